@@ -1,0 +1,84 @@
+package engine
+
+import (
+	"math"
+	"time"
+
+	"github.com/cepd/cepd/pattern"
+)
+
+// Config sets up an Engine. Start from [DefaultConfig].
+type Config struct {
+	// Source names the input in records and their ids.
+	Source string
+	// Created tells this input from an earlier one of the same name in record ids: a stream's creation time.
+	Created time.Time
+	// Files names the input's files, if it is files. Each is a lane, and their stamps hold no watermark back.
+	Files []string
+	Rules []Rule
+	Time  Time
+	// Limits bounds memory.
+	Limits Limits
+	// Workers is how many goroutines match at once. Zero means one for each core. Records do not depend on it.
+	Workers int
+}
+
+// DefaultConfig returns the settings of a source named events, with no rules.
+func DefaultConfig() Config {
+	return Config{
+		Source: "events",
+		Time:   Time{Mode: EventTime, OutOfOrderness: time.Second, Idle: time.Second, MaxFuture: time.Hour},
+		Limits: Limits{
+			EventBytes: 1 << 20, EventDepth: 64, Attempts: 10_000, BufferBytes: 256 << 20, Pattern: pattern.DefaultLimits(),
+		},
+	}
+}
+
+// Forever is the duration that never ends: `inf` for Time.OutOfOrderness, `off` for Time.Idle and Time.MaxFuture.
+const Forever time.Duration = math.MaxInt64
+
+// TimeMode says where an event's time comes from.
+type TimeMode string
+
+// The time modes.
+const (
+	// EventTime reads the time from the event.
+	EventTime TimeMode = "event"
+	// IngestionTime uses the message's Stamp.
+	IngestionTime TimeMode = "ingestion"
+)
+
+// Time says how events get their time and how long they wait for each other.
+type Time struct {
+	Mode TimeMode
+	// Field is a field or an expression. Empty means the first of timestamp, ts, time and @timestamp that the event has.
+	Field string
+	// Unit is s, ms, us or ns, for times that are numbers. Empty tells it by the number's size.
+	Unit string
+	// Format is a Go layout. Empty means RFC 3339 and its usual cousins.
+	Format string
+	// Zone is the IANA zone of times that name none. Empty means UTC.
+	Zone string
+	// OutOfOrderness is how far behind the newest event another may be without being late.
+	OutOfOrderness time.Duration
+	// Idle is the silence after which time moves by itself, and after which a lane stops holding time back.
+	Idle time.Duration
+	// MaxFuture is how far ahead of its Stamp an event may be without being invalid.
+	MaxFuture time.Duration
+	// Lanes are subject filters that each keep their own newest time.
+	Lanes []string
+}
+
+// Limits bounds what an Engine accepts and keeps.
+type Limits struct {
+	// EventBytes is the size past which an event is invalid. The default is 1 MiB.
+	EventBytes int
+	// EventDepth is the nesting past which an event is invalid. The default is 64.
+	EventDepth int
+	// Attempts is the most for one rule and key; past it the oldest go, with an overflow record. The default is 10,000.
+	Attempts int
+	// BufferBytes bounds the events that wait for the watermark; past it the watermark is forced forward.
+	// The default is 256 MiB.
+	BufferBytes int64
+	Pattern     pattern.Limits
+}

@@ -1,0 +1,27 @@
+package engine
+
+// Kind is what a record reports.
+type Kind string
+
+// The kinds of record.
+const (
+	// Match is a whole pattern.
+	Match Kind = "match"
+	// Timeout is an attempt whose last way to go on closed at a deadline.
+	Timeout Kind = "timeout"
+	// Late is an event behind the watermark.
+	Late Kind = "late"
+	// Invalid is a message that is not an event with a time.
+	Invalid Kind = "invalid"
+	// Overflow is attempts dropped at Limits.Attempts.
+	Overflow Kind = "overflow"
+)
+
+// Record is one output.
+type Record struct {
+	Kind Kind
+	// Name is the rule's id, or the source's name for a record that no rule made.
+	Name string
+	// JSON is the whole record, as one line without its line break. It belongs to the caller.
+	JSON []byte
+}
