@@ -1,0 +1,156 @@
+package event
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"unicode/utf8"
+)
+
+const (
+	// DefaultMaxDepth is the nesting that a Scanner allows unless it is given a limit.
+	DefaultMaxDepth = 64
+	// depthCeiling is where encoding/json gives up. It also bounds the scan's recursion.
+	depthCeiling = 10000
+	// padding follows the copy of an event, so that words and hints can be compared near its end.
+	padding = maxHint + 8
+	// failed is returned in place of an index once Scanner.err is set.
+	failed = -1
+)
+
+var (
+	errEmpty     = errors.New("not JSON: empty")
+	errNotObject = errors.New("not a JSON object")
+	errTooLarge  = errors.New("larger than 4 GiB")
+)
+
+// Scanner validates events and finds a fixed set of fields in them, in one
+// pass. It accepts what encoding/json can decode to a map, and reads the same
+// values some twenty times as fast (BenchmarkScan). Use one for each goroutine.
+type Scanner struct {
+	root     *node
+	maxDepth int
+
+	// padded holds a copy of the event and then a NUL. No JSON token can hold a
+	// NUL, so the grammar stops there without ever asking for the length.
+	padded []byte
+	size   int // of the event in padded
+	lead   int // white space cut from its front, which counts in an error's place
+	err    error
+
+	event  Event
+	slots  []byte
+	blank  []byte // the slots of an event that has none of the fields
+	unseen []int  // where in slots the fields lie that no event has had
+}
+
+// NewScanner returns a scanner for fields of one Schema. It refuses events
+// nested deeper than maxDepth, where the event itself is level 1; 0 means
+// DefaultMaxDepth.
+func NewScanner(fields []*Field, maxDepth int) *Scanner {
+	if maxDepth <= 0 {
+		maxDepth = DefaultMaxDepth
+	}
+	s := &Scanner{root: newNode(), maxDepth: min(maxDepth, depthCeiling)}
+	for _, f := range fields {
+		at := f.slot * slotSize
+		for len(s.blank) <= at {
+			s.blank = append(s.blank, make([]byte, slotSize)...)
+			s.blank[len(s.blank)-slotSize] = byte(tagUnscanned)
+		}
+		if slotTag(s.blank[at]) == tagUnscanned {
+			s.blank[at] = byte(tagMissing)
+			s.unseen = append(s.unseen, at)
+			s.root.add(f.path, at)
+		}
+	}
+	s.slots = slices.Clone(s.blank)
+	return s
+}
+
+// Scan validates data, which must be one JSON object. The event is the
+// scanner's own and aliases data: it is valid until the next Scan, unless
+// cloned. Once it has met the size and shape of its input, Scan allocates only
+// for an error or an unfamiliar key with escapes.
+func (s *Scanner) Scan(data []byte) (*Event, error) {
+	raw := s.trim(alias(data))
+	if raw == "" {
+		return nil, errEmpty
+	}
+	if uint64(len(raw)) > math.MaxUint32 {
+		return nil, errTooLarge
+	}
+	text := s.pad(raw)
+	if raw[0] != '{' {
+		if !s.endsAt(text, s.skipValue(text, 0, 0)) {
+			return nil, s.err
+		}
+		return nil, errNotObject
+	}
+	copy(s.slots, s.blank)
+	if end := s.object(text, 0, s.root, 1); end != len(raw) && !s.endsAt(text, end) {
+		return nil, s.err
+	}
+	if s.root.slot != noSlot {
+		putSlot(s.slots, s.root.slot, tagObject, span(0, len(raw)))
+	}
+	if len(s.unseen) > 0 {
+		s.unseen = slices.DeleteFunc(s.unseen, func(at int) bool { return slotTag(s.slots[at]) != tagMissing })
+	}
+	s.event = Event{raw: raw, slots: alias(s.slots)}
+	return &s.event, nil
+}
+
+// Seen reports whether some event that this scanner accepted had the field, if only as a null.
+func (s *Scanner) Seen(f *Field) bool {
+	at := f.slot * slotSize
+	return at < len(s.blank) && slotTag(s.blank[at]) == tagMissing && !slices.Contains(s.unseen, at)
+}
+
+func (s *Scanner) trim(text string) string {
+	start, end := 0, len(text)
+	for start < end && isSpace(text[start]) {
+		start++
+	}
+	for start < end && isSpace(text[end-1]) {
+		end--
+	}
+	s.lead = start
+	return text[start:end]
+}
+
+func (s *Scanner) pad(raw string) string {
+	if need := len(raw) + padding; need > len(s.padded) {
+		s.padded = make([]byte, need+need/2)
+	}
+	s.size = copy(s.padded, raw)
+	s.padded[s.size] = 0
+	return alias(s.padded)
+}
+
+// endsAt reports whether a value that ended at i was all of the event. If not, s.err says why.
+func (s *Scanner) endsAt(text string, i int) bool {
+	if i != failed && i != s.size {
+		s.unexpected(text, skipSpace(text, i))
+	}
+	return i == s.size
+}
+
+func (s *Scanner) unexpected(text string, i int) int {
+	r, width := utf8.DecodeRuneInString(text[min(i, s.size):s.size])
+	switch {
+	case width == 0:
+		s.err = fmt.Errorf("not JSON: unexpected end after byte %d", s.lead+s.size)
+	case r == utf8.RuneError && width == 1:
+		s.err = fmt.Errorf("not JSON: unexpected 0x%02x at byte %d", text[i], s.lead+i+1)
+	default:
+		s.err = fmt.Errorf("not JSON: unexpected %q at byte %d", r, s.lead+i+1)
+	}
+	return failed
+}
+
+func (s *Scanner) tooDeep() int {
+	s.err = fmt.Errorf("nested deeper than %d levels", s.maxDepth)
+	return failed
+}

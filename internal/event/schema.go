@@ -1,0 +1,46 @@
+package event
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Schema is the table of the fields that rules read. It only grows, so a
+// field's slot never changes. It is not safe for concurrent change.
+type Schema struct {
+	fields map[string]*Field
+}
+
+// NewSchema returns an empty table.
+func NewSchema() *Schema {
+	return &Schema{fields: map[string]*Field{}}
+}
+
+// Field returns the field at a path of object keys, the same one each time.
+// A path and its prefix may both be fields.
+func (s *Schema) Field(path ...string) *Field {
+	key := fmt.Sprintf("%q", path) // A key may itself hold a dot.
+	f, known := s.fields[key]
+	if !known {
+		f = &Field{slot: len(s.fields), path: slices.Clone(path)}
+		s.fields[key] = f
+	}
+	return f
+}
+
+// Field is a place in an event. It is immutable, and only means something to
+// events scanned for fields of the same Schema.
+type Field struct {
+	slot int
+	path []string
+}
+
+// Slot returns the field's index in its Schema, counted from 0.
+func (f *Field) Slot() int { return f.slot }
+
+// Path returns the keys that lead to the field. Callers must not change it.
+func (f *Field) Path() []string { return f.path }
+
+// String returns the path joined by dots.
+func (f *Field) String() string { return strings.Join(f.path, ".") }

@@ -1,0 +1,206 @@
+package event
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// stampReader takes a stamp apart from the left. After a mismatch it stays bad.
+type stampReader struct {
+	rest string
+	bad  bool
+}
+
+// number takes between least and most digits.
+func (p *stampReader) number(least, most int) (n int) {
+	i := 0
+	for ; i < most && i < len(p.rest) && isDigit(p.rest[i]); i++ {
+		n = n*10 + int(p.rest[i]-'0')
+	}
+	p.rest, p.bad = p.rest[i:], p.bad || i < least
+	return n
+}
+
+func (p *stampReader) accept(c byte) bool {
+	if p.rest == "" || p.rest[0] != c {
+		return false
+	}
+	p.rest = p.rest[1:]
+	return true
+}
+
+func (p *stampReader) expect(c byte) {
+	p.bad = p.bad || !p.accept(c)
+}
+
+// date takes 2026-12-25, 2026/12/25, 2026.12.25 or 25.12.2026.
+func (p *stampReader) date() (year, month, day int) {
+	if len(p.rest) < len("1.1.2026") {
+		p.bad = true
+		return 0, 0, 0
+	}
+	if p.rest[1] == '.' || p.rest[2] == '.' {
+		day = p.number(1, 2)
+		p.expect('.')
+		month = p.number(1, 2)
+		p.expect('.')
+		return p.number(4, 4), month, day
+	}
+	separator := p.rest[4]
+	p.bad = separator != '-' && separator != '/' && separator != '.'
+	year = p.number(4, 4)
+	p.expect(separator)
+	month = p.number(1, 2)
+	p.expect(separator)
+	return year, month, p.number(1, 2)
+}
+
+// clock takes what parts it from the date, and 10:00 with optional seconds and fraction.
+func (p *stampReader) clock() (hour, minute, second, nanos int) {
+	if !p.accept('T') && !p.accept('t') {
+		p.accept(',')
+		p.expect(' ')
+	}
+	hour = p.number(1, 2)
+	p.expect(':')
+	minute = p.number(2, 2)
+	if !p.accept(':') {
+		return hour, minute, 0, 0
+	}
+	second = p.number(2, 2)
+	if p.accept('.') || p.accept(',') {
+		before := len(p.rest)
+		nanos = p.number(1, 9)
+		nanos *= int(powersOfTen[9-(before-len(p.rest))])
+		for p.rest != "" && isDigit(p.rest[0]) {
+			p.rest = p.rest[1:]
+		}
+	}
+	return hour, minute, second, nanos
+}
+
+// parseOffset reads Z, UTC, GMT, or +01:00, +0100 or +01 with or without one
+// of those names before it, as seconds east of UTC.
+func parseOffset(text string) (seconds int, ok bool) {
+	switch text {
+	case "Z", "z", "UTC", "GMT":
+		return 0, true
+	}
+	p, hourDigits := stampReader{rest: text}, 2
+	if strings.HasPrefix(text, "UTC") || strings.HasPrefix(text, "GMT") {
+		p.rest, hourDigits = text[3:], 1
+	}
+	sign := -1
+	if !p.accept('-') {
+		sign = 1
+		p.expect('+')
+	}
+	hours, minutes := p.number(hourDigits, 2), 0
+	if p.rest != "" {
+		p.accept(':')
+		minutes = p.number(2, 2)
+	}
+	return sign * (hours*3600 + minutes*60), !p.bad && p.rest == "" && hours < 24 && minutes < 60
+}
+
+// parseNumericStamp reads RFC 3339 and those of its cousins that are all
+// digits, where trying a layout for each would cost microseconds an event. It
+// returns errNotTime for any other form.
+func (r *TimeReader) parseNumericStamp(text string) (time.Time, error) {
+	p := stampReader{rest: text}
+	year, month, day := p.date()
+	var hour, minute, second, nanos, offset int
+	if p.rest != "" {
+		hour, minute, second, nanos = p.clock()
+	}
+	zone := r.zone
+	if p.rest != "" && !p.bad {
+		p.accept(' ')
+		var ok bool
+		offset, ok = parseOffset(p.rest)
+		zone, p.bad = time.UTC, !ok
+	}
+	if p.bad {
+		return time.Time{}, errNotTime
+	}
+	// A leap second is read as the second after it, as epoch numbers do.
+	leap := second == 60 && minute == 59
+	if !dateExists(year, month, day) || hour > 23 || minute > 59 || second > 59 && !leap {
+		return time.Time{}, errNoSuchTime
+	}
+	return time.Date(year, time.Month(month), day, hour, minute, second-offset, nanos, zone), nil
+}
+
+func dateExists(year, month, day int) bool {
+	if month < 1 || month > 12 || day < 1 {
+		return false
+	}
+	return day <= 28 || time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC).Day() == day
+}
+
+// usualLayouts are the forms that parseNumericStamp leaves. Each with an offset
+// comes before its twin with an abbreviation, which would take +0000 for one.
+var usualLayouts = []string{
+	"02/Jan/2006:15:04:05 -0700", // web-server logs
+	"[02/Jan/2006:15:04:05 -0700]",
+	"02/Jan/2006:15:04:05",
+	"Mon, 2 Jan 2006 15:04:05 -0700", // RFC 1123
+	"Mon, 2 Jan 2006 15:04:05 MST",
+	"Mon, 2 Jan 2006 15:04:05",
+	"2 Jan 2006 15:04:05 -0700",
+	"2 Jan 2006 15:04:05 MST",
+	"2 Jan 2006 15:04:05",
+	"2006-01-02 15:04:05 -0700 MST", // Go's Time.String
+	"2006-01-02 15:04:05 MST",
+	"2006-01-02T15:04:05 MST",
+	"20060102T150405Z0700", // ISO 8601 without separators
+	"20060102T150405",
+	time.RFC850,
+	time.ANSIC,
+	time.RubyDate,
+	time.UnixDate,
+}
+
+var dayOrMonthFirst = regexp.MustCompile(`^\d\d?[/-]\d\d?[/-]\d\d`)
+
+func (r *TimeReader) fromUsualLayouts(text string) (int64, error) {
+	const longestStamp = 64
+	if len(text) > longestStamp {
+		return 0, errNotTime
+	}
+	for _, layout := range usualLayouts {
+		if t, err := time.ParseInLocation(layout, text, r.zone); err == nil {
+			return r.fromParsed(t, layout)
+		}
+	}
+	// Even 25/12/2026 is refused, or a file would be read for only part of each month.
+	if dayOrMonthFirst.MatchString(text) {
+		return 0, errDayOrMonth
+	}
+	return 0, errNotTime
+}
+
+func (r *TimeReader) fromOwnLayout(text string) (int64, error) {
+	t, err := time.ParseInLocation(r.layout, text, r.zone)
+	if err != nil {
+		return 0, fmt.Errorf("does not fit the --time-format %q", r.layout)
+	}
+	return r.fromParsed(t, r.layout)
+}
+
+// fromParsed mends what package time does with an abbreviation that the zone
+// does not know: it keeps the name, and reads the clock as UTC.
+func (r *TimeReader) fromParsed(t time.Time, layout string) (int64, error) {
+	hasOffset := strings.Contains(layout, "-07") || strings.Contains(layout, "Z07")
+	if hasOffset || t.Location() == r.zone {
+		return fromTime(t)
+	}
+	name, _ := t.Zone()
+	offset, ok := parseOffset(name)
+	if !ok {
+		return 0, fmt.Errorf("has the zone abbreviation %q, which could mean several offsets: name the place with --time-zone, such as America/New_York", name)
+	}
+	return fromTime(t.Add(-time.Duration(offset) * time.Second))
+}

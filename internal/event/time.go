@@ -1,0 +1,232 @@
+package event
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+	_ "time/tzdata" // A static binary knows every zone, even in an empty container.
+)
+
+// Times lie in the years 1700 to 2200, which leaves an int64 of nanoseconds
+// over 20 years of room on either side.
+const (
+	minSecond = -8520336000 // 1700-01-01
+	endSecond = 7289654400  // 2201-01-01
+)
+
+// Each of these follows the value that it is about.
+var (
+	errNotTime    = errors.New("is not a time: write RFC 3339 or an epoch number, or give its layout with --time-format")
+	errNoSuchTime = errors.New("is not a date and time that exists")
+	errYears      = errors.New("is outside the years 1700 to 2200")
+	errEpochYears = fmt.Errorf("%w: check --time-unit, or give --time-format if it spells a date", errYears)
+	errUnit       = errors.New("is ambiguous: give its unit with --time-unit (s, ms, us or ns), or --time-format if it spells a date")
+	errDayOrMonth = errors.New("is ambiguous: say whether the day or the month comes first with --time-format, such as 02/01/2006 or 01/02/2006")
+)
+
+// TimeReader reads the time of an event from a value. It is immutable and safe
+// for concurrent use.
+type TimeReader struct {
+	unit   time.Duration // 0: by the size of the number
+	layout string        // "": RFC 3339 and its usual cousins
+	zone   *time.Location
+}
+
+// NewTimeReader returns a reader for epoch numbers in unit (s, ms, us or ns)
+// and for stamps in format (a Go layout), which lie in zone unless they name
+// their own. The defaults, for "", are a unit by the size of the number,
+// RFC 3339 and its usual cousins, and UTC.
+func NewTimeReader(unit, format, zone string) (*TimeReader, error) {
+	r := &TimeReader{layout: format}
+	var errs [3]error
+	r.unit, errs[0] = parseUnit(unit)
+	errs[1] = checkLayout(format)
+	r.zone, errs[2] = parseZone(zone)
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func parseUnit(name string) (time.Duration, error) {
+	switch name {
+	case "":
+		return 0, nil
+	case "s":
+		return time.Second, nil
+	case "ms":
+		return time.Millisecond, nil
+	case "us", "µs":
+		return time.Microsecond, nil
+	case "ns":
+		return time.Nanosecond, nil
+	}
+	return 0, fmt.Errorf("unknown time unit %q: write s, ms, us or ns", name)
+}
+
+// checkLayout refuses a layout that loses the year, as YYYY-MM-DD and %Y-%m-%d do.
+func checkLayout(layout string) error {
+	if layout == "" {
+		return nil
+	}
+	sample := time.Date(2031, time.November, 23, 17, 48, 39, 0, time.UTC)
+	if t, err := time.Parse(layout, sample.Format(layout)); err != nil || t.Year() != sample.Year() {
+		return fmt.Errorf("time format %q is not a Go layout with a year: write the moment 2006-01-02 15:04:05 -0700 as your stamps would", layout)
+	}
+	return nil
+}
+
+func parseZone(name string) (*time.Location, error) {
+	if offset, ok := parseOffset(name); ok {
+		return time.FixedZone(name, offset), nil
+	}
+	zone, err := time.LoadLocation(name)
+	if err != nil {
+		return nil, fmt.Errorf("unknown time zone %q: write a name such as Europe/Berlin, or an offset such as +01:00", name)
+	}
+	return zone, nil
+}
+
+// Read returns the nanoseconds since the epoch that v stands for.
+func (r *TimeReader) Read(v Value) (ns int64, err error) {
+	switch {
+	case v.Kind == Int && r.layout == "":
+		ns, err = r.fromEpoch(v.Int(), 0)
+	case v.Kind == String:
+		ns, err = r.fromText(strings.TrimSpace(v.Text))
+	case v.IsNumber():
+		ns, err = r.fromText(numberText(v))
+	case v.Kind == Time:
+		ns, err = fromTime(time.Unix(0, v.Int()))
+	default:
+		err = errNotTime
+	}
+	if err != nil {
+		return 0, fmt.Errorf("%s %w", describe(v), err)
+	}
+	return ns, nil
+}
+
+func (r *TimeReader) fromText(text string) (int64, error) {
+	if r.layout != "" {
+		// With a unit as well, numbers that do not fit the layout are epochs.
+		ns, err := r.fromOwnLayout(text)
+		if err == nil || r.unit == 0 || !isDecimal(text) {
+			return ns, err
+		}
+	}
+	if t, err := r.parseNumericStamp(text); err == nil {
+		return fromTime(t)
+	} else if errors.Is(err, errNoSuchTime) {
+		return 0, err
+	}
+	if isDecimal(text) {
+		return r.fromDecimal(text)
+	}
+	return r.fromUsualLayouts(text)
+}
+
+func fromTime(t time.Time) (int64, error) {
+	if second := t.Unix(); second < minSecond || second >= endSecond {
+		return 0, errYears
+	}
+	return t.UnixNano(), nil
+}
+
+// fromEpoch reads a count of units, and billionths of one with the same sign.
+func (r *TimeReader) fromEpoch(whole, billionths int64) (int64, error) {
+	unit := r.unit
+	if unit == 0 {
+		if unit = unitBySize(whole); unit == 0 {
+			return 0, errUnit
+		}
+	}
+	// The rough product rules out overflow, so that the exact one can be tested.
+	if math.Abs(float64(whole)*float64(unit)) > 9e18 {
+		return 0, errEpochYears
+	}
+	ns := whole*int64(unit) + billionths*int64(unit)/1e9
+	if ns < minSecond*1e9 || ns >= endSecond*1e9 {
+		return 0, errEpochYears
+	}
+	return ns, nil
+}
+
+// unitBySize returns the one unit that puts n between 1973 and 5138, or 0.
+func unitBySize(n int64) time.Duration {
+	switch {
+	case n < 1e8:
+		return 0
+	case n < 1e11:
+		return time.Second
+	case n < 1e14:
+		return time.Millisecond
+	case n < 1e17:
+		return time.Microsecond
+	}
+	return time.Nanosecond
+}
+
+func isDecimal(text string) bool {
+	whole, fraction, _ := strings.Cut(strings.TrimPrefix(text, "-"), ".")
+	return whole != "" && allDigits(whole) && allDigits(fraction)
+}
+
+// fromDecimal reads digits, not a float, so that 1700000000.123 ends in exactly 123 ms.
+func (r *TimeReader) fromDecimal(text string) (int64, error) {
+	digits, fraction, _ := strings.Cut(text, ".")
+	whole, err := strconv.ParseInt(digits, 10, 64)
+	if err != nil {
+		return 0, errEpochYears
+	}
+	part := billionthsOf(fraction)
+	if text[0] == '-' {
+		part = -part
+	}
+	return r.fromEpoch(whole, part)
+}
+
+// billionthsOf reads the digits after a decimal point, dropping those past the ninth.
+func billionthsOf(fraction string) int64 {
+	fraction = fraction[:min(len(fraction), 9)]
+	n, _ := parseDigits(fraction)
+	return int64(n) * powersOfTen[9-len(fraction)]
+}
+
+// numberText returns the shortest decimal that reads back as the number v.
+func numberText(v Value) string {
+	switch {
+	case v.Kind == Int:
+		return strconv.FormatInt(v.Int(), 10)
+	case v.Kind == Uint:
+		return strconv.FormatUint(v.Bits, 10)
+	case v.Text != "":
+		return v.Text
+	}
+	return strconv.FormatFloat(v.Float(), 'f', -1, 64)
+}
+
+// describe shows a value in an error.
+func describe(v Value) string {
+	switch v.Kind {
+	case Int, Uint, Float:
+		return shorten(numberText(v))
+	case String:
+		return strconv.Quote(shorten(v.Text))
+	case Bool:
+		return strconv.FormatBool(v.Bool())
+	case Array:
+		return "an array"
+	case Object:
+		return "an object"
+	case Time:
+		return string(AppendTime(nil, v.Int()))
+	case Duration:
+		return "the duration " + time.Duration(v.Int()).String()
+	default:
+		return "null"
+	}
+}
