@@ -1,0 +1,49 @@
+package main
+
+import (
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/cepd/cepd/internal/config"
+)
+
+// addEngineFlags adds the flags of every command that loads rules.
+func addEngineFlags(cmd *cobra.Command) {
+	cmd.Flags().String("config", "", "configuration `FILE`")
+	cmd.Flags().StringArray("rules", nil, "`PATH` of a rule file or a folder of them; may be repeated")
+	addSettingFlags(cmd, func(s config.Setting) bool { return !s.Serve })
+}
+
+// addServeFlags adds the flags that only a service has.
+func addServeFlags(cmd *cobra.Command) {
+	addSettingFlags(cmd, func(s config.Setting) bool { return s.Serve })
+}
+
+func addSettingFlags(cmd *cobra.Command, wanted func(config.Setting) bool) {
+	cmd.Flags().SortFlags = false
+	for _, s := range config.Settings() {
+		if wanted(s) {
+			cmd.Flags().String(s.Flag, "", s.Usage)
+		}
+	}
+}
+
+// loadConfig returns the settings that the command's flags, the environment and the configuration file give.
+func loadConfig(cmd *cobra.Command) (config.Config, error) {
+	in := config.Inputs{Flags: map[string]string{}, LookupEnv: os.LookupEnv, Serve: cmd.Flags().Lookup("nats") != nil}
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if paths, isList := flag.Value.(pflag.SliceValue); isList && flag.Name == "rules" {
+			in.Rules = paths.GetSlice()
+		} else {
+			in.Flags[flag.Name] = flag.Value.String()
+		}
+	})
+	c, err := config.Load(in)
+	if _, badFlag := errors.AsType[config.FlagError](err); badFlag {
+		return c, usageErrorf("%w", err)
+	}
+	return c, err
+}

@@ -1,0 +1,72 @@
+// Command cepd finds patterns in streams of events.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	_ "time/tzdata" // --time-zone works on machines without a zone database
+
+	"github.com/spf13/cobra"
+)
+
+const (
+	exitFailure = 1
+	exitMisuse  = 2
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills
+	os.Exit(execute(ctx, newRootCommand(), os.Args[1:]))
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "cepd",
+		Short:         "cepd finds patterns in streams of events",
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("cepd {{.Version}}\n")
+	root.AddCommand(
+		newCheckCommand(),
+		newVersionCommand(),
+	)
+	return root
+}
+
+// execute runs the command that args name, prints its error and returns the exit code.
+func execute(ctx context.Context, root *cobra.Command, args []string) int {
+	// Cobra's own errors have no type. They are those that come before a command starts.
+	started := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		started = err == nil
+		return err
+	}
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	root.PrintErrln("cepd:", strings.TrimSpace(err.Error()))
+	if _, misuse := errors.AsType[usageError](err); misuse || !started {
+		root.PrintErrf("See '%s --help'.\n", cmd.CommandPath())
+		return exitMisuse
+	}
+	return exitFailure
+}
+
+// usageError is a mistake on the command line.
+type usageError struct{ error }
+
+// usageErrorf returns an error that makes cepd exit as misused.
+func usageErrorf(format string, args ...any) error {
+	return usageError{fmt.Errorf(format, args...)}
+}

@@ -1,0 +1,122 @@
+// Package config owns cepd's settings: their defaults, and how a file, CEPD_* variables and flags change them.
+package config
+
+import (
+	"time"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/rules"
+)
+
+// Config is every setting of cepd.
+type Config struct {
+	// File is the configuration file that was read, if any.
+	File string
+	NATS NATS
+	HTTP HTTP
+	// Data is the folder for what cepd stores.
+	Data string
+	// Rules are rule files and folders of them.
+	Rules []string
+	// Workers is how many goroutines match at once for each source. Zero means one for each core.
+	Workers int
+	Limits  Limits
+	Records Records
+	// Sources is never empty.
+	Sources []Source
+}
+
+// NATS says which server to use and how to log in.
+type NATS struct {
+	// URL is one or more servers, with commas between. It may hold a secret. Empty starts the embedded server.
+	URL string
+	// Listen is the address of the embedded server.
+	Listen string
+	// Creds is the path of a credentials file.
+	Creds                 string
+	Token, User, Password string
+	TLS                   TLS
+	// SyncAlways makes the embedded server sync each write to disk.
+	SyncAlways bool
+}
+
+// TLS holds the paths of PEM files. Cert and Key are both set or both empty.
+type TLS struct{ CA, Cert, Key string }
+
+// HTTP sets up the API's server.
+type HTTP struct {
+	Listen, Token string
+	TLS           TLS
+}
+
+// Records bounds the CEP stream.
+type Records struct {
+	MaxAge   time.Duration
+	MaxBytes int64
+}
+
+// Limits holds every limit. Both halves have the same pattern limits.
+type Limits struct {
+	Engine engine.Limits
+	Rules  rules.Limits
+}
+
+// Source is one input of events. It has Subjects, a Stream or both.
+type Source struct {
+	Name     string
+	Subjects []string
+	// Stream names the stream to read. Empty means the one that covers Subjects.
+	Stream string
+	// Create allows cepd to create a stream where none covers Subjects.
+	Create bool
+	// Default marks the source events on events.>, where no subjects and no stream were given.
+	Default bool
+	Start   Start
+	Time    engine.Time
+}
+
+// Start is where a source begins to read. The zero value reads only new events.
+type Start struct {
+	All  bool
+	Back time.Duration
+}
+
+// Default returns the settings that hold where nothing is configured.
+func Default() Config {
+	return Config{
+		NATS:    NATS{Listen: "127.0.0.1:4222"},
+		HTTP:    HTTP{Listen: "127.0.0.1:8080"},
+		Data:    "cepd-data",
+		Limits:  Limits{Engine: engine.DefaultConfig().Limits, Rules: rules.DefaultLimits()},
+		Records: Records{MaxAge: 7 * 24 * time.Hour, MaxBytes: 1 << 30},
+		Sources: []Source{defaultSource()},
+	}
+}
+
+func defaultSource() Source {
+	defaults := engine.DefaultConfig()
+	return Source{Name: defaults.Source, Subjects: []string{defaults.Source + ".>"}, Default: true, Time: defaults.Time}
+}
+
+// LoadRules reads c.Rules under c's limits and source names. No paths give an empty set.
+func (c Config) LoadRules() (rules.Set, error) {
+	if len(c.Rules) == 0 {
+		return rules.Set{}, nil
+	}
+	options := rules.Options{Limits: c.Limits.Rules}
+	for _, s := range c.Sources {
+		options.Sources = append(options.Sources, s.Name)
+	}
+	return rules.Load(c.Rules, options)
+}
+
+// Engine returns the settings of a source's engine, with those rules of the set that name that source or none.
+func (c Config) Engine(s Source, set rules.Set) engine.Config {
+	settings := engine.Config{Source: s.Name, Time: s.Time, Limits: c.Limits.Engine, Workers: c.Workers}
+	for _, d := range set.Rules {
+		if d.Rule.Source == s.Name || d.Rule.Source == "" {
+			settings.Rules = append(settings.Rules, d.Rule)
+		}
+	}
+	return settings
+}

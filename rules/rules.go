@@ -1,0 +1,66 @@
+// Package rules reads rule files, in YAML or JSON, into rules for the engine.
+// It reports every problem that it finds at once, each with its place and what to write.
+package rules
+
+import (
+	"strings"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/pattern"
+)
+
+// Limits bounds what a rule file may hold.
+type Limits struct {
+	// FileBytes is the size past which a file is refused.
+	FileBytes int
+	Pattern   pattern.Limits
+}
+
+// DefaultLimits returns files of 4 MiB and [pattern.DefaultLimits].
+func DefaultLimits() Limits { return Limits{FileBytes: 4 << 20, Pattern: pattern.DefaultLimits()} }
+
+// Options says what rules are checked against.
+type Options struct {
+	// Limits bounds files and patterns. A field left at zero takes its default.
+	Limits Limits
+	// Sources, if given, are the names that a rule's source may have.
+	// Where there is only one, a rule may leave its source out, and gets that one.
+	Sources []string
+}
+
+// Definition is a rule and the place where it is written.
+type Definition struct {
+	Rule engine.Rule
+	File string
+	Line int
+}
+
+// Set is what some rule files define, in the order of the files.
+type Set struct {
+	Rules []Definition
+}
+
+// Problem is one mistake in a rule file.
+type Problem struct {
+	File string
+	// Line and Column count characters from 1. They are 0 where the problem is with the file as a whole.
+	Line, Column int
+	// Message gives the cause and what to write.
+	Message string
+}
+
+// String returns the problem as file:line:column: message, with control characters escaped.
+func (p Problem) String() string { return yamlfile.Problem(p).String() }
+
+// Problems is the error that loading returns: every problem, in the order of files and lines.
+type Problems []Problem
+
+// Error returns one problem a line.
+func (ps Problems) Error() string {
+	lines := make([]string, len(ps))
+	for i, p := range ps {
+		lines[i] = p.String()
+	}
+	return strings.Join(lines, "\n")
+}
