@@ -1,0 +1,97 @@
+package nfa
+
+import (
+	"math/bits"
+	"slices"
+)
+
+// advance offers the event to one attempt's ways. It closes those that end, and leaves those that take it in m.takes.
+func (m *Machine[E]) advance(attempt []thread[E]) {
+	m.round++
+	m.takes, m.greedy = m.takes[:0], m.greedy[:0]
+	if m.program.hasGreedy {
+		m.findGreedy(attempt)
+	}
+	for i := range attempt {
+		t := &attempt[i]
+		f := &m.program.fans[t.fan]
+		for open := t.open; open != 0; open &= open - 1 {
+			if at := bits.TrailingZeros64(open); !m.follow(t, &m.program.steps[f.from], &f.ways[at]) {
+				t.open &^= 1 << at
+			}
+		}
+		t.flags &^= fresh
+	}
+	m.settle(attempt, noDeadline, true)
+}
+
+// findGreedy lists the greedy steps that can take the event through one of the attempt's ways.
+func (m *Machine[E]) findGreedy(attempt []thread[E]) {
+	p := m.program
+	for i := range attempt {
+		t := &attempt[i]
+		for open := t.open; open != 0; open &= open - 1 {
+			w := &p.fans[t.fan].ways[bits.TrailingZeros64(open)]
+			if w.to != finish && p.steps[w.to].greedy && !m.closesUnseen(t, w) &&
+				m.meets(p.steps[w.to].where, t.attempt) && !m.meetsAny(w.untilBlocks, t.attempt) {
+				m.greedy = append(m.greedy, w.to)
+			}
+		}
+	}
+}
+
+func (m *Machine[E]) greedyTakes(step int) bool { return slices.Contains(m.greedy, step) }
+
+// follow offers the event to one way, and reports whether the way stays open.
+func (m *Machine[E]) follow(t *thread[E], from *step, w *way) bool {
+	if m.closesUnseen(t, w) || len(m.greedy) > 0 && t.yields(m.program, w, m.greedyTakes) {
+		return false
+	}
+	if w.to != finish {
+		meets := m.meets(m.program.steps[w.to].where, t.attempt)
+		if meets && !m.meetsAny(w.untilBlocks, t.attempt) {
+			m.takes = append(m.takes, take{step: w.to, counts: t.counts().along(from, w)})
+		}
+		if w.contiguity == strict || w.contiguity == relaxed && meets {
+			return false
+		}
+	}
+	if t.flags&fresh != 0 && len(w.notNextRepeat) > 0 && t.counts().reachedMin(from, w.level) && m.forbids(w.notNextRepeat, t.attempt) {
+		return false
+	}
+	return !m.forbids(w.notFollowedBy, t.attempt)
+}
+
+// closesUnseen reports whether the event closes a way before the way can take it.
+func (m *Machine[E]) closesUnseen(t *thread[E], w *way) bool {
+	return t.flags&fresh != 0 && m.forbids(w.notNext, t.attempt) || m.meetsAny(w.untilCloses, t.attempt)
+}
+
+func (m *Machine[E]) forbids(negations []int, attempt *Attempt[E]) bool {
+	for _, step := range negations {
+		if m.meets(m.program.steps[step].where, attempt) {
+			return true
+		}
+	}
+	return false
+}
+
+func (m *Machine[E]) meetsAny(conditions []int, attempt *Attempt[E]) bool {
+	for _, condition := range conditions {
+		if m.meets(condition, attempt) {
+			return true
+		}
+	}
+	return false
+}
+
+func (m *Machine[E]) meets(condition int, attempt *Attempt[E]) bool {
+	if condition == always {
+		return true
+	}
+	a := &m.answers[condition]
+	if a.round != m.round {
+		*a = answer{round: m.round, meets: m.host.Meets(condition, attempt)}
+	}
+	return a.meets
+}

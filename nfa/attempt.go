@@ -1,0 +1,119 @@
+package nfa
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Event is what attempts hold. Events are ordered by time, then by arrival; no two have the same arrival.
+type Event interface {
+	Order() (time int64, arrival uint64)
+}
+
+// Attempt is a list of events, each taken by a step. It is immutable, and shares its prefix with the attempt that it
+// grew from. A nil *Attempt has no events.
+type Attempt[E Event] struct {
+	parent *Attempt[E]
+	// head is where the last step's unbroken run of events begins, so that look-ups jump over long runs.
+	head  *Attempt[E]
+	event E
+	step  int32
+	run   int32 // events from head to here
+}
+
+// Taken is an event and the step that took it.
+type Taken[E Event] struct {
+	Step  int
+	Event E
+}
+
+func (a *Attempt[E]) extend(step int, event E) *Attempt[E] {
+	longer := &Attempt[E]{parent: a, event: event, step: int32(step), run: 1}
+	longer.head = longer
+	if a != nil && a.step == longer.step {
+		longer.head, longer.run = a.head, a.run+1
+	}
+	return longer
+}
+
+// Len returns how many events the step has taken.
+func (a *Attempt[E]) Len(step int) int {
+	n := 0
+	for ; a != nil; a = a.head.parent {
+		if int(a.step) == step {
+			n += int(a.run)
+		}
+	}
+	return n
+}
+
+// At returns the step's event number i, which must be below Len.
+func (a *Attempt[E]) At(step, i int) E {
+	back := int32(a.Len(step) - 1 - i)
+	for int(a.step) != step || back >= a.run {
+		if int(a.step) == step {
+			back -= a.run
+		}
+		a = a.head.parent
+	}
+	if back == a.run-1 {
+		return a.head.event
+	}
+	for range back {
+		a = a.parent
+	}
+	return a.event
+}
+
+// AppendEvents appends the step's events, oldest first.
+func (a *Attempt[E]) AppendEvents(dst []E, step int) []E {
+	begin := len(dst)
+	for a != nil {
+		if int(a.step) == step {
+			dst, a = append(dst, a.event), a.parent
+		} else {
+			a = a.head.parent
+		}
+	}
+	slices.Reverse(dst[begin:])
+	return dst
+}
+
+// AppendTaken appends all events with their steps, oldest first.
+func (a *Attempt[E]) AppendTaken(dst []Taken[E]) []Taken[E] {
+	begin := len(dst)
+	for ; a != nil; a = a.parent {
+		dst = append(dst, Taken[E]{Step: int(a.step), Event: a.event})
+	}
+	slices.Reverse(dst[begin:])
+	return dst
+}
+
+func (a *Attempt[E]) start() moment {
+	for a.head.parent != nil {
+		a = a.head.parent
+	}
+	return momentOf(a.head.event)
+}
+
+func (a *Attempt[E]) lastTime() int64 {
+	time, _ := a.event.Order()
+	return time
+}
+
+// moment is an event's place in the order of events.
+type moment struct {
+	time    int64
+	arrival uint64
+}
+
+func momentOf[E Event](event E) moment {
+	time, arrival := event.Order()
+	return moment{time, arrival}
+}
+
+func (m moment) compare(other moment) int {
+	return cmp.Or(cmp.Compare(m.time, other.time), cmp.Compare(m.arrival, other.arrival))
+}
+
+func (m moment) justAfter() moment { return moment{m.time, m.arrival + 1} }

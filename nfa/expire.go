@@ -1,0 +1,94 @@
+package nfa
+
+import (
+	"math/bits"
+	"slices"
+)
+
+// Expire passes the state's next deadline, which must not be Never.
+func (m *Machine[E]) Expire(p *Program, s *State[E]) {
+	m.program, m.state = p, s
+	now := s.deadline
+	if p.inStartOrder {
+		for len(s.threads) > 0 && s.threads[0].deadline <= now {
+			m.expire(s.threads[:attemptLen(s.threads)], now)
+			s.dropOldest()
+		}
+		s.settleDeadline(p)
+	} else {
+		for rest := s.threads; len(rest) > 0; {
+			attempt := rest[:attemptLen(rest)]
+			rest = rest[len(attempt):]
+			if slices.ContainsFunc(attempt, func(t thread[E]) bool { return t.deadline <= now }) {
+				m.expire(attempt, now)
+			}
+		}
+		s.replace(p, s.threads)
+	}
+	m.release()
+}
+
+// expire closes an attempt's ways to steps first, since that may free a greedy finish.
+func (m *Machine[E]) expire(attempt []thread[E], now int64) {
+	m.waitingFor = m.waitingFor[:0]
+	m.closeDue(attempt, now, false)
+	m.settle(attempt, now, true)
+	m.closeDue(attempt, now, true)
+	for i := range attempt {
+		attempt[i].setDeadline(m.program)
+	}
+	if !slices.ContainsFunc(attempt, func(t thread[E]) bool { return t.open != 0 || t.flags&waited != 0 }) {
+		slices.Sort(m.waitingFor)
+		m.host.Timeout(attempt[0].attempt, now, slices.Compact(m.waitingFor))
+	}
+}
+
+// closeDue closes the ways to steps, or the ways to finish, whose deadline has come.
+func (m *Machine[E]) closeDue(attempt []thread[E], now int64, finishes bool) {
+	for i := range attempt {
+		t := &attempt[i]
+		for open := t.open; open != 0; open &= open - 1 {
+			at := bits.TrailingZeros64(open)
+			w := &m.program.fans[t.fan].ways[at]
+			if (w.to == finish) != finishes || t.deadlineOf(m.program, w) > now {
+				continue
+			}
+			t.open &^= 1 << at
+			if finishes {
+				m.waitingFor = append(m.waitingFor, w.notNext...)
+			} else {
+				m.waitingFor = append(m.waitingFor, w.to)
+			}
+		}
+	}
+}
+
+// End finishes a state whose deadlines have all been expired, because no event will follow: waiting greedy finishes
+// become matches, the other attempts end, and held matches are released.
+func (m *Machine[E]) End(p *Program, s *State[E]) {
+	m.program, m.state = p, s
+	for len(s.threads) > 0 {
+		attempt := s.threads[:attemptLen(s.threads)]
+		m.closeDue(attempt, Never, false)
+		m.settle(attempt, noDeadline, true)
+		s.dropOldest()
+	}
+	m.waitingFor = m.waitingFor[:0]
+	m.release()
+}
+
+// Trim ends the oldest attempts until at most keep are left, and returns how many it ended.
+// Matches that were held behind them are released.
+func (m *Machine[E]) Trim(p *Program, s *State[E], keep int) int {
+	m.program, m.state = p, s
+	excess := s.Attempts() - keep
+	if excess <= 0 {
+		return 0
+	}
+	for range excess {
+		s.dropOldest()
+	}
+	s.settleDeadline(p)
+	m.release()
+	return excess
+}

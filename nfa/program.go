@@ -1,0 +1,161 @@
+// Package nfa compiles a pattern to a flat program, and steps one key's attempts through it.
+// It reads neither events nor conditions: a [Host] answers for those.
+package nfa
+
+import (
+	"math"
+
+	"github.com/cepd/cepd/pattern"
+)
+
+// Never is the deadline of something that has none.
+const Never int64 = math.MaxInt64
+
+// Program is a compiled pattern. It is immutable, and String prints it.
+type Program struct {
+	steps      []step
+	conditions []Condition
+	start      []way // the ways that begin an attempt
+	fans       []fan
+	within     int64 // Never if there is none
+	skip       pattern.Strategy
+	skipStep   int
+	// inStartOrder is set where the rule's within is the only limit, so that attempts expire oldest first.
+	inStartOrder bool
+	hasGreedy    bool
+}
+
+// Step describes a step. Steps are numbered in the order in which they are written, negations included.
+type Step struct {
+	Name string
+	// List is set if the step can take several events: it repeats, or lies in a group that does.
+	List     bool
+	Negation bool
+}
+
+// Condition is a where or an until. Conditions are numbered from 0, and a [Host] is asked about them by number.
+type Condition struct {
+	Source string
+	// Path is the condition's place in a rule file.
+	Path []string
+	// Step is the step that it belongs to; for a group's until, the group's last step. It can read no later one.
+	Step int
+	// Starts is set if an event that meets it may begin an attempt.
+	Starts bool
+	// Advances is set if an event that meets it may change an open attempt.
+	Advances bool
+}
+
+// Steps returns the program's steps.
+func (p *Program) Steps() []Step {
+	steps := make([]Step, len(p.steps))
+	for i, s := range p.steps {
+		steps[i] = s.Step
+	}
+	return steps
+}
+
+// Conditions returns the program's conditions. The caller must not change them.
+func (p *Program) Conditions() []Condition { return p.conditions }
+
+// StartsOnAnyEvent reports whether an event that meets no condition can begin an attempt.
+func (p *Program) StartsOnAnyEvent() bool {
+	for i := range p.start {
+		if p.steps[p.start[i].to].where == always {
+			return true
+		}
+	}
+	return false
+}
+
+// AdvancesOnAnyEvent reports whether an event that meets no condition can change an open attempt.
+func (p *Program) AdvancesOnAnyEvent() bool {
+	for i := range p.fans {
+		if p.fans[i].watchFresh&anyEvent != 0 {
+			return true
+		}
+	}
+	return false
+}
+
+const (
+	always = -1 // in place of a condition: any event meets it
+	finish = -1 // in place of a step: the way that ends the pattern
+	none   = -1
+)
+
+type step struct {
+	Step
+	where  int
+	greedy bool
+	// levels are the counts of the groups around the step, outermost first, then its own.
+	levels []pattern.Count
+	// The step's ways out are in fans[firstFan:endFan].
+	firstFan, endFan int
+}
+
+type contiguity uint8
+
+const (
+	strict contiguity = iota
+	relaxed
+	everyEvent
+)
+
+// way leads from the step that took an attempt's last event to one that may take the next, or to the finish.
+type way struct {
+	to         int
+	contiguity contiguity
+	// level is where the way turns: every deeper level of its step is left, and this one is repeated or left too.
+	level   int
+	repeats bool
+	// limit is the time allowed after the attempt's last event, or Never.
+	limit int64
+	// absence marks a finish that a notFollowedBy guards: it is taken at its deadline.
+	absence bool
+
+	notNext       []int // steps that close the way before it sees the very next event
+	notNextRepeat []int // steps that close a repeat after it has seen the very next event, once the minimum is reached
+	notFollowedBy []int // steps that close the way after it has seen an event
+	untilCloses   []int // conditions of the elements that the way stays in
+	untilBlocks   []int // conditions of the elements that the way enters from outside
+	leftOut       []int // greedy steps that the way leaves out
+	leavesGreedy  bool  // it leaves its own step, which is greedy
+}
+
+// fan is up to 64 ways out of one step, so that which of them are open fits in a word.
+type fan struct {
+	from int
+	ways []way
+	// The conditions that can change these ways: at the event right after they open, and at later ones.
+	watchFresh, watchLater watchSet
+	finish                 int // index in ways, or none
+}
+
+const fanWidth = 64
+
+// watchSet has a bit for each of the first conditions. The others share anyEvent with the ways that every event changes.
+type watchSet uint32
+
+const (
+	watchedConditions          = 31
+	anyEvent          watchSet = 1 << watchedConditions
+)
+
+func watch(condition int) watchSet {
+	if condition == always || condition >= watchedConditions {
+		return anyEvent
+	}
+	return 1 << condition
+}
+
+// after adds a limit to a time. A sum too large to hold is still a deadline, so that the end of input passes it.
+func after(time, limit int64) int64 {
+	if limit == Never {
+		return Never
+	}
+	if sum := time + limit; sum >= time && sum != Never {
+		return sum
+	}
+	return Never - 1
+}

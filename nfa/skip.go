@@ -1,0 +1,94 @@
+package nfa
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/cepd/cepd/pattern"
+)
+
+// held is a match that the skip strategy has yet to emit or drop.
+type held[E Event] struct {
+	match *Attempt[E]
+	start moment
+	time  int64
+}
+
+// compare orders matches as skip strategies pick them.
+func (h held[E]) compare(other held[E]) int {
+	if order := cmp.Or(h.start.compare(other.start), momentOf(h.match.event).compare(momentOf(other.match.event))); order != 0 {
+		return order
+	}
+	ours, theirs := h.match.AppendTaken(nil), other.match.AppendTaken(nil)
+	return cmp.Or(
+		cmp.Compare(len(theirs), len(ours)),
+		slices.CompareFunc(ours, theirs, func(a, b Taken[E]) int { return momentOf(a.Event).compare(momentOf(b.Event)) }),
+		slices.CompareFunc(ours, theirs, func(a, b Taken[E]) int { return cmp.Compare(a.Step, b.Step) }),
+	)
+}
+
+func (m *Machine[E]) hold(match *Attempt[E], time int64) {
+	if m.program.skip == pattern.NoSkip {
+		m.host.Match(match, time)
+		return
+	}
+	s := m.state
+	if s.held == nil {
+		s.held = new([]held[E])
+	}
+	h := held[E]{match: match, start: match.start(), time: time}
+	at, _ := slices.BinarySearchFunc(*s.held, h, held[E].compare)
+	*s.held = slices.Insert(*s.held, at, h)
+}
+
+// release emits the held matches that no older attempt can beat any more.
+func (m *Machine[E]) release() {
+	s := m.state
+	if s.held == nil {
+		return
+	}
+	rest, attempts := *s.held, s.attempts
+	for len(rest) > 0 && !s.startsBefore(rest[0].start) {
+		best := rest[0]
+		rest = rest[1:]
+		m.host.Match(best.match, best.time)
+		cut := m.cut(best)
+		for len(rest) > 0 && rest[0].start.compare(cut) < 0 {
+			rest = rest[1:]
+		}
+		for s.startsBefore(cut) {
+			s.dropOldest()
+		}
+	}
+	if s.attempts != attempts {
+		s.settleDeadline(m.program)
+	}
+	clear((*s.held)[:len(*s.held)-len(rest)])
+	if *s.held = rest; len(rest) == 0 {
+		s.held = nil
+	}
+}
+
+func (s *State[E]) startsBefore(at moment) bool {
+	return len(s.threads) > 0 && s.threads[0].attempt.start().compare(at) < 0
+}
+
+// cut returns the moment before which a match ends all that has started. Its own start ends nothing.
+func (m *Machine[E]) cut(h held[E]) moment {
+	p := m.program
+	switch p.skip {
+	case pattern.SkipToNext:
+		return h.start.justAfter()
+	case pattern.SkipPastLastEvent:
+		return momentOf(h.match.event).justAfter()
+	}
+	taken := h.match.Len(p.skipStep)
+	switch {
+	case taken == 0:
+		return h.start
+	case p.skip == pattern.SkipToFirst:
+		return momentOf(h.match.At(p.skipStep, 0))
+	default:
+		return momentOf(h.match.At(p.skipStep, taken-1))
+	}
+}

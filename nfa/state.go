@@ -1,0 +1,78 @@
+package nfa
+
+// State is one key's open attempts and held matches under one program. The zero State is empty.
+type State[E Event] struct {
+	threads  []thread[E] // in the order of their attempts' first events
+	held     *[]held[E]  // best first; nil if there are none
+	deadline int64       // the earliest among the threads
+	watching watchSet    // at least what the threads watch
+	attempts int32
+}
+
+// Attempts returns how many attempts are open. Where there are none, no match is held either.
+func (s *State[E]) Attempts() int { return int(s.attempts) }
+
+// Held returns how many matches wait for an older attempt to end.
+func (s *State[E]) Held() int {
+	if s.held == nil {
+		return 0
+	}
+	return len(*s.held)
+}
+
+// Deadline returns when [Machine.Expire] is next due, or Never.
+func (s *State[E]) Deadline() int64 {
+	if len(s.threads) == 0 {
+		return Never
+	}
+	return s.deadline
+}
+
+// add appends threads, none of which starts before those that are there. It passes over the ones with no open way.
+func (s *State[E]) add(p *Program, threads []thread[E]) {
+	if len(s.threads) == 0 {
+		s.deadline, s.watching, s.attempts = Never, 0, 0
+	}
+	var previous *Attempt[E]
+	for i := range threads {
+		t := &threads[i]
+		if t.open == 0 {
+			continue
+		}
+		if t.attempt != previous {
+			s.attempts++
+			previous = t.attempt
+		}
+		s.deadline = min(s.deadline, t.deadline)
+		s.watching |= t.watching(p)
+		s.threads = append(s.threads, *t)
+	}
+}
+
+// replace makes threads, which may be the state's own, the only ones.
+func (s *State[E]) replace(p *Program, threads []thread[E]) {
+	old := s.threads
+	s.threads = old[:0]
+	s.add(p, threads)
+	if len(s.threads) < len(old) {
+		clear(old[len(s.threads):])
+	}
+}
+
+// dropOldest ends the attempt that started first. Call settleDeadline after the last drop.
+func (s *State[E]) dropOldest() {
+	n := attemptLen(s.threads)
+	clear(s.threads[:n])
+	s.threads = s.threads[n:]
+	s.attempts--
+}
+
+func (s *State[E]) settleDeadline(p *Program) {
+	s.deadline = Never
+	for i := range s.threads {
+		s.deadline = min(s.deadline, s.threads[i].deadline)
+		if p.inStartOrder {
+			return
+		}
+	}
+}

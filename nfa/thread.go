@@ -1,0 +1,181 @@
+package nfa
+
+import (
+	"math/bits"
+
+	"github.com/cepd/cepd/pattern"
+)
+
+// thread is some of an attempt's open ways: those of one fan under one set of counts.
+// Most attempts have one. Those of an attempt with several lie side by side.
+type thread[E Event] struct {
+	attempt  *Attempt[E]
+	groups   *groupCounts // with own, its counts; apart they pack tighter
+	open     uint64       // a bit for each way of the fan
+	start    int64        // the time of the attempt's first event
+	deadline int64        // the earliest among the open ways
+	own      int32
+	fan      uint16
+	flags    threadFlags
+}
+
+type threadFlags uint8
+
+const (
+	fresh  threadFlags = 1 << iota // no event has come since the attempt's last
+	waited                         // the attempt became a match by waiting, so it is no timeout
+)
+
+const maxGroupDepth = 16
+
+// counts is how far a step and the groups around it have repeated.
+// Where there is no maximum, counting stops at the minimum, so that threads that will behave alike are equal.
+type counts struct {
+	groups *groupCounts // nil if all are zero
+	own    int32
+}
+
+// groupCounts is the finished repeats of the groups around a step, by level. It is immutable.
+type groupCounts [maxGroupDepth]int32
+
+func (t *thread[E]) counts() counts { return counts{groups: t.groups, own: t.own} }
+
+func (c counts) equal(other counts) bool {
+	return c.own == other.own && (c.groups == other.groups || c.groups != nil && other.groups != nil && *c.groups == *other.groups)
+}
+
+// done is the number of repeats at a level, for a way that has left the deeper ones.
+func (c counts) done(from *step, level int) int {
+	switch {
+	case level == len(from.levels)-1:
+		return int(c.own)
+	case c.groups == nil:
+		return 1
+	default:
+		return int(c.groups[level]) + 1
+	}
+}
+
+func (c counts) belowMax(from *step, level int) bool {
+	most := from.levels[level].Max
+	return most == pattern.Unbounded || c.done(from, level) < most
+}
+
+func (c counts) reachedMin(from *step, level int) bool {
+	return c.done(from, level) >= from.levels[level].Min
+}
+
+// along returns the counts after a way has taken an event.
+func (c counts) along(from *step, w *way) counts {
+	count := from.levels[w.level]
+	done := 0
+	if w.repeats {
+		done = c.done(from, w.level)
+		if count.Max == pattern.Unbounded {
+			done = min(done, count.Min-1)
+		}
+		if w.level == len(from.levels)-1 {
+			return counts{groups: c.groups, own: int32(done + 1)}
+		}
+	}
+	if c.groups == nil && done == 0 {
+		return counts{own: 1}
+	}
+	groups := new(groupCounts)
+	if c.groups != nil {
+		copy(groups[:w.level], c.groups[:w.level])
+	}
+	if done > 0 {
+		groups[w.level] = int32(done)
+	}
+	if *groups == (groupCounts{}) {
+		groups = nil
+	}
+	return counts{groups: groups, own: 1}
+}
+
+// openWays returns the ways of a fan that the counts allow.
+func (c counts) openWays(from *step, f *fan) (open uint64) {
+	stuck := len(from.levels) - 1 // the deepest level that cannot be left yet
+	for stuck >= 0 && c.reachedMin(from, stuck) {
+		stuck--
+	}
+	for i := range f.ways {
+		w := &f.ways[i]
+		if w.repeats && w.level >= stuck && c.belowMax(from, w.level) || !w.repeats && w.level > stuck {
+			open |= 1 << i
+		}
+	}
+	return open
+}
+
+func (t *thread[E]) watching(p *Program) watchSet {
+	if t.flags&fresh != 0 {
+		return p.fans[t.fan].watchFresh
+	}
+	return p.fans[t.fan].watchLater
+}
+
+func (t *thread[E]) deadlineOf(p *Program, w *way) int64 {
+	if w.limit == Never {
+		return after(t.start, p.within)
+	}
+	own := after(t.attempt.lastTime(), w.limit)
+	if w.absence {
+		return own
+	}
+	return min(own, after(t.start, p.within))
+}
+
+func (t *thread[E]) setDeadline(p *Program) {
+	t.deadline = Never
+	for open := t.open; open != 0; open &= open - 1 {
+		t.deadline = min(t.deadline, t.deadlineOf(p, &p.fans[t.fan].ways[bits.TrailingZeros64(open)]))
+	}
+}
+
+// finishWay returns the thread's way to finish, if that is open.
+func (t *thread[E]) finishWay(p *Program) *way {
+	f := &p.fans[t.fan]
+	if f.finish == none || t.open&(1<<f.finish) == 0 {
+		return nil
+	}
+	return &f.ways[f.finish]
+}
+
+// yields reports whether a way gives precedence to any of the steps that busy picks.
+func (t *thread[E]) yields(p *Program, w *way, busy func(step int) bool) bool {
+	if w.leavesGreedy {
+		from := p.fans[t.fan].from
+		if s := &p.steps[from]; t.counts().belowMax(s, len(s.levels)-1) && busy(from) {
+			return true
+		}
+	}
+	for _, step := range w.leftOut {
+		if busy(step) {
+			return true
+		}
+	}
+	return false
+}
+
+// attemptLen returns how many of the leading threads are the first one's attempt.
+func attemptLen[E Event](threads []thread[E]) int {
+	n := 1
+	for n < len(threads) && threads[n].attempt == threads[0].attempt {
+		n++
+	}
+	return n
+}
+
+// hasWayTo reports whether an attempt has an open way to the step.
+func hasWayTo[E Event](p *Program, attempt []thread[E], step int) bool {
+	for i := range attempt {
+		for open := attempt[i].open; open != 0; open &= open - 1 {
+			if p.fans[attempt[i].fan].ways[bits.TrailingZeros64(open)].to == step {
+				return true
+			}
+		}
+	}
+	return false
+}
