@@ -1,15 +1,186 @@
 package rules
 
 import (
-	"errors"
+	"fmt"
 	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cepd/cepd/internal/yamlfile"
 )
 
-// Load reads rule files, and folders of them.
-func Load([]string, Options) (Set, error) { return Set{}, errors.ErrUnsupported }
+// Load reads rule files, and folders of them. In a folder it reads every .yaml, .yml and .json file at any depth,
+// in the order of their names. It follows links, passes over names that start with a dot, and reads no file twice.
+// A path that holds no rule is a problem. The error is always [Problems], and comes with an empty set.
+func Load(paths []string, options Options) (Set, error) {
+	disk := tree{
+		open: func(name string) (fs.File, error) { return os.Open(name) },
+		stat: os.Stat, readDir: os.ReadDir, join: filepath.Join,
+	}
+	return disk.load(paths, options)
+}
 
-// LoadFS reads every rule file in a file system.
-func LoadFS(fs.FS, Options) (Set, error) { return Set{}, errors.ErrUnsupported }
+// LoadFS reads every rule file in a file system, as [Load] does in a folder.
+func LoadFS(fsys fs.FS, options Options) (Set, error) {
+	return tree{
+		open:    fsys.Open,
+		stat:    func(name string) (fs.FileInfo, error) { return fs.Stat(fsys, name) },
+		readDir: func(name string) ([]fs.DirEntry, error) { return fs.ReadDir(fsys, name) },
+		join:    path.Join,
+	}.load([]string{"."}, options)
+}
 
-// Parse reads one rule file.
-func Parse(string, []byte, Options) (Set, error) { return Set{}, errors.ErrUnsupported }
+// Parse reads one rule file, which may hold no rule. The name is for its problems and definitions.
+func Parse(name string, data []byte, options Options) (Set, error) {
+	l := newLoader(options)
+	l.parse(name, data)
+	return l.result()
+}
+
+// tree is where files come from. The disk is no fs.FS, which knows neither absolute paths nor "..".
+type tree struct {
+	open    func(string) (fs.File, error)
+	stat    func(string) (fs.FileInfo, error)
+	readDir func(string) ([]fs.DirEntry, error)
+	join    func(...string) string
+}
+
+func (t tree) load(paths []string, options Options) (Set, error) {
+	w := walker{tree: t, loader: newLoader(options), seen: map[int64][]fs.FileInfo{}}
+	for _, name := range paths {
+		before := w.progress()
+		if info, err := t.stat(name); err != nil {
+			w.unreadable(name, err)
+		} else {
+			w.visit(name, info)
+		}
+		if w.progress() == before {
+			w.problems = append(w.problems, Problem{
+				File: name, Message: "there are no rules here; name a rule file, or a folder with .yaml, .yml or .json files",
+			})
+		}
+	}
+	return w.result()
+}
+
+type walker struct {
+	tree
+	*loader
+	seen    map[int64][]fs.FileInfo // by size
+	repeats int
+}
+
+func (w *walker) progress() int { return len(w.set.Rules) + len(w.problems) + w.repeats }
+
+func (w *walker) unreadable(name string, err error) {
+	w.problems = append(w.problems, Problem(yamlfile.Unreadable(name, err)))
+}
+
+func (w *walker) visit(name string, info fs.FileInfo) {
+	if slices.ContainsFunc(w.seen[info.Size()], func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
+		w.repeats++
+		return
+	}
+	w.seen[info.Size()] = append(w.seen[info.Size()], info)
+	if info.IsDir() {
+		w.folder(name)
+	} else if data, err := yamlfile.ReadFile(w.open, name, w.options.Limits.FileBytes); err != nil {
+		w.unreadable(name, err)
+	} else {
+		w.parse(name, data)
+	}
+}
+
+func (w *walker) folder(name string) {
+	entries, err := w.readDir(name)
+	if err != nil {
+		w.unreadable(name, err)
+	}
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		inner := w.join(name, entry.Name())
+		wanted := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(entry.Name())))
+		switch info, err := w.stat(inner); {
+		case err != nil && (wanted || entry.IsDir()):
+			w.unreadable(inner, err)
+		case err == nil && (info.IsDir() || wanted && info.Mode().IsRegular()):
+			w.visit(inner, info)
+		}
+	}
+}
+
+// loader gathers the rules and problems of several files.
+type loader struct {
+	options  Options
+	set      Set
+	problems Problems
+	places   map[string]string // of the ids so far, as file:line
+}
+
+func newLoader(options Options) *loader {
+	options.Limits = options.Limits.withDefaults()
+	return &loader{options: options, places: map[string]string{}}
+}
+
+func (l *loader) result() (Set, error) {
+	if len(l.problems) > 0 {
+		return Set{}, l.problems
+	}
+	return l.set, nil
+}
+
+func (l *loader) parse(name string, data []byte) {
+	limit := l.options.Limits.FileBytes
+	if len(data) > limit {
+		l.problems = append(l.problems, Problem{
+			File: name, Message: fmt.Sprintf("the file is over the limit of %d bytes; split it, or raise limits.ruleFileBytes", limit),
+		})
+		return
+	}
+	file := yamlfile.New(name, data, limit)
+	for root := range file.Documents() {
+		l.document(name, file, root)
+	}
+	for _, p := range file.Problems() {
+		l.problems = append(l.problems, Problem(p))
+	}
+}
+
+func (l *loader) document(name string, file *yamlfile.File, root yamlfile.Value) {
+	var definitions []Definition
+	for _, v := range root.Items() {
+		r := ruleReader{options: l.options, values: map[string]yamlfile.Value{}}
+		rule := r.read(v)
+		if id, given := r.values["id"]; given && rule.ID != "" {
+			l.claim(rule.ID, name, v, id)
+		}
+		definitions = append(definitions, Definition{Rule: rule, File: name, Line: v.Line()})
+		if file.Full() {
+			break
+		}
+	}
+	if file.Failed() {
+		return
+	}
+	for i, text := range root.Sources() {
+		definitions[i].Text = text
+	}
+	l.set.Rules = append(l.set.Rules, definitions...)
+}
+
+// claim reports an id that an earlier rule has.
+func (l *loader) claim(id, file string, rule, at yamlfile.Value) {
+	if at.Line() < rule.Line() { // merged in from another rule
+		at = rule
+	}
+	if first, taken := l.places[id]; taken {
+		at.Report("duplicate rule id %.64q, first used at %s; give each rule an id of its own", id, first)
+		return
+	}
+	l.places[id] = fmt.Sprintf("%s:%d", file, at.Line())
+}

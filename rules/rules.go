@@ -3,6 +3,7 @@
 package rules
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/cepd/cepd/engine"
@@ -29,11 +30,22 @@ type Options struct {
 	Sources []string
 }
 
+func (l Limits) withDefaults() Limits {
+	defaults := DefaultLimits()
+	l.FileBytes = cmp.Or(l.FileBytes, defaults.FileBytes)
+	l.Pattern.Steps = cmp.Or(l.Pattern.Steps, defaults.Pattern.Steps)
+	l.Pattern.Count = cmp.Or(l.Pattern.Count, defaults.Pattern.Count)
+	return l
+}
+
 // Definition is a rule and the place where it is written.
 type Definition struct {
 	Rule engine.Rule
 	File string
 	Line int
+	// Text is the rule as its author wrote it, comments included: a YAML or JSON document that [Parse] reads back to Rule.
+	// A rule that uses anchors of other rules, or stands in a YAML list in brackets, is laid out anew.
+	Text string
 }
 
 // Set is what some rule files define, in the order of the files.

@@ -1,0 +1,121 @@
+package yamlfile
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// document is one document of a file. Each is parsed apart, so that a syntax error in one hides nothing in the others.
+type document struct {
+	file      *File
+	firstLine int
+	text      string
+	isJSON    bool
+	lines     [][]rune // see line
+	faulty    map[*yaml.Node]bool
+	merged    map[*yaml.Node][]Value // the entries of maps, kept so that aliases do not repeat the work
+}
+
+// position is a place in a document. Both numbers count from 1.
+type position struct{ line, column int }
+
+func positionOf(n *yaml.Node) position { return position{n.Line, n.Column} }
+
+// splitDocuments yields each document's first line and its text, with spaces in place of the marker before it.
+func splitDocuments(text string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		var current strings.Builder
+		first, number := 1, 0
+		for line := range strings.Lines(text) {
+			number++
+			if marker := documentMarker(line); marker != "" {
+				if !yield(first, current.String()) {
+					return
+				}
+				current.Reset()
+				first, line = number, strings.Repeat(" ", len(marker))+strings.ReplaceAll(line[len(marker):], "\t", " ")
+			}
+			if strings.Trim(line, " \t\n") == "" && strings.Contains(line, "\t") {
+				line = "\n" // yaml.v3 refuses a tab even on a line that looks empty
+			}
+			current.WriteString(line)
+		}
+		yield(first, current.String())
+	}
+}
+
+func documentMarker(line string) string {
+	for _, marker := range []string{"---", "...", "%YAML 1.1", "%YAML 1.2"} {
+		if rest, found := strings.CutPrefix(line, marker); found && (rest == "" || strings.ContainsAny(rest[:1], " \t\n")) {
+			return marker
+		}
+	}
+	return ""
+}
+
+func parseDocument(f *File, firstLine int, text string) (Value, bool) {
+	if strings.Trim(text, " \n") == "" {
+		return Value{}, false
+	}
+	d := &document{
+		file: f, firstLine: firstLine, text: text, isJSON: json.Valid([]byte(text)),
+		faulty: map[*yaml.Node]bool{}, merged: map[*yaml.Node][]Value{},
+	}
+	if d.isJSON {
+		text = jsonAsYAML(text)
+	}
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	var tree, extra yaml.Node
+	err := decode(decoder, &tree)
+	if err == nil {
+		err = decode(decoder, &extra) // finds what follows the document's value
+	}
+	if !errors.Is(err, io.EOF) {
+		d.reportSyntax(decoder, err)
+		return Value{}, false
+	}
+	if len(tree.Content) == 0 {
+		return Value{}, false
+	}
+	root := Value{doc: d, node: tree.Content[0]}
+	return root, !root.isEmpty() && d.checkExpansion(root.node)
+}
+
+// decode turns the library's panics into errors.
+func decode(decoder *yaml.Decoder, into *yaml.Node) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the parser gave up: %v", cause)
+		}
+	}()
+	return decoder.Decode(into)
+}
+
+func (d *document) report(at position, message string) {
+	d.file.report(d.firstLine+at.line-1, at.column, message)
+}
+
+// line returns a line without its end, as characters because yaml.v3 counts columns in those. It is nil past the text.
+func (d *document) line(number int) []rune {
+	if d.lines == nil {
+		for line := range strings.SplitSeq(d.text, "\n") {
+			d.lines = append(d.lines, []rune(line))
+		}
+	}
+	if number < 1 || number > len(d.lines) {
+		return nil
+	}
+	return d.lines[number-1]
+}
+
+// rest returns the line from a position on.
+func (d *document) rest(at position) []rune {
+	line := d.line(at.line)
+	return line[min(max(at.column-1, 0), len(line)):]
+}

@@ -1,0 +1,53 @@
+package yamlfile
+
+import (
+	"fmt"
+
+	"gopkg.in/yaml.v3"
+)
+
+const (
+	maxDepth = 100
+	// nodeBytes is what a value counts for beside its text.
+	nodeBytes = 4
+)
+
+// extent is the size of a value with its aliases written out.
+type extent struct{ bytes, depth int }
+
+// checkExpansion reports aliases that loop or stand for too much, and values that nest too deep.
+// Whatever passes can be walked without further care.
+func (d *document) checkExpansion(root *yaml.Node) bool {
+	_, ok := d.measure(root, 1, map[*yaml.Node]extent{})
+	return ok
+}
+
+func (d *document) measure(n *yaml.Node, level int, anchors map[*yaml.Node]extent) (extent, bool) {
+	size := extent{bytes: nodeBytes + len(n.Value) + len(n.HeadComment) + len(n.LineComment) + len(n.FootComment), depth: 1}
+	if n.Kind == yaml.AliasNode {
+		var finished bool
+		if size, finished = anchors[n.Alias]; !finished {
+			d.report(positionOf(n), "the alias lies inside its own anchor; write the value out")
+			return size, false
+		}
+		if d.file.aliasBudget -= size.bytes; d.file.aliasBudget < 0 {
+			d.report(positionOf(n), "the aliases stand for more text than a file may hold; use fewer, or split the file")
+			return size, false
+		}
+	}
+	if level+size.depth-1 > maxDepth {
+		d.report(positionOf(n), fmt.Sprintf("values are nested over %d deep; flatten them", maxDepth))
+		return size, false
+	}
+	for _, child := range n.Content {
+		inner, ok := d.measure(child, level+1, anchors)
+		if !ok {
+			return size, false
+		}
+		size = extent{bytes: size.bytes + inner.bytes, depth: max(size.depth, inner.depth+1)}
+	}
+	if n.Anchor != "" {
+		anchors[n] = size
+	}
+	return size, true
+}

@@ -1,0 +1,96 @@
+package yamlfile
+
+import "strings"
+
+const strayHint = "this is not `key: value`; put a space after the colon, or if a comma cut a value short, put that value in quotes"
+
+// Expression is Text for a value in an expression language. It reports what YAML has cut off such a value.
+func (v Value) Expression() (string, bool) {
+	text, ok := v.Text()
+	if !ok {
+		return "", false
+	}
+	switch shape := scanExpression(text); {
+	case shape.curlyAt >= 0:
+		v.doc.faulty[v.node] = true
+		v.ReportInside(shape.curlyAt, v.name+": "+curlyHint)
+	case shape.open && v.isPlain() && v.follower() == '#':
+		v.Report("%s is cut short where ` #` starts a YAML comment; put the whole value in single quotes", v.name)
+	default:
+		return strings.TrimSpace(text), true
+	}
+	return "", false
+}
+
+// ReportInExpression adds a problem at a byte of what Expression returned.
+func (v Value) ReportInExpression(offset int, message string) {
+	if offset > 0 {
+		offset += strings.Index(v.node.Value, strings.TrimSpace(v.node.Value))
+	}
+	v.ReportInside(offset, message)
+}
+
+// joinCuts reports each value that a comma has cut inside brackets or quotes, as in {n: f(a, b)}, and drops its other pieces.
+func joinCuts(values []Value) []Value {
+	kept := values[:0]
+	for i := 0; i < len(values); i++ {
+		v := values[i]
+		kept = append(kept, v)
+		if !v.inFlow || !v.isPlain() || !scanExpression(v.node.Value).open {
+			continue
+		}
+		if pieces := countPieces(v.node.Value, values[i+1:]); pieces > 0 {
+			v.Report("%s is cut short at a comma, which ends a value inside { } or [ ]; put the whole value in single quotes", v.name)
+			i += pieces
+		}
+	}
+	return kept
+}
+
+// countPieces returns how many of the next values it takes to close an open expression, or 0 if they do not.
+func countPieces(text string, next []Value) int {
+	const mostPieces = 16
+	for i, v := range next[:min(len(next), mostPieces)] {
+		piece := v.node
+		if v.key != nil {
+			if piece = v.key; !v.isEmpty() {
+				break
+			}
+		}
+		if text += "," + piece.Value; !scanExpression(text).open {
+			return i + 1
+		}
+	}
+	return 0
+}
+
+type expressionShape struct {
+	open    bool // a bracket or a quote is not closed
+	curlyAt int  // the first curly quote outside straight ones, or -1
+}
+
+func scanExpression(text string) expressionShape {
+	shape := expressionShape{curlyAt: -1}
+	var quote rune
+	depth, escaped := 0, false
+	for i, r := range text {
+		switch {
+		case escaped:
+			escaped = false
+		case quote != 0:
+			if escaped = r == '\\' && quote != '`'; r == quote {
+				quote = 0
+			}
+		case strings.ContainsRune("\"'`", r):
+			quote = r
+		case strings.ContainsRune("([{", r):
+			depth++
+		case strings.ContainsRune(")]}", r):
+			depth--
+		case shape.curlyAt < 0 && strings.ContainsRune(curlyQuotes, r):
+			shape.curlyAt = i
+		}
+	}
+	shape.open = depth > 0 || quote != 0
+	return shape
+}

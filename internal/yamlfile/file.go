@@ -1,0 +1,97 @@
+// Package yamlfile reads YAML and JSON files into values that know their place, and collects the problems found in them.
+// It closes the traps of yaml.v3, so its users never see that library. Its messages repeat no value, which may be a secret.
+package yamlfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"slices"
+)
+
+// maxProblems bounds the report on a file that is not what its reader expects at all.
+const maxProblems = 1000
+
+// File is one file and the problems found in it so far.
+type File struct {
+	name     string
+	text     string
+	problems map[Problem]int // to the order of finding; aliases lead to one problem many times
+	overflow bool
+	// aliasBudget is how many more bytes aliases may stand for.
+	aliasBudget int
+}
+
+// New returns the file with that content. Aliases in it may stand for at most aliasBytes in all.
+func New(name string, data []byte, aliasBytes int) *File {
+	f := &File{name: name, problems: map[Problem]int{}, aliasBudget: aliasBytes}
+	if text := decodeText(data); f.checkCharacters(text) {
+		f.text = text
+	}
+	return f
+}
+
+// Documents parses the documents that are not empty, one at a time. It reports and passes over those that it cannot parse.
+func (f *File) Documents() iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		for line, text := range splitDocuments(f.text) {
+			if root, ok := parseDocument(f, line, text); ok && !yield(root) || f.overflow {
+				return
+			}
+		}
+	}
+}
+
+// Problems returns what has been reported, in the order of the text.
+func (f *File) Problems() Problems {
+	var sorted Problems
+	for p := range f.problems {
+		sorted = append(sorted, p)
+	}
+	slices.SortFunc(sorted, func(a, b Problem) int {
+		return cmp.Or(a.Line-b.Line, a.Column-b.Column, f.problems[a]-f.problems[b])
+	})
+	if f.overflow {
+		sorted = append(sorted, Problem{File: f.name, Message: fmt.Sprintf("there are more problems than these %d", maxProblems)})
+	}
+	return sorted
+}
+
+func (f *File) report(line, column int, message string) {
+	p := Problem{File: f.name, Line: line, Column: column, Message: message}
+	if _, known := f.problems[p]; known {
+		return
+	}
+	if len(f.problems) == maxProblems {
+		f.overflow = true
+		return
+	}
+	f.problems[p] = len(f.problems)
+}
+
+// ReadFile returns a file's content. It stops one byte past the limit, so that the caller can tell a file that is too large.
+func ReadFile(open func(string) (fs.File, error), name string, limit int) ([]byte, error) {
+	file, err := open(name)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	return data, errors.Join(err, file.Close())
+}
+
+// Unreadable returns the problem of a file or folder that the system refuses.
+func Unreadable(name string, err error) Problem {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return Problem{File: name, Message: "cannot read it: " + err.Error()}
+}
+
+// Failed reports whether the file has a problem.
+func (f *File) Failed() bool { return len(f.problems) > 0 }
+
+// Full reports whether the file has so many problems that reading on would add none.
+func (f *File) Full() bool { return f.overflow }

@@ -1,0 +1,95 @@
+package yamlfile
+
+import (
+	"unicode"
+
+	"gopkg.in/yaml.v3"
+)
+
+// ReportInside adds a problem at a byte of a scalar's text.
+func (v Value) ReportInside(offset int, message string) {
+	at, found := v.locate(offset)
+	if offset <= 0 || !found {
+		at = positionOf(v.node)
+	}
+	v.doc.report(at, message)
+}
+
+// start returns where the value begins, past its anchor.
+func (v Value) start() position {
+	at := positionOf(v.node)
+	if rest := v.doc.rest(at); v.node.Anchor != "" && len(rest) > 0 && rest[0] == '&' {
+		at.column += 1 + len(v.node.Anchor)
+		return v.doc.skipSpace(at)
+	}
+	return at
+}
+
+// locate finds a byte of a scalar's text in the source, or the place just past the text.
+// Folding changes only white space, and quoting adds a few characters, so it walks the two side by side.
+func (v Value) locate(offset int) (position, bool) {
+	at := v.start()
+	switch {
+	case v.node.Kind != yaml.ScalarNode:
+		return at, false
+	case v.node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
+		at = position{at.line + 1, 1}
+	case v.node.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0:
+		at.column++
+	}
+	for i, r := range v.node.Value {
+		if unicode.IsSpace(r) {
+			continue
+		}
+		var found bool
+		if at, found = v.doc.seek(at, r); !found || i >= offset {
+			return at, found
+		}
+		at.column++
+	}
+	return at, true
+}
+
+// seek finds a character that comes next, but for white space and an escape.
+func (d *document) seek(at position, wanted rune) (position, bool) {
+	const longestEscape = len(`\n\t`)
+	for range longestEscape + 1 {
+		at = d.skipSpace(at)
+		if rest := d.rest(at); len(rest) > 0 && rest[0] == wanted {
+			return at, true
+		}
+		at.column++
+	}
+	return at, false
+}
+
+func (d *document) skipSpace(at position) position {
+	for {
+		switch rest := d.rest(at); {
+		case len(rest) > 0 && unicode.IsSpace(rest[0]):
+			at.column++
+		case len(rest) == 0 && at.line < len(d.lines):
+			at = position{at.line + 1, 1}
+		default:
+			return at
+		}
+	}
+}
+
+// follower returns the first character after a plain scalar that is not white space, or 0.
+func (v Value) follower() rune {
+	end, found := v.locate(len(v.node.Value))
+	if rest := v.doc.rest(v.doc.skipSpace(end)); found && len(rest) > 0 {
+		return rest[0]
+	}
+	return 0
+}
+
+// lacksColon finds the b of {k: a, b}, which YAML takes for a key without a value.
+func (v Value) lacksColon() bool {
+	if v.key == nil || !v.inFlow || !v.isPlain() || v.node.Value != "" {
+		return false
+	}
+	key := Value{doc: v.doc, node: v.key}
+	return key.isPlain() && key.follower() != ':'
+}

@@ -1,0 +1,65 @@
+package rules
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cepd/cepd/internal/units"
+	"github.com/cepd/cepd/internal/yamlfile"
+)
+
+// The readers in this file report a bad value and return a harmless one in its place.
+
+func textOrBlank(v yamlfile.Value) string {
+	if v.IsBlank() {
+		return ""
+	}
+	text, _ := v.Text()
+	return text
+}
+
+func expression(v yamlfile.Value) string {
+	if text, ok := v.Expression(); ok {
+		return text
+	}
+	return "true"
+}
+
+func boolean(v yamlfile.Value) bool {
+	text, ok := v.Text()
+	value, known := yamlfile.ParseBool(text)
+	if ok && !known {
+		v.Report("%s is true or false, not %.64q", v.Name(), text)
+	}
+	return value
+}
+
+func wholeNumber(v yamlfile.Value) (int, bool) {
+	text, ok := v.Text()
+	if !ok {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(strings.ReplaceAll(text, "_", ""), 10, strconv.IntSize-1)
+	if errors.Is(err, strconv.ErrRange) {
+		v.Report("the count is far too large; lower it, or write timesOrMore for no maximum")
+	} else if err != nil {
+		v.Report("%.64q is not a count; write a whole number, as in `times: 3`, `times: [2, 4]` or `timesOrMore: 2`", text)
+	}
+	return int(n), err == nil
+}
+
+func duration(v yamlfile.Value) time.Duration {
+	if text, ok := v.Text(); ok {
+		switch d, err := units.Duration(text); {
+		case err != nil:
+			v.Report("%s: %v", v.Name(), err)
+		case d == 0:
+			v.Report("%s must be longer than zero; for no bound, remove it", v.Name())
+		default:
+			return d
+		}
+	}
+	return time.Second
+}
