@@ -1,5 +1,188 @@
 package config
 
-import "errors"
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
 
-func readFile(*Config, func(string) (string, bool)) error { return errors.ErrUnsupported }
+	"github.com/cepd/cepd/internal/yamlfile"
+)
+
+const maxFileBytes = 1 << 20
+
+// unsupported holds, by section, the keys that are set aside for what cepd does not do.
+var unsupported = map[string]map[string]string{
+	"": {
+		"checkpoint": "checkpoint is not supported; remove it",
+		"sinks":      "sinks is not supported; remove it, and read records from the stream CEP or GET /v1/records",
+	},
+	"nats": {"replicas": "replicas is not supported; remove it"},
+	"sources": {
+		"dedupe":     "dedupe is not supported; remove it, and have producers set Nats-Msg-Id",
+		"redact":     "redact is not supported; remove it",
+		"partitions": "partitions is not supported; remove it",
+	},
+	"time": {"stallAfter": "stallAfter is not supported; remove it"},
+}
+
+// readFile applies the file c.File to c. Its error is yamlfile.Problems.
+func readFile(c *Config, lookupEnv func(string) (string, bool)) error {
+	data, err := yamlfile.ReadFile(func(name string) (fs.File, error) { return os.Open(name) }, c.File, maxFileBytes)
+	if err != nil {
+		return yamlfile.Problems{yamlfile.Unreadable(c.File, err)}
+	}
+	if len(data) > maxFileBytes {
+		return yamlfile.Problems{{File: c.File, Message: "the file is over 1MiB, too large for a configuration"}}
+	}
+	file := yamlfile.New(c.File, data, maxFileBytes)
+	r, first := fileReader{config: c, lookupEnv: lookupEnv}, true
+	for root := range file.Documents() {
+		if first {
+			r.root(root)
+		} else {
+			root.Report("a configuration is one document; remove the --- above and join the two")
+		}
+		first = false
+	}
+	if file.Failed() {
+		return file.Problems()
+	}
+	return nil
+}
+
+type fileReader struct {
+	config    *Config
+	lookupEnv func(string) (string, bool)
+}
+
+// keys maps each key of a section to its reader.
+type keys map[string]func(yamlfile.Value)
+
+// section reads a map with fixed keys, and returns the values that it has.
+func (keys keys) section(v yamlfile.Value, example string) []yamlfile.Value {
+	fields, _ := v.Fields(yamlfile.Schema{Example: example, Keys: slices.Sorted(maps.Keys(keys)), Refused: unsupported[v.Name()]})
+	for _, field := range fields {
+		keys[field.Name()](field)
+	}
+	return fields
+}
+
+func (r fileReader) root(v yamlfile.Value) {
+	c := r.config
+	keys{
+		"nats": r.nats, "http": r.http, "limits": r.limits, "records": r.records, "sources": r.sources,
+		"data": r.path(&c.Data), "workers": r.setting(workersSetting),
+		"rules": func(v yamlfile.Value) {
+			items := v.Items()
+			c.Rules = make([]string, len(items))
+			for i, item := range items {
+				r.path(&c.Rules[i])(item)
+			}
+		},
+	}.section(v, "`rules: [rules/]`")
+}
+
+func (r fileReader) nats(v yamlfile.Value) {
+	n := &r.config.NATS
+	fields := keys{
+		"url": r.setting(natsSetting), "listen": r.setting(natsListenSetting),
+		"creds": r.path(&n.Creds), "token": r.text(&n.Token), "user": r.text(&n.User), "password": r.text(&n.Password),
+		"tls":  func(v yamlfile.Value) { r.tls(v, keys{"ca": r.path(&n.TLS.CA)}, &n.TLS) },
+		"sync": r.scalar(func(text string) error { return readSync(&n.SyncAlways, text) }),
+	}.section(v, "`nats: {url: \"nats://HOST:4222\"}`")
+	refuseTogether(fields, "url", "listen", "listen is for the embedded server, which url turns off; keep one")
+	for _, pair := range [][2]string{{"creds", "token"}, {"creds", "user"}, {"token", "user"}} {
+		refuseTogether(fields, pair[0], pair[1], pair[0]+" and "+pair[1]+" are two ways to log in; keep one")
+	}
+	require(fields, "password", "user")
+}
+
+func (r fileReader) http(v yamlfile.Value) {
+	h := &r.config.HTTP
+	keys{
+		"listen": r.setting(httpSetting), "token": r.text(&h.Token),
+		"tls": func(v yamlfile.Value) { r.tls(v, keys{}, &h.TLS) },
+	}.section(v, "`http: {listen: \"127.0.0.1:8080\"}`")
+}
+
+func (r fileReader) tls(v yamlfile.Value, readers keys, into *TLS) {
+	readers["cert"], readers["key"] = r.path(&into.Cert), r.path(&into.Key)
+	fields := readers.section(v, "`tls: {cert: cert.pem, key: key.pem}`")
+	require(fields, "cert", "key")
+	require(fields, "key", "cert")
+}
+
+func (r fileReader) limits(v yamlfile.Value) {
+	readers := keys{}
+	for _, s := range limitSettings {
+		readers[s.key] = r.setting(s)
+	}
+	readers.section(v, "`limits: {attempts: 10000}`")
+}
+
+func (r fileReader) records(v yamlfile.Value) {
+	records := &r.config.Records
+	keys{
+		"maxAge":   r.scalar(func(text string) error { return readPositiveDuration(&records.MaxAge, text) }),
+		"maxBytes": r.scalar(func(text string) error { return readSize(&records.MaxBytes, text, mostDiskGiB) }),
+	}.section(v, "`records: {maxAge: 7d, maxBytes: 1GiB}`")
+}
+
+func refuseTogether(fields []yamlfile.Value, first, second, why string) {
+	_, hasFirst := yamlfile.Find(fields, first)
+	if v, hasSecond := yamlfile.Find(fields, second); hasFirst && hasSecond {
+		v.ReportKey("%s", why)
+	}
+}
+
+func require(fields []yamlfile.Value, key, needed string) {
+	_, hasNeeded := yamlfile.Find(fields, needed)
+	if v, has := yamlfile.Find(fields, key); has && !hasNeeded {
+		v.ReportKey("%s needs %s beside it; add that", key, needed)
+	}
+}
+
+// scalar returns a reader that gives set the value's text with variables put in, and reports its error.
+func (r fileReader) scalar(set func(text string) error) func(yamlfile.Value) {
+	return r.scalarOf(yamlfile.Value.Text, set)
+}
+
+func (r fileReader) scalarOf(get func(yamlfile.Value) (string, bool), set func(string) error) func(yamlfile.Value) {
+	return func(v yamlfile.Value) {
+		written, ok := get(v)
+		if !ok {
+			return
+		}
+		text, err := expand(written, r.lookupEnv)
+		if err == nil && text == "" {
+			err = errors.New("the variable is empty; set it, or remove the key")
+		}
+		if err == nil {
+			err = set(text)
+		}
+		if err != nil {
+			v.Report("%s: %s", v.Name(), conceal(err.Error(), text, written))
+		}
+	}
+}
+
+func (r fileReader) setting(s Setting) func(yamlfile.Value) {
+	return r.scalar(func(text string) error { return s.set(r.config, text) })
+}
+
+func (r fileReader) text(into *string) func(yamlfile.Value) {
+	return r.scalar(func(text string) error { return readText(into, text) })
+}
+
+// path reads a path, which is relative to the file.
+func (r fileReader) path(into *string) func(yamlfile.Value) {
+	return r.scalar(func(text string) error {
+		if !filepath.IsAbs(text) {
+			text = filepath.Join(filepath.Dir(r.config.File), text)
+		}
+		return readText(into, text)
+	})
+}

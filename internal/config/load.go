@@ -121,8 +121,13 @@ func (s Setting) applyToSource(source *Source, text string) error {
 	if err := s.setSource(source, text); err != nil {
 		return err
 	}
-	for _, p := range validateTime(source.Time) {
-		if p.Path[0] == s.key {
+	return timeProblem(source.Time, s.key)
+}
+
+// timeProblem returns the engine's objection to one of the time settings, if it has one.
+func timeProblem(t engine.Time, key string) error {
+	for _, p := range validateTime(t) {
+		if p.Path[0] == key {
 			return errors.New(p.Message)
 		}
 	}

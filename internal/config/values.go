@@ -12,6 +12,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/units"
+	"github.com/cepd/cepd/internal/yamlfile"
 )
 
 // The readers in this file store a value only if it is good. Their errors never repeat the text, which may be a secret.
@@ -80,6 +81,23 @@ func readMode(into *engine.TimeMode, text string) error {
 	default:
 		return errors.New("write event, ingestion or processing")
 	}
+	return nil
+}
+
+func readBool(into *bool, text string) error {
+	value, ok := yamlfile.ParseBool(text)
+	if !ok {
+		return errors.New("write true or false")
+	}
+	*into = value
+	return nil
+}
+
+func readSync(always *bool, text string) error {
+	if text != "always" && text != "interval" {
+		return errors.New("write always or interval")
+	}
+	*always = text == "always"
 	return nil
 }
 

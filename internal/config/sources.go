@@ -1,0 +1,144 @@
+package config
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/cepd/cepd/internal/yamlfile"
+)
+
+// sourceName keeps a name fit to be a token of a subject.
+var sourceName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+func (r fileReader) sources(v yamlfile.Value) {
+	if v.IsBlank() {
+		return
+	}
+	var sources []Source
+	lines := map[string]int{}
+	for _, item := range v.Items() {
+		source := r.source(item)
+		if line, taken := lines[source.Name]; taken && source.Name != "" {
+			item.Report("the source on line %d has the same name; give each a name of its own", line)
+		}
+		lines[source.Name] = item.Line()
+		sources = append(sources, source)
+	}
+	if len(sources) > 0 {
+		r.config.Sources = sources
+	}
+}
+
+func (r fileReader) source(v yamlfile.Value) Source {
+	defaults := defaultSource()
+	s := Source{Time: defaults.Time}
+	fields := keys{
+		"name":   r.scalar(func(text string) error { return readSourceName(&s.Name, text) }),
+		"stream": r.scalar(func(text string) error { return readStreamName(&s.Stream, text) }),
+		"create": r.scalar(func(text string) error { return readBool(&s.Create, text) }),
+		"start":  r.sourceSetting(&s, startSetting),
+		"time":   func(v yamlfile.Value) { r.time(v, &s) },
+		"subjects": r.list(func(text string) error {
+			if slices.Contains(s.Subjects, text) {
+				return errors.New("the subject is listed twice; keep one")
+			}
+			s.Subjects = append(s.Subjects, text)
+			return checkSubject(text)
+		}),
+	}.section(v, "`- name: events` with `subjects: [events.>]` below it")
+
+	has := func(key string) bool { _, found := yamlfile.Find(fields, key); return found }
+	if !has("name") && !v.Faulty() {
+		s.Name = defaults.Name
+	}
+	switch {
+	case has("subjects") || s.Name == "":
+	case !has("stream") && s.Name == defaults.Name:
+		s.Subjects, s.Default = defaults.Subjects, true
+	case !has("stream"):
+		v.Report("the source reads nothing; add `subjects: [SUBJECT]` or `stream: NAME`")
+	case s.Create:
+		require(fields, "create", "subjects")
+	}
+	return s
+}
+
+func (r fileReader) time(v yamlfile.Value, s *Source) {
+	readers := keys{"lanes": r.list(func(text string) error {
+		s.Time.Lanes = append(s.Time.Lanes, text)
+		if err := timeProblem(s.Time, "lanes"); err != nil {
+			s.Time.Lanes = s.Time.Lanes[:len(s.Time.Lanes)-1]
+			return err
+		}
+		return nil
+	})}
+	for _, setting := range timeSettings {
+		readers[setting.key] = r.sourceSetting(s, setting)
+	}
+	readers.section(v, "`time: {field: ts, outOfOrderness: 2s}`")
+}
+
+func (r fileReader) sourceSetting(source *Source, s Setting) func(yamlfile.Value) {
+	get := yamlfile.Value.Text
+	if s.key == "field" {
+		get = yamlfile.Value.Expression
+	}
+	return r.scalarOf(get, func(text string) error { return s.applyToSource(source, text) })
+}
+
+// list returns a reader of one value, or of a list of at least one.
+func (r fileReader) list(add func(text string) error) func(yamlfile.Value) {
+	return func(v yamlfile.Value) {
+		items := v.Items()
+		if len(items) == 0 && !v.Faulty() {
+			v.Report("%s is empty; list at least one, or remove the key", v.Name())
+		}
+		for _, item := range items {
+			r.scalar(add)(item)
+		}
+	}
+}
+
+func readSourceName(into *string, text string) error {
+	if !sourceName.MatchString(text) {
+		return errors.New("write 1 to 64 of the characters A-Z, a-z, 0-9, _ and -")
+	}
+	*into = text
+	return nil
+}
+
+func readStreamName(into *string, text string) error {
+	if text == "CEP" {
+		return errors.New("reading cepd's own records as a source is not supported; name another stream")
+	}
+	if len(text) > 255 || strings.ContainsAny(text, `.*>/\`) || strings.ContainsFunc(text, isBlankOrControl) {
+		return errors.New(`write a stream's name, which has at most 255 characters and no space . * > / or \; a subject goes under subjects`)
+	}
+	*into = text
+	return nil
+}
+
+func checkSubject(text string) error {
+	// NATS closes a connection whose protocol line passes 4,096 bytes.
+	const longestSubject = 1024
+	if len(text) > longestSubject {
+		return errors.New("the subject is over 1024 bytes; shorten it")
+	}
+	tokens := strings.Split(text, ".")
+	for i, token := range tokens {
+		switch {
+		case token == "" || strings.ContainsFunc(token, isBlankOrControl):
+			return errors.New("write words with dots between and no spaces, as in events.>; several subjects go in a list")
+		case len(token) > 1 && strings.ContainsAny(token, "*>"):
+			return errors.New("a wildcard is a word of its own, as in events.* or events.>")
+		case token == ">" && i < len(tokens)-1:
+			return errors.New("> can only end a subject; write * for one word")
+		}
+	}
+	return nil
+}
+
+func isBlankOrControl(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
