@@ -1,0 +1,56 @@
+package api
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+// guard returns middleware that answers a request itself if check finds fault with it.
+func guard(check func(http.ResponseWriter, *http.Request) error) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if err := check(w, r); err != nil {
+				writeError(w, err)
+				return
+			}
+			next.ServeHTTP(w, r)
+		})
+	}
+}
+
+func requireToken(token string) func(http.Handler) http.Handler {
+	want := sha256.Sum256([]byte(token)) // comparing hashes hides the length too
+	return guard(func(w http.ResponseWriter, r *http.Request) error {
+		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		got := sha256.Sum256([]byte(strings.TrimSpace(given)))
+		if strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1 {
+			return nil
+		}
+		w.Header().Set("WWW-Authenticate", `Bearer realm="cepd"`)
+		return Refusal{http.StatusUnauthorized, "send the token in the header Authorization: Bearer TOKEN"}
+	})
+}
+
+// refuseForeign keeps web pages from using a browser on this machine to reach the API.
+func refuseForeign(next http.Handler) http.Handler {
+	return guard(func(_ http.ResponseWriter, r *http.Request) error {
+		if !isLoopbackHost(r.Host) {
+			return Refusal{http.StatusForbidden, "on a loopback address, Host must be localhost or a loopback address"}
+		}
+		if origin := r.Header.Get("Origin"); origin != "" {
+			if page, err := url.Parse(origin); err != nil || !strings.EqualFold(page.Host, r.Host) {
+				return Refusal{http.StatusForbidden, "requests from pages of another origin are refused"}
+			}
+		}
+		return nil
+	})(next)
+}
+
+func isLoopbackHost(hostPort string) bool {
+	host := (&url.URL{Host: hostPort}).Hostname()
+	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
+}

@@ -1,0 +1,141 @@
+package natsio
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/cepd/cepd/internal/config"
+)
+
+// Server is a NATS server with JetStream in this process.
+type Server struct {
+	nats *server.Server
+	lock *flock.Flock
+}
+
+// StartServer starts a server on c.NATS.Listen that stores its streams under c.Data.
+func StartServer(c config.Config, log *slog.Logger) (*Server, error) {
+	options, err := serverOptions(c)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{}
+	if s.lock, err = lockFolder(options.StoreDir); err != nil {
+		return nil, fmt.Errorf("data folder %s: %w", c.Data, err)
+	}
+	if s.nats, err = server.NewServer(options); err != nil {
+		return nil, errors.Join(fmt.Errorf("embedded NATS: %w", err), s.lock.Unlock())
+	}
+	fatal := make(chan error, 1)
+	s.nats.SetLogger(serverLog{log: log, fatal: fatal}, false, false)
+	s.nats.Start()
+	select {
+	case err = <-fatal:
+	default:
+		if s.nats.ReadyForConnections(requestTimeout) {
+			return s, nil
+		}
+		err = errors.New("it did not become ready")
+	}
+	if listening, ok := errors.AsType[*net.OpError](err); ok {
+		err = fmt.Errorf("cannot listen on %s: %w; choose another address with --nats-listen, or use a running server with --nats",
+			c.NATS.Listen, listening.Err)
+	}
+	return nil, errors.Join(fmt.Errorf("embedded NATS: %w", err), s.Close())
+}
+
+func serverOptions(c config.Config) (*server.Options, error) {
+	address, err := net.ResolveTCPAddr("tcp", c.NATS.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("embedded NATS: %w", err)
+	}
+	if !address.IP.IsLoopback() && c.NATS.Token == "" && (c.NATS.User == "" || c.NATS.Password == "") {
+		return nil, fmt.Errorf("embedded NATS on %s would be open to the network; set nats.token, or nats.user and nats.password",
+			c.NATS.Listen)
+	}
+	options := &server.Options{
+		Port:          address.Port,
+		NoSigs:        true,
+		JetStream:     true,
+		StoreDir:      filepath.Join(c.Data, "nats"),
+		SyncAlways:    c.NATS.SyncAlways,
+		MaxPayload:    int32(min(max(c.Limits.Engine.EventBytes, server.MAX_PAYLOAD_SIZE), server.MAX_PAYLOAD_MAX_SIZE)),
+		Authorization: c.NATS.Token,
+		Username:      c.NATS.User,
+		Password:      c.NATS.Password,
+	}
+	if address.IP != nil {
+		options.Host = address.IP.String()
+	}
+	if address.Port == 0 {
+		options.Port = server.RANDOM_PORT
+	}
+	return options, nil
+}
+
+// lockFolder keeps a second server out of a store: NATS does not, and both would write the same files.
+func lockFolder(path string) (*flock.Flock, error) {
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(path, "lock"))
+	locked, err := lock.TryLock()
+	if err == nil && !locked {
+		err = errors.New("another cepd is using it; stop that one, or choose another folder with --data")
+	}
+	return lock, err
+}
+
+// URL returns where a client on this machine reaches the server.
+func (s *Server) URL() string {
+	address := *s.nats.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	return "nats://" + address.String()
+}
+
+// Close stops the server once it has written its streams out.
+func (s *Server) Close() error {
+	s.nats.Shutdown()
+	s.nats.WaitForShutdown()
+	return s.lock.Unlock()
+}
+
+// serverLog passes the server's warnings on, and keeps the reason why it could not start.
+type serverLog struct {
+	log   *slog.Logger
+	fatal chan<- error
+}
+
+func (serverLog) Noticef(string, ...any) {}
+func (serverLog) Debugf(string, ...any)  {}
+func (serverLog) Tracef(string, ...any)  {}
+
+func (l serverLog) Warnf(format string, args ...any) {
+	l.log.Warn("embedded NATS", "says", fmt.Sprintf(format, args...))
+}
+
+func (l serverLog) Errorf(format string, args ...any) {
+	l.log.Error("embedded NATS", "says", fmt.Sprintf(format, args...))
+}
+
+func (l serverLog) Fatalf(format string, args ...any) {
+	err := fmt.Errorf(format, args...)
+	for _, arg := range args {
+		if cause, ok := arg.(*net.OpError); ok {
+			err = cause
+		}
+	}
+	select {
+	case l.fatal <- err:
+	default:
+	}
+}

@@ -1,0 +1,183 @@
+package natsio
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/cepd/cepd/internal/config"
+)
+
+// The streams that cepd creates for a source have one of these prefixes and the source's name.
+const (
+	createdPrefix = "CEPD_IN_"
+	mergedPrefix  = "CEPD_MERGED_"
+)
+
+// The retention of those streams.
+const (
+	inputMaxAge   = 7 * 24 * time.Hour
+	inputMaxBytes = 1 << 30
+)
+
+// Input is the stream that holds a source's events.
+type Input struct {
+	Stream  string
+	Created time.Time
+	// Filters pick the source's events from the stream. None means all.
+	Filters []string
+	// Intake are the subjects on which a published event is stored and then read.
+	Intake []string
+	// Lanes are the subjects of each stream, where several are merged.
+	Lanes []string
+	// Start is where to begin if no commit says. It is the source's setting, unless the stream holds only what that asks for.
+	Start config.Start
+}
+
+// ReadsRecords reports whether a source's events are cepd's own records.
+func ReadsRecords(s config.Source) bool {
+	isRecords := func(subject string) bool { return strings.HasPrefix(subject, recordPrefix) }
+	return s.Stream == RecordStream || s.Stream == "" && slices.ContainsFunc(s.Subjects, isRecords)
+}
+
+// FindInput returns the stream that covers a source's subjects. It creates one where the source allows that.
+func (c *Conn) FindInput(ctx context.Context, s config.Source) (Input, error) {
+	s.Subjects = withoutCovered(s.Subjects)
+	if ReadsRecords(s) {
+		return c.recordInput(ctx, s)
+	}
+	if s.Stream != "" {
+		return c.namedInput(ctx, s)
+	}
+	streams, uncovered, err := c.covering(ctx, s.Subjects)
+	if err == nil && len(uncovered) > 0 {
+		if err = c.createInput(ctx, s, uncovered); err == nil {
+			streams, _, err = c.covering(ctx, s.Subjects)
+		}
+	}
+	switch {
+	case err != nil:
+		return Input{}, err
+	case len(streams) == 1:
+		return inputOf(streams[0], s)
+	default:
+		return c.mergedInput(ctx, s, streams)
+	}
+}
+
+func (c *Conn) recordInput(ctx context.Context, s config.Source) (Input, error) {
+	for _, subject := range s.Subjects {
+		if !strings.HasPrefix(subject, recordPrefix) {
+			return Input{}, fmt.Errorf("it reads records, so all its subjects must begin with %q, and %q does not", recordPrefix, subject)
+		}
+	}
+	stream, err := c.stream(ctx, RecordStream)
+	if err != nil {
+		return Input{}, err
+	}
+	return Input{Stream: RecordStream, Created: stream.CachedInfo().Created, Filters: s.Subjects, Start: s.Start}, nil
+}
+
+func (c *Conn) namedInput(ctx context.Context, s config.Source) (Input, error) {
+	stream, err := c.stream(ctx, s.Stream)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		if !s.Create || len(s.Subjects) == 0 {
+			return Input{}, fmt.Errorf("there is no stream %q; create it, or give the source subjects and create: true", s.Stream)
+		}
+		stream, err = c.createStream(ctx, s.Stream, s.Subjects)
+	}
+	if err != nil {
+		return Input{}, err
+	}
+	info := stream.CachedInfo()
+	for _, subject := range s.Subjects {
+		if !isCopy(info) && info.Config.SubjectTransform == nil && !Overlaps(info.Config.Subjects, subject) {
+			return Input{}, fmt.Errorf("stream %s holds %s, not %q", s.Stream, strings.Join(info.Config.Subjects, ", "), subject)
+		}
+	}
+	return inputOf(info, s)
+}
+
+func inputOf(info *jetstream.StreamInfo, s config.Source) (Input, error) {
+	if info.Config.Retention == jetstream.WorkQueuePolicy {
+		return Input{}, fmt.Errorf("stream %s is a work queue, which cannot be read without taking its messages; use limits retention",
+			info.Config.Name)
+	}
+	in := Input{Stream: info.Config.Name, Created: info.Created, Filters: s.Subjects, Intake: info.Config.Subjects, Start: s.Start}
+	if len(s.Subjects) > 0 {
+		in.Intake = intersect(s.Subjects, info.Config.Subjects)
+	}
+	return in, nil
+}
+
+// isCopy reports whether JetStream fills the stream from others.
+func isCopy(info *jetstream.StreamInfo) bool {
+	return info.Config.Mirror != nil || len(info.Config.Sources) > 0
+}
+
+// covering returns the streams that store some of the subjects, and the subjects that none does.
+func (c *Conn) covering(ctx context.Context, subjects []string) (streams []*jetstream.StreamInfo, uncovered []string, err error) {
+	uncovered = slices.Clone(subjects)
+	list := c.js.ListStreams(ctx)
+	for info := range list.Info() {
+		if info.Config.Name != RecordStream && len(intersect(subjects, info.Config.Subjects)) > 0 {
+			streams = append(streams, info)
+			uncovered = slices.DeleteFunc(uncovered, func(subject string) bool { return Overlaps(info.Config.Subjects, subject) })
+		}
+	}
+	if err := list.Err(); err != nil {
+		return nil, nil, fmt.Errorf("list streams: %w", err)
+	}
+	return streams, uncovered, nil
+}
+
+func (c *Conn) createInput(ctx context.Context, s config.Source, subjects []string) error {
+	if !s.Create && !s.Default {
+		return fmt.Errorf("no stream covers %s; create one, or set create: true if no request/reply traffic uses these subjects, "+
+			"since a stream would answer it", strings.Join(subjects, ", "))
+	}
+	stream, err := c.stream(ctx, createdPrefix+s.Name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		_, err = c.createStream(ctx, createdPrefix+s.Name, subjects)
+		return err
+	}
+	if err == nil {
+		err = checkStorable(subjects)
+	}
+	if err != nil {
+		return err
+	}
+	// The source has gained subjects since cepd created its stream.
+	settings := stream.CachedInfo().Config
+	settings.Subjects = append(settings.Subjects, subjects...)
+	if _, err := c.js.UpdateStream(ctx, settings); err != nil {
+		return fmt.Errorf("add subjects to stream %s: %w", settings.Name, err)
+	}
+	return nil
+}
+
+func (c *Conn) createStream(ctx context.Context, name string, subjects []string) (jetstream.Stream, error) {
+	if err := checkStorable(subjects); err != nil {
+		return nil, err
+	}
+	stream, err := c.js.CreateStream(ctx, jetstream.StreamConfig{
+		Name: name, Description: "Events for cepd", Subjects: subjects, MaxAge: inputMaxAge, MaxBytes: inputMaxBytes,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("create stream %s: %w", name, err)
+	}
+	c.log.Info("created a stream", "stream", name, "subjects", strings.Join(subjects, ","))
+	return stream, nil
+}
+
+func checkStorable(subjects []string) error {
+	if reserved := intersect(subjects, []string{recordSubjects, "cepd.>", "$JS.>", "_INBOX.>"}); len(reserved) > 0 {
+		return fmt.Errorf("a stream on %s would catch the traffic of cepd or NATS itself; name narrower subjects", reserved[0])
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package natsio
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/cepd/cepd/internal/config"
+)
+
+// mergedInput has JetStream copy a source's events from several streams into one.
+// The source's start applies to the copying, so all of the copy is to be read.
+func (c *Conn) mergedInput(ctx context.Context, s config.Source, streams []*jetstream.StreamInfo) (Input, error) {
+	settings := jetstream.StreamConfig{
+		Name: mergedPrefix + s.Name, Description: "Events that cepd reads from several streams",
+		MaxAge: inputMaxAge, MaxBytes: inputMaxBytes,
+	}
+	in := Input{Stream: settings.Name, Filters: s.Subjects, Start: config.Start{All: true}}
+	existing, err := c.stream(ctx, settings.Name)
+	if err == nil {
+		settings = existing.CachedInfo().Config
+	} else if !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return Input{}, err
+	}
+	earlier := settings.Sources
+	settings.Sources = nil
+	for _, info := range streams {
+		part, err := inputOf(info, s)
+		if err != nil {
+			return Input{}, err
+		}
+		in.Intake = append(in.Intake, part.Intake...)
+		for _, filter := range part.Intake {
+			part.Filters = []string{filter}
+			source, err := c.streamSource(ctx, part, earlier)
+			if err != nil {
+				return Input{}, err
+			}
+			settings.Sources = append(settings.Sources, source)
+		}
+	}
+	merged, err := c.js.CreateOrUpdateStream(ctx, settings)
+	if err != nil {
+		return Input{}, fmt.Errorf("merge streams into %s: %w", settings.Name, err)
+	}
+	in.Created, in.Lanes = merged.CachedInfo().Created, in.Intake
+	return in, nil
+}
+
+// streamSource says how to copy the one filter of part. What was being copied earlier goes on as it was.
+func (c *Conn) streamSource(ctx context.Context, part Input, earlier []*jetstream.StreamSource) (*jetstream.StreamSource, error) {
+	for _, source := range earlier {
+		if source.Name == part.Stream && source.FilterSubject == part.Filters[0] {
+			return source, nil
+		}
+	}
+	start, err := c.firstCursor(ctx, part, c.log)
+	return &jetstream.StreamSource{Name: part.Stream, FilterSubject: part.Filters[0], OptStartSeq: start.Position + 1}, err
+}
+
+// copyIsCurrent reports whether a stream has everything from those that it copies, and has heard from them lately.
+func copyIsCurrent(info *jetstream.StreamInfo) bool {
+	const missedHeartbeats = 3 * time.Second
+	return !slices.ContainsFunc(append(info.Sources, info.Mirror), func(origin *jetstream.StreamSourceInfo) bool {
+		return origin != nil && (origin.Lag > 0 || origin.Active < 0 || origin.Active > missedHeartbeats)
+	})
+}

@@ -1,0 +1,39 @@
+package natsio
+
+import (
+	"context"
+	"slices"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// publishWindow is how many events of one call wait for their acknowledgement at once.
+const publishWindow = 512
+
+// Publish stores events on a subject, in order, and returns how many of the first ones JetStream has acknowledged.
+// After an error, some of the others may be stored too.
+func (c *Conn) Publish(ctx context.Context, subject string, events [][]byte) (stored int, err error) {
+	if err := c.Err(); err != nil {
+		return 0, err
+	}
+	acks := make([]jetstream.PubAckFuture, min(len(events), publishWindow))
+	for window := range slices.Chunk(events, publishWindow) {
+		for i, event := range window {
+			// A retry would put the event behind those sent after it.
+			if acks[i], err = c.js.PublishAsync(subject, event, jetstream.WithRetryAttempts(0)); err != nil {
+				return stored, err
+			}
+		}
+		for _, ack := range acks[:len(window)] {
+			select {
+			case <-ack.Ok():
+				stored++
+			case err := <-ack.Err():
+				return stored, err
+			case <-ctx.Done():
+				return stored, ctx.Err()
+			}
+		}
+	}
+	return stored, nil
+}

@@ -1,0 +1,193 @@
+package natsio
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/cepd/cepd/engine"
+)
+
+const (
+	// A pull, and a batch for the engine, end at these sizes.
+	batchMessages = 4000
+	batchBytes    = 8 << 20
+	pullHeartbeat = 2 * time.Second
+)
+
+// ErrStreamGone means that a reader's stream was deleted, and perhaps created again.
+var ErrStreamGone = errors.New("the stream was deleted")
+
+// Arrival is some messages, or else news of silence.
+type Arrival struct {
+	Messages []engine.Message
+	// Silence is how long the stream has been confirmed silent since its last message.
+	Silence time.Duration
+}
+
+// Reader delivers each message of an input once and in order, across outages. It reads no further ahead than a few pulls.
+type Reader struct {
+	conn     *Conn
+	filters  []string
+	log      *slog.Logger
+	fault    *Fault
+	messages *queue[engine.Message]
+	silences chan silence
+	// taken counts the messages that Next has returned, and known those and all that are waiting, here or in NATS.
+	taken, known atomic.Uint64
+
+	// mu keeps the handler of a stopped consumer apart from its successor.
+	mu       sync.Mutex
+	cursor   Cursor
+	received atomic.Uint64
+	clock    silenceClock
+}
+
+// NewReader returns a reader of the messages after from.
+func (c *Conn) NewReader(in Input, from Cursor, log *slog.Logger) *Reader {
+	return &Reader{
+		conn: c, filters: in.Filters, log: log, cursor: from, fault: NewFault("reading events", log),
+		messages: newQueue[engine.Message](batchMessages, batchBytes), silences: make(chan silence),
+	}
+}
+
+// Run feeds Next until ctx ends, or fails with ErrStreamGone.
+func (r *Reader) Run(ctx context.Context) error {
+	for {
+		err := r.consume(ctx)
+		if errors.Is(err, ErrStreamGone) {
+			return err
+		}
+		if err := r.fault.Wait(ctx, err); err != nil {
+			return err
+		}
+		r.clock.interrupt()
+	}
+}
+
+// Next waits for messages or silence. It returns all the messages that are there, and never waits for more.
+func (r *Reader) Next(ctx context.Context) (Arrival, error) {
+	for {
+		select {
+		case <-r.messages.filled:
+			if messages := r.messages.take(); len(messages) > 0 {
+				r.taken.Add(uint64(len(messages)))
+				return Arrival{Messages: messages}, nil
+			}
+		case s := <-r.silences:
+			if s.after == r.taken.Load() { // or else a message has overtaken it
+				return Arrival{Silence: s.total}, nil
+			}
+		case <-ctx.Done():
+			return Arrival{}, ctx.Err()
+		}
+	}
+}
+
+// Known returns how many messages the reader has delivered or knows to be waiting.
+func (r *Reader) Known() uint64 { return r.known.Load() }
+
+// Err returns why the reader cannot read right now, or nil.
+func (r *Reader) Err() error { return r.fault.Err() }
+
+// consume reads through one ordered consumer until anything goes wrong with it.
+// It does not use jetstream.OrderedConsumer, which resets itself unseen and so carries its cursor into a recreated stream.
+func (r *Reader) consume(ctx context.Context) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	reconnects := r.conn.nc.Stats().Reconnects
+	stream, start, err := r.locate(ctx)
+	if err != nil {
+		return err
+	}
+	consumer, remove, err := temporaryConsumer(ctx, stream, jetstream.ConsumerConfig{
+		FilterSubjects: r.filters, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: start,
+	})
+	if err != nil {
+		return err
+	}
+	defer remove()
+	s := session{Reader: r, stream: stream, consumer: consumer, before: r.received.Load(), reconnects: reconnects}
+	r.known.Store(s.before + consumer.CachedInfo().NumPending)
+	consuming, err := consumer.Consume(
+		func(msg jetstream.Msg) {
+			if err := s.receive(ctx, msg); err != nil {
+				fail(err)
+			}
+		},
+		jetstream.PullMaxMessagesWithBytesLimit(batchMessages, max(batchBytes, 2*r.conn.MaxPayload())),
+		jetstream.PullHeartbeat(pullHeartbeat),
+		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) { fail(err) }))
+	if err != nil {
+		return fmt.Errorf("consume: %w", err)
+	}
+	defer consuming.Stop()
+	r.fault.Clear()
+	fail(s.watch(ctx))
+	return context.Cause(ctx)
+}
+
+// locate checks that the stream is still the same one, and returns the sequence to read next.
+func (r *Reader) locate(ctx context.Context) (jetstream.Stream, uint64, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	stream, err := r.conn.stream(ctx, r.cursor.Stream)
+	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && !stream.CachedInfo().Created.Equal(r.cursor.Created) {
+		return nil, 0, ErrStreamGone
+	}
+	if err == nil {
+		r.cursor, err = reconcile(ctx, stream, r.cursor, r.log)
+	}
+	return stream, r.cursor.Position + 1, err
+}
+
+// session is the life of one consumer.
+type session struct {
+	*Reader
+	stream   jetstream.Stream
+	consumer jetstream.Consumer
+	// before counts the messages that earlier consumers delivered.
+	before uint64
+	// reconnects is the connection's count when the session began.
+	reconnects uint64
+}
+
+func (s *session) receive(ctx context.Context, msg jetstream.Msg) error {
+	meta, err := msg.Metadata()
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if s.before+meta.Sequence.Consumer != s.received.Load()+1 {
+		return errors.New("a delivery was lost on the way")
+	}
+	message := engine.Message{
+		Data: msg.Data(), Position: meta.Sequence.Stream, Stamp: meta.Timestamp, Subject: msg.Subject(), Headers: msg.Headers(),
+	}
+	if err := s.messages.put(ctx, message, messageBytes(message)); err != nil {
+		return err
+	}
+	s.cursor.Position, s.cursor.Stamp = message.Position, message.Stamp
+	s.known.Store(s.received.Add(1) + meta.NumPending)
+	return nil
+}
+
+func messageBytes(m engine.Message) int {
+	bytes := len(m.Data) + len(m.Subject)
+	for name, values := range m.Headers {
+		for _, value := range values {
+			bytes += len(name) + len(value)
+		}
+	}
+	return bytes
+}

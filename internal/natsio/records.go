@@ -1,0 +1,159 @@
+package natsio
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/config"
+)
+
+// RecordStream is the name of the stream of records and commits.
+const RecordStream = "CEP"
+
+const (
+	// Records are sent to outPrefix and stored under recordPrefix, so that subscribers see only those that were stored.
+	outPrefix      = "cepd.out."
+	recordPrefix   = "cep."
+	recordSubjects = recordPrefix + ">"
+	commitPrefix   = "cepd.commit."
+
+	trimInterval = time.Second
+	maxPageBytes = 8 << 20
+)
+
+// RecordSubject returns the subject of the records of one kind from a rule or a source.
+func RecordSubject(kind engine.Kind, name string) string {
+	return recordPrefix + string(kind) + "." + name
+}
+
+// Records is the CEP stream.
+type Records struct {
+	conn   *Conn
+	limits config.Records
+}
+
+// OpenRecords creates the CEP stream, or brings its settings up to date.
+func (c *Conn) OpenRecords(ctx context.Context, limits config.Records) (*Records, error) {
+	r := &Records{conn: c, limits: limits}
+	return r, r.setUp(ctx)
+}
+
+func (r *Records) setUp(ctx context.Context) error {
+	settings := jetstream.StreamConfig{Name: RecordStream, Description: "Records of cepd"}
+	stream, err := r.conn.stream(ctx, RecordStream)
+	if err == nil {
+		settings = stream.CachedInfo().Config // an operator's replicas and placement stay
+		if !slices.Contains(settings.Subjects, outPrefix+">") {
+			return fmt.Errorf("the stream %s was not made by cepd; remove it, or give cepd a NATS account of its own", RecordStream)
+		}
+	} else if !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return err
+	}
+	settings.Subjects = []string{outPrefix + ">", commitPrefix + ">"}
+	settings.SubjectTransform = &jetstream.SubjectTransformConfig{Source: outPrefix + ">", Destination: recordSubjects}
+	settings.RePublish = &jetstream.RePublish{Source: recordSubjects, Destination: recordSubjects}
+	settings.AllowAtomicPublish, settings.AllowRollup, settings.AllowMsgTTL = true, true, true
+	// A direct read may be answered by a replica that lacks the last commit.
+	settings.AllowDirect = false
+	// Any limit but age would evict commits, and the fence with them.
+	settings.MaxAge, settings.MaxBytes, settings.MaxMsgs, settings.MaxMsgSize = r.limits.MaxAge, -1, -1, -1
+	settings.Duplicates = 0 // the default, which fits any MaxAge
+	if _, err := r.conn.js.CreateOrUpdateStream(ctx, settings); err != nil {
+		return fmt.Errorf("set up stream %s: %w", RecordStream, err)
+	}
+	return nil
+}
+
+// KeepTrimmed purges the oldest records whenever the stream outgrows its size, until ctx ends.
+func (r *Records) KeepTrimmed(ctx context.Context) {
+	fault := NewFault("trimming records", r.conn.log)
+	ticker := time.NewTicker(trimInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		if err := r.trim(ctx); err == nil {
+			fault.Clear()
+		} else if !errors.Is(err, errDisconnected) && fault.Wait(ctx, err) != nil {
+			return
+		}
+	}
+}
+
+func (r *Records) trim(ctx context.Context) error {
+	limit := uint64(r.limits.MaxBytes)
+	for goal, before := limit, uint64(math.MaxUint64); ; goal = limit - limit/10 {
+		stream, err := r.conn.stream(ctx, RecordStream)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			return r.setUp(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		state := stream.CachedInfo().State
+		if state.Bytes <= goal || state.Bytes >= before {
+			return nil
+		}
+		before = state.Bytes
+		oldest, err := stream.GetMsg(ctx, state.FirstSeq, jetstream.WithGetMsgSubject(recordSubjects))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		// Records differ in size, so each round takes only half of what the average suggests.
+		share := float64(state.Bytes-goal) / float64(state.Bytes) / 2
+		upTo := oldest.Sequence + 1 + uint64(share*float64(max(state.LastSeq, oldest.Sequence)-oldest.Sequence))
+		if err := stream.Purge(ctx, jetstream.WithPurgeSubject(recordSubjects), jetstream.WithPurgeSequence(upTo)); err != nil {
+			return err
+		}
+	}
+}
+
+// Query picks records. Kind and Rule are single subject tokens, or empty for any.
+type Query struct {
+	Kind, Rule string
+	After      uint64
+	Limit      int
+}
+
+// List returns the oldest records after q.After, and the sequence to go on after. Large records make a page end early.
+func (r *Records) List(ctx context.Context, q Query) (records [][]byte, next uint64, err error) {
+	stream, err := r.conn.stream(ctx, RecordStream)
+	if err != nil {
+		return nil, 0, err
+	}
+	filter := RecordSubject(engine.Kind(cmp.Or(q.Kind, "*")), cmp.Or(q.Rule, "*"))
+	next = q.After
+	for bytes := 0; len(records) < q.Limit && bytes < maxPageBytes && next < stream.CachedInfo().State.LastSeq; {
+		msg, err := stream.GetMsg(ctx, next+1, jetstream.WithGetMsgSubject(filter))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			break
+		}
+		if err != nil {
+			return nil, 0, fmt.Errorf("read records: %w", err)
+		}
+		next = msg.Sequence
+		if q.Rule == "" || !isAboutSource(msg.Subject) { // a source may have a rule's name
+			records, bytes = append(records, msg.Data), bytes+len(msg.Data)
+		}
+	}
+	return records, next, nil
+}
+
+func isAboutSource(subject string) bool {
+	return strings.HasPrefix(subject, RecordSubject(engine.Late, "")) || strings.HasPrefix(subject, RecordSubject(engine.Invalid, ""))
+}

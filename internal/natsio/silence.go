@@ -1,0 +1,117 @@
+package natsio
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+const (
+	// probeInterval is how often NATS is asked whether a quiet consumer is caught up.
+	probeInterval = 100 * time.Millisecond
+	// longestProbeGap is the most time between two answers that counts as silence.
+	// In a longer gap, NATS or this process stood still.
+	longestProbeGap = time.Second
+	// outageGrace is how long after an outage nothing counts as silence. Producers hold events until they have
+	// reconnected too, which NATS clients try every two seconds.
+	outageGrace = 3 * time.Second
+)
+
+// silence is a total of confirmed silence, and how many messages came before it.
+type silence struct {
+	total time.Duration
+	after uint64
+}
+
+// silenceClock adds up the time between confirmations that a reader was caught up.
+type silenceClock struct {
+	silence
+	// confirmed is zero unless the last probe was a confirmation.
+	confirmed   time.Time
+	interrupted bool
+	graceEnds   time.Time
+}
+
+// confirm notes that, at now, nothing was waiting beyond the received messages. It reports whether the total grew.
+func (c *silenceClock) confirm(now time.Time, received uint64) bool {
+	previous := c.confirmed
+	c.confirmed = now
+	if c.interrupted || !previous.IsZero() && now.Sub(previous) > longestProbeGap {
+		c.interrupted, c.graceEnds = false, now.Add(outageGrace)
+	}
+	if received != c.after {
+		c.silence = silence{after: received}
+		return false
+	}
+	if previous.IsZero() || previous.Before(c.graceEnds) {
+		return false
+	}
+	c.total += now.Sub(previous)
+	return true
+}
+
+// deny notes that the reader is not caught up.
+func (c *silenceClock) deny() { c.confirmed = time.Time{} }
+
+// interrupt notes an outage.
+func (c *silenceClock) interrupt() { c.confirmed, c.interrupted = time.Time{}, true }
+
+// watch measures silence until the consumer or the connection fails.
+func (s *session) watch(ctx context.Context) error {
+	ticker := time.NewTicker(probeInterval)
+	defer ticker.Stop()
+	for last := s.received.Load(); ; {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if s.conn.Err() != nil || s.conn.nc.Stats().Reconnects != s.reconnects {
+			return errDisconnected
+		}
+		if received := s.received.Load(); received != last {
+			last = received
+			s.clock.deny()
+		} else if err := s.probe(ctx, received); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *session) probe(ctx context.Context, received uint64) error {
+	asked := time.Now()
+	caughtUp, err := s.caughtUp(ctx, received)
+	if err != nil {
+		return fmt.Errorf("ask for pending messages: %w", err)
+	}
+	if !caughtUp {
+		s.clock.deny()
+		return nil
+	}
+	if s.clock.confirm(asked, received) {
+		select {
+		case s.silences <- s.clock.silence:
+		case <-ctx.Done():
+		}
+	}
+	return nil
+}
+
+// caughtUp reports whether no message is waiting: in the streams behind this one, in NATS, on the way, or for Next.
+func (s *session) caughtUp(ctx context.Context, received uint64) (bool, error) {
+	current := true
+	if isCopy(s.stream.CachedInfo()) {
+		info, err := s.stream.Info(ctx)
+		if err != nil {
+			return false, err
+		}
+		current = copyIsCurrent(info)
+	}
+	info, err := s.consumer.Info(ctx)
+	if err != nil {
+		return false, err
+	}
+	known := s.before + info.Delivered.Consumer + info.NumPending
+	s.known.Store(known)
+	return current && known == received && s.taken.Load() == received, nil
+}

@@ -1,0 +1,119 @@
+package natsio
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"slices"
+	"unicode/utf8"
+)
+
+// truncate returns a record of at most limit bytes. One that was larger keeps its small fields whole,
+// the start of long texts and both ends of long lists, and is marked.
+func truncate(record []byte, limit int) []byte {
+	if len(record) <= limit {
+		return record
+	}
+	const mark = `"truncated":true}`
+	kept := cutObject(record, limit-len(mark))
+	if len(kept) <= len("{}") {
+		return []byte("{" + mark)
+	}
+	return slices.Concat(kept[:len(kept)-1], []byte(","+mark))
+}
+
+// cut returns what of a JSON value fits in room, or nil if nothing does.
+func cut(value []byte, room int) []byte {
+	switch {
+	case len(value) <= room:
+		return value
+	case room < len("{}"):
+		return nil
+	case value[0] == '"':
+		return cutText(value, room)
+	case value[0] == '[':
+		return cutList(value, room)
+	case value[0] == '{':
+		return cutObject(value, room)
+	}
+	return nil
+}
+
+func cutText(text []byte, room int) []byte {
+	for end := room - 1; end > 0; end-- {
+		if !utf8.RuneStart(text[end]) {
+			continue
+		}
+		if kept := append(text[:end:end], '"'); json.Valid(kept) { // not in the middle of an escape
+			return kept
+		}
+	}
+	return nil
+}
+
+func cutList(list []byte, room int) []byte {
+	var items []json.RawMessage
+	if json.Unmarshal(list, &items) != nil {
+		return nil
+	}
+	room -= len("[]")
+	kept := make([][]byte, len(items))
+	for n := range items {
+		i := n / 2 // the first, the last, the second, and so on
+		if n%2 == 1 {
+			i = len(items) - 1 - i
+		}
+		if n < 2 { // the two ends are worth keeping in part
+			kept[i] = cut(items[i], room/(min(len(items), 2)-n)-len(","))
+		} else if len(items[i]) < room {
+			kept[i] = items[i]
+		} else {
+			break
+		}
+		room -= len(kept[i]) + len(",")
+	}
+	return enclose("[", kept, "]")
+}
+
+// cutObject gives each member an equal share of the room, and the larger ones what the smaller leave over.
+func cutObject(object []byte, room int) []byte {
+	members := membersOf(object)
+	kept := make([][]byte, len(members))
+	slices.SortStableFunc(members, func(a, b member) int { return cmp.Compare(len(a.value), len(b.value)) })
+	room -= len("{}")
+	for n, m := range members {
+		if value := cut(m.value, room/(len(members)-n)-len(m.name)-len(":,")); value != nil {
+			kept[m.index] = slices.Concat(m.name, []byte(":"), value)
+			room -= len(kept[m.index]) + len(",")
+		}
+	}
+	return enclose("{", kept, "}")
+}
+
+type member struct {
+	index int
+	name  []byte // in its quotes
+	value json.RawMessage
+}
+
+// membersOf returns an object's members in order, as far as they can be read.
+func membersOf(object []byte) []member {
+	var members []member
+	decoder := json.NewDecoder(bytes.NewReader(object))
+	for _, err := decoder.Token(); err == nil && decoder.More(); {
+		m, start := member{index: len(members)}, decoder.InputOffset()
+		if _, err = decoder.Token(); err != nil {
+			break
+		}
+		m.name = bytes.TrimLeft(object[start:decoder.InputOffset()], ", \t\r\n")
+		if err = decoder.Decode(&m.value); err == nil {
+			members = append(members, m)
+		}
+	}
+	return members
+}
+
+func enclose(opening string, parts [][]byte, closing string) []byte {
+	parts = slices.DeleteFunc(parts, func(part []byte) bool { return part == nil })
+	return slices.Concat([]byte(opening), bytes.Join(parts, []byte(",")), []byte(closing))
+}
