@@ -12,6 +12,9 @@ import (
 	_ "time/tzdata" // --time-zone works on machines without a zone database
 
 	"github.com/spf13/cobra"
+
+	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/rules"
 )
 
 const (
@@ -35,6 +38,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.SetVersionTemplate("cepd {{.Version}}\n")
 	root.AddCommand(
+		newRunCommand(),
 		newCheckCommand(),
 		newVersionCommand(),
 	)
@@ -55,12 +59,23 @@ func execute(ctx context.Context, root *cobra.Command, args []string) int {
 	if err == nil {
 		return 0
 	}
-	root.PrintErrln("cepd:", strings.TrimSpace(err.Error()))
+	root.PrintErrln("cepd:", describe(err))
 	if _, misuse := errors.AsType[usageError](err); misuse || !started {
 		root.PrintErrf("See '%s --help'.\n", cmd.CommandPath())
 		return exitMisuse
 	}
 	return exitFailure
+}
+
+// describe puts a count before a list of problems, so that each starts its line with the place, as editors expect.
+func describe(err error) string {
+	text := strings.TrimSpace(err.Error())
+	_, inRules := errors.AsType[rules.Problems](err)
+	_, inConfig := errors.AsType[yamlfile.Problems](err)
+	if lines := strings.Count(text, "\n") + 1; lines > 1 && (inRules || inConfig) {
+		return fmt.Sprintf("%d problems\n%s", lines, text)
+	}
+	return text
 }
 
 // usageError is a mistake on the command line.

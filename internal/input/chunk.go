@@ -1,0 +1,120 @@
+package input
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cepd/cepd/engine"
+)
+
+const (
+	maxChunkMessages = 4096
+	// maxShownBytes is how much of an oversize event its message keeps.
+	maxShownBytes = 1024
+)
+
+// Chunk is a run of messages and the memory that they lie in. The zero value is ready, and is meant to be used again and
+// again: the messages hold until the next Read or Reset.
+type Chunk struct {
+	Messages []engine.Message
+
+	window []byte // text as it was read; lines of JSON are not copied out of it
+	made   []byte // events that had to be written anew
+	stamp  time.Time
+}
+
+// Reset empties the chunk.
+func (c *Chunk) Reset() {
+	c.Messages, c.made = c.Messages[:0], c.made[:0]
+}
+
+// Full reports whether the chunk should be handed on.
+func (c *Chunk) Full() bool {
+	return len(c.Messages) >= maxChunkMessages || len(c.made) >= DefaultChunkBytes
+}
+
+// Append adds a copy of a message.
+func (c *Chunk) Append(m engine.Message) {
+	start := len(c.made)
+	c.made = append(c.made, m.Data...)
+	m.Data = c.madeSince(start)
+	c.Messages = append(c.Messages, m)
+}
+
+func (c *Chunk) madeSince(start int) []byte { return slices.Clip(c.made[start:]) }
+
+// cursor is a splitter's place in the text.
+type cursor struct {
+	limits   engine.Limits
+	line     uint64
+	position uint64 // of the last message
+	// overlong says that the rest of the line is to be dropped.
+	overlong bool
+}
+
+// emit adds a message at the current line. Events that share a line count on from it, since positions must differ.
+func (c *cursor) emit(out *Chunk, data []byte, invalid string) {
+	c.position = max(c.line, c.position+1)
+	out.Messages = append(out.Messages, engine.Message{})
+	m := &out.Messages[len(out.Messages)-1]
+	m.Data, m.Position, m.Stamp, m.Invalid = data, c.position, out.stamp, invalid
+}
+
+func (c *cursor) emitOversize(out *Chunk, data []byte) {
+	shown := data[:min(len(data), maxShownBytes, c.limits.EventBytes)]
+	c.emit(out, shown, fmt.Sprintf("larger than %d bytes, the limit that --max-event-bytes sets", c.limits.EventBytes))
+}
+
+// emitLine makes a message of the text up to the end of its line, and returns how much it took.
+func (c *cursor) emitLine(out *Chunk, text []byte, atEOF bool, invalid string) int {
+	line, _, ended := bytes.Cut(text, newline)
+	data := bytes.TrimSuffix(line, []byte{'\r'})
+	switch {
+	case len(data) > c.limits.EventBytes:
+		c.emitOversize(out, data)
+		c.overlong = !ended
+	case ended || atEOF:
+		c.emit(out, data, invalid)
+	default:
+		return 0
+	}
+	return len(line)
+}
+
+// dropLine takes the rest of an overlong line.
+func (c *cursor) dropLine(text []byte) int {
+	end := bytes.IndexByte(text, '\n')
+	if end < 0 {
+		return len(text)
+	}
+	c.overlong = false
+	c.line++
+	return end + 1
+}
+
+var newline = []byte{'\n'}
+
+func countLines(text []byte) uint64 { return uint64(bytes.Count(text, newline)) }
+
+// notes is a set of remarks for the summary, in the order of their making.
+type notes struct {
+	mu    sync.Mutex
+	lines []string
+}
+
+func (n *notes) add(line string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if !slices.Contains(n.lines, line) {
+		n.lines = append(n.lines, line)
+	}
+}
+
+func (n *notes) all() []string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.Clone(n.lines)
+}

@@ -1,0 +1,111 @@
+package input
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+)
+
+// markFor returns the decimal mark to read a cell with, or 0 if it is text. A cell that could be two numbers is an
+// error in a column that rules read, and text in any other. The cell's row is at the front of text.
+func (s *csvSplitter) markFor(c *column, cell, text []byte) (marks, error) {
+	possible := s.readings(cell)
+	switch {
+	case possible == 0:
+		return 0, nil
+	case possible == either && !hasMark(cell):
+		return point, nil
+	case s.decimal != 0:
+		return possible & s.decimal, nil
+	}
+	s.survey(text)
+	mark := possible
+	if possible == either {
+		mark = s.likelyMark(c, cell)
+		c.assumed |= mark
+	} else {
+		s.learn(c, possible)
+	}
+	// Between commas, and beside numbers with points, "1,2" is as likely a list.
+	listLike := mark == comma && s.row.delimiter == ',' && s.shown == either
+	contradicts := c.assumed&^mark != 0
+	switch {
+	case mark != 0 && !listLike && (!contradicts || !c.read):
+		return mark, nil
+	case !c.read:
+		return 0, nil
+	}
+	return 0, fmt.Errorf("%q in column %q is ambiguous: say which decimal mark the file has with --decimal point or --decimal comma, "+
+		"or keep the column as text with --text-columns", cell, c.name)
+}
+
+func hasMark(cell []byte) bool {
+	return bytes.IndexByte(cell, '.') >= 0 || bytes.IndexByte(cell, ',') >= 0
+}
+
+// readings leaves out 1.234.567 between commas, where it is more likely a version or an id.
+func (s *csvSplitter) readings(cell []byte) marks {
+	possible := readings(cell)
+	if possible == comma && s.row.delimiter == ',' && (s.decimal|s.shown)&comma == 0 && bytes.IndexByte(cell, ',') < 0 {
+		return 0
+	}
+	return possible
+}
+
+// likelyMark settles a cell such as 1.234 by its column, then by the file, then by custom. It returns 0 if none does.
+func (s *csvSplitter) likelyMark(c *column, cell []byte) marks {
+	shown := c.shown
+	if shown == 0 {
+		shown = s.shown
+	}
+	if shown == 0 && s.row.delimiter != ';' && bytes.IndexByte(cell, '.') >= 0 {
+		return point
+	}
+	if shown == either {
+		return 0
+	}
+	return shown
+}
+
+func (s *csvSplitter) learn(c *column, mark marks) {
+	c.shown |= mark
+	s.shown |= mark
+}
+
+// survey learns from the rows that have been read ahead. It spares itself the work once every column that holds
+// unclear cells has shown its mark.
+func (s *csvSplitter) survey(text []byte) {
+	if s.surveyed > 0 || s.settled() {
+		return
+	}
+	s.surveyed = len(text)
+	row := rowParser{delimiter: s.row.delimiter, width: s.row.width}
+	for len(text) > 0 {
+		size, err := row.parse(text, false)
+		if err != nil {
+			if size = bytes.IndexByte(text, '\n'); size < 0 || errors.Is(err, errShort) {
+				return
+			}
+		} else if s.fits(&row) {
+			s.learnRow(row.cells)
+		}
+		text = text[size+1:]
+	}
+}
+
+func (s *csvSplitter) learnRow(cells [][]byte) {
+	for i := range s.columns {
+		if possible := s.readings(cells[i]); possible != either && !s.columns[i].keepText {
+			s.learn(&s.columns[i], possible)
+		}
+	}
+}
+
+func (s *csvSplitter) settled() bool {
+	for i, cell := range s.row.cells[:len(s.columns)] {
+		if s.columns[i].shown == 0 && hasMark(cell) && s.readings(cell) != 0 {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,161 @@
+package input
+
+import (
+	"bytes"
+	"net/netip"
+	"strconv"
+)
+
+// marks is a set of decimal marks.
+type marks uint8
+
+const (
+	point marks = 1 << iota
+	comma
+	either = point | comma
+)
+
+func markOf(c byte) marks {
+	switch c {
+	case '.':
+		return point
+	case ',':
+		return comma
+	}
+	return 0
+}
+
+// chars returns the decimal mark, and the thousands separator that goes with it.
+func (m marks) chars() (decimal, thousands byte) {
+	if m == comma {
+		return ',', '.'
+	}
+	return '.', ','
+}
+
+const (
+	// maxIntegerDigits leaves longer runs of digits as text: they are ids, which readers of JSON would round.
+	maxIntegerDigits = 18
+	// maxPlusDigits tells +250 from a telephone number.
+	maxPlusDigits = 6
+	minusSign     = "−"
+)
+
+// groupSeparators may part thousands under either decimal mark.
+var groupSeparators = []string{" ", "'", "\u00a0", "\u202f", "\u2009", "’", "\xa0"}
+
+// readings returns the decimal marks under which a cell is a number.
+func readings(cell []byte) (m marks) {
+	if isNumber(cell, point) {
+		m |= point
+	}
+	if isNumber(cell, comma) {
+		m |= comma
+	}
+	return m
+}
+
+func cutSign(cell []byte) (sign byte, rest []byte) {
+	if rest, found := bytes.CutPrefix(cell, []byte(minusSign)); found {
+		return '-', rest
+	}
+	if len(cell) > 0 && (cell[0] == '-' || cell[0] == '+') {
+		return cell[0], cell[1:]
+	}
+	return 0, cell
+}
+
+func isNumber(cell []byte, m marks) bool {
+	decimal, thousands := m.chars()
+	sign, unsigned := cutSign(cell)
+	digits, groups, rest := cutWhole(unsigned, thousands)
+	if digits > maxIntegerDigits || digits > 1 && unsigned[0] == '0' {
+		return false
+	}
+	if len(rest) == 0 {
+		return digits > 0 && (sign != '+' || digits <= maxPlusDigits) && (groups != 3 || !isAddress(cell))
+	}
+	hasFraction := rest[0] == decimal
+	if hasFraction {
+		n := leadingDigits(rest[1:])
+		if rest = rest[1+n:]; n == 0 {
+			return false
+		}
+	}
+	return len(rest) == 0 || digits == 1 && isExponent(rest, hasFraction)
+}
+
+// cutWhole takes the digits before the decimal mark, with the groups of three that one kind of separator sets off.
+func cutWhole(text []byte, thousands byte) (digits, groups int, rest []byte) {
+	digits = leadingDigits(text)
+	rest = text[digits:]
+	if digits == 0 || digits > 3 || len(rest) < len(",000") {
+		return digits, 0, rest
+	}
+	separator := rest[:1]
+	if rest[0] != thousands {
+		separator = nil
+		for _, s := range groupSeparators {
+			if bytes.HasPrefix(rest, []byte(s)) {
+				separator = rest[:len(s)]
+			}
+		}
+	}
+	for separator != nil && bytes.HasPrefix(rest, separator) && leadingDigits(rest[len(separator):]) == 3 {
+		digits, groups, rest = digits+3, groups+1, rest[len(separator)+3:]
+	}
+	return digits, groups, rest
+}
+
+// isExponent takes the ends of 1.5e3 and 1e-05, but not that of 1e5, which is as likely an id.
+func isExponent(text []byte, hasFraction bool) bool {
+	if len(text) < 2 || text[0]|0x20 != 'e' {
+		return false
+	}
+	power := text[1:]
+	if power[0] == '-' || power[0] == '+' {
+		power = power[1:]
+	} else if !hasFraction {
+		return false
+	}
+	if len(power) == 0 || len(power) > 3 || leadingDigits(power) < len(power) {
+		return false
+	}
+	n, err := strconv.Atoi(string(power))
+	return err == nil && (n < 308 || text[1] == '-')
+}
+
+func isAddress(cell []byte) bool {
+	_, err := netip.ParseAddr(string(cell))
+	return err == nil
+}
+
+func leadingDigits(text []byte) (n int) {
+	for n < len(text) && text[n]-'0' <= 9 {
+		n++
+	}
+	return n
+}
+
+// appendNumber appends as JSON a cell that is a number under the mark. Its digits stay as they are.
+func appendNumber(dst, cell []byte, m marks) []byte {
+	decimal, _ := m.chars()
+	sign, rest := cutSign(cell)
+	if sign == '-' {
+		dst = append(dst, '-')
+	}
+	if rest[0] == decimal {
+		dst = append(dst, '0')
+	}
+	for i, c := range rest {
+		switch {
+		case c-'0' <= 9:
+			dst = append(dst, c)
+		case c == decimal:
+			dst = append(dst, '.')
+		case c|0x20 == 'e':
+			return append(dst, rest[i:]...)
+		}
+	}
+	return dst
+}
