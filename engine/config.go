@@ -16,7 +16,9 @@ type Config struct {
 	// Files names the input's files, if it is files. Each is a lane, and their stamps hold no watermark back.
 	Files []string
 	Rules []Rule
-	Time  Time
+	// FixedRules promises that the rules will not change, so that events which none of them can use need not be buffered.
+	FixedRules bool
+	Time       Time
 	// Limits bounds memory.
 	Limits Limits
 	// Workers is how many goroutines match at once. Zero means one for each core. Records do not depend on it.

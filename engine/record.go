@@ -24,4 +24,6 @@ type Record struct {
 	Name string
 	// JSON is the whole record, as one line without its line break. It belongs to the caller.
 	JSON []byte
+	// Cause is the index, in its batch, of the message at which it became a record. It is 0 where no batch caused it.
+	Cause int
 }

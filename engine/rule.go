@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"github.com/cepd/cepd/internal/cond"
+	"github.com/cepd/cepd/internal/event"
 	"github.com/cepd/cepd/pattern"
 )
 
@@ -32,7 +34,8 @@ type Rule struct {
 // Output is one entry of a match's data.
 type Output struct{ Name, Expression string }
 
-// Validate returns every reason why the rule cannot run.
+// Validate returns every reason why the rule cannot run. A problem's Path uses the keys of a rule file.
 func (r Rule) Validate(limits pattern.Limits) []pattern.Problem {
-	return r.Pattern.Validate(limits)
+	_, problems := compileRule(r, cond.NewCompiler(event.NewSchema()), limits)
+	return problems
 }

@@ -16,7 +16,7 @@ func (m *Machine[E]) advance(attempt []thread[E]) {
 		t := &attempt[i]
 		f := &m.program.fans[t.fan]
 		for open := t.open; open != 0; open &= open - 1 {
-			if at := bits.TrailingZeros64(open); !m.follow(t, &m.program.steps[f.from], &f.ways[at]) {
+			if at := bits.TrailingZeros8(open); !m.follow(t, &m.program.steps[f.from], &f.ways[at]) {
 				t.open &^= 1 << at
 			}
 		}
@@ -31,7 +31,7 @@ func (m *Machine[E]) findGreedy(attempt []thread[E]) {
 	for i := range attempt {
 		t := &attempt[i]
 		for open := t.open; open != 0; open &= open - 1 {
-			w := &p.fans[t.fan].ways[bits.TrailingZeros64(open)]
+			w := &p.fans[t.fan].ways[bits.TrailingZeros8(open)]
 			if w.to != finish && p.steps[w.to].greedy && !m.closesUnseen(t, w) &&
 				m.meets(p.steps[w.to].where, t.attempt) && !m.meetsAny(w.untilBlocks, t.attempt) {
 				m.greedy = append(m.greedy, w.to)

@@ -14,11 +14,12 @@ type Event interface {
 // grew from. A nil *Attempt has no events.
 type Attempt[E Event] struct {
 	parent *Attempt[E]
-	// head is where the last step's unbroken run of events begins, so that look-ups jump over long runs.
-	head  *Attempt[E]
+	// jump leads to where the last step's unbroken run of events begins, and from there to the first event,
+	// so that look-ups pass over long runs.
+	jump  *Attempt[E]
 	event E
 	step  int32
-	run   int32 // events from head to here
+	run   int32 // events in the run, this one included
 }
 
 // Taken is an event and the step that took it.
@@ -29,17 +30,32 @@ type Taken[E Event] struct {
 
 func (a *Attempt[E]) extend(step int, event E) *Attempt[E] {
 	longer := &Attempt[E]{parent: a, event: event, step: int32(step), run: 1}
-	longer.head = longer
-	if a != nil && a.step == longer.step {
-		longer.head, longer.run = a.head, a.run+1
+	switch {
+	case a == nil:
+		longer.jump = longer
+	case a.step == longer.step:
+		longer.jump, longer.run = a.head(), a.run+1
+	default:
+		longer.jump = a.head().jump
 	}
 	return longer
 }
 
+// head returns where the last step's run begins.
+func (a *Attempt[E]) head() *Attempt[E] {
+	if a.run == 1 {
+		return a
+	}
+	return a.jump
+}
+
+// Last returns the attempt's last event.
+func (a *Attempt[E]) Last() E { return a.event }
+
 // Len returns how many events the step has taken.
 func (a *Attempt[E]) Len(step int) int {
 	n := 0
-	for ; a != nil; a = a.head.parent {
+	for ; a != nil; a = a.head().parent {
 		if int(a.step) == step {
 			n += int(a.run)
 		}
@@ -54,10 +70,10 @@ func (a *Attempt[E]) At(step, i int) E {
 		if int(a.step) == step {
 			back -= a.run
 		}
-		a = a.head.parent
+		a = a.head().parent
 	}
 	if back == a.run-1 {
-		return a.head.event
+		return a.head().event
 	}
 	for range back {
 		a = a.parent
@@ -72,7 +88,7 @@ func (a *Attempt[E]) AppendEvents(dst []E, step int) []E {
 		if int(a.step) == step {
 			dst, a = append(dst, a.event), a.parent
 		} else {
-			a = a.head.parent
+			a = a.head().parent
 		}
 	}
 	slices.Reverse(dst[begin:])
@@ -89,12 +105,7 @@ func (a *Attempt[E]) AppendTaken(dst []Taken[E]) []Taken[E] {
 	return dst
 }
 
-func (a *Attempt[E]) start() moment {
-	for a.head.parent != nil {
-		a = a.head.parent
-	}
-	return momentOf(a.head.event)
-}
+func (a *Attempt[E]) start() moment { return momentOf(a.head().jump.event) }
 
 func (a *Attempt[E]) lastTime() int64 {
 	time, _ := a.event.Order()

@@ -48,7 +48,7 @@ func (m *Machine[E]) closeDue(attempt []thread[E], now int64, finishes bool) {
 	for i := range attempt {
 		t := &attempt[i]
 		for open := t.open; open != 0; open &= open - 1 {
-			at := bits.TrailingZeros64(open)
+			at := bits.TrailingZeros8(open)
 			w := &m.program.fans[t.fan].ways[at]
 			if (w.to == finish) != finishes || t.deadlineOf(m.program, w) > now {
 				continue

@@ -11,6 +11,8 @@ type Host[E Event] interface {
 	MayMeet(condition int) bool
 	// Meets reports whether the event meets the condition after the attempt, which is nil for a first step.
 	Meets(condition int, attempt *Attempt[E]) bool
+	// Keep returns the event for an attempt to hold.
+	Keep() E
 	// Accepts is asked about each match before the skip strategy sees it.
 	Accepts(match *Attempt[E]) bool
 	// Match takes a match. Its time is that of its last event, or of the deadline that completed it.
@@ -26,7 +28,6 @@ type Machine[E Event] struct {
 	// What the call under way is about.
 	program *Program
 	state   *State[E]
-	event   E
 
 	next       []thread[E] // the threads after this event
 	takes      []take
@@ -51,22 +52,27 @@ type take struct {
 // NewMachine returns a machine that reports to host.
 func NewMachine[E Event](host Host[E]) *Machine[E] { return &Machine[E]{host: host} }
 
-// Offer shows a state its key's next event. Every deadline up to the event's time must have been expired.
+// Offer shows a state the host's event, which is its key's next, and reports whether the state may have changed.
+// Every deadline up to the event's time must have been expired.
 // mayStart can be false if the event is known to meet no condition that begins an attempt.
-func (m *Machine[E]) Offer(p *Program, s *State[E], event E, mayStart bool) {
-	m.program, m.state, m.event = p, s, event
+func (m *Machine[E]) Offer(p *Program, s *State[E], mayStart bool) (changed bool) {
+	m.program, m.state = p, s
 	if len(m.answers) < len(p.conditions) {
 		m.answers = make([]answer, len(p.conditions))
 	}
 	if len(s.threads) > 0 {
 		if relevant := m.relevant(s.watching); relevant != 0 {
 			m.advanceAll(relevant)
+			changed = true
 		}
 	}
-	if mayStart {
-		m.begin()
+	if mayStart && m.begin() {
+		changed = true
 	}
-	m.release()
+	if changed {
+		m.release()
+	}
+	return changed
 }
 
 // relevant returns the watched conditions that the event may meet.
@@ -93,14 +99,14 @@ func (m *Machine[E]) advanceAll(relevant watchSet) {
 		}
 		m.advance(attempt)
 		m.next = append(m.next, attempt...)
-		m.grow(attempt[0].attempt, attempt[0].start)
+		m.grow(attempt[0].attempt)
 	}
 	m.state.replace(m.program, m.next)
 	m.clearNext()
 }
 
-// begin offers the event to the ways that start an attempt.
-func (m *Machine[E]) begin() {
+// begin offers the event to the ways that start an attempt, and reports whether one took it.
+func (m *Machine[E]) begin() bool {
 	p := m.program
 	m.round++
 	m.takes, m.greedy = m.takes[:0], m.greedy[:0]
@@ -117,16 +123,17 @@ func (m *Machine[E]) begin() {
 			m.takes = append(m.takes, take{step: w.to, counts: counts{own: 1}})
 		}
 	}
-	if len(m.takes) > 0 {
-		time, _ := m.event.Order()
-		m.grow(nil, time)
-		m.state.add(p, m.next)
-		m.clearNext()
+	if len(m.takes) == 0 {
+		return false
 	}
+	m.grow(nil)
+	m.state.add(p, m.next)
+	m.clearNext()
+	return true
 }
 
 // grow makes one longer attempt for each step in m.takes, with the ways of all that lead to it.
-func (m *Machine[E]) grow(parent *Attempt[E], start int64) {
+func (m *Machine[E]) grow(parent *Attempt[E]) {
 	p := m.program
 	for i, first := range m.takes {
 		if slices.ContainsFunc(m.takes[:i], func(t take) bool { return t.step == first.step }) {
@@ -134,13 +141,13 @@ func (m *Machine[E]) grow(parent *Attempt[E], start int64) {
 		}
 		to := &p.steps[first.step]
 		born := len(m.next)
-		longer := parent.extend(first.step, m.event)
+		longer := parent.extend(first.step, m.host.Keep())
 		for _, t := range m.takes[i:] {
 			if t.step != first.step || slices.ContainsFunc(m.next[born:], func(twin thread[E]) bool { return twin.counts().equal(t.counts) }) {
 				continue
 			}
 			for f := to.firstFan; f < to.endFan; f++ {
-				next := thread[E]{attempt: longer, groups: t.counts.groups, own: t.counts.own, start: start, fan: uint16(f), flags: fresh}
+				next := thread[E]{attempt: longer, groups: t.counts.groups, own: t.counts.own, fan: uint16(f), flags: fresh}
 				next.open = t.counts.openWays(to, &p.fans[f])
 				m.next = append(m.next, next)
 			}

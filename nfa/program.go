@@ -123,7 +123,7 @@ type way struct {
 	leavesGreedy  bool  // it leaves its own step, which is greedy
 }
 
-// fan is up to 64 ways out of one step, so that which of them are open fits in a word.
+// fan is up to 8 ways out of one step, so that which of them are open fits in a byte.
 type fan struct {
 	from int
 	ways []way
@@ -132,7 +132,7 @@ type fan struct {
 	finish                 int // index in ways, or none
 }
 
-const fanWidth = 64
+const fanWidth = 8
 
 // watchSet has a bit for each of the first conditions. The others share anyEvent with the ways that every event changes.
 type watchSet uint32

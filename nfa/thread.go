@@ -11,11 +11,10 @@ import (
 type thread[E Event] struct {
 	attempt  *Attempt[E]
 	groups   *groupCounts // with own, its counts; apart they pack tighter
-	open     uint64       // a bit for each way of the fan
-	start    int64        // the time of the attempt's first event
 	deadline int64        // the earliest among the open ways
 	own      int32
 	fan      uint16
+	open     uint8 // a bit for each way of the fan
 	flags    threadFlags
 }
 
@@ -95,7 +94,7 @@ func (c counts) along(from *step, w *way) counts {
 }
 
 // openWays returns the ways of a fan that the counts allow.
-func (c counts) openWays(from *step, f *fan) (open uint64) {
+func (c counts) openWays(from *step, f *fan) (open uint8) {
 	stuck := len(from.levels) - 1 // the deepest level that cannot be left yet
 	for stuck >= 0 && c.reachedMin(from, stuck) {
 		stuck--
@@ -118,19 +117,19 @@ func (t *thread[E]) watching(p *Program) watchSet {
 
 func (t *thread[E]) deadlineOf(p *Program, w *way) int64 {
 	if w.limit == Never {
-		return after(t.start, p.within)
+		return after(t.attempt.start().time, p.within)
 	}
 	own := after(t.attempt.lastTime(), w.limit)
 	if w.absence {
 		return own
 	}
-	return min(own, after(t.start, p.within))
+	return min(own, after(t.attempt.start().time, p.within))
 }
 
 func (t *thread[E]) setDeadline(p *Program) {
 	t.deadline = Never
 	for open := t.open; open != 0; open &= open - 1 {
-		t.deadline = min(t.deadline, t.deadlineOf(p, &p.fans[t.fan].ways[bits.TrailingZeros64(open)]))
+		t.deadline = min(t.deadline, t.deadlineOf(p, &p.fans[t.fan].ways[bits.TrailingZeros8(open)]))
 	}
 }
 
@@ -172,7 +171,7 @@ func attemptLen[E Event](threads []thread[E]) int {
 func hasWayTo[E Event](p *Program, attempt []thread[E], step int) bool {
 	for i := range attempt {
 		for open := attempt[i].open; open != 0; open &= open - 1 {
-			if p.fans[attempt[i].fan].ways[bits.TrailingZeros64(open)].to == step {
+			if p.fans[attempt[i].fan].ways[bits.TrailingZeros8(open)].to == step {
 				return true
 			}
 		}

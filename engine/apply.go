@@ -1,0 +1,190 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cepd/cepd/buffer"
+	"github.com/cepd/cepd/nfa"
+)
+
+// ErrBufferFull means that an input to be sorted as a whole does not fit in Limits.BufferBytes.
+var ErrBufferFull = errors.New("the buffer is full")
+
+// Process prepares and applies messages.
+func (e *Engine) Process(messages []Message) ([]Record, error) { return e.Apply(e.Prepare(messages)) }
+
+// Apply takes the next batch of the input, and returns the records that it causes.
+// Its only error is [ErrBufferFull], after which the engine is of no more use.
+func (e *Engine) Apply(b *Batch) ([]Record, error) {
+	for _, t := range b.tallies {
+		t.class.tally.add(t.tally)
+	}
+	for i := range b.items {
+		e.messages++
+		if b.items[i].invalid {
+			e.invalid++
+			e.watermark.Interrupt()
+			e.reporter.invalid(i, &b.messages[i], b.invalid[i], b.plan.limits.EventBytes)
+			continue
+		}
+		if err := e.admit(i, &b.messages[i], &b.items[i]); err != nil {
+			return nil, err
+		}
+	}
+	return e.finish(false), nil
+}
+
+// admit puts an event in the buffer, and hands those that the watermark has reached to their workers.
+func (e *Engine) admit(cause int, m *Message, it *item) error {
+	frontier := e.watermark.Frontier()
+	if it.time < frontier && e.config.Time.Mode == IngestionTime {
+		it.time = frontier // a stream's stamps can step back
+	}
+	e.watermark.Observe(int(it.lane), it.time, stampOf(m))
+	if it.time < frontier {
+		e.late++
+		e.reporter.late(cause, m, it.time, frontier-1)
+	} else if a := it.arrival; a != nil {
+		a.event.Time, a.event.Arrival = it.time, e.messages
+		e.waiting.Push(it.time, a)
+		e.waitingBytes += a.size()
+	}
+	e.release(cause)
+	for e.waitingBytes > e.config.Limits.BufferBytes {
+		if e.config.Time.OutOfOrderness == Forever && len(e.config.Files) > 0 {
+			return fmt.Errorf("%w: sorting the input takes over %d bytes; raise --max-buffer-bytes, or bound --out-of-orderness",
+				ErrBufferFull, e.config.Limits.BufferBytes)
+		}
+		earliest, _ := e.waiting.Earliest()
+		e.watermark.Force(earliest)
+		e.forced++
+		e.release(cause)
+	}
+	return nil
+}
+
+// arrivalOverhead is about what a buffered event takes beside its text.
+const arrivalOverhead = 200
+
+func (a *arrival) size() int64 { return int64(len(a.event.Raw())) + arrivalOverhead }
+
+func (e *Engine) release(cause int) {
+	frontier := e.watermark.Frontier()
+	e.progress.reach(frontier, cause)
+	for {
+		a, ok := e.waiting.Pop(frontier)
+		if !ok {
+			return
+		}
+		e.waitingBytes -= a.size()
+		for i := range a.routes {
+			w := e.workers[a.routes[i].group%uint32(len(e.workers))]
+			w.tasks = append(w.tasks, task{event: a.event, route: &a.routes[i], cause: cause})
+		}
+	}
+}
+
+// Silence says that the input has been confirmed silent for total since its last message, which after Time.Idle
+// moves the watermark. Calling it once with the largest total gives the same records as calling it often.
+func (e *Engine) Silence(total time.Duration) []Record {
+	e.watermark.Silence(total)
+	return e.catchUp(false)
+}
+
+// EndFile says that one of Config.Files has ended while others go on, so that it no longer holds the watermark back.
+func (e *Engine) EndFile(file int) []Record {
+	e.watermark.EndLane(file)
+	return e.catchUp(false)
+}
+
+// End says that no event will follow. Every deadline passes.
+func (e *Engine) End() []Record {
+	e.watermark.Force(nfa.Never - 1)
+	return e.catchUp(true)
+}
+
+// EndAtLastEvent says that the input was cut off. Time stops at the newest event, and later deadlines do not pass.
+func (e *Engine) EndAtLastEvent() []Record {
+	newest := e.watermark.Newest()
+	for a := range e.waiting.All() {
+		newest = max(newest, a.event.Time) // it may be ahead of its stamp
+	}
+	e.watermark.Force(newest)
+	return e.catchUp(false)
+}
+
+func (e *Engine) catchUp(ended bool) []Record {
+	e.release(0)
+	return e.finish(ended)
+}
+
+// fewestParallelTasks is the work below which starting goroutines costs more than it saves.
+const fewestParallelTasks = 256
+
+// finish has the workers do their tasks and pass their deadlines, and returns the records in their one order.
+func (e *Engine) finish(ended bool) []Record {
+	tasks := 0
+	for _, w := range e.workers {
+		tasks += len(w.tasks)
+	}
+	var group sync.WaitGroup
+	for i, w := range e.workers {
+		if i < len(e.workers)-1 && (tasks >= fewestParallelTasks || ended) {
+			group.Go(func() { w.work(ended) })
+		} else {
+			w.work(ended)
+		}
+	}
+	group.Wait()
+	for _, w := range e.workers {
+		e.reporter.take(&w.outputs)
+	}
+	records := e.reporter.report()
+	e.progress.marks = e.progress.marks[:0]
+	return records
+}
+
+// progress is how the frontier moved in the call under way. Workers pass deadlines when it suits them, and look
+// up afterwards which message caused each.
+type progress struct {
+	frontier int64
+	marks    []mark
+}
+
+type mark struct {
+	frontier int64
+	cause    int
+}
+
+func (p *progress) reach(frontier int64, cause int) {
+	if frontier > p.frontier {
+		p.frontier = frontier
+		p.marks = append(p.marks, mark{frontier, cause})
+	}
+}
+
+// causeOf returns the message at which the frontier reached a deadline.
+func (p *progress) causeOf(deadline int64) int {
+	at, _ := slices.BinarySearchFunc(p.marks, deadline, func(m mark, deadline int64) int {
+		if m.frontier < deadline {
+			return -1
+		}
+		return 1
+	})
+	if at == len(p.marks) {
+		return 0
+	}
+	return p.marks[at].cause
+}
+
+// Watermark returns the time up to which all events have been matched, or the zero time before any has.
+func (e *Engine) Watermark() time.Time {
+	if e.progress.frontier == buffer.Dawn {
+		return time.Time{}
+	}
+	return time.Unix(0, e.progress.frontier-1).UTC()
+}

@@ -1,0 +1,144 @@
+package engine
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/cepd/cepd/internal/cond"
+	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/nfa"
+	"github.com/cepd/cepd/pattern"
+)
+
+// compiledRule is a rule that is ready to run. It is immutable.
+type compiledRule struct {
+	Rule
+	filter *cond.Expr // nil passes all
+	key    []*cond.Expr
+	having *cond.Expr // nil passes all
+	emit   []*cond.Expr
+
+	program    *nfa.Program
+	steps      []nfa.Step
+	conditions []condition // as the program numbers them
+
+	// What the rule's expressions read, taken together.
+	fields                                 []*event.Field
+	readsSteps, readsSubject, readsHeaders bool
+}
+
+// condition is a where or an until.
+type condition struct {
+	whole *cond.Expr
+	// guard is the part that reads the event alone, or nil if there is none.
+	guard            *cond.Expr
+	starts, advances bool
+}
+
+var ruleID = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+// ruleCompiler gathers one rule's expressions and problems.
+type ruleCompiler struct {
+	*compiledRule
+	compiler *cond.Compiler
+	problems []pattern.Problem
+}
+
+func compileRule(r Rule, compiler *cond.Compiler, limits pattern.Limits) (*compiledRule, []pattern.Problem) {
+	c := ruleCompiler{compiledRule: &compiledRule{Rule: r}, compiler: compiler}
+	if !ruleID.MatchString(r.ID) {
+		c.report([]string{"id"}, "an id is 1 to 64 letters, digits, _ or -, as in card-testing")
+	}
+	if r.Filter != "" {
+		c.filter = c.test(r.Filter, cond.Scope{}, "filter")
+	}
+	for i, source := range r.Key {
+		c.key = append(c.key, c.value(source, cond.Scope{}, "key", strconv.Itoa(i)))
+	}
+	c.compileResult(c.compilePattern(limits))
+	return c.compiledRule, c.problems
+}
+
+// compilePattern returns the scope in which a whole match is read.
+func (c *ruleCompiler) compilePattern(limits pattern.Limits) cond.Scope {
+	program, problems := nfa.Compile(c.Pattern, limits)
+	c.program, c.steps, c.problems = program, program.Steps(), append(c.problems, problems...)
+	for _, source := range program.Conditions() {
+		compiled := condition{starts: source.Starts, advances: source.Advances}
+		if compiled.whole = c.test(source.Source, c.scopeAt(source.Step), source.Path...); compiled.whole != nil {
+			compiled.guard = compiled.whole.Guard()
+		}
+		c.conditions = append(c.conditions, compiled)
+	}
+	match := c.scopeAt(len(c.steps))
+	match.Match = true
+	return match
+}
+
+// scopeAt returns the names that a condition of a step can use.
+func (c *ruleCompiler) scopeAt(own int) cond.Scope {
+	scope := cond.Scope{Steps: make([]cond.Step, len(c.steps))}
+	for i, step := range c.steps {
+		access := cond.Readable
+		switch {
+		case step.Negation:
+			access = cond.Negation
+		case i > own:
+			access = cond.Later
+		case i == own && !step.List:
+			access = cond.Own
+		}
+		scope.Steps[i] = cond.Step{Name: step.Name, List: step.List, Access: access}
+	}
+	return scope
+}
+
+func (c *ruleCompiler) compileResult(scope cond.Scope) {
+	if c.Having != "" {
+		c.having = c.test(c.Having, scope, "having")
+	}
+	for i, output := range c.Emit {
+		if slices.ContainsFunc(c.Emit[:i], func(earlier Output) bool { return earlier.Name == output.Name }) {
+			c.report([]string{"emit", output.Name}, "%q is emitted twice; rename one", output.Name)
+		}
+		c.emit = append(c.emit, c.value(output.Expression, scope, "emit", output.Name))
+	}
+}
+
+func (c *ruleCompiler) test(source string, scope cond.Scope, path ...string) *cond.Expr {
+	x, problems := c.compiler.CompileCondition(source, scope)
+	return c.adopt(x, problems, path)
+}
+
+func (c *ruleCompiler) value(source string, scope cond.Scope, path ...string) *cond.Expr {
+	x, problems := c.compiler.Compile(source, scope)
+	return c.adopt(x, problems, path)
+}
+
+// adopt notes an expression's problems, or else what it reads.
+func (c *ruleCompiler) adopt(x *cond.Expr, problems []cond.Problem, path []string) *cond.Expr {
+	for _, p := range problems {
+		c.problems = append(c.problems, pattern.Problem{Path: path, Offset: p.Offset, Message: p.Message})
+	}
+	if len(problems) > 0 {
+		return nil
+	}
+	for _, use := range x.Lists() {
+		c.problems = append(c.problems, pattern.Problem{Path: path, Offset: use.Offset, Message: "lists and lookup tables are not supported; write the values in place, as in [\"a\", \"b\"]"})
+	}
+	for _, field := range x.Fields() {
+		if !slices.Contains(c.fields, field) {
+			c.fields = append(c.fields, field)
+		}
+	}
+	c.readsSteps = c.readsSteps || x.ReadsSteps()
+	c.readsSubject = c.readsSubject || x.ReadsSubject()
+	c.readsHeaders = c.readsHeaders || x.ReadsHeaders()
+	return x
+}
+
+func (c *ruleCompiler) report(path []string, format string, args ...any) {
+	c.problems = append(c.problems, pattern.Problem{Path: path, Message: fmt.Sprintf(format, args...)})
+}

@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"encoding/binary"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/cepd/cepd/internal/cond"
+	"github.com/cepd/cepd/internal/event"
+)
+
+// keyGroups is how many groups keys fall into. Workers own whole groups.
+const keyGroups = 128
+
+func groupOf(key string) int { return int(xxhash.Sum64String(key) % keyGroups) }
+
+// keyOf returns the key that the expressions give, or false if one of them gives nil.
+// The key of one expression is its text. The key of several is their texts, each after its length.
+func keyOf(parts []*cond.Expr, env *cond.Env) (key string, ok bool, err error) {
+	if len(parts) == 1 {
+		return parts[0].Key(env)
+	}
+	var room [64]byte
+	joined := room[:0]
+	for _, part := range parts {
+		text, ok, err := part.Key(env)
+		if !ok || err != nil {
+			return "", false, err
+		}
+		joined = appendText(joined, text)
+	}
+	return string(joined), true, nil
+}
+
+func appendText(dst []byte, text string) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
+}
+
+// appendKeyParts appends the texts that a key of the rule was made of.
+func (r *compiledRule) appendKeyParts(dst []string, key string) []string {
+	if len(r.key) <= 1 {
+		return append(dst, key)
+	}
+	for key != "" {
+		length, width := binary.Uvarint([]byte(key[:min(len(key), binary.MaxVarintLen32)]))
+		end := width + int(length)
+		dst, key = append(dst, key[width:end]), key[end:]
+	}
+	return dst
+}
+
+func (r *compiledRule) keyIsList() bool { return len(r.key) > 1 || r.KeyIsList }
+
+func (r *compiledRule) appendKeyJSON(dst []byte, key string) []byte {
+	if !r.keyIsList() {
+		return event.AppendString(dst, key)
+	}
+	dst = append(dst, '[')
+	for _, part := range r.appendKeyParts(nil, key) {
+		dst = append(event.AppendString(dst, part), ',')
+	}
+	return closeWith(dst, ']')
+}
+
+// smallEvent is the size up to which an event may outlive its attempts for the sake of the key that lies in it.
+const smallEvent = 512
+
+// ownKey returns the key in memory that keeps no event alive but kept, which may be nil.
+func ownKey(key string, kept *event.Event) string {
+	if kept != nil && len(kept.Raw()) <= smallEvent {
+		if at := strings.Index(kept.Raw(), key); at >= 0 {
+			return kept.Raw()[at : at+len(key)]
+		}
+	}
+	return strings.Clone(key)
+}

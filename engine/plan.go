@@ -1,0 +1,137 @@
+package engine
+
+import (
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cepd/cepd/internal/cond"
+	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/keyed"
+)
+
+// plan is how events reach the rules. It is immutable, so that batches can be prepared while another is applied.
+type plan struct {
+	timing  *timing
+	limits  Limits
+	files   bool
+	sifts   bool // events that no rule can use are dropped
+	classes []*class
+	filters *cond.Index // over the classes' filters
+	fields  []*event.Field
+	unseen  []sighting
+
+	readsEnvelope bool
+	preparers     sync.Pool
+}
+
+// sighting is whether any event has had a field.
+type sighting struct {
+	field *event.Field
+	seen  *atomic.Bool
+}
+
+// class is the rules that have the same filter and key. An event is filtered, keyed and looked up once for all of them.
+type class struct {
+	*space
+	filter *cond.Expr
+	key    []*cond.Expr
+
+	// An event can begin an attempt of starters[i] only if it meets startGuards[i].
+	starters    []*rule
+	startGuards []*cond.Expr
+	starts      *cond.Index
+
+	// An event that meets none of useGuards can neither begin nor change an attempt, unless usesAll is set.
+	useGuards []*cond.Expr
+	uses      *cond.Index
+	usesAll   bool
+}
+
+// space is what a class keeps between events.
+type space struct {
+	runs []*keyed.Table[runState, *runner] // by worker
+	tally
+}
+
+// spaceName is equal for rules of one class.
+func (r *compiledRule) spaceName() string {
+	var name []byte
+	if r.filter != nil {
+		name = strconv.AppendInt(name, int64(r.filter.ID()), 10)
+	}
+	for _, part := range r.key {
+		name = strconv.AppendInt(append(name, ' '), int64(part.ID()), 10)
+	}
+	return string(name)
+}
+
+func newSpace(workers int) *space {
+	s := &space{}
+	for range workers {
+		s.runs = append(s.runs, new(keyed.Table[runState, *runner]))
+	}
+	return s
+}
+
+func (e *Engine) makePlan(t *timing) *plan {
+	p := &plan{timing: t, limits: e.config.Limits, files: len(e.config.Files) > 0, sifts: e.config.FixedRules}
+	p.fields = slices.Clone(t.fields())
+	p.readsEnvelope = t.expression != nil && (t.expression.ReadsSubject() || t.expression.ReadsHeaders())
+	bySpace := map[*space]*class{}
+	for _, r := range e.rules {
+		c := bySpace[r.space]
+		if c == nil {
+			c = &class{space: r.space, filter: r.filter, key: r.key}
+			bySpace[r.space] = c
+			p.classes = append(p.classes, c)
+		}
+		c.add(r)
+		p.fields = append(p.fields, r.fields...)
+		p.readsEnvelope = p.readsEnvelope || r.readsSubject || r.readsHeaders
+	}
+	slices.SortFunc(p.fields, func(a, b *event.Field) int { return a.Slot() - b.Slot() })
+	p.fields = slices.Compact(p.fields)
+	for _, field := range p.fields {
+		if e.seen[field] == nil {
+			e.seen[field] = new(atomic.Bool)
+		}
+		if !e.seen[field].Load() {
+			p.unseen = append(p.unseen, sighting{field, e.seen[field]})
+		}
+	}
+	filters := make([]*cond.Expr, len(p.classes))
+	for i, c := range p.classes {
+		filters[i] = c.filter
+		c.index(p.sifts)
+	}
+	p.filters = cond.NewIndex(filters)
+	return p
+}
+
+func (c *class) add(r *rule) {
+	if r.program.StartsOnAnyEvent() {
+		c.starters, c.startGuards = append(c.starters, r), append(c.startGuards, nil)
+	}
+	c.usesAll = c.usesAll || r.program.StartsOnAnyEvent() || r.program.AdvancesOnAnyEvent()
+	for _, condition := range r.conditions {
+		if condition.starts {
+			c.starters, c.startGuards = append(c.starters, r), append(c.startGuards, condition.guard)
+		}
+		if condition.starts || condition.advances {
+			c.useGuards = append(c.useGuards, condition.guard)
+			c.usesAll = c.usesAll || condition.guard == nil
+		}
+	}
+}
+
+func (c *class) index(sifts bool) {
+	c.starts = cond.NewIndex(c.startGuards)
+	if c.usesAll = c.usesAll || !sifts; c.usesAll {
+		return
+	}
+	slices.SortFunc(c.useGuards, func(a, b *cond.Expr) int { return a.ID() - b.ID() })
+	c.useGuards = slices.Compact(c.useGuards)
+	c.uses = cond.NewIndex(c.useGuards)
+}

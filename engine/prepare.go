@@ -1,0 +1,239 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cepd/cepd/internal/cond"
+	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/keyed"
+)
+
+// Batch is messages that have been scanned and routed, and wait for [Engine.Apply].
+type Batch struct {
+	plan     *plan
+	messages []Message
+	items    []item // one for each message
+	invalid  map[int]error
+	tallies  []classTally
+}
+
+// item is what Apply needs to know of a message.
+type item struct {
+	time    int64
+	arrival *arrival // nil if no rule can use the event
+	lane    int32
+	invalid bool
+}
+
+// arrival is an event on its way to the rules.
+type arrival struct {
+	event  *event.Event
+	routes []route
+	inline [1]route // most events have one route
+}
+
+// route leads an event to one key of one class.
+type route struct {
+	class *class
+	key   string
+	hash  keyed.Hash
+	group uint32
+}
+
+type classTally struct {
+	class *class
+	tally
+}
+
+// Prepare scans messages and finds their times and keys, which is most of the work that an event causes.
+// It can run on any number of goroutines, also while the engine does something else.
+// The messages must stay unchanged until [Engine.Apply] returns. Batches of a few thousand are the most efficient.
+func (e *Engine) Prepare(messages []Message) *Batch {
+	p := e.plan.Load().preparer()
+	defer p.release()
+	b := &Batch{plan: p.plan, messages: messages, items: make([]item, len(messages))}
+	for i := range messages {
+		if err := p.prepare(&messages[i], &b.items[i]); err != nil {
+			if b.invalid == nil {
+				b.invalid = map[int]error{}
+			}
+			b.invalid[i], b.items[i].invalid = err, true
+		}
+	}
+	for _, at := range p.counted {
+		b.tallies = append(b.tallies, classTally{p.classes[at], p.tallies[at]})
+		p.tallies[at] = tally{}
+	}
+	p.counted = p.counted[:0]
+	for _, s := range p.unseen {
+		if !s.seen.Load() && p.scanner.Seen(s.field) {
+			s.seen.Store(true)
+		}
+	}
+	return b
+}
+
+// TimeOf returns a message's event time, or false if it is invalid. Like Prepare, it can run at any time.
+func (e *Engine) TimeOf(m Message) (time.Time, bool) {
+	p := e.plan.Load().preparer()
+	defer p.release()
+	if err := p.scan(&m); err != nil {
+		return time.Time{}, false
+	}
+	return time.Unix(0, p.env.Event.Time).UTC(), true
+}
+
+// preparer is the scratch space of one goroutine in Prepare.
+type preparer struct {
+	*plan
+	scanner   *event.Scanner
+	env       cond.Env
+	envelopes map[string]*event.Envelope // of recent subjects, for messages without headers
+
+	classesAt, guardsAt []int32
+	routes              []route
+	tallies             []tally // by class
+	counted             []int32 // the classes whose tally is not zero
+}
+
+func (p *plan) preparer() *preparer {
+	if pooled, ok := p.preparers.Get().(*preparer); ok {
+		return pooled
+	}
+	return &preparer{
+		plan:      p,
+		scanner:   event.NewScanner(p.fields, p.limits.EventDepth),
+		envelopes: map[string]*event.Envelope{},
+		tallies:   make([]tally, len(p.classes)),
+	}
+}
+
+func (p *preparer) release() { p.preparers.Put(p) }
+
+func (p *preparer) prepare(m *Message, into *item) error {
+	if err := p.scan(m); err != nil {
+		return err
+	}
+	into.time = p.env.Event.Time
+	if p.files {
+		into.lane = int32(m.File)
+	} else if len(p.timing.Lanes) > 0 {
+		into.lane = int32(p.timing.laneOf(m.Subject))
+	}
+	if p.route(); len(p.routes) > 0 || !p.sifts {
+		into.arrival = &arrival{event: p.env.Event.Clone()}
+		p.env.Event = into.arrival.event
+		p.address(into.arrival)
+	}
+	return nil
+}
+
+// fileShift puts a file's index above the line number in an event's position.
+const fileShift = 44
+
+func positionOf(m *Message) uint64 { return m.Position | uint64(m.File)<<fileShift }
+
+// scan makes the message the event of p.env. That event is valid until the next scan.
+func (p *preparer) scan(m *Message) error {
+	switch {
+	case m.Invalid != "":
+		return errors.New(m.Invalid)
+	case len(m.Data) > p.limits.EventBytes:
+		return fmt.Errorf("too large: %d bytes, over the limit of %d; raise --max-event-bytes", len(m.Data), p.limits.EventBytes)
+	}
+	scanned, err := p.scanner.Scan(m.Data)
+	if err != nil {
+		return err
+	}
+	scanned.Position = positionOf(m)
+	if (p.readsEnvelope || !p.sifts) && (m.Subject != "" || len(m.Headers) > 0) {
+		scanned.Envelope = p.envelope(m)
+	}
+	p.env.Event = scanned
+	scanned.Time, err = p.timing.timeOf(&p.env, stampOf(m))
+	return err
+}
+
+const mostEnvelopes = 1024
+
+func (p *preparer) envelope(m *Message) *event.Envelope {
+	if len(m.Headers) > 0 {
+		return &event.Envelope{Subject: m.Subject, Headers: m.Headers}
+	}
+	shared := p.envelopes[m.Subject]
+	if shared == nil {
+		if len(p.envelopes) == mostEnvelopes {
+			clear(p.envelopes)
+		}
+		shared = &event.Envelope{Subject: m.Subject}
+		p.envelopes[m.Subject] = shared
+	}
+	return shared
+}
+
+// route lists in p.routes the classes that can use the event, and counts it for those whose filter it passes.
+func (p *preparer) route() {
+	p.routes = p.routes[:0]
+	p.classesAt = p.filters.AppendCandidates(p.classesAt[:0], p.env.Event)
+	for _, at := range p.classesAt {
+		c := p.classes[at]
+		if c.filter != nil {
+			passes, err := c.filter.Test(&p.env)
+			if err != nil {
+				p.tallyOf(at).fail(err, p.env.Event.Clone())
+			}
+			if !passes {
+				continue
+			}
+		}
+		t := p.tallyOf(at)
+		t.events++
+		switch key, ok, err := keyOf(c.key, &p.env); {
+		case err != nil:
+			t.fail(err, p.env.Event.Clone())
+		case !ok:
+			t.nilKeys++
+		case c.usesAll || p.mayUse(c):
+			p.routes = append(p.routes, route{class: c, key: key})
+		}
+	}
+}
+
+func (p *preparer) tallyOf(at int32) *tally {
+	t := &p.tallies[at]
+	if t.events == 0 && t.errors == 0 {
+		p.counted = append(p.counted, at)
+	}
+	return t
+}
+
+// mostUseGuards is how many conditions are worth testing to save buffering an event.
+const mostUseGuards = 8
+
+func (p *preparer) mayUse(c *class) bool {
+	p.guardsAt = c.uses.AppendCandidates(p.guardsAt[:0], p.env.Event)
+	if len(p.guardsAt) > mostUseGuards {
+		return true
+	}
+	for _, at := range p.guardsAt {
+		// An error must reach the rule, to be counted there.
+		if meets, err := c.useGuards[at].Test(&p.env); meets || err != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// address gives an arrival the routes in p.routes. Its event is the one in p.env.
+func (p *preparer) address(a *arrival) {
+	a.routes = append(a.inline[:0], p.routes...)
+	for i := range a.routes {
+		r := &a.routes[i]
+		if len(r.class.key) == 1 {
+			r.key, _, _ = keyOf(r.class.key, &p.env) // the first may lie in the message's bytes
+		}
+		r.hash, r.group = keyed.HashOf(r.key), uint32(groupOf(r.key))
+	}
+}

@@ -1,0 +1,94 @@
+package engine
+
+import (
+	"strings"
+	"time"
+
+	"github.com/cepd/cepd/internal/event"
+)
+
+// Status is an engine's figures. Counters run from its start.
+type Status struct {
+	Messages, Late, Invalid uint64
+	// Buffered is how many events wait for the watermark.
+	Buffered int
+	// Forced is how often a full buffer moved the watermark.
+	Forced uint64
+	// Watermark is zero before time has begun to move.
+	Watermark time.Time
+	// Rules is sorted by id.
+	Rules []RuleStatus
+}
+
+// RuleStatus is one rule's health.
+type RuleStatus struct {
+	ID      string
+	Version int
+	// Events is how many passed the filter.
+	Events, Matches, Timeouts uint64
+	// Dropped is how many attempts a limit ended.
+	Dropped uint64
+	// NilKeys is how many events were passed over for lack of a key.
+	NilKeys uint64
+	// Errors is how often an expression failed. LastError is the latest failure, and LastErrorEvent the start of its event.
+	Errors                    uint64
+	LastError, LastErrorEvent string
+	// Attempts is how many are open, and Held how many matches wait for an older attempt to end.
+	Attempts, Held int
+	// UnseenFields are read by the rule, and have been in no event.
+	UnseenFields []string
+}
+
+// tally counts what expressions made of events.
+type tally struct {
+	events, nilKeys, errors uint64
+	lastError               error
+	lastErrorEvent          *event.Event
+}
+
+func (t *tally) fail(err error, e *event.Event) {
+	t.errors++
+	t.lastError, t.lastErrorEvent = err, e
+}
+
+func (t *tally) add(other tally) {
+	t.events, t.nilKeys, t.errors = t.events+other.events, t.nilKeys+other.nilKeys, t.errors+other.errors
+	if other.lastError != nil && (t.lastError == nil || other.lastErrorEvent.Position >= t.lastErrorEvent.Position) {
+		t.lastError, t.lastErrorEvent = other.lastError, other.lastErrorEvent
+	}
+}
+
+// Status returns the engine's figures.
+func (e *Engine) Status() Status {
+	s := Status{
+		Messages: e.messages, Late: e.late, Invalid: e.invalid, Buffered: e.waiting.Len(), Forced: e.forced,
+		Watermark: e.Watermark(), Rules: make([]RuleStatus, len(e.rules)),
+	}
+	for i, r := range e.rules {
+		s.Rules[i] = e.ruleStatus(r)
+	}
+	return s
+}
+
+// shownOfErrorEvent is how much of an event a status shows.
+const shownOfErrorEvent = 1024
+
+func (e *Engine) ruleStatus(r *rule) RuleStatus {
+	s := RuleStatus{ID: r.ID, Version: r.version, Matches: r.reports.matches, Timeouts: r.reports.timeouts, Dropped: r.reports.dropped}
+	total := r.space.tally
+	for _, rn := range r.runners {
+		total.add(rn.tally)
+		s.Attempts, s.Held = s.Attempts+rn.attempts, s.Held+rn.held
+	}
+	s.Events, s.NilKeys, s.Errors = total.events, total.nilKeys, total.errors
+	if total.lastError != nil {
+		raw := total.lastErrorEvent.Raw()
+		s.LastError, s.LastErrorEvent = total.lastError.Error(), strings.ToValidUTF8(raw[:min(len(raw), shownOfErrorEvent)], "")
+	}
+	for _, field := range r.fields {
+		if e.messages > e.invalid && !e.seen[field].Load() {
+			s.UnseenFields = append(s.UnseenFields, field.String())
+		}
+	}
+	return s
+}

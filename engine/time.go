@@ -1,0 +1,172 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cepd/cepd/buffer"
+	"github.com/cepd/cepd/internal/cond"
+	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/subject"
+	"github.com/cepd/cepd/pattern"
+)
+
+// Validate returns every problem with the settings. A problem's Path uses the keys of the configuration file.
+func (t Time) Validate() []pattern.Problem {
+	schema := event.NewSchema()
+	_, problems := compileTime(t, schema, cond.NewCompiler(schema))
+	return problems
+}
+
+// timing finds an event's time and lane. It is immutable.
+type timing struct {
+	Time
+	named      []*event.Field // the first that the event has gives its time
+	expression *cond.Expr     // if it has none of those
+	reader     *event.TimeReader
+	missing    error
+}
+
+var (
+	usualTimeFields = []string{"timestamp", "ts", "time", "@timestamp"}
+	// Names such as @timestamp and event-time are fields to people, though not to the expression language.
+	fieldLike = regexp.MustCompile(`^[\pL\pN_@$#:. -]+$`)
+	plainName = regexp.MustCompile(`^\pL[\pL\pN_]*$`)
+)
+
+func compileTime(t Time, schema *event.Schema, compiler *cond.Compiler) (*timing, []pattern.Problem) {
+	var problems []pattern.Problem
+	check := func(err error, path ...string) {
+		if err != nil {
+			problems = append(problems, pattern.Problem{Path: path, Message: err.Error()})
+		}
+	}
+	compiled := &timing{Time: t}
+	if t.Mode != EventTime && t.Mode != IngestionTime {
+		check(errors.New("write event or ingestion"), "mode")
+	}
+	check(compiled.compileField(schema, compiler), "field")
+	_, err := event.NewTimeReader(t.Unit, "", "")
+	check(err, "unit")
+	_, err = event.NewTimeReader("", t.Format, "")
+	check(err, "format")
+	_, err = event.NewTimeReader("", "", t.Zone)
+	check(err, "zone")
+	for _, setting := range []struct {
+		key   string
+		value time.Duration
+	}{{"outOfOrderness", t.OutOfOrderness}, {"idle", t.Idle}, {"maxFuture", t.MaxFuture}} {
+		if setting.value < 0 {
+			check(errors.New("a duration cannot be negative"), setting.key)
+		}
+	}
+	for i, lane := range t.Lanes {
+		check(subject.CheckFilter(lane), "lanes", strconv.Itoa(i))
+	}
+	if len(problems) == 0 {
+		compiled.reader, err = event.NewTimeReader(t.Unit, t.Format, t.Zone)
+		check(err, "format")
+	}
+	return compiled, problems
+}
+
+func (t *timing) compileField(schema *event.Schema, compiler *cond.Compiler) error {
+	if t.Field == "" {
+		t.missing = fmt.Errorf("no time: the event has none of %s; name its field with --time-field", strings.Join(usualTimeFields, ", "))
+		for _, name := range usualTimeFields {
+			t.named = append(t.named, schema.Field(name))
+		}
+		return nil
+	}
+	t.missing = fmt.Errorf("no time: the event has no %s", t.Field)
+	if fieldLike.MatchString(t.Field) {
+		t.named = append(t.named, schema.Field(t.Field))
+	}
+	if plainName.MatchString(t.Field) {
+		return nil
+	}
+	expression, problems := compiler.Compile(t.Field, cond.Scope{})
+	switch {
+	case len(problems) == 0 && len(expression.Lists()) > 0:
+		return errors.New("the time cannot come from a list or a lookup table")
+	case len(problems) == 0:
+		t.expression = expression
+	case len(t.named) == 0:
+		return errors.New(problems[0].Message)
+	}
+	return nil
+}
+
+func (t *timing) fields() []*event.Field {
+	switch {
+	case t.Mode == IngestionTime:
+		return nil
+	case t.expression == nil:
+		return t.named
+	default:
+		return append(t.named[:len(t.named):len(t.named)], t.expression.Fields()...)
+	}
+}
+
+// timeOf returns the time of env.Event, which arrived at stamp.
+func (t *timing) timeOf(env *cond.Env, stamp int64) (int64, error) {
+	if t.Mode == IngestionTime {
+		if stamp == buffer.NoStamp {
+			return 0, errors.New("no time: the message has no stamp")
+		}
+		return stamp, nil
+	}
+	value, err := t.find(env)
+	if err != nil {
+		return 0, err
+	}
+	at, err := t.reader.Read(value)
+	if err != nil {
+		return 0, fmt.Errorf("bad time: %w", err)
+	}
+	if at > stamp && stamp != buffer.NoStamp && at-stamp > int64(t.MaxFuture) {
+		return 0, fmt.Errorf("bad time: %s is over %v ahead of its arrival; mend the clock, or raise --max-future",
+			event.AppendTime(nil, at), t.MaxFuture)
+	}
+	return at, nil
+}
+
+func (t *timing) find(env *cond.Env) (event.Value, error) {
+	for _, field := range t.named {
+		if value := env.Event.Get(field); value.Kind != event.Nil {
+			return value, nil
+		}
+	}
+	if t.expression == nil {
+		return event.Value{}, t.missing
+	}
+	value, err := t.expression.Value(env)
+	switch {
+	case err != nil:
+		return value, fmt.Errorf("bad time: %w", err)
+	case value.Kind == event.Nil:
+		return value, t.missing
+	}
+	return value, nil
+}
+
+// laneOf returns the first lane whose filter the subject meets. The other subjects share one more.
+func (t *timing) laneOf(name string) int {
+	for i, filter := range t.Lanes {
+		if subject.Matches(filter, name) {
+			return i
+		}
+	}
+	return len(t.Lanes)
+}
+
+func stampOf(m *Message) int64 {
+	if m.Stamp.IsZero() {
+		return buffer.NoStamp
+	}
+	return m.Stamp.UnixNano()
+}

@@ -1,0 +1,195 @@
+package engine
+
+import (
+	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/keyed"
+	"github.com/cepd/cepd/nfa"
+)
+
+type (
+	attempt  = nfa.Attempt[*event.Event]
+	runState = nfa.State[*event.Event]
+	// run is one key's attempts under one rule. A key with no attempt has none.
+	run = keyed.Entry[runState, *runner]
+)
+
+// worker matches the events of its key groups. Runs do not affect each other, so a run's deadlines are passed
+// only when it is offered an event and when the tasks are done. Sorting puts the outputs in order.
+type worker struct {
+	engine  *Engine
+	index   int
+	runners []*runner
+	due     int64 // no run has an earlier deadline
+
+	tasks   []task
+	outputs []output
+
+	machine *nfa.Machine[*event.Event]
+	host    host
+	round   uint64 // counts the tasks
+	// starting is the runners whose rule the task's event may start, and spare is the state in which it is tried.
+	starting []*runner
+	startsAt []int32
+	spare    runState
+}
+
+// task is an event for one key of one class.
+type task struct {
+	event *event.Event
+	route *route
+	cause int
+}
+
+// runner is one worker's share of a rule.
+type runner struct {
+	rule *rule
+	runs *keyed.Shard[runState, *runner]
+	// startRound is the worker's round if the task's event may begin an attempt, and has not been offered yet.
+	startRound     uint64
+	attempts, held int
+	tally
+}
+
+func newWorker(e *Engine, index int) *worker {
+	w := &worker{engine: e, index: index, due: keyed.Never}
+	w.host = host{writer: newWriter(e.config), outputs: &w.outputs}
+	w.machine = nfa.NewMachine[*event.Event](&w.host)
+	return w
+}
+
+func (w *worker) newRunner(r *rule) *runner {
+	rn := &runner{rule: r}
+	rn.runs = keyed.NewShard(r.space.runs[w.index], rn)
+	w.runners = append(w.runners, rn)
+	return rn
+}
+
+func (w *worker) work(ended bool) {
+	for i := range w.tasks {
+		w.do(&w.tasks[i])
+	}
+	clear(w.tasks)
+	w.tasks = w.tasks[:0]
+	if frontier := w.engine.progress.frontier; w.due <= frontier {
+		w.passDeadlines(frontier)
+	}
+	if ended {
+		w.endRuns()
+	}
+	w.host.offer(nil)
+}
+
+func (w *worker) do(t *task) {
+	w.round++
+	w.host.offer(t.event)
+	c := t.route.class
+	w.findStarting(c)
+	for r := c.runs[w.index].First(t.route.key, t.route.hash); r != nil; {
+		next := r.Next()
+		w.advance(r, t)
+		r = next
+	}
+	for _, rn := range w.starting {
+		if rn.startRound == w.round {
+			w.begin(rn, t)
+		}
+	}
+}
+
+func (w *worker) findStarting(c *class) {
+	w.starting = w.starting[:0]
+	w.startsAt = c.starts.AppendCandidates(w.startsAt[:0], w.host.event)
+	for _, at := range w.startsAt {
+		if rn := c.starters[at].runners[w.index]; rn.startRound != w.round && w.host.mayMeet(c.startGuards[at]) {
+			rn.startRound = w.round
+			w.starting = append(w.starting, rn)
+		}
+	}
+}
+
+// advance offers a task's event to a run of its key.
+func (w *worker) advance(r *run, t *task) {
+	rn := r.Owner()
+	w.open(r)
+	changed := w.expire(r, t.event.Time)
+	mayStart := rn.startRound == w.round
+	rn.startRound = 0
+	w.close(r, w.offer(&r.State, t, mayStart) || changed)
+}
+
+// begin offers a task's event to a rule that has no run for its key.
+func (w *worker) begin(rn *runner, t *task) {
+	w.host.runner, w.host.key = rn, t.route.key
+	if w.offer(&w.spare, t, true); w.spare.Attempts() == 0 {
+		return
+	}
+	rn.runs.Add(ownKey(t.route.key, w.host.Keep()), t.route.hash, w.spare, w.spare.Deadline())
+	w.due = min(w.due, w.spare.Deadline())
+	rn.attempts, rn.held = rn.attempts+w.spare.Attempts(), rn.held+w.spare.Held()
+	w.spare = runState{}
+}
+
+func (w *worker) offer(state *runState, t *task, mayStart bool) (changed bool) {
+	program := w.host.runner.rule.program
+	w.host.now = instant{cause: t.cause, time: t.event.Time, phase: atEvent}
+	if !w.machine.Offer(program, state, mayStart) {
+		return false
+	}
+	if limit := w.engine.config.Limits.Attempts; state.Attempts() > limit {
+		w.host.overflow(w.machine.Trim(program, state, limit))
+	}
+	return true
+}
+
+// expire passes a run's deadlines up to a time, and reports whether it had any.
+func (w *worker) expire(r *run, until int64) (passed bool) {
+	for deadline := r.State.Deadline(); deadline <= until; deadline = r.State.Deadline() {
+		w.host.now = instant{cause: w.engine.progress.causeOf(deadline), time: deadline, phase: atDeadline}
+		w.machine.Expire(r.Owner().rule.program, &r.State)
+		passed = true
+	}
+	return passed
+}
+
+func (w *worker) passDeadlines(frontier int64) {
+	due := keyed.Never
+	for _, rn := range w.runners {
+		for r := rn.runs.Due(frontier); r != nil; r = rn.runs.Due(frontier) {
+			w.open(r)
+			w.close(r, w.expire(r, frontier))
+		}
+		due = min(due, rn.runs.Earliest())
+	}
+	w.due = due
+}
+
+// endRuns ends the runs that have no deadline.
+func (w *worker) endRuns() {
+	w.host.now = instant{time: nfa.Never, phase: atDeadline}
+	for _, rn := range w.runners {
+		for r := rn.runs.Due(keyed.Never); r != nil; r = rn.runs.Due(keyed.Never) {
+			w.open(r)
+			w.machine.End(rn.rule.program, &r.State)
+			w.close(r, true)
+		}
+	}
+}
+
+// open and close go around whatever may change a run.
+func (w *worker) open(r *run) {
+	rn := r.Owner()
+	w.host.runner, w.host.key = rn, r.Key()
+	rn.attempts, rn.held = rn.attempts-r.State.Attempts(), rn.held-r.State.Held()
+}
+
+func (w *worker) close(r *run, changed bool) {
+	rn := r.Owner()
+	rn.attempts, rn.held = rn.attempts+r.State.Attempts(), rn.held+r.State.Held()
+	switch {
+	case r.State.Attempts() == 0:
+		rn.runs.Remove(r)
+	case changed:
+		rn.runs.Changed(r, r.State.Deadline())
+		w.due = min(w.due, r.State.Deadline())
+	}
+}

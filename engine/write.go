@@ -1,0 +1,219 @@
+package engine
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/cepd/cepd/internal/cond"
+	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/nfa"
+)
+
+// writer builds records, one at a time. It writes their JSON itself because events go in as they came, which
+// encoding/json would scan and copy again.
+type writer struct {
+	source   string
+	files    []string
+	origin   []byte // what every id begins with
+	identity []byte // what the record's id is the hash of
+	json     []byte
+	taken    []nfa.Taken[*event.Event]
+}
+
+// heading is the parts of a rule's records that are always the same.
+type heading struct {
+	rule   string   // the fields rule and version
+	labels string   // the field labels, if there are any
+	steps  []string // their names as JSON
+	emit   []string // the names as JSON
+}
+
+func newHeading(r *rule) heading {
+	h := heading{rule: `,"rule":` + quote(r.ID) + `,"version":` + strconv.Itoa(r.version)}
+	if len(r.Labels) > 0 {
+		labels := []byte(`,"labels":{`)
+		for _, name := range slices.Sorted(maps.Keys(r.Labels)) {
+			labels = append(labels, quote(name)+":"+quote(r.Labels[name])+","...)
+		}
+		h.labels = string(closeWith(labels, '}'))
+	}
+	for _, step := range r.steps {
+		h.steps = append(h.steps, quote(step.Name))
+	}
+	for _, output := range r.Emit {
+		h.emit = append(h.emit, quote(output.Name))
+	}
+	return h
+}
+
+func quote(text string) string { return string(event.AppendString(nil, text)) }
+
+// closeWith ends a list or an object whose items were each followed by a comma.
+func closeWith(dst []byte, bracket byte) []byte {
+	return append(bytes.TrimSuffix(dst, []byte{','}), bracket)
+}
+
+func newWriter(config Config) writer {
+	origin := appendText(nil, config.Source)
+	if !config.Created.IsZero() {
+		origin = binary.AppendVarint(origin, config.Created.UnixNano())
+	} else {
+		origin = binary.AppendVarint(origin, 0)
+	}
+	return writer{source: config.Source, files: config.Files, origin: origin}
+}
+
+const (
+	idPrefix = `{"id":"`
+	idBytes  = 16
+	noID     = "00000000000000000000000000000000"
+)
+
+// begin starts a record. Its id is filled in at its end, from what was added to its identity.
+func (w *writer) begin(kind Kind) {
+	w.identity = appendText(append(w.identity[:0], w.origin...), string(kind))
+	w.json = append(w.json[:0], idPrefix+noID+`","kind":"`...)
+	w.json = append(append(w.json, kind...), '"')
+}
+
+func (w *writer) identify(number uint64) { w.identity = binary.AppendUvarint(w.identity, number) }
+
+func (w *writer) end() []byte {
+	sum := sha256.Sum256(w.identity)
+	hex.Encode(w.json[len(idPrefix):], sum[:idBytes])
+	w.json = append(w.json, '}')
+	return bytes.Clone(w.json)
+}
+
+func (w *writer) name(name string) {
+	w.json = append(append(append(w.json, `,"`...), name...), `":`...)
+}
+
+func (w *writer) text(name, value string) {
+	w.name(name)
+	w.json = event.AppendString(w.json, value)
+}
+
+func (w *writer) number(name string, value int64) {
+	w.name(name)
+	w.json = strconv.AppendInt(w.json, value, 10)
+}
+
+func (w *writer) time(name string, value int64) {
+	w.name(name)
+	w.json = append(event.AppendTime(append(w.json, '"'), value), '"')
+}
+
+func (w *writer) beginRule(kind Kind, r *rule, key string) {
+	w.begin(kind)
+	w.identity = appendText(appendText(w.identity, r.ID), key)
+	w.identify(uint64(r.version))
+	w.json = r.appendKeyJSON(append(append(w.json, r.heading.rule...), `,"key":`...), key)
+}
+
+func (w *writer) endRule(r *rule) []byte {
+	w.json = append(w.json, r.heading.labels...)
+	return w.end()
+}
+
+func (w *writer) beginAttempt(kind Kind, r *rule, key string, a *attempt, time int64) {
+	w.beginRule(kind, r, key)
+	w.taken = a.AppendTaken(w.taken[:0])
+	w.time("start", w.taken[0].Event.Time)
+	w.time("time", time)
+	// Only in a repeating group do steps take turns.
+	slices.SortStableFunc(w.taken, func(a, b nfa.Taken[*event.Event]) int { return a.Step - b.Step })
+	w.json = append(w.json, `,"events":{`...)
+	for i, t := range w.taken {
+		if i == 0 || w.taken[i-1].Step != t.Step {
+			w.json = append(append(w.json, r.heading.steps[t.Step]...), ":["...)
+		}
+		w.event(r, t.Event)
+		if i == len(w.taken)-1 || w.taken[i+1].Step != t.Step {
+			w.json = append(w.json, ']')
+		}
+		w.json = append(w.json, ',')
+		w.identify(uint64(t.Step))
+		w.identify(t.Event.Position)
+	}
+	w.json = closeWith(w.json, '}')
+	clear(w.taken)
+}
+
+func (w *writer) waitingFor(r *rule, steps []int) {
+	w.json = append(w.json, `,"waitingFor":[`...)
+	for _, step := range steps {
+		w.json = append(append(w.json, r.heading.steps[step]...), ',')
+	}
+	w.json = closeWith(w.json, ']')
+}
+
+// data writes what the rule emits. An expression that fails gives null, and the last such error is returned.
+func (w *writer) data(r *rule, env *cond.Env) (failure error) {
+	w.json = append(w.json, `,"data":{`...)
+	for i, x := range r.emit {
+		var err error
+		if w.json, err = x.AppendJSON(append(append(w.json, r.heading.emit[i]...), ':'), env); err != nil {
+			failure = err
+		}
+		w.json = append(w.json, ',')
+	}
+	w.json = closeWith(w.json, '}')
+	return failure
+}
+
+// event writes an event, and as much of its envelope as the rule reads.
+func (w *writer) event(r *rule, e *event.Event) {
+	w.raw(e.Raw())
+	if e.Envelope == nil || !r.readsSubject && !r.readsHeaders {
+		return
+	}
+	if w.json = bytes.TrimRight(w.json[:len(w.json)-1], " \t"); w.json[len(w.json)-1] != '{' {
+		w.json = append(w.json, ',')
+	}
+	if r.readsSubject {
+		w.json = append(event.AppendString(append(w.json, `"_subject":`...), e.Envelope.Subject), ',')
+	}
+	if r.readsHeaders {
+		w.json = append(w.json, `"_headers":{`...)
+		for _, name := range slices.Sorted(maps.Keys(e.Envelope.Headers)) {
+			w.json = append(event.AppendString(w.json, name), ':')
+			w.json = append(event.AppendString(w.json, strings.Join(e.Envelope.Headers[name], ", ")), ',')
+		}
+		w.json = closeWith(w.json, '}')
+	}
+	w.json = closeWith(w.json, '}')
+}
+
+// raw writes valid JSON as it came, unless that would break the record's line or its encoding.
+func (w *writer) raw(text string) {
+	if !utf8.ValidString(text) {
+		text = strings.ToValidUTF8(text, string(utf8.RuneError))
+	}
+	if strings.IndexByte(text, '\n') >= 0 || strings.IndexByte(text, '\r') >= 0 {
+		var compact bytes.Buffer
+		if json.Compact(&compact, []byte(text)) == nil {
+			text = compact.String()
+		}
+	}
+	w.json = append(w.json, text...)
+}
+
+// beginMessage starts a record about a message that reached no rule.
+func (w *writer) beginMessage(kind Kind, m *Message) {
+	w.begin(kind)
+	w.identify(positionOf(m))
+	w.text("source", w.source)
+	if m.File < len(w.files) {
+		w.text("file", w.files[m.File])
+	}
+	w.number("position", int64(m.Position))
+}

@@ -1,0 +1,126 @@
+package keyed
+
+import (
+	"iter"
+	"math"
+	"slices"
+)
+
+// Never is the deadline of an entry that has none.
+const Never int64 = math.MaxInt64
+
+// Shard is one owner's entries in a table.
+type Shard[S, O any] struct {
+	owner  O
+	table  *Table[S, O]
+	timers []timer[S, O] // a heap, earliest first
+}
+
+// timer repeats the deadline, so that ordering the heap reads no entries.
+type timer[S, O any] struct {
+	deadline int64
+	entry    *Entry[S, O]
+}
+
+const arity = 4 // a timer's children fill one cache line
+
+// NewShard returns an empty shard of the table.
+func NewShard[S, O any](table *Table[S, O], owner O) *Shard[S, O] {
+	return &Shard[S, O]{table: table, owner: owner}
+}
+
+// Len returns how many entries the shard has.
+func (s *Shard[S, O]) Len() int { return len(s.timers) }
+
+// Find returns the shard's entry for a key, or nil.
+func (s *Shard[S, O]) Find(key string, hash Hash) *Entry[S, O] {
+	e := s.table.First(key, hash)
+	for e != nil && e.shard != s {
+		e = e.Next()
+	}
+	return e
+}
+
+// Add makes an entry for a key that has none in this shard.
+func (s *Shard[S, O]) Add(key string, hash Hash, state S, deadline int64) *Entry[S, O] {
+	e := &Entry[S, O]{State: state, key: key, hash: hash, shard: s}
+	s.table.insert(e)
+	s.timers = append(s.timers, timer[S, O]{})
+	s.place(len(s.timers)-1, timer[S, O]{deadline, e})
+	return e
+}
+
+// Changed notes that an entry's state has changed, and sets its deadline.
+func (s *Shard[S, O]) Changed(e *Entry[S, O], deadline int64) {
+	if s.timers[e.timer].deadline != deadline {
+		s.place(int(e.timer), timer[S, O]{deadline, e})
+	}
+}
+
+// Remove forgets an entry.
+func (s *Shard[S, O]) Remove(e *Entry[S, O]) {
+	s.table.remove(e)
+	n := len(s.timers) - 1
+	last := s.timers[n]
+	s.timers[n] = timer[S, O]{}
+	s.timers = s.timers[:n]
+	if last.entry != e {
+		s.place(int(e.timer), last)
+	}
+	if cap(s.timers) > 64 && n < cap(s.timers)/8 {
+		s.timers = slices.Clone(s.timers)
+	}
+}
+
+// Earliest returns the earliest deadline, or Never.
+func (s *Shard[S, O]) Earliest() int64 {
+	if len(s.timers) == 0 {
+		return Never
+	}
+	return s.timers[0].deadline
+}
+
+// Due returns an entry whose deadline is at most now, or nil.
+func (s *Shard[S, O]) Due(now int64) *Entry[S, O] {
+	if len(s.timers) == 0 || s.timers[0].deadline > now {
+		return nil
+	}
+	return s.timers[0].entry
+}
+
+// All yields the entries in no particular order. None may be added, changed or removed meanwhile.
+func (s *Shard[S, O]) All() iter.Seq[*Entry[S, O]] {
+	return func(yield func(*Entry[S, O]) bool) {
+		for _, t := range s.timers {
+			if !yield(t.entry) {
+				return
+			}
+		}
+	}
+}
+
+// place puts a timer into the gap at an index, and moves it up or down to where it belongs.
+func (s *Shard[S, O]) place(at int, t timer[S, O]) {
+	for ; at > 0 && s.timers[(at-1)/arity].deadline > t.deadline; at = (at - 1) / arity {
+		s.set(at, s.timers[(at-1)/arity])
+	}
+	for first := at*arity + 1; first < len(s.timers); first = at*arity + 1 {
+		earliest := first
+		for child := first + 1; child < min(first+arity, len(s.timers)); child++ {
+			if s.timers[child].deadline < s.timers[earliest].deadline {
+				earliest = child
+			}
+		}
+		if s.timers[earliest].deadline >= t.deadline {
+			break
+		}
+		s.set(at, s.timers[earliest])
+		at = earliest
+	}
+	s.set(at, t)
+}
+
+func (s *Shard[S, O]) set(at int, t timer[S, O]) {
+	s.timers[at] = t
+	t.entry.timer = int32(at)
+}

@@ -1,0 +1,97 @@
+// Package keyed stores state by key and by deadline. It knows nothing of what the state is.
+//
+// A [Table] finds all the entries of a key with one look-up, whichever [Shard] each belongs to; a shard holds
+// one owner's entries in the order of their deadlines. Neither is safe for concurrent use.
+package keyed
+
+import "hash/maphash"
+
+// Entry is one owner's state for one key.
+type Entry[S, O any] struct {
+	State S
+	key   string
+	next  *Entry[S, O] // in its bucket
+	shard *Shard[S, O]
+	hash  Hash
+	timer int32 // its place in shard.timers
+}
+
+// Key returns the entry's key.
+func (e *Entry[S, O]) Key() string { return e.key }
+
+// Owner returns the owner of the entry's shard.
+func (e *Entry[S, O]) Owner() O { return e.shard.owner }
+
+// Hash is a key's hash. It differs between processes, so that nobody can choose keys that collide.
+type Hash uint32
+
+var seed = maphash.MakeSeed()
+
+// HashOf returns a key's hash.
+func HashOf(key string) Hash { return Hash(maphash.String(seed, key)) }
+
+// Table is a hash table whose chains run through its entries. It takes about 8 bytes a key where a map takes
+// over 40, shrinks as keys go, and lets another goroutine do the hashing. The zero Table is empty.
+type Table[S, O any] struct {
+	buckets []*Entry[S, O]
+	entries int
+}
+
+const fewestBuckets = 8
+
+// First returns an entry of the key, or nil.
+func (t *Table[S, O]) First(key string, hash Hash) *Entry[S, O] {
+	if t.entries == 0 {
+		return nil
+	}
+	return (*t.bucket(hash)).find(key, hash)
+}
+
+// Next returns another entry of the same key, or nil. Ask for it before the entry is removed.
+func (e *Entry[S, O]) Next() *Entry[S, O] { return e.next.find(e.key, e.hash) }
+
+func (e *Entry[S, O]) find(key string, hash Hash) *Entry[S, O] {
+	for e != nil && (e.hash != hash || e.key != key) {
+		e = e.next
+	}
+	return e
+}
+
+func (t *Table[S, O]) bucket(hash Hash) **Entry[S, O] {
+	return &t.buckets[int(hash)&(len(t.buckets)-1)]
+}
+
+func (t *Table[S, O]) insert(e *Entry[S, O]) {
+	if t.entries++; t.entries > len(t.buckets) {
+		t.resize(max(fewestBuckets, 2*len(t.buckets)))
+	}
+	bucket := t.bucket(e.hash)
+	e.next, *bucket = *bucket, e
+}
+
+func (t *Table[S, O]) remove(e *Entry[S, O]) {
+	link := t.bucket(e.hash)
+	for *link != e {
+		link = &(*link).next
+	}
+	*link, e.next = e.next, nil
+	if t.entries--; len(t.buckets) > fewestBuckets && t.entries < len(t.buckets)/8 {
+		t.resize(len(t.buckets) / 2)
+	}
+}
+
+// resize keeps the order of a key's entries, so that a walk with Next survives it.
+func (t *Table[S, O]) resize(size int) {
+	old := t.buckets
+	t.buckets = make([]*Entry[S, O], size)
+	for _, e := range old {
+		var reversed *Entry[S, O]
+		for e != nil {
+			e.next, reversed, e = reversed, e, e.next
+		}
+		for e = reversed; e != nil; {
+			bucket := t.bucket(e.hash)
+			e.next, *bucket, e = *bucket, e, e.next
+		}
+	}
+}

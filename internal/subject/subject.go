@@ -1,0 +1,38 @@
+// Package subject reads NATS subject filters, so that the engine can do so without importing a NATS server.
+package subject
+
+import (
+	"errors"
+	"strings"
+	"unicode"
+)
+
+// CheckFilter returns why a filter is not one.
+func CheckFilter(filter string) error {
+	tokens := strings.Split(filter, ".")
+	for i, token := range tokens {
+		if token == "" || strings.ContainsFunc(token, unicode.IsSpace) || token == ">" && i < len(tokens)-1 {
+			return errors.New("write a subject filter: words with dots between and no spaces, * for one word, > at the end for the rest")
+		}
+	}
+	return nil
+}
+
+// Matches reports whether a subject meets a filter.
+func Matches(filter, subject string) bool {
+	for {
+		want, restOfFilter, filterGoesOn := strings.Cut(filter, ".")
+		token, restOfSubject, subjectGoesOn := strings.Cut(subject, ".")
+		switch {
+		case token == "":
+			return false
+		case want == ">":
+			return true
+		case want != "*" && want != token, filterGoesOn != subjectGoesOn:
+			return false
+		case !filterGoesOn:
+			return true
+		}
+		filter, subject = restOfFilter, restOfSubject
+	}
+}
