@@ -38,6 +38,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.SetVersionTemplate("cepd {{.Version}}\n")
 	root.AddCommand(
+		newDemoCommand(),
 		newRunCommand(),
 		newCheckCommand(),
 		newVersionCommand(),
