@@ -35,11 +35,14 @@ func (p *stampReader) expect(c byte) {
 	p.bad = p.bad || !p.accept(c)
 }
 
-// date takes 2026-12-25, 2026/12/25, 2026.12.25 or 25.12.2026.
+// date takes 2026-12-25, 2026/12/25, 2026.12.25, 25.12.2026, or a date that names its month.
 func (p *stampReader) date() (year, month, day int) {
 	if len(p.rest) < len("1.1.2026") {
 		p.bad = true
 		return 0, 0, 0
+	}
+	if isLetter(p.rest[2]) || isLetter(p.rest[3]) {
+		return p.namedDate()
 	}
 	if p.rest[1] == '.' || p.rest[2] == '.' {
 		day = p.number(1, 2)
@@ -55,6 +58,58 @@ func (p *stampReader) date() (year, month, day int) {
 	month = p.number(1, 2)
 	p.expect(separator)
 	return year, month, p.number(1, 2)
+}
+
+// namedDate takes Dec 25, 2026, 25 December 2026 or 25-Dec-2026.
+func (p *stampReader) namedDate() (year, month, day int) {
+	if isLetter(p.rest[0]) {
+		month = p.monthName()
+		p.expect(' ')
+		day = p.number(1, 2)
+		p.accept(',')
+		p.expect(' ')
+		return p.number(4, 4), month, day
+	}
+	day = p.number(1, 2)
+	separator := byte('-')
+	if !p.accept(separator) {
+		separator = ' '
+		p.expect(separator)
+	}
+	month = p.monthName()
+	p.expect(separator)
+	return p.number(4, 4), month, day
+}
+
+// monthName takes an English name, or its first three letters or more.
+func (p *stampReader) monthName() int {
+	n := 0
+	for n < len(p.rest) && isLetter(p.rest[n]) {
+		n++
+	}
+	for month := time.January; month <= time.December; month++ {
+		if name := month.String(); n >= 3 && n <= len(name) && strings.EqualFold(p.rest[:n], name[:n]) {
+			p.rest = p.rest[n:]
+			return int(month)
+		}
+	}
+	p.bad = true
+	return 0
+}
+
+func isLetter(c byte) bool { return (c|0x20)-'a' <= 'z'-'a' }
+
+// halfOfDay takes an AM or PM, if there is one, and returns the hour of the day.
+func (p *stampReader) halfOfDay(hour int) int {
+	rest := strings.TrimPrefix(p.rest, " ")
+	if len(rest) < 2 || rest[1]|0x20 != 'm' || rest[0]|0x20 != 'a' && rest[0]|0x20 != 'p' {
+		return hour
+	}
+	p.rest, p.bad = rest[2:], p.bad || hour < 1 || hour > 12
+	if rest[0]|0x20 == 'p' {
+		return hour%12 + 12
+	}
+	return hour % 12
 }
 
 // clock takes what parts it from the date, and 10:00 with optional seconds and fraction.
@@ -105,19 +160,23 @@ func parseOffset(text string) (seconds int, ok bool) {
 	return sign * (hours*3600 + minutes*60), !p.bad && p.rest == "" && hours < 24 && minutes < 60
 }
 
-// parseNumericStamp reads RFC 3339 and those of its cousins that are all
-// digits, where trying a layout for each would cost microseconds an event. It
+// parseStamp reads RFC 3339 and the other stamps that are a date and then a
+// clock, where trying a layout for each would cost microseconds an event. It
 // returns errNotTime for any other form.
-func (r *TimeReader) parseNumericStamp(text string) (time.Time, error) {
+func (r *TimeReader) parseStamp(text string) (time.Time, error) {
 	p := stampReader{rest: text}
 	year, month, day := p.date()
 	var hour, minute, second, nanos, offset int
 	if p.rest != "" {
 		hour, minute, second, nanos = p.clock()
+		hour = p.halfOfDay(hour)
 	}
 	zone := r.zone
 	if p.rest != "" && !p.bad {
 		p.accept(' ')
+		if strings.HasSuffix(p.rest, "]") { // Java names the place after the offset
+			p.rest, _, _ = strings.Cut(p.rest, "[")
+		}
 		var ok bool
 		offset, ok = parseOffset(p.rest)
 		zone, p.bad = time.UTC, !ok
@@ -140,7 +199,7 @@ func dateExists(year, month, day int) bool {
 	return day <= 28 || time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC).Day() == day
 }
 
-// usualLayouts are the forms that parseNumericStamp leaves. Each with an offset
+// usualLayouts are the forms that parseStamp leaves. Each with an offset
 // comes before its twin with an abbreviation, which would take +0000 for one.
 var usualLayouts = []string{
 	"02/Jan/2006:15:04:05 -0700", // web-server logs
@@ -149,9 +208,7 @@ var usualLayouts = []string{
 	"Mon, 2 Jan 2006 15:04:05 -0700", // RFC 1123
 	"Mon, 2 Jan 2006 15:04:05 MST",
 	"Mon, 2 Jan 2006 15:04:05",
-	"2 Jan 2006 15:04:05 -0700",
 	"2 Jan 2006 15:04:05 MST",
-	"2 Jan 2006 15:04:05",
 	"2006-01-02 15:04:05 -0700 MST", // Go's Time.String
 	"2006-01-02 15:04:05 MST",
 	"2006-01-02T15:04:05 MST",
@@ -163,7 +220,7 @@ var usualLayouts = []string{
 	time.UnixDate,
 }
 
-var dayOrMonthFirst = regexp.MustCompile(`^\d\d?[/-]\d\d?[/-]\d\d`)
+var dayOrMonthFirst = regexp.MustCompile(`^\d\d?([/-]\d\d?[/-]\d\d|\.\d\d?\.\d\d\b)`)
 
 func (r *TimeReader) fromUsualLayouts(text string) (int64, error) {
 	const longestStamp = 64

@@ -118,7 +118,7 @@ func (r *TimeReader) fromText(text string) (int64, error) {
 			return ns, err
 		}
 	}
-	if t, err := r.parseNumericStamp(text); err == nil {
+	if t, err := r.parseStamp(text); err == nil {
 		return fromTime(t)
 	} else if errors.Is(err, errNoSuchTime) {
 		return 0, err
@@ -140,7 +140,7 @@ func fromTime(t time.Time) (int64, error) {
 func (r *TimeReader) fromEpoch(whole, billionths int64) (int64, error) {
 	unit := r.unit
 	if unit == 0 {
-		if unit = unitBySize(whole); unit == 0 {
+		if unit = unitBySize(whole); unit == 0 || spellsMinute(whole) {
 			return 0, errUnit
 		}
 	}
@@ -168,6 +168,11 @@ func unitBySize(n int64) time.Duration {
 		return time.Microsecond
 	}
 	return time.Nanosecond
+}
+
+// spellsMinute reports whether n reads as a stamp such as 202612251000, which as milliseconds would lie in 1976.
+func spellsMinute(n int64) bool {
+	return n >= 1990e8 && n < 2100e8 && n%100 < 60 && n/100%100 < 24 && dateExists(int(n/1e8), int(n/1e6%100), int(n/1e4%100))
 }
 
 func isDecimal(text string) bool {
