@@ -57,9 +57,10 @@ func (s *csvSplitter) likelyMark(c *column, cell []byte) marks {
 	shown := c.shown
 	if shown == 0 {
 		shown = s.shown
-	}
-	if shown == 0 && s.row.delimiter != ';' && bytes.IndexByte(cell, '.') >= 0 {
-		return point
+		// Custom says point. Commas in another column, which may hold lists, only cast doubt on that.
+		if s.row.delimiter != ';' && bytes.IndexByte(cell, '.') >= 0 {
+			shown |= point
+		}
 	}
 	if shown == either {
 		return 0

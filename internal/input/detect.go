@@ -49,7 +49,7 @@ func (r *Reader) detect(text []byte, atEOF bool) (s splitter, used int, err erro
 	switch {
 	case format == "" && t.known == 0 && jsonLine.Match(text):
 		return &jsonSplitter{cursor: place}, 0, nil
-	case t.names != nil && (t.fitting > 0 || final):
+	case t.names != nil && (final || t.fitting > 0 && (t.known > 0 || len(r.options.Fields) == 0)):
 		if t.titleLines > 0 {
 			r.notes.add(fmt.Sprintf("line %d is the header; the text above it was passed over", 1+countLines(text[:used+t.start])))
 		}
