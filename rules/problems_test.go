@@ -52,6 +52,8 @@ var badFiles = []struct{ name, text, want string }{
 	{"list document", "list: trusted\nvalues: [a]", "1:1: list documents are not supported"},
 	{"duplicate key", goodRule + "id: b", `3:1: duplicate key "id", first written on line 1`},
 	{"duplicate label", goodRule + "labels: {a: x, a: y}", "3:16: duplicate key"},
+	{"duplicate label without a value", goodRule + "labels: {a: x, a}", "3:16: not `key: value`"},
+	{"Markdown fence", "```yaml\n" + goodRule + "```", "1:1: Markdown"},
 	{"duplicate id", goodRule + "---\n" + goodRule, "4:5: first used at r.yaml:1"},
 	{"duplicate id by merge", "- &a {id: a, pattern: [{begin: s}]}\n- <<: *a", "2:3: first used at r.yaml:1"},
 
@@ -140,6 +142,11 @@ func TestAliasBomb(t *testing.T) {
 	}
 	_, err := Parse("r.yaml", []byte(text), Options{})
 	wantProblems(t, err, "r.yaml:18:15: the aliases stand for more")
+}
+
+func TestDenseDocumentIsRefusedUnparsed(t *testing.T) {
+	_, err := Parse("r.yaml", []byte("{"+strings.Repeat("a,", 600_000)), Options{})
+	wantProblems(t, err, "r.yaml:1:1: over 524288 keys and items")
 }
 
 func TestLimits(t *testing.T) {

@@ -4,6 +4,9 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/rules"
 )
 
 func newCheckCommand() *cobra.Command {
@@ -32,7 +35,7 @@ func check(cmd *cobra.Command, paths []string) error {
 	if len(c.Rules) == 0 && c.File == "" {
 		return usageErrorf("nothing to check; name a rule file or a folder, or give --config")
 	}
-	set, err := c.LoadRules()
+	set, err := rulesToCheck(c)
 	if err != nil {
 		return err
 	}
@@ -45,4 +48,12 @@ func check(cmd *cobra.Command, paths []string) error {
 	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), verdict)
 	return err
+}
+
+// rulesToCheck accepts any source where there is no configuration file to say which exist.
+func rulesToCheck(c config.Config) (rules.Set, error) {
+	if c.File == "" {
+		return rules.Load(c.Rules, rules.Options{Limits: c.Limits.Rules})
+	}
+	return c.LoadRules()
 }

@@ -183,7 +183,7 @@ func TestFileProblems(t *testing.T) {
 		"sources: [{}, {}]":                        "1:15: same name",
 		"sources: [{stream: S, create: true}]":     "1:23: needs subjects",
 		"sources: [{subjects: []}]":                "1:22: is empty",
-		"sources: [{subjects: [a..b, a.>.b, a*]}]": "1:23: dots between | 1:29: only end | 1:36: word of its own",
+		"sources: [{subjects: [a..b, a.>.b, a*]}]": "1:23: dots between | 1:29: at the end | 1:36: word of its own",
 		"sources: [{subjects: [a, a]}]":            "1:26: twice",
 		"sources: [{start: old}]":                  "1:19: new, all",
 		"sources: [{time: {zone: Mars/Base}}]":     "1:25: zone",

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/pattern"
 )
 
 // Inputs is what a command was started with.
@@ -126,17 +125,10 @@ func (s Setting) applyToSource(source *Source, text string) error {
 
 // timeProblem returns the engine's objection to one of the time settings, if it has one.
 func timeProblem(t engine.Time, key string) error {
-	for _, p := range validateTime(t) {
+	for _, p := range t.Validate() {
 		if p.Path[0] == key {
 			return errors.New(p.Message)
 		}
-	}
-	return nil
-}
-
-func validateTime(t engine.Time) []pattern.Problem {
-	if v, ok := any(t).(interface{ Validate() []pattern.Problem }); ok {
-		return v.Validate()
 	}
 	return nil
 }

@@ -3,10 +3,10 @@ package config
 import (
 	"errors"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/cepd/cepd/internal/subject"
 	"github.com/cepd/cepd/internal/yamlfile"
 )
 
@@ -36,18 +36,12 @@ func (r fileReader) source(v yamlfile.Value) Source {
 	defaults := defaultSource()
 	s := Source{Time: defaults.Time}
 	fields := keys{
-		"name":   r.scalar(func(text string) error { return readSourceName(&s.Name, text) }),
-		"stream": r.scalar(func(text string) error { return readStreamName(&s.Stream, text) }),
-		"create": r.scalar(func(text string) error { return readBool(&s.Create, text) }),
-		"start":  r.sourceSetting(&s, startSetting),
-		"time":   func(v yamlfile.Value) { r.time(v, &s) },
-		"subjects": r.list(func(text string) error {
-			if slices.Contains(s.Subjects, text) {
-				return errors.New("the subject is listed twice; keep one")
-			}
-			s.Subjects = append(s.Subjects, text)
-			return checkSubject(text)
-		}),
+		"name":     r.scalar(func(text string) error { return readSourceName(&s.Name, text) }),
+		"stream":   r.scalar(func(text string) error { return readStreamName(&s.Stream, text) }),
+		"create":   r.scalar(func(text string) error { return readBool(&s.Create, text) }),
+		"start":    r.sourceSetting(&s, startSetting),
+		"time":     func(v yamlfile.Value) { r.time(v, &s) },
+		"subjects": r.subjects(&s.Subjects),
 	}.section(v, "`- name: events` with `subjects: [events.>]` below it")
 
 	has := func(key string) bool { _, found := yamlfile.Find(fields, key); return found }
@@ -67,14 +61,7 @@ func (r fileReader) source(v yamlfile.Value) Source {
 }
 
 func (r fileReader) time(v yamlfile.Value, s *Source) {
-	readers := keys{"lanes": r.list(func(text string) error {
-		s.Time.Lanes = append(s.Time.Lanes, text)
-		if err := timeProblem(s.Time, "lanes"); err != nil {
-			s.Time.Lanes = s.Time.Lanes[:len(s.Time.Lanes)-1]
-			return err
-		}
-		return nil
-	})}
+	readers := keys{"lanes": r.subjects(&s.Time.Lanes)}
 	for _, setting := range timeSettings {
 		readers[setting.key] = r.sourceSetting(s, setting)
 	}
@@ -89,15 +76,23 @@ func (r fileReader) sourceSetting(source *Source, s Setting) func(yamlfile.Value
 	return r.scalarOf(get, func(text string) error { return s.applyToSource(source, text) })
 }
 
-// list returns a reader of one value, or of a list of at least one.
-func (r fileReader) list(add func(text string) error) func(yamlfile.Value) {
+// subjects returns a reader of one subject filter, or of a list of at least one.
+func (r fileReader) subjects(into *[]string) func(yamlfile.Value) {
 	return func(v yamlfile.Value) {
 		items := v.Items()
 		if len(items) == 0 && !v.Faulty() {
 			v.Report("%s is empty; list at least one, or remove the key", v.Name())
 		}
+		listed := map[string]bool{}
+		add := r.scalar(func(text string) error {
+			if listed[text] {
+				return errors.New("the subject is listed twice; keep one")
+			}
+			listed[text], *into = true, append(*into, text)
+			return checkSubject(text)
+		})
 		for _, item := range items {
-			r.scalar(add)(item)
+			add(item)
 		}
 	}
 }
@@ -127,15 +122,13 @@ func checkSubject(text string) error {
 	if len(text) > longestSubject {
 		return errors.New("the subject is over 1024 bytes; shorten it")
 	}
-	tokens := strings.Split(text, ".")
-	for i, token := range tokens {
-		switch {
-		case token == "" || strings.ContainsFunc(token, isBlankOrControl):
-			return errors.New("write words with dots between and no spaces, as in events.>; several subjects go in a list")
-		case len(token) > 1 && strings.ContainsAny(token, "*>"):
-			return errors.New("a wildcard is a word of its own, as in events.* or events.>")
-		case token == ">" && i < len(tokens)-1:
-			return errors.New("> can only end a subject; write * for one word")
+	if err := subject.CheckFilter(text); err != nil {
+		return err
+	}
+	// NATS takes events* for a word like any other, so it would match nothing that its author meant.
+	for token := range strings.SplitSeq(text, ".") {
+		if len(token) > 1 && strings.ContainsAny(token, "*>") {
+			return errors.New("a wildcard is a word of its own, as in events.* or events.>; several subjects go in a list")
 		}
 	}
 	return nil

@@ -19,7 +19,7 @@ type document struct {
 	isJSON    bool
 	lines     [][]rune // see line
 	faulty    map[*yaml.Node]bool
-	merged    map[*yaml.Node][]Value // the entries of maps, kept so that aliases do not repeat the work
+	merged    map[*yaml.Node][]Value // the entries of anchored maps, kept so that aliases do not repeat the work
 }
 
 // position is a place in a document. Both numbers count from 1.
@@ -67,6 +67,9 @@ func parseDocument(f *File, firstLine int, text string) (Value, bool) {
 		file: f, firstLine: firstLine, text: text, isJSON: json.Valid([]byte(text)),
 		faulty: map[*yaml.Node]bool{}, merged: map[*yaml.Node][]Value{},
 	}
+	if !d.checkDensity() {
+		return Value{}, false
+	}
 	if d.isJSON {
 		text = jsonAsYAML(text)
 	}
@@ -104,6 +107,7 @@ func (d *document) report(at position, message string) {
 // line returns a line without its end, as characters because yaml.v3 counts columns in those. It is nil past the text.
 func (d *document) line(number int) []rune {
 	if d.lines == nil {
+		d.lines = make([][]rune, 0, strings.Count(d.text, "\n")+1)
 		for line := range strings.SplitSeq(d.text, "\n") {
 			d.lines = append(d.lines, []rune(line))
 		}

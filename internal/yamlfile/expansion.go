@@ -2,6 +2,7 @@ package yamlfile
 
 import (
 	"fmt"
+	"strings"
 
 	"gopkg.in/yaml.v3"
 )
@@ -14,6 +15,18 @@ const (
 
 // extent is the size of a value with its aliases written out.
 type extent struct{ bytes, depth int }
+
+// checkDensity counts separators before the parser spends some 200 bytes on each value, which may be two bytes of the file.
+func (d *document) checkDensity() bool {
+	separators := 0
+	for _, separator := range []string{",", ":", "?", "[", "- ", "-\n"} {
+		separators += strings.Count(d.text, separator)
+	}
+	if separators > d.file.mostValues {
+		d.report(position{1, 1}, fmt.Sprintf("the document has over %d keys and items; split it with ---, or into files", d.file.mostValues))
+	}
+	return separators <= d.file.mostValues
+}
 
 // checkExpansion reports aliases that loop or stand for too much, and values that nest too deep.
 // Whatever passes can be walked without further care.

@@ -33,7 +33,7 @@ func (v Value) ReportInExpression(offset int, message string) {
 // joinCuts reports each value that a comma has cut inside brackets or quotes, as in {n: f(a, b)}, and drops its other pieces.
 func joinCuts(values []Value) []Value {
 	kept := values[:0]
-	for i := 0; i < len(values); i++ {
+	for i := 0; i < len(values) && !values[i].doc.file.overflow; i++ {
 		v := values[i]
 		kept = append(kept, v)
 		if !v.inFlow || !v.isPlain() || !scanExpression(v.node.Value).open {

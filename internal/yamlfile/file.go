@@ -23,11 +23,14 @@ type File struct {
 	overflow bool
 	// aliasBudget is how many more bytes aliases may stand for.
 	aliasBudget int
+	// mostValues bounds each document.
+	mostValues int
 }
 
-// New returns the file with that content. Aliases in it may stand for at most aliasBytes in all.
-func New(name string, data []byte, aliasBytes int) *File {
-	f := &File{name: name, problems: map[Problem]int{}, aliasBudget: aliasBytes}
+// New returns the file with that content. The limit on its size also bounds what its aliases stand for,
+// and how many values a document has.
+func New(name string, data []byte, limit int) *File {
+	f := &File{name: name, problems: map[Problem]int{}, aliasBudget: limit, mostValues: max(limit, 1<<20) / 8}
 	if text := decodeText(data); f.checkCharacters(text) {
 		f.text = text
 	}

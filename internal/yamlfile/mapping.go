@@ -46,12 +46,14 @@ func (v Value) entries() []Value {
 			}
 		}
 	}
-	v.doc.merged[v.node] = entries
+	if v.node.Anchor != "" {
+		v.doc.merged[v.node] = entries
+	}
 	return entries
 }
 
 func (v Value) ownEntries() []Value {
-	var written []Value
+	written := make([]Value, 0, len(v.node.Content)/2)
 	for pair := range slices.Chunk(v.node.Content, 2) {
 		key := v.child(pair[0], nil, "")
 		switch {
@@ -66,9 +68,12 @@ func (v Value) ownEntries() []Value {
 	firstLines := make(map[string]int, len(written))
 	return slices.DeleteFunc(joinCuts(written), func(e Value) bool {
 		line, repeated := firstLines[e.name]
-		if !repeated {
+		switch {
+		case !repeated:
 			firstLines[e.name] = v.doc.firstLine + e.key.Line - 1
-		} else if !e.lacksColon() {
+		case e.lacksColon():
+			e.ReportKey("%s", strayHint)
+		default:
 			e.ReportKey("duplicate key %q, first written on line %d; keep one", e.name, line)
 		}
 		return repeated

@@ -1,6 +1,7 @@
 package yamlfile
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strconv"
@@ -132,6 +133,9 @@ func rewrite(n *yaml.Node) string {
 	return w.String()
 }
 
+// longestPlainKey is within the 1,024 characters that YAML allows a key without a question mark.
+const longestPlainKey = 1000
+
 type writer struct{ strings.Builder }
 
 func (w *writer) comment(text, indent string) {
@@ -152,7 +156,11 @@ func (w *writer) block(n *yaml.Node, lead, indent string) {
 		return
 	}
 	for pair := range slices.Chunk(n.Content, 2) {
-		w.entry(lead+inline(resolve(pair[0]))+":", indent, pair[0], pair[1])
+		key := cmp.Or(inline(resolve(pair[0])), "''")
+		if len(key) > longestPlainKey {
+			key = "? " + key + "\n" + indent
+		}
+		w.entry(lead+key+":", indent, pair[0], pair[1])
 		lead = indent
 	}
 }

@@ -26,6 +26,7 @@ var (
 		{regexp.MustCompile(`^[ -]*\t`), "YAML does not indent with tabs; write spaces"},
 		{regexp.MustCompile(`[` + curlyQuotes + `]`), curlyHint},
 		{regexp.MustCompile(`\x{A0}`), spaceHint},
+		{regexp.MustCompile("^\\s*```"), "this is a Markdown fence; remove the line"},
 		{regexp.MustCompile(`^\s*(//|/\*)`), "a comment starts with #"},
 		{regexp.MustCompile(`[:-]\s+!`), tagHint},
 		{regexp.MustCompile(`[{\[][^"']*\$\{`), `inside { } or [ ], put a variable in quotes, as in "${NAME}"`},
