@@ -40,6 +40,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newDemoCommand(),
 		newRunCommand(),
+		newServeCommand(),
 		newCheckCommand(),
 		newVersionCommand(),
 	)

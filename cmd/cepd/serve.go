@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cepd/cepd/internal/daemon"
+)
+
+func newServeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Match rules against events from NATS",
+		Long: "Serve reads events from JetStream, publishes records to cep.> and answers the HTTP API.\n" +
+			"Without --nats it starts a NATS server in its own process.",
+		Example: "  cepd serve --rules rules/\n  cepd serve --rules rules/ --nats nats://127.0.0.1:4222 --start 1h",
+		Args:    cobra.NoArgs,
+		RunE:    serve,
+	}
+	addServeFlags(cmd)
+	addEngineFlags(cmd)
+	return cmd
+}
+
+func serve(cmd *cobra.Command, _ []string) error {
+	c, err := loadConfig(cmd)
+	if err != nil {
+		return err
+	}
+	set, err := c.LoadRules()
+	if err != nil {
+		return err
+	}
+	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	d, err := daemon.Start(cmd.Context(), c, set, log)
+	if errors.Is(err, context.Canceled) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if len(set.Rules) == 0 {
+		log.Warn("there are no rules, so nothing will match; name some with --rules")
+	}
+	if err := d.Wait(); err != nil {
+		return err
+	}
+	log.Info("cepd has stopped")
+	return nil
+}

@@ -1,0 +1,138 @@
+// Package daemon owns a running cepd: it joins NATS, a unit for each source and the HTTP API, and stops them in order.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/natsio"
+	"github.com/cepd/cepd/rules"
+)
+
+const (
+	// startTimeout bounds the setting up of one source in NATS.
+	startTimeout = 30 * time.Second
+	// stopTimeout is how long a stop waits for open requests, and for NATS to take the last records.
+	stopTimeout = 5 * time.Second
+)
+
+// Daemon is a running service.
+type Daemon struct {
+	log     *slog.Logger
+	web     *webServer
+	nats    *natsio.Server // nil with an external server
+	natsURL string
+	conn    *natsio.Conn
+	records *natsio.Records
+	units   []*unit
+
+	stopped chan struct{}
+	err     error
+}
+
+// Start returns once events that are published will be matched. Ending ctx stops the service; Wait says when it has.
+func Start(ctx context.Context, c config.Config, set rules.Set, log *slog.Logger) (*Daemon, error) {
+	d := &Daemon{log: log, stopped: make(chan struct{})}
+	if err := d.open(ctx, c, set); err != nil {
+		return nil, errors.Join(err, d.close())
+	}
+	log.Info("cepd is ready", "http", d.web.url(), "nats", d.natsURL, "sources", len(c.Sources), "rules", len(set.Rules))
+	go func() {
+		defer close(d.stopped)
+		d.err = errors.Join(d.run(ctx, c), d.close())
+	}()
+	return d, nil
+}
+
+// Wait returns when the service has stopped: nil if it was asked to, or else why it could not go on.
+func (d *Daemon) Wait() error {
+	<-d.stopped
+	return d.err
+}
+
+// HTTPAddr returns the host and port of the API.
+func (d *Daemon) HTTPAddr() string { return d.web.listener.Addr().String() }
+
+// NATSURL returns the URL of NATS, without any credentials.
+func (d *Daemon) NATSURL() string { return d.natsURL }
+
+// open claims the sources last, so that a process that cannot start fences off none that is running.
+func (d *Daemon) open(ctx context.Context, c config.Config, set rules.Set) (err error) {
+	if err := checkSources(c, set); err != nil {
+		return err
+	}
+	if d.web, err = listen(c.HTTP); err != nil {
+		return err
+	}
+	if err := d.connect(ctx, c); err != nil {
+		return err
+	}
+	for _, source := range c.Sources {
+		source.Create = source.Create || d.nats != nil
+		u := newUnit(source, c.Engine(source, set), d.conn, d.log)
+		if err := u.find(ctx); err != nil {
+			return u.named(err)
+		}
+		d.units = append(d.units, u)
+	}
+	for _, u := range d.units {
+		if err := u.claim(ctx, d.records); err != nil {
+			return u.named(err)
+		}
+	}
+	return nil
+}
+
+func (d *Daemon) connect(ctx context.Context, c config.Config) (err error) {
+	if c.NATS.URL == "" {
+		if d.nats, err = natsio.StartServer(c, d.log); err != nil {
+			return err
+		}
+		c.NATS.URL = d.nats.URL()
+	}
+	d.natsURL = natsio.Redact(c.NATS.URL)
+	if d.conn, err = natsio.Connect(ctx, c.NATS, d.log); err != nil {
+		return err
+	}
+	d.records, err = d.conn.OpenRecords(ctx, c.Records)
+	return err
+}
+
+func (d *Daemon) run(ctx context.Context, c config.Config) error {
+	group, ctx := errgroup.WithContext(ctx)
+	s := &service{
+		conn: d.conn, records: d.records, units: d.units,
+		eventBytes: c.Limits.Engine.EventBytes, started: time.Now().UTC(),
+	}
+	group.Go(func() error { return d.web.serve(ctx, s, d.log) })
+	group.Go(func() error {
+		d.records.KeepTrimmed(ctx)
+		return nil
+	})
+	for _, u := range d.units {
+		group.Go(func() error { return u.named(u.run(ctx)) })
+	}
+	return group.Wait()
+}
+
+// close releases whatever open has got.
+func (d *Daemon) close() error {
+	if d.web != nil {
+		_ = d.web.listener.Close() // serving has closed it, if it came to that
+	}
+	if d.conn != nil {
+		d.conn.Close()
+	}
+	if d.nats != nil {
+		if err := d.nats.Close(); err != nil {
+			return fmt.Errorf("stop the embedded NATS: %w", err)
+		}
+	}
+	return nil
+}
