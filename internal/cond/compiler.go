@@ -1,0 +1,109 @@
+package cond
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/cepd/cepd/internal/event"
+)
+
+// Compiler compiles expressions over one schema. It is not safe for concurrent
+// use, but what it has compiled may run while it compiles more.
+type Compiler struct {
+	schema   *event.Schema
+	interned map[string]*Expr
+	count    int
+}
+
+// NewCompiler returns a compiler that adds the fields it meets to schema.
+func NewCompiler(schema *event.Schema) *Compiler {
+	return &Compiler{schema: schema, interned: map[string]*Expr{}}
+}
+
+// Len returns how many ids have been given out.
+func (c *Compiler) Len() int { return c.count }
+
+// Compile returns an expression, or else its problems in order of position.
+// Expressions that read no step, key or value are one *Expr if they are equal.
+func (c *Compiler) Compile(source string, scope Scope) (*Expr, []Problem) {
+	return c.compile(source, scope, false)
+}
+
+// CompileCondition is Compile, and also refuses what can never be a boolean.
+func (c *Compiler) CompileCondition(source string, scope Scope) (*Expr, []Problem) {
+	return c.compile(source, scope, true)
+}
+
+func (c *Compiler) compile(source string, scope Scope, condition bool) (*Expr, []Problem) {
+	syntax, problem := parse(source)
+	if problem != nil {
+		return nil, []Problem{*problem}
+	}
+	r := resolver{parsed: syntax, scope: scope}
+	root := r.resolve(syntax.root)
+	if condition {
+		r.requireCondition(root)
+	}
+	if len(r.problems) > 0 {
+		slices.SortStableFunc(r.problems, func(a, b Problem) int { return a.Offset - b.Offset })
+		return nil, r.problems
+	}
+	for n := range root.all() {
+		if n.form == formField {
+			n.field = c.schema.Field(n.path...)
+		}
+	}
+	return c.intern(root), nil
+}
+
+// requireCondition refuses n, or an operand of its logic, if it is never a boolean.
+func (r *resolver) requireCondition(n *node) {
+	switch {
+	case n.form == formAnd || n.form == formOr || n.form == formNot:
+		for _, arg := range n.args {
+			r.requireCondition(arg)
+		}
+	case n.form == formStep:
+		r.requireScalar(n)
+	case n.static != anything && n.static != aBool:
+		r.report(n.offset, "%s is %s, not a condition; compare it with something", shorten(n.String(), 60), staticNames[n.static])
+	case n.constant && n.value.Kind != event.Bool:
+		r.report(n.offset, "%s is never true or false", shorten(n.String(), 60))
+	}
+}
+
+func (c *Compiler) intern(root *node) *Expr {
+	x := &Expr{id: c.count, root: root, text: root.String()}
+	x.noteReads()
+	if !root.has(formStep, formMatch) {
+		// With the lists' offsets in the key, they are right for every source that shares x.
+		key := fmt.Sprint(x.text, x.lists)
+		if known := c.interned[key]; known != nil {
+			return known
+		}
+		c.interned[key] = x
+	}
+	c.count++
+	x.test, x.value, x.guard = compileTest(root), compileValue(root), x
+	if x.readsSteps {
+		x.guard = c.guard(root)
+	}
+	return x
+}
+
+func (c *Compiler) guard(root *node) *Expr {
+	var guard *node
+	for _, part := range root.parts(formAnd) {
+		switch {
+		case part.has(formStep, formMatch):
+		case guard == nil:
+			guard = part
+		default:
+			guard = &node{form: formAnd, name: "&&", static: aBool, args: []*node{guard, part}}
+		}
+	}
+	if guard == nil {
+		return nil
+	}
+	return c.intern(guard)
+}
