@@ -96,6 +96,7 @@ var badFiles = []struct{ name, text, want string }{
 	{"open bracket", goodRule + "key: [a, b\n", "3:6: closing bracket"},
 	{"tab", "id: a\npattern:\n\t- begin: s", "3:1: tabs"},
 	{"indentation", openStep + "where: ok\n   times: 2", "5:4: line up"},
+	{"no-break space", "id:\u00a0a\npattern: []", "2:8: the line before needs a plain space"},
 	{"no space after the colon", "id: a\nwithin:5m\npattern: []", "2:1: a colon and a space"},
 	{"curly quotes in a condition", openStep + "where: t == “a”", "4:17: curly quotes"},
 	{"curly quotes around a value", goodRule + "labels: {a: ‘b’}", "3:13: curly quotes"},

@@ -17,7 +17,8 @@ const (
 )
 
 var (
-	errorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	errorPrefix     = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	keyWithoutSpace = regexp.MustCompile(`^[\s-]*\w+:\S`)
 	// Each of these finds, on the line of a syntax error, a likely cause.
 	syntaxHints = []struct {
 		line *regexp.Regexp
@@ -69,6 +70,10 @@ func (d *document) syntaxHint(cause string, at position) string {
 		return "close the quote"
 	case strings.Contains(cause, "max depth"):
 		return "flatten the values"
+	}
+	// A key without its space starts a text, which only fails at the colon on the next line.
+	if before := string(d.line(at.line - 1)); strings.Contains(cause, "mapping values") && keyWithoutSpace.MatchString(before) {
+		return "the line before needs a plain space after its colon"
 	}
 	line := string(d.line(at.line))
 	for _, h := range syntaxHints {
