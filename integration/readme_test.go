@@ -1,0 +1,168 @@
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/cepd/cepd/internal/natsio/natstest"
+)
+
+func projectFile(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join("..", path))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// quoted returns the expression's first group at each place where it matches. There must be one.
+func quoted(t *testing.T, text, expression string) []string {
+	t.Helper()
+	var found []string
+	for _, match := range regexp.MustCompile(expression).FindAllStringSubmatch(text, -1) {
+		found = append(found, match[1])
+	}
+	if found == nil {
+		t.Fatalf("nothing matches %s in:\n%s", expression, text)
+	}
+	return found
+}
+
+func codeBlock(t *testing.T, page, language string) string {
+	t.Helper()
+	return quoted(t, page, "(?s)```"+language+"\n(.*?)```")[0]
+}
+
+// readmeArguments returns the arguments of the README's line for a command.
+func readmeArguments(t *testing.T, command string) []string {
+	t.Helper()
+	return strings.Fields(quoted(t, projectFile(t, "README.md"), `(?m)^\./cepd (`+command+` .*)$`)[0])
+}
+
+func decodeObject(t *testing.T, text string) map[string]any {
+	t.Helper()
+	var object map[string]any
+	if err := json.Unmarshal([]byte(text), &object); err != nil {
+		t.Fatalf("%v: %s", err, text)
+	}
+	return object
+}
+
+func TestReadmeFirstRuleGivesTheAlertShown(t *testing.T) {
+	readme := projectFile(t, "README.md")
+	check := readmeArguments(t, "check")
+	if diff := cmp.Diff(projectFile(t, check[1]), codeBlock(t, readme, "yaml")); diff != "" {
+		t.Errorf("the rule (-file +README):\n%s", diff)
+	}
+	if got := runToEnd(t, "..", "", check...); got.code != 0 {
+		t.Errorf("check: %+v", got)
+	}
+	got := runToEnd(t, "..", "", readmeArguments(t, "run")...)
+	if diff := cmp.Diff(decodeObject(t, got.stdout), decodeObject(t, codeBlock(t, readme, "json"))); diff != "" || got.code != 0 {
+		t.Errorf("exit %d; the alert (-printed +README):\n%s", got.code, diff)
+	}
+}
+
+func TestReadmeServiceGivesTheAlertShown(t *testing.T) {
+	readme := projectFile(t, "README.md")
+	if !hasCurl() {
+		t.Skip("curl is not installed")
+	}
+	url := startServe(t, "..", append(readmeArguments(t, "serve")[1:], "--data", t.TempDir())...).httpURL
+	curls := quoted(t, readme, `(?m)^(curl .*)$`)
+	for i, command := range curls {
+		before, after, found := strings.Cut(command, "http://127.0.0.1:8080")
+		if !found {
+			t.Fatalf("%s does not use the default address", command)
+		}
+		curls[i] = before + url + after
+	}
+
+	t.Log(paste(t, curls[0]))
+	var page struct{ Records []map[string]any }
+	natstest.WaitFor(t, "the alert", func() bool {
+		return json.Unmarshal([]byte(paste(t, curls[1])), &page) == nil && len(page.Records) > 0
+	})
+	want := decodeObject(t, codeBlock(t, readme, "json"))
+	want["id"] = page.Records[0]["id"] // an id depends on the stream
+	if diff := cmp.Diff(page.Records, []map[string]any{want}); diff != "" {
+		t.Errorf("the alerts (-served +README):\n%s", diff)
+	}
+}
+
+func TestReadmeAndManualLinkToFilesThatExist(t *testing.T) {
+	for _, page := range []string{"README.md", "docs/patterns.md"} {
+		for _, link := range quoted(t, projectFile(t, page), `\]\(([^#):]+)[#)]`) {
+			if _, err := os.Stat(filepath.Join("..", filepath.Dir(page), link)); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		}
+	}
+}
+
+func TestPatternManualExamples(t *testing.T) {
+	manual := projectFile(t, "docs/patterns.md")
+	if got := runToEnd(t, folderWith(t, map[string]string{"r.yaml": codeBlock(t, manual, "yaml")}), "", "check", "r.yaml"); got.code != 0 {
+		t.Errorf("the opening rule: %s", got.stderr)
+	}
+	for _, row := range quoted(t, manual, "(?m)^\\| (`\\{begin: .*) \\|$") {
+		cells := strings.Split(row, " | ")
+		dir := folderWith(t, map[string]string{"r.yaml": manualRule(t, cells[0])})
+		var matches []string
+		for _, r := range runToEnd(t, dir, manualEvents(cells[1]), "run", "--rules", "r.yaml").byKind(t)["match"] {
+			matches = append(matches, manualNotation(t, r))
+		}
+		shown := regexp.MustCompile(`\[.*?\]`).FindAllString(cells[2], -1)
+		slices.Sort(shown)
+		if slices.Sort(matches); !slices.Equal(matches, shown) {
+			t.Errorf("%s\ngives %v", row, matches)
+		}
+	}
+}
+
+// manualRule turns code spans, each an element or a key of the rule, into a rule file.
+func manualRule(t *testing.T, cell string) string {
+	t.Helper()
+	var elements, keys []string
+	for _, span := range quoted(t, cell, "`(.*?)`") {
+		if strings.HasPrefix(span, "{") {
+			elements = append(elements, span)
+		} else {
+			keys = append(keys, span)
+		}
+	}
+	step := regexp.MustCompile(`\{\w+: ([a-z])\b`)
+	list := step.ReplaceAllString(strings.Join(elements, ", "), `$0, where: name contains "$1"`)
+	return "id: example\npattern: [" + list + "]\n" + strings.Join(keys, "\n")
+}
+
+// manualEvents turns names like ab3 into events. The manual's examples stay under ten seconds.
+func manualEvents(cell string) string {
+	var events strings.Builder
+	for name := range strings.FieldsSeq(cell) {
+		kind, second := name[:len(name)-1], name[len(name)-1:]
+		fmt.Fprintf(&events, `{"ts":"2025-01-01T00:00:0%sZ","type":%q,"name":%q}`+"\n", second, kind, name)
+	}
+	return events.String()
+}
+
+func manualNotation(t *testing.T, match printedRecord) string {
+	t.Helper()
+	var names []string
+	for _, events := range match.Events {
+		for _, event := range events {
+			names = append(names, fmt.Sprint(decodeObject(t, string(event))["name"]))
+		}
+	}
+	slices.SortFunc(names, func(a, b string) int { return int(a[len(a)-1]) - int(b[len(b)-1]) })
+	return "[" + strings.Join(names, " ") + "]"
+}
