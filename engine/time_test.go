@@ -1,0 +1,96 @@
+package engine_test
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/cepd/cepd/engine"
+)
+
+const (
+	everyEvent = `{id: all, pattern: [{begin: x}]}`
+	absence    = `{id: quiet, pattern: [{begin: x}, {notFollowedBy: y, within: 10s}]}`
+)
+
+func TestLateIsExactlyBehindTheBound(t *testing.T) {
+	config := configOf(t, everyEvent)
+	config.Time.OutOfOrderness = 2 * time.Second
+	f := newFeeder(t, config)
+	expect(t, len(f.send(5*time.Second, "")), 0)
+	expect(t, pick(t, f.send(3*time.Second, ""), "kind"), `"match"`)
+	expect(t, pick(t, f.send(2999*time.Millisecond, ""), "kind", "time", "watermark", "event"),
+		`"late" "22:13:22.999Z" "22:13:22.999999999Z" {"ts":1700000002999}`)
+}
+
+func TestEndings(t *testing.T) {
+	for name, test := range map[string]struct {
+		end  func(*engine.Engine) []engine.Record
+		want string
+	}{
+		"end":           {(*engine.Engine).End, `"22:13:30Z"`},
+		"last event":    {(*engine.Engine).EndAtLastEvent, ""},
+		"short silence": {func(e *engine.Engine) []engine.Record { return e.Silence(11*time.Second - 1) }, ""},
+		"long silence":  {func(e *engine.Engine) []engine.Record { return e.Silence(11 * time.Second) }, `"22:13:30Z"`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFeeder(t, configOf(t, absence))
+			f.send(0, "")
+			expect(t, pick(t, test.end(f.Engine), "time"), test.want)
+		})
+	}
+}
+
+func TestTimeFields(t *testing.T) {
+	for field, data := range map[string]string{
+		"":               `{"@timestamp":"2023-11-14T22:13:20Z"}`,
+		"@timestamp":     `{"@timestamp":1700000000}`,
+		"event-time":     `{"event-time":1700000000}`,
+		"Event Time":     `{"Event Time":1700000000}`,
+		"date":           `{"date":1700000000}`,
+		"meta.at":        `{"meta":{"at":1700000000}}`,
+		"a ?? b":         `{"b":1700000000}`,
+		`_headers["at"]`: `{}`,
+	} {
+		config := configOf(t, everyEvent)
+		config.Time.Field, config.FixedRules = field, true
+		records := newFeeder(t, config).message(engine.Message{Data: []byte(data), Headers: map[string][]string{"at": {"1700000000"}}})
+		expect(t, field+pick(t, records, "kind", "time"), field+`"match" "22:13:20Z"`)
+	}
+}
+
+func TestIngestionTimeIsNeverLate(t *testing.T) {
+	config := configOf(t, everyEvent)
+	config.Time.Mode = engine.IngestionTime
+	f := newFeeder(t, config)
+	f.message(engine.Message{Data: []byte(`{}`), Stamp: clock(time.Second)})
+	expect(t, pick(t, f.message(engine.Message{Data: []byte(`{}`), Stamp: clock(0)}), "kind", "time"), `"match" "22:13:21Z"`)
+}
+
+func TestASlowLaneIsWaitedFor(t *testing.T) {
+	config := configOf(t, everyEvent)
+	config.Time.Lanes = []string{"e.fast.>", "e.slow.>"}
+	f := newFeeder(t, config)
+	send := func(subject string, at time.Duration) string {
+		return pick(t, f.message(engine.Message{Data: eventAt(at, ""), Subject: subject, Stamp: clock(time.Minute)}), "kind", "time")
+	}
+	expect(t, send("e.fast.1", 30*time.Second), "")
+	expect(t, send("e.slow.1", time.Second), `"match" "22:13:21Z"`)
+}
+
+func TestAFullBuffer(t *testing.T) {
+	config := configOf(t, everyEvent)
+	config.Time.OutOfOrderness, config.Limits.BufferBytes = time.Hour, 500
+	f := newFeeder(t, config)
+	f.send(3*time.Second, "")
+	f.send(time.Second, "")
+	expect(t, pick(t, f.send(2*time.Second, ""), "kind", "time"), `"match" "22:13:21Z"`)
+	expect(t, pick(t, f.send(0, ""), "kind"), `"late"`)
+	expect(t, f.Status().Forced, 1)
+
+	config.Time.OutOfOrderness, config.Files = engine.Forever, []string{"a"}
+	m := engine.Message{Data: eventAt(0, "")}
+	if _, err := newFeeder(t, config).Process([]engine.Message{m, m, m}); !errors.Is(err, engine.ErrBufferFull) {
+		t.Errorf("sorting a file that does not fit gave %v", err)
+	}
+}
