@@ -85,7 +85,9 @@ func (r *resolver) method(name string, offset int, sources []ast.Node) *node {
 	if len(sources) != len(f.params) {
 		return r.report(offset, "%s takes %s, not %d", name, arguments(len(f.params)-1), len(sources)-1)
 	}
-	return &node{form: formMethod, name: name, static: f.result, args: r.resolveAll(sources...), apply: f.guarded(f.apply)}
+	n := &node{form: formMethod, name: name, args: r.resolveAll(sources...)}
+	f.bind(r, n)
+	return n
 }
 
 func (r *resolver) call(name string, offset int, sources []ast.Node) *node {
@@ -112,11 +114,7 @@ func (r *resolver) call(name string, offset int, sources []ast.Node) *node {
 			r.requireScalar(arg)
 		}
 	}
-	apply := f.apply
-	if f.prepare != nil {
-		apply = f.prepare(r, n)
-	}
-	n.apply, n.static = f.guarded(apply), f.result
+	f.bind(r, n)
 	if first := n.args[0]; first.static == eventList {
 		switch name {
 		case "first", "last":

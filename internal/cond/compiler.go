@@ -41,6 +41,7 @@ func (c *Compiler) compile(source string, scope Scope, condition bool) (*Expr, [
 	}
 	r := resolver{parsed: syntax, scope: scope}
 	root := r.resolve(syntax.root)
+	r.checkListUses(root, false)
 	if condition {
 		r.requireCondition(root)
 	}

@@ -103,7 +103,7 @@ func (env *Env) export(n *node, v value) value {
 		return value{Kind: v.Kind, Bits: v.Bits}
 	case kindEvent:
 		return env.eventOf(v).Root()
-	case kindNamed, kindZone:
+	case kindZone:
 		return event.StringValue(v.Text)
 	case kindList:
 		kind = event.Array

@@ -62,6 +62,15 @@ func (f function) arity() string {
 	return arguments(len(f.params))
 }
 
+// bind makes n a call of f.
+func (f function) bind(r *resolver, n *node) {
+	apply := f.apply
+	if f.prepare != nil {
+		apply = f.prepare(r, n)
+	}
+	n.apply, n.static = f.guarded(apply), f.result
+}
+
 // guarded puts the rules for nil, types and work in front of apply.
 func (f function) guarded(apply applyFunc) applyFunc {
 	return func(env *Env, n *node, args []value) value {
@@ -148,7 +157,7 @@ var functions = map[string]function{
 	"merge":     fn(aMap, merge, mapParam, mapParam).repeating(),
 
 	"duration": fn(aDuration, parseDuration, textParam),
-	"date":     fn(aTime, parseDate, textParam, textParam, textParam).withOptional(2),
+	"date":     prepared(aTime, zoned(2, parseDate), textParam, textParam, textParam).withOptional(2),
 	"timezone": fn(anything, timezone, textParam),
 	"seconds":  fn(aNumber, seconds, durationParam),
 

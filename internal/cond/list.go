@@ -102,6 +102,24 @@ func (r *resolver) requireName(call *node) {
 	}
 }
 
+// checkListUses refuses a named list where its members would have to be gone
+// through, or would be passed over unseen.
+func (r *resolver) checkListUses(n *node, allowed bool) {
+	if n.form == formCall && n.name == "list" && !allowed {
+		r.report(n.offset, "a named list can only stand after in or not in, or in inCIDR or len")
+	}
+	for i, arg := range n.args {
+		switch {
+		case n.form == formIf:
+			r.checkListUses(arg, allowed && i > 0)
+		case n.form == formBinary:
+			r.checkListUses(arg, i == 1 && (n.name == "in" || n.name == "not in"))
+		default:
+			r.checkListUses(arg, n.form == formCall && (n.name == "len" || n.name == "inCIDR" && i == 1))
+		}
+	}
+}
+
 func prepareList(r *resolver, call *node) applyFunc {
 	r.requireName(call)
 	return func(_ *Env, _ *node, args []value) value { return value{Kind: kindNamed, Text: args[0].Text} }

@@ -20,6 +20,8 @@ type resolver struct {
 	size      int
 	depth     int
 	folder    Env
+	foldWork  int // spent on all of the expression's constants
+	regexps   int // the size of all its literal regular expressions
 }
 
 func (r *resolver) at(source ast.Node) int { return r.offset(source.Location().From) }
@@ -167,7 +169,7 @@ func elementOf(list *node) static {
 // fold works out a scalar that depends on nothing. A failure is left to happen
 // at run time, unless it is a misspelt time, duration or zone.
 func (r *resolver) fold(n *node) {
-	if n.apply == nil || n.constant || len(n.args) == 0 || n.isListUse() {
+	if n.apply == nil || n.constant || len(n.args) == 0 || n.isListUse() || n.static == aList || r.foldWork > workLimit {
 		return
 	}
 	args := make([]value, len(n.args))
@@ -178,6 +180,7 @@ func (r *resolver) fold(n *node) {
 		args[i] = arg.value
 	}
 	v := n.apply(&r.folder, n, args)
+	r.foldWork += r.folder.work
 	err := r.folder.finish()
 	switch {
 	case err == nil && !isList(v) && !isMap(v) && len(v.Text) <= maxFolded:

@@ -125,7 +125,7 @@ type matcher struct {
 	size int
 }
 
-// maxRegexpSize bounds the time that compiling one takes.
+// maxRegexpSize bounds the time and memory that compiling takes.
 const maxRegexpSize = 20_000
 
 func compileRegexp(source string) (matcher, error) {
@@ -160,10 +160,13 @@ func programSize(re *syntax.Regexp) int {
 func (r *resolver) regexpFor(arg *node) func(env *Env, n *node, text, source string) *regexp.Regexp {
 	const compileCost = 20 // for each byte of source and each instruction
 	var fixed matcher
-	if arg.isText() {
+	if arg.isText() && r.regexps <= maxRegexpSize {
 		var err error
 		if fixed, err = compileRegexp(arg.value.Text); err != nil {
 			r.report(arg.offset, "bad regular expression: %s", shorten(strings.TrimPrefix(err.Error(), "error parsing regexp: "), 200))
+		}
+		if r.regexps += fixed.size; r.regexps > maxRegexpSize {
+			r.report(arg.offset, "the regular expressions are too large together; use smaller counts, or a list")
 		}
 	}
 	return func(env *Env, n *node, text, source string) *regexp.Regexp {

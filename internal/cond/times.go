@@ -27,7 +27,7 @@ var methods = map[string]function{
 	"UnixMicro": calendar(time.Time.UnixMicro),
 	"UnixNano":  calendar(time.Time.UnixNano),
 	"Format":    fn(aString, formatTime, timeParam, textParam),
-	"In":        fn(aTime, inZone, timeParam, zoneParam|textParam),
+	"In":        prepared(aTime, zoned(1, inZone), timeParam, zoneParam|textParam),
 
 	"Hours":        fn(aNumber, durationIn(time.Duration.Hours), durationParam),
 	"Minutes":      fn(aNumber, durationIn(time.Duration.Minutes), durationParam),
@@ -65,6 +65,19 @@ func inZone(env *Env, n *node, args []value) value {
 func timezone(env *Env, n *node, args []value) value {
 	env.zone(n, args[0].Text)
 	return value{Kind: kindZone, Text: args[0].Text}
+}
+
+// zoned checks at load time the argument at i, if it is a zone's name written out.
+func zoned(i int, apply applyFunc) func(*resolver, *node) applyFunc {
+	return func(r *resolver, call *node) applyFunc {
+		if i < len(call.args) && call.args[i].isText() {
+			r.folder.zone(call.args[i], call.args[i].value.Text)
+			if err := r.folder.finish(); err != nil {
+				r.report(call.args[i].offset, "%v", err)
+			}
+		}
+		return apply
+	}
 }
 
 // zones holds the *time.Location of each name that has loaded.
