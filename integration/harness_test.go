@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"os/exec"
@@ -57,6 +58,17 @@ func buildAndRun(m *testing.M) error {
 	return nil
 }
 
+// noteSources lists the module's folders. The test cache sees what a test opens, not what go build does,
+// and would otherwise repeat an old result after the binary's sources have changed.
+var noteSources = sync.OnceValue(func() error {
+	return filepath.WalkDir("..", func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Name() == ".git" && entry.IsDir() {
+			return fs.SkipDir
+		}
+		return nil // a folder that cannot be read holds no source
+	})
+})
+
 // transcript collects a process's output while tests read it.
 type transcript struct {
 	mu   sync.Mutex
@@ -87,7 +99,7 @@ func startProcess(t *testing.T, dir string, args ...string) *process {
 	t.Helper()
 	p := &process{t: t, cmd: exec.Command(binary, args...), ended: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = dir, &p.output, &p.output
-	if err := p.cmd.Start(); err != nil {
+	if err := cmp.Or(noteSources(), p.cmd.Start()); err != nil {
 		t.Fatal(err)
 	}
 	go func() {

@@ -1,8 +1,10 @@
 package integration
 
 import (
+	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -41,6 +43,30 @@ func TestServeFiresNoAbsenceForAnOutage(t *testing.T) {
 	s.post("", userEvent("anyone", "other", time.Now()))
 	s.awaitPosition(4)
 	wantKeys(t, s.records(""), "debtor")
+}
+
+func TestServeStoresEachRecordOnceWhenNATSRestartsUnderLoad(t *testing.T) {
+	t.Parallel()
+	const rounds, burst = 3, 3000
+	nats := natstest.Start(t)
+	s := startServe(t, folderWith(t, map[string]string{"rules.yaml": everyRule}), append([]string{"--nats", nats.URL}, promptly...)...)
+	var want []string
+	for range rounds {
+		events := make([]string, burst)
+		for i := range events {
+			want = append(want, fmt.Sprintf("u%05d", len(want)))
+			events[i] = fmt.Sprintf(`{"user":%q}`, want[len(want)-1])
+		}
+		s.post("", events...)
+		nats.Stop() // with records still on their way
+		natstest.WaitFor(t, "cepd to be unready", func() bool { return !s.status().Ready })
+		nats.Resume()
+		natstest.WaitFor(t, "cepd to be ready", func() bool { return s.status().Ready })
+	}
+	natstest.WaitFor(t, "every record", func() bool { return s.status().Sources[0].Records >= rounds*burst })
+	if got := keysOf(s.records("limit=1000")); !slices.Equal(got, want) {
+		t.Errorf("got %d records, want each of %d once and in order", len(got), len(want))
+	}
 }
 
 func TestServeResumesAfterItsCommit(t *testing.T) {
@@ -100,7 +126,7 @@ func TestServeSaysInOneLineWhyItCannotStart(t *testing.T) {
 	running, plain, stopped := natstest.Start(t), natstest.Start(t, func(o *server.Options) { o.JetStream = false }), natstest.Start(t)
 	dir := folderWith(t, map[string]string{
 		"uncovered.yaml": "sources: [{name: orders, subjects: [orders.>]}]",
-		"cycle.yaml":     "sources: [{name: alerts, stream: CEP}]",
+		"cycle.yaml":     "sources: [{name: alerts, subjects: [cep.>]}]",
 	})
 	startServe(t, dir, "--data", "busy")
 	stopped.Stop()

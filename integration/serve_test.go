@@ -151,14 +151,14 @@ func TestServeMergesSubjectsOfSeveralStreams(t *testing.T) {
 	natstest.CreateStream(t, js, "A", "a.>")
 	natstest.CreateStream(t, js, "B", "b.>")
 	natstest.Publish(t, js, "a.x", userEvent("earlier", "a", time.Now()))
-	s := startServe(t, folderWith(t, map[string]string{
-		"cepd.yaml": "sources: [{name: both, subjects: [a.>, b.x]}]", "rules.yaml": everyRule,
-	}), "--config", "cepd.yaml", "--rules", "rules.yaml", "--nats", server.URL)
+	dir := folderWith(t, map[string]string{"cepd.yaml": "sources: [{name: both, subjects: [a.>, b.x]}]", "rules.yaml": everyRule})
+	args := []string{"--config", "cepd.yaml", "--rules", "rules.yaml", "--nats", server.URL}
+	startServe(t, dir, args...).stop()
 	now := time.Now()
 	natstest.Publish(t, js, "b.y", userEvent("other", "b", now))
 	natstest.Publish(t, js, "b.x", userEvent("second", "b", now.Add(time.Millisecond)))
 	natstest.Publish(t, js, "a.x", userEvent("first", "a", now))
-	wantKeys(t, s.awaitRecords("", 2), "first", "second")
+	wantKeys(t, startServe(t, dir, args...).awaitRecords("", 2), "first", "second")
 }
 
 func TestServeCutsDownARecordTooLargeForNATS(t *testing.T) {

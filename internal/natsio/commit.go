@@ -93,17 +93,16 @@ func (c *committer) read(ctx context.Context) (commit, uint64, error) {
 // store publishes records and their commit, however many tries it takes. It fails only when fenced or when ctx ends.
 func (c *committer) store(ctx context.Context, records []*nats.Msg, cursor Cursor, offset int) error {
 	next := commit{Version: commitVersion, Writer: c.last.Writer, Batch: c.last.Batch + 1, Cursor: cursor, Offset: offset}
-	for err := c.send(ctx, records, next); err != nil; {
+	err := c.send(ctx, records, next)
+	if isFenceError(err) { // not a fault to wait out: the stored commit explains it
+		err = c.retry(ctx, records, next)
+	}
+	for ; err != nil; err = c.retry(ctx, records, next) {
 		if errors.Is(err, ErrFenced) || errors.Is(err, errCommitFormat) {
 			return err
 		}
-		if !isFenceError(err) || c.fault.Err() != nil {
-			if err := c.fault.Wait(ctx, err); err != nil {
-				return err
-			}
-		}
-		if err = c.retry(ctx, records, next); isFenceError(err) {
-			c.fault.note(err)
+		if err := c.fault.Wait(ctx, err); err != nil {
+			return err
 		}
 	}
 	c.fault.Clear()
@@ -150,7 +149,7 @@ func (c *committer) send(ctx context.Context, records []*nats.Msg, next commit) 
 
 // publishAtomically stores all messages or none, and returns the sequence of the last.
 func (c *Conn) publishAtomically(ctx context.Context, messages []*nats.Msg) (uint64, error) {
-	if len(messages) == 1 { // the server stages each batch in files of its own, which one message can do without
+	if len(messages) == 1 { // the server stages and syncs each batch on disk, which takes 50 times as long
 		ack, err := c.js.PublishMsg(ctx, messages[0], jetstream.WithRetryAttempts(0))
 		if err != nil {
 			return 0, err

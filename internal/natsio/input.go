@@ -23,7 +23,11 @@ const (
 const (
 	inputMaxAge   = 7 * 24 * time.Hour
 	inputMaxBytes = 1 << 30
+	// leastInputBytes is how far the size is lowered for a server that cannot reserve it all.
+	leastInputBytes = 16 << 20
 )
+
+const errCodeStorageExceeded jetstream.ErrorCode = 10047
 
 // Input is the stream that holds a source's events.
 type Input struct {
@@ -165,14 +169,22 @@ func (c *Conn) createStream(ctx context.Context, name string, subjects []string)
 	if err := checkStorable(subjects); err != nil {
 		return nil, err
 	}
-	stream, err := c.js.CreateStream(ctx, jetstream.StreamConfig{
-		Name: name, Description: "Events for cepd", Subjects: subjects, MaxAge: inputMaxAge, MaxBytes: inputMaxBytes,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("create stream %s: %w", name, err)
+	return c.createBounded(ctx, jetstream.StreamConfig{Name: name, Description: "Events for cepd", Subjects: subjects})
+}
+
+// createBounded creates a stream with the retention of inputs.
+func (c *Conn) createBounded(ctx context.Context, settings jetstream.StreamConfig) (jetstream.Stream, error) {
+	for settings.MaxAge, settings.MaxBytes = inputMaxAge, inputMaxBytes; ; settings.MaxBytes /= 4 {
+		stream, err := c.js.CreateStream(ctx, settings)
+		if err == nil {
+			c.log.Info("created a stream", "stream", settings.Name, "maxMiB", settings.MaxBytes>>20)
+			return stream, nil
+		}
+		refusal, refused := errors.AsType[*jetstream.APIError](err)
+		if !refused || refusal.ErrorCode != errCodeStorageExceeded || settings.MaxBytes <= leastInputBytes {
+			return nil, fmt.Errorf("create stream %s: %w", settings.Name, err)
+		}
 	}
-	c.log.Info("created a stream", "stream", name, "subjects", strings.Join(subjects, ","))
-	return stream, nil
 }
 
 func checkStorable(subjects []string) error {

@@ -15,14 +15,12 @@ import (
 // mergedInput has JetStream copy a source's events from several streams into one.
 // The source's start applies to the copying, so all of the copy is to be read.
 func (c *Conn) mergedInput(ctx context.Context, s config.Source, streams []*jetstream.StreamInfo) (Input, error) {
-	settings := jetstream.StreamConfig{
-		Name: mergedPrefix + s.Name, Description: "Events that cepd reads from several streams",
-		MaxAge: inputMaxAge, MaxBytes: inputMaxBytes,
-	}
+	settings := jetstream.StreamConfig{Name: mergedPrefix + s.Name, Description: "Events that cepd reads from several streams"}
+	save := c.createBounded
 	in := Input{Stream: settings.Name, Filters: s.Subjects, Start: config.Start{All: true}}
 	existing, err := c.stream(ctx, settings.Name)
 	if err == nil {
-		settings = existing.CachedInfo().Config
+		settings, save = existing.CachedInfo().Config, c.js.UpdateStream
 	} else if !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return Input{}, err
 	}
@@ -43,9 +41,9 @@ func (c *Conn) mergedInput(ctx context.Context, s config.Source, streams []*jets
 			settings.Sources = append(settings.Sources, source)
 		}
 	}
-	merged, err := c.js.CreateOrUpdateStream(ctx, settings)
+	merged, err := save(ctx, settings)
 	if err != nil {
-		return Input{}, fmt.Errorf("merge streams into %s: %w", settings.Name, err)
+		return Input{}, fmt.Errorf("merge streams: %w", err)
 	}
 	in.Created, in.Lanes = merged.CachedInfo().Created, in.Intake
 	return in, nil

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/cepd/cepd/internal/config"
@@ -122,6 +123,15 @@ func TestStreamsThatCannotBeReadAreRefused(t *testing.T) {
 		if _, err := f.FindInput(t.Context(), source); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v, want %q", source, err, want)
 		}
+	}
+}
+
+func TestACreatedStreamFitsASmallServer(t *testing.T) {
+	f := newFixture(t, func(o *server.Options) { o.JetStreamMaxStore, o.JetStreamMaxMemory = 100<<20, 100<<20 })
+	in, _ := f.input(config.Start{})
+	stream, err := f.stream(t.Context(), in.Stream)
+	if f.check(err); stream.CachedInfo().Config.MaxBytes != 64<<20 {
+		t.Errorf("it may hold %d bytes", stream.CachedInfo().Config.MaxBytes)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -24,9 +25,9 @@ type fixture struct {
 	records *Records
 }
 
-func newFixture(t *testing.T) fixture {
+func newFixture(t *testing.T, changes ...func(*server.Options)) fixture {
 	t.Parallel()
-	f := fixture{T: t, server: natstest.Start(t)}
+	f := fixture{T: t, server: natstest.Start(t, changes...)}
 	var err error
 	f.Conn, err = Connect(t.Context(), config.NATS{URL: f.server.URL}, slog.New(slog.DiscardHandler))
 	f.check(err)
