@@ -47,6 +47,8 @@ func TestLoadErrors(t *testing.T) {
 		{`any(list("n"), # == a)`, stepScope, 4, "after in"},
 		{`fails.ip == ip`, stepScope, 0, "write fails[-1].ip"},
 		{`fails > 3`, stepScope, 0, "len(fails)"},
+		{`fails != nil`, stepScope, 0, "len(fails)"},
+		{`ip in fails`, stepScope, 6, "map(fails, .FIELD)"},
 		{`sum(fails) > 3`, stepScope, 4, "sum(fails, .FIELD)"},
 		{`max(fails, .amount) > 3`, stepScope, 11, "max(map("},
 		{`order[0].a`, stepScope, 0, "one event, not a list"},

@@ -109,10 +109,10 @@ func (r *resolver) checkListUses(n *node, allowed bool) {
 		r.report(n.offset, "a named list can only stand after in or not in, or in inCIDR or len")
 	}
 	for i, arg := range n.args {
-		switch {
-		case n.form == formIf:
+		switch n.form {
+		case formIf:
 			r.checkListUses(arg, allowed && i > 0)
-		case n.form == formBinary:
+		case formBinary:
 			r.checkListUses(arg, i == 1 && (n.name == "in" || n.name == "not in"))
 		default:
 			r.checkListUses(arg, n.form == formCall && (n.name == "len" || n.name == "inCIDR" && i == 1))

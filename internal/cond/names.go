@@ -129,7 +129,7 @@ func (r *resolver) member(base, key *node) *node {
 	case base.static == eventList && key.isText():
 		return r.report(base.offset, "%s is a list of events; write %[1]s[-1].%s for the last one, or a function such as sum(%[1]s, .%[2]s)",
 			shorten(base.String(), 60), shorten(name, 60))
-	case base.static == anEvent && key.static == aNumber:
+	case base.static == anEvent && key.value.IsNumber():
 		return r.notAList(base)
 	case base.form == formEvent && key.isText():
 		n := field(base, name)

@@ -76,9 +76,12 @@ func (r *resolver) checkOperands(n *node) {
 		case "in":
 			if i == 0 && other.form == formArray && !other.has(formStep) {
 				r.requireScalar(arg)
+			} else if i == 1 && arg.form == formStep && arg.static == eventList && other.static != anEvent {
+				r.report(arg.offset, "%s is a list of events, not of values; write map(%[1]s, .FIELD)", arg.name)
 			}
 		case "==", "!=":
-			if scalar {
+			// A step that is a list is empty, never nil.
+			if scalar || arg.static == eventList && other.isNilLiteral() {
 				r.requireScalar(arg)
 			}
 		default:

@@ -3,7 +3,7 @@
 // read, and the index that tells which conditions an event may meet.
 //
 // expr-lang parses the source, and resolving its names gives a tree of nodes.
-// The tree compiles to closures over event.Value, which are several times as
+// The tree compiles to closures over event.Value, which are many times as
 // fast as expr's VM (BenchmarkTest). The VM runs the forms that the closures
 // leave out. Both call the same operators and functions.
 package cond

@@ -150,7 +150,7 @@ func programSize(re *syntax.Regexp) int {
 		size += programSize(sub)
 	}
 	if re.Op == syntax.OpRepeat {
-		size *= max(re.Min, re.Max, 1)
+		size = 1 + (size-1)*max(re.Min, re.Max, 1)
 	}
 	return size
 }
