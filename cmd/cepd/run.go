@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -97,7 +98,9 @@ func runJob(cmd *cobra.Command, job replay.Job) error {
 			job.Output = progress.Above(job.Output)
 		}
 	}
+	ballast := heapBallast()
 	summary, err := job.Run(cmd.Context())
+	runtime.KeepAlive(ballast)
 	stopProgress()
 	if err == nil || summary.Status.Messages > 0 {
 		cmd.PrintErr(summary)
@@ -113,6 +116,15 @@ func runJob(cmd *cobra.Command, job replay.Job) error {
 		return errors.New("every event is invalid")
 	}
 	return nil
+}
+
+// heapBallast returns memory that is never touched, and so only makes the collector run less often. A batch job makes
+// much garbage around a small heap. A higher GOGC would save the same time, but multiply a large heap too.
+func heapBallast() []byte {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+		return nil
+	}
+	return make([]byte, 48<<20)
 }
 
 func inputPaths(cmd *cobra.Command, paths []string) ([]string, error) {

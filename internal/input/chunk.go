@@ -10,11 +10,7 @@ import (
 	"github.com/cepd/cepd/engine"
 )
 
-const (
-	maxChunkMessages = 4096
-	// maxShownBytes is how much of an oversize event its message keeps.
-	maxShownBytes = 1024
-)
+const maxChunkMessages = 4096
 
 // Chunk is a run of messages and the memory that they lie in. The zero value is ready, and is meant to be used again and
 // again: the messages hold until the next Read or Reset.
@@ -63,9 +59,9 @@ func (c *cursor) emit(out *Chunk, data []byte, invalid string) {
 	m.Data, m.Position, m.Stamp, m.Invalid = data, c.position, out.stamp, invalid
 }
 
+// emitOversize keeps one byte more than the limit, by which the engine knows to mark its record as cut.
 func (c *cursor) emitOversize(out *Chunk, data []byte) {
-	shown := data[:min(len(data), maxShownBytes, c.limits.EventBytes)]
-	c.emit(out, shown, fmt.Sprintf("larger than %d bytes, the limit that --max-event-bytes sets", c.limits.EventBytes))
+	c.emit(out, data[:c.limits.EventBytes+1], fmt.Sprintf("too large: over the limit of %d bytes; raise --max-event-bytes", c.limits.EventBytes))
 }
 
 // emitLine makes a message of the text up to the end of its line, and returns how much it took.

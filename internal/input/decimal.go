@@ -18,7 +18,9 @@ func (s *csvSplitter) markFor(c *column, cell, text []byte) (marks, error) {
 	case s.decimal != 0:
 		return possible & s.decimal, nil
 	}
-	s.survey(text)
+	if possible != point && c.shown|c.assumed == 0 {
+		s.survey(text)
+	}
 	mark := possible
 	if possible == either {
 		mark = s.likelyMark(c, cell)
@@ -73,10 +75,9 @@ func (s *csvSplitter) learn(c *column, mark marks) {
 	s.shown |= mark
 }
 
-// survey learns from the rows that have been read ahead. It spares itself the work once every column that holds
-// unclear cells has shown its mark.
+// survey learns from the rows that have been read ahead.
 func (s *csvSplitter) survey(text []byte) {
-	if s.surveyed > 0 || s.settled() {
+	if s.surveyed > 0 {
 		return
 	}
 	s.surveyed = len(text)
@@ -100,13 +101,4 @@ func (s *csvSplitter) learnRow(cells [][]byte) {
 			s.learn(&s.columns[i], possible)
 		}
 	}
-}
-
-func (s *csvSplitter) settled() bool {
-	for i, cell := range s.row.cells[:len(s.columns)] {
-		if s.columns[i].shown == 0 && hasMark(cell) && s.readings(cell) != 0 {
-			return false
-		}
-	}
-	return true
 }

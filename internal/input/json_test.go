@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-const oversize = "!larger than 200 bytes, the limit that --max-event-bytes sets"
+const oversize = "!too large: over the limit of 200 bytes; raise --max-event-bytes"
 
 func TestJSONForms(t *testing.T) {
 	const a, b = `{"a":1}`, `{"b":[{"c":"}\"{"}]}`

@@ -46,6 +46,12 @@ var groupSeparators = []string{" ", "'", "\u00a0", "\u202f", "\u2009", "’", "\
 
 // readings returns the decimal marks under which a cell is a number.
 func readings(cell []byte) (m marks) {
+	switch digits := leadingDigits(cell); {
+	case len(cell) == 0 || isLetter(cell[0]):
+		return 0
+	case digits == len(cell) && digits <= maxIntegerDigits && cell[0] != '0':
+		return either
+	}
 	if isNumber(cell, point) {
 		m |= point
 	}
@@ -54,6 +60,8 @@ func readings(cell []byte) (m marks) {
 	}
 	return m
 }
+
+func isLetter(c byte) bool { return (c|0x20)-'a' <= 'z'-'a' }
 
 func cutSign(cell []byte) (sign byte, rest []byte) {
 	if rest, found := bytes.CutPrefix(cell, []byte(minusSign)); found {
@@ -94,17 +102,21 @@ func cutWhole(text []byte, thousands byte) (digits, groups int, rest []byte) {
 	}
 	separator := rest[:1]
 	if rest[0] != thousands {
-		separator = nil
-		for _, s := range groupSeparators {
-			if bytes.HasPrefix(rest, []byte(s)) {
-				separator = rest[:len(s)]
-			}
-		}
+		separator = groupSeparator(rest)
 	}
 	for separator != nil && bytes.HasPrefix(rest, separator) && leadingDigits(rest[len(separator):]) == 3 {
 		digits, groups, rest = digits+3, groups+1, rest[len(separator)+3:]
 	}
 	return digits, groups, rest
+}
+
+func groupSeparator(text []byte) []byte {
+	for _, s := range groupSeparators {
+		if text[0] == s[0] && bytes.HasPrefix(text, []byte(s)) {
+			return text[:len(s)]
+		}
+	}
+	return nil
 }
 
 // isExponent takes the ends of 1.5e3 and 1e-05, but not that of 1e5, which is as likely an id.
