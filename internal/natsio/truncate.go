@@ -44,7 +44,7 @@ func cutText(text []byte, room int) []byte {
 		if !utf8.RuneStart(text[end]) {
 			continue
 		}
-		if kept := append(text[:end:end], '"'); json.Valid(kept) { // not in the middle of an escape
+		if kept := slices.Concat(text[:end], []byte(`"`)); json.Valid(kept) { // not in the middle of an escape
 			return kept
 		}
 	}
@@ -63,13 +63,14 @@ func cutList(list []byte, room int) []byte {
 		if n%2 == 1 {
 			i = len(items) - 1 - i
 		}
-		if n < 2 { // the two ends are worth keeping in part
-			kept[i] = cut(items[i], room/(min(len(items), 2)-n)-len(","))
-		} else if len(items[i]) < room {
-			kept[i] = items[i]
-		} else {
+		share := room - len(",")
+		if n >= 2 && len(items[i]) > share { // only the two ends are worth keeping in part
 			break
 		}
+		if n == 0 && len(items) > 1 {
+			share = room/2 - len(",")
+		}
+		kept[i] = cut(items[i], share)
 		room -= len(kept[i]) + len(",")
 	}
 	return enclose("[", kept, "]")
