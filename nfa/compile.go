@@ -13,7 +13,7 @@ import (
 // but it still lists the steps and conditions, so that those can be checked at the same time.
 func Compile(p pattern.Pattern, limits pattern.Limits) (*Program, []pattern.Problem) {
 	problems := p.Validate(limits)
-	c := compiler{Program: &Program{within: limitOf(p.Within), skip: p.Skip.Strategy, inStartOrder: true}}
+	c := compiler{Program: &Program{within: limitOf(p.Within), skip: p.Skip.Strategy}}
 	if c.skip == "" {
 		c.skip = pattern.NoSkip
 	}
@@ -130,7 +130,6 @@ func (c *compiler) addFans(from int, ways []way) {
 			if w.contiguity != strict {
 				f.watchLater |= watched
 			}
-			c.inStartOrder = c.inStartOrder && w.limit == Never
 		}
 		c.fans = append(c.fans, f)
 	}

@@ -9,12 +9,8 @@ import (
 func (m *Machine[E]) Expire(p *Program, s *State[E]) {
 	m.program, m.state = p, s
 	now := s.deadline
-	if p.inStartOrder {
-		for len(s.threads) > 0 && s.threads[0].deadline <= now {
-			m.expire(s.threads[:attemptLen(s.threads)], now)
-			s.dropOldest()
-		}
-		s.settleDeadline(p)
+	if s.expiresOldestFirst() && m.expireOldest(now) {
+		s.settleDeadline()
 	} else {
 		for rest := s.threads; len(rest) > 0; {
 			attempt := rest[:attemptLen(rest)]
@@ -26,6 +22,18 @@ func (m *Machine[E]) Expire(p *Program, s *State[E]) {
 		s.replace(p, s.threads)
 	}
 	m.release()
+}
+
+// expireOldest ends the leading attempts that are due. It stops, and returns false, at one that outlives the deadline.
+func (m *Machine[E]) expireOldest(now int64) bool {
+	for s := m.state; len(s.threads) > 0 && s.threads[0].deadline <= now; s.dropOldest() {
+		attempt := s.threads[:attemptLen(s.threads)]
+		m.expire(attempt, now)
+		if slices.ContainsFunc(attempt, func(t thread[E]) bool { return t.open != 0 }) {
+			return false
+		}
+	}
+	return true
 }
 
 // expire closes an attempt's ways to steps first, since that may free a greedy finish.
@@ -88,7 +96,7 @@ func (m *Machine[E]) Trim(p *Program, s *State[E], keep int) int {
 	for range excess {
 		s.dropOldest()
 	}
-	s.settleDeadline(p)
+	s.settleDeadline()
 	m.release()
 	return excess
 }

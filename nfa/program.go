@@ -20,9 +20,7 @@ type Program struct {
 	within     int64 // Never if there is none
 	skip       pattern.Strategy
 	skipStep   int
-	// inStartOrder is set where the rule's within is the only limit, so that attempts expire oldest first.
-	inStartOrder bool
-	hasGreedy    bool
+	hasGreedy  bool
 }
 
 // Step describes a step. Steps are numbered in the order in which they are written, negations included.

@@ -61,7 +61,7 @@ func (m *Machine[E]) release() {
 		}
 	}
 	if s.attempts != attempts {
-		s.settleDeadline(m.program)
+		s.settleDeadline()
 	}
 	clear((*s.held)[:len(*s.held)-len(rest)])
 	if *s.held = rest; len(rest) == 0 {

@@ -45,8 +45,18 @@ func (s *State[E]) add(p *Program, threads []thread[E]) {
 		}
 		s.deadline = min(s.deadline, t.deadline)
 		s.watching |= t.watching(p)
+		t.flags &^= unordered
+		if n := len(s.threads); n > 0 && (!s.expiresOldestFirst() || t.deadline < s.threads[n-1].deadline) {
+			t.flags |= unordered
+		}
 		s.threads = append(s.threads, *t)
 	}
+}
+
+// expiresOldestFirst reports whether there are threads, and none is due before an older one.
+// That is the usual case, and then passing a deadline need not look at the rest.
+func (s *State[E]) expiresOldestFirst() bool {
+	return len(s.threads) > 0 && s.threads[len(s.threads)-1].flags&unordered == 0
 }
 
 // replace makes threads, which may be the state's own, the only ones.
@@ -67,11 +77,11 @@ func (s *State[E]) dropOldest() {
 	s.attempts--
 }
 
-func (s *State[E]) settleDeadline(p *Program) {
+func (s *State[E]) settleDeadline() {
 	s.deadline = Never
 	for i := range s.threads {
 		s.deadline = min(s.deadline, s.threads[i].deadline)
-		if p.inStartOrder {
+		if s.expiresOldestFirst() {
 			return
 		}
 	}

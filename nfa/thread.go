@@ -21,8 +21,9 @@ type thread[E Event] struct {
 type threadFlags uint8
 
 const (
-	fresh  threadFlags = 1 << iota // no event has come since the attempt's last
-	waited                         // the attempt became a match by waiting, so it is no timeout
+	fresh     threadFlags = 1 << iota // no event has come since the attempt's last
+	waited                            // the attempt became a match by waiting, so it is no timeout
+	unordered                         // the state's deadlines may fall somewhere between its first thread and this one
 )
 
 const maxGroupDepth = 16
