@@ -50,7 +50,7 @@ func (m *Machine[E]) follow(t *thread[E], from *step, w *way) bool {
 	if w.to != finish {
 		meets := m.meets(m.program.steps[w.to].where, t.attempt)
 		if meets && !m.meetsAny(w.untilBlocks, t.attempt) {
-			m.takes = append(m.takes, take{step: w.to, counts: t.counts().along(from, w)})
+			m.addTake(take{step: w.to, counts: t.counts().along(from, w)})
 		}
 		if w.contiguity == strict || w.contiguity == relaxed && meets {
 			return false
@@ -60,6 +60,19 @@ func (m *Machine[E]) follow(t *thread[E], from *step, w *way) bool {
 		return false
 	}
 	return !m.forbids(w.notFollowedBy, t.attempt)
+}
+
+// addTake keeps only the takes that no other covers. Nested counts would otherwise give an attempt a thread for each
+// way to split its events among the repeats.
+func (m *Machine[E]) addTake(next take) {
+	if len(m.takes) > 0 {
+		to := &m.program.steps[next.step]
+		if slices.ContainsFunc(m.takes, func(t take) bool { return t.step == next.step && t.counts.covers(next.counts, to) }) {
+			return
+		}
+		m.takes = slices.DeleteFunc(m.takes, func(t take) bool { return t.step == next.step && next.counts.covers(t.counts, to) })
+	}
+	m.takes = append(m.takes, next)
 }
 
 // closesUnseen reports whether the event closes a way before the way can take it.

@@ -143,7 +143,7 @@ func (m *Machine[E]) grow(parent *Attempt[E]) {
 		born := len(m.next)
 		longer := parent.extend(first.step, m.host.Keep())
 		for _, t := range m.takes[i:] {
-			if t.step != first.step || slices.ContainsFunc(m.next[born:], func(twin thread[E]) bool { return twin.counts().equal(t.counts) }) {
+			if t.step != first.step {
 				continue
 			}
 			for f := to.firstFan; f < to.endFan; f++ {

@@ -40,8 +40,18 @@ type groupCounts [maxGroupDepth]int32
 
 func (t *thread[E]) counts() counts { return counts{groups: t.groups, own: t.own} }
 
-func (c counts) equal(other counts) bool {
-	return c.own == other.own && (c.groups == other.groups || c.groups != nil && other.groups != nil && *c.groups == *other.groups)
+// covers reports whether a thread with these counts can do all that one with the other counts can.
+// Once the minimum is reached, fewer repeats only leave more room; but a greedy step is left more freely at its maximum.
+func (c counts) covers(other counts, at *step) bool {
+	if at.greedy && c.own != other.own {
+		return false
+	}
+	for level, count := range at.levels {
+		if ours, theirs := c.done(at, level), other.done(at, level); ours > theirs || ours < min(theirs, count.Min) {
+			return false
+		}
+	}
+	return true
 }
 
 // done is the number of repeats at a level, for a way that has left the deeper ones.
