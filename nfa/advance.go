@@ -22,7 +22,7 @@ func (m *Machine[E]) advance(attempt []thread[E]) {
 		}
 		t.flags &^= fresh
 	}
-	m.settle(attempt, noDeadline, true)
+	m.settle(attempt, noDeadline)
 }
 
 // findGreedy lists the greedy steps that can take the event through one of the attempt's ways.

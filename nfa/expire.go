@@ -40,7 +40,7 @@ func (m *Machine[E]) expireOldest(now int64) bool {
 func (m *Machine[E]) expire(attempt []thread[E], now int64) {
 	m.waitingFor = m.waitingFor[:0]
 	m.closeDue(attempt, now, false)
-	m.settle(attempt, now, true)
+	m.settle(attempt, now)
 	m.closeDue(attempt, now, true)
 	for i := range attempt {
 		attempt[i].setDeadline(m.program)
@@ -78,7 +78,7 @@ func (m *Machine[E]) End(p *Program, s *State[E]) {
 	for len(s.threads) > 0 {
 		attempt := s.threads[:attemptLen(s.threads)]
 		m.closeDue(attempt, Never, false)
-		m.settle(attempt, noDeadline, true)
+		m.settle(attempt, noDeadline)
 		s.dropOldest()
 	}
 	m.waitingFor = m.waitingFor[:0]

@@ -152,7 +152,7 @@ func (m *Machine[E]) grow(parent *Attempt[E]) {
 				m.next = append(m.next, next)
 			}
 		}
-		m.settle(m.next[born:], noDeadline, false)
+		m.settle(m.next[born:], noDeadline)
 	}
 }
 
@@ -160,7 +160,7 @@ func (m *Machine[E]) grow(parent *Attempt[E]) {
 const noDeadline = -Never
 
 // settle makes an attempt a match if a way to finish has nothing left to wait for, and works out its deadlines.
-func (m *Machine[E]) settle(attempt []thread[E], deadline int64, hasWaited bool) {
+func (m *Machine[E]) settle(attempt []thread[E], deadline int64) {
 	p := m.program
 	for i := range attempt {
 		t := &attempt[i]
@@ -168,7 +168,7 @@ func (m *Machine[E]) settle(attempt []thread[E], deadline int64, hasWaited bool)
 		if w == nil || !m.mayFinish(attempt, t, w, deadline) {
 			continue
 		}
-		byWaiting := hasWaited && (w.absence || t.yields(p, w, func(int) bool { return true }))
+		byWaiting := w.absence || t.yields(p, w, func(int) bool { return true })
 		m.finish(attempt, byWaiting, max(deadline, t.attempt.lastTime()))
 		break
 	}

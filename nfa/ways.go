@@ -83,7 +83,6 @@ func (k *walk) descend(n *node, w way) {
 	}
 	w.to = n.step
 	w.leavesGreedy = w.leavesGreedy && n != k.from
-	w.leftOut = slices.DeleteFunc(slices.Clone(w.leftOut), func(step int) bool { return step == n.step })
 	for outer := n; outer != nil; outer = outer.parent {
 		switch {
 		case outer.until == none:
