@@ -18,10 +18,10 @@ func Compile(p pattern.Pattern, limits pattern.Limits) (*Program, []pattern.Prob
 		c.skip = pattern.NoSkip
 	}
 	roots := c.number(p.Elements, nil, []string{"pattern"})
+	c.skipStep = slices.IndexFunc(c.steps, func(s step) bool { return s.Name == p.Skip.Step })
 	if len(problems) > 0 {
 		return c.Program, problems
 	}
-	c.skipStep = slices.IndexFunc(c.steps, func(s step) bool { return s.Name == p.Skip.Step })
 	c.start = c.startWays(roots)
 	for _, leaf := range c.leaves {
 		if !leaf.Link.Negates() {

@@ -89,7 +89,7 @@ func (m *Machine[E]) End(p *Program, s *State[E]) {
 // Matches that were held behind them are released.
 func (m *Machine[E]) Trim(p *Program, s *State[E], keep int) int {
 	m.program, m.state = p, s
-	excess := s.Attempts() - keep
+	excess := s.Attempts() - max(keep, 0)
 	if excess <= 0 {
 		return 0
 	}

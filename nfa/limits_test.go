@@ -115,3 +115,28 @@ func BenchmarkNestedCounts(b *testing.B) {
 		}
 	}
 }
+
+func TestProgramWithNoStepsPrints(t *testing.T) {
+	program, _ := nfa.Compile(pattern.Pattern{Skip: pattern.Skip{Strategy: pattern.SkipToNext}}, pattern.DefaultLimits())
+	if got := program.String(); got != "start\nskipToNext\n" {
+		t.Errorf("String = %q", got)
+	}
+}
+
+func TestTrimBelowZeroEndsEveryAttempt(t *testing.T) {
+	h := newHost(t, scenario{pattern: youngerFirst.Pattern()})
+	h.offer(event{kind: 'a'}, true)
+	if ended := h.machine.Trim(h.program, &h.state, -1); ended != 1 || h.state.Attempts() != 0 {
+		t.Errorf("Trim ended %d attempts and left %d, want 1 and 0", ended, h.state.Attempts())
+	}
+}
+
+func TestMatchesThatCannotBeEmittedAreNotHeld(t *testing.T) {
+	h := newHost(t, scenario{pattern: youngerFirst.FollowedByAny("d").Where("d").Pattern()})
+	for i, kind := range []byte("aacdddd") {
+		h.offer(event{kind: kind, arrival: uint64(i)}, true)
+	}
+	if h.state.Held() != 1 {
+		t.Errorf("%d matches are held, want only the best of the four that start together", h.state.Held())
+	}
+}

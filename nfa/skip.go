@@ -38,7 +38,15 @@ func (m *Machine[E]) hold(match *Attempt[E], time int64) {
 	}
 	h := held[E]{match: match, start: match.start(), time: time}
 	at, _ := slices.BinarySearchFunc(*s.held, h, held[E].compare)
-	*s.held = slices.Insert(*s.held, at, h)
+	// Where a match always cuts off its own start, only the best from each start can be emitted.
+	cutsOwnStart := m.program.skip == pattern.SkipToNext || m.program.skip == pattern.SkipPastLastEvent
+	switch list := *s.held; {
+	case cutsOwnStart && at > 0 && list[at-1].start == h.start:
+	case cutsOwnStart && at < len(list) && list[at].start == h.start:
+		list[at] = h
+	default:
+		*s.held = slices.Insert(list, at, h)
+	}
 }
 
 // release emits the held matches that no older attempt can beat any more.
