@@ -84,6 +84,15 @@ func TestUnclearNumbersAreSettledByTheFile(t *testing.T) {
 	}
 }
 
+func TestStoredFileIsSurveyedFarAhead(t *testing.T) {
+	options := testOptions()
+	options.Stored = true
+	text := pack(t, "ts;v\n"+strings.Repeat("1;1.234\n", 20_000)+"1;0,5\n")
+	if got, err := readAll(strings.NewReader(text), "", options); err != nil || len(got) != 20_001 || got[0] != `2 {"ts":1,"v":1234}` {
+		t.Errorf("got %d messages, %v", len(got), err)
+	}
+}
+
 func TestAmbiguityNamesItsFlag(t *testing.T) {
 	for text, want := range map[string]string{
 		"ts;v\n1;1.234\n":                `line 2: "1.234" in column "v" is ambiguous`,

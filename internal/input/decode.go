@@ -120,7 +120,7 @@ type lineEnds struct {
 
 func (l *lineEnds) Read(p []byte) (int, error) {
 	n, err := l.text.Read(p)
-	if l.untouched || !l.afterCR && bytes.IndexAny(p[:n], "\r\n") < 0 {
+	if l.untouched || !l.afterCR && !bytes.ContainsAny(p[:n], "\r\n") {
 		return n, err
 	}
 	kept := 0

@@ -38,6 +38,8 @@ type Options struct {
 	Encoding encoding.Encoding
 	// ChunkBytes is how much to read at once.
 	ChunkBytes int
+	// Stored says that a read never waits for a writer, so that every chunk can be filled.
+	Stored bool
 
 	// Columns names the columns of a CSV that has no header.
 	Columns []string
@@ -123,7 +125,7 @@ func (r *Reader) fill(out *Chunk) error {
 	}
 }
 
-// readMore drops the used part of the window and reads once.
+// readMore drops the used part of the window and reads more.
 func (r *Reader) readMore(out *Chunk, used int) {
 	window := out.window
 	if used > 0 {
@@ -132,8 +134,12 @@ func (r *Reader) readMore(out *Chunk, used int) {
 	if len(window) == cap(window) {
 		window = slices.Grow(window, len(window))
 	}
-	n, err := r.text.Read(window[len(window):cap(window)])
-	out.window, r.stop = window[:len(window)+n], err
+	for more := true; more; more = r.options.Stored && r.stop == nil && len(window) < cap(window) {
+		var n int
+		n, r.stop = r.text.Read(window[len(window):cap(window)])
+		window = window[:len(window)+n]
+	}
+	out.window = window
 }
 
 // split adds the window's messages to the chunk. Its error is the one that ends the input.

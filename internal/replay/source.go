@@ -50,6 +50,7 @@ func newSource(e *engine.Engine, files []*File, options input.Options) *source {
 	s := &source{engine: e}
 	options.ChunkBytes = min(max(mergeBytes/len(files), minChunkBytes), input.DefaultChunkBytes)
 	for i, f := range files {
+		options.Stored = !f.IsPipe()
 		s.lanes = append(s.lanes, &lane{index: i, name: f.Name, reader: input.NewReader(f, f.Name, options)})
 	}
 	s.spent = append(s.spent, s.lanes...)
