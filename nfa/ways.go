@@ -60,12 +60,13 @@ func (k *walk) repeat(n *node, w way) {
 		w.contiguity = relaxed
 	}
 	for _, next := range n.later {
+		if !next.Link.Negates() {
+			break
+		}
 		if next.Link == pattern.LinkNotNext {
 			w.notNextRepeat = with(w.notNextRepeat, next.step)
-		} else if next.Link == pattern.LinkNotFollowedBy {
-			w.notFollowedBy = with(w.notFollowedBy, next.step)
 		} else {
-			break
+			w.notFollowedBy = with(w.notFollowedBy, next.step)
 		}
 	}
 	k.descend(n, w)
