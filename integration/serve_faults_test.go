@@ -86,6 +86,26 @@ func TestServeResumesAfterItsCommit(t *testing.T) {
 	wantKeys(t, startServe(t, dir, append(args, "--start", "all")...).awaitRecords("", 2), "before", "while down")
 }
 
+func TestServeStopsDuringAnOutageAndReadsTheRestAgain(t *testing.T) {
+	t.Parallel()
+	nats := natstest.Start(t)
+	dir, args := folderWith(t, map[string]string{"rules.yaml": everyRule}), []string{"--nats", nats.URL, "--rules", "rules.yaml"}
+	s := startServe(t, dir, args...)
+	s.post("", slices.Repeat([]string{"{}"}, 5000)...) // each is invalid, so none waits for the watermark
+	nats.Stop()
+	s.stop()
+	nats.Resume()
+	s = startServe(t, dir, args...)
+	s.awaitPosition(5000)
+	ids := map[string]bool{}
+	for _, r := range s.records("limit=1000") {
+		ids[r.ID] = true
+	}
+	if len(ids) != 5000 {
+		t.Errorf("%d of 5000 events have a record", len(ids))
+	}
+}
+
 func TestServeStopsWhenAnotherTakesOver(t *testing.T) {
 	t.Parallel()
 	dir := folderWith(t, map[string]string{"rules.yaml": everyRule})
