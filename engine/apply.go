@@ -20,22 +20,34 @@ func (e *Engine) Process(messages []Message) ([]Record, error) { return e.Apply(
 // Apply takes the next batch of the input, and returns the records that it causes.
 // Its only error is [ErrBufferFull], after which the engine is of no more use.
 func (e *Engine) Apply(b *Batch) ([]Record, error) {
+	if b.plan != e.plan.Load() {
+		b = e.Prepare(b.messages)
+	}
 	for _, t := range b.tallies {
 		t.class.tally.add(t.tally)
 	}
+	var records []Record
 	for i := range b.items {
-		e.messages++
-		if b.items[i].invalid {
+		m, it := &b.messages[i], &b.items[i]
+		e.arrivals, e.messages, e.stalled = e.arrivals+1, e.messages+1, false
+		switch {
+		case it.invalid:
 			e.invalid++
 			e.watermark.Interrupt()
-			e.reporter.invalid(i, &b.messages[i], b.invalid[i], b.plan.limits.EventBytes)
-			continue
+			e.reporter.invalid(i, m, b.invalid[i])
+		case b.ids != nil && e.isDuplicate(b.ids[i], it.time):
+			e.duplicates++
+			e.watermark.Interrupt()
+		default:
+			if err := e.admit(i, m, it); err != nil {
+				return nil, err
+			}
 		}
-		if err := e.admit(i, &b.messages[i], &b.items[i]); err != nil {
-			return nil, err
+		if e.budget.isDue(len(m.Data)) {
+			records = e.enforceBudget(e.finish(records, false), i)
 		}
 	}
-	return e.finish(false), nil
+	return e.finish(records, false), nil
 }
 
 // admit puts an event in the buffer, and hands those that the watermark has reached to their workers.
@@ -49,15 +61,14 @@ func (e *Engine) admit(cause int, m *Message, it *item) error {
 		e.late++
 		e.reporter.late(cause, m, it.time, frontier-1)
 	} else if a := it.arrival; a != nil {
-		a.event.Time, a.event.Arrival = it.time, e.messages
-		e.waiting.Push(it.time, a)
-		e.waitingBytes += a.size()
+		a.event.Time, a.event.Arrival = it.time, e.arrivals
+		e.buffer(a)
 	}
 	e.release(cause)
-	for e.waitingBytes > e.config.Limits.BufferBytes {
+	for most := min(e.config.Limits.BufferBytes, e.config.Limits.StateBytes/2); e.waitingBytes > most; {
 		if e.config.Time.OutOfOrderness == Forever && len(e.config.Files) > 0 {
 			return fmt.Errorf("%w: sorting the input takes over %d bytes; raise --max-buffer-bytes, or bound --out-of-orderness",
-				ErrBufferFull, e.config.Limits.BufferBytes)
+				ErrBufferFull, most)
 		}
 		earliest, _ := e.waiting.Earliest()
 		e.watermark.Force(earliest)
@@ -71,6 +82,11 @@ func (e *Engine) admit(cause int, m *Message, it *item) error {
 const arrivalOverhead = 200
 
 func (a *arrival) size() int64 { return int64(len(a.event.Raw())) + arrivalOverhead }
+
+func (e *Engine) buffer(a *arrival) {
+	e.waiting.Push(a.event.Time, a)
+	e.waitingBytes += a.size()
+}
 
 func (e *Engine) release(cause int) {
 	frontier := e.watermark.Frontier()
@@ -91,8 +107,18 @@ func (e *Engine) release(cause int) {
 // Silence says that the input has been confirmed silent for total since its last message, which after Time.Idle
 // moves the watermark. Calling it once with the largest total gives the same records as calling it often.
 func (e *Engine) Silence(total time.Duration) []Record {
-	e.watermark.Silence(total)
-	return e.catchUp(false)
+	stallAfter := e.config.Time.StallAfter
+	if stallAfter == 0 || total < stallAfter {
+		e.watermark.Silence(total)
+		return e.catchUp(false)
+	}
+	e.watermark.Silence(stallAfter)
+	records := e.catchUp(false)
+	if !e.stalled {
+		e.stalled = true
+		records = append(records, e.reporter.stalled())
+	}
+	return records
 }
 
 // EndFile says that one of Config.Files has ended while others go on, so that it no longer holds the watermark back.
@@ -119,14 +145,14 @@ func (e *Engine) EndAtLastEvent() []Record {
 
 func (e *Engine) catchUp(ended bool) []Record {
 	e.release(0)
-	return e.finish(ended)
+	return e.finish(nil, ended)
 }
 
 // fewestParallelTasks is the work below which starting goroutines costs more than it saves.
 const fewestParallelTasks = 256
 
-// finish has the workers do their tasks and pass their deadlines, and returns the records in their one order.
-func (e *Engine) finish(ended bool) []Record {
+// finish has the workers do their tasks and pass their deadlines, and appends the records in their one order.
+func (e *Engine) finish(records []Record, ended bool) []Record {
 	tasks := 0
 	for _, w := range e.workers {
 		tasks += len(w.tasks)
@@ -143,7 +169,7 @@ func (e *Engine) finish(ended bool) []Record {
 	for _, w := range e.workers {
 		e.reporter.take(&w.outputs)
 	}
-	records := e.reporter.report()
+	records = e.reporter.report(records)
 	e.progress.marks = e.progress.marks[:0]
 	return records
 }

@@ -20,6 +20,9 @@ type compiledRule struct {
 	having *cond.Expr // nil passes all
 	emit   []*cond.Expr
 
+	suppressBy []*cond.Expr
+	resolve    *cond.Expr // nil where no event resolves
+
 	program    *nfa.Program
 	steps      []nfa.Step
 	conditions []condition // as the program numbers them
@@ -27,6 +30,7 @@ type compiledRule struct {
 	// What the rule's expressions read, taken together.
 	fields                                 []*event.Field
 	readsSteps, readsSubject, readsHeaders bool
+	lists                                  []listUse
 }
 
 // condition is a where or an until.
@@ -37,7 +41,7 @@ type condition struct {
 	starts, advances bool
 }
 
-var ruleID = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
 // ruleCompiler gathers one rule's expressions and problems.
 type ruleCompiler struct {
@@ -48,8 +52,11 @@ type ruleCompiler struct {
 
 func compileRule(r Rule, compiler *cond.Compiler, limits pattern.Limits) (*compiledRule, []pattern.Problem) {
 	c := ruleCompiler{compiledRule: &compiledRule{Rule: r}, compiler: compiler}
-	if !ruleID.MatchString(r.ID) {
+	if !validName.MatchString(r.ID) {
 		c.report([]string{"id"}, "an id is 1 to 64 letters, digits, _ or -, as in card-testing")
+	}
+	if r.Version < 0 {
+		c.report([]string{"version"}, "a version cannot be negative")
 	}
 	if r.Filter != "" {
 		c.filter = c.test(r.Filter, cond.Scope{}, "filter")
@@ -57,7 +64,9 @@ func compileRule(r Rule, compiler *cond.Compiler, limits pattern.Limits) (*compi
 	for i, source := range r.Key {
 		c.key = append(c.key, c.value(source, cond.Scope{}, "key", strconv.Itoa(i)))
 	}
-	c.compileResult(c.compilePattern(limits))
+	scope := c.compilePattern(limits)
+	c.compileResult(scope)
+	c.compileAlerts(scope)
 	return c.compiledRule, c.problems
 }
 
@@ -107,6 +116,24 @@ func (c *ruleCompiler) compileResult(scope cond.Scope) {
 	}
 }
 
+func (c *ruleCompiler) compileAlerts(scope cond.Scope) {
+	if c.Suppress.For < 0 || c.Suppress.For == 0 && len(c.Suppress.By) > 0 {
+		c.report([]string{"suppress"}, "suppress needs a duration longer than zero, as in {for: 1h}")
+	}
+	for i, source := range c.Suppress.By {
+		c.suppressBy = append(c.suppressBy, c.value(source, scope, "suppress", "by", strconv.Itoa(i)))
+	}
+	if c.Resolve != "" {
+		c.resolve = c.test(c.Resolve, c.resolveScope(), "resolve")
+	}
+	if c.ResolveAfter < 0 || c.ResolveAfter > 0 && c.Resolve == "" {
+		c.report([]string{"resolveAfter"}, "resolveAfter needs a resolve beside it; write resolve: false to resolve by time alone")
+	}
+}
+
+// resolveScope knows the steps only to refuse them, since a key fires long after its attempt has ended.
+func (c *ruleCompiler) resolveScope() cond.Scope { return c.scopeAt(-1) }
+
 func (c *ruleCompiler) test(source string, scope cond.Scope, path ...string) *cond.Expr {
 	x, problems := c.compiler.CompileCondition(source, scope)
 	return c.adopt(x, problems, path)
@@ -126,7 +153,7 @@ func (c *ruleCompiler) adopt(x *cond.Expr, problems []cond.Problem, path []strin
 		return nil
 	}
 	for _, use := range x.Lists() {
-		c.problems = append(c.problems, pattern.Problem{Path: path, Offset: use.Offset, Message: "lists and lookup tables are not supported; write the values in place, as in [\"a\", \"b\"]"})
+		c.lists = append(c.lists, listUse{use, path})
 	}
 	for _, field := range x.Fields() {
 		if !slices.Contains(c.fields, field) {

@@ -16,9 +16,15 @@ type Config struct {
 	// Files names the input's files, if it is files. Each is a lane, and their stamps hold no watermark back.
 	Files []string
 	Rules []Rule
-	// FixedRules promises that the rules will not change, so that events which none of them can use need not be buffered.
+	// Lists are the lists and lookup tables that rules may name.
+	Lists []*List
+	// FixedRules promises that [Engine.Update] will not be called, so that events which none of them can use need not be buffered.
 	FixedRules bool
 	Time       Time
+	// Dedupe drops a producer's retries.
+	Dedupe Dedupe
+	// Redact names fields, with dots between their keys, that rules can read but that records and errors do not show.
+	Redact []string
 	// Limits bounds memory.
 	Limits Limits
 	// Workers is how many goroutines match at once. Zero means one for each core. Records do not depend on it.
@@ -31,7 +37,8 @@ func DefaultConfig() Config {
 		Source: "events",
 		Time:   Time{Mode: EventTime, OutOfOrderness: time.Second, Idle: time.Second, MaxFuture: time.Hour},
 		Limits: Limits{
-			EventBytes: 1 << 20, EventDepth: 64, Attempts: 10_000, BufferBytes: 256 << 20, Pattern: pattern.DefaultLimits(),
+			EventBytes: 1 << 20, EventDepth: 64, Attempts: 10_000, BufferBytes: 256 << 20, StateBytes: 2 << 30,
+			Pattern: pattern.DefaultLimits(),
 		},
 	}
 }
@@ -65,6 +72,8 @@ type Time struct {
 	OutOfOrderness time.Duration
 	// Idle is the silence after which time moves by itself, and after which a lane stops holding time back.
 	Idle time.Duration
+	// StallAfter is the silence after which time stops, with a stalled record. Zero means never.
+	StallAfter time.Duration
 	// MaxFuture is how far ahead of its Stamp an event may be without being invalid.
 	MaxFuture time.Duration
 	// Lanes are subject filters that each keep their own newest time.
@@ -82,5 +91,8 @@ type Limits struct {
 	// BufferBytes bounds the events that wait for the watermark; past it the watermark is forced forward.
 	// The default is 256 MiB.
 	BufferBytes int64
-	Pattern     pattern.Limits
+	// StateBytes bounds the logical size of everything that is kept, of which the buffer may take half. Past it the
+	// oldest state of the largest rule goes, with overflow records. The default is 2 GiB.
+	StateBytes int64
+	Pattern    pattern.Limits
 }

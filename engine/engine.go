@@ -6,16 +6,14 @@
 package engine
 
 import (
-	"errors"
-	"fmt"
 	"runtime"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/cepd/cepd/buffer"
 	"github.com/cepd/cepd/internal/cond"
 	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/keyed"
 )
 
 // Engine matches the events of one source. One goroutine at a time may use it, except for Prepare and TimeOf.
@@ -29,52 +27,64 @@ type Engine struct {
 	spaces   map[string]*space
 	seen     map[*event.Field]*atomic.Bool
 
+	arrivals  uint64 // messages since the input began
+	recentIDs *ledger
 	watermark *buffer.Watermark
+	stalled   bool
 	waiting   buffer.Queue[*arrival]
 	// waitingBytes is the logical size of the events in waiting.
 	waitingBytes int64
 	progress     progress
+	budget       budget
 
+	voice    voice
 	workers  []*worker
 	reporter reporter
 
-	messages, late, invalid, forced uint64
+	stores   uint64    // how many stores have been given an id
+	snapshot *Snapshot // the last
+
+	messages, late, invalid, duplicates, forced uint64
 }
 
-// rule is a compiled rule and what it keeps between events.
+// rule is a compiled rule and what it keeps between events. It lasts as long as its id does.
 type rule struct {
 	*compiledRule
-	version int
 	heading heading
+
+	// A paused rule has none of these.
 	space   *space
 	runners []*runner // by worker
-	reports reports
+	runsID  uint64
+
+	overflows, suppressed, firing *ledger
+
+	// offset makes the tallies of its space and runners the rule's own, which do not start anew with those.
+	offset tally
+	counts ruleCounts
 }
 
 // New returns an engine with no state.
 func New(config Config) (*Engine, error) {
-	if config.Workers <= 0 {
-		config.Workers = runtime.GOMAXPROCS(0)
-	}
-	if l := config.Limits; min(l.EventBytes, l.EventDepth, l.Attempts) <= 0 || l.BufferBytes <= 0 {
-		return nil, errors.New("limits: each must be above zero; start from DefaultConfig")
-	}
-	e := &Engine{config: config, schema: event.NewSchema(), spaces: map[string]*space{}, seen: map[*event.Field]*atomic.Bool{}}
+	e := &Engine{schema: event.NewSchema(), seen: map[*event.Field]*atomic.Bool{}}
 	e.compiler = cond.NewCompiler(e.schema)
-	e.reporter = reporter{writer: newWriter(config), progress: &e.progress, attemptLimit: config.Limits.Attempts}
-	for range min(config.Workers, keyGroups) {
-		e.workers = append(e.workers, newWorker(e, len(e.workers)))
+	e.config = Config{Source: config.Source, Files: config.Files, FixedRules: config.FixedRules, Workers: config.Workers}
+	e.progress.frontier = buffer.Dawn
+	e.watermark = buffer.NewWatermark(watermarkConfig(config))
+	e.reporter = reporter{writer: writer{voice: &e.voice}, engine: e, due: keyed.Never}
+	e.recentIDs = e.newLedger(func(n *note) int64 { return later(n.since, int64(e.config.Dedupe.For)) })
+	workers := config.Workers
+	if workers <= 0 {
+		workers = runtime.GOMAXPROCS(0)
 	}
-	timing, problems := compileTime(config.Time, e.schema, e.compiler)
-	if len(problems) > 0 {
-		return nil, fmt.Errorf("time.%w", problems[0])
+	for i := range min(workers, keyGroups) {
+		e.workers = append(e.workers, newWorker(e, i))
 	}
-	if err := e.addRules(config.Rules); err != nil {
+	g, err := e.compile(config)
+	if err != nil {
 		return nil, err
 	}
-	e.watermark = buffer.NewWatermark(watermarkConfig(config))
-	e.progress.frontier = buffer.Dawn
-	e.plan.Store(e.makePlan(timing))
+	e.adopt(g)
 	return e, nil
 }
 
@@ -84,37 +94,6 @@ func watermarkConfig(config Config) buffer.Config {
 		c.Stream, c.Lanes = true, len(config.Time.Lanes)
 	}
 	return c
-}
-
-func (e *Engine) addRules(rules []Rule) error {
-	var errs []error
-	for _, r := range slices.SortedFunc(slices.Values(rules), func(a, b Rule) int { return strings.Compare(a.ID, b.ID) }) {
-		compiled, problems := compileRule(r, e.compiler, e.config.Limits.Pattern)
-		for _, p := range problems {
-			errs = append(errs, fmt.Errorf("rule %q: %w", r.ID, p))
-		}
-		if len(e.rules) > 0 && e.rules[len(e.rules)-1].ID == r.ID {
-			errs = append(errs, fmt.Errorf("rule %q: two rules have this id", r.ID))
-		}
-		if len(problems) == 0 {
-			e.rules = append(e.rules, e.newRule(compiled))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func (e *Engine) newRule(compiled *compiledRule) *rule {
-	name := compiled.spaceName()
-	if e.spaces[name] == nil {
-		e.spaces[name] = newSpace(len(e.workers))
-	}
-	r := &rule{compiledRule: compiled, version: 1, space: e.spaces[name]}
-	r.heading = newHeading(r)
-	r.reports = e.reporter.newReports(r)
-	for _, w := range e.workers {
-		r.runners = append(r.runners, w.newRunner(r))
-	}
-	return r
 }
 
 // Fields returns the names of the top-level fields that the rules and the time settings read, sorted.

@@ -9,6 +9,7 @@ import (
 type host struct {
 	writer
 	outputs *[]output
+	growth  int64 // at least the logical bytes added since the budget last asked
 
 	// What the machine is working on.
 	runner *runner
@@ -63,23 +64,39 @@ func (h *host) MayMeet(condition int) bool {
 
 func (h *host) Meets(condition int, after *attempt) bool {
 	c := &h.runner.rule.conditions[condition]
-	var meets bool
-	var err error
 	if c.whole == c.guard {
-		a := h.answer(c.guard)
-		meets, err = a.meets, a.err
-	} else if h.mayMeet(c.guard) {
-		h.env.History = after
-		meets, err = c.whole.Test(&h.env)
+		return h.meetsAlone(c.whole)
 	}
-	if err != nil {
-		h.runner.fail(err, h.event)
+	if !h.mayMeet(c.guard) {
+		return false
 	}
+	h.env.History = after
+	meets, err := c.whole.Test(&h.env)
+	h.note(err, h.event)
 	return meets
 }
 
-// Keep leaves the slots behind where the rule will never read them.
+// meetsAlone tests a condition that reads only the event.
+func (h *host) meetsAlone(x *cond.Expr) bool {
+	a := h.answer(x)
+	h.note(a.err, h.event)
+	return a.meets
+}
+
+// note counts an error, if there is one, on the rule.
+func (h *host) note(err error, e *event.Event) {
+	if err != nil {
+		h.runner.fail(err, e)
+	}
+}
+
 func (h *host) Keep() *event.Event {
+	h.growth += partBytes + attemptBytes + entryBytes + eventBytes + int64(len(h.event.Raw())+len(h.key))
+	return h.kept()
+}
+
+// kept leaves the slots behind where the rule will not read them.
+func (h *host) kept() *event.Event {
 	if h.runner.rule.readsSteps {
 		return h.event
 	}
@@ -95,9 +112,7 @@ func (h *host) Accepts(match *attempt) bool {
 		return true
 	}
 	passes, err := having.Test(h.envOf(match))
-	if err != nil {
-		h.runner.fail(err, match.Last())
-	}
+	h.note(err, match.Last())
 	return passes
 }
 
@@ -112,12 +127,22 @@ func (h *host) envOf(match *attempt) *cond.Env {
 func (h *host) Match(match *attempt, time int64) {
 	r := h.runner.rule
 	h.beginAttempt(Match, r, h.key, match, time)
+	h.endMatch(h.envOf(match), match.Last())
+}
+
+// endMatch finishes a match's record. last is the event to blame for an error.
+func (h *host) endMatch(env *cond.Env, last *event.Event) {
+	r := h.runner.rule
 	if len(r.emit) > 0 {
-		if err := h.data(r, h.envOf(match)); err != nil {
-			h.runner.fail(err, match.Last())
-		}
+		h.note(h.data(r, env), last)
 	}
-	h.add(output{kind: Match, json: h.endRule(r)})
+	o := output{kind: Match, json: h.endRule(r, r.Shadow), suppressBy: h.key, suppressible: r.Suppress.For > 0}
+	if len(r.suppressBy) > 0 {
+		var err error
+		o.suppressBy, o.suppressible, err = keyOf(r.suppressBy, env)
+		h.note(err, last)
+	}
+	h.add(o)
 }
 
 func (h *host) Timeout(of *attempt, deadline int64, waitingFor []int) {
@@ -127,12 +152,10 @@ func (h *host) Timeout(of *attempt, deadline int64, waitingFor []int) {
 	}
 	h.beginAttempt(Timeout, r, h.key, of, deadline)
 	h.waitingFor(r, waitingFor)
-	h.add(output{kind: Timeout, json: h.endRule(r)})
+	h.add(output{kind: Timeout, json: h.endRule(r, r.Shadow)})
 }
 
-func (h *host) overflow(dropped int) { h.add(output{kind: Overflow, dropped: dropped}) }
-
 func (h *host) add(o output) {
-	o.instant, o.rule, o.key = h.now, h.runner.rule, h.key
+	o.instant, o.rule, o.key, o.shadow = h.now, h.runner.rule, h.key, h.runner.rule.Shadow
 	*h.outputs = append(*h.outputs, o)
 }

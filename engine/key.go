@@ -8,6 +8,7 @@ import (
 
 	"github.com/cepd/cepd/internal/cond"
 	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/wire"
 )
 
 // keyGroups is how many groups keys fall into. Workers own whole groups.
@@ -28,13 +29,9 @@ func keyOf(parts []*cond.Expr, env *cond.Env) (key string, ok bool, err error) {
 		if !ok || err != nil {
 			return "", false, err
 		}
-		joined = appendText(joined, text)
+		joined = wire.AppendText(joined, text)
 	}
 	return string(joined), true, nil
-}
-
-func appendText(dst []byte, text string) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
 }
 
 // appendKeyParts appends the texts that a key of the rule was made of.
@@ -44,6 +41,9 @@ func (r *compiledRule) appendKeyParts(dst []string, key string) []string {
 	}
 	for key != "" {
 		length, width := binary.Uvarint([]byte(key[:min(len(key), binary.MaxVarintLen32)]))
+		if width <= 0 || length > uint64(len(key)-width) {
+			return append(dst, key)
+		}
 		end := width + int(length)
 		dst, key = append(dst, key[width:end]), key[end:]
 	}
@@ -51,17 +51,6 @@ func (r *compiledRule) appendKeyParts(dst []string, key string) []string {
 }
 
 func (r *compiledRule) keyIsList() bool { return len(r.key) > 1 || r.KeyIsList }
-
-func (r *compiledRule) appendKeyJSON(dst []byte, key string) []byte {
-	if !r.keyIsList() {
-		return event.AppendString(dst, key)
-	}
-	dst = append(dst, '[')
-	for _, part := range r.appendKeyParts(nil, key) {
-		dst = append(event.AppendString(dst, part), ',')
-	}
-	return closeWith(dst, ']')
-}
 
 // smallEvent is the size up to which an event may outlive its attempts for the sake of the key that lies in it.
 const smallEvent = 512

@@ -14,6 +14,8 @@ import (
 // plan is how events reach the rules. It is immutable, so that batches can be prepared while another is applied.
 type plan struct {
 	timing  *timing
+	dedupe  *cond.Expr // nil if there is none
+	lists   *cond.Lists
 	limits  Limits
 	files   bool
 	sifts   bool // events that no rule can use are dropped
@@ -43,6 +45,10 @@ type class struct {
 	startGuards []*cond.Expr
 	starts      *cond.Index
 
+	// An event can resolve an alert of resolvers[i] only if resolves lists i.
+	resolvers []*rule
+	resolves  *cond.Index
+
 	// An event that meets none of useGuards can neither begin nor change an attempt, unless usesAll is set.
 	useGuards []*cond.Expr
 	uses      *cond.Index
@@ -51,6 +57,7 @@ type class struct {
 
 // space is what a class keeps between events.
 type space struct {
+	name string
 	runs []*keyed.Table[runState, *runner] // by worker
 	tally
 }
@@ -67,20 +74,30 @@ func (r *compiledRule) spaceName() string {
 	return string(name)
 }
 
-func newSpace(workers int) *space {
-	s := &space{}
+func newSpace(name string, workers int) *space {
+	s := &space{name: name}
 	for range workers {
 		s.runs = append(s.runs, new(keyed.Table[runState, *runner]))
 	}
 	return s
 }
 
-func (e *Engine) makePlan(t *timing) *plan {
-	p := &plan{timing: t, limits: e.config.Limits, files: len(e.config.Files) > 0, sifts: e.config.FixedRules}
-	p.fields = slices.Clone(t.fields())
-	p.readsEnvelope = t.expression != nil && (t.expression.ReadsSubject() || t.expression.ReadsHeaders())
+func (e *Engine) makePlan(g *generation) *plan {
+	p := &plan{
+		timing: g.timing, dedupe: g.dedupe, lists: listsOf(e.config.Lists), fields: slices.Clone(g.timing.fields()),
+		limits: e.config.Limits, files: len(e.config.Files) > 0, sifts: e.config.FixedRules,
+	}
+	if g.dedupe != nil {
+		p.fields = append(p.fields, g.dedupe.Fields()...)
+	}
+	for _, x := range []*cond.Expr{g.timing.expression, g.dedupe} {
+		p.readsEnvelope = p.readsEnvelope || x != nil && (x.ReadsSubject() || x.ReadsHeaders())
+	}
 	bySpace := map[*space]*class{}
 	for _, r := range e.rules {
+		if r.Paused {
+			continue
+		}
 		c := bySpace[r.space]
 		if c == nil {
 			c = &class{space: r.space, filter: r.filter, key: r.key}
@@ -111,6 +128,9 @@ func (e *Engine) makePlan(t *timing) *plan {
 }
 
 func (c *class) add(r *rule) {
+	if r.resolve != nil {
+		c.resolvers, c.useGuards = append(c.resolvers, r), append(c.useGuards, r.resolve)
+	}
 	if r.program.StartsOnAnyEvent() {
 		c.starters, c.startGuards = append(c.starters, r), append(c.startGuards, nil)
 	}
@@ -128,6 +148,11 @@ func (c *class) add(r *rule) {
 
 func (c *class) index(sifts bool) {
 	c.starts = cond.NewIndex(c.startGuards)
+	resolves := make([]*cond.Expr, len(c.resolvers))
+	for i, r := range c.resolvers {
+		resolves[i] = r.resolve
+	}
+	c.resolves = cond.NewIndex(resolves)
 	if c.usesAll = c.usesAll || !sifts; c.usesAll {
 		return
 	}

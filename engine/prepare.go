@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/cepd/cepd/internal/cond"
@@ -16,6 +17,7 @@ type Batch struct {
 	messages []Message
 	items    []item // one for each message
 	invalid  map[int]error
+	ids      []string // under Config.Dedupe, one for each message; empty where it has none
 	tallies  []classTally
 }
 
@@ -54,19 +56,21 @@ func (e *Engine) Prepare(messages []Message) *Batch {
 	p := e.plan.Load().preparer()
 	defer p.release()
 	b := &Batch{plan: p.plan, messages: messages, items: make([]item, len(messages))}
+	if p.dedupe != nil {
+		b.ids = make([]string, len(messages))
+	}
 	for i := range messages {
 		if err := p.prepare(&messages[i], &b.items[i]); err != nil {
 			if b.invalid == nil {
 				b.invalid = map[int]error{}
 			}
 			b.invalid[i], b.items[i].invalid = err, true
+		} else if p.dedupe != nil {
+			id, _, _ := p.dedupe.Key(&p.env)
+			b.ids[i] = strings.Clone(id)
 		}
 	}
-	for _, at := range p.counted {
-		b.tallies = append(b.tallies, classTally{p.classes[at], p.tallies[at]})
-		p.tallies[at] = tally{}
-	}
-	p.counted = p.counted[:0]
+	b.tallies = p.takeTallies()
 	for _, s := range p.unseen {
 		if !s.seen.Load() && p.scanner.Seen(s.field) {
 			s.seen.Store(true)
@@ -104,6 +108,7 @@ func (p *plan) preparer() *preparer {
 	}
 	return &preparer{
 		plan:      p,
+		env:       cond.Env{Lists: p.lists},
 		scanner:   event.NewScanner(p.fields, p.limits.EventDepth),
 		envelopes: map[string]*event.Envelope{},
 		tallies:   make([]tally, len(p.classes)),
@@ -199,6 +204,15 @@ func (p *preparer) route() {
 			p.routes = append(p.routes, route{class: c, key: key})
 		}
 	}
+}
+
+func (p *preparer) takeTallies() (taken []classTally) {
+	for _, at := range p.counted {
+		taken = append(taken, classTally{p.classes[at], p.tallies[at]})
+		p.tallies[at] = tally{}
+	}
+	p.counted = p.counted[:0]
+	return taken
 }
 
 func (p *preparer) tallyOf(at int32) *tally {

@@ -13,8 +13,14 @@ const (
 	Late Kind = "late"
 	// Invalid is a message that is not an event with a time.
 	Invalid Kind = "invalid"
-	// Overflow is attempts dropped at Limits.Attempts.
+	// Overflow is state dropped at a limit.
 	Overflow Kind = "overflow"
+	// Resolved is the end of an alert that was firing.
+	Resolved Kind = "resolved"
+	// Stalled is a silence that has outlasted Time.StallAfter.
+	Stalled Kind = "stalled"
+	// Gap is input or state that was lost.
+	Gap Kind = "gap"
 )
 
 // Record is one output.
@@ -24,6 +30,8 @@ type Record struct {
 	Name string
 	// JSON is the whole record, as one line without its line break. It belongs to the caller.
 	JSON []byte
+	// Shadow marks the record of a shadow rule, which must alert nobody.
+	Shadow bool
 	// Cause is the index, in its batch, of the message at which it became a record. It is 0 where no batch caused it.
 	Cause int
 }

@@ -1,11 +1,11 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
-	"math"
 	"slices"
 	"strings"
+
+	"github.com/cepd/cepd/internal/keyed"
 )
 
 // instant is a place in the one order of records.
@@ -20,7 +20,8 @@ type phase uint8
 
 const (
 	onArrival phase = iota
-	atOverflowReport
+	atPauseEnd
+	atAlertEnd
 	atDeadline
 	atEvent
 )
@@ -28,41 +29,39 @@ const (
 // output is a record, or something that may become one, with its place in the order.
 type output struct {
 	instant
-	rule    *rule // nil for a record about a message
-	key     string
-	kind    Kind
-	json    []byte
-	dropped int // attempts, for an overflow
+	rule *rule // nil for a record about a message
+	key  string
+	kind Kind
+	json []byte // nil if it is no record, or not yet
+	// made orders outputs that are otherwise equal.
+	made   int
+	shadow bool
+
+	suppressBy   string // for a match
+	suppressible bool
+	dropped      int // for an overflow
+	evicted      bool
+	position     uint64 // of the message that caused it, if one did
 }
 
-// compareOutputs is for a stable sort, which keeps one key's outputs in the order in which they were made.
 func compareOutputs(a, b *output) int {
-	if order := cmp.Or(cmp.Compare(a.cause, b.cause), cmp.Compare(a.time, b.time), cmp.Compare(a.phase, b.phase)); order != 0 || a.rule == nil {
+	if order := cmp.Or(cmp.Compare(a.cause, b.cause), cmp.Compare(a.time, b.time), cmp.Compare(a.phase, b.phase)); order != 0 {
 		return order
 	}
-	return cmp.Or(strings.Compare(a.rule.ID, b.rule.ID), strings.Compare(a.key, b.key))
+	if a.rule == nil || b.rule == nil {
+		return cmp.Compare(a.made, b.made)
+	}
+	return cmp.Or(strings.Compare(a.rule.ID, b.rule.ID), strings.Compare(a.key, b.key), cmp.Compare(a.made, b.made))
 }
 
-// reporter merges the workers' outputs into one order, and does what depends on that order.
+// reporter merges the workers' outputs into one order, and makes the decisions that depend on that order.
 type reporter struct {
 	writer
-	progress     *progress
-	attemptLimit int
-	rules        []*rule
-	outputs      []output
-	sorted       []*output
-	timed        []*output // made by the reporter's own deadlines
-}
-
-// reports is what the reporter keeps for one rule.
-type reports struct {
-	overflows                  *overflows
-	matches, timeouts, dropped uint64
-}
-
-func (p *reporter) newReports(r *rule) reports {
-	p.rules = append(p.rules, r)
-	return reports{overflows: newOverflows()}
+	engine  *Engine
+	due     int64 // no ledger of a rule has an earlier deadline
+	outputs []output
+	sorted  []*output
+	own     []*output // records that the reporter's ledgers have made
 }
 
 // take moves outputs to the reporter.
@@ -72,22 +71,39 @@ func (p *reporter) take(outputs *[]output) {
 	*outputs = (*outputs)[:0]
 }
 
-func (p *reporter) report() []Record {
+func (p *reporter) report(records []Record) []Record {
 	for i := range p.outputs {
+		p.outputs[i].made = i
 		p.sorted = append(p.sorted, &p.outputs[i])
 	}
-	slices.SortStableFunc(p.sorted, compareOutputs)
+	slices.SortFunc(p.sorted, compareOutputs)
+	frontier := p.engine.progress.frontier
 	for _, o := range p.sorted {
-		p.count(o)
+		if o.rule != nil {
+			p.passDeadlines(o.rule, min(o.time, frontier))
+			p.judge(o)
+			p.due = min(p.due, o.rule.nextNoteDeadline())
+		}
 	}
-	for _, r := range p.rules {
-		p.passOverflowDeadlines(r)
+	if p.due <= frontier {
+		p.due = keyed.Never
+		for _, r := range p.engine.rules {
+			p.passDeadlines(r, frontier)
+			p.due = min(p.due, r.nextNoteDeadline())
+		}
 	}
-	if len(p.timed) > 0 {
-		p.sorted = append(p.sorted, p.timed...)
-		slices.SortStableFunc(p.sorted, compareOutputs)
+	if len(p.own) > 0 {
+		p.sorted = append(p.sorted, p.own...)
+		slices.SortFunc(p.sorted, compareOutputs)
 	}
-	records := slices.Grow([]Record(nil), len(p.sorted))
+	records = p.appendRecords(records)
+	clear(p.outputs)
+	p.outputs, p.sorted, p.own = p.outputs[:0], p.sorted[:0], nil
+	return records
+}
+
+func (p *reporter) appendRecords(records []Record) []Record {
+	records = slices.Grow(records, len(p.sorted))
 	for _, o := range p.sorted {
 		if o.json == nil {
 			continue
@@ -96,50 +112,45 @@ func (p *reporter) report() []Record {
 		if o.rule != nil {
 			name = o.rule.ID
 		}
-		records = append(records, Record{Kind: o.kind, Name: name, JSON: o.json, Cause: o.cause})
+		records = append(records, Record{Kind: o.kind, Name: name, JSON: o.json, Shadow: o.shadow, Cause: o.cause})
 	}
-	clear(p.outputs)
-	p.outputs, p.sorted, p.timed = p.outputs[:0], p.sorted[:0], nil
 	return records
 }
 
-func (p *reporter) count(o *output) {
+func (p *reporter) judge(o *output) {
 	switch o.kind {
 	case Match:
-		o.rule.reports.matches++
-	case Timeout:
-		o.rule.reports.timeouts++
+		p.match(o)
+	case Resolved:
+		p.resolve(o)
 	case Overflow:
-		o.rule.reports.dropped += uint64(o.dropped)
 		p.overflow(o)
 	default:
+		o.rule.counts.timeouts++
 	}
 }
 
-func (p *reporter) late(cause int, m *Message, time, watermark int64) {
-	p.beginMessage(Late, m)
-	p.time("time", time)
-	p.time("watermark", watermark)
-	p.name("event")
-	p.raw(string(bytes.TrimSpace(m.Data)))
-	p.addArrival(cause, Late)
+func (r *rule) nextNoteDeadline() int64 {
+	return min(r.overflows.Earliest(), r.suppressed.Earliest(), r.firing.Earliest())
 }
 
-// shownOfOversize is how much of a message over the size limit its record shows.
-const shownOfOversize = 4096
-
-func (p *reporter) invalid(cause int, m *Message, reason error, mostBytes int) {
-	p.beginMessage(Invalid, m)
-	p.text("reason", reason.Error())
-	if len(m.Data) > mostBytes {
-		p.text("raw", string(m.Data[:min(mostBytes, shownOfOversize)]))
-		p.json = append(p.json, `,"truncated":true`...)
-	} else {
-		p.text("raw", string(m.Data))
+func (p *reporter) passDeadlines(r *rule, now int64) {
+	r.suppressed.forget(now)
+	for e := r.overflows.Due(now); e != nil; e = r.overflows.Due(now) {
+		p.endPause(r, e)
 	}
-	p.addArrival(cause, Invalid)
+	for e := r.firing.Due(now); e != nil; e = r.firing.Due(now) {
+		p.endAlert(p.ownOutput(r, e.Key(), p.atDeadline(r.firing.deadline(&e.State), atAlertEnd)), e)
+	}
 }
 
-func (p *reporter) addArrival(cause int, kind Kind) {
-	p.outputs = append(p.outputs, output{instant: instant{cause: cause, time: math.MinInt64, phase: onArrival}, kind: kind, json: p.end()})
+func (p *reporter) atDeadline(deadline int64, phase phase) instant {
+	return instant{cause: p.engine.progress.causeOf(deadline), time: deadline, phase: phase}
+}
+
+// ownOutput adds an output that needs no judging. The caller gives it its record.
+func (p *reporter) ownOutput(r *rule, key string, at instant) *output {
+	o := &output{instant: at, rule: r, key: key, made: len(p.own)}
+	p.own = append(p.own, o)
+	return o
 }

@@ -1,17 +1,25 @@
 package engine
 
 import (
+	"time"
+
 	"github.com/cepd/cepd/internal/cond"
 	"github.com/cepd/cepd/internal/event"
 	"github.com/cepd/cepd/pattern"
 )
 
-// Rule is a pattern, the events that it is offered and what its records carry.
+// Rule is a pattern or a window, the events that it is offered and what its records carry.
 // Filter, Key, Having, Emit and the pattern's conditions are expressions.
 type Rule struct {
 	// ID is 1 to 64 of the characters A-Z, a-z, 0-9, _ and -.
 	ID          string
 	Description string
+	// Version is shown in records, and is part of their ids. Zero means 1.
+	Version int
+	// Paused keeps the rule from seeing events. It has no state meanwhile but its suppression.
+	Paused bool
+	// Shadow marks the rule's records as a trial.
+	Shadow bool
 	// Source names the source that the rule reads. The engine does not look at it: give it only its own rules.
 	Source string
 	// Filter picks the events that exist for the rule. Empty means all.
@@ -21,7 +29,11 @@ type Rule struct {
 	// KeyIsList makes records show a key of one expression as a list, as they do for several.
 	KeyIsList bool
 	Pattern   pattern.Pattern
-	// Having is a test on the whole match, before the skip strategy sees it. Empty passes all.
+	// Window, if set, takes the place of Pattern.
+	Window *Window
+	// Aggregates are what a window computes, each a call such as sum(amount).
+	Aggregates []Output
+	// Having is a test on a window's aggregates, or on the whole match before the skip strategy sees it. Empty passes all.
 	Having string
 	// NoTimeouts turns the rule's timeout records off.
 	NoTimeouts bool
@@ -29,13 +41,58 @@ type Rule struct {
 	Labels map[string]string
 	// Emit becomes a match's data, in this order.
 	Emit []Output
+	// Suppress holds back matches that follow another too closely.
+	Suppress Suppress
+	// For makes a window rule's key fire once, when Having has held for this long.
+	For time.Duration
+	// Resolve, if set, makes a key fire once, and be resolved by its next event that meets this condition.
+	// In a window rule it can only be "true": the key is resolved when Having fails or its window is gone.
+	Resolve string
+	// ResolveAfter is when a key is resolved without such an event. Zero means 7 days.
+	ResolveAfter time.Duration
 }
 
-// Output is one entry of a match's data.
+// Window says which of a key's events are aggregated together. Exactly one of its first five fields is set.
+type Window struct {
+	// Tumbling and Sliding are lengths. Session is the gap that ends one.
+	Tumbling, Sliding, Session time.Duration
+	// Count holds the last so many events.
+	Count int
+	// Global holds all of a key's events.
+	Global bool
+	// Every is how often a sliding window ends. Zero tests it at each event.
+	Every time.Duration
+	// EveryCount is how many events pass between tests of a count window. Zero means Count.
+	EveryCount int
+	// Offset shifts the bounds, which are otherwise aligned to the epoch, or with Zone to that zone's days.
+	Offset time.Duration
+	Zone   string
+	// OnEvent tests a time window at each event, and reports it at most once.
+	OnEvent bool
+	// Purge empties a window when it is reported.
+	Purge bool
+	// Keep evicts all but the last so many events. Zero evicts none.
+	Keep int
+	// AllowedLateness is how long a late event can still update a closed window.
+	AllowedLateness time.Duration
+	// TTL is when a silent key's count or global window is forgotten. Zero means 30 days.
+	TTL time.Duration
+	// Empty is how long a silent key's windows go on being tested.
+	Empty time.Duration
+}
+
+// Suppress holds back a match that comes less than For after the last one that was let through. Zero turns it off.
+type Suppress struct {
+	For time.Duration
+	// By gives the texts that matches share to count as the same. It reads the match, as Emit does. None means the key.
+	By []string
+}
+
+// Output is an expression with a name.
 type Output struct{ Name, Expression string }
 
-// Validate returns every reason why the rule cannot run. A problem's Path uses the keys of a rule file.
-func (r Rule) Validate(limits pattern.Limits) []pattern.Problem {
-	_, problems := compileRule(r, cond.NewCompiler(event.NewSchema()), limits)
-	return problems
+// Validate returns every reason why the rule cannot run with these lists. A problem's Path uses the keys of a rule file.
+func (r Rule) Validate(limits pattern.Limits, lists ...*List) []pattern.Problem {
+	compiled, problems := compileRule(r, cond.NewCompiler(event.NewSchema()), limits)
+	return append(problems, compiled.checkLists(lists)...)
 }

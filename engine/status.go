@@ -9,7 +9,7 @@ import (
 
 // Status is an engine's figures. Counters run from its start.
 type Status struct {
-	Messages, Late, Invalid uint64
+	Messages, Late, Invalid, Duplicates uint64
 	// Buffered is how many events wait for the watermark.
 	Buffered int
 	// Forced is how often a full buffer moved the watermark.
@@ -24,9 +24,12 @@ type Status struct {
 type RuleStatus struct {
 	ID      string
 	Version int
+	Paused  bool
 	// Events is how many passed the filter.
 	Events, Matches, Timeouts uint64
-	// Dropped is how many attempts a limit ended.
+	// Suppressed is how many matches were held back, and Resolved how many alerts have ended.
+	Suppressed, Resolved uint64
+	// Dropped is how many attempts and other pieces of state a limit ended.
 	Dropped uint64
 	// NilKeys is how many events were passed over for lack of a key.
 	NilKeys uint64
@@ -35,9 +38,14 @@ type RuleStatus struct {
 	LastError, LastErrorEvent string
 	// Attempts is how many are open, and Held how many matches wait for an older attempt to end.
 	Attempts, Held int
+	// Firing is how many keys have an alert that has not ended.
+	Firing int
 	// UnseenFields are read by the rule, and have been in no event.
 	UnseenFields []string
 }
+
+// ruleCounts counts what became of a rule's outputs.
+type ruleCounts struct{ matches, timeouts, suppressed, resolved, dropped uint64 }
 
 // tally counts what expressions made of events.
 type tally struct {
@@ -61,7 +69,7 @@ func (t *tally) add(other tally) {
 // Status returns the engine's figures.
 func (e *Engine) Status() Status {
 	s := Status{
-		Messages: e.messages, Late: e.late, Invalid: e.invalid, Buffered: e.waiting.Len(), Forced: e.forced,
+		Messages: e.messages, Late: e.late, Invalid: e.invalid, Duplicates: e.duplicates, Buffered: e.waiting.Len(), Forced: e.forced,
 		Watermark: e.Watermark(), Rules: make([]RuleStatus, len(e.rules)),
 	}
 	for i, r := range e.rules {
@@ -70,23 +78,36 @@ func (e *Engine) Status() Status {
 	return s
 }
 
+func (r *rule) tally() tally {
+	total := r.offset
+	if r.space != nil {
+		total.add(r.space.tally)
+	}
+	for _, rn := range r.runners {
+		total.add(rn.tally)
+	}
+	return total
+}
+
 // shownOfErrorEvent is how much of an event a status shows.
 const shownOfErrorEvent = 1024
 
 func (e *Engine) ruleStatus(r *rule) RuleStatus {
-	s := RuleStatus{ID: r.ID, Version: r.version, Matches: r.reports.matches, Timeouts: r.reports.timeouts, Dropped: r.reports.dropped}
-	total := r.space.tally
+	s := RuleStatus{
+		ID: r.ID, Version: r.version(), Paused: r.Paused, Matches: r.counts.matches, Timeouts: r.counts.timeouts,
+		Suppressed: r.counts.suppressed, Resolved: r.counts.resolved, Dropped: r.counts.dropped, Firing: r.firing.Len(),
+	}
+	total := r.tally()
 	for _, rn := range r.runners {
-		total.add(rn.tally)
 		s.Attempts, s.Held = s.Attempts+rn.attempts, s.Held+rn.held
 	}
 	s.Events, s.NilKeys, s.Errors = total.events, total.nilKeys, total.errors
-	if total.lastError != nil {
-		raw := total.lastErrorEvent.Raw()
+	if total.errors > 0 {
+		raw := e.voice.secrets.Hide(total.lastErrorEvent.Raw())
 		s.LastError, s.LastErrorEvent = total.lastError.Error(), strings.ToValidUTF8(raw[:min(len(raw), shownOfErrorEvent)], "")
 	}
 	for _, field := range r.fields {
-		if e.messages > e.invalid && !e.seen[field].Load() {
+		if !r.Paused && e.messages > e.invalid && !e.seen[field].Load() {
 			s.UnseenFields = append(s.UnseenFields, field.String())
 		}
 	}

@@ -59,10 +59,13 @@ func compileTime(t Time, schema *event.Schema, compiler *cond.Compiler) (*timing
 	for _, setting := range []struct {
 		key   string
 		value time.Duration
-	}{{"outOfOrderness", t.OutOfOrderness}, {"idle", t.Idle}, {"maxFuture", t.MaxFuture}} {
+	}{{"outOfOrderness", t.OutOfOrderness}, {"idle", t.Idle}, {"stallAfter", t.StallAfter}, {"maxFuture", t.MaxFuture}} {
 		if setting.value < 0 {
 			check(errors.New("a duration cannot be negative"), setting.key)
 		}
+	}
+	if t.StallAfter > 0 && t.Idle == Forever {
+		check(errors.New("with idle off, time never moves in a silence; remove stallAfter, or set idle"), "stallAfter")
 	}
 	for i, lane := range t.Lanes {
 		check(subject.CheckFilter(lane), "lanes", strconv.Itoa(i))

@@ -26,6 +26,7 @@ type worker struct {
 
 	machine *nfa.Machine[*event.Event]
 	host    host
+	codec   nfa.Codec[*event.Event]
 	round   uint64 // counts the tasks
 	// starting is the runners whose rule the task's event may start, and spare is the state in which it is tried.
 	starting []*runner
@@ -52,7 +53,7 @@ type runner struct {
 
 func newWorker(e *Engine, index int) *worker {
 	w := &worker{engine: e, index: index, due: keyed.Never}
-	w.host = host{writer: newWriter(e.config), outputs: &w.outputs}
+	w.host = host{writer: writer{voice: &e.voice}, outputs: &w.outputs}
 	w.machine = nfa.NewMachine[*event.Event](&w.host)
 	return w
 }
@@ -60,7 +61,6 @@ func newWorker(e *Engine, index int) *worker {
 func (w *worker) newRunner(r *rule) *runner {
 	rn := &runner{rule: r}
 	rn.runs = keyed.NewShard(r.space.runs[w.index], rn)
-	w.runners = append(w.runners, rn)
 	return rn
 }
 
@@ -83,6 +83,9 @@ func (w *worker) do(t *task) {
 	w.round++
 	w.host.offer(t.event)
 	c := t.route.class
+	if len(c.resolvers) > 0 {
+		w.resolve(c, t)
+	}
 	w.findStarting(c)
 	for r := c.runs[w.index].First(t.route.key, t.route.hash); r != nil; {
 		next := r.Next()
@@ -92,6 +95,18 @@ func (w *worker) do(t *task) {
 	for _, rn := range w.starting {
 		if rn.startRound == w.round {
 			w.begin(rn, t)
+		}
+	}
+}
+
+// resolve comes first, so that an event does not resolve the alert that it sets off.
+func (w *worker) resolve(c *class, t *task) {
+	w.host.key, w.host.now = t.route.key, instant{cause: t.cause, time: t.event.Time, phase: atEvent}
+	w.startsAt = c.resolves.AppendCandidates(w.startsAt[:0], t.event)
+	for _, at := range w.startsAt {
+		w.host.runner = c.resolvers[at].runners[w.index]
+		if w.host.meetsAlone(c.resolvers[at].resolve) {
+			w.host.add(output{kind: Resolved})
 		}
 	}
 }
@@ -123,10 +138,14 @@ func (w *worker) begin(rn *runner, t *task) {
 	if w.offer(&w.spare, t, true); w.spare.Attempts() == 0 {
 		return
 	}
-	rn.runs.Add(ownKey(t.route.key, w.host.Keep()), t.route.hash, w.spare, w.spare.Deadline())
-	w.due = min(w.due, w.spare.Deadline())
-	rn.attempts, rn.held = rn.attempts+w.spare.Attempts(), rn.held+w.spare.Held()
+	w.add(rn, ownKey(t.route.key, w.host.kept()), t.route.hash, w.spare)
 	w.spare = runState{}
+}
+
+func (w *worker) add(rn *runner, key string, hash keyed.Hash, state runState) {
+	rn.runs.Add(key, hash, state, state.Deadline())
+	w.due = min(w.due, state.Deadline())
+	rn.attempts, rn.held = rn.attempts+state.Attempts(), rn.held+state.Held()
 }
 
 func (w *worker) offer(state *runState, t *task, mayStart bool) (changed bool) {
@@ -136,7 +155,7 @@ func (w *worker) offer(state *runState, t *task, mayStart bool) (changed bool) {
 		return false
 	}
 	if limit := w.engine.config.Limits.Attempts; state.Attempts() > limit {
-		w.host.overflow(w.machine.Trim(program, state, limit))
+		w.host.add(output{kind: Overflow, dropped: w.machine.Trim(program, state, limit), position: t.event.Position})
 	}
 	return true
 }
@@ -178,6 +197,7 @@ func (w *worker) endRuns() {
 // open and close go around whatever may change a run.
 func (w *worker) open(r *run) {
 	rn := r.Owner()
+	rn.runs.Open(r)
 	w.host.runner, w.host.key = rn, r.Key()
 	rn.attempts, rn.held = rn.attempts-r.State.Attempts(), rn.held-r.State.Held()
 }

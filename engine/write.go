@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"maps"
@@ -12,17 +11,16 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/cepd/cepd/internal/cond"
 	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/redact"
+	"github.com/cepd/cepd/internal/wire"
 	"github.com/cepd/cepd/nfa"
 )
 
 // writer builds records, one at a time. It writes their JSON itself because events go in as they came, which
 // encoding/json would scan and copy again.
 type writer struct {
-	source   string
-	files    []string
-	origin   []byte // what every id begins with
+	*voice
 	identity []byte // what the record's id is the hash of
 	json     []byte
 	taken    []nfa.Taken[*event.Event]
@@ -34,10 +32,12 @@ type heading struct {
 	labels string   // the field labels, if there are any
 	steps  []string // their names as JSON
 	emit   []string // the names as JSON
+	// secretKey says which parts of the key are made of secret fields.
+	secretKey []bool
 }
 
-func newHeading(r *rule) heading {
-	h := heading{rule: `,"rule":` + quote(r.ID) + `,"version":` + strconv.Itoa(r.version)}
+func newHeading(r *compiledRule, secrets redact.Paths) heading {
+	h := heading{rule: `,"rule":` + quote(r.ID) + `,"version":` + strconv.Itoa(r.version())}
 	if len(r.Labels) > 0 {
 		labels := []byte(`,"labels":{`)
 		for _, name := range slices.Sorted(maps.Keys(r.Labels)) {
@@ -51,8 +51,13 @@ func newHeading(r *rule) heading {
 	for _, output := range r.Emit {
 		h.emit = append(h.emit, quote(output.Name))
 	}
+	for _, part := range r.key {
+		h.secretKey = append(h.secretKey, slices.ContainsFunc(part.Fields(), secrets.Touch))
+	}
 	return h
 }
+
+func (r *compiledRule) version() int { return max(1, r.Version) }
 
 func quote(text string) string { return string(event.AppendString(nil, text)) }
 
@@ -61,14 +66,21 @@ func closeWith(dst []byte, bracket byte) []byte {
 	return append(bytes.TrimSuffix(dst, []byte{','}), bracket)
 }
 
-func newWriter(config Config) writer {
-	origin := appendText(nil, config.Source)
+// voice is what all records of a source have in common.
+type voice struct {
+	source  string
+	files   []string
+	origin  []byte // what every id's hash begins with
+	secrets redact.Paths
+}
+
+func voiceOf(config Config) voice {
+	var created int64
 	if !config.Created.IsZero() {
-		origin = binary.AppendVarint(origin, config.Created.UnixNano())
-	} else {
-		origin = binary.AppendVarint(origin, 0)
+		created = config.Created.UnixNano()
 	}
-	return writer{source: config.Source, files: config.Files, origin: origin}
+	origin := wire.AppendInt(wire.AppendText(nil, config.Source), created)
+	return voice{source: config.Source, files: config.Files, origin: origin, secrets: config.Redact}
 }
 
 const (
@@ -79,12 +91,12 @@ const (
 
 // begin starts a record. Its id is filled in at its end, from what was added to its identity.
 func (w *writer) begin(kind Kind) {
-	w.identity = appendText(append(w.identity[:0], w.origin...), string(kind))
+	w.identity = wire.AppendText(append(w.identity[:0], w.origin...), string(kind))
 	w.json = append(w.json[:0], idPrefix+noID+`","kind":"`...)
 	w.json = append(append(w.json, kind...), '"')
 }
 
-func (w *writer) identify(number uint64) { w.identity = binary.AppendUvarint(w.identity, number) }
+func (w *writer) identify(number uint64) { w.identity = wire.AppendUint(w.identity, number) }
 
 func (w *writer) end() []byte {
 	sum := sha256.Sum256(w.identity)
@@ -92,6 +104,9 @@ func (w *writer) end() []byte {
 	w.json = append(w.json, '}')
 	return bytes.Clone(w.json)
 }
+
+// idOf returns the id of a record that a writer has made.
+func idOf(record []byte) string { return string(record[len(idPrefix):][:len(noID)]) }
 
 func (w *writer) name(name string) {
 	w.json = append(append(append(w.json, `,"`...), name...), `":`...)
@@ -114,13 +129,27 @@ func (w *writer) time(name string, value int64) {
 
 func (w *writer) beginRule(kind Kind, r *rule, key string) {
 	w.begin(kind)
-	w.identity = appendText(appendText(w.identity, r.ID), key)
-	w.identify(uint64(r.version))
-	w.json = r.appendKeyJSON(append(append(w.json, r.heading.rule...), `,"key":`...), key)
+	w.identity = wire.AppendText(wire.AppendText(w.identity, r.ID), key)
+	w.identify(uint64(r.version()))
+	w.json = append(append(w.json, r.heading.rule...), `,"key":`...)
+	var room [4]string
+	parts := r.shownKey(room[:0], key)
+	if !r.keyIsList() {
+		w.json = event.AppendString(w.json, parts[0])
+		return
+	}
+	w.json = append(w.json, '[')
+	for _, part := range parts {
+		w.json = append(event.AppendString(w.json, part), ',')
+	}
+	w.json = closeWith(w.json, ']')
 }
 
-func (w *writer) endRule(r *rule) []byte {
+func (w *writer) endRule(r *rule, shadow bool) []byte {
 	w.json = append(w.json, r.heading.labels...)
+	if shadow {
+		w.json = append(w.json, `,"shadow":true`...)
+	}
 	return w.end()
 }
 
@@ -156,20 +185,6 @@ func (w *writer) waitingFor(r *rule, steps []int) {
 	w.json = closeWith(w.json, ']')
 }
 
-// data writes what the rule emits. An expression that fails gives null, and the last such error is returned.
-func (w *writer) data(r *rule, env *cond.Env) (failure error) {
-	w.json = append(w.json, `,"data":{`...)
-	for i, x := range r.emit {
-		var err error
-		if w.json, err = x.AppendJSON(append(append(w.json, r.heading.emit[i]...), ':'), env); err != nil {
-			failure = err
-		}
-		w.json = append(w.json, ',')
-	}
-	w.json = closeWith(w.json, '}')
-	return failure
-}
-
 // event writes an event, and as much of its envelope as the rule reads.
 func (w *writer) event(r *rule, e *event.Event) {
 	w.raw(e.Raw())
@@ -195,6 +210,7 @@ func (w *writer) event(r *rule, e *event.Event) {
 
 // raw writes valid JSON as it came, unless that would break the record's line or its encoding.
 func (w *writer) raw(text string) {
+	text = w.secrets.Hide(text)
 	if !utf8.ValidString(text) {
 		text = strings.ToValidUTF8(text, string(utf8.RuneError))
 	}
@@ -205,15 +221,4 @@ func (w *writer) raw(text string) {
 		}
 	}
 	w.json = append(w.json, text...)
-}
-
-// beginMessage starts a record about a message that reached no rule.
-func (w *writer) beginMessage(kind Kind, m *Message) {
-	w.begin(kind)
-	w.identify(positionOf(m))
-	w.text("source", w.source)
-	if m.File < len(w.files) {
-		w.text("file", w.files[m.File])
-	}
-	w.number("position", int64(m.Position))
 }

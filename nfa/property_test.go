@@ -38,7 +38,11 @@ func difference(t *testing.T, s scenario) string {
 	for _, mode := range []struct {
 		name  string
 		offer func(*host, event) string
-	}{{"offered every event", offerAlways}, {"offered only the events that it asks for", offerIfWanted}} {
+	}{
+		{"offered every event", offerAlways},
+		{"offered only the events that it asks for", offerIfWanted},
+		{"stored and loaded after every event", offerAndReload},
+	} {
 		h := newHost(t, s)
 		for _, e := range s.events {
 			if fault := mode.offer(h, e); fault != "" {
@@ -83,6 +87,24 @@ func offerIfWanted(h *host, e event) (fault string) {
 	if starts || advances {
 		h.offer(e, starts)
 	}
+	return ""
+}
+
+func offerAndReload(h *host, e event) (fault string) {
+	if h.offer(e, true); h.state.Attempts() == 0 {
+		return ""
+	}
+	var codec nfa.Codec[event]
+	kept := map[uint64]event{}
+	stored := codec.Append(nil, &h.state, func(e event) { kept[e.arrival] = e })
+	loaded, err := codec.Decode(h.program, stored, func(arrival uint64) (event, bool) {
+		e, found := kept[arrival]
+		return e, found
+	})
+	if err != nil {
+		return fmt.Sprintf("the state after %v does not load: %v", e, err)
+	}
+	h.state = loaded
 	return ""
 }
 

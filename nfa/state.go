@@ -1,5 +1,7 @@
 package nfa
 
+import "iter"
+
 // State is one key's open attempts and held matches under one program. The zero State is empty.
 type State[E Event] struct {
 	threads  []thread[E] // in the order of their attempts' first events
@@ -11,6 +13,15 @@ type State[E Event] struct {
 
 // Attempts returns how many attempts are open. Where there are none, no match is held either.
 func (s *State[E]) Attempts() int { return int(s.attempts) }
+
+// Starts yields the time at which each open attempt began, oldest first.
+func (s *State[E]) Starts() iter.Seq[int64] {
+	return func(yield func(int64) bool) {
+		for rest := s.threads; len(rest) > 0 && yield(rest[0].attempt.start().time); {
+			rest = rest[attemptLen(rest):]
+		}
+	}
+}
 
 // Held returns how many matches wait for an older attempt to end.
 func (s *State[E]) Held() int {

@@ -1,7 +1,6 @@
 package keyed
 
 import (
-	"iter"
 	"math"
 	"slices"
 )
@@ -14,6 +13,13 @@ type Shard[S, O any] struct {
 	owner  O
 	table  *Table[S, O]
 	timers []timer[S, O] // a heap, earliest first
+
+	cuts uint32
+	cut  *Cut[S, O] // the last
+	// What has happened since then.
+	changed []*Entry[S, O]
+	saved   []bool // for each of changed: an earlier cut has it
+	removed []string
 }
 
 // timer repeats the deadline, so that ordering the heap reads no entries.
@@ -45,6 +51,7 @@ func (s *Shard[S, O]) Find(key string, hash Hash) *Entry[S, O] {
 func (s *Shard[S, O]) Add(key string, hash Hash, state S, deadline int64) *Entry[S, O] {
 	e := &Entry[S, O]{State: state, key: key, hash: hash, shard: s}
 	s.table.insert(e)
+	s.noteChange(e, false)
 	s.timers = append(s.timers, timer[S, O]{})
 	s.place(len(s.timers)-1, timer[S, O]{deadline, e})
 	return e
@@ -52,6 +59,7 @@ func (s *Shard[S, O]) Add(key string, hash Hash, state S, deadline int64) *Entry
 
 // Changed notes that an entry's state has changed, and sets its deadline.
 func (s *Shard[S, O]) Changed(e *Entry[S, O], deadline int64) {
+	s.noteChange(e, true)
 	if s.timers[e.timer].deadline != deadline {
 		s.place(int(e.timer), timer[S, O]{deadline, e})
 	}
@@ -59,6 +67,8 @@ func (s *Shard[S, O]) Changed(e *Entry[S, O], deadline int64) {
 
 // Remove forgets an entry.
 func (s *Shard[S, O]) Remove(e *Entry[S, O]) {
+	s.Open(e)
+	s.noteRemoval(e)
 	s.table.remove(e)
 	n := len(s.timers) - 1
 	last := s.timers[n]
@@ -69,6 +79,13 @@ func (s *Shard[S, O]) Remove(e *Entry[S, O]) {
 	}
 	if cap(s.timers) > 64 && n < cap(s.timers)/8 {
 		s.timers = slices.Clone(s.timers)
+	}
+}
+
+// Discard takes the shard's entries out of the table. The shard is of no more use, but its last cut can still finish.
+func (s *Shard[S, O]) Discard() {
+	for _, t := range s.timers {
+		s.table.remove(t.entry)
 	}
 }
 
@@ -88,15 +105,13 @@ func (s *Shard[S, O]) Due(now int64) *Entry[S, O] {
 	return s.timers[0].entry
 }
 
-// All yields the entries in no particular order. None may be added, changed or removed meanwhile.
-func (s *Shard[S, O]) All() iter.Seq[*Entry[S, O]] {
-	return func(yield func(*Entry[S, O]) bool) {
-		for _, t := range s.timers {
-			if !yield(t.entry) {
-				return
-			}
-		}
+// Entries returns the entries in no particular order.
+func (s *Shard[S, O]) Entries() []*Entry[S, O] {
+	entries := make([]*Entry[S, O], len(s.timers))
+	for i, t := range s.timers {
+		entries[i] = t.entry
 	}
+	return entries
 }
 
 // place puts a timer into the gap at an index, and moves it up or down to where it belongs.

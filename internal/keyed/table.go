@@ -4,7 +4,10 @@
 // one owner's entries in the order of their deadlines. Neither is safe for concurrent use.
 package keyed
 
-import "hash/maphash"
+import (
+	"hash/maphash"
+	"sync/atomic"
+)
 
 // Entry is one owner's state for one key.
 type Entry[S, O any] struct {
@@ -14,6 +17,9 @@ type Entry[S, O any] struct {
 	shard *Shard[S, O]
 	hash  Hash
 	timer int32 // its place in shard.timers
+
+	stamp  atomic.Uint32
+	change int32 // its place in shard.changed, if its stamp says that it is there
 }
 
 // Key returns the entry's key.

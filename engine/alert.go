@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"cmp"
+	"strconv"
+	"time"
+
+	"github.com/cepd/cepd/internal/wire"
+)
+
+const (
+	defaultResolveAfter = 7 * 24 * time.Hour
+	// countMemory is how long after a suppression its count waits for the next match to carry it.
+	countMemory = 30 * 24 * time.Hour
+)
+
+// firesOnce reports whether a key is reported only when it starts firing.
+func (r *compiledRule) firesOnce() bool { return r.Resolve != "" }
+
+func (r *rule) alertEnds(n *note) int64 {
+	return later(n.since, int64(cmp.Or(r.ResolveAfter, defaultResolveAfter)))
+}
+
+func (r *rule) suppressionForgotten(n *note) int64 {
+	ends := later(n.since, int64(r.Suppress.For))
+	if n.count > 0 {
+		return later(ends, int64(countMemory))
+	}
+	return ends
+}
+
+// match lets a match through, unless its key is firing or it is suppressed.
+func (p *reporter) match(o *output) {
+	r := o.rule
+	if r.firesOnce() && r.firing.find(o.key) != nil || r.Suppress.For > 0 && p.suppress(o) {
+		o.json = nil
+		return
+	}
+	r.counts.matches++
+	if r.firesOnce() {
+		r.firing.put(nil, o.key, note{since: o.time, match: idOf(o.json), shadow: o.shadow})
+		p.engine.budget.Growth += noteSize(o.key)
+	}
+}
+
+// suppress reports whether a match is held back. If not, it adds to its record how many were.
+func (p *reporter) suppress(o *output) bool {
+	r := o.rule
+	var heldBack uint64
+	if o.suppressible {
+		e := r.suppressed.find(o.suppressBy)
+		if e != nil && o.time < later(e.State.since, int64(r.Suppress.For)) {
+			r.suppressed.put(e, o.suppressBy, note{since: e.State.since, count: e.State.count + 1})
+			r.counts.suppressed++
+			return true
+		}
+		if e != nil {
+			heldBack = e.State.count
+		}
+		r.suppressed.put(e, o.suppressBy, note{since: o.time})
+		p.engine.budget.Growth += noteSize(o.suppressBy)
+	}
+	o.json = append(strconv.AppendUint(append(o.json[:len(o.json)-1], `,"suppressed":`...), heldBack, 10), '}')
+	return false
+}
+
+func (p *reporter) resolve(o *output) {
+	if e := o.rule.firing.find(o.key); e != nil {
+		p.endAlert(o, e)
+	}
+}
+
+// endAlert stops a key's firing, and gives the output its record. That goes where the match went.
+func (p *reporter) endAlert(o *output, firing *noteEntry) {
+	r, alert := o.rule, firing.State
+	r.firing.Remove(firing)
+	if r.Resolve == "" {
+		return
+	}
+	r.counts.resolved++
+	p.beginRule(Resolved, r, o.key)
+	p.identity = wire.AppendText(p.identity, alert.match)
+	p.time("time", o.time)
+	p.text("match", alert.match)
+	o.kind, o.shadow, o.json = Resolved, alert.shadow, p.endRule(r, alert.shadow)
+}
+
+// endAlerts resolves every key of a rule that can no longer tell when they end.
+func (p *reporter) endAlerts(r *rule) {
+	for _, e := range r.firing.Entries() {
+		p.endAlert(p.ownOutput(r, e.Key(), instant{time: p.engine.progress.frontier, phase: atAlertEnd}), e)
+	}
+}

@@ -1,0 +1,215 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cepd/cepd/internal/event"
+)
+
+// Logical sizes. They are near the real ones, but depend on nothing that a restart or another machine would change.
+const (
+	entryBytes   = 128 // a key of one rule
+	attemptBytes = 32  // an open attempt or a held match
+	partBytes    = 32  // an event's place in the attempts that share it
+	eventBytes   = 96  // an event, beside its text
+)
+
+// budget decides when the state is measured. Measuring visits all of it, so it is done only when the state may have
+// outgrown its limit, and then no more often than at each sixteenth of the limit that has been added.
+type budget struct {
+	Measured int64 `json:"measured"` // at the last audit
+	Growth   int64 `json:"growth"`   // at least what has been added since
+	// Messages and Bytes have come since the budget was last looked at.
+	Messages int `json:"messages"`
+	Bytes    int `json:"bytes"`
+}
+
+const (
+	messagesPerLook = 4096
+	bytesPerLook    = 16 << 20
+	budgetParts     = 16
+)
+
+// isDue counts a message, and reports whether the budget is to be looked at after it.
+func (b *budget) isDue(size int) bool {
+	b.Messages, b.Bytes = b.Messages+1, b.Bytes+size
+	return b.Messages >= messagesPerLook || b.Bytes >= bytesPerLook
+}
+
+func (e *Engine) gatherGrowth() {
+	for _, w := range e.workers {
+		e.budget.Growth, w.host.growth = e.budget.Growth+w.host.growth, 0
+	}
+}
+
+// enforceBudget evicts state if there is too much, and appends the records of that. The workers must have finished.
+func (e *Engine) enforceBudget(records []Record, cause int) []Record {
+	e.gatherGrowth()
+	b, limit := &e.budget, e.config.Limits.StateBytes
+	b.Messages, b.Bytes = 0, 0
+	if b.Measured+b.Growth+e.waitingBytes <= limit || b.Growth < limit/budgetParts && b.Measured <= limit {
+		return records
+	}
+	sizes := e.measure()
+	b.Measured, b.Growth = 0, 0
+	for _, size := range sizes {
+		b.Measured += size
+	}
+	if b.Measured+e.waitingBytes <= limit {
+		return records
+	}
+	for target := limit - limit/budgetParts - e.waitingBytes; b.Measured > max(0, target); {
+		largest := slices.Index(sizes, slices.Max(sizes))
+		// Half at most, since another may be the largest by then.
+		freed := e.evict(largest, min(b.Measured-target, sizes[largest]/2+1), cause)
+		if freed == 0 {
+			break
+		}
+		sizes[largest], b.Measured = sizes[largest]-freed, b.Measured-freed
+	}
+	return e.finish(records, false)
+}
+
+// measure returns the size of each rule's state, and last that of the remembered ids.
+func (e *Engine) measure() []int64 {
+	e.recentIDs.forget(e.progress.frontier)
+	shares := make([][]int64, len(e.workers))
+	var group sync.WaitGroup
+	for i, w := range e.workers {
+		shares[i] = make([]int64, len(e.rules))
+		group.Go(func() {
+			for at, r := range e.rules {
+				w.pieces(r, func(p piece) { shares[i][at] += p.size })
+			}
+		})
+	}
+	group.Wait()
+	sizes := make([]int64, len(e.rules)+1)
+	for at := range sizes {
+		e.notePieces(at, func(p piece) { sizes[at] += p.size })
+	}
+	for _, share := range shares {
+		for at, size := range share {
+			sizes[at] += size
+		}
+	}
+	return sizes
+}
+
+// piece is the least that can be evicted: an attempt of a run, or a note of a ledger.
+type piece struct {
+	since, size int64
+	key         string
+	worker      *worker
+	run         *run
+	ledger      *ledger
+	note        *noteEntry
+}
+
+func (w *worker) pieces(r *rule, visit func(piece)) {
+	if r.Paused {
+		return
+	}
+	var events []*event.Event
+	for _, run := range r.runners[w.index].runs.Entries() {
+		events = events[:0]
+		w.codec.Parts(&run.State, func(e *event.Event) { events = append(events, e) })
+		size := int64(entryBytes + len(run.Key()) + attemptBytes*(run.State.Attempts()+run.State.Held()) + partBytes*len(events))
+		slices.SortFunc(events, func(a, b *event.Event) int { return cmp.Compare(a.Arrival, b.Arrival) })
+		for _, e := range slices.CompactFunc(events, func(a, b *event.Event) bool { return a.Arrival == b.Arrival }) {
+			size += eventBytes + int64(len(e.Raw()))
+		}
+		for since := range run.State.Starts() {
+			visit(piece{since: since, size: size / int64(run.State.Attempts()), key: run.Key(), worker: w, run: run})
+		}
+	}
+}
+
+// notePieces visits the notes of the rule at an index, or past the last rule, the remembered ids.
+func (e *Engine) notePieces(at int, visit func(piece)) {
+	ledgers := []*ledger{e.recentIDs}
+	if at < len(e.rules) {
+		ledgers = []*ledger{e.rules[at].suppressed, e.rules[at].firing}
+	}
+	for _, l := range ledgers {
+		for _, n := range l.Entries() {
+			visit(piece{since: n.State.since, size: noteSize(n.Key()), key: n.Key(), ledger: l, note: n})
+		}
+	}
+}
+
+// oldest returns the oldest pieces of one of measure's sizes that together have at least a size.
+func (e *Engine) oldest(at int, size int64) (pieces []piece, total int64) {
+	gather := func(p piece) { pieces = append(pieces, p) }
+	if at < len(e.rules) {
+		for _, w := range e.workers {
+			w.pieces(e.rules[at], gather)
+		}
+	}
+	e.notePieces(at, gather)
+	ledgerID := func(p piece) uint64 {
+		if p.ledger == nil {
+			return 0
+		}
+		return p.ledger.id
+	}
+	slices.SortFunc(pieces, func(a, b piece) int {
+		if a.since != b.since {
+			return cmp.Compare(a.since, b.since)
+		}
+		return cmp.Or(strings.Compare(a.key, b.key), cmp.Compare(ledgerID(a), ledgerID(b)))
+	})
+	for i, p := range pieces {
+		if total += p.size; total >= size {
+			return pieces[:i+1], total
+		}
+	}
+	return pieces, total
+}
+
+// evict drops the oldest pieces of one of measure's sizes, and returns their size.
+func (e *Engine) evict(at int, size int64, cause int) int64 {
+	pieces, freed := e.oldest(at, size)
+	now := instant{cause: cause, time: e.progress.frontier, phase: atEvent}
+	if at == len(e.rules) {
+		for _, p := range pieces {
+			p.ledger.Remove(p.note)
+		}
+		e.reporter.idsEvicted(cause, len(pieces))
+		return freed
+	}
+	r := e.rules[at]
+	dropped := map[*run]int{}
+	for _, p := range pieces {
+		dropped[p.run]++
+	}
+	for _, p := range pieces {
+		o := output{instant: now, rule: r, key: p.key, kind: Overflow, dropped: 1, evicted: true, position: e.arrivals}
+		switch p.ledger {
+		case nil:
+			if o.dropped = dropped[p.run]; o.dropped == 0 {
+				continue
+			}
+			delete(dropped, p.run)
+			p.worker.trim(p.run, o.dropped, now)
+		case r.firing:
+			e.reporter.endAlert(e.reporter.ownOutput(r, p.key, now), p.note)
+		default:
+			p.ledger.Remove(p.note)
+			o.key = "" // suppress.by is not the rule's key
+		}
+		e.reporter.outputs = append(e.reporter.outputs, o)
+	}
+	return freed
+}
+
+// trim drops a run's oldest attempts.
+func (w *worker) trim(r *run, count int, now instant) {
+	w.open(r)
+	w.host.now = now
+	w.machine.Trim(r.Owner().rule.program, &r.State, r.State.Attempts()-count)
+	w.close(r, true)
+}

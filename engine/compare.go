@@ -1,0 +1,57 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/cepd/cepd/internal/cond"
+	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/pattern"
+)
+
+// ResetReason says why [Engine.Update] would drop the state of a rule that is replaced by this one.
+// It is empty if the state would be kept, which it is under new conditions and time limits.
+func (r Rule) ResetReason(old Rule) string {
+	switch {
+	case r.Source != old.Source:
+		return "the source changed"
+	case !sameExpression(r.Filter, old.Filter):
+		return "the filter changed"
+	case !r.sameKey(old):
+		return "the key changed"
+	case !slices.EqualFunc(r.Pattern.Elements, old.Pattern.Elements, sameShape):
+		return "the steps, links or counts changed"
+	case skipOf(r) != skipOf(old):
+		return "the skip strategy changed"
+	}
+	return ""
+}
+
+func (r Rule) sameKey(old Rule) bool { return slices.EqualFunc(r.Key, old.Key, sameExpression) }
+
+// sameSuppression reports whether matches are suppressed by the same texts.
+func (r Rule) sameSuppression(old Rule) bool {
+	return r.Suppress.For > 0 && slices.EqualFunc(r.Suppress.By, old.Suppress.By, sameExpression) && (len(r.Suppress.By) > 0 || r.sameKey(old))
+}
+
+// sameExpression overlooks spaces, quotes and needless brackets.
+func sameExpression(a, b string) bool {
+	if a == b {
+		return true
+	}
+	compiler := cond.NewCompiler(event.NewSchema())
+	x, _ := compiler.Compile(a, cond.Scope{})
+	y, _ := compiler.Compile(b, cond.Scope{})
+	return x != nil && y != nil && x.String() == y.String()
+}
+
+func sameShape(a, b pattern.Element) bool {
+	return a.Link == b.Link && a.Name == b.Name && a.Count() == b.Count() && a.Optional == b.Optional && a.Greedy == b.Greedy &&
+		a.Consecutive == b.Consecutive && a.AllowCombinations == b.AllowCombinations && slices.EqualFunc(a.Group, b.Group, sameShape)
+}
+
+func skipOf(r Rule) pattern.Skip {
+	if r.Pattern.Skip.Strategy == "" {
+		return pattern.Skip{Strategy: pattern.NoSkip}
+	}
+	return r.Pattern.Skip
+}

@@ -1,0 +1,224 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/cepd/cepd/buffer"
+	"github.com/cepd/cepd/internal/cond"
+	"github.com/cepd/cepd/pattern"
+)
+
+// Update changes the settings between two messages, and returns the records that this causes: of deadlines that are
+// now overdue, and of alerts whose rule has lost its state. Buffered events are matched under the new rules.
+// A rule keeps its state unless [Rule.ResetReason] gives a reason. Source, Files, FixedRules and Workers stay as they are.
+// After an error nothing has changed. The engine keeps config's slices, so they must not be changed afterwards.
+func (e *Engine) Update(config Config) ([]Record, error) {
+	if e.config.FixedRules {
+		return nil, errors.New("the engine was made with FixedRules")
+	}
+	g, err := e.compile(config)
+	if err != nil {
+		return nil, err
+	}
+	e.adopt(g)
+	return e.catchUp(false), nil
+}
+
+// generation is a Config, compiled.
+type generation struct {
+	config Config
+	timing *timing
+	dedupe *cond.Expr
+	rules  []*compiledRule // by id
+}
+
+func (e *Engine) compile(config Config) (*generation, error) {
+	if l := config.Limits; min(l.EventBytes, l.EventDepth, l.Attempts) <= 0 || min(l.BufferBytes, l.StateBytes) <= 0 {
+		return nil, errors.New("limits: each must be above zero; start from DefaultConfig")
+	}
+	config.Source, config.Files, config.FixedRules, config.Workers = e.config.Source, e.config.Files, e.config.FixedRules, e.config.Workers
+	g := &generation{config: config}
+	var errs []error
+	note := func(prefix string, problems []pattern.Problem) {
+		for _, p := range problems {
+			errs = append(errs, fmt.Errorf("%s%w", prefix, p))
+		}
+	}
+	var problems []pattern.Problem
+	g.timing, problems = compileTime(config.Time, e.schema, e.compiler)
+	note("time.", problems)
+	g.dedupe, problems = config.Dedupe.compile(e.compiler)
+	note("dedupe.", problems)
+	for _, r := range config.Rules {
+		compiled, problems := e.compileRule(r, config.Limits.Pattern)
+		if problems = append(problems, compiled.checkLists(config.Lists)...); len(problems) > 0 {
+			note(fmt.Sprintf("rule %q: ", r.ID), problems)
+		}
+		g.rules = append(g.rules, compiled)
+	}
+	slices.SortFunc(g.rules, func(a, b *compiledRule) int { return strings.Compare(a.ID, b.ID) })
+	for i := 1; i < len(g.rules); i++ {
+		if g.rules[i].ID == g.rules[i-1].ID {
+			errs = append(errs, fmt.Errorf("rule %q: two rules have this id", g.rules[i].ID))
+		}
+	}
+	return g, errors.Join(errs...)
+}
+
+func (e *Engine) compileRule(r Rule, limits pattern.Limits) (*compiledRule, []pattern.Problem) {
+	if running := e.ruleByID(r.ID); running != nil && limits == e.config.Limits.Pattern && reflect.DeepEqual(&r, &running.Rule) {
+		return running.compiledRule, nil
+	}
+	return compileRule(r, e.compiler, limits)
+}
+
+func (e *Engine) ruleByID(id string) *rule {
+	if at, found := slices.BinarySearchFunc(e.rules, id, func(r *rule, id string) int { return strings.Compare(r.ID, id) }); found {
+		return e.rules[at]
+	}
+	return nil
+}
+
+func (e *Engine) adopt(g *generation) {
+	old := e.config
+	e.config, e.voice = g.config, voiceOf(g.config)
+	e.adoptRules(g.rules, !slices.Equal(old.Redact, g.config.Redact))
+	if !sameExpression(old.Dedupe.By, g.config.Dedupe.By) {
+		e.recentIDs = e.newLedger(e.recentIDs.deadline)
+	} else if old.Dedupe.For != g.config.Dedupe.For {
+		e.recentIDs.forget(e.progress.frontier)
+		e.recentIDs.retime()
+	}
+	e.watermark.Reconfigure(watermarkConfig(g.config), !slices.Equal(old.Time.Lanes, g.config.Time.Lanes))
+	p := e.makePlan(g)
+	e.plan.Store(p)
+	for _, w := range e.workers {
+		w.runners, w.due, w.host.env.Lists = w.runners[:0], buffer.Dawn, p.lists
+		for _, r := range e.rules {
+			if !r.Paused {
+				w.runners = append(w.runners, r.runners[w.index])
+			}
+		}
+	}
+	e.reporter.due = buffer.Dawn
+	e.reroute(p)
+}
+
+// reroute finds the buffered events' classes and keys anew.
+func (e *Engine) reroute(plan *plan) {
+	p := plan.preparer()
+	defer p.release()
+	for a := range e.waiting.All() {
+		p.env.Event = a.event
+		p.route()
+		p.address(a)
+	}
+	p.takeTallies() // they were counted when they came
+}
+
+func (e *Engine) adoptRules(compiled []*compiledRule, newSecrets bool) {
+	rules := make([]*rule, len(compiled))
+	stays := make(map[*rule]bool, len(compiled))
+	for i, c := range compiled {
+		r := e.ruleByID(c.ID)
+		edited := r == nil || r.compiledRule != c
+		if r == nil {
+			r = e.newRule(c)
+		} else if edited {
+			e.edit(r, c)
+		}
+		if edited || newSecrets {
+			r.heading = newHeading(c, e.voice.secrets)
+		}
+		rules[i], stays[r] = r, true
+	}
+	for _, r := range e.rules {
+		if !stays[r] {
+			e.stop(r)
+		}
+	}
+	e.rules = rules
+	e.startRules()
+}
+
+func (e *Engine) newRule(c *compiledRule) *rule {
+	r := &rule{compiledRule: c}
+	r.overflows, r.suppressed, r.firing = e.newLedger(pauseEnds), e.newLedger(r.suppressionForgotten), e.newLedger(r.alertEnds)
+	return r
+}
+
+func (e *Engine) edit(r *rule, c *compiledRule) {
+	old := r.compiledRule
+	if c.Paused || c.ResetReason(old.Rule) != "" {
+		e.stop(r)
+	} else if old.firesOnce() && (!c.firesOnce() || old.Resolve != "" && c.Resolve == "") {
+		e.reporter.endAlerts(r)
+	}
+	r.compiledRule = c
+	if !c.sameSuppression(old.Rule) {
+		r.suppressed = e.newLedger(r.suppressionForgotten)
+	} else if c.Suppress.For != old.Suppress.For {
+		r.suppressed.retime()
+	}
+	if c.ResolveAfter != old.ResolveAfter {
+		r.firing.retime()
+	}
+	for i, rn := range r.runners {
+		e.workers[i].refit(rn, old)
+	}
+}
+
+func (w *worker) refit(rn *runner, old *compiledRule) {
+	if !rn.rule.program.NeedsRefit(old.program) {
+		return
+	}
+	for _, r := range rn.runs.Entries() {
+		w.open(r)
+		r.State.Refit(rn.rule.program)
+		w.close(r, true)
+	}
+}
+
+// stop drops a rule's state, apart from its suppression.
+func (e *Engine) stop(r *rule) {
+	e.reporter.endAlerts(r)
+	for _, paused := range r.overflows.Entries() {
+		if paused.State.count > 0 {
+			e.reporter.writeOverflow(e.reporter.ownOutput(r, paused.Key(), instant{time: e.progress.frontier, phase: atPauseEnd}), paused.State)
+		}
+		r.overflows.Remove(paused)
+	}
+	for _, rn := range r.runners {
+		rn.runs.Discard()
+	}
+	r.offset, r.space, r.runners = r.tally(), nil, nil
+}
+
+// startRules gives a space and runners to the rules that need them, and forgets the spaces that have no rule.
+func (e *Engine) startRules() {
+	e.spaces = map[string]*space{}
+	for _, r := range e.rules {
+		if r.space != nil {
+			e.spaces[r.space.name] = r.space
+		}
+	}
+	for _, r := range e.rules {
+		if r.space != nil || r.Paused {
+			continue
+		}
+		name := r.spaceName()
+		if e.spaces[name] == nil {
+			e.spaces[name] = newSpace(name, len(e.workers))
+		}
+		r.space, r.runsID = e.spaces[name], e.newStoreID()
+		r.offset.events, r.offset.nilKeys, r.offset.errors =
+			r.offset.events-r.space.events, r.offset.nilKeys-r.space.nilKeys, r.offset.errors-r.space.errors
+		for _, w := range e.workers {
+			r.runners = append(r.runners, w.newRunner(r))
+		}
+	}
+}

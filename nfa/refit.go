@@ -1,0 +1,21 @@
+package nfa
+
+import "slices"
+
+// Refit lets a state go on under a program with the same steps, links and counts as its own, whose conditions and
+// time limits may differ. It works the deadlines out anew, so some may then be overdue.
+func (s *State[E]) Refit(p *Program) {
+	for i := range s.threads {
+		s.threads[i].setDeadline(p)
+	}
+	s.replace(p, s.threads)
+}
+
+// NeedsRefit reports whether states of an old program of the same shape must be refitted to go on under this one.
+func (p *Program) NeedsRefit(old *Program) bool {
+	return p.within != old.within || !slices.EqualFunc(p.fans, old.fans, func(a, b fan) bool {
+		return a.watchFresh == b.watchFresh && a.watchLater == b.watchLater &&
+			slices.EqualFunc(a.ways, b.ways, func(a, b way) bool { return a.limit == b.limit })
+	})
+}
+
