@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/cepd/cepd/internal/keyed"
 	"github.com/cepd/cepd/internal/wire"
 )
 
@@ -15,9 +16,12 @@ const (
 )
 
 // firesOnce reports whether a key is reported only when it starts firing.
-func (r *compiledRule) firesOnce() bool { return r.Resolve != "" }
+func (r *compiledRule) firesOnce() bool { return r.Resolve != "" || r.For > 0 }
 
 func (r *rule) alertEnds(n *note) int64 {
+	if r.window != nil {
+		return keyed.Never
+	}
 	return later(n.since, int64(cmp.Or(r.ResolveAfter, defaultResolveAfter)))
 }
 

@@ -60,6 +60,7 @@ func (e *Engine) admit(cause int, m *Message, it *item) error {
 	if it.time < frontier {
 		e.late++
 		e.reporter.late(cause, m, it.time, frontier-1)
+		e.updateWindows(cause, it.arrival, frontier)
 	} else if a := it.arrival; a != nil {
 		a.event.Time, a.event.Arrival = it.time, e.arrivals
 		e.buffer(a)
@@ -81,11 +82,10 @@ func (e *Engine) admit(cause int, m *Message, it *item) error {
 // arrivalOverhead is about what a buffered event takes beside its text.
 const arrivalOverhead = 200
 
-func (a *arrival) size() int64 { return int64(len(a.event.Raw())) + arrivalOverhead }
-
 func (e *Engine) buffer(a *arrival) {
-	e.waiting.Push(a.event.Time, a)
-	e.waitingBytes += a.size()
+	a.time, a.size = a.event.Time, int64(len(a.event.Raw()))+arrivalOverhead
+	e.waiting.Push(a.time, a)
+	e.waitingBytes += a.size
 }
 
 func (e *Engine) release(cause int) {
@@ -96,12 +96,25 @@ func (e *Engine) release(cause int) {
 		if !ok {
 			return
 		}
-		e.waitingBytes -= a.size()
+		e.waitingBytes -= a.size
 		for i := range a.routes {
-			w := e.workers[a.routes[i].group%uint32(len(e.workers))]
-			w.tasks = append(w.tasks, task{event: a.event, route: &a.routes[i], cause: cause})
+			e.assign(task{event: a.event, route: &a.routes[i], cause: cause, time: a.time})
 		}
 	}
+}
+
+// updateWindows hands a late event, which may be nil, to the windows that allow lateness.
+func (e *Engine) updateWindows(cause int, a *arrival, frontier int64) {
+	for i := 0; a != nil && i < len(a.routes); i++ {
+		if a.routes[i].class.takesLate {
+			e.assign(task{event: a.event, route: &a.routes[i], cause: cause, time: frontier, late: true})
+		}
+	}
+}
+
+func (e *Engine) assign(t task) {
+	w := e.workers[t.route.group%uint32(len(e.workers))]
+	w.tasks = append(w.tasks, t)
 }
 
 // Silence says that the input has been confirmed silent for total since its last message, which after Time.Idle

@@ -99,18 +99,25 @@ func (e *Engine) measure() []int64 {
 	return sizes
 }
 
-// piece is the least that can be evicted: an attempt of a run, or a note of a ledger.
+// piece is the least that can be evicted: an attempt of a run, a key's windows, or a note of a ledger.
 type piece struct {
 	since, size int64
 	key         string
 	worker      *worker
 	run         *run
+	window      *windowRun
 	ledger      *ledger
 	note        *noteEntry
 }
 
 func (w *worker) pieces(r *rule, visit func(piece)) {
 	if r.Paused {
+		return
+	}
+	if r.window != nil {
+		for _, e := range r.runners[w.index].windows.Entries() {
+			visit(piece{since: e.State.Oldest(), size: int64(entryBytes + len(e.Key()) + e.State.Size()), key: e.Key(), worker: w, window: e})
+		}
 		return
 	}
 	var events []*event.Event
@@ -188,14 +195,16 @@ func (e *Engine) evict(at int, size int64, cause int) int64 {
 	}
 	for _, p := range pieces {
 		o := output{instant: now, rule: r, key: p.key, kind: Overflow, dropped: 1, evicted: true, position: e.arrivals}
-		switch p.ledger {
-		case nil:
+		switch {
+		case p.window != nil:
+			p.worker.evictWindow(p.window, now)
+		case p.run != nil:
 			if o.dropped = dropped[p.run]; o.dropped == 0 {
 				continue
 			}
 			delete(dropped, p.run)
 			p.worker.trim(p.run, o.dropped, now)
-		case r.firing:
+		case p.ledger == r.firing:
 			e.reporter.endAlert(e.reporter.ownOutput(r, p.key, now), p.note)
 		default:
 			p.ledger.Remove(p.note)

@@ -18,6 +18,10 @@ func (r Rule) ResetReason(old Rule) string {
 		return "the filter changed"
 	case !r.sameKey(old):
 		return "the key changed"
+	case shapeOf(r.Window) != shapeOf(old.Window):
+		return "the window changed"
+	case !slices.EqualFunc(r.Aggregates, old.Aggregates, sameAggregate):
+		return "the aggregates changed"
 	case !slices.EqualFunc(r.Pattern.Elements, old.Pattern.Elements, sameShape):
 		return "the steps, links or counts changed"
 	case skipOf(r) != skipOf(old):
@@ -47,6 +51,21 @@ func sameExpression(a, b string) bool {
 func sameShape(a, b pattern.Element) bool {
 	return a.Link == b.Link && a.Name == b.Name && a.Count() == b.Count() && a.Optional == b.Optional && a.Greedy == b.Greedy &&
 		a.Consecutive == b.Consecutive && a.AllowCombinations == b.AllowCombinations && slices.EqualFunc(a.Group, b.Group, sameShape)
+}
+
+// shapeOf leaves out a window's time limits.
+func shapeOf(w *Window) (shape Window) {
+	if w != nil {
+		shape = *w
+		shape.TTL, shape.Empty, shape.AllowedLateness = 0, 0, 0
+	}
+	return shape
+}
+
+func sameAggregate(a, b Output) bool {
+	function, args, _ := cond.SplitCall(a.Expression)
+	otherFunction, otherArgs, _ := cond.SplitCall(b.Expression)
+	return a.Name == b.Name && function == otherFunction && slices.EqualFunc(args, otherArgs, sameExpression)
 }
 
 func skipOf(r Rule) pattern.Skip {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cepd/cepd/internal/cond"
 	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/window"
 	"github.com/cepd/cepd/nfa"
 	"github.com/cepd/cepd/pattern"
 )
@@ -15,10 +16,11 @@ import (
 // compiledRule is a rule that is ready to run. It is immutable.
 type compiledRule struct {
 	Rule
-	filter *cond.Expr // nil passes all
-	key    []*cond.Expr
-	having *cond.Expr // nil passes all
-	emit   []*cond.Expr
+	filter  *cond.Expr // nil passes all
+	key     []*cond.Expr
+	having  *cond.Expr // nil passes all
+	outputs []Output   // Emit, or what stands in for it
+	emit    []*cond.Expr
 
 	suppressBy []*cond.Expr
 	resolve    *cond.Expr // nil where no event resolves
@@ -27,10 +29,14 @@ type compiledRule struct {
 	steps      []nfa.Step
 	conditions []condition // as the program numbers them
 
+	window     *window.Program // nil in a pattern rule
+	aggregates []aggregate
+
 	// What the rule's expressions read, taken together.
 	fields                                 []*event.Field
 	readsSteps, readsSubject, readsHeaders bool
 	lists                                  []listUse
+	valuesRead                             []int // aggregates
 }
 
 // condition is a where or an until.
@@ -51,7 +57,7 @@ type ruleCompiler struct {
 }
 
 func compileRule(r Rule, compiler *cond.Compiler, limits pattern.Limits) (*compiledRule, []pattern.Problem) {
-	c := ruleCompiler{compiledRule: &compiledRule{Rule: r}, compiler: compiler}
+	c := ruleCompiler{compiledRule: &compiledRule{Rule: r, outputs: slices.Clip(r.Emit)}, compiler: compiler}
 	if !validName.MatchString(r.ID) {
 		c.report([]string{"id"}, "an id is 1 to 64 letters, digits, _ or -, as in card-testing")
 	}
@@ -64,14 +70,21 @@ func compileRule(r Rule, compiler *cond.Compiler, limits pattern.Limits) (*compi
 	for i, source := range r.Key {
 		c.key = append(c.key, c.value(source, cond.Scope{}, "key", strconv.Itoa(i)))
 	}
-	scope := c.compilePattern(limits)
-	c.compileResult(scope)
-	c.compileAlerts(scope)
+	if r.Window != nil {
+		c.compileResult(c.compileWindow())
+		c.checkWindowAlerts()
+	} else {
+		c.compileResult(c.compilePattern(limits))
+		c.compilePatternAlerts()
+	}
 	return c.compiledRule, c.problems
 }
 
 // compilePattern returns the scope in which a whole match is read.
 func (c *ruleCompiler) compilePattern(limits pattern.Limits) cond.Scope {
+	if len(c.Aggregates) > 0 {
+		c.report([]string{"aggregate"}, "aggregate needs a window; in a pattern rule, compute over a step in emit, as in sum(fails, .amount)")
+	}
 	program, problems := nfa.Compile(c.Pattern, limits)
 	c.program, c.steps, c.problems = program, program.Steps(), append(c.problems, problems...)
 	for _, source := range program.Conditions() {
@@ -108,20 +121,23 @@ func (c *ruleCompiler) compileResult(scope cond.Scope) {
 	if c.Having != "" {
 		c.having = c.test(c.Having, scope, "having")
 	}
-	for i, output := range c.Emit {
-		if slices.ContainsFunc(c.Emit[:i], func(earlier Output) bool { return earlier.Name == output.Name }) {
+	for i, output := range c.outputs {
+		if slices.ContainsFunc(c.outputs[:i], func(earlier Output) bool { return earlier.Name == output.Name }) {
 			c.report([]string{"emit", output.Name}, "%q is emitted twice; rename one", output.Name)
 		}
 		c.emit = append(c.emit, c.value(output.Expression, scope, "emit", output.Name))
 	}
-}
-
-func (c *ruleCompiler) compileAlerts(scope cond.Scope) {
 	if c.Suppress.For < 0 || c.Suppress.For == 0 && len(c.Suppress.By) > 0 {
 		c.report([]string{"suppress"}, "suppress needs a duration longer than zero, as in {for: 1h}")
 	}
 	for i, source := range c.Suppress.By {
 		c.suppressBy = append(c.suppressBy, c.value(source, scope, "suppress", "by", strconv.Itoa(i)))
+	}
+}
+
+func (c *ruleCompiler) compilePatternAlerts() {
+	if c.For != 0 {
+		c.report([]string{"for"}, "for is for window rules; in a pattern, wait with a trailing notFollowedBy and its within")
 	}
 	if c.Resolve != "" {
 		c.resolve = c.test(c.Resolve, c.resolveScope(), "resolve")
@@ -158,6 +174,11 @@ func (c *ruleCompiler) adopt(x *cond.Expr, problems []cond.Problem, path []strin
 	for _, field := range x.Fields() {
 		if !slices.Contains(c.fields, field) {
 			c.fields = append(c.fields, field)
+		}
+	}
+	for _, at := range x.Values() {
+		if !slices.Contains(c.valuesRead, at) {
+			c.valuesRead = append(c.valuesRead, at)
 		}
 	}
 	c.readsSteps = c.readsSteps || x.ReadsSteps()

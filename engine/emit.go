@@ -49,6 +49,11 @@ func (w *writer) mask(r *rule, env *cond.Env) *cond.Env {
 	if env.History != nil {
 		masked.History = maskedHistory{env.History, w.secrets}
 	}
+	for at, secret := range r.heading.secretValues {
+		if masked.Values = append(masked.Values, env.Values[at]); secret {
+			masked.Values[at] = event.StringValue(redact.Mask)
+		}
+	}
 	return masked
 }
 

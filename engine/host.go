@@ -136,6 +136,9 @@ func (h *host) endMatch(env *cond.Env, last *event.Event) {
 	if len(r.emit) > 0 {
 		h.note(h.data(r, env), last)
 	}
+	if r.Resolve != "" {
+		h.json = append(h.json, `,"firing":true`...)
+	}
 	o := output{kind: Match, json: h.endRule(r, r.Shadow), suppressBy: h.key, suppressible: r.Suppress.For > 0}
 	if len(r.suppressBy) > 0 {
 		var err error

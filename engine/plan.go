@@ -45,6 +45,9 @@ type class struct {
 	startGuards []*cond.Expr
 	starts      *cond.Index
 
+	windowed  []*rule
+	takesLate bool // one of windowed does
+
 	// An event can resolve an alert of resolvers[i] only if resolves lists i.
 	resolvers []*rule
 	resolves  *cond.Index
@@ -58,7 +61,9 @@ type class struct {
 // space is what a class keeps between events.
 type space struct {
 	name string
-	runs []*keyed.Table[runState, *runner] // by worker
+	// By worker.
+	runs    []*keyed.Table[runState, *runner]
+	windows []*keyed.Table[windowState, *runner]
 	tally
 }
 
@@ -78,6 +83,7 @@ func newSpace(name string, workers int) *space {
 	s := &space{name: name}
 	for range workers {
 		s.runs = append(s.runs, new(keyed.Table[runState, *runner]))
+		s.windows = append(s.windows, new(keyed.Table[windowState, *runner]))
 	}
 	return s
 }
@@ -128,6 +134,10 @@ func (e *Engine) makePlan(g *generation) *plan {
 }
 
 func (c *class) add(r *rule) {
+	if r.window != nil {
+		c.windowed, c.takesLate, c.usesAll = append(c.windowed, r), c.takesLate || r.window.TakesLate(), true
+		return
+	}
 	if r.resolve != nil {
 		c.resolvers, c.useGuards = append(c.resolvers, r), append(c.useGuards, r.resolve)
 	}

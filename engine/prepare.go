@@ -31,9 +31,11 @@ type item struct {
 
 // arrival is an event on its way to the rules.
 type arrival struct {
-	event  *event.Event
-	routes []route
-	inline [1]route // most events have one route
+	event *event.Event
+	// time and size are copied here so that leaving the buffer does not touch the event.
+	time, size int64
+	routes     []route
+	inline     [1]route // most events have one route
 }
 
 // route leads an event to one key of one class.

@@ -85,7 +85,12 @@ func (e *Engine) restoreParts(images []Image) error {
 func (w *worker) restore(images []Image) error {
 	l := newLoader(w.engine)
 	for _, rn := range w.runners {
-		l.stores[rn.rule.runsID] = func(key string, data []byte) error { return w.restoreRun(l, rn, key, data) }
+		l.stores[rn.rule.runsID] = func(key string, data []byte) error {
+			if rn.windows != nil {
+				return w.restoreWindow(rn, key, data)
+			}
+			return w.restoreRun(l, rn, key, data)
+		}
 	}
 	for group := w.index; group < keyGroups; group += len(w.engine.workers) {
 		if err := l.load(images, group); err != nil {
@@ -93,7 +98,7 @@ func (w *worker) restore(images []Image) error {
 		}
 	}
 	for _, rn := range w.runners {
-		rn.runs.Restored()
+		rn.shard.Restored()
 	}
 	return nil
 }

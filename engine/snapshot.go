@@ -95,9 +95,12 @@ func (e *Engine) Snapshot(whole bool) *Snapshot {
 		s.cutLedger(r.overflows)
 		s.cutLedger(r.suppressed)
 		s.cutLedger(r.firing)
-		id := r.runsID
 		for _, rn := range r.runners {
-			s.cuts = append(s.cuts, rn.runs.Cut(s.whole, &s.lock, func(key string, state *runState) { s.saveRun(id, key, state) }))
+			if rn.windows != nil {
+				s.cutWindows(rn)
+			} else {
+				s.cutRuns(rn)
+			}
 		}
 	}
 	return s
@@ -159,14 +162,28 @@ func (s *Snapshot) cutLedger(l *ledger) {
 	}))
 }
 
-func (s *Snapshot) saveRun(id uint64, key string, state *runState) {
-	p := &s.parts[groupOf(key)]
-	if state == nil {
-		p.remove(id, key)
-		return
-	}
-	s.scratch = s.codec.Append(s.scratch[:0], state, p.addEvent)
-	p.add(id, key, s.scratch)
+func (s *Snapshot) cutRuns(rn *runner) {
+	id := rn.rule.runsID
+	s.cuts = append(s.cuts, rn.runs.Cut(s.whole, &s.lock, func(key string, state *runState) {
+		if p := &s.parts[groupOf(key)]; state == nil {
+			p.remove(id, key)
+		} else {
+			s.scratch = s.codec.Append(s.scratch[:0], state, p.addEvent)
+			p.add(id, key, s.scratch)
+		}
+	}))
+}
+
+func (s *Snapshot) cutWindows(rn *runner) {
+	id, program := rn.rule.runsID, rn.rule.window
+	s.cuts = append(s.cuts, rn.windows.Cut(s.whole, &s.lock, func(key string, state *windowState) {
+		if p := &s.parts[groupOf(key)]; state == nil {
+			p.remove(id, key)
+		} else {
+			s.scratch = state.append(program, s.scratch[:0])
+			p.add(id, key, s.scratch)
+		}
+	}))
 }
 
 func (p *part) remove(store uint64, key string) {

@@ -38,6 +38,8 @@ type RuleStatus struct {
 	LastError, LastErrorEvent string
 	// Attempts is how many are open, and Held how many matches wait for an older attempt to end.
 	Attempts, Held int
+	// Keys is how many have an attempt or a window.
+	Keys int
 	// Firing is how many keys have an alert that has not ended.
 	Firing int
 	// UnseenFields are read by the rule, and have been in no event.
@@ -54,6 +56,7 @@ type tally struct {
 	lastErrorEvent          *event.Event
 }
 
+// fail counts an error. e is nil where no event caused it.
 func (t *tally) fail(err error, e *event.Event) {
 	t.errors++
 	t.lastError, t.lastErrorEvent = err, e
@@ -61,9 +64,16 @@ func (t *tally) fail(err error, e *event.Event) {
 
 func (t *tally) add(other tally) {
 	t.events, t.nilKeys, t.errors = t.events+other.events, t.nilKeys+other.nilKeys, t.errors+other.errors
-	if other.lastError != nil && (t.lastError == nil || other.lastErrorEvent.Position >= t.lastErrorEvent.Position) {
+	if other.lastError != nil && other.lastErrorPosition() >= t.lastErrorPosition() {
 		t.lastError, t.lastErrorEvent = other.lastError, other.lastErrorEvent
 	}
+}
+
+func (t *tally) lastErrorPosition() uint64 {
+	if t.lastErrorEvent == nil {
+		return 0
+	}
+	return t.lastErrorEvent.Position
 }
 
 // Status returns the engine's figures.
@@ -99,12 +109,15 @@ func (e *Engine) ruleStatus(r *rule) RuleStatus {
 	}
 	total := r.tally()
 	for _, rn := range r.runners {
-		s.Attempts, s.Held = s.Attempts+rn.attempts, s.Held+rn.held
+		s.Keys, s.Attempts, s.Held = s.Keys+rn.shard.Len(), s.Attempts+rn.attempts, s.Held+rn.held
 	}
 	s.Events, s.NilKeys, s.Errors = total.events, total.nilKeys, total.errors
 	if total.errors > 0 {
+		s.LastError = total.lastError.Error()
+	}
+	if total.errors > 0 && total.lastErrorEvent != nil {
 		raw := e.voice.secrets.Hide(total.lastErrorEvent.Raw())
-		s.LastError, s.LastErrorEvent = total.lastError.Error(), strings.ToValidUTF8(raw[:min(len(raw), shownOfErrorEvent)], "")
+		s.LastErrorEvent = strings.ToValidUTF8(raw[:min(len(raw), shownOfErrorEvent)], "")
 	}
 	for _, field := range r.fields {
 		if !r.Paused && e.messages > e.invalid && !e.seen[field].Load() {

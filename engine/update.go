@@ -155,7 +155,7 @@ func (e *Engine) edit(r *rule, c *compiledRule) {
 	old := r.compiledRule
 	if c.Paused || c.ResetReason(old.Rule) != "" {
 		e.stop(r)
-	} else if old.firesOnce() && (!c.firesOnce() || old.Resolve != "" && c.Resolve == "") {
+	} else if old.firesOnce() != c.firesOnce() || (old.Resolve == "") != (c.Resolve == "") {
 		e.reporter.endAlerts(r)
 	}
 	r.compiledRule = c
@@ -173,6 +173,10 @@ func (e *Engine) edit(r *rule, c *compiledRule) {
 }
 
 func (w *worker) refit(rn *runner, old *compiledRule) {
+	if rn.windows != nil {
+		w.refitWindows(rn, old)
+		return
+	}
 	if !rn.rule.program.NeedsRefit(old.program) {
 		return
 	}
@@ -193,7 +197,7 @@ func (e *Engine) stop(r *rule) {
 		r.overflows.Remove(paused)
 	}
 	for _, rn := range r.runners {
-		rn.runs.Discard()
+		rn.shard.Discard()
 	}
 	r.offset, r.space, r.runners = r.tally(), nil, nil
 }

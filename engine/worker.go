@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/cepd/cepd/internal/event"
 	"github.com/cepd/cepd/internal/keyed"
+	"github.com/cepd/cepd/internal/window"
 	"github.com/cepd/cepd/nfa"
 )
 
@@ -32,6 +33,10 @@ type worker struct {
 	starting []*runner
 	startsAt []int32
 	spare    runState
+
+	windows     *window.Machine
+	windowHost  windowHost
+	spareWindow windowState
 }
 
 // task is an event for one key of one class.
@@ -39,12 +44,25 @@ type task struct {
 	event *event.Event
 	route *route
 	cause int
+	// time is the event's, or for a late one the frontier.
+	time int64
+	late bool
 }
+
+func (t *task) instant() instant { return instant{cause: t.cause, time: t.time, phase: atEvent} }
 
 // runner is one worker's share of a rule.
 type runner struct {
 	rule *rule
-	runs *keyed.Shard[runState, *runner]
+	// It has runs or windows, and shard is whichever it has.
+	runs    *keyed.Shard[runState, *runner]
+	windows *keyed.Shard[windowState, *runner]
+	shard   interface {
+		Len() int
+		Earliest() int64
+		Discard()
+		Restored()
+	}
 	// startRound is the worker's round if the task's event may begin an attempt, and has not been offered yet.
 	startRound     uint64
 	attempts, held int
@@ -55,12 +73,20 @@ func newWorker(e *Engine, index int) *worker {
 	w := &worker{engine: e, index: index, due: keyed.Never}
 	w.host = host{writer: writer{voice: &e.voice}, outputs: &w.outputs}
 	w.machine = nfa.NewMachine[*event.Event](&w.host)
+	w.windowHost.host = &w.host
+	w.windows = window.NewMachine(&w.windowHost)
 	return w
 }
 
 func (w *worker) newRunner(r *rule) *runner {
 	rn := &runner{rule: r}
-	rn.runs = keyed.NewShard(r.space.runs[w.index], rn)
+	if r.window != nil {
+		rn.windows = keyed.NewShard(r.space.windows[w.index], rn)
+		rn.shard = rn.windows
+	} else {
+		rn.runs = keyed.NewShard(r.space.runs[w.index], rn)
+		rn.shard = rn.runs
+	}
 	return rn
 }
 
@@ -83,6 +109,16 @@ func (w *worker) do(t *task) {
 	w.round++
 	w.host.offer(t.event)
 	c := t.route.class
+	if len(c.windowed) > 0 {
+		w.feedWindows(c, t)
+	}
+	if len(c.starters) > 0 && !t.late {
+		w.match(c, t)
+	}
+}
+
+// match offers a task's event to the class's pattern rules.
+func (w *worker) match(c *class, t *task) {
 	if len(c.resolvers) > 0 {
 		w.resolve(c, t)
 	}
@@ -101,7 +137,7 @@ func (w *worker) do(t *task) {
 
 // resolve comes first, so that an event does not resolve the alert that it sets off.
 func (w *worker) resolve(c *class, t *task) {
-	w.host.key, w.host.now = t.route.key, instant{cause: t.cause, time: t.event.Time, phase: atEvent}
+	w.host.key, w.host.now = t.route.key, t.instant()
 	w.startsAt = c.resolves.AppendCandidates(w.startsAt[:0], t.event)
 	for _, at := range w.startsAt {
 		w.host.runner = c.resolvers[at].runners[w.index]
@@ -126,7 +162,7 @@ func (w *worker) findStarting(c *class) {
 func (w *worker) advance(r *run, t *task) {
 	rn := r.Owner()
 	w.open(r)
-	changed := w.expire(r, t.event.Time)
+	changed := w.expire(r, t.time)
 	mayStart := rn.startRound == w.round
 	rn.startRound = 0
 	w.close(r, w.offer(&r.State, t, mayStart) || changed)
@@ -150,7 +186,7 @@ func (w *worker) add(rn *runner, key string, hash keyed.Hash, state runState) {
 
 func (w *worker) offer(state *runState, t *task, mayStart bool) (changed bool) {
 	program := w.host.runner.rule.program
-	w.host.now = instant{cause: t.cause, time: t.event.Time, phase: atEvent}
+	w.host.now = t.instant()
 	if !w.machine.Offer(program, state, mayStart) {
 		return false
 	}
@@ -173,20 +209,29 @@ func (w *worker) expire(r *run, until int64) (passed bool) {
 func (w *worker) passDeadlines(frontier int64) {
 	due := keyed.Never
 	for _, rn := range w.runners {
-		for r := rn.runs.Due(frontier); r != nil; r = rn.runs.Due(frontier) {
-			w.open(r)
-			w.close(r, w.expire(r, frontier))
+		if rn.windows != nil {
+			w.passWindowDeadlines(rn, frontier)
+		} else {
+			w.passRunDeadlines(rn, frontier)
 		}
-		due = min(due, rn.runs.Earliest())
+		due = min(due, rn.shard.Earliest())
 	}
 	w.due = due
+}
+
+func (w *worker) passRunDeadlines(rn *runner, frontier int64) {
+	for r := rn.runs.Due(frontier); r != nil; r = rn.runs.Due(frontier) {
+		w.open(r)
+		w.close(r, w.expire(r, frontier))
+	}
 }
 
 // endRuns ends the runs that have no deadline.
 func (w *worker) endRuns() {
 	w.host.now = instant{time: nfa.Never, phase: atDeadline}
 	for _, rn := range w.runners {
-		for r := rn.runs.Due(keyed.Never); r != nil; r = rn.runs.Due(keyed.Never) {
+		for rn.runs != nil && rn.runs.Len() > 0 {
+			r := rn.runs.Due(keyed.Never)
 			w.open(r)
 			w.machine.End(rn.rule.program, &r.State)
 			w.close(r, true)

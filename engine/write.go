@@ -13,6 +13,7 @@ import (
 
 	"github.com/cepd/cepd/internal/event"
 	"github.com/cepd/cepd/internal/redact"
+	"github.com/cepd/cepd/internal/window"
 	"github.com/cepd/cepd/internal/wire"
 	"github.com/cepd/cepd/nfa"
 )
@@ -32,8 +33,8 @@ type heading struct {
 	labels string   // the field labels, if there are any
 	steps  []string // their names as JSON
 	emit   []string // the names as JSON
-	// secretKey says which parts of the key are made of secret fields.
-	secretKey []bool
+	// Which parts of the key, and which aggregates, would show a secret field.
+	secretKey, secretValues []bool
 }
 
 func newHeading(r *compiledRule, secrets redact.Paths) heading {
@@ -48,11 +49,14 @@ func newHeading(r *compiledRule, secrets redact.Paths) heading {
 	for _, step := range r.steps {
 		h.steps = append(h.steps, quote(step.Name))
 	}
-	for _, output := range r.Emit {
+	for _, output := range r.outputs {
 		h.emit = append(h.emit, quote(output.Name))
 	}
 	for _, part := range r.key {
 		h.secretKey = append(h.secretKey, slices.ContainsFunc(part.Fields(), secrets.Touch))
+	}
+	for _, a := range r.aggregates {
+		h.secretValues = append(h.secretValues, a.Func != window.Distinct && a.value != nil && slices.ContainsFunc(a.value.Fields(), secrets.Touch))
 	}
 	return h
 }

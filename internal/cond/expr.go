@@ -19,6 +19,7 @@ type Expr struct {
 
 	fields       []*event.Field
 	lists        []ListUse
+	values       []int
 	readsSteps   bool
 	readsSubject bool
 	readsHeaders bool
@@ -31,6 +32,8 @@ func (x *Expr) noteReads() {
 			x.fields = append(x.fields, n.field)
 		case n.form == formStep:
 			x.readsSteps = true
+		case n.form == formMatch && n.name != "key" && !slices.Contains(x.values, n.index):
+			x.values = append(x.values, n.index)
 		case n.form == formMeta:
 			x.noteMeta(n.name)
 		case n.form == formMember || n.form == formCall && n.name == "get": // of what may be an event
@@ -64,6 +67,9 @@ func (x *Expr) ReadsHeaders() bool { return x.readsHeaders }
 // Fields returns the fields that x names, on the offered event or on steps.
 // Callers must not change the slice.
 func (x *Expr) Fields() []*event.Field { return x.fields }
+
+// Values returns the indexes in Env.Values that x reads. Callers must not change the slice.
+func (x *Expr) Values() []int { return x.values }
 
 // Lists returns each use of a list or a table. Callers must not change the slice.
 func (x *Expr) Lists() []ListUse { return x.lists }

@@ -1,0 +1,130 @@
+package engine
+
+import (
+	"fmt"
+
+	"github.com/cepd/cepd/internal/cond"
+	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/window"
+)
+
+// windowHost feeds a worker's windows, and decides which of them are reported.
+type windowHost struct {
+	*host
+	alarm    *alarm
+	position uint64 // of the event that causes the tests; 0 for a deadline
+	inputs   []window.Input
+	values   []event.Value
+}
+
+func (h *windowHost) inputsOf(r *rule) []window.Input {
+	h.inputs = h.inputs[:0]
+	for i := range r.aggregates {
+		a := &r.aggregates[i]
+		in := window.Input{Skip: a.condition != nil && !h.meetsAlone(a.condition)}
+		if a.value != nil && !in.Skip {
+			var err error
+			in.Value, err = a.value.Value(&h.env)
+			if kind := in.Value.Kind; a.Func == window.Distinct && (kind == event.Array || kind == event.Object) {
+				in.Value.Kind = event.String
+				in.Value.Text, _, err = a.value.Key(&h.env)
+			}
+			h.note(err, h.event)
+			in.Skip = err != nil
+		}
+		h.inputs = append(h.inputs, in)
+	}
+	return h.inputs
+}
+
+func (h *windowHost) BadValue(at int, kind event.Kind) {
+	what := "a value that is not a finite number"
+	if kind == event.String {
+		what = "a text where it needs a number"
+	}
+	h.note(fmt.Errorf("%s passed over %s", h.runner.rule.Aggregates[at].Expression, what), h.event)
+}
+
+func (h *windowHost) Test(t *window.Test) (reported bool) {
+	r, a := h.runner.rule, h.alarm
+	if !r.firesOnce() {
+		if reported = h.holds(t); reported {
+			h.report(t)
+		}
+		return reported
+	}
+	if t.Late && t.End < a.testedTo {
+		return false // newer windows have decided whether the key fires
+	}
+	if a.testedTo = max(a.testedTo, t.End); !h.holds(t) {
+		h.Gone(h.now.time)
+		return false
+	}
+	if !a.holds {
+		a.holds, a.holdsSince = true, h.now.time
+	}
+	if !a.fired && h.now.time < later(a.holdsSince, int64(r.For)) {
+		return false
+	}
+	// A match that was suppressed is tried again, so that a fault which outlasts the suppression is reported.
+	if !a.fired || r.Suppress.For > 0 {
+		h.report(t)
+	}
+	a.fired = true
+	return true
+}
+
+func (h *windowHost) Gone(int64) {
+	if h.alarm.fired {
+		h.add(output{kind: Resolved})
+	}
+	h.alarm.holds, h.alarm.fired = false, false
+}
+
+func (h *windowHost) holds(t *window.Test) bool {
+	having := h.runner.rule.having
+	if having == nil {
+		return true
+	}
+	passes, err := having.Test(h.envOfWindow(t, having.Values()))
+	h.note(err, h.blamed())
+	return passes
+}
+
+// blamed returns the event that causes the test, or nil.
+func (h *windowHost) blamed() *event.Event {
+	if h.now.phase == atEvent {
+		return h.event
+	}
+	return nil
+}
+
+// envOfWindow works out only the aggregates that are read, since some are dear.
+func (h *windowHost) envOfWindow(t *window.Test, read []int) *cond.Env {
+	if missing := len(h.runner.rule.aggregates) - len(h.values); missing > 0 {
+		h.values = append(h.values, make([]event.Value, missing)...)
+	}
+	for _, at := range read {
+		h.values[at] = t.Value(at)
+	}
+	env := h.envOf(nil)
+	env.History, env.Values = nil, h.values
+	return env
+}
+
+func (h *windowHost) report(t *window.Test) {
+	r := h.runner.rule
+	h.beginRule(Match, r, h.key)
+	for _, part := range [...]uint64{uint64(t.Start), uint64(t.End), uint64(t.Update), uint64(t.Time), h.position} {
+		h.identify(part)
+	}
+	h.time("start", t.Start)
+	h.time("time", t.Time)
+	h.json = append(event.AppendTime(append(h.json, `,"window":{"start":"`...), t.Start), '"')
+	h.time("end", t.End)
+	h.json = append(h.json, '}')
+	if t.Update > 0 {
+		h.number("update", int64(t.Update))
+	}
+	h.endMatch(h.envOfWindow(t, r.valuesRead), h.blamed())
+}
