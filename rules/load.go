@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -14,7 +13,7 @@ import (
 
 // Load reads rule files, and folders of them. In a folder it reads every .yaml, .yml and .json file at any depth,
 // in the order of their names. It follows links, passes over names that start with a dot, and reads no file twice.
-// A path that holds no rule is a problem. The error is always [Problems], and comes with an empty set.
+// A path that holds no rule and no list is a problem. The error is always [Problems], and comes with an empty set.
 func Load(paths []string, options Options) (Set, error) {
 	disk := tree{
 		open: func(name string) (fs.File, error) { return os.Open(name) },
@@ -51,14 +50,14 @@ type tree struct {
 func (t tree) load(paths []string, options Options) (Set, error) {
 	w := walker{tree: t, loader: newLoader(options), seen: map[int64][]fs.FileInfo{}}
 	for _, name := range paths {
-		before := w.progress()
+		w.found = false
 		if info, err := t.stat(name); err != nil {
 			w.unreadable(name, err)
 		} else {
 			w.visit(name, info)
 		}
-		if w.progress() == before {
-			w.problems = append(w.problems, Problem{
+		if !w.found {
+			w.refuse(Problem{
 				File: name, Message: "there are no rules here; name a rule file, or a folder with .yaml, .yml or .json files",
 			})
 		}
@@ -69,19 +68,18 @@ func (t tree) load(paths []string, options Options) (Set, error) {
 type walker struct {
 	tree
 	*loader
-	seen    map[int64][]fs.FileInfo // by size
-	repeats int
+	seen  map[int64][]fs.FileInfo // by size
+	found bool                    // the path at hand has led to something, good or bad
 }
 
-func (w *walker) progress() int { return len(w.set.Rules) + len(w.problems) + w.repeats }
-
 func (w *walker) unreadable(name string, err error) {
-	w.problems = append(w.problems, Problem(yamlfile.Unreadable(name, err)))
+	w.found = true
+	w.refuse(Problem(yamlfile.Unreadable(name, err)))
 }
 
 func (w *walker) visit(name string, info fs.FileInfo) {
 	if slices.ContainsFunc(w.seen[info.Size()], func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
-		w.repeats++
+		w.found = true
 		return
 	}
 	w.seen[info.Size()] = append(w.seen[info.Size()], info)
@@ -89,8 +87,8 @@ func (w *walker) visit(name string, info fs.FileInfo) {
 		w.folder(name)
 	} else if data, err := yamlfile.ReadFile(w.open, name, w.options.Limits.FileBytes); err != nil {
 		w.unreadable(name, err)
-	} else {
-		w.parse(name, data)
+	} else if w.parse(name, data) {
+		w.found = true
 	}
 }
 
@@ -112,75 +110,4 @@ func (w *walker) folder(name string) {
 			w.visit(inner, info)
 		}
 	}
-}
-
-// loader gathers the rules and problems of several files.
-type loader struct {
-	options  Options
-	set      Set
-	problems Problems
-	places   map[string]string // of the ids so far, as file:line
-}
-
-func newLoader(options Options) *loader {
-	options.Limits = options.Limits.withDefaults()
-	return &loader{options: options, places: map[string]string{}}
-}
-
-func (l *loader) result() (Set, error) {
-	if len(l.problems) > 0 {
-		return Set{}, l.problems
-	}
-	return l.set, nil
-}
-
-func (l *loader) parse(name string, data []byte) {
-	limit := l.options.Limits.FileBytes
-	if len(data) > limit {
-		l.problems = append(l.problems, Problem{
-			File: name, Message: fmt.Sprintf("the file is over the limit of %d bytes; split it, or raise limits.ruleFileBytes", limit),
-		})
-		return
-	}
-	file := yamlfile.New(name, data, limit)
-	for root := range file.Documents() {
-		l.document(name, file, root)
-	}
-	for _, p := range file.Problems() {
-		l.problems = append(l.problems, Problem(p))
-	}
-}
-
-func (l *loader) document(name string, file *yamlfile.File, root yamlfile.Value) {
-	var definitions []Definition
-	for _, v := range root.Items() {
-		r := ruleReader{options: l.options, values: map[string]yamlfile.Value{}}
-		rule := r.read(v)
-		if id, given := r.values["id"]; given && rule.ID != "" {
-			l.claim(rule.ID, name, v, id)
-		}
-		definitions = append(definitions, Definition{Rule: rule, File: name, Line: v.Line()})
-		if file.Full() {
-			break
-		}
-	}
-	if file.Failed() {
-		return
-	}
-	for i, text := range root.Sources() {
-		definitions[i].Text = text
-	}
-	l.set.Rules = append(l.set.Rules, definitions...)
-}
-
-// claim reports an id that an earlier rule has.
-func (l *loader) claim(id, file string, rule, at yamlfile.Value) {
-	if at.Line() < rule.Line() { // merged in from another rule
-		at = rule
-	}
-	if first, taken := l.places[id]; taken {
-		at.Report("duplicate rule id %.64q, first used at %s; give each rule an id of its own", id, first)
-		return
-	}
-	l.places[id] = fmt.Sprintf("%s:%d", file, at.Line())
 }

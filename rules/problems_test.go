@@ -48,8 +48,6 @@ var badFiles = []struct{ name, text, want string }{
 	{"misspelt link", openStep + "\n  - followed_by: t", "5:5: did you mean followedBy?"},
 	{"misspelt key and its value", goodRule + "Within: 5", "3:1: did you mean within? | 3:9: needs a unit"},
 	{"unknown key", goodRule + "colour: red", "3:1: the keys here are id, description"},
-	{"window rule", "id: a\nwindow: {sliding: 5m}\naggregate: {n: count()}\nhaving: n > 1", "2:1: window is not supported | 3:1: aggregate is not"},
-	{"list document", "list: trusted\nvalues: [a]", "1:1: list documents are not supported"},
 	{"duplicate key", goodRule + "id: b", `3:1: duplicate key "id", first written on line 1`},
 	{"duplicate label", goodRule + "labels: {a: x, a: y}", "3:16: duplicate key"},
 	{"duplicate label without a value", goodRule + "labels: {a: x, a}", "3:16: not `key: value`"},
@@ -126,13 +124,6 @@ func TestProblems(t *testing.T) {
 				t.Error("rules came with the error")
 			}
 		})
-	}
-}
-
-func TestUnsupportedKeysAreRefusedByName(t *testing.T) {
-	for _, key := range []string{"window", "aggregate", "suppress", "shadow", "tests", "for", "resolve", "resolveAfter"} {
-		_, err := Parse("r.yaml", []byte(goodRule+key+": 1"), Options{})
-		wantProblems(t, err, "r.yaml:3:1: "+key+" is not supported")
 	}
 }
 

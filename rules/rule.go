@@ -10,29 +10,34 @@ import (
 	"github.com/cepd/cepd/pattern"
 )
 
-// unsupported holds the keys that are set aside for what cepd does not do.
-var unsupported = map[string]string{
-	"window":       "window is not supported; write a pattern with a count and within",
-	"aggregate":    "aggregate is not supported; compute the values in emit or having, over a step that repeats",
-	"suppress":     "suppress is not supported; remove it (`skip: skipPastLastEvent` drops overlapping matches)",
-	"shadow":       "shadow is not supported; remove it",
-	"tests":        "tests is not supported; remove it, and try the rule with cepd run",
-	"for":          "for is not supported; remove it",
-	"resolve":      "resolve is not supported; remove it",
-	"resolveAfter": "resolveAfter is not supported; remove it",
-	"list":         "list documents are not supported; write the values in the condition, as in `x in [\"a\", \"b\"]`",
-}
-
 var ruleSchema = yamlfile.Schema{
 	Example: "`id: NAME` and `pattern: [{begin: STEP}]`",
-	Keys:    []string{"id", "description", "source", "filter", "key", "pattern", "within", "skip", "having", "timeouts", "labels", "emit"},
-	Refused: unsupported,
+	Keys: []string{
+		"id", "description", "source", "filter", "key", "pattern", "within", "skip", "window", "aggregate", "having",
+		"timeouts", "suppress", "for", "resolve", "resolveAfter", "shadow", "labels", "emit",
+	},
 }
+
+// These hold the keys that one kind of rule does not have, each with what to write.
+var (
+	notInWindowRule = map[string]string{
+		"pattern":      "a rule has a pattern or a window, not both; remove one",
+		"within":       "within bounds a pattern; remove it, and give the length in window",
+		"skip":         "skip is for patterns; remove it, and write suppress or `resolve: true` to be told less often",
+		"timeouts":     "a window rule has no timeouts; remove the key",
+		"resolveAfter": "resolveAfter is for patterns; remove it, as `resolve: true` ends an alert when its window is gone",
+	}
+	notInPatternRule = map[string]string{
+		"aggregate": "aggregate needs a window in place of the pattern; in a pattern rule, compute in emit or having, as in sum(STEP, .amount)",
+		"for":       "for is for window rules; in a pattern rule, write within for a time limit, or suppress to be told less often",
+	}
+)
 
 // ruleReader turns one map into a rule. Where a value is bad it reports that, and goes on with a harmless one,
 // so that validation finds the rule's other problems and no false ones.
 type ruleReader struct {
 	options Options
+	whole   yamlfile.Value
 	// values holds what has been read, by the joined paths that validation uses.
 	values map[string]yamlfile.Value
 }
@@ -41,34 +46,36 @@ const pathSeparator = "\x00"
 
 func below(path, key string) string { return path + pathSeparator + key }
 
-func (r ruleReader) read(v yamlfile.Value) engine.Rule {
-	var rule engine.Rule
-	entries, ok := v.Entries(ruleSchema.Example)
-	if !ok {
-		return rule
-	}
-	if list, found := yamlfile.Find(entries, "list"); found {
-		list.ReportKey("%s", unsupported["list"])
-		return rule
-	}
-	if wrapper, found := yamlfile.Find(entries, "rules"); found && len(entries) == 1 {
-		wrapper.ReportKey("a rule file is the list of rules itself; remove the key `rules:`")
-		return rule
-	}
-	fields, _ := v.Fields(ruleSchema)
+func (r ruleReader) has(key string) bool { _, given := r.values[key]; return given }
+
+func (r ruleReader) read() engine.Rule {
+	rule := engine.Rule{ID: r.options.DefaultID}
+	fields, _ := r.whole.Fields(ruleSchema)
 	for _, field := range fields {
 		r.values[field.Name()] = field
-		r.field(&rule, field)
 	}
-	if _, given := r.values["id"]; !given {
-		v.Report("the rule has no id; add `id: NAME`")
+	var foreign map[string]string
+	switch {
+	case r.has("window"):
+		foreign = notInWindowRule
+	case r.has("pattern"):
+		foreign = notInPatternRule
+	case r.has("aggregate"):
+		r.whole.Report("the rule has aggregates but no window; add one, as in `window: {sliding: 5m}`")
+	default:
+		r.whole.Report("the rule has no pattern; add `pattern:` and below it `- begin: STEP`, or a `window:` to count and sum")
 	}
-	_, isWindow := yamlfile.Find(entries, "window")
-	if _, given := r.values["pattern"]; !given && !isWindow {
-		v.Report("the rule has no pattern; add `pattern:` and below it `- begin: STEP`")
+	for _, field := range fields {
+		if why, refused := foreign[field.Name()]; refused {
+			field.ReportKey("%s", why)
+		} else {
+			r.field(&rule, field)
+		}
 	}
-	r.source(&rule, v)
-	r.validate(rule)
+	if !r.has("id") && rule.ID == "" {
+		r.whole.Report("the rule has no id; add `id: NAME`")
+	}
+	r.source(&rule)
 	return rule
 }
 
@@ -83,10 +90,8 @@ func (r ruleReader) field(rule *engine.Rule, v yamlfile.Value) {
 	case "filter":
 		rule.Filter = expression(v)
 	case "key":
-		for i, item := range v.Items() {
-			r.values[below("key", strconv.Itoa(i))] = item
-			rule.Key, rule.KeyIsList = append(rule.Key, expression(item)), v.IsList()
-		}
+		rule.Key = r.expressions(v, "key")
+		rule.KeyIsList = v.IsList() && len(rule.Key) > 0
 	case "pattern":
 		rule.Pattern.Elements = r.elements(v, "pattern")
 	case "within":
@@ -100,12 +105,40 @@ func (r ruleReader) field(rule *engine.Rule, v yamlfile.Value) {
 	case "labels":
 		rule.Labels = labels(v)
 	case "emit":
-		entries, _ := v.Entries("`emit: {total: a.amount + b.amount}`")
-		for _, e := range entries {
-			r.values[below("emit", e.Name())] = e
-			rule.Emit = append(rule.Emit, engine.Output{Name: e.Name(), Expression: expression(e)})
-		}
+		rule.Emit = r.outputs(v, "`emit: {total: a.amount + b.amount}`")
+	case "window":
+		rule.Window = r.window(v)
+	case "aggregate":
+		rule.Aggregates = r.outputs(v, "`aggregate: {n: count(), total: sum(amount)}`")
+	case "suppress":
+		rule.Suppress = r.suppress(v)
+	case "for":
+		rule.For = span(v, "to fire at once, remove it")
+	case "resolve":
+		rule.Resolve = resolve(v, r.has("window"))
+	case "resolveAfter":
+		rule.ResolveAfter = span(v, "for the default of 7d, remove it")
+	case "shadow":
+		rule.Shadow = boolean(v)
 	}
+}
+
+// expressions reads one expression or a list of them.
+func (r ruleReader) expressions(v yamlfile.Value, path string) (sources []string) {
+	for i, item := range v.Items() {
+		r.values[below(path, strconv.Itoa(i))] = item
+		sources = append(sources, expression(item))
+	}
+	return sources
+}
+
+func (r ruleReader) outputs(v yamlfile.Value, example string) (outputs []engine.Output) {
+	entries, _ := v.Entries(example)
+	for _, e := range entries {
+		r.values[below(v.Name(), e.Name())] = e
+		outputs = append(outputs, engine.Output{Name: e.Name(), Expression: expression(e)})
+	}
+	return outputs
 }
 
 func labels(v yamlfile.Value) map[string]string {
@@ -124,7 +157,7 @@ func labels(v yamlfile.Value) map[string]string {
 }
 
 // source checks the rule's source against those that exist, or gives it the only one.
-func (r ruleReader) source(rule *engine.Rule, whole yamlfile.Value) {
+func (r ruleReader) source(rule *engine.Rule) {
 	sources := r.options.Sources
 	switch v, given := r.values["source"]; {
 	case len(sources) == 0 || given && v.Faulty() || slices.Contains(sources, rule.Source):
@@ -133,28 +166,36 @@ func (r ruleReader) source(rule *engine.Rule, whole yamlfile.Value) {
 	case len(sources) == 1:
 		rule.Source = sources[0]
 	default:
-		whole.Report("there are several sources, so the rule must name one; add `source:` with one of: %s", strings.Join(sources, ", "))
+		r.whole.Report("there are several sources, so the rule must name one; add `source:` with one of: %s", strings.Join(sources, ", "))
 	}
 }
 
 // validate reports the engine's problems with the rule, except at values that are missing or have been reported.
-func (r ruleReader) validate(rule engine.Rule) {
-	if len(rule.Pattern.Elements) == 0 { // whatever names a step would be reported too
-		rule.Having, rule.Emit, rule.Pattern.Skip = "", nil, pattern.Skip{}
+func (r ruleReader) validate(rule engine.Rule, lists []*engine.List) {
+	// Whatever names a step or an aggregate would be reported too.
+	if rule.Window == nil && len(rule.Pattern.Elements) == 0 || r.has("aggregate") && r.values["aggregate"].Faulty() {
+		rule.Having, rule.Emit, rule.Pattern.Skip, rule.Suppress.By = "", nil, pattern.Skip{}, nil
+		if rule.Window == nil {
+			rule.Aggregates, rule.For = nil, 0
+		}
 	}
-	for _, p := range rule.Validate(r.options.Limits.Pattern) {
-		if v, found := r.valueAt(p.Path); found && !v.Faulty() {
+	for _, p := range rule.Validate(r.options.Limits.Pattern, lists...) {
+		switch v, found := r.valueAt(p.Path); {
+		case found && (v.Faulty() || r.values[p.Path[0]].Faulty()):
+		case found:
 			v.ReportInExpression(p.Offset, p.Message)
+		case !r.whole.Faulty() && (len(p.Path) == 0 || p.Path[0] != "pattern"):
+			r.whole.ReportInside(0, p.Message)
 		}
 	}
 }
 
-// valueAt returns the value that a path leads to, or the nearest one around it.
-func (r ruleReader) valueAt(path []string) (yamlfile.Value, bool) {
+// valueAt returns the value that a path leads to, or the nearest one around it. Where there is none, it is the whole rule.
+func (r ruleReader) valueAt(path []string) (v yamlfile.Value, found bool) {
 	for n := len(path); n > 0; n-- {
 		if v, found := r.values[strings.Join(path[:n], pathSeparator)]; found {
 			return v, true
 		}
 	}
-	return yamlfile.Value{}, false
+	return r.whole, false
 }

@@ -28,6 +28,10 @@ type Options struct {
 	// Sources, if given, are the names that a rule's source may have.
 	// Where there is only one, a rule may leave its source out, and gets that one.
 	Sources []string
+	// Lists exist outside the files that are read. A file's own list of the same name wins.
+	Lists []*engine.List
+	// DefaultID, if set, is the id of a rule that has none.
+	DefaultID string
 }
 
 func (l Limits) withDefaults() Limits {
@@ -46,11 +50,15 @@ type Definition struct {
 	// Text is the rule as its author wrote it, comments included: a YAML or JSON document that [Parse] reads back to Rule.
 	// A rule that uses anchors of other rules, or stands in a YAML list in brackets, is laid out anew.
 	Text string
+	// Warnings say what is allowed, but will surprise.
+	Warnings []Problem
 }
 
 // Set is what some rule files define, in the order of the files.
 type Set struct {
 	Rules []Definition
+	// Lists does not include those of the [Options].
+	Lists []ListDefinition
 }
 
 // Problem is one mistake in a rule file.

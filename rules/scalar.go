@@ -50,13 +50,16 @@ func wholeNumber(v yamlfile.Value) (int, bool) {
 	return int(n), err == nil
 }
 
-func duration(v yamlfile.Value) time.Duration {
+func duration(v yamlfile.Value) time.Duration { return span(v, "for no bound, remove it") }
+
+// span reads a duration. It refuses zero with the hint, if there is one.
+func span(v yamlfile.Value, ifZero string) time.Duration {
 	if text, ok := v.Text(); ok {
 		switch d, err := units.Duration(text); {
+		case ifZero != "" && (text == "0" || err == nil && d == 0):
+			v.Report("%s must be longer than zero; %s", v.Name(), ifZero)
 		case err != nil:
 			v.Report("%s: %v", v.Name(), err)
-		case d == 0:
-			v.Report("%s must be longer than zero; for no bound, remove it", v.Name())
 		default:
 			return d
 		}

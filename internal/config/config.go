@@ -19,11 +19,25 @@ type Config struct {
 	// Rules are rule files and folders of them.
 	Rules []string
 	// Workers is how many goroutines match at once for each source. Zero means one for each core.
-	Workers int
-	Limits  Limits
-	Records Records
+	Workers    int
+	Limits     Limits
+	Records    Records
+	Checkpoint Checkpoint
 	// Sources is never empty.
 	Sources []Source
+	Sinks   []Sink
+}
+
+// Checkpoint says how often state is stored, and how much of it is kept.
+type Checkpoint struct {
+	// Interval runs from the start of one checkpoint to the start of the next, and MinPause from its end.
+	Interval, MinPause time.Duration
+	// Timeout is when an unfinished checkpoint counts as failed.
+	Timeout time.Duration
+	// Keep is how many are kept. It is at least 1.
+	Keep int
+	// FailOnError stops the service when a checkpoint fails.
+	FailOnError bool
 }
 
 // NATS says which server to use and how to log in.
@@ -59,6 +73,8 @@ type Records struct {
 type Limits struct {
 	Engine engine.Limits
 	Rules  rules.Limits
+	// ListBytes bounds a list that is uploaded.
+	ListBytes int
 }
 
 // Source is one input of events. It has Subjects, a Stream or both.
@@ -73,6 +89,9 @@ type Source struct {
 	Default bool
 	Start   Start
 	Time    engine.Time
+	Dedupe  engine.Dedupe
+	// Redact names the fields that records and logs do not show.
+	Redact []string
 }
 
 // Start is where a source begins to read. The zero value reads only new events.
@@ -84,12 +103,13 @@ type Start struct {
 // Default returns the settings that hold where nothing is configured.
 func Default() Config {
 	return Config{
-		NATS:    NATS{Listen: "127.0.0.1:4222"},
-		HTTP:    HTTP{Listen: "127.0.0.1:8080"},
-		Data:    "cepd-data",
-		Limits:  Limits{Engine: engine.DefaultConfig().Limits, Rules: rules.DefaultLimits()},
-		Records: Records{MaxAge: 7 * 24 * time.Hour, MaxBytes: 1 << 30},
-		Sources: []Source{defaultSource()},
+		NATS:       NATS{Listen: "127.0.0.1:4222"},
+		HTTP:       HTTP{Listen: "127.0.0.1:8080"},
+		Data:       "cepd-data",
+		Limits:     Limits{Engine: engine.DefaultConfig().Limits, Rules: rules.DefaultLimits(), ListBytes: 64 << 20},
+		Checkpoint: Checkpoint{Interval: 10 * time.Second, MinPause: time.Second, Timeout: 5 * time.Minute, Keep: 3},
+		Records:    Records{MaxAge: 7 * 24 * time.Hour, MaxBytes: 1 << 30},
+		Sources:    []Source{defaultSource()},
 	}
 }
 
@@ -103,16 +123,24 @@ func (c Config) LoadRules() (rules.Set, error) {
 	if len(c.Rules) == 0 {
 		return rules.Set{}, nil
 	}
+	return rules.Load(c.Rules, c.RuleOptions())
+}
+
+// RuleOptions returns what rules are checked against: c's limits and source names.
+func (c Config) RuleOptions() rules.Options {
 	options := rules.Options{Limits: c.Limits.Rules}
 	for _, s := range c.Sources {
 		options.Sources = append(options.Sources, s.Name)
 	}
-	return rules.Load(c.Rules, options)
+	return options
 }
 
-// Engine returns the settings of a source's engine, with those rules of the set that name that source or none.
+// Engine returns the settings of a source's engine, with the set's lists and those of its rules that name that source or none.
 func (c Config) Engine(s Source, set rules.Set) engine.Config {
-	settings := engine.Config{Source: s.Name, Time: s.Time, Limits: c.Limits.Engine, Workers: c.Workers}
+	settings := engine.Config{Source: s.Name, Time: s.Time, Dedupe: s.Dedupe, Redact: s.Redact, Limits: c.Limits.Engine, Workers: c.Workers}
+	for _, d := range set.Lists {
+		settings.Lists = append(settings.Lists, d.List)
+	}
 	for _, d := range set.Rules {
 		if d.Rule.Source == s.Name || d.Rule.Source == "" {
 			settings.Rules = append(settings.Rules, d.Rule)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/cepd/cepd/internal/yamlfile"
 )
@@ -15,17 +16,8 @@ const maxFileBytes = 1 << 20
 
 // unsupported holds, by section, the keys that are set aside for what cepd does not do.
 var unsupported = map[string]map[string]string{
-	"": {
-		"checkpoint": "checkpoint is not supported; remove it",
-		"sinks":      "sinks is not supported; remove it, and read records from the stream CEP or GET /v1/records",
-	},
-	"nats": {"replicas": "replicas is not supported; remove it"},
-	"sources": {
-		"dedupe":     "dedupe is not supported; remove it, and have producers set Nats-Msg-Id",
-		"redact":     "redact is not supported; remove it",
-		"partitions": "partitions is not supported; remove it",
-	},
-	"time": {"stallAfter": "stallAfter is not supported; remove it"},
+	"nats":    {"replicas": "replicas is not supported; remove it"},
+	"sources": {"partitions": "partitions is not supported; remove it"},
 }
 
 // readFile applies the file c.File to c. Its error is yamlfile.Problems.
@@ -74,6 +66,7 @@ func (r fileReader) root(v yamlfile.Value) {
 	c := r.config
 	keys{
 		"nats": r.nats, "http": r.http, "limits": r.limits, "records": r.records, "sources": r.sources,
+		"checkpoint": r.checkpoint, "sinks": r.sinks,
 		"data": r.path(&c.Data), "workers": r.setting(workersSetting),
 		"rules": func(v yamlfile.Value) {
 			items := v.Items()
@@ -126,9 +119,21 @@ func (r fileReader) limits(v yamlfile.Value) {
 func (r fileReader) records(v yamlfile.Value) {
 	records := &r.config.Records
 	keys{
-		"maxAge":   r.scalar(func(text string) error { return readPositiveDuration(&records.MaxAge, text) }),
+		"maxAge":   r.positiveDuration(&records.MaxAge),
 		"maxBytes": r.scalar(func(text string) error { return readSize(&records.MaxBytes, text, mostDiskGiB) }),
 	}.section(v, "`records: {maxAge: 7d, maxBytes: 1GiB}`")
+}
+
+func (r fileReader) checkpoint(v yamlfile.Value) {
+	const mostKept = 1000
+	c := &r.config.Checkpoint
+	keys{
+		"interval":    r.setting(checkpointSetting),
+		"minPause":    r.scalar(func(text string) error { return readDuration(&c.MinPause, text) }),
+		"timeout":     r.positiveDuration(&c.Timeout),
+		"keep":        r.scalar(func(text string) error { return readNumber(&c.Keep, text, 1, mostKept) }),
+		"failOnError": r.scalar(func(text string) error { return readBool(&c.FailOnError, text) }),
+	}.section(v, "`checkpoint: {interval: 10s, keep: 3}`")
 }
 
 func refuseTogether(fields []yamlfile.Value, first, second, why string) {
@@ -175,6 +180,31 @@ func (r fileReader) setting(s Setting) func(yamlfile.Value) {
 
 func (r fileReader) text(into *string) func(yamlfile.Value) {
 	return r.scalar(func(text string) error { return readText(into, text) })
+}
+
+func (r fileReader) positiveDuration(into *time.Duration) func(yamlfile.Value) {
+	return r.scalar(func(text string) error { return readPositiveDuration(into, text) })
+}
+
+// list returns a reader of one value, or of a list of at least one and none twice.
+func (r fileReader) list(into *[]string, noun string, check func(string) error) func(yamlfile.Value) {
+	return func(v yamlfile.Value) {
+		items := v.Items()
+		if len(items) == 0 && !v.Faulty() {
+			v.Report("%s is empty; list at least one, or remove the key", v.Name())
+		}
+		listed := map[string]bool{}
+		add := r.scalar(func(text string) error {
+			if listed[text] {
+				return errors.New("the " + noun + " is listed twice; keep one")
+			}
+			listed[text], *into = true, append(*into, text)
+			return check(text)
+		})
+		for _, item := range items {
+			add(item)
+		}
+	}
 }
 
 // path reads a path, which is relative to the file.

@@ -29,7 +29,7 @@ func variable(flag string) string {
 
 // Settings returns every setting that takes one value, in the order of the help.
 func Settings() []Setting {
-	return slices.Concat([]Setting{dataSetting, httpSetting, natsSetting, natsListenSetting, startSetting, workersSetting},
+	return slices.Concat([]Setting{dataSetting, httpSetting, natsSetting, natsListenSetting, startSetting, checkpointSetting, workersSetting},
 		timeSettings, limitSettings)
 }
 
@@ -61,6 +61,10 @@ var (
 	startSetting = Setting{
 		Flag: "start", key: "start", Serve: true, Usage: "`WHERE` to start reading: new, all, or a duration back (default new)",
 		setSource: func(s *Source, text string) error { return readStart(&s.Start, text) },
+	}
+	checkpointSetting = Setting{
+		Flag: "checkpoint-interval", key: "interval", Serve: true, Usage: "`DURATION` between checkpoints (default 10s)",
+		set: func(c *Config, text string) error { return readPositiveDuration(&c.Checkpoint.Interval, text) },
 	}
 	workersSetting = Setting{
 		Flag: "workers", key: "workers", Usage: "match on `N` goroutines (default: one for each core)",
@@ -98,6 +102,10 @@ var timeSettings = []Setting{
 		setSource: func(s *Source, text string) error { return readBound(&s.Time.Idle, text, "off") },
 	},
 	{
+		Flag: "stall-after", key: "stallAfter", Serve: true, Usage: "`DURATION` of silence after which time stops, or off (default off)",
+		setSource: func(s *Source, text string) error { return readStallAfter(&s.Time.StallAfter, text) },
+	},
+	{
 		Flag: "max-future", key: "maxFuture", Usage: "`DURATION` by which an event may be ahead of its arrival, or off (default 1h)",
 		setSource: func(s *Source, text string) error { return readBound(&s.Time.MaxFuture, text, "off") },
 	},
@@ -133,5 +141,13 @@ var limitSettings = []Setting{
 	{
 		Flag: "max-buffer-bytes", key: "bufferBytes", Usage: "`SIZE` of the events that may wait to be sorted (default 256MiB)",
 		set: func(c *Config, text string) error { return readSize(&c.Limits.Engine.BufferBytes, text, mostDiskGiB) },
+	},
+	{
+		Flag: "max-state-bytes", key: "stateBytes", Usage: "`SIZE` of all that a source's rules may keep (default 2GiB)",
+		set: func(c *Config, text string) error { return readSize(&c.Limits.Engine.StateBytes, text, mostDiskGiB) },
+	},
+	{
+		Flag: "max-list-bytes", key: "listBytes", Serve: true, Usage: "`SIZE` past which an uploaded list is refused (default 64MiB)",
+		set: func(c *Config, text string) error { return readSize(&c.Limits.ListBytes, text, 1) },
 	},
 }

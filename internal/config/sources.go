@@ -3,15 +3,18 @@ package config
 import (
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 	"unicode"
 
+	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/subject"
 	"github.com/cepd/cepd/internal/yamlfile"
 )
 
-// sourceName keeps a name fit to be a token of a subject.
-var sourceName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+// plainName keeps a name fit to be a token of a subject.
+var plainName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
 func (r fileReader) sources(v yamlfile.Value) {
 	if v.IsBlank() {
@@ -36,12 +39,14 @@ func (r fileReader) source(v yamlfile.Value) Source {
 	defaults := defaultSource()
 	s := Source{Time: defaults.Time}
 	fields := keys{
-		"name":     r.scalar(func(text string) error { return readSourceName(&s.Name, text) }),
+		"name":     r.scalar(func(text string) error { return readName(&s.Name, text) }),
 		"stream":   r.scalar(func(text string) error { return readStreamName(&s.Stream, text) }),
 		"create":   r.scalar(func(text string) error { return readBool(&s.Create, text) }),
 		"start":    r.sourceSetting(&s, startSetting),
 		"time":     func(v yamlfile.Value) { r.time(v, &s) },
-		"subjects": r.subjects(&s.Subjects),
+		"subjects": r.list(&s.Subjects, "subject", checkSubject),
+		"dedupe":   func(v yamlfile.Value) { s.Dedupe = r.dedupe(v) },
+		"redact":   r.list(&s.Redact, "field", checkFieldPath),
 	}.section(v, "`- name: events` with `subjects: [events.>]` below it")
 
 	has := func(key string) bool { _, found := yamlfile.Find(fields, key); return found }
@@ -61,7 +66,7 @@ func (r fileReader) source(v yamlfile.Value) Source {
 }
 
 func (r fileReader) time(v yamlfile.Value, s *Source) {
-	readers := keys{"lanes": r.subjects(&s.Time.Lanes)}
+	readers := keys{"lanes": r.list(&s.Time.Lanes, "subject", checkSubject)}
 	for _, setting := range timeSettings {
 		readers[setting.key] = r.sourceSetting(s, setting)
 	}
@@ -76,39 +81,50 @@ func (r fileReader) sourceSetting(source *Source, s Setting) func(yamlfile.Value
 	return r.scalarOf(get, func(text string) error { return s.applyToSource(source, text) })
 }
 
-// subjects returns a reader of one subject filter, or of a list of at least one.
-func (r fileReader) subjects(into *[]string) func(yamlfile.Value) {
-	return func(v yamlfile.Value) {
-		items := v.Items()
-		if len(items) == 0 && !v.Faulty() {
-			v.Report("%s is empty; list at least one, or remove the key", v.Name())
-		}
-		listed := map[string]bool{}
-		add := r.scalar(func(text string) error {
-			if listed[text] {
-				return errors.New("the subject is listed twice; keep one")
+func (r fileReader) dedupe(v yamlfile.Value) engine.Dedupe {
+	const example = "`dedupe: {by: id, for: 10m}`"
+	var d engine.Dedupe
+	fields := keys{
+		"by": r.scalarOf(yamlfile.Value.Expression, func(text string) error {
+			d.By = text
+			if problems := (engine.Dedupe{By: text, For: time.Second}).Validate(); len(problems) > 0 {
+				return errors.New(problems[0].Message)
 			}
-			listed[text], *into = true, append(*into, text)
-			return checkSubject(text)
-		})
-		for _, item := range items {
-			add(item)
-		}
+			return nil
+		}),
+		"for": r.positiveDuration(&d.For),
+	}.section(v, example)
+	if len(fields) < 2 && !v.Faulty() {
+		v.Report("dedupe needs an event's id and how long it is remembered, as in %s", example)
 	}
+	return d
 }
 
-func readSourceName(into *string, text string) error {
-	if !sourceName.MatchString(text) {
-		return errors.New("write 1 to 64 of the characters A-Z, a-z, 0-9, _ and -")
+// checkFieldPath refuses what looks like a pattern or an index, which would hide nothing.
+func checkFieldPath(text string) error {
+	if slices.Contains(strings.Split(text, "."), "") || strings.ContainsAny(text, "*[],") {
+		return errors.New("write a field with dots between its keys, as in card.number, and several in a list; " +
+			"a path passes through arrays, and hides all that lies below it")
 	}
-	*into = text
 	return nil
 }
 
-func readStreamName(into *string, text string) error {
-	if text == "CEP" {
-		return errors.New("reading cepd's own records as a source is not supported; name another stream")
+func checkName(text string) error {
+	if !plainName.MatchString(text) {
+		return errors.New("write 1 to 64 of the characters A-Z, a-z, 0-9, _ and -")
 	}
+	return nil
+}
+
+func readName(into *string, text string) error {
+	err := checkName(text)
+	if err == nil {
+		*into = text
+	}
+	return err
+}
+
+func readStreamName(into *string, text string) error {
 	if len(text) > 255 || strings.ContainsAny(text, `.*>/\`) || strings.ContainsFunc(text, isBlankOrControl) {
 		return errors.New(`write a stream's name, which has at most 255 characters and no space . * > / or \; a subject goes under subjects`)
 	}

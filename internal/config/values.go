@@ -46,6 +46,23 @@ func readSize[T int | int64](into *T, text string, mostGiB int64) error {
 	return nil
 }
 
+func readDuration(into *time.Duration, text string) error {
+	d, err := units.Duration(text)
+	if err == nil {
+		*into = d
+	}
+	return err
+}
+
+func readStallAfter(into *time.Duration, text string) error {
+	if text == "off" {
+		*into = 0
+	} else if err := readPositiveDuration(into, text); err != nil {
+		return fmt.Errorf("%w; or write off", err)
+	}
+	return nil
+}
+
 func readPositiveDuration(into *time.Duration, text string) error {
 	d, err := units.Duration(text)
 	if err != nil {

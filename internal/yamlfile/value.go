@@ -72,6 +72,9 @@ func (v Value) ReportKey(format string, args ...any) {
 	v.doc.report(positionOf(at), fmt.Sprintf(format, args...))
 }
 
+// MarkFaulty says that a problem inside the value has spoilt it.
+func (v Value) MarkFaulty() { v.doc.faulty[v.node] = true }
+
 // Faulty reports whether a problem with this very value has been reported.
 func (v Value) Faulty() bool { return v.doc.faulty[v.node] }
 

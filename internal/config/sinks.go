@@ -1,0 +1,141 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/yamlfile"
+)
+
+// Sink is a webhook that is sent the records of its Kinds, Rules and Labels.
+type Sink struct {
+	Name string
+	// URL may hold a secret.
+	URL string
+	// Format is json, slack or alertmanager.
+	Format string
+	// Kinds is never empty. The default is match and resolved.
+	Kinds []string
+	// Rules are ids. None means every rule.
+	Rules []string
+	// Labels must all be on a record.
+	Labels map[string]string
+	// Secret, if set, is the key of each request's HMAC signature. Only the format json has one.
+	Secret string
+	// Headers are added to each request, under their canonical names. They may hold secrets.
+	Headers map[string]string
+	// Timeout bounds one request. The default is 10s.
+	Timeout time.Duration
+}
+
+var (
+	sinkFormats = []string{"json", "slack", "alertmanager"}
+	recordKinds = []string{
+		string(engine.Match), string(engine.Resolved), string(engine.Timeout), string(engine.Late),
+		string(engine.Invalid), string(engine.Overflow), string(engine.Gap), string(engine.Stalled),
+	}
+	headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
+	// ownHeaders are set for each request, so that a configured value would be ignored or break it.
+	ownHeaders = []string{"Content-Length", "Transfer-Encoding", "Idempotency-Key"}
+)
+
+func (r fileReader) sinks(v yamlfile.Value) {
+	if v.IsBlank() {
+		return
+	}
+	lines := map[string]int{}
+	for _, item := range v.Items() {
+		sink := r.sink(item)
+		if line, taken := lines[sink.Name]; taken && sink.Name != "" {
+			item.Report("the sink on line %d has the same name; give each a name of its own", line)
+		}
+		lines[sink.Name] = item.Line()
+		r.config.Sinks = append(r.config.Sinks, sink)
+	}
+}
+
+func (r fileReader) sink(v yamlfile.Value) Sink {
+	s := Sink{Format: "json", Timeout: 10 * time.Second}
+	fields := keys{
+		"name":    r.scalar(func(text string) error { return readName(&s.Name, text) }),
+		"url":     r.scalar(func(text string) error { return readWebhook(&s.URL, text) }),
+		"format":  r.scalar(func(text string) error { s.Format = text; return checkChoice(text, sinkFormats) }),
+		"kinds":   r.list(&s.Kinds, "kind", func(text string) error { return checkChoice(text, recordKinds) }),
+		"rules":   r.list(&s.Rules, "rule", checkName),
+		"labels":  func(v yamlfile.Value) { s.Labels = r.labels(v) },
+		"secret":  r.text(&s.Secret),
+		"headers": func(v yamlfile.Value) { s.Headers = r.headers(v) },
+		"timeout": r.positiveDuration(&s.Timeout),
+	}.section(v, "`- name: pager` with `url: http://HOST:PORT` below it")
+	if v.Faulty() {
+		return s
+	}
+	for _, key := range []string{"name", "url"} {
+		if _, given := yamlfile.Find(fields, key); !given {
+			v.Report("the sink has no %s; add `%[1]s: %s`", key, strings.ToUpper(key))
+		}
+	}
+	if secret, given := yamlfile.Find(fields, "secret"); given && s.Format != "json" && slices.Contains(sinkFormats, s.Format) {
+		secret.ReportKey("only the format json is signed; remove secret, and put a token under headers")
+	}
+	if len(s.Kinds) == 0 {
+		s.Kinds = []string{string(engine.Match), string(engine.Resolved)}
+	}
+	return s
+}
+
+func (r fileReader) labels(v yamlfile.Value) map[string]string {
+	entries, _ := v.Entries("`labels: {severity: page}`")
+	labels := make(map[string]string, len(entries))
+	for _, e := range entries {
+		r.scalar(func(text string) error { labels[e.Name()] = text; return nil })(e)
+	}
+	return labels
+}
+
+func (r fileReader) headers(v yamlfile.Value) map[string]string {
+	entries, _ := v.Entries("`headers: {Authorization: \"Bearer ${TOKEN}\"}`")
+	headers := make(map[string]string, len(entries))
+	for _, e := range entries {
+		name := http.CanonicalHeaderKey(e.Name())
+		switch _, repeated := headers[name]; {
+		case !headerName.MatchString(name):
+			e.ReportKey("this is not a header's name; write letters, digits and -")
+		case slices.Contains(ownHeaders, name):
+			e.ReportKey("cepd sets %s itself; remove it", name)
+		case repeated:
+			e.ReportKey("%s is given twice, as case does not count in a header's name; keep one", name)
+		default:
+			r.scalar(func(text string) error {
+				if headers[name] = text; strings.ContainsFunc(text, unicode.IsControl) {
+					return errors.New("a header cannot hold a line break or another control character; remove it")
+				}
+				return nil
+			})(e)
+		}
+	}
+	return headers
+}
+
+func readWebhook(into *string, text string) error {
+	if u, err := url.Parse(text); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return errors.New("write http://HOST:PORT/PATH or https://HOST/PATH, with any password percent-encoded")
+	}
+	*into = text
+	return nil
+}
+
+func checkChoice(text string, choices []string) error {
+	if !slices.Contains(choices, text) {
+		return fmt.Errorf("write one of %s", strings.Join(choices, ", "))
+	}
+	return nil
+}

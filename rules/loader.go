@@ -1,0 +1,135 @@
+package rules
+
+import (
+	"fmt"
+
+	"github.com/cepd/cepd/internal/yamlfile"
+)
+
+// loader gathers the rules, lists and problems of several files.
+type loader struct {
+	options Options
+	set     Set
+	// readers has one for each rule of the set. They validate last, since a rule may use a list of any file.
+	readers []ruleReader
+	inputs  []input
+	places  map[claim]string // as file:line
+}
+
+// input is a file that was parsed, or else why something was not.
+type input struct {
+	file    *yamlfile.File
+	problem Problem
+}
+
+// claim is a rule's id or a list's name.
+type claim struct{ owner, key, name string }
+
+func newLoader(options Options) *loader {
+	options.Limits = options.Limits.withDefaults()
+	return &loader{options: options, places: map[claim]string{}}
+}
+
+func (l *loader) refuse(p Problem) { l.inputs = append(l.inputs, input{problem: p}) }
+
+func (l *loader) result() (Set, error) {
+	lists := l.set.lists(l.options)
+	for i, r := range l.readers {
+		r.validate(l.set.Rules[i].Rule, lists)
+	}
+	var problems Problems
+	for _, in := range l.inputs {
+		if in.file != nil {
+			problems = append(problems, problemsOf(in.file)...)
+		} else {
+			problems = append(problems, in.problem)
+		}
+	}
+	if len(problems) > 0 {
+		return Set{}, problems
+	}
+	return l.set, nil
+}
+
+func problemsOf(file *yamlfile.File) (problems Problems) {
+	for _, p := range file.Problems() {
+		problems = append(problems, Problem(p))
+	}
+	return problems
+}
+
+// parse reads a file, and reports whether it had anything in it, good or bad.
+func (l *loader) parse(name string, data []byte) (found bool) {
+	limit := l.options.Limits.FileBytes
+	if len(data) > limit {
+		l.refuse(Problem{
+			File: name, Message: fmt.Sprintf("the file is over the limit of %d bytes; split it, or raise limits.ruleFileBytes", limit),
+		})
+		return true
+	}
+	file := yamlfile.New(name, data, limit)
+	l.inputs = append(l.inputs, input{file: file})
+	for root := range file.Documents() {
+		found = found || len(root.Items()) > 0
+		l.document(name, file, root)
+	}
+	return found || file.Failed()
+}
+
+func (l *loader) document(name string, file *yamlfile.File, root yamlfile.Value) {
+	ruleOf := map[int]int{} // from the index of an item to that of its rule
+	for i, v := range root.Items() {
+		switch entries, ok := v.Entries(ruleSchema.Example); {
+		case file.Full():
+			return
+		case !ok:
+		case isListDocument(entries):
+			l.list(name, v, entries)
+		case len(entries) == 1 && entries[0].Name() == "rules":
+			entries[0].ReportKey("a rule file is the list of rules itself; remove the key `rules:`")
+		default:
+			ruleOf[i] = len(l.set.Rules)
+			l.rule(name, v)
+		}
+	}
+	if file.Failed() || len(ruleOf) == 0 {
+		return
+	}
+	texts := root.Sources()
+	for item, rule := range ruleOf {
+		l.set.Rules[rule].Text = texts[item]
+	}
+}
+
+func (l *loader) rule(file string, v yamlfile.Value) {
+	r := ruleReader{options: l.options, whole: v, values: map[string]yamlfile.Value{}}
+	d := Definition{Rule: r.read(), File: file, Line: v.Line()}
+	if d.Rule.ID != "" {
+		id, _ := r.valueAt([]string{"id"})
+		l.claim(claim{"rule", "id", d.Rule.ID}, file, v, id)
+	}
+	l.set.Rules, l.readers = append(l.set.Rules, d), append(l.readers, r)
+}
+
+func (l *loader) list(file string, v yamlfile.Value, entries []yamlfile.Value) {
+	list := readListDocument("", v)
+	if list == nil {
+		return
+	}
+	if name, found := yamlfile.Find(entries, "list"); found {
+		l.claim(claim{"list", "name", list.Name()}, file, v, name)
+	}
+	l.set.Lists = append(l.set.Lists, ListDefinition{List: list, File: file, Line: v.Line()})
+}
+
+// claim reports an id or a name that is taken.
+func (l *loader) claim(c claim, file string, whole, at yamlfile.Value) {
+	if at.Line() < whole.Line() { // merged in from elsewhere
+		at = whole
+	}
+	if first, taken := l.places[c]; taken {
+		at.Report("duplicate %s %s %.64q, first used at %s; give each %[1]s its own %[2]s", c.owner, c.key, c.name, first)
+		return
+	}
+	l.places[c] = fmt.Sprintf("%s:%d", file, at.Line())
+}
