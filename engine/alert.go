@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/internal/keyed"
+	"github.com/cepd/cepd/internal/trace"
 	"github.com/cepd/cepd/internal/wire"
 )
 
@@ -36,8 +37,11 @@ func (r *rule) suppressionForgotten(n *note) int64 {
 // match lets a match through, unless its key is firing or it is suppressed.
 func (p *reporter) match(o *output) {
 	r := o.rule
-	if r.firesOnce() && r.firing.find(o.key) != nil || r.Suppress.For > 0 && p.suppress(o) {
-		o.json = nil
+	if r.firesOnce() && r.firing.find(o.key) != nil {
+		p.withhold(o, trace.Firing, 0)
+		return
+	}
+	if r.Suppress.For > 0 && p.suppress(o) {
 		return
 	}
 	r.counts.matches++
@@ -56,6 +60,7 @@ func (p *reporter) suppress(o *output) bool {
 		if e != nil && o.time < later(e.State.since, int64(r.Suppress.For)) {
 			r.suppressed.put(e, o.suppressBy, note{since: e.State.since, count: e.State.count + 1})
 			r.counts.suppressed++
+			p.withhold(o, trace.Suppressed, later(e.State.since, int64(r.Suppress.For)))
 			return true
 		}
 		if e != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/buffer"
+	"github.com/cepd/cepd/internal/trace"
 	"github.com/cepd/cepd/nfa"
 )
 
@@ -30,6 +31,9 @@ func (e *Engine) Apply(b *Batch) ([]Record, error) {
 	for i := range b.items {
 		m, it := &b.messages[i], &b.items[i]
 		e.arrivals, e.messages, e.stalled = e.arrivals+1, e.messages+1, false
+		if it.arrival != nil {
+			it.arrival.event.Arrival = e.arrivals
+		}
 		switch {
 		case it.invalid:
 			e.invalid++
@@ -37,6 +41,9 @@ func (e *Engine) Apply(b *Batch) ([]Record, error) {
 			e.reporter.invalid(i, m, b.invalid[i])
 		case b.ids != nil && e.isDuplicate(b.ids[i], it.time):
 			e.duplicates++
+			if e.tracer != nil {
+				e.traceUnoffered(trace.Duplicate, instant{cause: i, time: e.progress.frontier}, it.arrival)
+			}
 			e.watermark.Interrupt()
 		default:
 			if err := e.admit(i, m, it); err != nil {
@@ -60,9 +67,12 @@ func (e *Engine) admit(cause int, m *Message, it *item) error {
 	if it.time < frontier {
 		e.late++
 		e.reporter.late(cause, m, it.time, frontier-1)
+		if e.tracer != nil {
+			e.traceUnoffered(trace.Late, instant{cause: cause, time: frontier}, it.arrival)
+		}
 		e.updateWindows(cause, it.arrival, frontier)
 	} else if a := it.arrival; a != nil {
-		a.event.Time, a.event.Arrival = it.time, e.arrivals
+		a.event.Time = it.time
 		e.buffer(a)
 	}
 	e.release(cause)
@@ -97,6 +107,9 @@ func (e *Engine) release(cause int) {
 			return
 		}
 		e.waitingBytes -= a.size
+		if e.tracer != nil && len(a.routes) == 0 {
+			e.traceUnoffered(trace.Filtered, instant{cause: cause, time: a.time}, a)
+		}
 		for i := range a.routes {
 			e.assign(task{event: a.event, route: &a.routes[i], cause: cause, time: a.time})
 		}

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/trace"
 )
 
 // Logical sizes. They are near the real ones, but depend on nothing that a restart or another machine would change.
@@ -129,8 +130,8 @@ func (w *worker) pieces(r *rule, visit func(piece)) {
 		for _, e := range slices.CompactFunc(events, func(a, b *event.Event) bool { return a.Arrival == b.Arrival }) {
 			size += eventBytes + int64(len(e.Raw()))
 		}
-		for since := range run.State.Starts() {
-			visit(piece{since: since, size: size / int64(run.State.Attempts()), key: run.Key(), worker: w, run: run})
+		for a := range run.State.All() {
+			visit(piece{since: a.First().Time, size: size / int64(run.State.Attempts()), key: run.Key(), worker: w, run: run})
 		}
 	}
 }
@@ -180,7 +181,7 @@ func (e *Engine) oldest(at int, size int64) (pieces []piece, total int64) {
 // evict drops the oldest pieces of one of measure's sizes, and returns their size.
 func (e *Engine) evict(at int, size int64, cause int) int64 {
 	pieces, freed := e.oldest(at, size)
-	now := instant{cause: cause, time: e.progress.frontier, phase: atEvent}
+	now := instant{cause: cause, time: e.progress.frontier, phase: atEviction}
 	if at == len(e.rules) {
 		for _, p := range pieces {
 			p.ledger.Remove(p.note)
@@ -218,7 +219,7 @@ func (e *Engine) evict(at int, size int64, cause int) int64 {
 // trim drops a run's oldest attempts.
 func (w *worker) trim(r *run, count int, now instant) {
 	w.open(r)
-	w.host.now = now
+	w.at(now, trace.Deadline)
 	w.machine.Trim(r.Owner().rule.program, &r.State, r.State.Attempts()-count)
 	w.close(r, true)
 }

@@ -14,6 +14,7 @@ import (
 type aggregate struct {
 	window.Aggregate
 	value, condition *cond.Expr // either may be nil
+	read             *cond.Expr // gives its result
 }
 
 // compileWindow returns the scope in which a window's aggregates are read.
@@ -27,8 +28,8 @@ func (c *ruleCompiler) compileWindow() cond.Scope {
 	scope := cond.Scope{Match: true}
 	var functions []window.Aggregate
 	for _, output := range c.Aggregates {
-		c.checkAggregateName(output.Name, scope.Values)
 		a := c.compileAggregate(output)
+		a.read = c.compileAggregateName(output.Name, scope.Values)
 		scope.Values, c.aggregates, functions = append(scope.Values, output.Name), append(c.aggregates, a), append(functions, a.Aggregate)
 	}
 	program, problems := window.Compile(window.Spec(*c.Window), functions, window.Options{Watch: c.firesOnce()})
@@ -43,16 +44,17 @@ func (c *ruleCompiler) compileWindow() cond.Scope {
 
 var identifier = regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)
 
-func (c *ruleCompiler) checkAggregateName(name string, earlier []string) {
+func (c *ruleCompiler) compileAggregateName(name string, earlier []string) *cond.Expr {
 	path := []string{"aggregate", name}
 	if slices.Contains(earlier, name) {
 		c.report(path, "two aggregates are named %q; rename one", name)
-		return
+		return nil
 	}
-	x, _ := c.compiler.Compile(name, cond.Scope{Match: true, Values: []string{name}})
+	x, _ := c.compiler.Compile(name, cond.Scope{Match: true, Values: append(slices.Clip(earlier), name)})
 	if !identifier.MatchString(name) || name == "key" || x == nil || len(x.Values()) == 0 {
 		c.report(path, "having could not read an aggregate named %q; use letters, digits and _, and no word of the language", name)
 	}
+	return x
 }
 
 func (c *ruleCompiler) compileAggregate(output Output) aggregate {

@@ -40,6 +40,7 @@ type Engine struct {
 	voice    voice
 	workers  []*worker
 	reporter reporter
+	tracer   *tracer // nil unless it explains
 
 	stores   uint64    // how many stores have been given an id
 	snapshot *Snapshot // the last

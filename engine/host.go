@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/cepd/cepd/internal/cond"
 	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/trace"
 )
 
 // host answers the questions of a worker's machine, and turns its results into outputs.
@@ -16,6 +17,7 @@ type host struct {
 	key    string
 	now    instant
 	event  *event.Event
+	tracer *tracer      // set while that is being explained
 	bare   *event.Event // event without its slots, once an attempt has asked for that
 
 	env      cond.Env
@@ -51,7 +53,7 @@ func (h *host) answer(x *cond.Expr) *answer {
 
 // mayMeet lets an error through, so that Meets counts it.
 func (h *host) mayMeet(guard *cond.Expr) bool {
-	if guard == nil {
+	if guard == nil || h.tracer != nil {
 		return true
 	}
 	a := h.answer(guard)
@@ -90,7 +92,10 @@ func (h *host) note(err error, e *event.Event) {
 	}
 }
 
-func (h *host) Keep() *event.Event {
+func (h *host) Keep(step int, after *attempt) *event.Event {
+	if after == nil || after.LastStep() < step {
+		h.runner.reached[step]++
+	}
 	h.growth += partBytes + attemptBytes + entryBytes + eventBytes + int64(len(h.event.Raw())+len(h.key))
 	return h.kept()
 }
@@ -113,6 +118,9 @@ func (h *host) Accepts(match *attempt) bool {
 	}
 	passes, err := having.Test(h.envOf(match))
 	h.note(err, match.Last())
+	if !passes && h.tracer != nil {
+		h.tracer.add(trace.Effect{What: trace.Refused, Attempt: h.runner.rule.partsOf(match), Why: h.tracer.whyRefused(&h.env)})
+	}
 	return passes
 }
 
@@ -150,6 +158,9 @@ func (h *host) endMatch(env *cond.Env, last *event.Event) {
 
 func (h *host) Timeout(of *attempt, deadline int64, waitingFor []int) {
 	r := h.runner.rule
+	if h.tracer != nil {
+		h.tracer.add(trace.Effect{What: trace.Timeout, Attempt: r.partsOf(of)})
+	}
 	if r.NoTimeouts {
 		return
 	}

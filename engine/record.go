@@ -21,6 +21,8 @@ const (
 	Stalled Kind = "stalled"
 	// Gap is input or state that was lost.
 	Gap Kind = "gap"
+	// Trace is something that happened to the key of [NewExplainer]. Its JSON has no id.
+	Trace Kind = "trace"
 )
 
 // Record is one output.

@@ -13,6 +13,8 @@ type instant struct {
 	cause int
 	time  int64
 	phase phase
+	// serial is the event's arrival, which orders one key's outputs where they do not all come from its worker.
+	serial uint64
 }
 
 // phase orders what happens at one time.
@@ -24,6 +26,7 @@ const (
 	atAlertEnd
 	atDeadline
 	atEvent
+	atEviction
 )
 
 // output is a record, or something that may become one, with its place in the order.
@@ -51,7 +54,7 @@ func compareOutputs(a, b *output) int {
 	if a.rule == nil || b.rule == nil {
 		return cmp.Compare(a.made, b.made)
 	}
-	return cmp.Or(strings.Compare(a.rule.ID, b.rule.ID), strings.Compare(a.key, b.key), cmp.Compare(a.made, b.made))
+	return cmp.Or(strings.Compare(a.rule.ID, b.rule.ID), strings.Compare(a.key, b.key), cmp.Compare(a.serial, b.serial), cmp.Compare(a.made, b.made))
 }
 
 // reporter merges the workers' outputs into one order, and makes the decisions that depend on that order.
@@ -105,7 +108,7 @@ func (p *reporter) report(records []Record) []Record {
 func (p *reporter) appendRecords(records []Record) []Record {
 	records = slices.Grow(records, len(p.sorted))
 	for _, o := range p.sorted {
-		if o.json == nil {
+		if t := p.engine.tracer; o.json == nil || t != nil && (o.rule == nil || o.key != t.key) {
 			continue
 		}
 		name := p.source
@@ -125,8 +128,9 @@ func (p *reporter) judge(o *output) {
 		p.resolve(o)
 	case Overflow:
 		p.overflow(o)
-	default:
+	case Timeout:
 		o.rule.counts.timeouts++
+	default:
 	}
 }
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/cepd/cepd/internal/keyed"
+	"github.com/cepd/cepd/internal/trace"
 	"github.com/cepd/cepd/internal/window"
 	"github.com/cepd/cepd/internal/wire"
 )
@@ -56,11 +57,13 @@ func (w *worker) feed(s *windowState, t *task) {
 		s.alarm = alarm{}
 		h.growth += entryBytes + int64(len(h.key))
 	}
-	h.now, h.alarm, h.position = t.instant(), &s.alarm, t.event.Position
+	h.alarm, h.position = &s.alarm, t.event.Position
 	var added int
 	if t.late {
+		w.at(t.instant(), trace.Late)
 		added, _ = w.windows.OfferLate(r.window, &s.State, t.event.Time, t.time, h.inputsOf(r))
 	} else {
+		w.at(t.instant(), trace.Event)
 		added = w.windows.Offer(r.window, &s.State, t.time, h.inputsOf(r))
 	}
 	h.growth += int64(added)
@@ -69,7 +72,7 @@ func (w *worker) feed(s *windowState, t *task) {
 func (w *worker) expireWindow(s *windowState, until int64) {
 	h := &w.windowHost
 	for deadline := s.Deadline(); deadline <= until; deadline = s.Deadline() {
-		h.now = instant{cause: w.engine.progress.causeOf(deadline), time: deadline, phase: atDeadline}
+		w.atDeadline(deadline)
 		h.alarm, h.position = &s.alarm, 0
 		w.windows.Expire(h.runner.rule.window, &s.State)
 	}

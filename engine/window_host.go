@@ -2,9 +2,11 @@ package engine
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/cepd/cepd/internal/cond"
 	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/trace"
 	"github.com/cepd/cepd/internal/window"
 )
 
@@ -64,11 +66,16 @@ func (h *windowHost) Test(t *window.Test) (reported bool) {
 		a.holds, a.holdsSince = true, h.now.time
 	}
 	if !a.fired && h.now.time < later(a.holdsSince, int64(r.For)) {
+		if h.tracer != nil {
+			h.tracer.add(trace.Effect{What: trace.Pending, Why: fmt.Sprintf("having has held for %v of %v", time.Duration(h.now.time-a.holdsSince), r.For)})
+		}
 		return false
 	}
 	// A match that was suppressed is tried again, so that a fault which outlasts the suppression is reported.
 	if !a.fired || r.Suppress.For > 0 {
 		h.report(t)
+	} else if h.tracer != nil {
+		h.tracer.add(trace.Effect{What: trace.Firing})
 	}
 	a.fired = true
 	return true
@@ -82,12 +89,15 @@ func (h *windowHost) Gone(int64) {
 }
 
 func (h *windowHost) holds(t *window.Test) bool {
-	having := h.runner.rule.having
-	if having == nil {
-		return true
+	passes := true
+	if having := h.runner.rule.having; having != nil {
+		var err error
+		passes, err = having.Test(h.envOfWindow(t, having.Values()))
+		h.note(err, h.blamed())
 	}
-	passes, err := having.Test(h.envOfWindow(t, having.Values()))
-	h.note(err, h.blamed())
+	if h.tracer != nil {
+		h.tracer.tested(h, t, passes)
+	}
 	return passes
 }
 

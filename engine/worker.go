@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/cepd/cepd/internal/event"
 	"github.com/cepd/cepd/internal/keyed"
+	"github.com/cepd/cepd/internal/trace"
 	"github.com/cepd/cepd/internal/window"
 	"github.com/cepd/cepd/nfa"
 )
@@ -49,7 +50,9 @@ type task struct {
 	late bool
 }
 
-func (t *task) instant() instant { return instant{cause: t.cause, time: t.time, phase: atEvent} }
+func (t *task) instant() instant {
+	return instant{cause: t.cause, time: t.time, phase: atEvent, serial: t.event.Arrival}
+}
 
 // runner is one worker's share of a rule.
 type runner struct {
@@ -66,6 +69,7 @@ type runner struct {
 	// startRound is the worker's round if the task's event may begin an attempt, and has not been offered yet.
 	startRound     uint64
 	attempts, held int
+	reached        []uint64 // by step
 	tally
 }
 
@@ -79,7 +83,7 @@ func newWorker(e *Engine, index int) *worker {
 }
 
 func (w *worker) newRunner(r *rule) *runner {
-	rn := &runner{rule: r}
+	rn := &runner{rule: r, reached: make([]uint64, len(r.steps))}
 	if r.window != nil {
 		rn.windows = keyed.NewShard(r.space.windows[w.index], rn)
 		rn.shard = rn.windows
@@ -149,6 +153,11 @@ func (w *worker) resolve(c *class, t *task) {
 
 func (w *worker) findStarting(c *class) {
 	w.starting = w.starting[:0]
+	if t := w.engine.tracer; t != nil { // it says why an event starts nothing, too
+		t.rule.runners[w.index].startRound = w.round
+		w.starting = append(w.starting, t.rule.runners[w.index])
+		return
+	}
 	w.startsAt = c.starts.AppendCandidates(w.startsAt[:0], w.host.event)
 	for _, at := range w.startsAt {
 		if rn := c.starters[at].runners[w.index]; rn.startRound != w.round && w.host.mayMeet(c.startGuards[at]) {
@@ -186,7 +195,7 @@ func (w *worker) add(rn *runner, key string, hash keyed.Hash, state runState) {
 
 func (w *worker) offer(state *runState, t *task, mayStart bool) (changed bool) {
 	program := w.host.runner.rule.program
-	w.host.now = t.instant()
+	w.at(t.instant(), trace.Event)
 	if !w.machine.Offer(program, state, mayStart) {
 		return false
 	}
@@ -199,7 +208,7 @@ func (w *worker) offer(state *runState, t *task, mayStart bool) (changed bool) {
 // expire passes a run's deadlines up to a time, and reports whether it had any.
 func (w *worker) expire(r *run, until int64) (passed bool) {
 	for deadline := r.State.Deadline(); deadline <= until; deadline = r.State.Deadline() {
-		w.host.now = instant{cause: w.engine.progress.causeOf(deadline), time: deadline, phase: atDeadline}
+		w.atDeadline(deadline)
 		w.machine.Expire(r.Owner().rule.program, &r.State)
 		passed = true
 	}
@@ -228,15 +237,26 @@ func (w *worker) passRunDeadlines(rn *runner, frontier int64) {
 
 // endRuns ends the runs that have no deadline.
 func (w *worker) endRuns() {
-	w.host.now = instant{time: nfa.Never, phase: atDeadline}
 	for _, rn := range w.runners {
 		for rn.runs != nil && rn.runs.Len() > 0 {
 			r := rn.runs.Due(keyed.Never)
 			w.open(r)
+			w.at(instant{time: nfa.Never, phase: atDeadline}, trace.End)
 			w.machine.End(rn.rule.program, &r.State)
 			w.close(r, true)
 		}
 	}
+}
+
+// at says what the host's key is about to be shown, and when.
+func (w *worker) at(now instant, what trace.What) {
+	if w.host.now = now; w.engine.tracer != nil {
+		w.watch(what)
+	}
+}
+
+func (w *worker) atDeadline(deadline int64) {
+	w.at(instant{cause: w.engine.progress.causeOf(deadline), time: deadline, phase: atDeadline}, trace.Deadline)
 }
 
 // open and close go around whatever may change a run.

@@ -22,7 +22,11 @@ func (m *Machine[E]) advance(attempt []thread[E]) {
 		}
 		t.flags &^= fresh
 	}
+	m.finished = false
 	m.settle(attempt, noDeadline)
+	if m.observer != nil && len(m.takes) == 0 && !m.finished && !slices.ContainsFunc(attempt, func(t thread[E]) bool { return t.open != 0 }) {
+		m.note(Ended, attempt[0].attempt, none, none)
+	}
 }
 
 // findGreedy lists the greedy steps that can take the event through one of the attempt's ways.
@@ -44,22 +48,31 @@ func (m *Machine[E]) greedyTakes(step int) bool { return slices.Contains(m.greed
 
 // follow offers the event to one way, and reports whether the way stays open.
 func (m *Machine[E]) follow(t *thread[E], from *step, w *way) bool {
-	if m.closesUnseen(t, w) || len(m.greedy) > 0 && t.yields(m.program, w, m.greedyTakes) {
+	if m.closesUnseen(t, w) {
+		m.noteClosing(t.attempt, w)
+		return false
+	}
+	if len(m.greedy) > 0 && t.yields(m.program, w, m.greedyTakes) {
+		m.note(Yielded, t.attempt, w.to, none)
 		return false
 	}
 	if w.to != finish {
 		meets := m.meets(m.program.steps[w.to].where, t.attempt)
 		if meets && !m.meetsAny(w.untilBlocks, t.attempt) {
 			m.addTake(take{step: w.to, counts: t.counts().along(from, w)})
+		} else if m.observer != nil {
+			m.noteRefusal(t.attempt, w)
 		}
 		if w.contiguity == strict || w.contiguity == relaxed && meets {
 			return false
 		}
 	}
-	if t.flags&fresh != 0 && len(w.notNextRepeat) > 0 && t.counts().reachedMin(from, w.level) && m.forbids(w.notNextRepeat, t.attempt) {
+	if t.flags&fresh != 0 && len(w.notNextRepeat) > 0 && t.counts().reachedMin(from, w.level) && m.forbids(w.notNextRepeat, t.attempt) ||
+		m.forbids(w.notFollowedBy, t.attempt) {
+		m.noteClosing(t.attempt, w)
 		return false
 	}
-	return !m.forbids(w.notFollowedBy, t.attempt)
+	return true
 }
 
 // addTake keeps only the takes that no other covers. Nested counts would otherwise give an attempt a thread for each
@@ -83,6 +96,7 @@ func (m *Machine[E]) closesUnseen(t *thread[E], w *way) bool {
 func (m *Machine[E]) forbids(negations []int, attempt *Attempt[E]) bool {
 	for _, step := range negations {
 		if m.meets(m.program.steps[step].where, attempt) {
+			m.lastNegation = step
 			return true
 		}
 	}
@@ -92,6 +106,7 @@ func (m *Machine[E]) forbids(negations []int, attempt *Attempt[E]) bool {
 func (m *Machine[E]) meetsAny(conditions []int, attempt *Attempt[E]) bool {
 	for _, condition := range conditions {
 		if m.meets(condition, attempt) {
+			m.lastMet, m.lastNegation = condition, none
 			return true
 		}
 	}

@@ -49,6 +49,12 @@ func (a *Attempt[E]) head() *Attempt[E] {
 	return a.jump
 }
 
+// First returns the attempt's first event.
+func (a *Attempt[E]) First() E { return a.head().jump.event }
+
+// LastStep returns the step that took the attempt's last event.
+func (a *Attempt[E]) LastStep() int { return int(a.step) }
+
 // Last returns the attempt's last event.
 func (a *Attempt[E]) Last() E { return a.event }
 
@@ -105,7 +111,7 @@ func (a *Attempt[E]) AppendTaken(dst []Taken[E]) []Taken[E] {
 	return dst
 }
 
-func (a *Attempt[E]) start() moment { return momentOf(a.head().jump.event) }
+func (a *Attempt[E]) start() moment { return momentOf(a.First()) }
 
 func (a *Attempt[E]) lastTime() int64 {
 	time, _ := a.event.Order()

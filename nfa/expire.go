@@ -62,6 +62,9 @@ func (m *Machine[E]) closeDue(attempt []thread[E], now int64, finishes bool) {
 				continue
 			}
 			t.open &^= 1 << at
+			if now != Never {
+				m.note(Expired, t.attempt, w.to, none)
+			}
 			if finishes {
 				m.waitingFor = append(m.waitingFor, w.notNext...)
 			} else {
@@ -78,7 +81,10 @@ func (m *Machine[E]) End(p *Program, s *State[E]) {
 	for len(s.threads) > 0 {
 		attempt := s.threads[:attemptLen(s.threads)]
 		m.closeDue(attempt, Never, false)
-		m.settle(attempt, noDeadline)
+		m.finished = false
+		if m.settle(attempt, noDeadline); !m.finished {
+			m.note(Ended, attempt[0].attempt, none, none)
+		}
 		s.dropOldest()
 	}
 	m.waitingFor = m.waitingFor[:0]

@@ -119,7 +119,7 @@ func (h *host) Meets(condition int, a *nfa.Attempt[event]) bool {
 	return holds(h.program.Conditions()[condition].Source, h.event, h.eventsOf(a))
 }
 
-func (h *host) Keep() event { return h.event }
+func (h *host) Keep(int, *nfa.Attempt[event]) event { return h.event }
 
 func (h *host) Accepts(match *nfa.Attempt[event]) bool {
 	return h.having == "" || holds(h.having, match.Last(), h.eventsOf(match))

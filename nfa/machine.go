@@ -11,8 +11,8 @@ type Host[E Event] interface {
 	MayMeet(condition int) bool
 	// Meets reports whether the event meets the condition after the attempt, which is nil for a first step.
 	Meets(condition int, attempt *Attempt[E]) bool
-	// Keep returns the event for an attempt to hold.
-	Keep() E
+	// Keep returns the event for a step to hold after the attempt, which is nil for a first step.
+	Keep(step int, attempt *Attempt[E]) E
 	// Accepts is asked about each match before the skip strategy sees it.
 	Accepts(match *Attempt[E]) bool
 	// Match takes a match. Its time is that of its last event, or of the deadline that completed it.
@@ -23,7 +23,10 @@ type Host[E Event] interface {
 
 // Machine steps states through programs. It has only scratch space of its own, and is for one goroutine.
 type Machine[E Event] struct {
-	host Host[E]
+	host     Host[E]
+	observer func(Note[E])
+	// For the observer: the until that was last met, and the negation, if one was met after it.
+	lastMet, lastNegation int
 
 	// What the call under way is about.
 	program *Program
@@ -31,6 +34,7 @@ type Machine[E Event] struct {
 
 	next       []thread[E] // the threads after this event
 	takes      []take
+	finished   bool  // the attempt at hand has become a match
 	greedy     []int // the greedy steps that can take the event in the attempt at hand
 	waitingFor []int
 	answers    []answer // by condition
@@ -114,6 +118,9 @@ func (m *Machine[E]) begin() bool {
 	for i := range p.start {
 		w := &p.start[i]
 		if !m.meets(p.steps[w.to].where, nil) || m.meetsAny(w.untilBlocks, nil) {
+			if m.observer != nil {
+				m.noteRefusal(nil, w)
+			}
 			continue
 		}
 		if p.steps[w.to].greedy {
@@ -141,7 +148,8 @@ func (m *Machine[E]) grow(parent *Attempt[E]) {
 		}
 		to := &p.steps[first.step]
 		born := len(m.next)
-		longer := parent.extend(first.step, m.host.Keep())
+		longer := parent.extend(first.step, m.host.Keep(first.step, parent))
+		m.note(Took, longer, first.step, none)
 		for _, t := range m.takes[i:] {
 			if t.step != first.step {
 				continue
@@ -198,6 +206,7 @@ func (m *Machine[E]) finish(attempt []thread[E], byWaiting bool, time int64) {
 			t.flags |= waited
 		}
 	}
+	m.finished = true
 	if match := attempt[0].attempt; m.host.Accepts(match) {
 		m.hold(match, time)
 	}

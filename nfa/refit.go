@@ -18,4 +18,3 @@ func (p *Program) NeedsRefit(old *Program) bool {
 			slices.EqualFunc(a.ways, b.ways, func(a, b way) bool { return a.limit == b.limit })
 	})
 }
-

@@ -42,10 +42,16 @@ func (m *Machine[E]) hold(match *Attempt[E], time int64) {
 	cutsOwnStart := m.program.skip == pattern.SkipToNext || m.program.skip == pattern.SkipPastLastEvent
 	switch list := *s.held; {
 	case cutsOwnStart && at > 0 && list[at-1].start == h.start:
+		m.note(Skipped, match, none, none)
+		return
 	case cutsOwnStart && at < len(list) && list[at].start == h.start:
+		m.note(Skipped, list[at].match, none, none)
 		list[at] = h
 	default:
 		*s.held = slices.Insert(list, at, h)
+	}
+	if m.observer != nil && s.startsBefore(h.start) {
+		m.note(Held, match, none, none)
 	}
 }
 
@@ -62,9 +68,11 @@ func (m *Machine[E]) release() {
 		m.host.Match(best.match, best.time)
 		cut := m.cut(best)
 		for len(rest) > 0 && rest[0].start.compare(cut) < 0 {
+			m.note(Skipped, rest[0].match, none, none)
 			rest = rest[1:]
 		}
 		for s.startsBefore(cut) {
+			m.note(Skipped, s.threads[0].attempt, none, none)
 			s.dropOldest()
 		}
 	}

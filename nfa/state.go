@@ -14,10 +14,10 @@ type State[E Event] struct {
 // Attempts returns how many attempts are open. Where there are none, no match is held either.
 func (s *State[E]) Attempts() int { return int(s.attempts) }
 
-// Starts yields the time at which each open attempt began, oldest first.
-func (s *State[E]) Starts() iter.Seq[int64] {
-	return func(yield func(int64) bool) {
-		for rest := s.threads; len(rest) > 0 && yield(rest[0].attempt.start().time); {
+// All yields the open attempts, oldest first.
+func (s *State[E]) All() iter.Seq[*Attempt[E]] {
+	return func(yield func(*Attempt[E]) bool) {
+		for rest := s.threads; len(rest) > 0 && yield(rest[0].attempt); {
 			rest = rest[attemptLen(rest):]
 		}
 	}

@@ -1,0 +1,76 @@
+// Package trace is the vocabulary in which an engine tells what it does to one key: the JSON of its trace records.
+package trace
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// What is the kind of an Effect.
+type What string
+
+// These begin a moment. The effects and records up to the next one belong to it.
+const (
+	Event     What = "event"     // an event is offered to the rule
+	Filtered  What = "filtered"  // an event fails the rule's filter
+	Late      What = "late"      // an event is behind the watermark
+	Duplicate What = "duplicate" // an event is a retry
+	Deadline  What = "deadline"  // time passes
+	End       What = "end"       // the input ends
+)
+
+// These happen to an attempt.
+const (
+	Taken   What = "taken"   // Step takes the event; Attempt is the longer one that this makes
+	Passed  What = "passed"  // Step passes over the event; without an Attempt, the event starts none
+	Broken  What = "broken"  // Step wanted the very next event, and cannot have this one
+	Negated What = "negated" // the event meets the negation Step
+	Until   What = "until"   // the event meets an until
+	Yielded What = "yielded" // the way to Step closes, because a greedy step takes the event
+	Expired What = "expired" // the way to Step closes at its deadline
+	Ended   What = "ended"   // the attempt has no way left, and has not grown
+	Timeout What = "timeout" // it ends at a deadline, whether or not the rule reports that
+	Held    What = "held"    // it is a match, and waits for an older attempt
+	Skipped What = "skipped" // the skip strategy drops it
+)
+
+// These happen to a match or a window.
+const (
+	Refused    What = "refused"    // having fails
+	Holds      What = "holds"      // a window passes having
+	Pending    What = "pending"    // it has not done so for long enough
+	Firing     What = "firing"     // the key is firing already
+	Suppressed What = "suppressed" // the match is held back
+	More       What = "more"       // the moment has further effects, which are left out
+)
+
+// Effect is one thing that happened.
+type Effect struct {
+	What What      `json:"what"`
+	Time time.Time `json:"time,omitzero"`
+	// Position, File and Event are set where an event begins a moment.
+	Position uint64          `json:"position,omitempty"`
+	File     string          `json:"file,omitempty"`
+	Event    json.RawMessage `json:"event,omitempty"`
+
+	Attempt []Part `json:"attempt,omitempty"`
+	Step    string `json:"step,omitempty"`
+	Why     string `json:"why,omitempty"`
+
+	Window *Window                    `json:"window,omitempty"`
+	Values map[string]json.RawMessage `json:"values,omitempty"`
+}
+
+// Part is the events that one step of an attempt has taken.
+type Part struct {
+	Step  string `json:"step"`
+	Count int    `json:"count"`
+	// Positions are those of the last few.
+	Positions []uint64 `json:"positions"`
+}
+
+// Window is a window's bounds.
+type Window struct {
+	Start time.Time `json:"start"`
+	End   time.Time `json:"end"`
+}

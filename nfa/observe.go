@@ -1,0 +1,106 @@
+package nfa
+
+import (
+	"iter"
+	"math/bits"
+	"slices"
+)
+
+// Note is something that a [Machine] did to an attempt.
+type Note[E Event] struct {
+	What What
+	// Attempt is nil for the ways that begin one.
+	Attempt *Attempt[E]
+	// Step is where the way led, or the negation that closed it. It is negative if there is none.
+	Step int
+	// Condition is the one that decided. It is negative if none did.
+	Condition int
+}
+
+// What is the kind of a Note.
+type What uint8
+
+// The kinds of Note.
+const (
+	Took    What = iota // a step took the event, which made this attempt
+	Passed              // the event fails a step's condition
+	Broke               // it fails that of a step which wanted the very next event
+	Negated             // it meets a negation
+	Until               // it meets an until
+	Yielded             // a way closed in favour of a greedy step
+	Expired             // a way closed at its deadline
+	Ended               // the attempt has no way left, and did not grow
+	Held                // a match waits for an older attempt
+	Skipped             // the skip strategy dropped an attempt or a match
+)
+
+// Observe has the machine tell what it does, until it is given nil. An observer hears of every attempt only if
+// [Host.MayMeet] says yes to all.
+func (m *Machine[E]) Observe(observer func(Note[E])) { m.observer = observer }
+
+func (m *Machine[E]) note(what What, attempt *Attempt[E], step, condition int) {
+	if m.observer != nil {
+		m.observer(Note[E]{what, attempt, step, condition})
+	}
+}
+
+// noteRefusal says why a way to a step does not take the event.
+func (m *Machine[E]) noteRefusal(attempt *Attempt[E], w *way) {
+	switch where := m.program.steps[w.to].where; {
+	case m.meets(where, attempt):
+		m.note(Until, attempt, w.to, m.lastMet)
+	case w.contiguity == strict:
+		m.note(Broke, attempt, w.to, where)
+	default:
+		m.note(Passed, attempt, w.to, where)
+	}
+}
+
+// noteClosing says which negation or until has just closed a way.
+func (m *Machine[E]) noteClosing(attempt *Attempt[E], w *way) {
+	if m.lastNegation == none {
+		m.note(Until, attempt, w.to, m.lastMet)
+	} else {
+		m.note(Negated, attempt, m.lastNegation, m.program.steps[m.lastNegation].where)
+	}
+}
+
+// Wait is an open way of an attempt.
+type Wait struct {
+	// Step is the step that may take an event. It is negative for the way to finish.
+	Step     int
+	Deadline int64
+	// Forbidden are the negations that guard the way.
+	Forbidden []int
+}
+
+// Open yields the attempts, oldest first, each with its ways. Those are valid until the next is yielded.
+func (s *State[E]) Open(p *Program) iter.Seq2[*Attempt[E], []Wait] {
+	return func(yield func(*Attempt[E], []Wait) bool) {
+		var waits []Wait
+		for rest := s.threads; len(rest) > 0; {
+			attempt := rest[:attemptLen(rest)]
+			rest, waits = rest[len(attempt):], waits[:0]
+			for i := range attempt {
+				waits = attempt[i].appendWaits(waits, p)
+			}
+			if !yield(attempt[0].attempt, waits) {
+				return
+			}
+		}
+	}
+}
+
+func (t *thread[E]) appendWaits(waits []Wait, p *Program) []Wait {
+	for open := t.open; open != 0; open &= open - 1 {
+		w := &p.fans[t.fan].ways[bits.TrailingZeros8(open)]
+		wait := Wait{Step: w.to, Deadline: t.deadlineOf(p, w), Forbidden: w.notFollowedBy}
+		if t.flags&fresh != 0 && len(w.notNext) > 0 {
+			wait.Forbidden = slices.Concat(w.notNext, w.notFollowedBy)
+		}
+		if !slices.ContainsFunc(waits, func(other Wait) bool { return other.Step == wait.Step && other.Deadline == wait.Deadline }) {
+			waits = append(waits, wait)
+		}
+	}
+	return waits
+}
