@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/rules"
@@ -110,4 +111,23 @@ func must(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+func linesOf(records []engine.Record) (lines []string) {
+	for _, record := range records {
+		lines = append(lines, string(record.JSON))
+	}
+	return lines
+}
+
+// disorderOf returns the least bound under which no message is late.
+func disorderOf(t *testing.T, messages []engine.Message) time.Duration {
+	t.Helper()
+	var newest, disorder int64
+	for _, m := range messages {
+		var event struct{ TS int64 }
+		must(t, json.Unmarshal(m.Data, &event))
+		newest, disorder = max(newest, event.TS), max(disorder, newest-event.TS)
+	}
+	return time.Duration(disorder) * time.Millisecond
 }

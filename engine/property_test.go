@@ -34,6 +34,30 @@ const mixedRules = `
   pattern: [{begin: a, where: type == "a"}, {followedByAny: b, where: type == "c" && n == 0 && user == a.user}]
   within: 1s
   timeouts: false
+- id: loud
+  key: user
+  pattern: [{begin: a, where: n > 6}]
+  suppress: {for: 700ms, by: [a.shop]}
+  resolve: n == 0
+  resolveAfter: 900ms
+- id: totals
+  key: user
+  window: {tumbling: 500ms, allowedLateness: 100ms, empty: 1s}
+  aggregate: {n: count(), total: sum(n), shops: distinct(shop), high: "percentile(n, 90)"}
+  having: n == 0 || total > 40
+- id: busy
+  key: user
+  window: {sliding: 300ms}
+  aggregate: {n: count(type == "a"), top: max(n)}
+  having: n > 1
+  for: 50ms
+  resolve: true
+  suppress: 400ms
+- id: visits
+  filter: type == "b"
+  key: user
+  window: {session: 200ms, allowedLateness: 50ms}
+  aggregate: {all: collect(n)}
 `
 
 const disorder = 200 * time.Millisecond
@@ -109,7 +133,7 @@ func TestRecordsDependOnNeitherBatchingNorWorkers(t *testing.T) {
 		messages[random.IntN(len(messages))].Data = []byte("broken")
 		config := mixedConfig(t)
 		want := transcript(t, config, messages, oneByOne)
-		for _, kind := range []string{"match", "timeout", "late", "invalid", "overflow"} {
+		for _, kind := range []string{"match", "timeout", "late", "invalid", "overflow", "resolved"} {
 			if !strings.Contains(strings.Join(want, ""), `"kind":"`+kind) {
 				t.Fatalf("seed %d gives no %s", seed, kind)
 			}

@@ -1,0 +1,117 @@
+package engine_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cepd/cepd/engine"
+)
+
+// moment is an event's offset and fields.
+type moment struct {
+	at     time.Duration
+	fields string
+}
+
+func (f *feeder) play(moments ...moment) (records []engine.Record) {
+	f.t.Helper()
+	for _, m := range moments {
+		records = append(records, f.send(m.at, m.fields)...)
+	}
+	return records
+}
+
+const (
+	s      = time.Second
+	minute = time.Minute
+)
+
+func TestSuppressionRunsFromTheLastMatchLetThrough(t *testing.T) {
+	f := newFeeder(t, configOf(t, `{id: a, key: user, pattern: [{begin: x}], suppress: {for: 10s, by: [x.shop]}}`))
+	records := f.play(moment{0, `"user":1,"shop":"a"`}, moment{4 * s, `"user":2,"shop":"a"`}, moment{5 * s, `"user":2,"shop":"b"`},
+		moment{9 * s, `"user":3,"shop":"a"`}, moment{10 * s, `"user":4,"shop":"a"`}, moment{11 * s, `"user":5`}, moment{11 * s, `"user":6`},
+		moment{12 * s, `"user":7,"shop":"a"`}, moment{time.Hour, `"user":8,"shop":"a"`})
+	expect(t, pick(t, records, "key", "suppressed"), "\"1\" 0\n\"2\" 0\n\"4\" 2\n\"5\" 0\n\"6\" 0\n\"8\" 1")
+	expect(t, f.Status().Rules[0].Suppressed, 3)
+}
+
+func TestAPatternFiresOnceAndResolves(t *testing.T) {
+	f := newFeeder(t, configOf(t, `{id: a, key: host, pattern: [{begin: x, where: load > 5}], resolve: load < 7, resolveAfter: 1m}`))
+	records := f.play(moment{0, `"host":1,"load":6`}, moment{s, `"host":1,"load":9`}, moment{2 * s, `"host":2,"load":9`},
+		moment{3 * s, `"host":1,"load":1`}, moment{4 * s, `"host":1,"load":1`}, moment{time.Hour, ``})
+	expect(t, pick(t, records, "kind", "key", "time", "firing"), `"match" "1" "22:13:20Z" true
+"match" "2" "22:13:22Z" true
+"resolved" "1" "22:13:23Z"
+"resolved" "2" "22:14:22Z"`)
+	expect(t, pick(t, records[2:], "match"), pick(t, records[:2], "id"))
+}
+
+func TestAWindowFiresAfterForAndResolves(t *testing.T) {
+	f := newFeeder(t, configOf(t, `{id: a, window: {tumbling: 10s}, aggregate: {top: max(v)}, having: top > 5, for: 20s, resolve: true}`))
+	var records []engine.Record
+	for i, v := range []string{"9", "9", "1", "9", "9", "9", "9", "1", "9", "9", "9"} {
+		records = append(records, f.send(time.Duration(i)*10*s, `"v":`+v)...)
+	}
+	expect(t, pick(t, append(records, f.End()...), "kind", "time", "window", "data"), `"match" "22:14:20Z" {"start":"22:14:10Z","end":"22:14:20Z"} {"top":9}
+"resolved" "22:14:40Z"
+"match" "22:15:10Z" {"start":"22:15:00Z","end":"22:15:10Z"} {"top":9}
+"resolved" "22:15:20Z"`)
+}
+
+func TestAFaultThatOutlastsSuppressionIsReported(t *testing.T) {
+	f := newFeeder(t, configOf(t, `{id: a, window: {count: 1}, aggregate: {v: last(v)}, having: v > 5, resolve: true, suppress: 10s}`))
+	records := f.play(moment{0, `"v":9`}, moment{s, `"v":1`}, moment{2 * s, `"v":9`}, moment{11 * s, `"v":9`}, moment{30 * s, `"v":9`})
+	expect(t, pick(t, records, "kind", "time"), `"match" "22:13:20Z"
+"resolved" "22:13:21Z"
+"match" "22:13:31Z"`)
+}
+
+func TestLateEventsUpdateWindowsAndTextsArePassedOver(t *testing.T) {
+	f := newFeeder(t, configOf(t, `{id: a, window: {tumbling: 10s, allowedLateness: 5s}, aggregate: {total: sum(v), bad: count(ok == false)}}`))
+	records := f.play(moment{0, `"v":0.1`}, moment{s, `"v":"x","ok":false`}, moment{11 * s, ``}, moment{2 * s, `"v":0.2`}, moment{15 * s, ``}, moment{3 * s, `"v":5`})
+	expect(t, pick(t, records, "kind", "update", "data"), `"match" {"total":0.1,"bad":1}
+"late"
+"match" 1 {"total":0.3,"bad":1}
+"late"`)
+	expect(t, f.Status().Rules[0].LastError, "sum(v) passed over a text where it needs a number")
+}
+
+func TestRetriesAreDropped(t *testing.T) {
+	config := configOf(t, everyEvent)
+	config.Dedupe = engine.Dedupe{By: "id", For: 10 * s}
+	f := newFeeder(t, config)
+	records := f.play(moment{0, `"id":1`}, moment{5 * s, ``}, moment{5 * s, ``}, moment{0, `"id":"1"`}, moment{10 * s, `"id":2`}, moment{11 * s, `"id":1`})
+	expect(t, len(records), 5)
+	expect(t, f.Status().Duplicates, 1)
+}
+
+func TestTimeStopsInAStall(t *testing.T) {
+	config := configOf(t, absence)
+	config.Time.StallAfter = 5 * s
+	f := newFeeder(t, config)
+	f.send(0, "")
+	expect(t, pick(t, append(f.Silence(minute), f.Silence(time.Hour)...), "kind", "time"), `"stalled" "22:13:24Z"`)
+	f.send(5*s, "")
+	expect(t, pick(t, f.Silence(minute), "kind"), `"stalled"`)
+}
+
+func TestSecretsAreReadButNeverShown(t *testing.T) {
+	config := configOf(t, `
+- id: p
+  key: card.number
+  pattern: [{begin: xs, where: card.number != "" && amount > 1, times: 2}]
+  emit: {n: "distinct(xs, .card.number)", whole: "xs[0]", field: "xs[0].card.number", part: "xs[0].card.number[2:]", key: key, brand: "xs[0].card.brand"}
+- {id: w, window: {count: 2}, aggregate: {cards: collect(card), kinds: distinct(card.number)}}`)
+	config.Redact = []string{"card.number"}
+	f := newFeeder(t, config)
+	card := `"card":{"number":"SECRET","brand":"v"}`
+	records := f.play(moment{s, card + `,"amount":2`}, moment{s, card + `,"amount":2`}, moment{s, card + `,"amount":"x"`}, moment{0, card}, moment{0, card + "}"})
+	expect(t, pick(t, records[:2], "key", "data"), `"[redacted]" {"n":1,"whole":{"ts":1700000001000,"card":{"number":"[redacted]","brand":"v"},"amount":2},`+
+		`"field":"[redacted]","part":"[redacted]","key":"[redacted]","brand":"v"}`+"\n"+`"" {"cards":"[redacted]","kinds":1}`)
+	expect(t, pick(t, records[2:], "kind"), "\"late\"\n\"invalid\"")
+	shown := strings.Join(appendLines([]string{f.Status().Rules[0].LastErrorEvent}, 0, records), "\n")
+	if strings.Contains(shown, "CRET") || !strings.Contains(shown, `"amount":"x"`) {
+		t.Errorf("records and status show\n%s", shown)
+	}
+}
