@@ -1,0 +1,119 @@
+package catalog
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"strconv"
+	"strings"
+
+	"github.com/cepd/cepd/engine"
+)
+
+// In NATS the catalog is a head that names shards, and shards that name the values of their lists. Shards and values
+// are parts: written once, before the head that names them. A change writes the shards that it touches and swaps the
+// head, which makes it all or nothing.
+const (
+	formatVersion = 1
+	shardCount    = 64
+)
+
+// head is the one value that changes.
+type head struct {
+	Format int `json:"format"`
+	// Revision counts the changes.
+	Revision uint64 `json:"revision"`
+	// Shards names a part for each shard that has ever held something.
+	Shards map[int]string `json:"shards"`
+}
+
+// shard holds the rules and lists whose names hash to it.
+type shard struct {
+	Rules        []*Rule        `json:"rules,omitempty"`
+	Lists        []storedList   `json:"lists,omitempty"`
+	LastVersions map[string]int `json:"lastVersions,omitempty"`
+}
+
+type storedList struct {
+	Name string `json:"name"`
+	File string `json:"file,omitempty"`
+	// Part has the values in NATS, and Values has them in an export.
+	Part   string `json:"part,omitempty"`
+	Values string `json:"values,omitempty"`
+}
+
+// export is the whole catalog as one value.
+type export struct {
+	Format int `json:"format"`
+	shard
+}
+
+func shardOf(name string) int {
+	hash := fnv.New32a()
+	hash.Write([]byte(name))
+	return int(hash.Sum32() % shardCount)
+}
+
+// partName has the revision that a part is written for. Once that has passed, no writer can name the part anew,
+// so one that the head does not lead to can be removed without a lock.
+func partName(revision uint64, data []byte) string {
+	return fmt.Sprintf("%d-%s", revision, digest(data))
+}
+
+func revisionOf(part string) (revision uint64, ok bool) {
+	number, _, _ := strings.Cut(part, "-")
+	revision, err := strconv.ParseUint(number, 10, 64)
+	return revision, err == nil
+}
+
+// decodeVersioned reads a head or an export, and looks at its format first.
+func decodeVersioned(data []byte, into any) error {
+	var versioned struct{ Format int }
+	if err := json.Unmarshal(data, &versioned); err != nil {
+		return err
+	}
+	if versioned.Format != formatVersion {
+		return fmt.Errorf("they have format %d, and this cepd reads format %d; use the cepd that stored them, or a newer one",
+			versioned.Format, formatVersion)
+	}
+	return json.Unmarshal(data, into)
+}
+
+// Export returns all of the state, for [Catalog.Import].
+func (s *State) Export() ([]byte, error) {
+	whole := export{Format: formatVersion, shard: shard{Rules: s.Rules(), LastVersions: s.lastVersions}}
+	for _, list := range s.Lists() {
+		whole.Lists = append(whole.Lists, storedList{Name: list.Values.Name(), File: list.File, Values: list.Values.JSON()})
+	}
+	return json.Marshal(whole)
+}
+
+// addList adds a stored list with its values.
+func (s *State) addList(list storedList, values []byte) error {
+	read, err := engine.NewList(list.Name, values)
+	if err == nil {
+		s.lists[list.Name] = newList(read, list.File)
+	}
+	return err
+}
+
+// addRules adds stored rules, once the lists are there. It reads only the texts that differ from those known.
+func (s *State) addRules(stored shard, known *State, settings Settings) error {
+	for id, version := range stored.LastVersions {
+		s.lastVersions[id] = max(s.lastVersions[id], version)
+	}
+	lists := s.listValues()
+	for _, rule := range stored.Rules {
+		if rule == nil || len(rule.Versions) == 0 {
+			return errors.New("a rule has no text")
+		}
+		if old := known.rules[rule.ID]; old != nil && old.Problems == nil && old.Source == rule.Source && old.Text() == rule.Text() {
+			rule.meaning, rule.Warnings = old.meaning, old.Warnings
+		} else {
+			settings.read(rule, lists)
+		}
+		s.rules[rule.ID] = rule
+	}
+	return nil
+}
