@@ -24,7 +24,7 @@ const yamlListBudget = 32 << 20
 // ParseList reads one list or lookup table: a bare array or map, {values: …}, or a list document of that name.
 // It is quickest on JSON. The caller bounds the size of data. The error is always [Problems].
 func ParseList(name string, data []byte, options Options) (*engine.List, error) {
-	if _, err := engine.NewList(name, []byte("[]")); err != nil {
+	if err := checkListName(name); err != nil {
 		return nil, Problems{{File: name, Message: err.Error()}}
 	}
 	fileBytes := options.Limits.withDefaults().FileBytes
@@ -135,9 +135,14 @@ func readListDocument(name string, v yamlfile.Value) *engine.List {
 	return readValues(name, values)
 }
 
+func checkListName(name string) error {
+	_, err := engine.NewList(name, []byte("[]"))
+	return err
+}
+
 func listName(v yamlfile.Value) string {
 	name, ok := v.Text()
-	if _, err := engine.NewList(name, []byte("[]")); ok && err != nil {
+	if err := checkListName(name); ok && err != nil {
 		v.Report("%v", err)
 		return ""
 	}

@@ -35,7 +35,11 @@ func (l *loader) refuse(p Problem) { l.inputs = append(l.inputs, input{problem: 
 func (l *loader) result() (Set, error) {
 	lists := l.set.lists(l.options)
 	for i, r := range l.readers {
-		r.validate(l.set.Rules[i].Rule, lists)
+		d := &l.set.Rules[i]
+		if tests, given := r.values["tests"]; given {
+			d.tests = readTests(tests, lists)
+		}
+		r.validate(d.Rule, lists)
 	}
 	var problems Problems
 	for _, in := range l.inputs {
@@ -47,6 +51,9 @@ func (l *loader) result() (Set, error) {
 	}
 	if len(problems) > 0 {
 		return Set{}, problems
+	}
+	for i, r := range l.readers {
+		l.set.Rules[i].Warnings = r.warnings(l.set.Rules[i].Rule)
 	}
 	return l.set, nil
 }

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +15,7 @@ var ruleSchema = yamlfile.Schema{
 	Example: "`id: NAME` and `pattern: [{begin: STEP}]`",
 	Keys: []string{
 		"id", "description", "source", "filter", "key", "pattern", "within", "skip", "window", "aggregate", "having",
-		"timeouts", "suppress", "for", "resolve", "resolveAfter", "shadow", "labels", "emit",
+		"timeouts", "suppress", "for", "resolve", "resolveAfter", "shadow", "labels", "emit", "tests",
 	},
 }
 
@@ -188,6 +189,16 @@ func (r ruleReader) validate(rule engine.Rule, lists []*engine.List) {
 			r.whole.ReportInside(0, p.Message)
 		}
 	}
+}
+
+// warnings returns what will surprise in a rule that has no problem, in the order of the text.
+func (r ruleReader) warnings(rule engine.Rule) (warnings []Problem) {
+	for _, w := range review(rule) {
+		v, _ := r.valueAt(w.Path)
+		warnings = append(warnings, Problem(v.Remark(w.Message)))
+	}
+	slices.SortStableFunc(warnings, func(a, b Problem) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
+	return warnings
 }
 
 // valueAt returns the value that a path leads to, or the nearest one around it. Where there is none, it is the whole rule.

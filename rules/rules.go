@@ -1,4 +1,4 @@
-// Package rules reads rule files, in YAML or JSON, into rules for the engine.
+// Package rules reads rule files, in YAML or JSON, into rules and lists for the engine, and runs their tests.
 // It reports every problem that it finds at once, each with its place and what to write.
 package rules
 
@@ -52,6 +52,8 @@ type Definition struct {
 	Text string
 	// Warnings say what is allowed, but will surprise.
 	Warnings []Problem
+
+	tests []testCase
 }
 
 // Set is what some rule files define, in the order of the files.

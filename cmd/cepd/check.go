@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -14,46 +14,99 @@ func newCheckCommand() *cobra.Command {
 		Use:   "check [PATH...]",
 		Short: "Validate rule files and the configuration",
 		Long: "Check reads rule files, or folders of them, and reports every problem with its line and column.\n" +
+			"It also warns, without failing, about rules that load but will surprise.\n" +
 			"With --config it also validates that file, and without a PATH it checks the rules named there.",
 		Example: "  cepd check rules/\n  cepd check --config cepd.yaml",
 		RunE:    check,
 	}
-	addEngineFlags(cmd)
+	addRuleFileFlags(cmd)
 	return cmd
 }
 
 func check(cmd *cobra.Command, paths []string) error {
-	c, err := loadConfig(cmd)
+	set, _, err := loadRuleFiles(cmd, paths)
 	if err != nil {
 		return err
+	}
+	warnings := 0
+	for _, d := range set.Rules {
+		for _, w := range d.Warnings {
+			w.Message = "warning: " + w.Message
+			cmd.PrintErrln(w)
+			warnings++
+		}
+	}
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), checkVerdict(len(set.Rules), len(set.Lists), warnings))
+	return err
+}
+
+func checkVerdict(ruleCount, lists, warnings int) string {
+	verdict := counted(ruleCount, "rule")
+	if lists > 0 {
+		verdict += " and " + counted(lists, "list")
+	}
+	switch {
+	case ruleCount+lists == 0:
+		return "the configuration is fine; it names no rules"
+	case ruleCount == 1 && lists == 0:
+		verdict += " is fine"
+	default:
+		verdict += " are fine"
+	}
+	if warnings > 0 {
+		verdict += ", with " + counted(warnings, "warning")
+	}
+	return verdict
+}
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// addRuleFileFlags adds the flags of the commands that read rules without running a source.
+func addRuleFileFlags(cmd *cobra.Command) {
+	cmd.Flags().StringArray("list", nil, "`NAME` of a list that the service has but the files do not; it counts as empty; may be repeated")
+	addEngineFlags(cmd)
+}
+
+// loadRuleFiles reads the rules that a command's arguments, flags and configuration name.
+func loadRuleFiles(cmd *cobra.Command, paths []string) (set rules.Set, options rules.Options, err error) {
+	c, err := loadConfig(cmd)
+	if err != nil {
+		return set, options, err
 	}
 	if cmd.Flags().Changed("rules") {
 		c.Rules = append(c.Rules, paths...)
 	} else if len(paths) > 0 {
 		c.Rules = paths
 	}
-	if len(c.Rules) == 0 && c.File == "" {
-		return usageErrorf("nothing to check; name a rule file or a folder, or give --config")
+	if options = c.RuleOptions(); c.File == "" {
+		if len(c.Rules) == 0 {
+			return set, options, usageErrorf("nothing to %s; name a rule file or a folder, or give --config", cmd.Name())
+		}
+		options.Sources = nil // nothing says which exist
 	}
-	set, err := rulesToCheck(c)
-	if err != nil {
-		return err
+	if options.Lists, err = declaredLists(cmd); err != nil {
+		return set, options, err
 	}
-	verdict := fmt.Sprintf("%d rules are fine", len(set.Rules))
-	switch len(set.Rules) {
-	case 0:
-		verdict = "the configuration is fine; it names no rules"
-	case 1:
-		verdict = "1 rule is fine"
-	}
-	_, err = fmt.Fprintln(cmd.OutOrStdout(), verdict)
-	return err
+	set, err = rules.Load(c.Rules, options)
+	return set, options, err
 }
 
-// rulesToCheck accepts any source where there is no configuration file to say which exist.
-func rulesToCheck(c config.Config) (rules.Set, error) {
-	if c.File == "" {
-		return rules.Load(c.Rules, rules.Options{Limits: c.Limits.Rules})
+// declaredLists returns an empty lookup table for each --list, since a table also serves as a list.
+func declaredLists(cmd *cobra.Command) ([]*engine.List, error) {
+	names, err := cmd.Flags().GetStringArray("list")
+	if err != nil {
+		return nil, err
 	}
-	return c.LoadRules()
+	lists := make([]*engine.List, len(names))
+	for i, name := range names {
+		if lists[i], err = engine.NewList(name, []byte("{}")); err != nil {
+			return nil, usageErrorf("--list: %w", err)
+		}
+	}
+	return lists, nil
 }

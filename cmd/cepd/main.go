@@ -42,6 +42,7 @@ func newRootCommand() *cobra.Command {
 		newRunCommand(),
 		newServeCommand(),
 		newCheckCommand(),
+		newTestCommand(),
 		newVersionCommand(),
 	)
 	return root

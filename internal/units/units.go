@@ -4,6 +4,7 @@ package units
 
 import (
 	"errors"
+	"fmt"
 	"math/big"
 	"strings"
 	"time"
@@ -62,6 +63,25 @@ func Duration(text string) (time.Duration, error) {
 		return 0, errors.New("a duration is a whole number of nanoseconds; round it")
 	}
 	return time.Duration(total.Num().Int64()), nil
+}
+
+// Spell writes a duration as a rule file would: 1d2h, 1m30s, 0s.
+func Spell(d time.Duration) string {
+	var text strings.Builder
+	if d < 0 {
+		text.WriteByte('-')
+	}
+	rest := d.Abs()
+	for _, name := range []string{"d", "h", "m"} {
+		if unit := durationUnits[name]; rest >= unit {
+			fmt.Fprintf(&text, "%d%s", rest/unit, name)
+			rest %= unit
+		}
+	}
+	if rest > 0 || d == 0 {
+		text.WriteString(rest.String())
+	}
+	return text.String()
 }
 
 // longest leaves room to add a duration to a time in nanoseconds.

@@ -1,6 +1,7 @@
 package yamlfile
 
 import (
+	"cmp"
 	"unicode"
 
 	"gopkg.in/yaml.v3"
@@ -13,6 +14,12 @@ func (v Value) ReportInside(offset int, message string) {
 		at = positionOf(v.node)
 	}
 	v.doc.report(at, message)
+}
+
+// Remark returns a message at the value's key, or else at the value, without reporting it.
+func (v Value) Remark(message string) Problem {
+	at := positionOf(cmp.Or(v.key, v.node))
+	return Problem{File: v.doc.file.name, Line: v.doc.firstLine + at.line - 1, Column: at.column, Message: message}
 }
 
 // start returns where the value begins, past its anchor.

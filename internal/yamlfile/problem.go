@@ -17,9 +17,9 @@ type Problem struct {
 // String returns the problem as one line that is safe to print on a terminal.
 func (p Problem) String() string {
 	if p.Line == 0 {
-		return printable(p.File + ": " + p.Message)
+		return Printable(p.File + ": " + p.Message)
 	}
-	return printable(fmt.Sprintf("%s:%d:%d: %s", p.File, p.Line, p.Column, p.Message))
+	return Printable(fmt.Sprintf("%s:%d:%d: %s", p.File, p.Line, p.Column, p.Message))
 }
 
 // Problems is an error that prints one problem a line.
@@ -33,7 +33,8 @@ func (ps Problems) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-func printable(text string) string {
+// Printable escapes whatever a terminal could take for a command.
+func Printable(text string) string {
 	var b strings.Builder
 	for _, r := range text {
 		if unicode.IsGraphic(r) {

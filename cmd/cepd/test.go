@@ -1,0 +1,111 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/rules"
+)
+
+func newTestCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "test [PATH...]",
+		Short: "Run the tests in rule files",
+		Long: "Test gives each rule the events of its tests, and compares its records with those expected.\n" +
+			"It needs no server, and a source's settings play no part. With --config and no PATH it reads the rules named there.",
+		Example: "  cepd test rules/\n  cepd test --rule card-testing --verbose rules/",
+		RunE:    runTests,
+	}
+	cmd.Flags().StringArray("rule", nil, "test only the rule with this `ID`; may be repeated")
+	cmd.Flags().BoolP("verbose", "v", false, "show every test and its whole records")
+	addRuleFileFlags(cmd)
+	return cmd
+}
+
+func runTests(cmd *cobra.Command, paths []string) error {
+	only, onlyErr := cmd.Flags().GetStringArray("rule")
+	verbose, verboseErr := cmd.Flags().GetBool("verbose")
+	if err := errors.Join(onlyErr, verboseErr); err != nil {
+		return err
+	}
+	set, options, err := loadRuleFiles(cmd, paths)
+	if err != nil {
+		return err
+	}
+	if set.Rules, err = chooseRules(set.Rules, only); err != nil {
+		return err
+	}
+	results, err := set.Test(cmd.Context(), options)
+	if err != nil {
+		return err
+	}
+	return reportTests(cmd.OutOrStdout(), set, results, verbose)
+}
+
+func chooseRules(all []rules.Definition, ids []string) ([]rules.Definition, error) {
+	for _, id := range ids {
+		if !slices.ContainsFunc(all, func(d rules.Definition) bool { return d.Rule.ID == id }) {
+			return nil, usageErrorf("--rule: the files have no rule %q", id)
+		}
+	}
+	return slices.DeleteFunc(all, func(d rules.Definition) bool { return len(ids) > 0 && !slices.Contains(ids, d.Rule.ID) }), nil
+}
+
+func reportTests(out io.Writer, set rules.Set, results []rules.TestResult, verbose bool) error {
+	var lines, untested []string
+	failed, tested := 0, map[string]bool{}
+	for _, r := range results {
+		if tested[r.Rule] = true; !r.Passed {
+			failed++
+		}
+		if verbose || !r.Passed || len(r.Notes) > 0 {
+			lines = append(lines, describeTest(r, verbose)...)
+		}
+	}
+	for _, d := range set.Rules {
+		if !tested[d.Rule.ID] {
+			untested = append(untested, d.Rule.ID)
+		}
+	}
+	if len(untested) > 0 {
+		lines = append(lines, "no tests in: "+strings.Join(untested, ", "))
+	}
+	if failed == 0 {
+		lines = append(lines, counted(len(results), "test")+" passed")
+	}
+	for _, line := range lines {
+		if _, err := fmt.Fprintln(out, yamlfile.Printable(line)); err != nil {
+			return err
+		}
+	}
+	if failed > 0 {
+		return fmt.Errorf("%d of %s failed", failed, counted(len(results), "test"))
+	}
+	return nil
+}
+
+func describeTest(r rules.TestResult, verbose bool) []string {
+	verdict := "FAIL"
+	if r.Passed {
+		verdict = "ok"
+	}
+	lines := []string{fmt.Sprintf("%s:%d: %s %s: %s", r.File, r.Line, verdict, r.Rule, r.Name)}
+	for _, difference := range r.Differences {
+		lines = append(lines, "    "+difference)
+	}
+	for _, note := range r.Notes {
+		lines = append(lines, "    note: "+note)
+	}
+	if verbose {
+		for _, record := range r.Records {
+			lines = append(lines, "    "+string(record))
+		}
+	}
+	return lines
+}

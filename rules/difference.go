@@ -1,0 +1,151 @@
+package rules
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cepd/cepd/internal/units"
+)
+
+// record is a JSON object whose numbers keep their digits.
+type record = map[string]any
+
+func decodeRecord(object []byte) record {
+	r := record{}
+	decoder := json.NewDecoder(bytes.NewReader(object))
+	decoder.UseNumber()
+	_ = decoder.Decode(&r) // the engine and yamlfile write valid JSON
+	return r
+}
+
+func offsetText(t time.Time) string { return units.Spell(t.Sub(testStart)) }
+
+// withOffsets spells a record's times as a test does.
+func withOffsets(r record) record {
+	for _, name := range []string{"start", "time", "end"} {
+		text, _ := r[name].(string)
+		if t, err := time.Parse(time.RFC3339Nano, text); err == nil {
+			r[name] = offsetText(t)
+		}
+	}
+	if window, found := r["window"].(record); found {
+		withOffsets(window)
+	}
+	return r
+}
+
+// compareRecords returns a line for each difference. Where the counts differ, it first pairs the records that agree,
+// so that one too many or too few does not make all after it look wrong.
+func compareRecords(want, got []record) (lines []string) {
+	const mostLines = 20
+	if len(want) != len(got) {
+		lines = append(lines, fmt.Sprintf("expected %s, got %d", counted(len(want), "record"), len(got)))
+	}
+	for w, g := 0, 0; w < len(want) || g < len(got); {
+		if len(lines) >= mostLines {
+			return append(lines, "and perhaps more")
+		}
+		surplus := len(got) - g - (len(want) - w)
+		switch {
+		case surplus > 0 && (w == len(want) || !fits(want[w], got[g]) && slices.ContainsFunc(got[g:][:surplus+1], func(r record) bool { return fits(want[w], r) })):
+			lines = append(lines, fmt.Sprintf("record %d is not expected: %s", g+1, summary(got[g])))
+			g++
+		case surplus < 0 && (g == len(got) || !fits(want[w], got[g]) && slices.ContainsFunc(want[w:][:1-surplus], func(r record) bool { return fits(r, got[g]) })):
+			lines = append(lines, "missing: "+show(want[w]))
+			w++
+		default:
+			for _, difference := range compareValues("", want[w], got[g]) {
+				lines = append(lines, fmt.Sprintf("record %d: %s", g+1, difference))
+			}
+			w, g = w+1, g+1
+		}
+	}
+	return lines
+}
+
+func fits(want, got record) bool { return len(compareValues("", want, got)) == 0 }
+
+// compareValues holds got to want. An object may have more members than want has, at any depth; a list may not.
+func compareValues(path string, want, got any) (lines []string) {
+	switch want := want.(type) {
+	case record:
+		if got, ok := got.(record); ok {
+			return compareMembers(path, want, got)
+		}
+	case []any:
+		got, ok := got.([]any)
+		if ok && len(got) != len(want) {
+			return []string{fmt.Sprintf("%s has %s, expected %d: %s", path, counted(len(got), "item"), len(want), show(got))}
+		}
+		if ok {
+			for i := range want {
+				lines = append(lines, compareValues(fmt.Sprintf("%s[%d]", path, i), want[i], got[i])...)
+			}
+			return lines
+		}
+	case json.Number:
+		if got, ok := got.(json.Number); ok && sameNumber(want, got) {
+			return nil
+		}
+	default:
+		if want == got {
+			return nil
+		}
+	}
+	return []string{fmt.Sprintf("%s is %s, expected %s", path, show(got), show(want))}
+}
+
+func compareMembers(path string, want, got record) (lines []string) {
+	for _, name := range slices.Sorted(maps.Keys(want)) {
+		inner := strings.TrimPrefix(path+"."+name, ".")
+		switch value, found := got[name]; {
+		case found || want[name] == nil:
+			lines = append(lines, compareValues(inner, want[name], value)...)
+		case path == "":
+			lines = append(lines, fmt.Sprintf("there is no %s, expected %s", inner, show(want[name])))
+		default:
+			lines = append(lines, fmt.Sprintf("there is no %s, expected %s; %s is %s", inner, show(want[name]), path, show(got)))
+		}
+	}
+	return lines
+}
+
+// sameNumber compares integers exactly, and allows others the error of a few roundings, so that 0.1 + 0.2 is 0.3.
+func sameNumber(a, b json.Number) bool {
+	if !strings.ContainsAny(string(a+b), ".eE") {
+		return a == b
+	}
+	const tolerance = 1e-14
+	x, xErr := a.Float64()
+	y, yErr := b.Float64()
+	return a == b || xErr == nil && yErr == nil && math.Abs(x-y) <= tolerance*math.Abs(x)
+}
+
+// summary shows what tells a record from its neighbours, in a form that can be pasted into expect.
+func summary(r record) string {
+	var parts []string
+	for _, name := range []string{"kind", "key", "time", "data", "waitingFor", "reason"} {
+		if value, found := r[name]; found {
+			parts = append(parts, name+": "+show(value))
+		}
+	}
+	return "{" + strings.Join(parts, ", ") + "}"
+}
+
+func show(value any) string {
+	const longest = 300
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // it came from JSON
+	if text.Len() > longest {
+		return strings.ToValidUTF8(text.String()[:longest], "") + "…"
+	}
+	return strings.TrimSpace(text.String())
+}

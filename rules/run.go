@@ -1,0 +1,116 @@
+package rules
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/cepd/cepd/engine"
+)
+
+// TestResult is the outcome of one of a rule's tests. Its texts may hold control characters of the file's.
+type TestResult struct {
+	Rule   string `json:"rule"`
+	Name   string `json:"name"`
+	File   string `json:"file"`
+	Line   int    `json:"line"`
+	Passed bool   `json:"passed"`
+	// Differences say, one a line, how the records differ from those expected, or why the test could not run.
+	Differences []string `json:"differences,omitempty"`
+	// Notes say what may have kept events from counting, such as a condition that failed.
+	Notes []string `json:"notes,omitempty"`
+	// Records are all that the rule made.
+	Records []json.RawMessage `json:"records"`
+}
+
+// Test runs the tests of the set's rules, in order. The options are those that it was read with.
+// Each test has an engine of its own, so no source's settings play a part. The only error is that of ctx.
+func (s Set) Test(ctx context.Context, options Options) ([]TestResult, error) {
+	var results []TestResult
+	lists := s.lists(options)
+	for _, d := range s.Rules {
+		for _, t := range d.tests {
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+			config := engine.DefaultConfig()
+			config.Rules, config.Lists, config.Workers = []engine.Rule{d.Rule}, overlay(lists, t.lists), 1
+			config.Limits.Pattern = options.Limits.withDefaults().Pattern
+			result := t.run(config)
+			result.Rule, result.Name, result.File, result.Line = d.Rule.ID, t.name, d.File, t.line
+			results = append(results, result)
+		}
+	}
+	return results, nil
+}
+
+func (t testCase) run(config engine.Config) TestResult {
+	result := TestResult{Records: []json.RawMessage{}}
+	records, status, err := t.play(config)
+	if err != nil {
+		result.Differences = strings.Split(err.Error(), "\n")
+		return result
+	}
+	got := make([]record, len(records))
+	for i, r := range records {
+		result.Records, got[i] = append(result.Records, r.JSON), withOffsets(decodeRecord(r.JSON))
+	}
+	result.Differences = compareRecords(t.expect, got)
+	result.Passed = len(result.Differences) == 0
+	result.Notes = notes(status, result.Passed)
+	return result
+}
+
+// play takes each event's time from its stamp, so that the event needs no field for it.
+func (t testCase) play(config engine.Config) ([]engine.Record, engine.RuleStatus, error) {
+	const idle = time.Nanosecond
+	config.Time = engine.Time{Mode: engine.IngestionTime, Idle: idle, MaxFuture: engine.Forever}
+	e, err := engine.New(config)
+	if err != nil {
+		return nil, engine.RuleStatus{}, err
+	}
+	records, err := e.Process(t.messages)
+	if err != nil {
+		return nil, engine.RuleStatus{}, err
+	}
+	if t.end.IsZero() {
+		records = append(records, e.End()...)
+	} else { // the watermark rises from just under the last event
+		records = append(records, e.Silence(idle+time.Nanosecond+t.end.Sub(t.messages[len(t.messages)-1].Stamp))...)
+	}
+	return records, e.Status().Rules[0], nil
+}
+
+// notes also speaks of a test that passed where a near miss may have passed for the wrong reason.
+func notes(status engine.RuleStatus, passed bool) (notes []string) {
+	if status.Errors > 0 {
+		notes = append(notes, fmt.Sprintf("an expression failed %s, last at %s: %s",
+			counted(status.Errors, "time"), cmp.Or(status.LastErrorEvent, "a result"), status.LastError))
+	}
+	if status.NilKeys > 0 {
+		notes = append(notes, fmt.Sprintf("the rule passed over %s for lack of a key", counted(status.NilKeys, "event")))
+	}
+	if passed {
+		return notes
+	}
+	if status.Events == 0 {
+		notes = append(notes, "no event passed the filter")
+	}
+	if len(status.UnseenFields) > 0 {
+		notes = append(notes, "the rule reads fields that no event has: "+strings.Join(status.UnseenFields, ", "))
+	}
+	if status.Suppressed > 0 {
+		notes = append(notes, fmt.Sprintf("suppress held back %s", counted(status.Suppressed, "record")))
+	}
+	return notes
+}
+
+func counted[N int | uint64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
