@@ -26,11 +26,11 @@ func TestQueueSortsByTimeThenPush(t *testing.T) {
 			}
 			limit := push/3 - disorder
 			for ; len(model) > 0 && model[0].time <= limit; model = model[1:] {
-				if got, _ := queue.Pop(limit); got != model[0] {
+				if time, got, _ := queue.Pop(limit); got != model[0] || time != got.time {
 					t.Fatalf("seed %d: popped %v, want %v", seed, got, model[0])
 				}
 			}
-			if early, ok := queue.Pop(limit); ok || queue.Len() != len(model) {
+			if _, early, ok := queue.Pop(limit); ok || queue.Len() != len(model) {
 				t.Fatalf("seed %d: popped %v at %d, leaving %d of %d", seed, early, limit, queue.Len(), len(model))
 			}
 		}

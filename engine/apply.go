@@ -31,8 +31,8 @@ func (e *Engine) Apply(b *Batch) ([]Record, error) {
 	for i := range b.items {
 		m, it := &b.messages[i], &b.items[i]
 		e.arrivals, e.messages, e.stalled = e.arrivals+1, e.messages+1, false
-		if it.arrival != nil {
-			it.arrival.event.Arrival = e.arrivals
+		if it.ticket.arrival != nil {
+			it.ticket.event.Arrival = e.arrivals
 		}
 		switch {
 		case it.invalid:
@@ -42,7 +42,7 @@ func (e *Engine) Apply(b *Batch) ([]Record, error) {
 		case b.ids != nil && e.isDuplicate(b.ids[i], it.time):
 			e.duplicates++
 			if e.tracer != nil {
-				e.traceUnoffered(trace.Duplicate, instant{cause: i, time: e.progress.frontier}, it.arrival)
+				e.traceUnoffered(trace.Duplicate, instant{cause: i, time: e.progress.frontier}, it.ticket.arrival)
 			}
 			e.watermark.Interrupt()
 		default:
@@ -50,7 +50,7 @@ func (e *Engine) Apply(b *Batch) ([]Record, error) {
 				return nil, err
 			}
 		}
-		if e.budget.isDue(len(m.Data)) {
+		if e.budget.isDue(it.size) {
 			records = e.enforceBudget(e.finish(records, false), i)
 		}
 	}
@@ -63,19 +63,23 @@ func (e *Engine) admit(cause int, m *Message, it *item) error {
 	if it.time < frontier && e.config.Time.Mode == IngestionTime {
 		it.time = frontier // a stream's stamps can step back
 	}
-	e.watermark.Observe(int(it.lane), it.time, stampOf(m))
+	e.watermark.Observe(int(it.lane), it.time, it.stamp)
 	if it.time < frontier {
 		e.late++
 		e.reporter.late(cause, m, it.time, frontier-1)
 		if e.tracer != nil {
-			e.traceUnoffered(trace.Late, instant{cause: cause, time: frontier}, it.arrival)
+			e.traceUnoffered(trace.Late, instant{cause: cause, time: frontier}, it.ticket.arrival)
 		}
-		e.updateWindows(cause, it.arrival, frontier)
-	} else if a := it.arrival; a != nil {
-		a.event.Time = it.time
-		e.buffer(a)
+		e.updateWindows(cause, it.ticket.arrival, frontier)
+	} else if t := it.ticket; t.arrival != nil {
+		if t.event.Time = it.time; e.waitsLong(it.time) {
+			t.arrival = t.apart()
+		}
+		e.buffer(it.time, t)
 	}
-	e.release(cause)
+	if e.watermark.Frontier() > frontier || it.time == frontier {
+		e.release(cause)
+	}
 	for most := min(e.config.Limits.BufferBytes, e.config.Limits.StateBytes/2); e.waitingBytes > most; {
 		if e.config.Time.OutOfOrderness == Forever && len(e.config.Files) > 0 {
 			return fmt.Errorf("%w: sorting the input takes over %d bytes; raise --max-buffer-bytes, or bound --out-of-orderness",
@@ -89,29 +93,35 @@ func (e *Engine) admit(cause int, m *Message, it *item) error {
 	return nil
 }
 
-// arrivalOverhead is about what a buffered event takes beside its text.
-const arrivalOverhead = 200
+// waitsLong reports whether an event is so far ahead that it will outlast its neighbours in the buffer.
+func (e *Engine) waitsLong(at int64) bool {
+	frontier := e.watermark.Frontier()
+	return frontier != buffer.Dawn && at-int64(time.Second) > later(frontier, int64(e.config.Time.OutOfOrderness))
+}
 
-func (e *Engine) buffer(a *arrival) {
-	a.time, a.size = a.event.Time, int64(len(a.event.Raw()))+arrivalOverhead
-	e.waiting.Push(a.time, a)
-	e.waitingBytes += a.size
+func (e *Engine) buffer(time int64, t ticket) {
+	e.waiting.Push(time, t)
+	e.waitingBytes += int64(t.size)
 }
 
 func (e *Engine) release(cause int) {
 	frontier := e.watermark.Frontier()
 	e.progress.reach(frontier, cause)
 	for {
-		a, ok := e.waiting.Pop(frontier)
+		time, t, ok := e.waiting.Pop(frontier)
 		if !ok {
 			return
 		}
-		e.waitingBytes -= a.size
-		if e.tracer != nil && len(a.routes) == 0 {
-			e.traceUnoffered(trace.Filtered, instant{cause: cause, time: a.time}, a)
+		e.waitingBytes -= int64(t.size)
+		if t.group != notOneRoute {
+			e.assign(t.group, task{arrival: t.arrival, cause: cause, time: time})
+			continue
 		}
-		for i := range a.routes {
-			e.assign(task{event: a.event, route: &a.routes[i], cause: cause, time: a.time})
+		if e.tracer != nil && len(t.routes) == 0 {
+			e.traceUnoffered(trace.Filtered, instant{cause: cause, time: time}, t.arrival)
+		}
+		for i, r := range t.routes {
+			e.assign(r.group, task{arrival: t.arrival, routeAt: int32(i), cause: cause, time: time})
 		}
 	}
 }
@@ -119,14 +129,14 @@ func (e *Engine) release(cause int) {
 // updateWindows hands a late event, which may be nil, to the windows that allow lateness.
 func (e *Engine) updateWindows(cause int, a *arrival, frontier int64) {
 	for i := 0; a != nil && i < len(a.routes); i++ {
-		if a.routes[i].class.takesLate {
-			e.assign(task{event: a.event, route: &a.routes[i], cause: cause, time: frontier, late: true})
+		if r := a.routes[i]; r.class.takesLate {
+			e.assign(r.group, task{arrival: a, routeAt: int32(i), cause: cause, time: frontier, late: true})
 		}
 	}
 }
 
-func (e *Engine) assign(t task) {
-	w := e.workers[t.route.group%uint32(len(e.workers))]
+func (e *Engine) assign(group int32, t task) {
+	w := e.owners[group]
 	w.tasks = append(w.tasks, t)
 }
 

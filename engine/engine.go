@@ -31,7 +31,7 @@ type Engine struct {
 	recentIDs *ledger
 	watermark *buffer.Watermark
 	stalled   bool
-	waiting   buffer.Queue[*arrival]
+	waiting   buffer.Queue[ticket]
 	// waitingBytes is the logical size of the events in waiting.
 	waitingBytes int64
 	progress     progress
@@ -39,6 +39,7 @@ type Engine struct {
 
 	voice    voice
 	workers  []*worker
+	owners   [keyGroups]*worker
 	reporter reporter
 	tracer   *tracer // nil unless it explains
 
@@ -80,6 +81,9 @@ func New(config Config) (*Engine, error) {
 	}
 	for i := range min(workers, keyGroups) {
 		e.workers = append(e.workers, newWorker(e, i))
+	}
+	for group := range e.owners {
+		e.owners[group] = e.workers[group%len(e.workers)]
 	}
 	g, err := e.compile(config)
 	if err != nil {

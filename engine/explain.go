@@ -78,11 +78,11 @@ func timeOf(ns int64) time.Time { return time.Unix(0, ns).UTC() }
 // traceUnoffered tells of an event that does not reach the rule, if it is the key's.
 func (e *Engine) traceUnoffered(what trace.What, at instant, a *arrival) {
 	t := e.tracer
-	t.env.Event = a.event
+	t.env.Event = &a.event
 	if key, ok, _ := keyOf(t.rule.key, &t.env); !ok || key != t.key {
 		return
 	}
-	effect := t.eventEffect(what, a.event)
+	effect := t.eventEffect(what, &a.event)
 	switch what {
 	case trace.Filtered:
 		effect.Why = t.rule.filter.Why(&t.env, e.voice.secrets.Touch)

@@ -17,8 +17,9 @@ type host struct {
 	key    string
 	now    instant
 	event  *event.Event
-	tracer *tracer      // set while that is being explained
-	bare   *event.Event // event without its slots, once an attempt has asked for that
+	tracer *tracer // set while that is being explained
+	// Copies of the event, with its slots and without, once an attempt has asked for them.
+	copy, bare *event.Event
 
 	env      cond.Env
 	keyParts []string
@@ -35,7 +36,7 @@ type answer struct {
 
 func (h *host) offer(e *event.Event) {
 	h.round++
-	h.event, h.bare = e, nil
+	h.event, h.copy, h.bare = e, nil, nil
 	h.env.Event, h.env.History = e, nil
 }
 
@@ -100,12 +101,15 @@ func (h *host) Keep(step int, after *attempt) *event.Event {
 	return h.kept()
 }
 
-// kept leaves the slots behind where the rule will not read them.
+// kept returns the one copy of the event that attempts share. It has no slots if the rule will not read them.
 func (h *host) kept() *event.Event {
-	if h.runner.rule.readsSteps {
-		return h.event
-	}
-	if h.bare == nil {
+	switch {
+	case h.copy != nil:
+		return h.copy
+	case h.runner.rule.readsSteps:
+		h.copy = h.event.Clone()
+		return h.copy
+	case h.bare == nil:
 		h.bare = h.event.Bare()
 	}
 	return h.bare

@@ -76,7 +76,7 @@ func (e *Engine) Inspect(ruleID string, key []string) (KeyState, error) {
 	if r.Paused {
 		return s, nil
 	}
-	if rn := r.runners[groupOf(joined)%len(e.workers)]; rn.windows != nil {
+	if rn := r.runners[e.owners[groupOf(joined)].index]; rn.windows != nil {
 		s.Window = inspectWindow(rn.windows.Find(joined, keyed.HashOf(joined)))
 	} else if run := rn.runs.Find(joined, keyed.HashOf(joined)); run != nil {
 		s.Open, s.Held, s.Attempts = run.State.Attempts(), run.State.Held(), e.inspectRun(r, run)

@@ -24,26 +24,11 @@ type Batch struct {
 // item is what Apply needs to know of a message.
 type item struct {
 	time    int64
-	arrival *arrival // nil if no rule can use the event
+	stamp   int64
+	size    int
+	ticket  ticket // without an arrival if no rule can use the event
 	lane    int32
 	invalid bool
-}
-
-// arrival is an event on its way to the rules.
-type arrival struct {
-	event *event.Event
-	// time and size are copied here so that leaving the buffer does not touch the event.
-	time, size int64
-	routes     []route
-	inline     [1]route // most events have one route
-}
-
-// route leads an event to one key of one class.
-type route struct {
-	class *class
-	key   string
-	hash  keyed.Hash
-	group uint32
 }
 
 type classTally struct {
@@ -85,7 +70,7 @@ func (e *Engine) Prepare(messages []Message) *Batch {
 func (e *Engine) TimeOf(m Message) (time.Time, bool) {
 	p := e.plan.Load().preparer()
 	defer p.release()
-	if err := p.scan(&m); err != nil {
+	if err := p.scan(&m, stampOf(&m)); err != nil {
 		return time.Time{}, false
 	}
 	return time.Unix(0, p.env.Event.Time).UTC(), true
@@ -96,6 +81,7 @@ type preparer struct {
 	*plan
 	scanner   *event.Scanner
 	env       cond.Env
+	slab      slab
 	envelopes map[string]*event.Envelope // of recent subjects, for messages without headers
 
 	classesAt, guardsAt []int32
@@ -120,7 +106,8 @@ func (p *plan) preparer() *preparer {
 func (p *preparer) release() { p.preparers.Put(p) }
 
 func (p *preparer) prepare(m *Message, into *item) error {
-	if err := p.scan(m); err != nil {
+	into.stamp, into.size = stampOf(m), len(m.Data)
+	if err := p.scan(m, into.stamp); err != nil {
 		return err
 	}
 	into.time = p.env.Event.Time
@@ -130,9 +117,7 @@ func (p *preparer) prepare(m *Message, into *item) error {
 		into.lane = int32(p.timing.laneOf(m.Subject))
 	}
 	if p.route(); len(p.routes) > 0 || !p.sifts {
-		into.arrival = &arrival{event: p.env.Event.Clone()}
-		p.env.Event = into.arrival.event
-		p.address(into.arrival)
+		into.ticket = p.address(p.slab.copyOf(p.env.Event))
 	}
 	return nil
 }
@@ -143,7 +128,7 @@ const fileShift = 44
 func positionOf(m *Message) uint64 { return m.Position | uint64(m.File)<<fileShift }
 
 // scan makes the message the event of p.env. That event is valid until the next scan.
-func (p *preparer) scan(m *Message) error {
+func (p *preparer) scan(m *Message, stamp int64) error {
 	switch {
 	case m.Invalid != "":
 		return errors.New(m.Invalid)
@@ -159,7 +144,7 @@ func (p *preparer) scan(m *Message) error {
 		scanned.Envelope = p.envelope(m)
 	}
 	p.env.Event = scanned
-	scanned.Time, err = p.timing.timeOf(&p.env, stampOf(m))
+	scanned.Time, err = p.timing.timeOf(&p.env, stamp)
 	return err
 }
 
@@ -242,14 +227,16 @@ func (p *preparer) mayUse(c *class) bool {
 	return false
 }
 
-// address gives an arrival the routes in p.routes. Its event is the one in p.env.
-func (p *preparer) address(a *arrival) {
+// address gives an arrival the routes in p.routes.
+func (p *preparer) address(a *arrival) ticket {
+	p.env.Event = &a.event
 	a.routes = append(a.inline[:0], p.routes...)
 	for i := range a.routes {
 		r := &a.routes[i]
 		if len(r.class.key) == 1 {
-			r.key, _, _ = keyOf(r.class.key, &p.env) // the first may lie in the message's bytes
+			r.key, _, _ = keyOf(r.class.key, &p.env) // the first may lie in the scanner
 		}
-		r.hash, r.group = keyed.HashOf(r.key), uint32(groupOf(r.key))
+		r.hash, r.group = keyed.HashOf(r.key), int32(groupOf(r.key))
 	}
+	return ticketOf(a)
 }

@@ -140,7 +140,7 @@ func (e *Engine) restoreShared(images []Image) error {
 	}
 	slices.SortFunc(l.waiting, func(a, b *event.Event) int { return cmp.Compare(a.Arrival, b.Arrival) })
 	for _, waiting := range l.waiting {
-		e.buffer(&arrival{event: waiting})
+		e.buffer(waiting.Time, ticketOf(&arrival{event: *waiting}))
 	}
 	e.reroute(e.plan.Load())
 	return nil

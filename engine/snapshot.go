@@ -89,7 +89,10 @@ func (e *Engine) Snapshot(whole bool) *Snapshot {
 		s.after = e.snapshot.head.Arrivals
 	}
 	e.snapshot = s
-	s.waiting = slices.AppendSeq(make([]*arrival, 0, e.waiting.Len()), e.waiting.All())
+	s.waiting = make([]*arrival, 0, e.waiting.Len())
+	for t := range e.waiting.All() {
+		s.waiting = append(s.waiting, t.arrival)
+	}
 	s.cutLedger(e.recentIDs)
 	for _, r := range e.rules {
 		s.cutLedger(r.overflows)
@@ -137,7 +140,7 @@ func (s *Snapshot) encode() {
 	shared := &s.parts[sharedPart]
 	for _, a := range s.waiting {
 		if s.whole || a.event.Arrival > s.after {
-			shared.items = appendEvent(append(shared.items, tagWaiting), a.event)
+			shared.items = appendEvent(append(shared.items, tagWaiting), &a.event)
 		}
 	}
 	s.image = Image{Whole: s.whole, Parts: make([][]byte, len(s.parts))}

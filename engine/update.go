@@ -112,10 +112,10 @@ func (e *Engine) adopt(g *generation) {
 func (e *Engine) reroute(plan *plan) {
 	p := plan.preparer()
 	defer p.release()
-	for a := range e.waiting.All() {
-		p.env.Event = a.event
+	for t := range e.waiting.All() {
+		p.env.Event = &t.event
 		p.route()
-		p.address(a)
+		*t = p.address(t.arrival)
 	}
 	p.takeTallies() // they were counted when they came
 }

@@ -29,7 +29,7 @@ func (w *worker) feedWindows(c *class, t *task) {
 			r.runners[w.index].startRound = w.round
 		}
 	}
-	for e := c.windows[w.index].First(t.route.key, t.route.hash); e != nil; {
+	for e := c.windows[w.index].First(t.route().key, t.route().hash); e != nil; {
 		next := e.Next()
 		if rn := e.Owner(); rn.startRound == w.round {
 			rn.startRound = 0
@@ -42,9 +42,9 @@ func (w *worker) feedWindows(c *class, t *task) {
 	}
 	for _, r := range c.windowed {
 		if rn := r.runners[w.index]; rn.startRound == w.round {
-			w.host.runner, w.host.key, w.spareWindow = rn, t.route.key, windowState{}
+			w.host.runner, w.host.key, w.spareWindow = rn, t.route().key, windowState{}
 			if w.feed(&w.spareWindow, t); !w.spareWindow.Empty() {
-				w.addWindow(rn, t.route.key, t.route.hash, w.spareWindow)
+				w.addWindow(rn, t.route().key, t.route().hash, w.spareWindow)
 			}
 		}
 	}

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/cepd/cepd/internal/event"
 	"github.com/cepd/cepd/internal/keyed"
 	"github.com/cepd/cepd/internal/trace"
@@ -30,6 +32,7 @@ type worker struct {
 	host    host
 	codec   nfa.Codec[*event.Event]
 	round   uint64 // counts the tasks
+	warmth  byte   // keeps the compiler from dropping the reads in warm
 	// starting is the runners whose rule the task's event may start, and spare is the state in which it is tried.
 	starting []*runner
 	startsAt []int32
@@ -42,13 +45,15 @@ type worker struct {
 
 // task is an event for one key of one class.
 type task struct {
-	event *event.Event
-	route *route
+	*arrival
 	cause int
 	// time is the event's, or for a late one the frontier.
-	time int64
-	late bool
+	time    int64
+	routeAt int32
+	late    bool
 }
+
+func (t *task) route() *route { return &t.routes[t.routeAt] }
 
 func (t *task) instant() instant {
 	return instant{cause: t.cause, time: t.time, phase: atEvent, serial: t.event.Arrival}
@@ -95,8 +100,11 @@ func (w *worker) newRunner(r *rule) *runner {
 }
 
 func (w *worker) work(ended bool) {
-	for i := range w.tasks {
-		w.do(&w.tasks[i])
+	for block := range slices.Chunk(w.tasks, warmedTasks) {
+		w.warm(block)
+		for i := range block {
+			w.do(&block[i])
+		}
 	}
 	clear(w.tasks)
 	w.tasks = w.tasks[:0]
@@ -109,10 +117,28 @@ func (w *worker) work(ended bool) {
 	w.host.offer(nil)
 }
 
+const warmedTasks = 32
+
+// warm reads what some tasks will need, a step of each at a time, so that their cache misses overlap.
+func (w *worker) warm(tasks []task) {
+	var warmth byte
+	for i := range tasks {
+		warmth += byte(tasks[i].event.Size()) + byte(tasks[i].inline[0].hash)
+	}
+	for i := range tasks {
+		warmth += tasks[i].event.Warm()
+	}
+	for i := range tasks {
+		r := tasks[i].route()
+		warmth += r.class.runs[w.index].Warm(r.hash) + r.class.windows[w.index].Warm(r.hash)
+	}
+	w.warmth += warmth
+}
+
 func (w *worker) do(t *task) {
 	w.round++
-	w.host.offer(t.event)
-	c := t.route.class
+	w.host.offer(&t.event)
+	c := t.route().class
 	if len(c.windowed) > 0 {
 		w.feedWindows(c, t)
 	}
@@ -127,7 +153,7 @@ func (w *worker) match(c *class, t *task) {
 		w.resolve(c, t)
 	}
 	w.findStarting(c)
-	for r := c.runs[w.index].First(t.route.key, t.route.hash); r != nil; {
+	for r := c.runs[w.index].First(t.route().key, t.route().hash); r != nil; {
 		next := r.Next()
 		w.advance(r, t)
 		r = next
@@ -141,8 +167,8 @@ func (w *worker) match(c *class, t *task) {
 
 // resolve comes first, so that an event does not resolve the alert that it sets off.
 func (w *worker) resolve(c *class, t *task) {
-	w.host.key, w.host.now = t.route.key, t.instant()
-	w.startsAt = c.resolves.AppendCandidates(w.startsAt[:0], t.event)
+	w.host.key, w.host.now = t.route().key, t.instant()
+	w.startsAt = c.resolves.AppendCandidates(w.startsAt[:0], &t.event)
 	for _, at := range w.startsAt {
 		w.host.runner = c.resolvers[at].runners[w.index]
 		if w.host.meetsAlone(c.resolvers[at].resolve) {
@@ -179,11 +205,11 @@ func (w *worker) advance(r *run, t *task) {
 
 // begin offers a task's event to a rule that has no run for its key.
 func (w *worker) begin(rn *runner, t *task) {
-	w.host.runner, w.host.key = rn, t.route.key
+	w.host.runner, w.host.key = rn, t.route().key
 	if w.offer(&w.spare, t, true); w.spare.Attempts() == 0 {
 		return
 	}
-	w.add(rn, ownKey(t.route.key, w.host.kept()), t.route.hash, w.spare)
+	w.add(rn, ownKey(t.route().key, w.host.kept()), t.route().hash, w.spare)
 	w.spare = runState{}
 }
 

@@ -161,6 +161,7 @@ func (f *runFlags) engineConfig(cmd *cobra.Command) (engine.Config, error) {
 	if len(settings.Rules) == 0 {
 		return engine.Config{}, fmt.Errorf("found no rule for the source %s in %q", source.Name, c.Rules)
 	}
+	settings.FixedRules = true
 	settings.Time.Lanes = nil // files have no subjects; each is a lane itself
 	return settings, nil
 }

@@ -11,7 +11,7 @@ type Envelope struct {
 	Headers map[string][]string
 }
 
-// Event is a JSON object and the fields that were found in it. It takes 64
+// Event is a JSON object and the fields that were found in it. It takes 48
 // bytes, and should stay so: a million can be live at once.
 type Event struct {
 	Time     int64     // event time in nanoseconds
@@ -19,21 +19,32 @@ type Event struct {
 	Position uint64    // line or stream sequence
 	Envelope *Envelope // nil on files
 
-	raw   string
-	slots string // slotSize bytes for each field; the collector need not look inside
+	// text is a header that says where the JSON begins, slotSize bytes for each
+	// field, and the JSON. The collector need not look inside.
+	text string
+}
+
+const (
+	headerSize = 4
+	noSlots    = "\x04\x00\x00\x00" // the header of an event without slots
+)
+
+func (e *Event) rawStart() int {
+	h := e.text[:headerSize]
+	return int(uint32(h[0]) | uint32(h[1])<<8 | uint32(h[2])<<16 | uint32(h[3])<<24)
 }
 
 // FromRaw returns an event for a JSON object that was validated before. It
 // has no slots, so every Get searches the text.
 func FromRaw(raw string) *Event {
-	return &Event{raw: trimSpace(raw)}
+	return &Event{text: noSlots + trimSpace(raw)}
 }
 
 // Raw returns the JSON object as it came, without surrounding white space.
-func (e *Event) Raw() string { return e.raw }
+func (e *Event) Raw() string { return e.text[e.rawStart():] }
 
 // Root returns the whole event as an Object.
-func (e *Event) Root() Value { return Value{Kind: Object, Text: e.raw} }
+func (e *Event) Root() Value { return Value{Kind: Object, Text: e.Raw()} }
 
 // Order returns what events are sorted by.
 func (e *Event) Order() (time int64, arrival uint64) { return e.Time, e.Arrival }
@@ -42,21 +53,21 @@ func (e *Event) Order() (time int64, arrival uint64) { return e.Time, e.Arrival 
 // the event was not scanned for is searched in the text, so events kept under
 // earlier rules stay right under new ones. The value's Text may alias the event.
 func (e *Event) Get(f *Field) Value {
-	at := f.slot * slotSize
-	if at+slotSize > len(e.slots) {
+	at, rawStart := headerSize+f.slot*slotSize, e.rawStart()
+	if at+slotSize > rawStart {
 		return e.search(f)
 	}
-	slot := e.slots[at : at+slotSize]
+	slot := e.text[at : at+slotSize]
 	tag, bits := slotTag(slot[0]), load(slot, 1)
 	switch {
 	case tag <= tagFloat:
 		return Value{Kind: Kind(tag), Bits: bits}
 	case tag <= tagObject:
-		return Value{Kind: Kind(tag), Text: spanOf(e.raw, bits)}
+		return Value{Kind: Kind(tag), Text: spanOf(e.text[rawStart:], bits)}
 	case tag == tagMissing:
 		return Value{}
 	case tag == tagLiteral:
-		return parseValue(spanOf(e.raw, bits))
+		return parseValue(spanOf(e.text[rawStart:], bits))
 	}
 	return e.search(f)
 }
@@ -70,13 +81,31 @@ func (e *Event) search(f *Field) Value {
 }
 
 // Clone returns a copy that owns its bytes. The Envelope is shared.
-func (e *Event) Clone() *Event {
-	owned := make([]byte, len(e.raw)+len(e.slots))
-	split := copy(owned, e.raw)
-	copy(owned[split:], e.slots)
-	clone, text := *e, alias(owned)
-	clone.raw, clone.slots = text[:split], text[split:]
-	return &clone
+func (e *Event) Clone() *Event { return new(e.CopyTo(make([]byte, e.Size()))) }
+
+// Size returns how many bytes CopyTo needs.
+func (e *Event) Size() int { return len(e.text) }
+
+// CopyTo returns a copy that lies in room, which must not change afterwards.
+func (e *Event) CopyTo(room []byte) Event {
+	moved := *e
+	moved.text = alias(room[:copy(room, e.text)])
+	return moved
+}
+
+// Bare returns a copy without slots, which is smaller to keep and slower to read. The Envelope is shared.
+func (e *Event) Bare() *Event {
+	bare := *e
+	bare.text = noSlots + e.Raw()
+	return &bare
+}
+
+// Warm reads a little of each cache line of a short event, and returns a number that means nothing.
+// Warming many in a row lets the processor fetch them side by side.
+func (e *Event) Warm() byte {
+	const line = 64
+	last := len(e.text) - 1
+	return e.text[0] + e.text[min(last, line)] + e.text[min(last, 2*line)] + e.text[min(last, 3*line)]
 }
 
 // alias views b as a string, which holds for as long as b is left unchanged.

@@ -1,6 +1,7 @@
 package event
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -32,7 +33,9 @@ type Scanner struct {
 	root     *node
 	maxDepth int
 
-	// padded holds a copy of the event and then a NUL. No JSON token can hold a
+	// text is the event's, and slots and padded lie in it.
+	text []byte
+	// padded holds a copy of the JSON and then a NUL. No JSON token can hold a
 	// NUL, so the grammar stops there without ever asking for the length.
 	padded []byte
 	size   int // of the event in padded
@@ -65,12 +68,11 @@ func NewScanner(fields []*Field, maxDepth int) *Scanner {
 			s.root.add(f.path, at)
 		}
 	}
-	s.slots = slices.Clone(s.blank)
 	return s
 }
 
 // Scan validates data, which must be one JSON object. The event is the
-// scanner's own and aliases data: it is valid until the next Scan, unless
+// scanner's own: it is valid until the next Scan, unless
 // cloned. Once it has met the size and shape of its input, Scan allocates only
 // for an error or an unfamiliar key with escapes.
 func (s *Scanner) Scan(data []byte) (*Event, error) {
@@ -98,7 +100,7 @@ func (s *Scanner) Scan(data []byte) (*Event, error) {
 	if len(s.unseen) > 0 {
 		s.unseen = slices.DeleteFunc(s.unseen, func(at int) bool { return slotTag(s.slots[at]) != tagMissing })
 	}
-	s.event = Event{raw: raw, slots: alias(s.slots)}
+	s.event = Event{text: alias(s.text[:headerSize+len(s.slots)+len(raw)])}
 	return &s.event, nil
 }
 
@@ -122,7 +124,10 @@ func (s *Scanner) trim(text string) string {
 
 func (s *Scanner) pad(raw string) string {
 	if need := len(raw) + padding; need > len(s.padded) {
-		s.padded = make([]byte, need+need/2)
+		rawStart := headerSize + len(s.blank)
+		s.text = make([]byte, rawStart+need+need/2)
+		binary.LittleEndian.PutUint32(s.text, uint32(rawStart))
+		s.slots, s.padded = s.text[headerSize:rawStart], s.text[rawStart:]
 	}
 	s.size = copy(s.padded, raw)
 	s.padded[s.size] = 0

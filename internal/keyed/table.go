@@ -53,6 +53,15 @@ func (t *Table[S, O]) First(key string, hash Hash) *Entry[S, O] {
 	return (*t.bucket(hash)).find(key, hash)
 }
 
+// Warm reads the first entry that a look-up would, and returns a number that means nothing.
+// Warming many hashes in a row lets the processor fetch their entries side by side.
+func (t *Table[S, O]) Warm(hash Hash) byte {
+	if t.entries == 0 || *t.bucket(hash) == nil {
+		return 0
+	}
+	return byte((*t.bucket(hash)).hash)
+}
+
 // Next returns another entry of the same key, or nil. Ask for it before the entry is removed.
 func (e *Entry[S, O]) Next() *Entry[S, O] { return e.next.find(e.key, e.hash) }
 
