@@ -1,0 +1,182 @@
+package sink
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/cepd/cepd/internal/config"
+)
+
+const (
+	formatSlack        = "slack"
+	formatAlertmanager = "alertmanager"
+
+	longestRetryAfter = time.Hour
+	mostRedirects     = 5
+	replyBytes        = 16 << 10
+	alertsPath        = "/api/v2/alerts"
+)
+
+// refusal is a receiver's answer that is about the record, and so would be the same at every try.
+type refusal struct{ reason string }
+
+func (r refusal) Error() string { return r.reason }
+
+// endpoint makes a sink's requests, one at a time. Its errors hold nothing of the URL, the headers or the reply's
+// body, any of which may be a secret.
+type endpoint struct {
+	format, url string
+	secret      []byte
+	headers     http.Header
+	client      *http.Client
+	// notBefore is when the last Retry-After ends.
+	notBefore time.Time
+}
+
+func newEndpoint(settings config.Sink) (*endpoint, error) {
+	target, err := url.Parse(settings.URL)
+	if err != nil || target.Host == "" {
+		return nil, errors.New("the url is not valid")
+	}
+	if settings.Format == formatAlertmanager && !strings.HasSuffix(target.Path, alertsPath) {
+		target = target.JoinPath(alertsPath)
+	}
+	e := &endpoint{
+		format: settings.Format, url: target.String(), secret: []byte(settings.Secret),
+		headers: http.Header{"Content-Type": {"application/json"}, "User-Agent": {"cepd"}},
+		client: &http.Client{
+			Transport:     http.DefaultTransport.(*http.Transport).Clone(),
+			Timeout:       settings.Timeout,
+			CheckRedirect: checkRedirect,
+		},
+	}
+	for name, value := range settings.Headers {
+		e.headers.Set(name, value)
+	}
+	return e, nil
+}
+
+// checkRedirect follows only a redirect that keeps the POST, and gives its secrets to the same server.
+func checkRedirect(next *http.Request, earlier []*http.Request) error {
+	first := earlier[0].URL
+	if next.Method != http.MethodPost || next.URL.Scheme != first.Scheme || next.URL.Host != first.Host || len(earlier) > mostRedirects {
+		return http.ErrUseLastResponse
+	}
+	next.Header.Del("Referer")
+	return nil
+}
+
+// post returns nil, a refusal, or an error that is worth another try. The id is empty for a body that is no record's.
+func (e *endpoint) post(ctx context.Context, id string, body []byte) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.url, bytes.NewReader(body))
+	if err != nil {
+		return withoutAddress(err)
+	}
+	request.Header, request.Host = e.headers.Clone(), cmp.Or(e.headers.Get("Host"), request.Host)
+	if id != "" {
+		request.Header.Set("Idempotency-Key", id)
+	}
+	if len(e.secret) > 0 {
+		request.Header.Set("Cepd-Signature", sign(e.secret, time.Now(), body))
+	}
+	response, err := e.client.Do(request)
+	if err != nil {
+		return withoutAddress(err)
+	}
+	defer response.Body.Close()
+	reply, _ := io.ReadAll(io.LimitReader(response.Body, replyBytes)) // the status decides, even if the rest is cut off
+	if response.StatusCode/100 == 2 {
+		return nil
+	}
+	wait, comeBack := retryAfter(response.Header.Get("Retry-After"), time.Now())
+	e.notBefore = time.Now().Add(wait)
+	return e.judge(response.StatusCode, reply, comeBack)
+}
+
+// sign covers the time too, so that a receiver can turn away a request that is played to it again.
+func sign(secret []byte, now time.Time, body []byte) string {
+	mac := hmac.New(sha256.New, secret)
+	fmt.Fprintf(mac, "%d.%s", now.Unix(), body)
+	return fmt.Sprintf("t=%d,v1=%x", now.Unix(), mac.Sum(nil))
+}
+
+var (
+	// plainToTLS matches what Go's servers, nginx and Apache answer to http on a port that wants https.
+	plainToTLS = regexp.MustCompile(`HTTP request to an HTTPS server|plain HTTP request was sent to HTTPS|speaking plain HTTP to an SSL`)
+	// slackError matches one of Slack's codes, such as channel_is_archived.
+	slackError = regexp.MustCompile(`^[a-z]+(_[a-z]+){1,5}$`)
+)
+
+// judge refuses a record only for an answer that blames the record. One that blames the URL, the login or the
+// receiver would do so for every record, and all of them would be thrown away.
+func (e *endpoint) judge(status int, reply []byte, comeBack bool) error {
+	reason := strings.TrimSpace(fmt.Sprint("the receiver answered ", status, " ", http.StatusText(status)))
+	code := ""
+	if e.format == formatSlack && slackError.Match(reply) && !strings.Contains(e.url, string(reply)) {
+		code = string(reply)
+		reason += ": " + code
+	}
+	switch status {
+	case http.StatusBadRequest, http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
+		if plainToTLS.Match(reply) && !bytes.Contains(reply, []byte(`"kind`)) { // unless it is quoting the record
+			return errors.New(reason + "; the url must begin with https")
+		}
+		if !comeBack && code != "invalid_token" {
+			return refusal{reason}
+		}
+	}
+	if status/100 == 3 {
+		reason += "; set the url to where it leads"
+	}
+	return errors.New(reason)
+}
+
+// retryAfter reads a number of seconds or a date.
+func retryAfter(value string, now time.Time) (wait time.Duration, ok bool) {
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return min(time.Duration(seconds)*time.Second, longestRetryAfter), true
+	}
+	if date, err := http.ParseTime(value); err == nil {
+		return min(max(date.Sub(now), 0), longestRetryAfter), true
+	}
+	return 0, false
+}
+
+// withoutAddress says why a request failed. The errors of net/http name the URL, the host or both.
+func withoutAddress(err error) error {
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		return errors.New("the url's host was not found")
+	}
+	if failure, ok := errors.AsType[net.Error](err); ok && failure.Timeout() {
+		return errors.New("the receiver did not answer in time")
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return fmt.Errorf("cannot reach the receiver: %w", errno)
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return errors.New("the receiver's certificate is not trusted, has expired or is for another host")
+	}
+	switch {
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return errors.New("the receiver does not speak https")
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("the receiver hung up without an answer")
+	default:
+		return errors.New("the request failed before a valid HTTP answer came")
+	}
+}
