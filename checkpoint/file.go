@@ -1,0 +1,194 @@
+package checkpoint
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/wire"
+)
+
+// file is one checkpoint on disk: a bbolt database that is written once, with one image in it.
+// Its name holds the checksum of all its bytes. bbolt has none of its own and follows a damaged page anywhere,
+// so it is shown only files that have passed.
+type file struct {
+	id uint64
+	// base is the id of the whole image that this one and those between build on.
+	base uint64
+	sum  uint32
+}
+
+const (
+	nameFormat = "%010d-%010d-%08x.db"
+	draftName  = "draft.tmp"
+)
+
+var (
+	mainBucket, partsBucket, attachmentsBucket = []byte("checkpoint"), []byte("parts"), []byte("attachments")
+	versionKey, metaKey, headKey, partsKey     = []byte("version"), []byte("meta"), []byte("head"), []byte("parts")
+)
+
+func (f file) name() string { return fmt.Sprintf(nameFormat, f.id, f.base, f.sum) }
+
+func parseName(name string) (f file, ok bool) {
+	_, err := fmt.Sscanf(name, "%d-%d-%x.db", &f.id, &f.base, &f.sum)
+	return f, err == nil && f.name() == name && f.base <= f.id
+}
+
+// content is what one file holds.
+type content struct {
+	meta        []byte
+	image       engine.Image
+	attachments map[string]string
+}
+
+// write fills a new database at path, syncs it, and returns its checksum and size.
+func (c content) write(path string) (sum uint32, size int64, err error) {
+	_ = os.Remove(path) // left by a crash; if it stays, opening it says why
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{
+		Timeout: time.Second, NoGrowSync: true, NoSync: true, PageSize: 4096, InitialMmapSize: 2 * c.bytes(),
+	})
+	if err != nil {
+		return 0, 0, err
+	}
+	if err = db.Update(c.put); err == nil {
+		err = db.Sync()
+	}
+	if err := errors.Join(err, db.Close()); err != nil {
+		return 0, 0, err
+	}
+	return checksum(path)
+}
+
+// bytes is about the size of the file. Mapping as much at once spares bbolt a copy of the data each time it doubles.
+func (c content) bytes() (n int) {
+	for _, part := range c.image.Parts {
+		n += len(part)
+	}
+	for _, attachment := range c.attachments {
+		n += len(attachment)
+	}
+	return n
+}
+
+func (c content) put(tx *bbolt.Tx) error {
+	var failure error
+	put := func(bucket, key, value []byte) {
+		b, err := tx.CreateBucketIfNotExists(bucket)
+		if err == nil {
+			b.FillPercent = 1 // nothing is ever added
+			err = b.Put(key, value)
+		}
+		failure = errors.Join(failure, err)
+	}
+	put(mainBucket, versionKey, wire.AppendUint(nil, formatVersion))
+	put(mainBucket, metaKey, c.meta)
+	put(mainBucket, headKey, c.image.Head)
+	put(mainBucket, partsKey, wire.AppendCount(nil, len(c.image.Parts)))
+	for i, part := range c.image.Parts {
+		if len(part) > 0 {
+			put(partsBucket, partKey(i), part)
+		}
+	}
+	for name, attachment := range c.attachments {
+		put(attachmentsBucket, []byte(name), []byte(attachment))
+	}
+	return failure
+}
+
+func partKey(index int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(index)) }
+
+// read returns the file's content and size.
+func (f file) read(folder string) (c content, size int64, err error) {
+	c.image.Whole = f.id == f.base
+	size, err = f.view(folder, c.get)
+	return c, size, err
+}
+
+func (f file) readMeta(folder string) (meta []byte, err error) {
+	_, err = f.view(folder, func(tx *bbolt.Tx) error {
+		meta = bytes.Clone(tx.Bucket(mainBucket).Get(metaKey))
+		return nil
+	})
+	return meta, err
+}
+
+// view calls read if the file is intact and of a known format, and returns its size.
+func (f file) view(folder string, read func(*bbolt.Tx) error) (int64, error) {
+	path := filepath.Join(folder, f.name())
+	sum, size, err := checksum(path)
+	if err != nil {
+		return 0, err
+	}
+	if sum != f.sum || size == 0 {
+		return 0, fmt.Errorf("%s: %w", path, ErrDamaged)
+	}
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, ReadOnly: true})
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w", path, err)
+	}
+	defer db.Close()
+	if err = db.View(checkFormat); err == nil {
+		err = db.View(read)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w", path, err)
+	}
+	return size, nil
+}
+
+func checkFormat(tx *bbolt.Tx) error {
+	main := tx.Bucket(mainBucket)
+	if main == nil {
+		return ErrDamaged
+	}
+	return checkVersion(wire.NewReader(main.Get(versionKey)).Uint())
+}
+
+func (c *content) get(tx *bbolt.Tx) error {
+	main := tx.Bucket(mainBucket)
+	c.meta, c.image.Head = bytes.Clone(main.Get(metaKey)), bytes.Clone(main.Get(headKey))
+	c.image.Parts = make([][]byte, wire.NewReader(main.Get(partsKey)).Uint())
+	if parts := tx.Bucket(partsBucket); parts != nil {
+		for i := range c.image.Parts {
+			c.image.Parts[i] = bytes.Clone(parts.Get(partKey(i)))
+		}
+	}
+	c.attachments = map[string]string{}
+	attachments := tx.Bucket(attachmentsBucket)
+	if attachments == nil {
+		return nil
+	}
+	return attachments.ForEach(func(name, attachment []byte) error {
+		c.attachments[string(name)] = string(attachment)
+		return nil
+	})
+}
+
+func checksum(path string) (sum uint32, size int64, err error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return 0, 0, err
+	}
+	defer f.Close()
+	hash := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	size, err = io.Copy(hash, f)
+	return hash.Sum32(), size, err
+}
+
+func syncFolder(path string) error {
+	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}

@@ -1,0 +1,212 @@
+package checkpoint
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+)
+
+// mostDeltas bounds the files that a load has to read.
+const mostDeltas = 32
+
+// Store is a folder of one engine's checkpoints, a file for each. One goroutine of one process at a time may use it.
+type Store struct {
+	folder string
+	keep   int
+	// files are those that count, oldest first. Any other is removed after the next save.
+	files  []file
+	lastID uint64
+	// chain is what a delta would build on, or nil.
+	chain *chain
+}
+
+// chain is a whole image and the deltas after it.
+type chain struct {
+	base, last            uint64
+	baseBytes, deltaBytes int64
+	attached              map[string]bool
+}
+
+func (c *chain) add(f file, size int64, attachments map[string]string) {
+	if c.last = f.id; f.id == f.base {
+		c.base, c.baseBytes, c.attached = f.id, size, map[string]bool{}
+	} else {
+		c.deltaBytes += size
+	}
+	for name := range attachments {
+		c.attached[name] = true
+	}
+}
+
+// Info describes a stored checkpoint.
+type Info struct {
+	ID uint64
+	// Bytes is the size of its own file, without those that it builds on.
+	Bytes int64
+	Whole bool
+}
+
+// Open returns the store in a folder, which the first save creates.
+// Each save removes what the newest keep checkpoints do not need.
+func Open(folder string, keep int) (*Store, error) {
+	s := &Store{folder: folder, keep: max(keep, 1)}
+	var err error
+	if s.files, err = s.list(); len(s.files) > 0 {
+		s.lastID = s.files[len(s.files)-1].id
+	}
+	return s, err
+}
+
+func (s *Store) list() ([]file, error) {
+	entries, err := os.ReadDir(s.folder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+		return nil, err
+	}
+	var files []file
+	for _, entry := range entries {
+		if f, ok := parseName(entry.Name()); ok {
+			files = append(files, f)
+		}
+	}
+	slices.SortFunc(files, func(a, b file) int { return cmp.Compare(a.id, b.id) })
+	return files, nil
+}
+
+// IDs returns those of the checkpoints, newest first.
+func (s *Store) IDs() []uint64 {
+	var ids []uint64
+	for _, f := range slices.Backward(s.files) {
+		ids = append(ids, f.id)
+	}
+	return ids
+}
+
+// Load reads a checkpoint, with all that it builds on. It fails with [ErrDamaged], with engine.ErrNewerFormat, or as the disk does.
+func (s *Store) Load(id uint64) (Checkpoint, Info, error) {
+	last := s.index(id)
+	if last < 0 {
+		return Checkpoint{}, Info{}, fmt.Errorf("checkpoint %d: %w", id, fs.ErrNotExist)
+	}
+	base := s.files[last].base
+	first := s.index(base)
+	if first < 0 || uint64(last-first) != id-base {
+		return Checkpoint{}, Info{}, fmt.Errorf("a file that checkpoint %d builds on: %w", id, fs.ErrNotExist)
+	}
+	loaded, info, links := Checkpoint{Attachments: map[string]string{}}, Info{}, &chain{}
+	for _, f := range s.files[first : last+1] {
+		c, size, err := f.read(s.folder)
+		if err != nil {
+			return Checkpoint{}, Info{}, err
+		}
+		loaded.Meta, loaded.Images = c.meta, append(loaded.Images, c.image)
+		maps.Copy(loaded.Attachments, c.attachments)
+		links.add(f, size, c.attachments)
+		info = Info{ID: f.id, Bytes: size, Whole: c.image.Whole}
+	}
+	s.chain = links
+	return loaded, info, nil
+}
+
+func (s *Store) index(id uint64) int {
+	return slices.IndexFunc(s.files, func(f file) bool { return f.id == id })
+}
+
+// Discard gives a checkpoint up, so that it does not count as one of those kept. Its file goes after the next save.
+func (s *Store) Discard(id uint64) {
+	s.files, s.chain = slices.DeleteFunc(s.files, func(f file) bool { return f.id == id }), nil
+}
+
+// WantsWhole reports whether the next image should be a whole one: there is nothing to build on, as after a failed save,
+// or the deltas have become many or outweigh their base.
+func (s *Store) WantsWhole() bool {
+	c := s.chain
+	return c == nil || c.last != s.lastID || c.last-c.base >= mostDeltas || c.deltaBytes > c.baseBytes
+}
+
+// Save stores a checkpoint durably, or not at all. It has one image: a whole one, or the delta after the checkpoint
+// that was last saved or loaded.
+func (s *Store) Save(c Checkpoint) (Info, error) {
+	links := s.chain
+	s.chain = nil
+	if len(c.Images) != 1 {
+		return Info{}, errors.New("a checkpoint is saved with one image")
+	}
+	f, stored := file{id: s.lastID + 1}, content{meta: c.Meta, image: c.Images[0], attachments: maps.Clone(c.Attachments)}
+	switch {
+	case stored.image.Whole:
+		f.base, links = f.id, &chain{}
+	case links == nil || links.last != s.lastID:
+		return Info{}, errors.New("a delta has no checkpoint to build on")
+	default:
+		f.base = links.base
+		maps.DeleteFunc(stored.attachments, func(name, _ string) bool { return links.attached[name] })
+	}
+	f, size, err := s.write(f, stored)
+	if err != nil {
+		return Info{}, err
+	}
+	links.add(f, size, stored.attachments)
+	s.files, s.chain = append(s.files, f), links
+	s.prune()
+	return Info{ID: f.id, Bytes: size, Whole: stored.image.Whole}, nil
+}
+
+func (s *Store) write(f file, c content) (_ file, size int64, err error) {
+	if err := s.checkBase(f); err != nil {
+		return f, 0, err
+	}
+	if err := os.MkdirAll(s.folder, 0o700); err != nil {
+		return f, 0, err
+	}
+	draft := filepath.Join(s.folder, draftName)
+	if f.sum, size, err = c.write(draft); err == nil {
+		err = os.Rename(draft, filepath.Join(s.folder, f.name()))
+	}
+	if err != nil {
+		_ = os.Remove(draft) // a full disk gets its room back
+		return f, 0, err
+	}
+	s.lastID = f.id
+	return f, size, syncFolder(s.folder)
+}
+
+// checkBase notices files that were removed from under a delta, which would be of no use without them.
+func (s *Store) checkBase(next file) error {
+	for _, f := range s.files {
+		if f.id < next.base {
+			continue
+		}
+		if _, err := os.Stat(filepath.Join(s.folder, f.name())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) oldestKept() file { return s.files[max(0, len(s.files)-s.keep)] }
+
+// prune ignores failures: it is tried again after the next save.
+func (s *Store) prune() {
+	base := s.oldestKept().base
+	s.files = slices.DeleteFunc(s.files, func(f file) bool { return f.id < base })
+	present, _ := s.list()
+	for _, f := range slices.Backward(present) { // what a crash leaves of a chain is still a chain
+		if !slices.Contains(s.files, f) {
+			_ = os.Remove(filepath.Join(s.folder, f.name()))
+		}
+	}
+}
+
+// OldestMeta returns the Meta of the oldest checkpoint that is kept to fall back on.
+func (s *Store) OldestMeta() ([]byte, error) {
+	if len(s.files) == 0 {
+		return nil, fs.ErrNotExist
+	}
+	return s.oldestKept().readMeta(s.folder)
+}
