@@ -50,9 +50,9 @@ func TestDemoWorksFromAnEmptyFolderWithItsPortsTaken(t *testing.T) {
 	demo.awaitOutput(`(?m)^\d\d:\d\d:\d\d +high +card-testing +card-\d+ +probes=\d lost=[\d.]+$`)
 	if hasCurl() {
 		paste(t, demo.awaitOutput(`(?s)curl http://127\.0\.0\.1:.*?\]'`)[0])
-		demo.awaitOutput(`impossible-travel +mine +from=NO to=PE amount=70\n`)
+		demo.awaitOutput(`impossible-travel +mine +from=Oslo to=Lima km=110\d\d\n`)
 	}
-	demo.awaitOutput(`rising-cpu +db-1 `)
+	demo.awaitOutput(`resolved +missing-heartbeat +edge-1\n`)
 	demo.stop()
 
 	if noise := regexp.MustCompile(`\x1b|level=|(?m)^.{8}  (late|invalid) `).FindString(demo.output.String()); noise != "" {

@@ -12,16 +12,17 @@ import (
 	"github.com/cepd/cepd/engine"
 )
 
-const introduction = `cepd is running %d example rules over made-up payments and host metrics.
+const introduction = `cepd is running %d example rules over made-up payments, logins and requests.
+Its stream begins half an hour ago, so that rules which watch for many minutes have something to find.
 
   HTTP  http://%[2]s/v1/status  (whole records: /v1/records)
   NATS  %[3]s  (events in on events.>, records out on cep.>)
 
-To set off an alert yourself, use one card in two countries from another terminal:
+To set off an alert yourself, use one card in two cities from another terminal:
 
   curl http://%[2]s/v1/events -H 'Content-Type: application/json' -d '[
-    {"ts":'$(date +%%s)',"type":"payment","channel":"till","card":"mine","country":"NO","amount":9},
-    {"ts":'$(date +%%s)',"type":"payment","channel":"till","card":"mine","country":"PE","amount":70}]'
+    {"ts":'$(date +%%s)',"type":"payment","channel":"till","card":"mine","city":"Oslo","lat":59.9,"lon":10.8},
+    {"ts":'$(date +%%s)',"type":"payment","channel":"till","card":"mine","city":"Lima","lat":-12.0,"lon":-77.0}]'
 
 Ctrl-C stops the demo and removes its data.
 
@@ -34,7 +35,7 @@ const (
 	dim  = "2"
 )
 
-var severityStyles = map[string]string{"critical": "1;31", "high": "31", "medium": "33"}
+var severityStyles = map[string]string{"critical": "1;31", "high": "31", "medium": "33", string(engine.Resolved): "32"}
 
 // display writes records as rows of a table.
 type display struct {
@@ -78,11 +79,12 @@ func (d display) show(data []byte) error {
 	case engine.Late:
 		detail = fmt.Sprintf("an event came %s behind the watermark; give it the current time", r.Watermark.Sub(r.Time).Round(time.Millisecond))
 	}
-	_, err := fmt.Fprintf(d.out, "%s  %s  %s  %-21s  %s\n",
+	row := fmt.Sprintf("%s  %s  %s  %-21s  %s",
 		d.paint(dim, fmt.Sprintf("%-8s", clock)),
 		d.paint(severityStyles[severity], fmt.Sprintf("%-8s", printable(severity))),
 		d.paint(bold, fmt.Sprintf("%-21s", printable(r.Rule))),
 		keyText(r.Key), detail)
+	_, err := fmt.Fprintln(d.out, strings.TrimRight(row, " "))
 	return err
 }
 

@@ -6,24 +6,43 @@ import (
 	"time"
 )
 
-// incident is a run of events, a tick apart, that one example rule should notice.
-type incident struct {
-	script func(t *traffic, round int) []event
-	// noticedAfter is how long the rule waits for an event that never comes.
-	noticedAfter time.Duration
+// cue is an event of a script, and its time from the moment at which the script's rule fires.
+type cue struct {
+	at time.Duration
+	event
 }
 
-// incidents take turns in this order. The absences are last, because their scripts must begin before their turn.
-var incidents = []incident{
-	{script: cardTesting},
-	{script: risingCPU},
-	{script: accountTakeover},
-	{script: badDeploy},
-	{script: impossibleTravel},
-	{script: crashLoop},
-	{script: refundCycling},
-	{script: deadHost, noticedAfter: 10 * time.Second},
-	{script: unpaidOrder, noticedAfter: 15 * time.Second},
+// script returns an incident that one example rule should notice. Each round has victims of its own.
+type script func(t *traffic, round int) []cue
+
+// incidents take turns in this order.
+var incidents = []script{
+	cardTesting, deadHost, accountTakeover, failingService, impossibleTravel, badDeploy, passwordSpraying, stuckOrder,
+	structuring, slowService, declinedCards, flappingHost, refundAbuse, crashLoop, desertedShop,
+}
+
+const (
+	// longestLead is how far a script may begin before its rule fires.
+	longestLead = 30 * time.Minute
+	// outage is how long an alert that resolves stays firing.
+	outage = 7 * time.Second
+)
+
+// leadUp returns the events a tick apart, of which the last makes the rule fire.
+func leadUp(events ...event) []cue {
+	cues := make([]cue, len(events))
+	for i, e := range events {
+		cues[i] = cue{time.Duration(i+1-len(events)) * tick, e}
+	}
+	return cues
+}
+
+// repeat returns an event at each step from one time up to, but not at, another.
+func repeat(e event, from, until, step time.Duration) (cues []cue) {
+	for at := from; at < until; at += step {
+		cues = append(cues, cue{at, e})
+	}
+	return cues
 }
 
 // victim returns a customer who is in no other incident and does no innocent shopping, which could disturb the script.
@@ -32,7 +51,12 @@ func (t *traffic) victim() int {
 	return customers + t.victims
 }
 
-func cardTesting(t *traffic, _ int) []event {
+// attacker returns an address that no other incident has.
+func (t *traffic) attacker() string { return fmt.Sprintf("2001:db8::%x", t.victim()) }
+
+func numbered(name string, round int) string { return fmt.Sprintf("%s-%d", name, round+1) }
+
+func cardTesting(t *traffic, _ int) []cue {
 	payment := t.payment(t.victim(), "online")
 	var events []event
 	for range 3 + t.random.IntN(3) {
@@ -40,57 +64,112 @@ func cardTesting(t *traffic, _ int) []event {
 		events = append(events, payment)
 	}
 	payment.Merchant, payment.Amount = "electronics", t.amount(400, 1500)
-	return append(events, payment)
+	return leadUp(append(events, payment)...)
 }
 
-func accountTakeover(t *traffic, _ int) []event {
-	name, ip := user(t.victim()), fmt.Sprintf("203.0.113.%d", 1+t.random.IntN(250))
+func accountTakeover(t *traffic, _ int) []cue {
+	name, ip := user(t.victim()), t.attacker()
 	failures := slices.Repeat([]event{{Type: "login", User: name, IP: ip, OK: new(false)}}, 3+t.random.IntN(4))
-	return append(failures,
+	return leadUp(append(failures,
 		event{Type: "login", User: name, IP: ip, OK: new(true)},
 		event{Type: "password_change", User: name, IP: ip},
+	)...)
+}
+
+func impossibleTravel(t *traffic, _ int) []cue {
+	customer := t.victim()
+	home, abroad := t.payment(customer, "till"), t.payment(customer, "till")
+	abroad.place = place{"Sydney", -33.9, 151.2}
+	return []cue{{-20 * time.Minute, home}, {0, abroad}}
+}
+
+func passwordSpraying(t *traffic, _ int) (cues []cue) {
+	ip := t.attacker()
+	for i := range 6 {
+		cues = append(cues, cue{time.Duration(-i) * time.Minute, event{Type: "login", User: user(t.victim()), IP: ip, OK: new(false)}})
+	}
+	return cues
+}
+
+func structuring(t *traffic, _ int) (cues []cue) {
+	account := fmt.Sprintf("account-%04d", t.victim())
+	for i, branch := range []string{"harbour", "station", "market"} {
+		deposit := event{Type: "deposit", Channel: "cash", Account: account, Branch: branch, Amount: t.amount(9000, 9990)}
+		cues = append(cues, cue{time.Duration(-i) * longestLead / 2, deposit})
+	}
+	return cues
+}
+
+func declinedCards(t *traffic, _ int) []cue {
+	ip, events := t.attacker(), make([]event, 5)
+	for i := range events {
+		events[i] = t.payment(t.victim(), "online")
+		events[i].IP, events[i].Declined = ip, true
+	}
+	return leadUp(events...)
+}
+
+func refundAbuse(t *traffic, _ int) []cue {
+	purchase := t.payment(t.victim(), "online")
+	purchase.Amount = t.amount(200, 500)
+	refund := purchase
+	refund.Type = "refund"
+	return leadUp(slices.Repeat([]event{purchase, refund}, 3)...)
+}
+
+func deadHost(t *traffic, round int) []cue {
+	beat := event{Type: "heartbeat", Host: numbered("edge", round), Region: t.pick(regions)}
+	return []cue{{-30 * time.Second, beat}, {outage, beat}, {outage + tick, event{Type: "shutdown", Host: beat.Host}}}
+}
+
+func stuckOrder(t *traffic, _ int) []cue {
+	customer := t.victim()
+	order := fmt.Sprintf("order-%06d", customer)
+	return []cue{
+		{-longestLead, event{Type: "order", Stage: "paid", Order: order, User: user(customer), Amount: t.amount(200, 900)}},
+		{outage, event{Type: "order", Stage: "picked", Order: order}},
+	}
+}
+
+func badDeploy(_ *traffic, round int) []cue {
+	service := numbered("catalog", round)
+	deploy := cue{-time.Minute, event{Type: "deploy", Service: service, Release: fmt.Sprintf("v2.%d.0", round+1)}}
+	return append(leadUp(slices.Repeat([]event{{Type: "request", Service: service, Status: 503, Millis: 12}}, 5)...), deploy)
+}
+
+// failingService fails one request in eleven, until a rush of good ones brings the share down.
+func failingService(_ *traffic, round int) []cue {
+	const begin, apart = -10 * time.Minute, 50 * time.Second
+	good := event{Type: "request", Service: numbered("billing", round), Status: 200, Millis: 40}
+	bad := good
+	bad.Status = 500
+	return slices.Concat(
+		repeat(bad, begin-apart, tick, apart),
+		repeat(good, begin-apart+time.Second, 0, apart/10),
+		repeat(good, outage-7*time.Second, outage+time.Second, tick),
 	)
 }
 
-func impossibleTravel(t *traffic, _ int) []event {
-	customer := t.victim()
-	home, abroad := t.payment(customer, "till"), t.payment(customer, "till")
-	abroad.Country = t.pick([]string{"AU", "NZ", "ZA"})
-	return []event{home, abroad}
+// slowService is drowned in quick requests once the window that has its slow ones has been tested.
+func slowService(t *traffic, round int) []cue {
+	quick := event{Type: "request", Service: numbered("reports", round), Status: 200, Millis: 60}
+	slow := quick
+	slow.Millis = 1500 + t.random.IntN(2000)
+	return append(leadUp(slow, slow, slow), repeat(quick, 10*time.Second, 20*time.Second, tick)...)
 }
 
-func refundCycling(t *traffic, _ int) []event {
-	purchase := t.payment(t.victim(), "online")
-	purchase.Amount = float64(200 + t.random.IntN(300))
-	refund := purchase
-	refund.Type = "refund"
-	return slices.Repeat([]event{purchase, refund}, 3)
-}
-
-func unpaidOrder(t *traffic, _ int) []event {
-	customer := t.victim()
-	return []event{{Type: "order", Order: fmt.Sprintf("order-%06d", customer), User: user(customer), Amount: t.amount(200, 900)}}
-}
-
-func risingCPU(t *traffic, round int) []event {
-	var events []event
-	for _, load := range []int{35, 61, 70, 80, 92} {
-		events = append(events, event{Type: "metric", Host: fmt.Sprintf("db-%d", round+1), CPU: load + t.random.IntN(8)})
+func flappingHost(_ *traffic, round int) (cues []cue) {
+	for i := range 6 {
+		cues = append(cues, cue{time.Duration(-i) * 40 * time.Second, event{Type: "health", Host: numbered("db", round), OK: new(i%2 == 0)}})
 	}
-	return events
+	return cues
 }
 
-func badDeploy(t *traffic, round int) []event {
-	service := t.pick(services)
-	deploy := event{Type: "deploy", Service: service, Release: fmt.Sprintf("v2.%d.0", round+1)}
-	return append([]event{deploy}, slices.Repeat([]event{{Type: "request", Service: service, Status: 503}}, 5)...)
+func crashLoop(t *traffic, round int) []cue {
+	crash := event{Type: "exit", Host: numbered("job", round), Service: t.pick(services), Code: 137}
+	return repeat(crash, -40*time.Second, tick, 20*time.Second)
 }
 
-func crashLoop(t *traffic, round int) []event {
-	crash := event{Type: "exit", Host: fmt.Sprintf("job-%d", round+1), Service: t.pick(services), Code: 137}
-	return slices.Repeat([]event{crash}, 3)
-}
-
-func deadHost(t *traffic, round int) []event {
-	return slices.Repeat([]event{{Type: "heartbeat", Host: fmt.Sprintf("edge-%d", round+1), Region: t.pick(regions)}}, 3)
+func desertedShop(_ *traffic, round int) []cue {
+	return repeat(event{Type: "visit", Shop: numbered("outlet", round)}, -6*time.Minute, -5*time.Minute+tick, 10*time.Second)
 }

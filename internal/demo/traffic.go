@@ -19,11 +19,18 @@ const (
 )
 
 var (
-	countries = []string{"BR", "DE", "FR", "GB", "IN", "JP", "MX", "US"}
+	homes     = []place{{"Berlin", 52.5, 13.4}, {"Chicago", 41.9, -87.6}, {"Lagos", 6.5, 3.4}, {"Mumbai", 19.1, 72.9}, {"Osaka", 34.7, 135.5}}
 	merchants = []string{"bakery", "bookshop", "cinema", "electronics", "fuel", "grocer", "pharmacy", "railway"}
 	services  = []string{"cart", "checkout", "search", "shipping"}
 	regions   = []string{"eu-west", "us-east", "ap-south"}
 )
+
+// place is where a till stands.
+type place struct {
+	City string  `json:"city,omitempty"`
+	Lat  float64 `json:"lat,omitempty"`
+	Lon  float64 `json:"lon,omitempty"`
+}
 
 // event has the fields of every type of made-up event.
 type event struct {
@@ -32,25 +39,31 @@ type event struct {
 	Card     string    `json:"card,omitempty"`
 	Merchant string    `json:"merchant,omitempty"`
 	Channel  string    `json:"channel,omitempty"`
-	Country  string    `json:"country,omitempty"`
-	Amount   float64   `json:"amount,omitempty"`
-	Order    string    `json:"order,omitempty"`
-	User     string    `json:"user,omitempty"`
-	IP       string    `json:"ip,omitempty"`
-	OK       *bool     `json:"ok,omitempty"`
-	Host     string    `json:"host,omitempty"`
-	Region   string    `json:"region,omitempty"`
-	CPU      int       `json:"cpu,omitempty"`
-	Service  string    `json:"service,omitempty"`
-	Release  string    `json:"release,omitempty"`
-	Status   int       `json:"status,omitempty"`
-	Code     int       `json:"code,omitempty"`
+	place
+	Declined bool    `json:"declined,omitempty"`
+	Account  string  `json:"account,omitempty"`
+	Branch   string  `json:"branch,omitempty"`
+	Shop     string  `json:"shop,omitempty"`
+	Stage    string  `json:"stage,omitempty"`
+	Amount   float64 `json:"amount,omitempty"`
+	Order    string  `json:"order,omitempty"`
+	User     string  `json:"user,omitempty"`
+	IP       string  `json:"ip,omitempty"`
+	OK       *bool   `json:"ok,omitempty"`
+	Host     string  `json:"host,omitempty"`
+	Region   string  `json:"region,omitempty"`
+	Millis   int     `json:"ms,omitempty"`
+	Service  string  `json:"service,omitempty"`
+	Release  string  `json:"release,omitempty"`
+	Status   int     `json:"status,omitempty"`
+	Code     int     `json:"code,omitempty"`
 }
 
 // traffic makes up a shop's events, one tick at a time. It has no clock, so tests can run it at any speed.
 type traffic struct {
 	random  *rand.Rand
 	ticks   int
+	rounds  int // that have been planned
 	victims int
 	planned map[int][]event // by tick
 }
@@ -59,33 +72,45 @@ func newTraffic() *traffic {
 	return &traffic{random: rand.New(rand.NewPCG(1, 2)), planned: map[int][]event{}}
 }
 
-// next returns the events of the tick that happens at now.
-func (t *traffic) next(now time.Time) []event {
+// next returns the events of the tick that happens at now. Those of the first tick begin with the past,
+// in which the first incidents began: so rules that watch for many minutes can fire at once, as they are written.
+func (t *traffic) next(now time.Time) (events []event) {
 	now = now.UTC().Truncate(time.Millisecond)
-	if round := len(incidents) * ticksIn(turn); t.ticks%round == 0 {
-		t.planRound(t.ticks / round)
+	for t.untilRound() <= longestLead {
+		t.planRound()
 	}
-	events := append(t.shoppers(), t.machines()...)
-	for i := range events {
-		events[i].Time = now.Add(-time.Duration(t.random.Int64N(maxDelay.Milliseconds())) * time.Millisecond)
+	from := t.ticks
+	if t.ticks == 0 {
+		from = -ticksIn(longestLead)
 	}
-	for _, e := range t.planned[t.ticks] {
-		e.Time = now
+	for at := from; at <= t.ticks; at++ {
+		for _, e := range t.planned[at] {
+			e.Time = now.Add(time.Duration(at-t.ticks) * tick)
+			events = append(events, e)
+		}
+		delete(t.planned, at)
+	}
+	for _, e := range append(t.shoppers(), t.machines()...) {
+		e.Time = now.Add(-time.Duration(t.random.Int64N(maxDelay.Milliseconds())) * time.Millisecond)
 		events = append(events, e)
 	}
-	delete(t.planned, t.ticks)
 	t.ticks++
 	return events
 }
 
-// planRound plans each incident once, the absences early enough to be noticed in their turn.
-func (t *traffic) planRound(round int) {
-	for i, incident := range incidents {
-		begin := time.Duration(i)*turn - incident.noticedAfter
-		for n, e := range incident.script(t, round) {
-			t.plan(begin+time.Duration(n)*tick, e)
+// untilRound returns the time to the first alert of the first round that is not planned yet.
+func (t *traffic) untilRound() time.Duration {
+	return time.Duration(t.rounds*len(incidents))*turn - time.Duration(t.ticks)*tick
+}
+
+// planRound plans each incident once, so that its rule fires in its turn.
+func (t *traffic) planRound() {
+	for i, script := range incidents {
+		for _, c := range script(t, t.rounds) {
+			t.plan(t.untilRound()+time.Duration(i)*turn+c.at, c.event)
 		}
 	}
+	t.rounds++
 }
 
 func (t *traffic) plan(after time.Duration, e event) {
@@ -93,7 +118,7 @@ func (t *traffic) plan(after time.Duration, e event) {
 	t.planned[at] = append(t.planned[at], e)
 }
 
-// shoppers returns a tick of innocent business. Each customer stays in one country and pays for every order.
+// shoppers returns a tick of innocent business. Each customer stays in one city, and every order is picked.
 func (t *traffic) shoppers() []event {
 	var events []event
 	for range 4 {
@@ -101,19 +126,22 @@ func (t *traffic) shoppers() []event {
 	}
 	customer := t.random.IntN(customers)
 	payment := t.payment(customer, "online")
-	payment.Order = fmt.Sprintf("order-%d", 100_000+t.ticks)
-	t.plan(2*time.Second, payment)
-	return append(events,
-		event{Type: "login", User: user(customer), IP: fmt.Sprintf("192.0.2.%d", 1+customer%250), OK: new(t.random.IntN(20) > 0)},
-		event{Type: "order", Order: payment.Order, User: user(customer), Amount: payment.Amount},
+	payment.IP, payment.Declined = fmt.Sprintf("2001:db8:1::%x", customer), t.random.IntN(30) == 0
+	order := fmt.Sprintf("order-%d", 1_000_000+t.ticks)
+	t.plan(2*time.Second, event{Type: "order", Stage: "picked", Order: order})
+	return append(events, payment,
+		event{Type: "visit", Shop: t.pick(merchants)},
+		event{Type: "login", User: user(customer), IP: payment.IP, OK: new(t.random.IntN(20) > 0)},
+		event{Type: "order", Stage: "paid", Order: order, User: user(customer), Amount: payment.Amount},
 	)
 }
 
 func (t *traffic) payment(customer int, channel string) event {
-	return event{
-		Type: "payment", Card: card(customer), Merchant: t.pick(merchants), Channel: channel,
-		Country: countries[customer%len(countries)], Amount: t.amount(3, 180),
+	payment := event{Type: "payment", Card: card(customer), Merchant: t.pick(merchants), Channel: channel, Amount: t.amount(3, 180)}
+	if channel == "till" {
+		payment.place = homes[customer%len(homes)]
 	}
+	return payment
 }
 
 // machines returns a tick of a healthy fleet, whose hosts report in turn.
@@ -122,8 +150,8 @@ func (t *traffic) machines() []event {
 	host := fmt.Sprintf("web-%d", n+1)
 	return []event{
 		{Type: "heartbeat", Host: host, Region: regions[n%len(regions)]},
-		{Type: "metric", Host: host, CPU: 15 + t.random.IntN(55)},
-		{Type: "request", Host: host, Service: t.pick(services), Status: 200},
+		{Type: "health", Host: host, OK: new(true)},
+		{Type: "request", Host: host, Service: t.pick(services), Status: 200, Millis: 20 + t.random.IntN(300)},
 	}
 }
 

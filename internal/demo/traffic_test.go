@@ -8,7 +8,7 @@ import (
 	"github.com/cepd/cepd/engine"
 )
 
-// Twenty minutes of traffic outlast the example rules' usual bounds, so false alerts that build up slowly would show.
+// Forty minutes outlast the past that the traffic begins with, and false alerts that build up slowly would show.
 func TestEachRuleFiresInTurnAndNothingElseDoes(t *testing.T) {
 	c := settings(t.TempDir())
 	set, err := loadRules(c)
@@ -19,34 +19,60 @@ func TestEachRuleFiresInTurnAndNothingElseDoes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	const length = 20 * time.Minute
+	const length = 40 * time.Minute
 	begin := time.Date(2026, 3, 14, 9, 0, 0, 0, time.UTC)
 	records, err := e.Process(messages(t, begin, length))
 	if err != nil {
 		t.Fatal(err)
 	}
 	records = append(records, e.EndAtLastEvent()...)
-	if want := int(length / turn); len(records) != want {
-		t.Fatalf("got %d records, want %d", len(records), want)
-	}
 
-	for i, r := range records {
+	matches, resolved := map[string][]record{}, map[string]int{}
+	for _, r := range records {
 		var shown record
 		if err := json.Unmarshal(r.JSON, &shown); err != nil {
 			t.Fatal(err)
 		}
-		delay := shown.Time.Sub(begin.Add(time.Duration(i) * turn))
-		if r.Kind != engine.Match || r.Name != records[i%len(set.Rules)].Name || delay < 0 || delay > time.Second {
-			t.Fatalf("record %d is out of turn: %s", i, r.JSON)
+		switch {
+		case r.Kind == engine.Resolved:
+			resolved[r.Name]++
+		case r.Kind == engine.Match && severityStyles[shown.Labels["severity"]] != "" && pairs(shown.Data) != "":
+			matches[r.Name] = append(matches[r.Name], shown)
+		default:
+			t.Fatalf("this is no match with a known severity and data: %s", r.JSON)
 		}
-		if severityStyles[shown.Labels["severity"]] == "" || pairs(shown.Data) == "" {
-			t.Fatalf("record %d lacks a known severity or data: %s", i, r.JSON)
+	}
+	for _, d := range set.Rules {
+		id, fired := d.Rule.ID, matches[d.Rule.ID]
+		checkTurns(t, d.Rule, fired, begin, length)
+		// The visitors of a deserted shop never come back.
+		if deserted := id == "traffic-drop"; d.Rule.Resolve != "" && !deserted && resolved[id] < len(fired)-1 {
+			t.Errorf("%s fired %d times, and resolved %d times", id, len(fired), resolved[id])
 		}
 	}
 	for _, rule := range e.Status().Rules {
 		if rule.Matches == 0 || rule.Errors > 0 || rule.NilKeys > 0 || len(rule.UnseenFields) > 0 {
 			t.Errorf("the traffic does not suit a rule: %+v", rule)
 		}
+	}
+}
+
+// checkTurns holds a rule to one match a round, each for a new key. A window with every waits for its next end.
+func checkTurns(t *testing.T, rule engine.Rule, fired []record, begin time.Time, length time.Duration) {
+	t.Helper()
+	round, slack := time.Duration(len(incidents))*turn, time.Duration(0)
+	if rule.Window != nil {
+		slack = rule.Window.Every
+	}
+	if len(fired) < int(length/round) || fired[0].Time.Before(begin) || fired[0].Time.After(begin.Add(round+slack)) {
+		t.Fatalf("%s fired %d times in %d rounds, or not first in the first", rule.ID, len(fired), length/round)
+	}
+	keys := map[string]bool{}
+	for i, r := range fired {
+		if off := r.Time.Sub(fired[0].Time) - time.Duration(i)*round; off.Abs() > slack || keys[string(r.Key)] {
+			t.Fatalf("match %d of %s, for %s, is a repeat or %v out of turn", i, rule.ID, r.Key, off)
+		}
+		keys[string(r.Key)] = true
 	}
 }
 

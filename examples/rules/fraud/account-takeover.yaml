@@ -20,3 +20,22 @@ labels: {severity: critical}
 emit:
   failures: len(failures)
   ip: entry.ip
+tests:
+  - name: a guessed password is changed
+    events:
+      - {at: 0s, type: login, user: ann, ip: 203.0.113.7, ok: false}
+      - {at: 5s, type: login, user: ann, ip: 203.0.113.7, ok: false}
+      - {at: 9s, type: login, user: ann, ip: 203.0.113.7, ok: false}
+      - {at: 15s, type: login, user: ann, ip: 203.0.113.7, ok: true}
+      - {at: 1m, type: password_change, user: ann, ip: 203.0.113.7}
+    expect:
+      - {kind: match, key: ann, data: {failures: 3, ip: 203.0.113.7}}
+  - name: a forgetful owner passes the second factor
+    events:
+      - {at: 0s, type: login, user: ann, ip: 192.0.2.4, ok: false}
+      - {at: 5s, type: login, user: ann, ip: 192.0.2.4, ok: false}
+      - {at: 9s, type: login, user: ann, ip: 192.0.2.4, ok: false}
+      - {at: 15s, type: login, user: ann, ip: 192.0.2.4, ok: true}
+      - {at: 30s, type: second_factor, user: ann}
+      - {at: 1m, type: password_change, user: ann, ip: 192.0.2.4}
+    expect: []

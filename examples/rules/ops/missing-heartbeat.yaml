@@ -1,11 +1,29 @@
 id: missing-heartbeat
-description: A host that was sending heartbeats has been silent for ten seconds
-filter: type == "heartbeat"
+description: A host has been silent for thirty seconds without shutting down; its next heartbeat resolves the alert
+filter: type in ["heartbeat", "shutdown"]
 key: host
 pattern:
   - begin: beat
-  - notFollowedBy: another
-    within: 10s
+    where: type == "heartbeat"
+  - notFollowedBy: sign
+    within: 30s
+resolve: type == "heartbeat"
 labels: {severity: critical}
 emit:
   region: beat.region
+tests:
+  - name: a host goes silent and comes back
+    events:
+      - {at: 0s, type: heartbeat, host: h1, region: eu-west}
+      - {at: 10s, type: heartbeat, host: h1, region: eu-west}
+      - {at: 5m, type: heartbeat, host: h1, region: eu-west}
+    end: 5m10s
+    expect:
+      - {kind: match, key: h1, time: 40s, data: {region: eu-west}}
+      - {kind: resolved, key: h1, time: 5m}
+  - name: a slow heartbeat, and an orderly shutdown
+    events:
+      - {at: 0s, type: heartbeat, host: h1}
+      - {at: 29s, type: heartbeat, host: h1}
+      - {at: 35s, type: shutdown, host: h1}
+    expect: []
