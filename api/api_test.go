@@ -14,6 +14,7 @@ import (
 
 // recorder is a Service that keeps what the routes hand it. The daemon's is tested against NATS, in integration.
 type recorder struct {
+	Service
 	events []string
 	query  RecordQuery
 }

@@ -55,6 +55,8 @@ func newRouter(h handlers, access Access) http.Handler {
 		router.Get("/v1/status", h.status)
 		router.With(parameters("subject")).Post("/v1/events", h.postEvents)
 		router.With(parameters("kind", "rule", "after", "limit")).Get("/v1/records", h.listRecords)
+		router.Post("/v1/checkpoints", h.postCheckpoint)
+		router.Post("/v1/savepoints", h.postSavepoint)
 	})
 	return router
 }

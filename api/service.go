@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"time"
+
+	"github.com/cepd/cepd/checkpoint"
 )
 
 // Service is the running cepd behind the routes. Its methods are called from many goroutines.
@@ -17,6 +19,10 @@ type Service interface {
 	Publish(ctx context.Context, subject string, events [][]byte) error
 	// Records returns records, oldest first, and the value of After that continues the list.
 	Records(ctx context.Context, query RecordQuery) (records []json.RawMessage, next uint64, err error)
+	// Checkpoint takes one of each source, and returns once they are stored.
+	Checkpoint(ctx context.Context) ([]Checkpoint, error)
+	// Savepoint returns the whole state.
+	Savepoint(ctx context.Context) (checkpoint.Savepoint, error)
 }
 
 // Refusal is an error that is the caller's to mend.
@@ -45,6 +51,8 @@ type Status struct {
 	Started time.Time      `json:"started"`
 	Sources []SourceStatus `json:"sources"`
 	Rules   []RuleStatus   `json:"rules"`
+	// Checkpoint is the oldest of the sources' last checkpoints, or nil if one has none.
+	Checkpoint *Checkpoint `json:"checkpoint"`
 }
 
 // SourceStatus is how far one source has come.
@@ -55,6 +63,8 @@ type SourceStatus struct {
 	Position uint64 `json:"position"`
 	// Pending counts the messages after it.
 	Pending uint64 `json:"pending"`
+	// LagSeconds is how long ago the last finished message arrived, while others are pending.
+	LagSeconds float64 `json:"lagSeconds"`
 	// Watermark is nil before the first event.
 	Watermark *time.Time `json:"watermark"`
 	Messages  uint64     `json:"messages"`
@@ -63,8 +73,11 @@ type SourceStatus struct {
 	// Buffered counts the events that wait for the watermark.
 	Buffered int `json:"buffered"`
 	// Forced counts the times that a full buffer moved the watermark.
-	Forced  uint64 `json:"forced"`
-	Records uint64 `json:"records"`
+	Forced      uint64            `json:"forced"`
+	Records     uint64            `json:"records"`
+	Checkpoints CheckpointsStatus `json:"checkpoints"`
+	// Recovery says what was amiss at the start.
+	Recovery []string `json:"recovery,omitempty"`
 	// Error is why the source is held up.
 	Error string `json:"error,omitempty"`
 }

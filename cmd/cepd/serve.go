@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/internal/daemon"
 )
 
@@ -21,6 +22,7 @@ func newServeCommand() *cobra.Command {
 		RunE:    serve,
 	}
 	addServeFlags(cmd)
+	cmd.Flags().String("from-savepoint", "", "start in the state of this savepoint `FILE`")
 	addEngineFlags(cmd)
 	return cmd
 }
@@ -34,8 +36,14 @@ func serve(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
+	var from checkpoint.Savepoint
+	if flag := cmd.Flags().Lookup("from-savepoint"); flag.Changed {
+		if from, err = readSavepoint(flag.Value.String()); err != nil {
+			return err
+		}
+	}
 	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-	d, err := daemon.Start(cmd.Context(), c, set, log)
+	d, err := daemon.StartFrom(cmd.Context(), c, set, from, log)
 	if errors.Is(err, context.Canceled) {
 		return nil
 	}

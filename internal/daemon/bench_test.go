@@ -64,11 +64,11 @@ func BenchmarkBacklog(b *testing.B) {
 	var bare, served time.Duration
 	for b.Loop() {
 		bare += countAll(b, stream, backlog)
+		c.Data = b.TempDir()
 		began := time.Now()
 		d, stop := start(b, c, benchRules(b))
 		natstest.WaitFor(b, "the backlog", func() bool {
-			finished, _ := d.units[0].writer.Finished()
-			return finished.Messages == backlog
+			return d.units[0].Status().Position == backlog
 		})
 		served += time.Since(began)
 		stop()

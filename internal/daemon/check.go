@@ -31,7 +31,7 @@ func checkSources(c config.Config, set rules.Set) error {
 
 // readersOf returns the names of the sources that read any record of an engine.
 func readersOf(producer engine.Config, sources []config.Source) []string {
-	subjects := []string{natsio.RecordSubject(engine.Late, producer.Source), natsio.RecordSubject(engine.Invalid, producer.Source)}
+	subjects := natsio.SourceSubjects(producer.Source)
 	for _, rule := range producer.Rules {
 		subjects = append(subjects, natsio.RecordSubject("*", rule.ID))
 	}

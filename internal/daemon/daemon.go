@@ -2,25 +2,25 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"time"
 
+	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/natsio"
+	"github.com/cepd/cepd/internal/unit"
 	"github.com/cepd/cepd/rules"
 )
 
-const (
-	// startTimeout bounds the setting up of one source in NATS.
-	startTimeout = 30 * time.Second
-	// stopTimeout is how long a stop waits for open requests, and for NATS to take the last records.
-	stopTimeout = 5 * time.Second
-)
+// stopTimeout is how long a stop waits for open requests.
+const stopTimeout = 5 * time.Second
 
 // Daemon is a running service.
 type Daemon struct {
@@ -30,7 +30,8 @@ type Daemon struct {
 	natsURL string
 	conn    *natsio.Conn
 	records *natsio.Records
-	units   []*unit
+	units   []*unit.Unit
+	lock    *flock.Flock
 
 	stopped chan struct{}
 	err     error
@@ -38,8 +39,13 @@ type Daemon struct {
 
 // Start returns once events that are published will be matched. Ending ctx stops the service; Wait says when it has.
 func Start(ctx context.Context, c config.Config, set rules.Set, log *slog.Logger) (*Daemon, error) {
+	return StartFrom(ctx, c, set, checkpoint.Savepoint{}, log)
+}
+
+// StartFrom is Start, with the sources that a savepoint holds in its state.
+func StartFrom(ctx context.Context, c config.Config, set rules.Set, from checkpoint.Savepoint, log *slog.Logger) (*Daemon, error) {
 	d := &Daemon{log: log, stopped: make(chan struct{})}
-	if err := d.open(ctx, c, set); err != nil {
+	if err := d.open(ctx, c, set, from); err != nil {
 		return nil, errors.Join(err, d.close())
 	}
 	log.Info("cepd is ready", "http", d.web.url(), "nats", d.natsURL, "sources", len(c.Sources), "rules", len(set.Rules))
@@ -63,8 +69,11 @@ func (d *Daemon) HTTPAddr() string { return d.web.listener.Addr().String() }
 func (d *Daemon) NATSURL() string { return d.natsURL }
 
 // open claims the sources last, so that a process that cannot start fences off none that is running.
-func (d *Daemon) open(ctx context.Context, c config.Config, set rules.Set) (err error) {
-	if err := checkSources(c, set); err != nil {
+func (d *Daemon) open(ctx context.Context, c config.Config, set rules.Set, from checkpoint.Savepoint) (err error) {
+	if err := cmp.Or(checkSources(c, set), checkSavepoint(c, from)); err != nil {
+		return err
+	}
+	if d.lock, err = lockData(c.Data); err != nil {
 		return err
 	}
 	if d.web, err = listen(c.HTTP); err != nil {
@@ -75,18 +84,32 @@ func (d *Daemon) open(ctx context.Context, c config.Config, set rules.Set) (err 
 	}
 	for _, source := range c.Sources {
 		source.Create = source.Create || d.nats != nil
-		u := newUnit(source, c.Engine(source, set), d.conn, d.log)
-		if err := u.find(ctx); err != nil {
-			return u.named(err)
+		options := unit.Options{
+			Source: source, Settings: c.Engine(source, set), Checkpoint: c.Checkpoint, Data: c.Data, Conn: d.conn, Records: d.records, Log: d.log,
+		}
+		if saved, ok := from.Units[source.Name]; ok {
+			options.Savepoint = &saved
+		}
+		u, err := unit.Open(ctx, options)
+		if err != nil {
+			return named(source.Name, err)
 		}
 		d.units = append(d.units, u)
 	}
 	for _, u := range d.units {
-		if err := u.claim(ctx, d.records); err != nil {
-			return u.named(err)
+		if err := u.Recover(ctx); err != nil {
+			return named(u.Name(), err)
 		}
 	}
 	return nil
+}
+
+// named puts a source's name in front of an error, if there is one.
+func named(source string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("source %s: %w", source, err)
 }
 
 func (d *Daemon) connect(ctx context.Context, c config.Config) (err error) {
@@ -107,7 +130,7 @@ func (d *Daemon) connect(ctx context.Context, c config.Config) (err error) {
 func (d *Daemon) run(ctx context.Context, c config.Config) error {
 	group, ctx := errgroup.WithContext(ctx)
 	s := &service{
-		conn: d.conn, records: d.records, units: d.units,
+		nats: d.nats, conn: d.conn, records: d.records, units: d.units,
 		eventBytes: c.Limits.Engine.EventBytes, started: time.Now().UTC(),
 	}
 	group.Go(func() error { return d.web.serve(ctx, s, d.log) })
@@ -115,8 +138,14 @@ func (d *Daemon) run(ctx context.Context, c config.Config) error {
 		d.records.KeepTrimmed(ctx)
 		return nil
 	})
+	if d.nats != nil {
+		group.Go(func() error {
+			d.nats.KeepWorking(ctx)
+			return nil
+		})
+	}
 	for _, u := range d.units {
-		group.Go(func() error { return u.named(u.run(ctx)) })
+		group.Go(func() error { return named(u.Name(), u.Run(ctx)) })
 	}
 	return group.Wait()
 }
@@ -126,13 +155,17 @@ func (d *Daemon) close() error {
 	if d.web != nil {
 		_ = d.web.listener.Close() // serving has closed it, if it came to that
 	}
+	for _, u := range d.units {
+		u.Close()
+	}
 	if d.conn != nil {
 		d.conn.Close()
 	}
 	if d.nats != nil {
-		if err := d.nats.Close(); err != nil {
-			return fmt.Errorf("stop the embedded NATS: %w", err)
-		}
+		d.nats.Close()
+	}
+	if d.lock != nil {
+		return d.lock.Unlock()
 	}
 	return nil
 }

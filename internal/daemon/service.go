@@ -10,24 +10,31 @@ import (
 
 	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/internal/natsio"
+	"github.com/cepd/cepd/internal/unit"
 )
 
 // service is the daemon as the API sees it.
 type service struct {
+	nats       *natsio.Server // nil with an external server
 	conn       *natsio.Conn
 	records    *natsio.Records
-	units      []*unit
+	units      []*unit.Unit
 	eventBytes int
 	started    time.Time
 }
 
 func (s *service) Ready() error {
+	if s.nats != nil {
+		if err := s.nats.Err(); err != nil {
+			return err
+		}
+	}
 	if err := s.conn.Err(); err != nil {
 		return err
 	}
 	for _, u := range s.units {
-		if err := u.err(); err != nil {
-			return u.named(err)
+		if err := u.Err(); err != nil {
+			return named(u.Name(), err)
 		}
 	}
 	return nil
@@ -58,7 +65,7 @@ func (s *service) chooseSubject(subject string) (string, error) {
 	var intake []string
 	sources := 0
 	for _, u := range s.units {
-		if subjects := u.current.Load().input.Intake; len(subjects) > 0 {
+		if subjects := u.Input().Intake; len(subjects) > 0 {
 			intake = append(intake, subjects...)
 			sources++
 		}

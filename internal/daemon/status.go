@@ -6,6 +6,7 @@ import (
 
 	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/unit"
 )
 
 func (s *service) Status() api.Status {
@@ -14,31 +15,30 @@ func (s *service) Status() api.Status {
 		status.Ready, status.Error = false, err.Error()
 	}
 	for _, u := range s.units {
-		source, rules := u.status()
+		source, rules := sourceStatus(u)
 		status.Sources = append(status.Sources, source)
 		for _, rule := range rules {
 			status.Rules = append(status.Rules, ruleStatus(source.Name, rule))
 		}
 	}
+	status.Checkpoint = oldestCheckpoint(status.Sources)
 	slices.SortStableFunc(status.Rules, func(a, b api.RuleStatus) int { return strings.Compare(a.ID, b.ID) })
 	return status
 }
 
-func (u *unit) status() (api.SourceStatus, []engine.RuleStatus) {
-	p := u.current.Load()
-	// The position is read first, so that the counters include all messages up to it.
-	finished, records := u.writer.Finished()
-	figures, known := p.engineStatus(), p.reader.Known()
+func sourceStatus(u *unit.Unit) (api.SourceStatus, []engine.RuleStatus) {
+	s := u.Status()
+	figures := s.Engine
 	status := api.SourceStatus{
-		Name: u.source.Name, Stream: p.input.Stream,
-		Position: finished.Cursor.Position, Pending: known - min(known, finished.Messages),
+		Name: u.Name(), Stream: s.Stream, Position: s.Position, Pending: s.Pending, LagSeconds: s.Lag.Seconds(),
+		Checkpoints: checkpointsStatus(u.Name(), s.Checkpoints), Recovery: s.Recovery,
 		Messages: figures.Messages, Late: figures.Late, Invalid: figures.Invalid,
-		Buffered: figures.Buffered, Forced: figures.Forced, Records: records,
+		Buffered: figures.Buffered, Forced: figures.Forced, Records: s.Records,
 	}
 	if !figures.Watermark.IsZero() {
 		status.Watermark = new(figures.Watermark.UTC())
 	}
-	if err := u.err(); err != nil {
+	if err := u.Err(); err != nil {
 		status.Error = err.Error()
 	}
 	return status, figures.Rules

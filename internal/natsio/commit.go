@@ -1,6 +1,7 @@
 package natsio
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -28,27 +29,31 @@ type commit struct {
 	// Writer and Batch let a writer whose answer was lost recognise its own commit.
 	Writer string `json:"writer"`
 	Batch  uint64 `json:"batch"`
-	// Cursor is after the last message whose records are all stored.
-	Cursor
-	// Offset counts the stored records of what follows the cursor, where those did not fit one batch.
-	Offset int `json:"offset,omitempty"`
+	// LooseAfter, if set, is a sequence after which loose records may be stored that the journal does not count.
+	LooseAfter uint64 `json:"looseAfter,omitempty"`
+	Journal
 }
 
 // committer stores a unit's batches exactly once, for as long as nobody else has written to its commit subject.
 type committer struct {
 	records *Records
+	unit    string
 	subject string
-	log     *slog.Logger
 	fault   *Fault
 	last    commit
 	// sequence is where last is stored: the fence.
 	sequence uint64
+	// newest is where anything was last stored.
+	newest uint64
+	losses chan struct{}
 }
 
 // claim copies the unit's last commit, which fences off whoever wrote it. A writer at work may get in first a few times.
 func (r *Records) claim(ctx context.Context, unit string, log *slog.Logger) (*committer, error) {
 	const tries = 100
-	c := &committer{records: r, subject: commitPrefix + unit, log: log, fault: NewFault("writing records", log)}
+	c := &committer{
+		records: r, unit: unit, subject: commitPrefix + unit, fault: NewFault("writing records", log), losses: make(chan struct{}, 1),
+	}
 	writer := rand.Text()
 	for try := 1; ; try++ {
 		last, sequence, err := c.read(ctx)
@@ -56,7 +61,7 @@ func (r *Records) claim(ctx context.Context, unit string, log *slog.Logger) (*co
 			return nil, err
 		}
 		last.Version, last.Writer, last.Batch = commitVersion, writer, 0
-		c.sequence = sequence
+		last.LooseAfter, c.sequence = cmp.Or(last.LooseAfter, sequence), sequence
 		if err = c.send(ctx, nil, last); err == nil {
 			return c, nil
 		}
@@ -91,8 +96,8 @@ func (c *committer) read(ctx context.Context) (commit, uint64, error) {
 }
 
 // store publishes records and their commit, however many tries it takes. It fails only when fenced or when ctx ends.
-func (c *committer) store(ctx context.Context, records []*nats.Msg, cursor Cursor, offset int) error {
-	next := commit{Version: commitVersion, Writer: c.last.Writer, Batch: c.last.Batch + 1, Cursor: cursor, Offset: offset}
+func (c *committer) store(ctx context.Context, records []*nats.Msg, next commit) error {
+	next.Version, next.Writer, next.Batch = commitVersion, c.last.Writer, c.last.Batch+1
 	err := c.send(ctx, records, next)
 	if isFenceError(err) { // not a fault to wait out: the stored commit explains it
 		err = c.retry(ctx, records, next)
@@ -118,11 +123,11 @@ func (c *committer) retry(ctx context.Context, records []*nats.Msg, next commit)
 	case sequence != 0 && stored.Writer != next.Writer:
 		return ErrFenced
 	case sequence != 0 && stored.Batch == next.Batch:
-		c.last, c.sequence = next, sequence
+		c.last, c.sequence, c.newest = next, sequence, sequence
 		return nil
 	case sequence != c.sequence:
-		c.log.Warn("NATS has lost the last commit, and perhaps records with it", "subject", c.subject)
-		c.sequence = sequence
+		c.sequence, c.newest = sequence, 0
+		c.noteLoss()
 	}
 	return c.send(ctx, records, next)
 }
@@ -143,13 +148,24 @@ func (c *committer) send(ctx context.Context, records []*nats.Msg, next commit) 
 	sequence, err := c.records.conn.publishAtomically(ctx, append(slices.Clip(records), msg))
 	if err == nil {
 		c.last, c.sequence = next, sequence
+		c.noteStored(sequence)
 	}
 	return err
 }
 
+// noteStored notices a stream that has lost its end, as in a power cut, by a sequence that is given out twice.
+func (c *committer) noteStored(sequence uint64) {
+	if sequence <= c.newest {
+		c.noteLoss()
+	}
+	c.newest = sequence
+}
+
+func (c *committer) noteLoss() { signal(c.losses) }
+
 // publishAtomically stores all messages or none, and returns the sequence of the last.
 func (c *Conn) publishAtomically(ctx context.Context, messages []*nats.Msg) (uint64, error) {
-	if len(messages) == 1 { // the server stages and syncs each batch on disk, which takes 50 times as long
+	if len(messages) == 1 { // a batch costs the server far more
 		ack, err := c.js.PublishMsg(ctx, messages[0], jetstream.WithRetryAttempts(0))
 		if err != nil {
 			return 0, err

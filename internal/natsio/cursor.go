@@ -19,24 +19,37 @@ type Cursor struct {
 	Position uint64 `json:"position"`
 	// Stamp is when the message was stored. It is zero where the message was passed over.
 	Stamp time.Time `json:"stamp,omitzero"`
+	// Passed, if it is larger, is a sequence up to which the stream held only other sources' messages after this one.
+	Passed uint64 `json:"passed,omitempty"`
+	// Epoch counts the times that positions have started over. It keeps the ids of records apart.
+	Epoch int `json:"epoch,omitempty"`
 }
 
-// Resume returns where to read an input, given the last commit's cursor, which may be zero or of another stream.
-func (c *Conn) Resume(ctx context.Context, in Input, committed Cursor, log *slog.Logger) (Cursor, error) {
-	switch {
-	case committed.Stream != in.Stream:
-		return c.firstCursor(ctx, in, log)
-	case !committed.Created.Equal(in.Created):
-		log.Warn("the stream was created anew; reading it from its start", "stream", in.Stream)
-		return Cursor{Stream: in.Stream, Created: in.Created}, nil
-	default:
-		log.Info("resuming after the last commit", "stream", in.Stream, "position", committed.Position)
-		return committed, nil
+// IsIn reports whether the cursor is a place in the input's stream.
+func (c Cursor) IsIn(in Input) bool { return c.Stream == in.Stream && c.Created.Equal(in.Created) }
+
+// Follow returns where to read an input that has taken the place of the cursor's stream. A copy of that stream, with
+// the cursor's message at its position, is read on from there in the same epoch. Any other is read from its start.
+func (c *Conn) Follow(ctx context.Context, in Input, old Cursor) (Cursor, error) {
+	stream, err := c.stream(ctx, in.Stream)
+	if err != nil {
+		return Cursor{}, err
 	}
+	if !old.Stamp.IsZero() {
+		msg, err := stream.GetMsg(ctx, old.Position)
+		if err == nil && msg.Time.Equal(old.Stamp) {
+			old.Stream, old.Created = in.Stream, in.Created
+			return old, nil
+		}
+		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
+			return Cursor{}, fmt.Errorf("read message %d of %s: %w", old.Position, in.Stream, err)
+		}
+	}
+	return Cursor{Stream: in.Stream, Created: in.Created, Position: max(stream.CachedInfo().State.FirstSeq, 1) - 1, Epoch: old.Epoch + 1}, nil
 }
 
-// firstCursor returns the place that in.Start names, and logs how many events lie before it.
-func (c *Conn) firstCursor(ctx context.Context, in Input, log *slog.Logger) (Cursor, error) {
+// FirstCursor returns the place that in.Start names, and logs how many events lie before it.
+func (c *Conn) FirstCursor(ctx context.Context, in Input, log *slog.Logger) (Cursor, error) {
 	stream, err := c.stream(ctx, in.Stream)
 	if err != nil {
 		return Cursor{}, err
@@ -68,29 +81,55 @@ func (c *Conn) firstCursor(ctx context.Context, in Input, log *slog.Logger) (Cur
 	return cursor, nil
 }
 
-// reconcile moves a cursor to where its stream can really be read from. NATS itself would jump ahead, or wait, in silence.
-func reconcile(ctx context.Context, stream jetstream.Stream, cursor Cursor, log *slog.Logger) (Cursor, error) {
+// Loss is input that is gone, and where reading goes on.
+type Loss struct {
+	Gap
+	Next Cursor
+}
+
+// reconcile returns what a cursor's stream has lost, or nil. NATS itself would jump ahead, or wait, in silence.
+func reconcile(ctx context.Context, stream jetstream.Stream, cursor Cursor) (*Loss, error) {
 	state := stream.CachedInfo().State
-	if state.FirstSeq > cursor.Position+1 {
-		log.Warn("messages left the stream before they were read", "stream", cursor.Stream, "from", cursor.Position+1, "to", state.FirstSeq-1)
-		cursor.Position, cursor.Stamp = state.FirstSeq-1, time.Time{}
-		return cursor, nil
+	if loss := lostHead(cursor, state.FirstSeq); loss != nil {
+		return loss, nil
 	}
+	position, err := intactUpTo(ctx, stream, cursor)
+	if err != nil || position == nil {
+		return nil, err
+	}
+	return &Loss{
+		Gap:  Gap{Reason: "the stream has lost messages that were already read", First: *position + 1, Last: cursor.Position},
+		Next: Cursor{Stream: cursor.Stream, Created: cursor.Created, Position: *position, Epoch: cursor.Epoch + 1},
+	}, nil
+}
+
+// lostHead returns what was never read of a stream that now begins at first, or nil.
+func lostHead(cursor Cursor, first uint64) *Loss {
+	next := max(cursor.Position, cursor.Passed) + 1
+	// The start of the CEP stream also moves when a commit replaces another. Its records leave oldest first.
+	if first <= next || cursor.Stream == RecordStream && cursor.Stamp.IsZero() {
+		return nil
+	}
+	return &Loss{
+		Gap:  Gap{Reason: "messages left the stream before they were read", First: next, Last: first - 1},
+		Next: Cursor{Stream: cursor.Stream, Created: cursor.Created, Position: first - 1, Epoch: cursor.Epoch},
+	}
+}
+
+// intactUpTo returns the last position that is as it was read, or nil if the cursor's own is.
+func intactUpTo(ctx context.Context, stream jetstream.Stream, cursor Cursor) (*uint64, error) {
 	lost, err := lostTail(ctx, stream, cursor)
 	if err != nil || !lost {
-		return cursor, err
+		return nil, err
 	}
-	position := state.LastSeq
-	if !cursor.Stamp.IsZero() {
-		newer, err := surveySince(ctx, stream, nil, cursor.Stamp.Add(time.Nanosecond))
-		if err != nil {
-			return cursor, err
-		}
-		position = newer.Delivered.Stream
+	if cursor.Stamp.IsZero() {
+		return new(stream.CachedInfo().State.LastSeq), nil
 	}
-	log.Warn("the stream has lost messages that were already read", "stream", cursor.Stream, "from", position+1, "to", cursor.Position)
-	cursor.Position, cursor.Stamp = position, time.Time{}
-	return cursor, nil
+	newer, err := surveySince(ctx, stream, nil, cursor.Stamp.Add(time.Nanosecond))
+	if err != nil {
+		return nil, err
+	}
+	return new(min(newer.Delivered.Stream, cursor.Position)), nil
 }
 
 // lostTail reports whether the cursor's message is gone from the stream's end, as after a power cut.

@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
 	"path/filepath"
 
-	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/cepd/cepd/internal/config"
@@ -16,39 +14,56 @@ import (
 
 // Server is a NATS server with JetStream in this process.
 type Server struct {
+	options *server.Options
+	log     *slog.Logger
+	url     string
+	fault   *Fault
+	// nats is replaced by KeepWorking.
 	nats *server.Server
-	lock *flock.Flock
 }
 
-// StartServer starts a server on c.NATS.Listen that stores its streams under c.Data.
+// StartServer starts a server on c.NATS.Listen that stores its streams under c.Data, which the caller has locked.
 func StartServer(c config.Config, log *slog.Logger) (*Server, error) {
 	options, err := serverOptions(c)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{}
-	if s.lock, err = lockFolder(options.StoreDir); err != nil {
-		return nil, fmt.Errorf("data folder %s: %w", c.Data, err)
+	s := &Server{options: options, log: log, fault: NewFault("storing in the embedded NATS", log)}
+	err = s.start()
+	if listening, ok := errors.AsType[*net.OpError](err); ok {
+		err = fmt.Errorf("cannot listen on %s: %w; choose another address with --nats-listen, or use a running server with --nats",
+			c.NATS.Listen, listening.Err)
 	}
-	if s.nats, err = server.NewServer(options); err != nil {
-		return nil, errors.Join(fmt.Errorf("embedded NATS: %w", err), s.lock.Unlock())
+	if err != nil {
+		return nil, fmt.Errorf("embedded NATS: %w", err)
 	}
+	address := *s.nats.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	s.url, options.Port = "nats://"+address.String(), address.Port
+	return s, nil
+}
+
+func (s *Server) start() error {
+	started, err := server.NewServer(s.options.Clone())
+	if err != nil {
+		return err
+	}
+	s.nats = started
 	fatal := make(chan error, 1)
-	s.nats.SetLogger(serverLog{log: log, fatal: fatal}, false, false)
+	s.nats.SetLogger(serverLog{log: s.log, fatal: fatal}, false, false)
 	s.nats.Start()
 	select {
 	case err = <-fatal:
 	default:
 		if s.nats.ReadyForConnections(requestTimeout) {
-			return s, nil
+			return nil
 		}
 		err = errors.New("it did not become ready")
 	}
-	if listening, ok := errors.AsType[*net.OpError](err); ok {
-		err = fmt.Errorf("cannot listen on %s: %w; choose another address with --nats-listen, or use a running server with --nats",
-			c.NATS.Listen, listening.Err)
-	}
-	return nil, errors.Join(fmt.Errorf("embedded NATS: %w", err), s.Close())
+	s.Close()
+	return err
 }
 
 func serverOptions(c config.Config) (*server.Options, error) {
@@ -80,33 +95,13 @@ func serverOptions(c config.Config) (*server.Options, error) {
 	return options, nil
 }
 
-// lockFolder keeps a second server out of a store: NATS does not, and both would write the same files.
-func lockFolder(path string) (*flock.Flock, error) {
-	if err := os.MkdirAll(path, 0o700); err != nil {
-		return nil, err
-	}
-	lock := flock.New(filepath.Join(path, "lock"))
-	locked, err := lock.TryLock()
-	if err == nil && !locked {
-		err = errors.New("another cepd is using it; stop that one, or choose another folder with --data")
-	}
-	return lock, err
-}
-
 // URL returns where a client on this machine reaches the server.
-func (s *Server) URL() string {
-	address := *s.nats.Addr().(*net.TCPAddr)
-	if address.IP.IsUnspecified() {
-		address.IP = net.IPv4(127, 0, 0, 1)
-	}
-	return "nats://" + address.String()
-}
+func (s *Server) URL() string { return s.url }
 
-// Close stops the server once it has written its streams out.
-func (s *Server) Close() error {
+// Close stops the server once it has written its streams out. KeepWorking must have returned.
+func (s *Server) Close() {
 	s.nats.Shutdown()
 	s.nats.WaitForShutdown()
-	return s.lock.Unlock()
 }
 
 // serverLog passes the server's warnings on, and keeps the reason why it could not start.

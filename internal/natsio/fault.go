@@ -29,14 +29,15 @@ func (f *Fault) Wait(ctx context.Context, err error) error {
 		return ctx.Err()
 	}
 	select {
-	case <-time.After(f.note(err)):
+	case <-time.After(f.Note(err)):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-func (f *Fault) note(err error) (pause time.Duration) {
+// Note notes a failure, and returns how long to wait before the next try.
+func (f *Fault) Note(err error) (pause time.Duration) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.err == nil || time.Since(f.logged) > time.Minute {

@@ -56,7 +56,7 @@ func (c *Conn) streamSource(ctx context.Context, part Input, earlier []*jetstrea
 			return source, nil
 		}
 	}
-	start, err := c.firstCursor(ctx, part, c.log)
+	start, err := c.FirstCursor(ctx, part, c.log)
 	return &jetstream.StreamSource{Name: part.Stream, FilterSubject: part.Filters[0], OptStartSeq: start.Position + 1}, err
 }
 

@@ -24,8 +24,43 @@ func newQueue[T any](maxItems, maxBytes int) *queue[T] {
 
 // put adds an item, waiting while the queue is at either of its limits.
 func (q *queue[T]) put(ctx context.Context, item T, bytes int) error {
+	if err := q.lockBelow(ctx, q.maxItems); err != nil {
+		return err
+	}
+	q.addAndUnlock(bytes, item)
+	return nil
+}
+
+// add adds items whatever the limits.
+func (q *queue[T]) add(bytes int, items ...T) {
 	q.mu.Lock()
-	for len(q.items) >= q.maxItems || q.bytes >= q.maxBytes {
+	q.addAndUnlock(bytes, items...)
+}
+
+func (q *queue[T]) addAndUnlock(bytes int, items ...T) {
+	first := len(q.items) == 0
+	q.items, q.bytes = append(q.items, items...), q.bytes+bytes
+	q.mu.Unlock()
+	if first {
+		signal(q.filled)
+	}
+}
+
+func (q *queue[T]) waitForRoom(ctx context.Context) error  { return q.waitBelow(ctx, q.maxItems) }
+func (q *queue[T]) waitForEmpty(ctx context.Context) error { return q.waitBelow(ctx, 1) }
+
+func (q *queue[T]) waitBelow(ctx context.Context, items int) error {
+	err := q.lockBelow(ctx, items)
+	if err == nil {
+		q.mu.Unlock()
+	}
+	return err
+}
+
+// lockBelow takes the lock once the queue has fewer items than that, and room for more bytes.
+func (q *queue[T]) lockBelow(ctx context.Context, items int) error {
+	q.mu.Lock()
+	for len(q.items) >= items || q.bytes >= q.maxBytes {
 		q.mu.Unlock()
 		select {
 		case <-q.emptied:
@@ -33,12 +68,6 @@ func (q *queue[T]) put(ctx context.Context, item T, bytes int) error {
 			return ctx.Err()
 		}
 		q.mu.Lock()
-	}
-	q.items, q.bytes = append(q.items, item), q.bytes+bytes
-	first := len(q.items) == 1
-	q.mu.Unlock()
-	if first {
-		signal(q.filled)
 	}
 	return nil
 }

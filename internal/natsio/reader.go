@@ -1,6 +1,7 @@
 package natsio
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,21 +25,26 @@ const (
 // ErrStreamGone means that a reader's stream was deleted, and perhaps created again.
 var ErrStreamGone = errors.New("the stream was deleted")
 
-// Arrival is some messages, or else news of silence.
+var errDeliveryLost = errors.New("a delivery was lost on the way")
+
+// Arrival is some messages, news of silence, or a loss.
 type Arrival struct {
 	Messages []engine.Message
 	// Silence is how long the stream has been confirmed silent since its last message.
 	Silence time.Duration
+	// Passed comes with silence. It is what the cursor's has become.
+	Passed uint64
+	Loss   *Loss
 }
 
 // Reader delivers each message of an input once and in order, across outages. It reads no further ahead than a few pulls.
 type Reader struct {
 	conn     *Conn
 	filters  []string
-	log      *slog.Logger
 	fault    *Fault
 	messages *queue[engine.Message]
 	silences chan silence
+	losses   chan *Loss
 	// taken counts the messages that Next has returned, and known those and all that are waiting, here or in NATS.
 	taken, known atomic.Uint64
 
@@ -52,17 +58,17 @@ type Reader struct {
 // NewReader returns a reader of the messages after from.
 func (c *Conn) NewReader(in Input, from Cursor, log *slog.Logger) *Reader {
 	return &Reader{
-		conn: c, filters: in.Filters, log: log, cursor: from, fault: NewFault("reading events", log),
-		messages: newQueue[engine.Message](batchMessages, batchBytes), silences: make(chan silence),
+		conn: c, filters: in.Filters, cursor: from, fault: NewFault("reading events", log),
+		messages: newQueue[engine.Message](batchMessages, batchBytes), silences: make(chan silence), losses: make(chan *Loss),
 	}
 }
 
-// Run feeds Next until ctx ends, or fails with ErrStreamGone.
+// Run feeds Next until ctx ends, or fails with ErrStreamGone once Next has taken all that was read.
 func (r *Reader) Run(ctx context.Context) error {
 	for {
 		err := r.consume(ctx)
 		if errors.Is(err, ErrStreamGone) {
-			return err
+			return cmp.Or(r.messages.waitForEmpty(ctx), err)
 		}
 		if err := r.fault.Wait(ctx, err); err != nil {
 			return err
@@ -82,8 +88,10 @@ func (r *Reader) Next(ctx context.Context) (Arrival, error) {
 			}
 		case s := <-r.silences:
 			if s.after == r.taken.Load() { // or else a message has overtaken it
-				return Arrival{Silence: s.total}, nil
+				return Arrival{Silence: s.total, Passed: s.passed}, nil
 			}
+		case loss := <-r.losses:
+			return Arrival{Loss: loss}, nil
 		case <-ctx.Done():
 			return Arrival{}, ctx.Err()
 		}
@@ -141,10 +149,28 @@ func (r *Reader) locate(ctx context.Context) (jetstream.Stream, uint64, error) {
 	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && !stream.CachedInfo().Created.Equal(r.cursor.Created) {
 		return nil, 0, ErrStreamGone
 	}
-	if err == nil {
-		r.cursor, err = reconcile(ctx, stream, r.cursor, r.log)
+	if err != nil {
+		return nil, 0, err
+	}
+	loss, err := reconcile(ctx, stream, r.cursor)
+	if err == nil && loss != nil {
+		err = r.report(ctx, loss)
 	}
 	return stream, r.cursor.Position + 1, err
+}
+
+// report hands a loss to Next, after the messages that came before it, and moves the cursor past it.
+func (r *Reader) report(ctx context.Context, loss *Loss) error {
+	if err := r.messages.waitForEmpty(ctx); err != nil {
+		return err
+	}
+	select {
+	case r.losses <- loss:
+		r.cursor = loss.Next
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // session is the life of one consumer.
@@ -156,6 +182,11 @@ type session struct {
 	before uint64
 	// reconnects is the connection's count when the session began.
 	reconnects uint64
+	// pending is how many messages were to follow the last, and checked when the stream's start was last looked at.
+	pending uint64
+	checked time.Time
+	// surveyed is when the stream's end was last looked at.
+	surveyed time.Time
 }
 
 func (s *session) receive(ctx context.Context, msg jetstream.Msg) error {
@@ -169,16 +200,39 @@ func (s *session) receive(ctx context.Context, msg jetstream.Msg) error {
 		return ctx.Err()
 	}
 	if s.before+meta.Sequence.Consumer != s.received.Load()+1 {
-		return errors.New("a delivery was lost on the way")
+		return errDeliveryLost
+	}
+	if err := s.checkJump(ctx, meta); err != nil {
+		return err
 	}
 	message := engine.Message{
 		Data: msg.Data(), Position: meta.Sequence.Stream, Stamp: meta.Timestamp, Subject: msg.Subject(), Headers: msg.Headers(),
+		File: s.cursor.Epoch,
 	}
 	if err := s.messages.put(ctx, message, messageBytes(message)); err != nil {
 		return err
 	}
-	s.cursor.Position, s.cursor.Stamp = message.Position, message.Stamp
+	s.cursor.Position, s.cursor.Stamp = message.Position, message.Stamp.UTC()
 	s.known.Store(s.received.Add(1) + meta.NumPending)
+	return nil
+}
+
+// checkJump finds out whether the sequences that a consumer has skipped were evicted. Filters skip some all the time,
+// so it asks only when waiting messages have vanished, and else now and then.
+func (s *session) checkJump(ctx context.Context, meta *jetstream.MsgMetadata) error {
+	vanished := meta.NumPending+1 < s.pending
+	s.pending = meta.NumPending
+	if meta.Sequence.Stream <= max(s.cursor.Position, s.cursor.Passed)+1 || !vanished && time.Since(s.checked) < probeInterval {
+		return nil
+	}
+	stream, err := s.conn.stream(ctx, s.cursor.Stream)
+	if err != nil {
+		return err
+	}
+	if loss := lostHead(s.cursor, min(stream.CachedInfo().State.FirstSeq, meta.Sequence.Stream)); loss != nil {
+		return s.report(ctx, loss)
+	}
+	s.checked = time.Now()
 	return nil
 }
 

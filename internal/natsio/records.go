@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -25,6 +26,8 @@ const (
 	recordPrefix   = "cep."
 	recordSubjects = recordPrefix + ">"
 	commitPrefix   = "cepd.commit."
+	// shadowKind takes the place of the kind in the subject of a shadow rule's records.
+	shadowKind engine.Kind = "shadow"
 
 	trimInterval = time.Second
 	maxPageBytes = 8 << 20
@@ -35,10 +38,20 @@ func RecordSubject(kind engine.Kind, name string) string {
 	return recordPrefix + string(kind) + "." + name
 }
 
+// SourceSubjects returns the subjects of the records that are about a source, not about a rule.
+func SourceSubjects(source string) (subjects []string) {
+	for _, kind := range []engine.Kind{engine.Late, engine.Invalid, engine.Gap, engine.Stalled} {
+		subjects = append(subjects, RecordSubject(kind, source))
+	}
+	return subjects
+}
+
 // Records is the CEP stream.
 type Records struct {
 	conn   *Conn
 	limits config.Records
+	// replicated streams stage batches in memory, so they gain nothing from loose records.
+	replicated atomic.Bool
 }
 
 // OpenRecords creates the CEP stream, or brings its settings up to date.
@@ -70,6 +83,7 @@ func (r *Records) setUp(ctx context.Context) error {
 	if _, err := r.conn.js.CreateOrUpdateStream(ctx, settings); err != nil {
 		return fmt.Errorf("set up stream %s: %w", RecordStream, err)
 	}
+	r.replicated.Store(settings.Replicas > 1)
 	return nil
 }
 
@@ -155,5 +169,5 @@ func (r *Records) List(ctx context.Context, q Query) (records [][]byte, next uin
 }
 
 func isAboutSource(subject string) bool {
-	return strings.HasPrefix(subject, RecordSubject(engine.Late, "")) || strings.HasPrefix(subject, RecordSubject(engine.Invalid, ""))
+	return slices.ContainsFunc(SourceSubjects(""), func(prefix string) bool { return strings.HasPrefix(subject, prefix) })
 }

@@ -15,12 +15,16 @@ const (
 	// outageGrace is how long after an outage nothing counts as silence. Producers hold events until they have
 	// reconnected too, which NATS clients try every two seconds.
 	outageGrace = 3 * time.Second
+	// surveyInterval is how often a quiet reader notes how far other sources' messages have taken its stream.
+	surveyInterval = 5 * time.Second
 )
 
 // silence is a total of confirmed silence, and how many messages came before it.
 type silence struct {
 	total time.Duration
 	after uint64
+	// passed is the cursor's.
+	passed uint64
 }
 
 // silenceClock adds up the time between confirmations that a reader was caught up.
@@ -80,6 +84,10 @@ func (s *session) watch(ctx context.Context) error {
 
 func (s *session) probe(ctx context.Context, received uint64) error {
 	asked := time.Now()
+	end, err := s.surveyEnd(ctx)
+	if err != nil {
+		return err
+	}
 	caughtUp, err := s.caughtUp(ctx, received)
 	if err != nil {
 		return fmt.Errorf("ask for pending messages: %w", err)
@@ -88,13 +96,34 @@ func (s *session) probe(ctx context.Context, received uint64) error {
 		s.clock.deny()
 		return nil
 	}
+	s.mu.Lock()
+	if end > max(s.cursor.Position, s.cursor.Passed) {
+		s.cursor.Passed = end
+	}
+	passed := s.cursor.Passed
+	s.mu.Unlock()
 	if s.clock.confirm(asked, received) {
+		s.clock.passed = passed
 		select {
 		case s.silences <- s.clock.silence:
 		case <-ctx.Done():
 		}
 	}
 	return nil
+}
+
+// surveyEnd returns the stream's last sequence now and then, and else zero. If the reader is then caught up, it has missed
+// nothing up to there, and it is no loss when those messages age out.
+func (s *session) surveyEnd(ctx context.Context) (uint64, error) {
+	if time.Since(s.surveyed) < surveyInterval {
+		return 0, nil
+	}
+	info, err := s.stream.Info(ctx)
+	if err != nil {
+		return 0, fmt.Errorf("ask for the stream's end: %w", err)
+	}
+	s.surveyed = time.Now()
+	return info.State.LastSeq, nil
 }
 
 // caughtUp reports whether no message is waiting: in the streams behind this one, in NATS, on the way, or for Next.
