@@ -158,13 +158,10 @@ func (s *Sink) try(ctx context.Context, id string, body []byte) error {
 }
 
 func (s *Sink) noteFailure(err error) {
-	s.mu.Lock()
-	before := s.failure
-	if s.failure = err; err != nil {
-		s.ledger.noteError(err)
+	if err != nil {
+		s.edit(func(l *ledger) { l.noteError(err) })
 	}
-	s.mu.Unlock()
-	switch {
+	switch before := s.setFailure(err); {
 	case err == nil && before != nil:
 		s.log.Info("sending works again")
 	case err != nil && (before == nil || time.Since(s.failureLogged) > failureLogInterval):

@@ -3,6 +3,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -46,7 +47,7 @@ type Sink struct {
 
 	mu     sync.Mutex
 	ledger ledger
-	// failure is why the receiver took nothing at the last try.
+	// failure is why the receiver took nothing at the last try, or why Run has failed.
 	failure error
 }
 
@@ -72,6 +73,7 @@ func Open(ctx context.Context, settings config.Sink, records *natsio.Records, lo
 // outage, and fails with ErrTakenOver when it is taken over in turn. It may be called again once it has returned.
 func (s *Sink) Run(ctx context.Context) error {
 	defer s.endpoint.client.CloseIdleConnections()
+	s.setFailure(nil)
 	sender := rand.Text()
 	err := s.persist(ctx, func() error { return s.claim(ctx, sender) })
 	if err == nil {
@@ -80,7 +82,16 @@ func (s *Sink) Run(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return nil
 	}
+	s.setFailure(err)
 	return err
+}
+
+// setFailure returns the failure that it replaces.
+func (s *Sink) setFailure(err error) (before error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before, s.failure = s.failure, err
+	return before
 }
 
 // persist tries a job until it works, or is sure not to.
@@ -167,6 +178,6 @@ func (s *Sink) Status() Status {
 	l := &s.ledger
 	return Status{
 		Name: s.name, Format: s.format, Delivered: l.Delivered, Refused: l.Refused, Lost: l.Lost, Pending: l.pending(),
-		Failure: errors.Join(s.failure, s.fault.Err()), LastError: l.LastError, LastErrorTime: l.LastErrorTime,
+		Failure: cmp.Or(s.failure, s.fault.Err()), LastError: l.LastError, LastErrorTime: l.LastErrorTime,
 	}
 }
