@@ -2,9 +2,9 @@ package engine
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/cepd/cepd/internal/cond"
 	"github.com/cepd/cepd/internal/event"
@@ -47,7 +47,10 @@ type condition struct {
 	starts, advances bool
 }
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+// validName reports whether a name is safe in a subject, a path and a label.
+func validName(name string) bool {
+	return name != "" && len(name) <= 64 && strings.Trim(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-") == ""
+}
 
 // ruleCompiler gathers one rule's expressions and problems.
 type ruleCompiler struct {
@@ -58,7 +61,7 @@ type ruleCompiler struct {
 
 func compileRule(r Rule, compiler *cond.Compiler, limits pattern.Limits) (*compiledRule, []pattern.Problem) {
 	c := ruleCompiler{compiledRule: &compiledRule{Rule: r, outputs: slices.Clip(r.Emit)}, compiler: compiler}
-	if !validName.MatchString(r.ID) {
+	if !validName(r.ID) {
 		c.report([]string{"id"}, "an id is 1 to 64 letters, digits, _ or -, as in card-testing")
 	}
 	if r.Version < 0 {

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -42,8 +41,6 @@ func (c *ruleCompiler) compileWindow() cond.Scope {
 	return scope
 }
 
-var identifier = regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)
-
 func (c *ruleCompiler) compileAggregateName(name string, earlier []string) *cond.Expr {
 	path := []string{"aggregate", name}
 	if slices.Contains(earlier, name) {
@@ -51,7 +48,7 @@ func (c *ruleCompiler) compileAggregateName(name string, earlier []string) *cond
 		return nil
 	}
 	x, _ := c.compiler.Compile(name, cond.Scope{Match: true, Values: append(slices.Clip(earlier), name)})
-	if !identifier.MatchString(name) || name == "key" || x == nil || len(x.Values()) == 0 {
+	if !isWord(name, "_") || name == "key" || x == nil || len(x.Values()) == 0 {
 		c.report(path, "having could not read an aggregate named %q; use letters, digits and _, and no word of the language", name)
 	}
 	return x

@@ -187,3 +187,13 @@ func (p *reporter) withhold(o *output, what trace.What, until int64) {
 	}
 	o.kind, o.json = Trace, p.engine.tracer.output(o.instant, effect).json
 }
+
+// EndAt says that the input was cut off, and that no event came after its last until t.
+// Time stops there, or at the newest event if that is later.
+func (e *Engine) EndAt(t time.Time) []Record {
+	records := e.EndAtLastEvent()
+	if t.After(e.Watermark()) {
+		e.watermark.Force(t.UnixNano() + 1)
+	}
+	return append(records, e.catchUp(false)...)
+}

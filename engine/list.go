@@ -21,7 +21,7 @@ type List struct {
 // NewList makes a list of a JSON array, or a lookup table of a JSON object.
 // Its name is 1 to 64 of the characters A-Z, a-z, 0-9, _ and -.
 func NewList(name string, values []byte) (*List, error) {
-	if !validName.MatchString(name) {
+	if !validName(name) {
 		return nil, errors.New("a list's name is 1 to 64 letters, digits, _ or -, as in trusted-shops")
 	}
 	field := event.NewSchema().Field("v")

@@ -3,10 +3,10 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/cepd/cepd/buffer"
 	"github.com/cepd/cepd/internal/cond"
@@ -31,12 +31,14 @@ type timing struct {
 	missing    error
 }
 
-var (
-	usualTimeFields = []string{"timestamp", "ts", "time", "@timestamp"}
-	// Names such as @timestamp and event-time are fields to people, though not to the expression language.
-	fieldLike = regexp.MustCompile(`^[\pL\pN_@$#:. -]+$`)
-	plainName = regexp.MustCompile(`^\pL[\pL\pN_]*$`)
-)
+var usualTimeFields = []string{"timestamp", "ts", "time", "@timestamp"}
+
+// isWord reports whether a text has only letters, digits and the given marks.
+func isWord(text, marks string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(marks, r)
+	})
+}
 
 func compileTime(t Time, schema *event.Schema, compiler *cond.Compiler) (*timing, []pattern.Problem) {
 	var problems []pattern.Problem
@@ -86,10 +88,11 @@ func (t *timing) compileField(schema *event.Schema, compiler *cond.Compiler) err
 		return nil
 	}
 	t.missing = fmt.Errorf("no time: the event has no %s", t.Field)
-	if fieldLike.MatchString(t.Field) {
+	// Names such as @timestamp and event-time are fields to people, though not to the expression language.
+	if isWord(t.Field, "_@$#:. -") {
 		t.named = append(t.named, schema.Field(t.Field))
 	}
-	if plainName.MatchString(t.Field) {
+	if isWord(t.Field, "_") && t.Field != "_subject" {
 		return nil
 	}
 	expression, problems := compiler.Compile(t.Field, cond.Scope{})

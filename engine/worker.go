@@ -32,7 +32,7 @@ type worker struct {
 	host    host
 	codec   nfa.Codec[*event.Event]
 	round   uint64 // counts the tasks
-	warmth  byte   // keeps the compiler from dropping the reads in warm
+	warmer  warmer
 	// starting is the runners whose rule the task's event may start, and spare is the state in which it is tried.
 	starting []*runner
 	startsAt []int32
@@ -100,8 +100,8 @@ func (w *worker) newRunner(r *rule) *runner {
 }
 
 func (w *worker) work(ended bool) {
-	for block := range slices.Chunk(w.tasks, warmedTasks) {
-		w.warm(block)
+	for block := range slices.Chunk(w.tasks, warmedAtOnce) {
+		w.warmer.tasks(block, w.index)
 		for i := range block {
 			w.do(&block[i])
 		}
@@ -115,24 +115,6 @@ func (w *worker) work(ended bool) {
 		w.endRuns()
 	}
 	w.host.offer(nil)
-}
-
-const warmedTasks = 32
-
-// warm reads what some tasks will need, a step of each at a time, so that their cache misses overlap.
-func (w *worker) warm(tasks []task) {
-	var warmth byte
-	for i := range tasks {
-		warmth += byte(tasks[i].event.Size()) + byte(tasks[i].inline[0].hash)
-	}
-	for i := range tasks {
-		warmth += tasks[i].event.Warm()
-	}
-	for i := range tasks {
-		r := tasks[i].route()
-		warmth += r.class.runs[w.index].Warm(r.hash) + r.class.windows[w.index].Warm(r.hash)
-	}
-	w.warmth += warmth
 }
 
 func (w *worker) do(t *task) {
@@ -255,9 +237,11 @@ func (w *worker) passDeadlines(frontier int64) {
 }
 
 func (w *worker) passRunDeadlines(rn *runner, frontier int64) {
-	for r := rn.runs.Due(frontier); r != nil; r = rn.runs.Due(frontier) {
-		w.open(r)
-		w.close(r, w.expire(r, frontier))
+	for rn.runs.Earliest() <= frontier {
+		for _, r := range w.warmer.due(rn, frontier) {
+			w.open(r)
+			w.close(r, w.expire(r, frontier))
+		}
 	}
 }
 

@@ -27,8 +27,8 @@ func Compile(p pattern.Pattern, limits pattern.Limits) (*Program, []pattern.Prob
 		if !leaf.Link.Negates() {
 			c.addFans(leaf.step, c.waysOut(leaf))
 		}
-		if len(c.fans) > math.MaxUint16 {
-			return c.Program, []pattern.Problem{{Path: []string{"pattern"}, Message: "the pattern has too many optional steps; split the rule"}}
+		if c.weight > mostWeight || len(c.fans) > math.MaxUint16 {
+			return c.Program, []pattern.Problem{{Path: []string{"pattern"}, Message: "the pattern has too many optional steps and repeating groups; split the rule"}}
 		}
 	}
 	return c.Program, nil
@@ -37,7 +37,14 @@ func Compile(p pattern.Pattern, limits pattern.Limits) (*Program, []pattern.Prob
 type compiler struct {
 	*Program
 	leaves []*node // by step
+	weight int     // the ways so far, and the entries of their lists
 }
+
+// mostWeight keeps a program under about 40 MB. 256 optional steps in a row weigh a quarter of it.
+const (
+	mostWeight = 1 << 21
+	wayWeight  = 16
+)
 
 // node is an element in its place in the pattern's tree.
 type node struct {
@@ -122,6 +129,7 @@ func (c *compiler) addFans(from int, ways []way) {
 			if w.to == finish {
 				f.finish = i
 			}
+			c.weight += wayWeight + len(w.leftOut) + len(w.notNext) + len(w.notFollowedBy) + len(w.untilCloses) + len(w.untilBlocks)
 			watched := c.watched(w)
 			f.watchFresh |= watched
 			if w.contiguity == strict || len(w.notNext)+len(w.notNextRepeat) > 0 {

@@ -105,6 +105,20 @@ func (s *Shard[S, O]) Due(now int64) *Entry[S, O] {
 	return s.timers[0].entry
 }
 
+// AppendDue appends some of the entries whose deadline is at most now: as many as dst has room for.
+func (s *Shard[S, O]) AppendDue(dst []*Entry[S, O], now int64) []*Entry[S, O] { return s.appendDue(dst, now, 0) }
+
+func (s *Shard[S, O]) appendDue(dst []*Entry[S, O], now int64, at int) []*Entry[S, O] {
+	if at >= len(s.timers) || len(dst) == cap(dst) || s.timers[at].deadline > now {
+		return dst
+	}
+	dst = append(dst, s.timers[at].entry)
+	for child := range arity {
+		dst = s.appendDue(dst, now, at*arity+1+child)
+	}
+	return dst
+}
+
 // Entries returns the entries in no particular order.
 func (s *Shard[S, O]) Entries() []*Entry[S, O] {
 	entries := make([]*Entry[S, O], len(s.timers))

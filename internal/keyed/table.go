@@ -53,13 +53,25 @@ func (t *Table[S, O]) First(key string, hash Hash) *Entry[S, O] {
 	return (*t.bucket(hash)).find(key, hash)
 }
 
-// Warm reads the first entry that a look-up would, and returns a number that means nothing.
-// Warming many hashes in a row lets the processor fetch their entries side by side.
-func (t *Table[S, O]) Warm(hash Hash) byte {
-	if t.entries == 0 || *t.bucket(hash) == nil {
+// Peek returns the first entry that has the hash, or nil. It is likely, not sure, to be of the key.
+func (t *Table[S, O]) Peek(hash Hash) *Entry[S, O] {
+	if t.entries == 0 {
+		return nil
+	}
+	e := *t.bucket(hash)
+	for e != nil && e.hash != hash {
+		e = e.next
+	}
+	return e
+}
+
+// Warm reads a little of the entry's key, and returns a number that means nothing.
+// Warming many in a row lets the processor fetch them side by side.
+func (e *Entry[S, O]) Warm() byte {
+	if e.key == "" {
 		return 0
 	}
-	return byte((*t.bucket(hash)).hash)
+	return e.key[0]
 }
 
 // Next returns another entry of the same key, or nil. Ask for it before the entry is removed.
