@@ -1,0 +1,136 @@
+package api
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/units"
+	"github.com/cepd/cepd/pattern"
+)
+
+// diagram is the reply of GET /v1/rules/{id}/steps: a rule as data. Durations are texts, as in a rule file.
+type diagram struct {
+	ID      string   `json:"id"`
+	Version int      `json:"version"`
+	Filter  string   `json:"filter,omitempty"`
+	Key     []string `json:"key"`
+	// A pattern rule has these.
+	Elements []element `json:"elements,omitempty"`
+	Within   string    `json:"within,omitempty"`
+	Skip     string    `json:"skip,omitempty"`
+	SkipStep string    `json:"skipStep,omitempty"`
+	// A window rule has these.
+	Window     *windowShape `json:"window,omitempty"`
+	Aggregates []aggregate  `json:"aggregates,omitempty"`
+
+	Having   string `json:"having,omitempty"`
+	For      string `json:"for,omitempty"`
+	Resolve  string `json:"resolve,omitempty"`
+	Suppress string `json:"suppress,omitempty"`
+}
+
+// element is a step, which has a name, or a group.
+type element struct {
+	Link  pattern.Link `json:"link"`
+	Name  string       `json:"name,omitempty"`
+	Group []element    `json:"group,omitempty"`
+	Where string       `json:"where,omitempty"`
+	// Max is nil for no maximum.
+	Min               int    `json:"min"`
+	Max               *int   `json:"max"`
+	Optional          bool   `json:"optional,omitempty"`
+	Consecutive       bool   `json:"consecutive,omitempty"`
+	AllowCombinations bool   `json:"allowCombinations,omitempty"`
+	Greedy            bool   `json:"greedy,omitempty"`
+	Until             string `json:"until,omitempty"`
+	Within            string `json:"within,omitempty"`
+	Gap               string `json:"gap,omitempty"`
+	// Reached and Open are those of [engine.StepStatus], and 0 for a group or a negation.
+	Reached uint64 `json:"reached"`
+	Open    int    `json:"open"`
+}
+
+// windowShape has the keys of a rule file's window. Every is a duration, or for a count window a number as text.
+type windowShape struct {
+	Tumbling        string `json:"tumbling,omitempty"`
+	Sliding         string `json:"sliding,omitempty"`
+	Session         string `json:"session,omitempty"`
+	Count           int    `json:"count,omitempty"`
+	Global          bool   `json:"global,omitempty"`
+	Every           string `json:"every,omitempty"`
+	Offset          string `json:"offset,omitempty"`
+	Zone            string `json:"zone,omitempty"`
+	Trigger         string `json:"trigger,omitempty"`
+	Purge           bool   `json:"purge,omitempty"`
+	Keep            int    `json:"keep,omitempty"`
+	AllowedLateness string `json:"allowedLateness,omitempty"`
+	TTL             string `json:"ttl,omitempty"`
+	Empty           string `json:"empty,omitempty"`
+}
+
+type aggregate struct {
+	Name       string `json:"name"`
+	Expression string `json:"expression"`
+}
+
+func diagramOf(r engine.Rule, steps []engine.StepStatus) diagram {
+	figures := map[string]engine.StepStatus{}
+	for _, step := range steps {
+		figures[step.Name] = step
+	}
+	d := diagram{
+		ID: r.ID, Version: max(r.Version, 1), Filter: r.Filter, Key: append([]string{}, r.Key...),
+		Elements: elementsOf(r.Pattern.Elements, figures), Within: durationText(r.Pattern.Within),
+		Skip: string(r.Pattern.Skip.Strategy), SkipStep: r.Pattern.Skip.Step, Window: shapeOf(r.Window),
+		Having: r.Having, For: durationText(r.For), Resolve: r.Resolve, Suppress: durationText(r.Suppress.For),
+	}
+	for _, a := range r.Aggregates {
+		d.Aggregates = append(d.Aggregates, aggregate(a))
+	}
+	return d
+}
+
+func elementsOf(list []pattern.Element, figures map[string]engine.StepStatus) (elements []element) {
+	for _, e := range list {
+		count := e.Count()
+		shown := element{
+			Link: e.Link, Name: e.Name, Group: elementsOf(e.Group, figures), Where: e.Where, Min: count.Min,
+			Optional: e.Optional, Consecutive: e.Consecutive, AllowCombinations: e.AllowCombinations, Greedy: e.Greedy,
+			Until: e.Until, Within: durationText(e.Within), Gap: durationText(e.Gap),
+			Reached: figures[e.Name].Reached, Open: figures[e.Name].Open,
+		}
+		if count.Max != pattern.Unbounded {
+			shown.Max = &count.Max
+		}
+		elements = append(elements, shown)
+	}
+	return elements
+}
+
+func shapeOf(w *engine.Window) *windowShape {
+	if w == nil {
+		return nil
+	}
+	shape := &windowShape{
+		Tumbling: durationText(w.Tumbling), Sliding: durationText(w.Sliding), Session: durationText(w.Session),
+		Count: w.Count, Global: w.Global, Every: durationText(w.Every), Offset: durationText(w.Offset), Zone: w.Zone,
+		Purge: w.Purge, Keep: w.Keep, AllowedLateness: durationText(w.AllowedLateness),
+		TTL: durationText(w.TTL), Empty: durationText(w.Empty),
+	}
+	if w.EveryCount > 0 {
+		shape.Every = strconv.Itoa(w.EveryCount)
+	}
+	if w.OnEvent {
+		shape.Trigger = "event"
+	}
+	return shape
+}
+
+// durationText is empty for no duration.
+func durationText(d time.Duration) string {
+	if d == 0 {
+		return ""
+	}
+	return units.Spell(d)
+}

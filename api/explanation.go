@@ -1,0 +1,89 @@
+package api
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/cepd/cepd/engine"
+)
+
+// Explanation is the reply of POST /v1/explain: what one rule did with the events of one key.
+type Explanation struct {
+	Rule string `json:"rule"`
+	// History is nil where the events came from files.
+	History *History `json:"history,omitempty"`
+	// Events, Matches and Timeouts count the key's, those of omitted moments too.
+	Events   int `json:"events"`
+	Matches  int `json:"matches"`
+	Timeouts int `json:"timeouts"`
+	// Omitted is how many moments came before the first of Moments.
+	Omitted int      `json:"omitted"`
+	Moments []Moment `json:"moments"`
+	// Truncated says that moments, or parts of one, are left out.
+	Truncated bool `json:"truncated"`
+	// Open is what the key was left waiting for. It is nil if there is nothing, or the query's until came first.
+	Open *engine.KeyState `json:"open,omitempty"`
+	// Notes are sentences for the reader: an unknown key, a short history, a cut, a likely misspelling.
+	Notes []string `json:"notes"`
+}
+
+// History is the part of a source's stream that was read.
+type History struct {
+	Source string `json:"source"`
+	// From and To are when its first and last message were stored. They are zero if it has none.
+	From     time.Time `json:"from,omitzero"`
+	To       time.Time `json:"to,omitzero"`
+	Messages uint64    `json:"messages"`
+	// Late, Invalid and Duplicates are among the Messages.
+	Late       uint64 `json:"late"`
+	Invalid    uint64 `json:"invalid"`
+	Duplicates uint64 `json:"duplicates"`
+}
+
+// Moment is an event or a deadline, what it did, and the records that came of it.
+type Moment struct {
+	// What is event, filtered, late, duplicate, deadline, or end for the end of the input, which has no Time.
+	What string    `json:"what"`
+	Time time.Time `json:"time,omitzero"`
+	// Position is the event's line or stream sequence. File is set where there are several.
+	Position uint64          `json:"position,omitempty"`
+	File     string          `json:"file,omitempty"`
+	Event    json.RawMessage `json:"event,omitempty"`
+	// Effects of an event that the rule was not offered begin with one whose What is the moment's.
+	Effects []Effect          `json:"effects"`
+	Records []json.RawMessage `json:"records"`
+	// Truncated says that further effects or records are left out.
+	Truncated bool `json:"truncated,omitempty"`
+}
+
+// Effect is one thing that a moment did, to one attempt or alike to several.
+type Effect struct {
+	// What is one of
+	//   - for an event: filtered, late, duplicate
+	//   - for an attempt: taken, passed, broken, negated, until, yielded, expired, ended, timeout, held, skipped
+	//   - for a match or a window: refused, holds, pending, firing, suppressed
+	What string `json:"what"`
+	// Text says all of it in a plain sentence.
+	Text string `json:"text"`
+	// Count is how often it happened. Attempts lists the first few that it happened to.
+	Count    int       `json:"count"`
+	Attempts []Attempt `json:"attempts,omitempty"`
+	Step     string    `json:"step,omitempty"`
+	// Why is the condition that decided, with the values that it read.
+	Why string `json:"why,omitempty"`
+	// Start, End and Values are a tested window's bounds and aggregates.
+	Start  time.Time                  `json:"start,omitzero"`
+	End    time.Time                  `json:"end,omitzero"`
+	Values map[string]json.RawMessage `json:"values,omitempty"`
+}
+
+// Attempt is the steps that have taken events, in the pattern's order.
+type Attempt []Taken
+
+// Taken is the events that one step of an attempt has.
+type Taken struct {
+	Step  string `json:"step"`
+	Count int    `json:"count"`
+	// Positions are those of the last few.
+	Positions []uint64 `json:"positions"`
+}
