@@ -40,6 +40,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newDemoCommand(),
 		newRunCommand(),
+		newExplainCommand(),
 		newServeCommand(),
 		newCheckCommand(),
 		newTestCommand(),

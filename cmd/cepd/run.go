@@ -20,7 +20,7 @@ import (
 	"github.com/cepd/cepd/internal/replay"
 )
 
-// runFlags are the flags that only run has.
+// runFlags are the flags of the commands that read events from files.
 type runFlags struct {
 	source, end                          string
 	format, encoding, delimiter, decimal string
@@ -40,6 +40,11 @@ func newRunCommand() *cobra.Command {
 			"  tail -f app.log | cepd run --rules rules/ --idle 1s",
 		RunE: f.run,
 	}
+	f.addTo(cmd)
+	return cmd
+}
+
+func (f *runFlags) addTo(cmd *cobra.Command) {
 	addEngineFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.source, "source", "", "`NAME` of the source whose rules and time settings apply, where there are several")
@@ -50,32 +55,46 @@ func newRunCommand() *cobra.Command {
 	flags.StringSliceVar(&f.textColumns, "text-columns", nil, "`NAMES` of the CSV columns that stay text, whatever they look like")
 	flags.StringVar(&f.delimiter, "delimiter", "", "`CHARACTER` between the cells of a CSV, or tab (default: by content)")
 	flags.StringVar(&f.decimal, "decimal", "", "decimal `MARK` of a CSV: point or comma (default: by content)")
-	return cmd
 }
 
 func (f *runFlags) run(cmd *cobra.Command, paths []string) error {
-	options, err := f.inputOptions()
+	job, settings, err := f.openJob(cmd, paths, "")
+	defer closeFiles(job)
 	if err != nil {
 		return err
+	}
+	if job.Engine, err = engine.New(settings); err != nil {
+		return err
+	}
+	job.Output = cmd.OutOrStdout()
+	summary, err := runJob(cmd, job)
+	if err == nil || summary.Status.Messages > 0 {
+		cmd.PrintErr(summary)
+	}
+	return jobError(job, summary, err)
+}
+
+// openJob returns a job that lacks only its engine and its output, and the settings for that engine.
+// A rule's id, if given, picks the source. The job's files are to be closed after an error too.
+func (f *runFlags) openJob(cmd *cobra.Command, paths []string, ruleID string) (job replay.Job, settings engine.Config, err error) {
+	if job.Input, err = f.inputOptions(); err != nil {
+		return job, settings, err
 	}
 	if !slices.Contains([]string{"", "inf", "last-event"}, f.end) {
-		return usageErrorf("--end: write inf or last-event")
+		return job, settings, usageErrorf("--end: write inf or last-event")
 	}
-	settings, err := f.engineConfig(cmd)
-	if err != nil {
-		return err
+	if settings, err = f.engineConfig(cmd, ruleID); err != nil {
+		return job, settings, err
 	}
-	options.Limits = settings.Limits
-	job := replay.Job{Input: options, Output: cmd.OutOrStdout(), EndAtLastEvent: f.end == "last-event"}
+	job.Input.Limits, job.EndAtLastEvent = settings.Limits, f.end == "last-event"
 	if paths, err = inputPaths(cmd, paths); err != nil {
-		return err
+		return job, settings, err
 	}
 	for _, path := range paths {
 		file, err := replay.Open(path, cmd.InOrStdin())
 		if err != nil {
-			return err
+			return job, settings, err
 		}
-		defer file.Close()
 		job.Files, settings.Files = append(job.Files, file), append(settings.Files, file.Name)
 	}
 	// The clock has no say over files, so that a run can be repeated.
@@ -83,28 +102,30 @@ func (f *runFlags) run(cmd *cobra.Command, paths []string) error {
 	if job.Silence = live && cmd.Flags().Changed("idle"); !job.Silence {
 		settings.Time.Idle = engine.Forever
 	}
-	if job.Engine, err = engine.New(settings); err != nil {
-		return err
-	}
-	return runJob(cmd, job)
+	return job, settings, nil
 }
 
-func runJob(cmd *cobra.Command, job replay.Job) error {
+func closeFiles(job replay.Job) {
+	for _, file := range job.Files {
+		file.Close()
+	}
+}
+
+func runJob(cmd *cobra.Command, job replay.Job) (replay.Summary, error) {
 	signal.Ignore(syscall.SIGPIPE) // a closed output is then an error, and the summary still comes
-	stopProgress := func() {}
 	if isTerminal(cmd.ErrOrStderr()) && (!isTerminal(cmd.InOrStdin()) || !job.Files[0].IsPipe()) {
 		progress := replay.ShowProgress(cmd.ErrOrStderr(), job.Files)
-		if stopProgress = progress.Stop; isTerminal(job.Output) {
+		defer progress.Stop()
+		if isTerminal(job.Output) {
 			job.Output = progress.Above(job.Output)
 		}
 	}
-	ballast := heapBallast()
-	summary, err := job.Run(cmd.Context())
-	runtime.KeepAlive(ballast)
-	stopProgress()
-	if err == nil || summary.Status.Messages > 0 {
-		cmd.PrintErr(summary)
-	}
+	defer runtime.KeepAlive(heapBallast())
+	return job.Run(cmd.Context())
+}
+
+// jobError returns the error, if any, with which the command of a finished job fails.
+func jobError(job replay.Job, summary replay.Summary, err error) error {
 	switch {
 	case errors.Is(err, syscall.EPIPE): // the reader has what it wanted, as with head
 		return nil
@@ -141,7 +162,7 @@ func inputPaths(cmd *cobra.Command, paths []string) ([]string, error) {
 }
 
 // engineConfig returns the settings and the rules of the chosen source.
-func (f *runFlags) engineConfig(cmd *cobra.Command) (engine.Config, error) {
+func (f *runFlags) engineConfig(cmd *cobra.Command, ruleID string) (engine.Config, error) {
 	c, err := loadConfig(cmd)
 	if err != nil {
 		return engine.Config{}, err
@@ -149,11 +170,17 @@ func (f *runFlags) engineConfig(cmd *cobra.Command) (engine.Config, error) {
 	if len(c.Rules) == 0 {
 		return engine.Config{}, usageErrorf("no rules; name a rule file or a folder with --rules")
 	}
-	source, err := chooseSource(c.Sources, f.source)
+	set, err := c.LoadRules()
 	if err != nil {
 		return engine.Config{}, err
 	}
-	set, err := c.LoadRules()
+	name := f.source
+	for _, d := range set.Rules {
+		if name == "" && d.Rule.ID == ruleID {
+			name = d.Rule.Source
+		}
+	}
+	source, err := chooseSource(c.Sources, name)
 	if err != nil {
 		return engine.Config{}, err
 	}

@@ -23,13 +23,17 @@ type output struct {
 	firstInvalid string
 }
 
-// newOutput starts the writer, which calls failed if it cannot go on.
-func newOutput(w io.Writer, failed func()) *output {
+// newOutput starts the writer, which calls failed if it cannot go on. If take is set, it stands in for w.
+func newOutput(w io.Writer, take func([]engine.Record) error, failed func()) *output {
 	o := &output{batches: make(chan []engine.Record, outputBatches), done: make(chan struct{})}
 	go func() {
 		defer close(o.done)
-		if err := o.write(bufio.NewWriterSize(w, outputBytes)); err != nil {
+		if take != nil {
+			o.err = o.hand(take)
+		} else if err := o.write(bufio.NewWriterSize(w, outputBytes)); err != nil {
 			o.err = fmt.Errorf("write records: %w", err)
+		}
+		if o.err != nil {
 			failed()
 		}
 	}()
@@ -50,6 +54,15 @@ func (o *output) close() error {
 	close(o.batches)
 	<-o.done
 	return o.err
+}
+
+func (o *output) hand(take func([]engine.Record) error) error {
+	for records := range o.batches {
+		if err := take(records); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (o *output) write(w *bufio.Writer) error {

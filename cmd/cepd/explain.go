@@ -1,0 +1,122 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/explain"
+	"github.com/cepd/cepd/internal/replay"
+)
+
+type explainFlags struct {
+	runFlags
+	rule, until string
+	key         []string
+	limit       int
+	json        bool
+}
+
+func newExplainCommand() *cobra.Command {
+	var f explainFlags
+	cmd := &cobra.Command{
+		Use:   "explain --rules PATH --rule ID --key KEY [FILE...]",
+		Short: "Say what a rule does with each event of one key, and why",
+		Long: "Explain reads events as run does, and lists each event and deadline of one key in order,\n" +
+			"with what it did to each attempt and the records that came of it.",
+		Example: "  cepd explain --rules rules/ --rule card-testing --key c1 events.jsonl\n" +
+			"  cepd explain --rules login.yaml --key ann --key 10.0.0.7 logins.csv",
+		RunE: f.explain,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.rule, "rule", "", "`ID` of the rule, where there are several")
+	flags.StringArrayVar(&f.key, "key", nil, "`KEY` to explain; repeat it for each part of a key that has several")
+	flags.StringVar(&f.until, "until", "", "event `TIME`, in RFC 3339, after which nothing is listed")
+	flags.IntVar(&f.limit, "limit", 1000, "list the latest `N` events and deadlines; 0 lists all")
+	flags.BoolVar(&f.json, "json", false, "write the explanation as JSON")
+	f.addTo(cmd)
+	return cmd
+}
+
+func (f *explainFlags) explain(cmd *cobra.Command, paths []string) error {
+	options, err := f.options()
+	if err != nil {
+		return err
+	}
+	job, settings, err := f.openJob(cmd, paths, f.rule)
+	defer closeFiles(job)
+	if err != nil {
+		return err
+	}
+	rule, err := chooseRule(settings.Rules, f.rule)
+	if err != nil {
+		return err
+	}
+	if err := explain.CheckKey(rule, f.key); err != nil {
+		return usageErrorf("--key: %s", replay.Printable(err.Error()))
+	}
+	explainer, err := explain.New(settings, rule, f.key, options)
+	if err != nil {
+		return err
+	}
+	job.Engine, job.Take = explainer.Engine, explainer.Add
+	summary, err := runJob(cmd, job)
+	if err != nil && summary.Status.Messages == 0 {
+		return jobError(job, summary, err)
+	}
+	result := explainer.Finish()
+	result.Notes = append(result.Notes, summary.Notes...)
+	if result.Truncated {
+		result.Notes = append(result.Notes, "--limit 0 lists every moment and record, and --until TIME ends the list early.")
+	}
+	if summary.Status.Invalid > 0 {
+		result.Notes = append(result.Notes, "cepd run gives the reason for each invalid event.")
+	}
+	if f.json {
+		return jobError(job, summary, cmp.Or(err, printIndented(cmd.OutOrStdout(), result)))
+	}
+	return jobError(job, summary, cmp.Or(err, explain.WriteText(cmd.OutOrStdout(), result)))
+}
+
+func (f *explainFlags) options() (options explain.Options, err error) {
+	if options.Limit = f.limit; f.limit < 0 {
+		return options, usageErrorf("--limit: write a number of moments, or 0 for all")
+	}
+	if f.until != "" {
+		if options.Until, err = time.Parse(time.RFC3339Nano, f.until); err != nil {
+			return options, usageErrorf("--until: write a time such as 2026-01-31T09:30:00Z")
+		}
+	}
+	return options, nil
+}
+
+func chooseRule(rules []engine.Rule, id string) (engine.Rule, error) {
+	const mostNamed = 20
+	var ids []string
+	for _, r := range rules {
+		if r.ID == id || id == "" && len(rules) == 1 {
+			return r, nil
+		}
+		ids = append(ids, r.ID)
+	}
+	if len(ids) > mostNamed {
+		ids = append(ids[:mostNamed], fmt.Sprintf("and %d more", len(ids)-mostNamed))
+	}
+	if id == "" {
+		return engine.Rule{}, usageErrorf("--rule: name one of %s", strings.Join(ids, ", "))
+	}
+	return engine.Rule{}, usageErrorf("--rule: there is no rule %q; the rules are %s", id, strings.Join(ids, ", "))
+}
+
+func printIndented(w io.Writer, reply any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false) // events appear as they came in
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(reply)
+}
