@@ -165,16 +165,19 @@ func (t *Tail) accept(msg jetstream.Msg) (TailEntry, bool) {
 
 // endPull finds out why a pull has ended. If no record is waiting, it moves the cursor to the stream's end.
 func (t *Tail) endPull(ctx context.Context) (caughtUp bool, err error) {
-	failed := t.pull.Error() != nil
-	if t.pull = nil; !failed && t.received == t.pullEnds {
+	failure := t.pull.Error()
+	if t.pull = nil; failure == nil && t.received == t.pullEnds {
 		return false, nil
+	}
+	if failure != nil && t.received == 0 { // another consumer may do no better, so the caller should pause
+		return false, fmt.Errorf("pull records: %w", failure)
 	}
 	stream, err := t.records.conn.stream(ctx, RecordStream)
 	if err != nil {
 		return false, err
 	}
 	end := endOf(stream.CachedInfo())
-	if failed || !end.Created.Equal(t.cursor.Created) || end.Position < t.cursor.Position {
+	if failure != nil || !end.Created.Equal(t.cursor.Created) || end.Position < t.cursor.Position {
 		t.Close()
 		return false, nil
 	}

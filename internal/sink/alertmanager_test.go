@@ -2,6 +2,7 @@ package sink
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -128,4 +129,18 @@ func TestAlertIsGivenUpIfItsEndMayBeLost(t *testing.T) {
 	}
 	f.run(s)
 	wantEqual(t, f.nextResend(), []string{"b"})
+}
+
+func TestAlertsDoNotComeBackAfterATimeInAnotherFormat(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	for i, format := range []string{formatAlertmanager, formatSlack, formatAlertmanager} {
+		s := f.open(config.Sink{Format: format})
+		stop := f.run(s)
+		f.store("match", fmt.Sprint(i), fmt.Sprintf(`"rule":"r","key":"%d","firing":true`, i))
+		f.await(s, figures{delivered: uint64(i + 1)})
+		stop()
+	}
+	f.run(f.open(config.Sink{Format: formatAlertmanager}))
+	wantEqual(t, f.nextResend(), []string{"2"})
 }

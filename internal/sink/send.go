@@ -30,14 +30,19 @@ type outlet interface {
 }
 
 func (s *Sink) newOutlet(ctx context.Context) (outlet, error) {
-	switch s.format {
-	case formatAlertmanager:
-		return s.openAlertmanager(ctx)
-	case formatSlack:
-		return webhook{s, slackMessage}, nil
-	default:
-		return webhook{s, func(r record) []byte { return r.json }}, nil
+	alerts, err := s.openAlertmanager(ctx)
+	if err != nil || s.format == formatAlertmanager {
+		return alerts, err
 	}
+	for name := range alerts.firing { // left by an earlier format: their resolved records will pass unnoticed
+		if err := alerts.forget(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	if s.format == formatSlack {
+		return webhook{s, slackMessage}, nil
+	}
+	return webhook{s, func(r record) []byte { return r.json }}, nil
 }
 
 // webhook is an outlet that makes one request of each record, and remembers nothing.
