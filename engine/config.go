@@ -21,6 +21,8 @@ type Config struct {
 	// FixedRules promises that [Engine.Update] will not be called, so that events which none of them can use need not be buffered.
 	FixedRules bool
 	Time       Time
+	// Partition is set if the input is one part of a source.
+	Partition Partition
 	// Dedupe drops a producer's retries.
 	Dedupe Dedupe
 	// Redact names fields, with dots between their keys, that rules can read but that records and errors do not show.

@@ -36,7 +36,11 @@ func keyOf(parts []*cond.Expr, env *cond.Env) (key string, ok bool, err error) {
 
 // appendKeyParts appends the texts that a key of the rule was made of.
 func (r *compiledRule) appendKeyParts(dst []string, key string) []string {
-	if len(r.key) <= 1 {
+	return appendKeyParts(dst, key, len(r.key))
+}
+
+func appendKeyParts(dst []string, key string, count int) []string {
+	if count <= 1 {
 		return append(dst, key)
 	}
 	for key != "" {

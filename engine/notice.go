@@ -41,14 +41,14 @@ func (p *reporter) invalid(cause int, m *Message, reason error) {
 
 // idsEvicted reports ids that the state budget has made Config.Dedupe forget.
 func (p *reporter) idsEvicted(cause, count int) {
-	p.beginNotice(Overflow, p.engine.arrivals)
+	p.beginOwnNotice(Overflow, p.engine.arrivals)
 	p.dropped(max(0, p.engine.progress.frontier), note{count: uint64(count), evicted: true})
 	p.endNotice(cause, Overflow)
 }
 
 func (p *reporter) stalled() Record {
 	e := p.engine
-	p.beginNotice(Stalled, e.arrivals)
+	p.beginOwnNotice(Stalled, e.arrivals)
 	p.identify(uint64(e.progress.frontier))
 	p.text("reason", fmt.Sprintf("nothing has arrived for %v; time stands still until something does", e.config.Time.StallAfter))
 	if e.progress.frontier != buffer.Dawn {
@@ -60,7 +60,7 @@ func (p *reporter) stalled() Record {
 // Gap returns the record of a loss that concerns the positions from first to last. It changes nothing in the engine.
 func (e *Engine) Gap(reason string, first, last uint64) Record {
 	p := &e.reporter
-	p.beginNotice(Gap, first)
+	p.beginOwnNotice(Gap, first)
 	p.identify(last)
 	p.identity = wire.AppendText(p.identity, reason)
 	p.text("reason", reason)
@@ -73,6 +73,15 @@ func (p *reporter) beginNotice(kind Kind, position uint64) {
 	p.begin(kind)
 	p.identify(position)
 	p.text("source", p.source)
+}
+
+// beginOwnNotice starts a record that no message caused, which each part of a source could make alike.
+func (p *reporter) beginOwnNotice(kind Kind, position uint64) {
+	p.beginNotice(kind, position)
+	if partition := p.engine.config.Partition; partition.By != "" {
+		p.identify(uint64(partition.Index))
+		p.number("partition", int64(partition.Index))
+	}
 }
 
 func (p *reporter) beginMessage(kind Kind, m *Message) {

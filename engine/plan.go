@@ -13,16 +13,18 @@ import (
 
 // plan is how events reach the rules. It is immutable, so that batches can be prepared while another is applied.
 type plan struct {
-	timing  *timing
-	dedupe  *cond.Expr // nil if there is none
-	lists   *cond.Lists
-	limits  Limits
-	files   bool
-	sifts   bool // events that no rule can use are dropped
-	classes []*class
-	filters *cond.Index // over the classes' filters
-	fields  []*event.Field
-	unseen  []sighting
+	timing      *timing
+	dedupe      *cond.Expr // nil if there is none
+	lists       *cond.Lists
+	partition   Partition
+	partitionBy *cond.Expr // nil if there is none
+	limits      Limits
+	files       bool
+	sifts       bool // events that no rule can use are dropped
+	classes     []*class
+	filters     *cond.Index // over the classes' filters
+	fields      []*event.Field
+	unseen      []sighting
 
 	readsEnvelope bool
 	preparers     sync.Pool
@@ -93,11 +95,11 @@ func (e *Engine) makePlan(g *generation) *plan {
 		timing: g.timing, dedupe: g.dedupe, lists: listsOf(e.config.Lists), fields: slices.Clone(g.timing.fields()),
 		limits: e.config.Limits, files: len(e.config.Files) > 0, sifts: e.config.FixedRules,
 	}
-	if g.dedupe != nil {
-		p.fields = append(p.fields, g.dedupe.Fields()...)
-	}
-	for _, x := range []*cond.Expr{g.timing.expression, g.dedupe} {
-		p.readsEnvelope = p.readsEnvelope || x != nil && (x.ReadsSubject() || x.ReadsHeaders())
+	p.partition, p.partitionBy = e.config.Partition, g.partitionBy
+	for _, x := range []*cond.Expr{g.timing.expression, g.dedupe, g.partitionBy} {
+		if x != nil {
+			p.fields, p.readsEnvelope = append(p.fields, x.Fields()...), p.readsEnvelope || x.ReadsSubject() || x.ReadsHeaders()
+		}
 	}
 	bySpace := map[*space]*class{}
 	for _, r := range e.rules {

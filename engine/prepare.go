@@ -144,7 +144,9 @@ func (p *preparer) scan(m *Message, stamp int64) error {
 		scanned.Envelope = p.envelope(m)
 	}
 	p.env.Event = scanned
-	scanned.Time, err = p.timing.timeOf(&p.env, stamp)
+	if scanned.Time, err = p.timing.timeOf(&p.env, stamp); err == nil && p.partitionBy != nil {
+		err = p.partition.checkToken(p.partitionBy, &p.env, m.Subject)
+	}
 	return err
 }
 

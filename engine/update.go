@@ -30,10 +30,10 @@ func (e *Engine) Update(config Config) ([]Record, error) {
 
 // generation is a Config, compiled.
 type generation struct {
-	config Config
-	timing *timing
-	dedupe *cond.Expr
-	rules  []*compiledRule // by id
+	config              Config
+	timing              *timing
+	dedupe, partitionBy *cond.Expr
+	rules               []*compiledRule // by id
 }
 
 func (e *Engine) compile(config Config) (*generation, error) {
@@ -53,9 +53,11 @@ func (e *Engine) compile(config Config) (*generation, error) {
 	note("time.", problems)
 	g.dedupe, problems = config.Dedupe.compile(e.compiler)
 	note("dedupe.", problems)
+	g.partitionBy, problems = config.Partition.compile(e.compiler)
+	note("partitions.", problems)
 	for _, r := range config.Rules {
 		compiled, problems := e.compileRule(r, config.Limits.Pattern)
-		if problems = append(problems, compiled.checkLists(config.Lists)...); len(problems) > 0 {
+		if problems = slices.Concat(problems, compiled.checkLists(config.Lists), config.Partition.Check(r)); len(problems) > 0 {
 			note(fmt.Sprintf("rule %q: ", r.ID), problems)
 		}
 		g.rules = append(g.rules, compiled)

@@ -36,3 +36,11 @@ func Matches(filter, subject string) bool {
 		filter, subject = restOfFilter, restOfSubject
 	}
 }
+
+// Token returns a subject's token with a number, counting from 1, or "" if it has fewer.
+func Token(subject string, number int) (token string) {
+	for range number {
+		token, subject, _ = strings.Cut(subject, ".")
+	}
+	return token
+}
