@@ -51,6 +51,7 @@ type Status struct {
 	Started time.Time      `json:"started"`
 	Sources []SourceStatus `json:"sources"`
 	Rules   []RuleStatus   `json:"rules"`
+	Sinks   []SinkStatus   `json:"sinks"`
 	// Checkpoint is the oldest of the sources' last checkpoints, or nil if one has none.
 	Checkpoint *Checkpoint `json:"checkpoint"`
 }

@@ -31,6 +31,7 @@ type Daemon struct {
 	conn    *natsio.Conn
 	records *natsio.Records
 	units   []*unit.Unit
+	sinks   sinks
 	lock    *flock.Flock
 
 	stopped chan struct{}
@@ -82,6 +83,9 @@ func (d *Daemon) open(ctx context.Context, c config.Config, set rules.Set, from 
 	if err := d.connect(ctx, c); err != nil {
 		return err
 	}
+	if d.sinks, err = openSinks(ctx, c.Sinks, d.records, d.log); err != nil {
+		return err
+	}
 	for _, source := range c.Sources {
 		source.Create = source.Create || d.nats != nil
 		options := unit.Options{
@@ -130,7 +134,7 @@ func (d *Daemon) connect(ctx context.Context, c config.Config) (err error) {
 func (d *Daemon) run(ctx context.Context, c config.Config) error {
 	group, ctx := errgroup.WithContext(ctx)
 	s := &service{
-		nats: d.nats, conn: d.conn, records: d.records, units: d.units,
+		nats: d.nats, conn: d.conn, records: d.records, units: d.units, sinks: d.sinks,
 		eventBytes: c.Limits.Engine.EventBytes, started: time.Now().UTC(),
 	}
 	group.Go(func() error { return d.web.serve(ctx, s, d.log) })
@@ -147,6 +151,10 @@ func (d *Daemon) run(ctx context.Context, c config.Config) error {
 	for _, u := range d.units {
 		group.Go(func() error { return named(u.Name(), u.Run(ctx)) })
 	}
+	group.Go(func() error {
+		d.sinks.run(ctx, d.log)
+		return nil
+	})
 	return group.Wait()
 }
 

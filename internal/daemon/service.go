@@ -19,6 +19,7 @@ type service struct {
 	conn       *natsio.Conn
 	records    *natsio.Records
 	units      []*unit.Unit
+	sinks      sinks
 	eventBytes int
 	started    time.Time
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func (s *service) Status() api.Status {
-	status := api.Status{Ready: true, Started: s.started, Rules: []api.RuleStatus{}}
+	status := api.Status{Ready: true, Started: s.started, Sinks: s.sinks.status(), Rules: []api.RuleStatus{}}
 	if err := s.Ready(); err != nil {
 		status.Ready, status.Error = false, err.Error()
 	}
