@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/heap"
 	"github.com/cepd/cepd/internal/input"
 	"github.com/cepd/cepd/internal/replay"
 )
@@ -120,7 +120,7 @@ func runJob(cmd *cobra.Command, job replay.Job) (replay.Summary, error) {
 			job.Output = progress.Above(job.Output)
 		}
 	}
-	defer runtime.KeepAlive(heapBallast())
+	defer heap.Prepare()()
 	return job.Run(cmd.Context())
 }
 
@@ -137,15 +137,6 @@ func jobError(job replay.Job, summary replay.Summary, err error) error {
 		return errors.New("every event is invalid")
 	}
 	return nil
-}
-
-// heapBallast returns memory that is never touched, and so only makes the collector run less often. A batch job makes
-// much garbage around a small heap. A higher GOGC would save the same time, but multiply a large heap too.
-func heapBallast() []byte {
-	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
-		return nil
-	}
-	return make([]byte, 48<<20)
 }
 
 func inputPaths(cmd *cobra.Command, paths []string) ([]string, error) {
