@@ -89,14 +89,22 @@ func RecordText(record json.RawMessage) string {
 		Events     stepCounts
 		WaitingFor []string
 		Data       json.RawMessage
+		Window     *struct{ End string }
+		Update     int
 		Dropped    int
 	}
 	if err := json.Unmarshal(record, &r); err != nil {
 		return shorten(string(record))
 	}
 	text := strings.ToUpper(string(r.Kind))
+	if r.Window != nil {
+		r.Time = r.Window.End
+	}
 	if r.Start != "" {
 		text += " from " + r.Start + " to " + r.Time
+	}
+	if r.Update > 0 {
+		text += fmt.Sprintf(", update %d", r.Update)
 	}
 	if len(r.Events) > 0 {
 		text += " [" + strings.Join(r.Events, ", ") + "]"

@@ -54,7 +54,7 @@ func clause(e api.Effect, rule engine.Rule) string {
 		if rule.Window != nil {
 			return because(windowText(e, rule)+"; refused by having", e.Why)
 		}
-		return because(whom+" complete, but refused by having", e.Why)
+		return because("the match of "+whom+" is refused by having", e.Why)
 	case trace.Holds:
 		if rule.Having == "" {
 			return windowText(e, rule)

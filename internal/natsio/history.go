@@ -1,0 +1,107 @@
+package natsio
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/cepd/cepd/engine"
+)
+
+// historyPatience is how long a history waits for a NATS that says nothing.
+const historyPatience = 15 * time.Second
+
+// History is the messages that an input held at one moment, from some time on.
+type History struct {
+	// Total is how many messages it had when it was opened.
+	Total uint64
+	// Oldest is when the stream's first message was stored. It is zero for an empty stream.
+	Oldest time.Time
+
+	conn  *Conn
+	input Input
+	from  Cursor
+	last  uint64
+}
+
+// OpenHistory marks the input's present end. since is a time of storing; the zero time means the stream's start.
+func (c *Conn) OpenHistory(ctx context.Context, in Input, since time.Time) (*History, error) {
+	ctx, cancel := context.WithTimeout(ctx, historyPatience)
+	defer cancel()
+	stream, err := c.stream(ctx, in.Stream)
+	if err != nil {
+		return nil, err
+	}
+	settings := jetstream.ConsumerConfig{FilterSubjects: in.Filters}
+	if since.After(stream.CachedInfo().State.FirstTime) {
+		settings.DeliverPolicy, settings.OptStartTime = jetstream.DeliverByStartTimePolicy, &since
+	}
+	waiting, err := survey(ctx, stream, settings)
+	if err != nil {
+		return nil, err
+	}
+	info, err := stream.Info(ctx) // after the survey, so that all it counted lies before the end
+	if err != nil {
+		return nil, fmt.Errorf("stream %s: %w", in.Stream, err)
+	}
+	h := &History{
+		Total: waiting.NumPending, conn: c, input: in, last: info.State.LastSeq,
+		from: Cursor{Stream: in.Stream, Created: info.Created, Position: waiting.Delivered.Stream},
+	}
+	if info.State.Msgs > 0 {
+		h.Oldest = info.State.FirstTime.UTC()
+	}
+	return h, nil
+}
+
+// Read hands the messages to take, in order, until they end or take returns an error. io.EOF stops it without one.
+func (h *History) Read(ctx context.Context, take func([]engine.Message) error) error {
+	if h.Total == 0 {
+		return nil
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	reader, stopped := h.conn.NewReader(h.input, h.from, slog.New(slog.DiscardHandler)), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		stop(reader.Run(ctx))
+	}()
+	err := h.follow(ctx, reader, take)
+	stop(nil)
+	<-stopped
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// follow may also meet a newer message or silence first, where some of the messages have left the stream meanwhile.
+func (h *History) follow(ctx context.Context, reader *Reader, take func([]engine.Message) error) error {
+	for left := h.Total; left > 0; {
+		patience, cancel := context.WithTimeout(ctx, historyPatience)
+		arrival, err := reader.Next(patience)
+		cancel()
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case err != nil:
+			return errors.Join(fmt.Errorf("NATS has sent nothing for %v", historyPatience), reader.Err())
+		case arrival.Silence > 0:
+			return nil
+		}
+		messages := arrival.Messages[:min(uint64(len(arrival.Messages)), left)]
+		left -= uint64(len(messages))
+		if newer := slices.IndexFunc(messages, func(m engine.Message) bool { return m.Position > h.last }); newer >= 0 {
+			messages, left = messages[:newer], 0
+		}
+		if err := take(messages); err != nil {
+			return err
+		}
+	}
+	return nil
+}
