@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/units"
 	"github.com/cepd/cepd/internal/yamlfile"
 )
 
@@ -34,7 +35,10 @@ func (r ruleReader) suppress(v yamlfile.Value) engine.Suppress {
 func resolve(v yamlfile.Value, isWindow bool) string {
 	condition := expression(v)
 	on, isSwitch := yamlfile.ParseBool(condition)
+	_, notDuration := units.Duration(condition)
 	switch {
+	case !isWindow && notDuration == nil:
+		v.Report("resolve is a condition; to resolve by time alone, write `resolve: false` and `resolveAfter: %s`", condition)
 	case !isWindow:
 		return condition
 	case !isSwitch:

@@ -150,10 +150,7 @@ func readEnd(v yamlfile.Value, messages []engine.Message) time.Time {
 
 func readTestLists(v yamlfile.Value, known []*engine.List) (lists []*engine.List) {
 	entries, _ := v.Entries("`lists: {trusted: [a, b]}`")
-	names := make([]string, len(known))
-	for i, l := range known {
-		names[i] = l.Name()
-	}
+	names := listNames(known)
 	for _, e := range entries {
 		meant := yamlfile.Nearest(e.Name(), names)
 		switch err := checkListName(e.Name()); {

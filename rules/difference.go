@@ -51,12 +51,11 @@ func compareRecords(want, got []record) (lines []string) {
 		if len(lines) >= mostLines {
 			return append(lines, "and perhaps more")
 		}
-		surplus := len(got) - g - (len(want) - w)
-		switch {
-		case surplus > 0 && (w == len(want) || !fits(want[w], got[g]) && slices.ContainsFunc(got[g:][:surplus+1], func(r record) bool { return fits(want[w], r) })):
+		switch surplus := len(got) - g - (len(want) - w); {
+		case surplus > 0 && (w == len(want) || fitsLater(got[g:][:1+surplus], func(r record) bool { return fits(want[w], r) })):
 			lines = append(lines, fmt.Sprintf("record %d is not expected: %s", g+1, summary(got[g])))
 			g++
-		case surplus < 0 && (g == len(got) || !fits(want[w], got[g]) && slices.ContainsFunc(want[w:][:1-surplus], func(r record) bool { return fits(r, got[g]) })):
+		case surplus < 0 && (g == len(got) || fitsLater(want[w:][:1-surplus], func(r record) bool { return fits(r, got[g]) })):
 			lines = append(lines, "missing: "+show(want[w]))
 			w++
 		default:
@@ -67,6 +66,11 @@ func compareRecords(want, got []record) (lines []string) {
 		}
 	}
 	return lines
+}
+
+// fitsLater reports whether one of the records fits, and the first does not.
+func fitsLater(records []record, fit func(record) bool) bool {
+	return slices.IndexFunc(records, fit) > 0
 }
 
 func fits(want, got record) bool { return len(compareValues("", want, got)) == 0 }

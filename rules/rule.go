@@ -17,6 +17,7 @@ var ruleSchema = yamlfile.Schema{
 		"id", "description", "source", "filter", "key", "pattern", "within", "skip", "window", "aggregate", "having",
 		"timeouts", "suppress", "for", "resolve", "resolveAfter", "shadow", "labels", "emit", "tests",
 	},
+	Refused: misplacedKeys(),
 }
 
 // These hold the keys that one kind of rule does not have, each with what to write.
@@ -173,18 +174,19 @@ func (r ruleReader) source(rule *engine.Rule) {
 
 // validate reports the engine's problems with the rule, except at values that are missing or have been reported.
 func (r ruleReader) validate(rule engine.Rule, lists []*engine.List) {
-	// Whatever names a step or an aggregate would be reported too.
-	if rule.Window == nil && len(rule.Pattern.Elements) == 0 || r.has("aggregate") && r.values["aggregate"].Faulty() {
-		rule.Having, rule.Emit, rule.Pattern.Skip, rule.Suppress.By = "", nil, pattern.Skip{}, nil
-		if rule.Window == nil {
-			rule.Aggregates, rule.For = nil, 0
-		}
+	noSteps := rule.Window == nil && len(rule.Pattern.Elements) == 0
+	badAggregates := rule.Window != nil && r.has("aggregate") && r.values["aggregate"].Faulty()
+	if noSteps || badAggregates { // whatever names one of them would be reported too
+		rule.Having, rule.Emit, rule.Pattern.Skip, rule.Suppress.By, rule.Aggregates, rule.For = "", nil, pattern.Skip{}, nil, nil, 0
+	}
+	if badAggregates {
+		rule.Aggregates = []engine.Output{{Name: "n", Expression: "count()"}}
 	}
 	for _, p := range rule.Validate(r.options.Limits.Pattern, lists...) {
 		switch v, found := r.valueAt(p.Path); {
-		case found && (v.Faulty() || r.values[p.Path[0]].Faulty()):
+		case found && (v.Faulty() || p.Path[0] == "window" && r.values["window"].Faulty()):
 		case found:
-			v.ReportInExpression(p.Offset, p.Message)
+			v.ReportInExpression(p.Offset, advise(p, v, rule, lists))
 		case !r.whole.Faulty() && (len(p.Path) == 0 || p.Path[0] != "pattern"):
 			r.whole.ReportInside(0, p.Message)
 		}

@@ -78,8 +78,8 @@ func (t testCase) play(config engine.Config) ([]engine.Record, engine.RuleStatus
 	}
 	if t.end.IsZero() {
 		records = append(records, e.End()...)
-	} else { // the watermark rises from just under the last event
-		records = append(records, e.Silence(idle+time.Nanosecond+t.end.Sub(t.messages[len(t.messages)-1].Stamp))...)
+	} else {
+		records = append(records, e.Silence(idle+t.end.Sub(t.messages[len(t.messages)-1].Stamp))...)
 	}
 	return records, e.Status().Rules[0], nil
 }
@@ -87,8 +87,8 @@ func (t testCase) play(config engine.Config) ([]engine.Record, engine.RuleStatus
 // notes also speaks of a test that passed where a near miss may have passed for the wrong reason.
 func notes(status engine.RuleStatus, passed bool) (notes []string) {
 	if status.Errors > 0 {
-		notes = append(notes, fmt.Sprintf("an expression failed %s, last at %s: %s",
-			counted(status.Errors, "time"), cmp.Or(status.LastErrorEvent, "a result"), status.LastError))
+		notes = append(notes, fmt.Sprintf("expressions had %s, the last at %s: %s",
+			counted(status.Errors, "error"), cmp.Or(status.LastErrorEvent, "a result"), status.LastError))
 	}
 	if status.NilKeys > 0 {
 		notes = append(notes, fmt.Sprintf("the rule passed over %s for lack of a key", counted(status.NilKeys, "event")))

@@ -18,10 +18,13 @@ var windowSchema = yamlfile.Schema{
 	},
 }
 
-// window marks v as faulty if any of its values is, since how they fit together then means nothing.
+// window marks v as faulty if any of its keys or values is, since how they fit together then means nothing.
 func (r ruleReader) window(v yamlfile.Value) *engine.Window {
 	w := &engine.Window{}
 	fields, _ := v.Fields(windowSchema)
+	if entries, _ := v.Entries(windowSchema.Example); len(entries) > len(fields) {
+		v.MarkFaulty()
+	}
 	for _, field := range fields {
 		r.values[below("window", field.Name())] = field
 		if setWindowKey(w, field); field.Faulty() {

@@ -13,7 +13,9 @@ func TestCheckAndExitCodes(t *testing.T) {
 		"etc/cepd.yaml":    {Data: []byte("rules: rules\nsources: [{name: pay, subjects: pay.>}]")},
 		"etc/rules/a.yaml": {Data: []byte("id: a\nsource: pay\npattern: [{begin: s}]")},
 		"empty.yaml":       {},
-		"b.yaml":           {Data: []byte("id: b\npattern: [{begin: s}, {next: t}]")},
+		"b.yaml":           {Data: []byte("id: b\npattern: [{begin: s}, {next: t}]\nwithin: 1m")},
+		"list.yaml":        {Data: []byte("{list: l, values: [1]}")},
+		"tested.yaml":      {Data: []byte("id: t\npattern: [{begin: s, where: x in list('l')}]\ntests: [{events: [{at: 0s, x: 1}], expect: [{kind: match}]}]")},
 		"bad.yaml":         {Data: []byte("id: c\nwithin: 5\npatern: [{begin: s}]")},
 	})
 	if err != nil {
@@ -36,6 +38,14 @@ func TestCheckAndExitCodes(t *testing.T) {
 		{"check --max-steps 1 b.yaml", exitFailure, "over the limit of 1"},
 		{"check --max-steps none b.yaml", exitMisuse, "--max-steps: write a whole number"},
 		{"check", exitMisuse, "nothing to check"},
+		{"check tested.yaml list.yaml", 0, "1 rule and 1 list are fine\n"},
+		{"check tested.yaml", exitFailure, `there is no list "l"`},
+		{"check --list l tested.yaml", 0, "1 rule is fine\n"},
+		{"test tested.yaml list.yaml b.yaml", 0, "no tests in: b\n1 test passed\n"},
+		{"test -v --rule t tested.yaml list.yaml", 0, "tested.yaml:3: ok t: test 1\n    {\"id\":"},
+		{"test --rule x b.yaml", exitMisuse, `no rule "x"`},
+		{"test bad.yaml", exitFailure, "2 problems"},
+		{"test", exitMisuse, "nothing to test"},
 		{"check --colour", exitMisuse, "See 'cepd check --help'"},
 		{"chek", exitMisuse, "unknown command"},
 		{"version", 0, "cepd " + buildVersion() + "\n"},
@@ -54,5 +64,45 @@ func TestCheckAndExitCodes(t *testing.T) {
 		if code != c.code || !strings.Contains(said, c.want) || other != "" {
 			t.Errorf("cepd %s: exit %d, %q and %q; want exit %d and %q", c.args, code, &stdout, &stderr, c.code, c.want)
 		}
+	}
+}
+
+// runOnFile runs a command on one file, and returns its exit code and all that it prints.
+func runOnFile(t *testing.T, command, name, text string) (int, string) {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var output strings.Builder
+	root := newRootCommand()
+	root.SetOut(&output)
+	root.SetErr(&output)
+	return execute(t.Context(), root, []string{command, name}), output.String()
+}
+
+func TestWarningsDoNotFailACheck(t *testing.T) {
+	code, output := runOnFile(t, "check", "a.yaml", "id: a\npattern: [{begin: s}, {next: t}]")
+	if code != 0 || !strings.HasPrefix(output, "a.yaml:2:1: warning: ") || !strings.HasSuffix(output, "1 rule is fine, with 1 warning\n") {
+		t.Errorf("exit %d:\n%s", code, output)
+	}
+}
+
+func TestTheManualsFailingTestFailsAsShown(t *testing.T) {
+	page, err := os.ReadFile("../../docs/testing.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	blocks := strings.Split(string(page), "```")
+	code, output := runOnFile(t, "test", "big-refund.yaml", strings.TrimPrefix(blocks[1], "yaml\n"))
+	if want := strings.TrimPrefix(blocks[3], "console\n$ cepd test big-refund.yaml\n"); code != exitFailure || output != want {
+		t.Errorf("exit %d:\n%s\nwant:\n%s", code, output, want)
+	}
+}
+
+func TestControlCharactersInATestStayText(t *testing.T) {
+	_, output := runOnFile(t, "test", "a.yaml", `{id: a, pattern: [{begin: s}], tests: [{name: "\e[2J", events: [{at: 0s}], expect: []}]}`)
+	if !strings.Contains(output, `FAIL a: \x1b[2J`) {
+		t.Errorf("got %q", output)
 	}
 }

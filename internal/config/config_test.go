@@ -51,16 +51,23 @@ http: {listen: "0.0.0.0:9090", token: 007, tls: {cert: c.pem, key: k.pem}}
 data: ${ELSEWHERE}
 rules: [rules/, ../more.yaml]
 workers: 3
-limits: {eventBytes: 2KiB, eventDepth: 5, ruleFileBytes: 1MB, steps: 6, count: 7, attempts: 8, bufferBytes: 1GiB}
+limits: {eventBytes: 2KiB, eventDepth: 5, ruleFileBytes: 1MB, steps: 6, count: 7, attempts: 8, bufferBytes: 1GiB, stateBytes: 3GiB, listBytes: 9}
+checkpoint: {interval: 1m, minPause: 0s, timeout: 1h, keep: 2, failOnError: true}
+sinks:
+  - {name: plain, url: "http://localhost:1/a"}
+  - {name: all, url: "https://localhost", kinds: gap, rules: [a, b], labels: {tier: 01}, secret: "${PASSWORD}", headers: {x-key: k}, timeout: 1s}
+  - {name: chat, url: "http://localhost:2", format: slack}
 records: {maxAge: 2d, maxBytes: 5MiB}
 sources:
   - name: pay
     subjects: [pay.>, refunds.*]
     create: true
     start: 1h
+    dedupe: {by: id, for: 10m}
+    redact: [card.number, cvv]
     time: &time {field: at, unit: ms, format: "2006-01-02", zone: UTC, outOfOrderness: 2s, idle: off, maxFuture: 5m, lanes: [pay.eu.>]}
-  - {name: ops, stream: OPS, start: all, time: {<<: *time, lanes: ops.*}}
-  - time: {mode: processing}
+  - {name: ops, stream: CEP, start: all, time: {<<: *time, lanes: ops.*}}
+  - time: {mode: processing, stallAfter: 2m}
 `, texts{"PASSWORD": "a: #b, ${c}", "ELSEWHERE": elsewhere}, nil)
 
 	etc := func(name string) string { return filepath.Join("etc", name) }
@@ -70,6 +77,7 @@ sources:
 	}
 	opsTime, events, steps := payTime, defaultSource(), pattern.Limits{Steps: 6, Count: 7}
 	opsTime.Lanes, events.Time.Mode = []string{"ops.*"}, engine.IngestionTime
+	events.Time.StallAfter = 2 * time.Minute
 	want := Config{
 		File: "etc/cepd.yaml",
 		NATS: NATS{
@@ -79,13 +87,26 @@ sources:
 		HTTP: HTTP{Listen: "0.0.0.0:9090", Token: "007", TLS: TLS{Cert: etc("c.pem"), Key: etc("k.pem")}},
 		Data: elsewhere, Rules: []string{etc("rules"), "more.yaml"}, Workers: 3,
 		Limits: Limits{
-			Engine: engine.Limits{EventBytes: 2048, EventDepth: 5, Attempts: 8, BufferBytes: 1 << 30, Pattern: steps},
-			Rules:  rules.Limits{FileBytes: 1e6, Pattern: steps},
+			Engine:    engine.Limits{EventBytes: 2048, EventDepth: 5, Attempts: 8, BufferBytes: 1 << 30, StateBytes: 3 << 30, Pattern: steps},
+			Rules:     rules.Limits{FileBytes: 1e6, Pattern: steps},
+			ListBytes: 9,
 		},
-		Records: Records{MaxAge: 48 * time.Hour, MaxBytes: 5 << 20},
+		Records:    Records{MaxAge: 48 * time.Hour, MaxBytes: 5 << 20},
+		Checkpoint: Checkpoint{Interval: time.Minute, Timeout: time.Hour, Keep: 2, FailOnError: true},
+		Sinks: []Sink{
+			{Name: "plain", URL: "http://localhost:1/a", Format: "json", Kinds: []string{"match", "resolved"}, Timeout: 10 * time.Second},
+			{
+				Name: "all", URL: "https://localhost", Format: "json", Kinds: []string{"gap"}, Rules: []string{"a", "b"},
+				Labels: texts{"tier": "01"}, Secret: "a: #b, ${c}", Headers: texts{"X-Key": "k"}, Timeout: time.Second,
+			},
+			{Name: "chat", URL: "http://localhost:2", Format: "slack", Kinds: []string{"match", "resolved"}, Timeout: 10 * time.Second},
+		},
 		Sources: []Source{
-			{Name: "pay", Subjects: []string{"pay.>", "refunds.*"}, Create: true, Start: Start{Back: time.Hour}, Time: payTime},
-			{Name: "ops", Stream: "OPS", Start: Start{All: true}, Time: opsTime},
+			{
+				Name: "pay", Subjects: []string{"pay.>", "refunds.*"}, Create: true, Start: Start{Back: time.Hour}, Time: payTime,
+				Dedupe: engine.Dedupe{By: "id", For: 10 * time.Minute}, Redact: []string{"card.number", "cvv"},
+			},
+			{Name: "ops", Stream: "CEP", Start: Start{All: true}, Time: opsTime},
 			events,
 		},
 	}
@@ -157,20 +178,31 @@ func TestVariablesInValues(t *testing.T) {
 
 func TestFileProblems(t *testing.T) {
 	for file, want := range (texts{
-		"worker: 2\nhttp: {listen: 80}":            "1:1: did you mean workers? | 2:16: HOST:PORT",
-		"workers: 1.9":                             "1:10: whole number",
-		"workers: 1\nworkers: 2":                   "2:1: duplicate key",
-		"workers: 1\n---\ndata: d":                 "3:1: one document",
-		"nats: nats://a":                           "1:7: expected keys",
-		"nats: {url: a, listen: ':1'}":             "1:16: keep one",
-		"nats: {token: t, user: u}":                "1:18: two ways",
-		"nats: {password: p}":                      "1:8: needs user",
-		"http: {tls: {cert: c}}":                   "1:14: needs key",
-		"http: {token: '${NONE}'}":                 "1:15: no NONE",
-		"http: {token: '${EMPTY}'}":                "1:15: is empty",
-		"http: {token: '${1}'}":                    "1:15: starts a variable",
-		"http: {token: ${A}}":                      "1:16: in quotes",
-		"records: {maxAge: 7, maxBytes: 0}":        "1:19: needs a unit | 1:32: from 1 byte",
+		"worker: 2\nhttp: {listen: 80}":                                  "1:1: did you mean workers? | 2:16: HOST:PORT",
+		"workers: 1.9":                                                   "1:10: whole number",
+		"workers: 1\nworkers: 2":                                         "2:1: duplicate key",
+		"workers: 1\n---\ndata: d":                                       "3:1: one document",
+		"nats: nats://a":                                                 "1:7: expected keys",
+		"nats: {url: a, listen: ':1'}":                                   "1:16: keep one",
+		"nats: {token: t, user: u}":                                      "1:18: two ways",
+		"nats: {password: p}":                                            "1:8: needs user",
+		"http: {tls: {cert: c}}":                                         "1:14: needs key",
+		"http: {token: '${NONE}'}":                                       "1:15: no NONE",
+		"http: {token: '${EMPTY}'}":                                      "1:15: is empty",
+		"http: {token: '${1}'}":                                          "1:15: starts a variable",
+		"http: {token: ${A}}":                                            "1:16: in quotes",
+		"records: {maxAge: 7, maxBytes: 0}":                              "1:19: needs a unit | 1:32: from 1 byte",
+		"checkpoint: {interval: 0s, keep: 0}":                            "1:24: longer than zero | 1:34: from 1",
+		"sources: [{dedupe: {by: id}}]":                                  "1:20: how long",
+		"sources: [{dedupe: {by: f(), for: 1m}}]":                        "1:25: by:",
+		"sources: [{redact: [card.*]}]":                                  "1:21: dots between",
+		"sinks: [{}]":                                                    "1:9: no name | 1:9: no url",
+		"sinks: [{name: a, url: localhost:1}]":                           "1:24: http://HOST",
+		"sinks: [&a {name: a, url: 'http://a'}, *a]":                     "1:9: same name",
+		"sinks:\n- {name: a, url: 'http://a', format: slack, secret: s}": "2:45: only the format json",
+		"sinks:\n- {name: a, url: 'http://a', format: teams, kinds: [alert]}":  "2:38: json, slack | 2:53: match, resolved",
+		"sinks:\n- {name: a, url: 'http://a', headers: {a b: c, d: \"\\n.\"}}": "2:40: header's name | 2:51: line break",
+		"sources: [{time: {stallAfter: 1m, idle: off}}]":                       "1:31: with idle off",
 		"nats: {replicas: 3}":                      "1:8: replicas is not supported",
 		"sources: [{partitions: 1}]":               "1:12: partitions is not supported",
 		"sources: [{stream: a.b}]":                 "1:20: a stream's name",
@@ -206,6 +238,7 @@ func TestErrorsHoldNoSecret(t *testing.T) {
 		"nats: {url: 'http://me:hunter2@a'}", "nats: {url: 'nats://me:hunter2%@a'}", "nats: {url: nats://a,nats://me:hunter2@b}",
 		"http: {token: x,hunter2}", "http: {token:hunter2}", "http: {token: *hunter2}", "http: {token: !hunter2 }", "http: {token: '${hunter2'}",
 		"http: {token: [hunter2]}", "http: {tokn: hunter2}", "http: hunter2", "http:\n  token: 'hunter2", "http:\n  token:hunter2",
+		"sinks: [{name: a, url: 'htp://a/hunter2'}]", "sinks: [{name: a, url: 'http://a', headers: {'Bearer hunter2': x}}]",
 		"workers: ${SECRET}", "sources: [{time: {zone: '${SECRET}', unit: '${SECRET}'}}]",
 	} {
 		if _, err := load(t, file, texts{"SECRET": "hunter2"}, nil); err == nil || strings.Contains(err.Error(), "hunter2") {
@@ -216,9 +249,14 @@ func TestErrorsHoldNoSecret(t *testing.T) {
 
 func TestEngineGetsItsSourcesRules(t *testing.T) {
 	set := rules.Set{Rules: []rules.Definition{{Rule: engine.Rule{ID: "a", Source: "other"}}, {Rule: engine.Rule{ID: "b", Source: "events"}}}}
-	c := Default()
-	if got := c.Engine(c.Sources[0], set); got.Source != "events" || len(got.Rules) != 1 || got.Rules[0].ID != "b" {
+	set.Lists = []rules.ListDefinition{{List: &engine.List{}}}
+	c := mustLoad(t, "sources: [{dedupe: {by: id, for: 1m}, redact: pin}]", nil, nil)
+	got := c.Engine(c.Sources[0], set)
+	if got.Source != "events" || len(got.Rules) != 1 || got.Rules[0].ID != "b" {
 		t.Errorf("got %+v", got)
+	}
+	if len(got.Lists) != 1 || got.Dedupe.By != "id" || len(got.Redact) != 1 {
+		t.Errorf("the lists or the source's settings are missing: %+v", got)
 	}
 }
 

@@ -70,7 +70,13 @@ func (r fileReader) time(v yamlfile.Value, s *Source) {
 	for _, setting := range timeSettings {
 		readers[setting.key] = r.sourceSetting(s, setting)
 	}
-	readers.section(v, "`time: {field: ts, outOfOrderness: 2s}`")
+	// What stallAfter may be depends on idle, wherever that is written.
+	readStall := readers["stallAfter"]
+	readers["stallAfter"] = func(yamlfile.Value) {}
+	fields := readers.section(v, "`time: {field: ts, outOfOrderness: 2s}`")
+	if stall, given := yamlfile.Find(fields, "stallAfter"); given {
+		readStall(stall)
+	}
 }
 
 func (r fileReader) sourceSetting(source *Source, s Setting) func(yamlfile.Value) {

@@ -60,3 +60,11 @@ func FuzzDuration(f *testing.F) {
 		}
 	})
 }
+
+func TestSpellReadsBack(t *testing.T) {
+	for _, text := range []string{"0s", "1ns", "1.5s", "1m30s", "2h", "1d1m500ms", "36500d"} {
+		if d, err := Duration(text); err != nil || Spell(d) != text {
+			t.Errorf("%s: got %s, %v", text, Spell(d), err)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package yamlfile
 
 import (
 	"encoding/json"
+	"strconv"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -61,7 +62,7 @@ func (v Value) appendScalar(dst []byte) []byte {
 		return append(dst, "null"...)
 	case v.node.Tag == "!!bool" && (strings.EqualFold(text, "true") || strings.EqualFold(text, "false")):
 		return append(dst, strings.ToLower(text)...)
-	case isJSONNumber(text):
+	case isJSONNumber(text) && !overflows(text):
 		return append(dst, text...)
 	case inCurlyQuotes(text):
 		v.Report("%s", curlyHint)
@@ -71,6 +72,13 @@ func (v Value) appendScalar(dst []byte) []byte {
 
 func isJSONNumber(text string) bool {
 	return text != "" && strings.ContainsAny(text[:1], "-0123456789") && json.Valid([]byte(text))
+}
+
+// overflows finds an integer past 64 bits. That is an id, whose last digits a float would lose.
+func overflows(number string) bool {
+	_, signed := strconv.ParseInt(number, 10, 64)
+	_, unsigned := strconv.ParseUint(number, 10, 64)
+	return signed != nil && unsigned != nil && !strings.ContainsAny(number, ".eE")
 }
 
 func appendString(dst []byte, text string) []byte {

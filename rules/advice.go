@@ -1,0 +1,70 @@
+package rules
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/pattern"
+)
+
+// misplacedKeys answers the keys that people bring from other tools, or indent wrongly.
+func misplacedKeys() map[string]string {
+	hints := map[string]string{
+		"name":    "a rule's name is its id; write `id: NAME`, and other text under description",
+		"where":   "where belongs to a step; indent it under one, or write filter for a condition on all of the rule's events",
+		"groupBy": "write key in place of groupBy",
+		"events":  "events belongs to a test; put it under `tests:`, after `- name: TEXT`",
+		"expect":  "expect belongs to a test; indent it as far as the test's events",
+	}
+	for _, key := range windowSchema.Keys {
+		hints[key] = fmt.Sprintf("%s belongs inside window, as in `window: {%[1]s: …}`", key)
+	}
+	return hints
+}
+
+var (
+	aggregateCall = regexp.MustCompile(`\b(count|sum|avg|distinct|collect|percentile)\([^()]*\)`)
+	unknownList   = regexp.MustCompile(`^there is no (?:list|lookup table) "([^"]+)"`)
+)
+
+// advise returns the message of a problem in an expression. Where the rule's other keys show what its author
+// meant, it says that, which the expression's compiler cannot.
+func advise(p pattern.Problem, v yamlfile.Value, rule engine.Rule, lists []*engine.List) string {
+	if missing := unknownList.FindStringSubmatch(p.Message); missing != nil {
+		if meant := yamlfile.Nearest(missing[1], listNames(lists)); meant != "" {
+			return fmt.Sprintf("%s; did you mean %s?", missing[0], meant)
+		}
+	}
+	switch key := p.Path[0]; {
+	case key == "resolve" && strings.Contains(p.Message, "comes later"):
+		return "resolve sees only the new event, not the steps of the match; it is already offered only the events of the same key"
+	case key == "aggregate" && strings.HasPrefix(p.Message, "expected one call"):
+		return "an aggregate is one call; give each call a name, and combine them in having or emit"
+	case rule.Window != nil && (key == "having" || key == "emit"):
+		if function := aggregateAt(expression(v), p.Offset); function != "" {
+			return fmt.Sprintf("%s reads aggregates by name; write this call under aggregate, as in `aggregate: {n: %s(…)}`, and n here", key, function)
+		}
+	}
+	return p.Message
+}
+
+// aggregateAt returns the function of the call, shaped like an aggregate's, in which a byte of the source lies.
+func aggregateAt(source string, offset int) string {
+	for _, call := range aggregateCall.FindAllStringSubmatchIndex(source, -1) {
+		if call[0] <= offset && offset < call[1] {
+			return source[call[2]:call[3]]
+		}
+	}
+	return ""
+}
+
+func listNames(lists []*engine.List) []string {
+	names := make([]string, len(lists))
+	for i, l := range lists {
+		names[i] = l.Name()
+	}
+	return names
+}
