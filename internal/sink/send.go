@@ -166,10 +166,11 @@ func (s *Sink) noteFailure(err error) {
 	if err != nil {
 		s.edit(func(l *ledger) { l.noteError(err) })
 	}
-	switch before := s.setFailure(err); {
-	case err == nil && before != nil:
+	switch s.setFailure(err); {
+	case err == nil && !s.failureLogged.IsZero():
 		s.log.Info("sending works again")
-	case err != nil && (before == nil || time.Since(s.failureLogged) > failureLogInterval):
+		s.failureLogged = time.Time{}
+	case err != nil && time.Since(s.failureLogged) > failureLogInterval:
 		s.log.Warn("sending failed; trying again", "error", err)
 		s.failureLogged = time.Now()
 	}

@@ -37,7 +37,8 @@ type Sink struct {
 	fault        *natsio.Fault
 	// resendInterval is how often firing alerts are sent to Alertmanager again.
 	resendInterval time.Duration
-	failureLogged  time.Time
+	// failureLogged is zero while the receiver works.
+	failureLogged time.Time
 
 	// saving keeps saves in order, and guards the three fields after it.
 	saving   sync.Mutex
@@ -86,12 +87,10 @@ func (s *Sink) Run(ctx context.Context) error {
 	return err
 }
 
-// setFailure returns the failure that it replaces.
-func (s *Sink) setFailure(err error) (before error) {
+func (s *Sink) setFailure(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	before, s.failure = s.failure, err
-	return before
+	s.failure = err
 }
 
 // persist tries a job until it works, or is sure not to.
