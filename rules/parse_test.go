@@ -91,7 +91,7 @@ func mustParse(t *testing.T, text string) []Definition {
 func checkTexts(t *testing.T, set Set) {
 	t.Helper()
 	for _, d := range set.Rules {
-		again, err := Parse("text", []byte(d.Text), Options{})
+		again, err := Parse("text", []byte(d.Text), Options{Lists: set.lists(Options{})})
 		if err != nil || len(again.Rules) != 1 {
 			t.Fatalf("Text gives %d rules and %v:\n%s", len(again.Rules), err, d.Text)
 		}
@@ -237,6 +237,8 @@ func TestSources(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add(everyKey)
 	f.Add(withAnchors)
+	f.Add(pair + hit + "end: 1m\n  lists: {l: [1]}\n  expect: [{key: 7, window: {start: 0s}}]\n---\n{list: l, values: {a: [1]}}")
+	f.Add(counting + "window: {sliding: 5m, every: 1m}\nhaving: n > 1\nfor: 1m\nresolve: true\nsuppress: {for: 1h, by: key}")
 	f.Add("[{id: a, pattern: [{begin: s}], description: \"x\\n y\"}, # one\n {id: b, labels: {a: }, pattern: [{begin: 's'}]}]")
 	f.Add("  - id: a\n    description: |+\n      x\n      - y\n\n    pattern: [{begin: s}]\n  # b\n  -\n   id: b\n   pattern: [{begin: s}]")
 	for _, c := range badFiles {

@@ -47,7 +47,8 @@ type Definition struct {
 	Rule engine.Rule
 	File string
 	Line int
-	// Text is the rule as its author wrote it, comments included: a YAML or JSON document that [Parse] reads back to Rule.
+	// Text is the rule as its author wrote it, comments included: a YAML or JSON document that [Parse] reads back to Rule,
+	// given the lists that it uses.
 	// A rule that uses anchors of other rules, or stands in a YAML list in brackets, is laid out anew.
 	Text string
 	// Warnings say what is allowed, but will surprise.
