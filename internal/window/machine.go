@@ -124,7 +124,7 @@ func (m *Machine) Refit(p *Program, s *State) { s.schedule(p) }
 func (m *Machine) read(p *Program, time int64, inputs []Input) {
 	m.parts = slices.Grow(m.parts[:0], len(p.aggregates))[:len(p.aggregates)]
 	for i := range m.parts {
-		ok := true
+		var ok bool
 		if inputs[i].Skip {
 			m.parts[i] = part{}
 		} else if m.parts[i], ok = partOf(p.aggregates[i].Func, inputs[i].Value, time); !ok {

@@ -71,7 +71,9 @@ func (r *rig) offer(e happening) {
 	for i := range inputs {
 		inputs[i] = Input{Value: e.value, Skip: e.skip && i > 0}
 	}
-	size, added, taken := r.state.Size(), 0, true
+	var added int
+	var taken bool
+	size := r.state.Size()
 	if e.time == e.now {
 		added = r.machine.Offer(r.program, &r.state, e.time, inputs)
 	} else if added, taken = r.machine.OfferLate(r.program, &r.state, e.time, e.now, inputs); !taken {

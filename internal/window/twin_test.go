@@ -220,7 +220,7 @@ func (t *twin) runSessions(events []happening) {
 			t.refused = append(t.refused, e.id)
 			continue
 		}
-		present, windows = true, append(others, merged)
+		present, windows = true, slices.Concat(others, []*twinWindow{merged})
 		merged.closed = merged.end <= e.now
 		if merged.revised = merged.revised || merged.closed; merged.closed || t.OnEvent {
 			t.test(merged, e.time, merged.closed)
