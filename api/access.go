@@ -31,7 +31,7 @@ func requireToken(token string) func(http.Handler) http.Handler {
 			return nil
 		}
 		w.Header().Set("WWW-Authenticate", `Bearer realm="cepd"`)
-		return Refusal{http.StatusUnauthorized, "send the token in the header Authorization: Bearer TOKEN"}
+		return Refusal{Status: http.StatusUnauthorized, Detail: "send the token in the header Authorization: Bearer TOKEN"}
 	})
 }
 
@@ -39,11 +39,11 @@ func requireToken(token string) func(http.Handler) http.Handler {
 func refuseForeign(next http.Handler) http.Handler {
 	return guard(func(_ http.ResponseWriter, r *http.Request) error {
 		if !isLoopbackHost(r.Host) {
-			return Refusal{http.StatusForbidden, "on a loopback address, Host must be localhost or a loopback address"}
+			return Refusal{Status: http.StatusForbidden, Detail: "on a loopback address, Host must be localhost or a loopback address"}
 		}
 		if origin := r.Header.Get("Origin"); origin != "" {
 			if page, err := url.Parse(origin); err != nil || !strings.EqualFold(page.Host, r.Host) {
-				return Refusal{http.StatusForbidden, "requests from pages of another origin are refused"}
+				return Refusal{Status: http.StatusForbidden, Detail: "requests from pages of another origin are refused"}
 			}
 		}
 		return nil

@@ -14,10 +14,21 @@ import (
 
 // recorder is a Service that keeps what the routes hand it. The daemon's is tested against NATS, in integration.
 type recorder struct {
-	Service
+	Records
 	events []string
 	query  RecordQuery
 }
+
+// unreached stands for the parts that a refused request must not reach. Their methods panic.
+type (
+	unreached struct {
+		ruleMethods
+		Checkpoints
+	}
+	unreachedLists struct{ listMethods }
+	ruleMethods    = Rules
+	listMethods    = Lists
+)
 
 func (*recorder) Ready() error   { return errors.New("still starting") }
 func (*recorder) Status() Status { return Status{} }
@@ -29,12 +40,17 @@ func (r *recorder) Publish(_ context.Context, _ string, events [][]byte) error {
 	return nil
 }
 
-func (r *recorder) Records(_ context.Context, query RecordQuery) ([]json.RawMessage, uint64, error) {
+func (r *recorder) Page(_ context.Context, query RecordQuery) (RecordPage, error) {
 	r.query = query
-	return nil, query.After, nil
+	return RecordPage{Next: query.After}, nil
 }
 
-func ask(service Service, access Access, route, body string, header ...string) *httptest.ResponseRecorder {
+func (r *recorder) service() Service {
+	return Service{Monitor: r, Events: r, Records: r, Rules: unreached{}, Lists: unreachedLists{},
+		Metrics: http.NotFoundHandler(), Checkpoints: unreached{}, RuleFileBytes: 100, ListBytes: 200}
+}
+
+func ask(r *recorder, access Access, route, body string, header ...string) *httptest.ResponseRecorder {
 	method, path, _ := strings.Cut(route, " ")
 	request := httptest.NewRequest(method, path, strings.NewReader(body))
 	request.Host = "localhost:8080"
@@ -44,7 +60,7 @@ func ask(service Service, access Access, route, body string, header ...string) *
 		}
 	}
 	reply := httptest.NewRecorder()
-	NewServer(service, access).Handler.ServeHTTP(reply, request)
+	NewServer(r.service(), access).Handler.ServeHTTP(reply, request)
 	return reply
 }
 
@@ -91,8 +107,8 @@ func TestABadBodyStoresNothingAndListsEachProblem(t *testing.T) {
 
 func TestRecordQuery(t *testing.T) {
 	service := &recorder{}
-	reply := ask(service, Access{}, "GET /v1/records?kind=timeout&rule=a-b&after=7&limit=3", "")
-	if service.query != (RecordQuery{"timeout", "a-b", 7, 3}) || reply.Body.String() != `{"records":[],"next":"7"}`+"\n" {
+	reply := ask(service, Access{}, "GET /v1/records?kind=timeout&rule=a-b&after=7&before=9&limit=3&newest", "")
+	if service.query != (RecordQuery{"timeout", "a-b", 7, 9, 3, true}) || reply.Body.String() != `{"records":[],"next":"7","previous":"0"}`+"\n" {
 		t.Errorf("asked for %+v and answered %s", service.query, reply.Body)
 	}
 }
@@ -116,6 +132,17 @@ func TestRefusals(t *testing.T) {
 		{route: "GET /v1/records?limit=1001", want: 400},
 		{route: "POST /v1/events", body: strings.Repeat(" ", maxBodyBytes+1), want: 413},
 		{route: "POST /v1/events", header: []string{"Content-Encoding", "gzip"}, want: 415},
+		{route: "GET /v1/records/stream", header: []string{"Last-Event-ID", "x"}, want: 400},
+		{route: "PUT /v1/rules/a?dryrun=true", want: 400},
+		{route: "PUT /v1/rules/a?dryRun=yes", want: 400},
+		{route: "PUT /v1/rules?prune=1", want: 400},
+		{route: "DELETE /v1/rules/a", header: []string{"If-Match", ""}, want: 400},
+		{route: "PUT /v1/rules/a", body: strings.Repeat(" ", 101), want: 413},
+		{route: "PUT /v1/rules", body: strings.Repeat(" ", 101), want: 413},
+		{route: "PUT /v1/lists/a", body: strings.Repeat(" ", 201), want: 413},
+		{route: "PUT /v1/rules?prune", body: "--b\r\n\r\nid: cut", header: []string{"Content-Type", "multipart/form-data; boundary=b"}, want: 400},
+		{route: "PUT /v1/rules?prune", body: "--b\r\n\r\nid: a\r\n--b\r\nContent-Ty", header: []string{"Content-Type", "multipart/form-data; boundary=b"}, want: 400},
+		{route: "PUT /v1/rules?prune", body: "--b\r\n\r\nid: a\r\n--b\r\n", header: []string{"Content-Type", "multipart/form-data; boundary=b"}, want: 400},
 		{access: guarded, route: "GET /healthz", want: 200},
 		{access: guarded, route: "GET /readyz", want: 503},
 		{access: guarded, route: "GET /v1/status", want: 401},

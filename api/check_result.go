@@ -6,8 +6,8 @@ import "github.com/cepd/cepd/rules"
 type checkReply struct {
 	// OK says that there are no problems, and that every test passed.
 	OK       bool      `json:"ok"`
-	Problems []problem `json:"problems"`
-	Warnings []problem `json:"warnings"`
+	Problems []Problem `json:"problems"`
+	Warnings []Problem `json:"warnings"`
 	// Rules and Tests are empty while there are problems.
 	Rules []CheckedRule      `json:"rules"`
 	Tests []rules.TestResult `json:"tests"`

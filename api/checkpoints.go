@@ -1,9 +1,20 @@
 package api
 
 import (
+	"context"
 	"net/http"
 	"time"
+
+	"github.com/cepd/cepd/checkpoint"
 )
+
+// Checkpoints stores the state of a service.
+type Checkpoints interface {
+	// Checkpoint takes one of each source, and returns once they are stored.
+	Checkpoint(ctx context.Context) ([]Checkpoint, error)
+	// Savepoint returns the whole state.
+	Savepoint(ctx context.Context) (checkpoint.Savepoint, error)
+}
 
 // Checkpoint describes a stored checkpoint of one source.
 type Checkpoint struct {
@@ -31,26 +42,25 @@ type CheckpointsStatus struct {
 	Error string `json:"error,omitempty"`
 }
 
-func (h handlers) postCheckpoint(w http.ResponseWriter, r *http.Request) {
+func (h handlers) postCheckpoint(w http.ResponseWriter, r *http.Request) error {
 	allowSlowReply(w)
-	taken, err := h.service.Checkpoint(r.Context())
+	taken, err := h.Checkpoints.Checkpoint(r.Context())
 	if err != nil {
-		writeError(w, err)
-		return
+		return err
 	}
-	writeJSON(w, map[string][]Checkpoint{"checkpoints": taken})
+	return writeJSON(w, map[string][]Checkpoint{"checkpoints": taken})
 }
 
-func (h handlers) postSavepoint(w http.ResponseWriter, r *http.Request) {
+func (h handlers) postSavepoint(w http.ResponseWriter, r *http.Request) error {
 	allowSlowReply(w)
-	savepoint, err := h.service.Savepoint(r.Context())
+	savepoint, err := h.Checkpoints.Savepoint(r.Context())
 	if err != nil {
-		writeError(w, err)
-		return
+		return err
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Disposition", `attachment; filename="cepd.savepoint"`)
 	_ = savepoint.Write(w) // the client has gone, and what it has fails its checksum
+	return nil
 }
 
 // allowSlowReply lifts the server's usual limit, which a large state can outlast.

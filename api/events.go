@@ -20,40 +20,39 @@ type receipt struct {
 	Stored int `json:"stored"`
 }
 
-func (h handlers) postEvents(w http.ResponseWriter, r *http.Request) {
-	body, err := readBody(w, r)
+func (h handlers) postEvents(w http.ResponseWriter, r *http.Request) error {
+	body, err := readBody(w, r, maxBodyBytes, "send it in parts")
 	if err != nil {
-		writeError(w, err)
-		return
+		return err
 	}
-	events, problems := splitEvents(body)
+	events, problems := splitEvents(bytes.TrimPrefix(body, []byte("\uFEFF")))
 	if len(problems) > 0 {
-		writeProblem(w, http.StatusBadRequest, "send a JSON object, an array of them or JSON Lines; nothing was stored", problems...)
-		return
+		const detail = "send a JSON object, an array of them or JSON Lines; nothing was stored"
+		return Refusal{Status: http.StatusBadRequest, Detail: detail, Problems: problems}
 	}
-	if err := h.service.Publish(r.Context(), r.URL.Query().Get("subject"), events); err != nil {
-		writeError(w, err)
-		return
+	if err := h.Events.Publish(r.Context(), r.URL.Query().Get("subject"), events); err != nil {
+		return err
 	}
-	writeJSON(w, receipt{len(events)})
+	return writeJSON(w, receipt{len(events)})
 }
 
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+// readBody gives the advice for a body that is over the limit.
+func readBody(w http.ResponseWriter, r *http.Request, limit int, advice string) ([]byte, error) {
 	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
-		return nil, Refusal{http.StatusUnsupportedMediaType, "send the body without a Content-Encoding"}
+		return nil, Refusal{Status: http.StatusUnsupportedMediaType, Detail: "send the body without a Content-Encoding"}
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, int64(limit)))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, Refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over %d MiB; send it in parts", maxBodyBytes>>20)}
+		return nil, Refusal{Status: http.StatusRequestEntityTooLarge, Detail: fmt.Sprintf("the body is over %d bytes; %s", limit, advice)}
 	}
 	if err != nil {
 		return nil, badRequest("the body cannot be read: %v", err)
 	}
-	return bytes.TrimPrefix(body, []byte("\uFEFF")), nil
+	return body, nil
 }
 
 // splitEvents returns the objects of a body, as they were written, or its first problems.
-func splitEvents(body []byte) ([][]byte, []problem) {
+func splitEvents(body []byte) ([][]byte, []Problem) {
 	s := splitter{body: body}
 	switch start := s.skipSpace(0); {
 	case start == len(body):
@@ -69,7 +68,7 @@ func splitEvents(body []byte) ([][]byte, []problem) {
 type splitter struct {
 	body     []byte
 	events   [][]byte
-	problems []problem
+	problems []Problem
 }
 
 func (s *splitter) array() {
@@ -130,7 +129,7 @@ func (s *splitter) complainOfSyntax(base int, err error) {
 
 func (s *splitter) complain(offset int, message string) {
 	before := s.body[:offset]
-	s.problems = append(s.problems, problem{
+	s.problems = append(s.problems, Problem{
 		Line:    bytes.Count(before, []byte("\n")) + 1,
 		Column:  utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]) + 1,
 		Message: message,

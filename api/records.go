@@ -1,7 +1,9 @@
 package api
 
 import (
+	"context"
 	"encoding/json"
+	"math"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -19,30 +21,58 @@ const (
 
 var (
 	ruleID = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
-	kinds  = []string{string(engine.Match), string(engine.Timeout), string(engine.Late), string(engine.Invalid), string(engine.Overflow)}
+	kinds  = []string{
+		string(engine.Match), string(engine.Timeout), string(engine.Resolved), string(engine.Overflow), "shadow",
+		string(engine.Late), string(engine.Invalid), string(engine.Stalled), string(engine.Gap),
+	}
 )
 
-type recordPage struct {
-	Records []json.RawMessage `json:"records"`
-	Next    uint64            `json:"next,string"`
+// Records is the stored records of a service. A cursor is a place between two of them.
+type Records interface {
+	Page(ctx context.Context, query RecordQuery) (RecordPage, error)
+	// Follow sends each record after query.After, or with query.Newest each that is yet to come, and the cursor behind it.
+	// It sends a nil record once it has begun, and now and then while none comes. It returns only with an error.
+	Follow(ctx context.Context, query RecordQuery, send func(cursor uint64, record json.RawMessage) error) error
 }
 
-func (h handlers) listRecords(w http.ResponseWriter, r *http.Request) {
+// RecordQuery picks records.
+type RecordQuery struct {
+	// Kind and Rule hold only letters, digits, _ and -. Empty means any. The kind "shadow" is all that shadow rules report.
+	Kind, Rule string
+	// After and Before are the cursors between which the records lie.
+	After, Before uint64
+	Limit         int
+	// Newest asks for the last of those records, in place of the first.
+	Newest bool
+}
+
+// RecordPage is the reply of GET /v1/records.
+type RecordPage struct {
+	// Records has the oldest first.
+	Records []json.RawMessage `json:"records"`
+	// Next is the cursor behind them, and Previous the one before them.
+	Next     uint64 `json:"next,string"`
+	Previous uint64 `json:"previous,string"`
+}
+
+func (h handlers) listRecords(w http.ResponseWriter, r *http.Request) error {
 	query, err := readRecordQuery(r.URL.Query())
 	if err != nil {
-		writeError(w, err)
-		return
+		return err
 	}
-	records, next, err := h.service.Records(r.Context(), query)
+	if query.Newest, err = readSwitch(r, "newest"); err != nil {
+		return err
+	}
+	page, err := h.Records.Page(r.Context(), query)
 	if err != nil {
-		writeError(w, err)
-		return
+		return err
 	}
-	writeJSON(w, recordPage{Records: append([]json.RawMessage{}, records...), Next: next})
+	page.Records = orEmpty(page.Records)
+	return writeJSON(w, page)
 }
 
 func readRecordQuery(values url.Values) (query RecordQuery, err error) {
-	query = RecordQuery{Kind: values.Get("kind"), Rule: values.Get("rule"), Limit: defaultRecordLimit}
+	query = RecordQuery{Kind: values.Get("kind"), Rule: values.Get("rule"), Before: math.MaxUint64, Limit: defaultRecordLimit}
 	if query.Kind != "" && !slices.Contains(kinds, query.Kind) {
 		return query, badRequest("kind must be one of %s", strings.Join(kinds, ", "))
 	}
@@ -52,6 +82,11 @@ func readRecordQuery(values url.Values) (query RecordQuery, err error) {
 	if after := values.Get("after"); after != "" {
 		if query.After, err = strconv.ParseUint(after, 10, 64); err != nil {
 			return query, badRequest("after must be the next of an earlier reply")
+		}
+	}
+	if before := values.Get("before"); before != "" {
+		if query.Before, err = strconv.ParseUint(before, 10, 64); err != nil {
+			return query, badRequest("before must be the previous of an earlier reply")
 		}
 	}
 	if limit := values.Get("limit"); limit != "" {

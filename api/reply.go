@@ -7,38 +7,64 @@ import (
 	"net/http"
 )
 
-// problemDetails is an error reply, in the form of RFC 9457.
-type problemDetails struct {
-	Title    string    `json:"title"`
-	Status   int       `json:"status"`
-	Detail   string    `json:"detail"`
-	Problems []problem `json:"problems,omitempty"`
+// Refusal is an error that is the caller's to mend.
+type Refusal struct {
+	// Status is the HTTP status code.
+	Status   int
+	Detail   string
+	Problems []Problem
 }
 
-// problem is one mistake in a request's body. Line and Column count characters from 1.
-type problem struct {
+// Error returns the detail.
+func (r Refusal) Error() string { return r.Detail }
+
+// Problem is one mistake in a request's body or in a rule file, or a warning about one.
+type Problem struct {
+	File string `json:"file,omitempty"`
+	// Line and Column count characters from 1. They are 0 where it concerns the whole.
 	Line    int    `json:"line"`
 	Column  int    `json:"column"`
 	Message string `json:"message"`
 }
 
+// problemDetails is an error reply, in the form of RFC 9457.
+type problemDetails struct {
+	Title    string    `json:"title"`
+	Status   int       `json:"status"`
+	Detail   string    `json:"detail"`
+	Problems []Problem `json:"problems,omitempty"`
+}
+
 func badRequest(format string, args ...any) error {
-	return Refusal{http.StatusBadRequest, fmt.Sprintf(format, args...)}
+	return Refusal{Status: http.StatusBadRequest, Detail: fmt.Sprintf(format, args...)}
+}
+
+// answer turns a handler's error into the reply. A handler that has begun its own returns none.
+func answer(handle func(http.ResponseWriter, *http.Request) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := handle(w, r); err != nil {
+			writeError(w, err)
+		}
+	}
 }
 
 func writeError(w http.ResponseWriter, err error) {
-	status := http.StatusServiceUnavailable
-	if refusal, ok := errors.AsType[Refusal](err); ok {
-		status = refusal.Status
+	refusal, refused := errors.AsType[Refusal](err)
+	if !refused {
+		refusal.Status = http.StatusServiceUnavailable
 	}
-	writeProblem(w, status, err.Error())
+	writeProblem(w, refusal.Status, err.Error(), refusal.Problems...)
 }
 
-func writeProblem(w http.ResponseWriter, status int, detail string, problems ...problem) {
+func writeProblem(w http.ResponseWriter, status int, detail string, problems ...Problem) {
 	write(w, status, "application/problem+json", problemDetails{http.StatusText(status), status, detail, problems})
 }
 
-func writeJSON(w http.ResponseWriter, reply any) { write(w, http.StatusOK, "application/json", reply) }
+// writeJSON returns nil, for a handler to end on.
+func writeJSON(w http.ResponseWriter, reply any) error {
+	write(w, http.StatusOK, "application/json", reply)
+	return nil
+}
 
 func write(w http.ResponseWriter, status int, contentType string, reply any) {
 	w.Header().Set("Content-Type", contentType)
@@ -46,4 +72,12 @@ func write(w http.ResponseWriter, status int, contentType string, reply any) {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false) // events appear as they came in
 	_ = encoder.Encode(reply)    // the client has gone, and there is nobody to tell
+}
+
+// orEmpty makes a list show as [], not as null.
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
 }

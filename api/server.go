@@ -1,6 +1,8 @@
 package api
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"net/http"
@@ -11,6 +13,8 @@ import (
 
 	"github.com/go-chi/chi/v5"
 	"github.com/go-chi/chi/v5/middleware"
+
+	"github.com/cepd/cepd/rules"
 )
 
 // Access says who may call the API.
@@ -23,17 +27,27 @@ type Access struct {
 
 // NewServer returns a server for the service's routes, with its timeouts set.
 func NewServer(service Service, access Access) *http.Server {
-	return &http.Server{
-		Handler:           newRouter(handlers{service}, access),
+	service.RuleFileBytes, service.ListBytes = cmp.Or(service.RuleFileBytes, maxBodyBytes), cmp.Or(service.ListBytes, maxBodyBytes)
+	stopping, stop := context.WithCancel(context.Background())
+	server := &http.Server{
+		Handler:           newRouter(handlers{Service: service, stopping: stopping, followers: make(chan struct{}, maxFollowers)}, access),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		WriteTimeout:      2 * time.Minute,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
 	}
+	server.RegisterOnShutdown(stop)
+	return server
 }
 
-type handlers struct{ service Service }
+type handlers struct {
+	Service
+	// stopping ends when the server shuts down, which would otherwise wait for replies that never end.
+	stopping context.Context
+	// followers has an item for each open stream of records.
+	followers chan struct{}
+}
 
 func newRouter(h handlers, access Access) http.Handler {
 	router := chi.NewRouter()
@@ -46,19 +60,42 @@ func newRouter(h handlers, access Access) http.Handler {
 	})
 	router.MethodNotAllowed(methodNotAllowed(router))
 
-	router.Get("/healthz", h.health)
-	router.Get("/readyz", h.readiness)
+	router.Get("/healthz", answer(h.health))
+	router.Get("/readyz", answer(h.readiness))
 	router.Group(func(router chi.Router) {
 		if access.Token != "" {
 			router.Use(requireToken(access.Token))
 		}
-		router.Get("/v1/status", h.status)
-		router.With(parameters("subject")).Post("/v1/events", h.postEvents)
-		router.With(parameters("kind", "rule", "after", "limit")).Get("/v1/records", h.listRecords)
-		router.Post("/v1/checkpoints", h.postCheckpoint)
-		router.Post("/v1/savepoints", h.postSavepoint)
+		h.route(router)
 	})
 	return router
+}
+
+// route adds the routes that need the token.
+func (h handlers) route(router chi.Router) {
+	router.Get("/openapi.yaml", serveDocument("application/yaml", openAPI))
+	router.Get("/rules.schema.json", serveDocument("application/json", rules.Schema()))
+	router.Get("/v1/status", answer(h.status))
+	if h.Metrics != nil {
+		router.Get("/metrics", h.Metrics.ServeHTTP)
+	}
+	if h.Events != nil {
+		router.With(parameters("subject")).Post("/v1/events", answer(h.postEvents))
+	}
+	if h.Records != nil {
+		router.With(parameters("kind", "rule", "after", "before", "newest", "limit")).Get("/v1/records", answer(h.listRecords))
+		router.With(parameters("kind", "rule", "after")).Get("/v1/records/stream", answer(h.followRecords))
+	}
+	if h.Rules != nil {
+		h.routeRules(router)
+	}
+	if h.Lists != nil {
+		h.routeLists(router)
+	}
+	if h.Checkpoints != nil {
+		router.With(parameters()).Post("/v1/checkpoints", answer(h.postCheckpoint))
+		router.With(parameters()).Post("/v1/savepoints", answer(h.postSavepoint))
+	}
 }
 
 func methodNotAllowed(routes chi.Routes) http.HandlerFunc {
@@ -80,7 +117,7 @@ func parameters(known ...string) func(http.Handler) http.Handler {
 		}
 		for _, name := range slices.Sorted(maps.Keys(query)) {
 			if !slices.Contains(known, name) {
-				return badRequest("unknown parameter %q; this route takes %s", name, strings.Join(known, ", "))
+				return badRequest("unknown parameter %q; this route takes %s", name, cmp.Or(strings.Join(known, ", "), "none"))
 			}
 			if len(query[name]) > 1 {
 				return badRequest("give the parameter %q once", name)
@@ -94,14 +131,17 @@ type verdict struct {
 	Status string `json:"status"`
 }
 
-func (handlers) health(w http.ResponseWriter, _ *http.Request) { writeJSON(w, verdict{"ok"}) }
-
-func (h handlers) readiness(w http.ResponseWriter, _ *http.Request) {
-	if err := h.service.Ready(); err != nil {
-		writeError(w, err)
-		return
-	}
-	writeJSON(w, verdict{"ready"})
+func (handlers) health(w http.ResponseWriter, _ *http.Request) error {
+	return writeJSON(w, verdict{"ok"})
 }
 
-func (h handlers) status(w http.ResponseWriter, _ *http.Request) { writeJSON(w, h.service.Status()) }
+func (h handlers) readiness(w http.ResponseWriter, _ *http.Request) error {
+	if err := h.Monitor.Ready(); err != nil {
+		return err
+	}
+	return writeJSON(w, verdict{"ready"})
+}
+
+func (h handlers) status(w http.ResponseWriter, _ *http.Request) error {
+	return writeJSON(w, h.Monitor.Status())
+}

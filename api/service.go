@@ -3,44 +3,36 @@ package api
 
 import (
 	"context"
-	"encoding/json"
+	"net/http"
 	"time"
-
-	"github.com/cepd/cepd/checkpoint"
 )
 
-// Service is the running cepd behind the routes. Its methods are called from many goroutines.
-// An error that is not a [Refusal] is answered with 503.
-type Service interface {
+// Service is the running cepd behind the routes, in parts. A part that is nil has no routes, but Monitor is needed.
+// Methods are called from many goroutines. An error that is not a [Refusal] is answered with 503.
+type Service struct {
+	Monitor     Monitor
+	Events      Events
+	Records     Records
+	Rules       Rules
+	Lists       Lists
+	Checkpoints Checkpoints
+	// Metrics answers GET /metrics.
+	Metrics http.Handler
+	// RuleFileBytes and ListBytes bound the bodies of those uploads. Zero means 32 MiB.
+	RuleFileBytes, ListBytes int
+}
+
+// Monitor says how a service is doing.
+type Monitor interface {
 	// Ready returns why events are not being matched, or nil.
 	Ready() error
 	Status() Status
+}
+
+// Events is the way into a service's sources.
+type Events interface {
 	// Publish returns once every event is stored. An empty subject asks for the default one.
 	Publish(ctx context.Context, subject string, events [][]byte) error
-	// Records returns records, oldest first, and the value of After that continues the list.
-	Records(ctx context.Context, query RecordQuery) (records []json.RawMessage, next uint64, err error)
-	// Checkpoint takes one of each source, and returns once they are stored.
-	Checkpoint(ctx context.Context) ([]Checkpoint, error)
-	// Savepoint returns the whole state.
-	Savepoint(ctx context.Context) (checkpoint.Savepoint, error)
-}
-
-// Refusal is an error that is the caller's to mend.
-type Refusal struct {
-	// Status is the HTTP status code.
-	Status int
-	Detail string
-}
-
-// Error returns the detail.
-func (r Refusal) Error() string { return r.Detail }
-
-// RecordQuery picks records.
-type RecordQuery struct {
-	// Kind and Rule hold only letters, digits, _ and -. Empty means any.
-	Kind, Rule string
-	After      uint64
-	Limit      int
 }
 
 // Status is the reply of GET /v1/status. Its counters start with the process.
@@ -52,6 +44,11 @@ type Status struct {
 	Sources []SourceStatus `json:"sources"`
 	Rules   []RuleStatus   `json:"rules"`
 	Sinks   []SinkStatus   `json:"sinks"`
+	// StoppedRules names the stored rules that do not load under the present configuration.
+	StoppedRules []string `json:"stoppedRules,omitempty"`
+	// Reload is nil without rule files, and Upload until a rule or a list has been sent.
+	Reload *LoadStatus `json:"reload,omitempty"`
+	Upload *LoadStatus `json:"upload,omitempty"`
 	// Checkpoint is the oldest of the sources' last checkpoints, or nil if one has none.
 	Checkpoint *Checkpoint `json:"checkpoint"`
 }
@@ -71,6 +68,8 @@ type SourceStatus struct {
 	Messages  uint64     `json:"messages"`
 	Late      uint64     `json:"late"`
 	Invalid   uint64     `json:"invalid"`
+	// Duplicates counts the retries that were dropped.
+	Duplicates uint64 `json:"duplicates"`
 	// Buffered counts the events that wait for the watermark.
 	Buffered int `json:"buffered"`
 	// Forced counts the times that a full buffer moved the watermark.
@@ -88,12 +87,19 @@ type RuleStatus struct {
 	ID       string `json:"id"`
 	Source   string `json:"source"`
 	Version  int    `json:"version"`
+	Paused   bool   `json:"paused"`
 	Events   uint64 `json:"events"`
 	Matches  uint64 `json:"matches"`
 	Timeouts uint64 `json:"timeouts"`
+	// Suppressed counts the matches that were held back, and Resolved the alerts that have ended.
+	Suppressed uint64 `json:"suppressed"`
+	Resolved   uint64 `json:"resolved"`
 	// Attempts counts the open ones, and Held the matches that wait for a skip strategy.
 	Attempts int `json:"attempts"`
 	Held     int `json:"held"`
+	// Keys counts those with an attempt or a window, and Firing those with an alert that has not ended.
+	Keys   int `json:"keys"`
+	Firing int `json:"firing"`
 	// Dropped counts the attempts lost to overflow.
 	Dropped uint64 `json:"dropped"`
 	NilKeys uint64 `json:"nilKeys"`

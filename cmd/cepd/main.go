@@ -42,6 +42,7 @@ func newRootCommand() *cobra.Command {
 		newRunCommand(),
 		newExplainCommand(),
 		newServeCommand(),
+		newApplyCommand(),
 		newCheckCommand(),
 		newTestCommand(),
 		newVersionCommand(),

@@ -4,11 +4,15 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/internal/daemon"
+	"github.com/cepd/cepd/rules"
 )
 
 func newServeCommand() *cobra.Command {
@@ -16,7 +20,8 @@ func newServeCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Match rules against events from NATS",
 		Long: "Serve reads events from JetStream, publishes records to cep.> and answers the HTTP API.\n" +
-			"Without --nats it starts a NATS server in its own process.",
+			"Without --nats it starts a NATS server in its own process.\n" +
+			"It reads the rule files again when they change, and at SIGHUP.",
 		Example: "  cepd serve --rules rules/\n  cepd serve --rules rules/ --nats nats://127.0.0.1:4222 --start 1h",
 		Args:    cobra.NoArgs,
 		RunE:    serve,
@@ -32,10 +37,8 @@ func serve(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	set, err := c.LoadRules()
-	if err != nil {
-		return err
-	}
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
 	var from checkpoint.Savepoint
 	if flag := cmd.Flags().Lookup("from-savepoint"); flag.Changed {
 		if from, err = readSavepoint(flag.Value.String()); err != nil {
@@ -43,16 +46,18 @@ func serve(cmd *cobra.Command, _ []string) error {
 		}
 	}
 	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-	d, err := daemon.StartFrom(cmd.Context(), c, set, from, log)
+	d, err := daemon.StartFrom(cmd.Context(), c, rules.Set{}, from, log)
 	if errors.Is(err, context.Canceled) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	if len(set.Rules) == 0 {
-		log.Warn("there are no rules, so nothing will match; name some with --rules")
-	}
+	go func() {
+		for range hangups {
+			d.Reload(cmd.Context())
+		}
+	}()
 	if err := d.Wait(); err != nil {
 		return err
 	}

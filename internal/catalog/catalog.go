@@ -4,6 +4,7 @@ package catalog
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,12 +84,18 @@ func (c *Catalog) Attach(running *State, adopt func(context.Context, *State) err
 }
 
 // Import replaces the rules and lists with those of an export. Versions that have been used here stay used.
-func (c *Catalog) Import(ctx context.Context, data []byte) error {
+// If the last import had this origin it does nothing, so that a restart with the same flags undoes no change.
+// An empty origin keeps that of the export.
+func (c *Catalog) Import(ctx context.Context, data []byte, origin string) error {
 	var whole export
 	if err := decodeVersioned(data, &whole); err != nil {
 		return fmt.Errorf("read the rules: %w", err)
 	}
 	_, err := c.change(ctx, false, func(d *draft) error {
+		if origin != "" && origin == d.origin {
+			return nil
+		}
+		d.origin = cmp.Or(origin, whole.Origin)
 		clear(d.rules)
 		clear(d.lists)
 		for _, list := range whole.Lists {
@@ -100,6 +107,16 @@ func (c *Catalog) Import(ctx context.Context, data []byte) error {
 		return d.addRules(whole.shard, emptyState(), d.settings)
 	})
 	return err
+}
+
+// Hold calls work with the state that is running. Changes through this process wait until it returns.
+func (c *Catalog) Hold(ctx context.Context, work func(*State) error) error {
+	return c.inTurn(ctx, func(ctx context.Context) error {
+		if err := c.catchUp(ctx); err != nil {
+			return err
+		}
+		return work(c.State())
+	})
 }
 
 func (c *Catalog) inTurn(ctx context.Context, work func(context.Context) error) error {

@@ -233,7 +233,7 @@ func (c *Catalog) DeleteList(ctx context.Context, name string, edit Edit) (Outco
 // upload makes a change that has a text, and notes how it went. Losing a race is no failure of the text.
 func (c *Catalog) upload(ctx context.Context, edit Edit, plan func(*draft) error) (Outcome, error) {
 	outcome, err := c.change(ctx, edit.DryRun, plan)
-	if refusal, refused := errors.AsType[*Refusal](err); !edit.DryRun && (!refused || refusal.Cause != Stale) {
+	if refusal, refused := errors.AsType[*Refusal](err); !edit.DryRun && ctx.Err() == nil && (!refused || refusal.Cause != Stale) {
 		note(&c.lastUpload, err)
 	}
 	return outcome, err

@@ -26,6 +26,7 @@ type head struct {
 	Revision uint64 `json:"revision"`
 	// Shards names a part for each shard that has ever held something.
 	Shards map[int]string `json:"shards"`
+	Origin string         `json:"origin,omitempty"`
 }
 
 // shard holds the rules and lists whose names hash to it.
@@ -45,7 +46,8 @@ type storedList struct {
 
 // export is the whole catalog as one value.
 type export struct {
-	Format int `json:"format"`
+	Format int    `json:"format"`
+	Origin string `json:"origin,omitempty"`
 	shard
 }
 
@@ -82,7 +84,7 @@ func decodeVersioned(data []byte, into any) error {
 
 // Export returns all of the state, for [Catalog.Import].
 func (s *State) Export() ([]byte, error) {
-	whole := export{Format: formatVersion, shard: shard{Rules: s.Rules(), LastVersions: s.lastVersions}}
+	whole := export{Format: formatVersion, Origin: s.origin, shard: shard{Rules: s.Rules(), LastVersions: s.lastVersions}}
 	for _, list := range s.Lists() {
 		whole.Lists = append(whole.Lists, storedList{Name: list.Values.Name(), File: list.File, Values: list.Values.JSON()})
 	}

@@ -26,7 +26,7 @@ func (c *Catalog) Reload(ctx context.Context, dryRun bool, accept func(Outcome) 
 		}
 		return err
 	})
-	if !dryRun && !errors.Is(err, ErrPutOff) {
+	if !dryRun && ctx.Err() == nil && !errors.Is(err, ErrPutOff) {
 		note(&c.lastReload, err)
 	}
 	return outcome, err

@@ -17,6 +17,8 @@ type State struct {
 	lists map[string]*List
 	// lastVersions has the highest version of each id that has ever had a rule. Record ids hash the version, so none may repeat.
 	lastVersions map[string]int
+	// origin names the export that was last imported.
+	origin string
 }
 
 // Rule is a rule with its owner and its history.
@@ -84,7 +86,7 @@ func emptyState() *State {
 
 // clone shares the rules and lists, which are replaced and never changed.
 func (s *State) clone() *State {
-	return &State{rules: maps.Clone(s.rules), lists: maps.Clone(s.lists), lastVersions: maps.Clone(s.lastVersions)}
+	return &State{rules: maps.Clone(s.rules), lists: maps.Clone(s.lists), lastVersions: maps.Clone(s.lastVersions), origin: s.origin}
 }
 
 // Rule returns the rule with an id, or a [NotFound] refusal.

@@ -67,7 +67,7 @@ func TestTheFormatIsWrittenAndReadAsInTheGoldenFile(t *testing.T) {
 		case "head":
 			must(t, store.SwapHead(ctx, []byte(data), 0))
 		case "export":
-			must(t, imported.open().Import(ctx, []byte(data)))
+			must(t, imported.open().Import(ctx, []byte(data), ""))
 		default:
 			must(t, store.PutPart(ctx, name, []byte(data)))
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/checkpoint"
+	"github.com/cepd/cepd/internal/catalog"
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/unit"
 )
@@ -47,14 +48,19 @@ func (s *service) Checkpoint(ctx context.Context) ([]api.Checkpoint, error) {
 	return taken, failures
 }
 
-func (s *service) Savepoint(ctx context.Context) (savepoint checkpoint.Savepoint, err error) {
-	savepoint = checkpoint.Savepoint{Created: time.Now(), Units: map[string]checkpoint.Checkpoint{}}
-	for _, u := range s.units {
-		if savepoint.Units[u.Name()], err = u.Savepoint(ctx); err != nil {
-			return savepoint, named(u.Name(), err)
+// Savepoint holds changes of rules off, so that the file's rules are those of its state.
+func (s *service) Savepoint(ctx context.Context) (checkpoint.Savepoint, error) {
+	savepoint := checkpoint.Savepoint{Created: time.Now(), Units: map[string]checkpoint.Checkpoint{}}
+	err := s.catalog.Hold(ctx, func(state *catalog.State) (err error) {
+		for _, u := range s.units {
+			if savepoint.Units[u.Name()], err = u.Savepoint(ctx); err != nil {
+				return named(u.Name(), err)
+			}
 		}
-	}
-	return savepoint, nil
+		savepoint.Catalog, err = state.Export()
+		return err
+	})
+	return savepoint, err
 }
 
 // StoredSavepoint makes a savepoint of the newest checkpoints in a stopped service's data folder.
@@ -68,6 +74,9 @@ func StoredSavepoint(data string, log *slog.Logger) (checkpoint.Savepoint, error
 		return savepoint, err
 	}
 	defer lock.Close()
+	if savepoint.Catalog, err = readCatalogCopy(data); err != nil {
+		return savepoint, err
+	}
 	if savepoint.Units, err = unit.Stored(data, log); err == nil && len(savepoint.Units) == 0 {
 		err = fmt.Errorf("data folder %s holds no checkpoint", data)
 	}

@@ -1,4 +1,4 @@
-// Package daemon owns a running cepd: it joins NATS, a unit for each source and the HTTP API, and stops them in order.
+// Package daemon owns a running cepd: it joins NATS, the catalog of rules, a unit for each source and the HTTP API, and stops them in order.
 package daemon
 
 import (
@@ -13,8 +13,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cepd/cepd/checkpoint"
+	"github.com/cepd/cepd/internal/catalog"
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/natsio"
+	"github.com/cepd/cepd/internal/rulefiles"
 	"github.com/cepd/cepd/internal/unit"
 	"github.com/cepd/cepd/rules"
 )
@@ -30,7 +32,9 @@ type Daemon struct {
 	natsURL string
 	conn    *natsio.Conn
 	records *natsio.Records
-	units   []*unit.Unit
+	catalog *catalog.Catalog
+	watcher *rulefiles.Watcher // nil without rule files
+	units   []*unit.Unit       // in the order of the sources
 	sinks   sinks
 	lock    *flock.Flock
 
@@ -39,15 +43,20 @@ type Daemon struct {
 }
 
 // Start returns once events that are published will be matched. Ending ctx stops the service; Wait says when it has.
-func Start(ctx context.Context, c config.Config, set rules.Set, log *slog.Logger) (*Daemon, error) {
-	return StartFrom(ctx, c, set, checkpoint.Savepoint{}, log)
+// It runs the stored rules and those of c.Rules. The seed is added to them as if it had been sent to the API.
+func Start(ctx context.Context, c config.Config, seed rules.Set, log *slog.Logger) (*Daemon, error) {
+	return StartFrom(ctx, c, seed, checkpoint.Savepoint{}, log)
 }
 
-// StartFrom is Start, with the sources that a savepoint holds in its state.
-func StartFrom(ctx context.Context, c config.Config, set rules.Set, from checkpoint.Savepoint, log *slog.Logger) (*Daemon, error) {
+// StartFrom is Start, with the rules and the state that a savepoint holds.
+func StartFrom(ctx context.Context, c config.Config, seed rules.Set, from checkpoint.Savepoint, log *slog.Logger) (*Daemon, error) {
 	d := &Daemon{log: log, stopped: make(chan struct{})}
-	if err := d.open(ctx, c, set, from); err != nil {
+	if err := d.open(ctx, c, seed, from); err != nil {
 		return nil, errors.Join(err, d.close())
+	}
+	set := d.catalog.State().Set()
+	if len(set.Rules) == 0 {
+		log.Warn("there are no rules yet; name some with --rules, or send them with cepd apply")
 	}
 	log.Info("cepd is ready", "http", d.web.url(), "nats", d.natsURL, "sources", len(c.Sources), "rules", len(set.Rules))
 	go func() {
@@ -70,8 +79,8 @@ func (d *Daemon) HTTPAddr() string { return d.web.listener.Addr().String() }
 func (d *Daemon) NATSURL() string { return d.natsURL }
 
 // open claims the sources last, so that a process that cannot start fences off none that is running.
-func (d *Daemon) open(ctx context.Context, c config.Config, set rules.Set, from checkpoint.Savepoint) (err error) {
-	if err := cmp.Or(checkSources(c, set), checkSavepoint(c, from)); err != nil {
+func (d *Daemon) open(ctx context.Context, c config.Config, seed rules.Set, from checkpoint.Savepoint) (err error) {
+	if err := cmp.Or(checkSources(c, seed), checkSavepoint(c, from)); err != nil {
 		return err
 	}
 	if d.lock, err = lockData(c.Data); err != nil {
@@ -86,6 +95,20 @@ func (d *Daemon) open(ctx context.Context, c config.Config, set rules.Set, from 
 	if d.sinks, err = openSinks(ctx, c.Sinks, d.records, d.log); err != nil {
 		return err
 	}
+	if err := d.openCatalog(ctx, c, seed, from); err != nil {
+		return err
+	}
+	state := d.catalog.State()
+	if err := d.openUnits(ctx, c, state.Set(), from); err != nil {
+		return err
+	}
+	d.catalog.Attach(state, func(ctx context.Context, next *catalog.State) error { return d.adopt(ctx, c, next) })
+	return nil
+}
+
+// openUnits has each unit replay under the rules that it had, and then take the set. That also finishes a change
+// that a crash cut short between the catalog and the unit.
+func (d *Daemon) openUnits(ctx context.Context, c config.Config, set rules.Set, from checkpoint.Savepoint) error {
 	for _, source := range c.Sources {
 		source.Create = source.Create || d.nats != nil
 		options := unit.Options{
@@ -133,28 +156,29 @@ func (d *Daemon) connect(ctx context.Context, c config.Config) (err error) {
 
 func (d *Daemon) run(ctx context.Context, c config.Config) error {
 	group, ctx := errgroup.WithContext(ctx)
-	s := &service{
-		nats: d.nats, conn: d.conn, records: d.records, units: d.units, sinks: d.sinks,
-		eventBytes: c.Limits.Engine.EventBytes, started: time.Now().UTC(),
-	}
-	group.Go(func() error { return d.web.serve(ctx, s, d.log) })
-	group.Go(func() error {
-		d.records.KeepTrimmed(ctx)
-		return nil
-	})
-	if d.nats != nil {
+	background := func(job func(context.Context)) {
 		group.Go(func() error {
-			d.nats.KeepWorking(ctx)
+			job(ctx)
 			return nil
 		})
+	}
+	// Requests can change the rules until the last has been answered, so the copy outlasts them.
+	copying, stopCopying := context.WithCancel(context.WithoutCancel(ctx))
+	background(func(context.Context) { d.keepCatalogCopied(copying, c.Data) })
+	group.Go(func() error {
+		defer stopCopying()
+		return d.web.serve(ctx, d.service(c), d.log)
+	})
+	background(d.records.KeepTrimmed)
+	background(d.catalog.Run)
+	background(d.watchRuleFiles)
+	if d.nats != nil {
+		background(d.nats.KeepWorking)
 	}
 	for _, u := range d.units {
 		group.Go(func() error { return named(u.Name(), u.Run(ctx)) })
 	}
-	group.Go(func() error {
-		d.sinks.run(ctx, d.log)
-		return nil
-	})
+	background(func(ctx context.Context) { d.sinks.run(ctx, d.log) })
 	return group.Wait()
 }
 

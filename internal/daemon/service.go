@@ -2,13 +2,15 @@ package daemon
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
 	"time"
 
 	"github.com/cepd/cepd/api"
+	"github.com/cepd/cepd/internal/catalog"
+	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/metrics"
 	"github.com/cepd/cepd/internal/natsio"
 	"github.com/cepd/cepd/internal/unit"
 )
@@ -17,11 +19,22 @@ import (
 type service struct {
 	nats       *natsio.Server // nil with an external server
 	conn       *natsio.Conn
-	records    *natsio.Records
+	catalog    *catalog.Catalog
 	units      []*unit.Unit
 	sinks      sinks
 	eventBytes int
 	started    time.Time
+}
+
+func (d *Daemon) service(c config.Config) api.Service {
+	s := &service{
+		nats: d.nats, conn: d.conn, catalog: d.catalog, units: d.units, sinks: d.sinks,
+		eventBytes: c.Limits.Engine.EventBytes, started: time.Now().UTC(),
+	}
+	return api.Service{
+		Monitor: s, Events: s, Checkpoints: s, Records: recordReader{d.records}, Rules: editor{d.catalog}, Lists: editor{d.catalog},
+		Metrics: metrics.Handler(s.Status), RuleFileBytes: c.Limits.Rules.FileBytes, ListBytes: c.Limits.ListBytes,
+	}
 }
 
 func (s *service) Ready() error {
@@ -98,15 +111,4 @@ func defaultSubject(filter string) string {
 		}
 	}
 	return strings.Join(tokens, ".")
-}
-
-func (s *service) Records(ctx context.Context, query api.RecordQuery) ([]json.RawMessage, uint64, error) {
-	stored, next, err := s.records.List(ctx, natsio.Query(query))
-	records := make([]json.RawMessage, 0, len(stored))
-	for _, record := range stored {
-		if json.Valid(record) { // any client of NATS can write to the stream
-			records = append(records, record)
-		}
-	}
-	return records, next, err
 }

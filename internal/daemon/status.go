@@ -21,6 +21,12 @@ func (s *service) Status() api.Status {
 			status.Rules = append(status.Rules, ruleStatus(source.Name, rule))
 		}
 	}
+	for _, rule := range s.catalog.State().Rules() {
+		if rule.Problems != nil {
+			status.StoppedRules = append(status.StoppedRules, rule.ID)
+		}
+	}
+	status.Reload, status.Upload = loadStatus(s.catalog.LastReload()), loadStatus(s.catalog.LastUpload())
 	status.Checkpoint = oldestCheckpoint(status.Sources)
 	slices.SortStableFunc(status.Rules, func(a, b api.RuleStatus) int { return strings.Compare(a.ID, b.ID) })
 	return status
@@ -32,7 +38,7 @@ func sourceStatus(u *unit.Unit) (api.SourceStatus, []engine.RuleStatus) {
 	status := api.SourceStatus{
 		Name: u.Name(), Stream: s.Stream, Position: s.Position, Pending: s.Pending, LagSeconds: s.Lag.Seconds(),
 		Checkpoints: checkpointsStatus(u.Name(), s.Checkpoints), Recovery: s.Recovery,
-		Messages: figures.Messages, Late: figures.Late, Invalid: figures.Invalid,
+		Messages: figures.Messages, Late: figures.Late, Invalid: figures.Invalid, Duplicates: figures.Duplicates,
 		Buffered: figures.Buffered, Forced: figures.Forced, Records: s.Records,
 	}
 	if !figures.Watermark.IsZero() {
@@ -46,9 +52,9 @@ func sourceStatus(u *unit.Unit) (api.SourceStatus, []engine.RuleStatus) {
 
 func ruleStatus(source string, r engine.RuleStatus) api.RuleStatus {
 	return api.RuleStatus{
-		ID: r.ID, Source: source, Version: r.Version,
-		Events: r.Events, Matches: r.Matches, Timeouts: r.Timeouts,
-		Attempts: r.Attempts, Held: r.Held, Dropped: r.Dropped, NilKeys: r.NilKeys,
+		ID: r.ID, Source: source, Version: r.Version, Paused: r.Paused,
+		Events: r.Events, Matches: r.Matches, Timeouts: r.Timeouts, Suppressed: r.Suppressed, Resolved: r.Resolved,
+		Attempts: r.Attempts, Held: r.Held, Keys: r.Keys, Firing: r.Firing, Dropped: r.Dropped, NilKeys: r.NilKeys,
 		Errors: r.Errors, LastError: r.LastError, LastErrorEvent: r.LastErrorEvent, UnseenFields: r.UnseenFields,
 	}
 }

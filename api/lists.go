@@ -1,0 +1,51 @@
+package api
+
+import (
+	"net/http"
+	"strconv"
+
+	"github.com/go-chi/chi/v5"
+)
+
+func (h handlers) routeLists(router chi.Router) {
+	plain, editing := router.With(parameters()), router.With(parameters("dryRun"))
+	plain.Get("/v1/lists", answer(h.listLists))
+	plain.Get("/v1/lists/{name}", answer(h.getList))
+	editing.Put("/v1/lists/{name}", changeList(h.putList))
+	editing.Delete("/v1/lists/{name}", changeList(h.deleteList))
+}
+
+func (h handlers) listLists(w http.ResponseWriter, _ *http.Request) error {
+	return writeJSON(w, map[string][]List{"lists": orEmpty(h.Lists.Lists())})
+}
+
+// getList answers with a list document, which a PUT or a rule file can take as it is.
+func (h handlers) getList(w http.ResponseWriter, r *http.Request) error {
+	list, values, err := h.Lists.List(chi.URLParam(r, "name"))
+	if err != nil {
+		return err
+	}
+	return writeText(w, r, list.ETag, "application/json", `{"list":`, strconv.Quote(list.Name), `,"values":`, values, "}\n")
+}
+
+func changeList(c change) http.HandlerFunc {
+	return c.answered(func(w http.ResponseWriter, outcome Outcome, edit Edit) any {
+		setETag(w, outcome.Lists[0].ETag, edit)
+		return struct {
+			ListChange
+			DryRun bool `json:"dryRun,omitempty"`
+		}{outcome.Lists[0], edit.DryRun}
+	})
+}
+
+func (h handlers) putList(w http.ResponseWriter, r *http.Request, edit Edit) (Outcome, error) {
+	values, err := readBody(w, r, h.ListBytes, "raise limits.listBytes")
+	if err != nil {
+		return Outcome{}, err
+	}
+	return h.Lists.PutList(r.Context(), chi.URLParam(r, "name"), values, edit)
+}
+
+func (h handlers) deleteList(_ http.ResponseWriter, r *http.Request, edit Edit) (Outcome, error) {
+	return h.Lists.DeleteList(r.Context(), chi.URLParam(r, "name"), edit)
+}

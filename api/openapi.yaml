@@ -1,0 +1,642 @@
+openapi: 3.0.3
+info:
+  title: cepd
+  version: "1"
+  description: |
+    Complex event processing on NATS. A change of rules or lists is all or nothing, and is answered once it is durable
+    and in effect. Counters start with the process. An unknown query parameter is a 400.
+security:
+  - bearer: []
+  - {}
+
+paths:
+  /healthz:
+    get:
+      operationId: health
+      summary: Whether the process runs
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Verdict"}
+        default: {$ref: "#/components/responses/Error"}
+  /readyz:
+    get:
+      operationId: readiness
+      summary: Whether every source can read and write NATS
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Verdict"}
+        default: {$ref: "#/components/responses/Error"}
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Metrics for Prometheus
+      responses:
+        "200":
+          description: The text format.
+          content:
+            text/plain:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /openapi.yaml:
+    get:
+      operationId: openAPI
+      summary: This document
+      responses:
+        "200":
+          description: OpenAPI 3.0.
+          content:
+            application/yaml:
+              schema: {type: object}
+        default: {$ref: "#/components/responses/Error"}
+  /rules.schema.json:
+    get:
+      operationId: ruleSchema
+      summary: The JSON Schema of rule files
+      responses:
+        "200":
+          description: A JSON Schema.
+          content:
+            application/json:
+              schema: {type: object}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/status:
+    get:
+      operationId: status
+      summary: How far each source has come, and each rule's health
+      responses:
+        "200":
+          description: The status.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Status"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/events:
+    post:
+      operationId: postEvents
+      summary: Store events
+      parameters:
+        - {name: subject, in: query, description: One that a source reads. Needed where there are several sources., schema: {type: string}}
+      requestBody:
+        required: true
+        description: One object, an array of objects or JSON Lines, up to 32 MiB.
+        content:
+          application/json:
+            schema:
+              oneOf:
+                - {type: object}
+                - {type: array, items: {type: object}}
+          application/jsonl:
+            schema: {type: string}
+      responses:
+        "200":
+          description: JetStream has stored them all.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [stored]
+                properties:
+                  stored: {type: integer}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/records:
+    get:
+      operationId: listRecords
+      summary: A page of records, oldest first
+      parameters:
+        - $ref: "#/components/parameters/Kind"
+        - $ref: "#/components/parameters/OfRule"
+        - $ref: "#/components/parameters/After"
+        - {name: before, in: query, description: The previous of an earlier reply., schema: {$ref: "#/components/schemas/Cursor"}}
+        - {name: newest, in: query, description: Gives the last records in place of the first., schema: {type: boolean}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+      responses:
+        "200":
+          description: The page. It ends early at 8 MiB.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [records, next, previous]
+                properties:
+                  records: {type: array, items: {$ref: "#/components/schemas/Record"}}
+                  next: {$ref: "#/components/schemas/Cursor"}
+                  previous: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/records/stream:
+    get:
+      operationId: followRecords
+      summary: Records as they are stored, as server-sent events
+      parameters:
+        - $ref: "#/components/parameters/Kind"
+        - $ref: "#/components/parameters/OfRule"
+        - $ref: "#/components/parameters/After"
+        - {name: Last-Event-ID, in: header, description: Where to resume. It beats after., schema: {$ref: "#/components/schemas/Cursor"}}
+      responses:
+        "200":
+          description: Each event has a cursor as its id, and a record as its data. One without data shows that the stream is alive.
+          content:
+            text/event-stream:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rules:
+    get:
+      operationId: listRules
+      summary: Every rule, with its text and its health
+      responses:
+        "200":
+          description: The rules, by id.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [rules]
+                properties:
+                  rules: {type: array, items: {$ref: "#/components/schemas/Rule"}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: putRules
+      summary: Add or replace the rules and lists of whole files
+      parameters:
+        - $ref: "#/components/parameters/DryRun"
+        - {name: prune, in: query, description: Deletes the API's rules that are not in the body., schema: {type: boolean}}
+      requestBody:
+        required: true
+        description: A rule file, or a part for each of several.
+        content:
+          application/yaml: {schema: {}}
+          application/json: {schema: {}}
+          multipart/form-data:
+            schema:
+              type: object
+              properties:
+                file: {type: array, items: {type: string, format: binary}}
+      responses:
+        "200": {$ref: "#/components/responses/Outcome"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rules/{id}:
+    parameters:
+      - $ref: "#/components/parameters/ID"
+    get:
+      operationId: getRule
+      summary: The rule as its author wrote it
+      parameters:
+        - $ref: "#/components/parameters/IfNoneMatch"
+      responses:
+        "200":
+          description: Its text, comments included.
+          headers:
+            ETag: {$ref: "#/components/headers/ETag"}
+          content:
+            application/yaml: {schema: {type: object}}
+            application/json: {schema: {type: object}}
+        "304": {description: It still has that ETag.}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: putRule
+      summary: Add or replace a rule
+      parameters:
+        - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/IfMatch"
+        - $ref: "#/components/parameters/IfNoneMatch"
+      requestBody:
+        required: true
+        description: One rule, as /rules.schema.json describes it. It may leave its id out.
+        content:
+          application/yaml: {schema: {type: object}}
+          application/json: {schema: {type: object}}
+      responses:
+        "200": {$ref: "#/components/responses/RuleChange"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteRule
+      summary: Delete a rule, with its state and its history
+      parameters:
+        - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/IfMatch"
+      responses:
+        "200": {$ref: "#/components/responses/RuleChange"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rules/{id}/status:
+    get:
+      operationId: getRuleStatus
+      summary: One item of the list of rules
+      parameters:
+        - $ref: "#/components/parameters/ID"
+      responses:
+        "200":
+          description: The rule.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Rule"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rules/{id}/versions:
+    get:
+      operationId: listVersions
+      summary: A rule's last versions
+      parameters:
+        - $ref: "#/components/parameters/ID"
+      responses:
+        "200":
+          description: The newest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [versions]
+                properties:
+                  versions:
+                    type: array
+                    items:
+                      type: object
+                      required: [version, time, text]
+                      properties:
+                        version: {type: integer}
+                        time: {type: string, format: date-time}
+                        text: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rules/{id}/pause:
+    post:
+      operationId: pauseRule
+      summary: Keep a rule from seeing events, and drop its open attempts
+      parameters:
+        - $ref: "#/components/parameters/ID"
+        - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/IfMatch"
+      responses:
+        "200": {$ref: "#/components/responses/RuleChange"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rules/{id}/resume:
+    post:
+      operationId: resumeRule
+      summary: Let a paused rule see events again
+      parameters:
+        - $ref: "#/components/parameters/ID"
+        - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/IfMatch"
+      responses:
+        "200": {$ref: "#/components/responses/RuleChange"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/reload:
+    post:
+      operationId: reload
+      summary: Read the rule files again
+      parameters:
+        - $ref: "#/components/parameters/DryRun"
+      responses:
+        "200": {$ref: "#/components/responses/Outcome"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/lists:
+    get:
+      operationId: listLists
+      summary: Every list and lookup table, without its values
+      responses:
+        "200":
+          description: The lists, by name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [lists]
+                properties:
+                  lists: {type: array, items: {$ref: "#/components/schemas/List"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/lists/{name}:
+    parameters:
+      - {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
+    get:
+      operationId: getList
+      summary: A list or lookup table, with its values
+      parameters:
+        - $ref: "#/components/parameters/IfNoneMatch"
+      responses:
+        "200":
+          description: A list document.
+          headers:
+            ETag: {$ref: "#/components/headers/ETag"}
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [list, values]
+                properties:
+                  list: {$ref: "#/components/schemas/Name"}
+                  values: {$ref: "#/components/schemas/Values"}
+        "304": {description: It still has that ETag.}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: putList
+      summary: Add or replace a list or lookup table. No rule is reset.
+      parameters:
+        - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/IfMatch"
+        - $ref: "#/components/parameters/IfNoneMatch"
+      requestBody:
+        required: true
+        description: The values, or a list document.
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Values"}}
+          application/yaml: {schema: {$ref: "#/components/schemas/Values"}}
+      responses:
+        "200": {$ref: "#/components/responses/ListChange"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteList
+      summary: Delete a list that no rule uses
+      parameters:
+        - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/IfMatch"
+      responses:
+        "200": {$ref: "#/components/responses/ListChange"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/checkpoints:
+    post:
+      operationId: checkpoint
+      summary: Take a checkpoint of each source now
+      responses:
+        "200":
+          description: They are stored.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [checkpoints]
+                properties:
+                  checkpoints: {type: array, items: {$ref: "#/components/schemas/Checkpoint"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/savepoints:
+    post:
+      operationId: savepoint
+      summary: The whole state, with the rules and lists, as one portable file
+      responses:
+        "200":
+          description: The file.
+          content:
+            application/octet-stream:
+              schema: {type: string, format: binary}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer, description: Needed where http.token is set.}
+
+  headers:
+    ETag:
+      description: Changes with a rule's text, or with a list's values.
+      schema: {type: string}
+
+  parameters:
+    ID: {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
+    DryRun: {name: dryRun, in: query, description: Gives the reply and changes nothing., schema: {type: boolean}}
+    IfMatch: {name: If-Match, in: header, description: Fails with 412 unless it has one of these ETags., schema: {type: string}}
+    IfNoneMatch: {name: If-None-Match, in: header, description: "ETags that it must not have. With *, a PUT only creates.", schema: {type: string}}
+    OfRule: {name: rule, in: query, schema: {$ref: "#/components/schemas/Name"}}
+    After: {name: after, in: query, description: The next of an earlier reply., schema: {$ref: "#/components/schemas/Cursor"}}
+    Kind:
+      name: kind
+      in: query
+      description: shadow picks all records of shadow rules, which no other kind does.
+      schema: {type: string, enum: [match, timeout, resolved, overflow, shadow, late, invalid, stalled, gap]}
+
+  responses:
+    Error:
+      description: |
+        400 bad input; 401 no valid token; 403 a foreign Host or Origin; 404 no such rule or list; 409 a file owns it, a rule
+        uses the list, or a source would read its own records; 412 the ETag differs; 413 too large; 415 compressed; 503 NATS failed.
+      content:
+        application/problem+json:
+          schema:
+            type: object
+            required: [title, status, detail]
+            properties:
+              title: {type: string}
+              status: {type: integer}
+              detail: {type: string}
+              problems: {$ref: "#/components/schemas/Problems"}
+    Verdict:
+      description: It does.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [status]
+            properties:
+              status: {type: string, enum: [ok, ready]}
+    RuleChange:
+      description: What became of the rule.
+      headers:
+        ETag: {$ref: "#/components/headers/ETag"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/RuleChange"}
+    ListChange:
+      description: What became of the list.
+      headers:
+        ETag: {$ref: "#/components/headers/ETag"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/ListChange"}
+    Outcome:
+      description: What became of each rule and list.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [rules, lists]
+            properties:
+              rules: {type: array, items: {$ref: "#/components/schemas/RuleChange"}}
+              lists: {type: array, items: {$ref: "#/components/schemas/ListChange"}}
+              warnings: {$ref: "#/components/schemas/Problems"}
+              dryRun: {type: boolean}
+
+  schemas:
+    Name: {type: string, pattern: "^[A-Za-z0-9_-]{1,64}$"}
+    Cursor: {type: string, pattern: "^[0-9]+$", description: A place between two records.}
+    Owner: {type: string, enum: [api, file]}
+    Labels: {type: object, additionalProperties: {type: string}}
+    Values:
+      description: An array is a list, and an object a lookup table.
+      oneOf:
+        - {type: array, items: {nullable: true}}
+        - {type: object}
+    Problems:
+      type: array
+      items:
+        type: object
+        required: [line, column, message]
+        properties:
+          file: {type: string}
+          line: {type: integer, description: "From 1, or 0 for the whole."}
+          column: {type: integer}
+          message: {type: string}
+    Record:
+      type: object
+      description: Its other fields depend on its kind.
+      required: [id, kind]
+      additionalProperties: true
+      properties:
+        id: {type: string}
+        kind: {type: string, enum: [match, timeout, resolved, overflow, late, invalid, stalled, gap]}
+        rule: {$ref: "#/components/schemas/Name"}
+        version: {type: integer}
+        source: {type: string}
+        shadow: {type: boolean}
+        key:
+          oneOf:
+            - {type: string}
+            - {type: array, items: {type: string}}
+        start: {type: string, format: date-time}
+        time: {type: string, format: date-time}
+        events: {type: object, description: The events that each step took.}
+        data: {type: object}
+        labels: {$ref: "#/components/schemas/Labels"}
+    Rule:
+      type: object
+      required: [id, source, owner, version, paused, shadow, etag, text]
+      properties:
+        id: {$ref: "#/components/schemas/Name"}
+        description: {type: string}
+        labels: {$ref: "#/components/schemas/Labels"}
+        source: {type: string}
+        owner: {$ref: "#/components/schemas/Owner"}
+        file: {type: string}
+        version: {type: integer}
+        paused: {type: boolean}
+        shadow: {type: boolean}
+        etag: {type: string}
+        text: {type: string, description: As its author wrote it. Warnings and problems are placed in it.}
+        warnings: {$ref: "#/components/schemas/Problems"}
+        problems: {$ref: "#/components/schemas/Problems"}
+        health: {$ref: "#/components/schemas/RuleStatus"}
+    RuleChange:
+      type: object
+      required: [id, version, state, reason, changed, paused]
+      properties:
+        id: {$ref: "#/components/schemas/Name"}
+        version: {type: integer}
+        state: {type: string, enum: [new, kept, reset, deleted], description: What became of its open attempts.}
+        reason: {type: string}
+        changed: {type: boolean}
+        paused: {type: boolean}
+        etag: {type: string}
+        warnings: {$ref: "#/components/schemas/Problems"}
+        dryRun: {type: boolean}
+    List:
+      type: object
+      required: [name, owner, table, size, etag]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        owner: {$ref: "#/components/schemas/Owner"}
+        file: {type: string}
+        table: {type: boolean}
+        size: {type: integer}
+        etag: {type: string}
+    ListChange:
+      type: object
+      required: [name, state, size]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        state: {type: string, enum: [new, changed, unchanged, deleted]}
+        size: {type: integer}
+        etag: {type: string}
+        dryRun: {type: boolean}
+    Status:
+      type: object
+      required: [ready, started, sources, sinks, rules, checkpoint]
+      properties:
+        ready: {type: boolean}
+        error: {type: string, description: Why it is not ready.}
+        started: {type: string, format: date-time}
+        sources: {type: array, items: {$ref: "#/components/schemas/SourceStatus"}}
+        rules: {type: array, items: {$ref: "#/components/schemas/RuleStatus"}}
+        sinks: {type: array, items: {$ref: "#/components/schemas/SinkStatus"}}
+        stoppedRules: {type: array, items: {type: string}, description: Stored rules that do not load under this configuration.}
+        reload: {$ref: "#/components/schemas/LoadStatus"}
+        upload: {$ref: "#/components/schemas/LoadStatus"}
+        checkpoint: {$ref: "#/components/schemas/Checkpoint"}
+    LoadStatus:
+      type: object
+      required: [ok, time, failures]
+      properties:
+        ok: {type: boolean}
+        time: {type: string, format: date-time}
+        error: {type: string}
+        problems: {$ref: "#/components/schemas/Problems"}
+        succeeded: {type: string, format: date-time}
+        failures: {type: integer}
+    SourceStatus:
+      type: object
+      required: [name, stream, position, pending, lagSeconds, watermark, messages, late, invalid, duplicates, buffered, forced, records, checkpoints]
+      properties:
+        name: {type: string}
+        stream: {type: string}
+        position: {type: integer, description: The stream sequence of the last message whose records are stored.}
+        pending: {type: integer}
+        lagSeconds: {type: number}
+        watermark: {type: string, format: date-time, nullable: true}
+        messages: {type: integer}
+        late: {type: integer}
+        invalid: {type: integer}
+        duplicates: {type: integer}
+        buffered: {type: integer}
+        forced: {type: integer}
+        records: {type: integer}
+        checkpoints:
+          type: object
+          required: [last, completed, failed]
+          properties:
+            last: {$ref: "#/components/schemas/Checkpoint"}
+            completed: {type: integer}
+            failed: {type: integer}
+            error: {type: string}
+        recovery: {type: array, items: {type: string}, description: What was amiss at the start.}
+        error: {type: string}
+    SinkStatus:
+      type: object
+      required: [name, format, delivered, refused, lost, pending]
+      properties:
+        name: {type: string}
+        format: {type: string}
+        delivered: {type: integer}
+        refused: {type: integer}
+        lost: {type: integer}
+        pending: {type: integer}
+        error: {type: string, description: Why it is held up.}
+        lastError: {type: string}
+        lastErrorTime: {type: string, format: date-time}
+    RuleStatus:
+      type: object
+      required: [id, source, version, paused, events, matches, timeouts, suppressed, resolved, attempts, held, keys, firing, dropped, nilKeys, errors]
+      properties:
+        id: {$ref: "#/components/schemas/Name"}
+        source: {type: string}
+        version: {type: integer}
+        paused: {type: boolean}
+        events: {type: integer}
+        matches: {type: integer}
+        timeouts: {type: integer}
+        suppressed: {type: integer}
+        resolved: {type: integer}
+        attempts: {type: integer}
+        held: {type: integer}
+        keys: {type: integer}
+        firing: {type: integer}
+        dropped: {type: integer}
+        nilKeys: {type: integer}
+        errors: {type: integer}
+        lastError: {type: string}
+        lastErrorEvent: {type: string}
+        unseenFields: {type: array, items: {type: string}}
+    Checkpoint:
+      type: object
+      nullable: true
+      required: [source, id, time, position, ageSeconds, bytes, whole, durationSeconds, pauseSeconds]
+      properties:
+        source: {type: string}
+        id: {type: integer}
+        time: {type: string, format: date-time}
+        position: {type: integer}
+        ageSeconds: {type: number}
+        bytes: {type: integer}
+        whole: {type: boolean}
+        durationSeconds: {type: number}
+        pauseSeconds: {type: number}

@@ -1,0 +1,137 @@
+package api
+
+import (
+	"encoding/json"
+	"net/http"
+
+	"github.com/go-chi/chi/v5"
+)
+
+const raiseRuleLimit = "split it, or raise limits.ruleFileBytes"
+
+func (h handlers) routeRules(router chi.Router) {
+	plain, editing := router.With(parameters()), router.With(parameters("dryRun"))
+	plain.Get("/v1/rules", answer(h.listRules))
+	plain.Get("/v1/rules/{id}", answer(h.getRule))
+	plain.Get("/v1/rules/{id}/status", answer(h.getRuleStatus))
+	plain.Get("/v1/rules/{id}/versions", answer(h.listVersions))
+	editing.Put("/v1/rules/{id}", changeRule(h.putRule))
+	editing.Delete("/v1/rules/{id}", changeRule(h.deleteRule))
+	editing.Post("/v1/rules/{id}/pause", changeRule(h.setPaused(true)))
+	editing.Post("/v1/rules/{id}/resume", changeRule(h.setPaused(false)))
+	editing.Post("/v1/reload", changeMany(h.reload))
+	router.With(parameters("dryRun", "prune")).Put("/v1/rules", changeMany(h.putFiles))
+}
+
+func (h handlers) listRules(w http.ResponseWriter, _ *http.Request) error {
+	return writeJSON(w, map[string][]Rule{"rules": h.withHealth(h.Rules.Rules()...)})
+}
+
+func (h handlers) getRuleStatus(w http.ResponseWriter, r *http.Request) error {
+	rule, err := h.Rules.Rule(chi.URLParam(r, "id"))
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, h.withHealth(rule)[0])
+}
+
+func (h handlers) withHealth(rules ...Rule) []Rule {
+	running := h.Monitor.Status().Rules
+	health := make(map[string]*RuleStatus, len(running))
+	for i := range running {
+		health[running[i].ID] = &running[i]
+	}
+	for i := range rules {
+		rules[i].Health = health[rules[i].ID]
+	}
+	return orEmpty(rules)
+}
+
+func (h handlers) getRule(w http.ResponseWriter, r *http.Request) error {
+	rule, err := h.Rules.Rule(chi.URLParam(r, "id"))
+	if err != nil {
+		return err
+	}
+	if json.Valid([]byte(rule.Text)) {
+		return writeText(w, r, rule.ETag, "application/json", rule.Text)
+	}
+	return writeText(w, r, rule.ETag, "application/yaml", rule.Text)
+}
+
+func (h handlers) listVersions(w http.ResponseWriter, r *http.Request) error {
+	versions, err := h.Rules.Versions(chi.URLParam(r, "id"))
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, map[string][]RuleVersion{"versions": versions})
+}
+
+// change makes the change that a request asks for.
+type change func(http.ResponseWriter, *http.Request, Edit) (Outcome, error)
+
+// answered returns a handler that makes the change, and replies with what reply makes of its outcome.
+func (c change) answered(reply func(http.ResponseWriter, Outcome, Edit) any) http.HandlerFunc {
+	return answer(func(w http.ResponseWriter, r *http.Request) error {
+		edit, err := readEdit(r)
+		if err != nil {
+			return err
+		}
+		outcome, err := c(w, r, edit)
+		if err != nil {
+			return err
+		}
+		return writeJSON(w, reply(w, outcome, edit))
+	})
+}
+
+func changeRule(c change) http.HandlerFunc {
+	return c.answered(func(w http.ResponseWriter, outcome Outcome, edit Edit) any {
+		setETag(w, outcome.Rules[0].ETag, edit)
+		return struct {
+			RuleChange
+			Warnings []Problem `json:"warnings,omitempty"`
+			DryRun   bool      `json:"dryRun,omitempty"`
+		}{outcome.Rules[0], outcome.Warnings, edit.DryRun}
+	})
+}
+
+func changeMany(c change) http.HandlerFunc {
+	return c.answered(func(_ http.ResponseWriter, outcome Outcome, edit Edit) any {
+		outcome.Rules, outcome.Lists, outcome.DryRun = orEmpty(outcome.Rules), orEmpty(outcome.Lists), edit.DryRun
+		return outcome
+	})
+}
+
+func (h handlers) putRule(w http.ResponseWriter, r *http.Request, edit Edit) (Outcome, error) {
+	text, err := readBody(w, r, h.RuleFileBytes, raiseRuleLimit)
+	if err != nil {
+		return Outcome{}, err
+	}
+	return h.Rules.PutRule(r.Context(), chi.URLParam(r, "id"), text, edit)
+}
+
+func (h handlers) deleteRule(_ http.ResponseWriter, r *http.Request, edit Edit) (Outcome, error) {
+	return h.Rules.DeleteRule(r.Context(), chi.URLParam(r, "id"), edit)
+}
+
+func (h handlers) setPaused(paused bool) change {
+	return func(_ http.ResponseWriter, r *http.Request, edit Edit) (Outcome, error) {
+		return h.Rules.SetPaused(r.Context(), chi.URLParam(r, "id"), paused, edit)
+	}
+}
+
+func (h handlers) putFiles(w http.ResponseWriter, r *http.Request, edit Edit) (Outcome, error) {
+	prune, err := readSwitch(r, "prune")
+	if err != nil {
+		return Outcome{}, err
+	}
+	files, err := readFiles(w, r, h.RuleFileBytes)
+	if err != nil {
+		return Outcome{}, err
+	}
+	return h.Rules.PutFiles(r.Context(), files, prune, edit)
+}
+
+func (h handlers) reload(_ http.ResponseWriter, r *http.Request, edit Edit) (Outcome, error) {
+	return h.Rules.Reload(r.Context(), edit.DryRun)
+}

@@ -1,0 +1,84 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+const (
+	// maxFollowers bounds the open streams, each of which has a consumer in NATS.
+	maxFollowers = 256
+	// frameTimeout is how long a reader may leave a frame unread. It can then resume where it was.
+	frameTimeout = 30 * time.Second
+)
+
+func (h handlers) followRecords(w http.ResponseWriter, r *http.Request) error {
+	query, err := readFollowQuery(r)
+	if err != nil {
+		return err
+	}
+	select {
+	case h.followers <- struct{}{}:
+		defer func() { <-h.followers }()
+	default:
+		return fmt.Errorf("%d streams are open already; close one, or read the records from NATS", maxFollowers)
+	}
+	ctx, stop := context.WithCancel(r.Context())
+	defer stop()
+	defer context.AfterFunc(h.stopping, stop)()
+
+	began := false
+	err = h.Records.Follow(ctx, query, func(cursor uint64, record json.RawMessage) error {
+		if !began {
+			began = true
+			w.Header().Set("Content-Type", "text/event-stream")
+			w.Header().Set("X-Accel-Buffering", "no") // for proxies
+			if r.Method == http.MethodHead {
+				return http.ErrBodyNotAllowed
+			}
+		}
+		return writeFrame(w, cursor, record)
+	})
+	if began { // the status has gone out, and a reader resumes after any end
+		return nil
+	}
+	return err
+}
+
+func readFollowQuery(r *http.Request) (RecordQuery, error) {
+	query, err := readRecordQuery(r.URL.Query())
+	last := r.Header.Get("Last-Event-ID")
+	if query.Newest = last == "" && r.URL.Query().Get("after") == ""; err != nil || last == "" {
+		return query, err
+	}
+	if query.After, err = strconv.ParseUint(last, 10, 64); err != nil {
+		return query, badRequest("Last-Event-ID must be the id of an event of this stream")
+	}
+	return query, nil
+}
+
+// writeFrame sends one event. Without a record it is only an id, so that a reader that has had none can resume too.
+func writeFrame(w http.ResponseWriter, cursor uint64, record json.RawMessage) error {
+	frame := bytes.NewBuffer(fmt.Appendf(nil, "id: %d\n", cursor))
+	if record != nil {
+		frame.WriteString("data: ")
+		if err := json.Compact(frame, record); err != nil { // a line break would end the field
+			return err
+		}
+		frame.WriteByte('\n')
+	}
+	frame.WriteByte('\n')
+	controller := http.NewResponseController(w)
+	if err := controller.SetWriteDeadline(time.Now().Add(frameTimeout)); err != nil {
+		return err
+	}
+	if _, err := frame.WriteTo(w); err != nil {
+		return err
+	}
+	return controller.Flush()
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cepd/cepd/api"
+	"github.com/cepd/cepd/internal/client"
+	"github.com/cepd/cepd/internal/rulefiles"
+)
+
+func newApplyCommand() *cobra.Command {
+	var options client.ApplyOptions
+	cmd := &cobra.Command{
+		Use:   "apply PATH...",
+		Short: "Send rule files to a running service",
+		Long: "Apply sends rule files, or folders of them, as one change: all of it takes effect, or none.\n" +
+			"It says for each rule whether its open attempts are kept. The rules then belong to the API.",
+		Example: "  cepd apply --dry-run rules/\n  CEPD_TOKEN=... cepd apply --prune --server https://cepd.example:8080 rules/",
+		Args:    cobra.MinimumNArgs(1),
+		RunE:    func(cmd *cobra.Command, paths []string) error { return apply(cmd, paths, options) },
+	}
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "show what would be kept or reset, and change nothing")
+	cmd.Flags().BoolVar(&options.Prune, "prune", false, "delete the API's rules that are not in the files")
+	addClientFlags(cmd)
+	return cmd
+}
+
+func apply(cmd *cobra.Command, paths []string, options client.ApplyOptions) error {
+	service, err := newClient(cmd)
+	if err != nil {
+		return err
+	}
+	for _, path := range paths { // with --prune, a folder that is empty by mistake would delete its rules
+		if files, err := rulefiles.Find([]string{path}); err == nil && len(files) == 0 {
+			return fmt.Errorf("%s has no .yaml, .yml or .json file", path)
+		}
+	}
+	files, err := rulefiles.Find(paths)
+	if err != nil {
+		return err
+	}
+	outcome, err := service.Apply(cmd.Context(), files, options)
+	if err != nil {
+		return err
+	}
+	for _, warning := range outcome.Warnings {
+		warning.Message = "warning: " + warning.Message
+		cmd.PrintErrln(service.Problem(warning))
+	}
+	return printOutcome(cmd.OutOrStdout(), outcome)
+}
+
+// printOutcome gives a line to each rule and list that changes, and counts the others.
+func printOutcome(out io.Writer, outcome api.Outcome) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	changed := 0
+	row := func(cells ...string) {
+		changed++
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	for _, rule := range outcome.Rules {
+		if rule.Changed {
+			row("rule "+rule.ID, fmt.Sprint("version ", rule.Version), rule.State+": "+rule.Reason)
+		}
+	}
+	for _, list := range outcome.Lists {
+		if list.State != "unchanged" {
+			row("list "+list.Name, fmt.Sprint("size ", list.Size), list.State)
+		}
+	}
+	format := "%d changed, %d unchanged\n"
+	if outcome.DryRun {
+		format = "%d would change, %d would not; this was a dry run\n"
+	}
+	fmt.Fprintf(table, format, changed, len(outcome.Rules)+len(outcome.Lists)-changed)
+	return table.Flush()
+}
