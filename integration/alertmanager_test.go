@@ -122,7 +122,7 @@ pattern: [{begin: it, where: type == "blip"}]
 func alertingFolder(t *testing.T, m *alertmanager, source string) string {
 	return folderWith(t, map[string]string{"rules.yaml": alertingRules, "cepd.yaml": fmt.Sprintf(`
 rules: rules.yaml
-sources: [{name: events, time: {outOfOrderness: 0s, idle: 100ms}, %s}]
+sources: [{name: events, time: {outOfOrderness: 0s, idle: "off"}, %s}]
 sinks: [{name: pager, url: "http://%s", format: alertmanager}]
 `, source, m.address)})
 }

@@ -120,7 +120,7 @@ func TestSinkThatIsDownDelaysOnlyItselfAndResumesAfterACrash(t *testing.T) {
 	secretURL := strings.Replace(down.url, "//", "//ann:hush@", 1) + "/hush?hush"
 	dir := folderWith(t, map[string]string{"rules.yaml": everyRule, "cepd.yaml": fmt.Sprintf(`
 rules: rules.yaml
-sources: [{name: events, stream: IN, start: all, time: {outOfOrderness: 0s}}]
+sources: [{name: events, stream: IN, start: all, time: {outOfOrderness: 0s, idle: "off"}}]
 sinks: [{name: up, url: %q}, {name: down, url: %q, secret: hush, headers: {X-Token: hush}}]
 `, up.url, secretURL)})
 	server := natstest.Start(t)
