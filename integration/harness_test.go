@@ -129,6 +129,15 @@ func (p *process) signal(s os.Signal) {
 	_ = p.cmd.Process.Signal(s) // it may have ended
 }
 
+// kill ends the process as a crash would. It must not have ended by itself.
+func (p *process) kill() {
+	p.t.Helper()
+	p.signal(os.Kill)
+	if <-p.ended; p.cmd.ProcessState.Exited() {
+		p.t.Fatalf("cepd had ended with %d:\n%s", p.cmd.ProcessState.ExitCode(), &p.output)
+	}
+}
+
 // exitCode waits for the process to end.
 func (p *process) exitCode() int {
 	p.t.Helper()
@@ -171,10 +180,20 @@ type service struct {
 // startServe starts cepd serve in dir, on free ports. It has its own NATS unless args have --nats.
 func startServe(t *testing.T, dir string, args ...string) *service {
 	t.Helper()
+	return launchServe(t, dir, args...).awaitReady()
+}
+
+// launchServe is startServe without the wait.
+func launchServe(t *testing.T, dir string, args ...string) *process {
+	t.Helper()
 	if !slices.Contains(args, "--nats") {
-		args = append(args, "--nats-listen", "127.0.0.1:0")
+		args = append(slices.Clip(args), "--nats-listen", "127.0.0.1:0")
 	}
-	p := startProcess(t, dir, append([]string{"serve", "--http", "127.0.0.1:0"}, args...)...)
+	return startProcess(t, dir, append([]string{"serve", "--http", "127.0.0.1:0"}, args...)...)
+}
+
+func (p *process) awaitReady() *service {
+	p.t.Helper()
 	ready := p.awaitOutput(`msg="cepd is ready" http=(\S+) nats=(\S+) `)
 	return &service{process: p, httpURL: ready[1], natsURL: ready[2]}
 }
@@ -237,9 +256,9 @@ func (s *service) awaitPosition(position int) (source api.SourceStatus) {
 
 // storedRecord has the fields of a record that tests read.
 type storedRecord struct {
-	ID, Kind, Rule, Source, Key, Start, Time string
-	Events                                   json.RawMessage
-	Truncated                                bool
+	ID, Kind, Rule, Source, Key, Start, Time, Reason string
+	Events                                           json.RawMessage
+	Truncated                                        bool
 }
 
 // records returns every page of the records that a query picks.

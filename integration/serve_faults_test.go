@@ -111,7 +111,7 @@ func TestServeStopsWhenAnotherTakesOver(t *testing.T) {
 	dir := folderWith(t, map[string]string{"rules.yaml": everyRule})
 	args := append([]string{"--nats", natstest.Start(t).URL}, promptly...)
 	first := startServe(t, dir, args...)
-	second := startServe(t, dir, args...)
+	second := startServe(t, dir, append(args, "--data", "second")...)
 	second.post("", `{"user":"once"}`)
 	if code := first.exitCode(); code != 1 {
 		t.Errorf("the fenced process ended with %d", code)
@@ -130,7 +130,8 @@ func TestServeFollowsARecreatedStream(t *testing.T) {
 	}
 	s.awaitOutput("created anew")
 	s.post("", `{"user":"a"}`)
-	records := s.awaitRecords("", 3)
+	records := s.awaitRecords("kind=match", 3)
+	wantGap(t, s, "created anew")
 	if wantKeys(t, records, "a", "b", "a"); records[0].ID == records[2].ID {
 		t.Error("records of two streams have one id")
 	}

@@ -2,6 +2,7 @@ package natsio
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -18,7 +19,7 @@ import (
 func (f fixture) input(start config.Start) (Input, Cursor) {
 	in, err := f.FindInput(f.Context(), config.Source{Name: "in", Subjects: []string{"in.>"}, Create: true, Start: start})
 	f.check(err)
-	cursor, err := f.Resume(f.Context(), in, Cursor{}, f.log)
+	cursor, err := f.FirstCursor(f.Context(), in, f.log)
 	f.check(err)
 	return in, cursor
 }
@@ -39,6 +40,9 @@ func (f fixture) untilSilence(r *Reader) (messages []string) {
 		arrival, err := r.Next(ctx)
 		if f.check(err); arrival.Silence > 0 {
 			return messages
+		}
+		if loss := arrival.Loss; loss != nil {
+			messages = append(messages, fmt.Sprintf("(lost %d-%d)", loss.First, loss.Last))
 		}
 		for _, m := range arrival.Messages {
 			messages = append(messages, string(m.Data))
@@ -97,14 +101,46 @@ func TestACursorIsCheckedAgainstItsStream(t *testing.T) {
 		want     string
 	}{
 		{"intact", 2, b.Time, "cd"},
-		{"purged", 0, time.Time{}, "bcd"},
-		{"past the end", 9, b.Time, "cd"},
-		{"its sequence taken by a newer message", 4, b.Time, "cd"},
+		{"purged", 0, time.Time{}, "(lost 1-1)bcd"},
+		{"past the end", 9, b.Time, "(lost 3-9)cd"},
+		{"its sequence taken by a newer message", 4, b.Time, "(lost 3-4)cd"},
 	} {
 		from.Position, from.Stamp = c.position, c.stamp
 		if got := strings.Join(f.untilSilence(f.startReader(in, from)), ""); got != c.want {
 			t.Errorf("%s: read %q, want %q", c.name, got, c.want)
 		}
+	}
+}
+
+func TestMessagesEvictedUnderASlowReaderAreALoss(t *testing.T) {
+	f := newFixture(t)
+	in, from := f.input(config.Start{})
+	const backlog = 6 * batchMessages
+	_, err := f.Publish(t.Context(), "in.x", slices.Repeat([][]byte{[]byte("{}")}, backlog))
+	f.check(err)
+	r := f.startReader(in, from)
+	natstest.WaitFor(t, "the queue to fill", func() bool { return r.received.Load() >= batchMessages })
+	stream, err := f.stream(t.Context(), in.Stream)
+	f.check(err)
+	f.check(stream.Purge(t.Context(), jetstream.WithPurgeSequence(backlog)))
+	got := f.untilSilence(r)
+	if read := len(got) - 2; got[read] != fmt.Sprintf("(lost %d-%d)", read+1, backlog-1) {
+		t.Errorf("after %d messages came %v", read, got[read:])
+	}
+}
+
+func TestOtherSourcesMessagesAgeOutWithoutALoss(t *testing.T) {
+	f := newFixture(t)
+	stream := natstest.CreateStream(t, f.js, "BOTH", "in.>", "other.>")
+	in, from := f.input(config.Start{})
+	natstest.Publish(t, f.js, "other.x", "a", "b", "c")
+	arrival, err := f.startReader(in, from).Next(t.Context())
+	f.check(err)
+	f.check(stream.Purge(t.Context()))
+	natstest.Publish(t, f.js, "in.x", "d")
+	from.Passed = arrival.Passed
+	if got := f.untilSilence(f.startReader(in, from)); !slices.Equal(got, []string{"d"}) {
+		t.Errorf("read %v", got)
 	}
 }
 

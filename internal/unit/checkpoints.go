@@ -159,16 +159,17 @@ func (u *Unit) Savepoint(ctx context.Context) (checkpoint.Checkpoint, error) {
 }
 
 type checkpointRequest struct {
-	whole bool
+	whole, ifChanged bool
 	// patience bounds each wait for NATS, if it is set.
 	patience time.Duration
 }
 
 type takenCheckpoint struct {
 	checkpoint.Checkpoint
-	info      CheckpointInfo
-	committed bool
-	err       error
+	info CheckpointInfo
+	// skipped says that nothing had changed, and committed that NATS has all records up to it.
+	skipped, committed bool
+	err                error
 }
 
 // takeCheckpoint returns when ctx ends or the timeout passes, even if the disk hangs. Only the first is no failure.
@@ -188,13 +189,16 @@ func (u *Unit) takeCheckpoint(caller context.Context, request checkpointRequest)
 	case <-ctx.Done():
 		taken.err = context.Cause(ctx)
 	}
-	if taken.err == nil || caller.Err() == nil && u.writing.Err() == nil {
+	if abandoned := taken.err != nil && cmp.Or(caller.Err(), u.writing.Err()) != nil; !abandoned && !taken.skipped {
 		c.note(began, taken.info, taken.err)
 	}
 	return taken, taken.err
 }
 
 func (u *Unit) writeCheckpoint(ctx context.Context, request checkpointRequest) (t takenCheckpoint) {
+	if request.ifChanged && !u.hasChanged() {
+		return takenCheckpoint{skipped: true}
+	}
 	c := u.checkpoints
 	defer func() {
 		if c.broken = t.err != nil; c.broken {

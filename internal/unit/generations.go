@@ -51,57 +51,78 @@ func (s *generations) load(ctx context.Context, hash string, current *generation
 
 // forget commits without the decisions up to a serial, and removes the objects that nothing names any more.
 func (s *generations) forget(ctx context.Context, writer *natsio.Writer, serial uint64) error {
+	var unused []string
+	err := s.inTurn(ctx, func() (err error) {
+		unused, err = s.commitAndFindUnused(ctx, writer, serial)
+		return err
+	})
+	// A turn for each, so that a change of rules never waits for long.
+	for ; err == nil && len(unused) > 0; unused = unused[1:] {
+		err = s.inTurn(ctx, func() error {
+			if s.isNeeded(unused[0]) {
+				return nil
+			}
+			return s.objects.Remove(ctx, unused[0])
+		})
+	}
+	return err
+}
+
+func (s *generations) inTurn(ctx context.Context, job func() error) error {
 	if err := s.turn.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer s.turn.Release(1)
-	var present []string
+	return job()
+}
+
+func (s *generations) commitAndFindUnused(ctx context.Context, writer *natsio.Writer, serial uint64) (present []string, err error) {
 	if !s.tidy {
-		var err error
 		if present, err = s.objects.Hashes(ctx); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	// The commit comes after the listing, and so shows that none of those objects is a successor's.
 	named, err := writer.Commit(ctx, serial)
 	if err != nil || s.tidy {
-		return err
+		return nil, err
 	}
-	needed, err := s.neededBy(ctx, named)
-	if err != nil {
-		return err
+	if err := s.learnNeeds(ctx, named); err != nil {
+		return nil, err
 	}
-	unused := slices.DeleteFunc(present, func(hash string) bool { return needed[hash] })
-	for _, hash := range unused {
-		if err := s.objects.Remove(ctx, hash); err != nil {
-			return err
-		}
-	}
-	s.tidy = len(named) == 1
-	return nil
+	unused := slices.DeleteFunc(present, s.isNeeded)
+	s.tidy = len(named) == 1 && len(unused) == 0
+	return unused, nil
 }
 
-func (s *generations) neededBy(ctx context.Context, named []string) (map[string]bool, error) {
-	needed := map[string]bool{}
-	for _, hash := range named {
-		if s.needs[hash] == nil {
-			text, err := s.objects.Get(ctx, hash)
-			if err != nil {
-				return nil, err
-			}
-			doc, err := readDocument(text)
-			if err != nil {
-				return nil, err
-			}
-			s.needs[hash] = []string{hash}
-			for _, list := range doc.Lists {
-				s.needs[hash] = append(s.needs[hash], list.Hash)
-			}
-		}
-		for _, object := range s.needs[hash] {
-			needed[object] = true
+func (s *generations) isNeeded(object string) bool {
+	for _, objects := range s.needs {
+		if slices.Contains(objects, object) {
+			return true
 		}
 	}
-	maps.DeleteFunc(s.needs, func(hash string, _ []string) bool { return !needed[hash] })
-	return needed, nil
+	return false
+}
+
+// learnNeeds makes needs hold just the generations that are named.
+func (s *generations) learnNeeds(ctx context.Context, named []string) error {
+	maps.DeleteFunc(s.needs, func(hash string, _ []string) bool { return !slices.Contains(named, hash) })
+	for _, hash := range named {
+		if s.needs[hash] != nil {
+			continue
+		}
+		text, err := s.objects.Get(ctx, hash)
+		if err != nil {
+			return err
+		}
+		doc, err := readDocument(text)
+		if err != nil {
+			return err
+		}
+		s.needs[hash] = []string{hash}
+		for _, list := range doc.Lists {
+			s.needs[hash] = append(s.needs[hash], list.Hash)
+		}
+	}
+	return nil
 }

@@ -158,10 +158,10 @@ func (u *Unit) stop(ctx context.Context) error {
 		u.log.Warn("stopped before NATS took the last records; the next start sends them")
 		return nil
 	}
-	if err != nil || !u.hasChanged() {
+	if err != nil {
 		return err
 	}
-	_, err = u.takeCheckpoint(ctx, checkpointRequest{patience: stopTimeout})
+	_, err = u.takeCheckpoint(ctx, checkpointRequest{ifChanged: true, patience: stopTimeout})
 	return u.fatal(err)
 }
 
@@ -177,10 +177,10 @@ func (u *Unit) Close() {
 // Settings that are those in force change nothing. The unit keeps their slices.
 // After an error the change may still have been made, if it was NATS or ctx that failed; calling again is safe.
 func (u *Unit) Reconfigure(ctx context.Context, settings engine.Config) error {
-	if err := u.generations.turn.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer u.generations.turn.Release(1)
+	return u.generations.inTurn(ctx, func() error { return u.reconfigure(ctx, settings) })
+}
+
+func (u *Unit) reconfigure(ctx context.Context, settings engine.Config) error {
 	u.mu.Lock()
 	current := u.generation
 	u.mu.Unlock()

@@ -1,0 +1,36 @@
+package integration
+
+import (
+	"math"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cepd/cepd/internal/natsio/natstest"
+)
+
+// limitFiles makes the process's writes past a file size fail, as they do on a full disk.
+func (p *process) limitFiles(bytes uint64) {
+	if err := unix.Prlimit(p.cmd.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: bytes, Max: math.MaxUint64}, nil); err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+func TestAFullDiskUnderTheEmbeddedNATSIsAPause(t *testing.T) {
+	t.Parallel()
+	w := newWorkload(t, *killSeed, false)
+	s := w.launch().awaitReady()
+	stop := w.feed(s.natsURL)
+	s.awaitPosition(3000)
+	s.limitFiles(0)
+	natstest.WaitFor(t, "the reason", func() bool { return strings.Contains(s.status().Error, "file too large") })
+	stop()
+	s.limitFiles(math.MaxUint64)
+	natstest.WaitFor(t, "cepd to be ready", func() bool { return s.status().Ready })
+	stop = w.feed(s.natsURL)
+	s.awaitPosition(int(s.status().Sources[0].Position) + 2000)
+	stop()
+	s.stop()
+	w.wantUninterrupted()
+}

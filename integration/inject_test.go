@@ -1,0 +1,214 @@
+package integration
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+
+	"github.com/cepd/cepd/internal/natsio/natstest"
+)
+
+// durableWrites match the messages with which cepd stores something in NATS.
+var durableWrites = []struct {
+	name, pattern string
+	atStart       bool
+}{
+	{"a loose record", `Cepd-Mark`, false},
+	{"a batch's tenth record", `Nats-Batch-Sequence: 10\r`, false},
+	{"a batch's commit", `Nats-Batch-Commit`, false},
+	{"a commit inside a step", `(?s)Nats-Batch-Commit.*"left":`, false},
+	{"the claim", `(?s)^HPUB cepd\.commit.*"batch":0,`, true},
+	{"the first commit", `(?s)^HPUB cepd\.commit.*"batch":1,`, true},
+	{"a later commit", `(?s)^HPUB cepd\.commit.*"batch":5,`, false},
+	{"a generation", `^HPUB \$O\.CEPD_GENERATIONS\.M`, true},
+}
+
+// trap is a proxy before a test's NATS server, which cuts a connection at the first message that matches:
+// before the server has it, or after that but before the client has the answer.
+type trap struct {
+	url     string
+	pattern *regexp.Regexp
+	after   bool
+	armed   atomic.Bool
+	sprung  chan struct{}
+}
+
+func newTrap(t *testing.T, natsURL, pattern string, after bool) *trap {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	p := &trap{url: "nats://" + listener.Addr().String(), pattern: regexp.MustCompile(pattern), after: after, sprung: make(chan struct{})}
+	p.armed.Store(true)
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			go p.relay(client, strings.TrimPrefix(natsURL, "nats://"))
+		}
+	}()
+	return p
+}
+
+func (p *trap) relay(client net.Conn, address string) {
+	defer client.Close()
+	server, err := net.Dial("tcp", address)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		_, _ = io.Copy(client, server)
+		_, _ = io.Copy(io.Discard, server)
+	}()
+	for from := bufio.NewReader(client); ; {
+		message, err := readProtocol(from)
+		if err != nil {
+			return
+		}
+		if !p.pattern.Match(message) || !p.armed.Swap(false) {
+			_, _ = server.Write(message)
+			continue
+		}
+		if client.Close(); p.after {
+			_, _ = server.Write(message)
+		}
+		_ = server.(*net.TCPConn).CloseWrite()
+		<-drained // the server has read it all
+		close(p.sprung)
+		return
+	}
+}
+
+// readProtocol returns a client's next line, with its payload if it publishes.
+func readProtocol(from *bufio.Reader) ([]byte, error) {
+	line, err := from.ReadBytes('\n')
+	if err != nil || !bytes.HasPrefix(line, []byte("PUB ")) && !bytes.HasPrefix(line, []byte("HPUB ")) {
+		return line, err
+	}
+	fields := strings.Fields(string(line))
+	size, _ := strconv.Atoi(fields[len(fields)-1])
+	payload := make([]byte, size+len("\r\n"))
+	_, err = io.ReadFull(from, payload)
+	return append(line, payload...), err
+}
+
+func awaitTrap(t *testing.T, what string, sprung <-chan struct{}) {
+	t.Helper()
+	select {
+	case <-sprung:
+	case <-time.After(time.Minute):
+		t.Fatalf("cepd never wrote %s", what)
+	}
+}
+
+// primed returns a workload whose stream exists, so that it can be fed while cepd is down.
+func primed(t *testing.T) *workload {
+	w := newWorkload(t, *killSeed, true)
+	w.launch().awaitReady().stop()
+	return w
+}
+
+func TestACrashAtEachWriteToNATSChangesNoRecord(t *testing.T) {
+	t.Parallel()
+	w := primed(t)
+	for _, write := range durableWrites {
+		for _, after := range []bool{false, true} {
+			trap := newTrap(t, w.external.URL, write.pattern, after)
+			p := w.launch("--nats", trap.url)
+			stop := func() {}
+			if !write.atStart {
+				p.awaitOutput(`cepd is ready|lost NATS`) // the last run's records may spring it
+				stop = w.feed(w.external.URL)
+			}
+			awaitTrap(t, write.name, trap.sprung)
+			p.signal(os.Kill)
+			p.exitCode()
+			stop()
+		}
+	}
+	w.wantUninterrupted()
+}
+
+func TestALostAnswerChangesNoRecord(t *testing.T) {
+	t.Parallel()
+	for name, pattern := range map[string]string{"loose": `Cepd-Mark`, "batch": `Nats-Batch-Commit`} {
+		for _, after := range []bool{false, true} {
+			t.Run(name+"/stored="+strconv.FormatBool(after), func(t *testing.T) {
+				t.Parallel()
+				w := primed(t)
+				trap := newTrap(t, w.external.URL, pattern, after)
+				s := w.launch("--nats", trap.url).awaitReady()
+				stop := w.feed(w.external.URL)
+				awaitTrap(t, name, trap.sprung)
+				natstest.WaitFor(t, "enough events", func() bool { return w.stored() > 3000 })
+				stop()
+				s.awaitPosition(3000)
+				s.stop()
+				w.wantUninterrupted()
+			})
+		}
+	}
+}
+
+// stored returns how many events the external server has.
+func (w *workload) stored() uint64 {
+	js := natstest.Connect(w.t, w.external.URL)
+	defer js.Conn().Close()
+	stream, err := js.Stream(w.t.Context(), "CEPD_IN_events")
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	return stream.CachedInfo().State.Msgs
+}
+
+func TestACrashAtEachStageOfACheckpointChangesNoRecord(t *testing.T) {
+	t.Parallel()
+	w := primed(t)
+	for range max(1, *kills/50) {
+		for _, stage := range []struct {
+			op     fsnotify.Op
+			suffix string
+		}{{fsnotify.Create, ".tmp"}, {fsnotify.Write, ".tmp"}, {fsnotify.Create, ".db"}, {fsnotify.Remove, ".db"}} {
+			s := w.launch().awaitReady()
+			stop := w.feed(w.external.URL)
+			natstest.WaitFor(t, "a checkpoint", func() bool { return s.status().Sources[0].Checkpoints.Completed > 1 })
+			awaitTrap(t, "a checkpoint", onFileEvent(t, checkpointFolder(w.dir), stage.op, stage.suffix, func() { s.signal(os.Kill) }))
+			s.kill()
+			stop()
+		}
+	}
+	w.wantUninterrupted()
+}
+
+// onFileEvent calls act at the first such event in a folder, and then closes its result.
+func onFileEvent(t *testing.T, folder string, op fsnotify.Op, suffix string, act func()) <-chan struct{} {
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil || watcher.Add(folder) != nil {
+		t.Fatal("cannot watch: ", err)
+	}
+	acted := make(chan struct{})
+	go func() {
+		defer watcher.Close()
+		for event := range watcher.Events {
+			if event.Has(op) && filepath.Ext(event.Name) == suffix {
+				act()
+				close(acted)
+				return
+			}
+		}
+	}()
+	return acted
+}
