@@ -70,8 +70,8 @@ aggregate: {seen: collect(card.number), newest: last(card), total: sum(card.numb
 `, fmt.Sprintf(`[{name: events, redact: [card.number], time: {outOfOrderness: 0s, idle: "off"}}]
 sinks: [{name: all, url: %q, kinds: [match, timeout, late, invalid]}]`, hook.url))
 	start := time.Now().Add(-time.Hour)
-	card := func(minute time.Duration, number string) string {
-		return fmt.Sprintf(`{"ts":%d,"card":{"number":%q,"brand":"visa"}}`, start.Add(minute*time.Minute).UnixMilli(), number)
+	card := func(minute int, number string) string {
+		return fmt.Sprintf(`{"ts":%d,"card":{"number":%q,"brand":"visa"}}`, start.Add(time.Duration(minute)*time.Minute).UnixMilli(), number)
 	}
 	natstest.Publish(t, natstest.Connect(t, s.natsURL), "events.pay",
 		card(0, secret), card(0, "5500"), card(0, secret), card(5, "5501"), card(1, secret),
@@ -132,8 +132,8 @@ pattern:
 within: 1h
 `, `[{name: shop, subjects: [orders.>, payments.>], time: {outOfOrderness: 0s, idle: 1h}}]`)
 	start := time.Now().Add(-time.Hour)
-	at := func(user string, minute time.Duration) string {
-		return userEvent(user, "", start.Add(minute*time.Minute))
+	at := func(user string, minute int) string {
+		return userEvent(user, "", start.Add(time.Duration(minute)*time.Minute))
 	}
 	natstest.Publish(t, js, "orders.eu", at("before the start", 0))
 	s := startServe(t, dir, "--config", "cepd.yaml", "--nats", server.URL)
