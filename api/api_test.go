@@ -23,6 +23,7 @@ type recorder struct {
 type (
 	unreached struct {
 		ruleMethods
+		Analysis
 		Checkpoints
 	}
 	unreachedLists struct{ listMethods }
@@ -47,7 +48,7 @@ func (r *recorder) Page(_ context.Context, query RecordQuery) (RecordPage, error
 
 func (r *recorder) service() Service {
 	return Service{Monitor: r, Events: r, Records: r, Rules: unreached{}, Lists: unreachedLists{},
-		Metrics: http.NotFoundHandler(), Checkpoints: unreached{}, RuleFileBytes: 100, ListBytes: 200}
+		Metrics: http.NotFoundHandler(), Checkpoints: unreached{}, Analysis: unreached{}, RuleFileBytes: 100, ListBytes: 200}
 }
 
 func ask(r *recorder, access Access, route, body string, header ...string) *httptest.ResponseRecorder {

@@ -2,8 +2,8 @@ package api
 
 import "github.com/cepd/cepd/rules"
 
-// checkReply is the reply of POST /v1/check. Its status is 200 whatever is wrong with the text.
-type checkReply struct {
+// Check is the reply of POST /v1/check. Its status is 200 whatever is wrong with the text.
+type Check struct {
 	// OK says that there are no problems, and that every test passed.
 	OK       bool      `json:"ok"`
 	Problems []Problem `json:"problems"`

@@ -276,6 +276,92 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/RuleChange"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/rules/{id}/steps:
+    get:
+      operationId: getSteps
+      summary: The rule as data, with the attempts at each step
+      parameters:
+        - $ref: "#/components/parameters/ID"
+      responses:
+        "200":
+          description: Its pattern, or its window and aggregates.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Diagram"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rules/{id}/keys/{key}:
+    get:
+      operationId: getKey
+      summary: What a key is waiting for, and until when
+      parameters:
+        - $ref: "#/components/parameters/ID"
+        - {name: key, in: path, required: true, description: A segment for each part. The last may hold slashes., schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/LiveKey"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rules/{id}/keys:
+    get:
+      operationId: getKeyByQuery
+      summary: The same, for a key that a path cannot hold, or a rule without a key
+      parameters:
+        - $ref: "#/components/parameters/ID"
+        - $ref: "#/components/parameters/Key"
+      responses:
+        "200": {$ref: "#/components/responses/LiveKey"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/check:
+    post:
+      operationId: check
+      summary: Load a draft and run its tests. Nothing is stored.
+      parameters:
+        - $ref: "#/components/parameters/DraftID"
+      requestBody: {$ref: "#/components/requestBodies/Draft"}
+      responses:
+        "200":
+          description: The verdict, also on a draft that does not load.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Check"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/explain:
+    post:
+      operationId: explain
+      summary: What a rule does with each stored event of one key, and why
+      parameters:
+        - $ref: "#/components/parameters/DraftID"
+        - $ref: "#/components/parameters/Key"
+        - $ref: "#/components/parameters/Since"
+        - {name: until, in: query, description: The event time after which nothing is told., schema: {type: string, format: date-time}}
+        - {name: limit, in: query, description: How many of the latest moments are kept., schema: {type: integer, minimum: 1, maximum: 1000, default: 200}}
+      requestBody: {$ref: "#/components/requestBodies/Draft"}
+      responses:
+        "200":
+          description: The explanation.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Explanation"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/backtest:
+    post:
+      operationId: backtest
+      summary: What drafts would have reported on the stored events. Closing the connection cancels it.
+      parameters:
+        - $ref: "#/components/parameters/DraftID"
+        - $ref: "#/components/parameters/Since"
+        - {name: progress, in: query, description: "Asks for JSON Lines, as Accept: application/jsonl does.", schema: {type: boolean}}
+        - {name: records, in: query, description: Asks for JSON Lines with every record., schema: {type: boolean}}
+      requestBody: {$ref: "#/components/requestBodies/Draft"}
+      responses:
+        "200":
+          description: |
+            The result. As JSON Lines, each line is an object with one field: progress (read, total and matches) or record,
+            and in the last line result or error.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Backtest"}
+            application/jsonl:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Error"}
   /v1/reload:
     post:
       operationId: reload
@@ -389,6 +475,21 @@ components:
     DryRun: {name: dryRun, in: query, description: Gives the reply and changes nothing., schema: {type: boolean}}
     IfMatch: {name: If-Match, in: header, description: Fails with 412 unless it has one of these ETags., schema: {type: string}}
     IfNoneMatch: {name: If-None-Match, in: header, description: "ETags that it must not have. With *, a PUT only creates.", schema: {type: string}}
+    Since:
+      name: since
+      in: query
+      description: Where the history begins, by the time of storing. A duration back, a time in RFC 3339, or all.
+      schema: {type: string, default: 24h}
+    DraftID:
+      name: rule
+      in: query
+      description: Picks one rule of the body, and is the id of one that has none. Explain and backtest take the live rule if there is no body.
+      schema: {$ref: "#/components/schemas/Name"}
+    Key:
+      name: key
+      in: query
+      description: Once for each part of the rule's key.
+      schema: {type: array, items: {type: string}}
     OfRule: {name: rule, in: query, schema: {$ref: "#/components/schemas/Name"}}
     After: {name: after, in: query, description: The next of an earlier reply., schema: {$ref: "#/components/schemas/Cursor"}}
     Kind:
@@ -397,11 +498,29 @@ components:
       description: shadow picks all records of shadow rules, which no other kind does.
       schema: {type: string, enum: [match, timeout, resolved, overflow, shadow, late, invalid, stalled, gap]}
 
+  requestBodies:
+    Draft:
+      description: A rule file, or a part for each of several. Its lists stand in for the live ones of their names.
+      content:
+        application/yaml: {schema: {}}
+        application/json: {schema: {}}
+        multipart/form-data:
+          schema:
+            type: object
+            properties:
+              file: {type: array, items: {type: string, format: binary}}
+
   responses:
+    LiveKey:
+      description: What the rule holds for the key, which may be nothing.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/KeyState"}
     Error:
       description: |
         400 bad input; 401 no valid token; 403 a foreign Host or Origin; 404 no such rule or list; 409 a file owns it, a rule
-        uses the list, or a source would read its own records; 412 the ETag differs; 413 too large; 415 compressed; 503 NATS failed.
+        uses the list, or a source would read its own records; 412 the ETag differs; 413 too large; 415 compressed;
+        429 two backtests or explanations are running; 503 NATS failed.
       content:
         application/problem+json:
           schema:
@@ -640,3 +759,241 @@ components:
         whole: {type: boolean}
         durationSeconds: {type: number}
         pauseSeconds: {type: number}
+    Time: {type: string, format: date-time}
+    Texts: {type: array, items: {type: string}}
+    Records: {type: array, items: {$ref: "#/components/schemas/Record"}}
+    Check:
+      type: object
+      required: [ok, problems, warnings, rules, tests]
+      properties:
+        ok: {type: boolean, description: There are no problems and every test passed.}
+        problems: {$ref: "#/components/schemas/Problems"}
+        warnings: {$ref: "#/components/schemas/Problems"}
+        rules:
+          type: array
+          items:
+            type: object
+            required: [id, state]
+            properties:
+              id: {$ref: "#/components/schemas/Name"}
+              state: {type: string, enum: [new, kept, reset], description: What saving it would do to the live rule's state.}
+              reason: {type: string}
+        tests:
+          type: array
+          items:
+            type: object
+            required: [rule, name, line, passed, records]
+            properties:
+              rule: {$ref: "#/components/schemas/Name"}
+              name: {type: string}
+              file: {type: string}
+              line: {type: integer}
+              passed: {type: boolean}
+              differences: {$ref: "#/components/schemas/Texts"}
+              notes: {$ref: "#/components/schemas/Texts"}
+              records: {$ref: "#/components/schemas/Records"}
+    Diagram:
+      type: object
+      description: Durations are texts, as in a rule file.
+      required: [id, version, key]
+      properties:
+        id: {$ref: "#/components/schemas/Name"}
+        version: {type: integer}
+        filter: {type: string}
+        key: {$ref: "#/components/schemas/Texts"}
+        elements: {type: array, items: {$ref: "#/components/schemas/Element"}}
+        within: {type: string}
+        skip: {type: string}
+        skipStep: {type: string}
+        window: {type: object, description: With the keys of a rule file.}
+        aggregates:
+          type: array
+          items:
+            type: object
+            required: [name, expression]
+            properties:
+              name: {type: string}
+              expression: {type: string}
+        having: {type: string}
+        for: {type: string}
+        resolve: {type: string}
+        suppress: {type: string}
+    Element:
+      type: object
+      description: A step has a name, and a group has elements.
+      required: [link, min, max, reached, open]
+      properties:
+        link: {type: string, enum: [begin, next, followedBy, followedByAny, notNext, notFollowedBy]}
+        name: {type: string}
+        group: {type: array, items: {$ref: "#/components/schemas/Element"}}
+        where: {type: string}
+        min: {type: integer}
+        max: {type: integer, nullable: true}
+        optional: {type: boolean}
+        consecutive: {type: boolean}
+        allowCombinations: {type: boolean}
+        greedy: {type: boolean}
+        until: {type: string}
+        within: {type: string}
+        gap: {type: string}
+        reached: {type: integer, description: How often an attempt has come to the step.}
+        open: {type: integer, description: How many open attempts have their last event in it.}
+    KeyState:
+      type: object
+      required: [open, attempts, held]
+      properties:
+        open: {type: integer}
+        attempts:
+          type: array
+          description: The oldest 100.
+          items:
+            type: object
+            required: [start, events, waitingFor]
+            properties:
+              start: {$ref: "#/components/schemas/Time"}
+              events: {type: object, description: The last events that each step took.}
+              waitingFor:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    step: {type: string, description: Absent where it waits to become a match.}
+                    until: {$ref: "#/components/schemas/Time"}
+                    unless: {$ref: "#/components/schemas/Texts"}
+        held: {type: integer}
+        window:
+          type: object
+          required: [since, next]
+          properties:
+            since: {$ref: "#/components/schemas/Time"}
+            next: {$ref: "#/components/schemas/Time"}
+            holdsSince: {$ref: "#/components/schemas/Time"}
+        firing: {type: string, description: The id of the match whose alert has not ended.}
+        suppressedUntil: {$ref: "#/components/schemas/Time"}
+        watermark: {$ref: "#/components/schemas/Time"}
+        summary: {$ref: "#/components/schemas/Texts"}
+    History:
+      type: object
+      required: [source, messages, late, invalid, duplicates]
+      properties:
+        source: {type: string}
+        from: {$ref: "#/components/schemas/Time"}
+        to: {$ref: "#/components/schemas/Time"}
+        messages: {type: integer}
+        late: {type: integer}
+        invalid: {type: integer}
+        duplicates: {type: integer}
+    Explanation:
+      type: object
+      required: [rule, history, events, matches, timeouts, omitted, moments, truncated, notes]
+      properties:
+        rule: {$ref: "#/components/schemas/Name"}
+        history: {$ref: "#/components/schemas/History"}
+        events: {type: integer}
+        matches: {type: integer}
+        timeouts: {type: integer}
+        omitted: {type: integer, description: How many moments came before the first that is listed.}
+        moments:
+          type: array
+          items:
+            type: object
+            required: [what, time, effects, records]
+            properties:
+              what: {type: string, enum: [event, filtered, late, duplicate, deadline]}
+              time: {$ref: "#/components/schemas/Time"}
+              position: {type: integer}
+              event: {type: object}
+              effects: {type: array, items: {$ref: "#/components/schemas/Effect"}}
+              records: {$ref: "#/components/schemas/Records"}
+              truncated: {type: boolean}
+        truncated: {type: boolean}
+        open: {$ref: "#/components/schemas/KeyState"}
+        notes: {$ref: "#/components/schemas/Texts"}
+    Effect:
+      type: object
+      required: [what, text, count]
+      properties:
+        what:
+          type: string
+          enum: [filtered, late, duplicate, taken, passed, broken, negated, until, yielded, expired, ended, timeout, held, skipped,
+            refused, holds, pending, firing, suppressed]
+        text: {type: string}
+        count: {type: integer}
+        attempts:
+          type: array
+          description: The first few that it happened to.
+          items:
+            type: array
+            items:
+              type: object
+              required: [step, count, positions]
+              properties:
+                step: {type: string}
+                count: {type: integer}
+                positions: {type: array, items: {type: integer}}
+        step: {type: string}
+        why: {type: string}
+        start: {$ref: "#/components/schemas/Time"}
+        end: {$ref: "#/components/schemas/Time"}
+        values: {type: object, description: A tested window's aggregates.}
+    Backtest:
+      type: object
+      required: [sources, rules, notes]
+      properties:
+        sources: {type: array, items: {$ref: "#/components/schemas/History"}}
+        rules: {type: array, items: {$ref: "#/components/schemas/RuleBacktest"}}
+        notes: {$ref: "#/components/schemas/Texts"}
+    RuleBacktest:
+      type: object
+      required: [id, source, events, matches, timeouts, suppressed, resolved, timeline, bucketSeconds, topKeys, funnel, samples, notes]
+      properties:
+        id: {$ref: "#/components/schemas/Name"}
+        source: {type: string}
+        events: {type: integer}
+        matches: {type: integer}
+        timeouts: {type: integer}
+        suppressed: {type: integer}
+        resolved: {type: integer}
+        timeline:
+          type: array
+          items:
+            type: object
+            required: [start, matches, timeouts, live]
+            properties:
+              start: {$ref: "#/components/schemas/Time"}
+              matches: {type: integer}
+              timeouts: {type: integer}
+              live: {type: integer, description: The live rule's matches.}
+        bucketSeconds: {type: integer}
+        topKeys:
+          type: array
+          items:
+            type: object
+            required: [key, matches]
+            properties:
+              key: {oneOf: [{type: string}, {$ref: "#/components/schemas/Texts"}]}
+              matches: {type: integer}
+        funnel:
+          type: array
+          items:
+            type: object
+            required: [name, reached, open]
+            properties:
+              name: {type: string}
+              reached: {type: integer}
+              open: {type: integer}
+        samples: {$ref: "#/components/schemas/Records"}
+        live:
+          type: object
+          description: The comparison with the live rule of this id, if there is one.
+          required: [version, matches, kept, changed, gained, lost, gainedSamples, lostSamples]
+          properties:
+            version: {type: integer}
+            matches: {type: integer}
+            kept: {type: integer}
+            changed: {type: integer}
+            gained: {type: integer}
+            lost: {type: integer}
+            gainedSamples: {$ref: "#/components/schemas/Records"}
+            lostSamples: {$ref: "#/components/schemas/Records"}
+        notes: {$ref: "#/components/schemas/Texts"}

@@ -92,6 +92,9 @@ func (h handlers) route(router chi.Router) {
 	if h.Lists != nil {
 		h.routeLists(router)
 	}
+	if h.Analysis != nil {
+		h.routeAnalysis(router)
+	}
 	if h.Checkpoints != nil {
 		router.With(parameters()).Post("/v1/checkpoints", answer(h.postCheckpoint))
 		router.With(parameters()).Post("/v1/savepoints", answer(h.postSavepoint))
@@ -110,6 +113,11 @@ func methodNotAllowed(routes chi.Routes) http.HandlerFunc {
 
 // parameters refuses any other query parameter, and repeats: a misspelt filter must not pass for none.
 func parameters(known ...string) func(http.Handler) http.Handler {
+	return repeatableParameters("", known)
+}
+
+// repeatableParameters is parameters, of which one may be repeated.
+func repeatableParameters(repeatable string, known []string) func(http.Handler) http.Handler {
 	return guard(func(_ http.ResponseWriter, r *http.Request) error {
 		query, err := url.ParseQuery(r.URL.RawQuery)
 		if err != nil {
@@ -119,7 +127,7 @@ func parameters(known ...string) func(http.Handler) http.Handler {
 			if !slices.Contains(known, name) {
 				return badRequest("unknown parameter %q; this route takes %s", name, cmp.Or(strings.Join(known, ", "), "none"))
 			}
-			if len(query[name]) > 1 {
+			if len(query[name]) > 1 && name != repeatable {
 				return badRequest("give the parameter %q once", name)
 			}
 		}

@@ -16,6 +16,7 @@ type Service struct {
 	Rules       Rules
 	Lists       Lists
 	Checkpoints Checkpoints
+	Analysis    Analysis
 	// Metrics answers GET /metrics.
 	Metrics http.Handler
 	// RuleFileBytes and ListBytes bound the bodies of those uploads. Zero means 32 MiB.

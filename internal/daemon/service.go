@@ -33,7 +33,7 @@ func (d *Daemon) service(c config.Config) api.Service {
 	}
 	return api.Service{
 		Monitor: s, Events: s, Checkpoints: s, Records: recordReader{d.records}, Rules: editor{d.catalog}, Lists: editor{d.catalog},
-		Metrics: metrics.Handler(s.Status), RuleFileBytes: c.Limits.Rules.FileBytes, ListBytes: c.Limits.ListBytes,
+		Analysis: d.analyst(c), Metrics: metrics.Handler(s.Status), RuleFileBytes: c.Limits.Rules.FileBytes, ListBytes: c.Limits.ListBytes,
 	}
 }
 

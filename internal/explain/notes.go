@@ -90,3 +90,15 @@ func CheckKey(rule engine.Rule, key []string) error {
 	}
 	return nil
 }
+
+// KeySummary says in words what a live rule holds for a key.
+func KeySummary(rule engine.Rule, state engine.KeyState) []string {
+	lines := openLines(state)
+	switch {
+	case rule.Paused:
+		return append(lines, "the rule is paused, and so waits for nothing")
+	case len(lines) == 0:
+		return []string{"the rule holds nothing for this key: it has had no event that is still of use"}
+	}
+	return lines
+}

@@ -1,0 +1,203 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/units"
+)
+
+const (
+	defaultSince   = 24 * time.Hour
+	defaultMoments = 200
+	maxMoments     = 1000
+)
+
+// Analysis looks into rules, live or drafts. It changes nothing and publishes nothing.
+type Analysis interface {
+	// Check loads a draft and runs its tests. What is wrong with the draft is no error.
+	Check(ctx context.Context, draft Draft) (Check, error)
+	Explain(ctx context.Context, query ExplainQuery) (Explanation, error)
+	Backtest(ctx context.Context, query BacktestQuery) (Backtest, error)
+	// Key returns what a live rule holds for a key. keyOf is told how many parts the rule's key has.
+	Key(id string, keyOf func(parts int) []string) (LiveKey, error)
+	// Steps returns a live rule, and the figures of its steps.
+	Steps(id string) (engine.Rule, []engine.StepStatus, error)
+}
+
+// Draft is the rules that a request asks about.
+type Draft struct {
+	// Files is empty where the live rule of the ID is meant.
+	Files []File
+	// ID, if set, picks one of the files' rules, and is the id of one that has none.
+	ID string
+}
+
+// ExplainQuery asks what a rule did with one key.
+type ExplainQuery struct {
+	Draft
+	// Key has a text for each part of the rule's key.
+	Key []string
+	// Since is a time of storing, and Until an event time. Zero means no bound.
+	Since, Until time.Time
+	// Limit is how many moments are kept: the latest.
+	Limit int
+}
+
+// BacktestQuery asks what some rules would have reported.
+type BacktestQuery struct {
+	Draft
+	// Since is a time of storing. Zero means the stream's start.
+	Since time.Time
+	// Progress and Record may be nil. An error of theirs ends the backtest.
+	Progress func(Progress) error
+	Record   func(json.RawMessage) error
+}
+
+// LiveKey is the reply of GET /v1/rules/{id}/keys/{key}.
+type LiveKey struct {
+	engine.KeyState
+	// Watermark is the event time up to which this is known.
+	Watermark time.Time `json:"watermark,omitzero"`
+	// Summary says it in words, or that the rule holds nothing for the key.
+	Summary []string `json:"summary"`
+}
+
+func (h handlers) routeAnalysis(router chi.Router) {
+	router.With(parameters("rule")).Post("/v1/check", answer(h.check))
+	router.With(parametersWithKey("rule", "since", "until", "limit")).Post("/v1/explain", answer(h.explain))
+	router.With(parameters("rule", "since", "progress", "records")).Post("/v1/backtest", answer(h.backtest))
+	router.With(parameters()).Get("/v1/rules/{id}/steps", answer(h.getSteps))
+	router.With(parameters()).Get("/v1/rules/{id}/keys/*", answer(h.getKeyInPath))
+	router.With(parametersWithKey()).Get("/v1/rules/{id}/keys", answer(h.getKeyInQuery))
+}
+
+// parametersWithKey also allows the parameter key, as often as a key has parts.
+func parametersWithKey(known ...string) func(http.Handler) http.Handler {
+	return repeatableParameters("key", append(known, "key"))
+}
+
+func (h handlers) readDraft(w http.ResponseWriter, r *http.Request) (draft Draft, err error) {
+	if draft.ID = r.URL.Query().Get("rule"); draft.ID != "" && !ruleID.MatchString(draft.ID) {
+		return draft, badRequest("rule must be a rule's id: up to 64 letters, digits, _ and -")
+	}
+	draft.Files, err = readFiles(w, r, h.RuleFileBytes)
+	draft.Files = slices.DeleteFunc(draft.Files, func(f File) bool { return len(f.Data) == 0 })
+	return draft, err
+}
+
+func (h handlers) check(w http.ResponseWriter, r *http.Request) error {
+	draft, err := h.readDraft(w, r)
+	if err != nil {
+		return err
+	}
+	check, err := h.Analysis.Check(r.Context(), draft)
+	if err != nil {
+		return err
+	}
+	check.Problems, check.Warnings = orEmpty(check.Problems), orEmpty(check.Warnings)
+	check.Rules, check.Tests = orEmpty(check.Rules), orEmpty(check.Tests)
+	return writeJSON(w, check)
+}
+
+func (h handlers) explain(w http.ResponseWriter, r *http.Request) error {
+	query, err := readExplainQuery(r.URL.Query())
+	if err != nil {
+		return err
+	}
+	if query.Draft, err = h.readDraft(w, r); err != nil {
+		return err
+	}
+	run := h.beginRun(w, r)
+	explanation, err := h.Analysis.Explain(run.ctx, query)
+	if err = run.end(err); err != nil {
+		return err
+	}
+	return writeJSON(w, explanation)
+}
+
+func readExplainQuery(values url.Values) (query ExplainQuery, err error) {
+	query = ExplainQuery{Key: values["key"], Limit: defaultMoments}
+	if query.Since, err = readSince(values); err != nil {
+		return query, err
+	}
+	if until := values.Get("until"); until != "" {
+		if query.Until, err = readTime(until); err != nil {
+			return query, badRequest("until must be a time such as 2026-01-31T09:30:00Z")
+		}
+	}
+	if limit := values.Get("limit"); limit != "" {
+		if query.Limit, err = strconv.Atoi(limit); err != nil || query.Limit < 1 || query.Limit > maxMoments {
+			return query, badRequest("limit must be a whole number from 1 to %d", maxMoments)
+		}
+	}
+	return query, nil
+}
+
+func readSince(values url.Values) (time.Time, error) {
+	switch text := values.Get("since"); text {
+	case "":
+		return time.Now().Add(-defaultSince), nil
+	case "all":
+		return time.Time{}, nil
+	default:
+		if back, err := units.Duration(text); err == nil {
+			return time.Now().Add(-back), nil
+		}
+		if since, err := readTime(text); err == nil && since.Year() < lastYear {
+			return since, nil
+		}
+		return time.Time{}, badRequest("since must be a duration such as 24h, a time such as 2026-01-31T09:30:00Z, or all")
+	}
+}
+
+// lastYear is about where nanoseconds since 1970 outgrow 64 bits.
+const lastYear = 2262
+
+// readTime puts back the + of a zone, which a query turns into a space.
+func readTime(text string) (time.Time, error) {
+	return time.Parse(time.RFC3339Nano, strings.ReplaceAll(text, " ", "+"))
+}
+
+func (h handlers) getSteps(w http.ResponseWriter, r *http.Request) error {
+	rule, steps, err := h.Analysis.Steps(chi.URLParam(r, "id"))
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, diagramOf(rule, steps))
+}
+
+func (h handlers) getKeyInQuery(w http.ResponseWriter, r *http.Request) error {
+	return h.getKey(w, r, func(int) []string { return r.URL.Query()["key"] })
+}
+
+// getKeyInPath takes a segment for each part of the key, and all that are left for the last.
+func (h handlers) getKeyInPath(w http.ResponseWriter, r *http.Request) error {
+	// chi's parameter is unescaped for some paths and not for others.
+	const segmentsBefore = 5
+	escaped := strings.SplitN(r.URL.EscapedPath(), "/", segmentsBefore+1)[segmentsBefore]
+	return h.getKey(w, r, func(parts int) []string {
+		key := strings.SplitN(escaped, "/", max(parts, 1))
+		for i := range key {
+			key[i], _ = url.PathUnescape(key[i]) // EscapedPath is well formed
+		}
+		return key
+	})
+}
+
+func (h handlers) getKey(w http.ResponseWriter, r *http.Request, keyOf func(parts int) []string) error {
+	key, err := h.Analysis.Key(chi.URLParam(r, "id"), keyOf)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, key)
+}

@@ -1,0 +1,99 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+)
+
+const jsonLines = "application/jsonl"
+
+func (h handlers) backtest(w http.ResponseWriter, r *http.Request) (err error) {
+	var query BacktestQuery
+	if query.Since, err = readSince(r.URL.Query()); err != nil {
+		return err
+	}
+	records, err := readSwitch(r, "records")
+	if err != nil {
+		return err
+	}
+	progress, err := readSwitch(r, "progress")
+	if err != nil {
+		return err
+	}
+	if query.Draft, err = h.readDraft(w, r); err != nil {
+		return err
+	}
+	run := h.beginRun(w, r)
+	if accept := r.Header.Get("Accept"); records || progress || strings.Contains(accept, jsonLines) || strings.Contains(accept, "application/x-ndjson") {
+		query.Progress = func(p Progress) error { return run.writeLine(BacktestLine{Progress: &p}) }
+	}
+	if records {
+		query.Record = func(record json.RawMessage) error { return run.writeLine(BacktestLine{Record: record}) }
+	}
+	result, err := h.Analysis.Backtest(run.ctx, query)
+	last := BacktestLine{Result: &result}
+	switch err = run.end(err); {
+	case run.lines == nil && err != nil:
+		return err
+	case run.lines == nil:
+		return writeJSON(w, result)
+	case err != nil:
+		last = BacktestLine{Error: err.Error()}
+	}
+	_ = run.writeLine(last) // the client has gone, and there is nobody to tell
+	return nil
+}
+
+// longRun is a request that may take any time. It ends when its client goes or stops reading, or the server stops.
+type longRun struct {
+	ctx     context.Context
+	release func()
+	w       http.ResponseWriter
+	// lines is nil until one has been written.
+	lines *json.Encoder
+}
+
+var errStopping = errors.New("cepd is stopping")
+
+func (h handlers) beginRun(w http.ResponseWriter, r *http.Request) *longRun {
+	ctx, cancel := context.WithCancelCause(r.Context())
+	forget := context.AfterFunc(h.stopping, func() { cancel(errStopping) })
+	run := &longRun{ctx: ctx, w: w, release: func() { forget(); cancel(nil) }}
+	run.writeBy(time.Time{})
+	return run
+}
+
+// writeBy sets the deadline for writing. One that has passed cannot be moved, so there is none between writes.
+func (run *longRun) writeBy(deadline time.Time) {
+	_ = http.NewResponseController(run.w).SetWriteDeadline(deadline) // without deadlines there is none to move
+}
+
+// end leaves time for the reply, and returns the run's error with its cause.
+func (run *longRun) end(err error) error {
+	if err != nil && run.ctx.Err() != nil {
+		err = context.Cause(run.ctx)
+	}
+	run.release()
+	run.writeBy(time.Now().Add(frameTimeout))
+	return err
+}
+
+// writeLine sends records only as its buffer fills, or with the next line of progress.
+func (run *longRun) writeLine(line BacktestLine) error {
+	if run.lines == nil {
+		run.w.Header().Set("Content-Type", jsonLines)
+		run.w.Header().Set("X-Accel-Buffering", "no") // for proxies
+		run.lines = json.NewEncoder(run.w)
+		run.lines.SetEscapeHTML(false) // events appear as they came in
+	}
+	run.writeBy(time.Now().Add(frameTimeout))
+	defer run.writeBy(time.Time{})
+	if err := run.lines.Encode(line); err != nil || line.Record != nil {
+		return err
+	}
+	return http.NewResponseController(run.w).Flush()
+}

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime/multipart"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+
+	"github.com/cepd/cepd/api"
+	"github.com/cepd/cepd/internal/backtest"
+	"github.com/cepd/cepd/internal/client"
+	"github.com/cepd/cepd/internal/replay"
+	"github.com/cepd/cepd/internal/rulefiles"
+	"github.com/cepd/cepd/internal/units"
+)
+
+type backtestFlags struct {
+	since, rule   string
+	records, json bool
+}
+
+func newBacktestCommand() *cobra.Command {
+	var f backtestFlags
+	cmd := &cobra.Command{
+		Use:   "backtest PATH...",
+		Short: "Say what draft rules would have reported on a running service's history",
+		Long: "Backtest has a service run rule files, or folders of them, over the events in its stream, apart from its live rules.\n" +
+			"Nothing is stored or published. Each draft is compared with the live rule of its id. Ctrl-C cancels the run.",
+		Example: "  cepd backtest --since 24h rules/card-testing.yaml\n  cepd backtest --since all --records rules/ > records.jsonl",
+		Args:    cobra.MinimumNArgs(1),
+		RunE:    f.backtest,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.since, "since", "24h", "`WHEN` the history begins: a duration back, a time in RFC 3339, or all")
+	flags.StringVar(&f.rule, "rule", "", "`ID` of the one rule to run (default: all)")
+	flags.BoolVar(&f.records, "records", false, "write every record to standard output, and the result to standard error")
+	flags.BoolVar(&f.json, "json", false, "write the result as JSON")
+	addClientFlags(cmd)
+	return cmd
+}
+
+func (f *backtestFlags) backtest(cmd *cobra.Command, paths []string) error {
+	_, notDuration := units.Duration(f.since)
+	if _, notTime := time.Parse(time.RFC3339Nano, f.since); notDuration != nil && notTime != nil && f.since != "all" {
+		return usageErrorf("--since: write a duration such as 24h, a time such as 2026-01-31T09:30:00Z, or all")
+	}
+	service, err := newClient(cmd)
+	if err != nil {
+		return err
+	}
+	request, err := f.request(paths)
+	if err != nil {
+		return err
+	}
+	body, err := service.Do(cmd.Context(), request)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	result, err := followBacktest(cmd, body, !f.records || !isTerminal(cmd.OutOrStdout()))
+	if cmd.Context().Err() != nil {
+		return errors.New("the backtest was cancelled")
+	} else if err != nil {
+		return err
+	}
+	out := cmd.OutOrStdout()
+	if f.records {
+		out = cmd.ErrOrStderr()
+	}
+	if f.json {
+		return printIndented(out, result)
+	}
+	return backtest.WriteText(out, result)
+}
+
+// request leaves the reading of the files to the service, since only it knows its sources and lists.
+func (f *backtestFlags) request(paths []string) (client.Request, error) {
+	files, err := rulefiles.Find(paths)
+	if err != nil {
+		return client.Request{}, err
+	}
+	var body bytes.Buffer
+	parts, size := multipart.NewWriter(&body), 0
+	for _, file := range files {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			return client.Request{}, err
+		}
+		part, _ := parts.CreateFormFile("file", file) // a buffer takes every write
+		_, _ = part.Write(data)
+		size += len(data)
+	}
+	if size == 0 { // the service would take that to mean its live rule
+		return client.Request{}, fmt.Errorf("found no rule in %q", paths)
+	}
+	query := url.Values{"since": {f.since}, "rule": {f.rule}, "progress": {"true"}, "records": {strconv.FormatBool(f.records)}}
+	return client.Request{Method: http.MethodPost, Path: "/v1/backtest", Query: query, ContentType: parts.FormDataContentType(), Body: &body}, parts.Close()
+}
+
+// followBacktest writes the records as they come, and draws a bar if it may and there is a terminal.
+func followBacktest(cmd *cobra.Command, body io.Reader, mayDraw bool) (result api.Backtest, err error) {
+	bar := progressbar.NewOptions64(1, progressbar.OptionSetWriter(cmd.ErrOrStderr()), progressbar.OptionShowCount(),
+		progressbar.OptionSetWidth(20), progressbar.OptionSetVisibility(mayDraw && isTerminal(cmd.ErrOrStderr())))
+	records := bufio.NewWriter(cmd.OutOrStdout())
+	defer func() {
+		_ = bar.Clear() // errors in drawing are no reason to fail
+		err = cmp.Or(err, records.Flush())
+	}()
+	for lines := json.NewDecoder(body); ; {
+		var line api.BacktestLine
+		switch err := lines.Decode(&line); {
+		case err != nil:
+			return result, fmt.Errorf("the reply ended before the result: %w", err)
+		case line.Error != "":
+			return result, errors.New(replay.Printable(line.Error))
+		case line.Result != nil:
+			return *line.Result, nil
+		case line.Progress != nil && line.Progress.Total > 0:
+			bar.ChangeMax64(int64(line.Progress.Total))
+			bar.Describe(fmt.Sprintf("matches: %d", line.Progress.Matches))
+			_ = bar.Set64(int64(line.Progress.Read))
+		case line.Record != nil:
+			if _, err := records.Write(append(line.Record, '\n')); err != nil {
+				return result, fmt.Errorf("write records: %w", err)
+			}
+		}
+	}
+}

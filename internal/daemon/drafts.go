@@ -1,0 +1,94 @@
+package daemon
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing/fstest"
+
+	"github.com/cepd/cepd/api"
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/catalog"
+	"github.com/cepd/cepd/rules"
+)
+
+// liveRule returns a stored rule, paused or not, if it loads.
+func liveRule(state *catalog.State, id string) (engine.Rule, error) {
+	rule, err := state.Rule(id)
+	if err != nil {
+		return engine.Rule{}, refusalOf(err)
+	}
+	if rule.Problems != nil {
+		return engine.Rule{}, api.Refusal{
+			Status: http.StatusConflict, Detail: "rule " + id + " does not load under this configuration", Problems: problemsOf(rule.Problems),
+		}
+	}
+	return rule.Meaning(), nil
+}
+
+// drafts returns the rules that a request asks about, which are at least one, and the lists that came with them.
+func (a *analyst) drafts(state *catalog.State, d api.Draft) ([]engine.Rule, []*engine.List, error) {
+	if len(d.Files) == 0 && d.ID == "" {
+		return nil, nil, badRequest(errors.New("send a rule as the body, or name a live one with ?rule=ID"))
+	}
+	if len(d.Files) == 0 {
+		rule, err := liveRule(state, d.ID)
+		rule.Paused = false
+		return []engine.Rule{rule}, nil, err
+	}
+	set, _, problems := a.load(state, d)
+	if problems != nil {
+		return nil, nil, api.Refusal{Status: http.StatusBadRequest, Detail: "the rules do not load", Problems: problemsOf(problems)}
+	}
+	return each(set.Rules, func(d rules.Definition) engine.Rule { return d.Rule }),
+		each(set.Lists, func(d rules.ListDefinition) *engine.List { return d.List }), nil
+}
+
+// load reads a draft's files against the service's sources and lists, and returns the options that say so.
+func (a *analyst) load(state *catalog.State, d api.Draft) (rules.Set, rules.Options, rules.Problems) {
+	options := a.config.RuleOptions()
+	options.DefaultID, options.Lists = d.ID, each(state.Lists(), func(l *catalog.List) *engine.List { return l.Values })
+	set, problems := loadTogether(d.Files, options)
+	if problems != nil {
+		return set, options, problems
+	}
+	problem := rules.Problem{Line: 1, Column: 1, Message: "the body holds no rule"}
+	if d.ID != "" && len(set.Rules) > 0 {
+		problem = rules.Problem{File: set.Rules[0].File, Line: set.Rules[0].Line, Column: 1, Message: fmt.Sprintf("no rule here has the id %q", d.ID)}
+		set.Rules = slices.DeleteFunc(set.Rules, func(definition rules.Definition) bool { return definition.Rule.ID != d.ID })
+	}
+	if len(set.Rules) == 0 {
+		return set, options, rules.Problems{problem}
+	}
+	return set, options, nil
+}
+
+// loadTogether reads files as one folder, so that each can use the lists of the others. There they have numbers for names.
+func loadTogether(files []api.File, options rules.Options) (set rules.Set, problems rules.Problems) {
+	folder, names := fstest.MapFS{}, []string{}
+	for i, file := range files {
+		numbered := fmt.Sprintf("draft-%09d.yaml", i)
+		folder[numbered], names = &fstest.MapFile{Data: file.Data}, append(names, numbered, file.Name)
+	}
+	var err error
+	if len(files) == 1 {
+		set, err = rules.Parse(files[0].Name, files[0].Data, options)
+	} else if len(files) > 1 {
+		set, err = rules.LoadFS(folder, options)
+	}
+	problems, _ = errors.AsType[rules.Problems](err) // it has no other error
+	rename := strings.NewReplacer(names...).Replace
+	renameIn := func(problems []rules.Problem) {
+		for i, p := range problems {
+			problems[i].File, problems[i].Message = rename(p.File), rename(p.Message)
+		}
+	}
+	renameIn(problems)
+	for i, definition := range set.Rules {
+		set.Rules[i].File = rename(definition.File)
+		renameIn(definition.Warnings)
+	}
+	return set, problems
+}
