@@ -46,7 +46,7 @@ func (p *reporter) match(o *output) {
 	}
 	r.counts.matches++
 	if r.firesOnce() {
-		r.firing.put(nil, o.key, note{since: o.time, match: idOf(o.json), shadow: o.shadow})
+		r.firing.put(nil, o.key, note{since: o.time, match: idOf(o.json), labels: r.heading.labels, shadow: o.shadow})
 		p.engine.budget.Growth += noteSize(o.key)
 	}
 }
@@ -91,7 +91,7 @@ func (p *reporter) endAlert(o *output, firing *noteEntry) {
 	p.identity = wire.AppendText(p.identity, alert.match)
 	p.time("time", o.time)
 	p.text("match", alert.match)
-	o.kind, o.shadow, o.json = Resolved, alert.shadow, p.endRule(r, alert.shadow)
+	o.kind, o.shadow, o.json = Resolved, alert.shadow, p.endWith(alert.labels, alert.shadow)
 }
 
 // endAlerts resolves every key of a rule that can no longer tell when they end.

@@ -135,7 +135,7 @@ func (e *Engine) updateWindows(cause int, a *arrival, frontier int64) {
 	}
 }
 
-func (e *Engine) assign(group int32, t task) {
+func (e *Engine) assign(group int16, t task) {
 	w := e.owners[group]
 	w.tasks = append(w.tasks, t)
 }

@@ -18,15 +18,22 @@ type route struct {
 	class *class
 	key   string
 	hash  keyed.Hash
-	group int32
+	// starter is the one of class.starters that the event may begin an attempt of, or noStarter or severalStarters.
+	starter int32
+	group   int16
 }
+
+const (
+	noStarter       = -1
+	severalStarters = -2
+)
 
 // ticket is an arrival, and what the buffer must know of it. An arrival was written by another core, or long ago,
 // and reading it there would stall the one goroutine that all events pass through.
 type ticket struct {
 	*arrival
 	size  uint32 // logical bytes
-	group int32  // that of its one route, or notOneRoute
+	group int16  // that of its one route, or notOneRoute
 }
 
 const (

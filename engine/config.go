@@ -62,7 +62,8 @@ const (
 // Time says how events get their time and how long they wait for each other.
 type Time struct {
 	Mode TimeMode
-	// Field is a field or an expression. Empty means the first of timestamp, ts, time and @timestamp that the event has.
+	// Field is a field or an expression. Empty means the first of timestamp, ts, time and @timestamp that the event has,
+	// or else its header ce-time.
 	Field string
 	// Unit is s, ms, us or ns, for times that are numbers. Empty tells it by the number's size.
 	Unit string

@@ -151,7 +151,7 @@ func (h *host) endMatch(env *cond.Env, last *event.Event) {
 	if r.Resolve != "" {
 		h.json = append(h.json, `,"firing":true`...)
 	}
-	o := output{kind: Match, json: h.endRule(r, r.Shadow), suppressBy: h.key, suppressible: r.Suppress.For > 0}
+	o := output{kind: Match, json: h.endRule(r), suppressBy: h.key, suppressible: r.Suppress.For > 0}
 	if len(r.suppressBy) > 0 {
 		var err error
 		o.suppressBy, o.suppressible, err = keyOf(r.suppressBy, env)
@@ -170,7 +170,7 @@ func (h *host) Timeout(of *attempt, deadline int64, waitingFor []int) {
 	}
 	h.beginAttempt(Timeout, r, h.key, of, deadline)
 	h.waitingFor(r, waitingFor)
-	h.add(output{kind: Timeout, json: h.endRule(r, r.Shadow)})
+	h.add(output{kind: Timeout, json: h.endRule(r)})
 }
 
 func (h *host) add(o output) {

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"encoding/json"
+
 	"github.com/cepd/cepd/internal/keyed"
 	"github.com/cepd/cepd/internal/wire"
 )
@@ -20,9 +22,10 @@ type note struct {
 	since int64
 	// count is what has been dropped or held back since then.
 	count uint64
-	// match is the id of the alert that is firing, and shadow says that it was a trial.
-	match  string
-	shadow bool
+	// match is the id of the alert that is firing. Its end has its labels, and is a trial if it was, so that
+	// it reaches the same sinks.
+	match, labels string
+	shadow        bool
 	// evicted says that the state budget dropped some of count.
 	evicted bool
 }
@@ -67,12 +70,14 @@ func noteSize(key string) int64 { return entryBytes + int64(len(key)+len(noID)) 
 
 func (n *note) append(dst []byte) []byte {
 	dst = wire.AppendText(wire.AppendUint(wire.AppendInt(dst, n.since), n.count), n.match)
+	dst = wire.AppendText(dst, n.labels)
 	return wire.AppendBool(wire.AppendBool(dst, n.shadow), n.evicted)
 }
 
 func decodeNote(data []byte) (note, error) {
 	r := wire.NewReader(data)
-	n := note{since: r.Int(), count: r.Uint(), match: r.Text(), shadow: r.Bool(), evicted: r.Bool()}
+	n := note{since: r.Int(), count: r.Uint(), match: r.Text(), labels: r.Text(), shadow: r.Bool(), evicted: r.Bool()}
+	r.Require(n.labels == "" || json.Valid([]byte(`{"":0`+n.labels+"}")))
 	return n, r.Err()
 }
 

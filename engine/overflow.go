@@ -42,7 +42,7 @@ func (p *reporter) writeOverflow(o *output, n note) {
 	p.identify(uint64(o.time))
 	p.identify(o.position)
 	p.dropped(o.time, n)
-	o.kind, o.shadow, o.json = Overflow, o.rule.Shadow, p.endRule(o.rule, o.rule.Shadow)
+	o.kind, o.shadow, o.json = Overflow, o.rule.Shadow, p.endRule(o.rule)
 }
 
 func (p *reporter) dropped(time int64, n note) {

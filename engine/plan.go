@@ -54,9 +54,9 @@ type class struct {
 	resolvers []*rule
 	resolves  *cond.Index
 
-	// An event that meets none of useGuards can neither begin nor change an attempt, unless usesAll is set.
+	// An event that meets none of useGuards can change no open attempt or alert, unless usesAll is set.
 	useGuards []*cond.Expr
-	uses      *cond.Index
+	uses      *cond.Sieve
 	usesAll   bool
 }
 
@@ -146,12 +146,12 @@ func (c *class) add(r *rule) {
 	if r.program.StartsOnAnyEvent() {
 		c.starters, c.startGuards = append(c.starters, r), append(c.startGuards, nil)
 	}
-	c.usesAll = c.usesAll || r.program.StartsOnAnyEvent() || r.program.AdvancesOnAnyEvent()
+	c.usesAll = c.usesAll || r.program.AdvancesOnAnyEvent()
 	for _, condition := range r.conditions {
 		if condition.starts {
 			c.starters, c.startGuards = append(c.starters, r), append(c.startGuards, condition.guard)
 		}
-		if condition.starts || condition.advances {
+		if condition.advances {
 			c.useGuards = append(c.useGuards, condition.guard)
 			c.usesAll = c.usesAll || condition.guard == nil
 		}
@@ -165,10 +165,7 @@ func (c *class) index(sifts bool) {
 		resolves[i] = r.resolve
 	}
 	c.resolves = cond.NewIndex(resolves)
-	if c.usesAll = c.usesAll || !sifts; c.usesAll {
-		return
+	if c.usesAll = c.usesAll || !sifts; !c.usesAll {
+		c.uses = cond.NewSieve(c.useGuards)
 	}
-	slices.SortFunc(c.useGuards, func(a, b *cond.Expr) int { return a.ID() - b.ID() })
-	c.useGuards = slices.Compact(c.useGuards)
-	c.uses = cond.NewIndex(c.useGuards)
 }

@@ -135,7 +135,11 @@ func (p *preparer) scan(m *Message, stamp int64) error {
 	case len(m.Data) > p.limits.EventBytes:
 		return fmt.Errorf("too large: %d bytes, over the limit of %d; raise --max-event-bytes", len(m.Data), p.limits.EventBytes)
 	}
-	scanned, err := p.scanner.Scan(m.Data)
+	data := m.Data
+	if len(data) == 0 && cloudEventHeader(m, "specversion") != "" {
+		data = []byte("{}") // a CloudEvent need have no data
+	}
+	scanned, err := p.scanner.Scan(data)
 	if err != nil {
 		return err
 	}
@@ -144,7 +148,7 @@ func (p *preparer) scan(m *Message, stamp int64) error {
 		scanned.Envelope = p.envelope(m)
 	}
 	p.env.Event = scanned
-	if scanned.Time, err = p.timing.timeOf(&p.env, stamp); err == nil && p.partitionBy != nil {
+	if scanned.Time, err = p.timing.timeOf(&p.env, m, stamp); err == nil && p.partitionBy != nil {
 		err = p.partition.checkToken(p.partitionBy, &p.env, m.Subject)
 	}
 	return err
@@ -189,8 +193,10 @@ func (p *preparer) route() {
 			t.fail(err, p.env.Event.Clone())
 		case !ok:
 			t.nilKeys++
-		case c.usesAll || p.mayUse(c):
-			p.routes = append(p.routes, route{class: c, key: key})
+		default:
+			if starter := p.starterOf(c); starter != noStarter || c.usesAll || !c.uses.Stops(&p.env) {
+				p.routes = append(p.routes, route{class: c, key: key, starter: starter})
+			}
 		}
 	}
 }
@@ -212,21 +218,23 @@ func (p *preparer) tallyOf(at int32) *tally {
 	return t
 }
 
-// mostUseGuards is how many conditions are worth testing to save buffering an event.
-const mostUseGuards = 8
-
-func (p *preparer) mayUse(c *class) bool {
-	p.guardsAt = c.uses.AppendCandidates(p.guardsAt[:0], p.env.Event)
-	if len(p.guardsAt) > mostUseGuards {
-		return true
-	}
+// starterOf returns which of a class's starters the event may begin an attempt of.
+func (p *preparer) starterOf(c *class) int32 {
+	starter := int32(noStarter)
+	p.guardsAt = c.starts.AppendCandidates(p.guardsAt[:0], p.env.Event)
 	for _, at := range p.guardsAt {
-		// An error must reach the rule, to be counted there.
-		if meets, err := c.useGuards[at].Test(&p.env); meets || err != nil {
-			return true
+		if guard := c.startGuards[at]; guard != nil {
+			// An error must reach the rule, to be counted there.
+			if meets, err := guard.Test(&p.env); !meets && err == nil {
+				continue
+			}
 		}
+		if starter != noStarter {
+			return severalStarters
+		}
+		starter = at
 	}
-	return false
+	return starter
 }
 
 // address gives an arrival the routes in p.routes.
@@ -238,7 +246,7 @@ func (p *preparer) address(a *arrival) ticket {
 		if len(r.class.key) == 1 {
 			r.key, _, _ = keyOf(r.class.key, &p.env) // the first may lie in the scanner
 		}
-		r.hash, r.group = keyed.HashOf(r.key), int32(groupOf(r.key))
+		r.hash, r.group = keyed.HashOf(r.key), int16(groupOf(r.key))
 	}
 	return ticketOf(a)
 }

@@ -119,14 +119,14 @@ func (t *timing) fields() []*event.Field {
 }
 
 // timeOf returns the time of env.Event, which arrived at stamp.
-func (t *timing) timeOf(env *cond.Env, stamp int64) (int64, error) {
+func (t *timing) timeOf(env *cond.Env, m *Message, stamp int64) (int64, error) {
 	if t.Mode == IngestionTime {
 		if stamp == buffer.NoStamp {
 			return 0, errors.New("no time: the message has no stamp")
 		}
 		return stamp, nil
 	}
-	value, err := t.find(env)
+	value, err := t.find(env, m)
 	if err != nil {
 		return 0, err
 	}
@@ -141,11 +141,14 @@ func (t *timing) timeOf(env *cond.Env, stamp int64) (int64, error) {
 	return at, nil
 }
 
-func (t *timing) find(env *cond.Env) (event.Value, error) {
+func (t *timing) find(env *cond.Env, m *Message) (event.Value, error) {
 	for _, field := range t.named {
 		if value := env.Event.Get(field); value.Kind != event.Nil {
 			return value, nil
 		}
+	}
+	if header := cloudEventHeader(m, "time"); t.Field == "" && header != "" {
+		return event.StringValue(header), nil
 	}
 	if t.expression == nil {
 		return event.Value{}, t.missing
@@ -158,6 +161,16 @@ func (t *timing) find(env *cond.Env) (event.Value, error) {
 		return value, t.missing
 	}
 	return value, nil
+}
+
+// cloudEventHeader returns an attribute of a CloudEvent in binary mode, or "".
+func cloudEventHeader(m *Message, attribute string) string {
+	for name, values := range m.Headers {
+		if len(values) > 0 && strings.EqualFold(name, "ce-"+attribute) {
+			return values[0]
+		}
+	}
+	return ""
 }
 
 // laneOf returns the first lane whose filter the subject meets. The other subjects share one more.

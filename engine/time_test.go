@@ -59,6 +59,11 @@ func TestTimeFields(t *testing.T) {
 	}
 }
 
+func TestABinaryCloudEventNeedsNoSetting(t *testing.T) {
+	m := engine.Message{Headers: map[string][]string{"ce-specversion": {"1.0"}, "Ce-Time": {"2023-11-14T22:13:20Z"}}}
+	expect(t, pick(t, newFeeder(t, configOf(t, everyEvent)).message(m), "time", "events"), `"22:13:20Z" {"x":[{}]}`)
+}
+
 func TestIngestionTimeIsNeverLate(t *testing.T) {
 	config := configOf(t, everyEvent)
 	config.Time.Mode = engine.IngestionTime

@@ -74,12 +74,13 @@ func TestBufferedEventsMeetNewRulesAndLists(t *testing.T) {
 }
 
 func TestAPauseEndsAlertsAndKeepsSuppression(t *testing.T) {
-	const rule = `{id: a, key: user, pattern: [{begin: x}], resolve: done, suppress: 1m}`
+	const rule = `{id: a, key: user, pattern: [{begin: x}], resolve: done, suppress: 1m, labels: {to: a}}`
 	running, paused := configOf(t, rule), configOf(t, rule)
 	paused.Rules[0].Paused = true
 	f := newFeeder(t, running)
 	match := f.send(0, `"user":1`)
-	expect(t, pick(t, f.update(paused), "kind", "match"), `"resolved" `+pick(t, match, "id"))
+	f.update(configOf(t, strings.Replace(rule, "to: a", "to: b", 1)))
+	expect(t, pick(t, f.update(paused), "kind", "match", "labels"), `"resolved" `+pick(t, match, "id", "labels"))
 	expect(t, len(f.send(s, `"user":2`)), 0)
 	f.update(running)
 	expect(t, pick(t, f.play(moment{2 * s, `"user":1`}, moment{minute, `"user":1`}), "kind", "suppressed"), `"match" 1`)

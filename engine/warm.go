@@ -22,42 +22,36 @@ func (w *warmer) tasks(tasks []task, worker int) {
 	for i := range tasks {
 		sum += byte(tasks[i].event.Size()) + byte(tasks[i].inline[0].hash)
 	}
-	for i := range tasks {
-		sum += tasks[i].event.Warm()
-	}
-	w.runs = w.runs[:0]
+	w.runs, w.events = w.runs[:0], w.events[:0]
 	for i := range tasks {
 		r := tasks[i].route()
-		if run := r.class.runs[worker].Peek(r.hash); run != nil {
+		run := r.class.runs[worker].Peek(r.hash)
+		if run != nil {
 			w.runs = append(w.runs, run)
 		}
 		if window := r.class.windows[worker].Peek(r.hash); window != nil {
 			sum += window.Warm()
 		}
+		if run != nil || r.starter != noStarter || len(r.class.windowed) > 0 {
+			w.events = append(w.events, &tasks[i].event)
+		}
+	}
+	for _, e := range w.events {
+		sum += e.Warm()
 	}
 	w.sum = sum
-	w.states(false)
-}
-
-// due returns some of a runner's runs that are due, warmed.
-func (w *warmer) due(rn *runner, frontier int64) []*run {
-	if cap(w.runs) < warmedAtOnce {
-		w.runs = make([]*run, warmedAtOnce)
-	}
-	w.runs = rn.runs.AppendDue(w.runs[:0], frontier)
-	w.states(true)
-	return w.runs
+	w.states(w.runs, false)
 }
 
 // states warms the runs' oldest attempts, and their events where those will be read.
-func (w *warmer) states(expiring bool) {
+func (w *warmer) states(runs []*run, expiring bool) {
 	sum := w.sum
-	for _, r := range w.runs {
+	for _, r := range runs {
 		sum += r.Warm() + byte(r.State.Attempts())
 	}
 	w.attempts, w.events = w.attempts[:0], w.events[:0]
 	readsText := false
-	for _, r := range w.runs {
+	for _, r := range runs {
 		rule, most := r.Owner().rule, len(w.attempts)+warmedPerRun
 		readsText = readsText || expiring && !rule.NoTimeouts || !expiring && rule.readsSteps
 		for a := range r.State.All() {

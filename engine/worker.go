@@ -134,7 +134,7 @@ func (w *worker) match(c *class, t *task) {
 	if len(c.resolvers) > 0 {
 		w.resolve(c, t)
 	}
-	w.findStarting(c)
+	w.findStarting(t.route())
 	for r := c.runs[w.index].First(t.route().key, t.route().hash); r != nil; {
 		next := r.Next()
 		w.advance(r, t)
@@ -159,19 +159,26 @@ func (w *worker) resolve(c *class, t *task) {
 	}
 }
 
-func (w *worker) findStarting(c *class) {
+func (w *worker) findStarting(r *route) {
 	w.starting = w.starting[:0]
-	if t := w.engine.tracer; t != nil { // it says why an event starts nothing, too
-		t.rule.runners[w.index].startRound = w.round
-		w.starting = append(w.starting, t.rule.runners[w.index])
-		return
-	}
-	w.startsAt = c.starts.AppendCandidates(w.startsAt[:0], w.host.event)
-	for _, at := range w.startsAt {
-		if rn := c.starters[at].runners[w.index]; rn.startRound != w.round && w.host.mayMeet(c.startGuards[at]) {
-			rn.startRound = w.round
-			w.starting = append(w.starting, rn)
+	switch c := r.class; {
+	case w.engine.tracer != nil: // it says why an event starts nothing, too
+		w.mayStart(w.engine.tracer.rule)
+	case r.starter == severalStarters:
+		w.startsAt = c.starts.AppendCandidates(w.startsAt[:0], w.host.event)
+		for _, at := range w.startsAt {
+			if w.host.mayMeet(c.startGuards[at]) {
+				w.mayStart(c.starters[at])
+			}
 		}
+	case r.starter != noStarter:
+		w.mayStart(c.starters[r.starter])
+	}
+}
+
+func (w *worker) mayStart(r *rule) {
+	if rn := r.runners[w.index]; rn.startRound != w.round {
+		rn.startRound, w.starting = w.round, append(w.starting, rn)
 	}
 }
 
@@ -224,24 +231,29 @@ func (w *worker) expire(r *run, until int64) (passed bool) {
 }
 
 func (w *worker) passDeadlines(frontier int64) {
-	due := keyed.Never
+	var room [warmedAtOnce]*run
+	due := room[:0]
 	for _, rn := range w.runners {
 		if rn.windows != nil {
 			w.passWindowDeadlines(rn, frontier)
-		} else {
-			w.passRunDeadlines(rn, frontier)
+			continue
 		}
-		due = min(due, rn.shard.Earliest())
+		for due = rn.runs.AppendDue(due, frontier); len(due) == cap(due); due = rn.runs.AppendDue(due[:0], frontier) {
+			w.expireAll(due, frontier)
+		}
 	}
-	w.due = due
+	w.expireAll(due, frontier)
+	w.due = keyed.Never
+	for _, rn := range w.runners {
+		w.due = min(w.due, rn.shard.Earliest())
+	}
 }
 
-func (w *worker) passRunDeadlines(rn *runner, frontier int64) {
-	for rn.runs.Earliest() <= frontier {
-		for _, r := range w.warmer.due(rn, frontier) {
-			w.open(r)
-			w.close(r, w.expire(r, frontier))
-		}
+func (w *worker) expireAll(runs []*run, frontier int64) {
+	w.warmer.states(runs, true)
+	for _, r := range runs {
+		w.open(r)
+		w.close(r, w.expire(r, frontier))
 	}
 }
 

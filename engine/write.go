@@ -149,8 +149,10 @@ func (w *writer) beginRule(kind Kind, r *rule, key string) {
 	w.json = closeWith(w.json, ']')
 }
 
-func (w *writer) endRule(r *rule, shadow bool) []byte {
-	w.json = append(w.json, r.heading.labels...)
+func (w *writer) endRule(r *rule) []byte { return w.endWith(r.heading.labels, r.Shadow) }
+
+func (w *writer) endWith(labels string, shadow bool) []byte {
+	w.json = append(w.json, labels...)
 	if shadow {
 		w.json = append(w.json, `,"shadow":true`...)
 	}

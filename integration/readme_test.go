@@ -60,7 +60,8 @@ func decodeObject(t *testing.T, text string) map[string]any {
 func TestReadmeFirstRuleGivesTheAlertShown(t *testing.T) {
 	readme := projectFile(t, "README.md")
 	check := readmeArguments(t, "check")
-	if diff := cmp.Diff(projectFile(t, check[1]), codeBlock(t, readme, "yaml")); diff != "" {
+	rule, _, _ := strings.Cut(projectFile(t, check[1]), "tests:\n")
+	if diff := cmp.Diff(rule, codeBlock(t, readme, "yaml")); diff != "" {
 		t.Errorf("the rule (-file +README):\n%s", diff)
 	}
 	if got := runToEnd(t, "..", "", check...); got.code != 0 {
