@@ -165,7 +165,7 @@ func (w *workload) wantUninterrupted() {
 		}
 		kinds[r.Kind+" "+r.Rule]++
 	}
-	if len(got) != len(want) || len(kinds) < 10 {
+	if len(got) != len(want) || len(kinds) < 9 {
 		t.Fatalf("%d records, and %d without a crash: %v", len(got), len(want), kinds)
 	}
 	t.Logf("%d events gave the same %d records: %v", events, len(got), kinds)

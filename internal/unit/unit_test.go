@@ -249,6 +249,34 @@ func TestACheckpointThatOutlastsItsTimeoutFailsAndTheNextIsWhole(t *testing.T) {
 	f.wantRecords(`"key":"a"`)
 }
 
+func TestReadingStopsWhileRecordsAreRefusedAndNothingIsDropped(t *testing.T) {
+	t.Parallel()
+	const events = 400
+	large := pairRule("large", 0)
+	large.Pattern.Elements = large.Pattern.Elements[:1]
+	f := newFixture(t, settingsOf(large))
+	f.send("first", 1)
+	stream, err := f.js.Stream(t.Context(), natsio.RecordStream)
+	f.check(err)
+	refusing := stream.CachedInfo().Config
+	refusing.MaxMsgSize = 1
+	_, err = f.js.UpdateStream(t.Context(), refusing)
+	f.check(err)
+	for range events / 20 {
+		f.publish(slices.Repeat([][]byte{fmt.Appendf(nil, `{"key":"a","amount":0,"pad":%q}`, strings.Repeat("x", 100_000))}, 20)...)
+	}
+	natstest.WaitFor(t, "the refusal", func() bool { return f.Err() != nil && f.Status().Pending > 0 })
+	if s := f.Status(); s.Lag <= 0 || s.Engine.Messages >= events {
+		t.Errorf("%d messages were matched, with a lag of %v", s.Engine.Messages, s.Lag)
+	}
+	_, err = f.options.Conn.OpenRecords(t.Context(), config.Default().Records)
+	f.check(err)
+	f.await()
+	if stored := f.Status().Records; stored != events {
+		t.Errorf("%d records were stored", stored)
+	}
+}
+
 // A stored generation names the engine's fields. If this fails after one was renamed, the format needs a new version.
 // After one was added, -update is enough.
 func TestTheFormatOfAGeneration(t *testing.T) {
