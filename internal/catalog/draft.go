@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cepd/cepd/engine"
@@ -170,7 +171,8 @@ func (d *draft) finish() error {
 	if len(d.outcome.Lists) > 0 {
 		d.retryStopped()
 	}
-	if err := d.settings.Check(d.Set()); err != nil {
+	d.checked = new(d.Set())
+	if err := d.settings.Check(*d.checked); err != nil {
 		return refuse(Conflict, "%v", err)
 	}
 	return nil
@@ -186,12 +188,11 @@ func (d *draft) listsInUse() (problems rules.Problems) {
 		if rule.Problems != nil {
 			continue
 		}
-		if found := rule.meaning.Validate(d.settings.Rules.Limits.Pattern, lists...); len(found) > 0 {
-			problems = append(problems, rules.Problem{
-				File:    rule.File,
-				Message: fmt.Sprintf("rule %s uses a list that this would take from it, so change that rule first: %s", rule.ID, found[0].Message),
-			})
+		if len(rule.meaning.Validate(d.settings.Rules.Limits.Pattern, lists...)) == 0 {
+			continue
 		}
+		message := fmt.Sprintf("rule %s uses %s as it is; change that rule first", rule.ID, strings.Join(d.narrowed, " or "))
+		problems = append(problems, rules.Problem{File: rule.File, Message: message})
 	}
 	return problems
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing/fstest"
+	"unicode/utf8"
 
 	"github.com/cepd/cepd/rules"
 )
@@ -61,6 +62,9 @@ func (c *Catalog) PutRule(ctx context.Context, id string, text []byte, edit Edit
 		}
 		if problem := notOneRule(set, id); problem != nil {
 			return withProblems(Invalid, rules.Problems{*problem})
+		}
+		if utf8.Valid(text) { // all of it is the rule, also a comment above ---
+			set.Rules[0].Text = string(text)
 		}
 		return d.putSet(set, false)
 	})

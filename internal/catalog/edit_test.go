@@ -17,7 +17,7 @@ func TestVersionsFollowMeaningAndNeverRepeat(t *testing.T) {
 	s.expect("a 1 new")(c.PutRule(ctx, "a", ruleText("a", "n > 1"), Edit{}))
 	s.expect("a 2 kept")(c.PutRule(ctx, "a", ruleText("a", "n > 2"), Edit{}))
 	before := c.State().rules["a"].ETag()
-	commented := append([]byte("# why\n"), ruleText("a", "n > 2 # twice")...)
+	commented := append([]byte("# why\n---\n"), ruleText("a", "n > 2 # twice")...)
 	s.expect("a 2 kept")(c.PutRule(ctx, "a", commented, Edit{}))
 	if rule := s.open().State().rules["a"]; rule.Text() != string(commented) || rule.ETag() == before || len(rule.Versions) != 2 {
 		t.Errorf("after a comment: %+v", rule)

@@ -19,6 +19,8 @@ type State struct {
 	lastVersions map[string]int
 	// origin names the export that was last imported.
 	origin string
+	// checked is the set that was checked when the state was drafted here, so that it need not be built twice.
+	checked *rules.Set
 }
 
 // Rule is a rule with its owner and its history.
@@ -121,6 +123,9 @@ func inOrder[T any](byName map[string]T) []T {
 
 // Set returns what engines are to run: the lists, and the rules that load, with their versions and pauses.
 func (s *State) Set() rules.Set {
+	if s.checked != nil {
+		return *s.checked
+	}
 	set := rules.Set{Rules: make([]rules.Definition, 0, len(s.rules))}
 	for _, rule := range s.Rules() {
 		if rule.Problems == nil {

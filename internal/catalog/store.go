@@ -122,10 +122,11 @@ func (s *stored) shardsDifferingFrom(old *stored) map[int]*shard {
 	eachDifference(before.rules, s.state.rules, touch)
 	eachDifference(before.lists, s.state.lists, touch)
 	eachDifference(before.lastVersions, s.state.lastVersions, touch)
-	for _, rule := range s.state.Rules() {
-		if into := shards[shardOf(rule.ID)]; into != nil {
-			into.Rules = append(into.Rules, rule)
-		}
+	touched := maps.Clone(s.state.rules)
+	maps.DeleteFunc(touched, func(id string, _ *Rule) bool { return shards[shardOf(id)] == nil })
+	for _, rule := range inOrder(touched) {
+		into := shards[shardOf(rule.ID)]
+		into.Rules = append(into.Rules, rule)
 	}
 	for _, list := range s.state.Lists() {
 		if name := list.Values.Name(); shards[shardOf(name)] != nil {

@@ -30,12 +30,17 @@ func BenchmarkReplaceRule(b *testing.B) {
 	c := onFreePorts(b)
 	c.Sources[0].Time.OutOfOrderness, c.Sources[0].Time.Idle = 0, engine.Forever
 	d, _ := start(b, c, set)
-	events := make([][]byte, attempts+1) // the last waits for the watermark
+	events := make([][]byte, attempts)
 	for n := range events {
 		events[n] = fmt.Appendf(nil, `{"ts":%d,"card":"card-%07d","shop":%d,"amount":1}`, 1_700_000_000_000+n, n, 1+n%(ruleCount-1))
 	}
-	_, err = d.conn.Publish(b.Context(), "events.bench", events)
-	check(b, err)
+	sent := uint64(0)
+	for some := range slices.Chunk(events, attempts/10) {
+		_, err = d.conn.Publish(b.Context(), "events.bench", some)
+		check(b, err)
+		sent += uint64(len(some))
+		natstest.WaitFor(b, "the events", func() bool { return d.units[0].Status().Position == sent })
+	}
 	allOpen := func() bool {
 		open := 0
 		for _, rule := range d.units[0].Status().Engine.Rules {
@@ -43,7 +48,6 @@ func BenchmarkReplaceRule(b *testing.B) {
 		}
 		return open == attempts
 	}
-	natstest.WaitFor(b, "the attempts", allOpen)
 
 	for _, edit := range []struct {
 		name, state string
@@ -63,7 +67,7 @@ func BenchmarkReplaceRule(b *testing.B) {
 				}
 			}
 			if slices.Sort(took); !allOpen() {
-				b.Fatal("attempts were lost")
+				b.Fatal("not all attempts are open")
 			}
 			b.ReportMetric(took[len(took)/2].Seconds()*1000, "p50-ms")
 			b.ReportMetric(took[len(took)*99/100].Seconds()*1000, "p99-ms")
