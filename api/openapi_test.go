@@ -33,6 +33,9 @@ func TestOpenAPIHasExactlyTheRoutesAndEachNeedsTheTokenUnlessItSaysNot(t *testin
 	var routed []string
 	err = chi.Walk(NewServer((&recorder{}).service(), Access{}).Handler.(chi.Routes),
 		func(method, path string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
+			if path == "/" || path == "/console/*" { // pages, not operations
+				return nil
+			}
 			routed = append(routed, method+" "+strings.Replace(path, "/keys/*", "/keys/{key}", 1)) // a key may hold slashes
 			return nil
 		})

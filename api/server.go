@@ -19,7 +19,7 @@ import (
 
 // Access says who may call the API.
 type Access struct {
-	// Token, if set, is the bearer token that every route needs but /healthz and /readyz.
+	// Token, if set, is the bearer token that every route needs but /healthz, /readyz and the console's files.
 	Token string
 	// Loopback says that the server listens on a loopback address, and so refuses a foreign Host or Origin.
 	Loopback bool
@@ -62,6 +62,7 @@ func newRouter(h handlers, access Access) http.Handler {
 
 	router.Get("/healthz", answer(h.health))
 	router.Get("/readyz", answer(h.readiness))
+	routeConsole(router, access)
 	router.Group(func(router chi.Router) {
 		if access.Token != "" {
 			router.Use(requireToken(access.Token))

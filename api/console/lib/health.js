@@ -1,0 +1,30 @@
+// Judges a rule by its figures.
+import { counted, printable } from './format.js';
+
+// troubles returns what needs a person's attention, the worst first. figures is missing for a rule that does not run.
+export function troubles(rule, figures) {
+  if (rule.problems?.length) return [{ tone: 'bad', text: 'Not running', reason: `It does not load: ${printable(rule.problems[0].message)}` }];
+  if (!figures || figures.paused) return [];
+  return [
+    figures.errors > 0 && {
+      tone: 'bad', text: 'Errors', event: figures.lastErrorEvent,
+      reason: `An expression has failed ${counted(figures.errors, 'time')}. The last: ${printable(figures.lastError ?? '')}`,
+    },
+    figures.dropped > 0 && {
+      tone: 'warn', text: 'Overflow',
+      reason: `A limit has dropped ${counted(figures.dropped, 'attempt')}. Shorten the rule's time limit, or narrow its first step.`,
+    },
+    figures.events > 0 && figures.unseenFields?.length > 0 && {
+      tone: 'warn', text: 'Unseen field', reason: `No event has had ${printable(figures.unseenFields.join(', '))}. Check the spelling.`,
+    },
+  ].filter(Boolean);
+}
+
+export function healthOf(rule, figures) {
+  const [worst] = troubles(rule, figures);
+  if (worst) return worst;
+  if ((figures ?? rule).paused) return { tone: 'muted', text: 'Paused' };
+  if (figures?.events > 0) return { tone: 'good', text: 'Healthy' };
+  const unseen = figures?.unseenFields?.length ? ` None has had ${printable(figures.unseenFields.join(', '))}.` : '';
+  return { tone: 'muted', text: 'No events', reason: `No event has passed its filter.${unseen}` };
+}

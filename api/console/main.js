@@ -1,0 +1,96 @@
+// Starts the console, and opens the page that the address names.
+import { access, get, setToken, token } from './lib/client.js';
+import { fill, h } from './lib/dom.js';
+import { watchService } from './lib/monitor.js';
+import { current, link } from './lib/route.js';
+import { latest } from './lib/timing.js';
+import { editPage, newRulePage } from './pages/edit.js';
+import { explainPage } from './pages/explain.js';
+import { overviewPage } from './pages/overview.js';
+import { recordsPage } from './pages/records.js';
+import { rulePage } from './pages/rule.js';
+import { rulesPage } from './pages/rules.js';
+import { signInPage } from './pages/sign-in.js';
+import { versionsPage } from './pages/versions.js';
+import { hideTooltip } from './parts/charts.js';
+import { markSection, showTools } from './parts/top-bar.js';
+import { empty, failure, loading } from './parts/widgets.js';
+
+// A page is a function of {id, query, signal} that returns its elements. The signal aborts when the page is left.
+const routes = [
+  [/^$/, 'overview', 'Overview', overviewPage],
+  [/^rules$/, 'rules', 'Rules', rulesPage],
+  [/^new$/, 'rules', 'New rule', newRulePage],
+  [/^rules\/([\w-]+)$/, 'rules', 'Rule', rulePage],
+  [/^rules\/([\w-]+)\/edit$/, 'rules', 'Edit', editPage],
+  [/^rules\/([\w-]+)\/explain$/, 'rules', 'Explain', explainPage],
+  [/^rules\/([\w-]+)\/versions$/, 'rules', 'Versions', versionsPage],
+  [/^records$/, 'records', 'Records', recordsPage],
+  [/^/, '', 'Not found', () => missing('There is no such page', 'The link may have been cut short.')],
+];
+
+const main = document.getElementById('page');
+const forever = new AbortController().signal;
+const [nextPage, nextSession] = [latest(forever), latest(forever)];
+let signedIn = false;
+
+const missing = (title, advice) => h('.card', empty(title, advice, h('a.button', { href: link('rules') }, 'See all rules')));
+
+async function open() {
+  if (!signedIn) return;
+  const signal = nextPage();
+  const { path, query } = current();
+  const [pattern, section, title, page] = routes.find(([candidate]) => candidate.test(path));
+  const id = path.match(pattern)[1];
+  document.title = [id, title, 'cepd'].filter(Boolean).join(' · ');
+  markSection(section);
+  hideTooltip();
+  fill(main, loading()).focus({ preventScroll: true });
+  let content;
+  try {
+    content = await page({ id, query, signal });
+  } catch (error) {
+    content = id && error.status === 404 ? missing(`There is no rule ${id}`, 'It may have been deleted.') : failure(error, open);
+  }
+  if (!signal.aborted) fill(main, content);
+}
+
+function begin() {
+  signedIn = true;
+  const signal = nextSession();
+  watchService(signal);
+  showTools(signal, token() && (() => askForToken(false)));
+  open();
+}
+
+function askForToken(refused) {
+  signedIn = false;
+  setToken(null);
+  nextPage();
+  showTools(nextSession());
+  document.title = 'Sign in · cepd';
+  fill(main, signInPage(refused, begin)).querySelector('input').focus();
+}
+
+async function start() {
+  showTools(nextSession());
+  try {
+    const { needsToken } = await get('console/access.json');
+    if (!needsToken) setToken(null);
+    if (needsToken && !token()) askForToken(false);
+    else begin();
+  } catch (error) {
+    fill(main, failure(error, start));
+  }
+}
+
+access.addEventListener('refused', () => signedIn && askForToken(true));
+addEventListener('hashchange', open);
+addEventListener('keydown', event => {
+  const search = main.querySelector('input[type=search]');
+  if (event.key !== '/' || !search || event.target.matches('input, textarea, select')) return;
+  event.preventDefault();
+  search.focus();
+});
+document.getElementById('skip').onclick = () => main.focus();
+start();

@@ -1,0 +1,102 @@
+// The whole service at a glance.
+import { call } from '../lib/client.js';
+import { h, patch } from '../lib/dom.js';
+import { between, bytes, compact, count, counted, duration, figure, printable } from '../lib/format.js';
+import { troubles } from '../lib/health.js';
+import { gauges, onStatus, total, watermarkDelay } from '../lib/monitor.js';
+import { link, ruleLink } from '../lib/route.js';
+import { legend, lineChart, ranking } from '../parts/charts.js';
+import { toast, toastFailure } from '../parts/dialogs.js';
+import { recentRecords } from '../parts/recent-records.js';
+import { card, empty, heading, health, loading, notice, table } from '../parts/widgets.js';
+
+export function overviewPage({ signal }) {
+  const [top, busiest, bottom] = [h('.stack', loading()), h('.stack.even'), h('.stack')];
+  onStatus(signal, ({ status, samples }) => {
+    if (!status) return;
+    const about = `${counted(status.rules.length, 'rule')} on ${counted(status.sources.length, 'source')}, up for ${duration(Math.round(between(status.started, Date.now())))}`;
+    patch(top, heading('Overview', about), h('.stack.tight', concerns(status)), h('.panels', panels(status, samples)));
+    patch(busiest, busiestRules(status.rules));
+    patch(bottom, sources(status.sources), h('.columns', checkpoints(status.sources), sinks(status.sinks ?? [])));
+  });
+  return [top, h('.columns', recentRecords('Latest matches', { kind: 'match' }, 'Each alert shows here as it is made.', signal), busiest), bottom];
+}
+
+function concerns(status) {
+  const troubled = status.rules.filter(figures => troubles({}, figures).length).length + (status.stoppedRules?.length ?? 0);
+  const example = `curl ${new URL('v1/events', location.href)} -d '{"ts": "${new Date().toISOString().slice(0, 16)}:00Z", "type": "hello"}'`;
+  return [
+    status.rules.length === 0 && notice('info', 'No rule is running. ', h('a', { href: link('new') }, 'Write one from a template'), '.'),
+    status.sources.every(source => !source.position) &&
+      notice('info', "No event has arrived yet. Publish JSON on a source's NATS subjects, or send one over HTTP:", h('pre.code.whole', example)),
+    troubled > 0 && notice('warn', h('a', { href: link('rules', { show: 'attention' }) }, `${counted(troubled, 'rule needs', 'rules need')} attention`), '.'),
+    status.reload?.ok === false && notice('bad', h('b', 'The rule files did not load, so the earlier rules still run. '), 'Mend the files, and cepd reads them again.',
+      h('ul', (status.reload.problems ?? [{ message: status.reload.error }]).slice(0, 5).map(p => h('li', printable(`${p.file ? `${p.file}:${p.line}: ` : ''}${p.message}`))))),
+    status.sources.flatMap(source => (source.recovery ?? []).map(note => notice('warn', h('b', `At the start of ${source.name}: `), printable(note)))),
+  ];
+}
+
+function panels(status, samples) {
+  const now = gauges(status);
+  const [late, invalid, pending] = ['late', 'invalid', 'pending'].map(field => total(status.sources, field));
+  const timed = status.sources.some(source => source.watermark);
+  const panel = (title, value, note, lines, options) => {
+    const series = lines.map(([name, colour, field]) => ({ name, colour, values: samples.map(sample => sample[field]) }));
+    return h('section.card.panel', h('.toolbar', h('h2', title), series.length > 1 && legend(series)), h('p.reading', h('b', value), h('span', note)),
+      lineChart({ label: `${title}, over the last minutes`, times: samples.map(sample => sample.at), series, ...options }));
+  };
+  const rate = samples.length ? `${compact(samples.at(-1).events)}/s` : '…';
+  return [
+    panel('Event rate', rate, `${figure(total(status.sources, 'messages'))} read`, [['Events/s', 'info', 'events']]),
+    panel('Lag', duration(now.lag), `${figure(pending)} pending`, [['Lag', 'teal', 'lag']], { format: duration }),
+    panel('Watermark delay', timed ? duration(now.delay) : '–', timed ? 'behind the clock' : 'no event yet', [['Delay', 'teal', 'delay']], { format: duration }),
+    panel('Matches', figure(total(status.rules, 'matches')), `${figure(total(status.rules, 'firing'))} firing now`, [['Matches/s', 'bad', 'matches'], ['Timeouts/s', 'warn', 'timeouts']]),
+    panel('Open attempts', figure(now.attempts), `${counted(total(status.rules, 'keys'), 'key')} with state`, [['Attempts', 'info', 'attempts']], { least: 2 }),
+    panel('Late and invalid', figure(late + invalid),
+      [h('a', { href: link('records', { kind: 'late' }) }, `${figure(late)} late`), ', ', h('a', { href: link('records', { kind: 'invalid' }) }, `${figure(invalid)} invalid`)],
+      [['Late/s', 'violet', 'late'], ['Invalid/s', 'warn', 'invalid']]),
+  ];
+}
+
+function busiestRules(rules) {
+  const rows = rules.filter(rule => rule.matches > 0).sort((a, b) => b.matches - a.matches).slice(0, 9)
+    .map(rule => ({ name: h('a', { href: ruleLink(rule.id) }, rule.id), value: rule.matches }));
+  return card('Rules with the most matches', h('a', { href: link('rules') }, 'See all'),
+    rows.length ? h('.padded', ranking(rows, 'info')) : empty('None has matched yet', 'To see why, open a rule and explain one of its keys.'));
+}
+
+const stateOf = (error, trouble, fine) => [health(error ? { tone: 'bad', text: trouble } : { tone: 'good', text: fine }), error && h('p.quiet', printable(error))];
+
+const sources = all => card('Sources', null, table([
+  { title: 'Source', cell: s => h('b', s.name) },
+  { title: 'State', cell: s => stateOf(s.error, 'Held up', 'Reading') },
+  { title: 'Stream', class: 'wide mono', cell: s => s.stream },
+  { title: 'Position', class: 'number wide', cell: s => count(s.position) },
+  { title: 'Pending', class: 'number', cell: s => count(s.pending) },
+  { title: 'Delay', class: 'number', cell: s => (s.watermark ? duration(watermarkDelay(s)) : '–') },
+  ...[['Buffered', 'buffered'], ['Late', 'late'], ['Invalid', 'invalid'], ['Duplicates', 'duplicates'], ['Records', 'records']]
+    .map(([title, field]) => ({ title, class: 'number wide', cell: s => count(s[field]) })),
+], all));
+
+function checkpoints(all) {
+  const take = () => call('POST', 'v1/checkpoints').then(() => toast('good', 'Took a checkpoint.'), toastFailure);
+  const last = show => ({ checkpoints: { last: taken } }) => (taken ? show(taken) : '–');
+  return card('Checkpoints', h('button.small', { onclick: take }, 'Take one now'), table([
+    { title: 'Source', cell: s => h('b', s.name) },
+    { title: 'State', cell: ({ checkpoints: c }) => (c.last || c.error ? stateOf(c.error, 'Failing', 'Stored') : health({ tone: 'muted', text: 'None yet' })) },
+    { title: 'Age', class: 'number', cell: last(c => duration(Math.round(c.ageSeconds))) },
+    { title: 'Wrote', class: 'number', cell: last(c => bytes(c.bytes)) },
+    { title: 'Took', class: 'number wide', cell: last(c => duration(c.durationSeconds)) },
+    { title: 'Failed', class: 'number wide', cell: s => count(s.checkpoints.failed) },
+  ], all));
+}
+
+const sinks = all => card('Sinks', null, all.length === 0
+  ? h('p.padded.quiet', 'None. Add ', h('code', 'sinks:'), ' to the configuration to send alerts to a webhook, Slack or Alertmanager.')
+  : table([
+    { title: 'Sink', cell: s => [h('b', s.name), ' ', h('span.quiet', s.format)] },
+    { title: 'State', cell: s => stateOf(s.error, 'Held up', 'Delivering') },
+    { title: 'Pending', class: 'number', cell: s => count(s.pending) },
+    { title: 'Delivered', class: 'number wide', cell: s => count(s.delivered) },
+    { title: 'Refused or lost', class: 'number wide', cell: s => h('span', { title: s.lastError }, count(s.refused + s.lost)) },
+  ], all));

@@ -1,0 +1,122 @@
+// Runs a draft over the stream's history, and shows what it would have reported.
+import { Failure, lines, send } from '../lib/client.js';
+import { fill, h, patch } from '../lib/dom.js';
+import { count, counted, duration, figure, keyText, printable } from '../lib/format.js';
+import { parse } from '../lib/json.js';
+import { latest } from '../lib/timing.js';
+import { barChart, legend, ranking } from './charts.js';
+import { ask } from './dialogs.js';
+import { explain, explanationView } from './explanation-view.js';
+import { gist, kindBadge, recordDetail } from './record-view.js';
+import { card, empty, failure, loading, notes, notice, sinceSelect, time } from './widgets.js';
+
+// backtestPanel takes the rule's id, if it has one yet, and a function that returns the draft.
+export function backtestPanel(rule, draft, signal) {
+  const nextRun = latest(signal);
+  const since = sinceSelect('24h');
+  const body = h('div', empty('See it on your own history', 'A backtest runs this text over the stored events, beside the live rule. It publishes nothing.'));
+  const stale = h('.padded', { hidden: true }, notice('warn', 'The text has changed since this backtest.'));
+  const button = h('button.small', { id: 'backtest', onclick: () => (running ? cancel() : run()) }, 'Run backtest');
+  let running = false, tested;
+
+  function settle(content) {
+    [running, button.textContent] = [false, 'Run backtest'];
+    fill(body, content);
+  }
+
+  function cancel() {
+    nextRun();
+    settle(empty('Cancelled', 'A shorter stretch of history is quicker.'));
+  }
+
+  async function run() {
+    const question = { rule, text: draft(), since: since.value, signal: nextRun() };
+    [running, button.textContent, stale.hidden, tested] = [true, 'Cancel', true, question.text];
+    const showProgress = progress => patch(body, progressView(progress));
+    fill(body, progressView({ read: 0, total: 0, matches: 0 }));
+    try {
+      const result = await backtest(question, showProgress);
+      settle(result.rules.map(one => resultView(one, result, question)));
+    } catch (error) {
+      if (!question.signal.aborted) settle(h('.padded', failure(error)));
+    }
+  }
+
+  return {
+    element: card('Backtest', [since, button], stale, body),
+    run,
+    edited() { stale.hidden = !body.querySelector('.figures') || draft() === tested; },
+  };
+}
+
+async function backtest({ rule, text, since, signal }, onProgress) {
+  const response = await send('POST', 'v1/backtest', { query: { rule, since, progress: true }, body: text, signal });
+  let last = {};
+  for await (const batch of lines(response, signal)) {
+    if (batch.length > 0) last = parse(batch.at(-1));
+    if (last.progress) onProgress(last.progress);
+  }
+  if (!last.result) throw new Failure(0, last.error ?? 'The backtest broke off. Run it again.');
+  return last.result;
+}
+
+const progressView = ({ read, total, matches }) => h('.padded.stack.tight',
+  h('progress', { max: total || null, value: total ? read : null, 'aria-label': 'Backtest' }),
+  h('p.quiet', total ? `${count(read)} of ${counted(total, 'message')} read, ${counted(matches, 'match', 'matches')} so far` : 'Opening the history…'));
+
+const block = (title, aside, ...body) => h('.padded.ruled.stack.tight', h('.toolbar', h('h3', title), aside), body);
+
+function resultView(result, { sources, notes: historyNotes }, question) {
+  const { live, funnel, topKeys } = result;
+  const history = sources.find(source => source.source === result.source);
+  const asked = { ...question, rule: result.id };
+  const samples = (title, records, of = records?.length) => records?.length > 0 &&
+    block(of > records.length ? `${title} (${records.length} of ${count(of)})` : title, null, h('div', records.map(record => sample(record, asked))));
+  return [
+    h('.padded.stack', figures(result), live && comparison(live), notes(result.notes)),
+    result.matches + result.timeouts + (live?.matches ?? 0) > 0 && chart(result),
+    funnel?.length > 0 && block('Attempts that reached each step', null, ranking([...funnel, { name: 'match', reached: result.matches }].map(step => ({
+      name: step.name, value: step.reached, note: funnel[0].reached > 0 && `${Number(((100 * step.reached) / funnel[0].reached).toPrecision(3))}%`,
+    })), 'info')),
+    topKeys?.length > 0 && keyText(topKeys[0].key) && block('Keys with the most matches', null, ranking(topKeys.map(({ key, matches }) => ({
+      name: h('button.plain.mono', { title: 'Explain this key', onclick: () => explainDraft({ ...asked, key }) }, keyText(key)), value: matches,
+    })), 'violet')),
+    samples('Gained: only the draft reports these', live?.gainedSamples, live?.gained),
+    samples('Lost: only the live rule reports these', live?.lostSamples, live?.lost),
+    samples('Latest records', result.samples),
+    h('.padded.ruled.quiet.small-print', history?.from && ['Read ', counted(history.messages, 'message'), ', stored from ', time(history.from), ' to ', time(history.to), '. '],
+      printable((historyNotes ?? []).join(' '))),
+  ];
+}
+
+function figures({ events, matches, timeouts, suppressed, live }) {
+  const shown = (name, value, tone, sign = '') => h('div', { class: value > 0 && tone }, h('dt', name), h('dd', (value > 0 ? sign : '') + figure(value)));
+  return h('dl.figures', shown('Events', events), shown('Matches', matches), timeouts > 0 && shown('Timeouts', timeouts), suppressed > 0 && shown('Suppressed', suppressed),
+    live && [shown('Gained', live.gained, 'good', '+'), shown('Lost', live.lost, 'bad', '−')]);
+}
+
+const comparison = ({ version, matches, kept, changed }) => h('p.quiet',
+  `The live version ${version} has ${counted(matches, 'match', 'matches')} here. The draft keeps ${count(kept)}`, changed > 0 && `, of which ${count(changed)} with other fields`, '.');
+
+function chart({ timeline, bucketSeconds, live, timeouts }) {
+  const series = [['Draft', 'info', 'matches'], live && ['Live', 'muted', 'live'], timeouts > 0 && ['Timeouts', 'warn', 'timeouts']].filter(Boolean)
+    .map(([name, colour, field]) => ({ name, colour, values: timeline.map(bucket => bucket[field]) }));
+  const label = `Matches in each ${duration(bucketSeconds)}`;
+  return block(label, legend(series), barChart({ label, series, times: timeline.map(bucket => Date.parse(bucket.start)), step: bucketSeconds * 1000 }));
+}
+
+const sample = (record, question) => h('details.sample',
+  h('summary', kindBadge(record), time(record.time), h('span.mono', keyText(record.key)), h('span.quiet', gist(record))),
+  h('.stack', h('div', h('button.small', { onclick: () => explainDraft({ ...question, key: record.key, until: record.time }) }, 'Explain under the draft')),
+    recordDetail(record)));
+
+async function explainDraft(question) {
+  const closed = new AbortController();
+  const body = h('div', loading('Replaying the history…'));
+  ask(`What the draft does with ${keyText(question.key) || 'the events'}`, body, []).then(() => closed.abort());
+  try {
+    fill(body, explanationView(await explain({ ...question, signal: closed.signal }), question.until));
+  } catch (error) {
+    fill(body, failure(error));
+  }
+}

@@ -1,0 +1,111 @@
+// A text editor: a transparent textarea over a coloured copy of its text, so that typing, undo and screen readers are the browser's own.
+import { fill, h } from '../lib/dom.js';
+import { printable } from '../lib/format.js';
+import { highlight } from './highlight.js';
+
+export class CodeEditor {
+  #rows = h('.rows', { 'aria-hidden': 'true' });
+  #drawn = [];
+  #marks = new Map();
+  #tabLeaves = false;
+  #input;
+
+  constructor({ text, readOnly, onChange }) {
+    this.#input = h('textarea', {
+      'aria-label': 'Rule text', 'aria-describedby': 'editor-keys', readonly: readOnly, wrap: 'off',
+      spellcheck: 'false', autocapitalize: 'off', autocomplete: 'off', autocorrect: 'off',
+      onkeydown: event => this.#press(event),
+      oninput: () => {
+        if (this.text.split('\n').length !== this.#drawn.length) this.#marks.clear(); // they would point at the wrong lines
+        this.#draw();
+        onChange();
+      },
+    });
+    this.element = h('.editor', h('.sheet', this.#rows, this.#input));
+    this.text = text;
+  }
+
+  get text() { return this.#input.value; }
+
+  set text(text) {
+    this.#input.value = text;
+    this.#input.setSelectionRange(0, 0);
+    this.mark([]);
+  }
+
+  // mark shows {tone, line, column, message}, the first for each line.
+  mark(marks) {
+    this.#marks = new Map(marks.toReversed().map(mark => [mark.line, mark]));
+    this.#input.setAttribute('aria-invalid', marks.some(mark => mark.tone === 'bad'));
+    this.#draw();
+  }
+
+  goTo(line, column = 1) {
+    const lines = this.text.split('\n');
+    const at = lines.slice(0, Math.max(line - 1, 0)).reduce((sum, text) => sum + text.length + 1, 0) + before(lines[line - 1] ?? '', column).length;
+    this.#input.setSelectionRange(at, at);
+    this.#input.focus({ preventScroll: true });
+    this.#rows.children[line - 1]?.scrollIntoView({ block: 'center' });
+  }
+
+  // Only the rows between the first and the last change are drawn again.
+  #draw() {
+    const wanted = this.text.split('\n').map((text, i) => ({ text, mark: this.#marks.get(i + 1) }));
+    const same = (a, b) => a.text === b.text && a.mark === b.mark;
+    const shared = Math.min(wanted.length, this.#drawn.length);
+    let head = 0, tail = 0;
+    while (head < shared && same(wanted[head], this.#drawn[head])) head++;
+    while (tail < shared - head && same(wanted.at(-1 - tail), this.#drawn.at(-1 - tail))) tail++;
+    const rows = [...this.#rows.children];
+    rows.slice(head, rows.length - tail).forEach(old => old.remove());
+    const fresh = new DocumentFragment();
+    wanted.slice(head, wanted.length - tail).forEach(line => fresh.append(row(line)));
+    this.#rows.insertBefore(fresh, rows[rows.length - tail] ?? null);
+    this.#drawn = wanted;
+  }
+
+  #press(event) {
+    const leaving = this.#tabLeaves;
+    if (event.key !== 'Shift') this.#tabLeaves = event.key === 'Escape';
+    if (this.#input.readOnly || event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.key === 'Enter') this.#newLine();
+    else if (event.key === 'Tab' && !leaving) this.#indent(event.shiftKey);
+    else return;
+    event.preventDefault();
+  }
+
+  #lineStart() { return this.text.slice(0, this.#input.selectionStart).lastIndexOf('\n') + 1; }
+
+  #newLine() {
+    const line = this.text.slice(this.#lineStart(), this.#input.selectionStart);
+    const margin = line.match(/^ *(?:- (?=\w+:))?/)[0].length + (line.endsWith(':') ? 2 : 0);
+    type(`\n${' '.repeat(margin)}`);
+  }
+
+  #indent(outward) {
+    const { selectionStart, selectionEnd } = this.#input;
+    if (selectionStart === selectionEnd && !outward) return type('  ');
+    const start = this.#lineStart();
+    const end = `${this.text}\n`.indexOf('\n', Math.max(selectionEnd - 1, selectionStart));
+    const block = this.text.slice(start, end);
+    const moved = outward ? block.replace(/^ {1,2}/gm, '') : block.replace(/^(?=.)/gm, '  ');
+    if (moved === block) return;
+    this.#input.setSelectionRange(start, end);
+    type(moved);
+    if (selectionStart !== selectionEnd) this.#input.setSelectionRange(start, start + moved.length);
+  }
+}
+
+// Nothing but this old command edits a textarea and keeps its undo history.
+const type = text => document.execCommand('insertText', false, text);
+
+// Columns count characters from 1, where strings count UTF-16 units.
+const before = (text, column) => [...text].slice(0, Math.max(column - 1, 0)).join('');
+
+function row({ text, mark }) {
+  if (!mark) return h('.row', h('span.text', highlight(text)));
+  const lead = before(text, mark.column || text.search(/\S/) + 1);
+  const word = text.slice(lead.length).match(/^\s*\S+/)?.[0] ?? ' ';
+  return fill(h('.row', { class: mark.tone }),
+    h('span.text', highlight(text), h('span.underline', lead, h('u', word)), h('span.remark', printable(mark.message))));
+}

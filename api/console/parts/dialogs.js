@@ -1,0 +1,38 @@
+// Questions that need an answer, and news that needs none.
+import { h } from '../lib/dom.js';
+import { notice } from './widgets.js';
+
+// ask resolves to the value of the chosen answer, or to "" if the dialog is dismissed.
+export function ask(title, body, answers) {
+  const dialog = h('dialog', { 'aria-label': title }, h('h2', title), h('.stack', body), h('footer',
+    h('button', { onclick: () => dialog.close(), autofocus: true }, 'Cancel'),
+    answers.map(({ value, text, style = 'primary' }) => h('button', { class: style, value, onclick: () => dialog.close(value) }, text))));
+  const dismiss = () => dialog.close();
+  addEventListener('hashchange', dismiss);
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise(resolve => dialog.addEventListener('close', () => {
+    removeEventListener('hashchange', dismiss);
+    dialog.remove();
+    resolve(dialog.returnValue);
+  }));
+}
+
+export function toast(tone, text) {
+  const shown = notice(tone, h('p.sentence', text));
+  document.getElementById('toasts').append(shown);
+  setTimeout(() => shown.remove(), tone === 'bad' ? 10_000 : 5000);
+}
+
+export function toastFailure(error) {
+  if (error.name !== 'AbortError') toast('bad', error.message);
+}
+
+export async function copy(text) {
+  try {
+    await navigator.clipboard.writeText(text);
+    toast('good', 'Copied.');
+  } catch {
+    await ask('Copy this', [h('p', 'The browser keeps this page from the clipboard.'), h('pre.code.whole', text)], []);
+  }
+}

@@ -1,0 +1,46 @@
+// What a check of a draft found: its problems and warnings, what saving does to state, and its tests.
+import { h } from '../lib/dom.js';
+import { counted, printable } from '../lib/format.js';
+import { icon } from './icons.js';
+import { card, health } from './widgets.js';
+
+const shownFindings = 50;
+
+export const failedTests = check => check.tests.filter(test => !test.passed);
+
+// marksOf returns what the editor marks, the worst first.
+export const marksOf = check => [
+  ...check.problems.map(problem => ({ ...problem, tone: 'bad' })),
+  ...failedTests(check).map(test => ({ line: test.line, tone: 'bad', message: 'this test fails' })),
+  ...check.warnings.map(warning => ({ ...warning, tone: 'warn' })),
+];
+
+function verdict(check) {
+  const [problems, failed, warnings] = [check.problems.length, failedTests(check).length, check.warnings.length];
+  if (problems) return { tone: 'bad', text: counted(problems, 'error') };
+  if (failed) return { tone: 'bad', text: counted(failed, 'test fails', 'tests fail') };
+  return warnings ? { tone: 'warn', text: counted(warnings, 'warning') } : { tone: 'good', text: 'No problems' };
+}
+
+// fateOf says what saving does to the open attempts and windows.
+export function fateOf({ state, reason }) {
+  if (state === 'reset') return { tone: 'warn', title: 'State will be reset', text: `Saving drops the rule's open attempts and windows: ${printable(reason)}.` };
+  if (state === 'kept') return { tone: 'good', title: 'State will be kept', text: 'Open attempts and windows go on under the new text.' };
+  return { tone: 'info', title: 'A new rule', text: 'It starts with the next event after it is saved.' };
+}
+
+// findings takes the draft's fate, if it is worth saying, and a function that puts the cursor at a line and column.
+export function findings(check, fate, goTo) {
+  const item = (tone, place, ...body) => h('li', { class: tone }, icon(tone), h('div', body),
+    place?.line > 0 && h('button.plain', { onclick: () => goTo(place.line, place.column) }, `Line ${place.line}`));
+  const placed = (tone, all) => all.slice(0, shownFindings).map(problem => item(tone, problem, printable(problem.message)));
+  const tests = check.tests.toSorted((a, b) => a.passed - b.passed).slice(0, shownFindings).map(test => {
+    const details = [...(test.differences ?? []), ...(test.notes ?? [])];
+    return item(test.passed ? 'good' : 'bad', test, h('span.quiet', test.passed ? 'Test passes: ' : 'Test fails: '), printable(test.name),
+      details.length > 0 && h('pre.code', details.map(printable).join('\n')));
+  });
+  const untested = check.problems.length === 0 && tests.length === 0;
+  return card('Checks', h('span', { role: 'status' }, health(verdict(check))), h('ul.findings',
+    placed('bad', check.problems), fate && item(fate.tone, null, h('b', `${fate.title}. `), fate.text), placed('warn', check.warnings), tests,
+    untested && item('info', null, 'No tests. Add ', h('code', 'tests:'), ' with events and what to expect, and they run as you type.')));
+}

@@ -1,0 +1,50 @@
+// What all pages of one rule share: its heading, its actions and its tabs.
+import { call, get, rulePath } from '../lib/client.js';
+import { h, patch } from '../lib/dom.js';
+import { counted, printable } from '../lib/format.js';
+import { healthOf } from '../lib/health.js';
+import { onStatus } from '../lib/monitor.js';
+import { go, link, ruleLink } from '../lib/route.js';
+import { ask, toast, toastFailure } from './dialogs.js';
+import { icon } from './icons.js';
+import { badge, heading, health } from './widgets.js';
+
+export const loadRule = (id, signal) => get(rulePath(id, '/status'), { signal });
+
+export function ruleFrame(rule, tab, signal) {
+  const tabs = [['', 'Live'], ['edit', rule.owner === 'file' ? 'Text' : 'Edit'], ['explain', 'Explain'], ['versions', 'Versions']];
+  const top = h('div');
+  const show = figures => patch(top, head({ ...rule, ...(figures && { paused: figures.paused, version: figures.version }) }, figures));
+  let polled = false; // the last poll can be older than the rule
+  onStatus(signal, ({ status }) => polled && show(status?.rules.find(figures => figures.id === rule.id)));
+  polled = true;
+  show(rule.health);
+  return [top, h('nav.tabs', { 'aria-label': 'Rule' },
+    tabs.map(([path, text]) => h('a', { href: ruleLink(rule.id, path), 'aria-current': path === tab && 'page' }, text)))];
+}
+
+function head(rule, figures) {
+  return heading(
+    [h('a', { href: link('rules') }, 'Rules'), rule.id, badge('muted', `v${rule.version}`), rule.shadow && badge('violet', 'shadow'), health(healthOf(rule, figures))],
+    rule.description && printable(rule.description),
+    h('a.button', { href: link('records', { rule: rule.id }) }, 'Records'),
+    h('button', { id: 'pause', onclick: () => setPaused(rule, figures).catch(toastFailure) }, icon(rule.paused ? 'play' : 'pause'), rule.paused ? 'Resume' : 'Pause'),
+    rule.owner === 'api' && h('button', { onclick: () => remove(rule).catch(toastFailure) }, 'Delete'));
+}
+
+async function setPaused({ id, paused }, figures) {
+  const warning = `It will see no events until it is resumed, and drops what it holds for ${counted(figures?.keys ?? 0, 'key')}.`;
+  if (!paused && !(await ask(`Pause ${id}?`, h('p', warning), [{ value: 'pause', text: 'Pause' }]))) return;
+  await call('POST', rulePath(id, paused ? '/resume' : '/pause'));
+  toast('good', `${paused ? 'Resumed' : 'Paused'} ${id}.`);
+  go(location.hash);
+}
+
+async function remove({ id }) {
+  const { etag } = await loadRule(id);
+  const warning = h('p', 'Its text, versions and state go for good. Its records stay.');
+  if (!(await ask(`Delete ${id}?`, warning, [{ value: 'delete', text: 'Delete', style: 'danger' }]))) return;
+  await call('DELETE', rulePath(id), { headers: { 'If-Match': etag } });
+  toast('good', `Deleted ${id}.`);
+  go(link('rules'));
+}

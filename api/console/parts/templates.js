@@ -1,0 +1,103 @@
+// The rules that a new one can start from. Each loads without a warning, and passes its test.
+import { h } from '../lib/dom.js';
+import { link } from '../lib/route.js';
+import { highlight } from './highlight.js';
+
+export const templates = [{
+  name: 'sequence', title: 'One thing, then another', about: 'Two events of one key, in order and in time.',
+  text: `id: large-refund
+description: A refund of more than the order was worth
+key: user
+pattern:
+  - begin: order
+    where: type == "order"
+  - followedBy: refund
+    where: type == "refund" && amount > order.amount
+within: 1h
+timeouts: false
+emit:
+  excess: refund.amount - order.amount
+tests:
+  - name: the refund is larger
+    events:
+      - {at: 0s, type: order, user: ann, amount: 20}
+      - {at: 5m, type: refund, user: ann, amount: 200}
+    expect:
+      - {kind: match, key: ann, data: {excess: 180}}
+`,
+}, {
+  name: 'repeats', title: 'Again and again, then a change', about: 'A run of similar events that ends in another.',
+  text: `id: guessed-password
+description: Three or more failed logins, then one that works
+filter: type == "login"
+key: user
+pattern:
+  - begin: failures
+    where: ok == false
+    timesOrMore: 3
+    greedy: true
+  - next: success
+    where: ok == true
+within: 5m
+skip: skipPastLastEvent
+timeouts: false
+emit:
+  tries: len(failures)
+tests:
+  - name: the fourth try works
+    events:
+      - {at: 0s, type: login, user: ann, ok: false}
+      - {at: 5s, type: login, user: ann, ok: false}
+      - {at: 9s, type: login, user: ann, ok: false}
+      - {at: 15s, type: login, user: ann, ok: true}
+    expect:
+      - {kind: match, key: ann, data: {tries: 3}}
+`,
+}, {
+  name: 'absence', title: 'Something fails to follow', about: 'An event, and then not the one that should come.',
+  text: `id: unfinished-job
+description: A job has not finished ten minutes after its start
+key: job
+pattern:
+  - begin: started
+    where: type == "start"
+  - notFollowedBy: finished
+    where: type == "finish"
+within: 10m
+tests:
+  - name: one job finishes and one does not
+    events:
+      - {at: 0s, type: start, job: a}
+      - {at: 1s, type: start, job: b}
+      - {at: 2m, type: finish, job: a}
+    expect:
+      - {kind: match, key: b}
+`,
+}, {
+  name: 'window', title: 'Too much in too little time', about: 'Sums and counts over a window, firing once and resolving.',
+  text: `id: heavy-spending
+description: A card spends over 5,000 in five minutes
+filter: type == "payment"
+key: card
+window: {sliding: 5m}
+aggregate:
+  payments: count()
+  total: sum(amount)
+having: total > 5000
+resolve: true
+tests:
+  - name: two large payments
+    events:
+      - {at: 0s, type: payment, card: c1, amount: 3000}
+      - {at: 1m, type: payment, card: c1, amount: 2500}
+    end: 2m
+    expect:
+      - {kind: match, key: c1, data: {total: 5500}}
+`,
+}];
+
+const gistOf = text => text.match(/^key:.*?(?=\n(?:timeouts|skip|emit|tests):)/ms)[0];
+
+export const templateChoices = () => h('.templates', templates.map(({ name, title, about, text }) =>
+  h('a.card', { href: link('new', { template: name }) }, h('h2', title), h('p.quiet', about),
+    h('pre.code', gistOf(text).split('\n').map(line => [highlight(line), '\n'])))));
