@@ -53,6 +53,7 @@ func (u *Unit) Recover(ctx context.Context) error {
 	if err := u.Reconfigure(ctx, u.options.Settings); err != nil {
 		return err
 	}
+	u.options.Settings = engine.Config{} // its lists must not outlast their generation
 	if r.sound && !u.checkpoints.urgent.Load() {
 		return nil
 	}
