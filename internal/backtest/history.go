@@ -22,8 +22,9 @@ const (
 // history is one source's past, read at a pace that leaves the machine to live matching.
 type history struct {
 	*natsio.History
-	since time.Time
-	told  api.History
+	runner *Runner
+	since  time.Time
+	told   api.History
 	// atOnce is how many messages the next call takes, and owed the rest that is due.
 	atOnce int
 	owed   time.Duration
@@ -34,10 +35,10 @@ func (r *Runner) open(ctx context.Context, source Source, since time.Time) (*his
 	if err != nil {
 		return nil, fmt.Errorf("source %s: %w", source.Settings.Source, err)
 	}
-	return &history{History: stored, since: since, told: api.History{Source: source.Settings.Source}, atOnce: fewestAtOnce}, nil
+	return &history{History: stored, runner: r, since: since, told: api.History{Source: source.Settings.Source}, atOnce: fewestAtOnce}, nil
 }
 
-// read hands the messages to work, and rests for as long as it has worked.
+// read hands the messages to work, and rests for at least as long as it has worked.
 func (h *history) read(ctx context.Context, work func([]engine.Message) error) error {
 	return h.Read(ctx, func(messages []engine.Message) error {
 		for len(messages) > 0 {
@@ -66,7 +67,7 @@ func (h *history) rest(ctx context.Context, messages int, worked time.Duration) 
 	}
 	if h.owed += worked + time.Duration(messages)*readingCost; h.owed >= turn {
 		select {
-		case <-time.After(h.owed):
+		case <-time.After(h.owed * time.Duration(len(h.runner.slots))): // runs share one allowance
 		case <-ctx.Done():
 		}
 		h.owed = 0

@@ -34,7 +34,7 @@ func WriteText(w io.Writer, result api.Backtest) error {
 	}
 	out := bufio.NewWriter(w)
 	for _, line := range lines {
-		out.WriteString(replay.Printable(line) + "\n")
+		fmt.Fprintln(out, replay.Printable(line))
 	}
 	return out.Flush()
 }

@@ -19,9 +19,9 @@ import (
 func WriteText(w io.Writer, x api.Explanation) error {
 	out := bufio.NewWriter(w)
 	paragraph := func(head string, lines []string) {
-		out.WriteString(replay.Printable(head) + "\n")
+		fmt.Fprintln(out, replay.Printable(head))
 		for _, line := range lines {
-			out.WriteString("    " + replay.Printable(line) + "\n")
+			fmt.Fprintln(out, "    "+replay.Printable(line))
 		}
 	}
 	if x.Omitted > 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/trace"
+	"github.com/cepd/cepd/pattern"
 )
 
 // sentence says what an effect is.
@@ -36,7 +37,7 @@ func clause(e api.Effect, rule engine.Rule) string {
 		}
 		return fmt.Sprintf("taken by %s, which makes %s", e.Step, whom)
 	case trace.Passed, trace.Broken, trace.Until, trace.Negated, trace.Yielded:
-		return refusal(e, whom)
+		return refusal(e, whom+shortfall(e, rule))
 	case trace.Expired:
 		return fmt.Sprintf("time is up for %s to %s", whom, goal(e.Step))
 	case trace.Ended:
@@ -91,6 +92,22 @@ func refusal(e api.Effect, whom string) string {
 	default:
 		return fmt.Sprintf("a greedy step takes it, so %s can no longer %s", whom, goal(e.Step))
 	}
+}
+
+// shortfall says why no later step is offered the event, where the attempts lack repeats of the effect's step.
+// It leaves groups out, in which a step's events are those of several rounds.
+func shortfall(e api.Effect, rule engine.Rule) string {
+	at := slices.IndexFunc(rule.Pattern.Elements, func(step pattern.Element) bool { return !step.IsGroup() && step.Name == e.Step })
+	if at < 0 || len(e.Attempts) == 0 || e.Count > len(e.Attempts) {
+		return ""
+	}
+	needed := rule.Pattern.Elements[at].Count().Min
+	for _, a := range e.Attempts {
+		if last := a[len(a)-1]; last.Step != e.Step || last.Count >= needed {
+			return ""
+		}
+	}
+	return fmt.Sprintf(", still short of the %d that it needs", needed)
 }
 
 func goal(step string) string {
