@@ -12,8 +12,17 @@ import (
 
 func TestExplanationsHaveExactlyTheRecordsOfARun(t *testing.T) {
 	t.Parallel()
+	for cases := range slices.Chunk(loadCases(t), storedCases/4+1) {
+		t.Run("from "+cases[0].Name, func(t *testing.T) {
+			t.Parallel()
+			compareExplanations(t, cases)
+		})
+	}
+}
+
+func compareExplanations(t *testing.T, cases []testCase) {
 	compared := 0
-	for _, c := range loadCases(t) {
+	for _, c := range cases {
 		config := c.config(t)
 		config.FixedRules = true
 		want := map[string][]string{}
@@ -34,7 +43,7 @@ func TestExplanationsHaveExactlyTheRecordsOfARun(t *testing.T) {
 			t.Fatalf("%s: no explanation had %v", c.Name, want)
 		}
 	}
-	if compared < storedCases {
+	if compared < len(cases) {
 		t.Errorf("compared only %d records", compared)
 	}
 }
