@@ -22,7 +22,7 @@ type recordFeed struct {
 // follow returns once the stream has begun.
 func (s *service) follow(query string, header ...string) *recordFeed {
 	s.t.Helper()
-	response, err := s.send(http.MethodGet, "/v1/records/stream?"+query, "", header...) //nolint:bodyclose // closed with the test
+	response, err := s.send(http.MethodGet, "/v1/records/stream?"+query, "", header...)
 	if err != nil || response.Header.Get("Content-Type") != "text/event-stream" {
 		s.t.Fatalf("got %v, %v", response, err)
 	}
