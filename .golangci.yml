@@ -57,131 +57,98 @@ linters:
         - name: unused-parameter
         - name: var-naming
 
-    # The layers, lowest first. A package may import this module's lower layers only; tests may also reach upward.
-    # internal/demo and cmd are on top. No layer can import a new package until it is listed here.
+    # The layers, lowest first. Each rule keeps a layer's packages from the files of that layer and all lower ones.
+    # The first rule's other files are leaves. Tests may also reach upward.
     depguard:
       rules:
-        leaves:
-          list-mode: lax
-          files: ["!$test", "${base-path}/internal/units/*.go", "${base-path}/internal/yamlfile/*.go", "${base-path}/internal/subject/*.go", "${base-path}/internal/keyed/*.go", "${base-path}/examples/*.go"]
-          deny: &module
-            - pkg: github.com/cepd/cepd
-              desc: a package imports only the lower layers that .golangci.yml lists
         data:
-          list-mode: lax
-          files: ["!$test", "${base-path}/pattern/*.go", "${base-path}/internal/event/*.go"]
-          deny: *module
-          allow:
-            - github.com/cepd/cepd/internal/units
-            - github.com/cepd/cepd/internal/yamlfile
-            - github.com/cepd/cepd/internal/subject
-            - github.com/cepd/cepd/internal/keyed
+          files:
+            - "!$test"
+            - "${base-path}/{examples,pattern}/*.go"
+            - "${base-path}/internal/{wire,keyed,subject,trace,units,yamlfile,rulefiles,heap,event}/*.go"
+          deny:
+            - pkg: github.com/cepd/cepd/pattern$
+            - pkg: github.com/cepd/cepd/internal/event$
         conditions:
-          list-mode: lax
-          files: ["!$test", "${base-path}/internal/cond/*.go"]
-          deny: *module
-          allow:
-            - github.com/cepd/cepd/internal/units
-            - github.com/cepd/cepd/internal/yamlfile
-            - github.com/cepd/cepd/internal/subject
-            - github.com/cepd/cepd/internal/keyed
-            - github.com/cepd/cepd/pattern
-            - github.com/cepd/cepd/internal/event
+          files:
+            - "!$test"
+            - "${base-path}/{examples,pattern}/*.go"
+            - "${base-path}/internal/{wire,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact}/*.go"
+          deny:
+            - pkg: github.com/cepd/cepd/internal/cond$
+            - pkg: github.com/cepd/cepd/internal/redact$
         matching:
-          list-mode: lax
-          files: ["!$test", "${base-path}/nfa/*.go", "${base-path}/buffer/*.go"]
-          deny: *module
-          allow:
-            - github.com/cepd/cepd/internal/units
-            - github.com/cepd/cepd/internal/yamlfile
-            - github.com/cepd/cepd/internal/subject
-            - github.com/cepd/cepd/internal/keyed
-            - github.com/cepd/cepd/pattern
-            - github.com/cepd/cepd/internal/event
-            - github.com/cepd/cepd/internal/cond
+          files:
+            - "!$test"
+            - "${base-path}/{examples,pattern,nfa,buffer}/*.go"
+            - "${base-path}/internal/{wire,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window}/*.go"
+          deny:
+            - pkg: github.com/cepd/cepd/nfa$
+            - pkg: github.com/cepd/cepd/buffer$
+            - pkg: github.com/cepd/cepd/internal/window$
         engine:
-          list-mode: lax
-          files: ["!$test", "${base-path}/engine/*.go"]
-          deny: *module
-          allow:
-            - github.com/cepd/cepd/internal/units
-            - github.com/cepd/cepd/internal/yamlfile
-            - github.com/cepd/cepd/internal/subject
-            - github.com/cepd/cepd/internal/keyed
-            - github.com/cepd/cepd/pattern
-            - github.com/cepd/cepd/internal/event
-            - github.com/cepd/cepd/internal/cond
-            - github.com/cepd/cepd/nfa
-            - github.com/cepd/cepd/buffer
-        loading:
-          list-mode: lax
-          files: ["!$test", "${base-path}/rules/*.go", "${base-path}/internal/input/*.go"]
-          deny: *module
-          allow:
-            - github.com/cepd/cepd/internal/units
-            - github.com/cepd/cepd/internal/yamlfile
-            - github.com/cepd/cepd/internal/subject
-            - github.com/cepd/cepd/internal/keyed
-            - github.com/cepd/cepd/pattern
-            - github.com/cepd/cepd/internal/event
-            - github.com/cepd/cepd/internal/cond
-            - github.com/cepd/cepd/nfa
-            - github.com/cepd/cepd/buffer
-            - github.com/cepd/cepd/engine
+          files:
+            - "!$test"
+            - "${base-path}/{examples,pattern,nfa,buffer,engine}/*.go"
+            - "${base-path}/internal/{wire,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window}/*.go"
+          deny:
+            - pkg: github.com/cepd/cepd/engine$
+        storage:
+          files:
+            - "!$test"
+            - "${base-path}/{examples,pattern,nfa,buffer,engine,rules,checkpoint}/*.go"
+            - "${base-path}/internal/{wire,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input}/*.go"
+          deny:
+            - pkg: github.com/cepd/cepd/rules$
+            - pkg: github.com/cepd/cepd/checkpoint$
+            - pkg: github.com/cepd/cepd/internal/input$
         settings:
-          list-mode: lax
-          files: ["!$test", "${base-path}/internal/config/*.go", "${base-path}/internal/replay/*.go"]
-          deny: *module
-          allow:
-            - github.com/cepd/cepd/internal/units
-            - github.com/cepd/cepd/internal/yamlfile
-            - github.com/cepd/cepd/internal/subject
-            - github.com/cepd/cepd/internal/keyed
-            - github.com/cepd/cepd/pattern
-            - github.com/cepd/cepd/internal/event
-            - github.com/cepd/cepd/internal/cond
-            - github.com/cepd/cepd/nfa
-            - github.com/cepd/cepd/buffer
-            - github.com/cepd/cepd/engine
-            - github.com/cepd/cepd/rules
-            - github.com/cepd/cepd/internal/input
+          files:
+            - "!$test"
+            - "${base-path}/{examples,pattern,nfa,buffer,engine,rules,checkpoint}/*.go"
+            - "${base-path}/internal/{wire,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input,config,replay}/*.go"
+          deny:
+            - pkg: github.com/cepd/cepd/internal/config$
+            - pkg: github.com/cepd/cepd/internal/replay$
         network:
-          list-mode: lax
-          files: ["!$test", "${base-path}/internal/natsio/*.go", "${base-path}/api/*.go"]
-          deny: *module
-          allow:
-            - github.com/cepd/cepd/internal/units
-            - github.com/cepd/cepd/internal/yamlfile
-            - github.com/cepd/cepd/internal/subject
-            - github.com/cepd/cepd/internal/keyed
-            - github.com/cepd/cepd/pattern
-            - github.com/cepd/cepd/internal/event
-            - github.com/cepd/cepd/internal/cond
-            - github.com/cepd/cepd/nfa
-            - github.com/cepd/cepd/buffer
-            - github.com/cepd/cepd/engine
-            - github.com/cepd/cepd/rules
-            - github.com/cepd/cepd/internal/input
-            - github.com/cepd/cepd/internal/config
-            - github.com/cepd/cepd/internal/replay
+          files:
+            - "!$test"
+            - "${base-path}/{examples,pattern,nfa,buffer,engine,rules,checkpoint,api}/*.go"
+            - "${base-path}/internal/{wire,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input,config,replay,natsio}/*.go"
+          deny:
+            - pkg: github.com/cepd/cepd/api$
+            - pkg: github.com/cepd/cepd/internal/natsio$
+        services:
+          files:
+            - "!$test"
+            - "${base-path}/{examples,pattern,nfa,buffer,engine,rules,checkpoint,api}/*.go"
+            - "${base-path}/internal/{wire,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input,config,replay,natsio,unit,catalog,cluster,sink,explain,metrics,client}/*.go"
+          deny:
+            - pkg: github.com/cepd/cepd/internal/unit$
+            - pkg: github.com/cepd/cepd/internal/catalog$
+            - pkg: github.com/cepd/cepd/internal/cluster$
+            - pkg: github.com/cepd/cepd/internal/sink$
+            - pkg: github.com/cepd/cepd/internal/explain$
+            - pkg: github.com/cepd/cepd/internal/metrics$
+            - pkg: github.com/cepd/cepd/internal/client$
+        history:
+          files:
+            - "!$test"
+            - "${base-path}/{examples,pattern,nfa,buffer,engine,rules,checkpoint,api}/*.go"
+            - "${base-path}/internal/{wire,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input,config,replay,natsio,unit,catalog,cluster,sink,explain,metrics,client,backtest}/*.go"
+          deny:
+            - pkg: github.com/cepd/cepd/internal/backtest$
         daemon:
-          list-mode: lax
-          files: ["!$test", "${base-path}/internal/daemon/*.go"]
-          deny: *module
-          allow:
-            - github.com/cepd/cepd/internal/units
-            - github.com/cepd/cepd/internal/yamlfile
-            - github.com/cepd/cepd/internal/subject
-            - github.com/cepd/cepd/internal/keyed
-            - github.com/cepd/cepd/pattern
-            - github.com/cepd/cepd/internal/event
-            - github.com/cepd/cepd/internal/cond
-            - github.com/cepd/cepd/nfa
-            - github.com/cepd/cepd/buffer
-            - github.com/cepd/cepd/engine
-            - github.com/cepd/cepd/rules
-            - github.com/cepd/cepd/internal/input
-            - github.com/cepd/cepd/internal/config
-            - github.com/cepd/cepd/internal/replay
-            - github.com/cepd/cepd/internal/natsio
-            - github.com/cepd/cepd/api
+          files:
+            - "!$test"
+            - "${base-path}/{examples,pattern,nfa,buffer,engine,rules,checkpoint,api}/*.go"
+            - "${base-path}/internal/{wire,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input,config,replay,natsio,unit,catalog,cluster,sink,explain,metrics,client,backtest,daemon}/*.go"
+          deny:
+            - pkg: github.com/cepd/cepd/internal/daemon$
+        demo:
+          files:
+            - "!$test"
+            - "${base-path}/{examples,pattern,nfa,buffer,engine,rules,checkpoint,api}/*.go"
+            - "${base-path}/internal/{wire,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input,config,replay,natsio,unit,catalog,cluster,sink,explain,metrics,client,backtest,daemon,demo}/*.go"
+          deny:
+            - pkg: github.com/cepd/cepd/internal/demo$

@@ -37,7 +37,7 @@ func withoutSecrets(value []byte, x *cond.Expr, masked *cond.Env) []byte {
 	switch {
 	case bytes.Contains(blind, []byte(redact.Mask)):
 		return blind
-	case bytes.Equal(blind, value) || bytes.IndexAny(value[:1], `"[{`) < 0:
+	case bytes.Equal(blind, value) || !bytes.ContainsAny(value[:1], `"[{`):
 		return value
 	default:
 		return event.AppendString(nil, redact.Mask)

@@ -76,7 +76,7 @@ func TestRestoringChangesNoRecord(t *testing.T) {
 		}
 		f := newFeeder(t, config)
 		var images []engine.Image
-		for i := 0; i < len(h.steps)-1; i++ {
+		for i := range len(h.steps) - 1 {
 			sameLines(t, fmt.Sprintf("seed %d, step %d", seed, i), appendLines(nil, 0, h.steps[i](f)), want[i])
 			snapshot, encoded := f.Snapshot(random.IntN(8) == 0), make(chan engine.Image)
 			go func() { encoded <- snapshot.Encode() }()

@@ -106,7 +106,9 @@ func (s *Shard[S, O]) Due(now int64) *Entry[S, O] {
 }
 
 // AppendDue appends some of the entries whose deadline is at most now: as many as dst has room for.
-func (s *Shard[S, O]) AppendDue(dst []*Entry[S, O], now int64) []*Entry[S, O] { return s.appendDue(dst, now, 0) }
+func (s *Shard[S, O]) AppendDue(dst []*Entry[S, O], now int64) []*Entry[S, O] {
+	return s.appendDue(dst, now, 0)
+}
 
 func (s *Shard[S, O]) appendDue(dst []*Entry[S, O], now int64, at int) []*Entry[S, O] {
 	if at >= len(s.timers) || len(dst) == cap(dst) || s.timers[at].deadline > now {
