@@ -45,14 +45,19 @@ async function open() {
   document.title = [id, title, 'cepd'].filter(Boolean).join(' · ');
   markSection(section);
   hideTooltip();
-  fill(main, loading()).focus({ preventScroll: true });
+  const slow = setTimeout(() => signal.aborted || fill(main, loading()), 300); // until then the old page stays, so that tabs do not flicker
+  main.inert = true;
   let content;
   try {
     content = await page({ id, query, signal });
   } catch (error) {
     content = id && error.status === 404 ? missing(`There is no rule ${id}`, 'It may have been deleted.') : failure(error, open);
   }
-  if (!signal.aborted) fill(main, content);
+  clearTimeout(slow);
+  if (signal.aborted) return;
+  main.inert = false;
+  fill(main, content).focus({ preventScroll: true });
+  scrollTo(0, 0);
 }
 
 function begin() {
@@ -64,12 +69,12 @@ function begin() {
 }
 
 function askForToken(refused) {
-  signedIn = false;
+  [signedIn, main.inert] = [false, false];
   setToken(null);
   nextPage();
   showTools(nextSession());
   document.title = 'Sign in · cepd';
-  fill(main, signInPage(refused, begin)).querySelector('input').focus();
+  fill(main, signInPage(refused, begin)).querySelector('#token').focus();
 }
 
 async function start() {

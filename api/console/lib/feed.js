@@ -6,6 +6,9 @@ import { latest, sleep } from './timing.js';
 // Past floodRate records a second the feed stops reading each one, and looks at the newest once a second.
 const floodRate = 1000, keptLive = 200, noticeMs = 250, retryMs = 2000;
 
+// The server ends a page early where its records are large.
+const largePage = 4 << 20;
+
 // A text filter is applied here and not by the server, so it needs longer pages.
 const pageSize = filter => (filter.text ? 1000 : 100);
 const serverFilter = ({ kind, rule }) => ({ kind: kind || null, rule: rule || null });
@@ -28,11 +31,19 @@ export class Feed {
 
   constructor(filter, signal, changed) {
     [this.#filter, this.#signal, this.#changed, this.#nextRun] = [filter, signal, changed, latest(signal)];
+    // A browser opens few connections to one host, so a hidden tab gives its own up.
+    document.addEventListener('visibilitychange', () => {
+      if (this.state === 'paused') return;
+      if (document.hidden) this.#nextRun();
+      else this.resume();
+    }, { signal });
     this.resume();
   }
 
   pause() {
     this.#nextRun();
+    clearTimeout(this.#timer);
+    this.#timer = null;
     this.#set('paused');
   }
 
@@ -41,7 +52,9 @@ export class Feed {
     this.state = 'connecting';
     while (!signal.aborted) {
       try {
-        const flooded = await this.#follow(await this.#load(null, signal), signal);
+        const next = await this.#load(null, signal);
+        if (document.hidden) return;
+        const flooded = await this.#follow(next, signal);
         this.#set(flooded ? 'flood' : 'connecting');
         await sleep(1000, signal);
       } catch (error) {
@@ -72,7 +85,7 @@ export class Feed {
     const found = page.records.filter(record => this.#passes(record)).map(record => ({ record, after: page.previous })).reverse();
     this.entries = before ? [...this.entries, ...found] : found;
     this.#before = page.previous;
-    this.hasOlder = page.records.length === limit;
+    this.hasOlder = page.records.length === limit || stringify(page).length > largePage;
     this.#set(this.state === 'paused' || this.state === 'flood' ? this.state : 'live');
     return page.next;
   }

@@ -3,13 +3,13 @@ import { get } from './client.js';
 import { between } from './format.js';
 import { repeat } from './timing.js';
 
-const interval = 2000, keptMs = 5 * 60_000, keptRuleRates = 30;
+const interval = 2000, smoothedPolls = 5, keptMs = 5 * 60_000, keptRuleRates = 30;
 
-// A sample has the time, rates a second since the poll before, and gauges. ruleRates maps an id to its last event rates.
+// A sample has the time, rates a second over the last few polls, and gauges. ruleRates maps an id to its last event rates.
 export const monitor = { status: null, error: null, samples: [], ruleRates: new Map() };
 
 const changes = new EventTarget();
-let polledAt;
+let polls = [];
 
 // onStatus calls show now, if there has been a poll, and after each one.
 export function onStatus(signal, show) {
@@ -32,9 +32,11 @@ export function watchService(signal) {
 }
 
 function record(status, at) {
-  const before = monitor.status;
-  if (before?.started === status.started) { // a restart sets the counters back
-    const rate = (now, then) => Math.max(now - then, 0) / ((at - polledAt) / 1000);
+  // A restart sets the counters back.
+  polls = polls.filter(poll => poll.status.started === status.started).slice(-smoothedPolls);
+  if (polls.length > 0) {
+    const { status: before, at: then } = polls[0];
+    const rate = (now, earlier) => Math.max(now - earlier, 0) / ((at - then) / 1000);
     const sourceRate = field => rate(total(status.sources, field), total(before.sources, field));
     const earlier = new Map(before.rules.map(rule => [rule.id, rule]));
     const ruleRate = (rule, field) => rate(rule[field], (earlier.get(rule.id) ?? rule)[field]);
@@ -47,13 +49,13 @@ function record(status, at) {
       [rule.id, [...(monitor.ruleRates.get(rule.id) ?? []), ruleRate(rule, 'events')].slice(-keptRuleRates)]));
   }
   Object.assign(monitor, { status, error: null });
-  polledAt = at;
+  polls.push({ status, at });
 }
 
-export const gauges = (status, at = polledAt) => ({
+export const gauges = (status, at = polls.at(-1).at) => ({
   lag: Math.max(0, ...status.sources.map(source => source.lagSeconds)),
   delay: Math.max(0, ...status.sources.map(source => watermarkDelay(source, at) ?? 0)),
   attempts: total(status.rules, 'attempts'),
 });
 
-export const watermarkDelay = (source, at = polledAt) => (source.watermark ? Math.max(between(source.watermark, at), 0) : null);
+export const watermarkDelay = (source, at = polls.at(-1).at) => (source.watermark ? Math.max(between(source.watermark, at), 0) : null);

@@ -70,7 +70,7 @@ const stateOf = (error, trouble, fine) => [health(error ? { tone: 'bad', text: t
 const sources = all => card('Sources', null, table([
   { title: 'Source', cell: s => h('b', s.name) },
   { title: 'State', cell: s => stateOf(s.error, 'Held up', 'Reading') },
-  { title: 'Stream', class: 'wide mono', cell: s => s.stream },
+  { title: 'Stream', class: 'wide', cell: s => h('code', s.stream) },
   { title: 'Position', class: 'number wide', cell: s => count(s.position) },
   { title: 'Pending', class: 'number', cell: s => count(s.pending) },
   { title: 'Delay', class: 'number', cell: s => (s.watermark ? duration(watermarkDelay(s)) : '–') },

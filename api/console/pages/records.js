@@ -123,7 +123,7 @@ class RecordBrowser {
     return [
       h('header', h('h2.toolbar', kindBadge(record), record.rule ? h('a', { href: ruleLink(record.rule) }, record.rule) : record.source), h('.aside',
         canExplain(record) && h('a.button.small.primary', { id: 'explain', href: explainLink(record) }, 'Explain'),
-        h('button.small', { onclick: () => copy(location.href) }, icon('copy'), 'Link'), this.#closer())),
+        h('button.small', { 'aria-label': 'Copy the link', onclick: () => copy(location.href) }, icon('copy'), h('span.wide', 'Link')), this.#closer())),
       h('.padded', recordDetail(record)),
     ];
   }

@@ -49,7 +49,7 @@ function advice(rule) {
 }
 
 function figures({ rule, shape }) {
-  const always = [['Events', 'events'], ['Keys with state', 'keys'], ...(shape.window ? [] : [['Open attempts', 'attempts']]), ['Matches', 'matches']];
+  const always = [['Events', 'events'], ['Keys', 'keys'], ...(shape.window ? [] : [['Attempts', 'attempts']]), ['Matches', 'matches']];
   const others = [['Firing', 'firing', 'bad'], ['Resolved', 'resolved'], ['Timeouts', 'timeouts'], ['Suppressed', 'suppressed'], ['Held', 'held'], ['Without a key', 'nilKeys']];
   return h('dl.card.padded.figures', [...always, ...others.filter(([, field]) => rule.health?.[field] > 0)]
     .map(([name, field, tone]) => h('div', { class: tone }, h('dt', name), h('dd', figure(rule.health?.[field] ?? 0)))));

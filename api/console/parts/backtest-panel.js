@@ -73,7 +73,7 @@ function resultView(result, { sources, notes: historyNotes }, question) {
   const samples = (title, records, of = records?.length) => records?.length > 0 &&
     block(of > records.length ? `${title} (${records.length} of ${count(of)})` : title, null, h('div', records.map(record => sample(record, asked))));
   return [
-    h('.padded.stack', figures(result), live && comparison(live), notes(result.notes)),
+    h('.padded.stack.tight', figures(result), live && comparison(live), notes(result.notes), !history?.messages && notes(historyNotes)),
     result.matches + result.timeouts + (live?.matches ?? 0) > 0 && chart(result),
     funnel?.length > 0 && block('Attempts that reached each step', null, ranking([...funnel, { name: 'match', reached: result.matches }].map(step => ({
       name: step.name, value: step.reached, note: funnel[0].reached > 0 && `${Number(((100 * step.reached) / funnel[0].reached).toPrecision(3))}%`,
@@ -84,7 +84,7 @@ function resultView(result, { sources, notes: historyNotes }, question) {
     samples('Gained: only the draft reports these', live?.gainedSamples, live?.gained),
     samples('Lost: only the live rule reports these', live?.lostSamples, live?.lost),
     samples('Latest records', result.samples),
-    h('.padded.ruled.quiet.small-print', history?.from && ['Read ', counted(history.messages, 'message'), ', stored from ', time(history.from), ' to ', time(history.to), '. '],
+    history?.messages > 0 && h('.padded.ruled.quiet.small-print', 'Read ', counted(history.messages, 'message'), ', stored from ', time(history.from), ' to ', time(history.to), '. ',
       printable((historyNotes ?? []).join(' '))),
   ];
 }

@@ -37,7 +37,7 @@ export function lineChart({ label, times, series, format = compact, least = 1 })
     if (i >= 0) showTooltip(event, x(times[i]), times[i], series.map(s => [s, format(s.values[i])]));
   };
   return frame({ label, top, format, from, to, hover },
-    series.map(s => trace(s.values.map((value, i) => [x(times[i]), 100 - (100 * value) / top]), s.colour)));
+    series.toReversed().map(s => trace(s.values.map((value, i) => [x(times[i]), 100 - (100 * value) / top]), s.colour)));
 }
 
 // barChart draws the series side by side, in buckets that begin at times and last for step milliseconds.

@@ -3,7 +3,7 @@ import { svg } from '../lib/dom.js';
 import { count, figure, printable, shorten } from '../lib/format.js';
 
 export const boxWidth = 216;
-const columns = 27, mostLines = 6, lineHeight = 16, headHeight = 34, footHeight = 30, sketchHeight = 52;
+const columns = 27, mostLines = 8, lineHeight = 16, headHeight = 34, footHeight = 30, sketchHeight = 52;
 
 const links = {
   next: ['next', 'strict'], notNext: ['not next', 'strict'],
@@ -51,10 +51,10 @@ const sketches = {
   global: [[0, 192, 1]],
 };
 
-function wrap(text) {
-  const lines = printable(text.replace(/\s+/g, ' ')).match(new RegExp(`\\S.{0,${columns - 1}}(?=\\s|$)|\\S{${columns}}`, 'gu'));
-  return lines ?? [];
-}
+// A line takes all that is left if it can. Otherwise it ends before && or ||, after " =", at a space, or anywhere.
+const lineOfText = new RegExp([...['$', ' (?:&&|\\|\\||and|or) ', '(?<= =) ', ' '].map(end => `\\S.{0,${columns - 1}}(?=${end})`), `\\S{${columns}}`].join('|'), 'gu');
+
+const wrap = text => printable(text.replace(/\s+/g, ' ')).match(lineOfText) ?? [];
 
 function linesOf({ code, details = [] }) {
   const styled = (texts, style) => texts.flatMap(wrap).map(text => ({ text, style }));

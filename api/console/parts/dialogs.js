@@ -5,7 +5,7 @@ import { notice } from './widgets.js';
 // ask resolves to the value of the chosen answer, or to "" if the dialog is dismissed.
 export function ask(title, body, answers) {
   const dialog = h('dialog', { 'aria-label': title }, h('h2', title), h('.stack', body), h('footer',
-    h('button', { onclick: () => dialog.close(), autofocus: true }, 'Cancel'),
+    h('button', { onclick: () => dialog.close(), autofocus: true }, answers.length ? 'Cancel' : 'Close'),
     answers.map(({ value, text, style = 'primary' }) => h('button', { class: style, value, onclick: () => dialog.close(value) }, text))));
   const dismiss = () => dialog.close();
   addEventListener('hashchange', dismiss);

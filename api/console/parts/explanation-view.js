@@ -11,7 +11,7 @@ const effectTones = {
   refused: 'warn', expired: 'warn', timeout: 'warn', suppressed: 'warn', skipped: 'warn', held: 'teal', pending: 'teal',
 };
 
-// Times of one form compare as texts, which keeps their nanoseconds.
+// Times are compared as texts, which keeps their nanoseconds.
 const soughtIn = (moment, until) => moment.records.find(record => record.time === until);
 
 // explain asks about a live rule, or a text. A match can be held past its own time, so if none shows by until it looks further.
@@ -25,7 +25,7 @@ export async function explain({ rule, text, key, since, until, signal }) {
 
 export const tally = x => `${counted(x.events, 'event')}, ${counted(x.matches, 'match', 'matches')}, ${counted(x.timeouts, 'timeout')}`;
 
-// explanationView marks the record made at until, and folds what is far from it.
+// explanationView leads with the record made at until, and folds what is far from it.
 export function explanationView(x, until) {
   const end = x.moments.findLastIndex(moment => soughtIn(moment, until));
   const sought = end >= 0 && soughtIn(x.moments[end], until);
@@ -34,11 +34,13 @@ export function explanationView(x, until) {
   const open = x.open && keyState(x.open);
   return h('.stack',
     until && !sought && x.moments.length > 0 && notice('info', 'In this replay, the rule makes no record for the key at ', time(until), '.'),
-    notes(x.notes),
+    sought && outcome(sought, 'Below is how this came about.'),
     x.moments.length > 0 && h('ol.timeline',
+      x.omitted > 0 && h('li.warn', h('header', `${counted(x.omitted, 'earlier moment is', 'earlier moments are')} cut off`)),
       first > 0 && folded(counted(first, 'earlier moment'), x.moments.slice(0, first)),
-      runs(x.moments.slice(first)).map(run => (run.length > 2 ? folded(`${counted(run.length, 'event')} filtered out`, run) : run.map(m => momentView(m, until))))),
-    open && h('.stack.tight', h('h3', 'Where the history ends'), open));
+      runs(x.moments.slice(first)).map(run => (run.length > 2 ? folded(`${counted(run.length, 'event')} filtered out`, run) : run.map(momentView)))),
+    open && h('.stack.tight', h('h3', 'Where the history ends'), open),
+    h('.stack.tight', notes(x.notes)));
 }
 
 // runs keeps neighbours that the filter refused together.
@@ -51,9 +53,9 @@ function runs(moments) {
   return all;
 }
 
-const folded = (summary, moments) => h('li.muted', h('details.fold', h('summary', summary), h('ol.timeline', moments.map(m => momentView(m)))));
+const folded = (summary, moments) => h('li.muted', h('details.fold', h('summary', summary), h('ol.timeline', moments.map(momentView))));
 
-function momentView(moment, until) {
+function momentView(moment) {
   const [record] = moment.records;
   const tone = record ? toneOf(record) : moment.effects.map(effect => effectTones[effect.what]).find(Boolean) ?? 'muted';
   const quiet = moment.effects.length + moment.records.length === 0;
@@ -62,12 +64,26 @@ function momentView(moment, until) {
     moment.event && fields(moment.event),
     moment.effects.map(effectView),
     quiet && h('p.quiet', moment.event ? 'Added to the window.' : 'Nothing to report.'),
-    moment.records.map(r => h('p.outcome', { class: r.time === until ? `${toneOf(r)} sought` : toneOf(r) }, kindBadge(r), gist(r))),
+    moment.records.map(made => outcome(made)),
     moment.truncated && h('p.quiet', 'And more, which is left out.'));
 }
 
-function effectView({ what, text, why }) {
+const outcome = (record, remark) =>
+  h('p.outcome', { class: toneOf(record) }, kindBadge(record), h('b', gist(record)), remark && h('span.push.quiet', remark));
+
+function effectView({ what, text, why, attempts = [] }) {
   const at = why ? text.lastIndexOf(why) : -1;
-  const sentence = at < 0 ? printable(text) : [printable(text.slice(0, at)), h('code', printable(why)), printable(text.slice(at + why.length))];
+  const sentence = at < 0 ? withAttempts(text, attempts)
+    : [withAttempts(text.slice(0, at), attempts), h('code', printable(why)), printable(text.slice(at + why.length))];
   return h('p.effect', badge(effectTones[what] ?? 'muted', what), h('span', { class: !effectTones[what] && 'quiet' }, sentence));
+}
+
+// The sentence names its attempts in brackets, with each event's position. Here they are short, with that as their title.
+function withAttempts(text, attempts) {
+  const short = attempt => attempt.map(({ step, count, positions }) => (count > 1 ? `${step} ×${count}` : `${step} #${positions[0]}`)).join(' › ');
+  return printable(text).split(/\[([^\]]* #\d+)\]/).map((part, i) => {
+    const attempt = attempts[(i - 1) / 2];
+    if (attempt) return h('span.attempt', { title: part }, short(attempt));
+    return i % 2 ? `[${part}]` : part;
+  });
 }

@@ -13,7 +13,7 @@ export function recentRecords(title, filter, advice, signal) {
     try {
       const { records, previous } = await get('v1/records', { query: { ...filter, newest: true, limit: 7 }, signal });
       const rows = records.reverse().map(record => recordRow(record, { href: recordLink({ record, after: previous }, filter) }));
-      patch(body, rows.length ? h('ol.feed', rows) : empty('None yet', advice));
+      patch(body, rows.length ? h('ol.feed', { class: filter.rule && 'of-one-rule' }, rows) : empty('None yet', advice));
       shown = true;
     } catch (error) {
       if (!shown) patch(body, h('.padded', failure(error))); // otherwise the bar above tells of an outage

@@ -18,7 +18,7 @@ export const kindBadge = record => badge(toneOf(record), record.shadow ? 'shadow
 export function fields(object) {
   if (!isContainer(object)) return h('.fields', valueText(object));
   const all = Object.entries(object);
-  return h('.fields', all.slice(0, shownFields).map(([name, value]) => h('span', h('i', printable(name)), shorten(valueText(value), shownValue))),
+  return h('.fields', all.slice(0, shownFields).map(([name, value]) => h('span', h('i', printable(name), ' '), shorten(valueText(value), shownValue))),
     all.length > shownFields && h('i', `and ${counted(all.length - shownFields, 'more field')}`));
 }
 
@@ -103,6 +103,7 @@ function timeline(record) {
     h('ol.timeline',
       items.map(({ step, event, i, of, at, tone }) => h('li', { class: tone },
         h('header', h('b.toned', step), of > 1 && h('span.quiet', `${count(i + 1)} of ${count(of)}`),
+          of > shownPerStep && i === of - shownPerStep / 2 && badge('muted', `${count(of - shownPerStep)} before this are in the JSON`),
           timed && [h('span.push.quiet', time(new Date(at).toISOString(), { millis: true })), offset(at)]),
         fields(event))),
       h('li.solid', { class: toneOf(record) }, h('header', h('b.toned', record.kind), record.kind === 'timeout' && gist(record),

@@ -1,0 +1,152 @@
+package integration
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/cepd/cepd/internal/natsio/natstest"
+)
+
+// browser is a tab of headless Chromium on a service's console. Its test fails on any error in the tab's log.
+type browser struct {
+	t   *testing.T
+	ctx context.Context
+	url string
+}
+
+func findChromium(t *testing.T) string {
+	t.Helper()
+	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	t.Skip("Chromium is not installed; on Debian, apt-get install chromium")
+	return ""
+}
+
+// startBrowser takes parts of the log lines that the test provokes on purpose.
+func startBrowser(s *service, chromium string, provoked ...string) *browser {
+	t := s.t
+	t.Helper()
+	ctx, stop := context.WithTimeout(context.Background(), 3*time.Minute)
+	ctx, stopChromium := chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(chromium), chromedp.WindowSize(1360, 1000), chromedp.DisableGPU, chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
+		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	log, logRead := chromedp.Console(ctx), make(chan struct{})
+	go func() {
+		defer close(logRead)
+		for m, err := range log {
+			grave := m.Type == chromedp.ConsoleError || m.Type == chromedp.ConsoleWarning || m.IsException()
+			if err == nil && grave && !slices.ContainsFunc(provoked, func(part string) bool { return strings.Contains(m.Text, part) }) {
+				t.Errorf("the browser logs %s (%s)", m, m.URL)
+			}
+		}
+	}()
+	b := &browser{t: t, ctx: ctx, url: s.httpURL}
+	t.Cleanup(func() {
+		if t.Failed() {
+			text, _ := chromedp.Run(ctx, chromedp.Evaluate[string](`location.hash + "\n" + document.body.innerText`)) // the tab may be gone
+			t.Logf("the page:\n%s", text)
+		}
+		closeTab()
+		stopChromium()
+		stop()
+		<-logRead
+	})
+	return b
+}
+
+func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	if err := chromedp.Do(b.ctx, steps...); err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+// evaluate runs the body of an async function, in which each %s is one of the arguments as JSON.
+func evaluate[T any](b *browser, body string, arguments ...any) T {
+	b.t.Helper()
+	literals := make([]any, len(arguments))
+	for i, argument := range arguments {
+		literal, err := json.Marshal(argument)
+		if err != nil {
+			b.t.Fatal(err)
+		}
+		literals[i] = literal
+	}
+	result, err := chromedp.Run(b.ctx, chromedp.Evaluate[T]("(async () => {"+fmt.Sprintf(body, literals...)+"})()", chromedp.EvalAwaitPromise))
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	return result
+}
+
+// open loads a link afresh, as whoever it is shared with does.
+func (b *browser) open(link string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(b.url+"/"+link))
+}
+
+// shownElement is a script that finds the first visible element of a selector that holds a text.
+const shownElement = `const element = [...document.querySelectorAll(%s)]
+	.find(e => e.checkVisibility() && !e.closest('[inert]') && !e.disabled && e.textContent.includes(%s));`
+
+func (b *browser) shows(selector, text string) bool {
+	b.t.Helper()
+	return evaluate[bool](b, shownElement+`return Boolean(element)`, selector, text)
+}
+
+func (b *browser) see(selector, text string) {
+	b.t.Helper()
+	natstest.WaitFor(b.t, fmt.Sprintf("%s with %q", selector, text), func() bool { return b.shows(selector, text) })
+}
+
+// click uses the mouse, and so waits until nothing covers the element.
+func (b *browser) click(selector, text string) {
+	b.t.Helper()
+	var at []float64
+	natstest.WaitFor(b.t, fmt.Sprintf("%s with %q to click on", selector, text), func() bool {
+		at = evaluate[[]float64](b, shownElement+`
+			if (!element) return [];
+			element.scrollIntoView({block: 'nearest'});
+			const box = element.getBoundingClientRect(), at = [box.x + box.width / 2, box.y + box.height / 2];
+			return element.contains(document.elementFromPoint(...at)) ? at : []`, selector, text)
+		return len(at) == 2
+	})
+	b.do(chromedp.MouseClickXY(at[0], at[1]))
+}
+
+func (b *browser) press(keys string) {
+	b.t.Helper()
+	b.do(chromedp.KeyEvent(keys))
+}
+
+// retype selects a text in the editor, and types over it.
+func (b *browser) retype(old, typed string) {
+	b.t.Helper()
+	b.see("textarea", "")
+	if !evaluate[bool](b, `const input = document.querySelector('textarea'), old = %s, at = input.value.indexOf(old);
+		input.focus();
+		input.setSelectionRange(at, at + old.length);
+		return at >= 0`, old) {
+		b.t.Fatalf("the editor has no %q", old)
+	}
+	b.press(typed)
+}
+
+func (b *browser) count(selector string) int {
+	b.t.Helper()
+	return evaluate[int](b, `return document.querySelectorAll(%s).length`, selector)
+}

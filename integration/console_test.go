@@ -1,0 +1,261 @@
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+)
+
+const (
+	markupKey = `<script>console.error("ran")</script><img src=x>/ü&?#`
+	longID    = "9007199254740993123"
+
+	consoleRule = `id: cash-out
+description: <b>A tiny charge</b>, then a large one
+key: card
+pattern:
+  - begin: probe
+    where: amount < 2
+  - followedBy: cashout
+    where: amount >= 100
+within: 10m
+tests:
+  - name: a probe and a cash-out
+    events: [{at: 0s, card: c, amount: 1}, {at: 1s, card: c, amount: 500}]
+    expect: [{kind: match}]
+`
+)
+
+// startConsole starts a service with the rule cash-out, and a browser for it.
+func startConsole(t *testing.T, token string, files map[string]string, provoked ...string) (*service, *browser) {
+	t.Helper()
+	chromium := findChromium(t)
+	files["cepd.yaml"] += "sources: [{name: events, subjects: [events.>], time: {outOfOrderness: 0s, idle: off}}]\n"
+	if token != "" {
+		files["cepd.yaml"] += "http: {token: " + token + "}\n"
+	}
+	s := startServe(t, folderWith(t, files), "--config", "cepd.yaml")
+	s.token = token
+	s.call(http.MethodPut, "/v1/rules/cash-out", consoleRule, new(json.RawMessage))
+	return s, startBrowser(s, chromium, provoked...)
+}
+
+// charge posts charges on a card, and a later one on another card that moves time past them.
+func (s *service) charge(card string, amounts ...int) {
+	s.t.Helper()
+	var events []string
+	for _, amount := range amounts {
+		events = append(events, fmt.Sprintf(`{"ts":%d,"card":%q,"amount":%d,"payment":%s}`, time.Now().UnixNano(), card, amount, longID))
+	}
+	s.post("", events...)
+	s.post("", fmt.Sprintf(`{"ts":%d,"card":"other","amount":10}`, time.Now().UnixNano()))
+}
+
+func (s *service) wantRuleText(id, part string) {
+	s.t.Helper()
+	if _, text := s.request(http.MethodGet, "/v1/rules/"+id, ""); !strings.Contains(text, part) {
+		s.t.Fatalf("the stored rule has no %q:\n%s", part, text)
+	}
+}
+
+func TestConsoleFromAnAlertToABetterRule(t *testing.T) {
+	t.Parallel()
+	s, b := startConsole(t, "open-sesame", map[string]string{})
+	s.charge("missed", 1, 60)
+	b.open("#/records")
+	b.see("#token", "")
+	b.press("open-sesame" + kb.Enter)
+	b.see(".health", "Live")
+
+	s.charge(markupKey, 1, 40, 500)
+	b.click(".feed a", markupKey)
+	b.see(".detail .timeline", "payment "+longID)
+	b.open(evaluate[string](b, `return location.hash`))
+	b.see(".detail .facts", markupKey)
+
+	b.click("#explain", "")
+	b.see("h2", markupKey)
+	b.see(".effect code", "amount >= 100: amount is 40")
+	b.see(".timeline .fields", "payment "+longID)
+	b.see(".timeline .outcome", "match")
+	b.see(".heading p", "<b>A tiny charge</b>")
+	if made := b.count("main script, main img, .heading p b"); made > 0 {
+		t.Errorf("%d elements were made of users' text", made)
+	}
+
+	b.click(".tabs a", "Edit")
+	b.retype("amount >= 100", "amount >= rond(50)")
+	b.see(".editor .row.bad:nth-child(8)", "unknown function rond")
+	b.click("#save", "")
+	b.see("#toasts", "Not saved")
+	b.retype("rond(50)", "50")
+	b.see(".findings", "State will be kept")
+	b.see(".findings", "Test passes: a probe and a cash-out")
+
+	b.click("#backtest", "")
+	b.see(".figures", "Matches2Gained+1Lost0")
+	b.see(".ranking", markupKey)
+	b.click(".sample summary", "missed")
+	b.click(".sample[open] button", "Explain")
+	b.see("dialog .effect", "taken by cashout")
+	b.press(kb.Escape)
+	if records := s.records("kind=match"); len(records) != 1 {
+		t.Errorf("after the backtest there are the matches %v", records)
+	}
+
+	b.click("#save", "")
+	b.see("#toasts", "Saved cash-out as version 2. Its state was kept.")
+	b.click(".bar a", "Records")
+	b.see(".health", "Live")
+	s.charge("caught", 1, 70)
+	b.click(".feed a", "caught")
+	b.see(".detail .facts", "Version2")
+
+	b.click(".feed a", markupKey)
+	b.see(".detail .facts", "Version1")
+	b.click("#explain", "")
+	b.see(".effect code", "amount >= 100: amount is 40")
+}
+
+func TestConsoleManagesRules(t *testing.T) {
+	t.Parallel()
+	s, b := startConsole(t, "", map[string]string{
+		"cepd.yaml":  "rules: [filed.yaml]\n",
+		"filed.yaml": "id: filed\nkey: card\nwindow: {tumbling: 1m}\naggregate: {n: count()}\nhaving: n > 100\n",
+	}, "status of 412")
+	s.charge(markupKey, 1)
+
+	t.Log("a key's attempt shows in the diagram, and can be looked up")
+	b.open("#/rules")
+	b.click("table a", "cash-out")
+	b.see(".box.busy", "1 open")
+	b.click("input[name=key]", "")
+	b.press(markupKey + kb.Enter)
+	b.see(".timeline", "waits for cashout until")
+
+	t.Log("a draft outlasts its page, and does not overwrite a change unseen")
+	b.click(".tabs a", "Edit")
+	b.retype("within: 10m", "within: 20m")
+	b.click(".tabs a", "Versions")
+	b.see(".versions", "Version 1")
+	s.call(http.MethodPut, "/v1/rules/cash-out", strings.Replace(consoleRule, "10m", "15m", 1), new(json.RawMessage))
+	b.click(".tabs a", "Edit")
+	b.click("#save", "")
+	b.see("dialog .removed", "within: 15m")
+	s.wantRuleText("cash-out", "within: 15m")
+	b.click("dialog button", "Save mine")
+	b.see(".diagram", "within 20m")
+
+	t.Log("rolling back, and pausing")
+	b.click(".tabs a", "Versions")
+	b.see(".diff .added", "within: 20m")
+	b.click(".versions a", "Version 1")
+	b.click("#roll-back", "")
+	b.click("dialog button", "Roll back")
+	b.see(".versions", "Version 4")
+	s.wantRuleText("cash-out", "within: 10m")
+	b.click("#pause", "Pause")
+	b.click("dialog button", "Pause")
+	b.see(".heading .health", "Paused")
+
+	t.Log("a file's rule is read-only")
+	b.open("#/rules/filed/edit")
+	b.see(".notice", "belongs to the file")
+	if b.count("textarea[readonly]") != 1 || b.count("#save") != 0 {
+		t.Error("a file's rule can be edited")
+	}
+
+	t.Log("each template is a sound rule")
+	b.open("#/new")
+	b.see(".templates", "")
+	for i := range b.count(".templates a") {
+		b.open("#/new")
+		b.click(fmt.Sprintf(".templates a:nth-child(%d)", i+1), "")
+		b.see(".findings", "Test passes")
+		b.see(".health", "No problems")
+		b.click("#save", "")
+		b.see(".diagram", "match")
+	}
+
+	t.Log("no page is wider than a phone")
+	b.do(chromedp.EmulateViewport(360, 740))
+	for link, selector := range map[string]string{
+		"#/": ".panels", "#/rules": "table", "#/rules/cash-out": ".diagram", "#/rules/filed": ".diagram", "#/new": ".templates",
+		"#/rules/cash-out/edit": ".findings", "#/rules/cash-out/versions": ".diff", "#/rules/cash-out/explain?key=other": ".timeline", "#/records": ".empty",
+	} {
+		b.open(link)
+		b.see(selector, "")
+		if width := evaluate[int](b, `return document.documentElement.scrollWidth`); width > 360 {
+			t.Errorf("%s is %d pixels wide", link, width)
+		}
+	}
+}
+
+func TestConsoleFeedSaysWhatGoesWrong(t *testing.T) {
+	t.Parallel()
+	s, b := startConsole(t, "open-sesame", map[string]string{}, "status of 401", "net::ERR_")
+	b.open("#/records?kind=invalid")
+	b.see("#token", "")
+	b.press("wrong" + kb.Enter)
+	b.see(".notice", "did not accept")
+	b.press("open-sesame" + kb.Enter)
+	b.see(".empty", "No recent record fits")
+
+	t.Log("a flood keeps the list short, and older records come back with no hole")
+	const flood = 5000
+	s.post("", strings.Split(strings.TrimSpace(strings.Repeat("{}\n", flood)), "\n")...)
+	b.see(".feed li:first-child", fmt.Sprint("#", flood))
+	b.see(".health", "Live")
+	s.post("", strings.Split(strings.TrimSpace(strings.Repeat("{}\n", 250)), "\n")...)
+	b.see(".feed li:first-child", fmt.Sprint("#", flood+250))
+	listed := b.count(".feed li")
+	b.click("button", "Show older")
+	b.see(fmt.Sprintf(".feed li:nth-child(%d)", listed+100), "")
+	positions := evaluate[[]int](b, `return [...document.querySelectorAll('.feed time')].map(time => Number(time.textContent.slice(1)))`)
+	for i, position := range positions {
+		if position != flood+250-i || listed > 300 {
+			t.Fatalf("the feed kept %d rows, and now lists %v", listed, positions)
+		}
+	}
+
+	t.Log("a paused feed catches up, and an outage is told")
+	s.post("", "{}")
+	b.click("#pause", "Resume")
+	b.see(".feed li:first-child", fmt.Sprint("#", flood+251))
+	s.stop()
+	b.see("#outage", "cepd does not answer")
+	b.see(".health", "Disconnected")
+}
+
+func TestConsoleKeepsNumbersExactAndFindsDifferences(t *testing.T) {
+	t.Parallel()
+	_, b := startConsole(t, "", map[string]string{})
+	b.open("")
+	for _, text := range []string{
+		`{"id": 9007199254740993, "ids": [-9223372036854775808, 18446744073709551615], "small": 1.5}`,
+		`{"text": "a \" 9007199254740993 \\", "fraction": 0.12345678901234567890, "huge": 1e999, "none": null}`,
+	} {
+		if got := evaluate[string](b, `const json = await import('./console/lib/json.js'); return json.stringify(json.parse(%s))`, text); got != text {
+			t.Errorf("%s is shown as %s", text, got)
+		}
+	}
+	for _, c := range []struct{ before, after, want string }{
+		{"a b c d", "a x c d e", "=a -b +x =c =d +e"},
+		{"a a", "a", "=a -a"},
+		{"", "a", "+a"},
+		{"a b c", "c a b", "+c =a =b -c"},
+	} {
+		got := evaluate[string](b, `const {diffLines} = await import('./console/lib/diff.js');
+			return diffLines(...[%s, %s].map(text => text.replaceAll(' ', '\n')))
+				.map(line => ({same: '=', added: '+', removed: '-'})[line.change] + line.text).join(' ')`, c.before, c.after)
+		if got != c.want {
+			t.Errorf("from %q to %q: got %q, want %q", c.before, c.after, got, c.want)
+		}
+	}
+}
