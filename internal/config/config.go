@@ -12,8 +12,10 @@ import (
 type Config struct {
 	// File is the configuration file that was read, if any.
 	File string
-	NATS NATS
-	HTTP HTTP
+	// Cluster is the name under which processes share the work. Empty means that this one works alone.
+	Cluster string
+	NATS    NATS
+	HTTP    HTTP
 	// Data is the folder for what cepd stores.
 	Data string
 	// Rules are rule files and folders of them.
@@ -52,6 +54,8 @@ type NATS struct {
 	TLS                   TLS
 	// SyncAlways makes the embedded server sync each write to disk.
 	SyncAlways bool
+	// Replicas is how many servers hold each stream that cepd creates. Zero means one.
+	Replicas int
 }
 
 // TLS holds the paths of PEM files. Cert and Key are both set or both empty.
@@ -91,7 +95,24 @@ type Source struct {
 	Time    engine.Time
 	Dedupe  engine.Dedupe
 	// Redact names the fields that records and logs do not show.
-	Redact []string
+	Redact     []string
+	Partitions Partitions
+}
+
+// Partitions splits a source by a token of its subjects. The zero value leaves it whole.
+type Partitions struct {
+	// Token counts from 1.
+	Count, Token int
+	// By is the expression whose text that token is.
+	By string
+}
+
+// Part returns the engine's setting for one of the partitions.
+func (p Partitions) Part(index int) engine.Partition {
+	if p.Count == 0 {
+		return engine.Partition{}
+	}
+	return engine.Partition{By: p.By, Token: p.Token, Index: index}
 }
 
 // Start is where a source begins to read. The zero value reads only new events.
@@ -136,8 +157,10 @@ func (c Config) RuleOptions() rules.Options {
 }
 
 // Engine returns the settings of a source's engine, with the set's lists and those of its rules that name that source or none.
+// Those of a partitioned source are its first partition's.
 func (c Config) Engine(s Source, set rules.Set) engine.Config {
 	settings := engine.Config{Source: s.Name, Time: s.Time, Dedupe: s.Dedupe, Redact: s.Redact, Limits: c.Limits.Engine, Workers: c.Workers}
+	settings.Partition = s.Partitions.Part(0)
 	for _, d := range set.Lists {
 		settings.Lists = append(settings.Lists, d.List)
 	}

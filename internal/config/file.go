@@ -12,13 +12,11 @@ import (
 	"github.com/cepd/cepd/internal/yamlfile"
 )
 
-const maxFileBytes = 1 << 20
-
-// unsupported holds, by section, the keys that are set aside for what cepd does not do.
-var unsupported = map[string]map[string]string{
-	"nats":    {"replicas": "replicas is not supported; remove it"},
-	"sources": {"partitions": "partitions is not supported; remove it"},
-}
+const (
+	maxFileBytes = 1 << 20
+	// mostReplicas is the limit of JetStream.
+	mostReplicas = 5
+)
 
 // readFile applies the file c.File to c. Its error is yamlfile.Problems.
 func readFile(c *Config, lookupEnv func(string) (string, bool)) error {
@@ -55,7 +53,7 @@ type keys map[string]func(yamlfile.Value)
 
 // section reads a map with fixed keys, and returns the values that it has.
 func (keys keys) section(v yamlfile.Value, example string) []yamlfile.Value {
-	fields, _ := v.Fields(yamlfile.Schema{Example: example, Keys: slices.Sorted(maps.Keys(keys)), Refused: unsupported[v.Name()]})
+	fields, _ := v.Fields(yamlfile.Schema{Example: example, Keys: slices.Sorted(maps.Keys(keys))})
 	for _, field := range fields {
 		keys[field.Name()](field)
 	}
@@ -66,7 +64,7 @@ func (r fileReader) root(v yamlfile.Value) {
 	c := r.config
 	keys{
 		"nats": r.nats, "http": r.http, "limits": r.limits, "records": r.records, "sources": r.sources,
-		"checkpoint": r.checkpoint, "sinks": r.sinks,
+		"checkpoint": r.checkpoint, "sinks": r.sinks, "cluster": r.setting(clusterSetting),
 		"data": r.path(&c.Data), "workers": r.setting(workersSetting),
 		"rules": func(v yamlfile.Value) {
 			items := v.Items()
@@ -83,8 +81,9 @@ func (r fileReader) nats(v yamlfile.Value) {
 	fields := keys{
 		"url": r.setting(natsSetting), "listen": r.setting(natsListenSetting),
 		"creds": r.path(&n.Creds), "token": r.text(&n.Token), "user": r.text(&n.User), "password": r.text(&n.Password),
-		"tls":  func(v yamlfile.Value) { r.tls(v, keys{"ca": r.path(&n.TLS.CA)}, &n.TLS) },
-		"sync": r.scalar(func(text string) error { return readSync(&n.SyncAlways, text) }),
+		"tls":      func(v yamlfile.Value) { r.tls(v, keys{"ca": r.path(&n.TLS.CA)}, &n.TLS) },
+		"sync":     r.scalar(func(text string) error { return readSync(&n.SyncAlways, text) }),
+		"replicas": r.scalar(func(text string) error { return readNumber(&n.Replicas, text, 1, mostReplicas) }),
 	}.section(v, "`nats: {url: \"nats://HOST:4222\"}`")
 	refuseTogether(fields, "url", "listen", "listen is for the embedded server, which url turns off; keep one")
 	for _, pair := range [][2]string{{"creds", "token"}, {"creds", "user"}, {"token", "user"}} {

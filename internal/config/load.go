@@ -45,7 +45,7 @@ func Load(in Inputs) (Config, error) {
 	}
 	c.Limits.Engine.Pattern = c.Limits.Rules.Pattern
 	if in.Serve {
-		if err := c.NATS.checkServer(); err != nil {
+		if err := c.checkServer(); err != nil {
 			return Config{}, err
 		}
 	}
@@ -134,8 +134,12 @@ func timeProblem(t engine.Time, key string) error {
 }
 
 // checkServer refuses settings that the chosen kind of server would ignore.
-func (n NATS) checkServer() error {
-	switch {
+func (c Config) checkServer() error {
+	switch n := c.NATS; {
+	case n.URL == "" && c.Cluster != "":
+		return errors.New("the processes of a cluster meet on a NATS of your own; name it with --nats or nats.url")
+	case n.URL == "" && n.Replicas > 1:
+		return errors.New("nats.replicas needs a NATS cluster, and the embedded server is one server; name yours with nats.url or --nats")
 	case n.URL != "" && n.SyncAlways:
 		return errors.New("nats.sync is for the embedded server; remove it, and set sync_interval on your NATS server")
 	case n.URL == "" && (n.Creds != "" || n.TLS != TLS{}):

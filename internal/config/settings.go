@@ -29,8 +29,8 @@ func variable(flag string) string {
 
 // Settings returns every setting that takes one value, in the order of the help.
 func Settings() []Setting {
-	return slices.Concat([]Setting{dataSetting, httpSetting, natsSetting, natsListenSetting, startSetting, checkpointSetting, workersSetting},
-		timeSettings, limitSettings)
+	return slices.Concat([]Setting{dataSetting, httpSetting, natsSetting, natsListenSetting, clusterSetting},
+		[]Setting{startSetting, checkpointSetting, workersSetting}, timeSettings, limitSettings)
 }
 
 const (
@@ -57,6 +57,10 @@ var (
 			c.NATS.URL = "" // asking for the embedded server beats a URL of lower rank
 			return readAddress(&c.NATS.Listen, text)
 		},
+	}
+	clusterSetting = Setting{
+		Flag: "cluster", key: "cluster", Serve: true, Usage: "share the work with the other processes of this `NAME`; needs --nats",
+		set: func(c *Config, text string) error { return readName(&c.Cluster, text) },
 	}
 	startSetting = Setting{
 		Flag: "start", key: "start", Serve: true, Usage: "`WHERE` to start reading: new, all, or a duration back (default new)",

@@ -39,14 +39,15 @@ func (r fileReader) source(v yamlfile.Value) Source {
 	defaults := defaultSource()
 	s := Source{Time: defaults.Time}
 	fields := keys{
-		"name":     r.scalar(func(text string) error { return readName(&s.Name, text) }),
-		"stream":   r.scalar(func(text string) error { return readStreamName(&s.Stream, text) }),
-		"create":   r.scalar(func(text string) error { return readBool(&s.Create, text) }),
-		"start":    r.sourceSetting(&s, startSetting),
-		"time":     func(v yamlfile.Value) { r.time(v, &s) },
-		"subjects": r.list(&s.Subjects, "subject", checkSubject),
-		"dedupe":   func(v yamlfile.Value) { s.Dedupe = r.dedupe(v) },
-		"redact":   r.list(&s.Redact, "field", checkFieldPath),
+		"name":       r.scalar(func(text string) error { return readName(&s.Name, text) }),
+		"stream":     r.scalar(func(text string) error { return readStreamName(&s.Stream, text) }),
+		"create":     r.scalar(func(text string) error { return readBool(&s.Create, text) }),
+		"start":      r.sourceSetting(&s, startSetting),
+		"time":       func(v yamlfile.Value) { r.time(v, &s) },
+		"subjects":   r.list(&s.Subjects, "subject", checkSubject),
+		"dedupe":     func(v yamlfile.Value) { s.Dedupe = r.dedupe(v) },
+		"redact":     r.list(&s.Redact, "field", checkFieldPath),
+		"partitions": func(v yamlfile.Value) { s.Partitions = r.partitions(v) },
 	}.section(v, "`- name: events` with `subjects: [events.>]` below it")
 
 	has := func(key string) bool { _, found := yamlfile.Find(fields, key); return found }
@@ -61,6 +62,9 @@ func (r fileReader) source(v yamlfile.Value) Source {
 		v.Report("the source reads nothing; add `subjects: [SUBJECT]` or `stream: NAME`")
 	case s.Create:
 		require(fields, "create", "subjects")
+	}
+	if partitions, given := yamlfile.Find(fields, "partitions"); given {
+		checkToken(partitions, s)
 	}
 	return s
 }

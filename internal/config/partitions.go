@@ -1,0 +1,43 @@
+package config
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/yamlfile"
+)
+
+const (
+	mostPartitions = 1024
+	mostTokens     = 16
+)
+
+func (r fileReader) partitions(v yamlfile.Value) Partitions {
+	const example = "`partitions: {count: 16, token: 2, by: card}`"
+	var p Partitions
+	fields := keys{
+		"count": r.scalar(func(text string) error { return readNumber(&p.Count, text, 1, mostPartitions) }),
+		"token": r.scalar(func(text string) error { return readNumber(&p.Token, text, 1, mostTokens) }),
+		"by": r.scalarOf(yamlfile.Value.Expression, func(text string) error {
+			p.By = text
+			if problems := (engine.Partition{By: text, Token: 1}).Validate(); len(problems) > 0 {
+				return errors.New(problems[0].Message)
+			}
+			return nil
+		}),
+	}.section(v, example)
+	if len(fields) < 3 && !v.Faulty() {
+		v.Report("partitions needs how many there are, which token of the subject decides, and the field that it carries, as in %s", example)
+	}
+	return p
+}
+
+// checkToken refuses a token that no event of one of the source's subjects could have.
+func checkToken(partitions yamlfile.Value, s Source) {
+	for _, filter := range s.Subjects {
+		if tokens := strings.Split(filter, "."); len(tokens) < s.Partitions.Token && tokens[len(tokens)-1] != ">" {
+			partitions.Report("the subject %s has no token %d; count the words between its dots from 1", filter, s.Partitions.Token)
+		}
+	}
+}
