@@ -3,13 +3,11 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/cepd/cepd/buffer"
 	"github.com/cepd/cepd/internal/trace"
-	"github.com/cepd/cepd/nfa"
 )
 
 // ErrBufferFull means that an input to be sorted as a whole does not fit in Limits.BufferBytes.
@@ -140,50 +138,6 @@ func (e *Engine) assign(group int16, t task) {
 	w.tasks = append(w.tasks, t)
 }
 
-// Silence says that the input has been confirmed silent for total since its last message, which after Time.Idle
-// moves the watermark. Calling it once with the largest total gives the same records as calling it often.
-func (e *Engine) Silence(total time.Duration) []Record {
-	stallAfter := e.config.Time.StallAfter
-	if stallAfter == 0 || total < stallAfter {
-		e.watermark.Silence(total)
-		return e.catchUp(false)
-	}
-	e.watermark.Silence(stallAfter)
-	records := e.catchUp(false)
-	if !e.stalled {
-		e.stalled = true
-		records = append(records, e.reporter.stalled())
-	}
-	return records
-}
-
-// EndFile says that one of Config.Files has ended while others go on, so that it no longer holds the watermark back.
-func (e *Engine) EndFile(file int) []Record {
-	e.watermark.EndLane(file)
-	return e.catchUp(false)
-}
-
-// End says that no event will follow. Every deadline passes.
-func (e *Engine) End() []Record {
-	e.watermark.Force(nfa.Never - 1)
-	return e.catchUp(true)
-}
-
-// EndAtLastEvent says that the input was cut off. Time stops at the newest event, and later deadlines do not pass.
-func (e *Engine) EndAtLastEvent() []Record {
-	newest := e.watermark.Newest()
-	for a := range e.waiting.All() {
-		newest = max(newest, a.event.Time) // it may be ahead of its stamp
-	}
-	e.watermark.Force(newest)
-	return e.catchUp(false)
-}
-
-func (e *Engine) catchUp(ended bool) []Record {
-	e.release(0)
-	return e.finish(nil, ended)
-}
-
 // fewestParallelTasks is the work below which starting goroutines costs more than it saves.
 const fewestParallelTasks = 256
 
@@ -208,45 +162,4 @@ func (e *Engine) finish(records []Record, ended bool) []Record {
 	records = e.reporter.report(records)
 	e.progress.marks = e.progress.marks[:0]
 	return records
-}
-
-// progress is how the frontier moved in the call under way. Workers pass deadlines when it suits them, and look
-// up afterwards which message caused each.
-type progress struct {
-	frontier int64
-	marks    []mark
-}
-
-type mark struct {
-	frontier int64
-	cause    int
-}
-
-func (p *progress) reach(frontier int64, cause int) {
-	if frontier > p.frontier {
-		p.frontier = frontier
-		p.marks = append(p.marks, mark{frontier, cause})
-	}
-}
-
-// causeOf returns the message at which the frontier reached a deadline.
-func (p *progress) causeOf(deadline int64) int {
-	at, _ := slices.BinarySearchFunc(p.marks, deadline, func(m mark, deadline int64) int {
-		if m.frontier < deadline {
-			return -1
-		}
-		return 1
-	})
-	if at == len(p.marks) {
-		return 0
-	}
-	return p.marks[at].cause
-}
-
-// Watermark returns the time up to which all events have been matched, or the zero time before any has.
-func (e *Engine) Watermark() time.Time {
-	if e.progress.frontier == buffer.Dawn {
-		return time.Time{}
-	}
-	return time.Unix(0, e.progress.frontier-1).UTC()
 }

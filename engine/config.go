@@ -26,6 +26,7 @@ type Config struct {
 	// Dedupe drops a producer's retries.
 	Dedupe Dedupe
 	// Redact names fields, with dots between their keys, that rules can read but that records and errors do not show.
+	// _subject, _headers and _headers.NAME name those parts of a message.
 	Redact []string
 	// Limits bounds memory.
 	Limits Limits

@@ -85,7 +85,7 @@ func (e *Engine) traceUnoffered(what trace.What, at instant, a *arrival) {
 	effect := t.eventEffect(what, &a.event)
 	switch what {
 	case trace.Filtered:
-		effect.Why = t.rule.filter.Why(&t.env, e.voice.secrets.Touch)
+		effect.Why = t.why(t.rule.filter, &t.env)
 	case trace.Late:
 		effect.Why = "the watermark was at " + timeOf(at.time-1).Format(time.RFC3339Nano)
 	default:
@@ -131,7 +131,7 @@ func (t *tracer) observe(n nfa.Note[*event.Event]) {
 		condition := t.rule.conditions[n.Condition].whole
 		if effect.Why = condition.String(); n.What == nfa.Passed || n.What == nfa.Broke {
 			t.env.Event, t.env.History = t.host.event, n.Attempt
-			effect.Why = condition.Why(&t.env, t.host.secrets.Touch)
+			effect.Why = t.why(condition, &t.env)
 		}
 	}
 	t.add(effect)
@@ -155,7 +155,15 @@ func (t *tracer) whyRefused(env *cond.Env) string {
 	if slices.Contains(t.rule.heading.secretKey, true) || slices.Contains(t.rule.heading.secretValues, true) {
 		return t.rule.having.String()
 	}
-	return t.rule.having.Why(env, t.host.secrets.Touch)
+	return t.why(t.rule.having, env)
+}
+
+// why says why a condition fails, without the values of secrets.
+func (t *tracer) why(x *cond.Expr, env *cond.Env) string {
+	if t.host.secrets.InEnvelopeReadBy(x) {
+		return x.String()
+	}
+	return x.Why(env, t.host.secrets.Touch)
 }
 
 func (t *tracer) tested(h *windowHost, test *window.Test, passes bool) {
@@ -186,14 +194,4 @@ func (p *reporter) withhold(o *output, what trace.What, until int64) {
 		effect.Why = fmt.Sprintf("matches are held back until %s", timeOf(until).Format(time.RFC3339Nano))
 	}
 	o.kind, o.json = Trace, p.engine.tracer.output(o.instant, effect).json
-}
-
-// EndAt says that the input was cut off, and that no event came after its last until t.
-// Time stops there, or at the newest event if that is later.
-func (e *Engine) EndAt(t time.Time) []Record {
-	records := e.EndAtLastEvent()
-	if t.After(e.Watermark()) {
-		e.watermark.Force(t.UnixNano() + 1)
-	}
-	return append(records, e.catchUp(false)...)
 }

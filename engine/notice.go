@@ -17,7 +17,7 @@ func (p *reporter) late(cause int, m *Message, time, watermark int64) {
 	p.time("time", time)
 	p.time("watermark", watermark)
 	p.name("event")
-	p.raw(string(bytes.TrimSpace(m.Data)))
+	p.raw(string(bytes.TrimSpace(eventOf(m))))
 	p.endNotice(cause, Late)
 }
 

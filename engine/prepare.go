@@ -135,11 +135,7 @@ func (p *preparer) scan(m *Message, stamp int64) error {
 	case len(m.Data) > p.limits.EventBytes:
 		return fmt.Errorf("too large: %d bytes, over the limit of %d; raise --max-event-bytes", len(m.Data), p.limits.EventBytes)
 	}
-	data := m.Data
-	if len(data) == 0 && cloudEventHeader(m, "specversion") != "" {
-		data = []byte("{}") // a CloudEvent need have no data
-	}
-	scanned, err := p.scanner.Scan(data)
+	scanned, err := p.scanner.Scan(eventOf(m))
 	if err != nil {
 		return err
 	}
@@ -152,6 +148,14 @@ func (p *preparer) scan(m *Message, stamp int64) error {
 		err = p.partition.checkToken(p.partitionBy, &p.env, m.Subject)
 	}
 	return err
+}
+
+// eventOf returns the text of a message's event. A CloudEvent need have no data.
+func eventOf(m *Message) []byte {
+	if len(m.Data) == 0 && cloudEventHeader(m, "specversion") != "" {
+		return []byte("{}")
+	}
+	return m.Data
 }
 
 const mostEnvelopes = 1024

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/cepd/cepd/buffer"
 	"github.com/cepd/cepd/internal/cond"
 	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/redact"
 	"github.com/cepd/cepd/internal/subject"
 	"github.com/cepd/cepd/pattern"
 )
@@ -29,6 +31,7 @@ type timing struct {
 	expression *cond.Expr     // if it has none of those
 	reader     *event.TimeReader
 	missing    error
+	secret     bool // an error must not quote the value
 }
 
 var usualTimeFields = []string{"timestamp", "ts", "time", "@timestamp"}
@@ -118,6 +121,10 @@ func (t *timing) fields() []*event.Field {
 	}
 }
 
+func (t *timing) reads(secrets redact.Paths) bool {
+	return slices.ContainsFunc(t.named, secrets.Touch) || t.expression != nil && secrets.ReadBy(t.expression)
+}
+
 // timeOf returns the time of env.Event, which arrived at stamp.
 func (t *timing) timeOf(env *cond.Env, m *Message, stamp int64) (int64, error) {
 	if t.Mode == IngestionTime {
@@ -131,6 +138,9 @@ func (t *timing) timeOf(env *cond.Env, m *Message, stamp int64) (int64, error) {
 		return 0, err
 	}
 	at, err := t.reader.Read(value)
+	if err != nil && t.secret {
+		return 0, errors.New("bad time: the value, which is redacted, is not a time; check --time-unit and --time-format")
+	}
 	if err != nil {
 		return 0, fmt.Errorf("bad time: %w", err)
 	}

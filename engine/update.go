@@ -50,6 +50,7 @@ func (e *Engine) compile(config Config) (*generation, error) {
 	}
 	var problems []pattern.Problem
 	g.timing, problems = compileTime(config.Time, e.schema, e.compiler)
+	g.timing.secret = g.timing.reads(config.Redact)
 	note("time.", problems)
 	g.dedupe, problems = config.Dedupe.compile(e.compiler)
 	note("dedupe.", problems)
@@ -88,7 +89,12 @@ func (e *Engine) ruleByID(id string) *rule {
 func (e *Engine) adopt(g *generation) {
 	old := e.config
 	e.config, e.voice = g.config, voiceOf(g.config)
-	e.adoptRules(g.rules, !slices.Equal(old.Redact, g.config.Redact))
+	if !slices.Equal(old.Redact, g.config.Redact) {
+		for _, r := range e.rules { // first, since a rule that goes may still end its alerts
+			r.heading = newHeading(r.compiledRule, e.voice.secrets)
+		}
+	}
+	e.adoptRules(g.rules)
 	if !sameExpression(old.Dedupe.By, g.config.Dedupe.By) {
 		e.recentIDs = e.newLedger(e.recentIDs.deadline)
 	} else if old.Dedupe.For != g.config.Dedupe.For {
@@ -122,7 +128,7 @@ func (e *Engine) reroute(plan *plan) {
 	p.takeTallies() // they were counted when they came
 }
 
-func (e *Engine) adoptRules(compiled []*compiledRule, newSecrets bool) {
+func (e *Engine) adoptRules(compiled []*compiledRule) {
 	rules := make([]*rule, len(compiled))
 	stays := make(map[*rule]bool, len(compiled))
 	for i, c := range compiled {
@@ -133,7 +139,7 @@ func (e *Engine) adoptRules(compiled []*compiledRule, newSecrets bool) {
 		} else if edited {
 			e.edit(r, c)
 		}
-		if edited || newSecrets {
+		if edited {
 			r.heading = newHeading(c, e.voice.secrets)
 		}
 		rules[i], stays[r] = r, true

@@ -35,6 +35,8 @@ type heading struct {
 	emit   []string // the names as JSON
 	// Which parts of the key, and which aggregates, would show a secret field.
 	secretKey, secretValues []bool
+	// counts says which of emit give a count, which shows no secret.
+	counts []bool
 }
 
 func newHeading(r *compiledRule, secrets redact.Paths) heading {
@@ -52,11 +54,14 @@ func newHeading(r *compiledRule, secrets redact.Paths) heading {
 	for _, output := range r.outputs {
 		h.emit = append(h.emit, quote(output.Name))
 	}
+	for _, x := range r.emit {
+		h.counts = append(h.counts, len(secrets) > 0 && isCount(x))
+	}
 	for _, part := range r.key {
-		h.secretKey = append(h.secretKey, slices.ContainsFunc(part.Fields(), secrets.Touch))
+		h.secretKey = append(h.secretKey, secrets.ReadBy(part))
 	}
 	for _, a := range r.aggregates {
-		h.secretValues = append(h.secretValues, a.Func != window.Distinct && a.value != nil && slices.ContainsFunc(a.value.Fields(), secrets.Touch))
+		h.secretValues = append(h.secretValues, a.Func != window.Distinct && a.value != nil && secrets.ReadBy(a.value))
 	}
 	return h
 }
@@ -200,14 +205,15 @@ func (w *writer) event(r *rule, e *event.Event) {
 	if w.json = bytes.TrimRight(w.json[:len(w.json)-1], " \t"); w.json[len(w.json)-1] != '{' {
 		w.json = append(w.json, ',')
 	}
+	envelope := w.secrets.HideEnvelope(e.Envelope)
 	if r.readsSubject {
-		w.json = append(event.AppendString(append(w.json, `"_subject":`...), e.Envelope.Subject), ',')
+		w.json = append(event.AppendString(append(w.json, `"_subject":`...), envelope.Subject), ',')
 	}
 	if r.readsHeaders {
 		w.json = append(w.json, `"_headers":{`...)
-		for _, name := range slices.Sorted(maps.Keys(e.Envelope.Headers)) {
+		for _, name := range slices.Sorted(maps.Keys(envelope.Headers)) {
 			w.json = append(event.AppendString(w.json, name), ':')
-			w.json = append(event.AppendString(w.json, strings.Join(e.Envelope.Headers[name], ", ")), ',')
+			w.json = append(event.AppendString(w.json, strings.Join(envelope.Headers[name], ", ")), ',')
 		}
 		w.json = closeWith(w.json, '}')
 	}

@@ -1,4 +1,4 @@
-// Package redact hides the values of secret fields in JSON.
+// Package redact hides the values of secret fields in JSON and in envelopes, and tells which expressions could show them.
 package redact
 
 import (
@@ -14,7 +14,7 @@ import (
 const Mask = "[redacted]"
 
 // Paths are secret fields, with dots between the keys. A path passes through arrays, and also meets a key that
-// itself holds dots.
+// itself holds dots. _subject, _headers and _headers.NAME name parts of the envelope.
 type Paths []string
 
 // Touch reports whether a field is secret, lies in one that is, or holds one.

@@ -3,6 +3,8 @@ package redact_test
 import (
 	"testing"
 
+	"github.com/cepd/cepd/internal/cond"
+	"github.com/cepd/cepd/internal/event"
 	"github.com/cepd/cepd/internal/redact"
 )
 
@@ -19,6 +21,23 @@ func TestHide(t *testing.T) {
 	} {
 		if got := secrets.Hide(text); got != want {
 			t.Errorf("%s became\n%s, want\n%s", text, got, want)
+		}
+	}
+}
+
+func TestWhichExpressionsReadSecrets(t *testing.T) {
+	secrets := redact.Paths{"card.number", "_headers.x-token"}
+	for source, want := range map[string]bool{
+		`card`: true, `card.number[2:]`: true, `event`: true, `toJSON(event)`: true, `event[name]`: true, `event["ca" + x]`: true,
+		`_headers`: true, `_headers["X-Token"]`: true, `_headers[name]`: true,
+		`card.brand`: false, `event["user-id"]`: false, `event.user`: false, `event["event"]`: false, `meta.event`: false,
+		`kind + " event"`: false, `events`: false, `_headers["Tenant"]`: false, `_headers["ce-id"]`: false, `_subject`: false,
+	} {
+		x, problems := cond.NewCompiler(event.NewSchema()).Compile(source, cond.Scope{})
+		if len(problems) > 0 {
+			t.Errorf("%s: %v", source, problems)
+		} else if got := secrets.ReadBy(x); got != want {
+			t.Errorf("for %s, which is %s, got %v", source, x, got)
 		}
 	}
 }
