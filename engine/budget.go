@@ -3,11 +3,9 @@ package engine
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/cepd/cepd/internal/event"
-	"github.com/cepd/cepd/internal/trace"
 )
 
 // Logical sizes. They are near the real ones, but depend on nothing that a restart or another machine would change.
@@ -62,15 +60,7 @@ func (e *Engine) enforceBudget(records []Record, cause int) []Record {
 	if b.Measured+e.waitingBytes <= limit {
 		return records
 	}
-	for target := limit - limit/budgetParts - e.waitingBytes; b.Measured > max(0, target); {
-		largest := slices.Index(sizes, slices.Max(sizes))
-		// Half at most, since another may be the largest by then.
-		freed := e.evict(largest, min(b.Measured-target, sizes[largest]/2+1), cause)
-		if freed == 0 {
-			break
-		}
-		sizes[largest], b.Measured = sizes[largest]-freed, b.Measured-freed
-	}
+	e.shrink(sizes, limit-limit/budgetParts-e.waitingBytes, cause)
 	return e.finish(records, false)
 }
 
@@ -147,79 +137,4 @@ func (e *Engine) notePieces(at int, visit func(piece)) {
 			visit(piece{since: n.State.since, size: noteSize(n.Key()), key: n.Key(), ledger: l, note: n})
 		}
 	}
-}
-
-// oldest returns the oldest pieces of one of measure's sizes that together have at least a size.
-func (e *Engine) oldest(at int, size int64) (pieces []piece, total int64) {
-	gather := func(p piece) { pieces = append(pieces, p) }
-	if at < len(e.rules) {
-		for _, w := range e.workers {
-			w.pieces(e.rules[at], gather)
-		}
-	}
-	e.notePieces(at, gather)
-	ledgerID := func(p piece) uint64 {
-		if p.ledger == nil {
-			return 0
-		}
-		return p.ledger.id
-	}
-	slices.SortFunc(pieces, func(a, b piece) int {
-		if a.since != b.since {
-			return cmp.Compare(a.since, b.since)
-		}
-		return cmp.Or(strings.Compare(a.key, b.key), cmp.Compare(ledgerID(a), ledgerID(b)))
-	})
-	for i, p := range pieces {
-		if total += p.size; total >= size {
-			return pieces[:i+1], total
-		}
-	}
-	return pieces, total
-}
-
-// evict drops the oldest pieces of one of measure's sizes, and returns their size.
-func (e *Engine) evict(at int, size int64, cause int) int64 {
-	pieces, freed := e.oldest(at, size)
-	now := instant{cause: cause, time: e.progress.frontier, phase: atEviction}
-	if at == len(e.rules) {
-		for _, p := range pieces {
-			p.ledger.Remove(p.note)
-		}
-		e.reporter.idsEvicted(cause, len(pieces))
-		return freed
-	}
-	r := e.rules[at]
-	dropped := map[*run]int{}
-	for _, p := range pieces {
-		dropped[p.run]++
-	}
-	for _, p := range pieces {
-		o := output{instant: now, rule: r, key: p.key, kind: Overflow, dropped: 1, evicted: true, position: e.arrivals}
-		switch {
-		case p.window != nil:
-			p.worker.evictWindow(p.window, now)
-		case p.run != nil:
-			if o.dropped = dropped[p.run]; o.dropped == 0 {
-				continue
-			}
-			delete(dropped, p.run)
-			p.worker.trim(p.run, o.dropped, now)
-		case p.ledger == r.firing:
-			e.reporter.endAlert(e.reporter.ownOutput(r, p.key, now), p.note)
-		default:
-			p.ledger.Remove(p.note)
-			o.key = "" // suppress.by is not the rule's key
-		}
-		e.reporter.outputs = append(e.reporter.outputs, o)
-	}
-	return freed
-}
-
-// trim drops a run's oldest attempts.
-func (w *worker) trim(r *run, count int, now instant) {
-	w.open(r)
-	w.at(now, trace.Deadline)
-	w.machine.Trim(r.Owner().rule.program, &r.State, r.State.Attempts()-count)
-	w.close(r, true)
 }
