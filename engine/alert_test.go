@@ -115,3 +115,39 @@ func TestSecretsAreReadButNeverShown(t *testing.T) {
 		t.Errorf("records and status show\n%s", shown)
 	}
 }
+
+func TestALateEventDoesNotRaiseAnAlertThatHasEnded(t *testing.T) {
+	for _, window := range []string{"tumbling: 10s", "sliding: 10s, every: 5s", "session: 10s", "session: 10s, trigger: event"} {
+		f := newFeeder(t, configOf(t, `{id: a, key: host, window: {`+window+`, allowedLateness: 1m}, aggregate: {n: count()}, resolve: true}`))
+		records := append(f.play(moment{0, `"host":1`}, moment{30 * s, ``}, moment{0, `"host":1`}), f.End()...)
+		expect(t, window+"\n"+pick(t, records, "kind"), window+"\n\"match\"\n\"resolved\"\n\"late\"")
+	}
+}
+
+func TestALateEventRaisesAnAlertThatWasMissed(t *testing.T) {
+	f := newFeeder(t, configOf(t, `{id: a, key: host, window: {tumbling: 10s, allowedLateness: 1m}, aggregate: {n: count()}, having: n > 1, resolve: true}`))
+	records := append(f.play(moment{0, `"host":1`}, moment{30 * s, ``}, moment{s, `"host":1`}), f.End()...)
+	expect(t, pick(t, records, "kind", "update"), "\"late\"\n\"match\" 1\n\"resolved\"")
+}
+
+func TestAFaultIsReportedWhenItsSuppressionIsEditedAway(t *testing.T) {
+	const rule = `{id: a, window: {count: 1}, aggregate: {v: last(v)}, having: v > 5, resolve: true, suppress: 1h}`
+	f := newFeeder(t, configOf(t, rule))
+	f.play(moment{0, `"v":9`}, moment{s, `"v":1`}, moment{2 * s, `"v":9`})
+	f.update(configOf(t, strings.Replace(rule, ", suppress: 1h", "", 1)))
+	expect(t, pick(t, f.play(moment{3 * s, `"v":9`}, moment{4 * s, `"v":9`}), "kind", "time"), `"match" "22:13:23Z"`)
+}
+
+func TestAlertsThatCouldNotWorkAreRefused(t *testing.T) {
+	overlapping := engine.Window{Sliding: 5 * minute, Every: minute, OnEvent: true}
+	for want, r := range map[string]engine.Rule{
+		"a session is tested only once": {Window: &engine.Window{Session: minute}, For: s},
+		"with for, remove every":        {Window: &overlapping, For: s},
+		"with resolve, remove every":    {Window: &overlapping, Resolve: "true"},
+	} {
+		r.ID, r.Aggregates = "a", []engine.Output{{Name: "n", Expression: "count()"}}
+		if problems := r.Validate(engine.DefaultConfig().Limits.Pattern); len(problems) != 1 || !strings.Contains(problems[0].Message, want) {
+			t.Errorf("got %v, want %q", problems, want)
+		}
+	}
+}

@@ -91,4 +91,16 @@ func (c *ruleCompiler) checkWindowAlerts() {
 	if c.For < 0 {
 		c.report([]string{"for"}, "a duration cannot be negative")
 	}
+	w := c.Window
+	if c.For > 0 && w.Session > 0 && !w.OnEvent {
+		c.report([]string{"for"}, "a session is tested only once, so having could never hold for a while; add trigger: event to the window")
+	}
+	if c.firesOnce() && w.OnEvent && w.Every > 0 && w.Every < w.Sliding {
+		key := "resolve"
+		if c.For > 0 {
+			key = "for"
+		}
+		c.report([]string{key}, "each event would test several windows, and the newest would undo what the oldest found; "+
+			"with %s, remove every and trigger, since a sliding window is then tested at each event", key)
+	}
 }

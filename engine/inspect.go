@@ -108,7 +108,7 @@ func inspectWindow(e *windowRun) *OpenWindow {
 	}
 	w := &OpenWindow{Since: timeOf(e.State.Oldest()), Next: timeOf(e.State.Deadline())}
 	if e.State.holds {
-		w.HoldsSince = timeOf(e.State.holdsSince)
+		w.HoldsSince = timeOf(e.State.since)
 	}
 	return w
 }

@@ -17,7 +17,9 @@ type windowState struct {
 
 // alarm is how far a key has come towards firing, under a rule that fires once.
 type alarm struct {
-	holdsSince   int64 // the first of the tests that having has passed in a row
+	// since is the first of the tests that having has passed in a row. While it does not hold, it is when the key's
+	// alert ended with its window, or zero.
+	since        int64
 	testedTo     int64 // the end of the latest window that was tested
 	holds, fired bool
 }
@@ -108,7 +110,7 @@ func (w *worker) closeWindow(e *windowRun) {
 
 func (w *worker) refitWindows(rn *runner, old *compiledRule) {
 	r := rn.rule
-	if *r.Window == *old.Window && r.firesOnce() == old.firesOnce() && r.Resolve == old.Resolve {
+	if *r.Window == *old.Window && r.firesOnce() == old.firesOnce() && r.Resolve == old.Resolve && r.Suppress.For == old.Suppress.For {
 		return
 	}
 	for _, e := range rn.windows.Entries() {
@@ -131,7 +133,7 @@ func (w *worker) evictWindow(e *windowRun, now instant) {
 
 func (s *windowState) append(p *window.Program, dst []byte) []byte {
 	dst = wire.AppendBool(wire.AppendBool(dst, s.holds), s.fired)
-	return s.AppendBinary(p, wire.AppendInt(wire.AppendInt(dst, s.holdsSince), s.testedTo))
+	return s.AppendBinary(p, wire.AppendInt(wire.AppendInt(dst, s.since), s.testedTo))
 }
 
 func (w *worker) restoreWindow(rn *runner, key string, data []byte) error {
@@ -143,7 +145,7 @@ func (w *worker) restoreWindow(rn *runner, key string, data []byte) error {
 		return nil
 	}
 	r := wire.NewReader(data)
-	s := windowState{alarm: alarm{holds: r.Bool(), fired: r.Bool(), holdsSince: r.Int(), testedTo: r.Int()}}
+	s := windowState{alarm: alarm{holds: r.Bool(), fired: r.Bool(), since: r.Int(), testedTo: r.Int()}}
 	var err error
 	if s.State, err = window.Decode(rn.rule.window, r); err != nil {
 		return err

@@ -55,19 +55,19 @@ func (h *windowHost) Test(t *window.Test) (reported bool) {
 		}
 		return reported
 	}
-	if t.Late && t.End < a.testedTo {
-		return false // newer windows have decided whether the key fires
+	if t.Late && a.isPast(t) {
+		return false
 	}
 	if a.testedTo = max(a.testedTo, t.End); !h.holds(t) {
-		h.Gone(h.now.time)
+		h.stopHolding()
 		return false
 	}
 	if !a.holds {
-		a.holds, a.holdsSince = true, h.now.time
+		a.holds, a.since = true, h.now.time
 	}
-	if !a.fired && h.now.time < later(a.holdsSince, int64(r.For)) {
+	if !a.fired && h.now.time < later(a.since, int64(r.For)) {
 		if h.tracer != nil {
-			h.tracer.add(trace.Effect{What: trace.Pending, Why: fmt.Sprintf("having has held for %v of %v", time.Duration(h.now.time-a.holdsSince), r.For)})
+			h.tracer.add(trace.Effect{What: trace.Pending, Why: fmt.Sprintf("having has held for %v of %v", time.Duration(h.now.time-a.since), r.For)})
 		}
 		return false
 	}
@@ -81,11 +81,25 @@ func (h *windowHost) Test(t *window.Test) (reported bool) {
 	return true
 }
 
-func (h *windowHost) Gone(int64) {
+// isPast reports whether a window has no more say: a newer one has been tested, or its alert has come and gone.
+func (a *alarm) isPast(t *window.Test) bool {
+	return t.End < a.testedTo || !a.holds && a.since != 0 && t.Start < a.since
+}
+
+func (h *windowHost) Gone(time int64) {
+	fired := h.alarm.fired
+	if h.stopHolding(); fired {
+		h.alarm.since = time
+	}
+}
+
+func (h *windowHost) stopHolding() {
 	if h.alarm.fired {
 		h.add(output{kind: Resolved})
 	}
-	h.alarm.holds, h.alarm.fired = false, false
+	if h.alarm.holds {
+		*h.alarm = alarm{testedTo: h.alarm.testedTo}
+	}
 }
 
 func (h *windowHost) holds(t *window.Test) bool {
