@@ -2,17 +2,11 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"mime/multipart"
-	"net/http"
-	"net/url"
-	"os"
-	"strconv"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -21,7 +15,7 @@ import (
 	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/internal/backtest"
 	"github.com/cepd/cepd/internal/client"
-	"github.com/cepd/cepd/internal/replay"
+	"github.com/cepd/cepd/internal/printable"
 	"github.com/cepd/cepd/internal/rulefiles"
 	"github.com/cepd/cepd/internal/units"
 )
@@ -60,11 +54,11 @@ func (f *backtestFlags) backtest(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	request, err := f.request(paths)
+	files, err := rulefiles.Find(paths)
 	if err != nil {
 		return err
 	}
-	body, err := service.Do(cmd.Context(), request)
+	body, err := service.Backtest(cmd.Context(), files, client.BacktestOptions{Since: f.since, Rule: f.rule, Records: f.records})
 	if err != nil {
 		return err
 	}
@@ -85,30 +79,6 @@ func (f *backtestFlags) backtest(cmd *cobra.Command, paths []string) error {
 	return backtest.WriteText(out, result)
 }
 
-// request leaves the reading of the files to the service, since only it knows its sources and lists.
-func (f *backtestFlags) request(paths []string) (client.Request, error) {
-	files, err := rulefiles.Find(paths)
-	if err != nil {
-		return client.Request{}, err
-	}
-	var body bytes.Buffer
-	parts, size := multipart.NewWriter(&body), 0
-	for _, file := range files {
-		data, err := os.ReadFile(file)
-		if err != nil {
-			return client.Request{}, err
-		}
-		part, _ := parts.CreateFormFile("file", file) // a buffer takes every write
-		_, _ = part.Write(data)
-		size += len(data)
-	}
-	if size == 0 { // the service would take that to mean its live rule
-		return client.Request{}, fmt.Errorf("found no rule in %q", paths)
-	}
-	query := url.Values{"since": {f.since}, "rule": {f.rule}, "progress": {"true"}, "records": {strconv.FormatBool(f.records)}}
-	return client.Request{Method: http.MethodPost, Path: "/v1/backtest", Query: query, ContentType: parts.FormDataContentType(), Body: &body}, parts.Close()
-}
-
 // followBacktest writes the records as they come, and draws a bar if it may and there is a terminal.
 func followBacktest(cmd *cobra.Command, body io.Reader, mayDraw bool) (result api.Backtest, err error) {
 	bar := progressbar.NewOptions64(1, progressbar.OptionSetWriter(cmd.ErrOrStderr()), progressbar.OptionShowCount(),
@@ -124,7 +94,7 @@ func followBacktest(cmd *cobra.Command, body io.Reader, mayDraw bool) (result ap
 		case err != nil:
 			return result, fmt.Errorf("the reply ended before the result: %w", err)
 		case line.Error != "":
-			return result, errors.New(replay.Printable(line.Error))
+			return result, errors.New(printable.Text(line.Error))
 		case line.Result != nil:
 			return *line.Result, nil
 		case line.Progress != nil && line.Progress.Total > 0:

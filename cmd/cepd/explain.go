@@ -12,7 +12,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/explain"
-	"github.com/cepd/cepd/internal/replay"
+	"github.com/cepd/cepd/internal/printable"
 )
 
 type explainFlags struct {
@@ -59,7 +59,7 @@ func (f *explainFlags) explain(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	if err := explain.CheckKey(rule, f.key); err != nil {
-		return usageErrorf("--key: %s", replay.Printable(err.Error()))
+		return usageErrorf("--key: %s", printable.Text(err.Error()))
 	}
 	explainer, err := explain.New(settings, rule, f.key, options)
 	if err != nil {

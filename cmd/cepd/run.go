@@ -17,6 +17,7 @@ import (
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/heap"
 	"github.com/cepd/cepd/internal/input"
+	"github.com/cepd/cepd/internal/printable"
 	"github.com/cepd/cepd/internal/replay"
 )
 
@@ -132,7 +133,7 @@ func jobError(job replay.Job, summary replay.Summary, err error) error {
 	case errors.Is(err, replay.ErrInterrupted) && slices.ContainsFunc(job.Files, (*replay.File).IsPipe): // it has no other end
 		return nil
 	case err != nil:
-		return errors.New(replay.Printable(err.Error()))
+		return errors.New(printable.Text(err.Error()))
 	case summary.AllInvalid():
 		return errors.New("every event is invalid")
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/internal/printable"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -80,7 +80,7 @@ func reportTests(out io.Writer, set rules.Set, results []rules.TestResult, verbo
 		lines = append(lines, counted(len(results), "test")+" passed")
 	}
 	for _, line := range lines {
-		if _, err := fmt.Fprintln(out, yamlfile.Printable(line)); err != nil {
+		if _, err := fmt.Fprintln(out, printable.Text(line)); err != nil {
 			return err
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/explain"
-	"github.com/cepd/cepd/internal/replay"
+	"github.com/cepd/cepd/internal/printable"
 	"github.com/cepd/cepd/internal/units"
 )
 
@@ -34,7 +34,7 @@ func WriteText(w io.Writer, result api.Backtest) error {
 	}
 	out := bufio.NewWriter(w)
 	for _, line := range lines {
-		fmt.Fprintln(out, replay.Printable(line))
+		fmt.Fprintln(out, printable.Text(line))
 	}
 	return out.Flush()
 }

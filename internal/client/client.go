@@ -91,6 +91,9 @@ func (c *Client) Do(ctx context.Context, r Request) (io.ReadCloser, error) {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
 	response, err := c.http.Do(request)
+	if unsent, ok := errors.AsType[uploadError](err); ok {
+		return nil, unsent.error
+	}
 	if err != nil {
 		return nil, fmt.Errorf("no answer from cepd at %s: %w; name a running one with --server", c.base.Host, errors.Unwrap(err))
 	}

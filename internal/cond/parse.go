@@ -6,7 +6,6 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/expr-lang/expr/ast"
@@ -14,6 +13,8 @@ import (
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/parser/lexer"
+
+	"github.com/cepd/cepd/internal/printable"
 )
 
 const (
@@ -120,7 +121,7 @@ func (s *parsed) token(i int) lexer.Token {
 func (s *parsed) problem(err error) *Problem {
 	var located *file.Error
 	if !errors.As(err, &located) {
-		return &Problem{Message: printable(err.Error())}
+		return &Problem{Message: printable.Text(err.Error())}
 	}
 	message := strings.TrimPrefix(located.Message, "compilation failed: ")
 	if message == "unexpected token EOF" {
@@ -137,7 +138,7 @@ func (s *parsed) problem(err error) *Problem {
 			message = s.unexpected(i)
 		}
 	}
-	return &Problem{s.offset(located.From), printable(shorten(message, 200))}
+	return &Problem{s.offset(located.From), printable.Text(shorten(message, 200))}
 }
 
 func capitalHint(word string) string {
@@ -169,16 +170,6 @@ func (s *parsed) unexpected(i int) string {
 		return token.Value + " stands for an element only in a predicate, as in sum(xs, .amount) or max(map(xs, .amount))"
 	}
 	return fmt.Sprintf("unexpected %q", token.Value)
-}
-
-// printable keeps control characters in a source off the terminal.
-func printable(message string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, message)
 }
 
 // SplitCall returns the name of the call that source consists of, and the

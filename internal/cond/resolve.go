@@ -7,6 +7,7 @@ import (
 	"github.com/expr-lang/expr/ast"
 
 	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/printable"
 )
 
 // resolver turns expr's tree into nodes, and finds the load errors.
@@ -28,7 +29,7 @@ func (r *resolver) at(source ast.Node) int { return r.offset(source.Location().F
 
 // report notes a problem, and returns a node that draws no further ones.
 func (r *resolver) report(offset int, format string, args ...any) *node {
-	problem := Problem{offset, printable(fmt.Sprintf(format, args...))}
+	problem := Problem{offset, printable.Text(fmt.Sprintf(format, args...))}
 	if !slices.Contains(r.problems, problem) {
 		r.problems = append(r.problems, problem)
 	}

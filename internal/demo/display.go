@@ -5,18 +5,19 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/printable"
 )
 
 const introduction = `cepd is running %d example rules over made-up payments, logins and requests.
 Its stream begins half an hour ago, so that rules which watch for many minutes have something to find.
 
-  HTTP  http://%[2]s/v1/status  (whole records: /v1/records)
-  NATS  %[3]s  (events in on events.>, records out on cep.>)
+  Console  http://%[2]s/
+  HTTP     http://%[2]s/v1/status  (whole records: /v1/records)
+  NATS     %[3]s  (events in on events.>, records out on cep.>)
 
 To set off an alert yourself, use one card in two cities from another terminal:
 
@@ -72,7 +73,7 @@ func (d display) show(data []byte) error {
 	if !r.Time.IsZero() {
 		clock = r.Time.In(d.zone).Format(time.TimeOnly)
 	}
-	severity, detail := string(r.Kind), printable(r.Reason)
+	severity, detail := string(r.Kind), printable.Short(r.Reason)
 	switch r.Kind {
 	case engine.Match:
 		severity, detail = r.Labels["severity"], pairs(r.Data)
@@ -81,8 +82,8 @@ func (d display) show(data []byte) error {
 	}
 	row := fmt.Sprintf("%s  %s  %s  %-21s  %s",
 		d.paint(dim, fmt.Sprintf("%-8s", clock)),
-		d.paint(severityStyles[severity], fmt.Sprintf("%-8s", printable(severity))),
-		d.paint(bold, fmt.Sprintf("%-21s", printable(r.Rule))),
+		d.paint(severityStyles[severity], fmt.Sprintf("%-8s", printable.Short(severity))),
+		d.paint(bold, fmt.Sprintf("%-21s", printable.Short(r.Rule))),
 		keyText(r.Key), detail)
 	_, err := fmt.Fprintln(d.out, strings.TrimRight(row, " "))
 	return err
@@ -98,7 +99,7 @@ func (d display) paint(style, text string) string {
 func keyText(key json.RawMessage) string {
 	var parts []string
 	if json.Unmarshal(key, &parts) == nil {
-		return printable(strings.Join(parts, "/"))
+		return printable.Short(strings.Join(parts, "/"))
 	}
 	return valueText(key)
 }
@@ -116,7 +117,7 @@ func pairs(object json.RawMessage) string {
 		if err != nil || decoder.Decode(&value) != nil {
 			break
 		}
-		members = append(members, printable(fmt.Sprint(name))+"="+valueText(value))
+		members = append(members, printable.Short(fmt.Sprint(name))+"="+valueText(value))
 	}
 	return strings.Join(members, " ")
 }
@@ -126,22 +127,5 @@ func valueText(value json.RawMessage) string {
 	if !bytes.HasPrefix(value, []byte(`"`)) || json.Unmarshal(value, &text) != nil {
 		text = string(value)
 	}
-	return printable(text)
-}
-
-// printable escapes whatever a terminal could take for a command, and cuts text that would flood it.
-func printable(text string) string {
-	const longest = 200
-	var out strings.Builder
-	for _, r := range text {
-		switch {
-		case out.Len() >= longest:
-			return out.String() + "…"
-		case strconv.IsPrint(r):
-			out.WriteRune(r)
-		default:
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
+	return printable.Short(text)
 }

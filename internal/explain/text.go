@@ -11,7 +11,7 @@ import (
 
 	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/replay"
+	"github.com/cepd/cepd/internal/printable"
 	"github.com/cepd/cepd/internal/trace"
 )
 
@@ -19,9 +19,9 @@ import (
 func WriteText(w io.Writer, x api.Explanation) error {
 	out := bufio.NewWriter(w)
 	paragraph := func(head string, lines []string) {
-		fmt.Fprintln(out, replay.Printable(head))
+		fmt.Fprintln(out, printable.Text(head))
 		for _, line := range lines {
-			fmt.Fprintln(out, "    "+replay.Printable(line))
+			fmt.Fprintln(out, "    "+printable.Text(line))
 		}
 	}
 	if x.Omitted > 0 {

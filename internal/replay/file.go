@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"sync/atomic"
+
+	"github.com/cepd/cepd/internal/printable"
 )
 
 // File is one input, and how far it has been read.
@@ -25,7 +27,7 @@ func Open(path string, stdin io.Reader) (*File, error) {
 	if path != "-" {
 		opened, err := os.Open(path)
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			return nil, fmt.Errorf("%s: %w", Printable(path), pathErr.Err)
+			return nil, fmt.Errorf("%s: %w", printable.Text(path), pathErr.Err)
 		}
 		f.Name, f.content, f.opened = path, opened, opened
 	}
@@ -34,7 +36,7 @@ func Open(path string, stdin io.Reader) (*File, error) {
 		case err != nil: // reading will say what is wrong
 		case info.IsDir():
 			f.Close()
-			return nil, fmt.Errorf("%s is a folder; name the files in it", Printable(f.Name))
+			return nil, fmt.Errorf("%s is a folder; name the files in it", printable.Text(f.Name))
 		case info.Mode().IsRegular():
 			f.size = info.Size()
 		}

@@ -2,19 +2,15 @@ package replay
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/printable"
 )
 
-const (
-	// maxRuleLines keeps a mistake that a thousand rules share from hiding the counts.
-	maxRuleLines  = 20
-	maxShownRunes = 200
-)
+// maxRuleLines keeps a mistake that a thousand rules share from hiding the counts.
+const maxRuleLines = 20
 
 // Summary is what a run did.
 type Summary struct {
@@ -53,7 +49,7 @@ func (s Summary) String() string {
 	}
 	var text strings.Builder
 	for _, line := range append(lines, ruleLines...) {
-		text.WriteString(Printable(line) + "\n")
+		text.WriteString(printable.Text(line) + "\n")
 	}
 	return text.String()
 }
@@ -78,7 +74,7 @@ func (s Summary) warnings(r engine.RuleStatus) (lines []string) {
 		warn("no event had %s; check the spelling", strings.Join(r.UnseenFields, ", "))
 	}
 	if r.Errors > 0 {
-		warn("%s; the last: %s, on %s", count(r.Errors, "condition error", "condition errors"), shorten(r.LastError), shorten(r.LastErrorEvent))
+		warn("%s; the last: %s, on %s", count(r.Errors, "condition error", "condition errors"), printable.Short(r.LastError), printable.Short(r.LastErrorEvent))
 	}
 	if r.NilKeys > 0 {
 		warn("passed over %s with no key", count(r.NilKeys, "event", "events"))
@@ -94,24 +90,4 @@ func count(n uint64, one, many string) string {
 		return "1 " + one
 	}
 	return fmt.Sprintf("%d %s", n, many)
-}
-
-func shorten(text string) string {
-	if runes := []rune(text); len(runes) > maxShownRunes {
-		return string(runes[:maxShownRunes]) + "…"
-	}
-	return text
-}
-
-// Printable escapes what a terminal would not show as text.
-func Printable(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return b.String()
 }

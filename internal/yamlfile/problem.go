@@ -2,9 +2,9 @@ package yamlfile
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
-	"unicode"
+
+	"github.com/cepd/cepd/internal/printable"
 )
 
 // Problem is one mistake in a file. Line and Column count characters from 1, and are 0 for the file as a whole.
@@ -17,9 +17,9 @@ type Problem struct {
 // String returns the problem as one line that is safe to print on a terminal.
 func (p Problem) String() string {
 	if p.Line == 0 {
-		return Printable(p.File + ": " + p.Message)
+		return printable.Text(p.File + ": " + p.Message)
 	}
-	return Printable(fmt.Sprintf("%s:%d:%d: %s", p.File, p.Line, p.Column, p.Message))
+	return printable.Text(fmt.Sprintf("%s:%d:%d: %s", p.File, p.Line, p.Column, p.Message))
 }
 
 // Problems is an error that prints one problem a line.
@@ -31,17 +31,4 @@ func (ps Problems) Error() string {
 		lines[i] = p.String()
 	}
 	return strings.Join(lines, "\n")
-}
-
-// Printable escapes whatever a terminal could take for a command.
-func Printable(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return b.String()
 }

@@ -1,0 +1,34 @@
+// Package printable owns the escaping that keeps users' text from acting on a terminal.
+package printable
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Text writes whatever a terminal would not show as text, line ends included, as a Go escape.
+// Escaping a second time changes nothing.
+func Text(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return b.String()
+}
+
+// Short is Text for text that could flood a terminal. It keeps the first 200 characters.
+func Short(text string) string {
+	const mostShown = 200
+	shown := 0
+	for i := range text {
+		if shown++; shown > mostShown {
+			return Text(text[:i]) + "…"
+		}
+	}
+	return Text(text)
+}
