@@ -8,6 +8,7 @@ import (
 	"github.com/cepd/cepd/internal/keyed"
 	"github.com/cepd/cepd/internal/trace"
 	"github.com/cepd/cepd/internal/wire"
+	"github.com/cepd/cepd/pattern"
 )
 
 const (
@@ -26,8 +27,16 @@ func (r *rule) alertEnds(n *note) int64 {
 	return later(n.since, int64(cmp.Or(r.ResolveAfter, defaultResolveAfter)))
 }
 
+// longestHold is how long after its own time a match is expected to come out from behind an older attempt.
+func (r *compiledRule) longestHold() time.Duration {
+	if skipOf(r.Rule).Strategy == pattern.NoSkip {
+		return 0
+	}
+	return cmp.Or(r.Pattern.Within, countMemory)
+}
+
 func (r *rule) suppressionForgotten(n *note) int64 {
-	ends := later(n.since, int64(r.Suppress.For))
+	ends := later(later(n.since, int64(r.Suppress.For)), int64(r.longestHold()))
 	if n.count > 0 {
 		return later(ends, int64(countMemory))
 	}
@@ -57,16 +66,18 @@ func (p *reporter) suppress(o *output) bool {
 	var heldBack uint64
 	if o.suppressible {
 		e := r.suppressed.find(o.suppressBy)
-		if e != nil && o.time < later(e.State.since, int64(r.Suppress.For)) {
+		// A match that was held can be older than the last one let through.
+		if e != nil && max(o.matched, e.State.since) < later(min(o.matched, e.State.since), int64(r.Suppress.For)) {
 			r.suppressed.put(e, o.suppressBy, note{since: e.State.since, count: e.State.count + 1})
 			r.counts.suppressed++
 			p.withhold(o, trace.Suppressed, later(e.State.since, int64(r.Suppress.For)))
 			return true
 		}
+		since := o.matched
 		if e != nil {
-			heldBack = e.State.count
+			heldBack, since = e.State.count, max(since, e.State.since)
 		}
-		r.suppressed.put(e, o.suppressBy, note{since: o.time})
+		r.suppressed.put(e, o.suppressBy, note{since: since})
 		p.engine.budget.Growth += noteSize(o.suppressBy)
 	}
 	o.json = append(strconv.AppendUint(append(o.json[:len(o.json)-1], `,"suppressed":`...), heldBack, 10), '}')

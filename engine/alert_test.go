@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -149,5 +150,17 @@ func TestAlertsThatCouldNotWorkAreRefused(t *testing.T) {
 		if problems := r.Validate(engine.DefaultConfig().Limits.Pattern); len(problems) != 1 || !strings.Contains(problems[0].Message, want) {
 			t.Errorf("got %v, want %q", problems, want)
 		}
+	}
+}
+
+func TestHeldMatchesAreSuppressedByTheirOwnTimes(t *testing.T) {
+	for _, within := range []string{"", ", within: 1d"} {
+		f := newFeeder(t, configOf(t, `{id: a, pattern: [{begin: a, where: opens != nil}, {followedBy: b, where: closes == a.opens}], `+
+			`skip: skipPastLastEvent, timeouts: false, suppress: 1m`+within+`}`))
+		f.send(0, `"opens":0`) // it holds all the others
+		for i, at := range []time.Duration{s, 5 * s, 10 * minute, 10*minute + s} {
+			f.play(moment{at, fmt.Sprintf(`"opens":%d`, i+1)}, moment{at, fmt.Sprintf(`"closes":%d`, i+1)})
+		}
+		expect(t, pick(t, f.End(), "time", "suppressed"), "\"22:13:21Z\" 0\n\"22:23:20Z\" 1")
 	}
 }

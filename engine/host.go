@@ -139,11 +139,11 @@ func (h *host) envOf(match *attempt) *cond.Env {
 func (h *host) Match(match *attempt, time int64) {
 	r := h.runner.rule
 	h.beginAttempt(Match, r, h.key, match, time)
-	h.endMatch(h.envOf(match), match.Last())
+	h.endMatch(h.envOf(match), time, match.Last())
 }
 
 // endMatch finishes a match's record. last is the event to blame for an error.
-func (h *host) endMatch(env *cond.Env, last *event.Event) {
+func (h *host) endMatch(env *cond.Env, time int64, last *event.Event) {
 	r := h.runner.rule
 	if len(r.emit) > 0 {
 		h.note(h.data(r, env), last)
@@ -151,7 +151,7 @@ func (h *host) endMatch(env *cond.Env, last *event.Event) {
 	if r.Resolve != "" {
 		h.json = append(h.json, `,"firing":true`...)
 	}
-	o := output{kind: Match, json: h.endRule(r), suppressBy: h.key, suppressible: r.Suppress.For > 0}
+	o := output{kind: Match, json: h.endRule(r), matched: time, suppressBy: h.key, suppressible: r.Suppress.For > 0}
 	if len(r.suppressBy) > 0 {
 		var err error
 		o.suppressBy, o.suppressible, err = keyOf(r.suppressBy, env)

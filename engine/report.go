@@ -42,7 +42,8 @@ type output struct {
 
 	suppressBy   string // for a match
 	suppressible bool
-	dropped      int // for an overflow
+	matched      int64 // its time, which is before the instant if it was held
+	dropped      int   // for an overflow
 	evicted      bool
 	position     uint64 // of the message that caused it, if one did
 }
@@ -83,6 +84,9 @@ func (p *reporter) report(records []Record) []Record {
 	frontier := p.engine.progress.frontier
 	for _, o := range p.sorted {
 		if o.rule != nil {
+			if o.time != keyed.Never { // the end of the input releases matches, which suppression must still meet
+				o.rule.suppressed.forget(min(o.time, frontier))
+			}
 			p.passDeadlines(o.rule, min(o.time, frontier))
 			p.judge(o)
 			p.due = min(p.due, o.rule.nextNoteDeadline())
@@ -91,6 +95,7 @@ func (p *reporter) report(records []Record) []Record {
 	if p.due <= frontier {
 		p.due = keyed.Never
 		for _, r := range p.engine.rules {
+			r.suppressed.forget(frontier)
 			p.passDeadlines(r, frontier)
 			p.due = min(p.due, r.nextNoteDeadline())
 		}
@@ -139,7 +144,6 @@ func (r *rule) nextNoteDeadline() int64 {
 }
 
 func (p *reporter) passDeadlines(r *rule, now int64) {
-	r.suppressed.forget(now)
 	for e := r.overflows.Due(now); e != nil; e = r.overflows.Due(now) {
 		p.endPause(r, e)
 	}

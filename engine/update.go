@@ -169,7 +169,7 @@ func (e *Engine) edit(r *rule, c *compiledRule) {
 	r.compiledRule = c
 	if !c.sameSuppression(old.Rule) {
 		r.suppressed = e.newLedger(r.suppressionForgotten)
-	} else if c.Suppress.For != old.Suppress.For {
+	} else if c.Suppress.For != old.Suppress.For || c.longestHold() != old.longestHold() {
 		r.suppressed.retime()
 	}
 	if c.ResolveAfter != old.ResolveAfter {
