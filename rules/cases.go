@@ -34,7 +34,7 @@ var (
 	recordSchema = yamlfile.Schema{
 		Example: "`- {kind: match, key: c1}`",
 		Keys: []string{
-			"kind", "key", "start", "time", "window", "update", "data", "suppressed", "waitingFor", "events", "labels",
+			"kind", "key", "start", "time", "window", "update", "data", "firing", "suppressed", "waitingFor", "events", "labels",
 			"id", "rule", "version", "shadow", "match", "dropped", "limit",
 		},
 	}
