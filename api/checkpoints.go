@@ -18,9 +18,11 @@ type Checkpoints interface {
 
 // Checkpoint describes a stored checkpoint of one source.
 type Checkpoint struct {
-	Source string    `json:"source"`
-	ID     uint64    `json:"id"`
-	Time   time.Time `json:"time"`
+	Source string `json:"source"`
+	// Partition is nil where the source has none.
+	Partition *int      `json:"partition,omitempty"`
+	ID        uint64    `json:"id"`
+	Time      time.Time `json:"time"`
 	// Position is the stream sequence of the last message in it.
 	Position   uint64  `json:"position"`
 	AgeSeconds float64 `json:"ageSeconds"`

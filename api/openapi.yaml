@@ -687,6 +687,7 @@ components:
       required: [name, stream, position, pending, lagSeconds, watermark, messages, late, invalid, duplicates, buffered, forced, records, checkpoints]
       properties:
         name: {type: string}
+        partition: {type: integer, description: "Counts from 0. A partitioned source has an entry for each."}
         stream: {type: string}
         position: {type: integer, description: The stream sequence of the last message whose records are stored.}
         pending: {type: integer}
@@ -751,6 +752,7 @@ components:
       required: [source, id, time, position, ageSeconds, bytes, whole, durationSeconds, pauseSeconds]
       properties:
         source: {type: string}
+        partition: {type: integer}
         id: {type: integer}
         time: {type: string, format: date-time}
         position: {type: integer}

@@ -56,8 +56,10 @@ type Status struct {
 
 // SourceStatus is how far one source has come.
 type SourceStatus struct {
-	Name   string `json:"name"`
-	Stream string `json:"stream"`
+	Name string `json:"name"`
+	// Partition counts from 0. A partitioned source has an entry for each.
+	Partition *int   `json:"partition,omitempty"`
+	Stream    string `json:"stream"`
 	// Position is the stream sequence of the last message that is finished: read, with its records stored.
 	Position uint64 `json:"position"`
 	// Pending counts the messages after it.

@@ -191,6 +191,11 @@ func (r ruleReader) validate(rule engine.Rule, lists []*engine.List) {
 			r.whole.ReportInside(0, p.Message)
 		}
 	}
+	for _, p := range r.options.Partitions[rule.Source].Check(rule) {
+		if v, _ := r.valueAt(p.Path); !v.Faulty() {
+			v.Report("%s", p.Message)
+		}
+	}
 }
 
 // warnings returns what will surprise in a rule that has no problem, in the order of the text.

@@ -28,6 +28,8 @@ type Options struct {
 	// Sources, if given, are the names that a rule's source may have.
 	// Where there is only one, a rule may leave its source out, and gets that one.
 	Sources []string
+	// Partitions has, by name, how the sources are split that are. Their rules must keep to that.
+	Partitions map[string]engine.Partition
 	// Lists exist outside the files that are read. A file's own list of the same name wins.
 	Lists []*engine.List
 	// DefaultID, if set, is the id of a rule that has none.

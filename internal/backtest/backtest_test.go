@@ -218,8 +218,8 @@ func TestAnExplanationGoesAsFarAsTheLiveWatermark(t *testing.T) {
 		{time.Time{}, time.Time{}, 0}, {deadline.Add(-time.Second), time.Time{}, 0}, {deadline, time.Time{}, 1},
 		{deadline.Add(time.Hour), deadline, 1}, {deadline.Add(time.Hour), deadline.Add(-time.Nanosecond), 0},
 	} {
-		s.source.Watermark = c.watermark
-		x, err := s.Explain(t.Context(), s.source, Question{Rule: rule, Key: []string{"a"}, Options: explain.Options{Until: c.until}})
+		watermark := c.watermark
+		x, err := s.Explain(t.Context(), s.source, Question{Watermark: watermark, Rule: rule, Key: []string{"a"}, Options: explain.Options{Until: c.until}})
 		if must(t, err); x.Matches != c.matches || x.Events != 1 || c.until.IsZero() && (x.Open == nil) != (c.matches == 1) {
 			t.Errorf("%+v: got %+v", c, x)
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/explain"
 	"github.com/cepd/cepd/internal/natsio"
 )
@@ -29,10 +30,9 @@ var ErrBusy = fmt.Errorf("%d backtests or explanations are running already; try 
 // Source is a live source, as a run needs it.
 type Source struct {
 	// Settings are those of its engine, with the live rules and lists.
-	Settings engine.Config
-	Input    natsio.Input
-	// Watermark is the live engine's.
-	Watermark time.Time
+	Settings   engine.Config
+	Input      natsio.Input
+	Partitions config.Partitions
 }
 
 // settings returns those of an engine that runs beside the live one.
@@ -92,6 +92,8 @@ type Question struct {
 	Key   []string
 	// Since is a time of storing. The zero time means the stream's start.
 	Since time.Time
+	// Watermark is that of the live engine which keeps the key.
+	Watermark time.Time
 	explain.Options
 }
 
@@ -119,7 +121,7 @@ func (r *Runner) Explain(ctx context.Context, source Source, q Question) (api.Ex
 	if err != nil {
 		return api.Explanation{}, err
 	}
-	if end := source.Watermark; !explainer.Done() {
+	if end := q.Watermark; !explainer.Done() {
 		if !q.Until.IsZero() && q.Until.Before(end) {
 			end = q.Until
 		}

@@ -101,10 +101,11 @@ type Source struct {
 
 // Partitions splits a source by a token of its subjects. The zero value leaves it whole.
 type Partitions struct {
+	Count int `json:"count"`
 	// Token counts from 1.
-	Count, Token int
+	Token int `json:"token"`
 	// By is the expression whose text that token is.
-	By string
+	By string `json:"by"`
 }
 
 // Part returns the engine's setting for one of the partitions.
@@ -149,8 +150,9 @@ func (c Config) LoadRules() (rules.Set, error) {
 
 // RuleOptions returns what rules are checked against: c's limits and source names.
 func (c Config) RuleOptions() rules.Options {
-	options := rules.Options{Limits: c.Limits.Rules}
+	options := rules.Options{Limits: c.Limits.Rules, Partitions: map[string]engine.Partition{}}
 	for _, s := range c.Sources {
+		options.Partitions[s.Name] = s.Partitions.Part(0)
 		options.Sources = append(options.Sources, s.Name)
 	}
 	return options

@@ -14,7 +14,6 @@ import (
 	"github.com/cepd/cepd/internal/catalog"
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/explain"
-	"github.com/cepd/cepd/internal/unit"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -28,13 +27,13 @@ const (
 type analyst struct {
 	config  config.Config
 	catalog *catalog.Catalog
-	units   []*unit.Unit
+	sources sources
 	runner  *backtest.Runner
 	checks  chan struct{}
 }
 
 func (d *Daemon) analyst(c config.Config) *analyst {
-	return &analyst{config: c, catalog: d.catalog, units: d.units, runner: backtest.NewRunner(d.conn), checks: make(chan struct{}, mostChecks)}
+	return &analyst{config: c, catalog: d.catalog, sources: d.sources, runner: backtest.NewRunner(d.conn), checks: make(chan struct{}, mostChecks)}
 }
 
 func (a *analyst) Check(ctx context.Context, d api.Draft) (check api.Check, err error) {
@@ -88,8 +87,10 @@ func (a *analyst) Explain(ctx context.Context, query api.ExplainQuery) (api.Expl
 	if err := explain.CheckKey(drafts[0], query.Key); err != nil {
 		return api.Explanation{}, badRequest(fmt.Errorf("?key=: %w", err))
 	}
-	explanation, err := a.runner.Explain(ctx, a.source(state, drafts[0].Source), backtest.Question{
-		Rule: drafts[0], Lists: lists, Key: query.Key, Since: query.Since, Options: explain.Options{Limit: query.Limit, Until: query.Until},
+	source := a.sources.named(drafts[0].Source)
+	explanation, err := a.runner.Explain(ctx, a.past(state, source), backtest.Question{
+		Rule: drafts[0], Lists: lists, Key: query.Key, Since: query.Since, Watermark: source.watermark(drafts[0], query.Key),
+		Options: explain.Options{Limit: query.Limit, Until: query.Until},
 	})
 	return explanation, runError(err)
 }
@@ -100,7 +101,7 @@ func (a *analyst) Backtest(ctx context.Context, query api.BacktestQuery) (api.Ba
 	if err != nil {
 		return api.Backtest{}, err
 	}
-	sources := each(a.config.Sources, func(s config.Source) backtest.Source { return a.source(state, s.Name) })
+	sources := each(a.sources, func(s *source) backtest.Source { return a.past(state, s) })
 	result, err := a.runner.Backtest(ctx, sources, backtest.Job{
 		Drafts: drafts, Lists: lists, Since: query.Since, Progress: query.Progress, Record: query.Record,
 	})
@@ -118,16 +119,8 @@ func badRequest(err error) error {
 	return api.Refusal{Status: http.StatusBadRequest, Detail: err.Error()}
 }
 
-// sourceIndex is into the configuration's sources and the units. A rule that has loaded names one of them.
-func (a *analyst) sourceIndex(name string) int {
-	return slices.IndexFunc(a.config.Sources, func(s config.Source) bool { return s.Name == name })
-}
-
-func (a *analyst) source(state *catalog.State, name string) backtest.Source {
-	at := a.sourceIndex(name)
-	source := backtest.Source{Settings: a.config.Engine(a.config.Sources[at], state.Set()), Input: a.units[at].Input()}
-	a.units[at].WithEngine(func(e *engine.Engine) { source.Watermark = e.Watermark() })
-	return source
+func (a *analyst) past(state *catalog.State, s *source) backtest.Source {
+	return backtest.Source{Settings: a.config.Engine(s.Source, state.Set()), Input: s.input(), Partitions: s.Partitions}
 }
 
 func (a *analyst) Key(id string, keyOf func(parts int) []string) (live api.LiveKey, err error) {
@@ -139,17 +132,14 @@ func (a *analyst) Key(id string, keyOf func(parts int) []string) (live api.LiveK
 	if err := explain.CheckKey(rule, key); err != nil {
 		return live, badRequest(err)
 	}
-	a.units[a.sourceIndex(rule.Source)].WithEngine(func(e *engine.Engine) {
-		live.Watermark = e.Watermark()
-		live.KeyState, err = e.Inspect(id, key)
-	})
+	live, err = a.sources.named(rule.Source).inspect(rule, key)
 	live.Summary = explain.KeySummary(rule, live.KeyState)
 	return live, err
 }
 
 func (a *analyst) Steps(id string) (rule engine.Rule, steps []engine.StepStatus, err error) {
 	if rule, err = liveRule(a.catalog.State(), id); err == nil {
-		a.units[a.sourceIndex(rule.Source)].WithEngine(func(e *engine.Engine) { steps = e.Steps(id) })
+		steps = a.sources.named(rule.Source).steps(id)
 	}
 	return rule, steps, err
 }

@@ -68,7 +68,7 @@ func BenchmarkBacklog(b *testing.B) {
 		began := time.Now()
 		d, stop := start(b, c, benchRules(b))
 		natstest.WaitFor(b, "the backlog", func() bool {
-			return d.units[0].Status().Position == backlog
+			return d.sources[0].units[0].Status().Position == backlog
 		})
 		served += time.Since(began)
 		stop()

@@ -17,6 +17,7 @@ import (
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/internal/catalog"
 	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/partition"
 	"github.com/cepd/cepd/internal/unit"
 )
 
@@ -41,9 +42,11 @@ func lockData(path string) (*flock.Flock, error) {
 func (s *service) Checkpoint(ctx context.Context) ([]api.Checkpoint, error) {
 	var taken []api.Checkpoint
 	var failures error
-	for _, u := range s.units {
-		info, err := u.Checkpoint(ctx)
-		taken, failures = append(taken, describeCheckpoint(u.Name(), info)), errors.Join(failures, named(u.Name(), err))
+	for _, source := range s.sources {
+		for i, u := range source.units {
+			info, err := u.Checkpoint(ctx)
+			taken, failures = append(taken, source.describeCheckpoint(i, info)), errors.Join(failures, named(u.Name(), err))
+		}
 	}
 	return taken, failures
 }
@@ -52,7 +55,7 @@ func (s *service) Checkpoint(ctx context.Context) ([]api.Checkpoint, error) {
 func (s *service) Savepoint(ctx context.Context) (checkpoint.Savepoint, error) {
 	savepoint := checkpoint.Savepoint{Created: time.Now(), Units: map[string]checkpoint.Checkpoint{}}
 	err := s.catalog.Hold(ctx, func(state *catalog.State) (err error) {
-		for _, u := range s.units {
+		for _, u := range s.sources.units() {
 			if savepoint.Units[u.Name()], err = u.Savepoint(ctx); err != nil {
 				return named(u.Name(), err)
 			}
@@ -86,6 +89,7 @@ func StoredSavepoint(data string, log *slog.Logger) (checkpoint.Savepoint, error
 // checkSavepoint refuses a savepoint whose state would be dropped in silence.
 func checkSavepoint(c config.Config, savepoint checkpoint.Savepoint) error {
 	for _, name := range slices.Sorted(maps.Keys(savepoint.Units)) {
+		name = partition.Source(name)
 		if !slices.ContainsFunc(c.Sources, func(s config.Source) bool { return s.Name == name }) {
 			return fmt.Errorf("the savepoint holds the source %q, which is not configured; add it for this start", name)
 		}
@@ -93,20 +97,21 @@ func checkSavepoint(c config.Config, savepoint checkpoint.Savepoint) error {
 	return nil
 }
 
-func describeCheckpoint(source string, c unit.CheckpointInfo) api.Checkpoint {
+func (s *source) describeCheckpoint(index int, c unit.CheckpointInfo) api.Checkpoint {
 	return api.Checkpoint{
-		Source: source, ID: c.ID, Time: c.Taken.UTC(), Position: c.Position, AgeSeconds: time.Since(c.Taken).Seconds(),
+		Source: s.Name, Partition: s.partitionLabel(index), ID: c.ID,
+		Time: c.Taken.UTC(), Position: c.Position, AgeSeconds: time.Since(c.Taken).Seconds(),
 		Bytes: c.Bytes, Whole: c.Whole, DurationSeconds: c.Duration.Seconds(), PauseSeconds: c.Pause.Seconds(),
 	}
 }
 
-func checkpointsStatus(source string, s unit.CheckpointStatus) api.CheckpointsStatus {
-	status := api.CheckpointsStatus{Completed: s.Completed, Failed: s.Failed}
-	if s.Last != nil {
-		status.Last = new(describeCheckpoint(source, *s.Last))
+func (s *source) checkpointsStatus(index int, c unit.CheckpointStatus) api.CheckpointsStatus {
+	status := api.CheckpointsStatus{Completed: c.Completed, Failed: c.Failed}
+	if c.Last != nil {
+		status.Last = new(s.describeCheckpoint(index, *c.Last))
 	}
-	if s.Err != nil {
-		status.Error = s.Err.Error()
+	if c.Err != nil {
+		status.Error = c.Err.Error()
 	}
 	return status
 }

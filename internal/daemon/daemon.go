@@ -1,4 +1,4 @@
-// Package daemon owns a running cepd: it joins NATS, the catalog of rules, a unit for each source and the HTTP API, and stops them in order.
+// Package daemon owns a running cepd: it joins NATS, the catalog of rules, a unit for each source or partition, and the HTTP API, and stops them in order.
 package daemon
 
 import (
@@ -17,7 +17,6 @@ import (
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/natsio"
 	"github.com/cepd/cepd/internal/rulefiles"
-	"github.com/cepd/cepd/internal/unit"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -34,7 +33,7 @@ type Daemon struct {
 	records *natsio.Records
 	catalog *catalog.Catalog
 	watcher *rulefiles.Watcher // nil without rule files
-	units   []*unit.Unit       // in the order of the sources
+	sources sources
 	sinks   sinks
 	lock    *flock.Flock
 
@@ -106,31 +105,6 @@ func (d *Daemon) open(ctx context.Context, c config.Config, seed rules.Set, from
 	return nil
 }
 
-// openUnits has each unit replay under the rules that it had, and then take the set. That also finishes a change
-// that a crash cut short between the catalog and the unit.
-func (d *Daemon) openUnits(ctx context.Context, c config.Config, set rules.Set, from checkpoint.Savepoint) error {
-	for _, source := range c.Sources {
-		source.Create = source.Create || d.nats != nil
-		options := unit.Options{
-			Source: source, Settings: c.Engine(source, set), Checkpoint: c.Checkpoint, Data: c.Data, Conn: d.conn, Records: d.records, Log: d.log,
-		}
-		if saved, ok := from.Units[source.Name]; ok {
-			options.Savepoint = &saved
-		}
-		u, err := unit.Open(ctx, options)
-		if err != nil {
-			return named(source.Name, err)
-		}
-		d.units = append(d.units, u)
-	}
-	for _, u := range d.units {
-		if err := u.Recover(ctx); err != nil {
-			return named(u.Name(), err)
-		}
-	}
-	return nil
-}
-
 // named puts a source's name in front of an error, if there is one.
 func named(source string, err error) error {
 	if err == nil {
@@ -175,7 +149,7 @@ func (d *Daemon) run(ctx context.Context, c config.Config) error {
 	if d.nats != nil {
 		background(d.nats.KeepWorking)
 	}
-	for _, u := range d.units {
+	for _, u := range d.sources.units() {
 		group.Go(func() error { return named(u.Name(), u.Run(ctx)) })
 	}
 	background(func(ctx context.Context) { d.sinks.run(ctx, d.log) })
@@ -187,7 +161,7 @@ func (d *Daemon) close() error {
 	if d.web != nil {
 		_ = d.web.listener.Close() // serving has closed it, if it came to that
 	}
-	for _, u := range d.units {
+	for _, u := range d.sources.units() {
 		u.Close()
 	}
 	if d.conn != nil {

@@ -39,11 +39,11 @@ func BenchmarkReplaceRule(b *testing.B) {
 		_, err = d.conn.Publish(b.Context(), "events.bench", some)
 		check(b, err)
 		sent += uint64(len(some))
-		natstest.WaitFor(b, "the events", func() bool { return d.units[0].Status().Position == sent })
+		natstest.WaitFor(b, "the events", func() bool { return d.sources[0].units[0].Status().Position == sent })
 	}
 	allOpen := func() bool {
 		open := 0
-		for _, rule := range d.units[0].Status().Engine.Rules {
+		for _, rule := range d.sources[0].units[0].Status().Engine.Rules {
 			open += rule.Attempts
 		}
 		return open == attempts

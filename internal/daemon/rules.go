@@ -113,8 +113,11 @@ func filesOf(set rules.Set) (files []catalog.File) {
 func (d *Daemon) adopt(ctx context.Context, c config.Config, state *catalog.State) error {
 	set := state.Set()
 	var group errgroup.Group
-	for i, u := range d.units {
-		group.Go(func() error { return named(u.Name(), u.Reconfigure(ctx, c.Engine(c.Sources[i], set))) })
+	for _, s := range d.sources {
+		settings := c.Engine(s.Source, set)
+		for _, u := range s.units {
+			group.Go(func() error { return named(u.Name(), u.Reconfigure(ctx, settings)) })
+		}
 	}
 	return group.Wait()
 }

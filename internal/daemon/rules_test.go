@@ -27,7 +27,7 @@ func TestUnitsTakeUpAChangeThatOnlyTheCatalogHas(t *testing.T) {
 	must(err)
 	d, stop := start(t, c, seed)
 	runs := func(version int) bool {
-		rule := d.units[0].Status().Engine.Rules[0]
+		rule := d.sources[0].units[0].Status().Engine.Rules[0]
 		return rule.Version == version && rule.Attempts == 1
 	}
 	natstest.Publish(t, natstest.Connect(t, c.NATS.URL), "events.x", `{"ts":1700000000}`)
@@ -51,6 +51,6 @@ func TestUnitsTakeUpAChangeThatOnlyTheCatalogHas(t *testing.T) {
 	_, err = other.PutRule(t.Context(), "r", text(3), catalog.Edit{})
 	must(err)
 	if d, _ = start(t, c, rules.Set{}); !runs(3) {
-		t.Errorf("after the start: %+v", d.units[0].Status().Engine.Rules)
+		t.Errorf("after the start: %+v", d.sources[0].units[0].Status().Engine.Rules)
 	}
 }

@@ -14,9 +14,9 @@ func (s *service) Status() api.Status {
 	if err := s.Ready(); err != nil {
 		status.Ready, status.Error = false, err.Error()
 	}
-	for _, u := range s.units {
-		source, rules := sourceStatus(u)
-		status.Sources = append(status.Sources, source)
+	for _, source := range s.sources {
+		entries, rules := source.status()
+		status.Sources = append(status.Sources, entries...)
 		for _, rule := range rules {
 			status.Rules = append(status.Rules, ruleStatus(source.Name, rule))
 		}
@@ -32,22 +32,22 @@ func (s *service) Status() api.Status {
 	return status
 }
 
-func sourceStatus(u *unit.Unit) (api.SourceStatus, []engine.RuleStatus) {
-	s := u.Status()
-	figures := s.Engine
+// unitStatus describes one of the source's units. held is why it is held up, or nil.
+func (s *source) unitStatus(index int, u unit.Status, held error) api.SourceStatus {
+	figures := u.Engine
 	status := api.SourceStatus{
-		Name: u.Name(), Stream: s.Stream, Position: s.Position, Pending: s.Pending, LagSeconds: s.Lag.Seconds(),
-		Checkpoints: checkpointsStatus(u.Name(), s.Checkpoints), Recovery: s.Recovery,
+		Name: s.Name, Partition: s.partitionLabel(index), Stream: u.Stream, Position: u.Position, Pending: u.Pending, LagSeconds: u.Lag.Seconds(),
+		Checkpoints: s.checkpointsStatus(index, u.Checkpoints), Recovery: u.Recovery,
 		Messages: figures.Messages, Late: figures.Late, Invalid: figures.Invalid, Duplicates: figures.Duplicates,
-		Buffered: figures.Buffered, Forced: figures.Forced, Records: s.Records,
+		Buffered: figures.Buffered, Forced: figures.Forced, Records: u.Records,
 	}
 	if !figures.Watermark.IsZero() {
 		status.Watermark = new(figures.Watermark.UTC())
 	}
-	if err := u.Err(); err != nil {
-		status.Error = err.Error()
+	if held != nil {
+		status.Error = held.Error()
 	}
-	return status, figures.Rules
+	return status
 }
 
 func ruleStatus(source string, r engine.RuleStatus) api.RuleStatus {

@@ -3,6 +3,8 @@ package metrics
 
 import (
 	"net/http"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -34,12 +36,16 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		uploadFigures.collect(out, *status.Upload)
 	}
 	for _, source := range status.Sources {
-		sourceFigures.collect(out, source, source.Name)
+		labels := []string{source.Name}
+		if source.Partition != nil {
+			labels = append(labels, strconv.Itoa(*source.Partition))
+		}
+		sourceFigures.collect(out, source, labels...)
 		if source.Watermark != nil {
-			watermarkFigures.collect(out, *source.Watermark, source.Name)
+			watermarkFigures.collect(out, *source.Watermark, labels...)
 		}
 		if source.Checkpoints.Last != nil {
-			checkpointFigures.collect(out, *source.Checkpoints.Last, source.Name)
+			checkpointFigures.collect(out, *source.Checkpoints.Last, labels...)
 		}
 	}
 	for _, sink := range status.Sinks {
@@ -60,9 +66,11 @@ type figure[T any] struct {
 type figures[T any] []described[T]
 
 type described[T any] struct {
-	desc  *prometheus.Desc
-	kind  prometheus.ValueType
-	value func(T) float64
+	// partitioned is desc with the label partition after the others.
+	desc, partitioned *prometheus.Desc
+	labels            int
+	kind              prometheus.ValueType
+	value             func(T) float64
 }
 
 func describe[T any](prefix string, labels []string, list []figure[T]) (all figures[T]) {
@@ -71,13 +79,19 @@ func describe[T any](prefix string, labels []string, list []figure[T]) (all figu
 		if strings.HasSuffix(f.name, "_total") {
 			kind = prometheus.CounterValue
 		}
-		all = append(all, described[T]{prometheus.NewDesc(prefix+f.name, f.help, labels, nil), kind, f.value})
+		all = append(all, described[T]{
+			desc: prometheus.NewDesc(prefix+f.name, f.help, labels, nil), labels: len(labels), kind: kind, value: f.value,
+			partitioned: prometheus.NewDesc(prefix+f.name, f.help, slices.Concat(labels, []string{"partition"}), nil),
+		})
 	}
 	return all
 }
 
 func (all figures[T]) collect(out chan<- prometheus.Metric, of T, labels ...string) {
 	for _, f := range all {
+		if len(labels) > f.labels {
+			f.desc = f.partitioned
+		}
 		metric, err := prometheus.NewConstMetric(f.desc, f.kind, f.value(of), labels...)
 		if err != nil {
 			metric = prometheus.NewInvalidMetric(f.desc, err)

@@ -34,16 +34,16 @@ func (c *Conn) OpenCatalog(ctx context.Context) (*CatalogStore, error) {
 	return &CatalogStore{conn: c, heads: heads, parts: parts}, err
 }
 
-// catalogBuckets leaves those that exist alone, so that an operator's replicas and placement stay.
+// catalogBuckets does not replace those that exist, so that an operator's replicas and placement stay.
 func (c *Conn) catalogBuckets(ctx context.Context) (jetstream.KeyValue, jetstream.ObjectStore, error) {
 	const description = "Rules and lists of cepd"
 	err := c.setUpBucket(ctx, headStream, func() error {
-		_, err := c.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: CatalogBucket, Description: description})
+		_, err := c.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: CatalogBucket, Description: description, Replicas: c.replicas})
 		return err
 	})
 	if err == nil {
 		err = c.setUpBucket(ctx, partStream, func() error {
-			_, err := c.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: CatalogBucket, Description: description})
+			_, err := c.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: CatalogBucket, Description: description, Replicas: c.replicas})
 			return err
 		})
 	}
@@ -72,7 +72,10 @@ func (c *Conn) setUpBucket(ctx context.Context, name string, create func() error
 		settings.AllowDirect = false
 		_, err = c.js.UpdateStream(ctx, settings)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return c.RaiseReplicas(ctx, name)
 }
 
 // Head returns the head and the sequence to swap it at. Both are zero where there is none.

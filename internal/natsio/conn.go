@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -31,9 +32,12 @@ var errDisconnected = errors.New("the connection to NATS is down")
 
 // Conn is a connection that comes back by itself, however long NATS is away.
 type Conn struct {
-	nc  *nats.Conn
-	js  jetstream.JetStream
-	log *slog.Logger
+	nc       *nats.Conn
+	js       jetstream.JetStream
+	log      *slog.Logger
+	replicas int
+	// mirrors has a *mirror for each name.
+	mirrors sync.Map
 }
 
 // Connect logs in to settings.URL and checks that the server can do what cepd needs.
@@ -43,7 +47,7 @@ func Connect(ctx context.Context, settings config.NATS, log *slog.Logger) (*Conn
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to NATS at %s: %w", where, err)
 	}
-	c := &Conn{nc: nc, log: log}
+	c := &Conn{nc: nc, log: log, replicas: max(settings.Replicas, 1)}
 	c.js, err = jetstream.New(nc, jetstream.WithDefaultTimeout(requestTimeout),
 		jetstream.WithPublishAsyncTimeout(requestTimeout), jetstream.WithPublishAsyncMaxPending(maxPendingEvents))
 	if err == nil {
@@ -107,6 +111,9 @@ func sparingErrorHandler(log *slog.Logger) nats.ErrHandler {
 func (c *Conn) checkServer(ctx context.Context) error {
 	if err := checkVersion(c.nc.ConnectedServerVersion()); err != nil {
 		return err
+	}
+	if c.replicas > 1 && c.nc.ConnectedClusterName() == "" {
+		return fmt.Errorf("nats.replicas is %d, and this server is in no cluster; remove the setting", c.replicas)
 	}
 	_, err := c.js.AccountInfo(ctx)
 	if errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {

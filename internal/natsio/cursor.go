@@ -28,6 +28,9 @@ type Cursor struct {
 // IsIn reports whether the cursor is a place in the input's stream.
 func (c Cursor) IsIn(in Input) bool { return c.Stream == in.Stream && c.Created.Equal(in.Created) }
 
+// Next returns the first sequence that may hold a message which has not been read.
+func (c Cursor) Next() uint64 { return max(c.Position, c.Passed) + 1 }
+
 // Follow returns where to read an input that has taken the place of the cursor's stream. A copy of that stream, with
 // the cursor's message at its position, is read on from there in the same epoch. Any other is read from its start.
 func (c *Conn) Follow(ctx context.Context, in Input, old Cursor) (Cursor, error) {
@@ -81,6 +84,34 @@ func (c *Conn) FirstCursor(ctx context.Context, in Input, log *slog.Logger) (Cur
 	return cursor, nil
 }
 
+// EndCursor returns the place after the last message of an input's stream.
+func (c *Conn) EndCursor(ctx context.Context, in Input) (Cursor, error) {
+	cursor := Cursor{Stream: in.Stream, Created: in.Created}
+	stream, err := c.origin(ctx, cursor)
+	if err != nil {
+		return cursor, err
+	}
+	if cursor.Position = stream.CachedInfo().State.LastSeq; cursor.Position == 0 {
+		return cursor, nil
+	}
+	msg, err := stream.GetMsg(ctx, cursor.Position)
+	if err == nil {
+		cursor.Stamp = msg.Time.UTC()
+	} else if !errors.Is(err, jetstream.ErrMsgNotFound) {
+		return cursor, fmt.Errorf("read the end of %s: %w", in.Stream, err)
+	}
+	return cursor, nil
+}
+
+// origin returns the stream that a cursor is a place in, or fails with ErrStreamGone.
+func (c *Conn) origin(ctx context.Context, cursor Cursor) (jetstream.Stream, error) {
+	stream, err := c.stream(ctx, cursor.Stream)
+	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && !stream.CachedInfo().Created.Equal(cursor.Created) {
+		return nil, ErrStreamGone
+	}
+	return stream, err
+}
+
 // Loss is input that is gone, and where reading goes on.
 type Loss struct {
 	Gap
@@ -88,9 +119,8 @@ type Loss struct {
 }
 
 // reconcile returns what a cursor's stream has lost, or nil. NATS itself would jump ahead, or wait, in silence.
-func reconcile(ctx context.Context, stream jetstream.Stream, cursor Cursor) (*Loss, error) {
-	state := stream.CachedInfo().State
-	if loss := lostHead(cursor, state.FirstSeq); loss != nil {
+func reconcile(ctx context.Context, stream jetstream.Stream, cursor Cursor, first uint64) (*Loss, error) {
+	if loss := lostHead(cursor, first); loss != nil {
 		return loss, nil
 	}
 	position, err := intactUpTo(ctx, stream, cursor)
@@ -105,7 +135,7 @@ func reconcile(ctx context.Context, stream jetstream.Stream, cursor Cursor) (*Lo
 
 // lostHead returns what was never read of a stream that now begins at first, or nil.
 func lostHead(cursor Cursor, first uint64) *Loss {
-	next := max(cursor.Position, cursor.Passed) + 1
+	next := cursor.Next()
 	// The start of the CEP stream also moves when a commit replaces another. Its records leave oldest first.
 	if first <= next || cursor.Stream == RecordStream && cursor.Stamp.IsZero() {
 		return nil

@@ -31,8 +31,10 @@ func (o Objects) bucket(ctx context.Context) (jetstream.ObjectStore, error) {
 	bucket, err := o.conn.js.ObjectStore(ctx, generationBucket)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
 		bucket, err = o.conn.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{
-			Bucket: generationBucket, Description: "Rules, lists and settings that cepd may have to replay under",
+			Bucket: generationBucket, Description: "Rules, lists and settings that cepd may have to replay under", Replicas: o.conn.replicas,
 		})
+	} else if err == nil {
+		err = o.conn.RaiseReplicas(ctx, "OBJ_"+generationBucket)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("object store %s: %w", generationBucket, err)

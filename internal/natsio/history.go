@@ -30,10 +30,12 @@ type History struct {
 	last  uint64
 }
 
-// OpenHistory marks the input's present end. since is a time of storing; the zero time means the stream's start.
+// OpenHistory marks the present end of the input, with all its partitions.
+// since is a time of storing; the zero time means the stream's start.
 func (c *Conn) OpenHistory(ctx context.Context, in Input, since time.Time) (*History, error) {
 	ctx, cancel := context.WithTimeout(ctx, historyPatience)
 	defer cancel()
+	in.Part = nil // a mirror need not reach as far back
 	stream, err := c.stream(ctx, in.Stream)
 	if err != nil {
 		return nil, err

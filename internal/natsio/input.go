@@ -27,6 +27,9 @@ const (
 	leastInputBytes = 16 << 20
 )
 
+// inputDescription marks the streams that cepd has created for events.
+const inputDescription = "Events for cepd"
+
 const errCodeStorageExceeded jetstream.ErrorCode = 10047
 
 // Input is the stream that holds a source's events.
@@ -41,6 +44,8 @@ type Input struct {
 	Lanes []string
 	// Start is where to begin if no commit says. It is the source's setting, unless the stream holds only what that asks for.
 	Start config.Start
+	// Part is set where only one partition is to be read.
+	Part *Part
 }
 
 // ReadsRecords reports whether a source's events are cepd's own records.
@@ -63,6 +68,9 @@ func (c *Conn) FindInput(ctx context.Context, s config.Source) (Input, error) {
 		if err = c.createInput(ctx, s, uncovered); err == nil {
 			streams, _, err = c.covering(ctx, s.Subjects)
 		}
+	}
+	for i := 0; err == nil && i < len(streams); i++ {
+		err = c.raiseIfOwn(ctx, streams[i])
 	}
 	switch {
 	case err != nil:
@@ -104,7 +112,18 @@ func (c *Conn) namedInput(ctx context.Context, s config.Source) (Input, error) {
 			return Input{}, fmt.Errorf("stream %s holds %s, not %q", s.Stream, strings.Join(info.Config.Subjects, ", "), subject)
 		}
 	}
+	if err := c.raiseIfOwn(ctx, info); err != nil {
+		return Input{}, err
+	}
 	return inputOf(info, s)
+}
+
+// raiseIfOwn leaves alone a stream that cepd did not create.
+func (c *Conn) raiseIfOwn(ctx context.Context, info *jetstream.StreamInfo) error {
+	if info.Config.Description != inputDescription {
+		return nil
+	}
+	return c.raise(ctx, info.Config)
 }
 
 func inputOf(info *jetstream.StreamInfo, s config.Source) (Input, error) {
@@ -169,12 +188,18 @@ func (c *Conn) createStream(ctx context.Context, name string, subjects []string)
 	if err := checkStorable(subjects); err != nil {
 		return nil, err
 	}
-	return c.createBounded(ctx, jetstream.StreamConfig{Name: name, Description: "Events for cepd", Subjects: subjects})
+	return c.createBounded(ctx, jetstream.StreamConfig{Name: name, Description: inputDescription, Subjects: subjects})
 }
 
 // createBounded creates a stream with the retention of inputs.
 func (c *Conn) createBounded(ctx context.Context, settings jetstream.StreamConfig) (jetstream.Stream, error) {
-	for settings.MaxAge, settings.MaxBytes = inputMaxAge, inputMaxBytes; ; settings.MaxBytes /= 4 {
+	settings.MaxAge, settings.MaxBytes = inputMaxAge, inputMaxBytes
+	return c.createFitting(ctx, settings)
+}
+
+// createFitting creates a stream, and lowers its size until the server can reserve that.
+func (c *Conn) createFitting(ctx context.Context, settings jetstream.StreamConfig) (jetstream.Stream, error) {
+	for settings.Replicas = c.replicas; ; settings.MaxBytes /= 4 {
 		stream, err := c.js.CreateStream(ctx, settings)
 		if err == nil {
 			c.log.Info("created a stream", "stream", settings.Name, "maxMiB", settings.MaxBytes>>20)

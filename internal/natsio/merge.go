@@ -21,6 +21,7 @@ func (c *Conn) mergedInput(ctx context.Context, s config.Source, streams []*jets
 	existing, err := c.stream(ctx, settings.Name)
 	if err == nil {
 		settings, save = existing.CachedInfo().Config, c.js.UpdateStream
+		settings.Replicas = max(settings.Replicas, c.replicas)
 	} else if !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return Input{}, err
 	}

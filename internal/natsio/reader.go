@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -41,6 +42,7 @@ type Arrival struct {
 type Reader struct {
 	conn     *Conn
 	filters  []string
+	part     *Part // nil unless it reads a partition
 	fault    *Fault
 	messages *queue[engine.Message]
 	silences chan silence
@@ -57,8 +59,12 @@ type Reader struct {
 
 // NewReader returns a reader of the messages after from.
 func (c *Conn) NewReader(in Input, from Cursor, log *slog.Logger) *Reader {
+	filters := in.Filters
+	if in.Part != nil {
+		filters = in.Part.filters(filters)
+	}
 	return &Reader{
-		conn: c, filters: in.Filters, cursor: from, fault: NewFault("reading events", log),
+		conn: c, filters: filters, part: in.Part, cursor: from, fault: NewFault("reading events", log),
 		messages: newQueue[engine.Message](batchMessages, batchBytes), silences: make(chan silence), losses: make(chan *Loss),
 	}
 }
@@ -102,7 +108,7 @@ func (r *Reader) Next(ctx context.Context) (Arrival, error) {
 func (r *Reader) Known() uint64 { return r.known.Load() }
 
 // Err returns why the reader cannot read right now, or nil.
-func (r *Reader) Err() error { return r.fault.Err() }
+func (r *Reader) Err() error { return cmp.Or(r.fault.Err(), r.part.err()) }
 
 // consume reads through one ordered consumer until anything goes wrong with it.
 // It does not use jetstream.OrderedConsumer, which resets itself unseen and so carries its cursor into a recreated stream.
@@ -110,18 +116,18 @@ func (r *Reader) consume(ctx context.Context) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	reconnects := r.conn.nc.Stats().Reconnects
-	stream, start, err := r.locate(ctx)
+	stream, from, err := r.locate(ctx)
 	if err != nil {
 		return err
 	}
 	consumer, remove, err := temporaryConsumer(ctx, stream, jetstream.ConsumerConfig{
-		FilterSubjects: r.filters, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: start,
+		FilterSubjects: r.filters, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from.Position + 1,
 	})
 	if err != nil {
 		return err
 	}
 	defer remove()
-	s := session{Reader: r, stream: stream, consumer: consumer, before: r.received.Load(), reconnects: reconnects}
+	s := session{Reader: r, stream: stream, consumer: consumer, before: r.received.Load(), reconnects: reconnects, origin: from, quietSince: time.Now()}
 	r.known.Store(s.before + consumer.CachedInfo().NumPending)
 	consuming, err := consumer.Consume(
 		func(msg jetstream.Msg) {
@@ -141,22 +147,40 @@ func (r *Reader) consume(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-// locate checks that the stream is still the same one, and returns the sequence to read next.
-func (r *Reader) locate(ctx context.Context) (jetstream.Stream, uint64, error) {
+// locate checks that the stream is still the same one, and returns the stream to read and the place to read on from.
+func (r *Reader) locate(ctx context.Context) (jetstream.Stream, Cursor, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	stream, err := r.conn.stream(ctx, r.cursor.Stream)
-	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && !stream.CachedInfo().Created.Equal(r.cursor.Created) {
-		return nil, 0, ErrStreamGone
+	var mirror jetstream.Stream
+	if r.part != nil {
+		var err error
+		if mirror, err = r.part.mirror.open(ctx, r.cursor); err != nil {
+			return nil, Cursor{}, err
+		}
 	}
+	stream, first, err := r.head(ctx)
 	if err != nil {
+		return nil, Cursor{}, err
+	}
+	loss, err := reconcile(ctx, stream, r.cursor, first)
+	if err == nil && loss != nil {
+		if err = r.report(ctx, loss); err == nil && r.part != nil {
+			mirror, err = r.part.mirror.open(ctx, r.cursor) // the cursor may have gone back
+		}
+	}
+	return cmp.Or(mirror, stream), r.cursor, err
+}
+
+// head returns the cursor's stream, and the first sequence that can still be read.
+func (r *Reader) head(ctx context.Context) (stream jetstream.Stream, first uint64, err error) {
+	if stream, err = r.conn.origin(ctx, r.cursor); err != nil {
 		return nil, 0, err
 	}
-	loss, err := reconcile(ctx, stream, r.cursor)
-	if err == nil && loss != nil {
-		err = r.report(ctx, loss)
+	if r.part == nil {
+		return stream, stream.CachedInfo().State.FirstSeq, nil
 	}
-	return stream, r.cursor.Position + 1, err
+	first, err = r.part.mirror.firstReadable(ctx, stream, r.cursor.Next())
+	return stream, first, err
 }
 
 // report hands a loss to Next, after the messages that came before it, and moves the cursor past it.
@@ -187,6 +211,11 @@ type session struct {
 	checked time.Time
 	// surveyed is when the stream's end was last looked at.
 	surveyed time.Time
+	// origin is where the session began, and quietSince when it last saw that messages had come.
+	origin     Cursor
+	quietSince time.Time
+	// cleared is the last end of the origin up to which a partition had read everything.
+	cleared originEnd
 }
 
 func (s *session) receive(ctx context.Context, msg jetstream.Msg) error {
@@ -209,6 +238,9 @@ func (s *session) receive(ctx context.Context, msg jetstream.Msg) error {
 		Data: msg.Data(), Position: meta.Sequence.Stream, Stamp: meta.Timestamp, Subject: msg.Subject(), Headers: msg.Headers(),
 		File: s.cursor.Epoch,
 	}
+	if s.part != nil {
+		_, message.Subject, _ = strings.Cut(message.Subject, ".")
+	}
 	if err := s.messages.put(ctx, message, messageBytes(message)); err != nil {
 		return err
 	}
@@ -222,18 +254,26 @@ func (s *session) receive(ctx context.Context, msg jetstream.Msg) error {
 func (s *session) checkJump(ctx context.Context, meta *jetstream.MsgMetadata) error {
 	vanished := meta.NumPending+1 < s.pending
 	s.pending = meta.NumPending
-	if meta.Sequence.Stream <= max(s.cursor.Position, s.cursor.Passed)+1 || !vanished && time.Since(s.checked) < probeInterval {
+	if meta.Sequence.Stream <= s.cursor.Next() || !vanished && time.Since(s.checked) < s.checkInterval() {
 		return nil
 	}
-	stream, err := s.conn.stream(ctx, s.cursor.Stream)
+	_, first, err := s.head(ctx)
 	if err != nil {
 		return err
 	}
-	if loss := lostHead(s.cursor, min(stream.CachedInfo().State.FirstSeq, meta.Sequence.Stream)); loss != nil {
+	if loss := lostHead(s.cursor, min(first, meta.Sequence.Stream)); loss != nil {
 		return s.report(ctx, loss)
 	}
 	s.checked = time.Now()
 	return nil
+}
+
+// checkInterval is longer for a partition, which skips sequences at nearly every message and is one of many.
+func (r *Reader) checkInterval() time.Duration {
+	if r.part != nil {
+		return time.Second
+	}
+	return probeInterval
 }
 
 func messageBytes(m engine.Message) int {

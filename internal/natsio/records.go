@@ -79,6 +79,7 @@ func (r *Records) setUp(ctx context.Context) error {
 	settings.AllowDirect = false
 	// Any limit but age would evict commits, and the fence with them.
 	settings.MaxAge, settings.MaxBytes, settings.MaxMsgs, settings.MaxMsgSize = r.limits.MaxAge, -1, -1, -1
+	settings.Replicas = max(settings.Replicas, r.conn.replicas)
 	settings.Duplicates = 0 // the default, which fits any MaxAge
 	if _, err := r.conn.js.CreateOrUpdateStream(ctx, settings); err != nil {
 		return fmt.Errorf("set up stream %s: %w", RecordStream, err)

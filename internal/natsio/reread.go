@@ -13,7 +13,7 @@ import (
 )
 
 // Reread hands visit, in batches, what a stream still has of the messages between two cursors in it.
-func (c *Conn) Reread(ctx context.Context, filters []string, from, to Cursor, log *slog.Logger, visit func([]engine.Message) error) error {
+func (c *Conn) Reread(ctx context.Context, in Input, from, to Cursor, log *slog.Logger, visit func([]engine.Message) error) error {
 	if to.Position <= from.Position {
 		return nil
 	}
@@ -21,29 +21,48 @@ func (c *Conn) Reread(ctx context.Context, filters []string, from, to Cursor, lo
 	if err != nil || end <= from.Position {
 		return err
 	}
+	err = c.ReadUpTo(ctx, in, from, end, log, func(a Arrival) error {
+		switch {
+		case a.Loss == nil:
+			return visit(a.Messages)
+		case a.Loss.Next.Epoch != from.Epoch:
+			return ErrStreamGone
+		}
+		return nil
+	})
+	if errors.Is(err, ErrStreamGone) {
+		return nil
+	}
+	return err
+}
+
+// ReadUpTo hands visit the messages and the losses after a cursor, up to and with the position end.
+func (c *Conn) ReadUpTo(ctx context.Context, in Input, from Cursor, end uint64, log *slog.Logger, visit func(Arrival) error) error {
+	if end <= from.Position {
+		return nil
+	}
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	r := c.NewReader(Input{Filters: filters}, from, log)
+	r := c.NewReader(in, from, log)
 	running.Go(func() { stop(r.Run(ctx)) })
 	for {
 		arrival, err := r.Next(ctx)
-		if err != nil && !errors.Is(context.Cause(ctx), ErrStreamGone) {
-			return err
+		if err != nil {
+			return context.Cause(ctx)
 		}
-		if err != nil || arrival.Silence > 0 || arrival.Loss != nil && arrival.Loss.Next.Epoch != from.Epoch {
+		if arrival.Silence > 0 {
 			return nil
 		}
 		read := len(arrival.Messages)
-		wanted := slices.DeleteFunc(arrival.Messages, func(m engine.Message) bool { return m.Position > end })
-		if len(wanted) > 0 {
-			if err := visit(wanted); err != nil || wanted[len(wanted)-1].Position == end {
-				return err
-			}
+		ended := read > 0 && arrival.Messages[read-1].Position >= end
+		arrival.Messages = slices.DeleteFunc(arrival.Messages, func(m engine.Message) bool { return m.Position > end })
+		if len(arrival.Messages) > 0 || arrival.Loss != nil {
+			err = visit(arrival)
 		}
-		if len(wanted) < read {
-			return nil
+		if err != nil || ended {
+			return err
 		}
 	}
 }

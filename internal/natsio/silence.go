@@ -74,7 +74,7 @@ func (s *session) watch(ctx context.Context) error {
 			return errDisconnected
 		}
 		if received := s.received.Load(); received != last {
-			last = received
+			last, s.quietSince = received, time.Now()
 			s.clock.deny()
 		} else if err := s.probe(ctx, received); err != nil {
 			return err
@@ -83,6 +83,9 @@ func (s *session) watch(ctx context.Context) error {
 }
 
 func (s *session) probe(ctx context.Context, received uint64) error {
+	if s.part != nil {
+		return s.probePart(ctx, received)
+	}
 	asked := time.Now()
 	end, err := s.surveyEnd(ctx)
 	if err != nil {
@@ -96,6 +99,12 @@ func (s *session) probe(ctx context.Context, received uint64) error {
 		s.clock.deny()
 		return nil
 	}
+	s.confirm(ctx, asked, received, end)
+	return nil
+}
+
+// confirm notes that the reader was caught up at a moment, and has missed nothing up to the sequence end.
+func (s *session) confirm(ctx context.Context, asked time.Time, received, end uint64) {
 	s.mu.Lock()
 	if end > max(s.cursor.Position, s.cursor.Passed) {
 		s.cursor.Passed = end
@@ -109,7 +118,6 @@ func (s *session) probe(ctx context.Context, received uint64) error {
 		case <-ctx.Done():
 		}
 	}
-	return nil
 }
 
 // surveyEnd returns the stream's last sequence now and then, and else zero. If the reader is then caught up, it has missed
@@ -136,11 +144,16 @@ func (s *session) caughtUp(ctx context.Context, received uint64) (bool, error) {
 		}
 		current = copyIsCurrent(info)
 	}
+	caughtUp, err := s.consumerCaughtUp(ctx, received)
+	return current && caughtUp, err
+}
+
+func (s *session) consumerCaughtUp(ctx context.Context, received uint64) (bool, error) {
 	info, err := s.consumer.Info(ctx)
 	if err != nil {
 		return false, err
 	}
 	known := s.before + info.Delivered.Consumer + info.NumPending
 	s.known.Store(known)
-	return current && known == received && s.taken.Load() == received, nil
+	return known == received && s.taken.Load() == received, nil
 }

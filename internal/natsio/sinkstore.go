@@ -34,6 +34,8 @@ func (r *Records) OpenSinkStore(ctx context.Context, sink string) (*SinkStore, e
 			Bucket: SinkBucket, Description: "How far the sinks of cepd have come",
 			Replicas: stream.CachedInfo().Config.Replicas, LimitMarkerTTL: removalMarkLife,
 		})
+	} else if err == nil {
+		err = r.conn.RaiseReplicas(ctx, "KV_"+SinkBucket)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("bucket %s: %w", SinkBucket, err)

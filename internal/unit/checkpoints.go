@@ -57,13 +57,13 @@ type checkpoints struct {
 }
 
 func openCheckpoints(o Options) (*checkpoints, error) {
-	store, err := checkpoint.Open(checkpointFolder(o.Data, o.Source.Name), o.Checkpoint.Keep)
+	store, err := checkpoint.Open(checkpointFolder(o.Data, o.Name()), o.Checkpoint.Keep)
 	if err != nil {
 		return nil, fmt.Errorf("checkpoints: %w", err)
 	}
 	return &checkpoints{
 		turn: semaphore.NewWeighted(1), store: store, began: time.Now(),
-		fault: natsio.NewFault("taking checkpoints", o.Log.With("source", o.Source.Name)),
+		fault: natsio.NewFault("taking checkpoints", o.logger()),
 	}, nil
 }
 
@@ -235,6 +235,7 @@ func (u *Unit) cut(whole bool) takenCheckpoint {
 	u.mu.Unlock()
 	encoded, err := json.Marshal(meta{
 		Version: metaVersion, Taken: began.UTC(), lineage: u.lineage, Mark: mark, Generation: g.hash, Filters: u.Input().Filters,
+		Partitions: u.options.Source.Partitions, Partition: u.options.Partition,
 	})
 	return takenCheckpoint{
 		Checkpoint: checkpoint.Checkpoint{Meta: encoded, Images: []engine.Image{snapshot.Encode()}, Attachments: g.objects},

@@ -12,19 +12,27 @@ type machine struct {
 	engine     *engine.Engine
 	generation *generation
 	mark       natsio.Mark
+	// part is no setting of a generation: it lasts as long as the unit.
+	part engine.Partition
 }
 
 // newMachine returns one at mark, in the state of the images, or with none if there are none.
 func newMachine(o Options, g *generation, mark natsio.Mark, images ...engine.Image) (m *machine, err error) {
-	settings := g.settings
-	settings.Source, settings.Workers, settings.Created = o.Source.Name, o.Settings.Workers, mark.Created
-	m = &machine{generation: g, mark: mark}
+	settings := o.engineSettings(g, mark.Cursor)
+	m = &machine{generation: g, mark: mark, part: settings.Partition}
 	if len(images) == 0 {
 		m.engine, err = engine.New(settings)
 	} else {
 		m.engine, err = engine.Restore(settings, images...)
 	}
 	return m, err
+}
+
+func (o Options) engineSettings(g *generation, at natsio.Cursor) engine.Config {
+	settings := g.settings
+	settings.Source, settings.Workers, settings.Created = o.Source.Name, o.workers(), at.Created
+	settings.Partition = o.Source.Partitions.Part(o.Partition)
+	return settings
 }
 
 // apply takes a batch of messages, and returns a step for each that caused records and for the last.
@@ -61,7 +69,7 @@ func (m *machine) obey(d natsio.Decision, g *generation) (records []engine.Recor
 	}
 	if g != nil {
 		settings := g.settings
-		settings.Created = cursor.Created
+		settings.Created, settings.Partition = cursor.Created, m.part
 		if records, err = m.engine.Update(settings); err != nil {
 			return nil, err
 		}

@@ -23,20 +23,30 @@ type resumption struct {
 // Recover takes the source over from any other process, brings the engine to where that left off, and then applies
 // today's settings.
 func (u *Unit) Recover(ctx context.Context) error {
+	sound, err := u.takeOver(ctx)
+	if err != nil || sound && !u.checkpoints.urgent.Load() {
+		return err
+	}
+	_, err = u.takeCheckpoint(ctx, checkpointRequest{})
+	return u.fatal(err)
+}
+
+// takeOver is Recover without its checkpoint.
+func (u *Unit) takeOver(ctx context.Context) (sound bool, err error) {
 	claiming, cancel := context.WithTimeout(ctx, natsTimeout)
 	defer cancel()
 	writer, committed, err := u.options.Records.Claim(claiming, u.Name(), u.log)
 	if err != nil {
-		return err
+		return false, err
 	}
 	loaded := u.loaded
 	u.writer, u.loaded = writer, nil
 	r, err := u.resume(ctx, loaded, committed)
 	if err != nil {
-		return err
+		return false, err
 	}
 	if err := u.generations.store(ctx, u.generation, nil); err != nil {
-		return err
+		return false, err
 	}
 	u.lineage.History, r.journal.Build, r.journal.Left = r.journal.History, build(), len(r.unsent)
 	u.startWriter(ctx, r.journal)
@@ -44,21 +54,17 @@ func (u *Unit) Recover(ctx context.Context) error {
 	if r.gap != nil {
 		u.recovery = append(u.recovery, r.gap.Reason)
 		if err := u.reportGap(r.gap, nil); err != nil {
-			return err
+			return false, err
 		}
 	}
 	if err := u.attach(ctx, u.Input(), loaded != nil && loaded.isSavepoint); err != nil {
-		return err
+		return false, err
 	}
 	if err := u.Reconfigure(ctx, u.options.Settings); err != nil {
-		return err
+		return false, err
 	}
 	u.options.Settings = engine.Config{} // its lists must not outlast their generation
-	if r.sound && !u.checkpoints.urgent.Load() {
-		return nil
-	}
-	_, err = u.takeCheckpoint(ctx, checkpointRequest{})
-	return u.fatal(err)
+	return r.sound, nil
 }
 
 // resume sets the machine up, by what there is of a checkpoint and a commit.
@@ -89,7 +95,7 @@ func (u *Unit) resume(ctx context.Context, loaded *restored, committed natsio.Jo
 func (u *Unit) begin(ctx context.Context) (resumption, error) {
 	ctx, cancel := context.WithTimeout(ctx, natsTimeout)
 	defer cancel()
-	cursor, err := u.options.Conn.FirstCursor(ctx, u.Input(), u.log)
+	cursor, err := u.firstCursor(ctx)
 	if err != nil {
 		return resumption{}, err
 	}

@@ -13,7 +13,7 @@ import (
 // replayer takes a machine through the steps that a journal records, and publishes nothing.
 type replayer struct {
 	*Unit
-	filters []string
+	input natsio.Input
 	// decisions are those still to take.
 	decisions []natsio.Decision
 	// last are the records of the last step.
@@ -25,7 +25,8 @@ type replayer struct {
 // replay brings the machine to the journal's mark.
 func (u *Unit) replay(ctx context.Context, j natsio.Journal, filters []string) (resumption, error) {
 	from := u.mark
-	p := &replayer{Unit: u, filters: filters}
+	p := &replayer{Unit: u, input: u.Input()}
+	p.input.Filters = filters
 	if err := p.begin(ctx, j); err != nil {
 		return resumption{}, err
 	}
@@ -83,7 +84,7 @@ func (p *replayer) run(ctx context.Context, end natsio.Cursor) error {
 		if move >= 0 {
 			to, p.decisions, later = p.decisions[move].Move.From, p.decisions[:move+1], p.decisions[move+1:]
 		}
-		err := p.options.Conn.Reread(ctx, p.filters, p.mark.Cursor, to, p.log, func(messages []engine.Message) error {
+		err := p.options.Conn.Reread(ctx, p.input, p.mark.Cursor, to, p.log, func(messages []engine.Message) error {
 			return p.takeAll(ctx, messages)
 		})
 		for ; err == nil && len(p.decisions) > 0; p.decisions = p.decisions[1:] {

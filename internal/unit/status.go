@@ -15,8 +15,8 @@ func (u *Unit) WithEngine(f func(*engine.Engine)) {
 	f(u.engine)
 }
 
-// Name returns the source's.
-func (u *Unit) Name() string { return u.options.Source.Name }
+// Name returns that of its options.
+func (u *Unit) Name() string { return u.options.Name() }
 
 // Input returns the stream that is being read.
 func (u *Unit) Input() natsio.Input { return u.intake.Load().Input }

@@ -12,7 +12,9 @@ import (
 
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/natsio"
+	"github.com/cepd/cepd/internal/partition"
 )
 
 const metaVersion = 1
@@ -26,6 +28,9 @@ type meta struct {
 	Generation string      `json:"generation"`
 	// Filters picked the messages that follow, whatever the source's subjects have become since.
 	Filters []string `json:"filters"`
+	// Partition is the unit's among Partitions.
+	Partitions config.Partitions `json:"partitions,omitzero"`
+	Partition  int               `json:"partition,omitempty"`
 }
 
 // lineage says where a unit's state comes from.
@@ -71,6 +76,7 @@ func restore(o Options, c checkpoint.Checkpoint) (*restored, error) {
 	if len(c.Images) == 0 {
 		return nil, checkpoint.ErrDamaged
 	}
+	o.Source.Partitions, o.Partition = m.Partitions, m.Partition
 	machine, err := newMachine(o, g, m.Mark, c.Images...)
 	return &restored{machine: machine, meta: m}, err
 }
@@ -154,19 +160,24 @@ func newestIntact(store *checkpoint.Store, log *slog.Logger) (c checkpoint.Check
 
 // Summary is what a checkpoint holds.
 type Summary struct {
-	Taken  time.Time
-	Cursor natsio.Cursor
-	Lists  []*engine.List
-	Engine engine.Status
+	Partitions config.Partitions
+	Partition  int
+	Taken      time.Time
+	Cursor     natsio.Cursor
+	Lists      []*engine.List
+	Engine     engine.Status
 }
 
-// Summarize restores a source's checkpoint, which shows that it can be, and says what it holds.
-func Summarize(source string, c checkpoint.Checkpoint) (Summary, error) {
+// Summarize restores a unit's checkpoint, which shows that it can be, and says what it holds.
+func Summarize(unit string, c checkpoint.Checkpoint) (Summary, error) {
 	var o Options
-	o.Source.Name = source
+	o.Source.Name = partition.Source(unit)
 	r, err := restore(o, c)
 	if err != nil {
 		return Summary{}, err
 	}
-	return Summary{Taken: r.Taken, Cursor: r.Mark.Cursor, Lists: r.generation.settings.Lists, Engine: r.engine.Status()}, nil
+	return Summary{
+		Partitions: r.Partitions, Partition: r.Partition,
+		Taken: r.Taken, Cursor: r.Mark.Cursor, Lists: r.generation.settings.Lists, Engine: r.engine.Status(),
+	}, nil
 }

@@ -1,4 +1,4 @@
-// Package unit owns the running of one source, exactly once: its engine, its place in the stream, its commits,
+// Package unit owns the running of one source or one partition of it, exactly once: its engine, its place in the stream, its commits,
 // its generations of rules and its checkpoints.
 //
 // The engine is a function of a list of steps: the stream's messages, and the decisions that the unit puts between them.
@@ -7,10 +7,12 @@
 package unit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,6 +23,7 @@ import (
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/natsio"
+	"github.com/cepd/cepd/internal/partition"
 )
 
 const (
@@ -33,6 +36,8 @@ const (
 // Options set a unit up.
 type Options struct {
 	Source config.Source
+	// Partition says which of the source's it is, counting from 0.
+	Partition int
 	// Settings are today's. They take effect once the unit has recovered.
 	Settings   engine.Config
 	Checkpoint config.Checkpoint
@@ -45,7 +50,24 @@ type Options struct {
 	Log       *slog.Logger
 }
 
-// Unit runs one source. Call Open, Recover, Run and Close in that order. The other methods are for any goroutine after Recover.
+// Name returns the unit's, which is a token of its commit subject and the name of its folder of checkpoints.
+func (o Options) Name() string {
+	return partition.Units(o.Source.Name, o.Source.Partitions)[o.Partition]
+}
+
+func (o Options) logger() *slog.Logger {
+	if o.Source.Partitions.Count == 0 {
+		return o.Log.With("source", o.Source.Name)
+	}
+	return o.Log.With("source", o.Source.Name, "partition", o.Partition)
+}
+
+// workers shares the cores out among the partitions, which run side by side.
+func (o Options) workers() int {
+	return max(1, cmp.Or(o.Settings.Workers, runtime.GOMAXPROCS(0))/max(1, o.Source.Partitions.Count))
+}
+
+// Unit runs one source, or one partition. Call Open, Recover, Run and Close in that order. The other methods are for any goroutine after Recover.
 type Unit struct {
 	options     Options
 	log         *slog.Logger
@@ -82,10 +104,10 @@ type intake struct {
 
 // Open finds the source's stream and loads the state to start from. It disturbs no other process that runs the source.
 func Open(ctx context.Context, options Options) (*Unit, error) {
-	log := options.Log.With("source", options.Source.Name)
+	log := options.logger()
 	u := &Unit{
 		options: options, log: log, fault: natsio.NewFault("finding the stream", log),
-		generations: newGenerations(options.Conn.Objects(options.Source.Name)),
+		generations: newGenerations(options.Conn.Objects(options.Name())),
 	}
 	input, err := u.find(ctx)
 	if err != nil {
@@ -106,7 +128,8 @@ func Open(ctx context.Context, options Options) (*Unit, error) {
 func (u *Unit) find(ctx context.Context) (natsio.Input, error) {
 	ctx, cancel := context.WithTimeout(ctx, natsTimeout)
 	defer cancel()
-	return u.options.Conn.FindInput(ctx, u.options.Source)
+	input, err := u.options.Conn.FindInput(ctx, u.options.Source)
+	return u.options.Conn.Partition(input, u.options.Source, u.options.Partition), err
 }
 
 // startWriter keeps the writer running until Close, since the last checkpoint needs it after all else has stopped.

@@ -1,0 +1,235 @@
+package natsio
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/partition"
+)
+
+// A partitioned source is read through a mirror of its stream, the origin, which puts the partition's number in front
+// of each subject. A mirror keeps sequences and stamps, so cursors name the origin, and the mirror can be made anew at any time.
+
+const (
+	mirrorPrefix = "CEPD_PARTS_"
+	// mirrorOwner is the key of a mirror's metadata that names its source.
+	mirrorOwner = "cepd.source"
+)
+
+var errMirrorReplaced = errors.New("the mirror was made anew")
+
+// Part is the partition of an input that is to be read.
+type Part struct {
+	index  int
+	mirror *mirror
+}
+
+// mirror is what a process knows of one. Its units share it.
+type mirror struct {
+	conn         *Conn
+	name, source string
+	partitions   config.Partitions
+	// copied are the origin's subjects that it holds. No two overlap.
+	copied []string
+	// repairs has a token while a reader checks or replaces the stream.
+	repairs chan struct{}
+	gauge   mirrorGauge
+}
+
+// Partition returns one partition of a source's input, or all of it if the source has none.
+func (c *Conn) Partition(in Input, s config.Source, index int) Input {
+	if s.Partitions.Count == 0 {
+		return in
+	}
+	copied := in.Filters
+	if in.Stream == RecordStream && len(copied) == 0 {
+		copied = []string{recordSubjects}
+	} else if len(copied) == 0 || anyOverlap(copied) {
+		copied = []string{">"}
+	}
+	// NATS cannot change what a mirror copies, so each setting gets its own.
+	hash := sha256.Sum256(fmt.Append(nil, in.Stream, in.Created.UnixNano(), slices.Sorted(slices.Values(copied)), s.Partitions.Token))
+	name := fmt.Sprintf("%s%s_%d_%x", mirrorPrefix, s.Name, s.Partitions.Count, hash[:4])
+	shared, _ := c.mirrors.LoadOrStore(name, &mirror{
+		conn: c, name: name, source: s.Name, partitions: s.Partitions, copied: copied, repairs: make(chan struct{}, 1),
+	})
+	m, _ := shared.(*mirror) // it holds nothing else
+	in.Part = &Part{index: index, mirror: m}
+	return in
+}
+
+func anyOverlap(filters []string) bool {
+	for i, filter := range filters {
+		if slices.ContainsFunc(filters[:i], func(other string) bool { return server.SubjectsCollide(filter, other) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// filters returns the mirror's subjects for those of the origin.
+func (p *Part) filters(original []string) (filters []string) {
+	if len(original) == 0 {
+		original = []string{">"}
+	}
+	for _, filter := range original {
+		filters = append(filters, strconv.Itoa(p.index)+"."+filter)
+	}
+	return filters
+}
+
+// transforms returns one for each length of subject up to the token, since a wildcard can be hashed only by itself.
+func (m *mirror) transforms() (all []jetstream.SubjectTransformConfig) {
+	for _, filter := range m.copied {
+		tokens := strings.Split(filter, ".")
+		for tokens[len(tokens)-1] == ">" && len(tokens) <= m.partitions.Token {
+			tokens[len(tokens)-1] = "*"
+			all, tokens = append(all, m.transform(tokens)), append(tokens, ">")
+		}
+		all = append(all, m.transform(tokens))
+	}
+	return all
+}
+
+func (m *mirror) transform(tokens []string) jetstream.SubjectTransformConfig {
+	filter := strings.Join(tokens, ".")
+	destination, wildcards := []string{strconv.Itoa(partition.OfSubject(m.partitions, filter))}, 0
+	for i, token := range tokens {
+		if token == "*" {
+			wildcards++
+			if token = fmt.Sprintf("{{wildcard(%d)}}", wildcards); i+1 == m.partitions.Token {
+				destination[0] = fmt.Sprintf("{{partition(%d,%d)}}", m.partitions.Count, wildcards)
+			}
+		}
+		destination = append(destination, token)
+	}
+	return jetstream.SubjectTransformConfig{Source: filter, Destination: strings.Join(destination, ".")}
+}
+
+// OpenMirror makes sure that a partitioned input has a mirror that holds what follows the cursor.
+func (c *Conn) OpenMirror(ctx context.Context, in Input, from Cursor) error {
+	if in.Part == nil {
+		return nil
+	}
+	_, err := in.Part.mirror.open(ctx, from)
+	return err
+}
+
+func (m *mirror) open(ctx context.Context, from Cursor) (jetstream.Stream, error) {
+	select {
+	case m.repairs <- struct{}{}:
+		defer func() { <-m.repairs }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	// The mirror is looked at first, so that it cannot seem to be ahead.
+	stream, missing := m.conn.stream(ctx, m.name)
+	origin, err := m.conn.origin(ctx, from)
+	next := from.Next()
+	switch {
+	case err != nil:
+		return nil, err
+	case errors.Is(missing, jetstream.ErrStreamNotFound):
+		return m.create(ctx, origin.CachedInfo(), next)
+	case missing != nil:
+		return nil, missing
+	}
+	flaw, err := mirrorFlaw(ctx, stream, origin, next)
+	if err != nil {
+		return nil, err
+	}
+	if flaw == "" {
+		return stream, m.update(ctx, stream.CachedInfo().Config, origin.CachedInfo().Config)
+	}
+	m.conn.log.Warn("making the mirror anew, since "+flaw, "stream", m.name)
+	if err := m.conn.js.DeleteStream(ctx, m.name); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, fmt.Errorf("remove the mirror %s: %w", m.name, err)
+	}
+	return m.create(ctx, origin.CachedInfo(), 1) // other partitions may be further back still
+}
+
+// mirrorFlaw returns why a mirror cannot be read from next on, or "".
+func mirrorFlaw(ctx context.Context, stream, origin jetstream.Stream, next uint64) (string, error) {
+	info := stream.CachedInfo()
+	if info.Config.Mirror == nil {
+		return "", fmt.Errorf("the stream %s is no mirror; remove it", info.Config.Name)
+	}
+	if info.Config.Mirror.OptStartSeq > max(next, origin.CachedInfo().State.FirstSeq) {
+		return "it begins after events that are needed", nil
+	}
+	if info.State.Msgs == 0 {
+		return "", nil
+	}
+	last, err := stream.GetMsg(ctx, info.State.LastSeq)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return "", nil
+	}
+	if err != nil {
+		return "", fmt.Errorf("read the end of %s: %w", info.Config.Name, err)
+	}
+	if lost, err := lostTail(ctx, origin, Cursor{Position: last.Sequence, Stamp: last.Time}); err != nil || !lost {
+		return "", err
+	}
+	return "it holds events that their stream has lost", nil
+}
+
+// create gives the mirror the origin's retention. Its subjects are longer, so it needs more bytes for the same events.
+func (m *mirror) create(ctx context.Context, origin *jetstream.StreamInfo, first uint64) (jetstream.Stream, error) {
+	settings := jetstream.StreamConfig{
+		Name: m.name, Description: "Events that cepd reads in partitions", Metadata: map[string]string{mirrorOwner: m.source},
+		Mirror:  &jetstream.StreamSource{Name: origin.Config.Name, OptStartSeq: first, SubjectTransforms: m.transforms()},
+		Storage: origin.Config.Storage, MaxAge: origin.Config.MaxAge, MaxMsgs: origin.Config.MaxMsgs,
+	}
+	if origin.Config.MaxBytes > 0 {
+		settings.MaxBytes = origin.Config.MaxBytes + origin.Config.MaxBytes/8
+	} else if settings.MaxAge == 0 && settings.MaxMsgs <= 0 {
+		settings.MaxAge = inputMaxAge // the origin may be kept small by means that a mirror does not see
+	}
+	stream, err := m.conn.createFitting(ctx, settings)
+	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) { // another process was first; a reader checks where it begins
+		return m.conn.stream(ctx, m.name)
+	}
+	return stream, err
+}
+
+// update follows a longer retention of the origin, and more replicas.
+func (m *mirror) update(ctx context.Context, settings, origin jetstream.StreamConfig) error {
+	if settings.MaxAge > 0 && origin.MaxAge > settings.MaxAge {
+		settings.MaxAge = origin.MaxAge
+		if _, err := m.conn.js.UpdateStream(ctx, settings); err != nil {
+			return fmt.Errorf("update the mirror %s: %w", m.name, err)
+		}
+	}
+	return m.conn.raise(ctx, settings)
+}
+
+// RemoveOtherMirrors removes the mirrors that a source has had under other settings.
+func (c *Conn) RemoveOtherMirrors(ctx context.Context, source string, in Input) error {
+	var others []string
+	list := c.js.ListStreams(ctx)
+	for info := range list.Info() {
+		name := info.Config.Name
+		if strings.HasPrefix(name, mirrorPrefix) && info.Config.Metadata[mirrorOwner] == source && (in.Part == nil || name != in.Part.mirror.name) {
+			others = append(others, name)
+		}
+	}
+	if err := list.Err(); err != nil {
+		return fmt.Errorf("list streams: %w", err)
+	}
+	for _, name := range others {
+		if err := c.js.DeleteStream(ctx, name); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return fmt.Errorf("remove the mirror %s: %w", name, err)
+		}
+		c.log.Info("removed a mirror that is no longer read", "stream", name)
+	}
+	return nil
+}

@@ -1,0 +1,35 @@
+package natsio
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Replicas returns how many servers are to hold each stream, bucket and store that cepd creates.
+func (c *Conn) Replicas() int { return c.replicas }
+
+// RaiseReplicas gives a stream of cepd's own at least the configured replicas. More, which an operator gave it, stay.
+func (c *Conn) RaiseReplicas(ctx context.Context, name string) error {
+	if c.replicas == 1 {
+		return nil
+	}
+	stream, err := c.stream(ctx, name)
+	if err != nil {
+		return err
+	}
+	return c.raise(ctx, stream.CachedInfo().Config)
+}
+
+func (c *Conn) raise(ctx context.Context, settings jetstream.StreamConfig) error {
+	if settings.Replicas >= c.replicas {
+		return nil
+	}
+	settings.Replicas = c.replicas
+	if _, err := c.js.UpdateStream(ctx, settings); err != nil {
+		return fmt.Errorf("give stream %s %d replicas: %w", settings.Name, c.replicas, err)
+	}
+	c.log.Info("raised a stream's replicas", "stream", settings.Name, "replicas", c.replicas)
+	return nil
+}

@@ -1,0 +1,81 @@
+package partition
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cepd/cepd/engine"
+)
+
+// SumStatus returns the figures of a source from those of its partitions. The watermark is the earliest that has moved.
+func SumStatus(parts []engine.Status) (sum engine.Status) {
+	for _, part := range parts {
+		sum.Messages += part.Messages
+		sum.Late += part.Late
+		sum.Invalid += part.Invalid
+		sum.Duplicates += part.Duplicates
+		sum.Buffered += part.Buffered
+		sum.Forced += part.Forced
+		if sum.Watermark.IsZero() || !part.Watermark.IsZero() && part.Watermark.Before(sum.Watermark) {
+			sum.Watermark = part.Watermark
+		}
+	}
+	// A partition that has had no event knows nothing of which fields there are, so those that have come first.
+	for _, informed := range []bool{true, false} {
+		for _, part := range parts {
+			if part.Messages > part.Invalid == informed {
+				sum.Rules = addRules(sum.Rules, part.Rules, informed)
+			}
+		}
+	}
+	return sum
+}
+
+func addRules(sums, rules []engine.RuleStatus, informed bool) []engine.RuleStatus {
+	for _, r := range rules {
+		at, found := slices.BinarySearchFunc(sums, r.ID, func(s engine.RuleStatus, id string) int { return strings.Compare(s.ID, id) })
+		if !found {
+			r.UnseenFields = slices.Clone(r.UnseenFields)
+			sums = slices.Insert(sums, at, r)
+			continue
+		}
+		sum := &sums[at]
+		addRule(sum, r)
+		if informed {
+			sum.UnseenFields = slices.DeleteFunc(sum.UnseenFields, func(field string) bool { return !slices.Contains(r.UnseenFields, field) })
+		}
+	}
+	return sums
+}
+
+func addRule(sum *engine.RuleStatus, r engine.RuleStatus) {
+	sum.Version = min(sum.Version, r.Version) // an edit is in force once every partition has it
+	sum.Events += r.Events
+	sum.Matches += r.Matches
+	sum.Timeouts += r.Timeouts
+	sum.Suppressed += r.Suppressed
+	sum.Resolved += r.Resolved
+	sum.Dropped += r.Dropped
+	sum.NilKeys += r.NilKeys
+	sum.Errors += r.Errors
+	sum.Attempts += r.Attempts
+	sum.Held += r.Held
+	sum.Keys += r.Keys
+	sum.Firing += r.Firing
+	if sum.LastError == "" {
+		sum.LastError, sum.LastErrorEvent = r.LastError, r.LastErrorEvent
+	}
+}
+
+// SumSteps returns the figures of a rule's steps from those in each partition.
+func SumSteps(parts [][]engine.StepStatus) (sums []engine.StepStatus) {
+	for _, step := range slices.Concat(parts...) {
+		if at := slices.IndexFunc(sums, func(s engine.StepStatus) bool { return s.Name == step.Name }); at < 0 {
+			sums = append(sums, step)
+		} else {
+			sums[at].Reached += step.Reached
+			sums[at].Open += step.Open
+		}
+	}
+	return sums
+}
