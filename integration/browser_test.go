@@ -99,6 +99,13 @@ func (b *browser) open(link string) {
 	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(b.url+"/"+link))
 }
 
+// visit follows a link within the open console, which is much quicker.
+func (b *browser) visit(link string) {
+	b.t.Helper()
+	evaluate[bool](b, `const route = await import('./console/lib/route.js');
+		return new Promise(resolve => { addEventListener('hashchange', () => resolve(true), {once: true}); route.go(%s); })`, link)
+}
+
 // shownElement is a script that finds the first visible element of a selector that holds a text.
 const shownElement = `const element = [...document.querySelectorAll(%s)]
 	.find(e => e.checkVisibility() && !e.closest('[inert]') && !e.disabled && e.textContent.includes(%s));`

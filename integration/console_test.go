@@ -163,19 +163,32 @@ func TestConsoleManagesRules(t *testing.T) {
 	b.click("#pause", "Pause")
 	b.click("dialog button", "Pause")
 	b.see(".heading .health", "Paused")
+	b.click("#pause", "Resume")
+	b.see("#pause", "Pause")
+
+	t.Log("the editor indents, and warns before a reset")
+	b.click(".tabs a", "Edit")
+	b.retype("key: card", "key:"+kb.Enter+"- card"+kb.Enter+"- payment"+kb.Enter)
+	b.do(chromedp.KeyEvent(kb.Tab, chromedp.KeyModifiers(chromedp.ModifierShift)))
+	b.press("shadow: true")
+	b.see(".findings", "State will be reset")
+	b.click("#save", "")
+	b.click("dialog button", "Save anyway")
+	b.see(".heading", "v5")
+	s.wantRuleText("cash-out", "key:\n  - card\n  - payment\nshadow: true\npattern:")
 
 	t.Log("a file's rule is read-only")
-	b.open("#/rules/filed/edit")
+	b.visit("#/rules/filed/edit")
 	b.see(".notice", "belongs to the file")
 	if b.count("textarea[readonly]") != 1 || b.count("#save") != 0 {
 		t.Error("a file's rule can be edited")
 	}
 
 	t.Log("each template is a sound rule")
-	b.open("#/new")
+	b.visit("#/new")
 	b.see(".templates", "")
 	for i := range b.count(".templates a") {
-		b.open("#/new")
+		b.visit("#/new")
 		b.click(fmt.Sprintf(".templates a:nth-child(%d)", i+1), "")
 		b.see(".findings", "Test passes")
 		b.see(".health", "No problems")
@@ -187,9 +200,10 @@ func TestConsoleManagesRules(t *testing.T) {
 	b.do(chromedp.EmulateViewport(360, 740))
 	for link, selector := range map[string]string{
 		"#/": ".panels", "#/rules": "table", "#/rules/cash-out": ".diagram", "#/rules/filed": ".diagram", "#/new": ".templates",
-		"#/rules/cash-out/edit": ".findings", "#/rules/cash-out/versions": ".diff", "#/rules/cash-out/explain?key=other": ".timeline", "#/records": ".empty",
+		"#/rules/cash-out/edit": ".findings", "#/rules/cash-out/versions": ".diff", "#/records": ".empty",
+		"#/rules/cash-out/explain?key=other&key=" + strings.Repeat("long", 30): ".notice",
 	} {
-		b.open(link)
+		b.visit(link)
 		b.see(selector, "")
 		if width := evaluate[int](b, `return document.documentElement.scrollWidth`); width > 360 {
 			t.Errorf("%s is %d pixels wide", link, width)

@@ -47,6 +47,10 @@ func TestDemoWorksFromAnEmptyFolderWithItsPortsTaken(t *testing.T) {
 	dir := t.TempDir()
 	demo := startProcess(t, dir, "demo")
 
+	console := service{process: demo, httpURL: demo.awaitOutput(`Console +(http://\S+)/\n`)[1]}
+	if _, page := console.request("GET", "/", ""); !regexp.MustCompile(`<title>cepd<`).MatchString(page) {
+		t.Errorf("the console's address has %q", page)
+	}
 	demo.awaitOutput(`(?m)^\d\d:\d\d:\d\d +high +card-testing +card-\d+ +probes=\d lost=[\d.]+$`)
 	if hasCurl() {
 		paste(t, demo.awaitOutput(`(?s)curl http://127\.0\.0\.1:.*?\]'`)[0])

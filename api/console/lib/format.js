@@ -42,6 +42,13 @@ export function clock(time, { millis = false } = {}) {
   return day(d) === day(new Date()) ? text : `${day(d)} ${text}`;
 }
 
+// briefClock fits a narrow column: the older the time, the coarser.
+export function briefClock(time) {
+  const [d, now] = [new Date(time), new Date()];
+  if (day(d) === day(now)) return clock(d);
+  return d.getFullYear() === now.getFullYear() ? clock(d).slice(5, 16) : day(d);
+}
+
 // printable spells out the characters that would hide or reorder text.
 export const printable = text => text.replace(/[\p{Cc}\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069]/gu,
   c => `\\u${c.charCodeAt(0).toString(16).padStart(4, '0')}`);

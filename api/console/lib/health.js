@@ -8,7 +8,7 @@ export function troubles(rule, figures) {
   return [
     figures.errors > 0 && {
       tone: 'bad', text: 'Errors', event: figures.lastErrorEvent,
-      reason: `An expression has failed ${counted(figures.errors, 'time')}. The last: ${printable(figures.lastError ?? '')}`,
+      reason: `${counted(figures.errors, 'expression has', 'expressions have')} failed on an event, most recently ${printable(figures.lastError ?? '')}.`,
     },
     figures.dropped > 0 && {
       tone: 'warn', text: 'Overflow',

@@ -1,7 +1,7 @@
 // JSON whose numbers keep all their digits. JSON.parse alone would round a 19-digit id.
 
 // Exact is a number that a double cannot hold.
-export class Exact {
+class Exact {
   constructor(digits) { this.digits = digits; }
   toString() { return this.digits; }
 }

@@ -1,9 +1,12 @@
 // Polls the service's status for all pages, and keeps its last few minutes for the charts.
 import { get } from './client.js';
 import { between } from './format.js';
-import { repeat } from './timing.js';
+import { repeat, sleep } from './timing.js';
 
 const interval = 2000, smoothedPolls = 5, keptMs = 5 * 60_000, keptRuleRates = 30;
+
+// The first polls come sooner, so that the charts have lines at once.
+const firstWaits = [500, 500, 1000];
 
 // A sample has the time, rates a second over the last few polls, and gauges. ruleRates maps an id to its last event rates.
 export const monitor = { status: null, error: null, samples: [], ruleRates: new Map() };
@@ -19,21 +22,28 @@ export function onStatus(signal, show) {
 
 export const total = (items, field) => items.reduce((sum, item) => sum + item[field], 0);
 
-export function watchService(signal) {
+export async function watchService(signal) {
   Object.assign(monitor, { status: null, error: null });
-  repeat(interval, signal, async () => {
-    try {
-      record(await get('v1/status', { signal: AbortSignal.any([signal, AbortSignal.timeout(15_000)]) }), Date.now());
-    } catch (error) {
-      monitor.error = error;
-    }
-    if (!signal.aborted) changes.dispatchEvent(new Event('change'));
-  });
+  for (const wait of firstWaits) {
+    await poll(signal);
+    await sleep(wait, signal);
+  }
+  repeat(interval, signal, () => poll(signal));
+}
+
+async function poll(signal) {
+  try {
+    record(await get('v1/status', { signal: AbortSignal.any([signal, AbortSignal.timeout(15_000)]) }), Date.now());
+  } catch (error) {
+    if (signal.aborted) return;
+    monitor.error = error;
+  }
+  changes.dispatchEvent(new Event('change'));
 }
 
 function record(status, at) {
   // A restart sets the counters back.
-  polls = polls.filter(poll => poll.status.started === status.started).slice(-smoothedPolls);
+  polls = polls.filter(earlier => earlier.status.started === status.started).slice(-smoothedPolls);
   if (polls.length > 0) {
     const { status: before, at: then } = polls[0];
     const rate = (now, earlier) => Math.max(now - earlier, 0) / ((at - then) / 1000);

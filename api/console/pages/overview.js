@@ -1,5 +1,5 @@
 // The whole service at a glance.
-import { call } from '../lib/client.js';
+import { call, token } from '../lib/client.js';
 import { h, patch } from '../lib/dom.js';
 import { between, bytes, compact, count, counted, duration, figure, printable } from '../lib/format.js';
 import { troubles } from '../lib/health.js';
@@ -24,11 +24,15 @@ export function overviewPage({ signal }) {
 
 function concerns(status) {
   const troubled = status.rules.filter(figures => troubles({}, figures).length).length + (status.stoppedRules?.length ?? 0);
-  const example = `curl ${new URL('v1/events', location.href)} -d '{"ts": "${new Date().toISOString().slice(0, 16)}:00Z", "type": "hello"}'`;
+  const heldUp = [...status.sources.map(s => s.error && `the source ${s.name}`), ...status.sources.map(s => s.checkpoints.error && `checkpoints of ${s.name}`),
+    ...(status.sinks ?? []).map(s => s.error && `the sink ${s.name}`)].filter(Boolean);
+  const authorization = token() ? ' -H "Authorization: Bearer $TOKEN"' : '';
+  const example = `curl ${new URL('v1/events', location.href)}${authorization} -d '{"ts": "${new Date().toISOString().slice(0, 16)}:00Z", "type": "hello"}'`;
   return [
     status.rules.length === 0 && notice('info', 'No rule is running. ', h('a', { href: link('new') }, 'Write one from a template'), '.'),
     status.sources.every(source => !source.position) &&
       notice('info', "No event has arrived yet. Publish JSON on a source's NATS subjects, or send one over HTTP:", h('pre.code.whole', example)),
+    heldUp.length > 0 && notice('bad', h('b', 'Held up: '), `${heldUp.join(', ')}. The tables below say why.`),
     troubled > 0 && notice('warn', h('a', { href: link('rules', { show: 'attention' }) }, `${counted(troubled, 'rule needs', 'rules need')} attention`), '.'),
     status.reload?.ok === false && notice('bad', h('b', 'The rule files did not load, so the earlier rules still run. '), 'Mend the files, and cepd reads them again.',
       h('ul', (status.reload.problems ?? [{ message: status.reload.error }]).slice(0, 5).map(p => h('li', printable(`${p.file ? `${p.file}:${p.line}: ` : ''}${p.message}`))))),

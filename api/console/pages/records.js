@@ -12,7 +12,8 @@ import { empty, failure, heading, health, loading, searchBox, select } from '../
 const kinds = ['match', 'timeout', 'resolved', 'shadow', 'late', 'invalid', 'overflow', 'stalled', 'gap'];
 const states = {
   connecting: { tone: 'muted', text: 'Connecting' }, live: { tone: 'good', text: 'Live' }, paused: { tone: 'muted', text: 'Paused' },
-  flood: { tone: 'warn', text: 'Too fast to list: showing the newest each second' }, broken: { tone: 'bad', text: 'Disconnected' },
+  flood: { tone: 'warn', text: 'Too fast: sampling', reason: 'Each second, the feed shows the newest records. Pause it to read them all.' },
+  broken: { tone: 'bad', text: 'Disconnected' },
 };
 
 export const recordsPage = ({ query, signal }) => new RecordBrowser(query, signal).elements;

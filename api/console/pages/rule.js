@@ -1,7 +1,7 @@
 // One rule as it runs: its diagram, its figures, its records and its keys.
 import { get, rulePath } from '../lib/client.js';
 import { fill, h, patch } from '../lib/dom.js';
-import { figure, printable } from '../lib/format.js';
+import { counted, figure, printable } from '../lib/format.js';
 import { healthOf, troubles } from '../lib/health.js';
 import { remember, ruleLink } from '../lib/route.js';
 import { latest, repeat, sleep } from '../lib/timing.js';
@@ -39,12 +39,12 @@ export async function rulePage({ id, query, signal }) {
 
 function advice(rule) {
   const { text, reason } = healthOf(rule, rule.health);
-  const mend = h('a', { href: ruleLink(rule.id, 'edit') }, 'Open the text');
+  const mend = words => h('a', { href: ruleLink(rule.id, 'edit') }, words);
   return [
     rule.paused && notice('info', 'This rule is paused, and sees no events. Resume it to go on.'),
     text === 'No events' && notice('info', reason),
-    troubles(rule, rule.health).map(trouble => notice(trouble.tone, trouble.reason, ' ', mend, trouble.event && h('pre.code', printable(trouble.event)))),
-    (rule.warnings ?? []).map(warning => notice('warn', `Line ${warning.line}: ${printable(warning.message)} `, mend.cloneNode(true))),
+    troubles(rule, rule.health).map(trouble => notice(trouble.tone, trouble.reason, ' ', mend('Open the text'), trouble.event && h('pre.code', printable(trouble.event)))),
+    rule.warnings?.length > 0 && notice('warn', 'This rule may surprise you: its text has ', mend(counted(rule.warnings.length, 'warning')), '.'),
   ];
 }
 

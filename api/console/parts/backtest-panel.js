@@ -61,7 +61,7 @@ async function backtest({ rule, text, since, signal }, onProgress) {
 }
 
 const progressView = ({ read, total, matches }) => h('.padded.stack.tight',
-  h('progress', { max: total || null, value: total ? read : null, 'aria-label': 'Backtest' }),
+  h('progress', { max: total || 1, value: read, 'aria-label': 'Backtest' }),
   h('p.quiet', total ? `${count(read)} of ${counted(total, 'message')} read, ${counted(matches, 'match', 'matches')} so far` : 'Opening the history…'));
 
 const block = (title, aside, ...body) => h('.padded.ruled.stack.tight', h('.toolbar', h('h3', title), aside), body);
@@ -79,7 +79,7 @@ function resultView(result, { sources, notes: historyNotes }, question) {
       name: step.name, value: step.reached, note: funnel[0].reached > 0 && `${Number(((100 * step.reached) / funnel[0].reached).toPrecision(3))}%`,
     })), 'info')),
     topKeys?.length > 0 && keyText(topKeys[0].key) && block('Keys with the most matches', null, ranking(topKeys.map(({ key, matches }) => ({
-      name: h('button.plain.mono', { title: 'Explain this key', onclick: () => explainDraft({ ...asked, key }) }, keyText(key)), value: matches,
+      name: h('button.plain', { title: 'Explain this key', onclick: () => explainDraft({ ...asked, key }) }, keyText(key)), value: matches,
     })), 'violet')),
     samples('Gained: only the draft reports these', live?.gainedSamples, live?.gained),
     samples('Lost: only the live rule reports these', live?.lostSamples, live?.lost),

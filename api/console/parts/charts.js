@@ -28,7 +28,7 @@ function trace(points, colour) {
 // lineChart draws series of {name, colour, values} over times in milliseconds. least is the lowest top of its scale.
 export function lineChart({ label, times, series, format = compact, least = 1 }) {
   const to = times.at(-1) ?? Date.now();
-  const from = Math.min(times[0] ?? to, to - 30_000);
+  const from = times.length > 1 ? times[0] : to - 1000;
   const top = ceiling(series.flatMap(s => s.values), least);
   const x = at => (100 * (at - from)) / (to - from);
   const hover = event => {

@@ -21,6 +21,11 @@ export class CodeEditor {
         onChange();
       },
     });
+    this.#input.addEventListener('beforeinput', event => { // a phone's keyboard may send no key
+      if (event.inputType !== 'insertLineBreak' || readOnly) return;
+      event.preventDefault();
+      this.#newLine();
+    });
     this.element = h('.editor', h('.sheet', this.#rows, this.#input));
     this.text = text;
   }
@@ -68,10 +73,9 @@ export class CodeEditor {
     const leaving = this.#tabLeaves;
     if (event.key !== 'Shift') this.#tabLeaves = event.key === 'Escape';
     if (this.#input.readOnly || event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.key === 'Enter') this.#newLine();
-    else if (event.key === 'Tab' && !leaving) this.#indent(event.shiftKey);
-    else return;
+    if (event.key !== 'Tab' || leaving) return;
     event.preventDefault();
+    this.#indent(event.shiftKey);
   }
 
   #lineStart() { return this.text.slice(0, this.#input.selectionStart).lastIndexOf('\n') + 1; }
@@ -80,6 +84,9 @@ export class CodeEditor {
     const line = this.text.slice(this.#lineStart(), this.#input.selectionStart);
     const margin = line.match(/^ *(?:- (?=\w+:))?/)[0].length + (line.endsWith(':') ? 2 : 0);
     type(`\n${' '.repeat(margin)}`);
+    // The browser follows the cursor only for what it has typed itself.
+    this.#rows.children[this.text.slice(0, this.#input.selectionStart).split('\n').length - 1].scrollIntoView({ block: 'nearest' });
+    this.element.scrollLeft = 0;
   }
 
   #indent(outward) {
@@ -97,7 +104,7 @@ export class CodeEditor {
 }
 
 // Nothing but this old command edits a textarea and keeps its undo history.
-const type = text => document.execCommand('insertText', false, text);
+const type = text => document.execCommand(text ? 'insertText' : 'delete', false, text);
 
 // Columns count characters from 1, where strings count UTF-16 units.
 const before = (text, column) => [...text].slice(0, Math.max(column - 1, 0)).join('');

@@ -15,7 +15,7 @@ export function diagram(rule, downward) {
   const [width, height] = pen.point(length, breadth);
   const [x, y] = pen.point(0, -chain.above - 6);
   return h('.diagram', { tabindex: 0, role: 'group', 'aria-label': `Diagram of ${rule.id}` },
-    svg('svg', { viewBox: `${x} ${y} ${width} ${height}`, style: { 'max-width': `${width}px`, 'min-width': `${width * 0.78}px` } },
+    svg('svg', { viewBox: `${x} ${y} ${width} ${height}`, style: { 'max-width': `${width}px`, 'min-width': `${width * 0.72}px` } },
       svg('circle.origin', pen.centre(8, 0), svg('title', 'An event is offered')), pen.shapes));
 }
 

@@ -1,7 +1,7 @@
 // An explanation: each event and deadline of one key, and what it did.
 import { call } from '../lib/client.js';
 import { h } from '../lib/dom.js';
-import { counted, printable } from '../lib/format.js';
+import { clock, counted, printable } from '../lib/format.js';
 import { keyState } from './key-state.js';
 import { fields, gist, kindBadge, toneOf } from './record-view.js';
 import { badge, notes, notice, time } from './widgets.js';
@@ -10,6 +10,9 @@ const effectTones = {
   taken: 'info', holds: 'good', negated: 'bad', broken: 'bad', ended: 'bad', late: 'violet', duplicate: 'violet',
   refused: 'warn', expired: 'warn', timeout: 'warn', suppressed: 'warn', skipped: 'warn', held: 'teal', pending: 'teal',
 };
+
+// A window's moments are much alike, so fewer of them show at first.
+const unfolded = 30, unfoldedInWindow = 4;
 
 // Times are compared as texts, which keeps their nanoseconds.
 const soughtIn = (moment, until) => moment.records.find(record => record.time === until);
@@ -30,7 +33,7 @@ export function explanationView(x, until) {
   const end = x.moments.findLastIndex(moment => soughtIn(moment, until));
   const sought = end >= 0 && soughtIn(x.moments[end], until);
   const begun = sought ? x.moments.findIndex(moment => Date.parse(moment.time) >= Date.parse(sought.start ?? sought.time)) : 0;
-  const first = Math.max(begun, (sought ? end : x.moments.length) - 30, 0);
+  const first = Math.max(begun, (sought ? end : x.moments.length) - (sought?.window ? unfoldedInWindow : unfolded), 0);
   const open = x.open && keyState(x.open);
   return h('.stack',
     until && !sought && x.moments.length > 0 && notice('info', 'In this replay, the rule makes no record for the key at ', time(until), '.'),
@@ -40,7 +43,7 @@ export function explanationView(x, until) {
       first > 0 && folded(counted(first, 'earlier moment'), x.moments.slice(0, first)),
       runs(x.moments.slice(first)).map(run => (run.length > 2 ? folded(`${counted(run.length, 'event')} filtered out`, run) : run.map(momentView)))),
     open && h('.stack.tight', h('h3', 'Where the history ends'), open),
-    h('.stack.tight', notes(x.notes)));
+    notes(x.notes));
 }
 
 // runs keeps neighbours that the filter refused together.
@@ -71,7 +74,8 @@ function momentView(moment) {
 const outcome = (record, remark) =>
   h('p.outcome', { class: toneOf(record) }, kindBadge(record), h('b', gist(record)), remark && h('span.push.quiet', remark));
 
-function effectView({ what, text, why, attempts = [] }) {
+function effectView({ what, text, why, start, end, attempts = [] }) {
+  if (start) text = text.replace(`${start} to ${end}`, `${clock(start)} to ${clock(end)}`);
   const at = why ? text.lastIndexOf(why) : -1;
   const sentence = at < 0 ? withAttempts(text, attempts)
     : [withAttempts(text.slice(0, at), attempts), h('code', printable(why)), printable(text.slice(at + why.length))];

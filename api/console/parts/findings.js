@@ -2,7 +2,7 @@
 import { h } from '../lib/dom.js';
 import { counted, printable } from '../lib/format.js';
 import { icon } from './icons.js';
-import { card, health } from './widgets.js';
+import { card, health, message } from './widgets.js';
 
 const shownFindings = 50;
 
@@ -33,7 +33,7 @@ export function fateOf({ state, reason }) {
 export function findings(check, fate, goTo) {
   const item = (tone, place, ...body) => h('li', { class: tone }, icon(tone), h('div', body),
     place?.line > 0 && h('button.plain', { onclick: () => goTo(place.line, place.column) }, `Line ${place.line}`));
-  const placed = (tone, all) => all.slice(0, shownFindings).map(problem => item(tone, problem, printable(problem.message)));
+  const placed = (tone, all) => all.slice(0, shownFindings).map(problem => item(tone, problem, message(problem.message)));
   const tests = check.tests.toSorted((a, b) => a.passed - b.passed).slice(0, shownFindings).map(test => {
     const details = [...(test.differences ?? []), ...(test.notes ?? [])];
     return item(test.passed ? 'good' : 'bad', test, h('span.quiet', test.passed ? 'Test passes: ' : 'Test fails: '), printable(test.name),
@@ -42,5 +42,5 @@ export function findings(check, fate, goTo) {
   const untested = check.problems.length === 0 && tests.length === 0;
   return card('Checks', h('span', { role: 'status' }, health(verdict(check))), h('ul.findings',
     placed('bad', check.problems), fate && item(fate.tone, null, h('b', `${fate.title}. `), fate.text), placed('warn', check.warnings), tests,
-    untested && item('info', null, 'No tests. Add ', h('code', 'tests:'), ' with events and what to expect, and they run as you type.')));
+    untested && item('info', null, 'No tests. Add ', h('code', 'tests:'), ' with some events and what to expect of them.')));
 }

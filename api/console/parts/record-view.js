@@ -1,6 +1,6 @@
 // One record: as a row, and in full with its events on a timeline.
 import { h } from '../lib/dom.js';
-import { between, count, counted, duration, keyText, printable, shorten, valueText } from '../lib/format.js';
+import { between, briefClock, count, counted, duration, keyText, printable, shorten, valueText } from '../lib/format.js';
 import { isContainer, stringify } from '../lib/json.js';
 import { link, ruleLink } from '../lib/route.js';
 import { copy } from './dialogs.js';
@@ -30,14 +30,14 @@ export function gist(record) {
   if (record.kind === 'resolved') return 'the alert has ended';
   const pairs = record.data ? Object.entries(record.data).map(([name, value]) => `${name}=${valueText(value)}`)
     : Object.entries(record.events ?? {}).map(([step, events]) => `${step} ×${events.length}`);
-  return shorten(printable(record.reason ?? pairs.join('  ')), shownValue);
+  return shorten(printable(record.reason ?? pairs.join(', ')), shownValue);
 }
 
 export const recordLink = ({ record, after }, { kind, rule, text }) =>
   link('records', { kind: kind || null, rule: rule || null, q: text || null, record: record.id, after });
 
 export const recordRow = (record, attributes) => h('li', h('a', attributes,
-  record.time ? time(record.time) : h('time', `#${record.position ?? record.from ?? ''}`), kindBadge(record),
+  h('time', { title: record.time }, record.time ? briefClock(record.time) : `#${record.position ?? record.from ?? ''}`), kindBadge(record),
   h('span.subject.clip', record.rule ?? record.source), h('span.key.mono.clip', shorten(keyText(record.key), shownValue)),
   h('span.gist.quiet.clip', gist(record))));
 

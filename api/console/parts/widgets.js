@@ -16,14 +16,18 @@ export const card = (title, aside, ...body) =>
   h('section.card', h('header', h('h2', title), aside && h('.aside', aside)), body);
 
 export const notice = (tone, ...body) => h('.notice', { class: tone }, icon(tone === 'muted' ? 'lock' : tone), h('div', body));
-export const notes = all => (all ?? []).map(note => notice('info', printable(note)));
+export const notes = all => all?.length > 0 && notice('info', all.map(note => h('p', printable(note))));
+
+// message shows what the service has put in backquotes as code.
+export const message = text => printable(text).split(/`([^`]+)`/).map((part, i) => (i % 2 ? h('code', part) : part));
+
 export const empty = (title, advice, ...more) => h('.empty', h('strong', title), h('p', advice), more);
 
 // failure shows an error with the places that it names. A request that was given up shows nothing.
 export function failure(error, retry) {
   if (error.name === 'AbortError') return null;
   if (error.status === undefined) reportError(error); // the console's own fault, and not an answer of the API
-  const problems = (error.problems ?? []).map(p => h('li', p.line > 0 && `Line ${p.line}: `, printable(p.message)));
+  const problems = (error.problems ?? []).map(p => h('li', p.line > 0 && `Line ${p.line}: `, message(p.message)));
   return notice('bad', h('p.sentence', printable(error.message)), problems.length > 0 && h('ul', problems),
     retry && h('button.small', { onclick: retry }, 'Try again'));
 }
