@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"bufio"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -32,7 +33,7 @@ func (s Savepoint) Write(w io.Writer) error {
 		return err
 	}
 	zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
-	e := encoder{bufio.NewWriter(zipped)}
+	e := encoder{w: bufio.NewWriter(zipped), attached: map[string]string{}}
 	e.put(wire.AppendInt(nil, s.Created.UnixNano()))
 	e.bytes(s.Catalog)
 	e.count(len(s.Units))
@@ -47,7 +48,11 @@ func (s Savepoint) Write(w io.Writer) error {
 }
 
 // encoder leaves errors to Flush, which returns the first.
-type encoder struct{ w *bufio.Writer }
+type encoder struct {
+	w *bufio.Writer
+	// attached has the attachments that have been written. A repeat is left empty, since partitions share their lists.
+	attached map[string]string
+}
 
 func (e encoder) put(data []byte) { _, _ = e.w.Write(data) }
 func (e encoder) count(n int)     { e.put(wire.AppendCount(nil, n)) }
@@ -71,7 +76,12 @@ func (e encoder) checkpoint(c Checkpoint) {
 	e.count(len(c.Attachments))
 	for _, name := range slices.Sorted(maps.Keys(c.Attachments)) {
 		e.bytes([]byte(name))
-		e.bytes([]byte(c.Attachments[name]))
+		if content := c.Attachments[name]; content == e.attached[name] {
+			e.bytes(nil)
+		} else {
+			e.bytes([]byte(content))
+			e.attached[name] = content
+		}
 	}
 }
 
@@ -102,9 +112,10 @@ func ReadSavepoint(r io.Reader) (Savepoint, error) {
 
 func decodeSavepoint(r *wire.Reader) (Savepoint, error) {
 	s := Savepoint{Created: time.Unix(0, r.Int()).UTC(), Catalog: r.Bytes(), Units: map[string]Checkpoint{}}
+	attached := map[string]string{}
 	for range r.Count() {
 		name := r.Text()
-		s.Units[name] = decodeCheckpoint(r)
+		s.Units[name] = decodeCheckpoint(r, attached)
 	}
 	if !r.Require(!r.More()) {
 		return Savepoint{}, ErrDamaged
@@ -112,7 +123,7 @@ func decodeSavepoint(r *wire.Reader) (Savepoint, error) {
 	return s, nil
 }
 
-func decodeCheckpoint(r *wire.Reader) Checkpoint {
+func decodeCheckpoint(r *wire.Reader, attached map[string]string) Checkpoint {
 	c := Checkpoint{Meta: r.Bytes(), Attachments: map[string]string{}}
 	for range r.Count() {
 		image := engine.Image{Whole: r.Bool(), Head: r.Bytes()}
@@ -123,7 +134,8 @@ func decodeCheckpoint(r *wire.Reader) Checkpoint {
 	}
 	for range r.Count() {
 		name := r.Text()
-		c.Attachments[name] = r.Text()
+		attached[name] = cmp.Or(r.Text(), attached[name])
+		c.Attachments[name] = attached[name]
 	}
 	return c
 }

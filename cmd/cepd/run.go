@@ -181,7 +181,8 @@ func (f *runFlags) engineConfig(cmd *cobra.Command, ruleID string) (engine.Confi
 		return engine.Config{}, fmt.Errorf("found no rule for the source %s in %q", source.Name, c.Rules)
 	}
 	settings.FixedRules = true
-	settings.Time.Lanes = nil // files have no subjects; each is a lane itself
+	// Files have no subjects: each is a lane itself, and none is partitioned.
+	settings.Time.Lanes, settings.Partition = nil, engine.Partition{}
 	return settings, nil
 }
 

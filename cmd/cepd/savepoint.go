@@ -143,23 +143,32 @@ func inspectSavepoint(cmd *cobra.Command, args []string) error {
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "created %s\n", savepoint.Created.Format(time.RFC3339))
-	for _, source := range slices.Sorted(maps.Keys(savepoint.Units)) {
-		summary, err := unit.Summarize(source, savepoint.Units[source])
+	var summaries []unit.Summary
+	for _, name := range slices.Sorted(maps.Keys(savepoint.Units)) {
+		summary, err := unit.Summarize(name, savepoint.Units[name])
 		if err != nil {
-			return fmt.Errorf("savepoint %s: source %q: %w", args[0], source, err)
+			return fmt.Errorf("savepoint %s: source %q: %w", args[0], name, err)
 		}
-		printSummary(&text, source, summary)
+		summaries = append(summaries, summary)
+	}
+	slices.SortFunc(summaries, func(a, b unit.Summary) int { return cmp.Or(cmp.Compare(a.Source, b.Source), a.Partition-b.Partition) })
+	for _, summary := range summaries {
+		printSummary(&text, summary)
 	}
 	_, err = io.WriteString(cmd.OutOrStdout(), text.String())
 	return err
 }
 
-func printSummary(to *strings.Builder, source string, s unit.Summary) {
+func printSummary(to *strings.Builder, s unit.Summary) {
 	watermark := "none"
 	if !s.Engine.Watermark.IsZero() {
 		watermark = s.Engine.Watermark.UTC().Format(time.RFC3339Nano)
 	}
-	fmt.Fprintf(to, "\nsource %q, as of %s\n", source, s.Taken.Format(time.RFC3339))
+	fmt.Fprintf(to, "\nsource %q", s.Source)
+	if p := s.Partitions; p.Count > 0 {
+		fmt.Fprintf(to, ", partition %d of %d by %q", s.Partition, p.Count, p.By)
+	}
+	fmt.Fprintf(to, ", as of %s\n", s.Taken.Format(time.RFC3339))
 	fmt.Fprintf(to, "  stream %q, position %d, watermark %s, %d buffered\n", s.Cursor.Stream, s.Cursor.Position, watermark, s.Engine.Buffered)
 	for _, list := range s.Lists {
 		fmt.Fprintf(to, "  list %s, %d entries\n", list.Name(), list.Len())

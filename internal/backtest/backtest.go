@@ -88,7 +88,7 @@ type trial struct {
 	all  *run
 	past *history
 	// live runs the drafts' namesakes, if there are any. It is a second engine because they share ids, and may not share lists.
-	draft, live *engine.Engine
+	draft, live *engines
 	tallies     map[string]*tally
 	// first is the time of the first event.
 	first time.Time
@@ -114,8 +114,8 @@ func newTrial(all *run, source Source) (t *trial, err error) {
 			live = append(live, rule)
 		}
 	}
-	if t.draft, err = engine.New(source.settings(drafts, all.Lists)); err == nil && len(live) > 0 {
-		t.live, err = engine.New(source.settings(live, nil))
+	if t.draft, err = newEngines(source.Partitions, source.settings(drafts, all.Lists)); err == nil && len(live) > 0 {
+		t.live, err = newEngines(source.Partitions, source.settings(live, nil))
 	}
 	return t, err
 }
@@ -123,11 +123,11 @@ func newTrial(all *run, source Source) (t *trial, err error) {
 func (t *trial) run(ctx context.Context) error {
 	err := t.past.read(ctx, func(messages []engine.Message) error {
 		for i := 0; t.first.IsZero() && i < len(messages); i++ {
-			if at, valid := t.draft.TimeOf(messages[i]); valid {
+			if at, valid := t.draft.timeOf(messages[i]); valid {
 				t.first = at
 			}
 		}
-		if err := t.step(func(e *engine.Engine) ([]engine.Record, error) { return e.Process(messages) }); err != nil {
+		if err := t.step(func(e *engines) ([]engine.Record, error) { return e.process(messages) }); err != nil {
 			return err
 		}
 		return t.all.advance(len(messages))
@@ -135,11 +135,11 @@ func (t *trial) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return t.step(func(e *engine.Engine) ([]engine.Record, error) { return e.EndAtLastEvent(), nil })
+	return t.step(func(e *engines) ([]engine.Record, error) { return e.end(), nil })
 }
 
 // step does the same to both engines, so that the matches to be paired come close together.
-func (t *trial) step(do func(*engine.Engine) ([]engine.Record, error)) error {
+func (t *trial) step(do func(*engines) ([]engine.Record, error)) error {
 	records, err := do(t.draft)
 	for i := 0; err == nil && i < len(records); i++ {
 		err = t.takeDraft(records[i])
@@ -172,7 +172,7 @@ func (t *trial) takeDraft(r engine.Record) (err error) {
 }
 
 func (t *trial) report(result *api.Backtest) {
-	status := t.draft.Status()
+	status := t.draft.status()
 	result.Sources = append(result.Sources, t.past.summary(status))
 	result.Notes = slices.Concat(result.Notes, t.past.notes(), explain.SourceNotes(status))
 	if status.Late > 0 {
@@ -180,7 +180,7 @@ func (t *trial) report(result *api.Backtest) {
 	}
 	liveDropped := map[string]bool{}
 	if t.live != nil {
-		for _, s := range t.live.Status().Rules {
+		for _, s := range t.live.status().Rules {
 			liveDropped[s.ID] = s.Dropped > 0
 		}
 	}
@@ -188,7 +188,7 @@ func (t *trial) report(result *api.Backtest) {
 		rule := api.RuleBacktest{
 			ID: s.ID, Source: t.past.told.Source,
 			Events: s.Events, Matches: s.Matches, Timeouts: s.Timeouts, Suppressed: s.Suppressed, Resolved: s.Resolved,
-			Funnel: append([]engine.StepStatus{}, t.draft.Steps(s.ID)...), Notes: append([]string{}, explain.RuleNotes(status, s)...),
+			Funnel: append([]engine.StepStatus{}, t.draft.steps(s.ID)...), Notes: append([]string{}, explain.RuleNotes(status, s)...),
 		}
 		if s.Events == 0 && status.Messages > status.Invalid {
 			rule.Notes = append(rule.Notes, "No event passed the rule's filter.")

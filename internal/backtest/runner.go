@@ -14,6 +14,7 @@ import (
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/explain"
 	"github.com/cepd/cepd/internal/natsio"
+	"github.com/cepd/cepd/internal/partition"
 )
 
 const (
@@ -98,11 +99,14 @@ type Question struct {
 }
 
 // Explain answers a question. Time stops at the live watermark, so that what silence has set off is explained too.
+// Of a partitioned source it reads only the key's partition.
 func (r *Runner) Explain(ctx context.Context, source Source, q Question) (api.Explanation, error) {
 	if err := r.enter(ctx); err != nil {
 		return api.Explanation{}, err
 	}
 	defer r.leave()
+	index := partition.OfKey(source.Partitions, q.Rule, q.Key)
+	source.Settings.Partition = source.Partitions.Part(index)
 	explainer, err := explain.New(source.settings(nil, q.Lists), q.Rule, q.Key, q.Options)
 	if err != nil {
 		return api.Explanation{}, err
@@ -112,7 +116,7 @@ func (r *Runner) Explain(ctx context.Context, source Source, q Question) (api.Ex
 		return api.Explanation{}, err
 	}
 	err = past.read(ctx, func(messages []engine.Message) error {
-		records, err := explainer.Engine.Process(messages)
+		records, err := explainer.Engine.Process(split(source.Partitions, messages)[index])
 		if err = errors.Join(err, explainer.Add(records)); err == nil && explainer.Done() {
 			return io.EOF
 		}

@@ -7,11 +7,13 @@ import (
 	"strings"
 
 	"github.com/cepd/cepd/api"
+	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/natsio"
+	"github.com/cepd/cepd/internal/partition"
 )
 
 func (s *service) Publish(ctx context.Context, subject string, events [][]byte) error {
-	subject, err := s.chooseSubject(subject)
+	subjectOf, err := s.chooseSubjects(subject, events)
 	if err != nil {
 		return err
 	}
@@ -24,28 +26,28 @@ func (s *service) Publish(ctx context.Context, subject string, events [][]byte) 
 			}
 		}
 	}
-	if stored, err := s.conn.Publish(ctx, subject, events); err != nil {
+	if stored, err := s.conn.PublishEach(ctx, subjectOf, events); err != nil {
 		return fmt.Errorf("only the first %d of %d events are known to be stored: %w", stored, len(events), err)
 	}
 	return nil
 }
 
-// chooseSubject allows only subjects that a source reads, so that the API is no way into the rest of NATS.
-func (s *service) chooseSubject(subject string) (string, error) {
+// chooseSubjects returns the subject of the event at each index. It allows only those that a source reads, so that
+// the API is no way into the rest of NATS.
+func (s *service) chooseSubjects(subject string, events [][]byte) (func(int) string, error) {
 	var intake []string
-	sources := 0
+	var open []config.Source
 	for _, source := range s.sources {
 		if subjects := source.input().Intake; len(subjects) > 0 {
-			intake = append(intake, subjects...)
-			sources++
+			intake, open = append(intake, subjects...), append(open, source.Source)
 		}
 	}
 	var detail string
 	switch {
-	case sources == 0:
-		return "", api.Refusal{Status: http.StatusBadRequest, Detail: "no source reads a stream that can be published to"}
-	case subject == "" && sources == 1:
-		return defaultSubject(intake[0]), nil
+	case len(open) == 0:
+		return nil, api.Refusal{Status: http.StatusBadRequest, Detail: "no source reads a stream that can be published to"}
+	case subject == "" && len(open) == 1:
+		return defaultSubjects(open[0].Partitions, intake, events)
 	case subject == "":
 		detail = "there are several sources, so give ?subject="
 	case !natsio.IsLiteralSubject(subject):
@@ -53,18 +55,56 @@ func (s *service) chooseSubject(subject string) (string, error) {
 	case !natsio.Overlaps(intake, subject):
 		detail = fmt.Sprintf("no source reads the subject %q", subject)
 	default:
-		return subject, nil
+		return func(int) string { return subject }, nil
 	}
-	return "", api.Refusal{Status: http.StatusBadRequest, Detail: detail + "; the sources read " + strings.Join(intake, ", ")}
+	return nil, api.Refusal{Status: http.StatusBadRequest, Detail: detail + "; the sources read " + strings.Join(intake, ", ")}
 }
 
-// defaultSubject fills a filter's wildcards in.
-func defaultSubject(filter string) string {
+// defaultSubjects gives each event of a partitioned source the token that it needs.
+func defaultSubjects(p config.Partitions, intake []string, events [][]byte) (func(int) string, error) {
+	if p.Count == 0 {
+		subject := strings.Join(fillIn(intake[0], 0), ".")
+		return func(int) string { return subject }, nil
+	}
+	tokens, err := partition.NewTokens(p)
+	if err != nil {
+		return nil, err
+	}
+	subjects := make([]string, len(events))
+	for i, event := range events {
+		if subjects[i], err = partitionedSubject(p, tokens, intake, event); err != nil {
+			return nil, badRequest(fmt.Errorf("the source is partitioned, and event %d gets no subject: %w; nothing was stored", i+1, err))
+		}
+	}
+	return func(i int) string { return subjects[i] }, nil
+}
+
+func partitionedSubject(p config.Partitions, tokens *partition.Tokens, intake []string, event []byte) (string, error) {
+	token, err := tokens.Of(event)
+	if err != nil {
+		return "", err
+	}
+	for _, filter := range intake {
+		if words := fillIn(filter, p.Token); len(words) >= p.Token {
+			words[p.Token-1] = token
+			if subject := strings.Join(words, "."); natsio.IsLiteralSubject(subject) && natsio.Overlaps(intake, subject) {
+				return subject, nil
+			}
+		}
+	}
+	return "", fmt.Errorf("its %s cannot be token %d of a subject in %s", p.By, p.Token, strings.Join(intake, ", "))
+}
+
+// fillIn returns the tokens of a subject that meets a filter: at least so many, if the filter allows that.
+func fillIn(filter string, least int) []string {
 	tokens := strings.Split(filter, ".")
+	for tokens[len(tokens)-1] == ">" && len(tokens) < least {
+		tokens = append(tokens, ">")
+	}
 	for i, token := range tokens {
 		if token == "*" || token == ">" {
 			tokens[i] = "http"
 		}
 	}
-	return strings.Join(tokens, ".")
+	return tokens
 }

@@ -13,6 +13,11 @@ const publishWindow = 512
 // Publish stores events on a subject, in order, and returns how many of the first ones JetStream has acknowledged.
 // After an error, some of the others may be stored too.
 func (c *Conn) Publish(ctx context.Context, subject string, events [][]byte) (stored int, err error) {
+	return c.PublishEach(ctx, func(int) string { return subject }, events)
+}
+
+// PublishEach is Publish, with a subject for the event at each index.
+func (c *Conn) PublishEach(ctx context.Context, subject func(index int) string, events [][]byte) (stored int, err error) {
 	if err := c.Err(); err != nil {
 		return 0, err
 	}
@@ -20,7 +25,7 @@ func (c *Conn) Publish(ctx context.Context, subject string, events [][]byte) (st
 	for window := range slices.Chunk(events, publishWindow) {
 		for i, event := range window {
 			// A retry would put the event behind those sent after it.
-			if acks[i], err = c.js.PublishAsync(subject, event, jetstream.WithRetryAttempts(0)); err != nil {
+			if acks[i], err = c.js.PublishAsync(subject(stored+i), event, jetstream.WithRetryAttempts(0)); err != nil {
 				return stored, err
 			}
 		}

@@ -64,12 +64,17 @@ func restore(o Options, c checkpoint.Checkpoint) (*restored, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Lists that are still in force are shared with the catalog, and so with the other units.
+	today, err := newGeneration(o.Settings, nil)
+	if err != nil {
+		return nil, err
+	}
 	g, err := readGeneration(m.Generation, func(hash string) (string, error) {
 		if content, held := c.Attachments[hash]; held {
 			return content, nil
 		}
 		return "", checkpoint.ErrDamaged
-	}, nil)
+	}, today)
 	if err != nil {
 		return nil, err
 	}
@@ -160,6 +165,7 @@ func newestIntact(store *checkpoint.Store, log *slog.Logger) (c checkpoint.Check
 
 // Summary is what a checkpoint holds.
 type Summary struct {
+	Source     string
 	Partitions config.Partitions
 	Partition  int
 	Taken      time.Time
@@ -177,7 +183,7 @@ func Summarize(unit string, c checkpoint.Checkpoint) (Summary, error) {
 		return Summary{}, err
 	}
 	return Summary{
-		Partitions: r.Partitions, Partition: r.Partition,
+		Source: o.Source.Name, Partitions: r.Partitions, Partition: r.Partition,
 		Taken: r.Taken, Cursor: r.Mark.Cursor, Lists: r.generation.settings.Lists, Engine: r.engine.Status(),
 	}, nil
 }
