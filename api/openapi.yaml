@@ -672,6 +672,22 @@ components:
         reload: {$ref: "#/components/schemas/LoadStatus"}
         upload: {$ref: "#/components/schemas/LoadStatus"}
         checkpoint: {$ref: "#/components/schemas/Checkpoint"}
+        cluster: {type: string, description: Its name. This and the following are there only in a cluster.}
+        node: {type: string, description: The node that answers.}
+        nodes: {type: array, items: {$ref: "#/components/schemas/NodeStatus"}}
+        ruleFiles: {type: string, description: The fingerprint of the rule files that are in force.}
+    NodeStatus:
+      type: object
+      required: [name, http, joined, ready, units, sinks]
+      properties:
+        name: {type: string}
+        http: {type: string, description: Where it listens.}
+        joined: {type: string, format: date-time}
+        ready: {type: boolean}
+        error: {type: string, description: Why it is not ready.}
+        units: {type: array, items: {type: string}, description: The sources and partitions that it runs.}
+        sinks: {type: array, items: {type: string}}
+        ruleFiles: {type: string, description: The fingerprint of its own rule files.}
     LoadStatus:
       type: object
       required: [ok, time, failures]
@@ -688,6 +704,7 @@ components:
       properties:
         name: {type: string}
         partition: {type: integer, description: "Counts from 0. A partitioned source has an entry for each."}
+        node: {type: string, description: The node of a cluster that runs it.}
         stream: {type: string}
         position: {type: integer, description: The stream sequence of the last message whose records are stored.}
         pending: {type: integer}
@@ -716,6 +733,7 @@ components:
       properties:
         name: {type: string}
         format: {type: string}
+        node: {type: string, description: The node of a cluster that sends.}
         delivered: {type: integer}
         refused: {type: integer}
         lost: {type: integer}

@@ -36,7 +36,7 @@ type Events interface {
 	Publish(ctx context.Context, subject string, events [][]byte) error
 }
 
-// Status is the reply of GET /v1/status. Its counters start with the process.
+// Status is the reply of GET /v1/status. Its counters start with the process, and in a cluster when their unit last moved.
 type Status struct {
 	Ready bool `json:"ready"`
 	// Error is why the service is not ready.
@@ -52,14 +52,36 @@ type Status struct {
 	Upload *LoadStatus `json:"upload,omitempty"`
 	// Checkpoint is the oldest of the sources' last checkpoints, or nil if one has none.
 	Checkpoint *Checkpoint `json:"checkpoint"`
+	// Cluster is empty for a process that works alone, and so is the rest. Node is the one that answers.
+	Cluster string       `json:"cluster,omitempty"`
+	Node    string       `json:"node,omitempty"`
+	Nodes   []NodeStatus `json:"nodes,omitempty"`
+	// RuleFiles is the fingerprint of the rule files that are in force.
+	RuleFiles string `json:"ruleFiles,omitempty"`
+}
+
+// NodeStatus is one process of a cluster.
+type NodeStatus struct {
+	Name   string    `json:"name"`
+	HTTP   string    `json:"http"`
+	Joined time.Time `json:"joined"`
+	Ready  bool      `json:"ready"`
+	Error  string    `json:"error,omitempty"`
+	// Units are the sources and partitions that it runs. It stands by if there are none.
+	Units []string `json:"units"`
+	Sinks []string `json:"sinks"`
+	// RuleFiles is the fingerprint of its own rule files.
+	RuleFiles string `json:"ruleFiles,omitempty"`
 }
 
 // SourceStatus is how far one source has come.
 type SourceStatus struct {
 	Name string `json:"name"`
 	// Partition counts from 0. A partitioned source has an entry for each.
-	Partition *int   `json:"partition,omitempty"`
-	Stream    string `json:"stream"`
+	Partition *int `json:"partition,omitempty"`
+	// Node is the one that runs it, in a cluster.
+	Node   string `json:"node,omitempty"`
+	Stream string `json:"stream"`
 	// Position is the stream sequence of the last message that is finished: read, with its records stored.
 	Position uint64 `json:"position"`
 	// Pending counts the messages after it.

@@ -4,8 +4,10 @@ import "time"
 
 // SinkStatus is how far one sink has come. Its counters are kept across restarts.
 type SinkStatus struct {
-	Name      string `json:"name"`
-	Format    string `json:"format"`
+	Name   string `json:"name"`
+	Format string `json:"format"`
+	// Node is the one that sends, in a cluster.
+	Node      string `json:"node,omitempty"`
 	Delivered uint64 `json:"delivered"`
 	// Refused counts the records that the receiver will never take, and Lost those that left the stream unsent.
 	Refused uint64 `json:"refused"`

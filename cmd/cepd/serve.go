@@ -21,10 +21,12 @@ func newServeCommand() *cobra.Command {
 		Short: "Match rules against events from NATS",
 		Long: "Serve reads events from JetStream, publishes records to cep.> and answers the HTTP API.\n" +
 			"Without --nats it starts a NATS server in its own process.\n" +
+			"Processes with the same --cluster share the work, and take over from each other.\n" +
 			"It reads the rule files again when they change, and at SIGHUP.",
-		Example: "  cepd serve --rules rules/\n  cepd serve --rules rules/ --nats nats://127.0.0.1:4222 --start 1h",
-		Args:    cobra.NoArgs,
-		RunE:    serve,
+		Example: "  cepd serve --rules rules/\n  cepd serve --rules rules/ --nats nats://127.0.0.1:4222 --start 1h\n" +
+			"  cepd serve --rules rules/ --cluster prod --nats nats://a:4222,nats://b:4222,nats://c:4222",
+		Args: cobra.NoArgs,
+		RunE: serve,
 	}
 	addServeFlags(cmd)
 	cmd.Flags().String("from-savepoint", "", "start in the state of this savepoint `FILE`")

@@ -31,9 +31,13 @@ type Settings struct {
 	Paths []string
 	// Check says why a set cannot run as a whole.
 	Check func(rules.Set) error
+	// Peers is nil for a process that works alone.
+	Peers Peers
 }
 
-func (s Settings) ownedByFile(file string) bool { return file != "" && len(s.Paths) > 0 }
+func (s Settings) ownedByFile(file string) bool {
+	return file != "" && (len(s.Paths) > 0 || s.Peers != nil && s.Peers.HaveFiles())
+}
 
 // Catalog is one process's view of the stored rules and lists. Its methods can be called from many goroutines.
 type Catalog struct {
@@ -133,6 +137,7 @@ func (c *Catalog) inTurn(ctx context.Context, work func(context.Context) error) 
 
 // change works a plan out on the newest state, and again if another process stores its own change first.
 func (c *Catalog) change(ctx context.Context, dryRun bool, plan func(*draft) error) (outcome Outcome, err error) {
+	attached := false
 	err = c.inTurn(ctx, func(ctx context.Context) (err error) {
 		for err = natsio.ErrHeadMoved; errors.Is(err, natsio.ErrHeadMoved); {
 			outcome, err = c.attempt(ctx, dryRun, plan)
@@ -140,11 +145,15 @@ func (c *Catalog) change(ctx context.Context, dryRun bool, plan func(*draft) err
 		if err != nil || dryRun {
 			return err
 		}
+		attached = c.adopt != nil
 		if err := c.handOver(ctx); err != nil {
 			return fmt.Errorf("the change is stored, and takes effect as soon as it can: %w", err)
 		}
 		return nil
 	})
+	if err == nil && attached && c.settings.Peers != nil {
+		err = c.spread(ctx)
+	}
 	return outcome, err
 }
 

@@ -27,6 +27,7 @@ type head struct {
 	// Shards names a part for each shard that has ever held something.
 	Shards map[int]string `json:"shards"`
 	Origin string         `json:"origin,omitempty"`
+	Files  []string       `json:"files,omitempty"`
 }
 
 // shard holds the rules and lists whose names hash to it.

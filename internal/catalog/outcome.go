@@ -26,6 +26,9 @@ type Outcome struct {
 	Lists []ListChange
 	// Warnings are placed in the files that were read.
 	Warnings []rules.Problem
+	// Files is their fingerprint, for a reload in a cluster. Replaced says that they were in force once, and others are now.
+	Files    string
+	Replaced bool
 }
 
 // RuleChange is what became of one rule.

@@ -21,6 +21,9 @@ func (c *Catalog) Reload(ctx context.Context, dryRun bool, accept func(Outcome) 
 	}
 	outcome, err := c.change(ctx, dryRun, func(d *draft) error {
 		err := d.readFiles()
+		if err == nil && !dryRun && c.settings.Peers != nil {
+			err = c.settings.Peers.ShowFiles(ctx, d.outcome.Files)
+		}
 		if err == nil && accept != nil && !accept(d.outcome) {
 			return ErrPutOff
 		}
@@ -58,6 +61,9 @@ func (d *draft) readFiles() error {
 		if list.File != "" && !slices.ContainsFunc(set.Lists, func(l rules.ListDefinition) bool { return l.List.Name() == name }) {
 			d.deleteList(name)
 		}
+	}
+	if d.settings.Peers != nil {
+		d.noteFiles(set)
 	}
 	return nil
 }

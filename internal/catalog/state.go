@@ -19,6 +19,8 @@ type State struct {
 	lastVersions map[string]int
 	// origin names the export that was last imported.
 	origin string
+	// files has the fingerprints of the rule files that have been in force in a cluster, newest first.
+	files []string
 	// checked is the set that was checked when the state was drafted here, so that it need not be built twice.
 	checked *rules.Set
 }
@@ -88,7 +90,9 @@ func emptyState() *State {
 
 // clone shares the rules and lists, which are replaced and never changed.
 func (s *State) clone() *State {
-	return &State{rules: maps.Clone(s.rules), lists: maps.Clone(s.lists), lastVersions: maps.Clone(s.lastVersions), origin: s.origin}
+	return &State{
+		rules: maps.Clone(s.rules), lists: maps.Clone(s.lists), lastVersions: maps.Clone(s.lastVersions), origin: s.origin, files: s.files,
+	}
 }
 
 // Rule returns the rule with an id, or a [NotFound] refusal.

@@ -29,7 +29,7 @@ func (s *stored) load(ctx context.Context, store *natsio.CatalogStore, encoded [
 	if err := decodeVersioned(encoded, &next.head); err != nil {
 		return nil, err
 	}
-	next.state.origin = next.head.Origin
+	next.state.origin, next.state.files = next.head.Origin, next.head.Files
 	differs := func(name string) bool {
 		return s.encoded == nil || next.head.Shards[shardOf(name)] != s.head.Shards[shardOf(name)]
 	}
@@ -88,7 +88,7 @@ func (s *stored) forgotten() *stored {
 // encode returns the successor of s that has a state, and the parts that NATS lacks for it.
 func (s *stored) encode(state *State) (next *stored, parts map[string][]byte, err error) {
 	next = &stored{state: state, listParts: map[string]string{}}
-	next.head = head{Format: formatVersion, Revision: s.head.Revision + 1, Shards: map[int]string{}, Origin: state.origin}
+	next.head = head{Format: formatVersion, Revision: s.head.Revision + 1, Shards: map[int]string{}, Origin: state.origin, Files: state.files}
 	maps.Copy(next.head.Shards, s.head.Shards)
 	parts = map[string][]byte{}
 	add := func(data []byte) string {

@@ -27,13 +27,13 @@ const (
 type analyst struct {
 	config  config.Config
 	catalog *catalog.Catalog
-	sources sources
+	engines engines
 	runner  *backtest.Runner
 	checks  chan struct{}
 }
 
 func (d *Daemon) analyst(c config.Config) *analyst {
-	return &analyst{config: c, catalog: d.catalog, sources: d.sources, runner: backtest.NewRunner(d.conn), checks: make(chan struct{}, mostChecks)}
+	return &analyst{config: c, catalog: d.catalog, engines: d.engines(), runner: backtest.NewRunner(d.conn), checks: make(chan struct{}, mostChecks)}
 }
 
 func (a *analyst) Check(ctx context.Context, d api.Draft) (check api.Check, err error) {
@@ -87,9 +87,13 @@ func (a *analyst) Explain(ctx context.Context, query api.ExplainQuery) (api.Expl
 	if err := explain.CheckKey(drafts[0], query.Key); err != nil {
 		return api.Explanation{}, badRequest(fmt.Errorf("?key=: %w", err))
 	}
-	source := a.sources.named(drafts[0].Source)
+	watermark, err := a.engines.watermark(drafts[0], query.Key)
+	if err != nil {
+		return api.Explanation{}, err
+	}
+	source := a.config.Sources[slices.IndexFunc(a.config.Sources, func(s config.Source) bool { return s.Name == drafts[0].Source })]
 	explanation, err := a.runner.Explain(ctx, a.past(state, source), backtest.Question{
-		Rule: drafts[0], Lists: lists, Key: query.Key, Since: query.Since, Watermark: source.watermark(drafts[0], query.Key),
+		Rule: drafts[0], Lists: lists, Key: query.Key, Since: query.Since, Watermark: watermark,
 		Options: explain.Options{Limit: query.Limit, Until: query.Until},
 	})
 	return explanation, runError(err)
@@ -101,7 +105,7 @@ func (a *analyst) Backtest(ctx context.Context, query api.BacktestQuery) (api.Ba
 	if err != nil {
 		return api.Backtest{}, err
 	}
-	sources := each(a.sources, func(s *source) backtest.Source { return a.past(state, s) })
+	sources := each(a.config.Sources, func(s config.Source) backtest.Source { return a.past(state, s) })
 	result, err := a.runner.Backtest(ctx, sources, backtest.Job{
 		Drafts: drafts, Lists: lists, Since: query.Since, Progress: query.Progress, Record: query.Record,
 	})
@@ -119,8 +123,8 @@ func badRequest(err error) error {
 	return api.Refusal{Status: http.StatusBadRequest, Detail: err.Error()}
 }
 
-func (a *analyst) past(state *catalog.State, s *source) backtest.Source {
-	return backtest.Source{Settings: a.config.Engine(s.Source, state.Set()), Input: s.input(), Partitions: s.Partitions}
+func (a *analyst) past(state *catalog.State, s config.Source) backtest.Source {
+	return backtest.Source{Settings: a.config.Engine(s, state.Set()), Input: a.engines.input(s.Name), Partitions: s.Partitions}
 }
 
 func (a *analyst) Key(id string, keyOf func(parts int) []string) (live api.LiveKey, err error) {
@@ -132,14 +136,14 @@ func (a *analyst) Key(id string, keyOf func(parts int) []string) (live api.LiveK
 	if err := explain.CheckKey(rule, key); err != nil {
 		return live, badRequest(err)
 	}
-	live, err = a.sources.named(rule.Source).inspect(rule, key)
+	live, err = a.engines.inspect(rule, key)
 	live.Summary = explain.KeySummary(rule, live.KeyState)
 	return live, err
 }
 
 func (a *analyst) Steps(id string) (rule engine.Rule, steps []engine.StepStatus, err error) {
 	if rule, err = liveRule(a.catalog.State(), id); err == nil {
-		steps = a.sources.named(rule.Source).steps(id)
+		steps, err = a.engines.steps(rule)
 	}
 	return rule, steps, err
 }

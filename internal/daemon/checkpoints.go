@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -77,6 +78,10 @@ func StoredSavepoint(data string, log *slog.Logger) (checkpoint.Savepoint, error
 		return savepoint, err
 	}
 	defer lock.Close()
+	if node, err := lastNode(data); err != nil || node != "" {
+		return savepoint, cmp.Or(err, fmt.Errorf("data folder %s belongs to a node of a cluster, and other nodes may have gone on from it; "+
+			"make the savepoint of the running cluster, with --server", data))
+	}
 	if savepoint.Catalog, err = readCatalogCopy(data); err != nil {
 		return savepoint, err
 	}

@@ -35,6 +35,7 @@ type Daemon struct {
 	watcher *rulefiles.Watcher // nil without rule files
 	sources sources
 	sinks   sinks
+	member  *member // nil without a cluster
 	lock    *flock.Flock
 
 	stopped chan struct{}
@@ -91,18 +92,29 @@ func (d *Daemon) open(ctx context.Context, c config.Config, seed rules.Set, from
 	if err := d.connect(ctx, c); err != nil {
 		return err
 	}
+	if c.Cluster == "" {
+		err = d.checkAlone(ctx)
+	} else if err = d.join(ctx, c, from); err == nil && !d.member.node.Founded() {
+		from = checkpoint.Savepoint{} // the cluster has started from it already
+	}
+	if err != nil {
+		return err
+	}
 	if d.sinks, err = openSinks(ctx, c.Sinks, d.records, d.log); err != nil {
 		return err
 	}
 	if err := d.openCatalog(ctx, c, seed, from); err != nil {
 		return err
 	}
+	if d.member != nil {
+		return d.openMember(ctx, c, from)
+	}
 	state := d.catalog.State()
 	if err := d.openUnits(ctx, c, state.Set(), from); err != nil {
 		return err
 	}
 	d.catalog.Attach(state, func(ctx context.Context, next *catalog.State) error { return d.adopt(ctx, c, next) })
-	return nil
+	return forgetNode(c.Data)
 }
 
 // named puts a source's name in front of an error, if there is one.
@@ -149,6 +161,10 @@ func (d *Daemon) run(ctx context.Context, c config.Config) error {
 	if d.nats != nil {
 		background(d.nats.KeepWorking)
 	}
+	if d.member != nil {
+		group.Go(func() error { return d.member.run(ctx) })
+		return group.Wait()
+	}
 	for _, u := range d.sources.units() {
 		group.Go(func() error { return named(u.Name(), u.Run(ctx)) })
 	}
@@ -163,6 +179,9 @@ func (d *Daemon) close() error {
 	}
 	for _, u := range d.sources.units() {
 		u.Close()
+	}
+	if d.member != nil {
+		d.member.node.Leave()
 	}
 	if d.conn != nil {
 		d.conn.Close()

@@ -38,7 +38,7 @@ func (s *service) chooseSubjects(subject string, events [][]byte) (func(int) str
 	var intake []string
 	var open []config.Source
 	for _, source := range s.sources {
-		if subjects := source.input().Intake; len(subjects) > 0 {
+		if subjects := s.engines.input(source.Name).Intake; len(subjects) > 0 {
 			intake, open = append(intake, subjects...), append(open, source.Source)
 		}
 	}

@@ -25,7 +25,11 @@ func (d *Daemon) openCatalog(ctx context.Context, c config.Config, seed rules.Se
 		return err
 	}
 	check := func(set rules.Set) error { return checkSources(c, set) }
-	if d.catalog, err = catalog.Open(ctx, store, catalog.Settings{Rules: c.RuleOptions(), Paths: c.Rules, Check: check}, d.log); err != nil {
+	settings := catalog.Settings{Rules: c.RuleOptions(), Paths: c.Rules, Check: check}
+	if d.member != nil {
+		settings.Peers = d.member
+	}
+	if d.catalog, err = catalog.Open(ctx, store, settings, d.log); err != nil {
 		return err
 	}
 	if err := d.restoreCatalog(ctx, c, from); err != nil {
@@ -87,8 +91,10 @@ func (d *Daemon) readRuleFiles(ctx context.Context, paths []string) error {
 		return nil
 	}
 	d.watcher = rulefiles.NewWatcher(paths, d.log)
-	_, err := d.catalog.Reload(ctx, false, nil)
+	_, err := d.catalog.Reload(ctx, false, func(read catalog.Outcome) bool { return !d.member.holdsBack(read, true) })
 	switch refusal, refused := errors.AsType[*catalog.Refusal](err); {
+	case errors.Is(err, catalog.ErrPutOff):
+		return nil
 	case refused && !d.catalog.IsNew():
 		d.logFailedReload(err)
 		return nil
@@ -137,12 +143,17 @@ func (d *Daemon) watchRuleFiles(ctx context.Context) {
 		return
 	}
 	d.watcher.Run(ctx, func(change rulefiles.Change) bool {
-		_, err := d.catalog.Reload(ctx, false, func(o catalog.Outcome) bool { return (change.Settled || !o.Loses()) && change.Holds() })
+		heldBack := false
+		_, err := d.catalog.Reload(ctx, false, func(read catalog.Outcome) bool {
+			ripe := (change.Settled || !read.Loses()) && change.Holds()
+			heldBack = ripe && d.member.holdsBack(read, false)
+			return ripe && !heldBack
+		})
 		_, refused := errors.AsType[*catalog.Refusal](err)
 		if refused {
 			d.logFailedReload(err)
 		}
-		return err == nil || refused
+		return err == nil || refused || heldBack
 	})
 }
 

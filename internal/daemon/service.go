@@ -16,6 +16,8 @@ type service struct {
 	conn       *natsio.Conn
 	catalog    *catalog.Catalog
 	sources    sources
+	engines    engines
+	member     *member // nil without a cluster
 	sinks      sinks
 	eventBytes int
 	started    time.Time
@@ -23,16 +25,23 @@ type service struct {
 
 func (d *Daemon) service(c config.Config) api.Service {
 	s := &service{
-		nats: d.nats, conn: d.conn, catalog: d.catalog, sources: d.sources, sinks: d.sinks,
+		nats: d.nats, conn: d.conn, catalog: d.catalog, sources: d.sources, engines: d.engines(), member: d.member, sinks: d.sinks,
 		eventBytes: c.Limits.Engine.EventBytes, started: time.Now().UTC(),
 	}
+	var checkpoints api.Checkpoints = s
+	if d.member != nil {
+		checkpoints = d.member
+	}
 	return api.Service{
-		Monitor: s, Events: s, Checkpoints: s, Records: recordReader{d.records}, Rules: editor{d.catalog}, Lists: editor{d.catalog},
-		Analysis: d.analyst(c), Metrics: metrics.Handler(s.Status), RuleFileBytes: c.Limits.Rules.FileBytes, ListBytes: c.Limits.ListBytes,
+		Monitor: s, Events: s, Checkpoints: checkpoints, Records: recordReader{d.records}, Rules: editor{d.catalog}, Lists: editor{d.catalog},
+		Analysis: d.analyst(c), Metrics: metrics.Handler(s.ownStatus), RuleFileBytes: c.Limits.Rules.FileBytes, ListBytes: c.Limits.ListBytes,
 	}
 }
 
 func (s *service) Ready() error {
+	if s.member != nil {
+		return s.member.Ready()
+	}
 	if s.nats != nil {
 		if err := s.nats.Err(); err != nil {
 			return err

@@ -34,6 +34,16 @@ func openSinks(ctx context.Context, settings []config.Sink, records *natsio.Reco
 	return all, nil
 }
 
+// named returns nil for a sink that is not configured.
+func (all sinks) named(name string) *sink.Sink {
+	for _, s := range all {
+		if s.Status().Name == name {
+			return s
+		}
+	}
+	return nil
+}
+
 // run returns once every sink has stopped.
 func (all sinks) run(ctx context.Context, log *slog.Logger) {
 	var running sync.WaitGroup

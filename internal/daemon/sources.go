@@ -43,7 +43,13 @@ func (d *Daemon) unitOptions(ctx context.Context, c config.Config, s config.Sour
 	options := unit.Options{
 		Source: s, Settings: c.Engine(s, set), Checkpoint: c.Checkpoint, Data: c.Data, Conn: d.conn, Records: d.records, Log: d.log,
 	}
-	starts, err := unit.Arrangement{Options: options, Saved: from.Units, Shared: c.Cluster != ""}.Arrange(ctx)
+	// A lone process on a node's folder goes on from the cluster's checkpoints, which may be newer than the folder's.
+	node, err := lastNode(c.Data)
+	if err != nil {
+		return nil, err
+	}
+	options.ShareCheckpoints = node != ""
+	starts, err := unit.Arrangement{Options: options, Saved: from.Units, Shared: options.ShareCheckpoints}.Arrange(ctx)
 	if err != nil {
 		return nil, named(s.Name, err)
 	}
@@ -84,9 +90,6 @@ func (d *Daemon) openUnits(ctx context.Context, c config.Config, set rules.Set, 
 	return nil
 }
 
-// input returns the stream that all the units read.
-func (s *source) input() natsio.Input { return s.units[0].Input() }
-
 // partitionLabel returns how the API shows a unit's partition: not at all where the source has none.
 func (s *source) partitionLabel(index int) *int {
 	if s.Partitions.Count == 0 {
@@ -105,27 +108,56 @@ func (s *source) status() (entries []api.SourceStatus, rules []engine.RuleStatus
 	return entries, partition.SumStatus(figures).Rules
 }
 
-func (s *source) steps(id string) []engine.StepStatus {
-	return partition.SumSteps(each(s.units, func(u *unit.Unit) (steps []engine.StepStatus) {
-		u.WithEngine(func(e *engine.Engine) { steps = e.Steps(id) })
-		return steps
-	}))
+// engines answers for the units of every source, wherever they run.
+type engines interface {
+	// input returns the stream that all of a source's units read.
+	input(source string) natsio.Input
+	steps(rule engine.Rule) ([]engine.StepStatus, error)
+	// watermark returns that of the unit that keeps a key.
+	watermark(rule engine.Rule, key []string) (time.Time, error)
+	inspect(rule engine.Rule, key []string) (api.LiveKey, error)
 }
 
-func (s *source) keeperOf(rule engine.Rule, key []string) *unit.Unit {
+func (d *Daemon) engines() engines {
+	if d.member != nil {
+		return d.member
+	}
+	return d.sources
+}
+
+func (all sources) input(source string) natsio.Input { return all.named(source).units[0].Input() }
+
+func (all sources) steps(rule engine.Rule) ([]engine.StepStatus, error) {
+	return partition.SumSteps(each(all.named(rule.Source).units, func(u *unit.Unit) []engine.StepStatus { return stepsIn(u, rule.ID) })), nil
+}
+
+func (all sources) keeperOf(rule engine.Rule, key []string) *unit.Unit {
+	s := all.named(rule.Source)
 	return s.units[partition.OfKey(s.Partitions, rule, key)]
 }
 
-// watermark returns that of the unit that keeps a key.
-func (s *source) watermark(rule engine.Rule, key []string) (watermark time.Time) {
-	s.keeperOf(rule, key).WithEngine(func(e *engine.Engine) { watermark = e.Watermark() })
+func (all sources) watermark(rule engine.Rule, key []string) (time.Time, error) {
+	return watermarkOf(all.keeperOf(rule, key)), nil
+}
+
+func (all sources) inspect(rule engine.Rule, key []string) (api.LiveKey, error) {
+	return inspect(all.keeperOf(rule, key), rule.ID, key)
+}
+
+func stepsIn(u *unit.Unit, rule string) (steps []engine.StepStatus) {
+	u.WithEngine(func(e *engine.Engine) { steps = e.Steps(rule) })
+	return steps
+}
+
+func watermarkOf(u *unit.Unit) (watermark time.Time) {
+	u.WithEngine(func(e *engine.Engine) { watermark = e.Watermark() })
 	return watermark
 }
 
-func (s *source) inspect(rule engine.Rule, key []string) (live api.LiveKey, err error) {
-	s.keeperOf(rule, key).WithEngine(func(e *engine.Engine) {
+func inspect(u *unit.Unit, rule string, key []string) (live api.LiveKey, err error) {
+	u.WithEngine(func(e *engine.Engine) {
 		live.Watermark = e.Watermark()
-		live.KeyState, err = e.Inspect(rule.ID, key)
+		live.KeyState, err = e.Inspect(rule, key)
 	})
 	return live, err
 }

@@ -10,10 +10,38 @@ import (
 )
 
 func (s *service) Status() api.Status {
-	status := api.Status{Ready: true, Started: s.started, Sinks: s.sinks.status(), Rules: []api.RuleStatus{}}
+	if s.member != nil {
+		return s.status(s.member.describe)
+	}
+	return s.status(s.describe)
+}
+
+// ownStatus leaves out what other nodes of a cluster do.
+func (s *service) ownStatus() api.Status {
+	if s.member != nil {
+		return s.status(s.member.describeOwn)
+	}
+	return s.status(s.describe)
+}
+
+// status leaves the sources, rules, sinks and loads to describe.
+func (s *service) status(describe func(*api.Status)) api.Status {
+	status := api.Status{Ready: true, Started: s.started, Rules: []api.RuleStatus{}}
 	if err := s.Ready(); err != nil {
 		status.Ready, status.Error = false, err.Error()
 	}
+	describe(&status)
+	for _, rule := range s.catalog.State().Rules() {
+		if rule.Problems != nil {
+			status.StoppedRules = append(status.StoppedRules, rule.ID)
+		}
+	}
+	status.Checkpoint = oldestCheckpoint(status.Sources)
+	slices.SortStableFunc(status.Rules, func(a, b api.RuleStatus) int { return strings.Compare(a.ID, b.ID) })
+	return status
+}
+
+func (s *service) describe(status *api.Status) {
 	for _, source := range s.sources {
 		entries, rules := source.status()
 		status.Sources = append(status.Sources, entries...)
@@ -21,15 +49,8 @@ func (s *service) Status() api.Status {
 			status.Rules = append(status.Rules, ruleStatus(source.Name, rule))
 		}
 	}
-	for _, rule := range s.catalog.State().Rules() {
-		if rule.Problems != nil {
-			status.StoppedRules = append(status.StoppedRules, rule.ID)
-		}
-	}
+	status.Sinks = s.sinks.status()
 	status.Reload, status.Upload = loadStatus(s.catalog.LastReload()), loadStatus(s.catalog.LastUpload())
-	status.Checkpoint = oldestCheckpoint(status.Sources)
-	slices.SortStableFunc(status.Rules, func(a, b api.RuleStatus) int { return strings.Compare(a.ID, b.ID) })
-	return status
 }
 
 // unitStatus describes one of the source's units. held is why it is held up, or nil.

@@ -11,6 +11,11 @@ var serviceFigures = describe("cepd_", nil, []figure[api.Status]{
 	{"stopped_rules", "Stored rules that do not load under this configuration.", func(s api.Status) float64 { return float64(len(s.StoppedRules)) }},
 })
 
+var clusterFigures = describe("cepd_cluster_", nil, []figure[api.Status]{
+	{"nodes", "Members of the cluster, as this node sees it.", func(s api.Status) float64 { return float64(len(s.Nodes)) }},
+	{"units", "Sources and partitions that this node runs.", func(s api.Status) float64 { return float64(len(s.Sources)) }},
+})
+
 var reloadFigures = describe("cepd_reload_", nil, []figure[api.LoadStatus]{
 	{"successful", "1 if the last reading of the rule files worked.", func(s api.LoadStatus) float64 { return flag(s.OK) }},
 	{"success_timestamp_seconds", "When one last worked.", func(s api.LoadStatus) float64 { return seconds(s.Succeeded) }},

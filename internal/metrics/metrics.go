@@ -29,6 +29,9 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	status := c()
 	serviceFigures.collect(out, status)
+	if status.Cluster != "" {
+		clusterFigures.collect(out, status)
+	}
 	if status.Reload != nil {
 		reloadFigures.collect(out, *status.Reload)
 	}

@@ -1,6 +1,7 @@
 package natsio
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/base64"
@@ -83,6 +84,7 @@ func (s *CatalogStore) Head(ctx context.Context) (data []byte, sequence uint64, 
 	if err := s.conn.Err(); err != nil {
 		return nil, 0, err
 	}
+	ctx = perRequest(ctx)
 	entry, err := s.heads.Get(ctx, headKey)
 	if err != nil && ctx.Err() == nil { // the buckets may have been deleted
 		if _, _, err = s.conn.catalogBuckets(ctx); err == nil {
@@ -100,7 +102,7 @@ func (s *CatalogStore) Head(ctx context.Context) (data []byte, sequence uint64, 
 
 // SwapHead replaces the head, unless it has moved since it had that sequence.
 func (s *CatalogStore) SwapHead(ctx context.Context, data []byte, sequence uint64) (err error) {
-	if sequence == 0 {
+	if ctx = perRequest(ctx); sequence == 0 {
 		_, err = s.heads.Create(ctx, headKey, data)
 	} else {
 		_, err = s.heads.Update(ctx, headKey, data, sequence)
@@ -132,13 +134,14 @@ func (s *CatalogStore) WatchHead(ctx context.Context) (<-chan struct{}, error) {
 
 // PutPart stores a part of any size.
 func (s *CatalogStore) PutPart(ctx context.Context, name string, data []byte) error {
-	_, err := s.parts.PutBytes(ctx, name, data)
-	return err
+	return s.conn.putObject(ctx, s.parts, CatalogBucket, name, bytes.NewReader(data), int64(len(data)))
 }
 
 // Part returns a part, checked against its digest.
 func (s *CatalogStore) Part(ctx context.Context, name string) ([]byte, error) {
-	return s.parts.GetBytes(ctx, name)
+	var data bytes.Buffer
+	err := getObject(ctx, s.parts, name, &data)
+	return data.Bytes(), err
 }
 
 // RemoveParts removes the parts that are unwanted.

@@ -158,12 +158,31 @@ func (c *Conn) MaxPayload() int { return int(c.nc.MaxPayload()) }
 // Close ends the connection.
 func (c *Conn) Close() { c.nc.Close() }
 
+// checkLeader refuses what a replica says during an election: it may lack messages, and producers can store none.
+func checkLeader(info *jetstream.StreamInfo) error {
+	if info.Config.Replicas > 1 && info.Cluster != nil && info.Cluster.Leader == "" {
+		return errors.New("it has no leader")
+	}
+	return nil
+}
+
+// perRequest hides a deadline from the client, which then gives each request requestTimeout. Otherwise a request that
+// died with its server would be waited for until the deadline of the whole job. The context still ends when it would.
+func perRequest(ctx context.Context) context.Context { return withoutDeadline{ctx} }
+
+type withoutDeadline struct{ context.Context }
+
+func (withoutDeadline) Deadline() (time.Time, bool) { return time.Time{}, false }
+
 // stream returns a handle of its own, with fresh information, to each caller.
 func (c *Conn) stream(ctx context.Context, name string) (jetstream.Stream, error) {
 	if err := c.Err(); err != nil {
 		return nil, err
 	}
-	stream, err := c.js.Stream(ctx, name)
+	stream, err := c.js.Stream(perRequest(ctx), name)
+	if err == nil {
+		err = checkLeader(stream.CachedInfo())
+	}
 	if err != nil {
 		return nil, fmt.Errorf("stream %s: %w", name, err)
 	}

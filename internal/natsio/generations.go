@@ -25,21 +25,7 @@ type Objects struct {
 func (c *Conn) Objects(unit string) Objects { return Objects{conn: c, prefix: unit + "/"} }
 
 func (o Objects) bucket(ctx context.Context) (jetstream.ObjectStore, error) {
-	if err := o.conn.Err(); err != nil {
-		return nil, err
-	}
-	bucket, err := o.conn.js.ObjectStore(ctx, generationBucket)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		bucket, err = o.conn.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{
-			Bucket: generationBucket, Description: "Rules, lists and settings that cepd may have to replay under", Replicas: o.conn.replicas,
-		})
-	} else if err == nil {
-		err = o.conn.RaiseReplicas(ctx, "OBJ_"+generationBucket)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("object store %s: %w", generationBucket, err)
-	}
-	return bucket, nil
+	return o.conn.objectStore(ctx, generationBucket, "Rules, lists and settings that cepd may have to replay under")
 }
 
 // Put stores those of the objects, by hash, that are not there yet.
@@ -49,8 +35,8 @@ func (o Objects) Put(ctx context.Context, objects map[string]string) error {
 		return err
 	}
 	for hash, content := range objects {
-		if _, err = bucket.GetInfo(ctx, o.prefix+hash); errors.Is(err, jetstream.ErrObjectNotFound) {
-			_, err = bucket.PutString(ctx, o.prefix+hash, content)
+		if _, err = bucket.GetInfo(perRequest(ctx), o.prefix+hash); errors.Is(err, jetstream.ErrObjectNotFound) {
+			err = o.conn.putObject(ctx, bucket, generationBucket, o.prefix+hash, strings.NewReader(content), int64(len(content)))
 		}
 		if err != nil {
 			return fmt.Errorf("store object %s: %w", hash, err)
@@ -65,14 +51,11 @@ func (o Objects) Get(ctx context.Context, hash string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	content, err := bucket.GetString(ctx, o.prefix+hash)
-	if errors.Is(err, jetstream.ErrObjectNotFound) || errors.Is(err, jetstream.ErrDigestMismatch) {
-		err = ErrNoObject
-	}
-	if err != nil {
+	var content strings.Builder
+	if err := getObject(ctx, bucket, o.prefix+hash, &content); err != nil {
 		return "", fmt.Errorf("object %s: %w", hash, err)
 	}
-	return content, nil
+	return content.String(), nil
 }
 
 // Hashes returns those of all the unit's objects.

@@ -56,7 +56,7 @@ func ReadsRecords(s config.Source) bool {
 
 // FindInput returns the stream that covers a source's subjects. It creates one where the source allows that.
 func (c *Conn) FindInput(ctx context.Context, s config.Source) (Input, error) {
-	s.Subjects = withoutCovered(s.Subjects)
+	ctx, s.Subjects = perRequest(ctx), withoutCovered(s.Subjects)
 	if ReadsRecords(s) {
 		return c.recordInput(ctx, s)
 	}

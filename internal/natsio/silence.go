@@ -137,12 +137,13 @@ func (s *session) surveyEnd(ctx context.Context) (uint64, error) {
 // caughtUp reports whether no message is waiting: in the streams behind this one, in NATS, on the way, or for Next.
 func (s *session) caughtUp(ctx context.Context, received uint64) (bool, error) {
 	current := true
-	if isCopy(s.stream.CachedInfo()) {
-		info, err := s.stream.Info(ctx)
+	// A consumer on a replica also has nothing pending while its stream has no leader.
+	if known := s.stream.CachedInfo(); isCopy(known) || known.Config.Replicas > 1 {
+		stream, err := s.conn.stream(ctx, known.Config.Name)
 		if err != nil {
 			return false, err
 		}
-		current = copyIsCurrent(info)
+		current = copyIsCurrent(stream.CachedInfo())
 	}
 	caughtUp, err := s.consumerCaughtUp(ctx, received)
 	return current && caughtUp, err

@@ -28,17 +28,12 @@ func (r *Records) OpenSinkStore(ctx context.Context, sink string) (*SinkStore, e
 	if err != nil {
 		return nil, err
 	}
-	bucket, err := r.conn.js.KeyValue(ctx, SinkBucket)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		bucket, err = r.conn.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
-			Bucket: SinkBucket, Description: "How far the sinks of cepd have come",
-			Replicas: stream.CachedInfo().Config.Replicas, LimitMarkerTTL: removalMarkLife,
-		})
-	} else if err == nil {
-		err = r.conn.RaiseReplicas(ctx, "KV_"+SinkBucket)
-	}
+	bucket, err := r.conn.keyValue(ctx, jetstream.KeyValueConfig{
+		Bucket: SinkBucket, Description: "How far the sinks of cepd have come",
+		Replicas: stream.CachedInfo().Config.Replicas, LimitMarkerTTL: removalMarkLife,
+	})
 	if err != nil {
-		return nil, fmt.Errorf("bucket %s: %w", SinkBucket, err)
+		return nil, err
 	}
 	return &SinkStore{conn: r.conn, bucket: bucket, sink: sink}, nil
 }

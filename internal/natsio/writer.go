@@ -60,6 +60,7 @@ type Writer struct {
 // Claim makes the caller the only writer of a unit, whose name is one subject token.
 // It returns how far the writer before has come.
 func (r *Records) Claim(ctx context.Context, unit string, log *slog.Logger) (*Writer, Journal, error) {
+	ctx = perRequest(ctx)
 	c, err := r.claim(ctx, unit, log)
 	if err != nil {
 		return nil, Journal{}, err

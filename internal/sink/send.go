@@ -151,6 +151,13 @@ func (s *Sink) insist(ctx context.Context, id string, body func() []byte) error 
 
 // try posts a body once, and notes whether the receiver works.
 func (s *Sink) try(ctx context.Context, id string, body []byte) error {
+	for s.mayPost != nil && !s.mayPost() {
+		select {
+		case <-time.After(firstPause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 	requestCtx, cancel := outlasting(ctx)
 	defer cancel()
 	err := s.endpoint.post(requestCtx, id, body)

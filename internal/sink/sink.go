@@ -39,6 +39,8 @@ type Sink struct {
 	resendInterval time.Duration
 	// failureLogged is zero while the receiver works.
 	failureLogged time.Time
+	// mayPost is nil unless the sink is shared.
+	mayPost func() bool
 
 	// saving keeps saves in order, and guards the three fields after it.
 	saving   sync.Mutex
@@ -69,6 +71,10 @@ func Open(ctx context.Context, settings config.Sink, records *natsio.Records, lo
 	}
 	return s, nil
 }
+
+// PostOnlyWhile holds each request back while the condition fails. Call it before Run. Without it, a sender that has
+// stood still would make one more request before it finds that it was taken over.
+func (s *Sink) PostOnlyWhile(condition func() bool) { s.mayPost = condition }
 
 // Run takes the sink over from any other sender, and sends until ctx ends, which is no error. It waits out every
 // outage, and fails with ErrTakenOver when it is taken over in turn. It may be called again once it has returned.

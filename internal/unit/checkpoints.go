@@ -137,6 +137,9 @@ func (u *Unit) hasChanged() bool {
 
 // fatal returns a checkpoint's failure if that must stop the unit.
 func (u *Unit) fatal(err error) error {
+	if errors.Is(err, natsio.ErrFenced) {
+		return err
+	}
 	if err == nil || !u.options.Checkpoint.FailOnError {
 		return nil
 	}
@@ -217,7 +220,11 @@ func (u *Unit) writeCheckpoint(ctx context.Context, request checkpointRequest) (
 		return t
 	}
 	t.committed = true
-	if t.info.Info, t.err = c.store.Save(t.Checkpoint); t.err == nil {
+	// Decisions are kept until the next node could do without them.
+	if t.info.Info, t.err = c.store.Save(t.Checkpoint); t.err == nil && u.shared != nil {
+		t.err = u.shared.send(ctx, t.Meta, request.patience)
+	}
+	if t.err == nil {
 		t.info.Duration = time.Since(t.info.Taken)
 		u.forgetOldDecisions(ctx)
 	}

@@ -24,7 +24,7 @@ type resumption struct {
 // today's settings.
 func (u *Unit) Recover(ctx context.Context) error {
 	sound, err := u.takeOver(ctx)
-	if err != nil || sound && !u.checkpoints.urgent.Load() {
+	if err != nil || sound && !u.checkpoints.urgent.Load() && (u.shared == nil || !u.shared.behind) {
 		return err
 	}
 	_, err = u.takeCheckpoint(ctx, checkpointRequest{})
@@ -60,8 +60,10 @@ func (u *Unit) takeOver(ctx context.Context) (sound bool, err error) {
 	if err := u.attach(ctx, u.Input(), loaded != nil && loaded.isSavepoint); err != nil {
 		return false, err
 	}
-	if err := u.Reconfigure(ctx, u.options.Settings); err != nil {
-		return false, err
+	if !u.options.KeepRules {
+		if err := u.Reconfigure(ctx, u.options.Settings); err != nil {
+			return false, err
+		}
 	}
 	u.options.Settings = engine.Config{} // its lists must not outlast their generation
 	return r.sound, nil

@@ -66,6 +66,7 @@ func inParallel(ctx context.Context, n int, job func(ctx context.Context, i int)
 // recoverOld fills old with the savepoint's units, each at its last commit and under today's rules.
 func (a Arrangement) recoverOld(ctx context.Context, saved *savedSource, scratch string, old []*Unit) error {
 	options := a.Options
+	options.ShareCheckpoints = false
 	options.Data, options.Source.Partitions, options.Settings.Partition = scratch, saved.partitions, saved.partitions.Part(0)
 	// A rule that the old partitions could not run has no state to keep.
 	options.Settings.Rules = slices.DeleteFunc(slices.Clone(options.Settings.Rules), func(r engine.Rule) bool {

@@ -47,6 +47,10 @@ type Options struct {
 	Records *natsio.Records
 	// Savepoint, if set, is started from in place of the checkpoints, unless those come of it.
 	Savepoint *checkpoint.Checkpoint
+	// ShareCheckpoints keeps a copy of them in NATS, and starts from that unless the data folder's are newer.
+	ShareCheckpoints bool
+	// KeepRules has Recover leave the recovered settings in force. The caller calls Reconfigure before Run.
+	KeepRules bool
 	Log       *slog.Logger
 }
 
@@ -74,6 +78,8 @@ type Unit struct {
 	fault       *natsio.Fault
 	generations *generations
 	checkpoints *checkpoints
+	// shared is nil for a process that works alone. The checkpoints' turn guards it.
+	shared *shared
 	// intake is replaced when the stream is.
 	intake atomic.Pointer[intake]
 	// loaded is what Open has found to start from, until Recover.
@@ -102,7 +108,8 @@ type intake struct {
 	before uint64
 }
 
-// Open finds the source's stream and loads the state to start from. It disturbs no other process that runs the source.
+// Open finds the source's stream and loads the state to start from. It disturbs no other process that runs the source,
+// except that it takes shared checkpoints over.
 func Open(ctx context.Context, options Options) (*Unit, error) {
 	log := options.logger()
 	u := &Unit{
@@ -116,6 +123,11 @@ func Open(ctx context.Context, options Options) (*Unit, error) {
 	u.intake.Store(&intake{Input: input})
 	if _, err := engine.New(options.Settings); err != nil {
 		return nil, err
+	}
+	if options.ShareCheckpoints {
+		if u.shared, err = openShared(ctx, options, log); err != nil {
+			return nil, fmt.Errorf("checkpoints: %w", err)
+		}
 	}
 	if u.checkpoints, err = openCheckpoints(options); err != nil {
 		return nil, err

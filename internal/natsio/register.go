@@ -1,0 +1,68 @@
+package natsio
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// clusterBucket has the cluster's roster, and the list of each unit's shared checkpoints.
+const clusterBucket = "CEPD_CLUSTER"
+
+// ErrMoved means that another process has changed a register since it was read.
+var ErrMoved = errors.New("another process has changed it meanwhile")
+
+// Register is one value of the cluster that changes by compare-and-set.
+type Register struct {
+	conn   *Conn
+	bucket jetstream.KeyValue
+	key    string
+}
+
+func (c *Conn) openRegister(ctx context.Context, key string) (*Register, error) {
+	bucket, err := c.clusterBucket(ctx)
+	return &Register{conn: c, bucket: bucket, key: key}, err
+}
+
+func (c *Conn) clusterBucket(ctx context.Context) (jetstream.KeyValue, error) {
+	return c.keyValue(ctx, jetstream.KeyValueConfig{Bucket: clusterBucket, Description: "Which node of cepd does what"})
+}
+
+// Read returns the value and the revision to swap it at. Both are zero where there is none.
+func (r *Register) Read(ctx context.Context) (data []byte, revision uint64, err error) {
+	if err := r.conn.Err(); err != nil {
+		return nil, 0, err
+	}
+	ctx = perRequest(ctx)
+	entry, err := r.bucket.Get(ctx, r.key)
+	if err != nil && !errors.Is(err, jetstream.ErrKeyNotFound) && ctx.Err() == nil { // the bucket may have been deleted
+		if _, err = r.conn.clusterBucket(ctx); err == nil {
+			entry, err = r.bucket.Get(ctx, r.key)
+		}
+	}
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return nil, 0, nil
+	}
+	if err != nil {
+		return nil, 0, fmt.Errorf("read %s: %w", r.key, err)
+	}
+	return entry.Value(), entry.Revision(), nil
+}
+
+// Swap replaces the value of a revision and returns the next, or fails with ErrMoved.
+func (r *Register) Swap(ctx context.Context, data []byte, revision uint64) (next uint64, err error) {
+	if ctx = perRequest(ctx); revision == 0 {
+		next, err = r.bucket.Create(ctx, r.key, data)
+	} else {
+		next, err = r.bucket.Update(ctx, r.key, data, revision)
+	}
+	if errors.Is(err, jetstream.ErrKeyExists) || isFenceError(err) {
+		err = ErrMoved
+	}
+	if err != nil {
+		return 0, fmt.Errorf("write %s: %w", r.key, err)
+	}
+	return next, nil
+}
