@@ -44,6 +44,9 @@ func (r *Reader) detect(text []byte, atEOF bool) (s splitter, used int, err erro
 		format, delimiters = CSV, []byte{r.options.Delimiter}
 	}
 	final := atEOF || len(text) > max(r.options.Limits.EventBytes, DefaultChunkBytes)
+	if len(body) == 0 && !final { // each read would search all the blank lines again
+		return nil, 0, nil
+	}
 	t := findTable(text[used:], atEOF, delimiters, r.options)
 	final = final || t.rowsSeen >= maxSampleRows
 	switch {

@@ -50,14 +50,17 @@ func (s *jsonSplitter) nextToken(text []byte, atEOF bool, out *Chunk) int {
 	case s.overlong || c == '\n':
 		s.indent, s.midLine, s.dropElement = 0, false, false
 		s.value = extent{}
-		return s.dropLine(text)
+		blankLines := max(len(text)-len(bytes.TrimLeft(text, "\n"))-1, 0)
+		s.line += uint64(blankLines)
+		return blankLines + s.dropLine(text[blankLines:])
 	case s.dropElement:
 		return s.dropRestOfElement(text)
 	case isBlank(c) || c == recordSeparator || c == endOfFile:
+		blanks := len(text) - len(bytes.TrimLeft(text[1:], " "))
 		if !s.midLine {
-			s.indent++
+			s.indent += blanks
 		}
-		return 1
+		return blanks
 	case bytes.HasPrefix(text, []byte(byteOrderMark)): // of files that were joined
 		s.value = extent{}
 		return len(byteOrderMark)
