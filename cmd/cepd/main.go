@@ -49,6 +49,7 @@ func newRootCommand() *cobra.Command {
 		newTestCommand(),
 		newVersionCommand(),
 	)
+	addCompletions(root)
 	return root
 }
 
