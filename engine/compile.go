@@ -57,6 +57,7 @@ type ruleCompiler struct {
 	*compiledRule
 	compiler *cond.Compiler
 	problems []pattern.Problem
+	weight   int
 }
 
 func compileRule(r Rule, compiler *cond.Compiler, limits pattern.Limits) (*compiledRule, []pattern.Problem) {
@@ -66,6 +67,9 @@ func compileRule(r Rule, compiler *cond.Compiler, limits pattern.Limits) (*compi
 	}
 	if r.Version < 0 {
 		c.report([]string{"version"}, "a version cannot be negative")
+	}
+	if !c.checkLengths() {
+		return c.compiledRule, c.problems
 	}
 	if r.Filter != "" {
 		c.filter = c.test(r.Filter, cond.Scope{}, "filter")
@@ -154,13 +158,11 @@ func (c *ruleCompiler) compilePatternAlerts() {
 func (c *ruleCompiler) resolveScope() cond.Scope { return c.scopeAt(-1) }
 
 func (c *ruleCompiler) test(source string, scope cond.Scope, path ...string) *cond.Expr {
-	x, problems := c.compiler.CompileCondition(source, scope)
-	return c.adopt(x, problems, path)
+	return c.weighed(path, func() (*cond.Expr, []cond.Problem) { return c.compiler.CompileCondition(source, scope) })
 }
 
 func (c *ruleCompiler) value(source string, scope cond.Scope, path ...string) *cond.Expr {
-	x, problems := c.compiler.Compile(source, scope)
-	return c.adopt(x, problems, path)
+	return c.weighed(path, func() (*cond.Expr, []cond.Problem) { return c.compiler.Compile(source, scope) })
 }
 
 // adopt notes an expression's problems, or else what it reads.

@@ -6,6 +6,9 @@ import (
 	"github.com/cepd/cepd/internal/yamlfile"
 )
 
+// bytesForItem is how much of a file's size limit allows one rule or list. The smallest rule costs 200 times its text to load.
+const bytesForItem = 128
+
 // loader gathers the rules, lists and problems of several files.
 type loader struct {
 	options Options
@@ -76,11 +79,15 @@ func (l *loader) parse(name string, data []byte) (found bool) {
 	}
 	file := yamlfile.New(name, data, limit)
 	l.inputs = append(l.inputs, input{file: file})
+	items, mostItems := 0, max(limit, 1<<20)/bytesForItem
 	for root := range file.Documents() {
-		found = found || len(root.Items()) > 0
+		if items += len(root.Items()); items > mostItems {
+			root.Report("the file has over %d rules and lists; split it, or raise limits.ruleFileBytes", mostItems)
+			break
+		}
 		l.document(name, file, root)
 	}
-	return found || file.Failed()
+	return items > 0 || file.Failed()
 }
 
 func (l *loader) document(name string, file *yamlfile.File, root yamlfile.Value) {

@@ -23,6 +23,10 @@ var (
 	}
 )
 
+// mostValuesOfStep is more than the keys of a step and of all the groups that can lie around it.
+// Reading stops where a pattern cannot be within its limit, since a huge one would take half a gigabyte.
+const mostValuesOfStep = 256
+
 func (r ruleReader) elements(v yamlfile.Value, path string) []pattern.Element {
 	elements := []pattern.Element{}
 	if !v.IsList() {
@@ -30,6 +34,10 @@ func (r ruleReader) elements(v yamlfile.Value, path string) []pattern.Element {
 		return elements
 	}
 	for i, item := range v.Items() {
+		if steps := r.options.Limits.Pattern.Steps; (len(r.values)-r.beforePattern)/mostValuesOfStep > steps {
+			r.values["pattern"].Report("the pattern is far over the limit of %d steps; use a count for repeats, or raise limits.steps", steps)
+			break
+		}
 		elements = append(elements, r.element(item, below(path, strconv.Itoa(i))))
 	}
 	return elements

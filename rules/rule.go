@@ -42,6 +42,8 @@ type ruleReader struct {
 	whole   yamlfile.Value
 	// values holds what has been read, by the joined paths that validation uses.
 	values map[string]yamlfile.Value
+	// beforePattern is how many of them are not the pattern's, while that is read.
+	beforePattern int
 }
 
 const pathSeparator = "\x00"
@@ -95,6 +97,7 @@ func (r ruleReader) field(rule *engine.Rule, v yamlfile.Value) {
 		rule.Key = r.expressions(v, "key")
 		rule.KeyIsList = v.IsList() && len(rule.Key) > 0
 	case "pattern":
+		r.beforePattern = len(r.values)
 		rule.Pattern.Elements = r.elements(v, "pattern")
 	case "within":
 		rule.Pattern.Within = duration(v)

@@ -13,6 +13,7 @@ type Compiler struct {
 	schema   *event.Schema
 	interned map[string]*Expr
 	count    int
+	weight   int
 }
 
 // NewCompiler returns a compiler that adds the fields it meets to schema.
@@ -22,6 +23,10 @@ func NewCompiler(schema *event.Schema) *Compiler {
 
 // Len returns how many ids have been given out.
 func (c *Compiler) Len() int { return c.count }
+
+// Weight returns the bytes of source and the instructions of regular expressions that have been compiled, well or not.
+// Time and memory grow with it.
+func (c *Compiler) Weight() int { return c.weight }
 
 // Compile returns an expression, or else its problems in order of position.
 // Expressions that read no step, key or value are one *Expr if they are equal.
@@ -35,12 +40,14 @@ func (c *Compiler) CompileCondition(source string, scope Scope) (*Expr, []Proble
 }
 
 func (c *Compiler) compile(source string, scope Scope, condition bool) (*Expr, []Problem) {
+	c.weight += min(len(source), maxSource)
 	syntax, problem := parse(source)
 	if problem != nil {
 		return nil, []Problem{*problem}
 	}
 	r := resolver{parsed: syntax, scope: scope}
 	root := r.resolve(syntax.root)
+	c.weight += r.regexps
 	r.checkListUses(root, false)
 	if condition {
 		r.requireCondition(root)

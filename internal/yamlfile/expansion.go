@@ -18,14 +18,14 @@ type extent struct{ bytes, depth int }
 
 // checkDensity counts separators before the parser spends some 200 bytes on each value, which may be two bytes of the file.
 func (d *document) checkDensity() bool {
-	separators := 0
+	f := d.file
 	for _, separator := range []string{",", ":", "?", "[", "- ", "-\n"} {
-		separators += strings.Count(d.text, separator)
+		f.values += strings.Count(d.text, separator)
 	}
-	if separators > d.file.mostValues {
-		d.report(position{1, 1}, fmt.Sprintf("the document has over %d keys and items; split it with ---, or into files", d.file.mostValues))
+	if f.values > f.mostValues {
+		d.report(position{1, 1}, fmt.Sprintf("the file has over %d keys and items; split it into several", f.mostValues))
 	}
-	return separators <= d.file.mostValues
+	return f.values <= f.mostValues
 }
 
 // checkExpansion reports aliases that loop or stand for too much, and values that nest too deep.

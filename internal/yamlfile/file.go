@@ -23,12 +23,12 @@ type File struct {
 	overflow bool
 	// aliasBudget is how many more bytes aliases may stand for.
 	aliasBudget int
-	// mostValues bounds each document.
-	mostValues int
+	// values counts those of all documents so far, since readers keep them until the whole file is read.
+	values, mostValues int
 }
 
 // New returns the file with that content. The limit on its size also bounds what its aliases stand for,
-// and how many values a document has.
+// and how many values it has.
 func New(name string, data []byte, limit int) *File {
 	f := &File{name: name, problems: map[Problem]int{}, aliasBudget: limit, mostValues: max(limit, 1<<20) / 8}
 	if text := decodeText(data); f.checkCharacters(text) {
@@ -41,7 +41,7 @@ func New(name string, data []byte, limit int) *File {
 func (f *File) Documents() iter.Seq[Value] {
 	return func(yield func(Value) bool) {
 		for line, text := range splitDocuments(f.text) {
-			if root, ok := parseDocument(f, line, text); ok && !yield(root) || f.overflow {
+			if root, ok := parseDocument(f, line, text); ok && !yield(root) || f.overflow || f.values > f.mostValues {
 				return
 			}
 		}
