@@ -208,31 +208,7 @@ func TestApplyOverTLSWithAToken(t *testing.T) {
 	}
 }
 
-// In the page, a line that starts with $ is a command, and those below it are its output, with … for any text.
 func TestTheWalkThroughOfLiveRulesGivesTheRepliesShown(t *testing.T) {
 	t.Parallel()
-	if !hasCurl() {
-		t.Skip("curl is not installed")
-	}
-	page, dir := projectFile(t, "docs/live-rules.md"), t.TempDir()
-	s := startServe(t, dir, strings.Fields(quoted(t, page, `(?m)^cepd serve (.*)$`)[0])...)
-	session := strings.Join(quoted(t, page, "(?s)```console\n(.*?)```"), "")
-	events := 0
-	for _, step := range strings.Split("\n"+strings.ReplaceAll(session, "localhost:8080", s.httpURL), "\n$ ")[1:] {
-		command, shown, _ := strings.Cut(step, "\n")
-		if strings.HasSuffix(command, "<<'END'") {
-			command, shown = step, ""
-		}
-		shell := exec.CommandContext(t.Context(), "sh", "-c", command)
-		shell.Dir, shell.Env = dir, append(os.Environ(), "no_proxy=*", "PATH="+filepath.Dir(binary)+string(os.PathListSeparator)+os.Getenv("PATH"))
-		output, err := shell.CombinedOutput()
-		want := "^" + strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(shown)), "…", ".*") + "\n?$"
-		if err != nil || !regexp.MustCompile(want).Match(output) {
-			t.Fatalf("%s\ngave %s (%v)\nand the page shows %s", command, output, err, shown)
-		}
-		if strings.Contains(command, "/v1/events") {
-			events++
-			s.awaitPosition(events)
-		}
-	}
+	followPage(t, "docs/live-rules.md")
 }

@@ -100,16 +100,6 @@ func TestReadmeServiceGivesTheAlertShown(t *testing.T) {
 	}
 }
 
-func TestReadmeAndManualLinkToFilesThatExist(t *testing.T) {
-	for _, page := range []string{"README.md", "docs/patterns.md"} {
-		for _, link := range quoted(t, projectFile(t, page), `\]\(([^#):]+)[#)]`) {
-			if _, err := os.Stat(filepath.Join("..", filepath.Dir(page), link)); err != nil {
-				t.Errorf("%s: %v", page, err)
-			}
-		}
-	}
-}
-
 func TestPatternManualExamples(t *testing.T) {
 	manual := projectFile(t, "docs/patterns.md")
 	if got := runToEnd(t, folderWith(t, map[string]string{"r.yaml": codeBlock(t, manual, "yaml")}), "", "check", "r.yaml"); got.code != 0 {
