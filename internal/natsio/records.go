@@ -1,13 +1,11 @@
 package natsio
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -136,39 +134,4 @@ func (r *Records) trim(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-// Query picks records. Kind and Rule are single subject tokens, or empty for any.
-type Query struct {
-	Kind, Rule string
-	After      uint64
-	Limit      int
-}
-
-// List returns the oldest records after q.After, and the sequence to go on after. Large records make a page end early.
-func (r *Records) List(ctx context.Context, q Query) (records [][]byte, next uint64, err error) {
-	stream, err := r.conn.stream(ctx, RecordStream)
-	if err != nil {
-		return nil, 0, err
-	}
-	filter := RecordSubject(engine.Kind(cmp.Or(q.Kind, "*")), cmp.Or(q.Rule, "*"))
-	next = q.After
-	for bytes := 0; len(records) < q.Limit && bytes < maxPageBytes && next < stream.CachedInfo().State.LastSeq; {
-		msg, err := stream.GetMsg(ctx, next+1, jetstream.WithGetMsgSubject(filter))
-		if errors.Is(err, jetstream.ErrMsgNotFound) {
-			break
-		}
-		if err != nil {
-			return nil, 0, fmt.Errorf("read records: %w", err)
-		}
-		next = msg.Sequence
-		if q.Rule == "" || !isAboutSource(msg.Subject) { // a source may have a rule's name
-			records, bytes = append(records, msg.Data), bytes+len(msg.Data)
-		}
-	}
-	return records, next, nil
-}
-
-func isAboutSource(subject string) bool {
-	return slices.ContainsFunc(SourceSubjects(""), func(prefix string) bool { return strings.HasPrefix(subject, prefix) })
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -66,8 +67,9 @@ func (f fixture) takeOver() Mark {
 // wantRecords checks that the stream holds the records numbered from first up to end, and returns the commit's position.
 func (f fixture) wantRecords(first, end int) uint64 {
 	f.Helper()
-	stored, _, err := f.records.List(f.Context(), Query{Limit: end + 1})
+	page, err := f.records.Oldest(f.Context(), Selection{}, 0, math.MaxUint64, end+1)
 	f.check(err)
+	stored := page.Records
 	if len(stored) != end-first {
 		f.Fatalf("%d records are stored, want %d", len(stored), end-first)
 	}

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -118,8 +119,9 @@ func (f *fixture) checkpoint() CheckpointInfo {
 // wantRecords checks that each record holds its text.
 func (f *fixture) wantRecords(texts ...string) {
 	f.Helper()
-	records, _, err := f.options.Records.List(f.Context(), natsio.Query{Limit: 100})
+	page, err := f.options.Records.Oldest(f.Context(), natsio.Selection{}, 0, math.MaxUint64, 100)
 	f.check(err)
+	records := page.Records
 	if !slices.EqualFunc(records, texts, func(record []byte, text string) bool { return strings.Contains(string(record), text) }) {
 		f.Fatalf("got %s, want %q", records, texts)
 	}
