@@ -96,7 +96,7 @@ func (c *Catalog) PutFiles(ctx context.Context, files []File, prune bool, edit E
 		}
 		options := d.settings.Rules
 		options.Lists = d.listValues()
-		set, err := parseFiles(files, options)
+		set, err := ParseFiles(files, options)
 		if err != nil {
 			return invalid(err)
 		}
@@ -114,8 +114,9 @@ func (c *Catalog) PutFiles(ctx context.Context, files []File, prune bool, edit E
 	})
 }
 
-// parseFiles reads files as one folder. Their names can be anything, so in that folder they have numbers.
-func parseFiles(files []File, options rules.Options) (rules.Set, error) {
+// ParseFiles reads files as one folder, so that each can use the lists of the others.
+// Their names can be anything, so in that folder they have numbers.
+func ParseFiles(files []File, options rules.Options) (rules.Set, error) {
 	if len(files) == 1 {
 		return rules.Parse(files[0].Name, files[0].Data, options)
 	}

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
-	"testing/fstest"
 
 	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/engine"
@@ -50,9 +48,13 @@ func (a *analyst) drafts(state *catalog.State, d api.Draft) ([]engine.Rule, []*e
 func (a *analyst) load(state *catalog.State, d api.Draft) (rules.Set, rules.Options, rules.Problems) {
 	options := a.config.RuleOptions()
 	options.DefaultID, options.Lists = d.ID, each(state.Lists(), func(l *catalog.List) *engine.List { return l.Values })
-	set, problems := loadTogether(d.Files, options)
-	if problems != nil {
-		return set, options, problems
+	var set rules.Set
+	if len(d.Files) > 0 {
+		var err error
+		if set, err = catalog.ParseFiles(catalogFiles(d.Files), options); err != nil {
+			problems, _ := errors.AsType[rules.Problems](err) // it has no other error
+			return set, options, problems
+		}
 	}
 	problem := rules.Problem{Line: 1, Column: 1, Message: "the body holds no rule"}
 	if d.ID != "" && len(set.Rules) > 0 {
@@ -63,32 +65,4 @@ func (a *analyst) load(state *catalog.State, d api.Draft) (rules.Set, rules.Opti
 		return set, options, rules.Problems{problem}
 	}
 	return set, options, nil
-}
-
-// loadTogether reads files as one folder, so that each can use the lists of the others. There they have numbers for names.
-func loadTogether(files []api.File, options rules.Options) (set rules.Set, problems rules.Problems) {
-	folder, names := fstest.MapFS{}, []string{}
-	for i, file := range files {
-		numbered := fmt.Sprintf("draft-%09d.yaml", i)
-		folder[numbered], names = &fstest.MapFile{Data: file.Data}, append(names, numbered, file.Name)
-	}
-	var err error
-	if len(files) == 1 {
-		set, err = rules.Parse(files[0].Name, files[0].Data, options)
-	} else if len(files) > 1 {
-		set, err = rules.LoadFS(folder, options)
-	}
-	problems, _ = errors.AsType[rules.Problems](err) // it has no other error
-	rename := strings.NewReplacer(names...).Replace
-	renameIn := func(problems []rules.Problem) {
-		for i, p := range problems {
-			problems[i].File, problems[i].Message = rename(p.File), rename(p.Message)
-		}
-	}
-	renameIn(problems)
-	for i, definition := range set.Rules {
-		set.Rules[i].File = rename(definition.File)
-		renameIn(definition.Warnings)
-	}
-	return set, problems
 }

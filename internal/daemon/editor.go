@@ -46,7 +46,11 @@ func (e editor) SetPaused(ctx context.Context, id string, paused bool, edit api.
 }
 
 func (e editor) PutFiles(ctx context.Context, files []api.File, prune bool, edit api.Edit) (api.Outcome, error) {
-	return outcomeOf(e.catalog.PutFiles(ctx, each(files, func(f api.File) catalog.File { return catalog.File(f) }), prune, catalog.Edit(edit)))
+	return outcomeOf(e.catalog.PutFiles(ctx, catalogFiles(files), prune, catalog.Edit(edit)))
+}
+
+func catalogFiles(files []api.File) []catalog.File {
+	return each(files, func(f api.File) catalog.File { return catalog.File(f) })
 }
 
 func (e editor) Reload(ctx context.Context, dryRun bool) (api.Outcome, error) {
