@@ -55,6 +55,8 @@ type Reader struct {
 	cursor   Cursor
 	received atomic.Uint64
 	clock    silenceClock
+	// restarted is zero unless AwaitProducers was called.
+	restarted time.Time
 }
 
 // NewReader returns a reader of the messages after from.

@@ -25,7 +25,10 @@ func (f fixture) input(start config.Start) (Input, Cursor) {
 }
 
 func (f fixture) startReader(in Input, from Cursor) *Reader {
-	r := f.NewReader(in, from, f.log)
+	return f.runReader(f.NewReader(in, from, f.log))
+}
+
+func (f fixture) runReader(r *Reader) *Reader {
 	var running sync.WaitGroup
 	running.Go(func() { _ = r.Run(f.Context()) })
 	f.Cleanup(running.Wait)
@@ -168,6 +171,17 @@ func TestACreatedStreamFitsASmallServer(t *testing.T) {
 	stream, err := f.stream(t.Context(), in.Stream)
 	if f.check(err); stream.CachedInfo().Config.MaxBytes != 64<<20 {
 		t.Errorf("it may hold %d bytes", stream.CachedInfo().Config.MaxBytes)
+	}
+}
+
+func TestARestartWaitsForProducersBeforeItCountsSilence(t *testing.T) {
+	f := newFixture(t)
+	in, from := f.input(config.Start{})
+	natstest.Publish(t, f.js, "in.x", "from before the restart")
+	r, began := f.NewReader(in, from, f.log), time.Now()
+	r.AwaitProducers()
+	if got := f.untilSilence(f.runReader(r)); len(got) != 1 || time.Since(began) < outageGrace {
+		t.Errorf("read %v, and counted silence after %v", got, time.Since(began))
 	}
 }
 

@@ -60,6 +60,10 @@ func (c *silenceClock) deny() { c.confirmed = time.Time{} }
 // interrupt notes an outage.
 func (c *silenceClock) interrupt() { c.confirmed, c.interrupted = time.Time{}, true }
 
+// AwaitProducers says that the reader starts after downtime, in which NATS or the API may have been away too.
+// As after an outage, producers get a moment to send what they hold, unless one shows that they are back. Call it before Run.
+func (r *Reader) AwaitProducers() { r.restarted = time.Now() }
+
 // watch measures silence until the consumer or the connection fails.
 func (s *session) watch(ctx context.Context) error {
 	ticker := time.NewTicker(probeInterval)
@@ -109,9 +113,11 @@ func (s *session) confirm(ctx context.Context, asked time.Time, received, end ui
 	if end > max(s.cursor.Position, s.cursor.Passed) {
 		s.cursor.Passed = end
 	}
-	passed := s.cursor.Passed
+	passed, producersBack := s.cursor.Passed, s.cursor.Stamp.After(s.restarted)
 	s.mu.Unlock()
-	if s.clock.confirm(asked, received) {
+	if !producersBack && asked.Before(s.restarted.Add(outageGrace)) {
+		s.clock.deny()
+	} else if s.clock.confirm(asked, received) {
 		s.clock.passed = passed
 		select {
 		case s.silences <- s.clock.silence:

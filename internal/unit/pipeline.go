@@ -145,7 +145,11 @@ func (u *Unit) attach(ctx context.Context, input natsio.Input, planned bool) err
 		}
 	}
 	mark := u.reached()
-	u.intake.Store(&intake{Input: input, reader: u.options.Conn.NewReader(input, mark.Cursor, u.log), before: mark.Messages})
+	reader := u.options.Conn.NewReader(input, mark.Cursor, u.log)
+	if mark.Messages > 0 {
+		reader.AwaitProducers()
+	}
+	u.intake.Store(&intake{Input: input, reader: reader, before: mark.Messages})
 	return nil
 }
 
