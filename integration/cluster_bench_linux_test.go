@@ -1,0 +1,122 @@
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cepd/cepd/api"
+)
+
+const (
+	clusterCostEvents = 1_000_000
+	clusterCostRule   = `{id: cash-out, key: card, within: 1m, timeouts: false, pattern: [{begin: probe, where: amount == 0}, {followedBy: cashout, where: amount == 1}]}`
+)
+
+// BenchmarkClusterCost compares the CPU time that an event costs, in cepd and in NATS: on one node without partitions,
+// and on two nodes with 16.
+func BenchmarkClusterCost(b *testing.B) {
+	for range b.N {
+		aloneCepd, aloneNATS := measureClusterCost(b, 1, "")
+		clusterCepd, clusterNATS := measureClusterCost(b, 2, ", partitions: {count: 16, token: 2, by: card}")
+		b.ReportMetric(aloneCepd, "alone-cepd-ns/event")
+		b.ReportMetric(aloneNATS, "alone-nats-ns/event")
+		b.ReportMetric(clusterCepd, "cluster-cepd-ns/event")
+		b.ReportMetric(clusterNATS, "cluster-nats-ns/event")
+		b.ReportMetric(clusterCepd/aloneCepd, "cepd-ratio")
+	}
+}
+
+// measureClusterCost counts all that NATS does too: storing the events, mirroring them, delivering them and storing the records.
+func measureClusterCost(b *testing.B, nodes int, partitions string) (cepdNanos, natsNanos float64) {
+	servers, dir := startNATSCluster(b, 1), b.TempDir()
+	defer servers.kill(0)
+	settings := `{rules: [rule.yaml], sources: [{name: events, subjects: [events.>], start: all, time: {idle: "off"}` + partitions + "}]}"
+	for name, content := range map[string]string{"rule.yaml": clusterCostRule, "cepd.yaml": settings} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+			b.Fatal(err)
+		}
+	}
+	var processes []*exec.Cmd
+	addresses := freeAddresses(b, nodes)
+	for i, address := range addresses {
+		cmd := exec.Command(binary, "serve", "--config", "cepd.yaml", "--nats", servers.url(), "--http", address, "--data", fmt.Sprint("data", i))
+		if cmd.Dir = dir; nodes > 1 {
+			cmd.Args = append(cmd.Args, "--cluster", "bench")
+		}
+		if err := cmd.Start(); err != nil {
+			b.Fatal(err)
+		}
+		defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }() // that it was killed is its error
+		processes = append(processes, cmd)
+	}
+	awaitStatus(b, addresses[0], func(s api.Status) bool {
+		return s.Ready && (nodes == 1 || len(s.Nodes) == nodes && len(s.Nodes[0].Units) == len(s.Nodes[1].Units))
+	})
+	cepdBefore, natsBefore := cpuTime(b, processes), cpuTime(b, servers.servers)
+	publishPayments(b, servers)
+	awaitStatus(b, addresses[0], func(s api.Status) bool {
+		var read, pending uint64
+		for _, source := range s.Sources {
+			read, pending = read+source.Messages, pending+source.Pending
+		}
+		return read >= clusterCostEvents && pending == 0
+	})
+	perEvent := func(d time.Duration) float64 { return float64(d) / clusterCostEvents }
+	return perEvent(cpuTime(b, processes) - cepdBefore), perEvent(cpuTime(b, servers.servers) - natsBefore)
+}
+
+// publishPayments sends 130-byte events of 100,000 cards as fast as NATS stores them. One in a hundred ends a match.
+func publishPayments(b *testing.B, servers *natsCluster) {
+	began := time.Now().Add(-time.Hour)
+	for n := range clusterCostEvents {
+		card := fmt.Sprintf("card-%06d", n/2%100_000)
+		event := fmt.Sprintf(`{"ts":%d,"type":"payment","card":%q,"amount":%d,"merchant":"corner-shop-17","country":"DE","channel":"terminal"}`,
+			began.Add(time.Duration(n)*10*time.Microsecond).UnixNano(), card, n%100)
+		if n%5000 == 4999 { // waiting now and then keeps the server from dropping any
+			servers.store("events."+card, event)
+		} else if err := servers.js.Conn().Publish("events."+card, []byte(event)); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+func awaitStatus(b *testing.B, address string, holds func(api.Status) bool) {
+	eventually(b, func() error {
+		response, err := http.Get("http://" + address + "/v1/status")
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		var status api.Status
+		if err := json.NewDecoder(response.Body).Decode(&status); err != nil || holds(status) {
+			return err
+		}
+		time.Sleep(200 * time.Millisecond) // asking costs CPU time too
+		return fmt.Errorf("the status is %+v", status)
+	})
+}
+
+// cpuTime adds up the user and system time of running processes.
+func cpuTime(b *testing.B, processes []*exec.Cmd) (total time.Duration) {
+	const tick, userField = 10 * time.Millisecond, 11
+	for _, cmd := range processes {
+		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", cmd.Process.Pid))
+		if err != nil {
+			b.Fatal(err)
+		}
+		var user, system time.Duration
+		fields := strings.Fields(string(stat[strings.LastIndex(string(stat), ")")+1:]))
+		if _, err := fmt.Sscan(fields[userField]+" "+fields[userField+1], &user, &system); err != nil {
+			b.Fatal(err)
+		}
+		total += (user + system) * tick
+	}
+	return total
+}
