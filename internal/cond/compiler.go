@@ -2,7 +2,9 @@ package cond
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"weak"
 
 	"github.com/cepd/cepd/internal/event"
 )
@@ -10,15 +12,17 @@ import (
 // Compiler compiles expressions over one schema. It is not safe for concurrent
 // use, but what it has compiled may run while it compiles more.
 type Compiler struct {
-	schema   *event.Schema
-	interned map[string]*Expr
+	schema *event.Schema
+	// interned is weak, since a service compiles every edit of its life with one compiler.
+	interned map[string]weak.Pointer[Expr]
+	sweepAt  int // the size of interned at which dead entries are next removed
 	count    int
 	weight   int
 }
 
 // NewCompiler returns a compiler that adds the fields it meets to schema.
 func NewCompiler(schema *event.Schema) *Compiler {
-	return &Compiler{schema: schema, interned: map[string]*Expr{}}
+	return &Compiler{schema: schema, interned: map[string]weak.Pointer[Expr]{}}
 }
 
 // Len returns how many ids have been given out.
@@ -86,10 +90,11 @@ func (c *Compiler) intern(root *node) *Expr {
 	if !root.has(formStep, formMatch) {
 		// With the lists' offsets in the key, they are right for every source that shares x.
 		key := fmt.Sprint(x.text, x.lists)
-		if known := c.interned[key]; known != nil {
+		if known := c.interned[key].Value(); known != nil {
 			return known
 		}
-		c.interned[key] = x
+		c.sweep()
+		c.interned[key] = weak.Make(x)
 	}
 	c.count++
 	x.test, x.value, x.guard = compileTest(root), compileValue(root), x
@@ -97,6 +102,13 @@ func (c *Compiler) intern(root *node) *Expr {
 		x.guard = c.guard(root)
 	}
 	return x
+}
+
+func (c *Compiler) sweep() {
+	if len(c.interned) >= c.sweepAt {
+		maps.DeleteFunc(c.interned, func(_ string, x weak.Pointer[Expr]) bool { return x.Value() == nil })
+		c.sweepAt = 2*len(c.interned) + 1
+	}
 }
 
 func (c *Compiler) guard(root *node) *Expr {
