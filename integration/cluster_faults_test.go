@@ -16,6 +16,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/natsio/natstest"
 	"github.com/cepd/cepd/internal/partition"
@@ -246,7 +248,7 @@ func (c *trial) wantUndisturbed() {
 	editRules(alone, 0)
 	for i, positions := range c.edits {
 		for ; sent < slices.Max(positions); sent++ {
-			if _, err := js.PublishAsync(events[sent].Subject(), events[sent].Data()); err != nil {
+			if _, err := js.PublishAsync(events[sent].Subject(), events[sent].Data(), jetstream.WithStallWait(time.Minute)); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -116,7 +116,7 @@ func TestAnyNodeAnswersForTheWhole(t *testing.T) {
 	a, b := c.start("a"), c.start("b")
 	awaitShare(t, a, b)
 	a.call(http.MethodPut, "/v1/rules/paid", paidRule, new(json.RawMessage))
-	b.call(http.MethodGet, "/v1/rules/paid", "", new(api.Rule))
+	b.call(http.MethodGet, "/v1/rules/paid/status", "", new(api.Rule))
 	sendToAll(b.service, "order")
 	open := 0
 	for _, n := range []*node{a, b} {
@@ -183,7 +183,7 @@ func TestRuleFilesDoNotFlapDuringARollout(t *testing.T) {
 	wantRule := func(n *node, version int, within string) {
 		t.Helper()
 		var rule api.Rule
-		if n.call(http.MethodGet, "/v1/rules/paid", "", &rule); rule.Version != version || !strings.Contains(rule.Text, within) {
+		if n.call(http.MethodGet, "/v1/rules/paid/status", "", &rule); rule.Version != version || !strings.Contains(rule.Text, within) {
 			t.Fatalf("got %+v, want version %d with %s", rule, version, within)
 		}
 	}

@@ -31,6 +31,8 @@ type commit struct {
 	Batch  uint64 `json:"batch"`
 	// LooseAfter, if set, is a sequence after which loose records may be stored that the journal does not count.
 	LooseAfter uint64 `json:"looseAfter,omitempty"`
+	// Batched says that no loose record follows, which spares the next writer the search for them.
+	Batched bool `json:"batched,omitempty"`
 	Journal
 }
 
@@ -61,7 +63,9 @@ func (r *Records) claim(ctx context.Context, unit string, log *slog.Logger) (*co
 			return nil, err
 		}
 		last.Version, last.Writer, last.Batch = commitVersion, writer, 0
-		last.LooseAfter, c.sequence = cmp.Or(last.LooseAfter, sequence), sequence
+		if c.sequence = sequence; !last.Batched {
+			last.LooseAfter = cmp.Or(last.LooseAfter, sequence)
+		}
 		if err = c.send(ctx, nil, last); err == nil {
 			return c, nil
 		}
@@ -98,6 +102,7 @@ func (c *committer) read(ctx context.Context) (commit, uint64, error) {
 // store publishes records and their commit, however many tries it takes. It fails only when fenced or when ctx ends.
 func (c *committer) store(ctx context.Context, records []*nats.Msg, next commit) error {
 	next.Version, next.Writer, next.Batch = commitVersion, c.last.Writer, c.last.Batch+1
+	next.Batched = c.records.replicated.Load()
 	err := c.send(ctx, records, next)
 	if isFenceError(err) { // not a fault to wait out: the stored commit explains it
 		err = c.retry(ctx, records, next)

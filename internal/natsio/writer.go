@@ -166,7 +166,7 @@ func (w *Writer) enter(s Step) {
 func (w *Writer) publishLoose(ctx context.Context, steps []Step) error {
 	for _, s := range steps {
 		w.enter(s)
-		if last := &w.committer.last; len(s.Records) > 0 && (last.Decided != w.journal.Decided || last.Batch == 0) {
+		if last := &w.committer.last; len(s.Records) > 0 && (last.Decided != w.journal.Decided || last.Batch == 0 || last.Batched) {
 			if err := w.commit(ctx, nil); err != nil {
 				return err
 			}
