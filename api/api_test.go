@@ -15,8 +15,9 @@ import (
 // recorder is a Service that keeps what the routes hand it. The daemon's is tested against NATS, in integration.
 type recorder struct {
 	Records
-	events []string
-	query  RecordQuery
+	events  []string
+	headers map[string][]string
+	query   RecordQuery
 }
 
 // unreached stands for the parts that a refused request must not reach. Their methods panic.
@@ -34,7 +35,8 @@ type (
 func (*recorder) Ready() error   { return errors.New("still starting") }
 func (*recorder) Status() Status { return Status{} }
 
-func (r *recorder) Publish(_ context.Context, _ string, events [][]byte) error {
+func (r *recorder) Publish(_ context.Context, _ string, headers map[string][]string, events [][]byte) error {
+	r.headers = headers
 	for _, event := range events {
 		r.events = append(r.events, string(event))
 	}

@@ -25,15 +25,30 @@ func (h handlers) postEvents(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	events, problems := splitEvents(bytes.TrimPrefix(body, []byte("\uFEFF")))
-	if len(problems) > 0 {
-		const detail = "send a JSON object, an array of them or JSON Lines; nothing was stored"
-		return Refusal{Status: http.StatusBadRequest, Detail: detail, Problems: problems}
+	attributes, err := cloudEventHeaders(r.Header)
+	if err != nil {
+		return err
 	}
-	if err := h.Events.Publish(r.Context(), r.URL.Query().Get("subject"), events); err != nil {
+	events, err := eventsOf(bytes.TrimPrefix(body, []byte("\uFEFF")), attributes)
+	if err != nil {
+		return err
+	}
+	if err := h.Events.Publish(r.Context(), r.URL.Query().Get("subject"), attributes, events); err != nil {
 		return err
 	}
 	return writeJSON(w, receipt{len(events)})
+}
+
+func eventsOf(body []byte, attributes map[string][]string) ([][]byte, error) {
+	if len(attributes) > 0 {
+		return cloudEventData(body, attributes)
+	}
+	events, problems := splitEvents(body)
+	if len(problems) > 0 {
+		const detail = "send a JSON object, an array of them or JSON Lines; nothing was stored"
+		return nil, Refusal{Status: http.StatusBadRequest, Detail: detail, Problems: problems}
+	}
+	return events, nil
 }
 
 // readBody gives the advice for a body that is over the limit.

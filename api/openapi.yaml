@@ -74,11 +74,14 @@ paths:
     post:
       operationId: postEvents
       summary: Store events
+      description: >-
+        A request with headers that begin with ce- is one CloudEvent in binary mode, unless its Content-Type begins with
+        application/cloudevents. Those headers are percent-decoded and stored with the event.
       parameters:
         - {name: subject, in: query, description: One that a source reads. Needed where there are several sources., schema: {type: string}}
+        - {name: ce-specversion, in: header, description: That of a CloudEvent in binary mode., schema: {type: string}}
       requestBody:
-        required: true
-        description: One object, an array of objects or JSON Lines, up to 32 MiB.
+        description: One object, an array of objects or JSON Lines, up to 32 MiB. For a binary CloudEvent, one object or nothing.
         content:
           application/json:
             schema:

@@ -32,8 +32,8 @@ type Monitor interface {
 
 // Events is the way into a service's sources.
 type Events interface {
-	// Publish returns once every event is stored. An empty subject asks for the default one.
-	Publish(ctx context.Context, subject string, events [][]byte) error
+	// Publish returns once every event is stored, each with the headers. An empty subject asks for the default one.
+	Publish(ctx context.Context, subject string, headers map[string][]string, events [][]byte) error
 }
 
 // Status is the reply of GET /v1/status. Its counters start with the process, and in a cluster when their unit last moved.

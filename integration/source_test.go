@@ -224,6 +224,22 @@ pattern: [{begin: it, where: '_headers["ce-type"] == "com.example.paid" && amoun
 	}
 }
 
+func TestBinaryCloudEventsComeOverHTTP(t *testing.T) {
+	t.Parallel()
+	s := serveSources(t, `
+id: paid
+key: _headers["ce-subject"]
+pattern: [{begin: it, where: '_headers["ce-type"] == "com.example.paid"'}]
+`, `[{name: events, time: {outOfOrderness: 0s, idle: "off"}}]`)
+	encoded, other := binaryHeaders(0), binaryHeaders(2)
+	encoded["ce-subject"], other["ce-type"] = []string{"Zo%C3%AB"}, []string{"com.example.other"}
+	s.postAs(encoded, `{"amount":200}`)
+	s.postAs(binaryHeaders(1), "")
+	s.postAs(other, "")
+	s.awaitPosition(3)
+	wantKeys(t, s.records(""), "Zoë", "user1")
+}
+
 func binaryHeaders(id int) map[string][]string {
 	return map[string][]string{
 		"ce-specversion": {"1.0"}, "ce-id": {fmt.Sprint(id)}, "ce-source": {"/shop"}, "ce-type": {"com.example.paid"},

@@ -12,12 +12,12 @@ import (
 	"github.com/cepd/cepd/internal/partition"
 )
 
-func (s *service) Publish(ctx context.Context, subject string, events [][]byte) error {
+func (s *service) Publish(ctx context.Context, subject string, headers map[string][]string, events [][]byte) error {
 	subjectOf, err := s.chooseSubjects(subject, events)
 	if err != nil {
 		return err
 	}
-	limit := min(s.eventBytes, s.conn.MaxPayload())
+	limit := min(s.eventBytes, s.conn.MaxData(headers))
 	for i, event := range events {
 		if len(event) > limit {
 			return api.Refusal{
@@ -26,7 +26,7 @@ func (s *service) Publish(ctx context.Context, subject string, events [][]byte) 
 			}
 		}
 	}
-	if stored, err := s.conn.PublishEach(ctx, subjectOf, events); err != nil {
+	if stored, err := s.conn.PublishEach(ctx, subjectOf, headers, events); err != nil {
 		return fmt.Errorf("only the first %d of %d events are known to be stored: %w", stored, len(events), err)
 	}
 	return nil

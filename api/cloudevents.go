@@ -1,0 +1,68 @@
+package api
+
+import (
+	"bytes"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+var (
+	quotedText  = regexp.MustCompile(`^"((?:[^"\\]|\\.)*)"$`)
+	escapedByte = regexp.MustCompile(`\\(.)`)
+)
+
+// cloudEventHeaders returns the decoded attributes of a CloudEvent in binary mode, by header name in lower case.
+// Any other request has none.
+func cloudEventHeaders(header http.Header) (map[string][]string, error) {
+	if strings.HasPrefix(strings.ToLower(header.Get("Content-Type")), "application/cloudevents") {
+		return nil, nil // in structured mode, headers only repeat the body
+	}
+	attributes := map[string][]string{}
+	for _, canonical := range slices.Sorted(maps.Keys(header)) {
+		name := strings.ToLower(canonical)
+		if !strings.HasPrefix(name, "ce-") {
+			continue
+		}
+		if len(header[canonical]) != 1 {
+			return nil, badRequest("give the header %s once; nothing was stored", name)
+		}
+		// A line break would end the header in NATS, and CloudEvents allow no control character.
+		value := decodeAttribute(header[canonical][0])
+		if !utf8.ValidString(value) || strings.ContainsFunc(value, unicode.IsControl) {
+			return nil, badRequest("the header %s must decode to UTF-8 without control characters; nothing was stored", name)
+		}
+		attributes[name] = []string{value}
+	}
+	return attributes, nil
+}
+
+// decodeAttribute undoes quoting and percent-encoding. A stray % shows that the sender does not encode.
+func decodeAttribute(value string) string {
+	if quoted := quotedText.FindStringSubmatch(value); quoted != nil {
+		value = escapedByte.ReplaceAllString(quoted[1], "$1")
+	}
+	if decoded, err := url.PathUnescape(value); err == nil {
+		return decoded
+	}
+	return value
+}
+
+// cloudEventData returns the one event of a request in binary mode.
+func cloudEventData(body []byte, attributes map[string][]string) ([][]byte, error) {
+	const detail = "with ce- headers the request is one CloudEvent: send one JSON object, or ce-specversion and no body; nothing was stored"
+	body = bytes.TrimRight(body, jsonSpace)
+	if len(body) == 0 && attributes["ce-specversion"] != nil {
+		return [][]byte{nil}, nil
+	}
+	events, problems := splitEvents(body)
+	if len(problems) > 0 || len(events) != 1 || !bytes.HasSuffix(body, []byte("}")) {
+		return nil, Refusal{Status: http.StatusBadRequest, Detail: detail, Problems: problems}
+	}
+	return events, nil
+}
