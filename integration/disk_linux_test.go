@@ -4,6 +4,7 @@ import (
 	"math"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -33,4 +34,25 @@ func TestAFullDiskUnderTheEmbeddedNATSIsAPause(t *testing.T) {
 	stop()
 	s.stop()
 	w.wantUninterrupted()
+}
+
+func TestAFullDiskUnderTheEmbeddedNATSIsNoSilence(t *testing.T) {
+	t.Parallel()
+	s := serveSources(t, everyRule, `[{name: events, time: {idle: 100ms}}]`)
+	s.post("events.x", userEvent("ann", "a", time.Now()))
+	s.awaitPosition(1)
+	s.limitFiles(0)
+	if err := natstest.Connect(t, s.natsURL).Conn().Publish("events.x", []byte("{}")); err != nil {
+		t.Fatal(err)
+	}
+	natstest.WaitFor(t, "the reason", func() bool { return strings.Contains(s.status().Error, "file too large") })
+	// A silence that was under way may still arrive. Without a pause, the watermark would never rest.
+	watermark, moved := *s.status().Sources[0].Watermark, time.Now()
+	natstest.WaitFor(t, "time to stand still", func() bool {
+		if now := *s.status().Sources[0].Watermark; !now.Equal(watermark) {
+			watermark, moved = now, time.Now()
+		}
+		return time.Since(moved) > 2*time.Second
+	})
+	s.limitFiles(math.MaxUint64)
 }

@@ -136,6 +136,7 @@ func (d *Daemon) connect(ctx context.Context, c config.Config) (err error) {
 	if d.conn, err = natsio.Connect(ctx, c.NATS, d.log); err != nil {
 		return err
 	}
+	d.conn.Watch(d.nats)
 	d.records, err = d.conn.OpenRecords(ctx, c.Records)
 	return err
 }

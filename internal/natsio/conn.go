@@ -38,6 +38,8 @@ type Conn struct {
 	replicas int
 	// mirrors has a *mirror for each name.
 	mirrors sync.Map
+	// embedded is nil unless the server runs in this process.
+	embedded *Server
 }
 
 // Connect logs in to settings.URL and checks that the server can do what cepd needs.

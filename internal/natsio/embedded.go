@@ -18,6 +18,8 @@ type Server struct {
 	log     *slog.Logger
 	url     string
 	fault   *Fault
+	// complained has a token when the server has logged an error, so that a failed write is noticed at once.
+	complained chan struct{}
 	// nats is replaced by KeepWorking.
 	nats *server.Server
 }
@@ -28,7 +30,7 @@ func StartServer(c config.Config, log *slog.Logger) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{options: options, log: log, fault: NewFault("storing in the embedded NATS", log)}
+	s := &Server{options: options, log: log, fault: NewFault("storing in the embedded NATS", log), complained: make(chan struct{}, 1)}
 	err = s.start()
 	if listening, ok := errors.AsType[*net.OpError](err); ok {
 		err = fmt.Errorf("cannot listen on %s: %w; choose another address with --nats-listen, or use a running server with --nats",
@@ -52,7 +54,7 @@ func (s *Server) start() error {
 	}
 	s.nats = started
 	fatal := make(chan error, 1)
-	s.nats.SetLogger(serverLog{log: s.log, fatal: fatal}, false, false)
+	s.nats.SetLogger(serverLog{log: s.log, fatal: fatal, complained: s.complained}, false, false)
 	s.nats.Start()
 	select {
 	case err = <-fatal:
@@ -106,8 +108,9 @@ func (s *Server) Close() {
 
 // serverLog passes the server's warnings on, and keeps the reason why it could not start.
 type serverLog struct {
-	log   *slog.Logger
-	fatal chan<- error
+	log        *slog.Logger
+	fatal      chan<- error
+	complained chan<- struct{}
 }
 
 func (serverLog) Noticef(string, ...any) {}
@@ -120,6 +123,7 @@ func (l serverLog) Warnf(format string, args ...any) {
 
 func (l serverLog) Errorf(format string, args ...any) {
 	l.log.Error("embedded NATS", "says", fmt.Sprintf(format, args...))
+	signal(l.complained)
 }
 
 func (l serverLog) Fatalf(format string, args ...any) {

@@ -80,6 +80,8 @@ func (s *session) watch(ctx context.Context) error {
 		if received := s.received.Load(); received != last {
 			last, s.quietSince = received, time.Now()
 			s.clock.deny()
+		} else if s.conn.refusesEvents() {
+			s.clock.interrupt()
 		} else if err := s.probe(ctx, received); err != nil {
 			return err
 		}

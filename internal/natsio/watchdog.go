@@ -25,6 +25,7 @@ func (s *Server) KeepWorking(ctx context.Context) {
 	for {
 		select {
 		case <-ticker.C:
+		case <-s.complained:
 		case <-ctx.Done():
 			return
 		}
@@ -39,6 +40,12 @@ func (s *Server) KeepWorking(ctx context.Context) {
 
 // Err returns why the server cannot store anything right now, or nil.
 func (s *Server) Err() error { return s.fault.Err() }
+
+// Watch tells a connection that it leads to this server, which may be nil. Call it before any reader runs.
+func (c *Conn) Watch(s *Server) { c.embedded = s }
+
+// refusesEvents reports whether the server is known to store nothing. It still answers readers, as if all were quiet.
+func (c *Conn) refusesEvents() bool { return c.embedded != nil && c.embedded.Err() != nil }
 
 func (s *Server) health() error {
 	if !s.nats.JetStreamEnabled() {
