@@ -49,6 +49,8 @@ type Reader struct {
 	losses   chan *Loss
 	// taken counts the messages that Next has returned, and known those and all that are waiting, here or in NATS.
 	taken, known atomic.Uint64
+	// nextBatch is the earliest time at which Next returns messages.
+	nextBatch time.Time
 
 	// mu keeps the handler of a stopped consumer apart from its successor.
 	mu       sync.Mutex
@@ -85,13 +87,15 @@ func (r *Reader) Run(ctx context.Context) error {
 	}
 }
 
-// Next waits for messages or silence. It returns all the messages that are there, and never waits for more.
+// Next waits for messages or silence. It returns all the messages that are there. Only a partition waits for more.
 func (r *Reader) Next(ctx context.Context) (Arrival, error) {
 	for {
 		select {
 		case <-r.messages.filled:
+			r.gather()
 			if messages := r.messages.take(); len(messages) > 0 {
 				r.taken.Add(uint64(len(messages)))
+				r.noteBatch(len(messages))
 				return Arrival{Messages: messages}, nil
 			}
 		case s := <-r.silences:
@@ -103,6 +107,17 @@ func (r *Reader) Next(ctx context.Context) (Arrival, error) {
 		case <-ctx.Done():
 			return Arrival{}, ctx.Err()
 		}
+	}
+}
+
+// gather lets a partition's messages add up. Each gets only a share of the traffic, and would else pay for a batch at
+// nearly every message. The first after a pause, and a backlog, do not wait.
+func (r *Reader) gather() { time.Sleep(time.Until(r.nextBatch)) }
+
+func (r *Reader) noteBatch(messages int) {
+	const gathering, worthwhile = 20 * time.Millisecond, 500
+	if r.part != nil && messages < worthwhile {
+		r.nextBatch = time.Now().Add(gathering)
 	}
 }
 
