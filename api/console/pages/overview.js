@@ -17,7 +17,7 @@ export function overviewPage({ signal }) {
     const about = `${counted(status.rules.length, 'rule')} on ${counted(status.sources.length, 'source')}, up for ${duration(Math.round(between(status.started, Date.now())))}`;
     patch(top, heading('Overview', about), h('.stack.tight', concerns(status)), h('.panels', panels(status, samples)));
     patch(busiest, busiestRules(status.rules));
-    patch(bottom, sources(status.sources), h('.columns', checkpoints(status.sources), sinks(status.sinks ?? [])));
+    patch(bottom, status.nodes && nodes(status), sources(status.sources), h('.columns', checkpoints(status.sources), sinks(status.sinks ?? [])));
   });
   return [top, h('.columns', recentRecords('Latest matches', { kind: 'match' }, 'Each alert shows here as it is made.', signal), busiest), bottom];
 }
@@ -70,6 +70,14 @@ function busiestRules(rules) {
 }
 
 const stateOf = (error, trouble, fine) => [health(error ? { tone: 'bad', text: trouble } : { tone: 'good', text: fine }), error && h('p.quiet', printable(error))];
+
+const nodes = status => card(`Nodes of ${status.cluster}`, null, table([
+  { title: 'Node', cell: n => [h('b', n.name), n.name === status.node && [' ', h('span.quiet', 'this one')]] },
+  { title: 'State', cell: n => stateOf(n.error, 'Held up', n.units.length ? 'Working' : 'Standing by') },
+  { title: 'Units', cell: n => n.units.join(', ') || '–' },
+  { title: 'Pending', class: 'number', cell: n => count(total(status.sources.filter(s => s.node === n.name), 'pending')) },
+  { title: 'Sinks', class: 'wide', cell: n => n.sinks.join(', ') || '–' },
+], status.nodes));
 
 const sources = all => card('Sources', null, table([
   { title: 'Source', cell: s => h('b', s.name) },
