@@ -22,12 +22,15 @@ import (
 	"github.com/cepd/cepd/internal/natsio/natstest"
 )
 
-var soakLength = flag.Duration("soak", 0, "how long TestSoak runs, at least 5m; give -timeout more than that")
+var soakLength = flag.Duration("soak", 0, "how long TestSoak runs, 30m or more; give -timeout more than that")
 
 const (
 	soakTick      = 100 * time.Millisecond
 	soakKeys      = 50 // new ones in each tick, of about four events each
 	soakRetention = time.Minute
+	// NATS caches the storage blocks that changes of rules are written to, and it takes some 1,500 changes to fill them.
+	// That must happen within the first third of the run.
+	soakChangeTicks = 3
 	// soakGrowth is how far a figure's median in the last third of the run may pass that in the middle third.
 	// One that grows steadily from nothing passes it by two thirds.
 	soakGrowth = 0.10
@@ -95,8 +98,10 @@ func TestSoak(t *testing.T) {
 	for tick, end := 0, time.Now().Add(*soakLength); time.Now().Before(end); tick++ {
 		<-ticker.C
 		s.publish(tick)
+		if tick%soakChangeTicks == 0 {
+			s.change(tick / soakChangeTicks)
+		}
 		if tick%20 == 0 {
-			s.change(tick / 20)
 			s.sample(samples)
 		}
 		if tick%600 == 0 {
