@@ -193,7 +193,7 @@ func (s *soak) change(round int) {
 func (s *soak) edit(cycle, threshold int, want string) {
 	var change api.RuleChange
 	link := []string{"next", "followedBy"}[cycle%2]
-	if s.call(http.MethodPut, "/v1/rules/edited", fmt.Sprintf(soakAPIRule, threshold, link), &change); string(change.State) != want {
+	if s.call(http.MethodPut, "/v1/rules/edited", fmt.Sprintf(soakAPIRule, threshold, link), &change); change.State != want {
 		s.t.Fatalf("the edit's state is %s, want %s", change.State, want)
 	}
 }
