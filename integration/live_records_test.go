@@ -120,6 +120,10 @@ func TestTheNewestRecordsComeInPagesThatGoBack(t *testing.T) {
 			t.Errorf("%s: forward %v, backward %v", filter, keysOf(forward), keysOf(backward))
 		}
 	}
+	var anew api.RecordPage
+	if s.call(http.MethodGet, "/v1/records?after=999999&rule=some", "", &anew); len(anew.Records) != 23 {
+		t.Errorf("a cursor of an earlier stream gives %d records, want all 23", len(anew.Records))
+	}
 	var newest api.RecordPage
 	s.call(http.MethodGet, "/v1/records?newest=true&limit=1", "", &newest)
 	s.post("", charge(100, "c100", 1))

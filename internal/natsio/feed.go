@@ -96,6 +96,7 @@ func (r *Records) Oldest(ctx context.Context, s Selection, after, upTo uint64, l
 	if err != nil {
 		return Page{}, err
 	}
+	after = cursorIn(stream, after)
 	p := pager{Selection: s, stream: stream, limit: limit, last: after}
 	for upTo = min(upTo, stream.CachedInfo().State.LastSeq); p.last < upTo; {
 		msg, err := p.first(ctx, p.last+1, upTo)
@@ -116,7 +117,7 @@ func (r *Records) Newest(ctx context.Context, s Selection, after, upTo uint64, l
 	if err != nil {
 		return Page{}, err
 	}
-	upTo = min(upTo, stream.CachedInfo().State.LastSeq)
+	after, upTo = cursorIn(stream, after), min(upTo, stream.CachedInfo().State.LastSeq)
 	if after >= upTo {
 		return Page{Previous: after, Next: after}, nil
 	}
@@ -129,6 +130,14 @@ func (r *Records) Newest(ctx context.Context, s Selection, after, upTo uint64, l
 	}
 	slices.Reverse(p.records)
 	return Page{Records: p.records, Previous: after, Next: upTo}, nil
+}
+
+// cursorIn starts over where a cursor lies past the stream's end, since it is then one of an earlier stream.
+func cursorIn(stream jetstream.Stream, after uint64) uint64 {
+	if after > stream.CachedInfo().State.LastSeq {
+		return 0
+	}
+	return after
 }
 
 // End returns the sequence after which only new records come.
@@ -147,9 +156,7 @@ func (r *Records) Follow(ctx context.Context, s Selection, after uint64, send fu
 	if err != nil {
 		return err
 	}
-	if after > stream.CachedInfo().State.LastSeq { // a cursor of an earlier stream
-		after = 0
-	}
+	after = cursorIn(stream, after)
 	consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
 		FilterSubjects: []string{s.filter()}, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
 		InactiveThreshold: 3 * feedPulse, MaxResetAttempts: 1,

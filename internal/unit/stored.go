@@ -119,7 +119,7 @@ func (u *Unit) loadCheckpoint() (*restored, error) {
 			u.checkpoints.figures.Last = &CheckpointInfo{Info: info, Taken: r.Taken, Position: r.Mark.Position}
 			return r, nil
 		}
-		if errors.Is(err, engine.ErrNewerFormat) {
+		if errors.Is(err, engine.ErrNewerFormat) || errors.Is(err, fs.ErrPermission) { // the file is sound, so it must stay
 			return nil, fmt.Errorf("checkpoint %d: %w", id, err)
 		}
 		u.log.Warn("a checkpoint cannot be used; falling back to the one before", "checkpoint", id, "error", err)
