@@ -2,6 +2,7 @@ package integration
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"net/http"
 	"os"
@@ -15,9 +16,11 @@ import (
 )
 
 const (
-	clusterCostEvents = 1_000_000
+	clusterCostEvents = 500_000
 	clusterCostRule   = `{id: cash-out, key: card, within: 1m, timeouts: false, pattern: [{begin: probe, where: amount == 0}, {followedBy: cashout, where: amount == 1}]}`
 )
+
+var costCards = flag.Int("cost-cards", 1000, "how many cards, and so subjects, BenchmarkClusterCost publishes on")
 
 // BenchmarkClusterCost compares the CPU time that an event costs, in cepd and in NATS: on one node without partitions,
 // and on two nodes with 16.
@@ -72,11 +75,11 @@ func measureClusterCost(b *testing.B, nodes int, partitions string) (cepdNanos, 
 	return perEvent(cpuTime(b, processes) - cepdBefore), perEvent(cpuTime(b, servers.servers) - natsBefore)
 }
 
-// publishPayments sends 130-byte events of 100,000 cards as fast as NATS stores them. One in a hundred ends a match.
+// publishPayments sends 130-byte events as fast as NATS stores them. One in a hundred ends a match.
 func publishPayments(b *testing.B, servers *natsCluster) {
 	began := time.Now().Add(-time.Hour)
 	for n := range clusterCostEvents {
-		card := fmt.Sprintf("card-%06d", n/2%100_000)
+		card := fmt.Sprintf("card-%06d", n/2%*costCards)
 		event := fmt.Sprintf(`{"ts":%d,"type":"payment","card":%q,"amount":%d,"merchant":"corner-shop-17","country":"DE","channel":"terminal"}`,
 			began.Add(time.Duration(n)*10*time.Microsecond).UnixNano(), card, n%100)
 		if n%5000 == 4999 { // waiting now and then keeps the server from dropping any
@@ -111,12 +114,12 @@ func cpuTime(b *testing.B, processes []*exec.Cmd) (total time.Duration) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		var user, system time.Duration
+		var user, system int64
 		fields := strings.Fields(string(stat[strings.LastIndex(string(stat), ")")+1:]))
 		if _, err := fmt.Sscan(fields[userField]+" "+fields[userField+1], &user, &system); err != nil {
 			b.Fatal(err)
 		}
-		total += (user + system) * tick
+		total += time.Duration(user+system) * tick
 	}
 	return total
 }

@@ -17,7 +17,8 @@ import (
 func scrape() string {
 	now := time.Unix(1_700_000_000, 0)
 	status := api.Status{
-		Reload: &api.LoadStatus{Failures: 2}, Upload: &api.LoadStatus{OK: true},
+		Cluster: "prod",
+		Reload:  &api.LoadStatus{Failures: 2}, Upload: &api.LoadStatus{OK: true},
 		Sources: []api.SourceStatus{
 			{Name: "busy", Pending: 7, Watermark: &now, Checkpoints: api.CheckpointsStatus{Last: &api.Checkpoint{Time: now}}},
 			{Name: "new"},
