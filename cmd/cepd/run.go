@@ -59,6 +59,7 @@ func (f *runFlags) addTo(cmd *cobra.Command) {
 }
 
 func (f *runFlags) run(cmd *cobra.Command, paths []string) error {
+	defer heap.Prepare()()
 	job, settings, err := f.openJob(cmd, paths, "")
 	defer closeFiles(job)
 	if err != nil {
@@ -121,7 +122,6 @@ func runJob(cmd *cobra.Command, job replay.Job) (replay.Summary, error) {
 			job.Output = progress.Above(job.Output)
 		}
 	}
-	defer heap.Prepare()()
 	return job.Run(cmd.Context())
 }
 

@@ -4,6 +4,7 @@ package heap
 import (
 	"os"
 	"runtime"
+	"runtime/debug"
 )
 
 const (
@@ -19,8 +20,13 @@ func Prepare() (release func()) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return func() {}
 	}
+	// A block that begins in memory which a collection has freed is zeroed whole, and then it does take room.
+	// So none may run in between, and Prepare is best called before the first.
+	percent := debug.SetGCPercent(-1)
 	ballast := make([]byte, ballastBytes)
-	if wantHugePages(hugeBytes) {
+	huge := wantHugePages(hugeBytes)
+	debug.SetGCPercent(percent)
+	if huge {
 		runtime.GC() // frees that range for the heap to grow into
 	}
 	return func() { runtime.KeepAlive(ballast) }
