@@ -82,6 +82,7 @@ func BenchmarkSnapshotOfAMillionKeys(b *testing.B) {
 		f.openOrders(users)
 		measure := func(name string, whole bool) engine.Image {
 			runtime.GC()
+			f.Reserve()
 			began := time.Now()
 			snapshot := f.Snapshot(whole)
 			paused := time.Since(began)

@@ -47,6 +47,7 @@ func (e *Engine) gatherGrowth() {
 // enforceBudget evicts state if there is too much, and appends the records of that. The workers must have finished.
 func (e *Engine) enforceBudget(records []Record, cause int) []Record {
 	e.gatherGrowth()
+	e.countKeys()
 	b, limit := &e.budget, e.config.Limits.StateBytes
 	b.Messages, b.Bytes = 0, 0
 	if b.Measured+b.Growth+e.waitingBytes <= limit || b.Growth < limit/budgetParts && b.Measured <= limit {

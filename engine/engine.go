@@ -16,7 +16,7 @@ import (
 	"github.com/cepd/cepd/internal/keyed"
 )
 
-// Engine matches the events of one source. One goroutine at a time may use it, except for Prepare and TimeOf.
+// Engine matches the events of one source. One goroutine at a time may use it, except for Prepare, TimeOf and Reserve.
 // It keeps no goroutine between calls, so there is nothing to close.
 type Engine struct {
 	config   Config
@@ -43,8 +43,10 @@ type Engine struct {
 	reporter reporter
 	tracer   *tracer // nil unless it explains
 
-	stores   uint64    // how many stores have been given an id
-	snapshot *Snapshot // the last
+	stores   uint64       // how many stores have been given an id
+	snapshot *Snapshot    // the last
+	keys     atomic.Int64 // as of the last look at the budget
+	room     atomic.Pointer[keyed.Room]
 
 	messages, late, invalid, duplicates, forced uint64
 }

@@ -44,6 +44,7 @@ func Restore(config Config, images ...Image) (*Engine, error) {
 		return nil, fmt.Errorf("restore: %w", err)
 	}
 	e.snapshot = &Snapshot{head: h}
+	e.countKeys()
 	return e, nil
 }
 

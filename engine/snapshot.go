@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/keyed"
 	"github.com/cepd/cepd/internal/wire"
 	"github.com/cepd/cepd/nfa"
 )
@@ -64,6 +65,7 @@ type Snapshot struct {
 	// after is the last arrival that the snapshot before has seen.
 	after uint64
 	cuts  []interface{ Finish() }
+	room  keyed.Room
 
 	once  sync.Once
 	image Image
@@ -88,6 +90,9 @@ func (e *Engine) Snapshot(whole bool) *Snapshot {
 		e.snapshot.once.Do(e.snapshot.encode)
 		s.after = e.snapshot.head.Arrivals
 	}
+	if room := e.room.Swap(nil); room != nil {
+		s.room = *room
+	}
 	e.snapshot = s
 	s.waiting = make([]*arrival, 0, e.waiting.Len())
 	for t := range e.waiting.All() {
@@ -107,6 +112,25 @@ func (e *Engine) Snapshot(whole bool) *Snapshot {
 		}
 	}
 	return s
+}
+
+// Reserve allocates what the next snapshot needs if it is whole, so that taking it does not wait for the collector.
+// Like Prepare, it can run at any time.
+func (e *Engine) Reserve() {
+	keys := int(e.keys.Load())
+	e.room.Store(new(keyed.NewRoom(keys + keys/8 + messagesPerLook)))
+}
+
+// countKeys tells Reserve how many entries there are.
+func (e *Engine) countKeys() {
+	keys := e.recentIDs.Len()
+	for _, r := range e.rules {
+		keys += r.overflows.Len() + r.suppressed.Len() + r.firing.Len()
+		for _, rn := range r.runners {
+			keys += rn.shard.Len()
+		}
+	}
+	e.keys.Store(int64(keys))
 }
 
 func (e *Engine) head() head {
@@ -150,12 +174,13 @@ func (s *Snapshot) encode() {
 			s.image.Parts[i] = append(p.removed, p.items...)
 		}
 	}
+	s.room = nil
 	s.cuts, s.waiting, s.parts, s.codec, s.scratch = nil, nil, [len(s.parts)]part{}, nfa.Codec[*event.Event]{}, nil
 }
 
 func (s *Snapshot) cutLedger(l *ledger) {
 	id := l.id
-	s.cuts = append(s.cuts, l.Cut(s.whole, &s.lock, func(key string, n *note) {
+	s.cuts = append(s.cuts, l.Cut(s.whole, &s.room, &s.lock, func(key string, n *note) {
 		if p := &s.parts[sharedPart]; n == nil {
 			p.remove(id, key)
 		} else {
@@ -167,7 +192,7 @@ func (s *Snapshot) cutLedger(l *ledger) {
 
 func (s *Snapshot) cutRuns(rn *runner) {
 	id := rn.rule.runsID
-	s.cuts = append(s.cuts, rn.runs.Cut(s.whole, &s.lock, func(key string, state *runState) {
+	s.cuts = append(s.cuts, rn.runs.Cut(s.whole, &s.room, &s.lock, func(key string, state *runState) {
 		if p := &s.parts[groupOf(key)]; state == nil {
 			p.remove(id, key)
 		} else {
@@ -179,7 +204,7 @@ func (s *Snapshot) cutRuns(rn *runner) {
 
 func (s *Snapshot) cutWindows(rn *runner) {
 	id, program := rn.rule.runsID, rn.rule.window
-	s.cuts = append(s.cuts, rn.windows.Cut(s.whole, &s.lock, func(key string, state *windowState) {
+	s.cuts = append(s.cuts, rn.windows.Cut(s.whole, &s.room, &s.lock, func(key string, state *windowState) {
 		if p := &s.parts[groupOf(key)]; state == nil {
 			p.remove(id, key)
 		} else {

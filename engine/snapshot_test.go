@@ -78,6 +78,9 @@ func TestRestoringChangesNoRecord(t *testing.T) {
 		var images []engine.Image
 		for i := range len(h.steps) - 1 {
 			sameLines(t, fmt.Sprintf("seed %d, step %d", seed, i), appendLines(nil, 0, h.steps[i](f)), want[i])
+			if i%2 == 0 {
+				f.Reserve()
+			}
 			snapshot, encoded := f.Snapshot(random.IntN(8) == 0), make(chan engine.Image)
 			go func() { encoded <- snapshot.Encode() }()
 			if random.IntN(3) > 0 {

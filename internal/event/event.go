@@ -3,7 +3,10 @@
 // fields, and the reading and writing of times.
 package event
 
-import "unsafe"
+import (
+	"strings"
+	"unsafe"
+)
 
 // Envelope is what came with an event from NATS.
 type Envelope struct {
@@ -19,25 +22,25 @@ type Event struct {
 	Position uint64    // line or stream sequence
 	Envelope *Envelope // nil on files
 
-	// text is a header that says where the JSON begins, slotSize bytes for each
-	// field, and the JSON. The collector need not look inside.
+	// text is a header, slotSize bytes for each field, and the JSON; or the
+	// JSON alone. The collector need not look inside.
 	text string
 }
 
-const (
-	headerSize = 4
-	noSlots    = "\x04\x00\x00\x00" // the header of an event without slots
-)
+// A header is a NUL, which begins no JSON, and in three bytes where the JSON begins.
+const headerSize = 4
 
 func (e *Event) rawStart() int {
-	h := e.text[:headerSize]
-	return int(uint32(h[0]) | uint32(h[1])<<8 | uint32(h[2])<<16 | uint32(h[3])<<24)
+	if len(e.text) < headerSize || e.text[0] != 0 {
+		return 0
+	}
+	return int(e.text[1]) | int(e.text[2])<<8 | int(e.text[3])<<16
 }
 
 // FromRaw returns an event for a JSON object that was validated before. It
 // has no slots, so every Get searches the text.
 func FromRaw(raw string) *Event {
-	return &Event{text: noSlots + trimSpace(raw)}
+	return &Event{text: trimSpace(raw)}
 }
 
 // Raw returns the JSON object as it came, without surrounding white space.
@@ -96,7 +99,7 @@ func (e *Event) CopyTo(room []byte) Event {
 // Bare returns a copy without slots, which is smaller to keep and slower to read. The Envelope is shared.
 func (e *Event) Bare() *Event {
 	bare := *e
-	bare.text = noSlots + e.Raw()
+	bare.text = strings.Clone(e.Raw())
 	return &bare
 }
 

@@ -16,6 +16,8 @@ const (
 	depthCeiling = 10000
 	// padding follows the copy of an event, so that words and hints can be compared near its end.
 	padding = maxHint + 8
+	// mostSlotBytes leaves the start of the JSON within what a header can say.
+	mostSlotBytes = 1 << 23
 	// failed is returned in place of an index once Scanner.err is set.
 	failed = -1
 )
@@ -58,6 +60,9 @@ func NewScanner(fields []*Field, maxDepth int) *Scanner {
 	s := &Scanner{root: newNode(), maxDepth: min(maxDepth, depthCeiling)}
 	for _, f := range fields {
 		at := f.slot * slotSize
+		if at >= mostSlotBytes {
+			continue // Get searches the text for it
+		}
 		for len(s.blank) <= at {
 			s.blank = append(s.blank, make([]byte, slotSize)...)
 			s.blank[len(s.blank)-slotSize] = byte(tagUnscanned)
@@ -126,7 +131,7 @@ func (s *Scanner) pad(raw string) string {
 	if need := len(raw) + padding; need > len(s.padded) {
 		rawStart := headerSize + len(s.blank)
 		s.text = make([]byte, rawStart+need+need/2)
-		binary.LittleEndian.PutUint32(s.text, uint32(rawStart))
+		binary.LittleEndian.PutUint32(s.text, uint32(rawStart)<<8)
 		s.slots, s.padded = s.text[headerSize:rawStart], s.text[rawStart:]
 	}
 	s.size = copy(s.padded, raw)

@@ -1,9 +1,6 @@
 package keyed
 
-import (
-	"slices"
-	"sync"
-)
+import "sync"
 
 // A shard's cuts are numbered from 1. An entry's stamp is twice the number of the last cut that has dealt with it,
 // plus one if it has changed since. So a cut need not visit its entries to mark them.
@@ -13,21 +10,39 @@ import (
 type Cut[S, O any] struct {
 	number  uint32
 	whole   bool
-	all     []timer[S, O]  // if whole
+	all     Room           // if whole
 	changed []*Entry[S, O] // otherwise
 	removed []string
 	lock    *sync.Mutex
 	save    func(key string, state *S)
 }
 
+// Room is memory in which whole cuts list their entries, whatever the type of their state. It can be made ahead,
+// since a large allocation may have to wait for the collector.
+type Room []any
+
+// NewRoom returns room for so many entries.
+func NewRoom(entries int) Room {
+	room := make(Room, entries)
+	clear(room) // takes the page faults now
+	return room
+}
+
 // Cut takes the entries that have changed since the last cut, or all if whole is set or this is the first.
 // The last cut must have been finished. save is called under lock for each entry, and with a nil state for each key
 // that has been removed. A key may be both; then it was removed first.
-func (s *Shard[S, O]) Cut(whole bool, lock *sync.Mutex, save func(key string, state *S)) *Cut[S, O] {
+func (s *Shard[S, O]) Cut(whole bool, room *Room, lock *sync.Mutex, save func(key string, state *S)) *Cut[S, O] {
 	s.cuts++
 	c := &Cut[S, O]{number: s.cuts, whole: whole, lock: lock, save: save}
 	if whole || s.cuts == 1 {
-		c.whole, c.all = true, slices.Clone(s.timers)
+		if c.whole = true; len(*room) >= len(s.timers) {
+			c.all, *room = (*room)[:len(s.timers)], (*room)[len(s.timers):]
+		} else {
+			c.all = make(Room, len(s.timers))
+		}
+		for i := range s.timers {
+			c.all[i] = s.timers[i].entry
+		}
 	} else {
 		c.changed, c.removed = s.changed, s.removed
 	}
@@ -40,8 +55,8 @@ func (s *Shard[S, O]) Restored() { s.cuts = 1 }
 
 // Finish saves what is left of the cut.
 func (c *Cut[S, O]) Finish() {
-	for _, t := range c.all {
-		c.take(t.entry)
+	for _, e := range c.all {
+		c.take(e.(*Entry[S, O]))
 	}
 	for _, e := range c.changed {
 		c.take(e)

@@ -233,6 +233,12 @@ func (u *Unit) writeCheckpoint(ctx context.Context, request checkpointRequest) (
 
 // cut holds the lock only to mark the state, and encodes it while matching goes on.
 func (u *Unit) cut(whole bool) takenCheckpoint {
+	if whole {
+		u.mu.Lock()
+		current := u.engine
+		u.mu.Unlock()
+		current.Reserve()
+	}
 	u.mu.Lock()
 	began := time.Now()
 	snapshot, mark, g := u.engine.Snapshot(whole), u.mark, u.generation
