@@ -86,7 +86,7 @@ func (p *reporter) beginOwnNotice(kind Kind, position uint64) {
 
 func (p *reporter) beginMessage(kind Kind, m *Message) {
 	p.beginNotice(kind, positionOf(m))
-	if m.File < len(p.files) {
+	if 0 <= m.File && m.File < len(p.files) {
 		p.text("file", p.files[m.File])
 	}
 	p.number("position", int64(m.Position))

@@ -19,7 +19,7 @@ type plan struct {
 	partition   Partition
 	partitionBy *cond.Expr // nil if there is none
 	limits      Limits
-	files       bool
+	files       int
 	sifts       bool // events that no rule can use are dropped
 	classes     []*class
 	filters     *cond.Index // over the classes' filters
@@ -93,7 +93,7 @@ func newSpace(name string, workers int) *space {
 func (e *Engine) makePlan(g *generation) *plan {
 	p := &plan{
 		timing: g.timing, dedupe: g.dedupe, lists: listsOf(e.config.Lists), fields: slices.Clone(g.timing.fields()),
-		limits: e.config.Limits, files: len(e.config.Files) > 0, sifts: e.config.FixedRules,
+		limits: e.config.Limits, files: len(e.config.Files), sifts: e.config.FixedRules,
 	}
 	p.partition, p.partitionBy = e.config.Partition, g.partitionBy
 	for _, x := range []*cond.Expr{g.timing.expression, g.dedupe, g.partitionBy} {

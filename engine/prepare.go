@@ -111,7 +111,7 @@ func (p *preparer) prepare(m *Message, into *item) error {
 		return err
 	}
 	into.time = p.env.Event.Time
-	if p.files {
+	if p.files > 0 {
 		into.lane = int32(m.File)
 	} else if len(p.timing.Lanes) > 0 {
 		into.lane = int32(p.timing.laneOf(m.Subject))
@@ -130,6 +130,8 @@ func positionOf(m *Message) uint64 { return m.Position | uint64(m.File)<<fileShi
 // scan makes the message the event of p.env. That event is valid until the next scan.
 func (p *preparer) scan(m *Message, stamp int64) error {
 	switch {
+	case m.File < 0 || p.files > 0 && m.File >= p.files:
+		return fmt.Errorf("file %d is not one of Config.Files", m.File)
 	case m.Invalid != "":
 		return errors.New(m.Invalid)
 	case len(m.Data) > p.limits.EventBytes:

@@ -136,3 +136,11 @@ func TestHavingComesBeforeTheSkipStrategy(t *testing.T) {
 	expect(t, len(f.send(0, `"n":2`)), 0)
 	expect(t, pick(t, f.send(0, `"n":3`), "data"), `{"n":3}`)
 }
+
+func TestAMessageOfAnUnknownFileIsInvalid(t *testing.T) {
+	config := configOf(t, everyEvent)
+	config.Files = []string{"a"}
+	for _, file := range []int{-1, 1, 5} {
+		expect(t, pick(t, newFeeder(t, config).message(engine.Message{Data: eventAt(0, ""), File: file}), "kind"), `"invalid"`)
+	}
+}
