@@ -37,7 +37,8 @@ type Conn struct {
 	log      *slog.Logger
 	replicas int
 	// mirrors has a *mirror for each name.
-	mirrors sync.Map
+	mirrors  sync.Map
+	gatherer gatherer
 	// embedded is nil unless the server runs in this process.
 	embedded *Server
 }
@@ -50,6 +51,10 @@ func Connect(ctx context.Context, settings config.NATS, log *slog.Logger) (*Conn
 		return nil, fmt.Errorf("cannot connect to NATS at %s: %w", where, err)
 	}
 	c := &Conn{nc: nc, log: log, replicas: max(settings.Replicas, 1)}
+	c.gatherer.connect = func(dialer nats.Option) (*nats.Conn, error) {
+		options := append(loginOptions(settings), connectionOptions(log.With("connection", "partitions"))...)
+		return nats.Connect(settings.URL, append(options, dialer)...)
+	}
 	c.js, err = jetstream.New(nc, jetstream.WithDefaultTimeout(requestTimeout),
 		jetstream.WithPublishAsyncTimeout(requestTimeout), jetstream.WithPublishAsyncMaxPending(maxPendingEvents))
 	if err == nil {
@@ -158,7 +163,21 @@ func (c *Conn) Err() error {
 func (c *Conn) MaxPayload() int { return int(c.nc.MaxPayload()) }
 
 // Close ends the connection.
-func (c *Conn) Close() { c.nc.Close() }
+func (c *Conn) Close() {
+	c.nc.Close()
+	c.gatherer.close()
+}
+
+// link is a connection from one moment on.
+type link struct {
+	nc         *nats.Conn
+	reconnects uint64
+}
+
+func linkOf(nc *nats.Conn) link { return link{nc: nc, reconnects: nc.Stats().Reconnects} }
+
+// broken reports whether the connection has been down since.
+func (l link) broken() bool { return !l.nc.IsConnected() || l.nc.Stats().Reconnects != l.reconnects }
 
 // checkLeader refuses what a replica says during an election: it may lack messages, and producers can store none.
 func checkLeader(info *jetstream.StreamInfo) error {

@@ -92,7 +92,7 @@ func (r *Reader) Next(ctx context.Context) (Arrival, error) {
 	for {
 		select {
 		case <-r.messages.filled:
-			r.gather()
+			time.Sleep(time.Until(r.nextBatch))
 			if messages := r.messages.take(); len(messages) > 0 {
 				r.taken.Add(uint64(len(messages)))
 				r.noteBatch(len(messages))
@@ -110,14 +110,11 @@ func (r *Reader) Next(ctx context.Context) (Arrival, error) {
 	}
 }
 
-// gather lets a partition's messages add up. Each gets only a share of the traffic, and would else pay for a batch at
-// nearly every message. The first after a pause, and a backlog, do not wait.
-func (r *Reader) gather() { time.Sleep(time.Until(r.nextBatch)) }
-
+// noteBatch lets a partition's messages add up here while the socket gets no rest, since NATS deals a backlog out in trickles.
 func (r *Reader) noteBatch(messages int) {
-	const gathering, worthwhile = 20 * time.Millisecond, 500
-	if r.part != nil && messages < worthwhile {
-		r.nextBatch = time.Now().Add(gathering)
+	const worthwhile = 500
+	if r.part != nil && messages < worthwhile && r.conn.gatherer.hurries() {
+		r.nextBatch = time.Now().Add(gatherTime)
 	}
 }
 
@@ -132,7 +129,7 @@ func (r *Reader) Err() error { return cmp.Or(r.fault.Err(), r.part.err()) }
 func (r *Reader) consume(ctx context.Context) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	reconnects := r.conn.nc.Stats().Reconnects
+	requests := linkOf(r.conn.nc)
 	stream, from, err := r.locate(ctx)
 	if err != nil {
 		return err
@@ -144,9 +141,18 @@ func (r *Reader) consume(ctx context.Context) error {
 		return err
 	}
 	defer remove()
-	s := session{Reader: r, stream: stream, consumer: consumer, before: r.received.Load(), reconnects: reconnects, origin: from, quietSince: time.Now()}
+	delivering, deliveries := consumer, requests
+	if r.part != nil {
+		if delivering, deliveries, err = r.conn.gatherer.adopt(ctx, consumer.CachedInfo()); err != nil {
+			return err
+		}
+	}
+	s := session{
+		Reader: r, stream: stream, consumer: consumer, before: r.received.Load(), requests: requests, deliveries: deliveries,
+		origin: from, quietSince: time.Now(),
+	}
 	r.known.Store(s.before + consumer.CachedInfo().NumPending)
-	consuming, err := consumer.Consume(
+	consuming, err := delivering.Consume(
 		func(msg jetstream.Msg) {
 			if err := s.receive(ctx, msg); err != nil {
 				fail(err)
@@ -221,8 +227,8 @@ type session struct {
 	consumer jetstream.Consumer
 	// before counts the messages that earlier consumers delivered.
 	before uint64
-	// reconnects is the connection's count when the session began.
-	reconnects uint64
+	// requests and deliveries date from the session's start. They differ only for a partition.
+	requests, deliveries link
 	// pending is how many messages were to follow the last, and checked when the stream's start was last looked at.
 	pending uint64
 	checked time.Time
@@ -257,6 +263,7 @@ func (s *session) receive(ctx context.Context, msg jetstream.Msg) error {
 	}
 	if s.part != nil {
 		_, message.Subject, _ = strings.Cut(message.Subject, ".")
+		s.conn.gatherer.notePending(meta.NumPending)
 	}
 	if err := s.messages.put(ctx, message, messageBytes(message)); err != nil {
 		return err

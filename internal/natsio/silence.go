@@ -74,7 +74,7 @@ func (s *session) watch(ctx context.Context) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if s.conn.Err() != nil || s.conn.nc.Stats().Reconnects != s.reconnects {
+		if s.requests.broken() || s.deliveries.broken() {
 			return errDisconnected
 		}
 		if received := s.received.Load(); received != last {
