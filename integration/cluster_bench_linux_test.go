@@ -20,7 +20,10 @@ const (
 	clusterCostRule   = `{id: cash-out, key: card, within: 1m, timeouts: false, pattern: [{begin: probe, where: amount == 0}, {followedBy: cashout, where: amount == 1}]}`
 )
 
-var costCards = flag.Int("cost-cards", 1000, "how many cards, and so subjects, BenchmarkClusterCost publishes on")
+var (
+	costCards   = flag.Int("cost-cards", 100_000, "how many cards, and so subjects, BenchmarkClusterCost publishes on")
+	costSubject = flag.String("cost-subject", "events.*", "the subject of its source")
+)
 
 // BenchmarkClusterCost compares the CPU time that an event costs, in cepd and in NATS: on one node without partitions,
 // and on two nodes with 16.
@@ -40,7 +43,7 @@ func BenchmarkClusterCost(b *testing.B) {
 func measureClusterCost(b *testing.B, nodes int, partitions string) (cepdNanos, natsNanos float64) {
 	servers, dir := startNATSCluster(b, 1), b.TempDir()
 	defer servers.kill(0)
-	settings := `{rules: [rule.yaml], sources: [{name: events, subjects: [events.>], start: all, time: {idle: "off"}` + partitions + "}]}"
+	settings := `{rules: [rule.yaml], sources: [{name: events, subjects: [` + *costSubject + `], start: all, time: {idle: "off"}` + partitions + "}]}"
 	for name, content := range map[string]string{"rule.yaml": clusterCostRule, "cepd.yaml": settings} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
 			b.Fatal(err)

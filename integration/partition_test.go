@@ -215,6 +215,12 @@ func TestAQuietPartitionFindsAbsencesWhileOthersAreBusy(t *testing.T) {
 	})
 }
 
+func TestASubjectThatNeedsSeveralFiltersGetsAWarning(t *testing.T) {
+	s := newSplit(t, partitionedRules, "start: all")
+	s.start(4)
+	s.awaitOutput(`one subject with a \* for its token.* filters="events\.\* events\.\*\.\* events\.\*\.\*\.>"`)
+}
+
 func TestAMirrorThatIsCutOffIsNoSilence(t *testing.T) {
 	s := newSplit(t, partitionedRules, "time: {outOfOrderness: 0s, idle: 1s}")
 	s.start(4)

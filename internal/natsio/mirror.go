@@ -59,10 +59,13 @@ func (c *Conn) Partition(in Input, s config.Source, index int) Input {
 	// NATS cannot change what a mirror copies, so each setting gets its own.
 	hash := sha256.Sum256(fmt.Append(nil, in.Stream, in.Created.UnixNano(), slices.Sorted(slices.Values(copied)), s.Partitions.Token))
 	name := fmt.Sprintf("%s%s_%d_%x", mirrorPrefix, s.Name, s.Partitions.Count, hash[:4])
-	shared, _ := c.mirrors.LoadOrStore(name, &mirror{
+	shared, known := c.mirrors.LoadOrStore(name, &mirror{
 		conn: c, name: name, source: s.Name, partitions: s.Partitions, copied: copied, repairs: make(chan struct{}, 1),
 	})
 	m, _ := shared.(*mirror) // it holds nothing else
+	if !known {
+		m.warnOfFilters()
+	}
 	in.Part = &Part{index: index, mirror: m}
 	return in
 }
@@ -199,6 +202,21 @@ func (m *mirror) create(ctx context.Context, origin *jetstream.StreamInfo, first
 		return m.conn.stream(ctx, m.name)
 	}
 	return stream, err
+}
+
+// warnOfFilters names a trap in NATS: behind several filters, a mirror that lags searches the subjects of a whole block of
+// its origin for each message. No one transform can hash a token both where it is the last and where more follow.
+func (m *mirror) warnOfFilters() {
+	transforms := m.transforms()
+	if len(transforms) == 1 {
+		return
+	}
+	filters := make([]string, len(transforms))
+	for i, transform := range transforms {
+		filters[i] = transform.Source
+	}
+	m.conn.log.Warn("with many keys, NATS copies a backlog into partitions very slowly through several filters; "+
+		"give the source one subject with a * for its token", "source", m.source, "filters", strings.Join(filters, " "))
 }
 
 // update follows a longer retention of the origin, and more replicas.
