@@ -108,7 +108,15 @@ func (c *trial) startEmptyNode() *node {
 // editRules changes a time limit, which keeps the rule's attempts, and every fourth time a count, which drops them.
 func editRules(s *service, edit int) {
 	rules := strings.NewReplacer("within: 5s", fmt.Sprintf("within: %ds", 5+edit%3), "timesOrMore: 2", fmt.Sprint("timesOrMore: ", 2+edit/4%2))
-	s.call(http.MethodPut, "/v1/rules", rules.Replace(workloadRules), new(json.RawMessage))
+	// Events can flow again while the store of rules is still electing a leader. A repeated PUT changes nothing more,
+	// and succeeds only once every unit has the rules.
+	natstest.WaitFor(s.t, "the edit", func() bool {
+		status := s.statusOf(http.MethodPut, "/v1/rules", rules.Replace(workloadRules))
+		if status != http.StatusOK && status != http.StatusServiceUnavailable {
+			s.t.Fatalf("PUT /v1/rules: %d", status)
+		}
+		return status == http.StatusOK
+	})
 }
 
 func (c *trial) killNode() {
