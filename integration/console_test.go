@@ -229,7 +229,9 @@ func TestConsoleFeedSaysWhatGoesWrong(t *testing.T) {
 	s.post("", strings.Split(strings.TrimSpace(strings.Repeat("{}\n", 250)), "\n")...)
 	b.see(".feed li:first-child", fmt.Sprint("#", flood+250))
 	listed := b.count(".feed li")
-	b.click("button", "Show older")
+	// The button lies under a list that is still being laid out, so a click by position can miss it.
+	b.see("button", "Show older")
+	evaluate[bool](b, shownElement+`element.click(); return true`, "button", "Show older")
 	b.see(fmt.Sprintf(".feed li:nth-child(%d)", listed+100), "")
 	positions := evaluate[[]int](b, `return [...document.querySelectorAll('.feed time')].map(time => Number(time.textContent.slice(1)))`)
 	for i, position := range positions {
