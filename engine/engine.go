@@ -24,7 +24,6 @@ type Engine struct {
 	compiler *cond.Compiler
 	plan     atomic.Pointer[plan]
 	rules    []*rule // by id
-	spaces   map[string]*space
 	seen     map[*event.Field]*atomic.Bool
 
 	arrivals  uint64 // messages since the input began

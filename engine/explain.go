@@ -73,8 +73,6 @@ func (t *tracer) eventEffect(what trace.What, e *event.Event) trace.Effect {
 	return effect
 }
 
-func timeOf(ns int64) time.Time { return time.Unix(0, ns).UTC() }
-
 // traceUnoffered tells of an event that does not reach the rule, if it is the key's.
 func (e *Engine) traceUnoffered(what trace.What, at instant, a *arrival) {
 	t := e.tracer

@@ -73,7 +73,7 @@ func (e *Engine) TimeOf(m Message) (time.Time, bool) {
 	if err := p.scan(&m, stampOf(&m)); err != nil {
 		return time.Time{}, false
 	}
-	return time.Unix(0, p.env.Event.Time).UTC(), true
+	return timeOf(p.env.Event.Time), true
 }
 
 // preparer is the scratch space of one goroutine in Prepare.

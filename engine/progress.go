@@ -102,5 +102,5 @@ func (e *Engine) Watermark() time.Time {
 	if e.progress.frontier == buffer.Dawn {
 		return time.Time{}
 	}
-	return time.Unix(0, e.progress.frontier-1).UTC()
+	return timeOf(e.progress.frontier - 1)
 }

@@ -199,3 +199,5 @@ func stampOf(m *Message) int64 {
 	}
 	return m.Stamp.UnixNano()
 }
+
+func timeOf(ns int64) time.Time { return time.Unix(0, ns).UTC() }

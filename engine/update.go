@@ -210,12 +210,12 @@ func (e *Engine) stop(r *rule) {
 	r.offset, r.space, r.runners = r.tally(), nil, nil
 }
 
-// startRules gives a space and runners to the rules that need them, and forgets the spaces that have no rule.
+// startRules gives a space and runners to the rules that need them.
 func (e *Engine) startRules() {
-	e.spaces = map[string]*space{}
+	spaces := map[string]*space{}
 	for _, r := range e.rules {
 		if r.space != nil {
-			e.spaces[r.space.name] = r.space
+			spaces[r.space.name] = r.space
 		}
 	}
 	for _, r := range e.rules {
@@ -223,10 +223,10 @@ func (e *Engine) startRules() {
 			continue
 		}
 		name := r.spaceName()
-		if e.spaces[name] == nil {
-			e.spaces[name] = newSpace(name, len(e.workers))
+		if spaces[name] == nil {
+			spaces[name] = newSpace(name, len(e.workers))
 		}
-		r.space, r.runsID = e.spaces[name], e.newStoreID()
+		r.space, r.runsID = spaces[name], e.newStoreID()
 		r.offset.events, r.offset.nilKeys, r.offset.errors =
 			r.offset.events-r.space.events, r.offset.nilKeys-r.space.nilKeys, r.offset.errors-r.space.errors
 		for _, w := range e.workers {
