@@ -82,7 +82,7 @@ type preparer struct {
 	scanner   *event.Scanner
 	env       cond.Env
 	slab      slab
-	envelopes map[string]*event.Envelope // of recent subjects, for messages without headers
+	envelopes [256]*event.Envelope // of recent subjects, by hash, for messages without headers
 
 	classesAt, guardsAt []int32
 	routes              []route
@@ -95,11 +95,10 @@ func (p *plan) preparer() *preparer {
 		return pooled
 	}
 	return &preparer{
-		plan:      p,
-		env:       cond.Env{Lists: p.lists},
-		scanner:   event.NewScanner(p.fields, p.limits.EventDepth),
-		envelopes: map[string]*event.Envelope{},
-		tallies:   make([]tally, len(p.classes)),
+		plan:    p,
+		env:     cond.Env{Lists: p.lists},
+		scanner: event.NewScanner(p.fields, p.limits.EventDepth),
+		tallies: make([]tally, len(p.classes)),
 	}
 }
 
@@ -160,21 +159,15 @@ func eventOf(m *Message) []byte {
 	return m.Data
 }
 
-const mostEnvelopes = 1024
-
 func (p *preparer) envelope(m *Message) *event.Envelope {
 	if len(m.Headers) > 0 {
 		return &event.Envelope{Subject: m.Subject, Headers: m.Headers}
 	}
-	shared := p.envelopes[m.Subject]
-	if shared == nil {
-		if len(p.envelopes) == mostEnvelopes {
-			clear(p.envelopes)
-		}
-		shared = &event.Envelope{Subject: m.Subject}
-		p.envelopes[m.Subject] = shared
+	shared := &p.envelopes[int(keyed.HashOf(m.Subject))&(len(p.envelopes)-1)]
+	if *shared == nil || (*shared).Subject != m.Subject {
+		*shared = &event.Envelope{Subject: m.Subject}
 	}
-	return shared
+	return *shared
 }
 
 // route lists in p.routes the classes that can use the event, and counts it for those whose filter it passes.

@@ -22,15 +22,22 @@ const (
 
 var (
 	costCards   = flag.Int("cost-cards", 100_000, "how many cards, and so subjects, BenchmarkClusterCost publishes on")
+	costRate    = flag.Int("cost-rate", 30_000, "its equal rate, in events a second")
 	costSubject = flag.String("cost-subject", "events.*", "the subject of its source")
 )
 
 // BenchmarkClusterCost compares the CPU time that an event costs, in cepd and in NATS: on one node without partitions,
-// and on two nodes with 16.
+// and on two nodes with 16. Checkpoints and waking up cost by the second, so only equal rates compare like with like.
+// Flat out, NATS takes a partitioned source's events at a third of the other's rate.
 func BenchmarkClusterCost(b *testing.B) {
+	b.Run("equal-rate", func(b *testing.B) { compareClusterCost(b, time.Second/time.Duration(*costRate)) })
+	b.Run("flat-out", func(b *testing.B) { compareClusterCost(b, 0) })
+}
+
+func compareClusterCost(b *testing.B, pace time.Duration) {
 	for range b.N {
-		aloneCepd, aloneNATS := measureClusterCost(b, 1, "")
-		clusterCepd, clusterNATS := measureClusterCost(b, 2, ", partitions: {count: 16, token: 2, by: card}")
+		aloneCepd, aloneNATS := measureClusterCost(b, pace, 1, "")
+		clusterCepd, clusterNATS := measureClusterCost(b, pace, 2, ", partitions: {count: 16, token: 2, by: card}")
 		b.ReportMetric(aloneCepd, "alone-cepd-ns/event")
 		b.ReportMetric(aloneNATS, "alone-nats-ns/event")
 		b.ReportMetric(clusterCepd, "cluster-cepd-ns/event")
@@ -40,7 +47,7 @@ func BenchmarkClusterCost(b *testing.B) {
 }
 
 // measureClusterCost counts all that NATS does too: storing the events, mirroring them, delivering them and storing the records.
-func measureClusterCost(b *testing.B, nodes int, partitions string) (cepdNanos, natsNanos float64) {
+func measureClusterCost(b *testing.B, pace time.Duration, nodes int, partitions string) (cepdNanos, natsNanos float64) {
 	servers, dir := startNATSCluster(b, 1), b.TempDir()
 	defer servers.kill(0)
 	settings := `{rules: [rule.yaml], sources: [{name: events, subjects: [` + *costSubject + `], start: all, time: {idle: "off"}` + partitions + "}]}"
@@ -66,7 +73,7 @@ func measureClusterCost(b *testing.B, nodes int, partitions string) (cepdNanos, 
 		return s.Ready && (nodes == 1 || len(s.Nodes) == nodes && len(s.Nodes[0].Units) == len(s.Nodes[1].Units))
 	})
 	cepdBefore, natsBefore := cpuTime(b, processes), cpuTime(b, servers.servers)
-	publishPayments(b, servers)
+	publishPayments(b, servers, pace)
 	awaitStatus(b, addresses[0], func(s api.Status) bool {
 		var read, pending uint64
 		for _, source := range s.Sources {
@@ -78,10 +85,12 @@ func measureClusterCost(b *testing.B, nodes int, partitions string) (cepdNanos, 
 	return perEvent(cpuTime(b, processes) - cepdBefore), perEvent(cpuTime(b, servers.servers) - natsBefore)
 }
 
-// publishPayments sends 130-byte events as fast as NATS stores them. One in a hundred ends a match.
-func publishPayments(b *testing.B, servers *natsCluster) {
-	began := time.Now().Add(-time.Hour)
+// publishPayments sends 130-byte events, one for each pace or as fast as NATS stores them. One in a hundred ends a match.
+func publishPayments(b *testing.B, servers *natsCluster, pace time.Duration) {
+	now := time.Now()
+	began := now.Add(-time.Hour)
 	for n := range clusterCostEvents {
+		time.Sleep(time.Until(now.Add(time.Duration(n) * pace)))
 		card := fmt.Sprintf("card-%06d", n/2%*costCards)
 		event := fmt.Sprintf(`{"ts":%d,"type":"payment","card":%q,"amount":%d,"merchant":"corner-shop-17","country":"DE","channel":"terminal"}`,
 			began.Add(time.Duration(n)*10*time.Microsecond).UnixNano(), card, n%100)
