@@ -82,7 +82,7 @@ type preparer struct {
 	scanner   *event.Scanner
 	env       cond.Env
 	slab      slab
-	envelopes [256]*event.Envelope // of recent subjects, by hash, for messages without headers
+	envelopes [256]recentEnvelope // of recent subjects, by hash, for messages without headers
 
 	classesAt, guardsAt []int32
 	routes              []route
@@ -159,15 +159,22 @@ func eventOf(m *Message) []byte {
 	return m.Data
 }
 
+// recentEnvelope has its subject's hash, so that a miss reads no cold memory.
+type recentEnvelope struct {
+	hash     keyed.Hash
+	envelope *event.Envelope
+}
+
 func (p *preparer) envelope(m *Message) *event.Envelope {
 	if len(m.Headers) > 0 {
 		return &event.Envelope{Subject: m.Subject, Headers: m.Headers}
 	}
-	shared := &p.envelopes[int(keyed.HashOf(m.Subject))&(len(p.envelopes)-1)]
-	if *shared == nil || (*shared).Subject != m.Subject {
-		*shared = &event.Envelope{Subject: m.Subject}
+	hash := keyed.HashOf(m.Subject)
+	recent := &p.envelopes[hash%keyed.Hash(len(p.envelopes))]
+	if recent.hash != hash || recent.envelope == nil || recent.envelope.Subject != m.Subject {
+		*recent = recentEnvelope{hash: hash, envelope: &event.Envelope{Subject: m.Subject}}
 	}
-	return *shared
+	return recent.envelope
 }
 
 // route lists in p.routes the classes that can use the event, and counts it for those whose filter it passes.
