@@ -313,18 +313,24 @@ func (c *trial) wantDelivered(ids []string) {
 
 func TestAnElectionIsNoSilence(t *testing.T) {
 	t.Parallel()
+	t.Run("whole", func(t *testing.T) { wantNoSilenceInAnElection(t, "") })
+	t.Run("partitioned", func(t *testing.T) { wantNoSilenceInAnElection(t, ", partitions: {count: 1, token: 2, by: user}") })
+}
+
+func wantNoSilenceInAnElection(t *testing.T, partitions string) {
+	t.Parallel()
 	servers := startNATSCluster(t, 3)
 	dir := folderWith(t, map[string]string{
 		"rules.yaml": `{id: unpaid, key: user, within: 2s, pattern: [{begin: order, where: type == "order"}, {notFollowedBy: paid, where: type == "paid"}]}`,
-		"cepd.yaml":  "{rules: [rules.yaml], nats: {replicas: 3}, sources: [{name: events, time: {idle: 200ms, outOfOrderness: 100ms}}]}",
+		"cepd.yaml":  "{rules: [rules.yaml], nats: {replicas: 3}, sources: [{name: events, time: {idle: 200ms, outOfOrderness: 100ms}" + partitions + "}]}",
 	})
 	leader := servers.leaderOf("EVENTS")
 	n := startNode(t, dir, servers.urls[(leader+1)%3], "data") // so it keeps its connection
 	ordered := time.Now()
-	servers.store("events.x", userEvent("payer", "order", ordered))
+	servers.store("events.payer", userEvent("payer", "order", ordered))
 	servers.kill(leader)
-	servers.store("events.x", userEvent("payer", "paid", ordered.Add(time.Second)))
-	servers.store("events.x", userEvent("debtor", "order", ordered.Add(time.Second)))
+	servers.store("events.payer", userEvent("payer", "paid", ordered.Add(time.Second)))
+	servers.store("events.debtor", userEvent("debtor", "order", ordered.Add(time.Second)))
 	eventually(t, func() error {
 		if rules := n.status().Rules; len(rules) == 0 || rules[0].Matches == 0 || n.status().Sources[0].Position < 3 {
 			return fmt.Errorf("no absence yet: %+v", rules)

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/partition"
 )
 
 // A partitioned source is read through a mirror of its stream, the origin, which puts the partition's number in front
@@ -43,6 +43,8 @@ type mirror struct {
 	// repairs has a token while a reader checks or replaces the stream.
 	repairs chan struct{}
 	gauge   mirrorGauge
+	// directWarning is given once.
+	directWarning sync.Once
 }
 
 // Partition returns one partition of a source's input, or all of it if the source has none.
@@ -90,34 +92,6 @@ func (p *Part) filters(original []string) (filters []string) {
 	return filters
 }
 
-// transforms returns one for each length of subject up to the token, since a wildcard can be hashed only by itself.
-func (m *mirror) transforms() (all []jetstream.SubjectTransformConfig) {
-	for _, filter := range m.copied {
-		tokens := strings.Split(filter, ".")
-		for tokens[len(tokens)-1] == ">" && len(tokens) <= m.partitions.Token {
-			tokens[len(tokens)-1] = "*"
-			all, tokens = append(all, m.transform(tokens)), append(tokens, ">")
-		}
-		all = append(all, m.transform(tokens))
-	}
-	return all
-}
-
-func (m *mirror) transform(tokens []string) jetstream.SubjectTransformConfig {
-	filter := strings.Join(tokens, ".")
-	destination, wildcards := []string{strconv.Itoa(partition.OfSubject(m.partitions, filter))}, 0
-	for i, token := range tokens {
-		if token == "*" {
-			wildcards++
-			if token = fmt.Sprintf("{{wildcard(%d)}}", wildcards); i+1 == m.partitions.Token {
-				destination[0] = fmt.Sprintf("{{partition(%d,%d)}}", m.partitions.Count, wildcards)
-			}
-		}
-		destination = append(destination, token)
-	}
-	return jetstream.SubjectTransformConfig{Source: filter, Destination: strings.Join(destination, ".")}
-}
-
 // OpenMirror makes sure that a partitioned input has a mirror that holds what follows the cursor.
 func (c *Conn) OpenMirror(ctx context.Context, in Input, from Cursor) error {
 	if in.Part == nil {
@@ -137,10 +111,12 @@ func (m *mirror) open(ctx context.Context, from Cursor) (jetstream.Stream, error
 	// The mirror is looked at first, so that it cannot seem to be ahead.
 	stream, missing := m.conn.stream(ctx, m.name)
 	origin, err := m.conn.origin(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	m.warnOfDirectGets(origin.CachedInfo().Config)
 	next := from.Next()
 	switch {
-	case err != nil:
-		return nil, err
 	case errors.Is(missing, jetstream.ErrStreamNotFound):
 		return m.create(ctx, origin.CachedInfo(), next)
 	case missing != nil:
@@ -187,10 +163,11 @@ func mirrorFlaw(ctx context.Context, stream, origin jetstream.Stream, next uint6
 
 // create gives the mirror the origin's retention. Its subjects are longer, so it needs more bytes for the same events.
 func (m *mirror) create(ctx context.Context, origin *jetstream.StreamInfo, first uint64) (jetstream.Stream, error) {
+	copying, storing := m.route()
 	settings := jetstream.StreamConfig{
 		Name: m.name, Description: "Events that cepd reads in partitions", Metadata: map[string]string{mirrorOwner: m.source},
-		Mirror:  &jetstream.StreamSource{Name: origin.Config.Name, OptStartSeq: first, SubjectTransforms: m.transforms()},
-		Storage: origin.Config.Storage, MaxAge: origin.Config.MaxAge, MaxMsgs: origin.Config.MaxMsgs,
+		Mirror:           &jetstream.StreamSource{Name: origin.Config.Name, OptStartSeq: first, SubjectTransforms: copying},
+		SubjectTransform: storing, Storage: origin.Config.Storage, MaxAge: origin.Config.MaxAge, MaxMsgs: origin.Config.MaxMsgs,
 	}
 	if origin.Config.MaxBytes > 0 {
 		settings.MaxBytes = origin.Config.MaxBytes + origin.Config.MaxBytes/8
@@ -204,19 +181,14 @@ func (m *mirror) create(ctx context.Context, origin *jetstream.StreamInfo, first
 	return stream, err
 }
 
-// warnOfFilters names a trap in NATS: behind several filters, a mirror that lags searches the subjects of a whole block of
-// its origin for each message. No one transform can hash a token both where it is the last and where more follow.
-func (m *mirror) warnOfFilters() {
-	transforms := m.transforms()
-	if len(transforms) == 1 {
-		return
+// warnOfDirectGets names a trap in NATS: a mirror inherits allow_direct, whatever it asks for, and then answers for its origin.
+func (m *mirror) warnOfDirectGets(origin jetstream.StreamConfig) {
+	if origin.AllowDirect {
+		m.directWarning.Do(func() {
+			m.conn.log.Warn("NATS lets the partitions' mirror answer direct gets of the source's stream, and it has other subjects; "+
+				"if anything gets single messages from that stream, turn its allow_direct off", "source", m.source, "stream", origin.Name)
+		})
 	}
-	filters := make([]string, len(transforms))
-	for i, transform := range transforms {
-		filters[i] = transform.Source
-	}
-	m.conn.log.Warn("with many keys, NATS copies a backlog into partitions very slowly through several filters; "+
-		"give the source one subject with a * for its token", "source", m.source, "filters", strings.Join(filters, " "))
 }
 
 // update follows a longer retention of the origin, and more replicas.

@@ -2,17 +2,23 @@ package natsio
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// mirrorPatience is how long a mirror may copy nothing, while there is something to copy, before that is a fault.
-const mirrorPatience = 5 * time.Second
+const (
+	// mirrorPatience is how long a mirror may copy nothing, while there is something to copy, before that is a fault.
+	mirrorPatience = 5 * time.Second
+	// leaderPatience is how long its leader may go without the heartbeats of its origin, which come each second.
+	leaderPatience = 3 * time.Second
+)
 
 // originEnd says that at a moment the origin held nothing after a sequence.
 type originEnd struct {
@@ -32,6 +38,8 @@ type mirrorGauge struct {
 	// last is the mirror's last sequence, and moved when that last changed or was far enough.
 	last  uint64
 	moved time.Time
+	// stepDowns counts those that were asked for since the mirror last heard from its origin.
+	stepDowns int
 }
 
 // completeUpTo returns the newest end of the origin up to which the mirror has everything.
@@ -54,8 +62,9 @@ func (m *mirror) completeUpTo(ctx context.Context, origin Cursor) (originEnd, er
 	if err != nil {
 		return originEnd{}, err
 	}
+	m.reconnect(ctx, copied.CachedInfo())
 	last := copied.CachedInfo().State.LastSeq
-	lacking, err := m.holdsAny(ctx, stream, max(last+1, copied.CachedInfo().Config.Mirror.OptStartSeq), g.awaited.sequence)
+	lacking, err := holdsAny(ctx, stream, m.copied, max(last+1, copied.CachedInfo().Config.Mirror.OptStartSeq), g.awaited.sequence)
 	if err != nil {
 		return originEnd{}, err
 	}
@@ -70,15 +79,43 @@ func (m *mirror) completeUpTo(ctx context.Context, origin Cursor) (originEnd, er
 	return g.reached, nil
 }
 
-// holdsAny reports whether the origin has a message for the mirror with a sequence from low to high.
-func (m *mirror) holdsAny(ctx context.Context, origin jetstream.Stream, low, high uint64) (bool, error) {
-	for i := 0; low <= high && i < len(m.copied); i++ {
-		msg, err := origin.GetMsg(ctx, low, jetstream.WithGetMsgSubject(m.copied[i]))
+// reconnect has a replicated mirror choose another leader if it does not hear from its origin, which has just answered.
+// A new leader connects at once. The old one takes up to 20 s to notice, and 40 s more if it then asks during an election.
+// Each try gets twice the time of the last, so a connection that is merely slow is made in the end.
+func (m *mirror) reconnect(ctx context.Context, info *jetstream.StreamInfo) {
+	const mostDoublings = 5
+	g := &m.gauge
+	if info.Mirror == nil || info.Mirror.Active >= 0 && info.Mirror.Active <= leaderPatience {
+		g.stepDowns = 0
+		return
+	}
+	if info.Config.Replicas < 2 || info.Cluster == nil || info.Cluster.LeaderSince == nil ||
+		info.TimeStamp.Sub(*info.Cluster.LeaderSince) < leaderPatience<<min(g.stepDowns, mostDoublings) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, cleanupTimeout)
+	defer cancel()
+	var response server.JSApiStreamLeaderStepDownResponse
+	reply, err := m.conn.nc.RequestWithContext(ctx, fmt.Sprintf(server.JSApiStreamLeaderStepDownT, m.name), nil)
+	if err == nil && json.Unmarshal(reply.Data, &response) == nil && response.Error != nil {
+		return // NATS is not ready for it yet
+	}
+	g.stepDowns++ // also without an answer, which is all that a user who may not ask ever gets
+	m.conn.log.Info("the mirror does not hear from its stream, so its leader was asked to step down", "stream", m.name, "done", response.Success)
+}
+
+// holdsAny reports whether a stream has a message under the filters with a sequence from low to high.
+func holdsAny(ctx context.Context, stream jetstream.Stream, filters []string, low, high uint64) (bool, error) {
+	// Only the leader will do. A direct get may be answered by a replica that lags, or by the mirror itself.
+	settings := &stream.CachedInfo().Config
+	settings.AllowDirect = false
+	for i := 0; low <= high && i < len(filters); i++ {
+		msg, err := stream.GetMsg(ctx, low, jetstream.WithGetMsgSubject(filters[i]))
 		if err == nil && msg.Sequence <= high {
 			return true, nil
 		}
 		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
-			return false, fmt.Errorf("compare the mirror %s with its stream: %w", m.name, err)
+			return false, fmt.Errorf("look for messages in %s: %w", settings.Name, err)
 		}
 	}
 	return false, nil
@@ -105,7 +142,7 @@ func (m *mirror) firstReadable(ctx context.Context, origin jetstream.Stream, nex
 	}
 	state := info.State
 	if state.FirstSeq > next {
-		evicted, err := m.holdsAny(ctx, origin, next, state.FirstSeq-1)
+		evicted, err := holdsAny(ctx, origin, m.copied, next, state.FirstSeq-1)
 		if evicted {
 			first = state.FirstSeq
 		}
@@ -125,7 +162,7 @@ func (s *session) probePart(ctx context.Context, received uint64) error {
 	}
 	// While the origin gets nothing, no partition has anything to ask.
 	if s.cleared.sequence != end.sequence || !s.cleared.at.After(s.quietSince) {
-		caughtUp, err := s.consumerCaughtUp(ctx, received)
+		caughtUp, err := s.partCaughtUp(ctx, received, end.sequence)
 		if err != nil {
 			return fmt.Errorf("ask for pending messages: %w", err)
 		}
@@ -141,4 +178,17 @@ func (s *session) probePart(ctx context.Context, received uint64) error {
 	}
 	s.confirm(ctx, end.at, received, passed)
 	return nil
+}
+
+// partCaughtUp asks the mirror's leader first, since the consumer may be on a replica that lags and has nothing pending.
+func (s *session) partCaughtUp(ctx context.Context, received, end uint64) (bool, error) {
+	if s.stream.CachedInfo().Config.Replicas > 1 {
+		s.mu.Lock()
+		next := max(s.cursor.Next(), s.cleared.sequence+1)
+		s.mu.Unlock()
+		if waiting, err := holdsAny(ctx, s.stream, s.filters, next, end); waiting || err != nil {
+			return false, err
+		}
+	}
+	return s.consumerCaughtUp(ctx, received)
 }

@@ -2,12 +2,16 @@ package natsio
 
 import (
 	"fmt"
+	"log/slog"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/natsio/natstest"
 	"github.com/cepd/cepd/internal/partition"
 	"github.com/cepd/cepd/internal/subject"
 )
@@ -15,7 +19,7 @@ import (
 // The server's own transform is the judge, since savepoints and keys are dealt out by cepd's copy of its hash.
 func TestAMirrorTakesEachSubjectOnceToItsPartition(t *testing.T) {
 	subjects := []string{"a", "a.b", "a.ü", "a.b.c", "a.x.c", "x.y.z", "a.b.c.d", "a.k9.c.d.e", "a.b.c.d.e.f"}
-	for _, filter := range []string{">", "a.>", "a.*.>", "a.b.>", "*.*.c", "a.b.c", "a.*.c.>", "a.*"} {
+	for _, filter := range []string{">", "a.>", "a.*.>", "a.b.>", "*.*.c", "a.b.c", "a.*.c.>", "a.*", "*.>"} {
 		for token := 1; token <= 5; token++ {
 			m := mirror{partitions: config.Partitions{Count: 13, Token: token}, copied: []string{filter}}
 			for _, name := range subjects {
@@ -23,14 +27,9 @@ func TestAMirrorTakesEachSubjectOnceToItsPartition(t *testing.T) {
 				if subject.Matches(filter, name) {
 					want = []string{fmt.Sprint(partition.OfSubject(m.partitions, name), ".", name)}
 				}
-				for _, settings := range m.transforms() {
-					transform, err := server.NewSubjectTransform(settings.Source, settings.Destination)
-					if err != nil {
-						t.Fatalf("%+v: %v", settings, err)
-					}
-					if mapped, err := transform.Match(name); err == nil {
-						got = append(got, mapped)
-					}
+				copying, storing := m.route()
+				if got = transformed(t, copying, name); storing != nil && len(got) == 1 {
+					got = transformed(t, []jetstream.SubjectTransformConfig{*storing}, got[0])
 				}
 				if !slices.Equal(got, want) {
 					t.Errorf("%s by token %d takes %s to %v, want %v", filter, token, name, got, want)
@@ -38,4 +37,109 @@ func TestAMirrorTakesEachSubjectOnceToItsPartition(t *testing.T) {
 			}
 		}
 	}
+}
+
+func transformed(t *testing.T, transforms []jetstream.SubjectTransformConfig, name string) (names []string) {
+	for _, settings := range transforms {
+		transform, err := server.NewSubjectTransform(settings.Source, settings.Destination)
+		if err != nil {
+			t.Fatalf("%+v: %v", settings, err)
+		}
+		if mapped, err := transform.Match(name); err == nil {
+			names = append(names, mapped)
+		}
+	}
+	return names
+}
+
+var inTwo = config.Source{Name: "in", Subjects: []string{"in.>"}, Partitions: config.Partitions{Count: 2, Token: 2, By: "key"}}
+
+// mirrored returns the partition of the key a, once the mirror holds the stream's first messages.
+func (f fixture) mirrored(messages uint64) (in Input, from Cursor, copied jetstream.Stream) {
+	in, from = f.input(config.Start{All: true})
+	in = f.Partition(in, inTwo, partition.OfToken(inTwo.Partitions, "a"))
+	f.check(f.OpenMirror(f.Context(), in, from))
+	natstest.WaitFor(f, "the copies", func() bool {
+		var err error
+		copied, err = f.stream(f.Context(), in.Part.mirror.name)
+		return err == nil && copied.CachedInfo().State.Msgs == messages
+	})
+	return in, from, copied
+}
+
+func TestOneFilterCopiesSubjectsOfAnyLength(t *testing.T) {
+	f := newFixture(t)
+	natstest.CreateStream(t, f.js, "BOTH", "in.>", "other.>")
+	for _, name := range []string{"in.a", "in.b", "other.a", "in.a.b", "in.b.a", "in.a.b.c"} {
+		natstest.Publish(t, f.js, name, name)
+	}
+	in, from, copied := f.mirrored(5)
+	if filters := copied.CachedInfo().Config.Mirror.SubjectTransforms; len(filters) != 1 {
+		t.Errorf("the mirror has the filters %v", filters)
+	}
+	if got := f.untilSilence(f.startReader(in, from)); !slices.Equal(got, []string{"in.a", "in.a.b", "in.a.b.c"}) {
+		t.Errorf("the partition has %v", got)
+	}
+}
+
+func TestAMirrorIsNotAskedWhatItsOriginHolds(t *testing.T) {
+	f := newFixture(t)
+	_, err := f.js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "IN", Subjects: []string{"in.>"}, AllowDirect: true})
+	f.check(err)
+	natstest.Publish(t, f.js, "in.a", "a")
+	in, from, _ := f.mirrored(1)
+	for try := range 50 { // NATS picks one of the two at random
+		origin, err := f.origin(t.Context(), from)
+		f.check(err)
+		if holds, err := holdsAny(t.Context(), origin, in.Filters, 1, 1); !holds || err != nil {
+			t.Fatalf("at try %d the origin holds nothing (%v)", try, err)
+		}
+	}
+}
+
+// newReplicatedFixture has three servers, and one message for the key a.
+func newReplicatedFixture(t *testing.T) fixture {
+	t.Parallel()
+	conn, err := Connect(t.Context(), config.NATS{URL: natstest.StartThree(t), Replicas: 3}, slog.New(slog.DiscardHandler))
+	f := fixture{T: t, Conn: conn}
+	f.check(err)
+	t.Cleanup(f.Close)
+	f.input(config.Start{})
+	natstest.Publish(t, f.js, "in.a", "a")
+	return f
+}
+
+func TestAPartitionOnAReplicaThatLagsIsNotCaughtUp(t *testing.T) {
+	f := newReplicatedFixture(t)
+	in, from, copied := f.mirrored(1)
+	// No replica can be made to lag, but a consumer that starts after the message has as little pending.
+	consumer, _, err := temporaryConsumer(t.Context(), copied, jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverNewPolicy})
+	f.check(err)
+	s := session{Reader: f.NewReader(in, from, f.log), stream: copied, consumer: consumer}
+	for position, want := range []bool{false, true} {
+		s.cursor.Position = uint64(position)
+		if caughtUp, err := s.partCaughtUp(t.Context(), 0, 1); caughtUp != want || err != nil {
+			t.Errorf("at %d, caught up is %v (%v)", position, caughtUp, err)
+		}
+	}
+}
+
+func TestAMirrorThatHearsNothingGetsAnotherLeader(t *testing.T) {
+	f := newReplicatedFixture(t)
+	in, _, copied := f.mirrored(1)
+	m, info := in.Part.mirror, copied.CachedInfo()
+	for _, step := range []struct {
+		unheard, led time.Duration
+		stepDowns    int
+	}{{time.Second, time.Hour, 0}, {-1, time.Second, 0}, {time.Minute, 4 * time.Second, 1}, {-1, 4 * time.Second, 1}, {0, time.Hour, 0}} {
+		info.Mirror.Active, info.TimeStamp = step.unheard, info.Cluster.LeaderSince.Add(step.led)
+		if m.reconnect(t.Context(), info); m.gauge.stepDowns != step.stepDowns {
+			t.Fatalf("%+v: got %d", step, m.gauge.stepDowns)
+		}
+	}
+	natstest.Publish(t, f.js, "in.a", "b")
+	natstest.WaitFor(t, "another leader", func() bool {
+		_, _, copied = f.mirrored(2)
+		return copied.CachedInfo().Cluster.LeaderSince.After(*info.Cluster.LeaderSince)
+	})
 }
