@@ -222,7 +222,11 @@ type node struct {
 // startNode starts one with the cepd.yaml of dir, on a data folder there.
 func startNode(t *testing.T, dir, url, data string, args ...string) *node {
 	t.Helper()
-	p := launchNode(t, dir, url, data, args...)
+	return awaitNode(launchNode(t, dir, url, data, args...), data)
+}
+
+func awaitNode(p *process, data string) *node {
+	p.t.Helper()
 	return &node{service: p.awaitReady(), name: p.awaitOutput(`joined the cluster" cluster=\S+ node=(\S+)`)[1], data: data}
 }
 

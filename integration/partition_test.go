@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,7 +17,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/cepd/cepd/api"
+	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/natsio/natstest"
+	"github.com/cepd/cepd/internal/partition"
 )
 
 const partitionedRules = `
@@ -242,32 +245,41 @@ func TestAMirrorThatIsCutOffIsNoSilence(t *testing.T) {
 	wantKeys(t, s.awaitRecords("", 1), "u7")
 }
 
-// TestChangingThePartitions compares with one run that was never stopped nor partitioned. Its ids are the same too.
-func TestChangingThePartitions(t *testing.T) {
+// resplit is a split under a workload, for changes of its partitions.
+type resplit struct {
+	*split
+	random *rand.Rand
+	now    time.Time
+}
+
+func newResplit(t *testing.T) *resplit {
 	s := newSplit(t, workloadRules, `start: all, time: {idle: "off", outOfOrderness: 1s}`)
-	random, now := rand.New(rand.NewPCG(8, 0)), time.Now().AddDate(-1, 0, 0)
-	publish := func(user, kind string) {
-		event := fmt.Sprintf(`{"ts":%d,"user":%q,"type":%q,"amount":%d}`, now.UnixMilli()-int64(random.IntN(900)), user, kind, random.IntN(50))
-		natstest.Publish(t, s.js, "events.shop."+user, event)
+	return &resplit{split: s, random: rand.New(rand.NewPCG(8, 0)), now: time.Now().AddDate(-1, 0, 0)}
+}
+
+func (s *resplit) feed() {
+	for range 300 {
+		s.now = s.now.Add(30 * time.Millisecond)
+		user, kind := fmt.Sprint("u", s.random.IntN(25)), []string{"a", "b", "b", "c", "c", "d", "order", "paid"}[s.random.IntN(8)]
+		event := fmt.Sprintf(`{"ts":%d,"user":%q,"type":%q,"amount":%d}`, s.now.UnixMilli()-int64(s.random.IntN(900)), user, kind, s.random.IntN(50))
+		natstest.Publish(s.t, s.js, "events.shop."+user, event)
 	}
-	feed := func() {
-		for range 300 {
-			now = now.Add(30 * time.Millisecond)
-			publish(fmt.Sprint("u", random.IntN(25)), []string{"a", "b", "b", "c", "c", "d", "order", "paid"}[random.IntN(8)])
-		}
-	}
+}
+
+func TestChangingThePartitions(t *testing.T) {
+	s := newResplit(t)
 	s.start(0)
 	for i, count := range []int{4, 7, 7, 0, 3} {
-		feed()
+		s.feed()
 		if i%2 == 0 { // the old units go on past the savepoint, and die at different positions
 			s.savepoint("--server", s.httpURL)
-			feed()
+			s.feed()
 			s.kill()
 		} else {
 			s.stop()
 			s.savepoint("--data", "cepd-data")
 		}
-		feed()
+		s.feed()
 		if i != 2 {
 			refused := s.launch(count)
 			if refused.awaitOutput("it last ran with .* --from-savepoint FILE"); refused.exitCode() != 1 {
@@ -278,21 +290,84 @@ func TestChangingThePartitions(t *testing.T) {
 			cutShort.kill()
 		}
 		s.start(count, "--from-savepoint", "state")
-		feed()
+		s.feed()
 		s.kill()
 		s.start(count, "--from-savepoint", "state") // the flag stays, as in a unit file
 		if mirrors := s.mirrors(); len(mirrors) != min(count, 1) {
 			t.Errorf("with %d partitions, the mirrors are %v", count, mirrors)
 		}
 	}
-	now = now.Add(time.Hour)
+	s.wantUndisturbed(s.stop)
+}
+
+func TestChangingAClustersPartitions(t *testing.T) {
+	s := newResplit(t)
+	var nodes []*node
+	startBoth := func(count int, folders [2]string, args ...string) {
+		nodes = nil
+		for _, data := range folders {
+			nodes = append(nodes, awaitNode(s.launch(count, append(args, "--cluster", "test", "--data", data)...), data))
+		}
+		awaitShare(t, nodes...)
+		s.service = nodes[1].service
+	}
+	stopBoth := func() {
+		nodes[0].stop()
+		nodes[1].stop()
+	}
+	startBoth(4, [2]string{"a", "b"})
+	for _, change := range []struct {
+		count   int
+		folders [2]string // the first does the change: an empty one, the other's, and one that has earlier units of the same names
+	}{{7, [2]string{"c", "b"}}, {0, [2]string{"b", "c"}}, {4, [2]string{"a", "c"}}} {
+		s.feed()
+		s.savepoint("--server", s.httpURL)
+		s.feed()
+		stopBoth()
+		s.feed()
+		refused := s.launch(change.count, "--cluster", "test", "--data", "refused")
+		if refused.awaitOutput("it last ran with .* --from-savepoint FILE"); refused.exitCode() != 1 {
+			t.Fatal("other partitions were taken without a savepoint")
+		}
+		startBoth(change.count, change.folders, "--from-savepoint", "state")
+		s.wantCheckpointsOf(partition.Units("events", config.Partitions{Count: change.count}), change.folders)
+	}
+	s.feed()
+	s.wantUndisturbed(stopBoth)
+}
+
+// wantCheckpointsOf checks that NATS has the checkpoints of just these units, and that the folders have no others.
+func (s *split) wantCheckpointsOf(units []string, folders [2]string) {
+	store, err := s.js.ObjectStore(s.t.Context(), "CEPD_CHECKPOINTS")
+	s.check(err)
+	files, err := store.List(s.t.Context())
+	s.check(err)
+	held := map[string]bool{}
+	for _, file := range files {
+		held[path.Dir(file.Name)] = true
+	}
+	shared := len(held)
+	for _, data := range folders {
+		entries, _ := os.ReadDir(filepath.Join(s.dir, data, "checkpoints")) // a node that stands by may have none
+		for _, entry := range entries {
+			held[entry.Name()] = true
+		}
+	}
+	if got := slices.Sorted(maps.Keys(held)); !slices.Equal(got, units) || shared != len(units) {
+		s.t.Errorf("there are checkpoints of %v, %d of them in NATS; want %v", got, shared, units)
+	}
+}
+
+// wantUndisturbed compares with one run that was never stopped nor partitioned. Its ids are the same too.
+func (s *resplit) wantUndisturbed(stop func()) {
+	t := s.t
 	const lastEvents = 25
 	for n := range lastEvents {
-		natstest.Publish(t, s.js, fmt.Sprint("events.shop.u", n), userEvent(fmt.Sprint("u", n), "z", now))
+		natstest.Publish(t, s.js, fmt.Sprint("events.shop.u", n), userEvent(fmt.Sprint("u", n), "z", s.now.Add(time.Hour)))
 	}
 	s.awaitEnd(lastEvents)
 	got := s.everything()
-	s.stop()
+	stop()
 	s.check(s.js.DeleteStream(t.Context(), "CEP"))
 	s.start(0, "--data", "reference")
 	s.awaitEnd(1)

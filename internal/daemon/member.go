@@ -20,6 +20,7 @@ import (
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/natsio"
 	"github.com/cepd/cepd/internal/partition"
+	"github.com/cepd/cepd/internal/unit"
 )
 
 // member is the daemon's part in a cluster: the units that it runs for now, and its view of all others.
@@ -118,6 +119,11 @@ func (d *Daemon) openMember(ctx context.Context, c config.Config, from checkpoin
 		}
 		for i, u := range d.sources.units() {
 			m.settle(m.places[i], u)
+		}
+	}
+	for _, s := range c.Sources { // only now, since a founder's folders may show that it has other partitions
+		if err := (unit.Arrangement{Options: unit.Options{Source: s, Data: c.Data}}).RemoveEarlierFolders(); err != nil {
+			return named(s.Name, err)
 		}
 	}
 	d.sources = m.sources

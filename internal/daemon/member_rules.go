@@ -12,8 +12,8 @@ import (
 )
 
 // agreementTime is how long all nodes must have had rule files that were replaced, before those come back by themselves.
-// It outlasts the restart of the only node that has the newer ones.
-const agreementTime = time.Minute
+// It outlasts the restart of the only node that has the newer ones. Only a test changes it.
+var agreementTime = time.Minute
 
 // catchUp is answered once a node runs the stored rules, with the units that have them or will before they match again.
 var catchUp = cluster.Method[struct{}, []string]("rules")
@@ -75,7 +75,7 @@ func (m *member) holdsBack(read catalog.Outcome, starting bool) bool {
 
 // loadAgreedFiles puts files that were held back in force once all nodes have had them for a while.
 func (m *member) loadAgreedFiles(ctx context.Context) {
-	ticker := time.NewTicker(time.Second)
+	ticker := time.NewTicker(agreementTime / 60)
 	defer ticker.Stop()
 	for since := time.Now(); ; {
 		select {

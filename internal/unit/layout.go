@@ -63,7 +63,10 @@ func (a Arrangement) arrange(ctx context.Context) (starts map[string]checkpoint.
 			return nil, err
 		}
 	}
-	return starts, errors.Join(a.removeOtherCheckpoints(), a.Conn.RemoveOtherMirrors(ctx, a.Source.Name, input))
+	if a.Shared {
+		err = a.Conn.RemoveShelves(ctx, a.isEarlier)
+	}
+	return starts, errors.Join(err, a.RemoveEarlierFolders(), a.Conn.RemoveOtherMirrors(ctx, a.Source.Name, input))
 }
 
 func (a Arrangement) withoutSavepoint(ctx context.Context, last natsio.Layout, input natsio.Input) (next natsio.Layout, err error) {
@@ -171,12 +174,16 @@ func (a Arrangement) partitionsOnDisk() (config.Partitions, error) {
 	return a.Source.Partitions, err
 }
 
-// removeOtherCheckpoints keeps the state of earlier partitions out of savepoints of the data folder.
-func (a Arrangement) removeOtherCheckpoints() error {
+// isEarlier reports whether a unit is one that the source had under other partitions.
+func (a Arrangement) isEarlier(name string) bool {
+	return partition.Source(name) == a.Source.Name && !slices.Contains(a.names(), name)
+}
+
+// RemoveEarlierFolders frees the data folder, and its savepoints, of the state of earlier partitions. It needs only Source and Data.
+func (a Arrangement) RemoveEarlierFolders() error {
 	names, err := a.folders()
-	current := a.names()
 	for _, name := range names {
-		if !slices.Contains(current, name) {
+		if a.isEarlier(name) {
 			err = errors.Join(err, os.RemoveAll(checkpointFolder(a.Data, name)))
 		}
 	}
