@@ -55,7 +55,7 @@ func (p *reporter) match(o *output) {
 	}
 	r.counts.matches++
 	if r.firesOnce() {
-		r.firing.put(nil, o.key, note{since: o.time, match: idOf(o.json), labels: r.heading.labels, shadow: o.shadow})
+		r.firing.put(nil, o.key, note{since: o.time, match: idOf(o.json), labels: r.heading.labels, shadow: o.shadow, over: o.over})
 		p.engine.budget.Growth += noteSize(o.key)
 	}
 }
@@ -67,13 +67,13 @@ func (p *reporter) suppress(o *output) bool {
 	if o.suppressible {
 		e := r.suppressed.find(o.suppressBy)
 		// A match that was held can be older than the last one let through.
-		if e != nil && max(o.matched, e.State.since) < later(min(o.matched, e.State.since), int64(r.Suppress.For)) {
+		if e != nil && max(o.ownTime, e.State.since) < later(min(o.ownTime, e.State.since), int64(r.Suppress.For)) {
 			r.suppressed.put(e, o.suppressBy, note{since: e.State.since, count: e.State.count + 1})
 			r.counts.suppressed++
 			p.withhold(o, trace.Suppressed, later(e.State.since, int64(r.Suppress.For)))
 			return true
 		}
-		since := o.matched
+		since := o.ownTime
 		if e != nil {
 			heldBack, since = e.State.count, max(since, e.State.since)
 		}
@@ -84,8 +84,9 @@ func (p *reporter) suppress(o *output) bool {
 	return false
 }
 
+// resolve ends a key's alert. What resolved a held match has no say over an alert that another one began.
 func (p *reporter) resolve(o *output) {
-	if e := o.rule.firing.find(o.key); e != nil {
+	if e := o.rule.firing.find(o.key); e != nil && e.State.over == o.over {
 		p.endAlert(o, e)
 	}
 }
@@ -100,7 +101,11 @@ func (p *reporter) endAlert(o *output, firing *noteEntry) {
 	r.counts.resolved++
 	p.beginRule(Resolved, r, o.key)
 	p.identity = wire.AppendText(p.identity, alert.match)
-	p.time("time", o.time)
+	if o.over {
+		p.time("time", o.ownTime)
+	} else {
+		p.time("time", o.time)
+	}
 	p.text("match", alert.match)
 	o.kind, o.shadow, o.json = Resolved, alert.shadow, p.endWith(alert.labels, alert.shadow)
 }

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -162,5 +163,59 @@ func TestHeldMatchesAreSuppressedByTheirOwnTimes(t *testing.T) {
 			f.play(moment{at, fmt.Sprintf(`"opens":%d`, i+1)}, moment{at, fmt.Sprintf(`"closes":%d`, i+1)})
 		}
 		expect(t, pick(t, f.End(), "time", "suppressed"), "\"22:13:21Z\" 0\n\"22:23:20Z\" 1")
+	}
+}
+
+// An event that opens and never closes holds every later match back for a minute.
+const heldAlerts = `{id: a, pattern: [{begin: a, where: opens != nil}, {followedBy: b, where: closes == a.opens}], ` +
+	`skip: skipPastLastEvent, timeouts: false, resolve: ok, resolveAfter: 1h, within: 1m}`
+
+func TestAnEventResolvesAMatchThatIsStillHeld(t *testing.T) {
+	pair := func(at time.Duration) []moment {
+		return []moment{{at, fmt.Sprintf(`"opens":%d`, at)}, {at, fmt.Sprintf(`"closes":%d`, at)}}
+	}
+	ok := func(at time.Duration) []moment { return []moment{{at, `"ok":true`}} }
+	for name, c := range map[string]struct {
+		rule    string
+		moments []moment
+		want    string
+	}{
+		"the first that follows it": {heldAlerts, slices.Concat(ok(s), pair(2*s), ok(3*s), ok(4*s)), `match 22:13:22Z, resolved 22:13:23Z`},
+		"not one before it":         {heldAlerts, slices.Concat(ok(s), pair(2*s)), `match 22:13:22Z, resolved 23:14:20Z`},
+		"not its own last event":    {heldAlerts, []moment{{s, `"opens":1`}, {2 * s, `"closes":1,"ok":true`}}, `match 22:13:22Z, resolved 23:14:20Z`},
+		"a key fires once meanwhile": {
+			heldAlerts, slices.Concat(pair(s), pair(2*s), ok(3*s), pair(4*s), ok(5*s), pair(6*s)),
+			`match 22:13:21Z, resolved 22:13:23Z, match 22:13:24Z, resolved 22:13:25Z, match 22:13:26Z, resolved 23:14:20Z`,
+		},
+		"not a later alert": {
+			strings.Replace(heldAlerts, "skipPastLastEvent", "{skipToFirst: a}", 1), slices.Concat(pair(s), ok(2*s), []moment{{3 * s, `"closes":0`}}),
+			`match 22:13:23Z, resolved 23:13:23Z`,
+		},
+		"time, where the end of the input lets it out": {
+			strings.Replace(heldAlerts, ", within: 1m", "", 1), slices.Concat(pair(s), pair(2*s), pair(2*time.Hour)),
+			`match 22:13:21Z, resolved 23:13:21Z, match 2023-11-15T00:13:20Z, resolved 2023-11-15T01:13:20Z`,
+		},
+	} {
+		for _, restores := range []bool{false, true} {
+			config := configOf(t, c.rule)
+			config.FixedRules = !restores
+			f := newFeeder(t, config)
+			var records []engine.Record
+			var images []engine.Image
+			for _, m := range append([]moment{{0, `"opens":0`}}, c.moments...) {
+				if records = append(records, f.play(m)...); restores {
+					var err error
+					images = append(images, f.Snapshot(false).Encode())
+					f.Engine, err = engine.Restore(config, images...)
+					must(t, err)
+				}
+			}
+			records = append(records, f.End()...)
+			got := strings.NewReplacer(`"`, "", "\n", ", ").Replace(pick(t, records, "kind", "time"))
+			expect(t, name+": "+got, name+": "+c.want)
+			for i := 1; i < len(records); i += 2 {
+				expect(t, pick(t, records[i:i+1], "match"), pick(t, records[i-1:i], "id"))
+			}
+		}
 	}
 }

@@ -1,9 +1,12 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/cepd/cepd/internal/cond"
 	"github.com/cepd/cepd/internal/event"
 	"github.com/cepd/cepd/internal/trace"
+	"github.com/cepd/cepd/nfa"
 )
 
 // host answers the questions of a worker's machine, and turns its results into outputs.
@@ -136,14 +139,42 @@ func (h *host) envOf(match *attempt) *cond.Env {
 	return &h.env
 }
 
-func (h *host) Match(match *attempt, time int64) {
+// Match takes the time of the event that resolved the match while it was held, or Never.
+func (h *host) Match(match *attempt, time, resolvedAt int64) {
 	r := h.runner.rule
 	h.beginAttempt(Match, r, h.key, match, time)
-	h.endMatch(h.envOf(match), time, match.Last())
+	o := h.endMatch(h.envOf(match), time, match.Last())
+	if resolvedAt == nfa.Never && h.now.time == nfa.Never { // the input has ended, and every deadline has passed
+		resolvedAt = r.alertEnds(&note{since: time})
+	}
+	if r.resolve != nil && resolvedAt != nfa.Never {
+		h.addResolved(o, resolvedAt)
+	} else {
+		h.add(o)
+	}
+}
+
+// addResolved adds a match whose alert is over before it has begun, and the end of that alert. Matches that come out
+// together share one end if the key was still firing when they came about.
+func (h *host) addResolved(match output, resolvedAt int64) {
+	outputs := *h.outputs
+	last := len(outputs) - 1
+	for last >= 0 && outputs[last].kind == Trace {
+		last--
+	}
+	if last >= 0 {
+		end := outputs[last]
+		if end.over && end.instant == h.now && end.rule == h.runner.rule && end.key == h.key && (match.ownTime < end.ownTime || resolvedAt == end.ownTime) {
+			*h.outputs, resolvedAt = slices.Delete(outputs, last, last+1), end.ownTime
+		}
+	}
+	match.over = true
+	h.add(match)
+	h.add(output{kind: Resolved, over: true, ownTime: resolvedAt})
 }
 
 // endMatch finishes a match's record. last is the event to blame for an error.
-func (h *host) endMatch(env *cond.Env, time int64, last *event.Event) {
+func (h *host) endMatch(env *cond.Env, time int64, last *event.Event) output {
 	r := h.runner.rule
 	if len(r.emit) > 0 {
 		h.note(h.data(r, env), last)
@@ -151,13 +182,13 @@ func (h *host) endMatch(env *cond.Env, time int64, last *event.Event) {
 	if r.Resolve != "" {
 		h.json = append(h.json, `,"firing":true`...)
 	}
-	o := output{kind: Match, json: h.endRule(r), matched: time, suppressBy: h.key, suppressible: r.Suppress.For > 0}
+	o := output{kind: Match, json: h.endRule(r), ownTime: time, suppressBy: h.key, suppressible: r.Suppress.For > 0}
 	if len(r.suppressBy) > 0 {
 		var err error
 		o.suppressBy, o.suppressible, err = keyOf(r.suppressBy, env)
 		h.note(err, last)
 	}
-	h.add(o)
+	return o
 }
 
 func (h *host) Timeout(of *attempt, deadline int64, waitingFor []int) {

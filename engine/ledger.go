@@ -26,6 +26,8 @@ type note struct {
 	// it reaches the same sinks.
 	match, labels string
 	shadow        bool
+	// over says that the alert's end is the next output, so it is never stored.
+	over bool
 	// evicted says that the state budget dropped some of count.
 	evicted bool
 }

@@ -40,6 +40,12 @@ const mixedRules = `
   suppress: {for: 700ms, by: [a.shop]}
   resolve: n == 0
   resolveAfter: 900ms
+- id: held
+  key: shop
+  pattern: [{begin: a, where: type == "a"}, {followedBy: b, where: type == "b" && n == a.n}]
+  within: 500ms
+  skip: skipToNext
+  resolve: n == 1
 - id: totals
   key: user
   window: {tumbling: 500ms, allowedLateness: 100ms, empty: 1s}

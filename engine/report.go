@@ -40,10 +40,14 @@ type output struct {
 	made   int
 	shadow bool
 
+	// over marks a match that was resolved while it was held, and the end of its alert, which follows it.
+	over bool
+	// ownTime is the time of a match or of such an end, which for a held one is before the instant.
+	ownTime int64
+
 	suppressBy   string // for a match
 	suppressible bool
-	matched      int64 // its time, which is before the instant if it was held
-	dropped      int   // for an overflow
+	dropped      int // for an overflow
 	evicted      bool
 	position     uint64 // of the message that caused it, if one did
 }

@@ -150,5 +150,5 @@ func (h *windowHost) report(t *window.Test) {
 	if t.Update > 0 {
 		h.number("update", int64(t.Update))
 	}
-	h.endMatch(h.envOfWindow(t, r.valuesRead), h.now.time, h.blamed())
+	h.add(h.endMatch(h.envOfWindow(t, r.valuesRead), h.now.time, h.blamed()))
 }

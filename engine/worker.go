@@ -72,7 +72,9 @@ type runner struct {
 		Restored()
 	}
 	// startRound is the worker's round if the task's event may begin an attempt, and has not been offered yet.
-	startRound     uint64
+	startRound uint64
+	// resolveRound is the worker's round if the task's event meets the rule's resolve.
+	resolveRound   uint64
 	attempts, held int
 	reached        []uint64 // by step
 	tally
@@ -155,6 +157,7 @@ func (w *worker) resolve(c *class, t *task) {
 		w.host.runner = c.resolvers[at].runners[w.index]
 		if w.host.meetsAlone(c.resolvers[at].resolve) {
 			w.host.add(output{kind: Resolved})
+			w.host.runner.resolveRound = w.round
 		}
 	}
 }
@@ -187,6 +190,9 @@ func (w *worker) advance(r *run, t *task) {
 	rn := r.Owner()
 	w.open(r)
 	changed := w.expire(r, t.time)
+	if rn.resolveRound == w.round && r.State.MarkHeld(t.time) {
+		changed = true
+	}
 	mayStart := rn.startRound == w.round
 	rn.startRound = 0
 	w.close(r, w.offer(&r.State, t, mayStart) || changed)

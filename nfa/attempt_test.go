@@ -14,7 +14,7 @@ type keeper struct {
 	matches []*nfa.Attempt[event]
 }
 
-func (k *keeper) Match(match *nfa.Attempt[event], _ int64) { k.matches = append(k.matches, match) }
+func (k *keeper) Match(match *nfa.Attempt[event], _, _ int64) { k.matches = append(k.matches, match) }
 
 func matchesOf(t *testing.T, b pattern.Builder, kinds string) []*nfa.Attempt[event] {
 	k := &keeper{host: newHost(t, scenario{pattern: b.Pattern()})}

@@ -83,7 +83,7 @@ func (c *Codec[E]) Append(dst []byte, s *State[E], visit func(E)) []byte {
 	dst = wire.AppendCount(dst, s.Held())
 	for i := range s.Held() {
 		h := (*s.held)[i]
-		dst = wire.AppendInt(wire.AppendCount(dst, c.numbers[h.match]-1), h.time)
+		dst = wire.AppendInt(wire.AppendInt(wire.AppendCount(dst, c.numbers[h.match]-1), h.time), h.mark)
 	}
 	return dst
 }
@@ -128,7 +128,7 @@ func (c *Codec[E]) Decode(p *Program, data []byte, find func(arrival uint64) (E,
 	var matches []held[E]
 	for range r.Count() {
 		match := nodes[r.Below(len(nodes))]
-		matches = append(matches, held[E]{match: match, start: match.start(), time: r.Int()})
+		matches = append(matches, held[E]{match: match, start: match.start(), time: r.Int(), mark: r.Int()})
 	}
 	if !r.Require(len(threads) > 0 && !r.More() && (len(matches) == 0 || p.skip != pattern.NoSkip)) {
 		return State[E]{}, r.Err()

@@ -125,7 +125,7 @@ func (h *host) Accepts(match *nfa.Attempt[event]) bool {
 	return h.having == "" || holds(h.having, match.Last(), h.eventsOf(match))
 }
 
-func (h *host) Match(match *nfa.Attempt[event], time int64) {
+func (h *host) Match(match *nfa.Attempt[event], time, _ int64) {
 	h.results = append(h.results, result{events: match.AppendTaken(nil), time: time})
 }
 

@@ -16,7 +16,8 @@ type Host[E Event] interface {
 	// Accepts is asked about each match before the skip strategy sees it.
 	Accepts(match *Attempt[E]) bool
 	// Match takes a match. Its time is that of its last event, or of the deadline that completed it.
-	Match(match *Attempt[E], time int64)
+	// mark is what [State.MarkHeld] has noted on it, or Never.
+	Match(match *Attempt[E], time, mark int64)
 	// Timeout takes an attempt whose last ways closed at a deadline. waitingFor is valid during the call.
 	Timeout(attempt *Attempt[E], deadline int64, waitingFor []int)
 }

@@ -12,6 +12,18 @@ type held[E Event] struct {
 	match *Attempt[E]
 	start moment
 	time  int64
+	mark  int64 // Never until it is marked
+}
+
+// MarkHeld notes a time on each held match that has none yet, and reports whether there was one. [Host.Match] gets
+// the mark back, and so learns of something that happened while the match was waiting.
+func (s *State[E]) MarkHeld(time int64) (changed bool) {
+	for i := range s.Held() {
+		if h := &(*s.held)[i]; h.mark == Never {
+			h.mark, changed = time, true
+		}
+	}
+	return changed
 }
 
 // compare orders matches as skip strategies pick them.
@@ -29,14 +41,14 @@ func (h held[E]) compare(other held[E]) int {
 
 func (m *Machine[E]) hold(match *Attempt[E], time int64) {
 	if m.program.skip == pattern.NoSkip {
-		m.host.Match(match, time)
+		m.host.Match(match, time, Never)
 		return
 	}
 	s := m.state
 	if s.held == nil {
 		s.held = new([]held[E])
 	}
-	h := held[E]{match: match, start: match.start(), time: time}
+	h := held[E]{match: match, start: match.start(), time: time, mark: Never}
 	at, _ := slices.BinarySearchFunc(*s.held, h, held[E].compare)
 	// Where a match always cuts off its own start, only the best from each start can be emitted.
 	cutsOwnStart := m.program.skip == pattern.SkipToNext || m.program.skip == pattern.SkipPastLastEvent
@@ -65,7 +77,7 @@ func (m *Machine[E]) release() {
 	for len(rest) > 0 && !s.startsBefore(rest[0].start) {
 		best := rest[0]
 		rest = rest[1:]
-		m.host.Match(best.match, best.time)
+		m.host.Match(best.match, best.time, best.mark)
 		cut := m.cut(best)
 		for len(rest) > 0 && rest[0].start.compare(cut) < 0 {
 			m.note(Skipped, rest[0].match, none, none)

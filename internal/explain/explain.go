@@ -73,7 +73,7 @@ func (x *Explainer) Add(records []engine.Record) error {
 		}
 		var effect trace.Effect
 		switch {
-		case r.Kind == engine.Resolved && x.rule.Window == nil:
+		case r.Kind == engine.Resolved && x.rule.Window == nil && !x.endsHeldMatch(r.JSON):
 			x.placeResolved(nil)
 			x.resolved = r.JSON
 		case r.Kind != engine.Trace:
@@ -132,13 +132,27 @@ func (x *Explainer) addEffect(e trace.Effect, size int) {
 	}
 }
 
+// endsHeldMatch reports whether a resolved record comes out with its match, which was held until this moment.
+func (x *Explainer) endsHeldMatch(resolved json.RawMessage) bool {
+	if len(x.result.Moments) == 0 || len(x.current().Records) == 0 {
+		return false
+	}
+	m := x.current()
+	return m.What == string(trace.End) || timeOfRecord(m.Records[len(m.Records)-1]).Before(m.Time) && !timeOfRecord(resolved).After(m.Time)
+}
+
+func timeOfRecord(record json.RawMessage) time.Time {
+	var fields struct{ Time time.Time }
+	_ = json.Unmarshal(record, &fields) // the engine wrote it
+	return fields.Time
+}
+
 // placeResolved gives a waiting resolved record a moment of its own, unless it belongs to the next one, which may be nil.
 func (x *Explainer) placeResolved(next *trace.Effect) {
-	var record struct{ Time time.Time }
-	if json.Unmarshal(x.resolved, &record) != nil || next != nil && next.Time.Equal(record.Time) {
+	if x.resolved == nil || next != nil && next.Time.Equal(timeOfRecord(x.resolved)) {
 		return
 	}
-	x.begin(trace.Effect{What: trace.Deadline, Time: record.Time})
+	x.begin(trace.Effect{What: trace.Deadline, Time: timeOfRecord(x.resolved)})
 	x.addRecord(engine.Resolved, x.resolved)
 	x.resolved = nil
 }

@@ -85,6 +85,11 @@ func TestTranscripts(t *testing.T) {
 			`{key: k, pattern: [{begin: down, where: v == 1}], resolve: v == 2, resolveAfter: 10s}`,
 			[]string{`0 "k":"a","v":1`, `1 "k":"a","v":1`, `2 "k":"a","v":2`, `3 "k":"a","v":1`, `20 "k":"a","v":3`},
 		},
+		"resolve-held": {
+			`{key: k, pattern: [{begin: x, where: opens != nil}, {followedBy: y, where: closes == x.opens}],
+			  within: 10s, skip: skipPastLastEvent, timeouts: false, resolve: ok}`,
+			[]string{`0 "k":"a","opens":1`, `1 "k":"a","opens":2`, `2 "k":"a","closes":2`, `3 "k":"a","ok":true`, `20 "k":"a"`},
+		},
 		"window": {
 			`{key: k, window: {tumbling: 10s, allowedLateness: 1m}, aggregate: {n: count(), total: sum(v)}, having: total > 5}`,
 			[]string{`0 "k":"a","v":4`, `12 "k":"a","v":9`, `3 "k":"a","v":2`, `25 "k":"a","v":1`},
