@@ -1,6 +1,10 @@
 package buffer
 
-import "time"
+import (
+	"time"
+
+	"github.com/cepd/cepd/internal/nanos"
+)
 
 // Silence says that nothing has arrived for total since the last message. The frontier depends only on the largest
 // total since then, not on how often it is told.
@@ -16,23 +20,15 @@ func (w *Watermark) Silence(total time.Duration) {
 	delay := w.delays.largest()
 	if silence < delay {
 		if w.quietFrom != Dawn {
-			w.frontier = max(w.frontier, min(plus(w.quietFrom, silence-idle), w.slowest()))
+			w.frontier = max(w.frontier, min(nanos.Add(w.quietFrom, silence-idle), w.slowest()))
 		}
 		return
 	}
 	// No lane has anything on its way any more, so the fastest counts.
 	from := max(w.quietFrom, w.behind(newest))
 	toNewest := max(0, newest-from)
-	rise := min(silence-idle, toNewest) + max(0, silence-max(plus(idle, toNewest), delay))
-	w.frontier = max(w.frontier, plus(from, rise))
-}
-
-// plus adds a duration to a time, and stops short of the time that means never.
-func plus(time, duration int64) int64 {
-	if sum := time + duration; sum >= time {
-		return min(sum, forever-1)
-	}
-	return forever - 1
+	rise := min(silence-idle, toNewest) + max(0, silence-max(nanos.Add(idle, toNewest), delay))
+	w.frontier = max(w.frontier, nanos.Add(from, rise))
 }
 
 const (

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/cepd/cepd/internal/keyed"
+	"github.com/cepd/cepd/internal/nanos"
 	"github.com/cepd/cepd/internal/trace"
 	"github.com/cepd/cepd/internal/wire"
 	"github.com/cepd/cepd/pattern"
@@ -22,9 +22,9 @@ func (r *compiledRule) firesOnce() bool { return r.Resolve != "" || r.For > 0 }
 
 func (r *rule) alertEnds(n *note) int64 {
 	if r.window != nil {
-		return keyed.Never
+		return nanos.Never
 	}
-	return later(n.since, int64(cmp.Or(r.ResolveAfter, defaultResolveAfter)))
+	return nanos.Add(n.since, int64(cmp.Or(r.ResolveAfter, defaultResolveAfter)))
 }
 
 // longestHold is how long after its own time a match is expected to come out from behind an older attempt.
@@ -36,9 +36,9 @@ func (r *compiledRule) longestHold() time.Duration {
 }
 
 func (r *rule) suppressionForgotten(n *note) int64 {
-	ends := later(later(n.since, int64(r.Suppress.For)), int64(r.longestHold()))
+	ends := nanos.Add(nanos.Add(n.since, int64(r.Suppress.For)), int64(r.longestHold()))
 	if n.count > 0 {
-		return later(ends, int64(countMemory))
+		return nanos.Add(ends, int64(countMemory))
 	}
 	return ends
 }
@@ -67,10 +67,10 @@ func (p *reporter) suppress(o *output) bool {
 	if o.suppressible {
 		e := r.suppressed.find(o.suppressBy)
 		// A match that was held can be older than the last one let through.
-		if e != nil && max(o.ownTime, e.State.since) < later(min(o.ownTime, e.State.since), int64(r.Suppress.For)) {
+		if e != nil && max(o.ownTime, e.State.since) < nanos.Add(min(o.ownTime, e.State.since), int64(r.Suppress.For)) {
 			r.suppressed.put(e, o.suppressBy, note{since: e.State.since, count: e.State.count + 1})
 			r.counts.suppressed++
-			p.withhold(o, trace.Suppressed, later(e.State.since, int64(r.Suppress.For)))
+			p.withhold(o, trace.Suppressed, nanos.Add(e.State.since, int64(r.Suppress.For)))
 			return true
 		}
 		since := o.ownTime

@@ -219,3 +219,18 @@ func TestAnEventResolvesAMatchThatIsStillHeld(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAggregateWithABadNameIsRefusedOnce(t *testing.T) {
+	for _, name := range []string{"n", "key", ""} {
+		r := engine.Rule{ID: "a", Window: &engine.Window{Global: true}, Aggregates: []engine.Output{{Name: "n", Expression: "count()"}, {Name: name, Expression: "count()"}}}
+		if problems := r.Validate(engine.DefaultConfig().Limits.Pattern); len(problems) != 1 {
+			t.Errorf("%q has the problems %v", name, problems)
+		}
+	}
+}
+
+func TestAWindowOrdersLongIntegersAsConditionsDo(t *testing.T) {
+	f := newFeeder(t, configOf(t, `{id: a, window: {count: 2}, aggregate: {top: max(v)}}`))
+	records := f.play(moment{0, `"v":100000000000000000000001`}, moment{0, `"v":100000000000000000000000`})
+	expect(t, pick(t, records, "data"), `{"top":100000000000000000000001}`)
+}

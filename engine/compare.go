@@ -5,6 +5,7 @@ import (
 
 	"github.com/cepd/cepd/internal/cond"
 	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/window"
 	"github.com/cepd/cepd/pattern"
 )
 
@@ -53,13 +54,11 @@ func sameShape(a, b pattern.Element) bool {
 		a.Consecutive == b.Consecutive && a.AllowCombinations == b.AllowCombinations && slices.EqualFunc(a.Group, b.Group, sameShape)
 }
 
-// shapeOf leaves out a window's time limits.
-func shapeOf(w *Window) (shape Window) {
-	if w != nil {
-		shape = *w
-		shape.TTL, shape.Empty, shape.AllowedLateness = 0, 0, 0
+func shapeOf(w *Window) window.Spec {
+	if w == nil {
+		return window.Spec{}
 	}
-	return shape
+	return window.Spec(*w).Shape()
 }
 
 func sameAggregate(a, b Output) bool {

@@ -56,13 +56,13 @@ func (c *ruleCompiler) compileAggregateName(name string, earlier []string) *cond
 
 func (c *ruleCompiler) compileAggregate(output Output) aggregate {
 	path := []string{"aggregate", output.Name}
-	a := aggregate{Aggregate: window.Aggregate{Name: output.Name}}
+	var a aggregate
 	function, args, problem := cond.SplitCall(output.Expression)
 	if problem != nil {
 		c.adopt(nil, []cond.Problem{*problem}, path)
 		return a
 	}
-	parsed, valueArg, conditionArg, err := window.ParseAggregate(output.Name, function, args)
+	parsed, valueArg, conditionArg, err := window.ParseAggregate(function, args)
 	if err != nil {
 		c.report(path, "%v", err)
 		return a

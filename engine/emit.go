@@ -23,7 +23,7 @@ func (w *writer) data(r *rule, env *cond.Env) (failure error) {
 		if w.json, err = x.AppendJSON(w.json, env); err != nil {
 			failure = err
 		} else if masked != nil {
-			w.json = append(w.json[:begin], withoutSecrets(w.json[begin:], x, r.heading.counts[i], masked)...)
+			w.json = append(w.json[:begin], withoutSecrets(w.json[begin:], x, masked)...)
 		}
 		w.json = append(w.json, ',')
 	}
@@ -33,21 +33,16 @@ func (w *writer) data(r *rule, env *cond.Env) (failure error) {
 
 // withoutSecrets returns what may be shown of an expression's value, by comparing it with what the expression gives
 // when secrets are masked. Counts and tests of secrets pass; texts and other numbers made from them do not.
-func withoutSecrets(value []byte, x *cond.Expr, counts bool, masked *cond.Env) []byte {
+func withoutSecrets(value []byte, x *cond.Expr, masked *cond.Env) []byte {
 	blind, _ := x.AppendJSON(nil, masked)
 	switch {
 	case bytes.Contains(blind, []byte(redact.Mask)):
 		return blind
-	case bytes.Equal(blind, value) || counts || slices.Contains([]string{"true", "false", "null"}, string(value)):
+	case bytes.Equal(blind, value) || x.IsCount() || slices.Contains([]string{"true", "false", "null"}, string(value)):
 		return value
 	default:
 		return event.AppendString(nil, redact.Mask)
 	}
-}
-
-func isCount(x *cond.Expr) bool {
-	function, _, _ := cond.SplitCall(x.String())
-	return function == "len" || function == "count" || function == "distinct"
 }
 
 func (w *writer) mask(r *rule, env *cond.Env) *cond.Env {

@@ -14,6 +14,7 @@ import (
 	"github.com/cepd/cepd/internal/cond"
 	"github.com/cepd/cepd/internal/event"
 	"github.com/cepd/cepd/internal/keyed"
+	"github.com/cepd/cepd/internal/nanos"
 )
 
 // Engine matches the events of one source. One goroutine at a time may use it, except for Prepare, TimeOf and Reserve.
@@ -74,8 +75,8 @@ func New(config Config) (*Engine, error) {
 	e.config = Config{Source: config.Source, Files: config.Files, FixedRules: config.FixedRules, Workers: config.Workers}
 	e.progress.frontier = buffer.Dawn
 	e.watermark = buffer.NewWatermark(watermarkConfig(config))
-	e.reporter = reporter{writer: writer{voice: &e.voice}, engine: e, due: keyed.Never}
-	e.recentIDs = e.newLedger(func(n *note) int64 { return later(n.since, int64(e.config.Dedupe.For)) })
+	e.reporter = reporter{writer: writer{voice: &e.voice}, engine: e, due: nanos.Never}
+	e.recentIDs = e.newLedger(func(n *note) int64 { return nanos.Add(n.since, int64(e.config.Dedupe.For)) })
 	workers := config.Workers
 	if workers <= 0 {
 		workers = runtime.GOMAXPROCS(0)

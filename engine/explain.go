@@ -172,8 +172,9 @@ func (t *tracer) tested(h *windowHost, test *window.Test, passes bool) {
 	}
 	env := h.envOfWindow(test, all)
 	for at, a := range t.rule.aggregates {
-		if effect.Values[a.Name] = event.AppendString(nil, redact.Mask); !t.rule.heading.secretValues[at] {
-			effect.Values[a.Name], _ = a.read.AppendJSON(nil, env)
+		name := t.rule.Aggregates[at].Name
+		if effect.Values[name] = event.AppendString(nil, redact.Mask); !t.rule.heading.secretValues[at] {
+			effect.Values[name], _ = a.read.AppendJSON(nil, env)
 		}
 	}
 	if !passes {

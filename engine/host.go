@@ -5,8 +5,8 @@ import (
 
 	"github.com/cepd/cepd/internal/cond"
 	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/nanos"
 	"github.com/cepd/cepd/internal/trace"
-	"github.com/cepd/cepd/nfa"
 )
 
 // host answers the questions of a worker's machine, and turns its results into outputs.
@@ -144,10 +144,10 @@ func (h *host) Match(match *attempt, time, resolvedAt int64) {
 	r := h.runner.rule
 	h.beginAttempt(Match, r, h.key, match, time)
 	o := h.endMatch(h.envOf(match), time, match.Last())
-	if resolvedAt == nfa.Never && h.now.time == nfa.Never { // the input has ended, and every deadline has passed
+	if resolvedAt == nanos.Never && h.now.time == nanos.Never { // the input has ended, and every deadline has passed
 		resolvedAt = r.alertEnds(&note{since: time})
 	}
-	if r.resolve != nil && resolvedAt != nfa.Never {
+	if r.resolve != nil && resolvedAt != nanos.Never {
 		h.addResolved(o, resolvedAt)
 	} else {
 		h.add(o)

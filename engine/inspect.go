@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/internal/keyed"
+	"github.com/cepd/cepd/internal/nanos"
 	"github.com/cepd/cepd/internal/wire"
 )
 
@@ -69,7 +70,7 @@ func (e *Engine) Inspect(ruleID string, key []string) (KeyState, error) {
 		s.Firing = n.State.match
 	}
 	if n := r.suppressed.find(joined); n != nil && len(r.suppressBy) == 0 {
-		if ends := later(n.State.since, int64(r.Suppress.For)); ends > e.progress.frontier {
+		if ends := nanos.Add(n.State.since, int64(r.Suppress.For)); ends > e.progress.frontier {
 			s.SuppressedUntil = timeOf(ends)
 		}
 	}
@@ -129,7 +130,7 @@ func (e *Engine) inspectRun(r *rule, run *run) (attempts []OpenAttempt) {
 			if way.Step >= 0 {
 				wait.Step = r.steps[way.Step].Name
 			}
-			if way.Deadline != keyed.Never {
+			if way.Deadline != nanos.Never {
 				wait.Until = timeOf(way.Deadline)
 			}
 			for _, negation := range way.Forbidden {

@@ -82,11 +82,3 @@ func decodeNote(data []byte) (note, error) {
 	r.Require(n.labels == "" || json.Valid([]byte(`{"":0`+n.labels+"}")))
 	return n, r.Err()
 }
-
-// later adds a duration to a time. A sum too large to hold is still a deadline, so that the end of input passes it.
-func later(time, duration int64) int64 {
-	if sum := time + duration; sum >= time && sum != keyed.Never {
-		return sum
-	}
-	return max(time, keyed.Never-1)
-}

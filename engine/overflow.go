@@ -1,6 +1,10 @@
 package engine
 
-import "time"
+import (
+	"time"
+
+	"github.com/cepd/cepd/internal/nanos"
+)
 
 const (
 	// overflowPause is the event time between two overflow records of one key.
@@ -9,7 +13,7 @@ const (
 	mostPauses = 1 << 16
 )
 
-func pauseEnds(n *note) int64 { return later(n.since, int64(overflowPause)) }
+func pauseEnds(n *note) int64 { return nanos.Add(n.since, int64(overflowPause)) }
 
 // overflow gives an output its record, or keeps its count for the record at the end of the key's pause.
 func (p *reporter) overflow(o *output) {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/buffer"
-	"github.com/cepd/cepd/nfa"
+	"github.com/cepd/cepd/internal/nanos"
 )
 
 // This file moves time where no message does, and keeps track of how it has moved.
@@ -35,7 +35,7 @@ func (e *Engine) EndFile(file int) []Record {
 
 // End says that no event will follow. Every deadline passes.
 func (e *Engine) End() []Record {
-	e.watermark.Force(nfa.Never - 1)
+	e.watermark.Force(nanos.Never - 1)
 	return e.catchUp(true)
 }
 
@@ -54,7 +54,7 @@ func (e *Engine) EndAtLastEvent() []Record {
 func (e *Engine) EndAt(t time.Time) []Record {
 	records := e.EndAtLastEvent()
 	if t.After(e.Watermark()) {
-		e.watermark.Force(t.UnixNano() + 1)
+		e.watermark.Force(min(int64(t.Sub(timeOf(0))), nanos.Never-2) + 1) // Sub, unlike UnixNano, does not overflow
 	}
 	return append(records, e.catchUp(false)...)
 }
@@ -104,3 +104,5 @@ func (e *Engine) Watermark() time.Time {
 	}
 	return timeOf(e.progress.frontier - 1)
 }
+
+func later(time, duration int64) int64 { return nanos.Add(time, duration) }

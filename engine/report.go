@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cepd/cepd/internal/keyed"
+	"github.com/cepd/cepd/internal/nanos"
 )
 
 // instant is a place in the one order of records.
@@ -88,7 +88,7 @@ func (p *reporter) report(records []Record) []Record {
 	frontier := p.engine.progress.frontier
 	for _, o := range p.sorted {
 		if o.rule != nil {
-			if o.time != keyed.Never { // the end of the input releases matches, which suppression must still meet
+			if o.time != nanos.Never { // the end of the input releases matches, which suppression must still meet
 				o.rule.suppressed.forget(min(o.time, frontier))
 			}
 			p.passDeadlines(o.rule, min(o.time, frontier))
@@ -97,7 +97,7 @@ func (p *reporter) report(records []Record) []Record {
 		}
 	}
 	if p.due <= frontier {
-		p.due = keyed.Never
+		p.due = nanos.Never
 		for _, r := range p.engine.rules {
 			r.suppressed.forget(frontier)
 			p.passDeadlines(r, frontier)

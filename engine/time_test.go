@@ -99,3 +99,9 @@ func TestAFullBuffer(t *testing.T) {
 		t.Errorf("sorting a file that does not fit gave %v", err)
 	}
 }
+
+func TestTimeCanEndPastWhatNanosecondsHold(t *testing.T) {
+	f := newFeeder(t, configOf(t, absence))
+	f.send(0, "")
+	expect(t, pick(t, f.EndAt(time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)), "kind"), `"match"`)
+}

@@ -115,7 +115,7 @@ func (w *worker) refitWindows(rn *runner, old *compiledRule) {
 	}
 	for _, e := range rn.windows.Entries() {
 		w.openWindow(e)
-		w.windows.Refit(r.window, &e.State.State)
+		e.State.Refit(r.window)
 		e.State.fired = e.State.fired && r.firing.find(e.Key()) != nil
 		if !r.firesOnce() {
 			e.State.alarm = alarm{}

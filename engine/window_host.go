@@ -6,6 +6,7 @@ import (
 
 	"github.com/cepd/cepd/internal/cond"
 	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/nanos"
 	"github.com/cepd/cepd/internal/trace"
 	"github.com/cepd/cepd/internal/window"
 )
@@ -65,7 +66,7 @@ func (h *windowHost) Test(t *window.Test) (reported bool) {
 	if !a.holds {
 		a.holds, a.since = true, h.now.time
 	}
-	if !a.fired && h.now.time < later(a.since, int64(r.For)) {
+	if !a.fired && h.now.time < nanos.Add(a.since, int64(r.For)) {
 		if h.tracer != nil {
 			h.tracer.add(trace.Effect{What: trace.Pending, Why: fmt.Sprintf("having has held for %v of %v", time.Duration(h.now.time-a.since), r.For)})
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/cepd/cepd/internal/event"
 	"github.com/cepd/cepd/internal/keyed"
+	"github.com/cepd/cepd/internal/nanos"
 	"github.com/cepd/cepd/internal/trace"
 	"github.com/cepd/cepd/internal/window"
 	"github.com/cepd/cepd/nfa"
@@ -81,7 +82,7 @@ type runner struct {
 }
 
 func newWorker(e *Engine, index int) *worker {
-	w := &worker{engine: e, index: index, due: keyed.Never}
+	w := &worker{engine: e, index: index, due: nanos.Never}
 	w.host = host{writer: writer{voice: &e.voice}, outputs: &w.outputs}
 	w.machine = nfa.NewMachine[*event.Event](&w.host)
 	w.windowHost.host = &w.host
@@ -249,7 +250,7 @@ func (w *worker) passDeadlines(frontier int64) {
 		}
 	}
 	w.expireAll(due, frontier)
-	w.due = keyed.Never
+	w.due = nanos.Never
 	for _, rn := range w.runners {
 		w.due = min(w.due, rn.shard.Earliest())
 	}
@@ -267,9 +268,9 @@ func (w *worker) expireAll(runs []*run, frontier int64) {
 func (w *worker) endRuns() {
 	for _, rn := range w.runners {
 		for rn.runs != nil && rn.runs.Len() > 0 {
-			r := rn.runs.Due(keyed.Never)
+			r := rn.runs.Due(nanos.Never)
 			w.open(r)
-			w.at(instant{time: nfa.Never, phase: atDeadline}, trace.End)
+			w.at(instant{time: nanos.Never, phase: atDeadline}, trace.End)
 			w.machine.End(rn.rule.program, &r.State)
 			w.close(r, true)
 		}

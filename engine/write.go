@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
@@ -35,8 +34,6 @@ type heading struct {
 	emit   []string // the names as JSON
 	// Which parts of the key, and which aggregates, would show a secret field.
 	secretKey, secretValues []bool
-	// counts says which of emit give a count, which shows no secret.
-	counts []bool
 }
 
 func newHeading(r *compiledRule, secrets redact.Paths) heading {
@@ -53,9 +50,6 @@ func newHeading(r *compiledRule, secrets redact.Paths) heading {
 	}
 	for _, output := range r.outputs {
 		h.emit = append(h.emit, quote(output.Name))
-	}
-	for _, x := range r.emit {
-		h.counts = append(h.counts, len(secrets) > 0 && isCount(x))
 	}
 	for _, part := range r.key {
 		h.secretKey = append(h.secretKey, secrets.ReadBy(part))
@@ -226,11 +220,5 @@ func (w *writer) raw(text string) {
 	if !utf8.ValidString(text) {
 		text = strings.ToValidUTF8(text, string(utf8.RuneError))
 	}
-	if strings.IndexByte(text, '\n') >= 0 || strings.IndexByte(text, '\r') >= 0 {
-		var compact bytes.Buffer
-		if json.Compact(&compact, []byte(text)) == nil {
-			text = compact.String()
-		}
-	}
-	w.json = append(w.json, text...)
+	w.json = append(w.json, event.OneLine(text)...)
 }

@@ -146,7 +146,7 @@ func decodeThread[E Event](p *Program, r *wire.Reader, attempt *Attempt[E]) thre
 	f := &p.fans[t.fan]
 	t.open, t.flags, t.own = uint8(r.Below(1<<len(f.ways))), threadFlags(r.Below(int(waited<<1))), int32(r.Below(math.MaxInt32))
 	r.Require(f.from == int(attempt.step) && t.open != 0)
-	if levels := r.Below(maxGroupDepth + 1); levels > 0 {
+	if levels := r.Below(pattern.MaxGroupDepth + 1); levels > 0 {
 		t.groups = new(groupCounts)
 		for level := range levels {
 			t.groups[level] = int32(r.Below(math.MaxInt32))

@@ -89,7 +89,7 @@ func (c *compiler) number(elements []pattern.Element, parent *node, path []strin
 		switch {
 		case !e.IsGroup():
 			c.addStep(n, at)
-		case n.level < maxGroupDepth:
+		case n.level < pattern.MaxGroupDepth:
 			n.children = c.number(e.Group, n, append(slices.Clip(at), string(e.Link)))
 		}
 		if e.Until != "" {

@@ -5,6 +5,7 @@ package nfa
 import (
 	"math"
 
+	"github.com/cepd/cepd/internal/nanos"
 	"github.com/cepd/cepd/pattern"
 )
 
@@ -147,13 +148,10 @@ func watch(condition int) watchSet {
 	return 1 << condition
 }
 
-// after adds a limit to a time. A sum too large to hold is still a deadline, so that the end of input passes it.
+// after returns the deadline that a limit, which may be Never, sets after a time.
 func after(time, limit int64) int64 {
 	if limit == Never {
 		return Never
 	}
-	if sum := time + limit; sum >= time && sum != Never {
-		return sum
-	}
-	return Never - 1
+	return nanos.Add(time, limit)
 }

@@ -26,8 +26,6 @@ const (
 	unordered                         // the state's deadlines may fall somewhere between its first thread and this one
 )
 
-const maxGroupDepth = 16
-
 // counts is how far a step and the groups around it have repeated.
 // Where there is no maximum, counting stops at the minimum, so that threads that will behave alike are equal.
 type counts struct {
@@ -36,7 +34,7 @@ type counts struct {
 }
 
 // groupCounts is the finished repeats of the groups around a step, by level. It is immutable.
-type groupCounts [maxGroupDepth]int32
+type groupCounts [pattern.MaxGroupDepth]int32
 
 func (t *thread[E]) counts() counts { return counts{groups: t.groups, own: t.own} }
 

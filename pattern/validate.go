@@ -18,8 +18,8 @@ type Limits struct {
 // DefaultLimits returns 256 steps and counts up to 1,000,000.
 func DefaultLimits() Limits { return Limits{Steps: 256, Count: 1_000_000} }
 
-// maxGroupDepth keeps the number of ways out of one step small.
-const maxGroupDepth = 16
+// MaxGroupDepth is how deep groups may be nested. It keeps the number of ways out of one step small.
+const MaxGroupDepth = 16
 
 // Problem is one reason why a pattern or a rule cannot run.
 type Problem struct {
@@ -222,8 +222,8 @@ func (v *validator) group(e Element, at place) {
 	inside.depth++
 	inside.first = at.first && !e.Count().Repeats()
 	inside.released = at.released || e.Until != ""
-	if inside.depth > maxGroupDepth {
-		v.report(inside.path, "groups are nested over %d deep; flatten them", maxGroupDepth)
+	if inside.depth > MaxGroupDepth {
+		v.report(inside.path, "groups are nested over %d deep; flatten them", MaxGroupDepth)
 		return
 	}
 	if e.Where != "" {

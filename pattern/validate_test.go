@@ -40,7 +40,7 @@ func TestLoadErrors(t *testing.T) {
 		"named group":          {raw(Element{Link: LinkBegin, Name: "g", Group: []Element{first}}), "pattern.0.begin", "group has no name"},
 		"duplicate":            {stepA.Next("a"), "pattern.1.next", "duplicate"},
 		"duplicate in a group": {stepA.NextGroup(stepA), "pattern.1.next.0.begin", "duplicate"},
-		"deep groups":          {nested(maxGroupDepth + 1), "pattern" + strings.Repeat(".0.begin", maxGroupDepth+1), "nested"},
+		"deep groups":          {nested(MaxGroupDepth + 1), "pattern" + strings.Repeat(".0.begin", MaxGroupDepth+1), "nested"},
 
 		"negation with a count":   {notN.Times(2).Next("b"), "pattern.1.times", "negation"},
 		"optional negation":       {notN.Optional().Next("b"), "pattern.1.optional", "negation"},
@@ -120,7 +120,7 @@ func TestNearMissesOfLoadErrorsAreValid(t *testing.T) {
 		"within in a repeating group":    BeginGroup(stepA.WithinPrevious(s)).Times(2),
 		"skip to a step in a group":      stepA.NextGroup(pairXY).Skip(Skip{SkipToLast, "y"}),
 		"the largest count":              stepA.Times(1_000_000),
-		"the deepest groups":             nested(maxGroupDepth),
+		"the deepest groups":             nested(MaxGroupDepth),
 	} {
 		t.Run(name, func(t *testing.T) {
 			if problems := built.Pattern().Validate(DefaultLimits()); len(problems) > 0 {

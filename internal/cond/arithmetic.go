@@ -50,17 +50,6 @@ func (a integer) times(b integer) (v value, fits bool) {
 	return v, fits && high == 0
 }
 
-// wholeValue returns f as an integer, if it is one of 64 bits.
-func wholeValue(f float64) (value, bool) {
-	switch {
-	case f != math.Trunc(f) || f < -(1<<63) || f >= 1<<64:
-		return value{}, false
-	case f < 0:
-		return event.IntValue(int64(f)), true
-	}
-	return event.UintValue(uint64(f)), true
-}
-
 // floatValue gives nil for what is not a number, as division by zero does.
 func floatValue(f float64) value {
 	if math.IsNaN(f) {
@@ -150,7 +139,7 @@ func multiply(env *Env, n *node, a, b value) value {
 }
 
 func (env *Env) roundedDuration(n *node, ns float64) value {
-	whole, fits := wholeValue(math.Round(ns))
+	whole, fits := event.WholeValue(math.Round(ns))
 	return env.checked(n, event.Duration, whole, fits)
 }
 

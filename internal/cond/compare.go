@@ -3,7 +3,6 @@ package cond
 import (
 	"cmp"
 	"math"
-	"math/big"
 	"slices"
 	"strings"
 
@@ -38,33 +37,12 @@ func orderOf[T cmp.Ordered](a, b T) order {
 
 func (o order) reversed() order { return o&same | o&less<<2 | o&greater>>2 }
 
-// compareNumbers is exact: it never rounds an integer to a float.
+// compareNumbers keeps the usual case from making a call.
 func compareNumbers(a, b value) order {
-	switch {
-	case a.Kind == event.Int && b.Kind == event.Int:
-		return orderOf(a.Int(), b.Int())
-	case a.Kind == event.Uint && b.Kind == event.Uint:
-		return orderOf(a.Bits, b.Bits)
-	}
-	// Rounding keeps order, so only a tie needs a closer look.
 	if o := orderOf(a.Float(), b.Float()); o != same || math.Abs(a.Float()) < 1<<53 {
 		return o
 	}
-	return orderOf(exactly(a).Cmp(exactly(b)), 0)
-}
-
-func exactly(v value) *big.Float {
-	switch {
-	case v.Kind == event.Int:
-		return new(big.Float).SetInt64(v.Int())
-	case v.Kind == event.Uint:
-		return new(big.Float).SetUint64(v.Bits)
-	case v.Text != "":
-		if long, ok := new(big.Int).SetString(v.Text, 10); ok {
-			return new(big.Float).SetInt(long)
-		}
-	}
-	return big.NewFloat(v.Float())
+	return orderOf(event.CompareNumbers(a, b), 0)
 }
 
 // compare orders two values. Nil is unordered, and unlike types are an error.
@@ -143,7 +121,7 @@ func within(env *Env, n *node, x, container value) bool {
 // hashable returns a value that is identical for equal scalars.
 func hashable(v value) value {
 	if v.Kind == event.Float {
-		if whole, ok := wholeValue(v.Float()); ok {
+		if whole, ok := event.WholeValue(v.Float()); ok {
 			return whole
 		}
 	}

@@ -25,9 +25,6 @@ func NewCompiler(schema *event.Schema) *Compiler {
 	return &Compiler{schema: schema, interned: map[string]weak.Pointer[Expr]{}}
 }
 
-// Len returns how many ids have been given out.
-func (c *Compiler) Len() int { return c.count }
-
 // Weight returns the bytes of source and the instructions of regular expressions that have been compiled, well or not.
 // Time and memory grow with it.
 func (c *Compiler) Weight() int { return c.weight }

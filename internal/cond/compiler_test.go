@@ -91,7 +91,7 @@ func TestInterning(t *testing.T) {
 		`a not in [1]`, `not (a in [1])`, `a * 2`, `a * 2.0`, `a.b`, `event["a.b"]`, `_time`, `event._time`,
 		`let a = 1; a`, `let a = 1; event.a`, `a - (b - c)`, `a - b - c`, `order.a`, `order.a`,
 	} {
-		if next := c.Len(); mustCompile(t, c, source, stepScope).ID() != next {
+		if next := c.count; mustCompile(t, c, source, stepScope).ID() != next {
 			t.Errorf("%s is not new", source)
 		}
 	}

@@ -22,11 +22,15 @@ type Expr struct {
 	values       []int
 	readsSteps   bool
 	readsSubject bool
-	readsHeaders bool
+	readsEvent   bool
+	headers      []string
+	anyHeader    bool
 }
 
 func (x *Expr) noteReads() {
+	x.noteUses(&node{args: []*node{x.root}})
 	for n := range x.root.all() {
+		x.noteUses(n)
 		switch {
 		case n.form == formField && !slices.Contains(x.fields, n.field):
 			x.fields = append(x.fields, n.field)
@@ -35,21 +39,32 @@ func (x *Expr) noteReads() {
 		case n.form == formMatch && n.name != "key" && !slices.Contains(x.values, n.index):
 			x.values = append(x.values, n.index)
 		case n.form == formMeta:
-			x.noteMeta(n.name)
+			x.readsSubject = x.readsSubject || n.name == "_subject"
 		case n.form == formMember || n.form == formCall && n.name == "get": // of what may be an event
-			x.noteMeta(n.args[1].value.Text)
+			name := n.args[1].value.Text
+			x.readsSubject, x.anyHeader = x.readsSubject || name == "_subject", x.anyHeader || name == "_headers"
 		case n.isListUse():
 			x.lists = append(x.lists, ListUse{Name: n.args[0].value.Text, Table: n.name == "lookup", Offset: n.args[0].offset})
 		}
 	}
 }
 
-func (x *Expr) noteMeta(name string) {
-	x.readsSubject = x.readsSubject || name == "_subject"
-	x.readsHeaders = x.readsHeaders || name == "_headers"
+// noteUses notes how much n reads of the offered event and of headers, where those are its arguments.
+func (x *Expr) noteUses(n *node) {
+	for i, arg := range n.args {
+		switch {
+		case arg.form == formEvent:
+			x.readsEvent = x.readsEvent || n.form != formField && n.form != formMeta
+		case arg.form != formMeta || arg.name != "_headers":
+		case n.form == formMember && i == 0 && n.args[1].isText():
+			x.headers = append(x.headers, n.args[1].value.Text)
+		default:
+			x.anyHeader = true
+		}
+	}
 }
 
-// ID is below the Len of the Compiler, and differs between its Exprs.
+// ID counts the Exprs of a Compiler from 0.
 func (x *Expr) ID() int { return x.id }
 
 // String returns the canonical form.
@@ -62,7 +77,19 @@ func (x *Expr) ReadsSteps() bool { return x.readsSteps }
 func (x *Expr) ReadsSubject() bool { return x.readsSubject }
 
 // ReadsHeaders reports whether x reads the _headers of any event.
-func (x *Expr) ReadsHeaders() bool { return x.readsHeaders }
+func (x *Expr) ReadsHeaders() bool { return x.anyHeader || len(x.headers) > 0 }
+
+// Headers returns the names of the headers that x reads. If others is set, it may read any other too.
+func (x *Expr) Headers() (names []string, others bool) { return x.headers, x.anyHeader }
+
+// ReadsWholeEvent reports whether x uses the offered event other than by naming its fields.
+func (x *Expr) ReadsWholeEvent() bool { return x.readsEvent }
+
+// IsCount reports whether the result says only how many of something there are.
+func (x *Expr) IsCount() bool {
+	n := x.root
+	return n.form == formCall && n.name == "len" || n.form == formLoop && (n.name == "count" || n.name == "distinct")
+}
 
 // Fields returns the fields that x names, on the offered event or on steps.
 // Callers must not change the slice.

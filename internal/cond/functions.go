@@ -201,7 +201,7 @@ func toInt(env *Env, n *node, args []value) value {
 	if isInteger(v) {
 		return v
 	}
-	whole, fits := wholeValue(math.Trunc(v.Float()))
+	whole, fits := event.WholeValue(math.Trunc(v.Float()))
 	return env.checked(n, event.Int, whole, fits && v.Text == "")
 }
 
@@ -229,7 +229,7 @@ func rounding(round func(float64) float64) applyFunc {
 			return args[0]
 		}
 		f := round(args[0].Float())
-		if whole, ok := wholeValue(f); ok && math.Abs(f) <= 1<<53 {
+		if whole, ok := event.WholeValue(f); ok && math.Abs(f) <= 1<<53 {
 			return whole
 		}
 		return floatValue(f)

@@ -81,7 +81,7 @@ func literalText(v value) string {
 		}
 		return text
 	default:
-		return string(appendScalar(nil, v))
+		return string(v.AppendKey(nil))
 	}
 }
 

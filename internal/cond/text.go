@@ -1,50 +1,11 @@
 package cond
 
 import (
-	"bytes"
-	"encoding/json"
 	"math"
-	"strconv"
-	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/cepd/cepd/internal/event"
 )
-
-// appendScalar appends the key text of anything but a list or a map.
-func appendScalar(dst []byte, v value) []byte {
-	switch v.Kind {
-	case event.Bool:
-		return strconv.AppendBool(dst, v.Bool())
-	case event.Int:
-		return strconv.AppendInt(dst, v.Int(), 10)
-	case event.Uint:
-		return strconv.AppendUint(dst, v.Bits, 10)
-	case event.Float:
-		return appendFloat(dst, v)
-	case event.Time:
-		return event.AppendTime(dst, v.Int())
-	case event.Duration:
-		return append(dst, time.Duration(v.Int()).String()...)
-	default:
-		return append(dst, v.Text...)
-	}
-}
-
-func appendFloat(dst []byte, v value) []byte {
-	if v.Text != "" {
-		return append(dst, v.Text...)
-	}
-	f := v.Float()
-	if whole, ok := wholeValue(f); ok {
-		return appendScalar(dst, whole)
-	}
-	if size := math.Abs(f); size < 1e-6 || size >= 1e21 {
-		return strconv.AppendFloat(dst, f, 'e', -1, 64)
-	}
-	return strconv.AppendFloat(dst, f, 'f', -1, 64)
-}
 
 // appendKey appends v as key text: 42, 42.0 and "42" are alike, and so are
 // lists and maps that differ only in spelling.
@@ -55,7 +16,7 @@ func (env *Env) appendKey(dst []byte, n *node, v value) []byte {
 	if !env.chargeText(n, len(v.Text)) {
 		return dst
 	}
-	return appendScalar(dst, v)
+	return v.AppendKey(dst)
 }
 
 func (env *Env) keyText(n *node, v value) string {
@@ -84,7 +45,7 @@ func (w jsonWriter) append(dst []byte, v value, depth int) []byte {
 	}
 	switch {
 	case (v.Kind == event.Array || v.Kind == event.Object) && !w.canonical:
-		return appendOneLine(dst, v.Text)
+		return append(dst, event.OneLine(v.Text)...)
 	case isList(v):
 		return w.appendList(dst, v, depth)
 	case isMap(v):
@@ -92,11 +53,11 @@ func (w jsonWriter) append(dst []byte, v value, depth int) []byte {
 	case v.Kind == event.String || v.Kind > event.Duration:
 		return event.AppendString(dst, v.Text)
 	case v.Kind == event.Time || v.Kind == event.Duration:
-		return append(appendScalar(append(dst, '"'), v), '"')
+		return append(v.AppendKey(append(dst, '"')), '"')
 	case isNil(v) || v.Kind == event.Float && (math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0)):
 		return append(dst, "null"...)
 	}
-	return appendScalar(dst, v)
+	return v.AppendKey(dst)
 }
 
 func (w jsonWriter) appendList(dst []byte, list value, depth int) []byte {
@@ -125,16 +86,6 @@ func (w jsonWriter) appendMap(dst []byte, m value, depth int) []byte {
 		dst = w.append(append(event.AppendString(dst, p.key), ':'), p.value, depth+1)
 	}
 	return append(dst, '}')
-}
-
-// appendOneLine appends valid JSON, without the line breaks that would split a record.
-func appendOneLine(dst []byte, raw string) []byte {
-	if strings.ContainsAny(raw, "\r\n") {
-		if out := bytes.NewBuffer(dst); json.Compact(out, []byte(raw)) == nil {
-			return out.Bytes()
-		}
-	}
-	return append(dst, raw...)
 }
 
 // shorten cuts text to about limit bytes, for a message.

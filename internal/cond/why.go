@@ -104,5 +104,5 @@ func (env *Env) describe(n *node, v value) string {
 	case v.Kind == event.String:
 		return string(event.AppendString(nil, shorten(v.Text, 100)))
 	}
-	return string(appendScalar(nil, v))
+	return string(v.AppendKey(nil))
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/cepd/cepd/internal/keyed"
+	"github.com/cepd/cepd/internal/nanos"
 )
 
 // An entry's state is its deadline, and its owner the number of its shard.
@@ -34,7 +35,7 @@ func TestAgreesWithMaps(t *testing.T) {
 			s.Remove(e)
 			delete(model, key)
 		}
-		earliest := keyed.Never
+		earliest := nanos.Never
 		for _, deadline := range model {
 			earliest = min(earliest, deadline)
 		}
@@ -50,7 +51,7 @@ func TestAWalkSurvivesRemovalsThatShrinkTheTable(t *testing.T) {
 	var shards []*shard
 	for owner := range 500 {
 		shards = append(shards, keyed.NewShard(&table, owner))
-		shards[owner].Add("k", hash, 0, keyed.Never)
+		shards[owner].Add("k", hash, 0, nanos.Never)
 	}
 	visits := 0
 	for e := table.First("k", hash); e != nil; visits++ {

@@ -1,12 +1,10 @@
 package keyed
 
 import (
-	"math"
 	"slices"
-)
 
-// Never is the deadline of an entry that has none.
-const Never int64 = math.MaxInt64
+	"github.com/cepd/cepd/internal/nanos"
+)
 
 // Shard is one owner's entries in a table.
 type Shard[S, O any] struct {
@@ -89,10 +87,10 @@ func (s *Shard[S, O]) Discard() {
 	}
 }
 
-// Earliest returns the earliest deadline, or Never.
+// Earliest returns the earliest deadline, or nanos.Never.
 func (s *Shard[S, O]) Earliest() int64 {
 	if len(s.timers) == 0 {
-		return Never
+		return nanos.Never
 	}
 	return s.timers[0].deadline
 }

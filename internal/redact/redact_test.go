@@ -26,10 +26,11 @@ func TestHide(t *testing.T) {
 }
 
 func TestWhichExpressionsReadSecrets(t *testing.T) {
-	secrets := redact.Paths{"card.number", "_headers.x-token"}
+	secrets := redact.Paths{"card.number", "_headers.x-token", "_headers.clé"}
 	for source, want := range map[string]bool{
 		`card`: true, `card.number[2:]`: true, `event`: true, `toJSON(event)`: true, `event[name]`: true, `event["ca" + x]`: true,
-		`_headers`: true, `_headers["X-Token"]`: true, `_headers[name]`: true,
+		`_headers`: true, `_headers["X-Token"]`: true, `_headers[name]`: true, `_headers["clé"]`: true, `get(_headers, "a")`: true,
+		`let h = _headers; h.a`: true, `_headers.a + " _headers"`: false,
 		`card.brand`: false, `event["user-id"]`: false, `event.user`: false, `event["event"]`: false, `meta.event`: false,
 		`kind + " event"`: false, `events`: false, `_headers["Tenant"]`: false, `_headers["ce-id"]`: false, `_subject`: false,
 	} {

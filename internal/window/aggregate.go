@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
-
-	"github.com/cepd/cepd/pattern"
 )
 
 // Func is an aggregate function.
@@ -36,21 +34,20 @@ func (f Func) String() string { return funcNames[f] }
 // picks reports whether the function's result is one of its values.
 func (f Func) picks() bool { return f == Min || f == Max || f == First || f == Last }
 
-// Aggregate is one named result of a window.
+// Aggregate is one result of a window.
 type Aggregate struct {
-	Name    string
 	Func    Func
 	Percent float64 // of a Percentile, from 0 to 100
 }
 
 // ParseAggregate reads a call, given as the function's name and the source text of its arguments.
 // It says which argument is the value and which the condition, or -1 for one that is not there.
-func ParseAggregate(name, function string, args []string) (a Aggregate, valueArg, conditionArg int, err error) {
+func ParseAggregate(function string, args []string) (a Aggregate, valueArg, conditionArg int, err error) {
 	at := slices.Index(funcNames, function)
 	if at < 0 {
 		return Aggregate{}, -1, -1, unknownFunc(function)
 	}
-	a = Aggregate{Name: name, Func: Func(at)}
+	a = Aggregate{Func: Func(at)}
 	required, usage := 1, fmt.Sprintf("takes a value and an optional condition; write %[1]s(amount) or %[1]s(amount, ok)", function)
 	switch a.Func {
 	case Count:
@@ -62,8 +59,8 @@ func ParseAggregate(name, function string, args []string) (a Aggregate, valueArg
 		return Aggregate{}, -1, -1, fmt.Errorf("%s %s", function, usage)
 	}
 	if a.Func == Percentile {
-		if a.Percent, err = strconv.ParseFloat(strings.TrimSpace(args[1]), 64); err != nil || !isPercent(a.Percent) {
-			return Aggregate{}, -1, -1, fmt.Errorf("%.64q is no percent; %s", args[1], percentHint)
+		if a.Percent, err = strconv.ParseFloat(strings.TrimSpace(args[1]), 64); err != nil || !(a.Percent >= 0 && a.Percent <= 100) {
+			return Aggregate{}, -1, -1, fmt.Errorf("%.64q is no percent; write a number from 0 to 100, as in percentile(ms, 99)", args[1])
 		}
 	}
 	if len(args) == required {
@@ -71,10 +68,6 @@ func ParseAggregate(name, function string, args []string) (a Aggregate, valueArg
 	}
 	return a, valueArg, required, nil
 }
-
-const percentHint = "write a number from 0 to 100, as in percentile(ms, 99)"
-
-func isPercent(f float64) bool { return f >= 0 && f <= 100 }
 
 // otherNames are what the functions are called in other languages.
 var otherNames = map[string]string{
@@ -98,27 +91,4 @@ func unknownFunc(function string) error {
 		return fmt.Errorf("unknown aggregate %.64q; did you mean %s?", function, nearest)
 	}
 	return fmt.Errorf("unknown aggregate %.64q; write one of %s", function, strings.Join(funcNames, ", "))
-}
-
-func checkAggregates(aggregates []Aggregate) (problems []pattern.Problem) {
-	named := map[string]bool{}
-	for _, a := range aggregates {
-		message := ""
-		switch {
-		case a.Name == "":
-			message = "an aggregate needs a name; write one such as n: count()"
-		case a.Name == "key":
-			message = "having and emit read the rule's key as key; give this aggregate another name"
-		case named[a.Name]:
-			message = "two aggregates have this name; rename one"
-		case a.Func > Percentile:
-			message = "unknown aggregate; write one of " + strings.Join(funcNames, ", ")
-		case !isPercent(a.Percent):
-			message = "the percent is out of range; " + percentHint
-		}
-		if named[a.Name] = true; message != "" {
-			problems = append(problems, pattern.Problem{Path: []string{"aggregate", a.Name}, Message: message})
-		}
-	}
-	return problems
 }

@@ -3,6 +3,8 @@ package window
 import (
 	"cmp"
 	"slices"
+
+	"github.com/cepd/cepd/internal/nanos"
 )
 
 // This file drives tumbling windows, and sliding ones with every.
@@ -172,7 +174,7 @@ func (s *State) skipIdle(p *Program) {
 }
 
 func (s *State) gridDeadline(p *Program) int64 {
-	g, deadline := &p.grid, Never
+	g, deadline := &p.grid, nanos.Never
 	if s.present {
 		deadline = g.end(s.next)
 	}

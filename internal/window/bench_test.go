@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/units"
 )
 
 // reader reads every aggregate and reports nothing.
@@ -42,8 +43,8 @@ func BenchmarkSliding(b *testing.B) {
 			shops[i] = "shop-" + strconv.Itoa(i)
 		}
 		for _, length := range []time.Duration{time.Minute, day} {
-			b.Run(c.name+"/"+spell(length), func(b *testing.B) {
-				p := mustCompile(b, Spec{Sliding: length, Every: c.every}, []Aggregate{{"a", Sum, 0}, {"b", Max, 0}, {"c", Distinct, 0}}, false)
+			b.Run(c.name+"/"+units.Spell(length), func(b *testing.B) {
+				p := mustCompile(b, Spec{Sliding: length, Every: c.every}, []Aggregate{{Sum, 0}, {Max, 0}, {Distinct, 0}}, false)
 				m, r, inputs := NewMachine(&reader{}), rand.New(rand.NewPCG(1, 2)), make([]Input, 3)
 				var s State
 				var now int64

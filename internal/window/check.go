@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cepd/cepd/internal/units"
 	"github.com/cepd/cepd/pattern"
 )
 
@@ -37,7 +38,7 @@ func (c *checker) refuse(when bool, key, format string, args ...any) {
 	c.problems = append(c.problems, pattern.Problem{Path: path, Message: fmt.Sprintf(format, args...)})
 }
 
-func check(spec Spec, aggregates []Aggregate) (zone *time.Location, problems []pattern.Problem) {
+func check(spec Spec) (zone *time.Location, problems []pattern.Problem) {
 	c := checker{Spec: spec}
 	c.ranges()
 	c.kind()
@@ -50,7 +51,7 @@ func check(spec Spec, aggregates []Aggregate) (zone *time.Location, problems []p
 		c.reporting()
 		c.retention()
 	}
-	return zone, append(c.problems, checkAggregates(aggregates)...)
+	return zone, c.problems
 }
 
 func (c *checker) ranges() {
@@ -93,7 +94,7 @@ func (c *checker) every() {
 	case c.Sliding > 0:
 		c.refuse(c.EveryCount > 0, "every", "a sliding window moves by time; write a duration such as every: 1m")
 		c.refuse(c.Every > c.Sliding, "every",
-			"every is longer than the window, so events would fall between windows; write at most %s", spell(c.Sliding))
+			"every is longer than the window, so events would fall between windows; write at most %s", units.Spell(c.Sliding))
 		c.refuse(c.Every > 0 && c.Sliding/c.Every > mostWindows, "every",
 			"an event would lie in more than %d windows; write a longer every, or leave it out to test at each event", mostWindows)
 	case c.Count > 0:
@@ -111,7 +112,7 @@ const gridOnly = "%s applies to tumbling windows and to sliding ones with every;
 func (c *checker) alignment() *time.Location {
 	step := c.step()
 	c.refuse(step == 0 && c.Offset != 0, "offset", gridOnly, "offset")
-	c.refuse(step > 0 && c.Offset.Abs() >= step, "offset", "a window starts every %s; write an offset shorter than that", spell(step))
+	c.refuse(step > 0 && c.Offset.Abs() >= step, "offset", "a window starts every %s; write an offset shorter than that", units.Spell(step))
 	if c.Zone == "" {
 		return nil
 	}
@@ -121,7 +122,7 @@ func (c *checker) alignment() *time.Location {
 	c.refuse(err != nil || c.Zone == "Local" || c.Zone == "localtime", "zone",
 		"unknown time zone %.64q; write a name such as Europe/Berlin or UTC", c.Zone)
 	c.refuse(step > 0 && day%step != 0 && step%day != 0, "zone",
-		"windows that start every %s do not line up with days; remove zone, or write whole days or an even part of one, such as 6h", spell(step))
+		"windows that start every %s do not line up with days; remove zone, or write whole days or an even part of one, such as 6h", units.Spell(step))
 	return zone
 }
 
@@ -155,22 +156,8 @@ func (c *checker) retention() {
 	if c.Empty > 0 {
 		c.refuse(step == 0, "empty", gridOnly, "empty")
 		c.refuse(c.OnEvent, "empty", "with trigger: event only events test a window, so an empty one is never tested; remove empty or trigger")
-		c.refuse(c.Empty < step, "empty", "empty is too short to cover a window; write at least %s", spell(step))
+		c.refuse(c.Empty < step, "empty", "empty is too short to cover a window; write at least %s", units.Spell(step))
 		c.refuse(step > 0 && c.Empty/step > mostWindows, "empty",
-			"a silent key would be tested more than %d times; write at most %s", mostWindows, spell(mostWindows*step))
-	}
-}
-
-// spell writes a duration as a rule file would.
-func spell(d time.Duration) string {
-	switch text := d.String(); {
-	case d%day == 0:
-		return fmt.Sprintf("%dd", d/day)
-	case d%time.Hour == 0:
-		return strings.TrimSuffix(text, "0m0s")
-	case d%time.Minute == 0:
-		return strings.TrimSuffix(text, "0s")
-	default:
-		return text
+			"a silent key would be tested more than %d times; write at most %s", mostWindows, units.Spell(mostWindows*step))
 	}
 }

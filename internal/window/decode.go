@@ -14,7 +14,7 @@ const (
 	widestSum  = 512 // bytes; the largest float64 at the widest scale takes 272
 )
 
-// Decode reads what State.AppendBinary wrote under p, or under a program that p Takes.
+// Decode reads what State.AppendBinary wrote under p, or under a program of the same shape.
 // Whatever the bytes, a state that it returns is safe to drive.
 func Decode(p *Program, r *wire.Reader) (State, error) {
 	d := decoder{r, p}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/nanos"
 	"github.com/cepd/cepd/internal/wire"
 )
 
@@ -80,7 +81,7 @@ func driveDecoded(t *testing.T, p *Program, stored []byte) {
 		when := s.last + hours*int64(time.Hour)
 		r.offer(happening{time: when, now: max(when, s.last), sample: sample{value: event.FloatValue(1.5)}})
 	}
-	r.advance(Never)
+	r.advance(nanos.Never)
 }
 
 func TestDamagedStatesAreSafe(t *testing.T) {
@@ -115,7 +116,7 @@ func TestTheEndsOfTime(t *testing.T) {
 			r.offer(at(when, event.IntValue(1)))
 			r.restore()
 		}
-		if r.advance(Never); !r.outcomes[len(r.outcomes)-1].Gone {
+		if r.advance(nanos.Never); !r.outcomes[len(r.outcomes)-1].Gone {
 			t.Errorf("%+v: the key never went", spec)
 		}
 	}

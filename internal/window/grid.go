@@ -1,17 +1,15 @@
 package window
 
 import (
-	"math"
 	"sort"
 	"time"
-)
 
-// Never is the deadline of a state that has none.
-const Never int64 = math.MaxInt64
+	"github.com/cepd/cepd/internal/nanos"
+)
 
 // Times are held to this range, from 1738 to 2202, so that adding a few spans to one cannot overflow.
 const (
-	latest   = Never - 6*int64(longestSpan)
+	latest   = nanos.Never - 6*int64(longestSpan)
 	earliest = -latest
 )
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/nanos"
 )
 
 // Input is what an event gives one aggregate.
@@ -105,7 +106,7 @@ func (m *Machine) OfferLate(p *Program, s *State, time, now int64, inputs []Inpu
 // Expire passes a state's next deadline. It never adds to Size, and after enough calls the state is empty.
 func (m *Machine) Expire(p *Program, s *State) {
 	switch now := s.Deadline(); {
-	case now == Never:
+	case now == nanos.Never:
 	case p.onGrid():
 		m.expireOnGrid(p, s, now)
 	case p.layout == sessions:
@@ -116,9 +117,6 @@ func (m *Machine) Expire(p *Program, s *State) {
 	}
 	s.schedule(p)
 }
-
-// Refit works out the deadline of a state under a program that Takes the one it had. That may lie in the past.
-func (m *Machine) Refit(p *Program, s *State) { s.schedule(p) }
 
 // read turns an event's inputs into parts, once for all the windows that take it.
 func (m *Machine) read(p *Program, time int64, inputs []Input) {

@@ -61,9 +61,9 @@ type Program struct {
 	lateness, empty int64
 }
 
-// Compile checks a window and its aggregates. It returns a program or every problem.
+// Compile checks a window, whose aggregates come from ParseAggregate. It returns a program or every problem.
 func Compile(spec Spec, aggregates []Aggregate, options Options) (*Program, []pattern.Problem) {
-	zone, problems := check(spec, aggregates)
+	zone, problems := check(spec)
 	if len(problems) > 0 {
 		return nil, problems
 	}
@@ -93,18 +93,13 @@ func Compile(spec Spec, aggregates []Aggregate, options Options) (*Program, []pa
 	return p, nil
 }
 
-// Takes reports whether the states of old can go on under p, after Machine.Refit.
-// They can if nothing differs but TTL, Empty, AllowedLateness and the options.
-func (p *Program) Takes(old *Program) bool {
-	return p.spec.shape() == old.spec.shape() && slices.Equal(p.aggregates, old.aggregates)
-}
-
 // TakesLate reports whether late events should be given to Machine.OfferLate.
 func (p *Program) TakesLate() bool { return p.lateness > 0 }
 
 func (p *Program) onGrid() bool { return p.layout == separate || p.layout == paned }
 
-func (s Spec) shape() Spec {
+// Shape leaves out the time limits. A state can go on under another program of the same shape and aggregates.
+func (s Spec) Shape() Spec {
 	s.TTL, s.Empty, s.AllowedLateness = 0, 0, 0
 	return s
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/nanos"
 	"github.com/cepd/cepd/internal/wire"
 )
 
@@ -211,8 +212,8 @@ func TestWindowsAgreeWithRecomputation(t *testing.T) {
 				t.Fatalf("seed %d, %+v: a restore changed the state at event %d", seed, spec, e.id)
 			}
 		}
-		plain.advance(Never)
-		restored.advance(Never)
+		plain.advance(nanos.Never)
+		restored.advance(nanos.Never)
 		if !reflect.DeepEqual(plain.outcomes, restored.outcomes) {
 			t.Fatalf("seed %d, %+v: a restore changed the results", seed, spec)
 		}

@@ -1,5 +1,7 @@
 package window
 
+import "github.com/cepd/cepd/internal/nanos"
+
 // State is one key's windows. The zero value is empty. A State may be moved, but a copy shares its memory.
 type State struct {
 	// windows are in order of time. Overlapping windows that share panes are here only to count their updates.
@@ -35,10 +37,10 @@ const (
 // Empty reports whether the state holds nothing, so that it can be dropped.
 func (s *State) Empty() bool { return !s.present && len(s.windows) == 0 && s.panes == nil }
 
-// Deadline returns when Machine.Expire is next due. It is Never only for an empty state.
+// Deadline returns when Machine.Expire is next due. It is nanos.Never only for an empty state.
 func (s *State) Deadline() int64 {
 	if s.Empty() {
-		return Never
+		return nanos.Never
 	}
 	return s.deadline
 }
@@ -55,11 +57,11 @@ func (s *State) Size() int {
 	}
 }
 
-// Oldest returns the time from which the state's oldest content dates, or Never if it is empty.
+// Oldest returns the time from which the state's oldest content dates, or nanos.Never if it is empty.
 func (s *State) Oldest() int64 {
 	switch {
 	case s.Empty():
-		return Never
+		return nanos.Never
 	case s.panes != nil:
 		return s.panes.time(0)
 	case len(s.windows) > 0:
@@ -68,6 +70,9 @@ func (s *State) Oldest() int64 {
 		return s.last
 	}
 }
+
+// Refit works out the deadline under another program of the same [Spec.Shape]. That may lie in the past.
+func (s *State) Refit(p *Program) { s.schedule(p) }
 
 // saw notes an event's time.
 func (s *State) saw(time int64) {

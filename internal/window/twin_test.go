@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/nanos"
 )
 
 // sample is a value with what the twin needs to know of it, spelled out.
@@ -171,7 +172,7 @@ func (t *twin) runGrid(events []happening) {
 			}
 		}
 	}
-	advance(Never)
+	advance(nanos.Never)
 }
 
 func (t *twin) runSessions(events []happening) {
@@ -179,7 +180,7 @@ func (t *twin) runSessions(events []happening) {
 	present, lateness := false, int64(t.AllowedLateness)
 	advance := func(now int64) {
 		for len(windows) > 0 {
-			due, open := Never, false
+			due, open := nanos.Never, false
 			for _, w := range windows {
 				if due = min(due, w.end+lateness); !w.closed {
 					due = min(due, w.end)
@@ -226,7 +227,7 @@ func (t *twin) runSessions(events []happening) {
 			t.test(merged, e.time, merged.closed)
 		}
 	}
-	advance(Never)
+	advance(nanos.Never)
 }
 
 func (t *twin) runOnly(events []happening) {
@@ -253,8 +254,8 @@ func (t *twin) runOnly(events []happening) {
 
 // everyAggregate has a plain count first. The others share a value and a condition.
 var everyAggregate = []Aggregate{
-	{"n", Count, 0}, {"some", Count, 0}, {"sum", Sum, 0}, {"min", Min, 0}, {"max", Max, 0}, {"avg", Avg, 0}, {"first", First, 0},
-	{"last", Last, 0}, {"distinct", Distinct, 0}, {"collect", Collect, 0}, {"p50", Percentile, 50}, {"p90", Percentile, 90},
+	{Count, 0}, {Count, 0}, {Sum, 0}, {Min, 0}, {Max, 0}, {Avg, 0}, {First, 0},
+	{Last, 0}, {Distinct, 0}, {Collect, 0}, {Percentile, 50}, {Percentile, 90},
 }
 
 func recompute(events []happening) []event.Value {

@@ -13,11 +13,12 @@ import (
 	"github.com/DataDog/sketches-go/ddsketch"
 
 	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/nanos"
 )
 
 const minute = time.Minute
 
-var justCount = []Aggregate{{Name: "n", Func: Count}}
+var justCount = []Aggregate{{Func: Count}}
 
 func at(time int64, v event.Value) happening {
 	return happening{time: time, now: time, sample: sample{value: v}}
@@ -58,7 +59,7 @@ func TestStories(t *testing.T) {
 			now = max(now, m*int64(minute))
 			r.offer(happening{time: m * int64(minute), now: now})
 		}
-		if r.advance(Never); r.story() != c.want {
+		if r.advance(nanos.Never); r.story() != c.want {
 			t.Errorf("%+v: got %s, want %s", c.spec, r.story(), c.want)
 		}
 	}
@@ -79,7 +80,7 @@ func TestLocalWindows(t *testing.T) {
 		r := newRig(t, mustCompile(t, Spec{Tumbling: c.length, Zone: c.zone}, justCount, false))
 		when, _ := time.Parse(time.RFC3339, c.event)
 		r.offer(at(when.UnixNano(), event.Value{}))
-		r.advance(Never)
+		r.advance(nanos.Never)
 		if o := r.outcomes[0]; string(event.AppendTime(nil, o.Start)) != c.start || o.End-o.Start != int64(c.lasts) {
 			t.Errorf("%+v: starts at %s and lasts %s", c, event.AppendTime(nil, o.Start), time.Duration(o.End-o.Start))
 		}
@@ -109,7 +110,7 @@ func TestValues(t *testing.T) {
 		{Collect, values{s("a\n"), moment, {Kind: event.Array, Text: "[1,\n2]"}}, event.Value{Kind: event.Array, Text: `["a\n","1970-01-01T00:00:01Z",[1,2]]`}, 0},
 	} {
 		for _, spec := range []Spec{{Global: true}, {Sliding: minute}} {
-			r := newRig(t, mustCompile(t, spec, []Aggregate{{Name: "x", Func: c.f}}, false))
+			r := newRig(t, mustCompile(t, spec, []Aggregate{{Func: c.f}}, false))
 			for _, v := range c.of {
 				r.offer(at(0, v))
 				r.restore()
@@ -122,12 +123,12 @@ func TestValues(t *testing.T) {
 }
 
 func TestKeptTextsAreCopies(t *testing.T) {
-	r := newRig(t, mustCompile(t, Spec{Tumbling: minute}, []Aggregate{{"a", First, 0}, {"b", Distinct, 0}}, false))
+	r := newRig(t, mustCompile(t, Spec{Tumbling: minute}, []Aggregate{{First, 0}, {Distinct, 0}}, false))
 	buffer := []byte("one")
 	r.offer(at(0, event.StringValue(unsafe.String(&buffer[0], len(buffer)))))
 	copy(buffer, "two")
 	r.offer(at(0, event.StringValue("two")))
-	r.advance(Never)
+	r.advance(nanos.Never)
 	if got := r.outcomes[0].Values; got[0].Text != "one" || got[1].Int() != 2 {
 		t.Errorf("got %v", got)
 	}
@@ -165,18 +166,18 @@ func TestEditsKeepState(t *testing.T) {
 		r := newRig(t, mustCompile(t, c.before, justCount, false))
 		r.offer(at(0, event.Value{}))
 		edited := mustCompile(t, c.after, justCount, true)
-		if !edited.Takes(r.program) {
+		if c.after.Shape() != c.before.Shape() {
 			t.Fatalf("%+v does not take %+v", c.after, c.before)
 		}
 		r.program = edited
-		r.machine.Refit(edited, &r.state)
+		r.state.Refit(edited)
 		r.restore()
-		if r.advance(Never); r.story() != c.want {
+		if r.advance(nanos.Never); r.story() != c.want {
 			t.Errorf("%+v: got %s, want %s", c.after, r.story(), c.want)
 		}
 		c.after.Keep = 1
-		if mustCompile(t, c.after, justCount, true).Takes(edited) || mustCompile(t, c.before, everyAggregate, true).Takes(edited) {
-			t.Errorf("%+v: state outlives a change of keep or of the aggregates", c.before)
+		if c.after.Shape() == c.before.Shape() {
+			t.Errorf("%+v: state outlives a change of keep", c.before)
 		}
 	}
 }
@@ -223,10 +224,6 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("%+v: got %v, want a problem at %q that says %q", c.spec, problems, c.key, c.says)
 		}
 	}
-	bad := []Aggregate{{"n", Count, 0}, {"n", Sum, 0}, {"key", Sum, 0}, {"", Sum, 0}, {"f", 99, 0}, {"p", Percentile, 101}}
-	if _, problems := Compile(Spec{Global: true}, bad, Options{}); len(problems) != 5 {
-		t.Errorf("got %v, want a problem for each aggregate but the first", problems)
-	}
 }
 
 func TestParseAggregate(t *testing.T) {
@@ -238,7 +235,7 @@ func TestParseAggregate(t *testing.T) {
 		"cuont": "did you mean count?", "mean x": "did you mean avg?", "stddev x": "one of count, sum",
 	} {
 		words := strings.Fields(call)
-		a, value, condition, err := ParseAggregate("a", words[0], words[1:])
+		a, value, condition, err := ParseAggregate(words[0], words[1:])
 		got := fmt.Sprint(a.Func, a.Percent, value, condition)
 		if err != nil {
 			got = err.Error()
