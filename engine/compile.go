@@ -37,6 +37,7 @@ type compiledRule struct {
 	readsSteps, readsSubject, readsHeaders bool
 	lists                                  []listUse
 	valuesRead                             []int // aggregates
+	cost                                   cond.Cost
 }
 
 // condition is a where or an until.
@@ -57,7 +58,6 @@ type ruleCompiler struct {
 	*compiledRule
 	compiler *cond.Compiler
 	problems []pattern.Problem
-	weight   int
 }
 
 func compileRule(r Rule, compiler *cond.Compiler, limits pattern.Limits) (*compiledRule, []pattern.Problem) {
@@ -94,7 +94,11 @@ func (c *ruleCompiler) compilePattern(limits pattern.Limits) cond.Scope {
 	}
 	program, problems := nfa.Compile(c.Pattern, limits)
 	c.program, c.steps, c.problems = program, program.Steps(), append(c.problems, problems...)
-	for _, source := range program.Conditions() {
+	conditions := program.Conditions()
+	if len(c.steps) > limits.Steps { // each would take as long as there are steps
+		conditions = nil
+	}
+	for _, source := range conditions {
 		compiled := condition{starts: source.Starts, advances: source.Advances}
 		if compiled.whole = c.test(source.Source, c.scopeAt(source.Step), source.Path...); compiled.whole != nil {
 			compiled.guard = compiled.whole.Guard()

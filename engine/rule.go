@@ -93,6 +93,13 @@ type Output struct{ Name, Expression string }
 
 // Validate returns every reason why the rule cannot run with these lists. A problem's Path uses the keys of a rule file.
 func (r Rule) Validate(limits pattern.Limits, lists ...*List) []pattern.Problem {
+	_, problems := r.Measure(limits, lists...)
+	return problems
+}
+
+// Measure is Validate, and also estimates the bytes of memory that the rule takes in each engine, before it has any state.
+// An engine bounds each rule, but not their sum: whoever takes rules from others should.
+func (r Rule) Measure(limits pattern.Limits, lists ...*List) (bytes int, problems []pattern.Problem) {
 	compiled, problems := compileRule(r, cond.NewCompiler(event.NewSchema()), limits)
-	return append(problems, compiled.checkLists(lists)...)
+	return compiled.size(), append(problems, compiled.checkLists(lists)...)
 }

@@ -37,13 +37,13 @@ func Compile(p pattern.Pattern, limits pattern.Limits) (*Program, []pattern.Prob
 type compiler struct {
 	*Program
 	leaves []*node // by step
-	weight int     // the ways so far, and the entries of their lists
 }
 
 // mostWeight keeps a program under about 40 MB. 256 optional steps in a row weigh a quarter of it.
 const (
-	mostWeight = 1 << 21
-	wayWeight  = 16
+	mostWeight  = 1 << 21
+	wayWeight   = 16
+	weightBytes = 20
 )
 
 // node is an element in its place in the pattern's tree.

@@ -22,6 +22,7 @@ type Program struct {
 	skip       pattern.Strategy
 	skipStep   int
 	hasGreedy  bool
+	weight     int // the ways, and the entries of their lists
 }
 
 // Step describes a step. Steps are numbered in the order in which they are written, negations included.
@@ -56,6 +57,9 @@ func (p *Program) Steps() []Step {
 
 // Conditions returns the program's conditions. The caller must not change them.
 func (p *Program) Conditions() []Condition { return p.conditions }
+
+// Size returns about how many bytes of memory the program takes.
+func (p *Program) Size() int { return p.weight * weightBytes }
 
 // StartsOnAnyEvent reports whether an event that meets no condition can begin an attempt.
 func (p *Program) StartsOnAnyEvent() bool {

@@ -13,6 +13,9 @@ func compileValue(n *node) valueFunc {
 		v := n.value
 		return func(*Env) value { return v }
 	}
+	if n.needsVM() {
+		return compileFallback(n)
+	}
 	switch n.form {
 	case formField:
 		base := compileEvent(n.args[0])
@@ -35,8 +38,6 @@ func compileValue(n *node) valueFunc {
 			return func(env *Env) value { return intValue(env.itemIndex) }
 		}
 		return func(env *Env) value { return env.item }
-	case formLet:
-		return compileFallback(n)
 	default:
 		return compileApply(n)
 	}

@@ -5,19 +5,21 @@ import "github.com/cepd/cepd/internal/event"
 // loopBody computes a loop's result from its items.
 type loopBody func(env *Env, items []value) value
 
-func compileLoop(n *node) valueFunc {
-	var body loopBody
-	switch n.name {
+// bodyOf returns what compiles a loop's body, or nil for a loop that is left to the VM.
+func bodyOf(loop string) func(*node) loopBody {
+	switch loop {
 	case "all", "any", "none":
-		body = searchLoop(n)
+		return searchLoop
 	case "count", "one", "filter":
-		body = selectLoop(n)
+		return selectLoop
 	case "map", "sum", "distinct":
-		body = mapLoop(n)
-	default:
-		return compileFallback(n)
+		return mapLoop
 	}
-	source := compileValue(n.args[0])
+	return nil
+}
+
+func compileLoop(n *node) valueFunc {
+	body, source := bodyOf(n.name)(n), compileValue(n.args[0])
 	return func(env *Env) value {
 		items, ok := env.loopItems(n, source(env))
 		if !ok {

@@ -17,17 +17,13 @@ type Compiler struct {
 	interned map[string]weak.Pointer[Expr]
 	sweepAt  int // the size of interned at which dead entries are next removed
 	count    int
-	weight   int
+	cost     Cost
 }
 
 // NewCompiler returns a compiler that adds the fields it meets to schema.
 func NewCompiler(schema *event.Schema) *Compiler {
 	return &Compiler{schema: schema, interned: map[string]weak.Pointer[Expr]{}}
 }
-
-// Weight returns the bytes of source and the instructions of regular expressions that have been compiled, well or not.
-// Time and memory grow with it.
-func (c *Compiler) Weight() int { return c.weight }
 
 // Compile returns an expression, or else its problems in order of position.
 // Expressions that read no step, key or value are one *Expr if they are equal.
@@ -41,14 +37,15 @@ func (c *Compiler) CompileCondition(source string, scope Scope) (*Expr, []Proble
 }
 
 func (c *Compiler) compile(source string, scope Scope, condition bool) (*Expr, []Problem) {
-	c.weight += min(len(source), maxSource)
+	c.cost.Length += min(len(source), maxSource)
 	syntax, problem := parse(source)
 	if problem != nil {
 		return nil, []Problem{*problem}
 	}
 	r := resolver{parsed: syntax, scope: scope}
 	root := r.resolve(syntax.root)
-	c.weight += r.regexps
+	c.cost.Length += r.regexps
+	c.cost.Bytes += r.regexpBytes
 	r.checkListUses(root, false)
 	if condition {
 		r.requireCondition(root)
@@ -84,6 +81,7 @@ func (r *resolver) requireCondition(n *node) {
 func (c *Compiler) intern(root *node) *Expr {
 	x := &Expr{id: c.count, root: root, text: root.String()}
 	x.noteReads()
+	c.cost.Bytes += x.bytes()
 	if !root.has(formStep, formMatch) {
 		// With the lists' offsets in the key, they are right for every source that shares x.
 		key := fmt.Sprint(x.text, x.lists)

@@ -66,6 +66,9 @@ func TestLoadErrors(t *testing.T) {
 		{`nil`, stepScope, 0, "never true"},
 		{strings.Repeat("(", 40) + "a" + strings.Repeat(" ?: b)", 40), stepScope, 0, "parts"},
 		{strings.Repeat(`a matches "x{1000}"||`, 30) + "a", stepScope, 409, "too large together"},
+		{"a matches `" + strings.Repeat(`\pL`, 19_000) + "`", stepScope, 10, "too large"},
+		{"a matches `(?i)" + strings.Repeat(`[B-\x{1e942}]`, 4000) + "`", stepScope, 10, "too large"},
+		{strings.Repeat("a matches `^\\pL{990}$`||", 15) + "a", stepScope, 58, "too large together"},
 		{strings.Repeat("!", 2000) + "a", stepScope, 0, "levels"},
 		{strings.Repeat("a", maxSource+1), stepScope, 0, "longer than"},
 	} {

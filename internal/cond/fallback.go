@@ -12,6 +12,10 @@ import (
 	"github.com/cepd/cepd/internal/event"
 )
 
+func (n *node) needsVM() bool {
+	return n.form == formLet || n.form == formLoop && bodyOf(n.name) == nil
+}
+
 // compileFallback compiles n for expr's VM, which does the branching, looping
 // and variables. Every operator and function becomes a call of its node's
 // apply, so the rules for nil, numbers and types are those of the closures.

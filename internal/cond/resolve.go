@@ -22,7 +22,8 @@ type resolver struct {
 	depth     int
 	folder    Env
 	foldWork  int // spent on all of the expression's constants
-	regexps   int // the size of all its literal regular expressions
+	// The size and the bytes of all its literal regular expressions.
+	regexps, regexpBytes int
 }
 
 func (r *resolver) at(source ast.Node) int { return r.offset(source.Location().From) }

@@ -1,8 +1,6 @@
 package cond
 
 import (
-	"regexp"
-	"regexp/syntax"
 	"strings"
 	"unicode/utf8"
 
@@ -116,100 +114,4 @@ func fromJSON(env *Env, n *node, args []value) value {
 		}
 	}
 	return env.fail(n, "the string is not JSON")
-}
-
-// matcher is a regular expression and the size of its program, by which the
-// time of a search grows.
-type matcher struct {
-	*regexp.Regexp
-	size int
-}
-
-// maxRegexpSize bounds the time and memory that compiling takes.
-const maxRegexpSize = 20_000
-
-func compileRegexp(source string) (matcher, error) {
-	tree, err := syntax.Parse(source, syntax.Perl)
-	if err != nil {
-		return matcher{}, err
-	}
-	size := programSize(tree)
-	if size > maxRegexpSize {
-		return matcher{}, &syntax.Error{Code: syntax.ErrLarge, Expr: source}
-	}
-	compiled, err := regexp.Compile(source)
-	return matcher{compiled, size}, err
-}
-
-func programSize(re *syntax.Regexp) int {
-	size := 1
-	if re.Op == syntax.OpLiteral {
-		size = len(re.Rune)
-	}
-	for _, sub := range re.Sub {
-		size += programSize(sub)
-	}
-	if re.Op == syntax.OpRepeat {
-		size = 1 + (size-1)*max(re.Min, re.Max, 1)
-	}
-	return size
-}
-
-// regexpFor returns what gets the regular expression of the argument, and pays
-// for a search of the text. A literal one is compiled now.
-func (r *resolver) regexpFor(arg *node) func(env *Env, n *node, text, source string) *regexp.Regexp {
-	const compileCost = 20 // for each byte of source and each instruction
-	var fixed matcher
-	if arg.isText() && r.regexps <= maxRegexpSize {
-		var err error
-		if fixed, err = compileRegexp(arg.value.Text); err != nil {
-			r.report(arg.offset, "bad regular expression: %s", shorten(strings.TrimPrefix(err.Error(), "error parsing regexp: "), 200))
-		}
-		if r.regexps += fixed.size; r.regexps > maxRegexpSize {
-			r.report(arg.offset, "the regular expressions are too large together; use smaller counts, or a list")
-		}
-	}
-	return func(env *Env, n *node, text, source string) *regexp.Regexp {
-		m := fixed
-		if m.Regexp == nil && env.charge(n, compileCost*len(source)) {
-			var err error
-			if m, err = compileRegexp(source); err != nil {
-				env.fail(n, "the string is not a regular expression")
-			}
-			env.charge(n, compileCost*m.size)
-		}
-		if !env.chargeText(n, (len(text)+1)*m.size) {
-			return nil
-		}
-		return m.Regexp
-	}
-}
-
-func (r *resolver) matches(arg *node) func(env *Env, n *node, a, b value) bool {
-	compiled := r.regexpFor(arg)
-	return func(env *Env, n *node, a, b value) bool {
-		if a.Kind != event.String || b.Kind != event.String {
-			env.mismatch(n, a, b)
-			return false
-		}
-		re := compiled(env, n, a.Text, b.Text)
-		return re != nil && re.MatchString(a.Text)
-	}
-}
-
-// prepareExtract gives the first group, or the whole match if there is no group.
-func prepareExtract(r *resolver, call *node) applyFunc {
-	compiled := r.regexpFor(call.args[1])
-	return func(env *Env, n *node, args []value) value {
-		text := args[0].Text
-		re := compiled(env, n, text, args[1].Text)
-		if re == nil {
-			return value{}
-		}
-		found, group := re.FindStringSubmatchIndex(text), 2*min(re.NumSubexp(), 1)
-		if found == nil || found[group] < 0 {
-			return value{}
-		}
-		return event.StringValue(text[found[group]:found[group+1]])
-	}
 }
