@@ -1,5 +1,8 @@
 // Package buffer decides how far event time has come, and holds events until it has reached them.
 // Times are nanoseconds since the epoch. It reads no clock.
+//
+// An event before [Watermark.Frontier] is late. Push any other on a [Queue], tell [Watermark.Observe] of it either way,
+// and then Pop up to the new frontier. Neither type is safe for concurrent use.
 package buffer
 
 import (

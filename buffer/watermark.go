@@ -66,6 +66,7 @@ func (w *Watermark) Newest() int64 {
 }
 
 // Observe takes an event, late or not. Compare its time with the frontier first.
+// Its lane is from 0 to Config.Lanes, and its stamp is when it arrived, or NoStamp.
 func (w *Watermark) Observe(laneIndex int, time, stamp int64) {
 	if stamp != NoStamp {
 		w.noteStamp(stamp)

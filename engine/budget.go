@@ -115,7 +115,7 @@ func (w *worker) pieces(r *rule, visit func(piece)) {
 	var events []*event.Event
 	for _, run := range r.runners[w.index].runs.Entries() {
 		events = events[:0]
-		w.codec.Parts(&run.State, func(e *event.Event) { events = append(events, e) })
+		w.codec.Events(&run.State, func(e *event.Event) { events = append(events, e) })
 		size := int64(entryBytes + len(run.Key()) + attemptBytes*(run.State.Attempts()+run.State.Held()) + partBytes*len(events))
 		slices.SortFunc(events, func(a, b *event.Event) int { return cmp.Compare(a.Arrival, b.Arrival) })
 		for _, e := range slices.CompactFunc(events, func(a, b *event.Event) bool { return a.Arrival == b.Arrival }) {

@@ -15,12 +15,14 @@ type Config struct {
 	Created time.Time
 	// Files names the input's files, if it is files. Each is a lane, and their stamps hold no watermark back.
 	Files []string
+	// Rules each have an id of their own. Their order does not matter.
 	Rules []Rule
 	// Lists are the lists and lookup tables that rules may name.
 	Lists []*List
 	// FixedRules promises that [Engine.Update] will not be called, so that events which none of them can use need not be buffered.
 	FixedRules bool
-	Time       Time
+	// Time says how events are put in order.
+	Time Time
 	// Partition is set if the input is one part of a source.
 	Partition Partition
 	// Dedupe drops a producer's retries.
@@ -98,5 +100,6 @@ type Limits struct {
 	// StateBytes bounds the logical size of everything that is kept, of which the buffer may take half. Past it the
 	// oldest state of the largest rule goes, with overflow records. The default is 2 GiB.
 	StateBytes int64
-	Pattern    pattern.Limits
+	// Pattern bounds each rule's steps and counts.
+	Pattern pattern.Limits
 }

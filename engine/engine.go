@@ -3,11 +3,21 @@
 // It does no I/O and reads no clock: its records are a function of the calls made to it, and do not depend on how
 // messages are batched or on the number of workers. A message is scanned and routed by [Engine.Prepare], waits in a
 // buffer until the watermark reaches it, and is offered to the rules by the worker that owns its key.
+//
+// Most programs need only [DefaultConfig], [New], [Engine.Process], and [Engine.Silence] or [Engine.End] to move time
+// when no message does. The rest is for those that also:
+//
+//   - edit rules while they run: [Engine.Update], [Rule.Validate];
+//   - survive a restart: [Engine.Snapshot], [Restore], [Engine.Gap];
+//   - read on several goroutines, or from several files: [Engine.Prepare], [Engine.TimeOf], [Engine.EndFile];
+//   - split a source among engines: [Partition], [Redistribute];
+//   - show what is going on: [Engine.Status], [Engine.Inspect], [Engine.Steps], [NewExplainer].
 package engine
 
 import (
 	"runtime"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/cepd/cepd/buffer"
@@ -103,7 +113,8 @@ func watermarkConfig(config Config) buffer.Config {
 	return c
 }
 
-// Fields returns the names of the top-level fields that the rules and the time settings read, sorted.
+// Fields returns the names of the top-level fields that the rules and the settings read, sorted.
+// A program that makes events from another format can tell by them which of its columns matter, and how they are spelled.
 func (e *Engine) Fields() []string {
 	var names []string
 	for _, field := range e.plan.Load().fields {
@@ -113,4 +124,11 @@ func (e *Engine) Fields() []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+func (e *Engine) ruleByID(id string) *rule {
+	if at, found := slices.BinarySearchFunc(e.rules, id, func(r *rule, id string) int { return strings.Compare(r.ID, id) }); found {
+		return e.rules[at]
+	}
+	return nil
 }

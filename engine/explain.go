@@ -121,13 +121,13 @@ func (t *tracer) observe(n nfa.Note[*event.Event]) {
 	if t.effects > mostEffects {
 		return
 	}
-	effect := trace.Effect{What: noteNames[n.What], Attempt: t.rule.partsOf(n.Attempt)}
+	effect := trace.Effect{What: noteNames[n.Kind], Attempt: t.rule.partsOf(n.Attempt)}
 	if n.Step >= 0 {
 		effect.Step = t.rule.steps[n.Step].Name
 	}
 	if n.Condition >= 0 {
 		condition := t.rule.conditions[n.Condition].whole
-		if effect.Why = condition.String(); n.What == nfa.Passed || n.What == nfa.Broke {
+		if effect.Why = condition.String(); n.Kind == nfa.Passed || n.Kind == nfa.Broke {
 			t.env.Event, t.env.History = t.host.event, n.Attempt
 			effect.Why = t.why(condition, &t.env)
 		}

@@ -1,14 +1,12 @@
 package engine
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"time"
 
 	"github.com/cepd/cepd/internal/keyed"
 	"github.com/cepd/cepd/internal/nanos"
-	"github.com/cepd/cepd/internal/wire"
 )
 
 // KeyState is what a rule keeps for one key.
@@ -85,24 +83,6 @@ func (e *Engine) Inspect(ruleID string, key []string) (KeyState, error) {
 	return s, nil
 }
 
-func (r *compiledRule) joinKey(parts []string) (string, error) {
-	switch {
-	case len(r.key) == 0 && cmp.Or(parts...) == "":
-		return "", nil
-	case len(r.key) == 0:
-		return "", fmt.Errorf("rule %s has no key; give none", r.ID)
-	case len(parts) != len(r.key):
-		return "", fmt.Errorf("the key of rule %s is %q; give one text for each of those", r.ID, r.Key)
-	case len(parts) == 1:
-		return parts[0], nil
-	}
-	var joined []byte
-	for _, part := range parts {
-		joined = wire.AppendText(joined, part)
-	}
-	return string(joined), nil
-}
-
 func inspectWindow(e *windowRun) *OpenWindow {
 	if e == nil {
 		return nil
@@ -143,38 +123,4 @@ func (e *Engine) inspectRun(r *rule, run *run) (attempts []OpenAttempt) {
 		}
 	}
 	return attempts
-}
-
-// StepStatus is the figures of one step that takes events.
-type StepStatus struct {
-	Name string `json:"name"`
-	// Reached is how often an attempt has begun at it or come to it from an earlier step, since the rule's state began.
-	Reached uint64 `json:"reached"`
-	// Open is how many open attempts have their last event in it.
-	Open int `json:"open"`
-}
-
-// Steps returns the figures of a pattern rule's steps, or nil. It visits each of the rule's attempts.
-func (e *Engine) Steps(ruleID string) (steps []StepStatus) {
-	r := e.ruleByID(ruleID)
-	if r == nil || r.program == nil {
-		return nil
-	}
-	all := make([]StepStatus, len(r.steps))
-	for _, rn := range r.runners {
-		for step, count := range rn.reached {
-			all[step].Reached += count
-		}
-		for _, run := range rn.runs.Entries() {
-			for a := range run.State.All() {
-				all[a.LastStep()].Open++
-			}
-		}
-	}
-	for at, step := range r.steps {
-		if all[at].Name = step.Name; !step.Negation {
-			steps = append(steps, all[at])
-		}
-	}
-	return steps
 }

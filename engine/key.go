@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"encoding/binary"
+	"fmt"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
@@ -67,4 +69,22 @@ func ownKey(key string, kept *event.Event) string {
 		}
 	}
 	return strings.Clone(key)
+}
+
+func (r *compiledRule) joinKey(parts []string) (string, error) {
+	switch {
+	case len(r.key) == 0 && cmp.Or(parts...) == "":
+		return "", nil
+	case len(r.key) == 0:
+		return "", fmt.Errorf("rule %s has no key; give none", r.ID)
+	case len(parts) != len(r.key):
+		return "", fmt.Errorf("the key of rule %s is %q; give one text for each of those", r.ID, r.Key)
+	case len(parts) == 1:
+		return parts[0], nil
+	}
+	var joined []byte
+	for _, part := range parts {
+		joined = wire.AppendText(joined, part)
+	}
+	return string(joined), nil
 }

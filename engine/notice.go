@@ -57,7 +57,8 @@ func (p *reporter) stalled() Record {
 	return Record{Kind: Stalled, Name: p.source, JSON: p.end()}
 }
 
-// Gap returns the record of a loss that concerns the positions from first to last. It changes nothing in the engine.
+// Gap returns the record with which a program reports that it has lost the input from position first to last, or the
+// state made of it. The same arguments give the same id. It changes nothing in the engine.
 func (e *Engine) Gap(reason string, first, last uint64) Record {
 	p := &e.reporter
 	p.beginOwnNotice(Gap, first)

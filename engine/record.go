@@ -21,7 +21,8 @@ const (
 	Stalled Kind = "stalled"
 	// Gap is input or state that was lost.
 	Gap Kind = "gap"
-	// Trace is something that happened to the key of [NewExplainer]. Its JSON has no id.
+	// Trace is something that happened to the key of [NewExplainer]. Its JSON has no id or kind, but a field what, which
+	// names the effect. Those are for people to read, and a later release may tell more.
 	Trace Kind = "trace"
 )
 

@@ -105,7 +105,7 @@ func (m *move) runner(from *worker, rn *runner, target func(key string) (*worker
 	events := map[uint64]*event.Event{}
 	for _, r := range rn.runs.Entries() {
 		clear(events)
-		from.codec.Parts(&r.State, func(e *event.Event) {
+		from.codec.Events(&r.State, func(e *event.Event) {
 			m.renumber(e)
 			events[e.Arrival] = e.Bare() // its slots are those of the old engine
 		})

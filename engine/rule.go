@@ -12,7 +12,8 @@ import (
 // Filter, Key, Having, Emit and the pattern's conditions are expressions.
 type Rule struct {
 	// ID is 1 to 64 of the characters A-Z, a-z, 0-9, _ and -.
-	ID          string
+	ID string
+	// Description is for people. The engine does not read it.
 	Description string
 	// Version is shown in records, and is part of their ids. Zero means 1.
 	Version int
@@ -28,7 +29,8 @@ type Rule struct {
 	Key []string
 	// KeyIsList makes records show a key of one expression as a list, as they do for several.
 	KeyIsList bool
-	Pattern   pattern.Pattern
+	// Pattern is the sequence of events to find.
+	Pattern pattern.Pattern
 	// Window, if set, takes the place of Pattern.
 	Window *Window
 	// Aggregates are what a window computes, each a call such as sum(amount).
@@ -45,7 +47,7 @@ type Rule struct {
 	Suppress Suppress
 	// For makes a window rule's key fire once, when Having has held for this long.
 	For time.Duration
-	// Resolve, if set, makes a key fire once, and be resolved by its next event that meets this condition.
+	// Resolve, if set, makes a key fire once, and be resolved by its first event after the match that meets this condition.
 	// In a window rule it can only be "true": the key is resolved when Having fails or its window is gone.
 	Resolve string
 	// ResolveAfter is when a key is resolved without such an event. Zero means 7 days.

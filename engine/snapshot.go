@@ -115,7 +115,7 @@ func (e *Engine) Snapshot(whole bool) *Snapshot {
 }
 
 // Reserve allocates what the next snapshot needs if it is whole, so that taking it does not wait for the collector.
-// Like Prepare, it can run at any time.
+// It changes no result, and is worth calling only with very many keys. Like Prepare, it can run at any time.
 func (e *Engine) Reserve() {
 	keys := int(e.keys.Load())
 	e.room.Store(new(keyed.NewRoom(keys + keys/8 + messagesPerLook)))

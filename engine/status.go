@@ -9,6 +9,7 @@ import (
 
 // Status is an engine's figures. Counters run from its start.
 type Status struct {
+	// Messages counts all of the input, and the other three those that were set aside.
 	Messages, Late, Invalid, Duplicates uint64
 	// Buffered is how many events wait for the watermark.
 	Buffered int

@@ -59,18 +59,19 @@ func (c *Codec[E]) number(a *Attempt[E], inLoneChain int) int {
 	return c.numbers[a]
 }
 
-// Parts calls visit with the event of each distinct prefix of the state's attempts and held matches.
-// An event that several took comes once for each.
-func (c *Codec[E]) Parts(s *State[E], visit func(E)) {
+// Events calls visit with each event that the state holds, once for each place: attempts that share a prefix share its
+// places, and an event that they took after parting has one in each.
+func (c *Codec[E]) Events(s *State[E], visit func(E)) {
 	c.collect(s)
 	for _, node := range c.nodes {
 		visit(node.event)
 	}
 }
 
-// Append appends the state, and calls visit as Parts does. It only reads the state.
+// Append appends the state without its events, and calls visit as Events does, so that the caller can store those.
+// It only reads the state.
 func (c *Codec[E]) Append(dst []byte, s *State[E], visit func(E)) []byte {
-	c.Parts(s, visit)
+	c.Events(s, visit)
 	dst = wire.AppendCount(dst, len(c.nodes))
 	for i, node := range c.nodes {
 		_, arrival := node.event.Order()

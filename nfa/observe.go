@@ -8,7 +8,7 @@ import (
 
 // Note is something that a [Machine] did to an attempt.
 type Note[E Event] struct {
-	What What
+	Kind NoteKind
 	// Attempt is nil for the ways that begin one.
 	Attempt *Attempt[E]
 	// Step is where the way led, or the negation that closed it. It is negative if there is none.
@@ -17,30 +17,30 @@ type Note[E Event] struct {
 	Condition int
 }
 
-// What is the kind of a Note.
-type What uint8
+// NoteKind says what a Note tells of.
+type NoteKind uint8
 
-// The kinds of Note.
+// The kinds of Note. A later release may add some.
 const (
-	Took    What = iota // a step took the event, which made this attempt
-	Passed              // the event fails a step's condition
-	Broke               // it fails that of a step which wanted the very next event
-	Negated             // it meets a negation
-	Until               // it meets an until
-	Yielded             // a way closed in favour of a greedy step
-	Expired             // a way closed at its deadline
-	Ended               // the attempt has no way left, and did not grow
-	Held                // a match waits for an older attempt
-	Skipped             // the skip strategy dropped an attempt or a match
+	Took    NoteKind = iota // a step took the event, which made this attempt
+	Passed                  // the event fails a step's condition
+	Broke                   // it fails that of a step which wanted the very next event
+	Negated                 // it meets a negation
+	Until                   // it meets an until
+	Yielded                 // a way closed in favour of a greedy step
+	Expired                 // a way closed at its deadline
+	Ended                   // the attempt has no way left, and did not grow
+	Held                    // a match waits for an older attempt
+	Skipped                 // the skip strategy dropped an attempt or a match
 )
 
 // Observe has the machine tell what it does, until it is given nil. An observer hears of every attempt only if
 // [Host.MayMeet] says yes to all.
 func (m *Machine[E]) Observe(observer func(Note[E])) { m.observer = observer }
 
-func (m *Machine[E]) note(what What, attempt *Attempt[E], step, condition int) {
+func (m *Machine[E]) note(kind NoteKind, attempt *Attempt[E], step, condition int) {
 	if m.observer != nil {
-		m.observer(Note[E]{what, attempt, step, condition})
+		m.observer(Note[E]{kind, attempt, step, condition})
 	}
 }
 
@@ -68,7 +68,8 @@ func (m *Machine[E]) noteClosing(attempt *Attempt[E], w *way) {
 // Wait is an open way of an attempt.
 type Wait struct {
 	// Step is the step that may take an event. It is negative for the way to finish.
-	Step     int
+	Step int
+	// Deadline is when the way closes, or Never.
 	Deadline int64
 	// Forbidden are the negations that guard the way.
 	Forbidden []int

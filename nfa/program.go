@@ -1,5 +1,10 @@
 // Package nfa compiles a pattern to a flat program, and steps one key's attempts through it.
-// It reads neither events nor conditions: a [Host] answers for those.
+// It reads neither events nor conditions: a [Host] answers for those. It is for programs that have their own type of
+// event; package engine does all of the following for JSON.
+//
+// Keep a [State] for each key. For each of the key's events, in order, call [Machine.Expire] while [State.Deadline] is
+// at or before the event's time, and then [Machine.Offer]. A state without attempts can be dropped.
+// Times and deadlines are nanoseconds.
 package nfa
 
 import (
@@ -29,12 +34,14 @@ type Program struct {
 type Step struct {
 	Name string
 	// List is set if the step can take several events: it repeats, or lies in a group that does.
-	List     bool
+	List bool
+	// Negation is set if the step forbids an event and takes none.
 	Negation bool
 }
 
 // Condition is a where or an until. Conditions are numbered from 0, and a [Host] is asked about them by number.
 type Condition struct {
+	// Source is the text that the pattern has for it.
 	Source string
 	// Path is the condition's place in a rule file.
 	Path []string

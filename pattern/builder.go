@@ -6,13 +6,14 @@ import (
 )
 
 // Builder writes a Pattern as a chain of calls. Each call returns a new Builder, so a prefix can be reused.
-// A modifier applies to the element added last. Mistakes are found by [Pattern.Validate].
+// Start with [Begin] or [BeginGroup]. A modifier applies to the element added last.
+// Mistakes are found by [Pattern.Validate].
 type Builder struct{ pattern Pattern }
 
 // Begin starts a pattern with a step.
 func Begin(name string) Builder { return Builder{}.step(LinkBegin, name) }
 
-// BeginGroup starts a pattern with a group.
+// BeginGroup starts a pattern with a group. Like the other calls that take one, it panics if the group has Within or Skip.
 func BeginGroup(group Builder) Builder { return Builder{}.group(LinkBegin, group) }
 
 // Pattern returns what has been built.

@@ -32,6 +32,7 @@ type Problem struct {
 	Message string
 }
 
+// Error returns the path, joined by dots, and the message.
 func (p Problem) Error() string { return strings.Join(p.Path, ".") + ": " + p.Message }
 
 // Validate returns every problem with the pattern's structure.

@@ -77,28 +77,3 @@ func RuleNotes(s engine.Status, r engine.RuleStatus) (notes []string) {
 	}
 	return notes
 }
-
-// CheckKey says why some texts cannot be a key of the rule.
-func CheckKey(rule engine.Rule, key []string) error {
-	switch {
-	case len(rule.Key) == 0 && strings.Join(key, "") != "":
-		return fmt.Errorf("rule %s has no key, so give none", rule.ID)
-	case len(rule.Key) == 1 && len(key) != 1:
-		return fmt.Errorf("give one value of %s, the key of rule %s", rule.Key[0], rule.ID)
-	case len(rule.Key) > 1 && len(key) != len(rule.Key):
-		return fmt.Errorf("the key of rule %s has %d parts, so give one each for %s, in that order", rule.ID, len(rule.Key), listed(rule.Key, "and"))
-	}
-	return nil
-}
-
-// KeySummary says in words what a live rule holds for a key.
-func KeySummary(rule engine.Rule, state engine.KeyState) []string {
-	lines := openLines(state)
-	switch {
-	case rule.Paused:
-		return append(lines, "the rule is paused, and so waits for nothing")
-	case len(lines) == 0:
-		return []string{"the rule holds nothing for this key: it has had no event that is still of use"}
-	}
-	return lines
-}

@@ -164,47 +164,6 @@ func windowText(e api.Effect, rule engine.Rule) string {
 	return text + " has " + strings.Join(values, ", ")
 }
 
-// openLines says what a key waits for. It is empty if that is nothing.
-func openLines(s engine.KeyState) (lines []string) {
-	for _, a := range s.Attempts[:min(len(s.Attempts), listedAttempts)] {
-		var waits []string
-		for _, w := range a.WaitingFor {
-			waits = append(waits, waitText(w))
-		}
-		lines = append(lines, fmt.Sprintf("the attempt begun at %s waits %s", timeText(a.Start), listed(slices.Compact(waits), "or")))
-	}
-	if more := s.Open - len(lines); more > 0 {
-		lines = append(lines, "and "+counted(more, "more attempt", "more attempts"))
-	}
-	if s.Held > 0 {
-		lines = append(lines, counted(s.Held, "match is", "matches are")+" held while an older attempt may yet win")
-	}
-	if s.Window != nil {
-		lines = append(lines, fmt.Sprintf("a window has been open since %s; its next deadline is %s", timeText(s.Window.Since), timeText(s.Window.Next)))
-	}
-	if s.Firing != "" {
-		lines = append(lines, "the key is firing")
-	}
-	if !s.SuppressedUntil.IsZero() {
-		lines = append(lines, "matches are suppressed until "+timeText(s.SuppressedUntil))
-	}
-	return lines
-}
-
-func waitText(w engine.Wait) string {
-	text := "for " + w.Step
-	if w.Step == "" {
-		text = "to become a match"
-	}
-	if !w.Until.IsZero() {
-		text += " until " + timeText(w.Until)
-	}
-	if len(w.Unless) > 0 {
-		text += " (unless " + listed(w.Unless, "or") + " comes first)"
-	}
-	return text
-}
-
 func timeText(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
 
 func listed(items []string, conjunction string) string {

@@ -183,7 +183,7 @@ func TestSortingMoreThanTheBufferFails(t *testing.T) {
 func TestSummary(t *testing.T) {
 	s := Summary{
 		Elapsed: 2 * time.Second, FirstInvalid: "line 3: \x1b[2J", Notes: []string{"a note"},
-		Status: engine.Status{Messages: 10, Late: 2, Invalid: 1, Forced: 1, Rules: []engine.RuleStatus{
+		Status: engine.Status{Messages: 10, Late: 2, Invalid: 1, Duplicates: 3, Forced: 1, Rules: []engine.RuleStatus{
 			{ID: "a", Matches: 1, Timeouts: 2, NilKeys: 1, UnseenFields: []string{"amuont"}},
 			{ID: "b", Timeouts: 1, Dropped: 5, Errors: 2, LastError: "text > number", LastErrorEvent: "{\n}"},
 		}},
@@ -192,11 +192,12 @@ func TestSummary(t *testing.T) {
 a note
 first invalid event, at line 3: \x1b[2J
 no rule saw the late events; a larger --out-of-orderness, or inf, takes them in
+dedupe dropped 3 retries
 a full buffer forced the watermark forward 1 time; raise --max-buffer-bytes
 rule a: no event had amuont; check the spelling
 rule a: passed over 1 event with no key
 rule b: 2 condition errors; the last: text > number, on {\n}
-rule b: dropped 5 attempts; raise --max-attempts
+rule b: dropped 5 attempts or windows; raise --max-attempts or --max-state-bytes, as its overflow records say
 `
 	if diff := cmp.Diff(want, s.String()); diff != "" {
 		t.Error(diff)

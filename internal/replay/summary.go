@@ -36,6 +36,9 @@ func (s Summary) String() string {
 	if s.Status.Late > 0 {
 		lines = append(lines, "no rule saw the late events; a larger --out-of-orderness, or inf, takes them in")
 	}
+	if s.Status.Duplicates > 0 {
+		lines = append(lines, "dedupe dropped "+count(s.Status.Duplicates, "retry", "retries"))
+	}
 	if s.Status.Forced > 0 {
 		lines = append(lines, fmt.Sprintf("a full buffer forced the watermark forward %s; raise --max-buffer-bytes",
 			count(s.Status.Forced, "time", "times")))
@@ -80,7 +83,8 @@ func (s Summary) warnings(r engine.RuleStatus) (lines []string) {
 		warn("passed over %s with no key", count(r.NilKeys, "event", "events"))
 	}
 	if r.Dropped > 0 {
-		warn("dropped %s; raise --max-attempts", count(r.Dropped, "attempt", "attempts"))
+		warn("dropped %s; raise --max-attempts or --max-state-bytes, as its overflow records say",
+			count(r.Dropped, "attempt or window", "attempts or windows"))
 	}
 	return lines
 }
