@@ -110,3 +110,14 @@ func TestEditsOfOneRuleLeaveTheOthersAlone(t *testing.T) {
 	got = slices.DeleteFunc(appendLines(got, len(messages), f.End()), func(line string) bool { return strings.Contains(line, `"rule":"edited"`) })
 	sameLines(t, "with edits", got, want)
 }
+
+func TestWhichEditsResetAWindow(t *testing.T) {
+	const rule = `{id: a, window: {global: true, ttl: 1h}, aggregate: {n: sum(v)}}`
+	for edit, reason := range map[[2]string]string{
+		{"1h", "2h"}: "", {"(v)", "( v )"}: "", {"1h", "1h, keep: 5"}: "the window changed",
+		{"sum", "max"}: "the aggregates changed", {"(v)", "(w)"}: "the aggregates changed", {"n: ", "m: "}: "the aggregates changed",
+	} {
+		after := parseRules(t, strings.Replace(rule, edit[0], edit[1], 1))[0]
+		expect(t, edit[1]+": "+after.ResetReason(parseRules(t, rule)[0]), edit[1]+": "+reason)
+	}
+}
