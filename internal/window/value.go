@@ -18,10 +18,13 @@ func isOrdered(v event.Value) bool {
 
 // compare orders numbers exactly, and before times and durations.
 func compare(a, b event.Value) int {
-	if a.IsNumber() && b.IsNumber() {
+	switch {
+	case a.Kind == b.Kind && a.Kind != event.Float:
+		return cmp.Compare(a.Int(), b.Int()) // every Uint has its top bit set
+	case a.IsNumber() && b.IsNumber():
 		return event.CompareNumbers(a, b)
 	}
-	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Int(), b.Int()))
+	return cmp.Compare(a.Kind, b.Kind)
 }
 
 func keyText(v event.Value) string {
