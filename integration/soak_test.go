@@ -40,7 +40,7 @@ const soakConfig = `
 rules: [rules]
 checkpoint: {interval: 5s}
 records: {maxAge: %s}
-sources: [{name: events, dedupe: {by: id, for: 20s}}]
+sources: [{name: events, create: true, dedupe: {by: id, for: 20s}}]
 sinks:
   - {name: hook, url: "%[2]s", kinds: [match, timeout, resolved], rules: [edited, firing]}
   - {name: pager, url: "%[2]s", format: alertmanager, rules: [firing]}
@@ -84,14 +84,25 @@ type soak struct {
 	dir string
 }
 
-// soakFigures are the metrics that must level off. The data folder's size joins them.
-var soakFigures = []string{"go_memstats_heap_alloc_bytes", "process_resident_memory_bytes", "go_goroutines", "process_open_fds"}
-
+// TestSoak wants some metrics to level off, and the data folder's size.
 func TestSoak(t *testing.T) {
 	if *soakLength == 0 {
 		t.Skip("runs with -soak 30m")
 	}
-	s := startSoak(t)
+	figures := []string{"process_resident_memory_bytes", "go_goroutines", "process_open_fds"}
+	t.Run("embedded NATS", func(t *testing.T) {
+		t.Parallel()
+		startSoak(t).run(figures)
+	})
+	// An embedded server's pooled 8 MiB blocks come and go by more than cepd's whole heap, and would hide a leak.
+	t.Run("external NATS", func(t *testing.T) {
+		t.Parallel()
+		startSoak(t, "--nats", natstest.Start(t).URL).run(append(figures, "go_memstats_heap_alloc_bytes"))
+	})
+}
+
+func (s *soak) run(figures []string) {
+	t := s.t
 	samples := map[string][]float64{}
 	ticker := time.NewTicker(soakTick)
 	defer ticker.Stop()
@@ -102,7 +113,7 @@ func TestSoak(t *testing.T) {
 			s.change(tick / soakChangeTicks)
 		}
 		if tick%20 == 0 {
-			s.sample(samples)
+			s.sample(figures, samples)
 		}
 		if tick%600 == 0 {
 			t.Logf("%5s %s", time.Duration(tick)*soakTick, lastSamples(samples))
@@ -120,13 +131,13 @@ func TestSoak(t *testing.T) {
 	s.stop()
 }
 
-func startSoak(t *testing.T) *soak {
+func startSoak(t *testing.T, args ...string) *soak {
 	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
 	t.Cleanup(receiver.Close)
 	s := &soak{dir: t.TempDir()}
 	s.write(t, "cepd.yaml", fmt.Sprintf(soakConfig, soakRetention, receiver.URL))
 	s.write(t, "rules/seed.yaml", "{id: seed, pattern: [{begin: never, where: amount < 0}]}")
-	s.service = startServe(t, s.dir, "--config", "cepd.yaml")
+	s.service = startServe(t, s.dir, append(args, "--config", "cepd.yaml")...)
 	s.js = natstest.Connect(t, s.natsURL)
 	stream, err := s.js.Stream(t.Context(), s.status().Sources[0].Stream)
 	if err != nil {
@@ -198,9 +209,9 @@ func (s *soak) edit(cycle, threshold int, want string) {
 	}
 }
 
-func (s *soak) sample(samples map[string][]float64) {
+func (s *soak) sample(figures []string, samples map[string][]float64) {
 	_, metrics := s.request(http.MethodGet, "/metrics", "")
-	for _, name := range soakFigures {
+	for _, name := range figures {
 		samples[name] = append(samples[name], s.metric(metrics, name))
 	}
 	var bytes int64

@@ -48,6 +48,12 @@ type Input struct {
 	Part *Part
 }
 
+// IsPartial reports whether some subjects that the filters ask for are stored nowhere, as where a stream has only events.a
+// for a source on events.>.
+func (in Input) IsPartial() bool {
+	return len(in.Intake) > 0 && slices.ContainsFunc(in.Filters, func(filter string) bool { return !slices.Contains(in.Intake, filter) })
+}
+
 // ReadsRecords reports whether a source's events are cepd's own records.
 func ReadsRecords(s config.Source) bool {
 	isRecords := func(subject string) bool { return strings.HasPrefix(subject, recordPrefix) }

@@ -165,6 +165,20 @@ func TestStreamsThatCannotBeReadAreRefused(t *testing.T) {
 	}
 }
 
+func TestAnInputKnowsWhenItsStreamsHoldOnlySomeOfItsSubjects(t *testing.T) {
+	f := newFixture(t)
+	natstest.CreateStream(t, f.js, "A", "some.a", "all.>")
+	natstest.CreateStream(t, f.js, "B", "other.*")
+	for subjects, want := range map[string]bool{
+		"some.>": true, "some.a": false, "all.*.x": false, "all.> all.x": false, "all.> other.*": false, "all.> other.>": true,
+	} {
+		in, err := f.FindInput(t.Context(), config.Source{Name: "in", Subjects: strings.Fields(subjects)})
+		if f.check(err); in.IsPartial() != want {
+			t.Errorf("%s is read as %v, and partial is %v", subjects, in.Intake, in.IsPartial())
+		}
+	}
+}
+
 func TestACreatedStreamFitsASmallServer(t *testing.T) {
 	f := newFixture(t, func(o *server.Options) { o.JetStreamMaxStore, o.JetStreamMaxMemory = 100<<20, 100<<20 })
 	in, _ := f.input(config.Start{})

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/cepd/cepd/engine"
 )
 
@@ -69,8 +67,8 @@ func (c *Conn) ReadUpTo(ctx context.Context, in Input, from Cursor, end uint64, 
 
 // rereadableEnd returns the last position up to the cursor whose message may still be the one that was read.
 func (c *Conn) rereadableEnd(ctx context.Context, cursor Cursor) (uint64, error) {
-	stream, err := c.stream(ctx, cursor.Stream)
-	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && !stream.CachedInfo().Created.Equal(cursor.Created) {
+	stream, err := c.origin(ctx, cursor)
+	if errors.Is(err, ErrStreamGone) {
 		return 0, nil
 	}
 	if err != nil || stream.CachedInfo().State.FirstSeq > cursor.Position {
