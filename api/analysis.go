@@ -14,6 +14,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/units"
+	"github.com/cepd/cepd/rules"
 )
 
 const (
@@ -29,15 +30,15 @@ type Analysis interface {
 	Explain(ctx context.Context, query ExplainQuery) (Explanation, error)
 	Backtest(ctx context.Context, query BacktestQuery) (Backtest, error)
 	// Key returns what a live rule holds for a key. keyOf is told how many parts the rule's key has.
-	Key(id string, keyOf func(parts int) []string) (LiveKey, error)
+	Key(ctx context.Context, id string, keyOf func(parts int) []string) (LiveKey, error)
 	// Steps returns a live rule, and the figures of its steps.
-	Steps(id string) (engine.Rule, []engine.StepStatus, error)
+	Steps(ctx context.Context, id string) (engine.Rule, []engine.StepStatus, error)
 }
 
 // Draft is the rules that a request asks about.
 type Draft struct {
 	// Files is empty where the live rule of the ID is meant.
-	Files []File
+	Files []rules.File
 	// ID, if set, picks one of the files' rules, and is the id of one that has none.
 	ID string
 }
@@ -91,7 +92,7 @@ func (h handlers) readDraft(w http.ResponseWriter, r *http.Request) (draft Draft
 		return draft, badRequest("rule must be a rule's id: up to 64 letters, digits, _ and -")
 	}
 	draft.Files, err = readFiles(w, r, h.RuleFileBytes)
-	draft.Files = slices.DeleteFunc(draft.Files, func(f File) bool { return len(f.Data) == 0 })
+	draft.Files = slices.DeleteFunc(draft.Files, func(f rules.File) bool { return len(f.Data) == 0 })
 	return draft, err
 }
 
@@ -169,7 +170,7 @@ func readTime(text string) (time.Time, error) {
 }
 
 func (h handlers) getSteps(w http.ResponseWriter, r *http.Request) error {
-	rule, steps, err := h.Analysis.Steps(chi.URLParam(r, "id"))
+	rule, steps, err := h.Analysis.Steps(r.Context(), chi.URLParam(r, "id"))
 	if err != nil {
 		return err
 	}
@@ -195,7 +196,7 @@ func (h handlers) getKeyInPath(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (h handlers) getKey(w http.ResponseWriter, r *http.Request, keyOf func(parts int) []string) error {
-	key, err := h.Analysis.Key(chi.URLParam(r, "id"), keyOf)
+	key, err := h.Analysis.Key(r.Context(), chi.URLParam(r, "id"), keyOf)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,8 @@ package api
 import (
 	"context"
 	"time"
+
+	"github.com/cepd/cepd/rules"
 )
 
 // Rules is the rules of a service. A change is all or nothing, and returns once it is durable and in effect.
@@ -16,10 +18,10 @@ type Rules interface {
 	PutRule(ctx context.Context, id string, text []byte, edit Edit) (Outcome, error)
 	DeleteRule(ctx context.Context, id string, edit Edit) (Outcome, error)
 	SetPaused(ctx context.Context, id string, paused bool, edit Edit) (Outcome, error)
-	// PutFiles adds or replaces what rule files define. With prune it deletes the API's other rules.
-	PutFiles(ctx context.Context, files []File, prune bool, edit Edit) (Outcome, error)
+	// PutFiles adds or replaces what rule files define.
+	PutFiles(ctx context.Context, files []rules.File, edit Edit) (Outcome, error)
 	// Reload reads the service's own rule files again.
-	Reload(ctx context.Context, dryRun bool) (Outcome, error)
+	Reload(ctx context.Context, edit Edit) (Outcome, error)
 }
 
 // Lists is the lists and lookup tables of a service. They change as [Rules] do.
@@ -39,12 +41,8 @@ type Edit struct {
 	IfMatch, IfNoneMatch []string
 	// DryRun works the outcome out, and changes nothing.
 	DryRun bool
-}
-
-// File is one rule file of an upload. Its name may be empty.
-type File struct {
-	Name string
-	Data []byte
+	// Prune makes PutFiles delete the API's rules that are not in the files.
+	Prune bool
 }
 
 // Rule is an item of GET /v1/rules.
@@ -61,11 +59,11 @@ type Rule struct {
 	Shadow  bool   `json:"shadow"`
 	ETag    string `json:"etag"`
 	// Text is the rule as its author wrote it. Warnings and Problems are placed in it.
-	Text     string    `json:"text"`
-	Warnings []Problem `json:"warnings,omitempty"`
+	Text     string          `json:"text"`
+	Warnings []rules.Problem `json:"warnings,omitempty"`
 	// Problems say why a stored rule does not run under the present configuration.
-	Problems []Problem   `json:"problems,omitempty"`
-	Health   *RuleStatus `json:"health,omitempty"`
+	Problems []rules.Problem `json:"problems,omitempty"`
+	Health   *RuleStatus     `json:"health,omitempty"`
 }
 
 // RuleVersion is an item of a rule's history.
@@ -89,10 +87,10 @@ type List struct {
 
 // Outcome is what a change did, or would do, to each rule and list that it concerned.
 type Outcome struct {
-	Rules    []RuleChange `json:"rules"`
-	Lists    []ListChange `json:"lists"`
-	Warnings []Problem    `json:"warnings,omitempty"`
-	DryRun   bool         `json:"dryRun,omitempty"`
+	Rules    []RuleChange    `json:"rules"`
+	Lists    []ListChange    `json:"lists"`
+	Warnings []rules.Problem `json:"warnings,omitempty"`
+	DryRun   bool            `json:"dryRun,omitempty"`
 }
 
 // RuleChange is what became of one rule.
@@ -119,10 +117,10 @@ type ListChange struct {
 
 // LoadStatus is how the last reload, or the last upload, went.
 type LoadStatus struct {
-	OK       bool      `json:"ok"`
-	Time     time.Time `json:"time"`
-	Error    string    `json:"error,omitempty"`
-	Problems []Problem `json:"problems,omitempty"`
+	OK       bool            `json:"ok"`
+	Time     time.Time       `json:"time"`
+	Error    string          `json:"error,omitempty"`
+	Problems []rules.Problem `json:"problems,omitempty"`
 	// Succeeded is when one last worked, and Failures how many have not.
 	Succeeded time.Time `json:"succeeded,omitzero"`
 	Failures  uint64    `json:"failures"`

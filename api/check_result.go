@@ -5,9 +5,9 @@ import "github.com/cepd/cepd/rules"
 // Check is the reply of POST /v1/check. Its status is 200 whatever is wrong with the text.
 type Check struct {
 	// OK says that there are no problems, and that every test passed.
-	OK       bool      `json:"ok"`
-	Problems []Problem `json:"problems"`
-	Warnings []Problem `json:"warnings"`
+	OK       bool            `json:"ok"`
+	Problems []rules.Problem `json:"problems"`
+	Warnings []rules.Problem `json:"warnings"`
 	// Rules and Tests are empty while there are problems.
 	Rules []CheckedRule      `json:"rules"`
 	Tests []rules.TestResult `json:"tests"`

@@ -8,6 +8,8 @@ import (
 	"io"
 	"net/http"
 	"unicode/utf8"
+
+	"github.com/cepd/cepd/rules"
 )
 
 const (
@@ -67,7 +69,7 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int, advice string) 
 }
 
 // splitEvents returns the objects of a body, as they were written, or its first problems.
-func splitEvents(body []byte) ([][]byte, []Problem) {
+func splitEvents(body []byte) ([][]byte, []rules.Problem) {
 	s := splitter{body: body}
 	switch start := s.skipSpace(0); {
 	case start == len(body):
@@ -83,7 +85,7 @@ func splitEvents(body []byte) ([][]byte, []Problem) {
 type splitter struct {
 	body     []byte
 	events   [][]byte
-	problems []Problem
+	problems []rules.Problem
 }
 
 func (s *splitter) array() {
@@ -144,7 +146,7 @@ func (s *splitter) complainOfSyntax(base int, err error) {
 
 func (s *splitter) complain(offset int, message string) {
 	before := s.body[:offset]
-	s.problems = append(s.problems, Problem{
+	s.problems = append(s.problems, rules.Problem{
 		Line:    bytes.Count(before, []byte("\n")) + 1,
 		Column:  utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]) + 1,
 		Message: message,

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+
+	"github.com/cepd/cepd/rules"
 )
 
 // Refusal is an error that is the caller's to mend.
@@ -12,27 +14,21 @@ type Refusal struct {
 	// Status is the HTTP status code.
 	Status   int
 	Detail   string
-	Problems []Problem
+	Problems []rules.Problem
 }
 
 // Error returns the detail.
 func (r Refusal) Error() string { return r.Detail }
 
 // Problem is one mistake in a request's body or in a rule file, or a warning about one.
-type Problem struct {
-	File string `json:"file,omitempty"`
-	// Line and Column count characters from 1. They are 0 where it concerns the whole.
-	Line    int    `json:"line"`
-	Column  int    `json:"column"`
-	Message string `json:"message"`
-}
+type Problem = rules.Problem
 
 // problemDetails is an error reply, in the form of RFC 9457.
 type problemDetails struct {
-	Title    string    `json:"title"`
-	Status   int       `json:"status"`
-	Detail   string    `json:"detail"`
-	Problems []Problem `json:"problems,omitempty"`
+	Title    string          `json:"title"`
+	Status   int             `json:"status"`
+	Detail   string          `json:"detail"`
+	Problems []rules.Problem `json:"problems,omitempty"`
 }
 
 func badRequest(format string, args ...any) error {
@@ -56,7 +52,7 @@ func writeError(w http.ResponseWriter, err error) {
 	writeProblem(w, refusal.Status, err.Error(), refusal.Problems...)
 }
 
-func writeProblem(w http.ResponseWriter, status int, detail string, problems ...Problem) {
+func writeProblem(w http.ResponseWriter, status int, detail string, problems ...rules.Problem) {
 	write(w, status, "application/problem+json", problemDetails{http.StatusText(status), status, detail, problems})
 }
 

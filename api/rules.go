@@ -5,6 +5,8 @@ import (
 	"net/http"
 
 	"github.com/go-chi/chi/v5"
+
+	"github.com/cepd/cepd/rules"
 )
 
 const raiseRuleLimit = "split it, or raise limits.ruleFileBytes"
@@ -89,8 +91,8 @@ func changeRule(c change) http.HandlerFunc {
 		setETag(w, outcome.Rules[0].ETag, edit)
 		return struct {
 			RuleChange
-			Warnings []Problem `json:"warnings,omitempty"`
-			DryRun   bool      `json:"dryRun,omitempty"`
+			Warnings []rules.Problem `json:"warnings,omitempty"`
+			DryRun   bool            `json:"dryRun,omitempty"`
 		}{outcome.Rules[0], outcome.Warnings, edit.DryRun}
 	})
 }
@@ -121,17 +123,13 @@ func (h handlers) setPaused(paused bool) change {
 }
 
 func (h handlers) putFiles(w http.ResponseWriter, r *http.Request, edit Edit) (Outcome, error) {
-	prune, err := readSwitch(r, "prune")
-	if err != nil {
-		return Outcome{}, err
-	}
 	files, err := readFiles(w, r, h.RuleFileBytes)
 	if err != nil {
 		return Outcome{}, err
 	}
-	return h.Rules.PutFiles(r.Context(), files, prune, edit)
+	return h.Rules.PutFiles(r.Context(), files, edit)
 }
 
 func (h handlers) reload(_ http.ResponseWriter, r *http.Request, edit Edit) (Outcome, error) {
-	return h.Rules.Reload(r.Context(), edit.DryRun)
+	return h.Rules.Reload(r.Context(), edit)
 }

@@ -11,7 +11,7 @@ func TestEveryRuleHasAHitAndANearMissAndNoWarning(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	results, err := set.Test(t.Context(), rules.Options{})
+	results, err := set.Test(t.Context())
 	if err != nil || len(results) == 0 {
 		t.Fatalf("%d results, %v", len(results), err)
 	}

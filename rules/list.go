@@ -182,10 +182,10 @@ func overlay(base, top []*engine.List) []*engine.List {
 }
 
 // lists returns the lists that the set's rules can use.
-func (s Set) lists(options Options) []*engine.List {
+func (s Set) lists() []*engine.List {
 	own := make([]*engine.List, len(s.Lists))
 	for i, d := range s.Lists {
 		own[i] = d.List
 	}
-	return overlay(options.Lists, own)
+	return overlay(s.options.Lists, own)
 }

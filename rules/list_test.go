@@ -84,7 +84,7 @@ tests:
 	if err != nil || len(set.Lists) != 1 || set.Lists[0].File != "z.yaml" || set.Lists[0].Line != 2 {
 		t.Fatalf("got %v, %v", set.Lists, err)
 	}
-	if results, err := set.Test(t.Context(), options); err != nil || !results[0].Passed {
+	if results, err := set.Test(t.Context()); err != nil || !results[0].Passed {
 		t.Errorf("got %q, %v", results[0].Differences, err)
 	}
 }

@@ -30,13 +30,13 @@ type claim struct{ owner, key, name string }
 
 func newLoader(options Options) *loader {
 	options.Limits = options.Limits.withDefaults()
-	return &loader{options: options, places: map[claim]string{}}
+	return &loader{options: options, set: Set{options: options}, places: map[claim]string{}}
 }
 
 func (l *loader) refuse(p Problem) { l.inputs = append(l.inputs, input{problem: p}) }
 
 func (l *loader) result() (Set, error) {
-	lists := l.set.lists(l.options)
+	lists := l.set.lists()
 	for i, r := range l.readers {
 		d := &l.set.Rules[i]
 		if tests, given := r.values["tests"]; given {

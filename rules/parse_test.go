@@ -91,7 +91,7 @@ func mustParse(t *testing.T, text string) []Definition {
 func checkTexts(t *testing.T, set Set) {
 	t.Helper()
 	for _, d := range set.Rules {
-		again, err := Parse("text", []byte(d.Text), Options{Lists: set.lists(Options{})})
+		again, err := Parse("text", []byte(d.Text), Options{Lists: set.lists()})
 		if err != nil || len(again.Rules) != 1 {
 			t.Fatalf("Text gives %d rules and %v:\n%s", len(again.Rules), err, d.Text)
 		}

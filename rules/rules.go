@@ -1,4 +1,4 @@
-// Package rules reads rule files, in YAML or JSON, into rules and lists for the engine, and runs their tests.
+// Package rules owns rule files: it reads YAML or JSON into rules and lists for the engine, and runs their tests.
 // It reports every problem that it finds at once, each with its place and what to write.
 package rules
 
@@ -64,15 +64,19 @@ type Set struct {
 	Rules []Definition
 	// Lists does not include those of the [Options].
 	Lists []ListDefinition
+
+	// options are those that it was read with, which its tests need.
+	options Options
 }
 
-// Problem is one mistake in a rule file.
+// Problem is one mistake in a text, or a warning about one.
 type Problem struct {
-	File string
+	File string `json:"file,omitempty"`
 	// Line and Column count characters from 1. They are 0 where the problem is with the file as a whole.
-	Line, Column int
+	Line   int `json:"line"`
+	Column int `json:"column"`
 	// Message gives the cause and what to write.
-	Message string
+	Message string `json:"message"`
 }
 
 // String returns the problem as file:line:column: message, with control characters escaped.

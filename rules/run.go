@@ -26,11 +26,11 @@ type TestResult struct {
 	Records []json.RawMessage `json:"records"`
 }
 
-// Test runs the tests of the set's rules, in order. The options are those that it was read with.
+// Test runs the tests of the set's rules, in order, under the limits and lists that it was read with.
 // Each test has an engine of its own, so no source's settings play a part. The only error is that of ctx.
-func (s Set) Test(ctx context.Context, options Options) ([]TestResult, error) {
+func (s Set) Test(ctx context.Context) ([]TestResult, error) {
 	var results []TestResult
-	lists := s.lists(options)
+	lists := s.lists()
 	for _, d := range s.Rules {
 		for _, t := range d.tests {
 			if err := ctx.Err(); err != nil {
@@ -38,7 +38,7 @@ func (s Set) Test(ctx context.Context, options Options) ([]TestResult, error) {
 			}
 			config := engine.DefaultConfig()
 			config.Rules, config.Lists, config.Workers = []engine.Rule{d.Rule}, overlay(lists, t.lists), 1
-			config.Limits.Pattern = options.Limits.withDefaults().Pattern
+			config.Limits.Pattern = s.options.Limits.withDefaults().Pattern
 			result := t.run(config)
 			result.Rule, result.Name, result.File, result.Line = d.Rule.ID, t.name, d.File, t.line
 			results = append(results, result)

@@ -26,7 +26,7 @@ func runOne(t *testing.T, text string) TestResult {
 	if err != nil {
 		t.Fatal(err)
 	}
-	results, err := set.Test(t.Context(), Options{})
+	results, err := set.Test(t.Context())
 	if err != nil || len(results) != 1 {
 		t.Fatalf("got %v, %v", results, err)
 	}
@@ -86,7 +86,7 @@ func TestNotesExplainANearMissThatPassesForTheWrongReason(t *testing.T) {
 func TestTestingStopsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := (Set{Rules: mustParse(t, pair+hit+"expect: []")}).Test(ctx, Options{}); !errors.Is(err, context.Canceled) {
+	if _, err := (Set{Rules: mustParse(t, pair+hit+"expect: []")}).Test(ctx); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

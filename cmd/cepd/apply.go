@@ -50,7 +50,7 @@ func apply(cmd *cobra.Command, paths []string, options client.ApplyOptions) erro
 	}
 	for _, warning := range outcome.Warnings {
 		warning.Message = "warning: " + warning.Message
-		cmd.PrintErrln(service.Problem(warning))
+		cmd.PrintErrln(service.Placed(warning))
 	}
 	return printOutcome(cmd.OutOrStdout(), outcome)
 }

@@ -24,7 +24,7 @@ func newCheckCommand() *cobra.Command {
 }
 
 func check(cmd *cobra.Command, paths []string) error {
-	set, _, err := loadRuleFiles(cmd, paths)
+	set, err := loadRuleFiles(cmd, paths)
 	if err != nil {
 		return err
 	}
@@ -73,27 +73,27 @@ func addRuleFileFlags(cmd *cobra.Command) {
 }
 
 // loadRuleFiles reads the rules that a command's arguments, flags and configuration name.
-func loadRuleFiles(cmd *cobra.Command, paths []string) (set rules.Set, options rules.Options, err error) {
+func loadRuleFiles(cmd *cobra.Command, paths []string) (rules.Set, error) {
 	c, err := loadConfig(cmd)
 	if err != nil {
-		return set, options, err
+		return rules.Set{}, err
 	}
 	if cmd.Flags().Changed("rules") {
 		c.Rules = append(c.Rules, paths...)
 	} else if len(paths) > 0 {
 		c.Rules = paths
 	}
-	if options = c.RuleOptions(); c.File == "" {
+	options := c.RuleOptions()
+	if c.File == "" {
 		if len(c.Rules) == 0 {
-			return set, options, usageErrorf("nothing to %s; name a rule file or a folder, or give --config", cmd.Name())
+			return rules.Set{}, usageErrorf("nothing to %s; name a rule file or a folder, or give --config", cmd.Name())
 		}
 		options.Sources = nil // nothing says which exist
 	}
 	if options.Lists, err = declaredLists(cmd); err != nil {
-		return set, options, err
+		return rules.Set{}, err
 	}
-	set, err = rules.Load(c.Rules, options)
-	return set, options, err
+	return rules.Load(c.Rules, options)
 }
 
 // declaredLists returns an empty lookup table for each --list, since a table also serves as a list.

@@ -34,14 +34,14 @@ func runTests(cmd *cobra.Command, paths []string) error {
 	if err := errors.Join(onlyErr, verboseErr); err != nil {
 		return err
 	}
-	set, options, err := loadRuleFiles(cmd, paths)
+	set, err := loadRuleFiles(cmd, paths)
 	if err != nil {
 		return err
 	}
 	if set.Rules, err = chooseRules(set.Rules, only); err != nil {
 		return err
 	}
-	results, err := set.Test(cmd.Context(), options)
+	results, err := set.Test(cmd.Context())
 	if err != nil {
 		return err
 	}

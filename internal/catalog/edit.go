@@ -6,23 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"testing/fstest"
 	"unicode/utf8"
 
+	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/rules"
 )
 
-// Edit is how a change through the API is to be made.
-type Edit struct {
-	// IfMatch and IfNoneMatch hold ETags, or "*" for any, as the HTTP headers do.
-	IfMatch, IfNoneMatch []string
-	// DryRun works the outcome out, and changes nothing.
-	DryRun bool
-}
-
-// holds tests the conditions against the present ETag, which is empty for what does not exist.
-func (e Edit) holds(etag string) error {
+// checkETag tests an edit's conditions against the present ETag, which is empty for what does not exist.
+func checkETag(e api.Edit, etag string) error {
 	matches := func(wanted string) bool { return etag != "" && (wanted == "*" || wanted == etag) }
 	switch {
 	case len(e.IfMatch) > 0 && etag == "":
@@ -35,14 +26,8 @@ func (e Edit) holds(etag string) error {
 	return nil
 }
 
-// File is one rule file of an upload. The name is for its problems.
-type File struct {
-	Name string
-	Data []byte
-}
-
 // PutRule adds or replaces one rule. Its text may leave the id out.
-func (c *Catalog) PutRule(ctx context.Context, id string, text []byte, edit Edit) (Outcome, error) {
+func (c *Catalog) PutRule(ctx context.Context, id string, text []byte, edit api.Edit) (Outcome, error) {
 	return c.upload(ctx, edit, func(d *draft) error {
 		etag := ""
 		if old := d.rules[id]; old != nil {
@@ -51,7 +36,7 @@ func (c *Catalog) PutRule(ctx context.Context, id string, text []byte, edit Edit
 			}
 			etag = old.ETag()
 		}
-		if err := edit.holds(etag); err != nil {
+		if err := checkETag(edit, etag); err != nil {
 			return err
 		}
 		options := d.settings.Rules
@@ -88,59 +73,30 @@ func notOneRule(set rules.Set, id string) *rules.Problem {
 	return nil
 }
 
-// PutFiles adds or replaces every rule and list in some files, or none. With prune it deletes the API's other rules.
-func (c *Catalog) PutFiles(ctx context.Context, files []File, prune bool, edit Edit) (Outcome, error) {
+// PutFiles adds or replaces every rule and list in some files, or none.
+func (c *Catalog) PutFiles(ctx context.Context, files []rules.File, edit api.Edit) (Outcome, error) {
 	return c.upload(ctx, edit, func(d *draft) error {
-		if err := edit.holds(""); err != nil {
+		if err := checkETag(edit, ""); err != nil {
 			return err
 		}
 		options := d.settings.Rules
 		options.Lists = d.listValues()
-		set, err := ParseFiles(files, options)
+		set, err := rules.ParseFiles(files, options)
 		if err != nil {
 			return invalid(err)
 		}
-		if len(set.Rules) == 0 && (prune || len(set.Lists) == 0) {
+		if len(set.Rules) == 0 && (edit.Prune || len(set.Lists) == 0) {
 			return withProblems(Invalid, rules.Problems{{Line: 1, Column: 1, Message: "the body holds no rule"}})
 		}
 		if problems := d.ownedByFiles(set); problems != nil {
 			return withProblems(Conflict, problems)
 		}
-		if err := d.putSet(set, false); err != nil || !prune {
+		if err := d.putSet(set, false); err != nil || !edit.Prune {
 			return err
 		}
 		d.deleteOthers(set, func(rule *Rule) bool { return !d.settings.ownedByFile(rule.File) }, "it was pruned")
 		return nil
 	})
-}
-
-// ParseFiles reads files as one folder, so that each can use the lists of the others.
-// Their names can be anything, so in that folder they have numbers.
-func ParseFiles(files []File, options rules.Options) (rules.Set, error) {
-	if len(files) == 1 {
-		return rules.Parse(files[0].Name, files[0].Data, options)
-	}
-	folder, names := fstest.MapFS{}, []string{}
-	for i, file := range files {
-		numbered := fmt.Sprintf("upload-%09d.yaml", i)
-		folder[numbered], names = &fstest.MapFile{Data: file.Data}, append(names, numbered, file.Name)
-	}
-	set, err := rules.LoadFS(folder, options)
-	rename := strings.NewReplacer(names...).Replace
-	renameIn := func(problems []rules.Problem) {
-		for i := range problems {
-			problems[i].File, problems[i].Message = rename(problems[i].File), rename(problems[i].Message)
-		}
-	}
-	renameIn(problemsOf(err))
-	for i := range set.Rules {
-		set.Rules[i].File = rename(set.Rules[i].File)
-		renameIn(set.Rules[i].Warnings)
-	}
-	for i := range set.Lists {
-		set.Lists[i].File = rename(set.Lists[i].File)
-	}
-	return set, err
 }
 
 func (d *draft) ownedByFiles(set rules.Set) (problems rules.Problems) {
@@ -170,19 +126,19 @@ func (d *draft) checkOwner(kind, name, file string) error {
 }
 
 // DeleteRule deletes a rule with its history.
-func (c *Catalog) DeleteRule(ctx context.Context, id string, edit Edit) (Outcome, error) {
+func (c *Catalog) DeleteRule(ctx context.Context, id string, edit api.Edit) (Outcome, error) {
 	return c.change(ctx, edit.DryRun, func(d *draft) error {
 		rule, err := d.Rule(id)
 		if err != nil {
 			return err
 		}
 		d.deleteRule(rule, "it was deleted")
-		return cmp.Or(d.checkOwner("rule", id, rule.File), edit.holds(rule.ETag()))
+		return cmp.Or(d.checkOwner("rule", id, rule.File), checkETag(edit, rule.ETag()))
 	})
 }
 
 // SetPaused pauses or resumes a rule, whoever owns it.
-func (c *Catalog) SetPaused(ctx context.Context, id string, paused bool, edit Edit) (Outcome, error) {
+func (c *Catalog) SetPaused(ctx context.Context, id string, paused bool, edit api.Edit) (Outcome, error) {
 	return c.change(ctx, edit.DryRun, func(d *draft) error {
 		old, err := d.Rule(id)
 		if err != nil {
@@ -197,12 +153,12 @@ func (c *Catalog) SetPaused(ctx context.Context, id string, paused bool, edit Ed
 		default:
 			d.replace(&rule, New, "it had no state while it was paused")
 		}
-		return edit.holds(old.ETag())
+		return checkETag(edit, old.ETag())
 	})
 }
 
 // PutList adds or replaces a list or a lookup table. No rule loses its state.
-func (c *Catalog) PutList(ctx context.Context, name string, data []byte, edit Edit) (Outcome, error) {
+func (c *Catalog) PutList(ctx context.Context, name string, data []byte, edit api.Edit) (Outcome, error) {
 	values, mistake := rules.ParseList(name, data, c.settings.Rules) // a long list must not hold other changes up
 	return c.upload(ctx, edit, func(d *draft) error {
 		etag := ""
@@ -212,7 +168,7 @@ func (c *Catalog) PutList(ctx context.Context, name string, data []byte, edit Ed
 			}
 			etag = old.ETag
 		}
-		if err := edit.holds(etag); err != nil {
+		if err := checkETag(edit, etag); err != nil {
 			return err
 		}
 		if mistake != nil {
@@ -224,19 +180,19 @@ func (c *Catalog) PutList(ctx context.Context, name string, data []byte, edit Ed
 }
 
 // DeleteList deletes a list that no rule uses.
-func (c *Catalog) DeleteList(ctx context.Context, name string, edit Edit) (Outcome, error) {
+func (c *Catalog) DeleteList(ctx context.Context, name string, edit api.Edit) (Outcome, error) {
 	return c.change(ctx, edit.DryRun, func(d *draft) error {
 		list, err := d.List(name)
 		if err != nil {
 			return err
 		}
 		d.deleteList(name)
-		return cmp.Or(d.checkOwner("list", name, list.File), edit.holds(list.ETag))
+		return cmp.Or(d.checkOwner("list", name, list.File), checkETag(edit, list.ETag))
 	})
 }
 
 // upload makes a change that has a text, and notes how it went. Losing a race is no failure of the text.
-func (c *Catalog) upload(ctx context.Context, edit Edit, plan func(*draft) error) (Outcome, error) {
+func (c *Catalog) upload(ctx context.Context, edit api.Edit, plan func(*draft) error) (Outcome, error) {
 	outcome, err := c.change(ctx, edit.DryRun, plan)
 	if refusal, refused := errors.AsType[*Refusal](err); !edit.DryRun && ctx.Err() == nil && (!refused || refusal.Cause != Stale) {
 		note(&c.lastUpload, err)

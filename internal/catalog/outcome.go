@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -22,8 +23,8 @@ const (
 
 // Outcome is what a change did, or would do, to each rule and list that it named.
 type Outcome struct {
-	Rules []RuleChange
-	Lists []ListChange
+	Rules []api.RuleChange
+	Lists []api.ListChange
 	// Warnings are placed in the files that were read.
 	Warnings []rules.Problem
 	// Files is their fingerprint, for a reload in a cluster. Replaced says that they were in force once, and others are now.
@@ -31,31 +32,9 @@ type Outcome struct {
 	Replaced bool
 }
 
-// RuleChange is what became of one rule.
-type RuleChange struct {
-	ID      string
-	Version int
-	// State is New, Kept, Reset or Deleted.
-	State  string
-	Reason string
-	// Changed is false where the catalog already had all of it.
-	Changed bool
-	Paused  bool
-	ETag    string
-}
-
-// ListChange is what became of one list.
-type ListChange struct {
-	Name string
-	// State is New, Changed, Unchanged or Deleted.
-	State string
-	Size  int
-	ETag  string
-}
-
 // Loses reports whether something is dropped that undoing the change would not bring back.
 func (o Outcome) Loses() bool {
-	return slices.ContainsFunc(o.Rules, func(c RuleChange) bool { return c.State == Reset || c.State == Deleted })
+	return slices.ContainsFunc(o.Rules, func(c api.RuleChange) bool { return c.State == Reset || c.State == Deleted })
 }
 
 // Cause is why a change was refused.

@@ -16,7 +16,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -120,7 +119,7 @@ func (c *Client) Call(ctx context.Context, r Request, reply any) error {
 func (c *Client) refusal(response *http.Response) error {
 	var reply struct {
 		Detail   string
-		Problems []api.Problem
+		Problems rules.Problems
 	}
 	switch err := json.NewDecoder(io.LimitReader(response.Body, maxProblemBytes)).Decode(&reply); {
 	case response.StatusCode == http.StatusUnauthorized:
@@ -130,14 +129,14 @@ func (c *Client) refusal(response *http.Response) error {
 	case len(reply.Problems) == 0:
 		return errors.New(rules.Problem{File: c.base.Host, Message: reply.Detail}.String())
 	}
-	problems := make(rules.Problems, len(reply.Problems))
 	for i, p := range reply.Problems {
-		problems[i] = c.Problem(p)
+		reply.Problems[i] = c.Placed(p)
 	}
-	return problems
+	return reply.Problems
 }
 
-// Problem returns one that prints safely. One that is about no file is put down to the service.
-func (c *Client) Problem(p api.Problem) rules.Problem {
-	return rules.Problem{File: cmp.Or(p.File, c.base.Host), Line: p.Line, Column: p.Column, Message: p.Message}
+// Placed puts a problem that is about no file down to the service.
+func (c *Client) Placed(p rules.Problem) rules.Problem {
+	p.File = cmp.Or(p.File, c.base.Host)
+	return p
 }

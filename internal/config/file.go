@@ -2,9 +2,7 @@ package config
 
 import (
 	"errors"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -20,7 +18,7 @@ const (
 
 // readFile applies the file c.File to c. Its error is yamlfile.Problems.
 func readFile(c *Config, lookupEnv func(string) (string, bool)) error {
-	data, err := yamlfile.ReadFile(func(name string) (fs.File, error) { return os.Open(name) }, c.File, maxFileBytes)
+	data, err := yamlfile.Disk().Read(c.File, maxFileBytes)
 	if err != nil {
 		return yamlfile.Problems{yamlfile.Unreadable(c.File, err)}
 	}

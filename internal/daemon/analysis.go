@@ -46,15 +46,15 @@ func (a *analyst) Check(ctx context.Context, d api.Draft) (check api.Check, err 
 		return check, context.Cause(ctx)
 	}
 	state := a.catalog.State()
-	set, options, problems := a.load(state, d)
+	set, problems := a.load(state, d)
 	if problems != nil {
-		return api.Check{Problems: problemsOf(problems)}, nil
+		return api.Check{Problems: problems}, nil
 	}
 	for _, definition := range set.Rules {
-		check.Warnings = append(check.Warnings, problemsOf(definition.Warnings)...)
+		check.Warnings = append(check.Warnings, definition.Warnings...)
 		check.Rules = append(check.Rules, fateOf(state, definition.Rule))
 	}
-	if check.Tests, err = set.Test(ctx, options); err != nil {
+	if check.Tests, err = set.Test(ctx); err != nil {
 		return check, context.Cause(ctx)
 	}
 	check.OK = !slices.ContainsFunc(check.Tests, func(t rules.TestResult) bool { return !t.Passed })
@@ -127,7 +127,7 @@ func (a *analyst) past(state *catalog.State, s config.Source) backtest.Source {
 	return backtest.Source{Settings: a.config.Engine(s, state.Set()), Input: a.engines.input(s.Name), Partitions: s.Partitions}
 }
 
-func (a *analyst) Key(id string, keyOf func(parts int) []string) (live api.LiveKey, err error) {
+func (a *analyst) Key(_ context.Context, id string, keyOf func(parts int) []string) (live api.LiveKey, err error) {
 	rule, err := liveRule(a.catalog.State(), id)
 	if err != nil {
 		return live, err
@@ -141,7 +141,7 @@ func (a *analyst) Key(id string, keyOf func(parts int) []string) (live api.LiveK
 	return live, err
 }
 
-func (a *analyst) Steps(id string) (rule engine.Rule, steps []engine.StepStatus, err error) {
+func (a *analyst) Steps(_ context.Context, id string) (rule engine.Rule, steps []engine.StepStatus, err error) {
 	if rule, err = liveRule(a.catalog.State(), id); err == nil {
 		steps, err = a.engines.steps(rule)
 	}

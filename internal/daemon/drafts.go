@@ -20,7 +20,7 @@ func liveRule(state *catalog.State, id string) (engine.Rule, error) {
 	}
 	if rule.Problems != nil {
 		return engine.Rule{}, api.Refusal{
-			Status: http.StatusConflict, Detail: "rule " + id + " does not load under this configuration", Problems: problemsOf(rule.Problems),
+			Status: http.StatusConflict, Detail: "rule " + id + " does not load under this configuration", Problems: rule.Problems,
 		}
 	}
 	return rule.Meaning(), nil
@@ -36,25 +36,21 @@ func (a *analyst) drafts(state *catalog.State, d api.Draft) ([]engine.Rule, []*e
 		rule.Paused = false
 		return []engine.Rule{rule}, nil, err
 	}
-	set, _, problems := a.load(state, d)
+	set, problems := a.load(state, d)
 	if problems != nil {
-		return nil, nil, api.Refusal{Status: http.StatusBadRequest, Detail: "the rules do not load", Problems: problemsOf(problems)}
+		return nil, nil, api.Refusal{Status: http.StatusBadRequest, Detail: "the rules do not load", Problems: problems}
 	}
 	return each(set.Rules, func(d rules.Definition) engine.Rule { return d.Rule }),
 		each(set.Lists, func(d rules.ListDefinition) *engine.List { return d.List }), nil
 }
 
-// load reads a draft's files against the service's sources and lists, and returns the options that say so.
-func (a *analyst) load(state *catalog.State, d api.Draft) (rules.Set, rules.Options, rules.Problems) {
+// load reads a draft's files against the service's sources and lists.
+func (a *analyst) load(state *catalog.State, d api.Draft) (rules.Set, rules.Problems) {
 	options := a.config.RuleOptions()
 	options.DefaultID, options.Lists = d.ID, each(state.Lists(), func(l *catalog.List) *engine.List { return l.Values })
-	var set rules.Set
-	if len(d.Files) > 0 {
-		var err error
-		if set, err = catalog.ParseFiles(catalogFiles(d.Files), options); err != nil {
-			problems, _ := errors.AsType[rules.Problems](err) // it has no other error
-			return set, options, problems
-		}
+	set, err := rules.ParseFiles(d.Files, options)
+	if problems, failed := errors.AsType[rules.Problems](err); failed { // it has no other error
+		return set, problems
 	}
 	problem := rules.Problem{Line: 1, Column: 1, Message: "the body holds no rule"}
 	if d.ID != "" && len(set.Rules) > 0 {
@@ -62,7 +58,7 @@ func (a *analyst) load(state *catalog.State, d api.Draft) (rules.Set, rules.Opti
 		set.Rules = slices.DeleteFunc(set.Rules, func(definition rules.Definition) bool { return definition.Rule.ID != d.ID })
 	}
 	if len(set.Rules) == 0 {
-		return set, options, rules.Problems{problem}
+		return set, rules.Problems{problem}
 	}
-	return set, options, nil
+	return set, nil
 }

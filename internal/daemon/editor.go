@@ -34,27 +34,23 @@ func (e editor) Versions(id string) ([]api.RuleVersion, error) {
 }
 
 func (e editor) PutRule(ctx context.Context, id string, text []byte, edit api.Edit) (api.Outcome, error) {
-	return outcomeOf(e.catalog.PutRule(ctx, id, text, catalog.Edit(edit)))
+	return outcomeOf(e.catalog.PutRule(ctx, id, text, edit))
 }
 
 func (e editor) DeleteRule(ctx context.Context, id string, edit api.Edit) (api.Outcome, error) {
-	return outcomeOf(e.catalog.DeleteRule(ctx, id, catalog.Edit(edit)))
+	return outcomeOf(e.catalog.DeleteRule(ctx, id, edit))
 }
 
 func (e editor) SetPaused(ctx context.Context, id string, paused bool, edit api.Edit) (api.Outcome, error) {
-	return outcomeOf(e.catalog.SetPaused(ctx, id, paused, catalog.Edit(edit)))
+	return outcomeOf(e.catalog.SetPaused(ctx, id, paused, edit))
 }
 
-func (e editor) PutFiles(ctx context.Context, files []api.File, prune bool, edit api.Edit) (api.Outcome, error) {
-	return outcomeOf(e.catalog.PutFiles(ctx, catalogFiles(files), prune, catalog.Edit(edit)))
+func (e editor) PutFiles(ctx context.Context, files []rules.File, edit api.Edit) (api.Outcome, error) {
+	return outcomeOf(e.catalog.PutFiles(ctx, files, edit))
 }
 
-func catalogFiles(files []api.File) []catalog.File {
-	return each(files, func(f api.File) catalog.File { return catalog.File(f) })
-}
-
-func (e editor) Reload(ctx context.Context, dryRun bool) (api.Outcome, error) {
-	return outcomeOf(e.catalog.Reload(ctx, dryRun, nil))
+func (e editor) Reload(ctx context.Context, edit api.Edit) (api.Outcome, error) {
+	return outcomeOf(e.catalog.Reload(ctx, edit.DryRun, nil))
 }
 
 func (e editor) Lists() []api.List { return each(e.catalog.State().Lists(), e.describeList) }
@@ -68,11 +64,11 @@ func (e editor) List(name string) (api.List, string, error) {
 }
 
 func (e editor) PutList(ctx context.Context, name string, values []byte, edit api.Edit) (api.Outcome, error) {
-	return outcomeOf(e.catalog.PutList(ctx, name, values, catalog.Edit(edit)))
+	return outcomeOf(e.catalog.PutList(ctx, name, values, edit))
 }
 
 func (e editor) DeleteList(ctx context.Context, name string, edit api.Edit) (api.Outcome, error) {
-	return outcomeOf(e.catalog.DeleteList(ctx, name, catalog.Edit(edit)))
+	return outcomeOf(e.catalog.DeleteList(ctx, name, edit))
 }
 
 func (e editor) owner(file string) (owner, owningFile string) {
@@ -87,7 +83,7 @@ func (e editor) describeRule(r *catalog.Rule) api.Rule {
 	rule := api.Rule{
 		ID: r.ID, Description: meaning.Description, Labels: meaning.Labels, Source: r.Source,
 		Version: r.Version(), Paused: r.Paused, Shadow: meaning.Shadow, ETag: r.ETag(), Text: r.Text(),
-		Warnings: problemsOf(r.Warnings), Problems: problemsOf(r.Problems),
+		Warnings: r.Warnings, Problems: r.Problems,
 	}
 	rule.Owner, rule.File = e.owner(r.File)
 	return rule
@@ -100,11 +96,7 @@ func (e editor) describeList(l *catalog.List) api.List {
 }
 
 func outcomeOf(outcome catalog.Outcome, err error) (api.Outcome, error) {
-	return api.Outcome{
-		Rules:    each(outcome.Rules, func(c catalog.RuleChange) api.RuleChange { return api.RuleChange(c) }),
-		Lists:    each(outcome.Lists, func(c catalog.ListChange) api.ListChange { return api.ListChange(c) }),
-		Warnings: problemsOf(outcome.Warnings),
-	}, refusalOf(err)
+	return api.Outcome{Rules: outcome.Rules, Lists: outcome.Lists, Warnings: outcome.Warnings}, refusalOf(err)
 }
 
 var statusOfCause = map[catalog.Cause]int{
@@ -114,7 +106,7 @@ var statusOfCause = map[catalog.Cause]int{
 
 func refusalOf(err error) error {
 	if refusal, refused := errors.AsType[*catalog.Refusal](err); refused {
-		return api.Refusal{Status: statusOfCause[refusal.Cause], Detail: refusal.Detail, Problems: problemsOf(refusal.Problems)}
+		return api.Refusal{Status: statusOfCause[refusal.Cause], Detail: refusal.Detail, Problems: refusal.Problems}
 	}
 	return err
 }
@@ -129,10 +121,6 @@ func loadStatus(try *catalog.Try) *api.LoadStatus {
 		status.Error, status.Problems = err.Error(), refusal.Problems
 	}
 	return status
-}
-
-func problemsOf(problems []rules.Problem) []api.Problem {
-	return each(problems, func(p rules.Problem) api.Problem { return api.Problem(p) })
 }
 
 func each[From, To any](items []From, convert func(From) To) []To {

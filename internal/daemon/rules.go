@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/internal/catalog"
 	"github.com/cepd/cepd/internal/config"
@@ -39,7 +40,7 @@ func (d *Daemon) openCatalog(ctx context.Context, c config.Config, seed rules.Se
 		return err
 	}
 	if files := filesOf(seed); len(files) > 0 {
-		if _, err := d.catalog.PutFiles(ctx, files, false, catalog.Edit{}); err != nil {
+		if _, err := d.catalog.PutFiles(ctx, files, api.Edit{}); err != nil {
 			return err
 		}
 	}
@@ -104,13 +105,13 @@ func (d *Daemon) readRuleFiles(ctx context.Context, paths []string) error {
 	return err
 }
 
-func filesOf(set rules.Set) (files []catalog.File) {
+func filesOf(set rules.Set) (files []rules.File) {
 	for _, definition := range set.Lists {
 		list := definition.List
-		files = append(files, catalog.File{Name: definition.File, Data: fmt.Appendf(nil, `{"list":%q,"values":%s}`, list.Name(), list.JSON())})
+		files = append(files, rules.File{Name: definition.File, Data: fmt.Appendf(nil, `{"list":%q,"values":%s}`, list.Name(), list.JSON())})
 	}
 	for _, definition := range set.Rules {
-		files = append(files, catalog.File{Name: definition.File, Data: []byte(definition.Text)})
+		files = append(files, rules.File{Name: definition.File, Data: []byte(definition.Text)})
 	}
 	return files
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/internal/catalog"
 	"github.com/cepd/cepd/internal/natsio"
 	"github.com/cepd/cepd/internal/natsio/natstest"
@@ -43,12 +44,12 @@ func TestUnitsTakeUpAChangeThatOnlyTheCatalogHas(t *testing.T) {
 	must(err)
 	other, err := catalog.Open(t.Context(), store, catalog.Settings{Rules: c.RuleOptions(), Check: func(rules.Set) error { return nil }}, quiet)
 	must(err)
-	_, err = other.PutRule(t.Context(), "r", text(2), catalog.Edit{})
+	_, err = other.PutRule(t.Context(), "r", text(2), api.Edit{})
 	must(err)
 	natstest.WaitFor(t, "the change", func() bool { return runs(2) })
 
 	stop()
-	_, err = other.PutRule(t.Context(), "r", text(3), catalog.Edit{})
+	_, err = other.PutRule(t.Context(), "r", text(3), api.Edit{})
 	must(err)
 	if d, _ = start(t, c, rules.Set{}); !runs(3) {
 		t.Errorf("after the start: %+v", d.sources[0].units[0].Status().Engine.Rules)

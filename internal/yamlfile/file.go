@@ -1,13 +1,10 @@
-// Package yamlfile reads YAML and JSON files into values that know their place, and collects the problems found in them.
+// Package yamlfile owns finding YAML and JSON files, reading them into values that know their place, and their problems.
 // It closes the traps of yaml.v3, so its users never see that library. Its messages repeat no value, which may be a secret.
 package yamlfile
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"iter"
 	"slices"
 )
@@ -73,24 +70,6 @@ func (f *File) report(line, column int, message string) {
 		return
 	}
 	f.problems[p] = len(f.problems)
-}
-
-// ReadFile returns a file's content. It stops one byte past the limit, so that the caller can tell a file that is too large.
-func ReadFile(open func(string) (fs.File, error), name string, limit int) ([]byte, error) {
-	file, err := open(name)
-	if err != nil {
-		return nil, err
-	}
-	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
-	return data, errors.Join(err, file.Close())
-}
-
-// Unreadable returns the problem of a file or folder that the system refuses.
-func Unreadable(name string, err error) Problem {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	return Problem{File: name, Message: "cannot read it: " + err.Error()}
 }
 
 // Failed reports whether the file has a problem.

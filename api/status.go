@@ -1,0 +1,121 @@
+package api
+
+import "time"
+
+// Status is the reply of GET /v1/status. Its counters start with the process, and in a cluster when their unit last moved.
+type Status struct {
+	Ready bool `json:"ready"`
+	// Error is why the service is not ready.
+	Error   string         `json:"error,omitempty"`
+	Started time.Time      `json:"started"`
+	Sources []SourceStatus `json:"sources"`
+	Rules   []RuleStatus   `json:"rules"`
+	Sinks   []SinkStatus   `json:"sinks"`
+	// StoppedRules names the stored rules that do not load under the present configuration.
+	StoppedRules []string `json:"stoppedRules,omitempty"`
+	// Reload is nil without rule files, and Upload until a rule or a list has been sent.
+	Reload *LoadStatus `json:"reload,omitempty"`
+	Upload *LoadStatus `json:"upload,omitempty"`
+	// Checkpoint is the oldest of the sources' last checkpoints, or nil if one has none.
+	Checkpoint *Checkpoint `json:"checkpoint"`
+	// Cluster is empty for a process that works alone, and so is the rest. Node is the one that answers.
+	Cluster string       `json:"cluster,omitempty"`
+	Node    string       `json:"node,omitempty"`
+	Nodes   []NodeStatus `json:"nodes,omitempty"`
+	// RuleFiles is the fingerprint of the rule files that are in force.
+	RuleFiles string `json:"ruleFiles,omitempty"`
+}
+
+// NodeStatus is one process of a cluster.
+type NodeStatus struct {
+	Name   string    `json:"name"`
+	HTTP   string    `json:"http"`
+	Joined time.Time `json:"joined"`
+	Ready  bool      `json:"ready"`
+	Error  string    `json:"error,omitempty"`
+	// Units are the sources and partitions that it runs. It stands by if there are none.
+	Units []string `json:"units"`
+	Sinks []string `json:"sinks"`
+	// RuleFiles is the fingerprint of its own rule files.
+	RuleFiles string `json:"ruleFiles,omitempty"`
+}
+
+// SourceStatus is how far one source has come.
+type SourceStatus struct {
+	Name string `json:"name"`
+	// Partition counts from 0. A partitioned source has an entry for each.
+	Partition *int `json:"partition,omitempty"`
+	// Node is the one that runs it, in a cluster.
+	Node   string `json:"node,omitempty"`
+	Stream string `json:"stream"`
+	// Position is the stream sequence of the last message that is finished: read, with its records stored.
+	Position uint64 `json:"position"`
+	// Pending counts the messages after it.
+	Pending uint64 `json:"pending"`
+	// LagSeconds is how long ago the last finished message arrived, while others are pending.
+	LagSeconds float64 `json:"lagSeconds"`
+	// Watermark is nil before the first event.
+	Watermark *time.Time `json:"watermark"`
+	Messages  uint64     `json:"messages"`
+	Late      uint64     `json:"late"`
+	Invalid   uint64     `json:"invalid"`
+	// Duplicates counts the retries that were dropped.
+	Duplicates uint64 `json:"duplicates"`
+	// Buffered counts the events that wait for the watermark.
+	Buffered int `json:"buffered"`
+	// Forced counts the times that a full buffer moved the watermark.
+	Forced      uint64            `json:"forced"`
+	Records     uint64            `json:"records"`
+	Checkpoints CheckpointsStatus `json:"checkpoints"`
+	// Recovery says what was amiss at the start.
+	Recovery []string `json:"recovery,omitempty"`
+	// Error is why the source is held up.
+	Error string `json:"error,omitempty"`
+}
+
+// RuleStatus is one rule's figures.
+type RuleStatus struct {
+	ID       string `json:"id"`
+	Source   string `json:"source"`
+	Version  int    `json:"version"`
+	Paused   bool   `json:"paused"`
+	Events   uint64 `json:"events"`
+	Matches  uint64 `json:"matches"`
+	Timeouts uint64 `json:"timeouts"`
+	// Suppressed counts the matches that were held back, and Resolved the alerts that have ended.
+	Suppressed uint64 `json:"suppressed"`
+	Resolved   uint64 `json:"resolved"`
+	// Attempts counts the open ones, and Held the matches that wait for a skip strategy.
+	Attempts int `json:"attempts"`
+	Held     int `json:"held"`
+	// Keys counts those with an attempt or a window, and Firing those with an alert that has not ended.
+	Keys   int `json:"keys"`
+	Firing int `json:"firing"`
+	// Dropped counts the attempts lost to overflow.
+	Dropped uint64 `json:"dropped"`
+	NilKeys uint64 `json:"nilKeys"`
+	// Errors counts the expressions that failed on an event.
+	Errors         uint64 `json:"errors"`
+	LastError      string `json:"lastError,omitempty"`
+	LastErrorEvent string `json:"lastErrorEvent,omitempty"`
+	// UnseenFields are those that the rule reads and no event has had.
+	UnseenFields []string `json:"unseenFields,omitempty"`
+}
+
+// SinkStatus is how far one sink has come. Its counters are kept across restarts.
+type SinkStatus struct {
+	Name   string `json:"name"`
+	Format string `json:"format"`
+	// Node is the one that sends, in a cluster.
+	Node      string `json:"node,omitempty"`
+	Delivered uint64 `json:"delivered"`
+	// Refused counts the records that the receiver will never take, and Lost those that left the stream unsent.
+	Refused uint64 `json:"refused"`
+	Lost    uint64 `json:"lost"`
+	Pending uint64 `json:"pending"`
+	// Error is why the sink is held up.
+	Error string `json:"error,omitempty"`
+	// LastError is the last failed or refused request, however long ago.
+	LastError     string    `json:"lastError,omitempty"`
+	LastErrorTime time.Time `json:"lastErrorTime,omitzero"`
+}
