@@ -134,6 +134,7 @@ func TestRefusals(t *testing.T) {
 		{route: "GET /v1/records?after=-1", want: 400},
 		{route: "GET /v1/records?limit=1001", want: 400},
 		{route: "POST /v1/events", body: strings.Repeat(" ", maxBodyBytes+1), want: 413},
+		{route: "POST /v1/events", body: strings.Repeat("{}", maxEvents+1), want: 413},
 		{route: "POST /v1/events", header: []string{"Content-Encoding", "gzip"}, want: 415},
 		{route: "GET /v1/records/stream", header: []string{"Last-Event-ID", "x"}, want: 400},
 		{route: "PUT /v1/rules/a?dryrun=true", want: 400},

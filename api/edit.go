@@ -1,20 +1,11 @@
 package api
 
 import (
-	"bytes"
-	"fmt"
 	"io"
-	"mime"
-	"mime/multipart"
 	"net/http"
 	"slices"
 	"strings"
-
-	"github.com/cepd/cepd/rules"
 )
-
-// maxFiles bounds the parts of one upload.
-const maxFiles = 10_000
 
 func readEdit(r *http.Request) (edit Edit, err error) {
 	if edit.DryRun, err = readSwitch(r, "dryRun"); err != nil {
@@ -59,45 +50,6 @@ func readETags(r *http.Request, header string) (etags []string, err error) {
 		}
 	}
 	return etags, nil
-}
-
-// readFiles returns the body as one file, or a file for each of its parts.
-func readFiles(w http.ResponseWriter, r *http.Request, fileBytes int) ([]rules.File, error) {
-	mediaType, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
-	if mediaType != "multipart/form-data" {
-		body, err := readBody(w, r, fileBytes, raiseRuleLimit)
-		return []rules.File{{Data: body}}, err
-	}
-	body, err := readBody(w, r, max(fileBytes, maxBodyBytes), "send fewer files at once")
-	if err != nil {
-		return nil, err
-	}
-	if !bytes.Contains(body, []byte("--"+parameters["boundary"]+"--")) { // the reader takes a cut in a header for the end
-		return nil, badRequest("the body ends before its last boundary")
-	}
-	var files []rules.File
-	for parts := multipart.NewReader(bytes.NewReader(body), parameters["boundary"]); len(files) <= maxFiles; {
-		file, err := readPart(parts)
-		if err == io.EOF { //nolint:errorlint // a wrapped one is a body that was cut off
-			return files, nil
-		}
-		if err != nil {
-			return nil, badRequest("the parts of the body cannot be read: %v", err)
-		}
-		files = append(files, file)
-	}
-	return nil, Refusal{Status: http.StatusRequestEntityTooLarge, Detail: fmt.Sprintf("send at most %d files at once", maxFiles)}
-}
-
-func readPart(parts *multipart.Reader) (rules.File, error) {
-	part, err := parts.NextPart()
-	if err != nil {
-		return rules.File{}, err
-	}
-	// FileName would drop the folders, which tell files apart.
-	_, disposition, _ := mime.ParseMediaType(part.Header.Get("Content-Disposition"))
-	data, err := io.ReadAll(part)
-	return rules.File{Name: disposition["filename"], Data: data}, err
 }
 
 // writeText answers with a stored text, or with 304 if the caller has it.

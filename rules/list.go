@@ -1,8 +1,6 @@
 package rules
 
 import (
-	"bytes"
-	"encoding/json"
 	"slices"
 
 	"github.com/cepd/cepd/engine"
@@ -17,92 +15,6 @@ type ListDefinition struct {
 }
 
 var listSchema = yamlfile.Schema{Example: "`{list: trusted, values: [a, b]}`", Keys: []string{"list", "description", "values"}}
-
-// yamlListBudget lets an uploaded list in YAML have some four million values. Each costs 200 bytes to parse.
-const yamlListBudget = 32 << 20
-
-// ParseList reads one list or lookup table: a bare array or map, {values: …}, or a list document of that name.
-// It is quickest on JSON. The caller bounds the size of data. The error is always [Problems].
-func ParseList(name string, data []byte, options Options) (*engine.List, error) {
-	if err := checkListName(name); err != nil {
-		return nil, Problems{{File: name, Message: err.Error()}}
-	}
-	fileBytes := options.Limits.withDefaults().FileBytes
-	if values, ok := jsonValues(name, data); ok {
-		list, err := engine.NewList(name, values)
-		if err == nil {
-			return list, nil
-		}
-		if len(data) > fileBytes { // too large to read again only to find the place
-			return nil, Problems{{File: name, Message: err.Error()}}
-		}
-	}
-	file := yamlfile.New(name, data, max(fileBytes, yamlListBudget))
-	var list *engine.List
-	for root := range file.Documents() {
-		if list != nil {
-			root.Report("a list is one document; remove the --- above and join the two")
-		}
-		list = readUpload(name, root)
-	}
-	switch {
-	case file.Failed():
-		return nil, problemsOf(file)
-	case list == nil:
-		return nil, Problems{{File: name, Message: "there are no values here; write [a, b], or [] for an empty list"}}
-	}
-	return list, nil
-}
-
-// jsonValues finds the values of an upload in JSON, without building a tree. It leaves doubtful ones to readUpload.
-func jsonValues(name string, data []byte) ([]byte, bool) {
-	if data = bytes.TrimSpace(data); !json.Valid(data) {
-		return nil, false
-	}
-	if data[0] != '{' {
-		return data, true
-	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	_, _ = decoder.Token() // valid JSON gives no errors
-	members := map[string]json.RawMessage{}
-	for decoder.More() {
-		token, _ := decoder.Token()
-		key, _ := token.(string)
-		if !slices.Contains(listSchema.Keys, key) {
-			return data, members["list"] == nil
-		}
-		var member json.RawMessage
-		_ = decoder.Decode(&member)
-		members[key] = member
-	}
-	if members["values"] == nil {
-		return data, members["list"] == nil
-	}
-	given := name
-	if members["list"] != nil && json.Unmarshal(members["list"], &given) != nil {
-		return nil, false
-	}
-	return members["values"], given == name
-}
-
-func readUpload(name string, root yamlfile.Value) *engine.List {
-	if !root.IsMap() {
-		return readValues(name, root)
-	}
-	entries, _ := root.Entries(listSchema.Example)
-	_, hasValues := yamlfile.Find(entries, "values")
-	given, hasName := yamlfile.Find(entries, "list")
-	foreign := slices.ContainsFunc(entries, func(e yamlfile.Value) bool { return !slices.Contains(listSchema.Keys, e.Name()) })
-	if foreign || !hasValues && !hasName {
-		return readValues(name, root)
-	}
-	if hasName {
-		if text, ok := given.Text(); ok && text != name {
-			given.Report("the document is the list %.64q, but is sent as %q; make the names the same, or remove this key", text, name)
-		}
-	}
-	return readListDocument(name, root)
-}
 
 // isListDocument tells a list from a rule, also where one of its two keys is missing or misspelt.
 func isListDocument(entries []yamlfile.Value) bool {
@@ -175,10 +87,11 @@ func standIn(name string) *engine.List {
 
 // overlay returns the lists of both, with those of top in place of others of the same name.
 func overlay(base, top []*engine.List) []*engine.List {
-	hidden := func(l *engine.List) bool {
-		return slices.ContainsFunc(top, func(other *engine.List) bool { return other.Name() == l.Name() })
+	covered := make(map[string]bool, len(top))
+	for _, l := range top {
+		covered[l.Name()] = true
 	}
-	return append(slices.DeleteFunc(slices.Clone(base), hidden), top...)
+	return append(slices.DeleteFunc(slices.Clone(base), func(l *engine.List) bool { return covered[l.Name()] }), top...)
 }
 
 // lists returns the lists that the set's rules can use.

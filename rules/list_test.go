@@ -48,13 +48,38 @@ func TestParseListProblems(t *testing.T) {
 	wantProblems(t, err, "a b: 1 to 64")
 }
 
+func TestParseListLimits(t *testing.T) {
+	const most = 1 << 20
+	options := Options{Limits: Limits{FileBytes: 16}}
+	for _, c := range []struct{ text, want string }{
+		{"\uFEFF" + `["larger than a rule file"]`, ""},
+		{`["` + strings.Repeat(",", most) + `"]`, ""},
+		{`{"k": [` + strings.Repeat("1,", most) + "1]}", ""},
+		{"[" + strings.Repeat("1,", most-1) + "1]", ""},
+		{"[" + strings.Repeat("1,", most) + "1]", "l: over 1048576 entries"},
+		{`{"values": {` + strings.Repeat(`"":1,`, most) + `"":1}}`, "l: over 1048576 entries"},
+		{"[larger than a rule file]", "l: send the list as JSON"},
+		{`{"list": "m", "values": []}`, "l: send the values alone"},
+		{`["larger than a rule file", []]`, "l: value 2 is a list"},
+	} {
+		if _, err := ParseList("l", []byte(c.text), options); c.want != "" {
+			wantProblems(t, err, c.want)
+		} else if err != nil {
+			t.Errorf("%.40s: %v", c.text, err)
+		}
+	}
+	_, err := ParseList("l", []byte("[1,2]"), Options{Limits: Limits{ListBytes: 4}})
+	wantProblems(t, err, "l: limits.listBytes")
+}
+
 func TestListProblems(t *testing.T) {
 	const user = goodRule + "filter: x in list('trusted')\n---\n"
 	wantEachProblem(t, map[string]string{
 		user + "{list: trusted, values: a}": "5:25: as a list",
 		user + "{list: trustd, values: []}": "3:19: did you mean trustd?",
 		user:                                "3:19: add the document",
-		"values: [a]":                       "1:1: no name",
+		goodRule + "filter: lookup('risk', x)\n---\n{list: risks, values: {}}": "3:16: did you mean risks?",
+		"values: [a]": "1:1: no name",
 		"- {list: l, values: []}\n- {list: l, values: [a]}": "2:10: first used at r.yaml:1",
 	})
 }
@@ -100,7 +125,7 @@ func BenchmarkParseList(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				if list, err := ParseList("l", []byte(text), Options{}); err != nil || list.Len() != len(members) {
+				if list, err := ParseList("l", []byte(text), Options{Limits: Limits{FileBytes: 16 << 20}}); err != nil || list.Len() != len(members) {
 					b.Fatal(err)
 				}
 			}

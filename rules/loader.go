@@ -2,8 +2,12 @@ package rules
 
 import (
 	"fmt"
+	"runtime"
+	"sync"
 
+	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/pattern"
 )
 
 // bytesForItem is how much of a file's size limit allows one rule or list. The smallest rule costs 200 times its text to load.
@@ -25,6 +29,21 @@ type input struct {
 	problem Problem
 }
 
+// allowance is what one file may hold beside its bytes, or the files of one upload together.
+type allowance struct {
+	values           *yamlfile.Budget
+	items, mostItems int
+	// advice is for an author who has run out of it.
+	advice string
+}
+
+const splitTheFile = "split the file, or raise limits.ruleFileBytes"
+
+func (l *loader) newAllowance(advice string) *allowance {
+	limit := l.options.Limits.FileBytes
+	return &allowance{values: yamlfile.NewBudget(limit, advice), mostItems: max(limit, 1<<20) / bytesForItem, advice: advice}
+}
+
 // claim is a rule's id or a list's name.
 type claim struct{ owner, key, name string }
 
@@ -37,12 +56,13 @@ func (l *loader) refuse(p Problem) { l.inputs = append(l.inputs, input{problem: 
 
 func (l *loader) result() (Set, error) {
 	lists := l.set.lists()
+	objections := l.validate(lists)
 	for i, r := range l.readers {
 		d := &l.set.Rules[i]
 		if tests, given := r.values["tests"]; given {
 			d.tests = readTests(tests, lists)
 		}
-		r.validate(d.Rule, lists)
+		r.report(objections[i], d.Rule, lists)
 	}
 	var problems Problems
 	for _, in := range l.inputs {
@@ -61,6 +81,25 @@ func (l *loader) result() (Set, error) {
 	return l.set, nil
 }
 
+// mostValidators bounds the rules that are compiled at once, each of which may take some 40 MB.
+const mostValidators = 4
+
+// validate returns the engine's problems with each rule. It reports nothing, so that rules can be compiled side by side.
+func (l *loader) validate(lists []*engine.List) [][]pattern.Problem {
+	problems := make([][]pattern.Problem, len(l.readers))
+	validators := min(runtime.GOMAXPROCS(0), mostValidators, len(l.readers))
+	var running sync.WaitGroup
+	for first := range validators {
+		running.Go(func() {
+			for i := first; i < len(l.readers); i += validators {
+				problems[i] = l.readers[i].validate(l.set.Rules[i].Rule, lists)
+			}
+		})
+	}
+	running.Wait()
+	return problems
+}
+
 func problemsOf(file *yamlfile.File) (problems Problems) {
 	for _, p := range file.Problems() {
 		problems = append(problems, Problem(p))
@@ -69,7 +108,10 @@ func problemsOf(file *yamlfile.File) (problems Problems) {
 }
 
 // parse reads a file, and reports whether it had anything in it, good or bad.
-func (l *loader) parse(name string, data []byte) (found bool) {
+func (l *loader) parse(name string, data []byte, room *allowance) (found bool) {
+	if room.items > room.mostItems { // an earlier file has been told so
+		return true
+	}
 	limit := l.options.Limits.FileBytes
 	if len(data) > limit {
 		l.refuse(Problem{
@@ -77,17 +119,17 @@ func (l *loader) parse(name string, data []byte) (found bool) {
 		})
 		return true
 	}
-	file := yamlfile.New(name, data, limit)
+	file := yamlfile.New(name, data, room.values)
 	l.inputs = append(l.inputs, input{file: file})
-	items, mostItems := 0, max(limit, 1<<20)/bytesForItem
+	before := room.items
 	for root := range file.Documents() {
-		if items += len(root.Items()); items > mostItems {
-			root.Report("the file has over %d rules and lists; split it, or raise limits.ruleFileBytes", mostItems)
+		if room.items += len(root.Items()); room.items > room.mostItems {
+			root.Report("there are over %d rules and lists; %s", room.mostItems, room.advice)
 			break
 		}
 		l.document(name, file, root)
 	}
-	return items > 0 || file.Failed()
+	return room.items > before || file.Failed()
 }
 
 func (l *loader) document(name string, file *yamlfile.File, root yamlfile.Value) {

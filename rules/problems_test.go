@@ -3,6 +3,7 @@ package rules
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -139,6 +140,32 @@ func TestAliasBomb(t *testing.T) {
 func TestDenseDocumentIsRefusedUnparsed(t *testing.T) {
 	_, err := Parse("r.yaml", []byte("{"+strings.Repeat("a,", 600_000)), Options{})
 	wantProblems(t, err, "r.yaml:1:1: over 524288 keys and items")
+}
+
+func TestBracesCountAsValues(t *testing.T) {
+	_, err := Parse("r.yaml", []byte("["+strings.Repeat("{{{{{{{{}}}}}}}},", 60_000)+"]"), Options{})
+	wantProblems(t, err, "r.yaml:1:1: over 524288 keys and items")
+}
+
+func TestFilesOfOneUploadShareTheirLimits(t *testing.T) {
+	for text, want := range map[string]string{
+		"#" + strings.Repeat(",", 100_000):       "b:1:1: over 131072 keys and items; send fewer files",
+		"[" + strings.Repeat("[a],", 5000) + "]": "b:1:1: over 8192 rules and lists; send fewer files",
+	} {
+		_, err := ParseFiles([]File{{"a", []byte(text)}, {"b", []byte(text)}, {"c", []byte(text)}}, Options{Limits: Limits{FileBytes: 1 << 20}})
+		wantProblems(t, slices.DeleteFunc(asProblems(t, err), func(p Problem) bool { return p.File == "a" }), want)
+	}
+}
+
+func TestProblemsOfManyRulesKeepTheirOrder(t *testing.T) {
+	var text string
+	var want []string
+	for i := range 50 {
+		text += fmt.Sprintf("- {id: r%02d, filter: f%[1]d(x), pattern: [begin: a]}\n", i)
+		want = append(want, fmt.Sprintf("r.yaml:%d:21: f%d", i+1, i))
+	}
+	_, err := Parse("r.yaml", []byte(text), Options{})
+	wantProblems(t, err, want...)
 }
 
 func TestLimits(t *testing.T) {

@@ -175,8 +175,8 @@ func (r ruleReader) source(rule *engine.Rule) {
 	}
 }
 
-// validate reports the engine's problems with the rule, except at values that are missing or have been reported.
-func (r ruleReader) validate(rule engine.Rule, lists []*engine.List) {
+// validate returns the engine's problems with the parts of the rule that could be read. It changes nothing.
+func (r ruleReader) validate(rule engine.Rule, lists []*engine.List) []pattern.Problem {
 	noSteps := rule.Window == nil && len(rule.Pattern.Elements) == 0
 	badAggregates := rule.Window != nil && r.has("aggregate") && r.values["aggregate"].Faulty()
 	if noSteps || badAggregates { // whatever names one of them would be reported too
@@ -185,7 +185,12 @@ func (r ruleReader) validate(rule engine.Rule, lists []*engine.List) {
 	if badAggregates {
 		rule.Aggregates = []engine.Output{{Name: "n", Expression: "count()"}}
 	}
-	for _, p := range rule.Validate(r.options.Limits.Pattern, lists...) {
+	return rule.Validate(r.options.Limits.Pattern, lists...)
+}
+
+// report places the problems that validate has found, except at values that are missing or have been reported.
+func (r ruleReader) report(problems []pattern.Problem, rule engine.Rule, lists []*engine.List) {
+	for _, p := range problems {
 		switch v, found := r.valueAt(p.Path); {
 		case found && (v.Faulty() || p.Path[0] == "window" && r.values["window"].Faulty()):
 		case found:

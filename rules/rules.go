@@ -15,11 +15,15 @@ import (
 type Limits struct {
 	// FileBytes is the size past which a file is refused.
 	FileBytes int
+	// ListBytes is the size past which [ParseList] refuses JSON. It allows one entry for each 64 bytes of that.
+	ListBytes int
 	Pattern   pattern.Limits
 }
 
-// DefaultLimits returns files of 4 MiB and [pattern.DefaultLimits].
-func DefaultLimits() Limits { return Limits{FileBytes: 4 << 20, Pattern: pattern.DefaultLimits()} }
+// DefaultLimits returns files of 4 MiB, lists of 64 MiB and [pattern.DefaultLimits].
+func DefaultLimits() Limits {
+	return Limits{FileBytes: 4 << 20, ListBytes: 64 << 20, Pattern: pattern.DefaultLimits()}
+}
 
 // Options says what rules are checked against.
 type Options struct {
@@ -39,6 +43,7 @@ type Options struct {
 func (l Limits) withDefaults() Limits {
 	defaults := DefaultLimits()
 	l.FileBytes = cmp.Or(l.FileBytes, defaults.FileBytes)
+	l.ListBytes = cmp.Or(l.ListBytes, defaults.ListBytes)
 	l.Pattern.Steps = cmp.Or(l.Pattern.Steps, defaults.Pattern.Steps)
 	l.Pattern.Count = cmp.Or(l.Pattern.Count, defaults.Pattern.Count)
 	return l

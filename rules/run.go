@@ -22,7 +22,7 @@ type TestResult struct {
 	Differences []string `json:"differences,omitempty"`
 	// Notes say what may have kept events from counting, such as a condition that failed.
 	Notes []string `json:"notes,omitempty"`
-	// Records are all that the rule made.
+	// Records are all that the rule made, or none if the test could not run to its end.
 	Records []json.RawMessage `json:"records"`
 }
 
@@ -33,13 +33,13 @@ func (s Set) Test(ctx context.Context) ([]TestResult, error) {
 	lists := s.lists()
 	for _, d := range s.Rules {
 		for _, t := range d.tests {
-			if err := ctx.Err(); err != nil {
-				return nil, err
-			}
 			config := engine.DefaultConfig()
 			config.Rules, config.Lists, config.Workers = []engine.Rule{d.Rule}, overlay(lists, t.lists), 1
 			config.Limits.Pattern = s.options.Limits.withDefaults().Pattern
-			result := t.run(config)
+			result := t.run(ctx, config)
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
 			result.Rule, result.Name, result.File, result.Line = d.Rule.ID, t.name, d.File, t.line
 			results = append(results, result)
 		}
@@ -47,9 +47,9 @@ func (s Set) Test(ctx context.Context) ([]TestResult, error) {
 	return results, nil
 }
 
-func (t testCase) run(config engine.Config) TestResult {
+func (t testCase) run(ctx context.Context, config engine.Config) TestResult {
 	result := TestResult{Records: []json.RawMessage{}}
-	records, status, err := t.play(config)
+	records, status, err := t.play(ctx, config)
 	if err != nil {
 		result.Differences = strings.Split(err.Error(), "\n")
 		return result
@@ -64,22 +64,36 @@ func (t testCase) run(config engine.Config) TestResult {
 	return result
 }
 
+// mostSurplus is how many more records than expected end a test. A few dozen events can make millions.
+const mostSurplus = 1000
+
 // play takes each event's time from its stamp, so that the event needs no field for it.
-func (t testCase) play(config engine.Config) ([]engine.Record, engine.RuleStatus, error) {
+func (t testCase) play(ctx context.Context, config engine.Config) ([]engine.Record, engine.RuleStatus, error) {
 	const idle = time.Nanosecond
 	config.Time = engine.Time{Mode: engine.IngestionTime, Idle: idle, MaxFuture: engine.Forever}
 	e, err := engine.New(config)
 	if err != nil {
 		return nil, engine.RuleStatus{}, err
 	}
-	records, err := e.Process(t.messages)
-	if err != nil {
-		return nil, engine.RuleStatus{}, err
+	var records []engine.Record
+	flooded := func() bool { return len(records) > len(t.expect)+mostSurplus }
+	for i := 0; i < len(t.messages) && !flooded(); i++ {
+		made, err := e.Process(t.messages[i : i+1])
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return nil, engine.RuleStatus{}, err
+		}
+		records = append(records, made...)
 	}
-	if t.end.IsZero() {
+	switch {
+	case flooded():
+	case t.end.IsZero():
 		records = append(records, e.End()...)
-	} else {
+	default:
 		records = append(records, e.Silence(idle+t.end.Sub(t.messages[len(t.messages)-1].Stamp))...)
+	}
+	if flooded() {
+		return nil, engine.RuleStatus{}, fmt.Errorf("expected %s, and stopped after more than %d; the first is %s",
+			counted(len(t.expect), "record"), len(t.expect)+mostSurplus, summary(withOffsets(decodeRecord(records[0].JSON))))
 	}
 	return records, e.Status().Rules[0], nil
 }

@@ -3,6 +3,7 @@ package rules
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -80,6 +81,17 @@ func TestNotesExplainANearMissThatPassesForTheWrongReason(t *testing.T) {
 	result := runOne(t, goodRule+"key: k\nfilter: x > 1\ntests: [{events: [{at: 0s, x: '5', k: a}, {at: 1s, x: 5}], expect: []}]")
 	if notes := strings.Join(result.Notes, "\n"); !result.Passed || !strings.Contains(notes, "cannot compare") || !strings.Contains(notes, "lack of a key") {
 		t.Errorf("got %+v", result)
+	}
+}
+
+func TestAFloodOfRecordsEndsTheTest(t *testing.T) {
+	text := "id: a\npattern: [{begin: a, oneOrMore: true, allowCombinations: true}]\ntests:\n- expect: []\n  events:\n"
+	for i := range 1000 {
+		text += fmt.Sprintf("  - at: %ds\n", i)
+	}
+	result := runOne(t, text)
+	if result.Passed || len(result.Records) > 0 || !strings.HasPrefix(result.Differences[0], "expected 0 records, and stopped after more than 1000;") {
+		t.Errorf("got %d records, and %q", len(result.Records), result.Differences)
 	}
 }
 

@@ -31,7 +31,7 @@ func schemaCheck(t *testing.T) func(text string) error {
 	}
 	compiled := compiler.MustCompile("schema.json")
 	return func(text string) error {
-		file := yamlfile.New("r.yaml", []byte(text), 1<<20)
+		file := yamlfile.New("r.yaml", []byte(text), yamlfile.NewBudget(1<<20, ""))
 		for root := range file.Documents() {
 			if err := compiled.Validate(decode(root.AppendJSON(nil))); err != nil {
 				return err

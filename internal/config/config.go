@@ -77,8 +77,6 @@ type Records struct {
 type Limits struct {
 	Engine engine.Limits
 	Rules  rules.Limits
-	// ListBytes bounds a list that is uploaded.
-	ListBytes int
 }
 
 // Source is one input of events. It has Subjects, a Stream or both.
@@ -128,7 +126,7 @@ func Default() Config {
 		NATS:       NATS{Listen: "127.0.0.1:4222"},
 		HTTP:       HTTP{Listen: "127.0.0.1:8080"},
 		Data:       "cepd-data",
-		Limits:     Limits{Engine: engine.DefaultConfig().Limits, Rules: rules.DefaultLimits(), ListBytes: 64 << 20},
+		Limits:     Limits{Engine: engine.DefaultConfig().Limits, Rules: rules.DefaultLimits()},
 		Checkpoint: Checkpoint{Interval: 10 * time.Second, MinPause: time.Second, Timeout: 5 * time.Minute, Keep: 3},
 		Records:    Records{MaxAge: 7 * 24 * time.Hour, MaxBytes: 1 << 30},
 		Sources:    []Source{defaultSource()},

@@ -87,9 +87,8 @@ sources:
 		HTTP: HTTP{Listen: "0.0.0.0:9090", Token: "007", TLS: TLS{Cert: etc("c.pem"), Key: etc("k.pem")}},
 		Data: elsewhere, Rules: []string{etc("rules"), "more.yaml"}, Workers: 3,
 		Limits: Limits{
-			Engine:    engine.Limits{EventBytes: 2048, EventDepth: 5, Attempts: 8, BufferBytes: 1 << 30, StateBytes: 3 << 30, Pattern: steps},
-			Rules:     rules.Limits{FileBytes: 1e6, Pattern: steps},
-			ListBytes: 9,
+			Engine: engine.Limits{EventBytes: 2048, EventDepth: 5, Attempts: 8, BufferBytes: 1 << 30, StateBytes: 3 << 30, Pattern: steps},
+			Rules:  rules.Limits{FileBytes: 1e6, ListBytes: 9, Pattern: steps},
 		},
 		Records:    Records{MaxAge: 48 * time.Hour, MaxBytes: 5 << 20},
 		Checkpoint: Checkpoint{Interval: time.Minute, Timeout: time.Hour, Keep: 2, FailOnError: true},

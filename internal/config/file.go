@@ -25,7 +25,7 @@ func readFile(c *Config, lookupEnv func(string) (string, bool)) error {
 	if len(data) > maxFileBytes {
 		return yamlfile.Problems{{File: c.File, Message: "the file is over 1MiB, too large for a configuration"}}
 	}
-	file := yamlfile.New(c.File, data, maxFileBytes)
+	file := yamlfile.New(c.File, data, yamlfile.NewBudget(maxFileBytes, "that is too many for a configuration"))
 	r, first := fileReader{config: c, lookupEnv: lookupEnv}, true
 	for root := range file.Documents() {
 		if first {

@@ -152,6 +152,6 @@ var limitSettings = []Setting{
 	},
 	{
 		Flag: "max-list-bytes", key: "listBytes", Serve: true, Usage: "`SIZE` past which an uploaded list is refused (default 64MiB)",
-		set: func(c *Config, text string) error { return readSize(&c.Limits.ListBytes, text, 1) },
+		set: func(c *Config, text string) error { return readSize(&c.Limits.Rules.ListBytes, text, 1) },
 	},
 }

@@ -34,7 +34,7 @@ func (d *Daemon) service(c config.Config) api.Service {
 	}
 	return api.Service{
 		Monitor: s, Events: s, Checkpoints: checkpoints, Records: recordReader{d.records}, Rules: editor{d.catalog}, Lists: editor{d.catalog},
-		Analysis: d.analyst(c), Metrics: metrics.Handler(s.ownStatus), RuleFileBytes: c.Limits.Rules.FileBytes, ListBytes: c.Limits.ListBytes,
+		Analysis: d.analyst(c), Metrics: metrics.Handler(s.ownStatus), RuleFileBytes: c.Limits.Rules.FileBytes, ListBytes: c.Limits.Rules.ListBytes,
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"iter"
 	"strings"
+	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
 )
@@ -17,7 +18,8 @@ type document struct {
 	firstLine int
 	text      string
 	isJSON    bool
-	lines     [][]rune // see line
+	runes     []rune  // the text without its line ends; see line
+	lineEnds  []int32 // in runes
 	faulty    map[*yaml.Node]bool
 	merged    map[*yaml.Node][]Value // the entries of anchored maps, kept so that aliases do not repeat the work
 }
@@ -106,16 +108,25 @@ func (d *document) report(at position, message string) {
 
 // line returns a line without its end, as characters because yaml.v3 counts columns in those. It is nil past the text.
 func (d *document) line(number int) []rune {
-	if d.lines == nil {
-		d.lines = make([][]rune, 0, strings.Count(d.text, "\n")+1)
-		for line := range strings.SplitSeq(d.text, "\n") {
-			d.lines = append(d.lines, []rune(line))
-		}
-	}
-	if number < 1 || number > len(d.lines) {
+	if number < 1 || number > d.lineCount() {
 		return nil
 	}
-	return d.lines[number-1]
+	return d.runes[d.lineEnds[number-1]:d.lineEnds[number]]
+}
+
+// lineCount indexes the lines when they are first needed. A slice for each would cost 24 bytes for every blank one.
+func (d *document) lineCount() int {
+	if d.lineEnds == nil {
+		feeds := strings.Count(d.text, "\n")
+		d.runes, d.lineEnds = make([]rune, 0, utf8.RuneCountInString(d.text)-feeds), make([]int32, 1, feeds+2)
+		for line := range strings.SplitSeq(d.text, "\n") {
+			for _, r := range line {
+				d.runes = append(d.runes, r)
+			}
+			d.lineEnds = append(d.lineEnds, int32(len(d.runes)))
+		}
+	}
+	return len(d.lineEnds) - 1
 }
 
 // rest returns the line from a position on.

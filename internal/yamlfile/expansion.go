@@ -16,16 +16,33 @@ const (
 // extent is the size of a value with its aliases written out.
 type extent struct{ bytes, depth int }
 
+// Budget bounds the memory that parsing takes. It covers all documents of one file or of several, since readers keep
+// their values until the last has been read.
+type Budget struct {
+	// aliasBytes is how many more bytes aliases may stand for.
+	aliasBytes         int
+	values, mostValues int
+	advice             string
+}
+
+// NewBudget returns what goes with a limit on a file's size. The advice is for a text that has too many values.
+func NewBudget(fileBytes int, advice string) *Budget {
+	return &Budget{aliasBytes: fileBytes, mostValues: max(fileBytes, 1<<20) / 8, advice: advice}
+}
+
+func (b *Budget) spent() bool { return b.values > b.mostValues }
+
 // checkDensity counts separators before the parser spends some 200 bytes on each value, which may be two bytes of the file.
+// No separator stands for more than two values.
 func (d *document) checkDensity() bool {
-	f := d.file
-	for _, separator := range []string{",", ":", "?", "[", "- ", "-\n"} {
-		f.values += strings.Count(d.text, separator)
+	b := d.file.budget
+	for _, separator := range []string{",", ":", "?", "[", "{", "- ", "-\n"} {
+		b.values += strings.Count(d.text, separator)
 	}
-	if f.values > f.mostValues {
-		d.report(position{1, 1}, fmt.Sprintf("the file has over %d keys and items; split it into several", f.mostValues))
+	if b.spent() {
+		d.report(position{1, 1}, fmt.Sprintf("there are over %d keys and items; %s", b.mostValues, b.advice))
 	}
-	return f.values <= f.mostValues
+	return !b.spent()
 }
 
 // checkExpansion reports aliases that loop or stand for too much, and values that nest too deep.
@@ -43,7 +60,7 @@ func (d *document) measure(n *yaml.Node, level int, anchors map[*yaml.Node]exten
 			d.report(positionOf(n), "the alias lies inside its own anchor; write the value out")
 			return size, false
 		}
-		if d.file.aliasBudget -= size.bytes; d.file.aliasBudget < 0 {
+		if d.file.budget.aliasBytes -= size.bytes; d.file.budget.aliasBytes < 0 {
 			d.report(positionOf(n), "the aliases stand for more text than a file may hold; use fewer, or split the file")
 			return size, false
 		}

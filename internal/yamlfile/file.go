@@ -18,16 +18,12 @@ type File struct {
 	text     string
 	problems map[Problem]int // to the order of finding; aliases lead to one problem many times
 	overflow bool
-	// aliasBudget is how many more bytes aliases may stand for.
-	aliasBudget int
-	// values counts those of all documents so far, since readers keep them until the whole file is read.
-	values, mostValues int
+	budget   *Budget
 }
 
-// New returns the file with that content. The limit on its size also bounds what its aliases stand for,
-// and how many values it has.
-func New(name string, data []byte, limit int) *File {
-	f := &File{name: name, problems: map[Problem]int{}, aliasBudget: limit, mostValues: max(limit, 1<<20) / 8}
+// New returns the file with that content. Parsing its documents draws on the budget.
+func New(name string, data []byte, budget *Budget) *File {
+	f := &File{name: name, problems: map[Problem]int{}, budget: budget}
 	if text := decodeText(data); f.checkCharacters(text) {
 		f.text = text
 	}
@@ -38,7 +34,10 @@ func New(name string, data []byte, limit int) *File {
 func (f *File) Documents() iter.Seq[Value] {
 	return func(yield func(Value) bool) {
 		for line, text := range splitDocuments(f.text) {
-			if root, ok := parseDocument(f, line, text); ok && !yield(root) || f.overflow || f.values > f.mostValues {
+			if f.overflow || f.budget.spent() {
+				return
+			}
+			if root, ok := parseDocument(f, line, text); ok && !yield(root) {
 				return
 			}
 		}

@@ -75,7 +75,7 @@ func (d *document) skipSpace(at position) position {
 		switch rest := d.rest(at); {
 		case len(rest) > 0 && unicode.IsSpace(rest[0]):
 			at.column++
-		case len(rest) == 0 && at.line < len(d.lines):
+		case len(rest) == 0 && at.line < d.lineCount():
 			at = position{at.line + 1, 1}
 		default:
 			return at

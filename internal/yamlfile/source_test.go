@@ -41,7 +41,7 @@ func FuzzSourcesReadBack(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		file := New("f", []byte(text), 1<<16)
+		file := New("f", []byte(text), NewBudget(1<<16, ""))
 		for root := range file.Documents() {
 			if flatten(root); file.Failed() {
 				return
@@ -51,7 +51,7 @@ func FuzzSourcesReadBack(f *testing.F) {
 				continue
 			}
 			for i, source := range root.Sources() {
-				again := New("source", []byte(source), 1<<20)
+				again := New("source", []byte(source), NewBudget(1<<20, ""))
 				var got []string
 				for v := range again.Documents() {
 					got = append(got, flatten(v))
