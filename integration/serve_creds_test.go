@@ -1,0 +1,115 @@
+package integration
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/jwt/v2"
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nkeys"
+
+	"github.com/cepd/cepd/internal/natsio/natstest"
+)
+
+// identity is the keys of an operator, an account or a user of NATS.
+type identity struct {
+	t      *testing.T
+	keys   nkeys.KeyPair
+	public string
+}
+
+func newIdentity(t *testing.T, kind nkeys.PrefixByte) identity {
+	t.Helper()
+	id := identity{t: t}
+	var err error
+	if id.keys, err = nkeys.CreatePair(kind); err == nil {
+		id.public, err = id.keys.PublicKey()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return id
+}
+
+func (id identity) sign(claims jwt.Claims) string {
+	id.t.Helper()
+	token, err := claims.Encode(id.keys)
+	if err != nil {
+		id.t.Fatal(err)
+	}
+	return token
+}
+
+// newUser returns the credentials file of an account's user, who may do only what docs/operations.md lists.
+func (id identity) newUser() string {
+	id.t.Helper()
+	user := newIdentity(id.t, nkeys.PrefixByteUser)
+	claims := jwt.NewUserClaims(user.public)
+	claims.Pub.Allow.Add("$JS.API.>", "$JS.FC.>", "cepd.>", "$KV.>", "$O.>", "events.>")
+	claims.Sub.Allow.Add("_INBOX.>")
+	var creds []byte
+	seed, err := user.keys.Seed()
+	if err == nil {
+		creds, err = jwt.FormatUserConfig(id.sign(claims), seed)
+	}
+	if err != nil {
+		id.t.Fatal(err)
+	}
+	return string(creds)
+}
+
+// startOperatedNATS starts a server in operator mode, and returns its one account with JetStream.
+func startOperatedNATS(t *testing.T) (*natstest.Server, identity) {
+	t.Helper()
+	operator, system, account := newIdentity(t, nkeys.PrefixByteOperator), newIdentity(t, nkeys.PrefixByteAccount), newIdentity(t, nkeys.PrefixByteAccount)
+	withJetStream := jwt.NewAccountClaims(account.public)
+	withJetStream.Limits.JetStreamLimits = jwt.JetStreamLimits{DiskStorage: 384 << 20, MemoryStorage: 16 << 20, Streams: 16, Consumer: 64}
+	resolver := &server.MemAccResolver{}
+	for _, claims := range []*jwt.AccountClaims{jwt.NewAccountClaims(system.public), withJetStream} {
+		if err := resolver.Store(claims.Subject, operator.sign(claims)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	trusted, err := jwt.DecodeOperatorClaims(operator.sign(jwt.NewOperatorClaims(operator.public)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return natstest.Start(t, func(o *server.Options) {
+		o.TrustedOperators, o.AccountResolver, o.SystemAccount = []*jwt.OperatorClaims{trusted}, resolver, system.public
+	}), account
+}
+
+func TestServeLogsInWithACredentialsFile(t *testing.T) {
+	t.Parallel()
+	operated, account := startOperatedNATS(t)
+	receiver, creds := startWebhook(t), account.newUser()
+	dir := folderWith(t, map[string]string{
+		"rules.yaml": everyRule, "cepd.creds": creds, "stranger.creds": newIdentity(t, nkeys.PrefixByteAccount).newUser(),
+		"cepd.yaml":     fmt.Sprintf("nats: {creds: cepd.creds}\nsinks: [{name: hook, url: %q}]", receiver.url),
+		"stranger.yaml": "nats: {creds: stranger.creds}", "missing.yaml": "nats: {creds: missing.creds}",
+	})
+	for name, want := range map[string]string{"stranger": "(?i)authorization violation", "missing": "missing.creds: no such file"} {
+		refused := launchServe(t, dir, "--nats", operated.URL, "--config", name+".yaml")
+		if refused.awaitOutput("cannot connect to NATS .*(" + want + ")"); refused.exitCode() != 1 {
+			t.Errorf("%s: exit %d", name, refused.exitCode())
+		}
+	}
+
+	s := startServe(t, dir, append([]string{"--nats", operated.URL, "--config", "cepd.yaml"}, promptly...)...)
+	s.post("", `{"user":"ann"}`)
+	s.awaitSink(0, 1, 0)
+	operated.Stop()
+	operated.Resume()
+	s.awaitOutput("reconnected to NATS")
+	natstest.WaitFor(t, "readiness", func() bool { code, _ := s.request(http.MethodGet, "/readyz", ""); return code == http.StatusOK })
+	s.post("", `{"user":"bob"}`)
+	wantKeys(t, s.awaitRecords("", 2), "ann", "bob")
+	s.awaitSink(0, 2, 0)
+	s.stop()
+	seed := quoted(t, creds, `(?m)^(SU\w+)$`)[0]
+	if log := s.output.String(); strings.Contains(log, seed) || strings.Contains(log, "Permissions Violation") {
+		t.Errorf("the log has the seed, or a subject that the manual does not list: %s", log)
+	}
+}
