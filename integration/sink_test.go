@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -164,5 +165,41 @@ sinks: [{name: up, url: %q}, {name: down, url: %q, secret: hush, headers: {X-Tok
 	natstest.Publish(t, js, "in", userEvent("next", "a", time.Now()))
 	if sink := s.awaitSink(1, n+1, 0); sink.Refused != 1 {
 		t.Fatalf("%+v", sink)
+	}
+}
+
+func TestSinkThatIsBlockedNamesTheRecordAndGoesOnWithoutIt(t *testing.T) {
+	t.Parallel()
+	receiver, server := startWebhook(t), natstest.Start(t)
+	receiver.refuseWith.Store(http.StatusInternalServerError)
+	dir := folderWith(t, map[string]string{"rules.yaml": everyRule, "cepd.yaml": fmt.Sprintf("sinks: [{name: hook, url: %q}]", receiver.url)})
+	args := append([]string{"--config", "cepd.yaml", "--nats", server.URL}, promptly...)
+	s := startServe(t, dir, args...)
+	s.post("", `{"user":"poison"}`, `{"user":"ann"}`)
+	records := s.awaitRecords("", 2)
+
+	named := s.awaitOutput(`sink=hook error="(record ` + records[0].ID + ` at position (\d+): the receiver answered 500.*)"`)
+	if sink := s.awaitSink(0, 0, 2); sink.Error != named[1] {
+		t.Errorf("the status has %+v", sink)
+	}
+	_, metrics := s.request(http.MethodGet, "/metrics", "")
+	for _, want := range []string{`cepd_sink_up{sink="hook"} 0`, `cepd_sink_pending_records{sink="hook"} 2`} {
+		if !strings.Contains(metrics, want) {
+			t.Errorf("the metrics lack %s", want)
+		}
+	}
+
+	position, _ := strconv.ParseUint(named[2], 10, 64)
+	stream, err := natstest.Connect(t, server.URL).Stream(t.Context(), "CEP")
+	if err == nil {
+		err = stream.DeleteMsg(t.Context(), position)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.stop()
+	receiver.refuseWith.Store(0)
+	if sink := startServe(t, dir, args...).awaitSink(0, 1, 0); sink.Lost != 1 || !slices.Equal(receiver.ids(), []string{records[1].ID}) {
+		t.Errorf("got %v, and %+v", receiver.ids(), sink)
 	}
 }

@@ -3,7 +3,6 @@ package sink
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -63,7 +62,7 @@ func (m *alertmanager) deliver(ctx context.Context, r record) error {
 		return m.resolve(ctx, r)
 	}
 	a := alertOf(r)
-	if err := m.post(ctx, r.ID, a, alertLife); err != nil || !r.Firing {
+	if err := m.post(ctx, r, a, alertLife); err != nil || !r.Firing {
 		return err
 	}
 	return m.remember(ctx, firingAlert{Match: r.ID, Alert: a})
@@ -75,7 +74,7 @@ func (m *alertmanager) passOver(ctx context.Context, r record) error {
 		return nil
 	}
 	err := m.resolve(ctx, r)
-	if _, refused := errors.AsType[refusal](err); refused {
+	if isRefusal(err) {
 		m.sink.log.Warn("the end of an alert was refused; it will expire", "id", r.ID, "error", err)
 		return nil
 	}
@@ -87,8 +86,8 @@ func (m *alertmanager) resolve(ctx context.Context, r record) error {
 	if !raised {
 		f.Alert = alertOf(r)
 	}
-	err := m.post(ctx, r.ID, f.Alert, 0)
-	if _, refused := errors.AsType[refusal](err); err != nil && !refused {
+	err := m.post(ctx, r, f.Alert, 0)
+	if err != nil && !isRefusal(err) {
 		return err
 	}
 	if err := m.forget(ctx, f.name()); err != nil {
@@ -97,8 +96,8 @@ func (m *alertmanager) resolve(ctx context.Context, r record) error {
 	return err
 }
 
-func (m *alertmanager) post(ctx context.Context, id string, a alert, life time.Duration) error {
-	return m.sink.insist(ctx, id, func() []byte { return encode([]alert{a.ending(time.Now(), life)}) })
+func (m *alertmanager) post(ctx context.Context, r record, a alert, life time.Duration) error {
+	return m.sink.insist(ctx, r, func() []byte { return encode([]alert{a.ending(time.Now(), life)}) })
 }
 
 func (m *alertmanager) remember(ctx context.Context, f firingAlert) error {
@@ -185,8 +184,8 @@ func (m *alertmanager) resendSome(ctx context.Context, alerts []alert) bool {
 	if ctx.Err() != nil {
 		return false
 	}
-	err := m.sink.try(ctx, "", encode(alerts))
-	if _, refused := errors.AsType[refusal](err); !refused {
+	err := m.sink.try(ctx, record{}, encode(alerts))
+	if !isRefusal(err) {
 		return err == nil
 	}
 	if half := len(alerts) / 2; half > 0 {

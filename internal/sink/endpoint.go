@@ -37,6 +37,11 @@ type refusal struct{ reason string }
 
 func (r refusal) Error() string { return r.reason }
 
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[refusal](err)
+	return refused
+}
+
 // endpoint makes a sink's requests, one at a time. Its errors hold nothing of the URL, the headers or the reply's
 // body, any of which may be a secret.
 type endpoint struct {

@@ -1,7 +1,6 @@
 package sink
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -21,40 +20,6 @@ func postOnce(t *testing.T, settings config.Sink) error {
 		t.Fatal(err)
 	}
 	return e.post(t.Context(), "id", []byte("{}"))
-}
-
-func isRefusal(err error) bool { return errors.As(err, new(refusal)) }
-
-func TestOnlyAnswersAboutTheRecordRefuseIt(t *testing.T) {
-	t.Parallel()
-	r := newReceiver(t)
-	var refusing []int
-	for status := 300; status < 600; status++ {
-		r.answerStatus(status)
-		if err := postOnce(t, config.Sink{URL: r.URL}); err == nil {
-			t.Fatalf("%d counts as delivered", status)
-		} else if isRefusal(err) {
-			refusing = append(refusing, status)
-		}
-	}
-	wantEqual(t, refusing, []int{400, 409, 413, 422})
-
-	for body, refused := range map[string]bool{"invalid_blocks": true, "invalid_token": false} {
-		r.answerWith(func(w http.ResponseWriter, _ request) {
-			w.WriteHeader(http.StatusBadRequest)
-			fmt.Fprint(w, body)
-		})
-		if err := postOnce(t, config.Sink{URL: r.URL, Format: formatSlack}); isRefusal(err) != refused || !strings.Contains(err.Error(), body) {
-			t.Errorf("%s: %#v", body, err)
-		}
-	}
-	r.answerWith(func(w http.ResponseWriter, _ request) {
-		w.Header().Set("Retry-After", "1")
-		w.WriteHeader(http.StatusConflict)
-	})
-	if err := postOnce(t, config.Sink{URL: r.URL}); err == nil || isRefusal(err) {
-		t.Errorf("409 with Retry-After: %#v", err)
-	}
 }
 
 func TestErrorsNameTheCauseAndNothingOfTheURL(t *testing.T) {

@@ -3,6 +3,7 @@ package sink
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -53,7 +54,7 @@ type webhook struct {
 
 func (w webhook) deliver(ctx context.Context, r record) error {
 	body := w.body(r)
-	return w.sink.insist(ctx, r.ID, func() []byte { return body })
+	return w.sink.insist(ctx, r, func() []byte { return body })
 }
 
 func (webhook) passOver(context.Context, record) error { return nil }
@@ -97,7 +98,7 @@ func (s *Sink) take(ctx context.Context, out outlet, entry natsio.TailEntry) err
 	if r.isValid() {
 		err = out.deliver(ctx, r)
 	}
-	_, refused := errors.AsType[refusal](err)
+	refused := isRefusal(err)
 	if err != nil && !refused {
 		return err
 	}
@@ -133,7 +134,7 @@ func (s *Sink) settleLoss(ctx context.Context, out outlet, through uint64) error
 }
 
 // insist posts a body, made anew for each try, until it is taken or refused, or until ctx ends.
-func (s *Sink) insist(ctx context.Context, id string, body func() []byte) error {
+func (s *Sink) insist(ctx context.Context, r record, body func() []byte) error {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval, pauses.Multiplier = firstPause, longestPause, 2
 	for pause := time.Duration(0); ; pause = pauses.NextBackOff() {
@@ -142,15 +143,15 @@ func (s *Sink) insist(ctx context.Context, id string, body func() []byte) error 
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		err := s.try(ctx, id, body())
-		if _, refused := errors.AsType[refusal](err); err == nil || refused {
+		err := s.try(ctx, r, body())
+		if err == nil || isRefusal(err) {
 			return err
 		}
 	}
 }
 
-// try posts a body once, and notes whether the receiver works.
-func (s *Sink) try(ctx context.Context, id string, body []byte) error {
+// try posts a body once, and notes whether the receiver works. The record is zero for a body that is no record's.
+func (s *Sink) try(ctx context.Context, r record, body []byte) error {
 	for s.mayPost != nil && !s.mayPost() {
 		select {
 		case <-time.After(firstPause):
@@ -160,10 +161,13 @@ func (s *Sink) try(ctx context.Context, id string, body []byte) error {
 	}
 	requestCtx, cancel := outlasting(ctx)
 	defer cancel()
-	err := s.endpoint.post(requestCtx, id, body)
-	if _, refused := errors.AsType[refusal](err); err == nil || refused {
+	err := s.endpoint.post(requestCtx, r.ID, body)
+	if err == nil || isRefusal(err) {
 		s.noteFailure(nil)
 	} else if ctx.Err() == nil {
+		if r.isValid() { // it may be this one record that the receiver fails on
+			err = fmt.Errorf("record %s at position %d: %w", r.ID, r.position, err)
+		}
 		s.noteFailure(err)
 	}
 	return err
