@@ -81,7 +81,7 @@ paths:
         - {name: subject, in: query, description: One that a source reads. Needed where there are several sources., schema: {type: string}}
         - {name: ce-specversion, in: header, description: That of a CloudEvent in binary mode., schema: {type: string}}
       requestBody:
-        description: One object, an array of objects or JSON Lines, up to 32 MiB and 1,000,000 events. For a binary CloudEvent, one object or nothing.
+        description: One object, an array of objects or JSON Lines, up to 32 MiB and 500,000 events. For a binary CloudEvent, one object or nothing.
         content:
           application/json:
             schema:

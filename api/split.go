@@ -12,7 +12,7 @@ import (
 
 const (
 	// maxEvents bounds a body of tiny events, each of which takes far more memory than text.
-	maxEvents   = 1_000_000
+	maxEvents   = 500_000
 	maxProblems = 100
 	jsonSpace   = " \t\r\n"
 )

@@ -114,6 +114,7 @@ func TestLimitsRefuseRuleFiles(t *testing.T) {
 		"documents":    {"list: l\nvalues: [" + repeat("a,", scaled(1000, 500_000)) + "]\n---\n" + repeat("a,", 524_000), "over 524288 keys and items"},
 		"nesting":      {repeat("[", 101) + repeat("]", 101), "nested over 100 deep"},
 		"open braces":  {repeat("{", 4_000_000), "flatten"},
+		"braces":       {"[" + repeat(repeat("{", 40)+repeat("}", 40)+",", 51_000) + "]", "over 524288 keys and items"},
 		"aliases":      {aliasBomb(), "the aliases stand for more text"},
 		"steps":        {"id: a\npattern: [{begin: a}" + numbered(",{next: s№}", scaled(256, 250_000)) + "]", "limit of 256"},
 		"more steps":   {"id: a\npattern: [{begin: a}" + numbered(",{next: s№}", 40_000) + "]", "far over the limit of 256 steps"},
@@ -202,7 +203,10 @@ func TestLimitsRefuseRequests(t *testing.T) {
 		{http.MethodPost, "/v1/events", strings.NewReader(`{"a":"` + strings.Repeat("x", 2<<20) + `"}`), 413, "bytes"},
 		{http.MethodPut, "/v1/rules/a", filler("#", 1<<40), 413, "limits.ruleFileBytes"},
 		{http.MethodPut, "/v1/lists/a", filler("1,", 1<<40), 413, "limits.listBytes"},
-		{http.MethodPut, "/v1/lists/a", filler("- a\n", 17<<20), 400, "over 4194304 keys and items"},
+		{http.MethodPut, "/v1/lists/a", filler("- a\n", 31<<20), 400, "send the list as JSON"},
+		{http.MethodPut, "/v1/lists/a", filler("- a\n", 4<<20), 400, "over 524288 keys and items"},
+		{http.MethodPut, "/v1/lists/a", strings.NewReader("[" + strings.Repeat("1,", scaled(1<<20, 15<<20)) + "1]"), 400, "over 1048576 entries"},
+		{http.MethodPost, "/v1/events", filler("{}", int64(scaled(1<<20, 32<<20))), 413, "over 500000 events"},
 	} {
 		request, err := http.NewRequestWithContext(t.Context(), c.method, s.httpURL+c.path, c.body)
 		if err != nil {
@@ -226,9 +230,41 @@ func TestLimitsRefuseRequests(t *testing.T) {
 		t.Errorf("apply: %+v", got)
 	}
 	s.post("", smallEvent)
+	stopWithinCap(s)
+}
+
+func TestLimitsHoldForTheDensestUploads(t *testing.T) {
+	if !*measureLimits {
+		t.Skip("runs with -limits")
+	}
+	needLinux(t)
+	tested := smallRule + "tests:\n- expect: []\n  events: [" + strings.Repeat("at: 0,", 262_000) + "]"
+	for name, c := range map[string]struct {
+		path, body string
+		status     int
+	}{
+		"test events": {"/v1/rules/a", tested, http.StatusOK},
+		"rules":       {"/v1/rules", numbered("id: r№\npattern: [begin: a]\n---\n", 32_767), http.StatusOK},
+		"bare keys":   {"/v1/rules", "list: l\nvalues: {" + numbered("№,", 524_000) + "}", http.StatusBadRequest},
+		"YAML list":   {"/v1/lists/l", "[" + numbered("k№,", 520_000) + "]", http.StatusOK},
+		"JSON list":   {"/v1/lists/l", "[" + numbered(`"0123456789012345678901№",`, 1<<20-1) + "1]", http.StatusOK},
+		"JSON table":  {"/v1/lists/l", "{" + numbered(`"012345№":"012345№",`, 1<<20-1) + `"":1}`, http.StatusOK},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := startServe(t, t.TempDir())
+			if status, reply := s.request(http.MethodPut, c.path, c.body); status != c.status {
+				t.Errorf("%d %.500s", status, reply)
+			}
+			stopWithinCap(s)
+		})
+	}
+}
+
+func stopWithinCap(s *service) {
+	s.t.Helper()
 	peak := peakMemory(s.cmd.Process)
 	s.stop()
-	wantWithinCap(t, cost{s.cmd.ProcessState.UserTime() + s.cmd.ProcessState.SystemTime(), peak})
+	wantWithinCap(s.t, cost{s.cmd.ProcessState.UserTime() + s.cmd.ProcessState.SystemTime(), peak})
 }
 
 // Each job is run at a size and at ten times that. A cost that grows with the square would be a hundredfold.

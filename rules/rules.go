@@ -15,14 +15,14 @@ import (
 type Limits struct {
 	// FileBytes is the size past which a file is refused.
 	FileBytes int
-	// ListBytes is the size past which [ParseList] refuses JSON. It allows one entry for each 64 bytes of that.
+	// ListBytes is the size past which [ParseList] refuses JSON. It allows one entry for each 32 bytes of that.
 	ListBytes int
 	Pattern   pattern.Limits
 }
 
-// DefaultLimits returns files of 4 MiB, lists of 64 MiB and [pattern.DefaultLimits].
+// DefaultLimits returns files of 4 MiB, lists of 32 MiB and [pattern.DefaultLimits].
 func DefaultLimits() Limits {
-	return Limits{FileBytes: 4 << 20, ListBytes: 64 << 20, Pattern: pattern.DefaultLimits()}
+	return Limits{FileBytes: 4 << 20, ListBytes: 32 << 20, Pattern: pattern.DefaultLimits()}
 }
 
 // Options says what rules are checked against.

@@ -11,7 +11,7 @@ import (
 )
 
 // bytesForEntry is how much of the limit on a list's size allows one entry, which takes about 150 bytes to load.
-const bytesForEntry = 64
+const bytesForEntry = 32
 
 // ParseList reads one list or lookup table: a bare array or map, {values: …}, or a list document of that name.
 // JSON may be as large as [Limits.ListBytes]. YAML takes far more memory, and is held to the limits of a rule file.
@@ -36,7 +36,7 @@ func ParseList(name string, data []byte, options Options) (*engine.List, error) 
 		return parseYAMLList(name, data, limits)
 	}
 	values, found := jsonValues(name, text)
-	if most := max(limits.ListBytes, 64<<20) / bytesForEntry; found && hasMoreEntries(values, most) {
+	if most := max(limits.ListBytes, DefaultLimits().ListBytes) / bytesForEntry; found && hasMoreEntries(values, most) {
 		return refuse("the list has over %d entries; split it, or raise limits.listBytes", most)
 	}
 	err := fmt.Errorf(`send the values alone, or as {"list": %q, "values": …}`, name)

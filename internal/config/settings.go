@@ -151,7 +151,7 @@ var limitSettings = []Setting{
 		set: func(c *Config, text string) error { return readSize(&c.Limits.Engine.StateBytes, text, mostDiskGiB) },
 	},
 	{
-		Flag: "max-list-bytes", key: "listBytes", Serve: true, Usage: "`SIZE` past which an uploaded list is refused (default 64MiB)",
+		Flag: "max-list-bytes", key: "listBytes", Serve: true, Usage: "`SIZE` past which an uploaded list is refused (default 32MiB)",
 		set: func(c *Config, text string) error { return readSize(&c.Limits.Rules.ListBytes, text, 1) },
 	},
 }

@@ -81,11 +81,9 @@ func readBound(into *time.Duration, text, endless string) error {
 		*into = engine.Forever
 		return nil
 	}
-	d, err := units.Duration(text)
-	if err != nil {
+	if err := readDuration(into, text); err != nil {
 		return fmt.Errorf("%w; or write %s", err, endless)
 	}
-	*into = d
 	return nil
 }
 

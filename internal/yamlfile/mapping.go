@@ -28,14 +28,27 @@ func (v Value) entries() []Value {
 	if entries, known := v.doc.merged[v.node]; known {
 		return entries
 	}
-	own := v.ownEntries()
+	entries := v.ownEntries()
+	if slices.ContainsFunc(entries, Value.isMerge) {
+		entries = withMerges(entries)
+	}
+	if v.node.Anchor != "" {
+		v.doc.merged[v.node] = entries
+	}
+	return entries
+}
+
+func (v Value) isMerge() bool { return v.key.Tag == "!!merge" }
+
+// withMerges puts what each merge key brings in in its place.
+func withMerges(own []Value) []Value {
 	taken := make(map[string]bool, len(own))
 	for _, e := range own {
 		taken[e.name] = true
 	}
 	entries := make([]Value, 0, len(own))
 	for _, e := range own {
-		if e.key.Tag != "!!merge" {
+		if !e.isMerge() {
 			entries = append(entries, e)
 			continue
 		}
@@ -45,9 +58,6 @@ func (v Value) entries() []Value {
 				entries = append(entries, inherited)
 			}
 		}
-	}
-	if v.node.Anchor != "" {
-		v.doc.merged[v.node] = entries
 	}
 	return entries
 }

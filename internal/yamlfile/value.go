@@ -119,11 +119,7 @@ func (v Value) Items() []Value {
 		v.Report("%s", tagHint)
 		return nil
 	}
-	items := make([]Value, len(v.node.Content))
-	for i, n := range v.node.Content {
-		items[i] = v.child(n, nil, v.name)
-	}
-	return joinCuts(items)
+	return joinCuts(v.DataItems())
 }
 
 // ParseBool reads true and false, and the words that YAML 1.1 has for them.
