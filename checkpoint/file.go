@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -186,6 +187,9 @@ func checksum(path string) (sum uint32, size int64, err error) {
 }
 
 func syncFolder(path string) error {
+	if runtime.GOOS == "windows" { // it refuses to sync a folder
+		return nil
+	}
 	folder, err := os.Open(path)
 	if err != nil {
 		return err

@@ -46,9 +46,11 @@ func (c *chain) add(f file, size int64, attachments map[string]string) {
 
 // Info describes a stored checkpoint.
 type Info struct {
+	// ID rises with each save.
 	ID uint64
 	// Bytes is the size of its own file, without those that it builds on.
 	Bytes int64
+	// Whole says that it builds on none.
 	Whole bool
 }
 

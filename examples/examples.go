@@ -1,4 +1,4 @@
-// Package examples holds the example rules, so that `cepd demo` has them outside a checkout.
+// Package examples owns the example rules, so that `cepd demo` has them outside a checkout.
 package examples
 
 import (

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/daemon"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -59,13 +60,6 @@ func checkVerdict(ruleCount, lists, warnings int) string {
 	return verdict
 }
 
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // addRuleFileFlags adds the flags of the commands that read rules without running a source.
 func addRuleFileFlags(cmd *cobra.Command) {
 	cmd.Flags().StringArray("list", nil, "`NAME` of a list that the service has but the files do not; it counts as empty; may be repeated")
@@ -93,7 +87,11 @@ func loadRuleFiles(cmd *cobra.Command, paths []string) (rules.Set, error) {
 	if options.Lists, err = declaredLists(cmd); err != nil {
 		return rules.Set{}, err
 	}
-	return rules.Load(c.Rules, options)
+	set, err := rules.Load(c.Rules, options)
+	if err == nil {
+		err = daemon.CheckCycles(c, set)
+	}
+	return set, err
 }
 
 // declaredLists returns an empty lookup table for each --list, since a table also serves as a list.

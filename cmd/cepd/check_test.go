@@ -12,6 +12,7 @@ func TestCheckAndExitCodes(t *testing.T) {
 	err := os.CopyFS(".", fstest.MapFS{
 		"etc/cepd.yaml":    {Data: []byte("rules: rules\nsources: [{name: pay, subjects: pay.>}]")},
 		"etc/rules/a.yaml": {Data: []byte("id: a\nsource: pay\npattern: [{begin: s}]")},
+		"loop.yaml":        {Data: []byte("sources: [{name: again, subjects: [cep.match.b]}]")},
 		"empty.yaml":       {},
 		"b.yaml":           {Data: []byte("id: b\npattern: [{begin: s}, {next: t}]\nwithin: 1m")},
 		"list.yaml":        {Data: []byte("{list: l, values: [1]}")},
@@ -32,6 +33,7 @@ func TestCheckAndExitCodes(t *testing.T) {
 		{"check --config etc/cepd.yaml", 0, "1 rule is fine\n"},
 		{"check --config empty.yaml", 0, "names no rules"},
 		{"check --config empty.yaml etc/rules", exitFailure, `unknown source "pay"`},
+		{"check --config loop.yaml b.yaml", exitFailure, "would read records that come of its own"},
 		{"check --config b.yaml", exitFailure, `b.yaml:1:1: unknown key "id"`},
 		{"check bad.yaml", exitFailure, "cepd: 2 problems\nbad.yaml:2:9: within: a duration needs a unit"},
 		{"check gone.yaml", exitFailure, "cepd: gone.yaml: cannot read it"},

@@ -2,9 +2,7 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -112,11 +110,4 @@ func chooseRule(rules []engine.Rule, id string) (engine.Rule, error) {
 		return engine.Rule{}, usageErrorf("--rule: name one of %s", strings.Join(ids, ", "))
 	}
 	return engine.Rule{}, usageErrorf("--rule: there is no rule %q; the rules are %s", id, strings.Join(ids, ", "))
-}
-
-func printIndented(w io.Writer, reply any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false) // events appear as they came in
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(reply)
 }

@@ -13,11 +13,18 @@ import (
 
 // checkSources refuses sources that could never work on a stream.
 func checkSources(c config.Config, set rules.Set) error {
-	readers := map[string][]string{}
 	for _, s := range c.Sources {
 		if s.Time.OutOfOrderness == engine.Forever {
 			return fmt.Errorf("source %s: outOfOrderness inf waits for the end of the input, and a stream has none; write a duration", s.Name)
 		}
+	}
+	return CheckCycles(c, set)
+}
+
+// CheckCycles refuses rules whose records would come back to their own source.
+func CheckCycles(c config.Config, set rules.Set) error {
+	readers := map[string][]string{}
+	for _, s := range c.Sources {
 		readers[s.Name] = readersOf(c.Engine(s, set), c.Sources)
 	}
 	for _, s := range c.Sources {

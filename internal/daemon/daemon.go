@@ -1,4 +1,5 @@
-// Package daemon owns a running cepd: it joins NATS, the catalog of rules, a unit for each source or partition, and the HTTP API, and stops them in order.
+// Package daemon owns a running cepd: it joins NATS, the catalog of rules, a unit for each source or partition,
+// and the HTTP API, and stops them in order.
 package daemon
 
 import (

@@ -1,4 +1,4 @@
-// Package heap sets the Go heap up for a batch job, which makes much garbage around a small live heap.
+// Package heap owns the setting up of the Go heap for a batch job, which makes much garbage around a small live heap.
 package heap
 
 import (

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/cepd/cepd/engine"
@@ -94,23 +93,3 @@ func (c *cursor) dropLine(text []byte) int {
 var newline = []byte{'\n'}
 
 func countLines(text []byte) uint64 { return uint64(bytes.Count(text, newline)) }
-
-// notes is a set of remarks for the summary, in the order of their making.
-type notes struct {
-	mu    sync.Mutex
-	lines []string
-}
-
-func (n *notes) add(line string) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if !slices.Contains(n.lines, line) {
-		n.lines = append(n.lines, line)
-	}
-}
-
-func (n *notes) all() []string {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return slices.Clone(n.lines)
-}

@@ -3,6 +3,7 @@
 package input
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -78,9 +79,7 @@ type Reader struct {
 
 // NewReader returns a Reader of raw. The name hints at the format.
 func NewReader(raw io.Reader, name string, options Options) *Reader {
-	if options.ChunkBytes == 0 {
-		options.ChunkBytes = DefaultChunkBytes
-	}
+	options.ChunkBytes = cmp.Or(options.ChunkBytes, DefaultChunkBytes)
 	return &Reader{name: name, options: options, raw: raw}
 }
 
@@ -147,7 +146,7 @@ func (r *Reader) split(out *Chunk) (used int, err error) {
 	text, atEOF := out.window, errors.Is(r.stop, io.EOF)
 	if r.splitter == nil {
 		if r.splitter, used, err = r.detect(text, r.stop != nil); r.splitter == nil {
-			return used, firstError(r.failure(), err, r.stop)
+			return used, cmp.Or(r.failure(), err, r.stop)
 		}
 	}
 	out.stamp = time.Now()
@@ -167,7 +166,7 @@ func (r *Reader) split(out *Chunk) (used int, err error) {
 	if atEOF {
 		r.splitter.finish(out)
 	}
-	return used, firstError(r.failure(), r.stop)
+	return used, cmp.Or(r.failure(), r.stop)
 }
 
 // failure returns what stopped the text, unless that is its end.
@@ -179,15 +178,6 @@ func (r *Reader) failure() error {
 		return errCutGzip
 	}
 	return r.stop
-}
-
-func firstError(errs ...error) error {
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // repair turns the messages into UTF-8, if the text that they came from is not.

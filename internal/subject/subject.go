@@ -1,4 +1,4 @@
-// Package subject reads NATS subject filters, so that the engine can do so without importing a NATS server.
+// Package subject owns NATS subject filters, so that the engine can match them without importing a NATS server.
 package subject
 
 import (

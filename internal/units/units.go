@@ -1,4 +1,4 @@
-// Package units reads durations and byte sizes as people write them in files and flags.
+// Package units owns durations and byte sizes as people write them in files and flags.
 // Its errors do not repeat the input, which may have come from a secret.
 package units
 

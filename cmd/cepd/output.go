@@ -1,0 +1,29 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/term"
+)
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+func printIndented(w io.Writer, reply any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false) // events appear as they came in
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(reply)
+}
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
