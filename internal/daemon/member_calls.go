@@ -15,7 +15,6 @@ import (
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/cluster"
-	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/natsio"
 	"github.com/cepd/cepd/internal/partition"
 	"github.com/cepd/cepd/internal/unit"
@@ -29,8 +28,6 @@ const (
 	askPause    = 100 * time.Millisecond
 	// mostAsked bounds the units that are asked at once.
 	mostAsked = 16
-	// inputLife is how long a node trusts what it has found out about a source's stream.
-	inputLife = 10 * time.Second
 )
 
 // unitQuestion is put to the node that runs a unit. Its reply is nil if the unit is not there.
@@ -166,78 +163,4 @@ func (m *member) steps(rule engine.Rule) ([]engine.StepStatus, error) {
 
 func (m *member) Checkpoint(ctx context.Context) ([]api.Checkpoint, error) {
 	return askUnits(ctx, m, m.places, askCheckpoint, "", m.config.Checkpoint.Timeout+askTimeout)
-}
-
-// Savepoint starts over if the rules change meanwhile, so that the file's rules are those of its state.
-func (m *member) Savepoint(ctx context.Context) (checkpoint.Savepoint, error) {
-	const tries = 5
-	for range tries {
-		savepoint := checkpoint.Savepoint{Created: time.Now(), Units: map[string]checkpoint.Checkpoint{}}
-		state := m.catalog.State()
-		if err := m.saveUnits(ctx, savepoint.Units); err != nil {
-			return savepoint, err
-		}
-		err := m.catalog.CatchUp(ctx)
-		if err == nil && m.catalog.State() != state {
-			continue
-		}
-		if err == nil {
-			savepoint.Catalog, err = state.Export()
-		}
-		return savepoint, err
-	}
-	return checkpoint.Savepoint{}, fmt.Errorf("the rules or lists changed during each of %d tries; try again when they are left alone", tries)
-}
-
-func (m *member) saveUnits(ctx context.Context, into map[string]checkpoint.Checkpoint) error {
-	spreading, cancel := context.WithTimeout(ctx, moveTimeout)
-	defer cancel()
-	if err := m.Spread(spreading); err != nil {
-		return err
-	}
-	replies, err := askUnits(ctx, m, m.places, askSavepoint, "", m.config.Checkpoint.Timeout+askTimeout)
-	if err != nil {
-		return err
-	}
-	for i, p := range m.places {
-		one, err := checkpoint.ReadSavepoint(bytes.NewReader(replies[i]))
-		if err != nil {
-			return named(p.name, err)
-		}
-		into[p.name], replies[i] = one.Units[p.name], nil
-	}
-	return nil
-}
-
-// foundInput is a source's stream, and when that was looked up.
-type foundInput struct {
-	natsio.Input
-	at time.Time
-}
-
-func (m *member) findInput(ctx context.Context, s config.Source) error {
-	ctx, cancel := context.WithTimeout(ctx, findTimeout)
-	defer cancel()
-	input, err := m.conn.FindInput(ctx, s)
-	if err == nil {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.inputs[s.Name] = foundInput{Input: input, at: time.Now()}
-	}
-	return err
-}
-
-// input looks the stream up again now and then, since no unit here may be there to notice that it was replaced.
-func (m *member) input(source string) natsio.Input {
-	m.mu.Lock()
-	known := m.inputs[source]
-	stale := time.Since(known.at) > inputLife
-	if stale {
-		m.inputs[source] = foundInput{Input: known.Input, at: time.Now()}
-	}
-	m.mu.Unlock()
-	if stale && m.findInput(context.Background(), m.sources.named(source).Source) == nil {
-		return m.input(source)
-	}
-	return known.Input
 }
