@@ -37,7 +37,8 @@ type member struct {
 	catalog *catalog.Catalog
 	sinks   sinks
 	// heldBack is the fingerprint of rule files that were read and not put in force, or nil.
-	heldBack atomic.Pointer[string]
+	heldBack      atomic.Pointer[string]
+	agreementTime time.Duration
 
 	// mu guards the places' fields that change, and what follows.
 	mu     sync.Mutex
@@ -66,7 +67,10 @@ func forgetNode(data string) error {
 
 // join comes before any change to rules or units, so that a node which is refused has disturbed nothing.
 func (d *Daemon) join(ctx context.Context, c config.Config, from checkpoint.Savepoint) (err error) {
-	m := &member{config: c, conn: d.conn, records: d.records, log: d.log, inputs: map[string]foundInput{}, retired: map[string]engine.Status{}}
+	m := &member{
+		config: c, conn: d.conn, records: d.records, log: d.log, agreementTime: agreementTime,
+		inputs: map[string]foundInput{}, retired: map[string]engine.Status{},
+	}
 	for _, settings := range c.Sources {
 		s := &source{Source: settings}
 		m.sources = append(m.sources, s)

@@ -75,7 +75,7 @@ func (m *member) holdsBack(read catalog.Outcome, starting bool) bool {
 
 // loadAgreedFiles puts files that were held back in force once all nodes have had them for a while.
 func (m *member) loadAgreedFiles(ctx context.Context) {
-	ticker := time.NewTicker(agreementTime / 60)
+	ticker := time.NewTicker(min(time.Second, m.agreementTime))
 	defer ticker.Stop()
 	for since := time.Now(); ; {
 		select {
@@ -90,7 +90,7 @@ func (m *member) loadAgreedFiles(ctx context.Context) {
 		if files == nil || m.node.Err() != nil || !m.node.Roster().AgreeOn(*files) {
 			since = time.Now()
 		}
-		if time.Since(since) < agreementTime {
+		if time.Since(since) < m.agreementTime {
 			continue
 		}
 		since = time.Now()

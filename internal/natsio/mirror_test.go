@@ -1,6 +1,7 @@
 package natsio
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -138,8 +139,10 @@ func TestAMirrorThatHearsNothingGetsAnotherLeader(t *testing.T) {
 		}
 	}
 	natstest.Publish(t, f.js, "in.a", "b")
-	natstest.WaitFor(t, "another leader", func() bool {
-		_, _, copied = f.mirrored(2)
-		return copied.CachedInfo().Cluster.LeaderSince.After(*info.Cluster.LeaderSince)
+	natstest.WaitFor(t, "another leader that copies", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second) // a question during the change gets no answer
+		defer cancel()
+		now, err := copied.Info(ctx)
+		return err == nil && now.State.Msgs == 2 && now.Cluster.LeaderSince != nil && now.Cluster.LeaderSince.After(*info.Cluster.LeaderSince)
 	})
 }
