@@ -162,10 +162,10 @@ func (s *Snapshot) encode() {
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	shared := &s.parts[sharedPart]
-	for _, a := range s.waiting {
-		if s.whole || a.event.Arrival > s.after {
-			shared.items = appendEvent(append(shared.items, tagWaiting), &a.event)
-		}
+	waiting := slices.DeleteFunc(s.waiting, func(a *arrival) bool { return !s.whole && a.event.Arrival <= s.after })
+	shared.items = slices.Grow(shared.items, encodedSize(waiting))
+	for _, a := range waiting {
+		shared.items = appendEvent(append(shared.items, tagWaiting), &a.event)
 	}
 	s.image = Image{Whole: s.whole, Parts: make([][]byte, len(s.parts))}
 	s.image.Head, _ = json.Marshal(s.head) //nolint:errchkjson // numbers and texts always encode
@@ -176,6 +176,17 @@ func (s *Snapshot) encode() {
 	}
 	s.room = nil
 	s.cuts, s.waiting, s.parts, s.codec, s.scratch = nil, nil, [len(s.parts)]part{}, nfa.Codec[*event.Event]{}, nil
+}
+
+// encodedSize is about what events without headers take in an image. Growing it as they come copies each five times.
+func encodedSize(arrivals []*arrival) (bytes int) {
+	const numbers = 32
+	for _, a := range arrivals {
+		if bytes += numbers + len(a.event.Raw()); a.event.Envelope != nil {
+			bytes += len(a.event.Envelope.Subject)
+		}
+	}
+	return bytes
 }
 
 func (s *Snapshot) cutLedger(l *ledger) {
