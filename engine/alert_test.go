@@ -234,3 +234,11 @@ func TestAWindowOrdersLongIntegersAsConditionsDo(t *testing.T) {
 	records := f.play(moment{0, `"v":100000000000000000000001`}, moment{0, `"v":100000000000000000000000`})
 	expect(t, pick(t, records, "data"), `{"top":100000000000000000000001}`)
 }
+
+func TestAnAggregateIsWorkedOutOnlyIfHavingComesToIt(t *testing.T) {
+	allocations := func(having string) float64 {
+		f := newFeeder(t, configOf(t, `{id: w, window: {sliding: 1d}, aggregate: {n: count(), all: collect(x)}, having: `+having+`}`))
+		return testing.AllocsPerRun(500, func() { f.send(0, `"x":"some text"`) })
+	}
+	expect(t, allocations("n < 0 && len(all) > 0") < allocations("len(all) < 0")-1, true)
+}

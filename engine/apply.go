@@ -32,6 +32,9 @@ func (e *Engine) Apply(b *Batch) ([]Record, error) {
 		if it.ticket.arrival != nil {
 			it.ticket.event.Arrival = e.arrivals
 		}
+		if it.again != 0 {
+			e.settleRepeatedHour(it)
+		}
 		switch {
 		case it.invalid:
 			e.invalid++
@@ -53,6 +56,17 @@ func (e *Engine) Apply(b *Batch) ([]Record, error) {
 		}
 	}
 	return e.finish(records, false), nil
+}
+
+// settleRepeatedHour takes the second moment that a local stamp can mean, if the first is too old for a straggler.
+func (e *Engine) settleRepeatedHour(it *item) {
+	const straggling = 10 * time.Minute
+	if e.watermark.Newest() <= it.time+int64(straggling) {
+		return
+	}
+	if it.time += int64(it.again) * int64(time.Minute); it.ticket.arrival != nil {
+		it.ticket.event.Time = it.time
+	}
 }
 
 // admit puts an event in the buffer, and hands those that the watermark has reached to their workers.
@@ -80,8 +94,12 @@ func (e *Engine) admit(cause int, m *Message, it *item) error {
 	}
 	for most := min(e.config.Limits.BufferBytes, e.config.Limits.StateBytes/2); e.waitingBytes > most; {
 		if e.config.Time.OutOfOrderness == Forever && len(e.config.Files) > 0 {
-			return fmt.Errorf("%w: sorting the input takes over %d bytes; raise --max-buffer-bytes, or bound --out-of-orderness",
-				ErrBufferFull, most)
+			flag := "--max-buffer-bytes"
+			if most < e.config.Limits.BufferBytes {
+				flag = "--max-state-bytes"
+			}
+			return fmt.Errorf("%w: sorting the input takes over %d bytes; raise %s, or bound --out-of-orderness",
+				ErrBufferFull, most, flag)
 		}
 		earliest, _ := e.waiting.Earliest()
 		e.watermark.Force(earliest)

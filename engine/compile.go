@@ -36,7 +36,6 @@ type compiledRule struct {
 	fields                                 []*event.Field
 	readsSteps, readsSubject, readsHeaders bool
 	lists                                  []listUse
-	valuesRead                             []int // aggregates
 	cost                                   cond.Cost
 }
 
@@ -183,11 +182,6 @@ func (c *ruleCompiler) adopt(x *cond.Expr, problems []cond.Problem, path []strin
 	for _, field := range x.Fields() {
 		if !slices.Contains(c.fields, field) {
 			c.fields = append(c.fields, field)
-		}
-	}
-	for _, at := range x.Values() {
-		if !slices.Contains(c.valuesRead, at) {
-			c.valuesRead = append(c.valuesRead, at)
 		}
 	}
 	c.readsSteps = c.readsSteps || x.ReadsSteps()

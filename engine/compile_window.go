@@ -48,7 +48,7 @@ func (c *ruleCompiler) compileAggregateName(name string, earlier []string) *cond
 		return nil
 	}
 	x, _ := c.compiler.Compile(name, cond.Scope{Match: true, Values: append(slices.Clip(earlier), name)})
-	if !isWord(name, "_") || name == "key" || x == nil || len(x.Values()) == 0 {
+	if !isWord(name, "_") || name == "key" || x == nil || !x.ReadsValues() {
 		c.report(path, "having could not read an aggregate named %q; use letters, digits and _, and no word of the language", name)
 	}
 	return x

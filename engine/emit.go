@@ -50,12 +50,23 @@ func (w *writer) mask(r *rule, env *cond.Env) *cond.Env {
 	if env.History != nil {
 		masked.History = maskedHistory{env.History, w.secrets}
 	}
-	for at, secret := range r.heading.secretValues {
-		if masked.Values = append(masked.Values, env.Values[at]); secret {
-			masked.Values[at] = event.StringValue(redact.Mask)
-		}
+	if r.window != nil {
+		masked.Values = maskedValues{env.Values, r.heading.secretValues}
 	}
 	return masked
+}
+
+// maskedValues is a window's aggregates, with those of secrets masked.
+type maskedValues struct {
+	cond.Values
+	secret []bool
+}
+
+func (v maskedValues) Value(at int) event.Value {
+	if v.secret[at] {
+		return event.StringValue(redact.Mask)
+	}
+	return v.Values.Value(at)
 }
 
 // shownKey appends the parts of a key as records show them.

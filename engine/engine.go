@@ -113,7 +113,7 @@ func watermarkConfig(config Config) buffer.Config {
 	return c
 }
 
-// Fields returns the names of the top-level fields that the rules and the settings read, sorted.
+// Fields returns the names of the top-level fields that the rules and the settings read or redact, sorted.
 // A program that makes events from another format can tell by them which of its columns matter, and how they are spelled.
 func (e *Engine) Fields() []string {
 	var names []string
@@ -121,6 +121,10 @@ func (e *Engine) Fields() []string {
 		if path := field.Path(); len(path) > 0 {
 			names = append(names, path[0])
 		}
+	}
+	for _, path := range e.config.Redact {
+		top, _, _ := strings.Cut(path, ".")
+		names = append(names, top, path) // a path also meets a key that holds dots
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

@@ -166,11 +166,7 @@ func (t *tracer) why(x *cond.Expr, env *cond.Env) string {
 
 func (t *tracer) tested(h *windowHost, test *window.Test, passes bool) {
 	effect := trace.Effect{What: trace.Holds, Window: &trace.Window{Start: timeOf(test.Start), End: timeOf(test.End)}, Values: map[string]json.RawMessage{}}
-	all := make([]int, len(t.rule.aggregates))
-	for at := range all {
-		all[at] = at
-	}
-	env := h.envOfWindow(test, all)
+	env := h.envOfWindow(test)
 	for at, a := range t.rule.aggregates {
 		name := t.rule.Aggregates[at].Name
 		if effect.Values[name] = event.AppendString(nil, redact.Mask); !t.rule.heading.secretValues[at] {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/cepd/cepd/internal/cond"
 	"github.com/cepd/cepd/internal/event"
@@ -28,6 +29,7 @@ type item struct {
 	size    int
 	ticket  ticket // without an arrival if no rule can use the event
 	lane    int32
+	again   int16 // after how many minutes a local stamp comes once more, or 0
 	invalid bool
 }
 
@@ -81,6 +83,7 @@ type preparer struct {
 	*plan
 	scanner   *event.Scanner
 	env       cond.Env
+	again     time.Duration // of the time of env's event
 	slab      slab
 	envelopes [256]recentEnvelope // of recent subjects, by hash, for messages without headers
 
@@ -109,7 +112,7 @@ func (p *preparer) prepare(m *Message, into *item) error {
 	if err := p.scan(m, into.stamp); err != nil {
 		return err
 	}
-	into.time = p.env.Event.Time
+	into.time, into.again = p.env.Event.Time, int16(p.again/time.Minute)
 	if p.files > 0 {
 		into.lane = int32(m.File)
 	} else if len(p.timing.Lanes) > 0 {
@@ -145,16 +148,20 @@ func (p *preparer) scan(m *Message, stamp int64) error {
 		scanned.Envelope = p.envelope(m)
 	}
 	p.env.Event = scanned
-	if scanned.Time, err = p.timing.timeOf(&p.env, m, stamp); err == nil && p.partitionBy != nil {
+	at, err := p.timing.timeOf(&p.env, m, stamp)
+	if scanned.Time, p.again = at.Time, at.Again; err == nil && p.partitionBy != nil {
 		err = p.partition.checkToken(p.partitionBy, &p.env, m.Subject)
 	}
 	return err
 }
 
-// eventOf returns the text of a message's event. A CloudEvent need have no data.
+// eventOf returns the text of a message's event, in UTF-8. A CloudEvent need have no data.
 func eventOf(m *Message) []byte {
 	if len(m.Data) == 0 && cloudEventHeader(m, "specversion") != "" {
 		return []byte("{}")
+	}
+	if !utf8.Valid(m.Data) {
+		return event.AppendAsUTF8(nil, m.Data)
 	}
 	return m.Data
 }

@@ -64,7 +64,15 @@ func TestKeys(t *testing.T) {
 func TestEventsStayValidOnOneLine(t *testing.T) {
 	f := newFeeder(t, configOf(t, `{id: a, pattern: [{begin: x}]}`))
 	records := f.message(engine.Message{Data: []byte("{\r\n \"ts\": 1700000000,\n \"s\": \"a \xff\"}\n")})
-	expect(t, pick(t, records, "events"), "{\"x\":[{\"ts\":1700000000,\"s\":\"a \uFFFD\"}]}")
+	expect(t, pick(t, records, "events"), "{\"x\":[{\"ts\":1700000000,\"s\":\"a ÿ\"}]}")
+}
+
+func TestWindows1252NamesAreReadAndStayApart(t *testing.T) {
+	f := newFeeder(t, configOf(t, `{id: twice, key: u, pattern: [{begin: a}, {next: b, where: 'u == "René"'}]}`))
+	expect(t, len(f.send(0, "\"u\":\"Ren\xe8\"")), 0)
+	expect(t, len(f.send(time.Second, "\"u\":\"Ren\xe9\"")), 0)
+	expect(t, pick(t, f.send(2*time.Second, `"u":"René"`), "key", "start"), `"René" "22:13:21Z"`)
+	expect(t, pick(t, f.send(0, "\"u\":\"Ren\xe9\""), "kind", "event"), `"late" {"ts":1700000000000,"u":"René"}`)
 }
 
 func TestEnvelopeShowsWhereTheRuleReadsIt(t *testing.T) {

@@ -126,27 +126,27 @@ func (t *timing) reads(secrets redact.Paths) bool {
 }
 
 // timeOf returns the time of env.Event, which arrived at stamp.
-func (t *timing) timeOf(env *cond.Env, m *Message, stamp int64) (int64, error) {
+func (t *timing) timeOf(env *cond.Env, m *Message, stamp int64) (event.Reading, error) {
 	if t.Mode == IngestionTime {
 		if stamp == buffer.NoStamp {
-			return 0, errors.New("no time: the message has no stamp")
+			return event.Reading{}, errors.New("no time: the message has no stamp")
 		}
-		return stamp, nil
+		return event.Reading{Time: stamp}, nil
 	}
 	value, err := t.find(env, m)
 	if err != nil {
-		return 0, err
+		return event.Reading{}, err
 	}
 	at, err := t.reader.Read(value)
 	if err != nil && t.secret {
-		return 0, errors.New("bad time: the value, which is redacted, is not a time; check --time-unit and --time-format")
+		return event.Reading{}, errors.New("bad time: the value, which is redacted, is not a time; check --time-unit and --time-format")
 	}
 	if err != nil {
-		return 0, fmt.Errorf("bad time: %w", err)
+		return event.Reading{}, fmt.Errorf("bad time: %w", err)
 	}
-	if at > stamp && stamp != buffer.NoStamp && at-stamp > int64(t.MaxFuture) {
-		return 0, fmt.Errorf("bad time: %s is over %v ahead of its arrival; mend the clock, or raise --max-future",
-			event.AppendTime(nil, at), t.MaxFuture)
+	if at.Time > stamp && stamp != buffer.NoStamp && at.Time-stamp > int64(t.MaxFuture) {
+		return event.Reading{}, fmt.Errorf("bad time: %s is over %v ahead of its arrival; mend the clock, or raise --max-future",
+			event.AppendTime(nil, at.Time), t.MaxFuture)
 	}
 	return at, nil
 }

@@ -105,3 +105,18 @@ func TestTimeCanEndPastWhatNanosecondsHold(t *testing.T) {
 	f.send(0, "")
 	expect(t, pick(t, f.EndAt(time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)), "kind"), `"match"`)
 }
+
+func TestARepeatedHourIsReadInTheOrderOfItsEvents(t *testing.T) {
+	config := configOf(t, everyEvent)
+	config.Time.Zone = "Europe/Berlin"
+	f := newFeeder(t, config)
+	for _, step := range [][2]string{
+		{"02:10", "00:10"}, {"02:55", "00:55"}, {"02:05", "01:05"}, {"02:50", "01:50"}, {"03:00", "02:00"},
+	} {
+		records := f.message(engine.Message{Data: []byte(`{"ts":"2026-10-25 ` + step[0] + `"}`)})
+		expect(t, pick(t, records, "kind", "time"), `"match" "2026-10-25T`+step[1]+`:00Z"`)
+	}
+	f = newFeeder(t, config)
+	f.message(engine.Message{Data: []byte(`{"ts":"2026-10-25T01:00:05Z"}`)})
+	expect(t, pick(t, f.message(engine.Message{Data: []byte(`{"ts":"2026-10-25 02:59"}`)}), "kind", "time"), `"late" "2026-10-25T00:59:00Z"`)
+}

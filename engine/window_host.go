@@ -17,7 +17,29 @@ type windowHost struct {
 	alarm    *alarm
 	position uint64 // of the event that causes the tests; 0 for a deadline
 	inputs   []window.Input
-	values   []event.Value
+	values   windowValues
+}
+
+// windowValues works each aggregate of a test out when it is first read.
+type windowValues struct {
+	test   *window.Test
+	values []event.Value
+	known  []bool
+}
+
+func (v *windowValues) reset(t *window.Test, aggregates int) {
+	if len(v.values) < aggregates {
+		v.values, v.known = make([]event.Value, aggregates), make([]bool, aggregates)
+	}
+	v.test = t
+	clear(v.known[:aggregates])
+}
+
+func (v *windowValues) Value(at int) event.Value {
+	if !v.known[at] {
+		v.values[at], v.known[at] = v.test.Value(at), true
+	}
+	return v.values[at]
 }
 
 func (h *windowHost) inputsOf(r *rule) []window.Input {
@@ -107,7 +129,7 @@ func (h *windowHost) holds(t *window.Test) bool {
 	passes := true
 	if having := h.runner.rule.having; having != nil {
 		var err error
-		passes, err = having.Test(h.envOfWindow(t, having.Values()))
+		passes, err = having.Test(h.envOfWindow(t))
 		h.note(err, h.blamed())
 	}
 	if h.tracer != nil {
@@ -124,16 +146,10 @@ func (h *windowHost) blamed() *event.Event {
 	return nil
 }
 
-// envOfWindow works out only the aggregates that are read, since some are dear.
-func (h *windowHost) envOfWindow(t *window.Test, read []int) *cond.Env {
-	if missing := len(h.runner.rule.aggregates) - len(h.values); missing > 0 {
-		h.values = append(h.values, make([]event.Value, missing)...)
-	}
-	for _, at := range read {
-		h.values[at] = t.Value(at)
-	}
+func (h *windowHost) envOfWindow(t *window.Test) *cond.Env {
+	h.values.reset(t, len(h.runner.rule.aggregates))
 	env := h.envOf(nil)
-	env.History, env.Values = nil, h.values
+	env.History, env.Values = nil, &h.values
 	return env
 }
 
@@ -151,5 +167,5 @@ func (h *windowHost) report(t *window.Test) {
 	if t.Update > 0 {
 		h.number("update", int64(t.Update))
 	}
-	h.add(h.endMatch(h.envOfWindow(t, r.valuesRead), h.now.time, h.blamed()))
+	h.add(h.endMatch(h.envOfWindow(t), h.now.time, h.blamed()))
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/cepd/cepd/internal/event"
 	"github.com/cepd/cepd/internal/wire"
@@ -157,11 +156,7 @@ func (w *writer) event(r *rule, e *event.Event) {
 	w.json = closeWith(w.json, '}')
 }
 
-// raw writes valid JSON as it came, unless that would break the record's line or its encoding.
+// raw writes valid JSON as it came, unless that would break the record's line.
 func (w *writer) raw(text string) {
-	text = w.secrets.Hide(text)
-	if !utf8.ValidString(text) {
-		text = strings.ToValidUTF8(text, string(utf8.RuneError))
-	}
-	w.json = append(w.json, event.OneLine(text)...)
+	w.json = append(w.json, event.OneLine(w.secrets.Hide(text))...)
 }

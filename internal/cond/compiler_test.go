@@ -22,6 +22,7 @@ func TestLoadErrors(t *testing.T) {
 		{`"é" == a && b = 1`, stepScope, 15, "write =="},
 		{`a === 1`, stepScope, 4, "write =="},
 		{`a <> 1`, stepScope, 3, "write !="},
+		{`id == 007`, stepScope, 6, `write "007"`},
 		{`a AND b`, stepScope, 2, "write &&"},
 		{`(a OR b)`, stepScope, 3, "write ||"},
 		{`NOT a`, stepScope, 0, "write !"},

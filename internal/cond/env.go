@@ -19,6 +19,11 @@ const (
 	keptScratch = 1 << 14
 )
 
+// Values yields what the names in Scope.Values stand for. It is asked only when one is read, since some are dear.
+type Values interface {
+	Value(index int) event.Value
+}
+
 // Env is what an expression reads. Use one for each goroutine, and reuse it.
 // The zero value has no event, history or lists.
 type Env struct {
@@ -26,7 +31,7 @@ type Env struct {
 	History   History
 	Key       []string
 	KeyIsList bool
-	Values    []event.Value
+	Values    Values
 	Lists     *Lists
 
 	work int   // not 0 if there is an error to report or scratch to release

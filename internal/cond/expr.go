@@ -19,7 +19,7 @@ type Expr struct {
 
 	fields       []*event.Field
 	lists        []ListUse
-	values       []int
+	readsValues  bool
 	readsSteps   bool
 	readsSubject bool
 	readsEvent   bool
@@ -36,8 +36,8 @@ func (x *Expr) noteReads() {
 			x.fields = append(x.fields, n.field)
 		case n.form == formStep:
 			x.readsSteps = true
-		case n.form == formMatch && n.name != "key" && !slices.Contains(x.values, n.index):
-			x.values = append(x.values, n.index)
+		case n.form == formMatch && n.name != "key":
+			x.readsValues = true
 		case n.form == formMeta:
 			x.readsSubject = x.readsSubject || n.name == "_subject"
 		case n.form == formMember || n.form == formCall && n.name == "get": // of what may be an event
@@ -95,8 +95,8 @@ func (x *Expr) IsCount() bool {
 // Callers must not change the slice.
 func (x *Expr) Fields() []*event.Field { return x.fields }
 
-// Values returns the indexes in Env.Values that x reads. Callers must not change the slice.
-func (x *Expr) Values() []int { return x.values }
+// ReadsValues reports whether x reads Env.Values.
+func (x *Expr) ReadsValues() bool { return x.readsValues }
 
 // Lists returns each use of a list or a table. Callers must not change the slice.
 func (x *Expr) Lists() []ListUse { return x.lists }

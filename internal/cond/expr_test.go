@@ -98,7 +98,7 @@ func TestValueOutlivesTheEvaluation(t *testing.T) {
 
 func TestMatchScope(t *testing.T) {
 	x := compiled(t, `[key, total / 2, order]`, matchScope)
-	env := &Env{Key: []string{"k"}, Values: []event.Value{event.IntValue(12)}, History: history{{event.FromRaw("{\n \"a\": 1\n}")}}}
+	env := &Env{Key: []string{"k"}, Values: values{event.IntValue(12)}, History: history{{event.FromRaw("{\n \"a\": 1\n}")}}}
 	if got := outcome(x, env); got != `["k",6,{"a":1}]` {
 		t.Errorf("got %s", got)
 	}

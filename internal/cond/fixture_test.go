@@ -7,6 +7,10 @@ import (
 	"github.com/cepd/cepd/internal/event"
 )
 
+type values []event.Value
+
+func (v values) Value(i int) event.Value { return v[i] }
+
 type history [][]*event.Event
 
 func (h history) Len(step int) int            { return len(h[step]) }
@@ -63,7 +67,7 @@ func sampleEnv(t testing.TB, x *Expr) *Env {
 			nil, nil,
 		},
 		Key:    []string{"k1"},
-		Values: []event.Value{event.IntValue(12)},
+		Values: values{event.IntValue(12)},
 		Lists: NewLists(map[string]*List{
 			"ids":  NewList([]event.Value{text("40"), event.FloatValue(5), text("u1"), {}}),
 			"nets": NewList([]event.Value{text("10.1.0.0/16"), text("192.0.2.7"), text("2001:db8::/32"), text("junk")}),

@@ -60,6 +60,11 @@ func lex(source string) (*parsed, *Problem) {
 		}
 		return nil, s.problem(err)
 	}
+	for _, token := range s.tokens {
+		if digits := token.Value; token.Is(lexer.Number) && len(digits) > 1 && digits[0] == '0' && strings.Trim(digits, "0123456789") == "" {
+			return nil, &Problem{s.offset(token.From), fmt.Sprintf("a number has no leading zero; an id such as %[1]s is text, so write %[1]q", printable.Short(digits))}
+		}
+	}
 	return s, nil
 }
 

@@ -27,10 +27,10 @@ func readSteps(env *Env, n *node, _ []value) value {
 }
 
 func readValue(env *Env, n *node, _ []value) value {
-	if n.index >= len(env.Values) {
+	if env.Values == nil {
 		return value{}
 	}
-	return env.Values[n.index]
+	return env.Values.Value(n.index)
 }
 
 func readKey(env *Env, n *node, _ []value) value {

@@ -161,6 +161,6 @@ func (s *Scanner) unexpected(text string, i int) int {
 }
 
 func (s *Scanner) tooDeep() int {
-	s.err = fmt.Errorf("nested deeper than %d levels", s.maxDepth)
+	s.err = fmt.Errorf("nested deeper than %d levels; raise --max-event-depth", s.maxDepth)
 	return failed
 }

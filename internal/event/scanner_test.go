@@ -187,8 +187,8 @@ func TestRefusalsNameCauseAndPlace(t *testing.T) {
 		`{} {}`:                 "not JSON: unexpected '{' at byte 4",
 		"{\xff}":                "not JSON: unexpected 0xff at byte 2",
 		`{"b":1e999}`:           "number 1e999 at byte 6 is too large",
-		`{"b":[[[]]]}`:          "nested deeper than 3 levels",
-		`{"a":{"a":{"a":{}}}}`:  "nested deeper than 3 levels",
+		`{"b":[[[]]]}`:          "nested deeper than 3 levels; raise --max-event-depth",
+		`{"a":{"a":{"a":{}}}}`:  "nested deeper than 3 levels; raise --max-event-depth",
 		`{"a":{"a":{}},"b":[]}`: "<nil>",
 	} {
 		if _, err := s.Scan([]byte(data)); fmt.Sprint(err) != want {

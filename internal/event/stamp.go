@@ -1,8 +1,6 @@
 package event
 
 import (
-	"fmt"
-	"regexp"
 	"strings"
 	"time"
 )
@@ -186,6 +184,9 @@ func (r *TimeReader) parseStamp(text string) (time.Time, error) {
 	}
 	// A leap second is read as the second after it, as epoch numbers do.
 	leap := second == 60 && minute == 59
+	if month > 12 && day <= 12 {
+		return time.Time{}, errNoSuchDay
+	}
 	if !dateExists(year, month, day) || hour > 23 || minute > 59 || second > 59 && !leap {
 		return time.Time{}, errNoSuchTime
 	}
@@ -197,67 +198,4 @@ func dateExists(year, month, day int) bool {
 		return false
 	}
 	return day <= 28 || time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC).Day() == day
-}
-
-// usualLayouts are the forms that parseStamp leaves. Each with an offset
-// comes before its twin with an abbreviation, which would take +0000 for one.
-var usualLayouts = []string{
-	"02/Jan/2006:15:04:05 -0700", // web-server logs
-	"[02/Jan/2006:15:04:05 -0700]",
-	"02/Jan/2006:15:04:05",
-	"Mon, 2 Jan 2006 15:04:05 -0700", // RFC 1123
-	"Mon, 2 Jan 2006 15:04:05 MST",
-	"Mon, 2 Jan 2006 15:04:05",
-	"2 Jan 2006 15:04:05 MST",
-	"2006-01-02 15:04:05 -0700 MST", // Go's Time.String
-	"2006-01-02 15:04:05 MST",
-	"2006-01-02T15:04:05 MST",
-	"20060102T150405Z0700", // ISO 8601 without separators
-	"20060102T150405",
-	time.RFC850,
-	time.ANSIC,
-	time.RubyDate,
-	time.UnixDate,
-}
-
-var dayOrMonthFirst = regexp.MustCompile(`^\d\d?([/-]\d\d?[/-]\d\d|\.\d\d?\.\d\d\b)`)
-
-func (r *TimeReader) fromUsualLayouts(text string) (int64, error) {
-	const longestStamp = 64
-	if len(text) > longestStamp {
-		return 0, errNotTime
-	}
-	for _, layout := range usualLayouts {
-		if t, err := time.ParseInLocation(layout, text, r.zone); err == nil {
-			return r.fromParsed(t, layout)
-		}
-	}
-	// Even 25/12/2026 is refused, or a file would be read for only part of each month.
-	if dayOrMonthFirst.MatchString(text) {
-		return 0, errDayOrMonth
-	}
-	return 0, errNotTime
-}
-
-func (r *TimeReader) fromOwnLayout(text string) (int64, error) {
-	t, err := time.ParseInLocation(r.layout, text, r.zone)
-	if err != nil {
-		return 0, fmt.Errorf("does not fit the --time-format %q", r.layout)
-	}
-	return r.fromParsed(t, r.layout)
-}
-
-// fromParsed mends what package time does with an abbreviation that the zone
-// does not know: it keeps the name, and reads the clock as UTC.
-func (r *TimeReader) fromParsed(t time.Time, layout string) (int64, error) {
-	hasOffset := strings.Contains(layout, "-07") || strings.Contains(layout, "Z07")
-	if hasOffset || t.Location() == r.zone {
-		return fromTime(t)
-	}
-	name, _ := t.Zone()
-	offset, ok := parseOffset(name)
-	if !ok {
-		return 0, fmt.Errorf("has the zone abbreviation %q, which could mean several offsets: name the place with --time-zone, such as America/New_York", name)
-	}
-	return fromTime(t.Add(-time.Duration(offset) * time.Second))
 }

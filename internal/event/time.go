@@ -21,10 +21,11 @@ const (
 var (
 	errNotTime    = errors.New("is not a time: write RFC 3339 or an epoch number, or give its layout with --time-format")
 	errNoSuchTime = errors.New("is not a date and time that exists")
+	errNoSuchDay  = fmt.Errorf("%w: if the month comes before the day, say so with --time-format", errNoSuchTime)
+	errNoYear     = errors.New(`has no year: add one with an expression in --time-field, such as '"2026 " + ts', and --time-format '2006 Jan _2 15:04:05'`)
 	errYears      = errors.New("is outside the years 1700 to 2200")
 	errEpochYears = fmt.Errorf("%w: check --time-unit, or give --time-format if it spells a date", errYears)
 	errUnit       = errors.New("is ambiguous: give its unit with --time-unit (s, ms, us or ns), or --time-format if it spells a date")
-	errDayOrMonth = errors.New("is ambiguous: say whether the day or the month comes first with --time-format, such as 02/01/2006 or 01/02/2006")
 )
 
 // TimeReader reads the time of an event from a value. It is immutable and safe
@@ -90,50 +91,81 @@ func parseZone(name string) (*time.Location, error) {
 	return zone, nil
 }
 
-// Read returns the nanoseconds since the epoch that v stands for.
-func (r *TimeReader) Read(v Value) (ns int64, err error) {
+// Reading is the moment that a value stands for.
+type Reading struct {
+	// Time is in nanoseconds since the epoch.
+	Time int64
+	// Again is how much later the same stamp comes once more, where it names no offset and the clocks are put back.
+	Again time.Duration
+}
+
+// Read returns the moment that v stands for.
+func (r *TimeReader) Read(v Value) (at Reading, err error) {
 	switch {
 	case v.Kind == Int && r.layout == "":
-		ns, err = r.fromEpoch(v.Int(), 0)
+		at.Time, err = r.fromEpoch(v.Int(), 0)
 	case v.Kind == String:
-		ns, err = r.fromText(strings.TrimSpace(v.Text))
+		at, err = r.fromText(strings.TrimSpace(v.Text))
 	case v.IsNumber():
-		ns, err = r.fromText(numberText(v))
+		at, err = r.fromText(numberText(v))
 	case v.Kind == Time:
-		ns, err = fromTime(time.Unix(0, v.Int()))
+		at, err = fromTime(time.Unix(0, v.Int()))
 	default:
 		err = errNotTime
 	}
 	if err != nil {
-		return 0, fmt.Errorf("%s %w", describe(v), err)
+		return Reading{}, fmt.Errorf("%s %w", describe(v), err)
 	}
-	return ns, nil
+	return at, nil
 }
 
-func (r *TimeReader) fromText(text string) (int64, error) {
+func (r *TimeReader) fromText(text string) (at Reading, err error) {
 	if r.layout != "" {
 		// With a unit as well, numbers that do not fit the layout are epochs.
-		ns, err := r.fromOwnLayout(text)
-		if err == nil || r.unit == 0 || !isDecimal(text) {
-			return ns, err
+		if at, err = r.fromOwnLayout(text); err == nil || r.unit == 0 || !isDecimal(text) {
+			return at, err
 		}
 	}
 	if t, err := r.parseStamp(text); err == nil {
-		return fromTime(t)
+		return fromClock(t)
 	} else if errors.Is(err, errNoSuchTime) {
-		return 0, err
+		return at, err
 	}
 	if isDecimal(text) {
-		return r.fromDecimal(text)
+		at.Time, err = r.fromDecimal(text)
+		return at, err
 	}
 	return r.fromUsualLayouts(text)
 }
 
-func fromTime(t time.Time) (int64, error) {
+func fromTime(t time.Time) (Reading, error) {
 	if second := t.Unix(); second < minSecond || second >= endSecond {
-		return 0, errYears
+		return Reading{}, errYears
 	}
-	return t.UnixNano(), nil
+	return Reading{Time: t.UnixNano()}, nil
+}
+
+// fromClock is fromTime for what the clocks of t's zone showed. Package time picks either of two such moments.
+func fromClock(t time.Time) (Reading, error) {
+	var again time.Duration
+	if t.Location() != time.UTC {
+		start, end := t.ZoneBounds()
+		if back := putBack(start); t.Sub(start) < back {
+			t, again = t.Add(-back), back
+		} else if back := putBack(end); end.Sub(t) <= back {
+			again = back
+		}
+	}
+	at, err := fromTime(t)
+	at.Again = again
+	return at, err
+}
+
+// putBack returns how far the clocks go back at a bound of a zone's period. The zero time is no bound.
+func putBack(bound time.Time) time.Duration {
+	_, before := bound.Add(-time.Nanosecond).Zone()
+	_, after := bound.Zone()
+	return time.Duration(max(before-after, 0)) * time.Second
 }
 
 // fromEpoch reads a count of units, and billionths of one with the same sign.

@@ -15,11 +15,11 @@ func readTime(t *testing.T, s timeSettings, literal string) string {
 	if err != nil {
 		return err.Error()
 	}
-	ns, err := reader.Read(parseValue(literal))
+	at, err := reader.Read(parseValue(literal))
 	if err != nil {
 		return err.Error()
 	}
-	return string(AppendTime(nil, ns))
+	return string(AppendTime(nil, at.Time))
 }
 
 func TestTimeForms(t *testing.T) {
@@ -55,7 +55,9 @@ func TestUnclearTimesAreRefused(t *testing.T) {
 		"whether the day or the month": {`"03/04/2026"`, `"25/12/2026 10:00"`, `"12/25/2026 10:00"`, `"3-4-26 10:00"`, `"03.04.26 10:00"`},
 		"--time-unit":                  {"0", "12345", "-5", "20261225", "46381.5", "1e30", "18446744073709551615"},
 		"--time-format":                {"20261225100000", `"20261225100000"`, "202612251000", "20261225100000123"},
-		"--time-zone":                  {`"Fri, 25 Dec 2026 10:00:00 EST"`, `"2026-12-25 10:00:00 CET"`},
+		"--time-zone":                  {`"Fri, 25 Dec 2026 10:00:00 EST"`, `"2026-12-25 10:00:00 CET"`, `"2026-03-01 10:00 EST"`},
+		"month comes before the day":   {`"03.13.2026 10:00"`},
+		"has no year":                  {`"Dec 25 10:00:00"`, `"Dec  5 10:00:00"`},
 		"that exists":                  {`"2026-02-30"`, `"12.25.2026 10:00"`, `"2026-12-25T24:00:00Z"`, `"2026-12-25T10:00:61Z"`},
 		"outside the years":            {`"0001-01-01T00:00:00Z"`, `"9999-12-31"`},
 		"is not a time":                {"null", "true", "[]", "{}", `""`, `"soon"`, `"10:00"`, `"2026-12-25T10:00:00+25:00"`, `"2026-12-25 13:00 AM"`},
@@ -64,6 +66,51 @@ func TestUnclearTimesAreRefused(t *testing.T) {
 			if got := readTime(t, timeSettings{}, literal); !strings.Contains(got, want) {
 				t.Errorf("%s: got %s, want an error with %q", literal, got, want)
 			}
+		}
+	}
+}
+
+func TestTheLayoutsOfferedForAnUnclearDateReadIt(t *testing.T) {
+	for stamp, clock := range map[string]string{
+		"03/04/2026": "00:00:00", "3/4/2026 9:05": "09:05:00", "3-4-26 10:00:07.5": "10:00:07.5", "03.04.26, 1:05 pm": "13:05:00",
+		"03/04/2026 11:05:09 AM": "11:05:09",
+	} {
+		literal := `"` + stamp + `"`
+		offered := strings.Split(readTime(t, timeSettings{}, literal), "'")
+		if len(offered) != 5 {
+			t.Fatalf("%s: got %q", stamp, offered)
+		}
+		for layout, date := range map[string]string{offered[1]: "2026-04-03T", offered[3]: "2026-03-04T"} {
+			if got := readTime(t, timeSettings{format: layout}, literal); got != date+clock+"Z" {
+				t.Errorf("%s as %s: got %s", stamp, layout, got)
+			}
+		}
+	}
+}
+
+func TestAStampOfARepeatedHourIsItsFirstMoment(t *testing.T) {
+	for _, c := range []struct {
+		zone, format, stamp, first string
+		again                      time.Duration
+	}{
+		{"Europe/Berlin", "", "2026-10-25 01:59:59", "2026-10-24T23:59:59Z", 0},
+		{"Europe/Berlin", "", "2026-10-25 02:00", "2026-10-25T00:00:00Z", time.Hour},
+		{"Europe/Berlin", "2/1/2006 15:04", "25/10/2026 02:59", "2026-10-25T00:59:00Z", time.Hour},
+		{"Europe/Berlin", "", "2026-10-25 03:00", "2026-10-25T02:00:00Z", 0},
+		{"Europe/Berlin", "", "2026-10-25 02:30:00+01:00", "2026-10-25T01:30:00Z", 0},
+		{"Europe/Berlin", "", "2026-10-25 02:30:00 CET", "2026-10-25T01:30:00Z", 0},
+		{"Europe/Berlin", "", "2026-03-29 03:00", "2026-03-29T01:00:00Z", 0},
+		{"America/New_York", "", "2026-11-01 01:00", "2026-11-01T05:00:00Z", time.Hour},
+		{"America/New_York", "", "2026-11-01 02:00", "2026-11-01T07:00:00Z", 0},
+		{"Australia/Lord_Howe", "", "2026-04-05 01:45", "2026-04-04T14:45:00Z", 30 * time.Minute},
+		{"+01:00", "", "2026-10-25 02:30", "2026-10-25T01:30:00Z", 0},
+	} {
+		reader, err := NewTimeReader("", c.format, c.zone)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if at, err := reader.Read(StringValue(c.stamp)); err != nil || string(AppendTime(nil, at.Time)) != c.first || at.Again != c.again {
+			t.Errorf("%s in %s: got %s, again after %v (%v)", c.stamp, c.zone, AppendTime(nil, at.Time), at.Again, err)
 		}
 	}
 }
@@ -106,7 +153,8 @@ func FuzzReadTime(f *testing.F) {
 		f.Fatal(err)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		ns, err := reader.Read(StringValue(text))
+		at, err := reader.Read(StringValue(text))
+		ns := at.Time
 		if err == nil && (ns < minSecond*1e9 || ns >= endSecond*1e9) {
 			t.Errorf("%q is %d", text, ns)
 		}

@@ -191,7 +191,7 @@ func TestSummary(t *testing.T) {
 	want := `10 events, 1 match, 3 timeouts, 2 late, 1 invalid in 2.00 s (5 events/s)
 a note
 first invalid event, at line 3: \x1b[2J
-no rule saw the late events; a larger --out-of-orderness, or inf, takes them in
+late events reach only windows with allowedLateness; a larger --out-of-orderness, or inf, takes them in
 dedupe dropped 3 retries
 a full buffer forced the watermark forward 1 time; raise --max-buffer-bytes
 rule a: no event had amuont; check the spelling

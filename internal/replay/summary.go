@@ -2,6 +2,7 @@ package replay
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,7 +35,7 @@ func (s Summary) String() string {
 		lines = append(lines, "first invalid event, at "+s.FirstInvalid)
 	}
 	if s.Status.Late > 0 {
-		lines = append(lines, "no rule saw the late events; a larger --out-of-orderness, or inf, takes them in")
+		lines = append(lines, "late events reach only windows with allowedLateness; a larger --out-of-orderness, or inf, takes them in")
 	}
 	if s.Status.Duplicates > 0 {
 		lines = append(lines, "dedupe dropped "+count(s.Status.Duplicates, "retry", "retries"))
@@ -74,7 +75,11 @@ func (s Summary) warnings(r engine.RuleStatus) (lines []string) {
 		lines = append(lines, "rule "+r.ID+": "+fmt.Sprintf(format, args...))
 	}
 	if len(r.UnseenFields) > 0 && s.Status.Messages > s.Status.Invalid {
-		warn("no event had %s; check the spelling", strings.Join(r.UnseenFields, ", "))
+		hint := ""
+		if i := slices.IndexFunc(r.UnseenFields, func(name string) bool { return strings.Contains(name, ".") }); i >= 0 {
+			hint = fmt.Sprintf(", or write event[%q] if the dot is part of a name", r.UnseenFields[i])
+		}
+		warn("no event had %s; check the spelling%s", strings.Join(r.UnseenFields, ", "), hint)
 	}
 	if r.Errors > 0 {
 		warn("%s; the last: %s, on %s", count(r.Errors, "condition error", "condition errors"), printable.Short(r.LastError), printable.Short(r.LastErrorEvent))
