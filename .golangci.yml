@@ -65,7 +65,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/{examples,pattern}/*.go"
-            - "${base-path}/internal/{wire,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event}/*.go"
+            - "${base-path}/internal/{wire,nanos,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event}/*.go"
           deny:
             - pkg: github.com/cepd/cepd/pattern$
             - pkg: github.com/cepd/cepd/internal/event$
@@ -73,7 +73,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/{examples,pattern}/*.go"
-            - "${base-path}/internal/{wire,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact}/*.go"
+            - "${base-path}/internal/{wire,nanos,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact}/*.go"
           deny:
             - pkg: github.com/cepd/cepd/internal/cond$
             - pkg: github.com/cepd/cepd/internal/redact$
@@ -81,7 +81,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/{examples,pattern,nfa,buffer}/*.go"
-            - "${base-path}/internal/{wire,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window}/*.go"
+            - "${base-path}/internal/{wire,nanos,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window}/*.go"
           deny:
             - pkg: github.com/cepd/cepd/nfa$
             - pkg: github.com/cepd/cepd/buffer$
@@ -90,14 +90,14 @@ linters:
           files:
             - "!$test"
             - "${base-path}/{examples,pattern,nfa,buffer,engine}/*.go"
-            - "${base-path}/internal/{wire,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window}/*.go"
+            - "${base-path}/internal/{wire,nanos,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window}/*.go"
           deny:
             - pkg: github.com/cepd/cepd/engine$
         storage:
           files:
             - "!$test"
             - "${base-path}/{examples,pattern,nfa,buffer,engine,rules,checkpoint}/*.go"
-            - "${base-path}/internal/{wire,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input}/*.go"
+            - "${base-path}/internal/{wire,nanos,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input}/*.go"
           deny:
             - pkg: github.com/cepd/cepd/rules$
             - pkg: github.com/cepd/cepd/checkpoint$
@@ -106,7 +106,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/{examples,pattern,nfa,buffer,engine,rules,checkpoint}/*.go"
-            - "${base-path}/internal/{wire,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input,config,replay}/*.go"
+            - "${base-path}/internal/{wire,nanos,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input,config,replay}/*.go"
           deny:
             - pkg: github.com/cepd/cepd/internal/config$
             - pkg: github.com/cepd/cepd/internal/replay$
@@ -114,14 +114,14 @@ linters:
           files:
             - "!$test"
             - "${base-path}/{examples,pattern,nfa,buffer,engine,rules,checkpoint}/*.go"
-            - "${base-path}/internal/{wire,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input,config,replay,partition}/*.go"
+            - "${base-path}/internal/{wire,nanos,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input,config,replay,partition}/*.go"
           deny:
             - pkg: github.com/cepd/cepd/internal/partition$
         network:
           files:
             - "!$test"
             - "${base-path}/{examples,pattern,nfa,buffer,engine,rules,checkpoint,api}/*.go"
-            - "${base-path}/internal/{wire,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input,config,replay,partition,natsio}/*.go"
+            - "${base-path}/internal/{wire,nanos,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input,config,replay,partition,natsio}/*.go"
           deny:
             - pkg: github.com/cepd/cepd/api$
             - pkg: github.com/cepd/cepd/internal/natsio$
@@ -129,7 +129,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/{examples,pattern,nfa,buffer,engine,rules,checkpoint,api}/*.go"
-            - "${base-path}/internal/{wire,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input,config,replay,partition,natsio,unit,catalog,cluster,sink,explain,metrics,client}/*.go"
+            - "${base-path}/internal/{wire,nanos,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input,config,replay,partition,natsio,unit,catalog,cluster,sink,explain,metrics,client}/*.go"
           deny:
             - pkg: github.com/cepd/cepd/internal/unit$
             - pkg: github.com/cepd/cepd/internal/catalog$
@@ -142,20 +142,20 @@ linters:
           files:
             - "!$test"
             - "${base-path}/{examples,pattern,nfa,buffer,engine,rules,checkpoint,api}/*.go"
-            - "${base-path}/internal/{wire,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input,config,replay,partition,natsio,unit,catalog,cluster,sink,explain,metrics,client,backtest}/*.go"
+            - "${base-path}/internal/{wire,nanos,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input,config,replay,partition,natsio,unit,catalog,cluster,sink,explain,metrics,client,backtest}/*.go"
           deny:
             - pkg: github.com/cepd/cepd/internal/backtest$
         daemon:
           files:
             - "!$test"
             - "${base-path}/{examples,pattern,nfa,buffer,engine,rules,checkpoint,api}/*.go"
-            - "${base-path}/internal/{wire,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input,config,replay,partition,natsio,unit,catalog,cluster,sink,explain,metrics,client,backtest,daemon}/*.go"
+            - "${base-path}/internal/{wire,nanos,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input,config,replay,partition,natsio,unit,catalog,cluster,sink,explain,metrics,client,backtest,daemon}/*.go"
           deny:
             - pkg: github.com/cepd/cepd/internal/daemon$
         demo:
           files:
             - "!$test"
             - "${base-path}/{examples,pattern,nfa,buffer,engine,rules,checkpoint,api}/*.go"
-            - "${base-path}/internal/{wire,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input,config,replay,partition,natsio,unit,catalog,cluster,sink,explain,metrics,client,backtest,daemon,demo}/*.go"
+            - "${base-path}/internal/{wire,nanos,printable,keyed,subject,trace,units,yamlfile,rulefiles,heap,event,cond,redact,window,input,config,replay,partition,natsio,unit,catalog,cluster,sink,explain,metrics,client,backtest,daemon,demo}/*.go"
           deny:
             - pkg: github.com/cepd/cepd/internal/demo$

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/buffer"
+	"github.com/cepd/cepd/internal/nanos"
 	"github.com/cepd/cepd/internal/trace"
 )
 
@@ -112,7 +113,7 @@ func (e *Engine) admit(cause int, m *Message, it *item) error {
 // waitsLong reports whether an event is so far ahead that it will outlast its neighbours in the buffer.
 func (e *Engine) waitsLong(at int64) bool {
 	frontier := e.watermark.Frontier()
-	return frontier != buffer.Dawn && at-int64(time.Second) > later(frontier, int64(e.config.Time.OutOfOrderness))
+	return frontier != buffer.Dawn && at-int64(time.Second) > nanos.Add(frontier, int64(e.config.Time.OutOfOrderness))
 }
 
 func (e *Engine) buffer(time int64, t ticket) {

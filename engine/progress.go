@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/buffer"
-	"github.com/cepd/cepd/internal/nanos"
 )
 
 // progress is how the frontier moved in the call under way. Workers pass deadlines when it suits them, and look
@@ -48,5 +47,3 @@ func (e *Engine) Watermark() time.Time {
 	}
 	return timeOf(e.progress.frontier - 1)
 }
-
-func later(time, duration int64) int64 { return nanos.Add(time, duration) }
