@@ -123,6 +123,7 @@ func TestLimitsRefuseRuleFiles(t *testing.T) {
 		"its depth":    {smallRule + "filter: " + repeat("(", 30_000) + "a" + repeat(")", 30_000), "nest"},
 		"expressions":  {smallRule + "key: [" + numbered(repeat("a№+", 400)+"1,", scaled(300, 1000)) + "]", "over 512 KiB together"},
 		"regexps":      {smallRule + "key: [" + numbered(`'a matches "№`+repeat(".{999}", 19)+`"',`, 1000) + "]", "over 512 KiB together"},
+		"large rules":  {numbered("id: r№\npattern: [begin: a]\nkey: ["+numbered("'a matches `^№\\pL{400}$`',", scaled(5, 30))+"]\n---\n", 1000), "compile to over 192 MiB together"},
 		"broken keys":  {smallRule + "key: [" + repeat("+,", scaled(1001, 524_000)) + "]", "expressions, over the limit of 1000"},
 		"emit":         {smallRule + "emit: {" + numbered("k№: 1,", scaled(1001, 260_000)) + "}", "expressions, over the limit of 1000"},
 		"suppress by":  {smallRule + "suppress: {for: 1m, by: [" + repeat("b,", 1001) + "]}", "expressions, over the limit of 1000"},

@@ -30,12 +30,13 @@ type File struct {
 }
 
 // ParseFiles is [Parse] for several files, each of which can use the lists of the others.
-// Each may have the limit's bytes, but together they may have only as many keys, items and rules as one file.
+// Each may have the limit's bytes, but together they may have only as many keys, items and rules as one file,
+// and compile to as much.
 func ParseFiles(files []File, options Options) (Set, error) {
 	l := newLoader(options)
-	room := l.newAllowance(splitTheFile)
+	room := newAllowance(l.options.Limits, splitTheFile)
 	if len(files) > 1 {
-		room = l.newAllowance("send fewer files at once, or raise limits.ruleFileBytes")
+		room = newAllowance(l.options.Limits, "send fewer files at once, or raise limits.ruleFileBytes")
 	}
 	for _, file := range files {
 		l.parse(file.Name, file.Data, room)
@@ -66,7 +67,7 @@ func (l *loader) read(tree yamlfile.Tree, entry yamlfile.Entry) (found bool) {
 		}
 		var data []byte
 		if data, err = tree.Read(entry.Path, l.options.Limits.FileBytes); err == nil {
-			return l.parse(entry.Path, data, l.newAllowance(splitTheFile))
+			return l.parse(entry.Path, data, newAllowance(l.options.Limits, splitTheFile))
 		}
 	}
 	l.refuse(Problem(yamlfile.Unreadable(entry.Path, err)))

@@ -2,16 +2,9 @@ package rules
 
 import (
 	"fmt"
-	"runtime"
-	"sync"
 
-	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/yamlfile"
-	"github.com/cepd/cepd/pattern"
 )
-
-// bytesForItem is how much of a file's size limit allows one rule or list. The smallest rule costs 200 times its text to load.
-const bytesForItem = 128
 
 // loader gathers the rules, lists and problems of several files.
 type loader struct {
@@ -29,21 +22,6 @@ type input struct {
 	problem Problem
 }
 
-// allowance is what one file may hold beside its bytes, or the files of one upload together.
-type allowance struct {
-	values           *yamlfile.Budget
-	items, mostItems int
-	// advice is for an author who has run out of it.
-	advice string
-}
-
-const splitTheFile = "split the file, or raise limits.ruleFileBytes"
-
-func (l *loader) newAllowance(advice string) *allowance {
-	limit := l.options.Limits.FileBytes
-	return &allowance{values: yamlfile.NewBudget(limit, advice), mostItems: max(limit, 1<<20) / bytesForItem, advice: advice}
-}
-
 // claim is a rule's id or a list's name.
 type claim struct{ owner, key, name string }
 
@@ -56,14 +34,12 @@ func (l *loader) refuse(p Problem) { l.inputs = append(l.inputs, input{problem: 
 
 func (l *loader) result() (Set, error) {
 	lists := l.set.lists()
-	objections := l.validate(lists)
 	for i, r := range l.readers {
-		d := &l.set.Rules[i]
 		if tests, given := r.values["tests"]; given {
-			d.tests = readTests(tests, lists)
+			l.set.Rules[i].tests = readTests(tests, lists)
 		}
-		r.report(objections[i], d.Rule, lists)
 	}
+	l.validate(lists)
 	var problems Problems
 	for _, in := range l.inputs {
 		if in.file != nil {
@@ -79,25 +55,6 @@ func (l *loader) result() (Set, error) {
 		l.set.Rules[i].Warnings = r.warnings(l.set.Rules[i].Rule)
 	}
 	return l.set, nil
-}
-
-// mostValidators bounds the rules that are compiled at once, each of which may take some 40 MB.
-const mostValidators = 4
-
-// validate returns the engine's problems with each rule. It reports nothing, so that rules can be compiled side by side.
-func (l *loader) validate(lists []*engine.List) [][]pattern.Problem {
-	problems := make([][]pattern.Problem, len(l.readers))
-	validators := min(runtime.GOMAXPROCS(0), mostValidators, len(l.readers))
-	var running sync.WaitGroup
-	for first := range validators {
-		running.Go(func() {
-			for i := first; i < len(l.readers); i += validators {
-				problems[i] = l.readers[i].validate(l.set.Rules[i].Rule, lists)
-			}
-		})
-	}
-	running.Wait()
-	return problems
 }
 
 func problemsOf(file *yamlfile.File) (problems Problems) {
@@ -127,12 +84,12 @@ func (l *loader) parse(name string, data []byte, room *allowance) (found bool) {
 			root.Report("there are over %d rules and lists; %s", room.mostItems, room.advice)
 			break
 		}
-		l.document(name, file, root)
+		l.document(name, file, root, room)
 	}
 	return room.items > before || file.Failed()
 }
 
-func (l *loader) document(name string, file *yamlfile.File, root yamlfile.Value) {
+func (l *loader) document(name string, file *yamlfile.File, root yamlfile.Value, room *allowance) {
 	ruleOf := map[int]int{} // from the index of an item to that of its rule
 	for i, v := range root.Items() {
 		switch entries, ok := v.Entries(ruleSchema.Example); {
@@ -145,7 +102,7 @@ func (l *loader) document(name string, file *yamlfile.File, root yamlfile.Value)
 			entries[0].ReportKey("a rule file is the list of rules itself; remove the key `rules:`")
 		default:
 			ruleOf[i] = len(l.set.Rules)
-			l.rule(name, v)
+			l.rule(name, v, room)
 		}
 	}
 	if file.Failed() || len(ruleOf) == 0 {
@@ -157,8 +114,8 @@ func (l *loader) document(name string, file *yamlfile.File, root yamlfile.Value)
 	}
 }
 
-func (l *loader) rule(file string, v yamlfile.Value) {
-	r := ruleReader{options: l.options, whole: v, values: map[string]yamlfile.Value{}}
+func (l *loader) rule(file string, v yamlfile.Value, room *allowance) {
+	r := ruleReader{options: l.options, room: room, whole: v, values: map[string]yamlfile.Value{}}
 	d := Definition{Rule: r.read(), File: file, Line: v.Line()}
 	if d.Rule.ID != "" {
 		id, _ := r.valueAt([]string{"id"})

@@ -8,7 +8,6 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/yamlfile"
-	"github.com/cepd/cepd/pattern"
 )
 
 var ruleSchema = yamlfile.Schema{
@@ -39,6 +38,7 @@ var (
 // so that validation finds the rule's other problems and no false ones.
 type ruleReader struct {
 	options Options
+	room    *allowance
 	whole   yamlfile.Value
 	// values holds what has been read, by the joined paths that validation uses.
 	values map[string]yamlfile.Value
@@ -172,37 +172,6 @@ func (r ruleReader) source(rule *engine.Rule) {
 		rule.Source = sources[0]
 	default:
 		r.whole.Report("there are several sources, so the rule must name one; add `source:` with one of: %s", strings.Join(sources, ", "))
-	}
-}
-
-// validate returns the engine's problems with the parts of the rule that could be read. It changes nothing.
-func (r ruleReader) validate(rule engine.Rule, lists []*engine.List) []pattern.Problem {
-	noSteps := rule.Window == nil && len(rule.Pattern.Elements) == 0
-	badAggregates := rule.Window != nil && r.has("aggregate") && r.values["aggregate"].Faulty()
-	if noSteps || badAggregates { // whatever names one of them would be reported too
-		rule.Having, rule.Emit, rule.Pattern.Skip, rule.Suppress.By, rule.Aggregates, rule.For = "", nil, pattern.Skip{}, nil, nil, 0
-	}
-	if badAggregates {
-		rule.Aggregates = []engine.Output{{Name: "n", Expression: "count()"}}
-	}
-	return rule.Validate(r.options.Limits.Pattern, lists...)
-}
-
-// report places the problems that validate has found, except at values that are missing or have been reported.
-func (r ruleReader) report(problems []pattern.Problem, rule engine.Rule, lists []*engine.List) {
-	for _, p := range problems {
-		switch v, found := r.valueAt(p.Path); {
-		case found && (v.Faulty() || p.Path[0] == "window" && r.values["window"].Faulty()):
-		case found:
-			v.ReportInExpression(p.Offset, advise(p, v, rule, lists))
-		case !r.whole.Faulty() && (len(p.Path) == 0 || p.Path[0] != "pattern"):
-			r.whole.ReportInside(0, p.Message)
-		}
-	}
-	for _, p := range r.options.Partitions[rule.Source].Check(rule) {
-		if v, _ := r.valueAt(p.Path); !v.Faulty() {
-			v.Report("%s", p.Message)
-		}
 	}
 }
 
