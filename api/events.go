@@ -3,7 +3,12 @@ package api
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"net/http"
+	"unicode/utf8"
+
+	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/input"
 )
 
 type receipt struct {
@@ -19,7 +24,7 @@ func (h handlers) postEvents(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	events, err := eventsOf(bytes.TrimPrefix(body, []byte("\uFEFF")), attributes)
+	events, err := eventsOf(body, attributes)
 	if err != nil {
 		return err
 	}
@@ -31,7 +36,11 @@ func (h handlers) postEvents(w http.ResponseWriter, r *http.Request) error {
 
 func eventsOf(body []byte, attributes map[string][]string) ([][]byte, error) {
 	if len(attributes) > 0 {
-		return cloudEventData(body, attributes)
+		return cloudEventData(bytes.TrimPrefix(body, []byte("\uFEFF")), attributes)
+	}
+	body, err := asUTF8(body)
+	if err != nil {
+		return nil, err
 	}
 	events, problems := splitEvents(body)
 	if len(problems) > 0 {
@@ -43,4 +52,23 @@ func eventsOf(body []byte, attributes map[string][]string) ([][]byte, error) {
 		return nil, Refusal{Status: http.StatusRequestEntityTooLarge, Detail: detail}
 	}
 	return events, nil
+}
+
+// asUTF8 takes a body in the forms that a file of events can have, such as gzip or UTF-16.
+func asUTF8(body []byte) ([]byte, error) {
+	text, _, err := input.Decode(bytes.NewReader(body), nil)
+	decoded := bytes.NewBuffer(make([]byte, 0, len(body)+bytes.MinRead))
+	if err == nil {
+		_, err = decoded.ReadFrom(io.LimitReader(text, maxBodyBytes+1))
+	}
+	switch body = decoded.Bytes(); {
+	case err != nil:
+		return nil, badRequest("the body cannot be read: %v; nothing was stored", err)
+	case len(body) > maxBodyBytes:
+		detail := fmt.Sprintf("the body unpacks to over %d bytes; send it in parts; nothing was stored", maxBodyBytes)
+		return nil, Refusal{Status: http.StatusRequestEntityTooLarge, Detail: detail}
+	case !utf8.Valid(body):
+		return event.AppendAsUTF8(nil, body), nil
+	}
+	return body, nil
 }

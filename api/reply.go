@@ -20,9 +20,6 @@ type Refusal struct {
 // Error returns the detail.
 func (r Refusal) Error() string { return r.Detail }
 
-// Problem is one mistake in a request's body or in a rule file, or a warning about one.
-type Problem = rules.Problem
-
 // problemDetails is an error reply, in the form of RFC 9457.
 type problemDetails struct {
 	Title    string          `json:"title"`

@@ -14,6 +14,7 @@ import (
 
 	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/internal/natsio/natstest"
+	"github.com/cepd/cepd/rules"
 )
 
 // replaceFile saves as a careful editor does: by renaming a dot-file.
@@ -52,10 +53,10 @@ func TestRuleFilesAreWatchedAndABadStateOfThemChangesNothing(t *testing.T) {
 
 	replaceFile(t, dir, "rules/r.yaml", strings.NewReplacer("10m", "10", "== 1", "==").Replace(cashOutRule("r", 100)))
 	s.awaitReload("both problems", func(r *api.LoadStatus) bool { return !r.OK && len(r.Problems) == 2 })
-	var refusal struct{ Problems []api.Problem }
+	var refusal struct{ Problems []rules.Problem }
 	code, reply := s.request(http.MethodPost, "/v1/reload", "")
 	if err := json.Unmarshal([]byte(reply), &refusal); err != nil || code != http.StatusBadRequest || len(refusal.Problems) != 2 ||
-		refusal.Problems[1] != (api.Problem{File: "rules/r.yaml", Line: 8, Column: 9, Message: refusal.Problems[1].Message}) {
+		refusal.Problems[1] != (rules.Problem{File: "rules/r.yaml", Line: 8, Column: 9, Message: refusal.Problems[1].Message}) {
 		t.Errorf("a reload gave %d %s", code, reply)
 	}
 	if _, metrics := s.request(http.MethodGet, "/metrics", ""); !strings.Contains(metrics, "\ncepd_reload_successful 0\n") {

@@ -65,7 +65,7 @@ func startOperatedNATS(t *testing.T) (*natstest.Server, identity) {
 	t.Helper()
 	operator, system, account := newIdentity(t, nkeys.PrefixByteOperator), newIdentity(t, nkeys.PrefixByteAccount), newIdentity(t, nkeys.PrefixByteAccount)
 	withJetStream := jwt.NewAccountClaims(account.public)
-	withJetStream.Limits.JetStreamLimits = jwt.JetStreamLimits{DiskStorage: 384 << 20, MemoryStorage: 16 << 20, Streams: 16, Consumer: 64}
+	withJetStream.Limits.JetStreamLimits = jwt.JetStreamLimits{DiskStorage: 256 << 20, MemoryStorage: 16 << 20, Streams: 16, Consumer: 64}
 	resolver := &server.MemAccResolver{}
 	for _, claims := range []*jwt.AccountClaims{jwt.NewAccountClaims(system.public), withJetStream} {
 		if err := resolver.Store(claims.Subject, operator.sign(claims)); err != nil {

@@ -192,7 +192,7 @@ func (d *draft) listsInUse() (problems rules.Problems) {
 		if len(rule.meaning.Validate(d.settings.Rules.Limits.Pattern, lists...)) == 0 {
 			continue
 		}
-		message := fmt.Sprintf("rule %s uses %s as it is; change that rule first", rule.ID, strings.Join(d.narrowed, " or "))
+		message := fmt.Sprintf("rule %s needs the list %s in its present form; change that rule first", rule.ID, strings.Join(d.narrowed, " or "))
 		problems = append(problems, rules.Problem{File: rule.File, Message: message})
 	}
 	return problems

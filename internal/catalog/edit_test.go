@@ -79,8 +79,8 @@ func TestListsInUseStay(t *testing.T) {
 	s.expect("list l new")(c.PutList(ctx, "l", []byte(`{"k": 1}`), api.Edit{}))
 	s.expect("a 1 new")(c.PutRule(ctx, "a", ruleText("a", `lookup("l", k) > 1`), api.Edit{}))
 	s.expect("list l changed")(c.PutList(ctx, "l", []byte("k: 2"), api.Edit{}))
-	s.refused(Conflict, "rule a uses")(c.PutList(ctx, "l", []byte("[k]"), api.Edit{}))
-	s.refused(Conflict, "rule a uses")(c.DeleteList(ctx, "l", api.Edit{}))
+	s.refused(Conflict, "rule a needs the list l")(c.PutList(ctx, "l", []byte("[k]"), api.Edit{}))
+	s.refused(Conflict, "rule a needs the list l")(c.DeleteList(ctx, "l", api.Edit{}))
 	s.expect("a 1 deleted")(c.DeleteRule(ctx, "a", api.Edit{}))
 	s.expect("list l deleted")(c.DeleteList(ctx, "l", api.Edit{}))
 }
@@ -100,7 +100,7 @@ func TestFilesAndTheAPIKeepToTheirOwn(t *testing.T) {
 	s.expect("a 1 new, old 1 deleted")(c.PutFiles(ctx, []rules.File{{Data: ruleText("a", `x in list("l")`)}}, api.Edit{Prune: true}))
 
 	s.write("f.yaml", string(ruleText("f", "x")))
-	s.refused(Conflict, "rule a uses")(c.Reload(ctx, false, nil))
+	s.refused(Conflict, "rule a needs the list l")(c.Reload(ctx, false, nil))
 	s.write("f.yaml", string(ruleText("a", "y")))
 	s.refused(Conflict, "belongs to the API")(c.Reload(ctx, false, nil))
 	s.write("f.yaml", string(ruleText("a", `x in list("l")`))+"---\n{list: l, values: [2]}")

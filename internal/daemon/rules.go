@@ -78,9 +78,13 @@ func (d *Daemon) findInputs(ctx context.Context, c config.Config) error {
 	for _, source := range c.Sources {
 		source.Create = source.Create || d.nats != nil
 		finding, cancel := context.WithTimeout(ctx, findTimeout)
-		_, err := d.conn.FindInput(finding, source)
+		in, err := d.conn.FindInput(finding, source)
 		if cancel(); err != nil {
 			return named(source.Name, err)
+		}
+		if in.IsPartial() {
+			d.log.Warn("no stream stores the source's other subjects, so only these are read; restart cepd after adding a stream",
+				"source", source.Name, "subjects", in.Intake)
 		}
 	}
 	return nil

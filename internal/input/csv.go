@@ -10,6 +10,8 @@ import (
 	"github.com/cepd/cepd/internal/event"
 )
 
+const dosEndOfFile = "\x1a"
+
 // column is a CSV column, and what its cells have shown so far.
 type column struct {
 	name     string
@@ -19,6 +21,8 @@ type column struct {
 	keepText bool
 	// shown holds the decimal marks that its cells prove, and assumed those that unclear cells were read with.
 	shown, assumed marks
+	// hasNumbers and hasIDs say that cells of digits alone have become numbers, and stayed text.
+	hasNumbers, hasIDs bool
 }
 
 // csvSplitter turns the rows below a header into JSON objects.
@@ -27,13 +31,19 @@ type csvSplitter struct {
 	row     rowParser
 	columns []column
 	decimal marks // as stated
-	shown   marks // by all columns
+	// shown is by all columns, and shownInRead by those that rules read.
+	shown, shownInRead marks
+	// dottedDates are written where the decimal mark is a comma.
+	dottedDates bool
+	notes       *notes
 	// surveyed is how much of the text ahead has been searched for decimal marks.
 	surveyed int
 }
 
-func newCSVSplitter(place cursor, t table, options Options) (splitter, error) {
-	s := &csvSplitter{cursor: place, row: rowParser{delimiter: t.delimiter, width: len(t.names)}, decimal: markOf(options.Decimal)}
+func newCSVSplitter(place cursor, t table, options Options, notes *notes) (splitter, error) {
+	s := &csvSplitter{
+		cursor: place, row: rowParser{delimiter: t.delimiter, width: len(t.names)}, decimal: markOf(options.Decimal), notes: notes,
+	}
 	written, taken := map[string]bool{}, map[string]bool{}
 	for _, name := range t.names {
 		written[name] = true
@@ -88,7 +98,7 @@ func (s *csvSplitter) nextRow(text []byte, atEOF bool, out *Chunk) (int, error) 
 		}
 		err = fmt.Errorf("a quote is not closed within %d bytes, the limit that --max-event-bytes sets", s.limits.EventBytes)
 	}
-	if err == nil && (s.row.filled() == 0 || s.repeatsHeader()) {
+	if err == nil && (s.row.filled() == 0 || s.repeatsHeader() || string(text[:size]) == dosEndOfFile) {
 		s.line += countLines(text[:size])
 		return size, nil
 	}
@@ -152,10 +162,24 @@ func (s *csvSplitter) appendCell(dst []byte, c *column, cell, text []byte) ([]by
 		return append(dst, "false"...), nil
 	}
 	mark, err := s.markFor(c, cell, text)
+	if c.read && (mark == 0 && !c.hasIDs || mark != 0 && !c.hasNumbers) {
+		s.noteDigits(c, cell, mark != 0)
+	}
 	if mark == 0 {
 		return appendText(dst, cell), err
 	}
 	return appendNumber(dst, cell, mark), nil
+}
+
+// noteDigits warns of a column of ids that get two types, of which == finds only one.
+func (s *csvSplitter) noteDigits(c *column, cell []byte, isNumber bool) {
+	if slices.ContainsFunc(cell, func(b byte) bool { return b < '0' || b > '9' }) {
+		return
+	}
+	if c.hasNumbers, c.hasIDs = c.hasNumbers || isNumber, c.hasIDs || !isNumber; c.hasNumbers && c.hasIDs {
+		s.notes.add(fmt.Sprintf("column %q has ids that stay text, as 007 does, beside others that became numbers; "+
+			"--text-columns keeps them all as text", c.name))
+	}
 }
 
 // appendText appends a JSON string. It leaves bytes that are not UTF-8 for the Reader to repair.

@@ -84,6 +84,27 @@ func TestUnclearNumbersAreSettledByTheFile(t *testing.T) {
 	}
 }
 
+func TestGuessesAboutColumnsThatRulesReadAreTold(t *testing.T) {
+	for text, want := range map[string]string{
+		"ts;v;w\n1;1.234;0,5\n":      `"v" has cells that could be two numbers, and was read with a decimal comma`,
+		"ts\tv\n1\t1.234\n":          "with a decimal point",
+		"ts,v\n1,10115\n2,01067\n":   `"v" has ids that stay text`,
+		"ts,v\n1,1.234\n2,n/a\n\x1a": "",
+		"ts;v\n1;1.234\n2;0,5\n":     "",
+		"ts,v,w\n1,007,1\n2,08,02\n": "",
+	} {
+		r := NewReader(strings.NewReader(text), "", testOptions())
+		for chunk := new(Chunk); r.Read(chunk) == nil; {
+			if last := chunk.Messages[len(chunk.Messages)-1]; last.Invalid != "" {
+				t.Errorf("%q: %s", text, last.Invalid)
+			}
+		}
+		if got := strings.Join(r.Notes(), "\n"); !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
 func TestStoredFileIsSurveyedFarAhead(t *testing.T) {
 	options := testOptions()
 	options.Stored = true
@@ -95,14 +116,17 @@ func TestStoredFileIsSurveyedFarAhead(t *testing.T) {
 
 func TestAmbiguityNamesItsFlag(t *testing.T) {
 	for text, want := range map[string]string{
-		"ts;v\n1;1.234\n":                `line 2: "1.234" in column "v" is ambiguous`,
-		"ts,v\n1,\"1,234\"\n":            "--decimal comma",
-		"ts;v\n1;0.5\n2;0,5\n3;1,234\n":  "line 4",
-		"ts,v,w\n1,\"1,2\",0.5\n":        "--text-columns",
-		"1700000000,a\n1700000001,b\n":   "--columns",
-		"1700000000,a,b\n1700000001,v,c": "--columns",
-		"ts,v,w\n1,1.234,\"1,2\"\n":      "--decimal point",
-		"ts,v,v\n1,2,3\n":                `two columns named "v"`,
+		"ts;v\n1;1.234\n":                   `line 2: "1.234" in column "v" is ambiguous`,
+		"ts,v\n1,\"1,234\"\n":               "--decimal comma",
+		"ts;v\n1;0.5\n2;0,5\n3;1,234\n":     "line 4",
+		"ts,v,w\n1,\"1,2\",0.5\n":           "--text-columns",
+		"1700000000,a\n1700000001,b\n":      "--columns",
+		"1700000000,a,b\n1700000001,v,c":    "--columns",
+		"ts,v,w\n1,1.234,\"1,2\"\n":         "--decimal point",
+		"ts,items,v\n1,\"1,2\",\"1,234\"\n": "--decimal",
+		"ts;app;v\n1;2.1;1.234\n":           "--decimal",
+		"ts\tv\n25.03.2026 10:00\t1.234\n":  "--decimal",
+		"ts,v,v\n1,2,3\n":                   `two columns named "v"`,
 	} {
 		expectError(t, strings.NewReader(text), "", testOptions(), want)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 )
 
 // markFor returns the decimal mark to read a cell with, or 0 if it is text. A cell that could be two numbers is an
@@ -24,6 +25,9 @@ func (s *csvSplitter) markFor(c *column, cell, text []byte) (marks, error) {
 	mark := possible
 	if possible == either {
 		mark = s.likelyMark(c, cell)
+		if c.read && c.assumed == 0 && c.shown == 0 && mark != 0 {
+			s.noteGuess(c, mark)
+		}
 		c.assumed |= mark
 	} else {
 		s.learn(c, possible)
@@ -59,9 +63,13 @@ func (s *csvSplitter) likelyMark(c *column, cell []byte) marks {
 	shown := c.shown
 	if shown == 0 {
 		shown = s.shown
-		// Custom says point. Commas in another column, which may hold lists, only cast doubt on that.
-		if s.row.delimiter != ';' && bytes.IndexByte(cell, '.') >= 0 {
+		// Commas in another column, which may hold lists, only cast doubt on the custom of points.
+		if s.custom() == point && bytes.IndexByte(cell, '.') >= 0 {
 			shown |= point
+		}
+		// A column that no rule reads may hold lists or versions, which is too little to go against what a delimiter suggests.
+		if s.row.delimiter == ',' && shown == comma || s.custom() == comma && shown == point {
+			shown &= s.shownInRead
 		}
 	}
 	if shown == either {
@@ -70,9 +78,31 @@ func (s *csvSplitter) likelyMark(c *column, cell []byte) marks {
 	return shown
 }
 
+// custom returns the mark that files like this one mostly have.
+func (s *csvSplitter) custom() marks {
+	if s.row.delimiter == ';' || s.row.delimiter != ',' && s.dottedDates {
+		return comma
+	}
+	return point
+}
+
+// noteGuess tells of a mark that a column's own cells do not prove, unless it is a point between commas.
+func (s *csvSplitter) noteGuess(c *column, mark marks) {
+	name := "comma"
+	if mark == point {
+		if name = "point"; s.row.delimiter == ',' {
+			return
+		}
+	}
+	s.notes.add(fmt.Sprintf("column %q has cells that could be two numbers, and was read with a decimal %s; --decimal settles it", c.name, name))
+}
+
 func (s *csvSplitter) learn(c *column, mark marks) {
 	c.shown |= mark
 	s.shown |= mark
+	if c.read {
+		s.shownInRead |= mark
+	}
 }
 
 // survey learns from the rows that have been read ahead.
@@ -95,8 +125,11 @@ func (s *csvSplitter) survey(text []byte) {
 	}
 }
 
+var dottedDate = regexp.MustCompile(`^\d\d?\.\d\d?\.\d{4}\b`)
+
 func (s *csvSplitter) learnRow(cells [][]byte) {
 	for i := range s.columns {
+		s.dottedDates = s.dottedDates || s.row.delimiter != ',' && dottedDate.Match(cells[i])
 		if possible := s.readings(cells[i]); possible != either && !s.columns[i].keepText {
 			s.learn(&s.columns[i], possible)
 		}

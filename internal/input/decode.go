@@ -8,10 +8,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
 	"golang.org/x/text/transform"
@@ -34,8 +32,8 @@ var foreignForms = []struct{ magic, advice string }{
 	{"\x1f\x8b\x08", "packed with gzip twice; pipe it through gzip -dc"},
 }
 
-// decode returns the text of raw, and whether it was packed. A byte-order mark beats the stated encoding.
-func decode(raw io.Reader, stated encoding.Encoding) (text io.Reader, packed bool, err error) {
+// Decode returns the text of raw, and whether it was packed. A byte-order mark beats the stated encoding.
+func Decode(raw io.Reader, stated encoding.Encoding) (text io.Reader, packed bool, err error) {
 	buffered, head, err := peek(raw)
 	if packed = strings.HasPrefix(head, "\x1f\x8b"); packed {
 		var unpacked *gzip.Reader
@@ -96,18 +94,6 @@ func wideEncoding(head string) encoding.Encoding {
 		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
 	}
 	return nil
-}
-
-// appendAsUTF8 appends text, reading each byte that is not part of a UTF-8 character as Windows-1252.
-func appendAsUTF8(dst, text []byte) []byte {
-	for len(text) > 0 {
-		r, size := utf8.DecodeRune(text)
-		if size == 1 {
-			r = charmap.Windows1252.DecodeByte(text[0])
-		}
-		dst, text = utf8.AppendRune(dst, r), text[size:]
-	}
-	return dst
 }
 
 // lineEnds turns carriage returns into line feeds, in a text whose first line ends in a bare one.

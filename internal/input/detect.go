@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/cepd/cepd/internal/event"
 )
 
 var (
@@ -58,12 +60,12 @@ func (r *Reader) detect(text []byte, atEOF bool) (s splitter, used int, err erro
 		}
 		used += t.end
 		place.line += countLines(text[:used])
-		s, err := newCSVSplitter(place, t, r.options)
+		s, err := newCSVSplitter(place, t, r.options, &r.notes)
 		return s, used, err
 	case !final:
 		return nil, 0, nil
 	case r.options.Columns != nil:
-		s, err := newCSVSplitter(place, table{delimiter: delimiters[0], names: r.options.Columns}, r.options)
+		s, err := newCSVSplitter(place, table{delimiter: delimiters[0], names: r.options.Columns}, r.options, &r.notes)
 		return s, 0, err
 	case format == CSV || t.headless:
 		return nil, 0, errNoHeader
@@ -191,7 +193,7 @@ func sampleRows(text []byte, atEOF bool, delimiter byte) (rows []sampleRow) {
 		if p.filled() > 0 {
 			row := sampleRow{filled: p.filled(), start: at, end: at + size}
 			for _, cell := range p.cells {
-				row.cells = append(row.cells, string(appendAsUTF8(nil, cell)))
+				row.cells = append(row.cells, string(event.AppendAsUTF8(nil, cell)))
 			}
 			rows = append(rows, row)
 		}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/event"
 )
 
 const (
@@ -102,7 +103,7 @@ func (r *Reader) Notes() []string { return r.notes.all() }
 func (r *Reader) fill(out *Chunk) error {
 	if r.text == nil {
 		var err error
-		if r.text, r.packed, err = decode(r.raw, r.options.Encoding); err != nil {
+		if r.text, r.packed, err = Decode(r.raw, r.options.Encoding); err != nil {
 			return err
 		}
 	}
@@ -188,7 +189,7 @@ func (r *Reader) repair(out *Chunk, text []byte) {
 	for i := range out.Messages {
 		if m := &out.Messages[i]; m.Invalid == "" && !utf8.Valid(m.Data) {
 			start := len(out.made)
-			out.made = appendAsUTF8(out.made, m.Data)
+			out.made = event.AppendAsUTF8(out.made, m.Data)
 			m.Data = out.madeSince(start)
 			r.notes.add(noteWindows1252)
 		}

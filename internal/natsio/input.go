@@ -21,8 +21,9 @@ const (
 
 // The retention of those streams.
 const (
-	inputMaxAge   = 7 * 24 * time.Hour
-	inputMaxBytes = 1 << 30
+	inputMaxAge = 7 * 24 * time.Hour
+	// inputMaxBytes is not round, like a server's limit: one that has reserved its last byte creates no other stream.
+	inputMaxBytes = 1<<30 - 1<<10
 	// leastInputBytes is how far the size is lowered for a server that cannot reserve it all.
 	leastInputBytes = 16 << 20
 )
@@ -199,7 +200,14 @@ func (c *Conn) createStream(ctx context.Context, name string, subjects []string)
 
 // createBounded creates a stream with the retention of inputs.
 func (c *Conn) createBounded(ctx context.Context, settings jetstream.StreamConfig) (jetstream.Stream, error) {
+	account, err := c.js.AccountInfo(ctx)
+	if err != nil {
+		return nil, err
+	}
 	settings.MaxAge, settings.MaxBytes = inputMaxAge, inputMaxBytes
+	if most := account.Limits.MaxStore; most > 0 { // records and checkpoints need room too
+		settings.MaxBytes = min(settings.MaxBytes, most/4/int64(c.replicas))
+	}
 	return c.createFitting(ctx, settings)
 }
 

@@ -179,13 +179,15 @@ func TestAnInputKnowsWhenItsStreamsHoldOnlySomeOfItsSubjects(t *testing.T) {
 	}
 }
 
-func TestACreatedStreamFitsASmallServer(t *testing.T) {
-	f := newFixture(t, func(o *server.Options) { o.JetStreamMaxStore, o.JetStreamMaxMemory = 100<<20, 100<<20 })
+func TestACreatedStreamLeavesRoomOnASmallServer(t *testing.T) {
+	const limit = 256 << 20
+	f := newFixture(t, func(o *server.Options) { o.JetStreamMaxStore, o.JetStreamMaxMemory = limit, limit })
 	in, _ := f.input(config.Start{})
 	stream, err := f.stream(t.Context(), in.Stream)
-	if f.check(err); stream.CachedInfo().Config.MaxBytes != 64<<20 {
-		t.Errorf("it may hold %d bytes", stream.CachedInfo().Config.MaxBytes)
+	if f.check(err); stream.CachedInfo().Config.MaxBytes < limit/4 {
+		t.Errorf("it may hold only %d bytes", stream.CachedInfo().Config.MaxBytes)
 	}
+	natstest.CreateStream(t, f.js, "NEXT", "next")
 }
 
 func TestARestartWaitsForProducersBeforeItCountsSilence(t *testing.T) {
