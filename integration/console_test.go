@@ -275,3 +275,15 @@ func TestConsoleKeepsNumbersExactAndFindsDifferences(t *testing.T) {
 		}
 	}
 }
+
+func TestConsoleTellsPartitionsAndNodesApart(t *testing.T) {
+	chromium := findChromium(t)
+	s := newSplit(t, "{id: any, key: user, pattern: [{begin: a}]}", "start: all")
+	s.start(2, "--cluster", "shop")
+	b := startBrowser(s.service, chromium)
+	b.open("")
+	b.see("main", "1 rule on 1 source,")
+	b.see("td", "events partition 1")
+	b.see("h2", "Nodes of shop")
+	b.see("td", "In force")
+}

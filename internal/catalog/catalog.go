@@ -139,7 +139,7 @@ func (c *Catalog) inTurn(ctx context.Context, work func(context.Context) error) 
 func (c *Catalog) change(ctx context.Context, dryRun bool, plan func(*draft) error) (outcome Outcome, err error) {
 	attached := false
 	err = c.inTurn(ctx, func(ctx context.Context) (err error) {
-		for err = natsio.ErrHeadMoved; errors.Is(err, natsio.ErrHeadMoved); {
+		for err = natsio.ErrMoved; errors.Is(err, natsio.ErrMoved); {
 			outcome, err = c.attempt(ctx, dryRun, plan)
 		}
 		if err != nil || dryRun {
@@ -187,7 +187,7 @@ func (c *Catalog) refresh(ctx context.Context) (uint64, error) {
 	var failed []byte
 	for {
 		current := c.current.Load()
-		encoded, sequence, err := c.store.Head(ctx)
+		encoded, sequence, err := c.store.Head.Read(ctx)
 		next := current
 		switch {
 		case err != nil:
@@ -199,7 +199,7 @@ func (c *Catalog) refresh(ctx context.Context) (uint64, error) {
 			}
 		case !c.IsNew():
 			c.log.Warn("NATS has lost the stored rules; storing those that are running")
-			if _, err = current.forgotten().save(ctx, c.store, current.state, 0); err == nil || errors.Is(err, natsio.ErrHeadMoved) {
+			if _, err = current.forgotten().save(ctx, c.store, current.state, 0); err == nil || errors.Is(err, natsio.ErrMoved) {
 				continue
 			}
 		}
@@ -232,7 +232,7 @@ func (c *Catalog) Run(ctx context.Context) {
 	var swept *stored
 	for {
 		if moved == nil {
-			moved, _ = c.store.WatchHead(ctx) // the poll stands in until this works
+			moved, _ = c.store.Head.Watch(ctx) // the poll stands in until this works
 		}
 		tidy := false
 		select {

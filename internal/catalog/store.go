@@ -166,7 +166,7 @@ func (s *stored) save(ctx context.Context, store *natsio.CatalogStore, state *St
 			return nil, fmt.Errorf("nothing was changed, since NATS did not store it: %w", err)
 		}
 	}
-	if err := store.SwapHead(ctx, next.encoded, sequence); err != nil {
+	if _, err := store.Head.Swap(ctx, next.encoded, sequence); err != nil {
 		return nil, fmt.Errorf("NATS did not confirm the change, which may still take effect: %w", err)
 	}
 	return next, nil

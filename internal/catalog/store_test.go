@@ -66,7 +66,8 @@ func TestTheFormatIsWrittenAndReadAsInTheGoldenFile(t *testing.T) {
 	for line := range strings.Lines(string(golden)) {
 		switch name, data, _ := strings.Cut(strings.TrimSpace(line), " "); name {
 		case "head":
-			must(t, store.SwapHead(ctx, []byte(data), 0))
+			_, err = store.Head.Swap(ctx, []byte(data), 0)
+			must(t, err)
 		case "export":
 			must(t, imported.open().Import(ctx, []byte(data), ""))
 		default:
@@ -82,7 +83,8 @@ func TestTheFormatIsWrittenAndReadAsInTheGoldenFile(t *testing.T) {
 
 func TestANewerFormatIsRefusedByName(t *testing.T) {
 	s := newSite(t)
-	must(t, s.store().SwapHead(t.Context(), []byte(`{"format":2,"shards":[]}`), 0))
+	_, swapErr := s.store().Head.Swap(t.Context(), []byte(`{"format":2,"shards":[]}`), 0)
+	must(t, swapErr)
 	if _, err := Open(t.Context(), s.store(), s.settings, quiet); err == nil || !strings.Contains(err.Error(), "format 2") {
 		t.Errorf("got %v", err)
 	}

@@ -210,3 +210,20 @@ func temporaryConsumer(ctx context.Context, stream jetstream.Stream, settings je
 		_ = stream.DeleteConsumer(ctx, name) // if this fails, the server removes it for being inactive
 	}, nil
 }
+
+// holdsAny reports whether a stream has a message under the filters with a sequence from low to high.
+func holdsAny(ctx context.Context, stream jetstream.Stream, filters []string, low, high uint64) (bool, error) {
+	// Only the leader will do. A direct get may be answered by a replica that lags, or by a mirror of the stream.
+	settings := &stream.CachedInfo().Config
+	settings.AllowDirect = false
+	for i := 0; low <= high && i < len(filters); i++ {
+		msg, err := stream.GetMsg(ctx, low, jetstream.WithGetMsgSubject(filters[i]))
+		if err == nil && msg.Sequence <= high {
+			return true, nil
+		}
+		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
+			return false, fmt.Errorf("look for messages in %s: %w", settings.Name, err)
+		}
+	}
+	return false, nil
+}

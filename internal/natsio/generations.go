@@ -2,7 +2,6 @@ package natsio
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"strings"
@@ -11,9 +10,6 @@ import (
 )
 
 const generationBucket = "CEPD_GENERATIONS"
-
-// ErrNoObject means that the object store does not hold an object intact.
-var ErrNoObject = errors.New("it is not in the object store")
 
 // Objects is one unit's part of the object store of generations. Objects are named by the hash of their content.
 type Objects struct {
@@ -24,7 +20,7 @@ type Objects struct {
 // Objects returns those of a unit. No other unit shares them, so it alone knows which are in use.
 func (c *Conn) Objects(unit string) Objects { return Objects{conn: c, prefix: unit + "/"} }
 
-func (o Objects) bucket(ctx context.Context) (jetstream.ObjectStore, error) {
+func (o Objects) bucket(ctx context.Context) (objectStore, error) {
 	return o.conn.objectStore(ctx, generationBucket, "Rules, lists and settings that cepd may have to replay under")
 }
 
@@ -35,8 +31,8 @@ func (o Objects) Put(ctx context.Context, objects map[string]string) error {
 		return err
 	}
 	for hash, content := range objects {
-		if _, err = bucket.GetInfo(perRequest(ctx), o.prefix+hash); errors.Is(err, jetstream.ErrObjectNotFound) {
-			err = o.conn.putObject(ctx, bucket, generationBucket, o.prefix+hash, strings.NewReader(content), int64(len(content)))
+		if _, err = bucket.client.GetInfo(perRequest(ctx), o.prefix+hash); errors.Is(err, jetstream.ErrObjectNotFound) {
+			err = bucket.put(ctx, o.prefix+hash, strings.NewReader(content), int64(len(content)))
 		}
 		if err != nil {
 			return fmt.Errorf("store object %s: %w", hash, err)
@@ -52,7 +48,7 @@ func (o Objects) Get(ctx context.Context, hash string) (string, error) {
 		return "", err
 	}
 	var content strings.Builder
-	if err := getObject(ctx, bucket, o.prefix+hash, &content); err != nil {
+	if err := bucket.get(ctx, o.prefix+hash, &content); err != nil {
 		return "", fmt.Errorf("object %s: %w", hash, err)
 	}
 	return content.String(), nil
@@ -64,31 +60,20 @@ func (o Objects) Hashes(ctx context.Context) (hashes []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	infos, err := bucket.List(ctx)
-	if err != nil && !errors.Is(err, jetstream.ErrNoObjectsFound) {
-		return nil, fmt.Errorf("list objects: %w", err)
-	}
-	for _, info := range infos {
-		if hash, own := strings.CutPrefix(info.Name, o.prefix); own {
+	names, err := bucket.names(ctx)
+	for _, name := range names {
+		if hash, own := strings.CutPrefix(name, o.prefix); own {
 			hashes = append(hashes, hash)
 		}
 	}
-	return hashes, nil
+	return hashes, err
 }
 
-// Remove deletes an object, and the marker that would otherwise stand for it for ever.
+// Remove deletes an object.
 func (o Objects) Remove(ctx context.Context, hash string) error {
 	bucket, err := o.bucket(ctx)
 	if err != nil {
 		return err
 	}
-	if err := bucket.Delete(ctx, o.prefix+hash); err != nil {
-		return fmt.Errorf("remove object %s: %w", hash, err)
-	}
-	stream, err := o.conn.stream(ctx, "OBJ_"+generationBucket)
-	if err != nil {
-		return err
-	}
-	marker := "$O." + generationBucket + ".M." + base64.URLEncoding.EncodeToString([]byte(o.prefix+hash))
-	return stream.Purge(ctx, jetstream.WithPurgeSubject(marker))
+	return bucket.remove(ctx, o.prefix+hash)
 }

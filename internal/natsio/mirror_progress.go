@@ -3,7 +3,6 @@ package natsio
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -104,23 +103,6 @@ func (m *mirror) reconnect(ctx context.Context, info *jetstream.StreamInfo) {
 	m.conn.log.Info("the mirror does not hear from its stream, so its leader was asked to step down", "stream", m.name, "done", response.Success)
 }
 
-// holdsAny reports whether a stream has a message under the filters with a sequence from low to high.
-func holdsAny(ctx context.Context, stream jetstream.Stream, filters []string, low, high uint64) (bool, error) {
-	// Only the leader will do. A direct get may be answered by a replica that lags, or by the mirror itself.
-	settings := &stream.CachedInfo().Config
-	settings.AllowDirect = false
-	for i := 0; low <= high && i < len(filters); i++ {
-		msg, err := stream.GetMsg(ctx, low, jetstream.WithGetMsgSubject(filters[i]))
-		if err == nil && msg.Sequence <= high {
-			return true, nil
-		}
-		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
-			return false, fmt.Errorf("look for messages in %s: %w", settings.Name, err)
-		}
-	}
-	return false, nil
-}
-
 // err returns why a partition gets no events, or nil. The part may be nil.
 func (p *Part) err() error {
 	if p != nil && p.mirror.gauge.stuck.Load() {
@@ -162,7 +144,7 @@ func (s *session) probePart(ctx context.Context, received uint64) error {
 	}
 	// While the origin gets nothing, no partition has anything to ask.
 	if s.cleared.sequence != end.sequence || !s.cleared.at.After(s.quietSince) {
-		caughtUp, err := s.partCaughtUp(ctx, received, end.sequence)
+		caughtUp, err := s.caughtUpTo(ctx, received, end.sequence)
 		if err != nil {
 			return fmt.Errorf("ask for pending messages: %w", err)
 		}
@@ -178,17 +160,4 @@ func (s *session) probePart(ctx context.Context, received uint64) error {
 	}
 	s.confirm(ctx, end.at, received, passed)
 	return nil
-}
-
-// partCaughtUp asks the mirror's leader first, since the consumer may be on a replica that lags and has nothing pending.
-func (s *session) partCaughtUp(ctx context.Context, received, end uint64) (bool, error) {
-	if s.stream.CachedInfo().Config.Replicas > 1 {
-		s.mu.Lock()
-		next := max(s.cursor.Next(), s.cleared.sequence+1)
-		s.mu.Unlock()
-		if waiting, err := holdsAny(ctx, s.stream, s.filters, next, end); waiting || err != nil {
-			return false, err
-		}
-	}
-	return s.consumerCaughtUp(ctx, received)
 }

@@ -119,7 +119,23 @@ func TestAPartitionOnAReplicaThatLagsIsNotCaughtUp(t *testing.T) {
 	s := session{Reader: f.NewReader(in, from, f.log), stream: copied, consumer: consumer}
 	for position, want := range []bool{false, true} {
 		s.cursor.Position = uint64(position)
-		if caughtUp, err := s.partCaughtUp(t.Context(), 0, 1); caughtUp != want || err != nil {
+		if caughtUp, err := s.caughtUpTo(t.Context(), 0, 1); caughtUp != want || err != nil {
+			t.Errorf("at %d, caught up is %v (%v)", position, caughtUp, err)
+		}
+	}
+}
+
+func TestAWholeSourceOnAReplicaThatLagsIsNotCaughtUp(t *testing.T) {
+	f := newReplicatedFixture(t)
+	in, from := f.input(config.Start{All: true})
+	stream, err := f.stream(t.Context(), in.Stream)
+	f.check(err)
+	consumer, _, err := temporaryConsumer(t.Context(), stream, jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverNewPolicy})
+	f.check(err)
+	s := session{Reader: f.NewReader(in, from, f.log), stream: stream, consumer: consumer}
+	for position, want := range []bool{false, true} {
+		s.cursor.Position = uint64(position)
+		if caughtUp, err := s.caughtUp(t.Context(), 0); caughtUp != want || err != nil {
 			t.Errorf("at %d, caught up is %v (%v)", position, caughtUp, err)
 		}
 	}

@@ -237,7 +237,7 @@ type session struct {
 	// origin is where the session began, and quietSince when it last saw that messages had come.
 	origin     Cursor
 	quietSince time.Time
-	// cleared is the last end of the origin up to which a partition had read everything.
+	// cleared is the last end of the origin up to which the reader had read everything.
 	cleared originEnd
 }
 

@@ -14,16 +14,21 @@ const clusterBucket = "CEPD_CLUSTER"
 // ErrMoved means that another process has changed a register since it was read.
 var ErrMoved = errors.New("another process has changed it meanwhile")
 
-// Register is one value of the cluster that changes by compare-and-set.
+// Register is one value that changes by compare-and-set.
 type Register struct {
 	conn   *Conn
 	bucket jetstream.KeyValue
 	key    string
+	// restore creates the buckets anew. A read that finds no value calls it, since they may have been deleted.
+	restore func(context.Context) error
 }
 
 func (c *Conn) openRegister(ctx context.Context, key string) (*Register, error) {
 	bucket, err := c.clusterBucket(ctx)
-	return &Register{conn: c, bucket: bucket, key: key}, err
+	return &Register{conn: c, bucket: bucket, key: key, restore: func(ctx context.Context) error {
+		_, err := c.clusterBucket(ctx)
+		return err
+	}}, err
 }
 
 func (c *Conn) clusterBucket(ctx context.Context) (jetstream.KeyValue, error) {
@@ -37,8 +42,8 @@ func (r *Register) Read(ctx context.Context) (data []byte, revision uint64, err 
 	}
 	ctx = perRequest(ctx)
 	entry, err := r.bucket.Get(ctx, r.key)
-	if err != nil && !errors.Is(err, jetstream.ErrKeyNotFound) && ctx.Err() == nil { // the bucket may have been deleted
-		if _, err = r.conn.clusterBucket(ctx); err == nil {
+	if err != nil && ctx.Err() == nil {
+		if err = r.restore(ctx); err == nil {
 			entry, err = r.bucket.Get(ctx, r.key)
 		}
 	}
@@ -65,4 +70,19 @@ func (r *Register) Swap(ctx context.Context, data []byte, revision uint64) (next
 		return 0, fmt.Errorf("write %s: %w", r.key, err)
 	}
 	return next, nil
+}
+
+// Watch returns a channel that yields when the value may have changed, until ctx ends. It can miss a change in an outage.
+func (r *Register) Watch(ctx context.Context) (<-chan struct{}, error) {
+	watcher, err := r.bucket.Watch(ctx, r.key, jetstream.MetaOnly())
+	if err != nil {
+		return nil, err
+	}
+	changed := make(chan struct{}, 1)
+	go func() {
+		for range watcher.Updates() {
+			signal(changed)
+		}
+	}()
+	return changed, nil
 }

@@ -7,11 +7,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Replicas returns how many servers are to hold each stream, bucket and store that cepd creates.
-func (c *Conn) Replicas() int { return c.replicas }
-
-// RaiseReplicas gives a stream of cepd's own at least the configured replicas. More, which an operator gave it, stay.
-func (c *Conn) RaiseReplicas(ctx context.Context, name string) error {
+// raiseReplicas gives a stream of cepd's own at least the configured replicas. More, which an operator gave it, stay.
+func (c *Conn) raiseReplicas(ctx context.Context, name string) error {
 	if c.replicas == 1 {
 		return nil
 	}

@@ -3,12 +3,9 @@ package natsio
 import (
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
-
-	"github.com/nats-io/nats.go/jetstream"
 )
 
 const shelfBucket = "CEPD_CHECKPOINTS"
@@ -18,7 +15,7 @@ type Shelf struct {
 	// Index says which of the files count.
 	Index *Register
 	conn  *Conn
-	files jetstream.ObjectStore
+	files objectStore
 	unit  string
 }
 
@@ -31,7 +28,7 @@ func (c *Conn) OpenShelf(ctx context.Context, unit string) (s *Shelf, err error)
 	return s, err
 }
 
-func (c *Conn) shelfFiles(ctx context.Context) (jetstream.ObjectStore, error) {
+func (c *Conn) shelfFiles(ctx context.Context) (objectStore, error) {
 	return c.objectStore(ctx, shelfBucket, "Checkpoints of cepd, for the node that takes over")
 }
 
@@ -39,12 +36,12 @@ func (s *Shelf) object(name string) string { return s.unit + "/" + name }
 
 // Put stores a file.
 func (s *Shelf) Put(ctx context.Context, name string, content io.ReadSeeker, size int64) error {
-	return s.conn.putObject(ctx, s.files, shelfBucket, s.object(name), content, size)
+	return s.files.put(ctx, s.object(name), content, size)
 }
 
 // Get copies a file, or fails with ErrNoObject.
 func (s *Shelf) Get(ctx context.Context, name string, into io.Writer) error {
-	return getObject(ctx, s.files, s.object(name), into)
+	return s.files.get(ctx, s.object(name), into)
 }
 
 // Names returns those of all the unit's files, whether they count or not. It creates the store anew if that has gone.
@@ -61,16 +58,13 @@ func (c *Conn) shelved(ctx context.Context) (map[string][]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	infos, err := files.List(ctx)
-	if err != nil && !errors.Is(err, jetstream.ErrNoObjectsFound) {
-		return nil, fmt.Errorf("list checkpoints: %w", err)
-	}
+	objects, err := files.names(ctx)
 	names := map[string][]string{}
-	for _, info := range infos {
-		unit, name, _ := strings.Cut(info.Name, "/")
+	for _, object := range objects {
+		unit, name, _ := strings.Cut(object, "/")
 		names[unit] = append(names[unit], name)
 	}
-	return names, nil
+	return names, err
 }
 
 // RemoveShelves removes the checkpoints of the units that are no more.
@@ -99,16 +93,9 @@ func (c *Conn) removeShelf(ctx context.Context, unit string, names []string) err
 	return nil
 }
 
-// Remove deletes a file, and the marker that would otherwise stand for it for ever.
+// Remove deletes a file.
 func (s *Shelf) Remove(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if err := s.files.Delete(ctx, s.object(name)); err != nil && !errors.Is(err, jetstream.ErrObjectNotFound) {
-		return err
-	}
-	stream, err := s.conn.stream(ctx, "OBJ_"+shelfBucket)
-	if err != nil {
-		return err
-	}
-	return stream.Purge(ctx, jetstream.WithPurgeSubject("$O."+shelfBucket+".M."+base64.URLEncoding.EncodeToString([]byte(s.object(name)))))
+	return s.files.remove(ctx, s.object(name))
 }

@@ -144,17 +144,39 @@ func (s *session) surveyEnd(ctx context.Context) (uint64, error) {
 
 // caughtUp reports whether no message is waiting: in the streams behind this one, in NATS, on the way, or for Next.
 func (s *session) caughtUp(ctx context.Context, received uint64) (bool, error) {
-	current := true
-	// A consumer on a replica also has nothing pending while its stream has no leader.
-	if known := s.stream.CachedInfo(); isCopy(known) || known.Config.Replicas > 1 {
-		stream, err := s.conn.stream(ctx, known.Config.Name)
-		if err != nil {
-			return false, err
-		}
-		current = copyIsCurrent(stream.CachedInfo())
+	known := s.stream.CachedInfo()
+	if !isCopy(known) && known.Config.Replicas <= 1 {
+		return s.consumerCaughtUp(ctx, received)
 	}
+	// A consumer on a replica also has nothing pending while its stream has no leader.
+	stream, err := s.conn.stream(ctx, known.Config.Name)
+	if err != nil {
+		return false, err
+	}
+	info := stream.CachedInfo()
+	caughtUp, err := s.caughtUpTo(ctx, received, info.State.LastSeq)
+	if caughtUp {
+		s.cleared.sequence = info.State.LastSeq
+	}
+	return caughtUp && copyIsCurrent(info), err
+}
+
+// caughtUpTo asks the stream's leader too, since the consumer may be on a replica that lags and has nothing pending.
+func (s *session) caughtUpTo(ctx context.Context, received, end uint64) (bool, error) {
 	caughtUp, err := s.consumerCaughtUp(ctx, received)
-	return current && caughtUp, err
+	if !caughtUp || s.stream.CachedInfo().Config.Replicas <= 1 {
+		return caughtUp, err
+	}
+	s.mu.Lock()
+	next := max(s.cursor.Next(), s.cleared.sequence+1)
+	s.mu.Unlock()
+	filters := s.filters
+	if len(filters) == 0 {
+		filters = []string{">"}
+	}
+	waiting, err := holdsAny(ctx, s.stream, filters, next, end)
+	// A message that has come meanwhile has moved the cursor past itself.
+	return !waiting && err == nil && s.received.Load() == received, err
 }
 
 func (s *session) consumerCaughtUp(ctx context.Context, received uint64) (bool, error) {

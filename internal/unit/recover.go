@@ -3,7 +3,6 @@ package unit
 import (
 	"context"
 	"crypto/rand"
-	"runtime/debug"
 	"slices"
 
 	"github.com/cepd/cepd/engine"
@@ -158,12 +157,4 @@ func (u *Unit) rebuild(ctx context.Context, committed natsio.Journal) (resumptio
 		}
 	}
 	return r, err
-}
-
-// build tells one release of cepd from another.
-func build() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
-	}
-	return ""
 }

@@ -14,7 +14,7 @@ export function overviewPage({ signal }) {
   const [top, busiest, bottom] = [h('.stack', loading()), h('.stack.even'), h('.stack')];
   onStatus(signal, ({ status, samples }) => {
     if (!status) return;
-    const about = `${counted(status.rules.length, 'rule')} on ${counted(status.sources.length, 'source')}, up for ${duration(Math.round(between(status.started, Date.now())))}`;
+    const about = `${counted(status.rules.length, 'rule')} on ${counted(new Set(status.sources.map(s => s.name)).size, 'source')}, up for ${duration(Math.round(between(status.started, Date.now())))}`;
     patch(top, heading('Overview', about), h('.stack.tight', concerns(status)), h('.panels', panels(status, samples)));
     patch(busiest, busiestRules(status.rules));
     patch(bottom, status.nodes && nodes(status), sources(status.sources), h('.columns', checkpoints(status.sources), sinks(status.sinks ?? [])));
@@ -22,10 +22,17 @@ export function overviewPage({ signal }) {
   return [top, h('.columns', recentRecords('Latest matches', { kind: 'match' }, 'Each alert shows here as it is made.', signal), busiest), bottom];
 }
 
+const isPartition = source => source.partition !== undefined;
+const unitName = source => [h('b', source.name), isPartition(source) && [' ', h('span.quiet', `partition ${source.partition}`)]];
+// A unit that is moving, or whose node does not answer, comes with no figures.
+const isKnown = source => Boolean(source.stream);
+const figureOf = field => source => (isKnown(source) ? count(source[field]) : '–');
+
 function concerns(status) {
   const troubled = status.rules.filter(figures => troubles({}, figures).length).length + (status.stoppedRules?.length ?? 0);
-  const heldUp = [...status.sources.map(s => s.error && `the source ${s.name}`), ...status.sources.map(s => s.checkpoints.error && `checkpoints of ${s.name}`),
-    ...(status.sinks ?? []).map(s => s.error && `the sink ${s.name}`)].filter(Boolean);
+  const heldUp = [...new Set([...status.sources.map(s => s.error && `${isPartition(s) ? 'partitions of' : 'the source'} ${s.name}`),
+    ...status.sources.map(s => s.checkpoints.error && `checkpoints of ${s.name}`),
+    ...(status.sinks ?? []).map(s => s.error && `the sink ${s.name}`)])].filter(Boolean);
   const authorization = token() ? ' -H "Authorization: Bearer $TOKEN"' : '';
   const example = `curl ${new URL('v1/events', location.href)}${authorization} -d '{"ts": "${new Date().toISOString().slice(0, 16)}:00Z", "type": "hello"}'`;
   return [
@@ -36,7 +43,7 @@ function concerns(status) {
     troubled > 0 && notice('warn', h('a', { href: link('rules', { show: 'attention' }) }, `${counted(troubled, 'rule needs', 'rules need')} attention`), '.'),
     status.reload?.ok === false && notice('bad', h('b', 'The rule files did not load, so the earlier rules still run. '), 'Mend the files, and cepd reads them again.',
       h('ul', (status.reload.problems ?? [{ message: status.reload.error }]).slice(0, 5).map(p => h('li', printable(`${p.file ? `${p.file}:${p.line}: ` : ''}${p.message}`))))),
-    status.sources.flatMap(source => (source.recovery ?? []).map(note => notice('warn', h('b', `At the start of ${source.name}: `), printable(note)))),
+    status.sources.flatMap(source => (source.recovery ?? []).map(note => notice('warn', h('b', `At the start of ${source.name}${isPartition(source) ? `, partition ${source.partition}` : ''}: `), printable(note)))),
   ];
 }
 
@@ -77,25 +84,30 @@ const nodes = status => card(`Nodes of ${status.cluster}`, null, table([
   { title: 'Units', cell: n => n.units.join(', ') || '–' },
   { title: 'Pending', class: 'number', cell: n => count(total(status.sources.filter(s => s.node === n.name), 'pending')) },
   { title: 'Sinks', class: 'wide', cell: n => n.sinks.join(', ') || '–' },
+  { title: 'Rule files', class: 'wide', cell: n => (!n.ruleFiles ? '–' : n.ruleFiles === status.ruleFiles ? 'In force' : 'Not in force') },
 ], status.nodes));
 
 const sources = all => card('Sources', null, table([
-  { title: 'Source', cell: s => h('b', s.name) },
+  { title: 'Source', cell: unitName },
   { title: 'State', cell: s => stateOf(s.error, 'Held up', 'Reading') },
+  ...(all.some(s => s.node) ? [{ title: 'Node', class: 'wide', cell: s => s.node ?? '–' }] : []),
   { title: 'Stream', class: 'wide', cell: s => h('code', s.stream) },
-  { title: 'Position', class: 'number wide', cell: s => count(s.position) },
-  { title: 'Pending', class: 'number', cell: s => count(s.pending) },
+  { title: 'Position', class: 'number wide', cell: figureOf('position') },
+  { title: 'Pending', class: 'number', cell: figureOf('pending') },
   { title: 'Delay', class: 'number', cell: s => (s.watermark ? duration(watermarkDelay(s)) : '–') },
   ...[['Buffered', 'buffered'], ['Late', 'late'], ['Invalid', 'invalid'], ['Duplicates', 'duplicates'], ['Records', 'records']]
-    .map(([title, field]) => ({ title, class: 'number wide', cell: s => count(s[field]) })),
+    .map(([title, field]) => ({ title, class: 'number wide', cell: figureOf(field) })),
 ], all));
 
 function checkpoints(all) {
   const take = () => call('POST', 'v1/checkpoints').then(() => toast('good', 'Took a checkpoint.'), toastFailure);
   const last = show => ({ checkpoints: { last: taken } }) => (taken ? show(taken) : '–');
+  const state = s => (s.checkpoints.last || s.checkpoints.error
+    ? stateOf(s.checkpoints.error, 'Failing', 'Stored')
+    : health({ tone: 'muted', text: isKnown(s) ? 'None yet' : 'Not known' }));
   return card('Checkpoints', h('button.small', { onclick: take }, 'Take one now'), table([
-    { title: 'Source', cell: s => h('b', s.name) },
-    { title: 'State', cell: ({ checkpoints: c }) => (c.last || c.error ? stateOf(c.error, 'Failing', 'Stored') : health({ tone: 'muted', text: 'None yet' })) },
+    { title: 'Source', cell: unitName },
+    { title: 'State', cell: state },
     { title: 'Age', class: 'number', cell: last(c => duration(Math.round(c.ageSeconds))) },
     { title: 'Wrote', class: 'number', cell: last(c => bytes(c.bytes)) },
     { title: 'Took', class: 'number wide', cell: last(c => duration(c.durationSeconds)) },

@@ -32,7 +32,7 @@ export function showTools(signal, signOut) {
       patch(outage, notice('bad', h('b', 'cepd does not answer. '), 'Check that it runs. The figures here are old, and the console keeps trying.'));
     } else {
       patch(state, health(status.ready ? { tone: 'good', text: 'Ready' } : { tone: 'warn', text: 'Not ready' }));
-      patch(outage, !status.ready && notice('warn', h('b', 'cepd is not matching events: '), printable(status.error ?? '')));
+      patch(outage, !status.ready && notice('warn', h('b', status.sources.length > 1 ? 'cepd is not matching all events: ' : 'cepd is not matching events: '), printable(status.error ?? '')));
     }
   });
 }
