@@ -80,11 +80,12 @@ func (s *jsonSplitter) nextToken(text []byte, atEOF bool, out *Chunk) int {
 
 // openArray tells an array of events from a line such as "[INFO] started".
 func (s *jsonSplitter) openArray(text []byte, atEOF bool, out *Chunk) int {
-	rest := bytes.TrimLeft(text[1:], " \t\r\n")
+	// It looks no further ahead than it would wait, so that the verdict does not depend on how much has arrived.
+	rest := bytes.TrimLeft(text[1:min(len(text), s.limits.EventBytes+1)], " \t\r")
 	switch {
 	case len(rest) == 0 && !atEOF && len(text) <= s.limits.EventBytes:
 		return 0
-	case len(rest) > 0 && (rest[0] == '{' || rest[0] == ']' || countLines(text[:len(text)-len(rest)]) > 0):
+	case len(rest) > 0 && (rest[0] == '{' || rest[0] == ']' || rest[0] == '\n'):
 		s.inArray, s.midLine = true, true
 		return 1
 	}
@@ -116,7 +117,7 @@ func (s *jsonSplitter) closedValue(text []byte, atEOF bool, out *Chunk) int {
 	data, lines := text[:s.value.size], s.value.lines
 	endsLine := false
 	if !s.inArray {
-		rest := bytes.TrimLeft(text[len(data):], " \t\r,\x1a")
+		rest := bytes.TrimLeft(text[len(data):min(len(text), 2*s.limits.EventBytes+1)], " \t\r,\x1a")
 		if len(rest) == 0 && !atEOF && len(text) <= 2*s.limits.EventBytes {
 			return 0
 		}

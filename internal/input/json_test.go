@@ -73,7 +73,10 @@ func TestLineCutAnywhereSwallowsNoOther(t *testing.T) {
 
 // FuzzJSON checks that positions rise, that the size of reads changes nothing, and that lines after any text get through.
 func FuzzJSON(f *testing.F) {
-	for _, seed := range []string{`{"a":1}`, "[{\"a\":\n[1,\n{}]},7]", "{\n \"a\": {\n  }\n}\n{", `{"a":"\`, "[\n", "{}{}\n{\"a\":"} {
+	for _, seed := range []string{
+		`{"a":1}`, "[{\"a\":\n[1,\n{}]},7]", "{\n \"a\": {\n  }\n}\n{", `{"a":"\`, "[\n", "{}{}\n{\"a\":",
+		"[" + strings.Repeat("\n", 50), "[" + strings.Repeat(" ", 50) + "{}]", "{}" + strings.Repeat(" ", 90) + "x",
+	} {
 		f.Add(seed)
 	}
 	options := testOptions()
