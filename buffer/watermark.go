@@ -65,6 +65,9 @@ func (w *Watermark) Newest() int64 {
 	return newest
 }
 
+// NewestOf returns the newest time of one lane, or Dawn.
+func (w *Watermark) NewestOf(laneIndex int) int64 { return w.lanes[laneIndex].newest }
+
 // Observe takes an event, late or not. Compare its time with the frontier first.
 // Its lane is from 0 to Config.Lanes, and its stamp is when it arrived, or NoStamp.
 func (w *Watermark) Observe(laneIndex int, time, stamp int64) {

@@ -60,13 +60,21 @@ func (e *Engine) Apply(b *Batch) ([]Record, error) {
 }
 
 // settleRepeatedHour takes the second moment that a local stamp can mean, if the first is too old for a straggler.
+// Lanes can be hours apart, so the others have a say only over an event that arrives at about its second moment.
 func (e *Engine) settleRepeatedHour(it *item) {
-	const straggling = 10 * time.Minute
-	if e.watermark.Newest() <= it.time+int64(straggling) {
+	const straggling = int64(10 * time.Minute)
+	second, newest := it.time+int64(it.again)*int64(time.Minute), e.watermark.NewestOf(int(it.lane))
+	if it.stamp != buffer.NoStamp && it.stamp <= second+straggling {
+		if it.stamp < second-straggling {
+			return // that moment is yet to come
+		}
+		newest = e.watermark.Newest()
+	}
+	if newest <= it.time+straggling {
 		return
 	}
-	if it.time += int64(it.again) * int64(time.Minute); it.ticket.arrival != nil {
-		it.ticket.event.Time = it.time
+	if it.time = second; it.ticket.arrival != nil {
+		it.ticket.event.Time = second
 	}
 }
 

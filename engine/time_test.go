@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -119,4 +120,31 @@ func TestARepeatedHourIsReadInTheOrderOfItsEvents(t *testing.T) {
 	f = newFeeder(t, config)
 	f.message(engine.Message{Data: []byte(`{"ts":"2026-10-25T01:00:05Z"}`)})
 	expect(t, pick(t, f.message(engine.Message{Data: []byte(`{"ts":"2026-10-25 02:59"}`)}), "kind", "time"), `"late" "2026-10-25T00:59:00Z"`)
+}
+
+func TestARepeatedHourIsReadByLaneAndArrival(t *testing.T) {
+	type step struct{ subject, local, arrives, want string } // all but local are in UTC
+	for name, steps := range map[string][]step{
+		"a straggler is not put after its arrival": {
+			{"a", "02:40", "00:40", "00:40"}, {"a", "02:25", "00:41", "00:25"}, {"a", "02:05", "01:05", "01:05"},
+		},
+		"a lane that catches up keeps its own order": {
+			{"a", "04:00", "09:00", "03:00"}, {"b", "02:10", "09:00", "00:10"}, {"b", "02:55", "09:00", "00:55"}, {"b", "02:05", "09:00", "01:05"},
+		},
+		"a quiet lane follows the others": {{"a", "02:55", "00:55", "00:55"}, {"b", "02:30", "01:30", "01:30"}},
+	} {
+		config := configOf(t, everyEvent)
+		config.Time.Zone, config.Time.Lanes, config.Time.OutOfOrderness = "Europe/Berlin", []string{"a", "b"}, 24*time.Hour
+		for last, s := range steps {
+			f := newFeeder(t, config)
+			for _, s := range steps[:last+1] {
+				stamp, err := time.Parse(time.DateTime, "2026-10-25 "+s.arrives+":00")
+				must(t, err)
+				f.message(engine.Message{Subject: s.subject, Stamp: stamp, Data: []byte(`{"ts":"2026-10-25 ` + s.local + `"}`)})
+			}
+			if got := pick(t, f.End(), "time"); !strings.Contains(got, "T"+s.want) {
+				t.Errorf("%s: %s was not read as %s:\n%s", name, s.local, s.want, got)
+			}
+		}
+	}
 }

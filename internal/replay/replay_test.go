@@ -229,3 +229,24 @@ func BenchmarkRun(b *testing.B) {
 		}
 	}
 }
+
+func TestFilesPassARepeatedHourTogether(t *testing.T) {
+	berlin, err := time.LoadLocation("Europe/Berlin")
+	if err != nil {
+		t.Fatal(err)
+	}
+	const users = 4 * 60
+	var orders, payments, output strings.Builder
+	for user := range users {
+		const line, layout = `{"ts":%q,"type":%q,"user":%d}` + "\n", "2006-01-02 15:04:05.000"
+		at := time.Date(2025, time.October, 25, 23, user, 0, 0, time.UTC).In(berlin)
+		fmt.Fprintf(&orders, line, at.Format(layout), "order", user)
+		fmt.Fprintf(&payments, line, at.Add(time.Millisecond).Format(layout), "payment", user)
+	}
+	inBerlin := func(c *engine.Config) { c.Time.Zone = berlin.String() }
+	job := newJob(t, inBerlin, &output, strings.NewReader(orders.String()), strings.NewReader(payments.String()))
+	summary, err := job.Run(t.Context())
+	if s := summary.Status; err != nil || s.Rules[0].Matches != users || s.Late != 0 {
+		t.Errorf("%v: %s", err, summary)
+	}
+}
