@@ -176,9 +176,17 @@ func loadGolden(t testing.TB) (g golden) {
 		}
 		g.Rest = messages[450:]
 		g.Want = g.finish(t, f.Engine)
-		var data bytes.Buffer
-		must(t, errors.Join(gob.NewEncoder(&data).Encode(g), os.WriteFile(path, data.Bytes(), 0o600)))
+		g.write(t, path)
 	}
+	return readGolden(t, path)
+}
+
+func (g golden) write(t testing.TB, path string) {
+	var data bytes.Buffer
+	must(t, errors.Join(gob.NewEncoder(&data).Encode(g), os.WriteFile(path, data.Bytes(), 0o600)))
+}
+
+func readGolden(t testing.TB, path string) (g golden) {
 	data, err := os.ReadFile(path)
 	must(t, err)
 	must(t, gob.NewDecoder(bytes.NewReader(data)).Decode(&g))
@@ -195,6 +203,28 @@ func TestFormat1StillOpens(t *testing.T) {
 	if _, err := engine.Restore(g.config(t), g.Images...); !errors.Is(err, engine.ErrNewerFormat) {
 		t.Errorf("a newer format gave %v", err)
 	}
+}
+
+// The state has two held matches, of which the first has been resolved.
+func TestHeldMatchesOfFormat1StillOpen(t *testing.T) {
+	const path = "testdata/held-v1.gob"
+	if *writeGolden {
+		g := golden{Rules: heldAlerts}
+		f := newFeeder(t, g.config(t))
+		for i, fields := range []string{`"opens":0`, `"opens":1`, `"closes":1`, `"ok":true`, `"opens":2`, `"closes":2`, `"ok":false`} {
+			f.send(time.Duration(i)*5*s, fields)
+		}
+		g.Images = []engine.Image{f.Snapshot(true).Encode()}
+		g.Want = g.finish(t, f.Engine)
+		g.write(t, path)
+	}
+	g := readGolden(t, path)
+	e, err := engine.Restore(g.config(t), g.Images...)
+	must(t, err)
+	if held := e.Status().Rules[0].Held; held != 2 {
+		t.Errorf("%d matches are held", held)
+	}
+	sameLines(t, "after the golden image", g.finish(t, e), g.Want)
 }
 
 // Stores have checksums, but whatever the bytes, an engine is either refused or safe to run.
