@@ -274,6 +274,14 @@ func TestConsoleKeepsNumbersExactAndFindsDifferences(t *testing.T) {
 			t.Errorf("from %q to %q: got %q, want %q", c.before, c.after, got, c.want)
 		}
 	}
+	shown := evaluate[string](b, `const {diffView} = await import('./console/parts/diff-view.js');
+		return diffView('', %s).querySelector('.row').lastChild.textContent`, "a\tb\u202ec\r\n")
+	if want := "a\tb\\u202ec"; shown != want {
+		t.Errorf("a line with a hidden character is shown as %q, want %q", shown, want)
+	}
+	if got := evaluate[string](b, `return (await import('./console/lib/format.js')).valueText(%s)`, "1e+21"); got != `"1e+21"` {
+		t.Errorf("a text that could pass for a number is shown as %s", got)
+	}
 }
 
 func TestConsoleTellsPartitionsAndNodesApart(t *testing.T) {

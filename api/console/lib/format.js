@@ -56,6 +56,6 @@ export const printable = text => text.replace(/[\p{Cc}\u200b\u200e\u200f\u202a-\
 export const shorten = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
 // A text keeps its quotes only where it could pass for another type.
-const ambiguous = /^(|true|false|null|[-\d.]+|\s.*|.*\s|[[{"].*)$/s;
+const ambiguous = /^(|true|false|null|[-\d.]+(?:[eE][-+]?\d+)?|\s.*|.*\s|[[{"].*)$/s;
 export const valueText = value => printable(typeof value === 'string' && !ambiguous.test(value) ? value : stringify(value));
 export const keyText = key => printable([key ?? ''].flat().join(', '));

@@ -14,9 +14,12 @@ export const monitor = { status: null, error: null, samples: [], ruleRates: new 
 const changes = new EventTarget();
 let polls = [];
 
-// onStatus calls show now, if there has been a poll, and after each one.
+// onPoll calls show after each poll from now on. It suits a page that has just fetched something newer than the last.
+export const onPoll = (signal, show) => changes.addEventListener('change', () => show(monitor), { signal });
+
+// onStatus also calls it now, if there has been a poll.
 export function onStatus(signal, show) {
-  changes.addEventListener('change', () => show(monitor), { signal });
+  onPoll(signal, show);
   if (monitor.status || monitor.error) show(monitor);
 }
 

@@ -28,6 +28,9 @@ const unitName = source => [h('b', source.name), isPartition(source) && [' ', h(
 const isKnown = source => Boolean(source.stream);
 const figureOf = field => source => (isKnown(source) ? count(source[field]) : '–');
 
+// A file that cannot be read has no line.
+const placed = ({ file, line, message }) => (file ? `${file}${line > 0 ? `:${line}` : ''}: ${message}` : message);
+
 function concerns(status) {
   const troubled = status.rules.filter(figures => troubles({}, figures).length).length + (status.stoppedRules?.length ?? 0);
   const heldUp = [...new Set([...status.sources.map(s => s.error && `${isPartition(s) ? 'partitions of' : 'the source'} ${s.name}`),
@@ -42,7 +45,7 @@ function concerns(status) {
     heldUp.length > 0 && notice('bad', h('b', 'Held up: '), `${heldUp.join(', ')}. The tables below say why.`),
     troubled > 0 && notice('warn', h('a', { href: link('rules', { show: 'attention' }) }, `${counted(troubled, 'rule needs', 'rules need')} attention`), '.'),
     status.reload?.ok === false && notice('bad', h('b', 'The rule files did not load, so the earlier rules still run. '), 'Mend the files, and cepd reads them again.',
-      h('ul', (status.reload.problems ?? [{ message: status.reload.error }]).slice(0, 5).map(p => h('li', printable(`${p.file ? `${p.file}:${p.line}: ` : ''}${p.message}`))))),
+      h('ul', (status.reload.problems ?? [{ message: status.reload.error }]).slice(0, 5).map(p => h('li', printable(placed(p)))))),
     status.sources.flatMap(source => (source.recovery ?? []).map(note => notice('warn', h('b', `At the start of ${source.name}${isPartition(source) ? `, partition ${source.partition}` : ''}: `), printable(note)))),
   ];
 }

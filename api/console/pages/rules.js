@@ -3,7 +3,7 @@ import { get } from '../lib/client.js';
 import { h, patch } from '../lib/dom.js';
 import { count, figure, printable } from '../lib/format.js';
 import { healthOf, troubles } from '../lib/health.js';
-import { monitor, onStatus } from '../lib/monitor.js';
+import { monitor, onPoll } from '../lib/monitor.js';
 import { link, remember, ruleLink } from '../lib/route.js';
 import { sparkline } from '../parts/charts.js';
 import { icon } from '../parts/icons.js';
@@ -42,15 +42,16 @@ export async function rulesPage({ query, signal }) {
   }
 
   // The texts are large, so they are fetched again only when the rules have changed.
-  let known = signature(rules.filter(rule => rule.health)), polled = false;
-  onStatus(signal, async ({ status }) => {
-    if (!polled || !status) return;
-    if (known !== (known = signature(status.rules))) rules = await load().catch(() => rules);
+  let known = signature(rules.filter(rule => rule.health));
+  onPoll(signal, async ({ status }) => {
+    if (!status) return;
+    const running = signature(status.rules);
+    const fresh = running !== known && await load().catch(() => null); // the next poll tries again
+    if (fresh) [rules, known] = [fresh, running];
     const figures = new Map(status.rules.map(rule => [rule.id, rule]));
     for (const rule of rules) rule.health = figures.get(rule.id);
     show();
   });
-  polled = true;
   show();
   return [heading('Rules', null, newRule()), h('.toolbar', searchBox('Search ids, descriptions and labels', view.q, q => change({ q })), choices), list];
 }

@@ -1,5 +1,6 @@
 // Questions that need an answer, and news that needs none.
 import { h } from '../lib/dom.js';
+import { printable } from '../lib/format.js';
 import { notice } from './widgets.js';
 
 // ask resolves to the value of the chosen answer, or to "" if the dialog is dismissed.
@@ -19,7 +20,7 @@ export function ask(title, body, answers) {
 }
 
 export function toast(tone, text) {
-  const shown = notice(tone, h('p.sentence', text));
+  const shown = notice(tone, h('p.sentence', printable(text)));
   document.getElementById('toasts').append(shown);
   setTimeout(() => shown.remove(), tone === 'bad' ? 10_000 : 5000);
 }

@@ -1,7 +1,7 @@
 // Shows how one text differs from another, with long unchanged stretches folded.
 import { diffLines } from '../lib/diff.js';
 import { h } from '../lib/dom.js';
-import { counted } from '../lib/format.js';
+import { counted, printable } from '../lib/format.js';
 import { highlight } from './highlight.js';
 
 const context = 4;
@@ -20,5 +20,8 @@ export function diffView(oldText, newText) {
     : h('details', h('summary', counted(run.lines.length, 'unchanged line')), run.lines.map(row))))));
 }
 
+// Tabs and the CR of a CRLF are only layout.
+const visible = text => text.replace(/\r$/, '').split('\t').map(printable).join('\t');
+
 const row = line => h('.row', { class: line.change },
-  h('span.at', line.before), h('span.at', line.after), h('span.sign', signs[line.change]), h('span', highlight(line.text)));
+  h('span.at', line.before), h('span.at', line.after), h('span.sign', signs[line.change]), h('span', highlight(visible(line.text))));

@@ -3,7 +3,7 @@ import { call, get, rulePath } from '../lib/client.js';
 import { h, patch } from '../lib/dom.js';
 import { counted, printable } from '../lib/format.js';
 import { healthOf } from '../lib/health.js';
-import { onStatus } from '../lib/monitor.js';
+import { onPoll } from '../lib/monitor.js';
 import { go, link, ruleLink } from '../lib/route.js';
 import { ask, toast, toastFailure } from './dialogs.js';
 import { icon } from './icons.js';
@@ -15,9 +15,7 @@ export function ruleFrame(rule, tab, signal) {
   const tabs = [['', 'Live'], ['edit', rule.owner === 'file' ? 'Text' : 'Edit'], ['explain', 'Explain'], ['versions', 'Versions']];
   const top = h('div');
   const show = figures => patch(top, head({ ...rule, ...(figures && { paused: figures.paused, version: figures.version }) }, figures));
-  let polled = false; // the last poll can be older than the rule
-  onStatus(signal, ({ status }) => polled && show(status?.rules.find(figures => figures.id === rule.id)));
-  polled = true;
+  onPoll(signal, ({ status }) => show(status?.rules.find(figures => figures.id === rule.id)));
   show(rule.health);
   return [top, h('nav.tabs', { 'aria-label': 'Rule' },
     tabs.map(([path, text]) => h('a', { href: ruleLink(rule.id, path), 'aria-current': path === tab && 'page' }, text)))];

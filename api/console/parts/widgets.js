@@ -60,6 +60,7 @@ const spans = [['15m', 'Last 15 minutes'], ['1h', 'Last hour'], ['6h', 'Last 6 h
 
 // sinceSelect offers the usual stretches of history, and the chosen one if it is none of them.
 export function sinceSelect(chosen) {
-  const own = [chosen, Number.isNaN(Date.parse(chosen)) ? `Last ${chosen}` : `Since ${clock(chosen)}`];
+  const stretch = chosen === 'all' ? 'All history' : `Last ${chosen}`;
+  const own = [chosen, Number.isNaN(Date.parse(chosen)) ? stretch : `Since ${clock(chosen)}`];
   return select('How far back', spans.some(([value]) => value === chosen) ? spans : [own, ...spans], chosen);
 }
