@@ -81,7 +81,9 @@ paths:
         - {name: subject, in: query, description: One that a source reads. Needed where there are several sources., schema: {type: string}}
         - {name: ce-specversion, in: header, description: That of a CloudEvent in binary mode., schema: {type: string}}
       requestBody:
-        description: One object, an array of objects or JSON Lines, up to 32 MiB and 500,000 events. For a binary CloudEvent, one object or nothing.
+        description: >-
+          One object, an array of objects or JSON Lines, up to 32 MiB and 500,000 events once unpacked. It may be gzip, UTF-16
+          or Windows-1252, with no Content-Encoding. For a binary CloudEvent, one object or nothing.
         content:
           application/json:
             schema:
@@ -522,7 +524,7 @@ components:
     Error:
       description: |
         400 bad input; 401 no valid token; 403 a foreign Host or Origin; 404 no such rule or list; 409 a file owns it, a rule
-        uses the list, or a source would read its own records; 412 the ETag differs; 413 too large; 415 compressed;
+        uses the list, or a source would read its own records; 412 the ETag differs; 413 too large; 415 a Content-Encoding;
         429 two backtests or explanations are running; 503 NATS failed.
       content:
         application/problem+json:
