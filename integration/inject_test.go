@@ -19,12 +19,14 @@ import (
 	"github.com/cepd/cepd/internal/natsio/natstest"
 )
 
+const looseWrite = `Cepd-Mark`
+
 // durableWrites match the messages with which cepd stores something in NATS.
 var durableWrites = []struct {
 	name, pattern string
 	atStart       bool
 }{
-	{"a loose record", `Cepd-Mark`, false},
+	{"a loose record", looseWrite, false},
 	{"a batch's tenth record", `Nats-Batch-Sequence: 10\r`, false},
 	{"a batch's commit", `Nats-Batch-Commit`, false},
 	{"a commit inside a step", `(?s)Nats-Batch-Commit.*"left":`, false},
@@ -131,7 +133,7 @@ func TestACrashAtEachWriteToNATSChangesNoRecord(t *testing.T) {
 			stop := func() {}
 			if !write.atStart {
 				p.awaitOutput(`cepd is ready|lost NATS`) // the last run's records may spring it
-				stop = w.feed(w.external.URL)
+				stop = w.feedFor(write.pattern)
 			}
 			awaitTrap(t, write.name, trap.sprung)
 			p.signal(os.Kill)
@@ -144,15 +146,17 @@ func TestACrashAtEachWriteToNATSChangesNoRecord(t *testing.T) {
 
 func TestALostAnswerChangesNoRecord(t *testing.T) {
 	t.Parallel()
-	for name, pattern := range map[string]string{"loose": `Cepd-Mark`, "batch": `Nats-Batch-Commit`} {
+	for name, pattern := range map[string]string{"loose": looseWrite, "batch": `Nats-Batch-Commit`} {
 		for _, after := range []bool{false, true} {
 			t.Run(name+"/stored="+strconv.FormatBool(after), func(t *testing.T) {
 				t.Parallel()
 				w := primed(t)
 				trap := newTrap(t, w.external.URL, pattern, after)
 				s := w.launch("--nats", trap.url).awaitReady()
-				stop := w.feed(w.external.URL)
+				stop := w.feedFor(pattern)
 				awaitTrap(t, name, trap.sprung)
+				stop()
+				stop = w.feed(w.external.URL)
 				natstest.WaitFor(t, "enough events", func() bool { return w.stored() > 3000 })
 				stop()
 				s.awaitPosition(3000)

@@ -115,7 +115,17 @@ func (w *workload) burst() (events []string) {
 }
 
 // feed publishes until its result is called. What a dying server drops is in neither of the runs that are compared.
-func (w *workload) feed(url string) (stop func()) {
+func (w *workload) feed(url string) (stop func()) { return w.feedEvery(url, 3*time.Millisecond) }
+
+// feedFor is feed, at a pace that leads to the writes that a pattern matches. Under a backlog no record goes loose.
+func (w *workload) feedFor(pattern string) (stop func()) {
+	if pattern == looseWrite {
+		return w.feedEvery(w.external.URL, 100*time.Millisecond)
+	}
+	return w.feed(w.external.URL)
+}
+
+func (w *workload) feedEvery(url string, pause time.Duration) (stop func()) {
 	nc, err := nats.Connect(url, nats.NoReconnect())
 	if err != nil {
 		w.t.Fatal(err)
@@ -123,7 +133,7 @@ func (w *workload) feed(url string) (stop func()) {
 	ctx, cancel := context.WithCancel(w.t.Context())
 	var feeding sync.WaitGroup
 	feeding.Go(func() {
-		for pace := time.Tick(3 * time.Millisecond); ctx.Err() == nil; <-pace {
+		for pace := time.Tick(pause); ctx.Err() == nil; <-pace {
 			for _, event := range w.burst() {
 				_ = nc.Publish("events.load", []byte(event))
 			}
