@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/cepd/cepd/buffer"
+	"github.com/cepd/cepd/internal/event"
 	"github.com/cepd/cepd/internal/redact"
 	"github.com/cepd/cepd/internal/wire"
 )
@@ -17,7 +18,7 @@ func (p *reporter) late(cause int, m *Message, time, watermark int64) {
 	p.time("time", time)
 	p.time("watermark", watermark)
 	p.name("event")
-	p.raw(string(bytes.TrimSpace(eventOf(m))))
+	p.raw(string(bytes.TrimSpace(event.AppendAsUTF8(nil, eventOf(m)))))
 	p.endNotice(cause, Late)
 }
 

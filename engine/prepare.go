@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/cepd/cepd/internal/cond"
 	"github.com/cepd/cepd/internal/event"
@@ -140,6 +139,9 @@ func (p *preparer) scan(m *Message, stamp int64) error {
 		return fmt.Errorf("too large: %d bytes, over the limit of %d; raise --max-event-bytes", len(m.Data), p.limits.EventBytes)
 	}
 	scanned, err := p.scanner.Scan(eventOf(m))
+	if err == nil && !p.scanner.WasUTF8() {
+		scanned, err = p.scanner.Scan(event.AppendAsUTF8(nil, m.Data))
+	}
 	if err != nil {
 		return err
 	}
@@ -155,13 +157,10 @@ func (p *preparer) scan(m *Message, stamp int64) error {
 	return err
 }
 
-// eventOf returns the text of a message's event, in UTF-8. A CloudEvent need have no data.
+// eventOf returns the text of a message's event. A CloudEvent need have no data.
 func eventOf(m *Message) []byte {
 	if len(m.Data) == 0 && cloudEventHeader(m, "specversion") != "" {
 		return []byte("{}")
-	}
-	if !utf8.Valid(m.Data) {
-		return event.AppendAsUTF8(nil, m.Data)
 	}
 	return m.Data
 }

@@ -1,6 +1,9 @@
 package event
 
-import "math/bits"
+import (
+	"math/bits"
+	"unicode/utf8"
+)
 
 // The methods in this file take the padded event and the index at which
 // something begins. They return the index after it, or failed.
@@ -95,7 +98,7 @@ func (s *Scanner) unhintedKey(text string, start int, n *node, member int) (i in
 		return failed, nil, false
 	}
 	child = n.children[unquote(key)]
-	if i-start <= maxHint {
+	if i-start <= maxHint && utf8.ValidString(key) { // a hint would hide it from WasUTF8
 		*spare = n.hints[member]
 		n.hints[member].set(text, start, i, child)
 	}

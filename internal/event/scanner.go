@@ -43,6 +43,8 @@ type Scanner struct {
 	size   int // of the event in padded
 	lead   int // white space cut from its front, which counts in an error's place
 	err    error
+	// wordBits has the bits of all words of strings that may not be ASCII.
+	wordBits uint64
 
 	event  Event
 	slots  []byte
@@ -96,6 +98,7 @@ func (s *Scanner) Scan(data []byte) (*Event, error) {
 		return nil, errNotObject
 	}
 	copy(s.slots, s.blank)
+	s.wordBits = 0
 	if end := s.object(text, 0, s.root, 1); end != len(raw) && !s.endsAt(text, end) {
 		return nil, s.err
 	}
@@ -108,6 +111,9 @@ func (s *Scanner) Scan(data []byte) (*Event, error) {
 	s.event = Event{text: alias(s.text[:headerSize+len(s.slots)+len(raw)])}
 	return &s.event, nil
 }
+
+// WasUTF8 reports whether the event that Scan last returned is valid UTF-8. Where it is ASCII, that costs nothing.
+func (s *Scanner) WasUTF8() bool { return s.wordBits&highBits == 0 || utf8.Valid(s.padded[:s.size]) }
 
 // Seen reports whether some event that this scanner accepted had the field, if only as a null.
 func (s *Scanner) Seen(f *Field) bool {

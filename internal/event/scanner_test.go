@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 // testPaths holds a path with its prefixes, keys that need escapes, and the event itself.
@@ -38,6 +39,9 @@ func agree(t *testing.T, s *Scanner, fields []*Field, data []byte) {
 	}
 	if err != nil {
 		return
+	}
+	if s.WasUTF8() != utf8.Valid(data) {
+		t.Fatalf("%q: WasUTF8 is %v", data, s.WasUTF8())
 	}
 	exact := json.NewDecoder(bytes.NewReader(data))
 	exact.UseNumber()

@@ -32,6 +32,7 @@ func stringSyntax(word uint64) uint64 {
 func (s *Scanner) stringEnd(text string, i int) (end int, escaped bool) {
 	for i != failed {
 		word := load(text, i)
+		s.wordBits |= word
 		stops := stringSyntax(word) &^ word & highBits
 		if stops == 0 {
 			i += 8
