@@ -110,11 +110,14 @@ func newReplicatedFixture(t *testing.T) fixture {
 	return f
 }
 
+// afterFirstMessage stands in for a replica that lags, which cannot be brought about: it has as little pending.
+// It names a sequence, since on a replica that does lag the first message would still be new.
+var afterFirstMessage = jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: 2}
+
 func TestAPartitionOnAReplicaThatLagsIsNotCaughtUp(t *testing.T) {
 	f := newReplicatedFixture(t)
 	in, from, copied := f.mirrored(1)
-	// No replica can be made to lag, but a consumer that starts after the message has as little pending.
-	consumer, _, err := temporaryConsumer(t.Context(), copied, jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverNewPolicy})
+	consumer, _, err := temporaryConsumer(t.Context(), copied, afterFirstMessage)
 	f.check(err)
 	s := session{Reader: f.NewReader(in, from, f.log), stream: copied, consumer: consumer}
 	for position, want := range []bool{false, true} {
@@ -130,7 +133,7 @@ func TestAWholeSourceOnAReplicaThatLagsIsNotCaughtUp(t *testing.T) {
 	in, from := f.input(config.Start{All: true})
 	stream, err := f.stream(t.Context(), in.Stream)
 	f.check(err)
-	consumer, _, err := temporaryConsumer(t.Context(), stream, jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverNewPolicy})
+	consumer, _, err := temporaryConsumer(t.Context(), stream, afterFirstMessage)
 	f.check(err)
 	s := session{Reader: f.NewReader(in, from, f.log), stream: stream, consumer: consumer}
 	for position, want := range []bool{false, true} {
