@@ -22,7 +22,7 @@ func (c *Conn) keyValue(ctx context.Context, settings jetstream.KeyValueConfig) 
 	return c.js.KeyValue(ctx, settings.Bucket)
 }
 
-// setUpBucket turns direct reads off, since a replica that lags would answer them with an earlier catalog.
+// setUpBucket turns direct reads off, since a replica that lags would answer them with an earlier value.
 func (c *Conn) setUpBucket(ctx context.Context, name string, create func() error) error {
 	stream, err := c.stream(ctx, name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
@@ -31,13 +31,15 @@ func (c *Conn) setUpBucket(ctx context.Context, name string, create func() error
 			return cmp.Or(creation, err)
 		}
 	}
-	if err == nil && stream.CachedInfo().Config.AllowDirect {
-		settings := stream.CachedInfo().Config
-		settings.AllowDirect = false
-		_, err = c.js.UpdateStream(ctx, settings)
-	}
 	if err != nil {
 		return err
 	}
-	return c.raiseReplicas(ctx, name)
+	settings := stream.CachedInfo().Config
+	if settings.AllowDirect {
+		settings.AllowDirect = false
+		if _, err := c.js.UpdateStream(ctx, settings); err != nil {
+			return err
+		}
+	}
+	return c.raise(ctx, settings)
 }

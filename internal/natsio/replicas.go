@@ -7,18 +7,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// raiseReplicas gives a stream of cepd's own at least the configured replicas. More, which an operator gave it, stay.
-func (c *Conn) raiseReplicas(ctx context.Context, name string) error {
-	if c.replicas == 1 {
-		return nil
-	}
-	stream, err := c.stream(ctx, name)
-	if err != nil {
-		return err
-	}
-	return c.raise(ctx, stream.CachedInfo().Config)
-}
-
+// raise gives a stream of cepd's own at least the configured replicas. More, which an operator gave it, stay.
 func (c *Conn) raise(ctx context.Context, settings jetstream.StreamConfig) error {
 	if settings.Replicas >= c.replicas {
 		return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -200,11 +201,5 @@ func (t *Tail) isRecordWaiting(ctx context.Context, stream jetstream.Stream) (bo
 	if stream.CachedInfo().State.LastSeq == t.cursor.Position {
 		return false, nil
 	}
-	for _, filter := range t.filters {
-		_, err := stream.GetMsg(ctx, t.cursor.Position+1, jetstream.WithGetMsgSubject(filter))
-		if !errors.Is(err, jetstream.ErrMsgNotFound) {
-			return err == nil, err
-		}
-	}
-	return false, nil
+	return holdsAny(ctx, stream, t.filters, t.cursor.Position+1, math.MaxUint64)
 }
