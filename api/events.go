@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"unicode/utf8"
 
 	"github.com/cepd/cepd/internal/event"
 	"github.com/cepd/cepd/internal/input"
@@ -67,8 +66,6 @@ func asUTF8(body []byte) ([]byte, error) {
 	case len(body) > maxBodyBytes:
 		detail := fmt.Sprintf("the body unpacks to over %d bytes; send it in parts; nothing was stored", maxBodyBytes)
 		return nil, Refusal{Status: http.StatusRequestEntityTooLarge, Detail: detail}
-	case !utf8.Valid(body):
-		return event.AppendAsUTF8(nil, body), nil
 	}
-	return body, nil
+	return event.AsUTF8(body), nil
 }

@@ -18,7 +18,7 @@ func (p *reporter) late(cause int, m *Message, time, watermark int64) {
 	p.time("time", time)
 	p.time("watermark", watermark)
 	p.name("event")
-	p.raw(string(bytes.TrimSpace(event.AppendAsUTF8(nil, eventOf(m)))))
+	p.raw(string(bytes.TrimSpace(event.AsUTF8(eventOf(m)))))
 	p.endNotice(cause, Late)
 }
 

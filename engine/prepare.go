@@ -140,7 +140,7 @@ func (p *preparer) scan(m *Message, stamp int64) error {
 	}
 	scanned, err := p.scanner.Scan(eventOf(m))
 	if err == nil && !p.scanner.WasUTF8() {
-		scanned, err = p.scanner.Scan(event.AppendAsUTF8(nil, m.Data))
+		scanned, err = p.scanner.Scan(event.AsUTF8(m.Data))
 	}
 	if err != nil {
 		return err
