@@ -13,7 +13,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/units"
+	"github.com/cepd/cepd/internal/text/quantity"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -151,7 +151,7 @@ func readSince(values url.Values) (time.Time, error) {
 	case "all":
 		return time.Time{}, nil
 	default:
-		if back, err := units.Duration(text); err == nil {
+		if back, err := quantity.Duration(text); err == nil {
 			return time.Now().Add(-back), nil
 		}
 		if since, err := readTime(text); err == nil && since.Year() < lastYear {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/units"
+	"github.com/cepd/cepd/internal/text/quantity"
 	"github.com/cepd/cepd/pattern"
 )
 
@@ -132,5 +132,5 @@ func durationText(d time.Duration) string {
 	if d == 0 {
 		return ""
 	}
-	return units.Spell(d)
+	return quantity.Spell(d)
 }

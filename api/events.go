@@ -6,8 +6,8 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/cepd/cepd/internal/event"
-	"github.com/cepd/cepd/internal/input"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/files/input"
 )
 
 type receipt struct {

@@ -3,7 +3,7 @@ package buffer
 import (
 	"time"
 
-	"github.com/cepd/cepd/internal/nanos"
+	"github.com/cepd/cepd/internal/core/nanos"
 )
 
 // Silence says that nothing has arrived for total since the last message. The frontier depends only on the largest

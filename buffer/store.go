@@ -1,7 +1,7 @@
 package buffer
 
 import (
-	"github.com/cepd/cepd/internal/wire"
+	"github.com/cepd/cepd/internal/core/wire"
 )
 
 // MarshalBinary returns the watermark's state, without its Config.

@@ -15,7 +15,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/wire"
+	"github.com/cepd/cepd/internal/core/wire"
 )
 
 // file is one checkpoint on disk: a bbolt database that is written once, with one image in it.

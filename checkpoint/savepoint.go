@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/wire"
+	"github.com/cepd/cepd/internal/core/wire"
 )
 
 // A savepoint is this line and then one gzip stream, whose checksum covers the rest.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/explain"
+	"github.com/cepd/cepd/internal/service/explain"
 )
 
 func TestExplanationsHaveExactlyTheRecordsOfARun(t *testing.T) {

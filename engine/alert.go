@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/cepd/cepd/internal/nanos"
-	"github.com/cepd/cepd/internal/trace"
-	"github.com/cepd/cepd/internal/wire"
+	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/trace"
+	"github.com/cepd/cepd/internal/core/wire"
 	"github.com/cepd/cepd/pattern"
 )
 

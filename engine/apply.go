@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/buffer"
-	"github.com/cepd/cepd/internal/nanos"
-	"github.com/cepd/cepd/internal/trace"
+	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/trace"
 )
 
 // ErrBufferFull means that an input to be sorted as a whole does not fit in Limits.BufferBytes.

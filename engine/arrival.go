@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"github.com/cepd/cepd/internal/event"
-	"github.com/cepd/cepd/internal/keyed"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/keyed"
 )
 
 // arrival is an event on its way to the rules. It shares its memory with its neighbours in the input,

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/core/event"
 )
 
 // Logical sizes. They are near the real ones, but depend on nothing that a restart or another machine would change.

@@ -3,9 +3,9 @@ package engine
 import (
 	"slices"
 
-	"github.com/cepd/cepd/internal/cond"
-	"github.com/cepd/cepd/internal/event"
-	"github.com/cepd/cepd/internal/window"
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/window"
 	"github.com/cepd/cepd/pattern"
 )
 

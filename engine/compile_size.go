@@ -1,6 +1,6 @@
 package engine
 
-import "github.com/cepd/cepd/internal/cond"
+import "github.com/cepd/cepd/internal/core/cond"
 
 const (
 	// mostListed bounds each of a rule's lists of expressions.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cepd/cepd/internal/cond"
-	"github.com/cepd/cepd/internal/window"
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/window"
 	"github.com/cepd/cepd/pattern"
 )
 

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/cepd/cepd/internal/cond"
-	"github.com/cepd/cepd/internal/event"
-	"github.com/cepd/cepd/internal/redact"
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/redact"
 )
 
 // data writes what the rule emits. An expression that fails gives null, and the last such error is returned.

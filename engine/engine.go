@@ -21,10 +21,10 @@ import (
 	"sync/atomic"
 
 	"github.com/cepd/cepd/buffer"
-	"github.com/cepd/cepd/internal/cond"
-	"github.com/cepd/cepd/internal/event"
-	"github.com/cepd/cepd/internal/keyed"
-	"github.com/cepd/cepd/internal/nanos"
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/keyed"
+	"github.com/cepd/cepd/internal/core/nanos"
 )
 
 // Engine matches the events of one source. One goroutine at a time may use it, except for Prepare, TimeOf and Reserve.

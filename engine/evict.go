@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cepd/cepd/internal/trace"
+	"github.com/cepd/cepd/internal/core/trace"
 )
 
 // eviction sums what is dropped at one instant, since two records of one key could not be told apart.

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cepd/cepd/internal/cond"
-	"github.com/cepd/cepd/internal/event"
-	"github.com/cepd/cepd/internal/redact"
-	"github.com/cepd/cepd/internal/trace"
-	"github.com/cepd/cepd/internal/window"
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/redact"
+	"github.com/cepd/cepd/internal/core/trace"
+	"github.com/cepd/cepd/internal/core/window"
 	"github.com/cepd/cepd/nfa"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cepd/cepd/internal/cond"
+	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/pattern"
 )
 

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/cepd/cepd/internal/event"
-	"github.com/cepd/cepd/internal/redact"
-	"github.com/cepd/cepd/internal/window"
-	"github.com/cepd/cepd/internal/wire"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/redact"
+	"github.com/cepd/cepd/internal/core/window"
+	"github.com/cepd/cepd/internal/core/wire"
 )
 
 // heading is the parts of a rule's records that are always the same.

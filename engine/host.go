@@ -3,10 +3,10 @@ package engine
 import (
 	"slices"
 
-	"github.com/cepd/cepd/internal/cond"
-	"github.com/cepd/cepd/internal/event"
-	"github.com/cepd/cepd/internal/nanos"
-	"github.com/cepd/cepd/internal/trace"
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/trace"
 )
 
 // host answers the questions of a worker's machine, and turns its results into outputs.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cepd/cepd/internal/keyed"
-	"github.com/cepd/cepd/internal/nanos"
+	"github.com/cepd/cepd/internal/core/keyed"
+	"github.com/cepd/cepd/internal/core/nanos"
 )
 
 // KeyState is what a rule keeps for one key.

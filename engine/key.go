@@ -8,9 +8,9 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/cepd/cepd/internal/cond"
-	"github.com/cepd/cepd/internal/event"
-	"github.com/cepd/cepd/internal/wire"
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/wire"
 )
 
 // keyGroups is how many groups keys fall into. Workers own whole groups.

@@ -3,8 +3,8 @@ package engine
 import (
 	"encoding/json"
 
-	"github.com/cepd/cepd/internal/keyed"
-	"github.com/cepd/cepd/internal/wire"
+	"github.com/cepd/cepd/internal/core/keyed"
+	"github.com/cepd/cepd/internal/core/wire"
 )
 
 // ledger remembers for a while that something happened to a key: an overflow, a match, an id that was seen.

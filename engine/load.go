@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"github.com/cepd/cepd/internal/event"
-	"github.com/cepd/cepd/internal/wire"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/wire"
 )
 
 // loader reads parts on one goroutine.

@@ -6,9 +6,9 @@ import (
 	"math"
 
 	"github.com/cepd/cepd/buffer"
-	"github.com/cepd/cepd/internal/event"
-	"github.com/cepd/cepd/internal/redact"
-	"github.com/cepd/cepd/internal/wire"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/redact"
+	"github.com/cepd/cepd/internal/core/wire"
 )
 
 // This file writes the records that are about the source, not about a rule.

@@ -6,9 +6,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/cepd/cepd/internal/cond"
-	"github.com/cepd/cepd/internal/event"
-	"github.com/cepd/cepd/internal/keyed"
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/keyed"
 )
 
 // plan is how events reach the rules. It is immutable, so that batches can be prepared while another is applied.

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cepd/cepd/internal/cond"
-	"github.com/cepd/cepd/internal/event"
-	"github.com/cepd/cepd/internal/keyed"
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/keyed"
 )
 
 // Batch is messages that have been scanned and routed, and wait for [Engine.Apply].

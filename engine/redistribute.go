@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/cepd/cepd/internal/event"
-	"github.com/cepd/cepd/internal/keyed"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/keyed"
 )
 
 // Redistribute moves the state of a source's engines into new ones, one for each of configs, and so changes how the

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cepd/cepd/internal/nanos"
+	"github.com/cepd/cepd/internal/core/nanos"
 )
 
 // instant is a place in the one order of records.

@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/cepd/cepd/internal/event"
-	"github.com/cepd/cepd/internal/keyed"
-	"github.com/cepd/cepd/internal/wire"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/keyed"
+	"github.com/cepd/cepd/internal/core/wire"
 )
 
 // ErrNewerFormat means that an image was made by a later release.

@@ -3,8 +3,8 @@ package engine
 import (
 	"time"
 
-	"github.com/cepd/cepd/internal/cond"
-	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/pattern"
 )
 

@@ -3,7 +3,7 @@ package engine
 import (
 	"time"
 
-	"github.com/cepd/cepd/internal/nanos"
+	"github.com/cepd/cepd/internal/core/nanos"
 )
 
 // This file moves time where no message does.

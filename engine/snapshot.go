@@ -6,9 +6,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/cepd/cepd/internal/event"
-	"github.com/cepd/cepd/internal/keyed"
-	"github.com/cepd/cepd/internal/wire"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/keyed"
+	"github.com/cepd/cepd/internal/core/wire"
 	"github.com/cepd/cepd/nfa"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cepd/cepd/internal/event"
+	"github.com/cepd/cepd/internal/core/event"
 )
 
 // Status is an engine's figures. Counters run from its start.

@@ -10,10 +10,10 @@ import (
 	"unicode"
 
 	"github.com/cepd/cepd/buffer"
-	"github.com/cepd/cepd/internal/cond"
-	"github.com/cepd/cepd/internal/event"
-	"github.com/cepd/cepd/internal/redact"
-	"github.com/cepd/cepd/internal/subject"
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/redact"
+	"github.com/cepd/cepd/internal/core/subject"
 	"github.com/cepd/cepd/pattern"
 )
 

@@ -1,6 +1,6 @@
 package engine
 
-import "github.com/cepd/cepd/internal/event"
+import "github.com/cepd/cepd/internal/core/event"
 
 // warmer reads ahead what a worker is about to need. A key's state is a chain of pointers, seldom in the cache.
 // Following one link of many chains at a time lets the processor fetch them side by side, which saves about a third

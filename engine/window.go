@@ -1,10 +1,10 @@
 package engine
 
 import (
-	"github.com/cepd/cepd/internal/keyed"
-	"github.com/cepd/cepd/internal/trace"
-	"github.com/cepd/cepd/internal/window"
-	"github.com/cepd/cepd/internal/wire"
+	"github.com/cepd/cepd/internal/core/keyed"
+	"github.com/cepd/cepd/internal/core/trace"
+	"github.com/cepd/cepd/internal/core/window"
+	"github.com/cepd/cepd/internal/core/wire"
 )
 
 // windowRun is one key's windows under one rule.

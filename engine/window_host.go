@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cepd/cepd/internal/cond"
-	"github.com/cepd/cepd/internal/event"
-	"github.com/cepd/cepd/internal/nanos"
-	"github.com/cepd/cepd/internal/trace"
-	"github.com/cepd/cepd/internal/window"
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/trace"
+	"github.com/cepd/cepd/internal/core/window"
 )
 
 // windowHost feeds a worker's windows, and decides which of them are reported.

@@ -3,11 +3,11 @@ package engine
 import (
 	"slices"
 
-	"github.com/cepd/cepd/internal/event"
-	"github.com/cepd/cepd/internal/keyed"
-	"github.com/cepd/cepd/internal/nanos"
-	"github.com/cepd/cepd/internal/trace"
-	"github.com/cepd/cepd/internal/window"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/keyed"
+	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/trace"
+	"github.com/cepd/cepd/internal/core/window"
 	"github.com/cepd/cepd/nfa"
 )
 

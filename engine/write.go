@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cepd/cepd/internal/event"
-	"github.com/cepd/cepd/internal/wire"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/wire"
 	"github.com/cepd/cepd/nfa"
 )
 

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cepd/cepd/internal/natsio/natstest"
+	"github.com/cepd/cepd/internal/nats/natstest"
 )
 
 // alertmanager is a real Alertmanager on a loopback port, without a cluster.

@@ -19,8 +19,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/natsio/natstest"
-	"github.com/cepd/cepd/internal/partition"
+	"github.com/cepd/cepd/internal/nats/natstest"
+	"github.com/cepd/cepd/internal/nats/partition"
 )
 
 var (

@@ -17,7 +17,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/cepd/cepd/api"
-	"github.com/cepd/cepd/internal/natsio/natstest"
+	"github.com/cepd/cepd/internal/nats/natstest"
 )
 
 // natsConfigVariable turns the test binary into a NATS server, which a test can then kill as it would any process.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cepd/cepd/internal/natsio/natstest"
+	"github.com/cepd/cepd/internal/nats/natstest"
 )
 
 var (

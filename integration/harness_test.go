@@ -20,7 +20,7 @@ import (
 	"testing"
 
 	"github.com/cepd/cepd/api"
-	"github.com/cepd/cepd/internal/natsio/natstest"
+	"github.com/cepd/cepd/internal/nats/natstest"
 )
 
 // binary is the path of cepd, built for this run.

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/cepd/cepd/api"
-	"github.com/cepd/cepd/internal/natsio/natstest"
+	"github.com/cepd/cepd/internal/nats/natstest"
 	"github.com/cepd/cepd/rules"
 )
 

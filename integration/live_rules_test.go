@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/cepd/cepd/api"
-	"github.com/cepd/cepd/internal/natsio/natstest"
+	"github.com/cepd/cepd/internal/nats/natstest"
 )
 
 // cashOutRule matches a charge of 1 that is followed by one of at least a threshold.

@@ -18,8 +18,8 @@ import (
 
 	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/natsio/natstest"
-	"github.com/cepd/cepd/internal/partition"
+	"github.com/cepd/cepd/internal/nats/natstest"
+	"github.com/cepd/cepd/internal/nats/partition"
 )
 
 const partitionedRules = `

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cepd/cepd/internal/natsio/natstest"
+	"github.com/cepd/cepd/internal/nats/natstest"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/cepd/cepd/internal/wire"
+	"github.com/cepd/cepd/internal/core/wire"
 	"github.com/cepd/cepd/pattern"
 )
 

@@ -10,7 +10,7 @@ package nfa
 import (
 	"math"
 
-	"github.com/cepd/cepd/internal/nanos"
+	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/pattern"
 )
 

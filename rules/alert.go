@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/units"
-	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/internal/lang/yamlfile"
+	"github.com/cepd/cepd/internal/text/quantity"
 )
 
 var suppressSchema = yamlfile.Schema{Example: "`suppress: {for: 1h, by: [a.merchant]}`", Keys: []string{"for", "by"}}
@@ -35,7 +35,7 @@ func (r ruleReader) suppress(v yamlfile.Value) engine.Suppress {
 func resolve(v yamlfile.Value, isWindow bool) string {
 	condition := expression(v)
 	on, isSwitch := yamlfile.ParseBool(condition)
-	_, notDuration := units.Duration(condition)
+	_, notDuration := quantity.Duration(condition)
 	switch {
 	case !isWindow && notDuration == nil:
 		v.Report("resolve is a condition; to resolve by time alone, write `resolve: false` and `resolveAfter: %s`", condition)

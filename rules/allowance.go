@@ -3,7 +3,7 @@ package rules
 import (
 	"sync/atomic"
 
-	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/internal/lang/yamlfile"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/units"
-	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/internal/lang/yamlfile"
+	"github.com/cepd/cepd/internal/text/quantity"
 )
 
 // testCase is one of a rule's tests.
@@ -133,7 +133,7 @@ func readHeaders(v yamlfile.Value) map[string][]string {
 // moment reads an offset from the test's start.
 func moment(v yamlfile.Value) time.Time {
 	text, ok := v.Text()
-	d, err := units.Duration(text)
+	d, err := quantity.Duration(text)
 	if ok && err != nil && text != "0" {
 		v.Report("%s is an offset from the test's start: %v", v.Name(), err)
 	}

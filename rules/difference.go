@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cepd/cepd/internal/units"
+	"github.com/cepd/cepd/internal/text/quantity"
 )
 
 // record is a JSON object whose numbers keep their digits.
@@ -24,7 +24,7 @@ func decodeRecord(object []byte) record {
 	return r
 }
 
-func offsetText(t time.Time) string { return units.Spell(t.Sub(testStart)) }
+func offsetText(t time.Time) string { return quantity.Spell(t.Sub(testStart)) }
 
 // withOffsets spells a record's times as a test does.
 func withOffsets(r record) record {

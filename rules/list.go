@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/internal/lang/yamlfile"
 )
 
 // ListDefinition is a list or a lookup table, and the place where it is written.

@@ -3,7 +3,7 @@ package rules
 import (
 	"io/fs"
 
-	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/internal/lang/yamlfile"
 )
 
 // Load reads rule files, and folders of them. In a folder it reads every .yaml, .yml and .json file at any depth,

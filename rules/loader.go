@@ -3,7 +3,7 @@ package rules
 import (
 	"fmt"
 
-	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/internal/lang/yamlfile"
 )
 
 // loader gathers the rules, lists and problems of several files.

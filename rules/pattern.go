@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/internal/lang/yamlfile"
 	"github.com/cepd/cepd/pattern"
 )
 

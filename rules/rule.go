@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/internal/lang/yamlfile"
 )
 
 var ruleSchema = yamlfile.Schema{

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cepd/cepd/internal/units"
-	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/internal/lang/yamlfile"
+	"github.com/cepd/cepd/internal/text/quantity"
 )
 
 // The readers in this file report a bad value and return a harmless one in its place.
@@ -55,7 +55,7 @@ func duration(v yamlfile.Value) time.Duration { return span(v, "for no bound, re
 // span reads a duration. It refuses zero with the hint, if there is one.
 func span(v yamlfile.Value, ifZero string) time.Duration {
 	if text, ok := v.Text(); ok {
-		switch d, err := units.Duration(text); {
+		switch d, err := quantity.Duration(text); {
 		case ifZero != "" && (text == "0" || err == nil && d == 0):
 			v.Report("%s must be longer than zero; %s", v.Name(), ifZero)
 		case err != nil:

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/internal/lang/yamlfile"
 )
 
 // bytesForEntry is how much of the limit on a list's size allows one entry, which takes about 150 bytes to load.

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/units"
-	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/internal/lang/yamlfile"
+	"github.com/cepd/cepd/internal/text/quantity"
 )
 
 var windowSchema = yamlfile.Schema{
@@ -91,7 +91,7 @@ func eventCount(v yamlfile.Value) int {
 func offset(v yamlfile.Value) time.Duration {
 	text, ok := v.Text()
 	text, negative := strings.CutPrefix(strings.TrimPrefix(text, "+"), "-")
-	d, err := units.Duration(text)
+	d, err := quantity.Duration(text)
 	if ok && err != nil {
 		v.Report("offset: %v", err)
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cepd/cepd/api"
-	"github.com/cepd/cepd/internal/client"
-	"github.com/cepd/cepd/internal/rulefiles"
+	"github.com/cepd/cepd/internal/cli/client"
+	"github.com/cepd/cepd/internal/files/rulefiles"
 )
 
 func newApplyCommand() *cobra.Command {

@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cepd/cepd/api"
-	"github.com/cepd/cepd/internal/backtest"
-	"github.com/cepd/cepd/internal/client"
-	"github.com/cepd/cepd/internal/printable"
-	"github.com/cepd/cepd/internal/rulefiles"
-	"github.com/cepd/cepd/internal/units"
+	"github.com/cepd/cepd/internal/cli/client"
+	"github.com/cepd/cepd/internal/files/rulefiles"
+	"github.com/cepd/cepd/internal/service/backtest"
+	"github.com/cepd/cepd/internal/text/printable"
+	"github.com/cepd/cepd/internal/text/quantity"
 )
 
 type backtestFlags struct {
@@ -46,7 +46,7 @@ func newBacktestCommand() *cobra.Command {
 }
 
 func (f *backtestFlags) backtest(cmd *cobra.Command, paths []string) error {
-	_, notDuration := units.Duration(f.since)
+	_, notDuration := quantity.Duration(f.since)
 	if _, notTime := time.Parse(time.RFC3339Nano, f.since); notDuration != nil && notTime != nil && f.since != "all" {
 		return usageErrorf("--since: write a duration such as 24h, a time such as 2026-01-31T09:30:00Z, or all")
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cepd/cepd/internal/client"
+	"github.com/cepd/cepd/internal/cli/client"
 	"github.com/cepd/cepd/internal/config"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cepd/cepd/internal/demo"
+	"github.com/cepd/cepd/internal/cli/demo"
 )
 
 func newDemoCommand() *cobra.Command {

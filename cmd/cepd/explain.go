@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/explain"
-	"github.com/cepd/cepd/internal/printable"
+	"github.com/cepd/cepd/internal/service/explain"
+	"github.com/cepd/cepd/internal/text/printable"
 )
 
 type explainFlags struct {

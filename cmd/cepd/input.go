@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/htmlindex"
 
-	"github.com/cepd/cepd/internal/input"
+	"github.com/cepd/cepd/internal/files/input"
 )
 
 // runFlags are the flags of the commands that read events from files.

@@ -12,13 +12,13 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/printable"
-	"github.com/cepd/cepd/internal/replay"
+	"github.com/cepd/cepd/internal/files/batch"
+	"github.com/cepd/cepd/internal/text/printable"
 )
 
 // openJob returns a job that lacks only its engine and its output, and the settings for that engine.
 // A rule's id, if given, picks the source. The job's files are to be closed after an error too.
-func (f *runFlags) openJob(cmd *cobra.Command, paths []string, ruleID string) (job replay.Job, settings engine.Config, err error) {
+func (f *runFlags) openJob(cmd *cobra.Command, paths []string, ruleID string) (job batch.Job, settings engine.Config, err error) {
 	if job.Input, err = f.inputOptions(); err != nil {
 		return job, settings, err
 	}
@@ -33,7 +33,7 @@ func (f *runFlags) openJob(cmd *cobra.Command, paths []string, ruleID string) (j
 		return job, settings, err
 	}
 	for _, path := range paths {
-		file, err := replay.Open(path, cmd.InOrStdin())
+		file, err := batch.Open(path, cmd.InOrStdin())
 		if err != nil {
 			return job, settings, err
 		}
@@ -47,16 +47,16 @@ func (f *runFlags) openJob(cmd *cobra.Command, paths []string, ruleID string) (j
 	return job, settings, nil
 }
 
-func closeFiles(job replay.Job) {
+func closeFiles(job batch.Job) {
 	for _, file := range job.Files {
 		file.Close()
 	}
 }
 
-func runJob(cmd *cobra.Command, job replay.Job) (replay.Summary, error) {
+func runJob(cmd *cobra.Command, job batch.Job) (batch.Summary, error) {
 	signal.Ignore(syscall.SIGPIPE) // a closed output is then an error, and the summary still comes
 	if isTerminal(cmd.ErrOrStderr()) && (!isTerminal(cmd.InOrStdin()) || !job.Files[0].IsPipe()) {
-		progress := replay.ShowProgress(cmd.ErrOrStderr(), job.Files)
+		progress := batch.ShowProgress(cmd.ErrOrStderr(), job.Files)
 		defer progress.Stop()
 		if isTerminal(job.Output) {
 			job.Output = progress.Above(job.Output)
@@ -66,11 +66,11 @@ func runJob(cmd *cobra.Command, job replay.Job) (replay.Summary, error) {
 }
 
 // jobError returns the error, if any, with which the command of a finished job fails.
-func jobError(job replay.Job, summary replay.Summary, err error) error {
+func jobError(job batch.Job, summary batch.Summary, err error) error {
 	switch {
 	case errors.Is(err, syscall.EPIPE): // the reader has what it wanted, as with head
 		return nil
-	case errors.Is(err, replay.ErrInterrupted) && slices.ContainsFunc(job.Files, (*replay.File).IsPipe): // it has no other end
+	case errors.Is(err, batch.ErrInterrupted) && slices.ContainsFunc(job.Files, (*batch.File).IsPipe): // it has no other end
 		return nil
 	case err != nil:
 		return errors.New(printable.Text(err.Error()))

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/internal/lang/yamlfile"
 	"github.com/cepd/cepd/rules"
 )
 

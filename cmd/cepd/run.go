@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/heap"
+	"github.com/cepd/cepd/internal/files/heap"
 )
 
 func newRunCommand() *cobra.Command {

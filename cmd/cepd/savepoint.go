@@ -19,9 +19,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cepd/cepd/checkpoint"
-	"github.com/cepd/cepd/internal/client"
+	"github.com/cepd/cepd/internal/cli/client"
 	"github.com/cepd/cepd/internal/daemon"
-	"github.com/cepd/cepd/internal/unit"
+	"github.com/cepd/cepd/internal/service/unit"
 )
 
 func newSavepointCommand() *cobra.Command {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cepd/cepd/internal/printable"
+	"github.com/cepd/cepd/internal/text/printable"
 	"github.com/cepd/cepd/rules"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/internal/lang/yamlfile"
 	"github.com/cepd/cepd/pattern"
 	"github.com/cepd/cepd/rules"
 )

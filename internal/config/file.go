@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/internal/lang/yamlfile"
 )
 
 const (

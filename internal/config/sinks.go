@@ -12,7 +12,7 @@ import (
 	"unicode"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/internal/lang/yamlfile"
 )
 
 // Sink is a webhook that is sent the records of its Kinds, Rules and Labels.

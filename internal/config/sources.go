@@ -9,8 +9,8 @@ import (
 	"unicode"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/subject"
-	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/internal/core/subject"
+	"github.com/cepd/cepd/internal/lang/yamlfile"
 )
 
 // plainName keeps a name fit to be a token of a subject.

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/units"
-	"github.com/cepd/cepd/internal/yamlfile"
+	"github.com/cepd/cepd/internal/lang/yamlfile"
+	"github.com/cepd/cepd/internal/text/quantity"
 )
 
 // The readers in this file store a value only if it is good. Their errors never repeat the text, which may be a secret.
@@ -35,7 +35,7 @@ func readNumber(into *int, text string, least, most int) error {
 }
 
 func readSize[T int | int64](into *T, text string, mostGiB int64) error {
-	size, err := units.Bytes(text)
+	size, err := quantity.Bytes(text)
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func readSize[T int | int64](into *T, text string, mostGiB int64) error {
 }
 
 func readDuration(into *time.Duration, text string) error {
-	d, err := units.Duration(text)
+	d, err := quantity.Duration(text)
 	if err == nil {
 		*into = d
 	}
@@ -64,7 +64,7 @@ func readStallAfter(into *time.Duration, text string) error {
 }
 
 func readPositiveDuration(into *time.Duration, text string) error {
-	d, err := units.Duration(text)
+	d, err := quantity.Duration(text)
 	if err != nil {
 		return err
 	}

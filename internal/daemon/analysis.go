@@ -10,10 +10,10 @@ import (
 
 	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/backtest"
-	"github.com/cepd/cepd/internal/catalog"
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/explain"
+	"github.com/cepd/cepd/internal/service/backtest"
+	"github.com/cepd/cepd/internal/service/catalog"
+	"github.com/cepd/cepd/internal/service/explain"
 	"github.com/cepd/cepd/rules"
 )
 

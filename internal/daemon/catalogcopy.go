@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/cepd/cepd/internal/catalog"
+	"github.com/cepd/cepd/internal/service/catalog"
 )
 
 // The data folder has a copy of the catalog, which no change waits for. A savepoint of a stopped service is made

@@ -7,7 +7,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/natsio"
+	"github.com/cepd/cepd/internal/nats/natsio"
 	"github.com/cepd/cepd/rules"
 )
 

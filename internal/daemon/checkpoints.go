@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/api"
-	"github.com/cepd/cepd/internal/unit"
+	"github.com/cepd/cepd/internal/service/unit"
 )
 
 func (s *service) Checkpoint(ctx context.Context) ([]api.Checkpoint, error) {

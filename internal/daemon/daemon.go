@@ -14,10 +14,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cepd/cepd/checkpoint"
-	"github.com/cepd/cepd/internal/catalog"
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/natsio"
-	"github.com/cepd/cepd/internal/rulefiles"
+	"github.com/cepd/cepd/internal/files/rulefiles"
+	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/rules"
 )
 

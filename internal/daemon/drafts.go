@@ -8,7 +8,7 @@ import (
 
 	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/catalog"
+	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/rules"
 )
 

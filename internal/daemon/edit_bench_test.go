@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/natsio/natstest"
+	"github.com/cepd/cepd/internal/nats/natstest"
 	"github.com/cepd/cepd/rules"
 )
 

@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"github.com/cepd/cepd/api"
-	"github.com/cepd/cepd/internal/catalog"
+	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/rules"
 )
 

@@ -15,12 +15,12 @@ import (
 
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/catalog"
-	"github.com/cepd/cepd/internal/cluster"
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/natsio"
-	"github.com/cepd/cepd/internal/partition"
-	"github.com/cepd/cepd/internal/unit"
+	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/partition"
+	"github.com/cepd/cepd/internal/service/catalog"
+	"github.com/cepd/cepd/internal/service/cluster"
+	"github.com/cepd/cepd/internal/service/unit"
 )
 
 // member is the daemon's part in a cluster: the units that it runs for now, and its view of all others.

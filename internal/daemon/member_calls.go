@@ -14,10 +14,10 @@ import (
 	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/cluster"
-	"github.com/cepd/cepd/internal/natsio"
-	"github.com/cepd/cepd/internal/partition"
-	"github.com/cepd/cepd/internal/unit"
+	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/partition"
+	"github.com/cepd/cepd/internal/service/cluster"
+	"github.com/cepd/cepd/internal/service/unit"
 )
 
 const (

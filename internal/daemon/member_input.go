@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/natsio"
+	"github.com/cepd/cepd/internal/nats/natsio"
 )
 
 // inputLife is how long a node trusts what it has found out about a source's stream.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cepd/cepd/internal/catalog"
-	"github.com/cepd/cepd/internal/cluster"
+	"github.com/cepd/cepd/internal/service/catalog"
+	"github.com/cepd/cepd/internal/service/cluster"
 )
 
 // agreementTime is how long all nodes must have had rule files that were replaced, before those come back by themselves.

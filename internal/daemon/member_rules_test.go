@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cepd/cepd/internal/natsio/natstest"
+	"github.com/cepd/cepd/internal/nats/natstest"
 	"github.com/cepd/cepd/rules"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/cluster"
-	"github.com/cepd/cepd/internal/partition"
+	"github.com/cepd/cepd/internal/nats/partition"
+	"github.com/cepd/cepd/internal/service/cluster"
 )
 
 // reportTimeout is how long a status waits for a node that is silent.

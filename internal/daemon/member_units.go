@@ -10,10 +10,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/catalog"
-	"github.com/cepd/cepd/internal/natsio"
-	"github.com/cepd/cepd/internal/partition"
-	"github.com/cepd/cepd/internal/unit"
+	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/partition"
+	"github.com/cepd/cepd/internal/service/catalog"
+	"github.com/cepd/cepd/internal/service/unit"
 )
 
 // place is one of the cluster's units, as this node has it or not.

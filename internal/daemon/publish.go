@@ -8,8 +8,8 @@ import (
 
 	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/natsio"
-	"github.com/cepd/cepd/internal/partition"
+	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/partition"
 )
 
 func (s *service) Publish(ctx context.Context, subject string, headers map[string][]string, events [][]byte) error {

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/cepd/cepd/api"
-	"github.com/cepd/cepd/internal/natsio"
+	"github.com/cepd/cepd/internal/nats/natsio"
 )
 
 // recordReader is the stream of records as the API sees it. It passes over what is not JSON, since any client of NATS can write there.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/checkpoint"
-	"github.com/cepd/cepd/internal/catalog"
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/rulefiles"
+	"github.com/cepd/cepd/internal/files/rulefiles"
+	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/rules"
 )
 

@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"github.com/cepd/cepd/api"
-	"github.com/cepd/cepd/internal/catalog"
-	"github.com/cepd/cepd/internal/natsio"
-	"github.com/cepd/cepd/internal/natsio/natstest"
+	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/natstest"
+	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/rules"
 )
 

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/checkpoint"
-	"github.com/cepd/cepd/internal/catalog"
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/partition"
-	"github.com/cepd/cepd/internal/unit"
+	"github.com/cepd/cepd/internal/nats/partition"
+	"github.com/cepd/cepd/internal/service/catalog"
+	"github.com/cepd/cepd/internal/service/unit"
 )
 
 // Savepoint holds changes of rules off, so that the file's rules are those of its state.

@@ -4,10 +4,10 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/api"
-	"github.com/cepd/cepd/internal/catalog"
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/metrics"
-	"github.com/cepd/cepd/internal/natsio"
+	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/service/catalog"
+	"github.com/cepd/cepd/internal/service/metrics"
 )
 
 // service is the daemon as the API sees it.

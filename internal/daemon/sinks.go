@@ -9,8 +9,8 @@ import (
 
 	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/natsio"
-	"github.com/cepd/cepd/internal/sink"
+	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/service/sink"
 )
 
 // sinkOpenTimeout bounds the setting up of all sinks in NATS.

@@ -9,9 +9,9 @@ import (
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/natsio"
-	"github.com/cepd/cepd/internal/partition"
-	"github.com/cepd/cepd/internal/unit"
+	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/partition"
+	"github.com/cepd/cepd/internal/service/unit"
 	"github.com/cepd/cepd/rules"
 )
 

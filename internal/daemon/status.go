@@ -6,7 +6,7 @@ import (
 
 	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/unit"
+	"github.com/cepd/cepd/internal/service/unit"
 )
 
 func (s *service) Status() api.Status {

@@ -1,0 +1,153 @@
+package cond
+
+import "github.com/cepd/cepd/internal/core/event"
+
+type (
+	valueFunc func(*Env) value
+	testFunc  func(*Env) bool
+	eventFunc func(*Env) *event.Event
+)
+
+func compileValue(n *node) valueFunc {
+	if n.constant {
+		v := n.value
+		return func(*Env) value { return v }
+	}
+	if n.needsVM() {
+		return compileFallback(n)
+	}
+	switch n.form {
+	case formField:
+		base := compileEvent(n.args[0])
+		return func(env *Env) value { return env.fieldOf(n, base(env)) }
+	case formMeta:
+		base := compileEvent(n.args[0])
+		return func(env *Env) value { return env.metaOf(n, base(env), n.name) }
+	case formBinary:
+		return compileBinary(n)
+	case formNot, formAnd, formOr:
+		return boxed(compileTest(n))
+	case formDefault:
+		return compileDefault(compileValue(n.args[0]), compileValue(n.args[1]))
+	case formIf:
+		return compileIf(compileTest(n.args[0]), compileValue(n.args[1]), compileValue(n.args[2]))
+	case formLoop:
+		return compileLoop(n)
+	case formPointer:
+		if n.name == "#index" {
+			return func(env *Env) value { return intValue(env.itemIndex) }
+		}
+		return func(env *Env) value { return env.item }
+	default:
+		return compileApply(n)
+	}
+}
+
+func boxed(test testFunc) valueFunc {
+	return func(env *Env) value { return event.BoolValue(test(env)) }
+}
+
+func compileBinary(n *node) valueFunc {
+	if n.holds != nil {
+		return boxed(compileTest(n))
+	}
+	left, right := compileValue(n.args[0]), compileValue(n.args[1])
+	return func(env *Env) value { return n.operate(env, n, left(env), right(env)) }
+}
+
+func compileDefault(first, otherwise valueFunc) valueFunc {
+	return func(env *Env) value {
+		if v := first(env); !isNil(v) {
+			return v
+		}
+		return otherwise(env)
+	}
+}
+
+func compileIf(test testFunc, then, otherwise valueFunc) valueFunc {
+	return func(env *Env) value {
+		if test(env) {
+			return then(env)
+		}
+		return otherwise(env)
+	}
+}
+
+// compileApply evaluates the arguments and applies n, unless there is a
+// shorter way that leaves a list or a map unmade.
+func compileApply(n *node) valueFunc {
+	if short := compileShortcut(n); short != nil {
+		return short
+	}
+	args := make([]valueFunc, len(n.args))
+	for i, arg := range n.args {
+		args[i] = compileValue(arg)
+	}
+	return func(env *Env) value {
+		mark := len(env.stack)
+		for _, arg := range args {
+			env.push(arg(env))
+		}
+		return env.applyToStack(n, mark)
+	}
+}
+
+// applyToStack applies n to what was pushed since mark, and pops that.
+func (env *Env) applyToStack(n *node, mark int) (result value) {
+	if env.err == nil {
+		result = n.apply(env, n, env.stack[mark:])
+	}
+	env.stack = env.stack[:mark]
+	return result
+}
+
+func compileShortcut(n *node) valueFunc {
+	if len(n.args) == 0 {
+		return nil
+	}
+	base := n.args[0]
+	if step, i, ok := n.stepElement(); ok {
+		return func(env *Env) value { return env.eventValue(env.stepEvent(step, i)) }
+	}
+	switch {
+	case n.form == formCall && n.name == "len" && base.form == formStep:
+		return func(env *Env) value { return intValue(env.stepLen(base.index)) }
+	case n.form == formCall && n.name == "list":
+		named := value{Kind: kindNamed, Text: base.value.Text}
+		return func(*Env) value { return named }
+	case n.form == formMember && base.form == formMeta && base.name == "_headers" && n.args[1].isText() && !n.looped:
+		source, name := compileEvent(base.args[0]), n.args[1].value.Text
+		return func(env *Env) value { return headerOf(source(env), name) }
+	}
+	return nil
+}
+
+// stepElement recognises the event of a step at a constant index.
+func (n *node) stepElement() (step int, i int64, ok bool) {
+	switch {
+	case n.form == formStep:
+		return n.index, 0, n.static == anEvent
+	case n.static != anEvent || len(n.args) == 0 || n.args[0].form != formStep:
+		return 0, 0, false
+	case n.form == formMember:
+		return n.args[0].index, n.args[1].value.Int(), n.args[1].value.Kind == event.Int
+	case n.name == "last":
+		i = -1
+	}
+	return n.args[0].index, i, n.form == formCall
+}
+
+func compileEvent(n *node) eventFunc {
+	if step, i, ok := n.stepElement(); ok {
+		return func(env *Env) *event.Event { return env.stepEvent(step, i) }
+	}
+	switch n.form {
+	case formEvent:
+		return func(env *Env) *event.Event { return env.Event }
+	case formPointer:
+		return func(env *Env) *event.Event { return env.eventOf(env.item) }
+	default:
+		source := compileValue(n)
+		return func(env *Env) *event.Event { return env.eventOf(source(env)) }
+	}
+}

@@ -1,0 +1,123 @@
+package cond
+
+import (
+	"math"
+	"slices"
+
+	"github.com/cepd/cepd/internal/core/event"
+)
+
+// compileTest compiles n as a condition.
+func compileTest(n *node) testFunc {
+	switch {
+	case n.form == formNot:
+		operand := compileTest(n.args[0])
+		return func(env *Env) bool { return !operand(env) }
+	case n.form == formAnd:
+		left, right := compileTest(n.args[0]), compileTest(n.args[1])
+		return func(env *Env) bool { return left(env) && right(env) }
+	case n.form == formOr:
+		left, right := compileTest(n.args[0]), compileTest(n.args[1])
+		return func(env *Env) bool { return left(env) || right(env) }
+	case n.holds != nil:
+		return compileComparison(n)
+	}
+	operand := compileValue(n)
+	return func(env *Env) bool { return env.truth(n, operand(env)) }
+}
+
+func compileComparison(n *node) testFunc {
+	if test := compileFieldTest(n); test != nil {
+		return test
+	}
+	if test := compileSetTest(n); test != nil {
+		return test
+	}
+	left, right := compileValue(n.args[0]), compileValue(n.args[1])
+	return func(env *Env) bool { return n.holds(env, n, left(env), right(env)) }
+}
+
+// get is a field of the offered event.
+func (env *Env) get(f *event.Field) value {
+	if env.Event == nil {
+		return value{}
+	}
+	return env.Event.Get(f)
+}
+
+// compileFieldTest compiles a field against a constant, or returns nil.
+func compileFieldTest(n *node) testFunc {
+	accept, subject, constant := accepted[n.name], n.args[0], n.args[1]
+	if accept == unordered || n.looped || !subject.isField() || !constant.constant {
+		return nil
+	}
+	f, c := subject.field, constant.value
+	switch {
+	case c.Kind == event.String && n.name == "==":
+		return func(env *Env) bool {
+			v := env.get(f)
+			return v.Kind == event.String && v.Text == c.Text
+		}
+	case c.IsNumber() && math.Abs(c.Float()) < 1<<53:
+		// Any integer that a float rounds lies beyond such a bound, before and after.
+		bound := c.Float()
+		return func(env *Env) bool {
+			v := env.get(f)
+			if v.IsNumber() {
+				return orderOf(v.Float(), bound)&accept != 0
+			}
+			return n.holds(env, n, v, c)
+		}
+	}
+	return func(env *Env) bool { return n.holds(env, n, env.get(f), c) }
+}
+
+// compileSetTest compiles `in` or `not in` an array of constants, or returns nil.
+func compileSetTest(n *node) testFunc {
+	members, ok := n.args[1].constants()
+	if !ok || n.name != "in" && n.name != "not in" {
+		return nil
+	}
+	subject, wanted, set := compileValue(n.args[0]), n.name == "in", newConstantSet(members)
+	forNil := wanted && slices.ContainsFunc(n.args[1].args, (*node).isNilLiteral)
+	return func(env *Env) bool {
+		v := subject(env)
+		switch {
+		case isNil(v):
+			return forNil
+		case v.Kind == event.String:
+			return set.hasText(v.Text) == wanted
+		}
+		return slices.ContainsFunc(set.others[hashable(v)], func(m value) bool { return env.equal(n, v, m, 0) }) == wanted
+	}
+}
+
+type constantSet struct {
+	few    []string // the texts, while searching them beats hashing
+	texts  map[string]bool
+	others map[value][]value // by hashable
+}
+
+func newConstantSet(members []value) *constantSet {
+	const fewTexts = 6
+	set := &constantSet{texts: map[string]bool{}, others: map[value][]value{}}
+	for _, m := range members {
+		if m.Kind != event.String {
+			set.others[hashable(m)] = append(set.others[hashable(m)], m)
+			continue
+		}
+		set.texts[m.Text] = true
+		set.few = append(set.few, m.Text)
+	}
+	if len(set.few) > fewTexts {
+		set.few = nil
+	}
+	return set
+}
+
+func (s *constantSet) hasText(text string) bool {
+	if s.few != nil {
+		return slices.Contains(s.few, text)
+	}
+	return s.texts[text]
+}

@@ -1,0 +1,132 @@
+package cond
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/expr-lang/expr/vm"
+
+	"github.com/cepd/cepd/internal/core/event"
+)
+
+const (
+	// workLimit bounds one evaluation. A unit is about one operator applied or
+	// one list element made. Counting, unlike a clock, gives the same on replay.
+	workLimit = 2_000_000
+	// bytesPerUnit is the text that one unit of work reads or writes.
+	bytesPerUnit = 16
+	// keptScratch is the most elements that an Env holds on to between evaluations.
+	keptScratch = 1 << 14
+)
+
+// Values yields what the names in Scope.Values stand for. It is asked only when one is read, since some are dear.
+type Values interface {
+	Value(index int) event.Value
+}
+
+// Env is what an expression reads. Use one for each goroutine, and reuse it.
+// The zero value has no event, history or lists.
+type Env struct {
+	Event     *event.Event
+	History   History
+	Key       []string
+	KeyIsList bool
+	Values    Values
+	Lists     *Lists
+
+	work int   // not 0 if there is an error to report or scratch to release
+	err  error // the first failure; evaluation runs on with nil, and loops stop
+
+	item      value // the # of the innermost closure loop
+	itemIndex int
+
+	stack   []value        // arguments, and lists being made
+	cells   []value        // the contents of every kindList and kindMap
+	events  []*event.Event // every kindEvent
+	text    []byte
+	texts   [][]byte
+	machine vm.VM
+}
+
+// charge counts work, and reports whether evaluation may go on.
+func (env *Env) charge(n *node, units int) bool {
+	env.work += units
+	if env.work > workLimit && env.err == nil {
+		env.fail(n, "cut off after %d operations", workLimit)
+	}
+	return env.err == nil
+}
+
+func (env *Env) chargeText(n *node, bytes int) bool {
+	return env.charge(n, bytes/bytesPerUnit)
+}
+
+// fail records an error and returns nil. Its arguments must never hold what
+// an event said, which may be secret.
+func (env *Env) fail(n *node, format string, args ...any) value {
+	env.work++
+	if env.err == nil {
+		env.err = &runError{at: n, reason: fmt.Sprintf(format, args...)}
+	}
+	return value{}
+}
+
+// mismatch fails because n's operator or function does not take these types.
+func (env *Env) mismatch(n *node, operands ...value) value {
+	if env.err != nil {
+		return value{}
+	}
+	names := make([]string, len(operands))
+	for i, v := range operands {
+		names[i] = typeName(v)
+	}
+	return env.fail(n, "cannot apply %s to %s", n.name, strings.Join(names, " and "))
+}
+
+// finish ends an evaluation. Values of this package's own kinds die with it.
+func (env *Env) finish() error {
+	if env.work == 0 {
+		return nil
+	}
+	return env.release()
+}
+
+func (env *Env) release() error {
+	err := env.err
+	env.work, env.err = 0, nil
+	env.stack, env.cells, env.events = emptied(env.stack), emptied(env.cells), emptied(env.events)
+	env.text, env.texts = emptied(env.text), emptied(env.texts)
+	return err
+}
+
+func emptied[T any](scratch []T) []T {
+	if cap(scratch) > keptScratch {
+		return nil
+	}
+	clear(scratch)
+	return scratch[:0]
+}
+
+func (env *Env) stepLen(step int) int {
+	if env.History == nil {
+		return 0
+	}
+	return env.History.Len(step)
+}
+
+// stepEvent returns a step's event, counting from the end if i is negative.
+func (env *Env) stepEvent(step int, i int64) *event.Event {
+	at, ok := position(i, env.stepLen(step))
+	if !ok {
+		return nil
+	}
+	return env.History.At(step, at)
+}
+
+// runError is printed only on demand: a rule may fail on every event.
+type runError struct {
+	at     *node
+	reason string
+}
+
+func (e *runError) Error() string { return shorten(e.at.String(), 200) + ": " + e.reason }

@@ -1,0 +1,168 @@
+package cond
+
+import (
+	"slices"
+
+	"github.com/cepd/cepd/internal/core/event"
+)
+
+// Expr is a compiled expression. It is immutable, and safe to run from several
+// goroutines, each with its own Env. Its errors name types and parts of the
+// expression, and never what an event said.
+type Expr struct {
+	test  testFunc
+	value valueFunc
+	id    int
+	root  *node
+	text  string
+	guard *Expr
+
+	fields       []*event.Field
+	lists        []ListUse
+	readsValues  bool
+	readsSteps   bool
+	readsSubject bool
+	readsEvent   bool
+	headers      []string
+	anyHeader    bool
+}
+
+func (x *Expr) noteReads() {
+	x.noteUses(&node{args: []*node{x.root}})
+	for n := range x.root.all() {
+		x.noteUses(n)
+		switch {
+		case n.form == formField && !slices.Contains(x.fields, n.field):
+			x.fields = append(x.fields, n.field)
+		case n.form == formStep:
+			x.readsSteps = true
+		case n.form == formMatch && n.name != "key":
+			x.readsValues = true
+		case n.form == formMeta:
+			x.readsSubject = x.readsSubject || n.name == "_subject"
+		case n.form == formMember || n.form == formCall && n.name == "get": // of what may be an event
+			name := n.args[1].value.Text
+			x.readsSubject, x.anyHeader = x.readsSubject || name == "_subject", x.anyHeader || name == "_headers"
+		case n.isListUse():
+			x.lists = append(x.lists, ListUse{Name: n.args[0].value.Text, Table: n.name == "lookup", Offset: n.args[0].offset})
+		}
+	}
+}
+
+// noteUses notes how much n reads of the offered event and of headers, where those are its arguments.
+func (x *Expr) noteUses(n *node) {
+	for i, arg := range n.args {
+		switch {
+		case arg.form == formEvent:
+			x.readsEvent = x.readsEvent || n.form != formField && n.form != formMeta
+		case arg.form != formMeta || arg.name != "_headers":
+		case n.form == formMember && i == 0 && n.args[1].isText():
+			x.headers = append(x.headers, n.args[1].value.Text)
+		default:
+			x.anyHeader = true
+		}
+	}
+}
+
+// ID counts the Exprs of a Compiler from 0.
+func (x *Expr) ID() int { return x.id }
+
+// String returns the canonical form.
+func (x *Expr) String() string { return x.text }
+
+// ReadsSteps reports whether x reads Env.History.
+func (x *Expr) ReadsSteps() bool { return x.readsSteps }
+
+// ReadsSubject reports whether x reads the _subject of any event.
+func (x *Expr) ReadsSubject() bool { return x.readsSubject }
+
+// ReadsHeaders reports whether x reads the _headers of any event.
+func (x *Expr) ReadsHeaders() bool { return x.anyHeader || len(x.headers) > 0 }
+
+// Headers returns the names of the headers that x reads. If others is set, it may read any other too.
+func (x *Expr) Headers() (names []string, others bool) { return x.headers, x.anyHeader }
+
+// ReadsWholeEvent reports whether x uses the offered event other than by naming its fields.
+func (x *Expr) ReadsWholeEvent() bool { return x.readsEvent }
+
+// IsCount reports whether the result says only how many of something there are.
+func (x *Expr) IsCount() bool {
+	n := x.root
+	return n.form == formCall && n.name == "len" || n.form == formLoop && (n.name == "count" || n.name == "distinct")
+}
+
+// Fields returns the fields that x names, on the offered event or on steps.
+// Callers must not change the slice.
+func (x *Expr) Fields() []*event.Field { return x.fields }
+
+// ReadsValues reports whether x reads Env.Values.
+func (x *Expr) ReadsValues() bool { return x.readsValues }
+
+// Lists returns each use of a list or a table. Callers must not change the slice.
+func (x *Expr) Lists() []ListUse { return x.lists }
+
+// Guard returns the && of x's top-level parts that read the offered event
+// alone: x itself if it reads no step, and nil if there are none. When the
+// guard is false, x is not true in any attempt.
+func (x *Expr) Guard() *Expr { return x.guard }
+
+// Test runs x as a condition. Nil is false, and so is an error.
+func (x *Expr) Test(env *Env) (bool, error) {
+	holds := x.test(env)
+	if err := env.finish(); err != nil {
+		return false, err
+	}
+	return holds, nil
+}
+
+// Value returns the result, whose Text may alias an event. Lists, maps and
+// events come as an Array or an Object.
+func (x *Expr) Value(env *Env) (event.Value, error) {
+	v := x.value(env)
+	if v.Kind >= event.Time {
+		v = env.export(x.root, v)
+	}
+	if err := env.finish(); err != nil {
+		return event.Value{}, err
+	}
+	return v, nil
+}
+
+// export frees v from the Env's scratch.
+func (env *Env) export(n *node, v value) value {
+	kind := event.Object
+	switch v.Kind {
+	case event.Time, event.Duration:
+		return value{Kind: v.Kind, Bits: v.Bits}
+	case kindEvent:
+		return env.eventOf(v).Root()
+	case kindZone:
+		return event.StringValue(v.Text)
+	case kindList:
+		kind = event.Array
+	default:
+	}
+	return value{Kind: kind, Text: string(jsonWriter{env: env, at: n}.append(nil, v, 0))}
+}
+
+// Key returns the result as text, in which 42, 42.0 and "42" are alike. It is
+// not ok for nil. The text may alias an event.
+func (x *Expr) Key(env *Env) (text string, ok bool, err error) {
+	v := x.value(env)
+	text = env.keyText(x.root, v)
+	if err := env.finish(); err != nil {
+		return "", false, err
+	}
+	return text, !isNil(v), nil
+}
+
+// AppendJSON appends the result, or null with an error. An event is its raw
+// JSON, a time is RFC 3339, a duration is text such as "1m30s", and a number
+// that JSON cannot hold is null.
+func (x *Expr) AppendJSON(dst []byte, env *Env) ([]byte, error) {
+	out := jsonWriter{env: env, at: x.root}.append(dst, x.value(env), 0)
+	if err := env.finish(); err != nil {
+		return append(dst, "null"...), err
+	}
+	return out, nil
+}

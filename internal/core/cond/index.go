@@ -1,0 +1,196 @@
+package cond
+
+import (
+	"math"
+	"slices"
+
+	"github.com/cepd/cepd/internal/core/event"
+)
+
+// fewConditions are tested as fast as they are looked up.
+const fewConditions = 4
+
+// Index finds the conditions that an event may meet, by the constants that
+// they compare fields with. It is immutable and safe for concurrent use.
+type Index struct {
+	always []int32
+	tables []*fieldTable
+}
+
+// fieldTable holds the positions of the conditions that wait for each value of a field.
+type fieldTable struct {
+	field  *event.Field // nil for _subject
+	texts  map[string][]int32
+	others map[value][]int32
+}
+
+// need is a value of a field. A condition is indexed under needs of which an
+// event must have one to meet it.
+type need struct {
+	field *event.Field
+	value value // hashable
+}
+
+// NewIndex indexes conditions that read the offered event alone. A nil one is
+// always a candidate.
+func NewIndex(conds []*Expr) *Index {
+	ix, counts := &Index{}, countNeeds(conds)
+	tables := map[*event.Field]*fieldTable{}
+	for i, x := range conds {
+		var needs []need
+		if x != nil && len(conds) > fewConditions {
+			needs = counts.choose(x.root)
+		}
+		if needs == nil {
+			ix.always = append(ix.always, int32(i))
+		}
+		for _, n := range needs {
+			if tables[n.field] == nil {
+				tables[n.field] = &fieldTable{n.field, map[string][]int32{}, map[value][]int32{}}
+				ix.tables = append(ix.tables, tables[n.field])
+			}
+			tables[n.field].add(n.value, int32(i))
+		}
+	}
+	return ix
+}
+
+func (t *fieldTable) add(v value, position int32) {
+	switch known := t.find(v); {
+	case len(known) > 0 && known[len(known)-1] == position:
+	case v.Kind == event.String:
+		t.texts[v.Text] = append(known, position)
+	default:
+		t.others[v] = append(known, position)
+	}
+}
+
+func (t *fieldTable) find(v value) []int32 {
+	if v.Kind == event.String {
+		return t.texts[v.Text]
+	}
+	return t.others[hashable(v)]
+}
+
+// AppendCandidates appends the position of every condition that may be true
+// for e, ascending and without repeats.
+func (ix *Index) AppendCandidates(dst []int32, e *event.Event) []int32 {
+	start := len(dst)
+	dst = append(dst, ix.always...)
+	for _, t := range ix.tables {
+		var v value
+		if t.field != nil {
+			v = e.Get(t.field)
+		} else {
+			v = subjectOf(e)
+		}
+		dst = mergeInto(dst, start, t.find(v))
+	}
+	if len(ix.tables) > 1 {
+		dst = dst[:start+len(slices.Compact(dst[start:]))]
+	}
+	return dst
+}
+
+// mergeInto merges the ascending more into the ascending dst[start:].
+func mergeInto(dst []int32, start int, more []int32) []int32 {
+	i := len(dst) - 1
+	dst = append(dst, more...)
+	for j := len(more) - 1; j >= 0 && i >= start; {
+		if at := i + j + 1; dst[i] > more[j] {
+			dst[at] = dst[i]
+			if i--; i < start {
+				copy(dst[start:], more[:j+1])
+			}
+		} else {
+			dst[at] = more[j]
+			j--
+		}
+	}
+	return dst
+}
+
+// needsOf returns what a single test needs, or nil if it cannot be indexed.
+func needsOf(n *node) []need {
+	subject, values := n, []value{event.BoolValue(true)}
+	switch {
+	case n.form != formBinary:
+	case n.name == "in":
+		subject = n.args[0]
+		values, _ = n.args[1].constants()
+		if n.args[1].form != formArray {
+			return nil
+		}
+	case n.name == "==" && n.args[1].constant:
+		subject, values = n.args[0], []value{n.args[1].value}
+	case n.name == "==" && n.args[0].constant:
+		subject, values = n.args[1], []value{n.args[0].value}
+	}
+	isSubject := subject.form == formMeta && subject.name == "_subject" && subject.args[0].form == formEvent
+	if !subject.isField() && !isSubject {
+		return nil
+	}
+	var needs []need
+	for _, v := range values {
+		needs = append(needs, need{subject.field, hashable(v)})
+	}
+	return needs
+}
+
+// needCounts tells how common each need is among the conditions.
+type needCounts struct {
+	uses   map[need]int
+	values map[*event.Field]int
+}
+
+func countNeeds(conds []*Expr) needCounts {
+	counts := needCounts{map[need]int{}, map[*event.Field]int{}}
+	for _, x := range conds {
+		if x != nil {
+			counts.add(x.root)
+		}
+	}
+	return counts
+}
+
+func (c needCounts) add(n *node) {
+	if n.form == formAnd || n.form == formOr {
+		c.add(n.args[0])
+		c.add(n.args[1])
+	}
+	for _, need := range needsOf(n) {
+		if c.uses[need]++; c.uses[need] == 1 {
+			c.values[need.field]++
+		}
+	}
+}
+
+// cost estimates the candidates that needs bring for each event: the conditions
+// that share a value, times the chance of it if the field's values are equally likely.
+func (c needCounts) cost(needs []need) float64 {
+	if needs == nil {
+		return math.Inf(1)
+	}
+	total := 0.0
+	for _, n := range needs {
+		total += float64(c.uses[n]) / float64(c.values[n.field])
+	}
+	return total
+}
+
+// choose returns the most selective needs of n, or nil if it has none.
+func (c needCounts) choose(n *node) []need {
+	if n.form != formAnd && n.form != formOr {
+		return needsOf(n)
+	}
+	left, right := c.choose(n.args[0]), c.choose(n.args[1])
+	switch {
+	case n.form == formOr && (left == nil || right == nil):
+		return nil
+	case n.form == formOr:
+		return append(left, right...)
+	case c.cost(right) < c.cost(left):
+		return right
+	}
+	return left
+}

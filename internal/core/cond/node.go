@@ -1,0 +1,146 @@
+package cond
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/cepd/cepd/internal/core/event"
+)
+
+// form is the syntax of a node.
+type form uint8
+
+const (
+	formLiteral form = iota
+	formEvent        // the offered event
+	formStep         // index is the step
+	formMatch        // key, or one of Scope.Values
+	formField        // path, in the event args[0]
+	formMeta         // _time, _subject or _headers, of the event args[0]
+	formMember       // args[0][args[1]]
+	formSlice        // args[0][args[1]:args[2]]
+	formArray
+	formMap // args are key, value, key, value
+	formUnary
+	formBinary
+	formCall
+	formMethod // of args[0]
+
+	// The forms below decide what is evaluated, so they have no apply.
+	formNot
+	formAnd
+	formOr
+	formDefault // ??
+	formIf
+	formLoop    // args are the list, the predicate, and reduce's or sortBy's third
+	formPointer // #, #index or #acc
+	formLet     // args are the value and the body
+	formVariable
+)
+
+// static is what is known of a result before it runs. Any result may be nil.
+type static uint8
+
+const (
+	anything static = iota
+	aBool
+	aNumber
+	aString
+	aTime
+	aDuration
+	aList
+	aMap
+	anEvent
+	eventList
+)
+
+var staticNames = [...]string{
+	aBool: "true or false", aNumber: "a number", aString: "a string", aTime: "a time", aDuration: "a duration",
+	aList: "a list", aMap: "a map", anEvent: "an event", eventList: "a list of events",
+}
+
+// applyFunc computes a node from the values of its arguments.
+type applyFunc func(env *Env, n *node, args []value) value
+
+// node is an expression with its names resolved. It is immutable once its
+// fields are bound.
+type node struct {
+	form   form
+	static static
+	name   string // the operator, function or name, as it prints
+	args   []*node
+	offset int
+
+	apply   applyFunc
+	operate func(env *Env, n *node, a, b value) value // formBinary: apply, without the slice
+	holds   func(env *Env, n *node, a, b value) bool  // formBinary: the same, for a test
+
+	constant bool  // known when it was compiled
+	value    value // if constant
+	index    int
+	path     []string
+	field    *event.Field
+	quoted   bool // formField: as a bare name it would mean something else
+	looped   bool // lies in a predicate
+}
+
+// all yields n and every node below it, parents first.
+func (n *node) all() iter.Seq[*node] {
+	return func(yield func(*node) bool) { n.walk(yield) }
+}
+
+func (n *node) walk(yield func(*node) bool) bool {
+	return yield(n) && !slices.ContainsFunc(n.args, func(arg *node) bool { return !arg.walk(yield) })
+}
+
+func (n *node) has(forms ...form) bool {
+	return !n.walk(func(below *node) bool { return !slices.Contains(forms, below.form) })
+}
+
+// cost is the work of evaluating n once, apart from what depends on the data.
+func (n *node) cost() int {
+	units := 0
+	for below := range n.all() {
+		units += 1 + len(below.value.Text)/bytesPerUnit
+	}
+	return units
+}
+
+// parts returns the operands of a chain of && or of ||.
+func (n *node) parts(chain form) []*node {
+	if n.form != chain {
+		return []*node{n}
+	}
+	return append(n.args[0].parts(chain), n.args[1].parts(chain)...)
+}
+
+// isField reports whether n is a field of the offered event.
+func (n *node) isField() bool { return n.form == formField && n.args[0].form == formEvent }
+
+func (n *node) isText() bool { return n.constant && n.value.Kind == event.String }
+
+func (n *node) isNilLiteral() bool { return n.form == formLiteral && isNil(n.value) }
+
+// constants returns the elements of an array of constants.
+func (n *node) constants() (values []value, ok bool) {
+	for _, arg := range n.args {
+		if !arg.constant {
+			return nil, false
+		}
+		values = append(values, arg.value)
+	}
+	return values, n.form == formArray
+}
+
+func literal(v value) *node {
+	n := &node{form: formLiteral, constant: true, value: v}
+	switch {
+	case v.Kind == event.Bool:
+		n.static = aBool
+	case v.Kind == event.String:
+		n.static = aString
+	case v.IsNumber():
+		n.static = aNumber
+	}
+	return n
+}

@@ -1,0 +1,178 @@
+package cond
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/conf"
+	"github.com/expr-lang/expr/file"
+	"github.com/expr-lang/expr/parser"
+	"github.com/expr-lang/expr/parser/lexer"
+
+	"github.com/cepd/cepd/internal/text/printable"
+)
+
+const (
+	maxSource = 64 << 10
+	maxNodes  = 10_000
+	maxDepth  = 1_000
+)
+
+// parsed is a source and its syntax. expr counts its locations in runes.
+type parsed struct {
+	source  string
+	offsets []int // the byte offset of each rune, and of the end
+	tokens  []lexer.Token
+	root    ast.Node
+
+	// What expr's grammar lacks is parsed in disguise, and noted by location.
+	distinct map[int]bool
+	unsigned map[int]uint64
+}
+
+func (s *parsed) offset(at int) int { return s.offsets[min(max(at, 0), len(s.offsets)-1)] }
+
+func lex(source string) (*parsed, *Problem) {
+	switch {
+	case strings.TrimSpace(source) == "":
+		return nil, &Problem{Message: "the expression is empty"}
+	case len(source) > maxSource:
+		return nil, &Problem{Message: fmt.Sprintf(
+			"the expression is longer than %d KiB; put long sets of values in a list", maxSource>>10)}
+	case !utf8.ValidString(source):
+		return nil, &Problem{Message: "the expression is not valid UTF-8"}
+	}
+	s := &parsed{source: source, distinct: map[int]bool{}, unsigned: map[int]uint64{}}
+	for offset := range source {
+		s.offsets = append(s.offsets, offset)
+	}
+	s.offsets = append(s.offsets, len(source))
+
+	var err error
+	if s.tokens, err = lexer.Lex(file.NewSource(source)); err != nil {
+		if at := strings.IndexAny(source, "“”‘’„"); at >= 0 {
+			return nil, &Problem{at, `curly quotes do not make a string; write straight ones, as in "text"`}
+		}
+		return nil, s.problem(err)
+	}
+	for _, token := range s.tokens {
+		if digits := token.Value; token.Is(lexer.Number) && len(digits) > 1 && digits[0] == '0' && strings.Trim(digits, "0123456789") == "" {
+			return nil, &Problem{s.offset(token.From), fmt.Sprintf("a number has no leading zero; an id such as %[1]s is text, so write %[1]q", printable.Short(digits))}
+		}
+	}
+	return s, nil
+}
+
+func parse(source string) (*parsed, *Problem) {
+	s, problem := lex(source)
+	if problem != nil {
+		return nil, problem
+	}
+	tree, err := parser.ParseWithConfig(s.disguised(), &conf.Config{MaxNodes: maxNodes})
+	if err != nil {
+		return nil, s.problem(err)
+	}
+	s.root = tree.Node
+	return s, nil
+}
+
+// disguised returns the source with every location unchanged, but with
+// distinct as count, which takes a predicate, and integers beyond int64 as 0.
+func (s *parsed) disguised() string {
+	text := []rune(s.source)
+	for i, token := range s.tokens {
+		switch {
+		case token.Is(lexer.Identifier, "distinct") && s.token(i+1).Is(lexer.Bracket, "(") &&
+			!s.token(i-1).Is(lexer.Operator, ".", "?."):
+			s.distinct[token.From] = true
+			copy(text[token.From:], []rune("count   "))
+		case token.Is(lexer.Number) && !s.isMapKey(i):
+			if n, ok := parseUnsigned(token.Value); ok && n > math.MaxInt64 {
+				s.unsigned[token.From] = n
+				copy(text[token.From:], []rune(strings.Repeat("0", len(token.Value))))
+			}
+		}
+	}
+	return string(text)
+}
+
+func (s *parsed) isMapKey(i int) bool {
+	before := s.token(i - 1)
+	return s.token(i+1).Is(lexer.Operator, ":") && (before.Is(lexer.Bracket, "{") || before.Is(lexer.Operator, ","))
+}
+
+func parseUnsigned(text string) (uint64, bool) {
+	text = strings.ReplaceAll(text, "_", "")
+	n, err := strconv.ParseUint(text, 10, 64)
+	if err != nil {
+		n, err = strconv.ParseUint(text, 0, 64)
+	}
+	return n, err == nil
+}
+
+func (s *parsed) token(i int) lexer.Token {
+	if i < 0 || i >= len(s.tokens) {
+		return lexer.Token{Kind: lexer.EOF}
+	}
+	return s.tokens[i]
+}
+
+// problem words an error of expr's lexer or parser for a rule's author.
+func (s *parsed) problem(err error) *Problem {
+	var located *file.Error
+	if !errors.As(err, &located) {
+		return &Problem{Message: printable.Text(err.Error())}
+	}
+	message := strings.TrimPrefix(located.Message, "compilation failed: ")
+	if message == "unexpected token EOF" {
+		return &Problem{len(s.source), "the expression ends too early; an operand or a closing bracket is missing"}
+	}
+	for i, token := range s.tokens {
+		if token.From > located.From {
+			break
+		}
+		if hint := capitalHint(token.Value); hint != "" && token.Is(lexer.Identifier) {
+			return &Problem{s.offset(token.From), hint}
+		}
+		if token.From == located.From && strings.HasPrefix(message, "unexpected token") {
+			message = s.unexpected(i)
+		}
+	}
+	return &Problem{s.offset(located.From), printable.Text(shorten(message, 200))}
+}
+
+func capitalHint(word string) string {
+	switch word {
+	case "AND":
+		return "AND is not an operator; write && or and"
+	case "OR":
+		return "OR is not an operator; write || or or"
+	case "NOT":
+		return "NOT is not an operator; write ! or not"
+	case "IN":
+		return "IN is not an operator; write in"
+	}
+	return ""
+}
+
+func (s *parsed) unexpected(i int) string {
+	token, before := s.token(i), s.token(i-1)
+	switch {
+	case token.Is(lexer.Operator, "=") && before.Is(lexer.Operator, "==", "!="):
+		return fmt.Sprintf("%s= is not an operator; write %[1]s", before.Value)
+	case token.Is(lexer.Operator, "="):
+		return "= does not compare; write =="
+	case token.Is(lexer.Operator, ">") && before.Is(lexer.Operator, "<"):
+		return "<> is not an operator; write !="
+	case token.Is(lexer.Operator, "&"):
+		return "& is not an operator; write &&"
+	case token.Is(lexer.Operator, ".", "#"):
+		return token.Value + " stands for an element only in a predicate, as in sum(xs, .amount) or max(map(xs, .amount))"
+	}
+	return fmt.Sprintf("unexpected %q", token.Value)
+}

@@ -1,0 +1,173 @@
+package cond
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cepd/cepd/internal/core/event"
+)
+
+type generator struct{ *rand.Rand }
+
+func (g generator) pick(choices ...string) string { return choices[g.IntN(len(choices))] }
+
+func (g generator) scalar() string {
+	if g.IntN(8) == 0 {
+		return g.pick(`9007199254740993`, `9007199254740992.0`, `9223372036854775807`, `18446744073709551615`, `-9223372036854775808`)
+	}
+	return g.pick(`0`, `1`, `2`, `-1`, `1.0`, `2.5`, `1`, `2`, `"a"`, `"1"`, `true`, `false`)
+}
+
+func (g generator) event() string {
+	var members []string
+	for _, name := range []string{"a", "b", "c"} {
+		if text := g.pick(g.scalar(), g.scalar(), g.scalar(), g.scalar(), g.pick("", `null`, `[1,"a",null]`, `{"a":1}`)); text != "" {
+			members = append(members, fmt.Sprintf("%q:%s", name, text))
+		}
+	}
+	return "{" + strings.Join(members, ",") + "}"
+}
+
+// The forms of each placeholder: $T a test, $V a value, $L a list, $P and $Q a
+// predicate's value and test, $F a field, $C a constant. Those before the empty one end the recursion.
+var grammar = map[byte][]string{
+	'F': {"a", "b", "c", "a.a", ""},
+	'O': {"==", "!=", "<", "<=", ">", ">=", ""},
+	'T': {
+		"$F $O $C", "$C $O $F", "$F in [$C, $C]", "$F not in [$C, nil]", "$F == nil", "$F", "",
+		"$V $O $V", "($T && $T)", "($T || $T)", "!($T)", "$V in $L", "$V not in [$C, $C, $C]", "$V != nil",
+		"all($L, $Q)", "any($L, $Q)", "none($L, $Q)", "one($L, $Q)", `$V in list("ids")`, `$V not startsWith "a"`,
+	},
+	'V': {
+		"$F", "$C", "$F", "nil", "order.$F", "fails[-1].$F", "fails[2].$F", "first(fails).$F", "last(empty).$F", "len(fails)", `_headers["ce-id"]`, "",
+		"($V + $V)", "($V - $V)", "($V * $V)", "($V / $V)", "($V % $V)", "($V ** $V)", "(-$V)", "($V ?? $V)", "($T ? $V : $V)",
+		"sum($L, $P)", "count($L, $Q)", "distinct($L, $P)", "$L[$V]", "max($L)", "find($L, $Q)", "(let v = $V; v ?? $V)",
+	},
+	'L': {"fails", "fails", "empty", "[$C, $C]", "(1..3)", "$F", "", "map($L, $P)", "filter($L, $Q)", "$L[1:]", "[$V, $V]", "sortBy($L, $P)"},
+	'P': {".$F", ".$F", "#", "#index", "", "($P + $V)", "(let v = $P; v)", "(count($L, $Q) + $P)"},
+	'Q': {".$F $O $F", "# $O $C", "", "$P $O $V", "($T && $Q)"},
+}
+
+func (g generator) expand(form string, depth int) string {
+	before, after, found := strings.Cut(form, "$")
+	if !found {
+		return form
+	}
+	choice := g.scalar()
+	if forms := grammar[after[0]]; forms != nil {
+		if depth <= 0 {
+			forms = forms[:slices.Index(forms, "")]
+		}
+		for choice = ""; choice == ""; {
+			choice = g.pick(forms...)
+		}
+	}
+	return before + g.expand(choice, depth-1) + g.expand(after[1:], depth)
+}
+
+// checkAgreement holds x against the VM, and against its own canonical form.
+func checkAgreement(t *testing.T, x *Expr, env *Env) {
+	t.Helper()
+	vm := onVM(x)
+	got, want := outcome(x, env), outcome(vm, env)
+	if strings.Contains(got+want, "cut off") || strings.Contains(got+want, "too large") {
+		return // the VM is charged more
+	}
+	if got != want {
+		t.Fatalf("%s on %s\nclosures %s\n      VM %s", x, env.Event.Raw(), got, want)
+	}
+	holds, err := x.Test(env)
+	if vmHolds, vmErr := vm.Test(env); holds != vmHolds || (err == nil) != (vmErr == nil) {
+		t.Fatalf("%s on %s: closures %v, %v; VM %v, %v", x, env.Event.Raw(), holds, err, vmHolds, vmErr)
+	}
+	if guard := x.Guard(); guard != nil && holds {
+		if passes, err := guard.Test(env); !passes {
+			t.Fatalf("%s is true on %s, but not its guard: %v", x, env.Event.Raw(), err)
+		}
+	}
+	if again := compiled(t, x.String(), stepScope); !sameTree(x.root, again.root) {
+		t.Fatalf("%s reads back as another tree, %s", x, again)
+	}
+}
+
+func sameTree(a, b *node) bool {
+	return a.form == b.form && a.name == b.name && a.value == b.value && slices.Equal(a.path, b.path) &&
+		slices.EqualFunc(a.args, b.args, sameTree)
+}
+
+func TestClosuresAgreeWithTheFallback(t *testing.T) {
+	g, outcomes := generator{rand.New(rand.NewPCG(1, 2))}, map[string]int{}
+	for range 3000 {
+		source := g.expand(g.pick("$T", "$T", "$T && $T", "$V", "$L"), g.IntN(4))
+		x, _ := NewCompiler(event.NewSchema()).Compile(source, stepScope)
+		if x == nil {
+			outcomes["refused"]++
+			continue
+		}
+		env := sampleEnv(t, x)
+		for range 5 {
+			next := func() *event.Event { return scan(t, g.event(), x) }
+			env.Event = next()
+			env.Event.Envelope = &event.Envelope{Headers: map[string][]string{g.pick("ce-id", "CE-ID", "x"): {"a"}, "Ce-Id": {"1"}}}
+			env.History = history{{next()}, {next(), next(), next()}, nil, nil}
+			checkAgreement(t, x, env)
+			outcomes[strings.Fields(outcome(x, env))[0]]++
+		}
+	}
+	if outcomes["refused"] > 150 || min(outcomes["true"], outcomes["false"], outcomes["error"], outcomes["null"]) < 500 {
+		t.Errorf("the cases are one-sided: %v", outcomes)
+	}
+}
+
+func TestIndexKeepsEveryTrueCondition(t *testing.T) {
+	g := generator{rand.New(rand.NewPCG(3, 4))}
+	for range 100 {
+		c, conds := NewCompiler(event.NewSchema()), []*Expr{}
+		for range g.IntN(40) {
+			conds = append(conds, mustCompile(t, c, g.expand(g.pick(
+				"$F == $C", "$C == $F && $T", "$F == $C || $F in [$C, $C]", "($F == $C || $T) && $T", "$T", "!($F == $C)", "$F in [$C, nil]",
+			), 0), Scope{}))
+		}
+		ix := NewIndex(append(conds, nil))
+		for range 30 {
+			e := scan(t, g.event(), conds...)
+			got := ix.AppendCandidates([]int32{99}, e)[1:]
+			if !slices.IsSorted(got) || len(slices.Compact(slices.Clone(got))) != len(got) || !slices.Contains(got, int32(len(conds))) {
+				t.Fatalf("got %v", got)
+			}
+			for i, x := range conds {
+				if holds, _ := x.Test(&Env{Event: e}); holds && !slices.Contains(got, int32(i)) {
+					t.Fatalf("%s is true on %s, but no candidate", x, e.Raw())
+				}
+			}
+		}
+	}
+}
+
+func merchantConditions(t testing.TB, format string, count int) []*Expr {
+	t.Helper()
+	c, conds := NewCompiler(event.NewSchema()), make([]*Expr, count)
+	for i := range conds {
+		conds[i] = mustCompile(t, c, fmt.Sprintf(format, i), Scope{})
+	}
+	return conds
+}
+
+func TestIndexChoosesTheSelectivePart(t *testing.T) {
+	for _, format := range []string{
+		`type == "payment" && merchant == "m%d"`,
+		`merchant in ["m%d", "x%[1]d"] && ok && amount > 1`,
+		`type == "payment" && (shop == %d || merchant == "m%[1]d")`,
+		`_subject == "pay.%d"`,
+	} {
+		conds := merchantConditions(t, format, 1000)
+		e := scan(t, `{"type":"payment","merchant":"m17","shop":17.0,"ok":true}`, conds...)
+		e.Envelope = &event.Envelope{Subject: "pay.17"}
+		if got := NewIndex(conds).AppendCandidates(nil, e); !slices.Equal(got, []int32{17}) {
+			t.Errorf("%s: got %v", format, got)
+		}
+	}
+}

@@ -1,0 +1,60 @@
+// Package cond owns the expressions of rules: their names and load errors,
+// what they mean for nil, numbers and mismatched types, the lists that they
+// read, and the index that tells which conditions an event may meet.
+//
+// expr-lang parses the source, and resolving its names gives a tree of nodes.
+// The tree compiles to closures over event.Value, which are many times as
+// fast as expr's VM (BenchmarkTest). The VM runs the forms that the closures
+// leave out. Both call the same operators and functions.
+package cond
+
+import "github.com/cepd/cepd/internal/core/event"
+
+// Access says whether an expression may read a step.
+type Access uint8
+
+// Reading a step that is not Readable is a load error.
+const (
+	Readable Access = iota
+	Later           // comes after the step that the condition belongs to
+	Own             // the step that the condition belongs to, when it cannot repeat
+	Negation        // takes no event
+)
+
+// Step is a step of a pattern, as an expression sees it.
+type Step struct {
+	Name   string
+	List   bool // it can take several events
+	Access Access
+}
+
+// Scope holds the names that an expression can use beside fields.
+type Scope struct {
+	// Steps are numbered by their index.
+	Steps []Step
+	// Match is for having and emit: no event is offered, and key is readable.
+	Match bool
+	// Values are the names that read Env.Values. They need Match.
+	Values []string
+}
+
+// History is the events that an attempt has taken, by step, oldest first.
+type History interface {
+	Len(step int) int
+	// At is only called with 0 <= i < Len(step).
+	At(step, i int) *event.Event
+	AppendEvents(dst []*event.Event, step int) []*event.Event
+}
+
+// Problem is a load error.
+type Problem struct {
+	Offset  int // in bytes, from the start of the source
+	Message string
+}
+
+// ListUse is a place where an expression names a list or a lookup table.
+type ListUse struct {
+	Name   string
+	Table  bool
+	Offset int // in bytes, from the start of the source
+}

@@ -1,0 +1,67 @@
+package keyed_test
+
+import (
+	"math/rand/v2"
+	"strconv"
+	"testing"
+
+	"github.com/cepd/cepd/internal/core/keyed"
+	"github.com/cepd/cepd/internal/core/nanos"
+)
+
+// An entry's state is its deadline, and its owner the number of its shard.
+type shard = keyed.Shard[int64, int]
+
+func TestAgreesWithMaps(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var table keyed.Table[int64, int]
+	shards := []*shard{keyed.NewShard(&table, 0), keyed.NewShard(&table, 1), keyed.NewShard(&table, 2)}
+	models := []map[string]int64{{}, {}, {}}
+	for step := range 30_000 {
+		owner, key, deadline := random.IntN(len(shards)), strconv.Itoa(random.IntN(300)), random.Int64N(1000)
+		s, model, hash := shards[owner], models[owner], keyed.HashOf(key)
+		e := s.Find(key, hash)
+		if want, has := model[key]; has != (e != nil) || has && (e.State != want || e.Owner() != owner || e.Key() != key) {
+			t.Fatalf("step %d: found %v, want %v, %v", step, e, want, has)
+		}
+		switch growing := step/5000%2 == 0; {
+		case e == nil && growing:
+			s.Add(key, hash, deadline, deadline)
+			model[key] = deadline
+		case e != nil && growing:
+			e.State, model[key] = deadline, deadline
+			s.Changed(e, deadline)
+		case e != nil:
+			s.Remove(e)
+			delete(model, key)
+		}
+		earliest := nanos.Never
+		for _, deadline := range model {
+			earliest = min(earliest, deadline)
+		}
+		if s.Len() != len(model) || s.Earliest() != earliest || s.Due(earliest-1) != nil || len(model) > 0 && s.Due(earliest).State != earliest {
+			t.Fatalf("step %d: %d entries due at %d, want %d due at %d", step, s.Len(), s.Earliest(), len(model), earliest)
+		}
+	}
+}
+
+func TestAWalkSurvivesRemovalsThatShrinkTheTable(t *testing.T) {
+	var table keyed.Table[int64, int]
+	hash := keyed.HashOf("k")
+	var shards []*shard
+	for owner := range 500 {
+		shards = append(shards, keyed.NewShard(&table, owner))
+		shards[owner].Add("k", hash, 0, nanos.Never)
+	}
+	visits := 0
+	for e := table.First("k", hash); e != nil; visits++ {
+		next := e.Next()
+		if e.Owner()%50 != 0 {
+			shards[e.Owner()].Remove(e)
+		}
+		e = next
+	}
+	if visits != len(shards) {
+		t.Errorf("visited %d entries of %d", visits, len(shards))
+	}
+}

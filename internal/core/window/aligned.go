@@ -1,0 +1,188 @@
+package window
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/cepd/cepd/internal/core/nanos"
+)
+
+// This file drives tumbling windows, and sliding ones with every.
+
+func (m *Machine) offerOnGrid(p *Program, s *State, time int64) {
+	// Most events of a tumbling window find it there, and change no deadline.
+	if n := len(s.windows); n > 0 && s.present && p.grid.length == p.grid.step && !p.spec.OnEvent {
+		if w := &s.windows[n-1]; w.number == s.next && w.start <= time && time < w.end {
+			s.last = max(s.last, time)
+			s.add(p, w, time, m.parts)
+			return
+		}
+	}
+	m.offerToWindows(p, s, time, time)
+}
+
+// offerToWindows gives an event to its windows that still take events now.
+func (m *Machine) offerToWindows(p *Program, s *State, time, now int64) {
+	g := &p.grid
+	open := g.firstOpen(now)
+	first, last := open, g.lastStarted(time)
+	if time < now {
+		first = g.firstOpen(max(time, now-p.lateness))
+	}
+	if s.saw(time); !s.present || s.next < open {
+		s.present, s.next = true, open
+	}
+	if p.layout == paned {
+		s.addToPanes(p, time, now, m.parts)
+		for number := first; number <= last && number < open; number++ {
+			m.testPanes(p, s, number, time, true)
+		}
+	} else {
+		for number := first; number <= last; number++ {
+			m.offerToWindow(p, s, number, time, number < open)
+		}
+	}
+	s.skipIdle(p)
+	s.schedule(p)
+}
+
+func (m *Machine) offerToWindow(p *Program, s *State, number, time int64, late bool) {
+	w := s.windowAt(p, number)
+	if w.reported {
+		return
+	}
+	if s.add(p, w, time, m.parts); late || p.spec.OnEvent {
+		m.testWindow(p, s, w, time, late)
+	}
+}
+
+func (s *State) find(number int64) (at int, found bool) {
+	at = len(s.windows)
+	if at == 0 || s.windows[at-1].number < number {
+		return at, false
+	}
+	// Windows are mostly numbered without gaps.
+	if back := s.windows[at-1].number - number; back >= 0 && back < int64(at) && s.windows[at-1-int(back)].number == number {
+		return at - 1 - int(back), true
+	}
+	return slices.BinarySearchFunc(s.windows, number, func(w window, n int64) int { return cmp.Compare(w.number, n) })
+}
+
+// windowAt returns the window with a number, which it makes if need be.
+func (s *State) windowAt(p *Program, number int64) *window {
+	at, found := s.find(number)
+	if !found {
+		s.windows = slices.Insert(s.windows, at, window{number: number, start: p.grid.start(number), end: p.grid.end(number)})
+		s.size += windowSize
+	}
+	return &s.windows[at]
+}
+
+func (s *State) addToPanes(p *Program, time, now int64, parts []part) {
+	if s.panes == nil {
+		s.panes = newQueue(p.aggregates)
+	}
+	if p.rowLimit == 0 {
+		s.panes.addTo(p.grid.paneStart(time), parts)
+		return
+	}
+	s.panes.add(time, parts)
+	// An event goes once it is not among the last of the oldest window that can be tested, unless a purge could bring it back there.
+	if !p.spec.Purge || p.lateness == 0 {
+		oldestEnd := p.grid.end(p.grid.firstOpen(now - p.lateness))
+		s.panes.drop(s.panes.before(oldestEnd) - p.rowLimit)
+	}
+}
+
+// testPanes tests a window that shares panes. It leaves out an empty one, unless the program asks for those.
+func (m *Machine) testPanes(p *Program, s *State, number, time int64, late bool) {
+	start, end := p.grid.start(number), p.grid.end(number)
+	var from, to int
+	if s.panes != nil {
+		from, to = s.panes.before(start), s.panes.before(end)
+	}
+	if from == to && (late || p.empty == 0) {
+		return
+	}
+	m.test = Test{Start: start, End: end, Time: time, Late: late}
+	if from < to {
+		s.panes.span(max(from, to-cmp.Or(p.rowLimit, to)), to)
+		m.test.rows = s.panes
+	}
+	if late {
+		m.test.Update = 1
+		if at, found := s.find(number); found {
+			m.test.Update += int(s.windows[at].updates)
+		}
+	}
+	if !m.ask(p) {
+		return
+	}
+	if late {
+		s.windowAt(p, number).countUpdate()
+	}
+	if p.spec.Purge && from < to {
+		s.panes.remove(from, to)
+	}
+}
+
+func (m *Machine) expireOnGrid(p *Program, s *State, now int64) {
+	g := &p.grid
+	// A change of clocks can make several windows end at once.
+	for s.present && g.end(s.next) <= now {
+		if s.silentFor(p, s.next) {
+			m.gone(p, s, now)
+			break
+		}
+		m.closeWindow(p, s, s.next, now)
+		s.next++
+		s.skipIdle(p)
+	}
+	s.dropEnded(now - p.lateness)
+	if s.panes != nil {
+		s.panes.dropBefore(g.start(g.firstOpen(now - p.lateness)))
+	}
+}
+
+func (m *Machine) closeWindow(p *Program, s *State, number, now int64) {
+	switch at, found := s.find(number); {
+	case p.spec.OnEvent:
+	case p.layout == paned:
+		m.testPanes(p, s, number, now, false)
+	case found:
+		m.testWindow(p, s, &s.windows[at], now, false)
+	case p.empty > 0:
+		m.test = Test{Start: p.grid.start(number), End: p.grid.end(number), Time: now}
+		m.ask(p)
+	}
+}
+
+// silentFor reports whether a window starts too long after the key's last event to be tested.
+func (s *State) silentFor(p *Program, number int64) bool {
+	return p.grid.start(number) > s.last+p.empty
+}
+
+// skipIdle passes over windows that lie in an hour which the clock leaves out,
+// and lets go of a key whose next window would only show that it is gone, if nobody asks.
+func (s *State) skipIdle(p *Program) {
+	for p.grid.zone != nil && p.grid.start(s.next) == p.grid.end(s.next) {
+		s.next++
+	}
+	if !p.watch && s.silentFor(p, s.next) {
+		s.present, s.next = false, 0
+	}
+}
+
+func (s *State) gridDeadline(p *Program) int64 {
+	g, deadline := &p.grid, nanos.Never
+	if s.present {
+		deadline = g.end(s.next)
+	}
+	if len(s.windows) > 0 {
+		deadline = min(deadline, s.windows[0].end+p.lateness)
+	}
+	if s.panes != nil {
+		deadline = min(deadline, g.end(g.lastStarted(s.panes.time(0)))+p.lateness)
+	}
+	return deadline
+}

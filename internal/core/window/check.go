@@ -1,0 +1,163 @@
+package window
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/cepd/cepd/internal/text/quantity"
+	"github.com/cepd/cepd/pattern"
+)
+
+const (
+	day         = 24 * time.Hour
+	longestSpan = 3660 * day
+	mostEvents  = 1_000_000
+	// mostWindows bounds the tests that follow a key's last event.
+	mostWindows = 100_000
+	// mostAtOnce bounds the tests that one event causes.
+	mostAtOnce = 1_000
+)
+
+type checker struct {
+	Spec
+	problems []pattern.Problem
+}
+
+// refuse adds a problem, unless the key has one.
+func (c *checker) refuse(when bool, key, format string, args ...any) {
+	if !when {
+		return
+	}
+	path := strings.Fields("window " + key)
+	for _, known := range c.problems {
+		if known.Path[len(known.Path)-1] == key {
+			return
+		}
+	}
+	c.problems = append(c.problems, pattern.Problem{Path: path, Message: fmt.Sprintf(format, args...)})
+}
+
+func check(spec Spec) (zone *time.Location, problems []pattern.Problem) {
+	c := checker{Spec: spec}
+	c.ranges()
+	c.kind()
+	// How the options fit together means nothing while the kind or its length is wrong.
+	if len(c.problems) == 0 {
+		c.every()
+	}
+	if len(c.problems) == 0 {
+		zone = c.alignment()
+		c.reporting()
+		c.retention()
+	}
+	return zone, c.problems
+}
+
+func (c *checker) ranges() {
+	span := func(key string, d time.Duration) {
+		c.refuse(d < 0, key, "%s cannot be negative; write a duration such as 5m", key)
+		c.refuse(d > longestSpan, key, "%s is too long; write at most %dd", key, longestSpan/day)
+	}
+	span("tumbling", c.Tumbling)
+	span("sliding", c.Sliding)
+	span("session", c.Session)
+	span("every", c.Every)
+	span("allowedLateness", c.AllowedLateness)
+	span("ttl", c.TTL)
+	span("empty", c.Empty)
+	events := func(key string, n int) {
+		c.refuse(n < 0 || n > mostEvents, key, "%s is a number of events; write one from 1 to %d", key, mostEvents)
+	}
+	events("count", c.Count)
+	events("every", c.EveryCount)
+	events("keep", c.Keep)
+}
+
+func (c *checker) kind() {
+	names := [...]string{"tumbling", "sliding", "session", "count", "global"}
+	var given []string
+	for i, set := range [...]bool{c.Tumbling != 0, c.Sliding != 0, c.Session != 0, c.Count != 0, c.Global} {
+		if set {
+			given = append(given, names[i])
+		}
+	}
+	c.refuse(len(given) == 0, "", "a window needs a length above zero; "+
+		"write one of tumbling: 1m, sliding: 5m, session: 30m, count: 5 and global: true")
+	if len(given) > 1 {
+		c.refuse(true, given[1], "a window is of one kind; keep only one of %s", strings.Join(given, " and "))
+	}
+}
+
+func (c *checker) every() {
+	switch {
+	case c.Sliding > 0:
+		c.refuse(c.EveryCount > 0, "every", "a sliding window moves by time; write a duration such as every: 1m")
+		c.refuse(c.Every > c.Sliding, "every",
+			"every is longer than the window, so events would fall between windows; write at most %s", quantity.Spell(c.Sliding))
+		c.refuse(c.Every > 0 && c.Sliding/c.Every > mostWindows, "every",
+			"an event would lie in more than %d windows; write a longer every, or leave it out to test at each event", mostWindows)
+	case c.Count > 0:
+		c.refuse(c.Every > 0, "every", "a count window moves by events; write a number such as every: 1")
+		c.refuse(c.EveryCount > c.Count, "every",
+			"every is longer than the window, so events would fall between windows; write at most %d", c.Count)
+	default:
+		c.refuse(c.Every > 0 || c.EveryCount > 0, "every",
+			"only sliding and count windows have every; remove it, or write a window such as {sliding: 5m, every: 1m}")
+	}
+}
+
+const gridOnly = "%s applies to tumbling windows and to sliding ones with every; remove it, or write such a window"
+
+func (c *checker) alignment() *time.Location {
+	step := c.step()
+	c.refuse(step == 0 && c.Offset != 0, "offset", gridOnly, "offset")
+	c.refuse(step > 0 && c.Offset.Abs() >= step, "offset", "a window starts every %s; write an offset shorter than that", quantity.Spell(step))
+	if c.Zone == "" {
+		return nil
+	}
+	c.refuse(step == 0, "zone", gridOnly, "zone")
+	zone, err := time.LoadLocation(c.Zone)
+	// These two names mean whatever the machine is set to.
+	c.refuse(err != nil || c.Zone == "Local" || c.Zone == "localtime", "zone",
+		"unknown time zone %.64q; write a name such as Europe/Berlin or UTC", c.Zone)
+	c.refuse(step > 0 && day%step != 0 && step%day != 0, "zone",
+		"windows that start every %s do not line up with days; remove zone, or write whole days or an even part of one, such as 6h", quantity.Spell(step))
+	return zone
+}
+
+func (c *checker) reporting() {
+	ends := c.step() > 0 || c.Session > 0
+	if c.OnEvent {
+		c.refuse(c.Count > 0, "trigger", "a count window is tested when it is full; remove trigger, and write every: 1 to test it at each event")
+		c.refuse(!ends, "trigger", "this window is tested at each event anyway; remove trigger, and write purge: true or suppress to be told less often")
+		c.refuse(c.Every > 0 && (c.Sliding-1)/c.Every >= mostAtOnce, "trigger",
+			"each event would test more than %d windows; write a longer every, or remove every and trigger to test one window at each event", mostAtOnce)
+	}
+	if c.Purge {
+		c.refuse(ends && c.OnEvent, "purge", "with trigger: event a window is reported only once, so purge changes nothing; "+
+			"remove it, or write {sliding: 5m, purge: true} to start again after each report")
+		c.refuse(ends && !c.overlaps() && c.AllowedLateness == 0, "purge",
+			"this window is over when it is reported, so purge changes nothing; remove it, or add allowedLateness")
+		c.refuse(c.Count > 0 && !c.overlaps(), "purge", "this window starts empty after each test anyway; remove purge, or add every: 1")
+	}
+	c.refuse(c.Count > 0 && c.Keep >= c.Count, "keep", "the window never holds more than %d events; remove keep, or write a smaller number", c.Count)
+}
+
+func (c *checker) retention() {
+	step := c.step()
+	c.refuse(c.TTL > 0 && c.Count == 0 && !c.Global, "ttl", "only count and global windows have a ttl, as the others end by themselves; remove it")
+	if c.AllowedLateness > 0 {
+		c.refuse(step == 0 && c.Session == 0, "allowedLateness", "this window never closes, so a late event has nothing to update; "+
+			"remove allowedLateness and raise the source's outOfOrderness, or write a tumbling, session or sliding window with every")
+		c.refuse(step > 0 && min(c.AllowedLateness, c.Sliding)/step > mostAtOnce, "allowedLateness",
+			"a late event would update more than %d windows; write a shorter allowedLateness or a longer every", mostAtOnce)
+	}
+	if c.Empty > 0 {
+		c.refuse(step == 0, "empty", gridOnly, "empty")
+		c.refuse(c.OnEvent, "empty", "with trigger: event only events test a window, so an empty one is never tested; remove empty or trigger")
+		c.refuse(c.Empty < step, "empty", "empty is too short to cover a window; write at least %s", quantity.Spell(step))
+		c.refuse(step > 0 && c.Empty/step > mostWindows, "empty",
+			"a silent key would be tested more than %d times; write at most %s", mostWindows, quantity.Spell(mostWindows*step))
+	}
+}

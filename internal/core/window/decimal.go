@@ -1,0 +1,138 @@
+package window
+
+import (
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+
+	"github.com/cepd/cepd/internal/core/event"
+)
+
+// decimal is the exact number units / 10^scale. It is math/big behind a path for 64 bits that does not
+// allocate, which sums of money never leave. BenchmarkDecimal compares the two.
+type decimal struct {
+	units int64
+	scale int16
+	wide  *big.Int // the units, if they or the scale are too large; never changed once set
+}
+
+const (
+	narrowScale = 18
+	widestScale = 345     // enough for the digits of any float64
+	exactFloat  = 1 << 53 // whole numbers up to this size are float64s
+)
+
+var powersOfTen = func() (powers [narrowScale + 1]int64) {
+	powers[0] = 1
+	for i := range narrowScale {
+		powers[i+1] = powers[i] * 10
+	}
+	return powers
+}()
+
+func widePowerOfTen(n int16) *big.Int {
+	if n <= narrowScale {
+		return big.NewInt(powersOfTen[n])
+	}
+	return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil)
+}
+
+// decimalOf returns a finite number. A float is the shortest decimal that reads back as it, which is how it was written.
+func decimalOf(v event.Value) decimal {
+	switch v.Kind {
+	case event.Int:
+		return decimal{units: v.Int()}
+	case event.Uint:
+		return decimal{wide: new(big.Int).SetUint64(v.Bits)}
+	}
+	f := v.Float()
+	for _, scale := range [...]int16{2, 6} {
+		// No two decimals of up to 15 digits are the same float.
+		power := float64(powersOfTen[scale])
+		if units := math.Round(f * power); math.Abs(units) < 1e15 && units/power == f {
+			return decimal{units: int64(units), scale: scale}
+		}
+	}
+	whole, fraction, _ := strings.Cut(strconv.FormatFloat(f, 'f', -1, 64), ".")
+	units, _ := new(big.Int).SetString(whole+fraction, 10)
+	return narrowed(units, int16(len(fraction)))
+}
+
+// narrowed returns units / 10^scale, in 64 bits if it can. It takes over units.
+func narrowed(units *big.Int, scale int16) decimal {
+	ten := big.NewInt(10)
+	var tenth, digit big.Int
+	for !units.IsInt64() || scale > narrowScale {
+		if scale == 0 || units.Bit(0) == 1 {
+			return decimal{wide: units, scale: scale}
+		}
+		if tenth.QuoRem(units, ten, &digit); digit.Sign() != 0 {
+			return decimal{wide: units, scale: scale}
+		}
+		units.Set(&tenth)
+		scale--
+	}
+	return decimal{units: units.Int64(), scale: scale}
+}
+
+func (d decimal) plus(e decimal) decimal {
+	if d.scale < e.scale {
+		d, e = e, d
+	}
+	if d.wide == nil && e.wide == nil {
+		power := powersOfTen[d.scale-e.scale]
+		if scaled := e.units * power; power == 1 || scaled/power == e.units {
+			if sum := d.units + scaled; (sum > d.units) == (scaled > 0) {
+				return decimal{units: sum, scale: d.scale}
+			}
+		}
+	}
+	sum := widePowerOfTen(d.scale - e.scale)
+	return narrowed(sum.Add(sum.Mul(sum, e.wideUnits()), d.wideUnits()), d.scale)
+}
+
+func (d decimal) negated() decimal {
+	if d.wide == nil && d.units != math.MinInt64 {
+		return decimal{units: -d.units, scale: d.scale}
+	}
+	return decimal{wide: new(big.Int).Neg(d.wideUnits()), scale: d.scale}
+}
+
+func (d decimal) wideUnits() *big.Int {
+	if d.wide != nil {
+		return d.wide
+	}
+	return big.NewInt(d.units)
+}
+
+// over returns d / n for a positive n: an integer if it is one, and else the nearest float.
+// The result depends on the number alone, not on its scale or width.
+func (d decimal) over(n int64) event.Value {
+	if d.wide == nil && (n == 1 || n <= exactFloat/powersOfTen[d.scale]) {
+		divisor := n * powersOfTen[d.scale]
+		if d.units%divisor == 0 {
+			return event.IntValue(d.units / divisor)
+		}
+		if -exactFloat <= d.units && d.units <= exactFloat {
+			return event.FloatValue(float64(d.units) / float64(divisor))
+		}
+	}
+	divisor := widePowerOfTen(d.scale)
+	return rationalValue(new(big.Rat).SetFrac(d.wideUnits(), divisor.Mul(divisor, big.NewInt(n))))
+}
+
+func rationalValue(r *big.Rat) event.Value {
+	f, _ := r.Float64()
+	v := event.FloatValue(f)
+	switch {
+	case !r.IsInt():
+	case r.Num().IsInt64():
+		return event.IntValue(r.Num().Int64())
+	case r.Num().IsUint64():
+		return event.UintValue(r.Num().Uint64())
+	case r.Num().BitLen() <= 128: // any sum of 64-bit integers
+		v.Text = r.Num().String()
+	}
+	return v
+}

@@ -1,0 +1,202 @@
+package window
+
+import (
+	"encoding/json"
+	"math"
+	"math/big"
+
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/wire"
+)
+
+const (
+	mostValues = 1 << 52
+	widestSum  = 512 // bytes; the largest float64 at the widest scale takes 272
+)
+
+// Decode reads what State.AppendBinary wrote under p, or under a program of the same shape.
+// Whatever the bytes, a state that it returns is safe to drive.
+func Decode(p *Program, r *wire.Reader) (State, error) {
+	d := decoder{r, p}
+	s := State{present: r.Bool(), last: d.time(r.Int()), next: r.Int()}
+	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
+		w := d.window()
+		if len(s.windows) > 0 {
+			r.Require(d.follows(&w, &s.windows[len(s.windows)-1]))
+		}
+		s.windows, s.size = append(s.windows, w), s.size+w.size()
+	}
+	if p.layout == paned {
+		s.panes = d.queue()
+	}
+	if r.Err() != nil || !r.Require(d.consistent(&s)) {
+		return State{}, r.Err()
+	}
+	s.schedule(p)
+	return s, nil
+}
+
+type decoder struct {
+	*wire.Reader
+	p *Program
+}
+
+func (d decoder) time(t int64) int64 {
+	d.Require(t == inRange(t))
+	return t
+}
+
+func (d decoder) follows(w, previous *window) bool {
+	if d.p.onGrid() {
+		return w.number > previous.number
+	}
+	return d.p.layout == sessions && w.start >= previous.end
+}
+
+// consistent reports whether a state's deadlines come to an end, and soon.
+func (d decoder) consistent(s *State) bool {
+	switch p := d.p; {
+	case p.onGrid() && s.present:
+		return s.next >= p.grid.firstOpen(s.last) && s.next <= p.grid.lastStarted(latest+2*int64(longestSpan))+1
+	case p.layout == sessions:
+		return !s.present || len(s.windows) > 0
+	default:
+		return s.next >= 0 && s.next <= int64(p.spec.Count)
+	}
+}
+
+func (d decoder) window() (w window) {
+	p := d.p
+	d.bounds(&w)
+	w.updates = int32(d.Below(math.MaxInt32 + 1))
+	if p.spec.OnEvent {
+		w.reported = d.Bool()
+	}
+	if p.layout == sessions {
+		w.closed, w.revised = d.Bool(), d.Bool()
+	}
+	switch {
+	case p.layout == paned:
+	case p.rowLimit > 0:
+		w.rows = d.queue()
+	case d.Bool():
+		w.parts = make([]part, len(p.aggregates))
+		d.parts(w.parts)
+	}
+	return w
+}
+
+func (d decoder) bounds(w *window) {
+	if g := &d.p.grid; d.p.onGrid() {
+		if w.number = d.Int(); d.Require(w.number >= g.firstOpen(earliest) && w.number <= g.lastStarted(latest)) {
+			w.start, w.end = g.start(w.number), g.end(w.number)
+		}
+		return
+	}
+	w.start = d.Int()
+	w.end = w.start + d.Int()
+	d.Require(earliest-int64(longestSpan) <= w.start && w.start <= latest && earliest <= w.end && w.end <= latest+int64(longestSpan))
+	d.Require(d.p.layout != sessions || w.start < w.end)
+}
+
+func (d decoder) queue() *queue {
+	n := d.Count()
+	if n == 0 {
+		return nil
+	}
+	q, width := newQueue(d.p.aggregates), len(d.p.aggregates)
+	for i, time := 0, int64(0); i < n && d.Err() == nil; i++ {
+		time = d.paneTime(time + d.Int())
+		d.Require(i == 0 || time >= q.time(i-1))
+		q.times.push(time)
+		pane := q.parts.insert(i*width, width)
+		d.parts(pane)
+		q.size += timeSize + sizeOfParts(pane)
+	}
+	return q
+}
+
+// paneTime allows for a pane that starts before the earliest time.
+func (d decoder) paneTime(t int64) int64 {
+	d.Require(t >= earliest-int64(longestSpan+day) && t <= latest)
+	return t
+}
+
+func (d decoder) parts(parts []part) {
+	for i := range parts {
+		switch p, f := &parts[i], d.p.aggregates[i].Func; f {
+		case Count:
+			p.n = d.values()
+		case Sum, Avg:
+			if p.n = d.values(); p.n > 0 {
+				p.setSum(d.decimal())
+			}
+		case Distinct:
+			for n := d.Count(); n > 0 && d.Err() == nil; n-- {
+				p.addText(d.Text())
+			}
+		case Collect:
+			d.items(p)
+		case Percentile:
+			d.bins(p)
+		default:
+			d.picked(f, p)
+		}
+	}
+}
+
+func (d decoder) values() int64 {
+	if n := d.Uint(); d.Require(n <= mostValues) {
+		return int64(n)
+	}
+	return 0
+}
+
+func (d decoder) decimal() decimal {
+	scale := int16(d.Below(widestScale + 1))
+	if !d.Bool() {
+		d.Require(scale <= narrowScale)
+		return decimal{units: d.Int(), scale: scale}
+	}
+	negative, digits := d.Bool(), d.Bytes()
+	d.Require(len(digits) <= widestSum)
+	wide := new(big.Int).SetBytes(digits)
+	if negative {
+		wide.Neg(wide)
+	}
+	return decimal{wide: wide, scale: scale}
+}
+
+func (d decoder) items(p *part) {
+	for n, previous := d.Count(), earliest; n > 0; n-- {
+		time, text := d.Int(), d.Bytes()
+		if !d.Require(time >= previous && json.Valid(text)) {
+			return
+		}
+		p.addItem(item{time, string(text)})
+		previous = time
+	}
+}
+
+func (d decoder) bins(p *part) {
+	for n, previous := d.Count(), -lastBin-1; n > 0; n-- {
+		b := bin{d.Int(), d.values()}
+		if !d.Require(previous < b.index && b.index <= lastBin && b.count > 0 && p.n+b.count <= mostValues) {
+			return
+		}
+		p.addBin(b)
+		previous = b.index
+	}
+}
+
+func (d decoder) picked(f Func, p *part) {
+	if p.kind = event.Kind(d.Below(int(event.Duration) + 1)); p.kind == event.Nil {
+		return
+	}
+	p.n, p.bits, p.text = d.Int(), d.Uint(), d.Text()
+	d.Require(f == First || f == Last || isOrdered(p.picked()))
+	// These texts go into records as they are.
+	if p.kind == event.Array || p.kind == event.Object || p.kind == event.Float && p.text != "" {
+		d.Require(json.Valid([]byte(p.text)))
+	}
+}

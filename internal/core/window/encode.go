@@ -1,0 +1,108 @@
+package window
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/wire"
+)
+
+// AppendBinary appends the state, and only reads it. Equal states give equal bytes.
+func (s *State) AppendBinary(p *Program, dst []byte) []byte {
+	dst = wire.AppendBool(dst, s.present)
+	dst = wire.AppendInt(wire.AppendInt(dst, s.last), s.next)
+	dst = wire.AppendCount(dst, len(s.windows))
+	for i := range s.windows {
+		dst = appendWindow(dst, p, &s.windows[i])
+	}
+	if p.layout == paned {
+		dst = appendQueue(dst, s.panes)
+	}
+	return dst
+}
+
+func appendWindow(dst []byte, p *Program, w *window) []byte {
+	if p.onGrid() {
+		dst = wire.AppendInt(dst, w.number)
+	} else {
+		dst = wire.AppendInt(wire.AppendInt(dst, w.start), w.end-w.start)
+	}
+	dst = wire.AppendCount(dst, int(w.updates))
+	if p.spec.OnEvent {
+		dst = wire.AppendBool(dst, w.reported)
+	}
+	if p.layout == sessions {
+		dst = wire.AppendBool(wire.AppendBool(dst, w.closed), w.revised)
+	}
+	switch {
+	case p.layout == paned:
+		return dst
+	case p.rowLimit > 0:
+		return appendQueue(dst, w.rows)
+	default:
+		return appendParts(wire.AppendBool(dst, w.parts != nil), p.aggregates, w.parts)
+	}
+}
+
+func appendQueue(dst []byte, q *queue) []byte {
+	if q == nil {
+		return wire.AppendCount(dst, 0)
+	}
+	dst = wire.AppendCount(dst, q.len())
+	previous := int64(0)
+	for i, time := range q.times.items() {
+		dst = appendParts(wire.AppendInt(dst, time-previous), q.aggregates, q.pane(i))
+		previous = time
+	}
+	return dst
+}
+
+func appendParts(dst []byte, aggregates []Aggregate, parts []part) []byte {
+	for i := range parts {
+		dst = appendPart(dst, aggregates[i].Func, &parts[i])
+	}
+	return dst
+}
+
+func appendPart(dst []byte, f Func, p *part) []byte {
+	if f.picks() {
+		if dst = wire.AppendCount(dst, int(p.kind)); p.kind == event.Nil {
+			return dst
+		}
+		return wire.AppendText(wire.AppendUint(wire.AppendInt(dst, p.n), p.bits), p.text)
+	}
+	if f == Percentile {
+		return appendBins(dst, p)
+	}
+	switch dst = wire.AppendUint(dst, uint64(p.n)); {
+	case f == Count || p.n == 0:
+	case f == Collect:
+		p.eachItem(func(it item) { dst = wire.AppendText(wire.AppendInt(dst, it.time), it.json) })
+	case f == Distinct && p.more == nil:
+		dst = wire.AppendText(dst, p.text)
+	case f == Distinct:
+		for _, text := range slices.Sorted(maps.Keys(p.more.texts)) {
+			dst = wire.AppendText(dst, text)
+		}
+	default:
+		dst = appendDecimal(dst, p.sum())
+	}
+	return dst
+}
+
+func appendBins(dst []byte, p *part) []byte {
+	bins := 0
+	p.eachBin(func(bin) { bins++ })
+	dst = wire.AppendCount(dst, bins)
+	p.eachBin(func(b bin) { dst = wire.AppendUint(wire.AppendInt(dst, b.index), uint64(b.count)) })
+	return dst
+}
+
+func appendDecimal(dst []byte, d decimal) []byte {
+	dst = wire.AppendBool(wire.AppendCount(dst, int(d.scale)), d.wide != nil)
+	if d.wide == nil {
+		return wire.AppendInt(dst, d.units)
+	}
+	return wire.AppendText(wire.AppendBool(dst, d.wide.Sign() < 0), d.wide.Bytes())
+}

@@ -1,0 +1,260 @@
+package window
+
+import (
+	"math"
+	"slices"
+
+	"github.com/cepd/cepd/internal/core/event"
+)
+
+const (
+	unlimited = math.MaxInt
+	queueSize = 128
+	totalSize = 112
+	timeSize  = 8
+)
+
+// queue holds panes in order of time, and running totals over a span of them. A pane is a part for each
+// aggregate, and stands for one event or for all events between two boundaries of a grid.
+// Moving the span costs only the panes that enter and leave it.
+//
+// Only times and parts are stored. What is read from the totals depends on the panes in the span alone.
+type queue struct {
+	aggregates []Aggregate
+	times      deque[int64]
+	parts      deque[part]
+	size       int
+
+	from, to int // the span
+	totals   []total
+	dropped  int  // panes that have left the front; leaders count from the first of them
+	stale    bool // the leaders must be found anew
+}
+
+// total is one aggregate over the span.
+type total struct {
+	n      int64
+	sum    decimal
+	panes  map[string]int // how many panes hold each distinct value
+	sketch sketch
+	// leaders are the panes whose value no later pane displaces. The first has the result, and the next follows when it leaves.
+	leaders deque[int]
+}
+
+func newQueue(aggregates []Aggregate) *queue {
+	return &queue{aggregates: aggregates, totals: make([]total, len(aggregates)), size: queueSize + totalSize*len(aggregates)}
+}
+
+func (q *queue) len() int         { return q.times.len() }
+func (q *queue) time(i int) int64 { return q.times.items()[i] }
+
+func (q *queue) pane(i int) []part {
+	width := len(q.aggregates)
+	return q.parts.items()[i*width : (i+1)*width]
+}
+
+// before returns how many panes have a time before t.
+func (q *queue) before(t int64) int {
+	times := q.times.items()
+	if len(times) == 0 || times[len(times)-1] < t {
+		return len(times)
+	}
+	at, _ := slices.BinarySearch(times, t)
+	return at
+}
+
+// add makes a new pane, after those of the same time.
+func (q *queue) add(time int64, parts []part) {
+	at := q.before(time + 1)
+	q.times.insert(at, 1)[0] = time
+	pane := q.parts.insert(at*len(parts), len(parts))
+	mergeParts(q.aggregates, pane, parts)
+	q.size += timeSize + sizeOfParts(pane)
+	if at >= q.to {
+		return
+	}
+	if q.to, q.stale = q.to+1, true; at <= q.from {
+		q.from++
+	} else {
+		q.count(pane, 1)
+	}
+}
+
+// addTo adds an event to the pane of a time, which it makes if need be.
+func (q *queue) addTo(time int64, parts []part) {
+	at := q.before(time+1) - 1
+	if at < 0 || q.time(at) != time {
+		q.add(time, parts)
+		return
+	}
+	pane, inSpan := q.pane(at), q.from <= at && at < q.to
+	if inSpan {
+		q.count(pane, -1)
+	}
+	q.size -= sizeOfParts(pane)
+	mergeParts(q.aggregates, pane, parts)
+	q.size += sizeOfParts(pane)
+	if inSpan {
+		q.count(pane, 1)
+		q.stale = true
+	}
+}
+
+// dropBefore drops the panes with a time before t. They are few as a rule, so it does not search.
+func (q *queue) dropBefore(t int64) {
+	n := 0
+	for n < q.len() && q.time(n) < t {
+		n++
+	}
+	q.drop(n)
+}
+
+// drop drops the first n panes, if n is positive.
+func (q *queue) drop(n int) {
+	if n <= 0 {
+		return
+	}
+	q.span(max(q.from, n), max(q.to, n))
+	q.delete(0, n)
+	q.from, q.to, q.dropped = q.from-n, q.to-n, q.dropped+n
+}
+
+// remove drops panes from anywhere.
+func (q *queue) remove(from, to int) {
+	q.span(0, 0)
+	q.delete(from, to)
+}
+
+func (q *queue) delete(from, to int) {
+	width := len(q.aggregates)
+	q.size -= timeSize*(to-from) + sizeOfParts(q.parts.items()[from*width:to*width])
+	q.times.remove(from, to)
+	q.parts.remove(from*width, to*width)
+}
+
+// span makes the totals those of the panes from one index up to another.
+func (q *queue) span(from, to int) {
+	if from >= q.to || to <= q.from {
+		for ; q.from < q.to; q.from++ {
+			q.leave(q.from)
+		}
+		q.from, q.to = from, from
+	}
+	for ; q.from > from; q.from-- {
+		q.count(q.pane(q.from-1), 1)
+		q.stale = true
+	}
+	for ; q.to > to; q.to-- {
+		q.count(q.pane(q.to-1), -1)
+		q.stale = true
+	}
+	for ; q.to < to; q.to++ {
+		if q.count(q.pane(q.to), 1); !q.stale {
+			q.lead(q.to)
+		}
+	}
+	for ; q.from < from; q.from++ {
+		q.leave(q.from)
+	}
+}
+
+// leave takes the span's first pane out of the totals.
+func (q *queue) leave(at int) {
+	q.count(q.pane(at), -1)
+	for i := range q.totals {
+		if leaders := &q.totals[i].leaders; leaders.len() > 0 && leaders.items()[0] == q.dropped+at {
+			leaders.remove(0, 1)
+		}
+	}
+}
+
+// count adds a pane to the totals that can be undone, or undoes that if sign is -1.
+func (q *queue) count(pane []part, sign int64) {
+	for i := range pane {
+		p, t := &pane[i], &q.totals[i]
+		switch q.aggregates[i].Func {
+		case Count:
+			t.n += sign * p.n
+		case Sum, Avg:
+			change := p.sum()
+			if sign < 0 {
+				change = change.negated()
+			}
+			t.n, t.sum = t.n+sign*p.n, t.sum.plus(change)
+		case Distinct:
+			p.eachText(func(text string) { t.countText(text, int(sign)) })
+		case Percentile:
+			t.n += sign * p.n
+			p.eachBin(func(b bin) { t.sketch.add(b.index, sign*b.count) })
+		}
+	}
+}
+
+func (t *total) countText(text string, change int) {
+	switch {
+	case t.panes == nil:
+		t.panes = map[string]int{text: change}
+	case change < 0 && t.panes[text] == 1:
+		delete(t.panes, text)
+	default:
+		t.panes[text] += change
+	}
+}
+
+// lead makes the span's last pane a leader, in place of those that it displaces.
+func (q *queue) lead(at int) {
+	pane := q.pane(at)
+	for i := range pane {
+		f, leaders := q.aggregates[i].Func, &q.totals[i].leaders
+		if !f.picks() || pane[i].isEmpty() {
+			continue
+		}
+		kept := leaders.len()
+		for kept > 0 && pane[i].displaces(f, &q.pane(leaders.items()[kept-1] - q.dropped)[i]) {
+			kept--
+		}
+		leaders.remove(kept, leaders.len())
+		leaders.push(q.dropped + at)
+	}
+}
+
+func (q *queue) findLeaders() {
+	for i := range q.totals {
+		leaders := &q.totals[i].leaders
+		leaders.remove(0, leaders.len())
+	}
+	for at := q.from; at < q.to; at++ {
+		q.lead(at)
+	}
+	q.stale = false
+}
+
+// result returns an aggregate over the span.
+func (q *queue) result(i int, a *Aggregate) event.Value {
+	switch t := &q.totals[i]; {
+	case a.Func == Count:
+		return event.IntValue(t.n)
+	case a.Func == Sum:
+		return t.sum.over(1)
+	case a.Func == Avg && t.n > 0:
+		return t.sum.over(t.n)
+	case a.Func == Distinct:
+		return event.IntValue(int64(len(t.panes)))
+	case a.Func == Percentile:
+		return t.sketch.percentile(a.Percent, t.n)
+	case a.Func == Collect:
+		list := []byte{'['}
+		for at := q.from; at < q.to; at++ {
+			list = q.pane(at)[i].appendItems(list)
+		}
+		return listOf(list)
+	case a.Func.picks():
+		if q.stale {
+			q.findLeaders()
+		}
+		if t.leaders.len() > 0 {
+			return q.pane(t.leaders.items()[0] - q.dropped)[i].picked()
+		}
+	}
+	return event.Value{}
+}

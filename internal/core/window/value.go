@@ -1,0 +1,50 @@
+package window
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/cepd/cepd/internal/core/event"
+)
+
+func isFinite(v event.Value) bool {
+	return v.IsNumber() && !math.IsNaN(v.Float()) && !math.IsInf(v.Float(), 0)
+}
+
+// isOrdered reports whether min and max take v. Text is left out, so that a stray "5" does not beat every number.
+func isOrdered(v event.Value) bool {
+	return isFinite(v) || v.Kind == event.Time || v.Kind == event.Duration
+}
+
+// compare orders numbers exactly, and before times and durations.
+func compare(a, b event.Value) int {
+	switch {
+	case a.Kind == b.Kind && a.Kind != event.Float:
+		return cmp.Compare(a.Int(), b.Int()) // every Uint has its top bit set
+	case a.IsNumber() && b.IsNumber():
+		return event.CompareNumbers(a, b)
+	}
+	return cmp.Compare(a.Kind, b.Kind)
+}
+
+func keyText(v event.Value) string {
+	if v.Kind == event.String {
+		return v.Text
+	}
+	var room [32]byte
+	return string(v.AppendKey(room[:0]))
+}
+
+// jsonText returns v as one line of JSON.
+func jsonText(v event.Value) string {
+	switch {
+	case v.Kind == event.String || v.Kind >= event.Time:
+		var room [64]byte
+		return string(event.AppendString(room[:0], keyText(v)))
+	case v.Kind == event.Array || v.Kind == event.Object:
+		return event.OneLine(v.Text)
+	case v.Kind == event.Float && v.Text == "" && !isFinite(v):
+		return "null"
+	}
+	return keyText(v)
+}

@@ -1,0 +1,115 @@
+package batch
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/cepd/cepd/engine"
+)
+
+const (
+	outputBytes   = 256 << 10
+	outputBatches = 4
+)
+
+// output writes records on a goroutine of its own, and flushes whenever it has caught up.
+type output struct {
+	batches chan []engine.Record
+	done    chan struct{}
+	// These two may be read after close.
+	err          error
+	firstInvalid string
+}
+
+// newOutput starts the writer, which calls failed if it cannot go on. If take is set, it stands in for w.
+func newOutput(w io.Writer, take func([]engine.Record) error, failed func()) *output {
+	o := &output{batches: make(chan []engine.Record, outputBatches), done: make(chan struct{})}
+	go func() {
+		defer close(o.done)
+		if take != nil {
+			o.err = o.hand(take)
+		} else if err := o.write(bufio.NewWriterSize(w, outputBytes)); err != nil {
+			o.err = fmt.Errorf("write records: %w", err)
+		}
+		if o.err != nil {
+			failed()
+		}
+	}()
+	return o
+}
+
+func (o *output) send(records []engine.Record) {
+	if len(records) == 0 {
+		return
+	}
+	select {
+	case o.batches <- records:
+	case <-o.done:
+	}
+}
+
+func (o *output) close() error {
+	close(o.batches)
+	<-o.done
+	return o.err
+}
+
+func (o *output) hand(take func([]engine.Record) error) error {
+	for records := range o.batches {
+		if err := take(records); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *output) write(w *bufio.Writer) error {
+	for records := range o.batches {
+		for _, r := range records {
+			if r.Kind == engine.Invalid && o.firstInvalid == "" {
+				o.firstInvalid = describeInvalid(r)
+			}
+			if err := writeLine(w, r.JSON); err != nil {
+				return err
+			}
+		}
+		if len(o.batches) > 0 {
+			continue
+		}
+		if err := w.Flush(); err != nil {
+			return err
+		}
+	}
+	return w.Flush()
+}
+
+// writeLine keeps a line that fits the buffer in one write, so that nothing else on a terminal lands inside it.
+func writeLine(w *bufio.Writer, line []byte) error {
+	if len(line) >= w.Available() {
+		if err := w.Flush(); err != nil {
+			return err
+		}
+	}
+	if _, err := w.Write(line); err != nil {
+		return err
+	}
+	return w.WriteByte('\n')
+}
+
+func describeInvalid(r engine.Record) string {
+	var invalid struct {
+		File     string `json:"file"`
+		Position uint64 `json:"position"`
+		Reason   string `json:"reason"`
+	}
+	if err := json.Unmarshal(r.JSON, &invalid); err != nil {
+		return err.Error()
+	}
+	place := fmt.Sprintf("line %d", invalid.Position)
+	if invalid.File != "" {
+		place += " of " + invalid.File
+	}
+	return place + ": " + invalid.Reason
+}

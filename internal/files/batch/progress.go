@@ -1,0 +1,92 @@
+package batch
+
+import (
+	"io"
+	"sync"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+)
+
+const progressTick = 100 * time.Millisecond
+
+// Progress draws on a terminal how far files have been read. Errors in drawing are no reason to stop a run, and are dropped.
+type Progress struct {
+	files []*File
+	stop  chan struct{}
+	done  sync.WaitGroup
+
+	mu      sync.Mutex
+	bar     *progressbar.ProgressBar
+	visible bool
+}
+
+// ShowProgress draws a bar until Stop. If some file is a pipe, it shows only the bytes so far.
+func ShowProgress(terminal io.Writer, files []*File) *Progress {
+	var total int64
+	for _, f := range files {
+		if total += f.size; f.IsPipe() {
+			total = -1
+			break
+		}
+	}
+	p := &Progress{files: files, stop: make(chan struct{})}
+	p.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(terminal), progressbar.OptionShowBytes(true),
+		progressbar.OptionShowCount(), progressbar.OptionSetWidth(20), progressbar.OptionClearOnFinish(),
+		progressbar.OptionSetSpinnerChangeInterval(0))
+	p.done.Go(func() {
+		ticker := time.NewTicker(progressTick)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				p.draw()
+			case <-p.stop:
+				return
+			}
+		}
+	})
+	return p
+}
+
+func (p *Progress) draw() {
+	var read int64
+	for _, f := range p.files {
+		read += f.read.Load()
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_ = p.bar.Set64(read)
+	p.visible = true
+}
+
+func (p *Progress) clear() {
+	if p.visible {
+		_ = p.bar.Clear()
+		p.visible = false
+	}
+}
+
+// Stop takes the bar off the terminal.
+func (p *Progress) Stop() {
+	close(p.stop)
+	p.done.Wait()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.clear()
+}
+
+// Above returns a writer for the same terminal that moves the bar out of its way.
+func (p *Progress) Above(w io.Writer) io.Writer { return aboveBar{p, w} }
+
+type aboveBar struct {
+	progress *Progress
+	terminal io.Writer
+}
+
+func (a aboveBar) Write(text []byte) (int, error) {
+	a.progress.mu.Lock()
+	defer a.progress.mu.Unlock()
+	a.progress.clear()
+	return a.terminal.Write(text)
+}

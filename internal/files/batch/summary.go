@@ -1,0 +1,102 @@
+package batch
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/text/printable"
+)
+
+// maxRuleLines keeps a mistake that a thousand rules share from hiding the counts.
+const maxRuleLines = 20
+
+// Summary is what a run did.
+type Summary struct {
+	Status  engine.Status
+	Elapsed time.Duration
+	// FirstInvalid is the place and the reason of the first invalid event.
+	FirstInvalid string
+	// Notes say what was assumed in reading the files.
+	Notes []string
+}
+
+// AllInvalid reports whether there was input, and none of it an event.
+func (s Summary) AllInvalid() bool {
+	return s.Status.Messages > 0 && s.Status.Invalid == s.Status.Messages
+}
+
+// String returns the counts, and a line for each thing that may be a mistake. It is safe to print on a terminal.
+func (s Summary) String() string {
+	lines := append([]string{s.counts()}, s.Notes...)
+	if s.FirstInvalid != "" {
+		lines = append(lines, "first invalid event, at "+s.FirstInvalid)
+	}
+	if s.Status.Late > 0 {
+		lines = append(lines, "late events reach only windows with allowedLateness; a larger --out-of-orderness, or inf, takes them in")
+	}
+	if s.Status.Duplicates > 0 {
+		lines = append(lines, "dedupe dropped "+count(s.Status.Duplicates, "retry", "retries"))
+	}
+	if s.Status.Forced > 0 {
+		lines = append(lines, fmt.Sprintf("a full buffer forced the watermark forward %s; raise --max-buffer-bytes",
+			count(s.Status.Forced, "time", "times")))
+	}
+	var ruleLines []string
+	for _, r := range s.Status.Rules {
+		ruleLines = append(ruleLines, s.warnings(r)...)
+	}
+	if len(ruleLines) > maxRuleLines {
+		ruleLines = append(ruleLines[:maxRuleLines], fmt.Sprintf("and %d more about rules", len(ruleLines)-maxRuleLines))
+	}
+	var text strings.Builder
+	for _, line := range append(lines, ruleLines...) {
+		text.WriteString(printable.Text(line) + "\n")
+	}
+	return text.String()
+}
+
+func (s Summary) counts() string {
+	var matches, timeouts uint64
+	for _, r := range s.Status.Rules {
+		matches += r.Matches
+		timeouts += r.Timeouts
+	}
+	rate := float64(s.Status.Messages) / max(s.Elapsed, time.Microsecond).Seconds()
+	return fmt.Sprintf("%s, %s, %s, %d late, %d invalid in %.2f s (%.0f events/s)",
+		count(s.Status.Messages, "event", "events"), count(matches, "match", "matches"), count(timeouts, "timeout", "timeouts"),
+		s.Status.Late, s.Status.Invalid, s.Elapsed.Seconds(), rate)
+}
+
+func (s Summary) warnings(r engine.RuleStatus) (lines []string) {
+	warn := func(format string, args ...any) {
+		lines = append(lines, "rule "+r.ID+": "+fmt.Sprintf(format, args...))
+	}
+	if len(r.UnseenFields) > 0 && s.Status.Messages > s.Status.Invalid {
+		hint := ""
+		if i := slices.IndexFunc(r.UnseenFields, func(name string) bool { return strings.Contains(name, ".") }); i >= 0 {
+			hint = fmt.Sprintf(", or write event[%q] if the dot is part of a name", r.UnseenFields[i])
+		}
+		warn("no event had %s; check the spelling%s", strings.Join(r.UnseenFields, ", "), hint)
+	}
+	if r.Errors > 0 {
+		warn("%s; the last: %s, on %s", count(r.Errors, "condition error", "condition errors"), printable.Short(r.LastError), printable.Short(r.LastErrorEvent))
+	}
+	if r.NilKeys > 0 {
+		warn("passed over %s with no key", count(r.NilKeys, "event", "events"))
+	}
+	if r.Dropped > 0 {
+		warn("dropped %s; raise --max-attempts or --max-state-bytes, as its overflow records say",
+			count(r.Dropped, "attempt or window", "attempts or windows"))
+	}
+	return lines
+}
+
+func count(n uint64, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}

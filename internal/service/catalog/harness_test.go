@@ -1,0 +1,105 @@
+package catalog
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/natstest"
+	"github.com/cepd/cepd/rules"
+)
+
+var quiet = slog.New(slog.DiscardHandler)
+
+// site is a NATS server, and the settings of the processes that open its catalog.
+type site struct {
+	t        *testing.T
+	nats     *natstest.Server
+	settings Settings
+}
+
+func newSite(t *testing.T) *site {
+	return &site{t: t, nats: natstest.Start(t), settings: Settings{
+		Rules: rules.Options{Sources: []string{"events"}},
+		Check: func(rules.Set) error { return nil },
+	}}
+}
+
+func (s *site) store() *natsio.CatalogStore {
+	s.t.Helper()
+	conn, err := natsio.Connect(s.t.Context(), config.NATS{URL: s.nats.URL}, quiet)
+	must(s.t, err)
+	s.t.Cleanup(conn.Close)
+	store, err := conn.OpenCatalog(s.t.Context())
+	must(s.t, err)
+	return store
+}
+
+// open stands for a process that starts.
+func (s *site) open() *Catalog {
+	s.t.Helper()
+	c, err := Open(s.t.Context(), s.store(), s.settings, quiet)
+	must(s.t, err)
+	return c
+}
+
+// write puts a file in the rule folder, and returns its path.
+func (s *site) write(name, text string) string {
+	s.t.Helper()
+	if s.settings.Paths == nil {
+		s.settings.Paths = []string{s.t.TempDir()}
+	}
+	path := filepath.Join(s.settings.Paths[0], name)
+	must(s.t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+// expect checks what a change did, as "a 1 new, list l changed", or that it was refused with a text.
+func (s *site) expect(want string) func(Outcome, error) {
+	return func(outcome Outcome, err error) {
+		s.t.Helper()
+		var got []string
+		for _, r := range outcome.Rules {
+			got = append(got, fmt.Sprint(r.ID, " ", r.Version, " ", r.State))
+		}
+		for _, l := range outcome.Lists {
+			got = append(got, "list "+l.Name+" "+l.State)
+		}
+		if err != nil || strings.Join(got, ", ") != want {
+			s.t.Fatalf("got %q, %v; want %q", got, err, want)
+		}
+	}
+}
+
+func (s *site) refused(cause Cause, text string) func(Outcome, error) {
+	return func(_ Outcome, err error) {
+		s.t.Helper()
+		if refusal, ok := errors.AsType[*Refusal](err); !ok || refusal.Cause != cause || !strings.Contains(err.Error(), text) {
+			s.t.Fatalf("got %#v; want cause %d and %q", err, cause, text)
+		}
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func ruleText(id, condition string) []byte {
+	return fmt.Appendf(nil, "id: %s\npattern:\n  - begin: a\n  - followedBy: b\n    where: %s\nwithin: 1m\n", id, condition)
+}
+
+func exported(t *testing.T, c *Catalog) string {
+	t.Helper()
+	data, err := c.State().Export()
+	must(t, err)
+	return string(data)
+}

@@ -1,0 +1,188 @@
+package catalog
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+
+	"github.com/cepd/cepd/internal/nats/natsio"
+)
+
+// stored is a state together with where NATS has it. It is immutable.
+type stored struct {
+	state *State
+	head  head
+	// encoded is the head as NATS has it, or nil where NATS has none.
+	encoded []byte
+	// listParts names the part with each list's values.
+	listParts map[string]string
+}
+
+// load returns what a head leads to. It fetches only the parts that differ from s.
+func (s *stored) load(ctx context.Context, store *natsio.CatalogStore, encoded []byte, settings Settings) (*stored, error) {
+	if bytes.Equal(encoded, s.encoded) {
+		return s, nil
+	}
+	next := &stored{state: s.state.clone(), encoded: encoded, listParts: maps.Clone(s.listParts)}
+	if err := decodeVersioned(encoded, &next.head); err != nil {
+		return nil, err
+	}
+	next.state.origin, next.state.files = next.head.Origin, next.head.Files
+	differs := func(name string) bool {
+		return s.encoded == nil || next.head.Shards[shardOf(name)] != s.head.Shards[shardOf(name)]
+	}
+	maps.DeleteFunc(next.state.rules, func(id string, _ *Rule) bool { return differs(id) })
+	maps.DeleteFunc(next.state.lists, func(name string, _ *List) bool { return differs(name) })
+	maps.DeleteFunc(next.listParts, func(name, _ string) bool { return differs(name) })
+
+	var shards []shard
+	for i, part := range next.head.Shards {
+		if part != s.head.Shards[i] {
+			read, err := next.loadShard(ctx, store, part, s)
+			if err != nil {
+				return nil, fmt.Errorf("part %s: %w", part, err)
+			}
+			shards = append(shards, read)
+		}
+	}
+	for _, read := range shards {
+		if err := next.state.addRules(read, s.state, settings); err != nil {
+			return nil, err
+		}
+	}
+	return next, nil
+}
+
+// loadShard returns a shard, and adds its lists.
+func (s *stored) loadShard(ctx context.Context, store *natsio.CatalogStore, part string, known *stored) (read shard, err error) {
+	data, err := store.Part(ctx, part)
+	if err == nil {
+		err = json.Unmarshal(data, &read)
+	}
+	if err != nil {
+		return read, err
+	}
+	for _, list := range read.Lists {
+		if s.listParts[list.Name] = list.Part; known.listParts[list.Name] == list.Part {
+			same := *known.state.lists[list.Name]
+			same.File, s.state.lists[list.Name] = list.File, &same
+			continue
+		}
+		if data, err = store.Part(ctx, list.Part); err == nil {
+			err = s.state.addList(list, data)
+		}
+		if err != nil {
+			return read, fmt.Errorf("list %s: %w", list.Name, err)
+		}
+	}
+	return read, nil
+}
+
+// forgotten returns s for a NATS that has lost it, so that the next write stores all of it.
+func (s *stored) forgotten() *stored {
+	return &stored{state: s.state, head: head{Revision: s.head.Revision}, listParts: map[string]string{}}
+}
+
+// encode returns the successor of s that has a state, and the parts that NATS lacks for it.
+func (s *stored) encode(state *State) (next *stored, parts map[string][]byte, err error) {
+	next = &stored{state: state, listParts: map[string]string{}}
+	next.head = head{Format: formatVersion, Revision: s.head.Revision + 1, Shards: map[int]string{}, Origin: state.origin, Files: state.files}
+	maps.Copy(next.head.Shards, s.head.Shards)
+	parts = map[string][]byte{}
+	add := func(data []byte) string {
+		name := partName(next.head.Revision, data)
+		parts[name] = data
+		return name
+	}
+	for name, list := range state.lists {
+		if next.listParts[name] = s.listParts[name]; s.listParts[name] == "" || s.state.lists[name].ETag != list.ETag {
+			next.listParts[name] = add([]byte(list.Values.JSON()))
+		}
+	}
+	for i, changed := range next.shardsDifferingFrom(s) {
+		data, err := json.Marshal(changed)
+		if err != nil {
+			return nil, nil, err
+		}
+		next.head.Shards[i] = add(data)
+	}
+	next.encoded, err = json.Marshal(next.head)
+	return next, parts, err
+}
+
+func (s *stored) shardsDifferingFrom(old *stored) map[int]*shard {
+	before := old.state
+	if old.encoded == nil {
+		before = emptyState()
+	}
+	shards := map[int]*shard{}
+	touch := func(name string) { shards[shardOf(name)] = &shard{LastVersions: map[string]int{}} }
+	eachDifference(before.rules, s.state.rules, touch)
+	eachDifference(before.lists, s.state.lists, touch)
+	eachDifference(before.lastVersions, s.state.lastVersions, touch)
+	touched := maps.Clone(s.state.rules)
+	maps.DeleteFunc(touched, func(id string, _ *Rule) bool { return shards[shardOf(id)] == nil })
+	for _, rule := range inOrder(touched) {
+		into := shards[shardOf(rule.ID)]
+		into.Rules = append(into.Rules, rule)
+	}
+	for _, list := range s.state.Lists() {
+		if name := list.Values.Name(); shards[shardOf(name)] != nil {
+			into := shards[shardOf(name)]
+			into.Lists = append(into.Lists, storedList{Name: name, File: list.File, Part: s.listParts[name]})
+		}
+	}
+	for id, version := range s.state.lastVersions {
+		if into := shards[shardOf(id)]; into != nil {
+			into.LastVersions[id] = version
+		}
+	}
+	return shards
+}
+
+func eachDifference[T comparable](before, after map[string]T, differs func(name string)) {
+	for name, value := range after {
+		if before[name] != value {
+			differs(name)
+		}
+	}
+	for name := range before {
+		if _, stays := after[name]; !stays {
+			differs(name)
+		}
+	}
+}
+
+// save stores a state as the successor of s, whose head has that sequence.
+func (s *stored) save(ctx context.Context, store *natsio.CatalogStore, state *State, sequence uint64) (*stored, error) {
+	next, parts, err := s.encode(state)
+	if err != nil {
+		return nil, err
+	}
+	for name, data := range parts {
+		if err := store.PutPart(ctx, name, data); err != nil {
+			return nil, fmt.Errorf("nothing was changed, since NATS did not store it: %w", err)
+		}
+	}
+	if _, err := store.Head.Swap(ctx, next.encoded, sequence); err != nil {
+		return nil, fmt.Errorf("NATS did not confirm the change, which may still take effect: %w", err)
+	}
+	return next, nil
+}
+
+// sweep removes the parts of earlier states, and of changes that failed or lost a race.
+func (s *stored) sweep(ctx context.Context, store *natsio.CatalogStore) error {
+	needed := map[string]bool{}
+	for _, part := range s.head.Shards {
+		needed[part] = true
+	}
+	for _, part := range s.listParts {
+		needed[part] = true
+	}
+	return store.RemoveParts(ctx, func(part string) bool {
+		revision, ours := revisionOf(part)
+		return ours && revision <= s.head.Revision && !needed[part]
+	})
+}

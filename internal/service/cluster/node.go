@@ -1,0 +1,264 @@
+package cluster
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cepd/cepd/internal/nats/natsio"
+)
+
+// lookInterval is how often a node reads the roster when nothing has been announced.
+const lookInterval = 500 * time.Millisecond
+
+var (
+	errFormat   = errors.New("this cepd cannot read the cluster's roster, which is damaged or from a newer cepd")
+	errLeaseEnd = errors.New("this node has lost its lease, and is joining again")
+)
+
+// Settings describe a node.
+type Settings struct {
+	Shape Shape
+	// Units are the same for all members of one shape. Sinks are those that this node can send for.
+	Units, Sinks []string
+	HTTP         string
+	// Savepoint names the one that the node was told to start from, if any.
+	Savepoint string
+	// Predecessor is the node that last had this one's disk, if any. Unless it still runs, this one takes its place.
+	Predecessor string
+}
+
+// Node is this process as a member. Call Join, Run and Leave in that order. The other methods are for any goroutine.
+type Node struct {
+	name     string
+	settings Settings
+	conn     *natsio.Conn
+	members  *natsio.Members
+	log      *slog.Logger
+	lease    lease
+	// news has a token when the roster is worth another look.
+	news chan struct{}
+	// life ends with Leave, and stops undoes what Join has started.
+	life    context.Context
+	stops   []func()
+	leaving sync.Once
+	// answerers maps the name of a method to its natsio.Answerer.
+	answerers sync.Map
+
+	// updating keeps the updates of this node in order, so that view never goes back.
+	updating sync.Mutex
+	view     atomic.Pointer[view]
+	files    atomic.Pointer[string]
+}
+
+// view is a roster, and until when this node is sure to keep what that gives it.
+type view struct {
+	Roster
+	until time.Time
+}
+
+// Join returns once the process is a member. It fails if it differs from members that are running.
+func Join(ctx context.Context, conn *natsio.Conn, settings Settings, log *slog.Logger) (*Node, error) {
+	n := &Node{name: newName(), settings: settings, conn: conn, log: log, news: make(chan struct{}, 1)}
+	n.view.Store(&view{})
+	n.files.Store(new(""))
+	err := n.open(ctx)
+	if err == nil {
+		err = n.join(ctx)
+	}
+	if err != nil {
+		n.Leave()
+		return nil, err
+	}
+	return n, nil
+}
+
+var notInName = regexp.MustCompile(`[^A-Za-z0-9-]`)
+
+// newName is another for each process, so that none can pass for an earlier one.
+func newName() string {
+	host, _ := os.Hostname()
+	host, _, _ = strings.Cut(host, ".")
+	return cmp.Or(notInName.ReplaceAllString(host, "-"), "node") + "-" + strings.ToLower(rand.Text()[:6])
+}
+
+func (n *Node) open(ctx context.Context) (err error) {
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	n.life, n.stops = life, []func(){end}
+	if n.members, err = n.conn.OpenMembers(ctx, leaseTime); err != nil {
+		return err
+	}
+	Answer(n, ping, func(context.Context, struct{}) (struct{}, error) { return struct{}{}, nil })
+	stopAnswering, err := n.conn.AnswerCalls(n.name, n.answer)
+	if err != nil {
+		return err
+	}
+	stopListening, err := n.members.Listen(n.news)
+	var renewing sync.WaitGroup
+	n.stops = append(n.stops, stopAnswering, stopListening, renewing.Wait)
+	_ = n.renew(ctx) // joining waits for one that works
+	renewing.Go(func() { n.keepRenewed(life) })
+	return err
+}
+
+// Name returns the node's.
+func (n *Node) Name() string { return n.name }
+
+// Roster returns the newest that the node has seen.
+func (n *Node) Roster() Roster { return n.view.Load().Roster }
+
+// Refresh reads the roster now.
+func (n *Node) Refresh(ctx context.Context) error {
+	return n.update(ctx, func(context.Context, *Roster) error { return nil })
+}
+
+// Err returns why the node cannot work as a member right now, or nil.
+func (n *Node) Err() error {
+	if err := n.lease.trouble(); err != nil || n.Roster().has(n.name) {
+		return err
+	}
+	return errLeaseEnd
+}
+
+// HoldsUnit reports whether the node is sure that no other has been given a unit. It is not, after it has stood still.
+func (n *Node) HoldsUnit(unit string) bool {
+	v := n.view.Load()
+	return v.Units[unit] == n.name && time.Now().Before(v.until)
+}
+
+// HoldsSink is HoldsUnit for a sink.
+func (n *Node) HoldsSink(sink string) bool {
+	v := n.view.Load()
+	return v.Sinks[sink] == n.name && time.Now().Before(v.until)
+}
+
+// Confirm waits until a condition on what the node holds is met. It reports false if ctx ends first.
+func (n *Node) Confirm(ctx context.Context, holds func() bool) bool {
+	for ctx.Err() == nil && !holds() {
+		select {
+		case <-time.After(lookInterval / 5):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil
+}
+
+// ShowFiles tells the others which rule files this node has.
+func (n *Node) ShowFiles(ctx context.Context, fingerprint string) error {
+	n.files.Store(&fingerprint)
+	return n.update(ctx, func(_ context.Context, r *Roster) error {
+		n.describeIn(r)
+		return nil
+	})
+}
+
+func (n *Node) describeIn(r *Roster) {
+	if member, ok := r.Members[n.name]; ok {
+		member.Files = *n.files.Load()
+		r.Members[n.name] = member
+	}
+}
+
+// update makes a change to the newest roster, and again if another node stores its own first.
+func (n *Node) update(ctx context.Context, change func(context.Context, *Roster) error) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, natsTimeout)
+	defer cancel()
+	n.updating.Lock()
+	defer n.updating.Unlock()
+	for err = natsio.ErrMoved; errors.Is(err, natsio.ErrMoved); {
+		err = n.tryUpdate(ctx, change)
+	}
+	return err
+}
+
+func (n *Node) tryUpdate(ctx context.Context, change func(context.Context, *Roster) error) error {
+	until := n.lease.until()
+	before, revision, err := n.members.Roster.Read(ctx)
+	if err != nil {
+		return err
+	}
+	r := Roster{Format: rosterFormat, Members: map[string]Member{}, Units: map[string]string{}, Sinks: map[string]string{}}
+	if revision > 0 && (json.Unmarshal(before, &r) != nil || r.Format != rosterFormat || r.Members == nil || r.Units == nil || r.Sinks == nil) {
+		return errFormat
+	}
+	// What a newer release has added is no change.
+	if before, err = json.Marshal(r); err != nil {
+		return err
+	}
+	if err := change(ctx, &r); err != nil {
+		return err
+	}
+	after, err := json.Marshal(r)
+	if err == nil && !bytes.Equal(before, after) {
+		if _, err = n.members.Roster.Swap(ctx, after, revision); err == nil {
+			n.members.Announce()
+		}
+	}
+	if err == nil {
+		n.view.Store(&view{Roster: r, until: until})
+	}
+	return err
+}
+
+// removeDead takes the members whose leases have run out off a roster, and returns them.
+func (n *Node) removeDead(ctx context.Context, r *Roster) (dead []string, err error) {
+	if !n.lease.isSteady() {
+		return nil, nil
+	}
+	live, err := n.conn.LiveNodes(ctx)
+	if err != nil || !slices.Contains(live, n.name) { // an answer without this node is not to be trusted
+		return nil, err
+	}
+	for _, node := range r.Nodes() {
+		if !slices.Contains(live, node) {
+			r.remove(node)
+			dead = append(dead, node)
+		}
+	}
+	return dead, nil
+}
+
+// Leave frees what the node holds. If NATS is away, the end of its lease does that.
+func (n *Node) Leave() { n.leaving.Do(n.leave) }
+
+func (n *Node) leave() {
+	for _, stop := range n.stops {
+		stop()
+	}
+	if !n.Roster().has(n.name) && n.lease.until().Before(time.Now()) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), natsTimeout)
+	defer cancel()
+	err := n.update(ctx, func(_ context.Context, r *Roster) error {
+		r.remove(n.name)
+		return nil
+	})
+	if err == nil {
+		err = n.members.Resign(ctx, n.name)
+	}
+	if err != nil && !errors.Is(err, errFormat) {
+		n.log.Warn(fmt.Sprintf("cannot tell the cluster that this node has left; it finds out within %v", leaseTime), "error", err)
+	}
+}
+
+// pause waits for news, or until it is time for the next look.
+func (n *Node) pause(ctx context.Context) {
+	select {
+	case <-n.news:
+	case <-time.After(lookInterval):
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,79 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/redact"
+)
+
+func (x *Explainer) notes() []string {
+	notes := []string{}
+	status := x.Engine.Status()
+	switch {
+	case status.Messages == 0:
+		notes = append(notes, "There are no events to explain.")
+	case x.result.Events == 0:
+		notes = append(notes, x.unknownKey())
+	case !x.offered:
+		notes = append(notes, "None of the key's events reached the rule.")
+	}
+	if x.result.Omitted > 0 {
+		notes = append(notes, fmt.Sprintf("The explanation is cut: it leaves out the first %d of its %d moments.",
+			x.result.Omitted, x.result.Omitted+len(x.result.Moments)))
+	}
+	if x.cutWithin {
+		notes = append(notes, "The explanation is cut: some moments did more than is listed.")
+	}
+	return slices.Concat(notes, SourceNotes(status), RuleNotes(status, status.Rules[0]))
+}
+
+// unknownKey does not repeat the key, which may be a secret.
+func (x *Explainer) unknownKey() string {
+	text := "No event has this key"
+	if len(x.rule.Key) == 0 {
+		text = "No event is valid"
+	}
+	if !x.options.Until.IsZero() {
+		text += " up to " + timeText(x.options.Until)
+	}
+	switch {
+	case len(x.rule.Key) == 0:
+		return text + "."
+	case slices.Contains(x.key, redact.Mask):
+		return text + ". Records hide a redacted key; give its real value."
+	}
+	return text + ". The rule's key is " + listed(x.rule.Key, "and") + "."
+}
+
+// SourceNotes says in sentences what kept events from every rule.
+func SourceNotes(s engine.Status) (notes []string) {
+	if s.Invalid > 0 {
+		notes = append(notes, fmt.Sprintf("%d of %s could not be read as an event with a time.", s.Invalid, counted(s.Messages, "message", "messages")))
+	}
+	if s.Forced > 0 {
+		notes = append(notes, "A full buffer forced time forward, which may have made events late.")
+	}
+	return notes
+}
+
+// RuleNotes says in sentences what may be a mistake in a rule. Its figures are of all keys.
+func RuleNotes(s engine.Status, r engine.RuleStatus) (notes []string) {
+	if len(r.UnseenFields) > 0 && s.Messages > s.Invalid {
+		notes = append(notes, "The rule reads "+strings.Join(r.UnseenFields, ", ")+", which no event has; check the spelling.")
+	}
+	if r.Errors > 0 {
+		notes = append(notes, fmt.Sprintf("An expression failed %s, over all keys. The last failure: %s.",
+			counted(r.Errors, "time", "times"), shorten(r.LastError)))
+	}
+	if r.NilKeys > 0 {
+		notes = append(notes, "The rule passed over "+counted(r.NilKeys, "event", "events")+" with no key.")
+	}
+	if r.Dropped > 0 {
+		notes = append(notes, "A limit on state dropped "+counted(r.Dropped, "attempt or window", "attempts or windows")+
+			", over all keys, so matches may be missing.")
+	}
+	return notes
+}

@@ -1,0 +1,77 @@
+package explain
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/cepd/cepd/api"
+	"github.com/cepd/cepd/internal/core/trace"
+	"github.com/cepd/cepd/internal/text/printable"
+)
+
+// WriteText writes an explanation for a terminal, with control characters escaped.
+func WriteText(w io.Writer, x api.Explanation) error {
+	out := bufio.NewWriter(w)
+	paragraph := func(head string, lines []string) {
+		fmt.Fprintln(out, printable.Text(head))
+		for _, line := range lines {
+			fmt.Fprintln(out, "    "+printable.Text(line))
+		}
+	}
+	if x.Omitted > 0 {
+		paragraph("("+counted(x.Omitted, "earlier moment is", "earlier moments are")+" left out)", nil)
+	}
+	var previous []string
+	for _, m := range x.Moments {
+		lines := momentLines(m)
+		if len(lines) > 1 && slices.Equal(lines, previous) {
+			paragraph(momentHead(m), []string{"the same again"})
+		} else {
+			paragraph(momentHead(m), lines)
+		}
+		previous = lines
+	}
+	if x.Open != nil {
+		paragraph("where time stops", openLines(*x.Open))
+	}
+	if len(x.Moments) > 0 {
+		paragraph("", nil)
+	}
+	paragraph(fmt.Sprintf("Rule %s: %s, %s, %s for this key.", x.Rule,
+		counted(x.Events, "event", "events"), counted(x.Matches, "match", "matches"), counted(x.Timeouts, "timeout", "timeouts")), nil)
+	for _, note := range x.Notes {
+		paragraph(note, nil)
+	}
+	return out.Flush()
+}
+
+func momentHead(m api.Moment) string {
+	switch trace.What(m.What) {
+	case trace.End:
+		return "end of the input"
+	case trace.Deadline:
+		return timeText(m.Time) + "  deadline"
+	default:
+		return fmt.Sprintf("%s  %s#%d  %s", timeText(m.Time), m.File, m.Position, shorten(string(m.Event)))
+	}
+}
+
+func momentLines(m api.Moment) (lines []string) {
+	for _, e := range m.Effects {
+		lines = append(lines, e.Text)
+	}
+	for _, record := range m.Records {
+		lines = append(lines, "=> "+RecordText(record))
+	}
+	switch {
+	case m.Truncated:
+		return append(lines, "and more, which is left out")
+	case len(lines) > 0:
+		return lines
+	case m.Event != nil: // a pattern has something to say about every event
+		return []string{"added to the key's window"}
+	}
+	return []string{"nothing to report"}
+}

@@ -1,0 +1,104 @@
+package sink
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/redact"
+)
+
+const (
+	// alertLife is how long an alert outlives its last sending. It spans a restart of cepd, and is well over
+	// Alertmanager's default group_interval, within which an alert that has ended would notify nobody.
+	alertLife = 15 * time.Minute
+
+	labelBytes      = 1024
+	annotationBytes = 2048
+	dataAnnotations = 50
+)
+
+// alert is what Alertmanager's API takes. Its labels are its identity there.
+type alert struct {
+	Labels      map[string]string `json:"labels"`
+	Annotations map[string]string `json:"annotations"`
+	StartsAt    time.Time         `json:"startsAt"`
+	EndsAt      time.Time         `json:"endsAt,omitzero"`
+}
+
+// alertOf starts an alert when its record was stored: event time may lie far from Alertmanager's clock.
+func alertOf(r record) alert {
+	return alert{Labels: labelsOf(r), Annotations: annotationsOf(r), StartsAt: r.stored.UTC()}
+}
+
+// ending returns the alert with an end, and a start that is not after it or in the future, whatever NATS's clock says.
+func (a alert) ending(now time.Time, after time.Duration) alert {
+	if a.EndsAt = now.Add(after).UTC(); a.StartsAt.After(now) {
+		a.StartsAt = now.UTC()
+	}
+	return a
+}
+
+func labelsOf(r record) map[string]string {
+	key := r.key()
+	own := map[string]string{"alertname": cmp.Or(r.Rule, "cepd-"+string(r.Kind)), "key": key, "source": r.Source}
+	if len(key) > labelBytes { // keys that begin alike must stay apart
+		sum := digest(key)
+		own["key"] = shorten(key, labelBytes-len(sum)) + sum
+	}
+	if r.Kind != engine.Match && r.Kind != engine.Resolved {
+		own["kind"] = string(r.Kind)
+	}
+	if strings.Contains(key, redact.Mask) { // so must keys that are all shown alike
+		own["match"] = cmp.Or(r.Match, r.ID)
+	}
+	maps.DeleteFunc(own, func(_, value string) bool { return value == "" })
+	// A name that is valid as it stands has the first right to it.
+	names := slices.Sorted(maps.Keys(r.Labels))
+	for _, valid := range []bool{true, false} {
+		for _, name := range names {
+			if value := r.Labels[name]; value != "" && (labelName(name) == name) == valid {
+				own[freeName(own, labelName(name))] = shorten(value, labelBytes)
+			}
+		}
+	}
+	return own
+}
+
+// annotationsOf lets a rule's data give the summary and the description.
+func annotationsOf(r record) map[string]string {
+	annotations := map[string]string{"record": r.ID}
+	data, others := r.facts()
+	var lines []string
+	for _, f := range slices.Concat(others, data[:min(len(data), dataAnnotations)]) {
+		text := shorten(f.text, annotationBytes)
+		annotations[freeName(annotations, labelName(f.name))] = text
+		lines = append(lines, f.name+": "+text)
+	}
+	annotations["summary"] = cmp.Or(annotations["summary"], shorten(r.headline(), annotationBytes))
+	annotations["description"] = cmp.Or(annotations["description"], shorten(strings.Join(lines, "\n"), annotationBytes))
+	return annotations
+}
+
+var notInLabelName = regexp.MustCompile(`\W`)
+
+// labelName returns a name that every version of Alertmanager takes.
+func labelName(name string) string {
+	name = notInLabelName.ReplaceAllString(name, "_")
+	if name == "" || '0' <= name[0] && name[0] <= '9' {
+		return "_" + name
+	}
+	return name
+}
+
+// freeName makes way for an earlier name as Prometheus does.
+func freeName(taken map[string]string, name string) string {
+	for taken[name] != "" {
+		name = "exported_" + name
+	}
+	return name
+}

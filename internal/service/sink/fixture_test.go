@@ -1,0 +1,212 @@
+package sink
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	gocmp "github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/natstest"
+)
+
+// fixture is a NATS server with the stream of records, and a receiver.
+type fixture struct {
+	*receiver
+	t       *testing.T
+	server  *natstest.Server
+	js      jetstream.JetStream
+	conn    *natsio.Conn
+	records *natsio.Records
+}
+
+var quiet = slog.New(slog.DiscardHandler)
+
+func newFixture(t *testing.T) *fixture {
+	t.Helper()
+	f := &fixture{t: t, receiver: newReceiver(t), server: natstest.Start(t)}
+	f.js = natstest.Connect(t, f.server.URL)
+	var err error
+	if f.conn, err = natsio.Connect(t.Context(), config.NATS{URL: f.server.URL}, quiet); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(f.conn.Close)
+	f.createStream()
+	return f
+}
+
+func (f *fixture) createStream() {
+	f.t.Helper()
+	var err error
+	if f.records, err = f.conn.OpenRecords(f.t.Context(), config.Records{MaxAge: time.Hour}); err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+// withDefaults fills settings in as the configuration does.
+func withDefaults(settings config.Sink, url string) config.Sink {
+	settings.Name, settings.URL, settings.Format = cmp.Or(settings.Name, "hook"), cmp.Or(settings.URL, url), cmp.Or(settings.Format, "json")
+	settings.Timeout = cmp.Or(settings.Timeout, 20*time.Second)
+	if settings.Kinds == nil {
+		settings.Kinds = []string{"match", "resolved"}
+	}
+	return settings
+}
+
+func (f *fixture) open(settings config.Sink) *Sink {
+	f.t.Helper()
+	s, err := Open(f.t.Context(), withDefaults(settings, f.URL), f.records, quiet)
+	if err != nil {
+		f.t.Fatal(err)
+	}
+	s.resendInterval = 50 * time.Millisecond
+	return s
+}
+
+// run starts a sink, and returns a function that stops it.
+func (f *fixture) run(s *Sink) (stop func()) {
+	ctx, cancel := context.WithCancel(f.t.Context())
+	ended := make(chan error)
+	go func() { ended <- s.Run(ctx) }()
+	stop = sync.OnceFunc(func() {
+		cancel()
+		if err := <-ended; err != nil {
+			f.t.Errorf("Run: %v", err)
+		}
+	})
+	f.t.Cleanup(stop)
+	return stop
+}
+
+// store adds a record, given without its braces, id and kind.
+func (f *fixture) store(kind, id, fields string) {
+	f.t.Helper()
+	natstest.Publish(f.t, f.js, "cepd.out."+kind+".r", fmt.Sprintf(`{"id":%q,"kind":%q,%s}`, id, kind, fields))
+}
+
+func (f *fixture) matches(ids ...string) {
+	f.t.Helper()
+	for _, id := range ids {
+		f.store("match", id, `"rule":"r","key":"k"`)
+	}
+}
+
+func (f *fixture) purge(options ...jetstream.StreamPurgeOpt) {
+	f.t.Helper()
+	stream, err := f.js.Stream(f.t.Context(), natsio.RecordStream)
+	if err == nil {
+		err = stream.Purge(f.t.Context(), options...)
+	}
+	if err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+type figures struct{ delivered, refused, lost, pending uint64 }
+
+func (f *fixture) await(s *Sink, want figures) (status Status) {
+	f.t.Helper()
+	defer func() {
+		if f.t.Failed() {
+			f.t.Logf("status: %+v", status)
+		}
+	}()
+	natstest.WaitFor(f.t, fmt.Sprintf("%+v", want), func() bool {
+		status = s.Status()
+		return want == figures{status.Delivered, status.Refused, status.Lost, status.Pending}
+	})
+	return status
+}
+
+type request struct {
+	*http.Request
+	id, body string
+	at       time.Time
+}
+
+// receiver is a webhook that keeps its requests.
+type receiver struct {
+	*httptest.Server
+	mu       sync.Mutex
+	requests []request
+	answer   func(http.ResponseWriter, request)
+}
+
+func newReceiver(t *testing.T) *receiver {
+	r := &receiver{}
+	r.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, in *http.Request) {
+		body, _ := io.ReadAll(in.Body)
+		got := request{in, in.Header.Get("Idempotency-Key"), string(body), time.Now()}
+		r.mu.Lock()
+		r.requests = append(r.requests, got)
+		answer := r.answer
+		r.mu.Unlock()
+		if answer != nil {
+			answer(w, got)
+		}
+	}))
+	t.Cleanup(r.Close)
+	return r
+}
+
+func (r *receiver) answerWith(answer func(http.ResponseWriter, request)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.answer = answer
+}
+
+func (r *receiver) answerStatus(status int) {
+	r.answerWith(func(w http.ResponseWriter, _ request) { w.WriteHeader(status) })
+}
+
+func (r *receiver) received() []request {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.requests)
+}
+
+// ids returns the records that were sent, each try apart.
+func (r *receiver) ids() (ids []string) {
+	for _, got := range r.received() {
+		if got.id != "" {
+			ids = append(ids, got.id)
+		}
+	}
+	return ids
+}
+
+func numbered(n int) (ids []string) {
+	for i := range n {
+		ids = append(ids, fmt.Sprint("m", i))
+	}
+	return ids
+}
+
+func wantEqual[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if diff := gocmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+		t.Fatalf("-want +got:\n%s", diff)
+	}
+}
+
+func recordFrom(t *testing.T, text string) record {
+	t.Helper()
+	r := readRecord(natsio.TailEntry{Record: []byte(strings.TrimSpace(text))})
+	if !r.isValid() {
+		t.Fatalf("not a record: %s", text)
+	}
+	return r
+}

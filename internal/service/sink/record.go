@@ -1,0 +1,125 @@
+package sink
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/nats/natsio"
+)
+
+// record is a stored record, with the fields that every format needs read.
+type record struct {
+	ID     string            `json:"id"`
+	Kind   engine.Kind       `json:"kind"`
+	Rule   string            `json:"rule"`
+	Source string            `json:"source"`
+	Key    json.RawMessage   `json:"key"`
+	Labels map[string]string `json:"labels"`
+	Shadow bool              `json:"shadow"`
+	// Firing marks a match that a resolved record will end, and Match is the id of the one that this record ends.
+	Firing bool   `json:"firing"`
+	Match  string `json:"match"`
+
+	json []byte
+	// position and stored are its sequence and its stamp in the stream.
+	position uint64
+	stored   time.Time
+}
+
+var recordID = regexp.MustCompile(`^[\w-]{1,128}$`)
+
+// readRecord returns the zero record for anything that is not one: any client of NATS can write to the stream.
+func readRecord(entry natsio.TailEntry) record {
+	r := record{json: entry.Record, position: entry.Cursor.Position, stored: entry.Cursor.Stamp}
+	if json.Unmarshal(entry.Record, &r) != nil || !recordID.MatchString(r.ID) || r.Kind == "" {
+		return record{}
+	}
+	return r
+}
+
+func (r record) isValid() bool { return r.ID != "" }
+
+// key returns the key as text. One of several parts stays JSON, so that no two keys read the same.
+func (r record) key() string { return textOf(r.Key) }
+
+// headline says in a line what happened, and to whom.
+func (r record) headline() string {
+	line := r.Rule
+	if line == "" {
+		line = "source " + r.Source
+	}
+	if r.Firing {
+		line += ": firing"
+	} else {
+		line += ": " + string(r.Kind)
+	}
+	if key := r.key(); key != "" {
+		line += " for " + key
+	}
+	return line
+}
+
+// fact is a named value of a record, for people to read.
+type fact struct{ name, text string }
+
+// facts returns the members of the record's data, and what else it says beside its headline, labels and events.
+func (r record) facts() (data, others []fact) {
+	var fields, members map[string]json.RawMessage
+	_ = json.Unmarshal(r.json, &fields)          // it has been read before
+	_ = json.Unmarshal(fields["data"], &members) // not every record has data
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		data = append(data, fact{name, textOf(members[name])})
+	}
+	for _, name := range []string{
+		"reason", "start", "time", "window", "update", "suppressed", "waitingFor", "dropped", "limit",
+		"position", "watermark", "from", "to", "match",
+	} {
+		if text := textOf(fields[name]); text != "" && text != "0" {
+			others = append(others, fact{name, text})
+		}
+	}
+	return data, others
+}
+
+// textOf returns a JSON string's text, and any other value as it is written.
+func textOf(value json.RawMessage) string {
+	var text string
+	if bytes.HasPrefix(value, []byte(`"`)) && json.Unmarshal(value, &text) == nil {
+		return text
+	}
+	return strings.ToValidUTF8(string(value), string(utf8.RuneError))
+}
+
+const ellipsis = "…"
+
+// shorten returns at most limit bytes of a text.
+func shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
+}
+
+// digest names a value that can be written as JSON.
+func digest[T any](value T) string {
+	sum := sha256.Sum256(encode(value))
+	return hex.EncodeToString(sum[:16])
+}
+
+// encode writes a value made of texts, times, lists and maps, which cannot fail.
+func encode[T any](value T) []byte {
+	var buffer bytes.Buffer
+	encoder := json.NewEncoder(&buffer)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value)
+	return buffer.Bytes()
+}

@@ -1,0 +1,284 @@
+package sink
+
+import (
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/natstest"
+)
+
+func TestNewSinkStartsWhereItWasOpenedAndResumes(t *testing.T) {
+	t.Parallel()
+	f, ids := newFixture(t), numbered(200)
+	f.matches("old")
+	f.open(config.Sink{})
+	f.matches(ids[:100]...)
+	s := f.open(config.Sink{})
+	stop := f.run(s)
+	f.await(s, figures{delivered: 100})
+	stop()
+	f.matches(ids[100:150]...)
+	stop = f.run(s)
+	f.await(s, figures{delivered: 150})
+	stop()
+	f.matches(ids[150:]...)
+	s = f.open(config.Sink{})
+	f.run(s)
+	f.await(s, figures{delivered: 200})
+	wantEqual(t, f.ids(), ids)
+}
+
+func TestSinkTakesOnlyWhatItPicks(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	s := f.open(config.Sink{Kinds: []string{"match", "stalled"}, Rules: []string{"r"}, Labels: map[string]string{"team": "a", "severity": "page"}})
+	const labels = `"labels":{"team":"a","severity":"page","more":"x"}`
+	f.store("match", "picked", `"rule":"r",`+labels)
+	f.store("timeout", "kind", `"rule":"r",`+labels)
+	f.store("match", "rule", `"rule":"other",`+labels)
+	f.store("match", "value", `"rule":"r","labels":{"team":"a","severity":"low"}`)
+	f.store("match", "missing", `"rule":"r","labels":{"team":"a"}`)
+	f.store("match", "shadow", `"rule":"r","shadow":true,`+labels)
+	f.store("stalled", "source", `"source":"events"`)
+	f.run(s)
+	f.await(s, figures{delivered: 2})
+	wantEqual(t, f.ids(), []string{"picked", "source"})
+}
+
+func TestRefusedRecordsDoNotBlockTheNext(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.answerWith(func(w http.ResponseWriter, r request) {
+		if r.id == "bad" {
+			w.WriteHeader(http.StatusUnprocessableEntity)
+		}
+	})
+	s := f.open(config.Sink{})
+	f.run(s)
+	natstest.Publish(t, f.js, "cepd.out.match.r", "not JSON", `{"id":"a\nb","kind":"match"}`)
+	f.matches("bad", "good")
+	status := f.await(s, figures{delivered: 1, refused: 3})
+	wantEqual(t, f.ids(), []string{"bad", "good"})
+	if !strings.Contains(status.LastError, "422") || status.Failure != nil {
+		t.Fatalf("%+v", status)
+	}
+}
+
+func TestWrongTokenHoldsRecordsBackUntilItIsMended(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.answerWith(func(w http.ResponseWriter, r request) {
+		if r.Header.Get("Authorization") != "right" {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	})
+	s := f.open(config.Sink{Headers: map[string]string{"Authorization": "wrong"}})
+	stop := f.run(s)
+	f.matches("a", "b", "c")
+	natstest.WaitFor(t, "a second try", func() bool { return len(f.ids()) > 1 })
+	if status := f.await(s, figures{pending: 3}); status.Failure == nil || !strings.Contains(status.LastError, "401") {
+		t.Fatalf("%+v", status)
+	}
+	stop()
+	s = f.open(config.Sink{Headers: map[string]string{"Authorization": "right"}})
+	f.run(s)
+	f.await(s, figures{delivered: 3})
+	wantEqual(t, slices.Compact(f.ids()), []string{"a", "b", "c"})
+}
+
+func TestRetryAfterIsHonoured(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	var tries atomic.Int32
+	f.answerWith(func(w http.ResponseWriter, _ request) {
+		if tries.Add(1) == 1 {
+			w.Header().Set("Retry-After", "2")
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+	})
+	s := f.open(config.Sink{})
+	f.run(s)
+	f.matches("a")
+	f.await(s, figures{delivered: 1})
+	if got := f.received(); len(got) != 2 || got[1].at.Sub(got[0].at) < 2*time.Second {
+		t.Fatalf("requests: %v", got)
+	}
+}
+
+func TestStopWaitsForAnOpenRequest(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	s := f.open(config.Sink{})
+	stop, stopped := f.run(s), make(chan struct{})
+	f.answerWith(func(http.ResponseWriter, request) {
+		go func() {
+			stop()
+			close(stopped)
+		}()
+		time.Sleep(stopGrace / 10) // a slow receiver
+	})
+	f.matches("a", "b")
+	<-stopped
+	f.answerWith(nil)
+	s = f.open(config.Sink{})
+	f.run(s)
+	f.await(s, figures{delivered: 2})
+	wantEqual(t, f.ids(), []string{"a", "b"})
+}
+
+func TestSinkWaitsOutAnOutageOfNATS(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	s := f.open(config.Sink{})
+	f.matches("a", "b")
+	f.answerWith(func(_ http.ResponseWriter, r request) {
+		if r.id == "a" {
+			f.server.Stop()
+		}
+	})
+	f.run(s)
+	natstest.WaitFor(t, "the outage", func() bool { status := s.Status(); return status.Delivered > 0 && status.Failure != nil })
+	f.server.Resume()
+	natstest.WaitFor(t, "the test's client", f.js.Conn().IsConnected)
+	f.matches("c")
+	f.await(s, figures{delivered: 3})
+	wantEqual(t, f.ids(), []string{"a", "b", "c"})
+}
+
+func TestSecondSenderFencesOffTheFirst(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	first, ended := f.open(config.Sink{}), make(chan error, 1)
+	go func() { ended <- first.Run(t.Context()) }()
+	f.matches("a")
+	f.await(first, figures{delivered: 1})
+	second := f.open(config.Sink{})
+	f.run(second)
+	natstest.WaitFor(t, "the first sender to end", func() bool {
+		f.store("timeout", "unpicked", `"rule":"r"`)
+		return len(ended) > 0
+	})
+	if err := <-ended; !errors.Is(err, ErrTakenOver) {
+		t.Fatal(err)
+	}
+	f.matches("b")
+	f.await(second, figures{delivered: 2})
+	wantEqual(t, slices.Compact(f.ids()), []string{"a", "b"})
+}
+
+// backlog leaves a stopped sink that owes the records m0 to m99, which lie among others.
+func (f *fixture) backlog() {
+	f.answerStatus(http.StatusServiceUnavailable)
+	s := f.open(config.Sink{Rules: []string{"r"}})
+	stop := f.run(s)
+	for _, id := range numbered(100) {
+		f.matches(id)
+		f.store("match", "unpicked", `"rule":"other"`)
+	}
+	f.await(s, figures{pending: 100})
+	stop()
+	f.answerWith(nil)
+}
+
+func TestRecordsThatLeftTheStreamAreCounted(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		lose func(*fixture)
+		want figures
+	}{
+		"some": {func(f *fixture) { f.purge(jetstream.WithPurgeSequence(2*61 + 1)) }, figures{delivered: 39, lost: 61}},
+		"all":  {func(f *fixture) { f.purge() }, figures{lost: 100}},
+		"the stream": {func(f *fixture) {
+			if err := f.js.DeleteStream(f.t.Context(), natsio.RecordStream); err != nil {
+				f.t.Fatal(err)
+			}
+			f.createStream()
+			f.matches("new")
+		}, figures{delivered: 1, lost: 100}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t)
+			f.backlog()
+			c.lose(f)
+			s := f.open(config.Sink{Rules: []string{"r"}})
+			f.run(s)
+			f.await(s, c.want)
+		})
+	}
+}
+
+func TestChangedFilterLosesNothing(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.backlog()
+	s := f.open(config.Sink{Rules: []string{"third"}})
+	f.run(s)
+	f.store("match", "a", `"rule":"third"`)
+	f.await(s, figures{delivered: 1})
+}
+
+func TestRunningSinkFollowsARecreatedStream(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	s := f.open(config.Sink{})
+	f.run(s)
+	f.matches("a", "b")
+	f.await(s, figures{delivered: 2})
+	if err := f.js.DeleteStream(t.Context(), natsio.RecordStream); err != nil {
+		t.Fatal(err)
+	}
+	f.createStream()
+	f.matches("c", "d", "e")
+	f.await(s, figures{delivered: 5})
+	wantEqual(t, f.ids(), []string{"a", "b", "c", "d", "e"})
+}
+
+func TestLedgerCountsExactlyWhateverTheInterleaving(t *testing.T) {
+	t.Parallel()
+	const end = 2000
+	for seed := range uint64(100) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		var l ledger
+		var gone uint64
+		for counted, done := uint64(0), uint64(0); done < end; {
+			if counted < end && random.Uint64N(100) < 20+seed/2 {
+				counted++
+				l.count(natsio.Cursor{Position: counted}, counted%3 > 0)
+				continue
+			}
+			done++
+			if done <= counted && done < end && random.IntN(10) == 0 {
+				gone += min(done%3, 1)
+				continue
+			}
+			l.writeOff(done - 1)
+			l.finish(natsio.Cursor{Position: done}, done%3 > 0)
+			l.writeOff(done)
+		}
+		if l.Lost != gone || l.pending() != 0 {
+			t.Fatalf("seed %d: %d lost and %d pending, want %d and 0", seed, l.Lost, l.pending(), gone)
+		}
+	}
+}
+
+func TestLedgerStaysSmall(t *testing.T) {
+	t.Parallel()
+	var l ledger
+	for position := range uint64(100_000) {
+		l.count(natsio.Cursor{Position: position + 1}, true)
+	}
+	if l.pending() != 100_000 || len(l.Owed) > 100 {
+		t.Fatalf("%d records in %d spans", l.pending(), len(l.Owed))
+	}
+}
