@@ -7,6 +7,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/lang/yamlfile"
+	"github.com/cepd/cepd/internal/text/suggest"
 	"github.com/cepd/cepd/pattern"
 )
 
@@ -34,7 +35,7 @@ var (
 // meant, it says that, which the expression's compiler cannot.
 func advise(p pattern.Problem, v yamlfile.Value, rule engine.Rule, lists []*engine.List) string {
 	if missing := unknownList.FindStringSubmatch(p.Message); missing != nil {
-		if meant := yamlfile.Nearest(missing[1], listNames(lists)); meant != "" {
+		if meant := suggest.Nearest(missing[1], listNames(lists)); meant != "" {
 			return fmt.Sprintf("%s; did you mean %s?", missing[0], meant)
 		}
 	}

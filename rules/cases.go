@@ -9,6 +9,7 @@ import (
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/lang/yamlfile"
 	"github.com/cepd/cepd/internal/text/quantity"
+	"github.com/cepd/cepd/internal/text/suggest"
 )
 
 // testCase is one of a rule's tests.
@@ -152,7 +153,7 @@ func readTestLists(v yamlfile.Value, known []*engine.List) (lists []*engine.List
 	entries, _ := v.Entries("`lists: {trusted: [a, b]}`")
 	names := listNames(known)
 	for _, e := range entries {
-		meant := yamlfile.Nearest(e.Name(), names)
+		meant := suggest.Nearest(e.Name(), names)
 		switch err := checkListName(e.Name()); {
 		case err != nil:
 			e.ReportKey("%v", err)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/cepd/cepd/internal/lang/yamlfile"
+	"github.com/cepd/cepd/internal/text/suggest"
 	"github.com/cepd/cepd/pattern"
 )
 
@@ -158,7 +159,7 @@ func plainSkip(v yamlfile.Value) pattern.Skip {
 	plain := []string{string(pattern.NoSkip), string(pattern.SkipToNext), string(pattern.SkipPastLastEvent)}
 	if slices.Contains(skipSchema.Keys, word) {
 		v.Report("%s needs a step; write `skip: {%[1]s: STEP}`", word)
-	} else if meant := yamlfile.Nearest(word, plain); meant != "" && meant != word {
+	} else if meant := suggest.Nearest(word, plain); meant != "" && meant != word {
 		v.Report("unknown skip strategy %q; did you mean %s?", word, meant)
 	}
 	return pattern.Skip{Strategy: pattern.Strategy(word)}

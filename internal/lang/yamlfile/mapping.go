@@ -4,8 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"gopkg.in/yaml.v3"
+
+	"github.com/cepd/cepd/internal/text/suggest"
 )
 
 // Entries returns a map's values in the order written, each under its Name, with merges (<<) done.
@@ -153,7 +154,7 @@ func (v Value) reportUnknown(schema Schema) string {
 		v.ReportKey("%s", strayHint)
 		return ""
 	}
-	meant := Nearest(v.name, schema.Keys)
+	meant := suggest.Nearest(v.name, schema.Keys)
 	switch {
 	case strings.ContainsAny(v.name, curlyQuotes):
 		v.ReportKey("%s", curlyHint)
@@ -165,23 +166,4 @@ func (v Value) reportUnknown(schema Schema) string {
 		v.ReportKey("unknown key %.64q; the keys here are %s", v.name, strings.Join(schema.Keys, ", "))
 	}
 	return meant
-}
-
-var separators = strings.NewReplacer("_", "", "-", "", " ", "")
-
-// Nearest returns the choice that a word is most likely a misspelling of, or "" if none is close.
-func Nearest(word string, choices []string) string {
-	const longestWord = 128
-	if len(word) > longestWord {
-		return ""
-	}
-	word = strings.ToLower(separators.Replace(word))
-	nearest, least := "", min(len(word)/3+1, 3)+1
-	for _, choice := range choices {
-		distance := levenshtein.ComputeDistance(word, strings.ToLower(separators.Replace(choice)))
-		if distance < least && distance < len(choice) {
-			nearest, least = choice, distance
-		}
-	}
-	return nearest
 }
