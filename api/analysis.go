@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"net/url"
 	"slices"
@@ -33,44 +32,6 @@ type Analysis interface {
 	Key(ctx context.Context, id string, keyOf func(parts int) []string) (LiveKey, error)
 	// Steps returns a live rule, and the figures of its steps.
 	Steps(ctx context.Context, id string) (engine.Rule, []engine.StepStatus, error)
-}
-
-// Draft is the rules that a request asks about.
-type Draft struct {
-	// Files is empty where the live rule of the ID is meant.
-	Files []rules.File
-	// ID, if set, picks one of the files' rules, and is the id of one that has none.
-	ID string
-}
-
-// ExplainQuery asks what a rule did with one key.
-type ExplainQuery struct {
-	Draft
-	// Key has a text for each part of the rule's key.
-	Key []string
-	// Since is a time of storing, and Until an event time. Zero means no bound.
-	Since, Until time.Time
-	// Limit is how many moments are kept: the latest.
-	Limit int
-}
-
-// BacktestQuery asks what some rules would have reported.
-type BacktestQuery struct {
-	Draft
-	// Since is a time of storing. Zero means the stream's start.
-	Since time.Time
-	// Progress and Record may be nil. An error of theirs ends the backtest.
-	Progress func(Progress) error
-	Record   func(json.RawMessage) error
-}
-
-// LiveKey is the reply of GET /v1/rules/{id}/keys/{key}.
-type LiveKey struct {
-	engine.KeyState
-	// Watermark is the event time up to which this is known.
-	Watermark time.Time `json:"watermark,omitzero"`
-	// Summary says it in words, or that the rule holds nothing for the key.
-	Summary []string `json:"summary"`
 }
 
 func (h handlers) routeAnalysis(router chi.Router) {

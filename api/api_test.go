@@ -111,7 +111,7 @@ func TestABadBodyStoresNothingAndListsEachProblem(t *testing.T) {
 func TestRecordQuery(t *testing.T) {
 	service := &recorder{}
 	reply := ask(service, Access{}, "GET /v1/records?kind=timeout&rule=a-b&after=7&before=9&limit=3&newest", "")
-	if service.query != (RecordQuery{"timeout", "a-b", 7, 9, 3, true}) || reply.Body.String() != `{"records":[],"next":"7","previous":"0"}`+"\n" {
+	if service.query != (RecordQuery{Kind: "timeout", Rule: "a-b", After: 7, Before: 9, Limit: 3, Newest: true}) || reply.Body.String() != `{"records":[],"next":"7","previous":"0"}`+"\n" {
 		t.Errorf("asked for %+v and answered %s", service.query, reply.Body)
 	}
 }

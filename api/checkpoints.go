@@ -16,34 +16,6 @@ type Checkpoints interface {
 	Savepoint(ctx context.Context) (checkpoint.Savepoint, error)
 }
 
-// Checkpoint describes a stored checkpoint of one source.
-type Checkpoint struct {
-	Source string `json:"source"`
-	// Partition is nil where the source has none.
-	Partition *int      `json:"partition,omitempty"`
-	ID        uint64    `json:"id"`
-	Time      time.Time `json:"time"`
-	// Position is the stream sequence of the last message in it.
-	Position   uint64  `json:"position"`
-	AgeSeconds float64 `json:"ageSeconds"`
-	// Bytes is what it wrote: all of the state if Whole is set, and else what had changed.
-	Bytes int64 `json:"bytes"`
-	Whole bool  `json:"whole"`
-	// DurationSeconds is how long it took, and PauseSeconds how long matching stood still. Both are 0 if an earlier process took it.
-	DurationSeconds float64 `json:"durationSeconds"`
-	PauseSeconds    float64 `json:"pauseSeconds"`
-}
-
-// CheckpointsStatus is how one source's checkpoints are doing.
-type CheckpointsStatus struct {
-	// Last is nil if there is none.
-	Last      *Checkpoint `json:"last"`
-	Completed uint64      `json:"completed"`
-	Failed    uint64      `json:"failed"`
-	// Error is why the last try failed.
-	Error string `json:"error,omitempty"`
-}
-
 func (h handlers) postCheckpoint(w http.ResponseWriter, r *http.Request) error {
 	allowSlowReply(w)
 	taken, err := h.Checkpoints.Checkpoint(r.Context())

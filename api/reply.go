@@ -9,17 +9,6 @@ import (
 	"github.com/cepd/cepd/rules"
 )
 
-// Refusal is an error that is the caller's to mend.
-type Refusal struct {
-	// Status is the HTTP status code.
-	Status   int
-	Detail   string
-	Problems []rules.Problem
-}
-
-// Error returns the detail.
-func (r Refusal) Error() string { return r.Detail }
-
 // problemDetails is an error reply, in the form of RFC 9457.
 type problemDetails struct {
 	Title    string          `json:"title"`

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -116,7 +116,7 @@ func (d *draft) deleteRule(rule *Rule, reason string) {
 }
 
 func (d *draft) report(rule *Rule, state, reason string, changed bool) {
-	change := api.RuleChange{ID: rule.ID, Version: rule.Version(), State: state, Reason: reason, Changed: changed, Paused: rule.Paused}
+	change := model.RuleChange{ID: rule.ID, Version: rule.Version(), State: state, Reason: reason, Changed: changed, Paused: rule.Paused}
 	if state != Deleted {
 		change.ETag = rule.ETag()
 	}
@@ -152,13 +152,13 @@ func (d *draft) putList(values *engine.List, file string) {
 		state = Unchanged
 	}
 	d.lists[values.Name()], d.changed = list, d.changed || state != Unchanged
-	d.outcome.Lists = append(d.outcome.Lists, api.ListChange{Name: values.Name(), State: state, Size: values.Len(), ETag: list.ETag})
+	d.outcome.Lists = append(d.outcome.Lists, model.ListChange{Name: values.Name(), State: state, Size: values.Len(), ETag: list.ETag})
 }
 
 func (d *draft) deleteList(name string) {
 	delete(d.lists, name)
 	d.changed, d.narrowed = true, append(d.narrowed, name)
-	d.outcome.Lists = append(d.outcome.Lists, api.ListChange{Name: name, State: Deleted})
+	d.outcome.Lists = append(d.outcome.Lists, model.ListChange{Name: name, State: Deleted})
 }
 
 // finish checks that the next state holds together.

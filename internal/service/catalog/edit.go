@@ -8,12 +8,12 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/cepd/cepd/api"
+	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
 )
 
 // checkETag tests an edit's conditions against the present ETag, which is empty for what does not exist.
-func checkETag(e api.Edit, etag string) error {
+func checkETag(e model.Edit, etag string) error {
 	matches := func(wanted string) bool { return etag != "" && (wanted == "*" || wanted == etag) }
 	switch {
 	case len(e.IfMatch) > 0 && etag == "":
@@ -27,7 +27,7 @@ func checkETag(e api.Edit, etag string) error {
 }
 
 // PutRule adds or replaces one rule. Its text may leave the id out.
-func (c *Catalog) PutRule(ctx context.Context, id string, text []byte, edit api.Edit) (Outcome, error) {
+func (c *Catalog) PutRule(ctx context.Context, id string, text []byte, edit model.Edit) (Outcome, error) {
 	return c.upload(ctx, edit, func(d *draft) error {
 		etag := ""
 		if old := d.rules[id]; old != nil {
@@ -74,7 +74,7 @@ func notOneRule(set rules.Set, id string) *rules.Problem {
 }
 
 // PutFiles adds or replaces every rule and list in some files, or none.
-func (c *Catalog) PutFiles(ctx context.Context, files []rules.File, edit api.Edit) (Outcome, error) {
+func (c *Catalog) PutFiles(ctx context.Context, files []rules.File, edit model.Edit) (Outcome, error) {
 	return c.upload(ctx, edit, func(d *draft) error {
 		if err := checkETag(edit, ""); err != nil {
 			return err
@@ -126,7 +126,7 @@ func (d *draft) checkOwner(kind, name, file string) error {
 }
 
 // DeleteRule deletes a rule with its history.
-func (c *Catalog) DeleteRule(ctx context.Context, id string, edit api.Edit) (Outcome, error) {
+func (c *Catalog) DeleteRule(ctx context.Context, id string, edit model.Edit) (Outcome, error) {
 	return c.change(ctx, edit.DryRun, func(d *draft) error {
 		rule, err := d.Rule(id)
 		if err != nil {
@@ -138,7 +138,7 @@ func (c *Catalog) DeleteRule(ctx context.Context, id string, edit api.Edit) (Out
 }
 
 // SetPaused pauses or resumes a rule, whoever owns it.
-func (c *Catalog) SetPaused(ctx context.Context, id string, paused bool, edit api.Edit) (Outcome, error) {
+func (c *Catalog) SetPaused(ctx context.Context, id string, paused bool, edit model.Edit) (Outcome, error) {
 	return c.change(ctx, edit.DryRun, func(d *draft) error {
 		old, err := d.Rule(id)
 		if err != nil {
@@ -158,7 +158,7 @@ func (c *Catalog) SetPaused(ctx context.Context, id string, paused bool, edit ap
 }
 
 // PutList adds or replaces a list or a lookup table. No rule loses its state.
-func (c *Catalog) PutList(ctx context.Context, name string, data []byte, edit api.Edit) (Outcome, error) {
+func (c *Catalog) PutList(ctx context.Context, name string, data []byte, edit model.Edit) (Outcome, error) {
 	values, mistake := rules.ParseList(name, data, c.settings.Rules) // a long list must not hold other changes up
 	return c.upload(ctx, edit, func(d *draft) error {
 		etag := ""
@@ -180,7 +180,7 @@ func (c *Catalog) PutList(ctx context.Context, name string, data []byte, edit ap
 }
 
 // DeleteList deletes a list that no rule uses.
-func (c *Catalog) DeleteList(ctx context.Context, name string, edit api.Edit) (Outcome, error) {
+func (c *Catalog) DeleteList(ctx context.Context, name string, edit model.Edit) (Outcome, error) {
 	return c.change(ctx, edit.DryRun, func(d *draft) error {
 		list, err := d.List(name)
 		if err != nil {
@@ -192,7 +192,7 @@ func (c *Catalog) DeleteList(ctx context.Context, name string, edit api.Edit) (O
 }
 
 // upload makes a change that has a text, and notes how it went. Losing a race is no failure of the text.
-func (c *Catalog) upload(ctx context.Context, edit api.Edit, plan func(*draft) error) (Outcome, error) {
+func (c *Catalog) upload(ctx context.Context, edit model.Edit, plan func(*draft) error) (Outcome, error) {
 	outcome, err := c.change(ctx, edit.DryRun, plan)
 	if refusal, refused := errors.AsType[*Refusal](err); !edit.DryRun && ctx.Err() == nil && (!refused || refusal.Cause != Stale) {
 		note(&c.lastUpload, err)

@@ -8,30 +8,30 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cepd/cepd/api"
+	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
 )
 
 func TestVersionsFollowMeaningAndNeverRepeat(t *testing.T) {
 	s, ctx := newSite(t), t.Context()
 	c := s.open()
-	s.expect("a 1 new")(c.PutRule(ctx, "a", ruleText("a", "n > 1"), api.Edit{}))
-	s.expect("a 2 kept")(c.PutRule(ctx, "a", ruleText("a", "n > 2"), api.Edit{}))
+	s.expect("a 1 new")(c.PutRule(ctx, "a", ruleText("a", "n > 1"), model.Edit{}))
+	s.expect("a 2 kept")(c.PutRule(ctx, "a", ruleText("a", "n > 2"), model.Edit{}))
 	before := c.State().rules["a"].ETag()
 	commented := append([]byte("# why\n---\n"), ruleText("a", "n > 2 # twice")...)
-	s.expect("a 2 kept")(c.PutRule(ctx, "a", commented, api.Edit{}))
+	s.expect("a 2 kept")(c.PutRule(ctx, "a", commented, model.Edit{}))
 	if rule := s.open().State().rules["a"]; rule.Text() != string(commented) || rule.ETag() == before || len(rule.Versions) != 2 {
 		t.Errorf("after a comment: %+v", rule)
 	}
-	s.expect("a 3 reset")(c.PutRule(ctx, "a", bytes.Replace(commented, []byte("followedBy"), []byte("next"), 1), api.Edit{DryRun: true}))
-	s.expect("a 2 reset")(c.SetPaused(ctx, "a", true, api.Edit{}))
-	s.expect("a 3 kept")(c.PutRule(ctx, "a", ruleText("a", "n > 3"), api.Edit{}))
+	s.expect("a 3 reset")(c.PutRule(ctx, "a", bytes.Replace(commented, []byte("followedBy"), []byte("next"), 1), model.Edit{DryRun: true}))
+	s.expect("a 2 reset")(c.SetPaused(ctx, "a", true, model.Edit{}))
+	s.expect("a 3 kept")(c.PutRule(ctx, "a", ruleText("a", "n > 3"), model.Edit{}))
 	if rule := s.open().State().Set().Rules[0].Rule; !rule.Paused || rule.Version != 3 {
 		t.Errorf("an edit of a paused rule gave %+v", rule)
 	}
-	s.expect("a 3 deleted")(c.DeleteRule(ctx, "a", api.Edit{}))
-	s.refused(NotFound, "no rule")(c.DeleteRule(ctx, "a", api.Edit{}))
-	s.expect("a 4 new")(s.open().PutRule(ctx, "a", []byte("pattern: [{begin: x}]"), api.Edit{}))
+	s.expect("a 3 deleted")(c.DeleteRule(ctx, "a", model.Edit{}))
+	s.refused(NotFound, "no rule")(c.DeleteRule(ctx, "a", model.Edit{}))
+	s.expect("a 4 new")(s.open().PutRule(ctx, "a", []byte("pattern: [{begin: x}]"), model.Edit{}))
 }
 
 func TestHistoryIsBounded(t *testing.T) {
@@ -39,7 +39,7 @@ func TestHistoryIsBounded(t *testing.T) {
 	c := s.open()
 	for id, want := range map[string]struct{ padding, versions int }{"small": {0, maxVersions}, "large": {100 << 10, 3}} {
 		for n := range maxVersions + 3 {
-			_, err := c.PutRule(t.Context(), id, ruleText(id, fmt.Sprint("n > ", n, " # ", strings.Repeat("x", want.padding))), api.Edit{})
+			_, err := c.PutRule(t.Context(), id, ruleText(id, fmt.Sprint("n > ", n, " # ", strings.Repeat("x", want.padding))), model.Edit{})
 			must(t, err)
 		}
 		if versions := c.State().rules[id].Versions; len(versions) != want.versions || versions[1].Number != maxVersions+2 {
@@ -51,38 +51,38 @@ func TestHistoryIsBounded(t *testing.T) {
 func TestBadUploadsChangeNothingAndShowUntilMended(t *testing.T) {
 	s, ctx := newSite(t), t.Context()
 	c := s.open()
-	s.expect("a 1 new")(c.PutRule(ctx, "a", ruleText("a", "n > 1"), api.Edit{}))
+	s.expect("a 1 new")(c.PutRule(ctx, "a", ruleText("a", "n > 1"), model.Edit{}))
 	before := exported(t, c)
-	s.refused(Invalid, `the path has "a"`)(c.PutRule(ctx, "a", ruleText("b", "n > 1"), api.Edit{}))
-	s.refused(Invalid, "no rule")(c.PutRule(ctx, "a", []byte("# nothing"), api.Edit{}))
-	s.refused(Invalid, "second rule")(c.PutRule(ctx, "a", fmt.Appendf(nil, "%s---\n%s", ruleText("a", "x"), ruleText("b", "x")), api.Edit{}))
-	s.refused(Invalid, "no rule")(c.PutFiles(ctx, []rules.File{{Data: []byte("{list: l, values: []}")}}, api.Edit{Prune: true}))
+	s.refused(Invalid, `the path has "a"`)(c.PutRule(ctx, "a", ruleText("b", "n > 1"), model.Edit{}))
+	s.refused(Invalid, "no rule")(c.PutRule(ctx, "a", []byte("# nothing"), model.Edit{}))
+	s.refused(Invalid, "second rule")(c.PutRule(ctx, "a", fmt.Appendf(nil, "%s---\n%s", ruleText("a", "x"), ruleText("b", "x")), model.Edit{}))
+	s.refused(Invalid, "no rule")(c.PutFiles(ctx, []rules.File{{Data: []byte("{list: l, values: []}")}}, model.Edit{Prune: true}))
 	s.refused(Invalid, "../two.yaml:1:5: duplicate rule id \"b\", first used at one.yaml:1")(
-		c.PutFiles(ctx, []rules.File{{Name: "one.yaml", Data: ruleText("b", "x")}, {Name: "../two.yaml", Data: ruleText("b", "x")}}, api.Edit{Prune: true}))
-	s.refused(Stale, "changed since")(c.PutRule(ctx, "a", ruleText("a", "x"), api.Edit{IfMatch: []string{`"0"`}}))
-	s.refused(Stale, "exists")(c.PutRule(ctx, "a", ruleText("a", "x"), api.Edit{IfNoneMatch: []string{"*"}}))
-	s.refused(Stale, "nothing here")(c.PutRule(ctx, "b", ruleText("b", "x"), api.Edit{IfMatch: []string{"*"}}))
-	s.refused(Stale, "changed since")(c.DeleteRule(ctx, "a", api.Edit{IfMatch: []string{`"0"`}}))
+		c.PutFiles(ctx, []rules.File{{Name: "one.yaml", Data: ruleText("b", "x")}, {Name: "../two.yaml", Data: ruleText("b", "x")}}, model.Edit{Prune: true}))
+	s.refused(Stale, "changed since")(c.PutRule(ctx, "a", ruleText("a", "x"), model.Edit{IfMatch: []string{`"0"`}}))
+	s.refused(Stale, "exists")(c.PutRule(ctx, "a", ruleText("a", "x"), model.Edit{IfNoneMatch: []string{"*"}}))
+	s.refused(Stale, "nothing here")(c.PutRule(ctx, "b", ruleText("b", "x"), model.Edit{IfMatch: []string{"*"}}))
+	s.refused(Stale, "changed since")(c.DeleteRule(ctx, "a", model.Edit{IfMatch: []string{`"0"`}}))
 	c.settings.Check = func(rules.Set) error { return errors.New("a cycle") }
-	s.refused(Conflict, "a cycle")(c.PutRule(ctx, "b", ruleText("b", "x"), api.Edit{}))
+	s.refused(Conflict, "a cycle")(c.PutRule(ctx, "b", ruleText("b", "x"), model.Edit{}))
 	if try := c.LastUpload(); exported(t, s.open()) != before || exported(t, c) != before || try.Err == nil || try.Failures != 6 {
 		t.Errorf("the catalog is %s, and the last upload %+v", exported(t, c), try)
 	}
-	s.expect("a 1 kept")(c.PutRule(ctx, "a", ruleText("a", "n > 1"), api.Edit{}))
+	s.expect("a 1 kept")(c.PutRule(ctx, "a", ruleText("a", "n > 1"), model.Edit{}))
 	must(t, c.LastUpload().Err)
 }
 
 func TestListsInUseStay(t *testing.T) {
 	s, ctx := newSite(t), t.Context()
 	c := s.open()
-	s.refused(Invalid, "no lookup table")(c.PutRule(ctx, "a", ruleText("a", `lookup("l", k) > 1`), api.Edit{}))
-	s.expect("list l new")(c.PutList(ctx, "l", []byte(`{"k": 1}`), api.Edit{}))
-	s.expect("a 1 new")(c.PutRule(ctx, "a", ruleText("a", `lookup("l", k) > 1`), api.Edit{}))
-	s.expect("list l changed")(c.PutList(ctx, "l", []byte("k: 2"), api.Edit{}))
-	s.refused(Conflict, "rule a needs the list l")(c.PutList(ctx, "l", []byte("[k]"), api.Edit{}))
-	s.refused(Conflict, "rule a needs the list l")(c.DeleteList(ctx, "l", api.Edit{}))
-	s.expect("a 1 deleted")(c.DeleteRule(ctx, "a", api.Edit{}))
-	s.expect("list l deleted")(c.DeleteList(ctx, "l", api.Edit{}))
+	s.refused(Invalid, "no lookup table")(c.PutRule(ctx, "a", ruleText("a", `lookup("l", k) > 1`), model.Edit{}))
+	s.expect("list l new")(c.PutList(ctx, "l", []byte(`{"k": 1}`), model.Edit{}))
+	s.expect("a 1 new")(c.PutRule(ctx, "a", ruleText("a", `lookup("l", k) > 1`), model.Edit{}))
+	s.expect("list l changed")(c.PutList(ctx, "l", []byte("k: 2"), model.Edit{}))
+	s.refused(Conflict, "rule a needs the list l")(c.PutList(ctx, "l", []byte("[k]"), model.Edit{}))
+	s.refused(Conflict, "rule a needs the list l")(c.DeleteList(ctx, "l", model.Edit{}))
+	s.expect("a 1 deleted")(c.DeleteRule(ctx, "a", model.Edit{}))
+	s.expect("list l deleted")(c.DeleteList(ctx, "l", model.Edit{}))
 }
 
 func TestFilesAndTheAPIKeepToTheirOwn(t *testing.T) {
@@ -90,14 +90,14 @@ func TestFilesAndTheAPIKeepToTheirOwn(t *testing.T) {
 	path := s.write("f.yaml", string(ruleText("f", "x"))+"---\n{list: l, values: [1]}")
 	c := s.open()
 	s.expect("f 1 new, list l new")(c.Reload(ctx, false, nil))
-	s.refused(Conflict, path)(c.PutRule(ctx, "f", ruleText("f", "y"), api.Edit{}))
-	s.refused(Conflict, path)(c.PutFiles(ctx, []rules.File{{Data: ruleText("f", "y")}}, api.Edit{}))
-	s.refused(Conflict, path)(c.DeleteRule(ctx, "f", api.Edit{}))
-	s.refused(Conflict, path)(c.PutList(ctx, "l", []byte("[2]"), api.Edit{}))
-	s.refused(Conflict, path)(c.DeleteList(ctx, "l", api.Edit{}))
-	s.expect("f 1 reset")(c.SetPaused(ctx, "f", true, api.Edit{}))
-	s.expect("old 1 new")(c.PutRule(ctx, "old", ruleText("old", "x"), api.Edit{}))
-	s.expect("a 1 new, old 1 deleted")(c.PutFiles(ctx, []rules.File{{Data: ruleText("a", `x in list("l")`)}}, api.Edit{Prune: true}))
+	s.refused(Conflict, path)(c.PutRule(ctx, "f", ruleText("f", "y"), model.Edit{}))
+	s.refused(Conflict, path)(c.PutFiles(ctx, []rules.File{{Data: ruleText("f", "y")}}, model.Edit{}))
+	s.refused(Conflict, path)(c.DeleteRule(ctx, "f", model.Edit{}))
+	s.refused(Conflict, path)(c.PutList(ctx, "l", []byte("[2]"), model.Edit{}))
+	s.refused(Conflict, path)(c.DeleteList(ctx, "l", model.Edit{}))
+	s.expect("f 1 reset")(c.SetPaused(ctx, "f", true, model.Edit{}))
+	s.expect("old 1 new")(c.PutRule(ctx, "old", ruleText("old", "x"), model.Edit{}))
+	s.expect("a 1 new, old 1 deleted")(c.PutFiles(ctx, []rules.File{{Data: ruleText("a", `x in list("l")`)}}, model.Edit{Prune: true}))
 
 	s.write("f.yaml", string(ruleText("f", "x")))
 	s.refused(Conflict, "rule a needs the list l")(c.Reload(ctx, false, nil))
@@ -105,10 +105,10 @@ func TestFilesAndTheAPIKeepToTheirOwn(t *testing.T) {
 	s.refused(Conflict, "belongs to the API")(c.Reload(ctx, false, nil))
 	s.write("f.yaml", string(ruleText("a", `x in list("l")`))+"---\n{list: l, values: [2]}")
 	s.expect("a 1 kept, f 1 deleted, list l changed")(c.Reload(ctx, false, nil))
-	s.refused(Conflict, path)(c.DeleteRule(ctx, "a", api.Edit{}))
+	s.refused(Conflict, path)(c.DeleteRule(ctx, "a", model.Edit{}))
 
 	s.settings.Paths = nil
-	s.expect("a 1 deleted")(s.open().DeleteRule(ctx, "a", api.Edit{}))
+	s.expect("a 1 deleted")(s.open().DeleteRule(ctx, "a", model.Edit{}))
 }
 
 func TestFilesThatVanishOrEmptyAreAFailedReload(t *testing.T) {
@@ -134,7 +134,7 @@ func TestFilesThatVanishOrEmptyAreAFailedReload(t *testing.T) {
 
 func TestAStoredRuleOutlivesAChangeOfSources(t *testing.T) {
 	s := newSite(t)
-	s.expect("a 1 new")(s.open().PutRule(t.Context(), "a", ruleText("a", "x"), api.Edit{}))
+	s.expect("a 1 new")(s.open().PutRule(t.Context(), "a", ruleText("a", "x"), model.Edit{}))
 	s.settings.Rules.Sources = []string{"logs", "events"}
 	if set := s.open().State().Set(); len(set.Rules) != 1 || set.Rules[0].Rule.Source != "events" {
 		t.Errorf("beside a new source: %+v", set)
@@ -145,5 +145,5 @@ func TestAStoredRuleOutlivesAChangeOfSources(t *testing.T) {
 			t.Errorf("without its source: %+v", state.rules["a"])
 		}
 	}
-	s.expect("a 2 new")(s.open().PutRule(t.Context(), "a", ruleText("a", "x"), api.Edit{}))
+	s.expect("a 2 new")(s.open().PutRule(t.Context(), "a", ruleText("a", "x"), model.Edit{}))
 }

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cepd/cepd/api"
+	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -23,8 +23,8 @@ const (
 
 // Outcome is what a change did, or would do, to each rule and list that it named.
 type Outcome struct {
-	Rules []api.RuleChange
-	Lists []api.ListChange
+	Rules []model.RuleChange
+	Lists []model.ListChange
 	// Warnings are placed in the files that were read.
 	Warnings []rules.Problem
 	// Files is their fingerprint, for a reload in a cluster. Replaced says that they were in force once, and others are now.
@@ -34,7 +34,7 @@ type Outcome struct {
 
 // Loses reports whether something is dropped that undoing the change would not bring back.
 func (o Outcome) Loses() bool {
-	return slices.ContainsFunc(o.Rules, func(c api.RuleChange) bool { return c.State == Reset || c.State == Deleted })
+	return slices.ContainsFunc(o.Rules, func(c model.RuleChange) bool { return c.State == Reset || c.State == Deleted })
 }
 
 // Cause is why a change was refused.

@@ -16,10 +16,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/nats/natsio"
 	"github.com/cepd/cepd/internal/nats/natstest"
+	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -92,8 +92,8 @@ func TestANewerFormatIsRefusedByName(t *testing.T) {
 
 func TestProcessesThatRaceLoseNothingAndOneETagWinsOnce(t *testing.T) {
 	s, ctx := newSite(t), t.Context()
-	s.expect("shared 1 new")(s.open().PutRule(ctx, "shared", ruleText("shared", "x"), api.Edit{}))
-	edit := api.Edit{IfMatch: []string{s.open().State().rules["shared"].ETag()}}
+	s.expect("shared 1 new")(s.open().PutRule(ctx, "shared", ruleText("shared", "x"), model.Edit{}))
+	edit := model.Edit{IfMatch: []string{s.open().State().rules["shared"].ETag()}}
 	var wins atomic.Int32
 	var racers sync.WaitGroup
 	for n, c := range []*Catalog{s.open(), s.open(), s.open(), s.open()} {
@@ -106,7 +106,7 @@ func TestProcessesThatRaceLoseNothingAndOneETagWinsOnce(t *testing.T) {
 			}
 			for i := range 10 {
 				id := fmt.Sprint("r", n, "-", i)
-				_, err := c.PutRule(ctx, id, ruleText(id, "x"), api.Edit{})
+				_, err := c.PutRule(ctx, id, ruleText(id, "x"), model.Edit{})
 				if err = errors.Join(err, c.current.Load().sweep(ctx, c.store)); err != nil {
 					t.Error(err)
 				}
@@ -126,14 +126,14 @@ func TestAChangeWritesOneShardAndASweepLeavesWhatIsNeeded(t *testing.T) {
 	for n := range 200 {
 		files = append(files, rules.File{Data: ruleText(fmt.Sprint("r", n), "x")})
 	}
-	_, err := c.PutFiles(ctx, files, api.Edit{})
+	_, err := c.PutFiles(ctx, files, model.Edit{})
 	must(t, err)
 	parts := func() (n int) {
 		must(t, c.store.RemoveParts(ctx, func(string) bool { n++; return false }))
 		return n
 	}
 	before := parts()
-	s.expect("r7 2 kept")(c.PutRule(ctx, "r7", ruleText("r7", "y"), api.Edit{}))
+	s.expect("r7 2 kept")(c.PutRule(ctx, "r7", ruleText("r7", "y"), model.Edit{}))
 	after := parts()
 	must(t, c.current.Load().sweep(ctx, c.store))
 	if after != before+1 || parts() != before || exported(t, s.open()) != exported(t, c) {
@@ -158,9 +158,9 @@ func TestOtherProcessesAdoptAChangeAndTryUntilItWorks(t *testing.T) {
 	following.Go(func() { reader.Run(ctx) })
 	defer following.Wait()
 	defer stop()
-	s.expect("a 1 new, list l new")(writer.PutFiles(ctx, []rules.File{{Data: ruleText("a", `x in list("l")`)}, {Data: []byte("{list: l, values: [1]}")}}, api.Edit{}))
+	s.expect("a 1 new, list l new")(writer.PutFiles(ctx, []rules.File{{Data: ruleText("a", `x in list("l")`)}, {Data: []byte("{list: l, values: [1]}")}}, model.Edit{}))
 	natstest.WaitFor(t, "the rule", func() bool { return running.Load() != nil && len(running.Load().Set().Rules) == 1 })
-	s.expect("a 1 deleted")(writer.DeleteRule(ctx, "a", api.Edit{}))
+	s.expect("a 1 deleted")(writer.DeleteRule(ctx, "a", model.Edit{}))
 	natstest.WaitFor(t, "its end", func() bool { return len(running.Load().Set().Rules) == 0 })
 	if exported(t, reader) != exported(t, writer) {
 		t.Errorf("the reader has %s", exported(t, reader))
@@ -170,17 +170,17 @@ func TestOtherProcessesAdoptAChangeAndTryUntilItWorks(t *testing.T) {
 func TestAnOutageChangesNothingAndLostBucketsAreFilledAgain(t *testing.T) {
 	s, ctx := newSite(t), t.Context()
 	c := s.open()
-	s.expect("list l new")(c.PutList(ctx, "l", []byte("[1]"), api.Edit{}))
-	s.expect("a 1 new")(c.PutRule(ctx, "a", ruleText("a", "x"), api.Edit{}))
+	s.expect("list l new")(c.PutList(ctx, "l", []byte("[1]"), model.Edit{}))
+	s.expect("a 1 new")(c.PutRule(ctx, "a", ruleText("a", "x"), model.Edit{}))
 	js := natstest.Connect(t, s.nats.URL)
 	must(t, errors.Join(js.DeleteKeyValue(ctx, natsio.CatalogBucket), js.DeleteObjectStore(ctx, natsio.CatalogBucket)))
-	s.expect("b 1 new")(c.PutRule(ctx, "b", ruleText("b", "x"), api.Edit{}))
+	s.expect("b 1 new")(c.PutRule(ctx, "b", ruleText("b", "x"), model.Edit{}))
 	want := exported(t, c)
 
 	s.nats.Stop()
 	brief, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
 	defer cancel()
-	if _, err := c.DeleteRule(brief, "a", api.Edit{}); err == nil {
+	if _, err := c.DeleteRule(brief, "a", model.Edit{}); err == nil {
 		t.Error("a change was acknowledged without NATS")
 	}
 	s.nats.Resume()

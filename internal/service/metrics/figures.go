@@ -3,79 +3,79 @@ package metrics
 import (
 	"time"
 
-	"github.com/cepd/cepd/api"
+	"github.com/cepd/cepd/internal/service/model"
 )
 
-var serviceFigures = describe("cepd_", nil, []figure[api.Status]{
-	{"ready", "1 while every source can read and write NATS.", func(s api.Status) float64 { return flag(s.Ready) }},
-	{"stopped_rules", "Stored rules that do not load under this configuration.", func(s api.Status) float64 { return float64(len(s.StoppedRules)) }},
+var serviceFigures = describe("cepd_", nil, []figure[model.Status]{
+	{"ready", "1 while every source can read and write NATS.", func(s model.Status) float64 { return flag(s.Ready) }},
+	{"stopped_rules", "Stored rules that do not load under this configuration.", func(s model.Status) float64 { return float64(len(s.StoppedRules)) }},
 })
 
-var clusterFigures = describe("cepd_cluster_", nil, []figure[api.Status]{
-	{"nodes", "Members of the cluster, as this node sees it.", func(s api.Status) float64 { return float64(len(s.Nodes)) }},
-	{"units", "Sources and partitions that this node runs.", func(s api.Status) float64 { return float64(len(s.Sources)) }},
+var clusterFigures = describe("cepd_cluster_", nil, []figure[model.Status]{
+	{"nodes", "Members of the cluster, as this node sees it.", func(s model.Status) float64 { return float64(len(s.Nodes)) }},
+	{"units", "Sources and partitions that this node runs.", func(s model.Status) float64 { return float64(len(s.Sources)) }},
 })
 
-var reloadFigures = describe("cepd_reload_", nil, []figure[api.LoadStatus]{
-	{"successful", "1 if the last reading of the rule files worked.", func(s api.LoadStatus) float64 { return flag(s.OK) }},
-	{"success_timestamp_seconds", "When one last worked.", func(s api.LoadStatus) float64 { return seconds(s.Succeeded) }},
-	{"failures_total", "Reloads that failed.", func(s api.LoadStatus) float64 { return float64(s.Failures) }},
+var reloadFigures = describe("cepd_reload_", nil, []figure[model.LoadStatus]{
+	{"successful", "1 if the last reading of the rule files worked.", func(s model.LoadStatus) float64 { return flag(s.OK) }},
+	{"success_timestamp_seconds", "When one last worked.", func(s model.LoadStatus) float64 { return seconds(s.Succeeded) }},
+	{"failures_total", "Reloads that failed.", func(s model.LoadStatus) float64 { return float64(s.Failures) }},
 })
 
-var uploadFigures = describe("cepd_upload_", nil, []figure[api.LoadStatus]{
-	{"successful", "1 if the last upload of rules or a list worked.", func(s api.LoadStatus) float64 { return flag(s.OK) }},
-	{"failures_total", "Uploads that failed.", func(s api.LoadStatus) float64 { return float64(s.Failures) }},
+var uploadFigures = describe("cepd_upload_", nil, []figure[model.LoadStatus]{
+	{"successful", "1 if the last upload of rules or a list worked.", func(s model.LoadStatus) float64 { return flag(s.OK) }},
+	{"failures_total", "Uploads that failed.", func(s model.LoadStatus) float64 { return float64(s.Failures) }},
 })
 
-var sourceFigures = describe("cepd_source_", []string{"source"}, []figure[api.SourceStatus]{
-	{"messages_total", "Messages read.", func(s api.SourceStatus) float64 { return float64(s.Messages) }},
-	{"late_events_total", "Events behind the watermark.", func(s api.SourceStatus) float64 { return float64(s.Late) }},
-	{"invalid_events_total", "Messages that were no event with a time.", func(s api.SourceStatus) float64 { return float64(s.Invalid) }},
-	{"duplicate_events_total", "Retries that were dropped.", func(s api.SourceStatus) float64 { return float64(s.Duplicates) }},
-	{"records_total", "Records stored.", func(s api.SourceStatus) float64 { return float64(s.Records) }},
-	{"forced_watermarks_total", "Times that a full buffer moved the watermark.", func(s api.SourceStatus) float64 { return float64(s.Forced) }},
-	{"pending_messages", "Messages in the stream that are not finished.", func(s api.SourceStatus) float64 { return float64(s.Pending) }},
-	{"lag_seconds", "Age of the last finished message, while others are pending.", func(s api.SourceStatus) float64 { return s.LagSeconds }},
-	{"buffered_events", "Events that wait for the watermark.", func(s api.SourceStatus) float64 { return float64(s.Buffered) }},
-	{"checkpoints_total", "Checkpoints stored.", func(s api.SourceStatus) float64 { return float64(s.Checkpoints.Completed) }},
-	{"checkpoint_failures_total", "Checkpoints that failed.", func(s api.SourceStatus) float64 { return float64(s.Checkpoints.Failed) }},
+var sourceFigures = describe("cepd_source_", []string{"source"}, []figure[model.SourceStatus]{
+	{"messages_total", "Messages read.", func(s model.SourceStatus) float64 { return float64(s.Messages) }},
+	{"late_events_total", "Events behind the watermark.", func(s model.SourceStatus) float64 { return float64(s.Late) }},
+	{"invalid_events_total", "Messages that were no event with a time.", func(s model.SourceStatus) float64 { return float64(s.Invalid) }},
+	{"duplicate_events_total", "Retries that were dropped.", func(s model.SourceStatus) float64 { return float64(s.Duplicates) }},
+	{"records_total", "Records stored.", func(s model.SourceStatus) float64 { return float64(s.Records) }},
+	{"forced_watermarks_total", "Times that a full buffer moved the watermark.", func(s model.SourceStatus) float64 { return float64(s.Forced) }},
+	{"pending_messages", "Messages in the stream that are not finished.", func(s model.SourceStatus) float64 { return float64(s.Pending) }},
+	{"lag_seconds", "Age of the last finished message, while others are pending.", func(s model.SourceStatus) float64 { return s.LagSeconds }},
+	{"buffered_events", "Events that wait for the watermark.", func(s model.SourceStatus) float64 { return float64(s.Buffered) }},
+	{"checkpoints_total", "Checkpoints stored.", func(s model.SourceStatus) float64 { return float64(s.Checkpoints.Completed) }},
+	{"checkpoint_failures_total", "Checkpoints that failed.", func(s model.SourceStatus) float64 { return float64(s.Checkpoints.Failed) }},
 })
 
 var watermarkFigures = describe("cepd_source_watermark_", []string{"source"}, []figure[time.Time]{
 	{"delay_seconds", "How far the watermark is behind the clock.", func(s time.Time) float64 { return time.Since(s).Seconds() }},
 })
 
-var checkpointFigures = describe("cepd_source_last_checkpoint_", []string{"source"}, []figure[api.Checkpoint]{
-	{"timestamp_seconds", "When the last checkpoint was taken.", func(s api.Checkpoint) float64 { return seconds(s.Time) }},
-	{"bytes", "What it wrote.", func(s api.Checkpoint) float64 { return float64(s.Bytes) }},
-	{"duration_seconds", "How long it took.", func(s api.Checkpoint) float64 { return s.DurationSeconds }},
-	{"pause_seconds", "How long matching stood still for it.", func(s api.Checkpoint) float64 { return s.PauseSeconds }},
+var checkpointFigures = describe("cepd_source_last_checkpoint_", []string{"source"}, []figure[model.Checkpoint]{
+	{"timestamp_seconds", "When the last checkpoint was taken.", func(s model.Checkpoint) float64 { return seconds(s.Time) }},
+	{"bytes", "What it wrote.", func(s model.Checkpoint) float64 { return float64(s.Bytes) }},
+	{"duration_seconds", "How long it took.", func(s model.Checkpoint) float64 { return s.DurationSeconds }},
+	{"pause_seconds", "How long matching stood still for it.", func(s model.Checkpoint) float64 { return s.PauseSeconds }},
 })
 
-var ruleFigures = describe("cepd_rule_", []string{"rule", "source"}, []figure[api.RuleStatus]{
-	{"events_total", "Events that passed the filter.", func(s api.RuleStatus) float64 { return float64(s.Events) }},
-	{"matches_total", "Matches reported.", func(s api.RuleStatus) float64 { return float64(s.Matches) }},
-	{"timeouts_total", "Timeouts reported.", func(s api.RuleStatus) float64 { return float64(s.Timeouts) }},
-	{"suppressed_total", "Matches held back by suppress.", func(s api.RuleStatus) float64 { return float64(s.Suppressed) }},
-	{"resolved_total", "Alerts that have ended.", func(s api.RuleStatus) float64 { return float64(s.Resolved) }},
-	{"dropped_total", "Attempts and other state that a limit ended.", func(s api.RuleStatus) float64 { return float64(s.Dropped) }},
-	{"nil_keys_total", "Events passed over for lack of a key.", func(s api.RuleStatus) float64 { return float64(s.NilKeys) }},
-	{"errors_total", "Expressions that failed or were cut off.", func(s api.RuleStatus) float64 { return float64(s.Errors) }},
-	{"open_attempts", "Attempts that are open.", func(s api.RuleStatus) float64 { return float64(s.Attempts) }},
-	{"held_matches", "Matches that wait for a skip strategy.", func(s api.RuleStatus) float64 { return float64(s.Held) }},
-	{"keys", "Keys with an attempt or a window.", func(s api.RuleStatus) float64 { return float64(s.Keys) }},
-	{"firing_alerts", "Keys with an alert that has not ended.", func(s api.RuleStatus) float64 { return float64(s.Firing) }},
-	{"unseen_fields", "Fields that it reads and no event has had.", func(s api.RuleStatus) float64 { return float64(len(s.UnseenFields)) }},
-	{"paused", "1 while it is paused.", func(s api.RuleStatus) float64 { return flag(s.Paused) }},
-	{"version", "The version that runs.", func(s api.RuleStatus) float64 { return float64(s.Version) }},
+var ruleFigures = describe("cepd_rule_", []string{"rule", "source"}, []figure[model.RuleStatus]{
+	{"events_total", "Events that passed the filter.", func(s model.RuleStatus) float64 { return float64(s.Events) }},
+	{"matches_total", "Matches reported.", func(s model.RuleStatus) float64 { return float64(s.Matches) }},
+	{"timeouts_total", "Timeouts reported.", func(s model.RuleStatus) float64 { return float64(s.Timeouts) }},
+	{"suppressed_total", "Matches held back by suppress.", func(s model.RuleStatus) float64 { return float64(s.Suppressed) }},
+	{"resolved_total", "Alerts that have ended.", func(s model.RuleStatus) float64 { return float64(s.Resolved) }},
+	{"dropped_total", "Attempts and other state that a limit ended.", func(s model.RuleStatus) float64 { return float64(s.Dropped) }},
+	{"nil_keys_total", "Events passed over for lack of a key.", func(s model.RuleStatus) float64 { return float64(s.NilKeys) }},
+	{"errors_total", "Expressions that failed or were cut off.", func(s model.RuleStatus) float64 { return float64(s.Errors) }},
+	{"open_attempts", "Attempts that are open.", func(s model.RuleStatus) float64 { return float64(s.Attempts) }},
+	{"held_matches", "Matches that wait for a skip strategy.", func(s model.RuleStatus) float64 { return float64(s.Held) }},
+	{"keys", "Keys with an attempt or a window.", func(s model.RuleStatus) float64 { return float64(s.Keys) }},
+	{"firing_alerts", "Keys with an alert that has not ended.", func(s model.RuleStatus) float64 { return float64(s.Firing) }},
+	{"unseen_fields", "Fields that it reads and no event has had.", func(s model.RuleStatus) float64 { return float64(len(s.UnseenFields)) }},
+	{"paused", "1 while it is paused.", func(s model.RuleStatus) float64 { return flag(s.Paused) }},
+	{"version", "The version that runs.", func(s model.RuleStatus) float64 { return float64(s.Version) }},
 })
 
-var sinkFigures = describe("cepd_sink_", []string{"sink"}, []figure[api.SinkStatus]{
-	{"up", "1 unless it is held up.", func(s api.SinkStatus) float64 { return flag(s.Error == "") }},
-	{"delivered_total", "Records delivered.", func(s api.SinkStatus) float64 { return float64(s.Delivered) }},
-	{"refused_total", "Records that the receiver will never take.", func(s api.SinkStatus) float64 { return float64(s.Refused) }},
-	{"lost_total", "Records that left the stream unsent.", func(s api.SinkStatus) float64 { return float64(s.Lost) }},
-	{"pending_records", "Records that wait for it.", func(s api.SinkStatus) float64 { return float64(s.Pending) }},
+var sinkFigures = describe("cepd_sink_", []string{"sink"}, []figure[model.SinkStatus]{
+	{"up", "1 unless it is held up.", func(s model.SinkStatus) float64 { return flag(s.Error == "") }},
+	{"delivered_total", "Records delivered.", func(s model.SinkStatus) float64 { return float64(s.Delivered) }},
+	{"refused_total", "Records that the receiver will never take.", func(s model.SinkStatus) float64 { return float64(s.Refused) }},
+	{"lost_total", "Records that left the stream unsent.", func(s model.SinkStatus) float64 { return float64(s.Lost) }},
+	{"pending_records", "Records that wait for it.", func(s model.SinkStatus) float64 { return float64(s.Pending) }},
 })
 
 func flag(set bool) float64 {

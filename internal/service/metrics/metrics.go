@@ -11,17 +11,17 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/cepd/cepd/api"
+	"github.com/cepd/cepd/internal/service/model"
 )
 
 // Handler answers each scrape from one status, so that matching pays nothing for metrics in between.
-func Handler(status func() api.Status) http.Handler {
+func Handler(status func() model.Status) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector(status), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }
 
-type collector func() api.Status
+type collector func() model.Status
 
 // Describe sends nothing, which leaves the collector unchecked: its series come and go with the rules.
 func (collector) Describe(chan<- *prometheus.Desc) {}

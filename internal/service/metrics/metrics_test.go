@@ -11,23 +11,23 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
-	"github.com/cepd/cepd/api"
+	"github.com/cepd/cepd/internal/service/model"
 )
 
 func scrape() string {
 	now := time.Unix(1_700_000_000, 0)
-	status := api.Status{
+	status := model.Status{
 		Cluster: "prod",
-		Reload:  &api.LoadStatus{Failures: 2}, Upload: &api.LoadStatus{OK: true},
-		Sources: []api.SourceStatus{
-			{Name: "busy", Pending: 7, Watermark: &now, Checkpoints: api.CheckpointsStatus{Last: &api.Checkpoint{Time: now}}},
+		Reload:  &model.LoadStatus{Failures: 2}, Upload: &model.LoadStatus{OK: true},
+		Sources: []model.SourceStatus{
+			{Name: "busy", Pending: 7, Watermark: &now, Checkpoints: model.CheckpointsStatus{Last: &model.Checkpoint{Time: now}}},
 			{Name: "new"},
 		},
-		Sinks: []api.SinkStatus{{Name: "pager", Error: "refused"}},
-		Rules: []api.RuleStatus{{ID: "r", Source: "busy", Matches: 3, Attempts: 5, LastErrorEvent: `{"card":"secret"}`}},
+		Sinks: []model.SinkStatus{{Name: "pager", Error: "refused"}},
+		Rules: []model.RuleStatus{{ID: "r", Source: "busy", Matches: 3, Attempts: 5, LastErrorEvent: `{"card":"secret"}`}},
 	}
 	reply := httptest.NewRecorder()
-	Handler(func() api.Status { return status }).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	Handler(func() model.Status { return status }).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	return reply.Body.String()
 }
 

@@ -1,0 +1,66 @@
+package model
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/rules"
+)
+
+// Draft is the rules that a request asks about.
+type Draft struct {
+	// Files is empty where the live rule of the ID is meant.
+	Files []rules.File
+	// ID, if set, picks one of the files' rules, and is the id of one that has none.
+	ID string
+}
+
+// ExplainQuery asks what a rule did with one key.
+type ExplainQuery struct {
+	Draft
+	// Key has a text for each part of the rule's key.
+	Key []string
+	// Since is a time of storing, and Until an event time. Zero means no bound.
+	Since, Until time.Time
+	// Limit is how many moments are kept: the latest.
+	Limit int
+}
+
+// BacktestQuery asks what some rules would have reported.
+type BacktestQuery struct {
+	Draft
+	// Since is a time of storing. Zero means the stream's start.
+	Since time.Time
+	// Progress and Record may be nil. An error of theirs ends the backtest.
+	Progress func(Progress) error
+	Record   func(json.RawMessage) error
+}
+
+// LiveKey is the reply of GET /v1/rules/{id}/keys/{key}.
+type LiveKey struct {
+	engine.KeyState
+	// Watermark is the event time up to which this is known.
+	Watermark time.Time `json:"watermark,omitzero"`
+	// Summary says it in words, or that the rule holds nothing for the key.
+	Summary []string `json:"summary"`
+}
+
+// Check is the reply of POST /v1/check. Its status is 200 whatever is wrong with the text.
+type Check struct {
+	// OK says that there are no problems, and that every test passed.
+	OK       bool            `json:"ok"`
+	Problems []rules.Problem `json:"problems"`
+	Warnings []rules.Problem `json:"warnings"`
+	// Rules and Tests are empty while there are problems.
+	Rules []CheckedRule      `json:"rules"`
+	Tests []rules.TestResult `json:"tests"`
+}
+
+// CheckedRule is what saving a draft would do to the live rule of its id.
+type CheckedRule struct {
+	ID string `json:"id"`
+	// State is new, kept or reset. Reason says why it is reset.
+	State  string `json:"state"`
+	Reason string `json:"reason,omitempty"`
+}

@@ -1,0 +1,98 @@
+package model
+
+import (
+	"time"
+
+	"github.com/cepd/cepd/rules"
+)
+
+// Edit is how a change is to be made.
+type Edit struct {
+	// IfMatch and IfNoneMatch hold the ETags of those headers, with their quotes, or "*".
+	IfMatch, IfNoneMatch []string
+	// DryRun works the outcome out, and changes nothing.
+	DryRun bool
+	// Prune makes PutFiles delete the API's rules that are not in the files.
+	Prune bool
+}
+
+// Rule is an item of GET /v1/rules.
+type Rule struct {
+	ID          string            `json:"id"`
+	Description string            `json:"description,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Source      string            `json:"source"`
+	// Owner is "api", or "file" with its File.
+	Owner   string `json:"owner"`
+	File    string `json:"file,omitempty"`
+	Version int    `json:"version"`
+	Paused  bool   `json:"paused"`
+	Shadow  bool   `json:"shadow"`
+	ETag    string `json:"etag"`
+	// Text is the rule as its author wrote it. Warnings and Problems are placed in it.
+	Text     string          `json:"text"`
+	Warnings []rules.Problem `json:"warnings,omitempty"`
+	// Problems say why a stored rule does not run under the present configuration.
+	Problems []rules.Problem `json:"problems,omitempty"`
+	Health   *RuleStatus     `json:"health,omitempty"`
+}
+
+// RuleVersion is an item of a rule's history.
+type RuleVersion struct {
+	Version int       `json:"version"`
+	Time    time.Time `json:"time"`
+	Text    string    `json:"text"`
+}
+
+// List is an item of GET /v1/lists.
+type List struct {
+	Name string `json:"name"`
+	// Owner is "api", or "file" with its File.
+	Owner string `json:"owner"`
+	File  string `json:"file,omitempty"`
+	// Table marks a lookup table.
+	Table bool   `json:"table"`
+	Size  int    `json:"size"`
+	ETag  string `json:"etag"`
+}
+
+// Outcome is what a change did, or would do, to each rule and list that it concerned.
+type Outcome struct {
+	Rules    []RuleChange    `json:"rules"`
+	Lists    []ListChange    `json:"lists"`
+	Warnings []rules.Problem `json:"warnings,omitempty"`
+	DryRun   bool            `json:"dryRun,omitempty"`
+}
+
+// RuleChange is what became of one rule.
+type RuleChange struct {
+	ID      string `json:"id"`
+	Version int    `json:"version"`
+	// State is what became of its open attempts: "new", "kept", "reset" or "deleted".
+	State  string `json:"state"`
+	Reason string `json:"reason"`
+	// Changed is false where the service already had all of it.
+	Changed bool   `json:"changed"`
+	Paused  bool   `json:"paused"`
+	ETag    string `json:"etag,omitempty"`
+}
+
+// ListChange is what became of one list.
+type ListChange struct {
+	Name string `json:"name"`
+	// State is "new", "changed", "unchanged" or "deleted".
+	State string `json:"state"`
+	Size  int    `json:"size"`
+	ETag  string `json:"etag,omitempty"`
+}
+
+// LoadStatus is how the last reload, or the last upload, went.
+type LoadStatus struct {
+	OK       bool            `json:"ok"`
+	Time     time.Time       `json:"time"`
+	Error    string          `json:"error,omitempty"`
+	Problems []rules.Problem `json:"problems,omitempty"`
+	// Succeeded is when one last worked, and Failures how many have not.
+	Succeeded time.Time `json:"succeeded,omitzero"`
+	Failures  uint64    `json:"failures"`
+}

@@ -1,0 +1,18 @@
+// Package model holds the data that a service takes and returns: queries, edits, outcomes, statuses and refusals.
+// Package api exports every type under the same name, so the fields and JSON tags are public and must stay as they are.
+package model
+
+import (
+	"github.com/cepd/cepd/rules"
+)
+
+// Refusal is an error that is the caller's to mend.
+type Refusal struct {
+	// Status is the HTTP status code.
+	Status   int
+	Detail   string
+	Problems []rules.Problem
+}
+
+// Error returns the detail.
+func (r Refusal) Error() string { return r.Detail }
