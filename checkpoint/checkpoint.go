@@ -1,5 +1,5 @@
-// Package checkpoint owns stored engine state: a folder of incremental checkpoints in bbolt, and portable savepoints.
-// Both are checksummed and versioned. What they hold is opaque to this package.
+// Package checkpoint stores an engine's state. A [Store] is a folder of incremental checkpoints, one bbolt file each,
+// and a [Savepoint] is one portable file. Both are checksummed and versioned, and their content is opaque to this package.
 package checkpoint
 
 import (
@@ -9,20 +9,21 @@ import (
 	"github.com/cepd/cepd/engine"
 )
 
-// formatVersion is that of checkpoint files and savepoints. Images have their own.
+// formatVersion is the version of checkpoint files and savepoints. The engine versions its images separately.
 const formatVersion = 1
 
 // ErrDamaged means that a file is not what was written.
 var ErrDamaged = errors.New("the file is damaged")
 
-// Checkpoint is an engine's state at one moment, and what its owner needs to go on from there.
+// Checkpoint is an engine's state at one moment, and what the caller needs to resume from there.
 type Checkpoint struct {
-	// Meta is small: where the input stood, for example.
+	// Meta is a small value of the caller's, such as its position in the input.
 	Meta []byte
 	// Images are what [engine.Restore] takes. [Store.Save] takes only the newest.
 	Images []engine.Image
 	// Attachments are large and change rarely, as rules and lists do. A name must always mean the same content,
-	// which is then stored once for a whole image and its deltas. A loaded checkpoint may have more than were saved with it.
+	// because it is stored only once for a whole image and its deltas. A loaded checkpoint therefore also has the
+	// attachments of the checkpoints that it builds on.
 	Attachments map[string]string
 }
 

@@ -105,7 +105,7 @@ func TestOnlyWhatTheKeptCheckpointsNeedStays(t *testing.T) {
 }
 
 func TestDeltasAreCompactedWhenHeavyOrMany(t *testing.T) {
-	for partBytes, want := range map[int]int{1: mostDeltas, 1 << 20: 4} {
+	for partBytes, want := range map[int]int{1: maxDeltas, 1 << 20: 4} {
 		s := open(t, t.TempDir(), 1)
 		save(t, s, sample(0, true, 4<<20))
 		deltas := 0

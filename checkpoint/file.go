@@ -19,18 +19,18 @@ import (
 )
 
 // file is one checkpoint on disk: a bbolt database that is written once, with one image in it.
-// Its name holds the checksum of all its bytes. bbolt has none of its own and follows a damaged page anywhere,
-// so it is shown only files that have passed.
+// The file's name holds the checksum of all its bytes. bbolt has no checksums for data and can crash on a damaged page,
+// so a file is verified before bbolt opens it.
 type file struct {
 	id uint64
-	// base is the id of the whole image that this one and those between build on.
+	// base is the id of the whole image that starts this file's chain. It equals id for a whole image.
 	base uint64
 	sum  uint32
 }
 
 const (
 	nameFormat = "%010d-%010d-%08x.db"
-	draftName  = "draft.tmp"
+	tempName   = "draft.tmp"
 )
 
 var (
@@ -54,14 +54,15 @@ type content struct {
 
 // write fills a new database at path, syncs it, and returns its checksum and size.
 func (c content) write(path string) (sum uint32, size int64, err error) {
-	_ = os.Remove(path) // left by a crash; if it stays, opening it says why
+	_ = os.Remove(path) // a crash may have left one; if this fails, Open reports why
 	db, err := bbolt.Open(path, 0o600, &bbolt.Options{
-		Timeout: time.Second, NoGrowSync: true, NoSync: true, PageSize: 4096, InitialMmapSize: 2 * c.bytes(),
+		Timeout: time.Second, NoGrowSync: true, NoSync: true, PageSize: 4096, InitialMmapSize: 2 * c.size(),
 	})
 	if err != nil {
 		return 0, 0, err
 	}
-	if err = db.Update(c.put); err == nil {
+	err = db.Update(c.put)
+	if err == nil {
 		err = db.Sync()
 	}
 	if err := errors.Join(err, db.Close()); err != nil {
@@ -70,8 +71,8 @@ func (c content) write(path string) (sum uint32, size int64, err error) {
 	return checksum(path)
 }
 
-// bytes is about the size of the file. Mapping as much at once spares bbolt a copy of the data each time it doubles.
-func (c content) bytes() (n int) {
+// size estimates the file's size. Mapping enough up front saves bbolt from copying the data each time its map doubles.
+func (c content) size() (n int) {
 	for _, part := range c.image.Parts {
 		n += len(part)
 	}
@@ -138,21 +139,20 @@ func (f file) view(folder string, read func(*bbolt.Tx) error) (int64, error) {
 		return 0, fmt.Errorf("%s: %w", path, err)
 	}
 	defer db.Close()
-	if err = db.View(checkFormat); err == nil {
-		err = db.View(read)
-	}
+	err = db.View(func(tx *bbolt.Tx) error {
+		main := tx.Bucket(mainBucket)
+		if main == nil {
+			return ErrDamaged
+		}
+		if err := checkVersion(wire.NewReader(main.Get(versionKey)).Uint()); err != nil {
+			return err
+		}
+		return read(tx)
+	})
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", path, err)
 	}
 	return size, nil
-}
-
-func checkFormat(tx *bbolt.Tx) error {
-	main := tx.Bucket(mainBucket)
-	if main == nil {
-		return ErrDamaged
-	}
-	return checkVersion(wire.NewReader(main.Get(versionKey)).Uint())
 }
 
 func (c *content) get(tx *bbolt.Tx) error {
@@ -187,7 +187,7 @@ func checksum(path string) (sum uint32, size int64, err error) {
 }
 
 func syncFolder(path string) error {
-	if runtime.GOOS == "windows" { // it refuses to sync a folder
+	if runtime.GOOS == "windows" { // Windows cannot sync a folder
 		return nil
 	}
 	folder, err := os.Open(path)

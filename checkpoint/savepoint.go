@@ -47,10 +47,10 @@ func (s Savepoint) Write(w io.Writer) error {
 	return zipped.Close()
 }
 
-// encoder leaves errors to Flush, which returns the first.
+// encoder ignores write errors: the bufio.Writer keeps the first, and Flush returns it.
 type encoder struct {
 	w *bufio.Writer
-	// attached has the attachments that have been written. A repeat is left empty, since partitions share their lists.
+	// attached has the attachments written so far. Partitions share their lists, so a repeat is written as empty.
 	attached map[string]string
 }
 
@@ -85,7 +85,7 @@ func (e encoder) checkpoint(c Checkpoint) {
 	}
 }
 
-// ReadSavepoint reads what [Savepoint.Write] wrote. A later release's fails with engine.ErrNewerFormat.
+// ReadSavepoint reads what [Savepoint.Write] wrote. A savepoint in a newer format fails with engine.ErrNewerFormat.
 func ReadSavepoint(r io.Reader) (Savepoint, error) {
 	buffered := bufio.NewReader(r)
 	line, err := buffered.ReadSlice('\n')

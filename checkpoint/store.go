@@ -12,14 +12,14 @@ import (
 	"syscall"
 )
 
-// mostDeltas bounds the files that a load has to read.
-const mostDeltas = 32
+// maxDeltas bounds the files that a load has to read.
+const maxDeltas = 32
 
 // Store is a folder of one engine's checkpoints, a file for each. One goroutine of one process at a time may use it.
 type Store struct {
 	folder string
 	keep   int
-	// files are those that count, oldest first. Any other is removed after the next save.
+	// files are the checkpoints in use, oldest first. Any other checkpoint file is removed after the next save.
 	files  []file
 	lastID uint64
 	// chain is what a delta would build on, or nil.
@@ -34,7 +34,8 @@ type chain struct {
 }
 
 func (c *chain) add(f file, size int64, attachments map[string]string) {
-	if c.last = f.id; f.id == f.base {
+	c.last = f.id
+	if f.id == f.base {
 		c.base, c.baseBytes, c.attached = f.id, size, map[string]bool{}
 	} else {
 		c.deltaBytes += size
@@ -48,9 +49,9 @@ func (c *chain) add(f file, size int64, attachments map[string]string) {
 type Info struct {
 	// ID rises with each save.
 	ID uint64
-	// Bytes is the size of its own file, without those that it builds on.
+	// Bytes is the size of the checkpoint's own file, without the files that it builds on.
 	Bytes int64
-	// Whole says that it builds on none.
+	// Whole is false for a delta.
 	Whole bool
 }
 
@@ -58,9 +59,9 @@ type Info struct {
 // Each save removes what the newest keep checkpoints do not need.
 func Open(folder string, keep int) (*Store, error) {
 	s := &Store{folder: folder, keep: max(keep, 1)}
-	var err error
-	if s.files, err = s.list(); len(s.files) > 0 {
-		s.lastID = s.files[len(s.files)-1].id
+	files, err := s.list()
+	if len(files) > 0 {
+		s.files, s.lastID = files, files[len(files)-1].id
 	}
 	return s, err
 }
@@ -80,7 +81,7 @@ func (s *Store) list() ([]file, error) {
 	return files, nil
 }
 
-// IDs returns those of the checkpoints, newest first.
+// IDs returns the checkpoints' ids, newest first.
 func (s *Store) IDs() []uint64 {
 	var ids []uint64
 	for _, f := range slices.Backward(s.files) {
@@ -89,7 +90,7 @@ func (s *Store) IDs() []uint64 {
 	return ids
 }
 
-// Load reads a checkpoint, with all that it builds on. It fails with [ErrDamaged], with engine.ErrNewerFormat, or as the disk does.
+// Load reads a checkpoint, with all that it builds on. It fails with [ErrDamaged], with engine.ErrNewerFormat, or with an I/O error.
 func (s *Store) Load(id uint64) (Checkpoint, Info, error) {
 	last := s.index(id)
 	if last < 0 {
@@ -100,7 +101,8 @@ func (s *Store) Load(id uint64) (Checkpoint, Info, error) {
 	if first < 0 || uint64(last-first) != id-base {
 		return Checkpoint{}, Info{}, fmt.Errorf("a file that checkpoint %d builds on: %w", id, fs.ErrNotExist)
 	}
-	loaded, info, links := Checkpoint{Attachments: map[string]string{}}, Info{}, &chain{}
+	loaded, links := Checkpoint{Attachments: map[string]string{}}, &chain{}
+	var info Info
 	for _, f := range s.files[first : last+1] {
 		c, size, err := f.read(s.folder)
 		if err != nil {
@@ -119,16 +121,17 @@ func (s *Store) index(id uint64) int {
 	return slices.IndexFunc(s.files, func(f file) bool { return f.id == id })
 }
 
-// Discard gives a checkpoint up, so that it does not count as one of those kept. Its file goes after the next save.
+// Discard drops a checkpoint, so that it does not count towards the number kept. Its file is removed after the next save.
 func (s *Store) Discard(id uint64) {
-	s.files, s.chain = slices.DeleteFunc(s.files, func(f file) bool { return f.id == id }), nil
+	s.files = slices.DeleteFunc(s.files, func(f file) bool { return f.id == id })
+	s.chain = nil
 }
 
 // WantsWhole reports whether the next image should be a whole one: there is nothing to build on, as after a failed save,
 // or the deltas have become many or outweigh their base.
 func (s *Store) WantsWhole() bool {
 	c := s.chain
-	return c == nil || c.last != s.lastID || c.last-c.base >= mostDeltas || c.deltaBytes > c.baseBytes
+	return c == nil || c.last != s.lastID || c.last-c.base >= maxDeltas || c.deltaBytes > c.baseBytes
 }
 
 // Save stores a checkpoint durably, or not at all. It has one image: a whole one, or the delta after the checkpoint
@@ -139,7 +142,8 @@ func (s *Store) Save(c Checkpoint) (Info, error) {
 	if len(c.Images) != 1 {
 		return Info{}, errors.New("a checkpoint is saved with one image")
 	}
-	f, stored := file{id: s.lastID + 1}, content{meta: c.Meta, image: c.Images[0], attachments: maps.Clone(c.Attachments)}
+	f := file{id: s.lastID + 1}
+	stored := content{meta: c.Meta, image: c.Images[0], attachments: maps.Clone(c.Attachments)}
 	switch {
 	case stored.image.Whole:
 		f.base, links = f.id, &chain{}
@@ -166,19 +170,20 @@ func (s *Store) write(f file, c content) (_ file, size int64, err error) {
 	if err := os.MkdirAll(s.folder, 0o700); err != nil {
 		return f, 0, err
 	}
-	draft := filepath.Join(s.folder, draftName)
-	if f.sum, size, err = c.write(draft); err == nil {
-		err = os.Rename(draft, filepath.Join(s.folder, f.name()))
+	temp := filepath.Join(s.folder, tempName)
+	f.sum, size, err = c.write(temp)
+	if err == nil {
+		err = os.Rename(temp, filepath.Join(s.folder, f.name()))
 	}
 	if err != nil {
-		_ = os.Remove(draft) // a full disk gets its room back
+		_ = os.Remove(temp) // the disk may be full
 		return f, 0, err
 	}
 	s.lastID = f.id
 	return f, size, syncFolder(s.folder)
 }
 
-// checkBase notices files that were removed from under a delta, which would be of no use without them.
+// checkBase fails if a file that the next delta builds on has been removed, since the delta could never be loaded.
 func (s *Store) checkBase(next file) error {
 	for _, f := range s.files {
 		if f.id < next.base {
@@ -198,7 +203,7 @@ func (s *Store) prune() {
 	base := s.oldestKept().base
 	s.files = slices.DeleteFunc(s.files, func(f file) bool { return f.id < base })
 	present, _ := s.list()
-	for _, f := range slices.Backward(present) { // what a crash leaves of a chain is still a chain
+	for _, f := range slices.Backward(present) { // newest first, so that a crash leaves no delta without its base
 		if !slices.Contains(s.files, f) {
 			_ = os.Remove(filepath.Join(s.folder, f.name()))
 		}
