@@ -35,7 +35,7 @@ func apply(cmd *cobra.Command, paths []string, options client.ApplyOptions) erro
 	if err != nil {
 		return err
 	}
-	for _, path := range paths { // with --prune, a folder that is empty by mistake would delete its rules
+	for _, path := range paths { // with --prune, a folder that is empty by mistake would delete live rules
 		if files, err := rulefiles.Find([]string{path}); err == nil && len(files) == 0 {
 			return fmt.Errorf("%s has no .yaml, .yml or .json file", path)
 		}
@@ -48,10 +48,7 @@ func apply(cmd *cobra.Command, paths []string, options client.ApplyOptions) erro
 	if err != nil {
 		return err
 	}
-	for _, warning := range outcome.Warnings {
-		warning.Message = "warning: " + warning.Message
-		cmd.PrintErrln(service.Placed(warning))
-	}
+	printWarnings(cmd, outcome.Warnings)
 	return printOutcome(cmd.OutOrStdout(), outcome)
 }
 

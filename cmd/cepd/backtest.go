@@ -47,7 +47,8 @@ func newBacktestCommand() *cobra.Command {
 
 func (f *backtestFlags) backtest(cmd *cobra.Command, paths []string) error {
 	_, notDuration := quantity.Duration(f.since)
-	if _, notTime := time.Parse(time.RFC3339Nano, f.since); notDuration != nil && notTime != nil && f.since != "all" {
+	_, notTime := time.Parse(time.RFC3339Nano, f.since)
+	if notDuration != nil && notTime != nil && f.since != "all" {
 		return usageErrorf("--since: write a duration such as 24h, a time such as 2026-01-31T09:30:00Z, or all")
 	}
 	service, err := newClient(cmd)
@@ -66,7 +67,8 @@ func (f *backtestFlags) backtest(cmd *cobra.Command, paths []string) error {
 	result, err := followBacktest(cmd, body, !f.records || !isTerminal(cmd.OutOrStdout()))
 	if cmd.Context().Err() != nil {
 		return errors.New("the backtest was cancelled")
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	out := cmd.OutOrStdout()
@@ -79,7 +81,7 @@ func (f *backtestFlags) backtest(cmd *cobra.Command, paths []string) error {
 	return backtest.WriteText(out, result)
 }
 
-// followBacktest writes the records as they come, and draws a bar if it may and there is a terminal.
+// followBacktest writes the records as they come, and draws a progress bar if mayDraw is set and there is a terminal.
 func followBacktest(cmd *cobra.Command, body io.Reader, mayDraw bool) (result api.Backtest, err error) {
 	bar := progressbar.NewOptions64(1, progressbar.OptionSetWriter(cmd.ErrOrStderr()), progressbar.OptionShowCount(),
 		progressbar.OptionSetWidth(20), progressbar.OptionSetVisibility(mayDraw && isTerminal(cmd.ErrOrStderr())))

@@ -31,11 +31,8 @@ func check(cmd *cobra.Command, paths []string) error {
 	}
 	warnings := 0
 	for _, d := range set.Rules {
-		for _, w := range d.Warnings {
-			w.Message = "warning: " + w.Message
-			cmd.PrintErrln(w)
-			warnings++
-		}
+		printWarnings(cmd, d.Warnings)
+		warnings += len(d.Warnings)
 	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), checkVerdict(len(set.Rules), len(set.Lists), warnings))
 	return err
@@ -82,29 +79,19 @@ func loadRuleFiles(cmd *cobra.Command, paths []string) (rules.Set, error) {
 		if len(c.Rules) == 0 {
 			return rules.Set{}, usageErrorf("nothing to %s; name a rule file or a folder, or give --config", cmd.Name())
 		}
-		options.Sources = nil // nothing says which exist
+		options.Sources = nil // without a configuration, any source name is accepted
 	}
-	if options.Lists, err = declaredLists(cmd); err != nil {
-		return rules.Set{}, err
+	names, _ := cmd.Flags().GetStringArray("list") // addRuleFileFlags has defined it
+	for _, name := range names {
+		list, err := engine.NewList(name, []byte("{}")) // an empty lookup table, which also serves as a list
+		if err != nil {
+			return rules.Set{}, usageErrorf("--list: %w", err)
+		}
+		options.Lists = append(options.Lists, list)
 	}
 	set, err := rules.Load(c.Rules, options)
 	if err == nil {
 		err = daemon.CheckCycles(c, set)
 	}
 	return set, err
-}
-
-// declaredLists returns an empty lookup table for each --list, since a table also serves as a list.
-func declaredLists(cmd *cobra.Command) ([]*engine.List, error) {
-	names, err := cmd.Flags().GetStringArray("list")
-	if err != nil {
-		return nil, err
-	}
-	lists := make([]*engine.List, len(names))
-	for i, name := range names {
-		if lists[i], err = engine.NewList(name, []byte("{}")); err != nil {
-			return nil, usageErrorf("--list: %w", err)
-		}
-	}
-	return lists, nil
 }

@@ -8,8 +8,7 @@ import (
 )
 
 func TestCheckAndExitCodes(t *testing.T) {
-	t.Chdir(t.TempDir())
-	err := os.CopyFS(".", fstest.MapFS{
+	inFolderWith(t, fstest.MapFS{
 		"etc/cepd.yaml":    {Data: []byte("rules: rules\nsources: [{name: pay, subjects: pay.>}]")},
 		"etc/rules/a.yaml": {Data: []byte("id: a\nsource: pay\npattern: [{begin: s}]")},
 		"loop.yaml":        {Data: []byte("sources: [{name: again, subjects: [cep.match.b]}]")},
@@ -19,9 +18,6 @@ func TestCheckAndExitCodes(t *testing.T) {
 		"tested.yaml":      {Data: []byte("id: t\npattern: [{begin: s, where: x in list('l')}]\ntests: [{events: [{at: 0s, x: 1}], expect: [{kind: match}]}]")},
 		"bad.yaml":         {Data: []byte("id: c\nwithin: 5\npatern: [{begin: s}]")},
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
 	for _, c := range []struct {
 		args string
 		code int
@@ -54,17 +50,13 @@ func TestCheckAndExitCodes(t *testing.T) {
 		{"--version", 0, "cepd " + buildVersion() + "\n"},
 		{"version extra", exitMisuse, "extra"},
 	} {
-		var stdout, stderr strings.Builder
-		root := newRootCommand()
-		root.SetOut(&stdout)
-		root.SetErr(&stderr)
-		code := execute(t.Context(), root, strings.Fields(c.args))
-		said, other := stdout.String(), stderr.String()
+		code, stdout, stderr := cepd(t, c.args, "")
+		said, other := stdout, stderr
 		if c.code != 0 {
 			said, other = other, said
 		}
 		if code != c.code || !strings.Contains(said, c.want) || other != "" {
-			t.Errorf("cepd %s: exit %d, %q and %q; want exit %d and %q", c.args, code, &stdout, &stderr, c.code, c.want)
+			t.Errorf("cepd %s: exit %d, %q and %q; want exit %d and %q", c.args, code, stdout, stderr, c.code, c.want)
 		}
 	}
 }
@@ -72,10 +64,7 @@ func TestCheckAndExitCodes(t *testing.T) {
 // runOnFile runs a command on one file, and returns its exit code and all that it prints.
 func runOnFile(t *testing.T, command, name, text string) (int, string) {
 	t.Helper()
-	t.Chdir(t.TempDir())
-	if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	inFolderWith(t, fstest.MapFS{name: {Data: []byte(text)}})
 	var output strings.Builder
 	root := newRootCommand()
 	root.SetOut(&output)

@@ -10,7 +10,7 @@ import (
 	"github.com/cepd/cepd/internal/config"
 )
 
-// addClientFlags adds the flags of every command that calls a running service. A token is no flag, since ps shows those.
+// addClientFlags adds the flags of every command that calls a running service. The token has no flag, since ps shows flags.
 func addClientFlags(cmd *cobra.Command) {
 	cmd.Flags().String("server", "", "`URL` of the service (default CEPD_SERVER, or http://"+config.Default().HTTP.Listen+"); its token is CEPD_TOKEN")
 	cmd.Flags().String("ca", "", "PEM `FILE` with the certificates to trust for an https server (default CEPD_CA, or the system's)")

@@ -9,7 +9,7 @@ import (
 	"github.com/cepd/cepd/rules"
 )
 
-// flagWords are the values to offer for a flag. Some flags take others too.
+// flagWords are the values to offer for a flag. Some flags take other values too.
 var flagWords = map[string][]string{
 	"time-mode":        {"event", "ingestion"},
 	"time-unit":        {"s", "ms", "us", "ns"},
@@ -28,7 +28,7 @@ var flagWords = map[string][]string{
 
 var completeYAML = cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt)
 
-// addCompletions tells shells what each argument and flag below cmd can be. It goes by their names in the help.
+// addCompletions tells shells what each argument and flag below cmd can be. It goes by their placeholders in the help, such as FILE.
 func addCompletions(cmd *cobra.Command) {
 	switch {
 	case strings.Contains(cmd.Use, "FILE"): // any file will do, as shells assume

@@ -14,7 +14,7 @@ import (
 )
 
 type explainFlags struct {
-	runFlags
+	jobFlags
 	rule, until string
 	key         []string
 	limit       int
@@ -82,20 +82,19 @@ func (f *explainFlags) explain(cmd *cobra.Command, paths []string) error {
 	return jobError(job, summary, cmp.Or(err, explain.WriteText(cmd.OutOrStdout(), result)))
 }
 
-func (f *explainFlags) options() (options explain.Options, err error) {
-	if options.Limit = f.limit; f.limit < 0 {
-		return options, usageErrorf("--limit: write a number of moments, or 0 for all")
+func (f *explainFlags) options() (explain.Options, error) {
+	if f.limit < 0 {
+		return explain.Options{}, usageErrorf("--limit: write a number of moments, or 0 for all")
 	}
-	if f.until != "" {
-		if options.Until, err = time.Parse(time.RFC3339Nano, f.until); err != nil {
-			return options, usageErrorf("--until: write a time such as 2026-01-31T09:30:00Z")
-		}
+	until, err := time.Parse(time.RFC3339Nano, f.until)
+	if err != nil && f.until != "" {
+		return explain.Options{}, usageErrorf("--until: write a time such as 2026-01-31T09:30:00Z")
 	}
-	return options, nil
+	return explain.Options{Limit: f.limit, Until: until}, nil
 }
 
 func chooseRule(rules []engine.Rule, id string) (engine.Rule, error) {
-	const mostNamed = 20
+	const maxNamed = 20
 	var ids []string
 	for _, r := range rules {
 		if r.ID == id || id == "" && len(rules) == 1 {
@@ -103,8 +102,8 @@ func chooseRule(rules []engine.Rule, id string) (engine.Rule, error) {
 		}
 		ids = append(ids, r.ID)
 	}
-	if len(ids) > mostNamed {
-		ids = append(ids[:mostNamed], fmt.Sprintf("and %d more", len(ids)-mostNamed))
+	if len(ids) > maxNamed {
+		ids = append(ids[:maxNamed], fmt.Sprintf("and %d more", len(ids)-maxNamed))
 	}
 	if id == "" {
 		return engine.Rule{}, usageErrorf("--rule: name one of %s", strings.Join(ids, ", "))

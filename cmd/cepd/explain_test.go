@@ -1,15 +1,13 @@
 package main
 
 import (
-	"os"
 	"strings"
 	"testing"
 	"testing/fstest"
 )
 
 func TestExplainFlagsAndExitCodes(t *testing.T) {
-	t.Chdir(t.TempDir())
-	err := os.CopyFS(".", fstest.MapFS{
+	inFolderWith(t, fstest.MapFS{
 		"one.yaml":  {Data: []byte("{id: big, key: card, pattern: [{begin: s, where: amount >= 100}, {followedBy: t}], within: 1m}")},
 		"pair.yaml": {Data: []byte("{id: pair, key: [card, amount], pattern: [{begin: s}]}")},
 		"all.yaml":  {Data: []byte("{id: all, pattern: [{begin: s}]}")},
@@ -19,9 +17,6 @@ func TestExplainFlagsAndExitCodes(t *testing.T) {
 		"b.jsonl":   {Data: []byte(`{"ts":1700000002,"card":"c,1"}`)},
 		"bad.jsonl": {Data: []byte("{oops\n")},
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
 	for _, c := range []struct {
 		args string
 		code int
@@ -46,13 +41,9 @@ func TestExplainFlagsAndExitCodes(t *testing.T) {
 		{"--rules one.yaml --rule small a.csv", exitMisuse, `no rule "small"`},
 		{"--rules all.yaml --until noon a.csv", exitMisuse, "--until"},
 	} {
-		var output strings.Builder
-		root := newRootCommand()
-		root.SetOut(&output)
-		root.SetErr(&output)
-		code := execute(t.Context(), root, append([]string{"explain"}, strings.Fields(c.args)...))
-		if code != c.code || !strings.Contains(output.String(), c.want) {
-			t.Errorf("%s: exit %d with\n%s\nwant %d with %q", c.args, code, &output, c.code, c.want)
+		code, stdout, stderr := cepd(t, "explain "+c.args, "")
+		if code != c.code || !strings.Contains(stdout+stderr, c.want) {
+			t.Errorf("%s: exit %d with\n%s\nwant %d with %q", c.args, code, stdout+stderr, c.code, c.want)
 		}
 	}
 }

@@ -14,18 +14,14 @@ import (
 func addEngineFlags(cmd *cobra.Command) {
 	cmd.Flags().String("config", "", "configuration `FILE`")
 	cmd.Flags().StringArray("rules", nil, "`PATH` of a rule file or a folder of them; may be repeated")
-	addSettingFlags(cmd, func(s config.Setting) bool { return !s.Serve })
+	addSettingFlags(cmd, false)
 }
 
-// addServeFlags adds the flags that only a service has.
-func addServeFlags(cmd *cobra.Command) {
-	addSettingFlags(cmd, func(s config.Setting) bool { return s.Serve })
-}
-
-func addSettingFlags(cmd *cobra.Command, wanted func(config.Setting) bool) {
+// addSettingFlags adds a flag for each setting that only a service has, or else for each of the other settings.
+func addSettingFlags(cmd *cobra.Command, serveOnly bool) {
 	cmd.Flags().SortFlags = false
 	for _, s := range config.Settings() {
-		if wanted(s) {
+		if s.Serve == serveOnly {
 			cmd.Flags().String(s.Flag, "", s.Usage)
 		}
 	}

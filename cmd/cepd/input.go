@@ -9,14 +9,14 @@ import (
 	"github.com/cepd/cepd/internal/files/input"
 )
 
-// runFlags are the flags of the commands that read events from files.
-type runFlags struct {
+// jobFlags are the flags of the commands that run a batch job over files: run and explain.
+type jobFlags struct {
 	source, end                          string
 	format, encoding, delimiter, decimal string
 	columns, textColumns                 []string
 }
 
-func (f *runFlags) addTo(cmd *cobra.Command) {
+func (f *jobFlags) addTo(cmd *cobra.Command) {
 	addEngineFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.source, "source", "", "`NAME` of the source whose rules and time settings apply, where there are several")
@@ -29,15 +29,21 @@ func (f *runFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.decimal, "decimal", "", "decimal `MARK` of a CSV: point or comma (default: by content)")
 }
 
-func (f *runFlags) inputOptions() (o input.Options, err error) {
-	var known bool
-	formats := map[string]input.Format{"": "", "json": input.JSON, "jsonl": input.JSON, "csv": input.CSV}
-	if o.Format, known = formats[strings.ToLower(f.format)]; !known {
+var (
+	inputFormats = map[string]input.Format{"": "", "json": input.JSON, "jsonl": input.JSON, "csv": input.CSV}
+	decimalMarks = map[string]byte{"": 0, "point": '.', ".": '.', "comma": ',', ",": ','}
+)
+
+func (f *jobFlags) inputOptions() (o input.Options, err error) {
+	format, known := inputFormats[strings.ToLower(f.format)]
+	if !known {
 		return o, usageErrorf("--format: write json or csv")
 	}
-	if o.Decimal, known = map[string]byte{"": 0, "point": '.', ".": '.', "comma": ',', ",": ','}[f.decimal]; !known {
+	decimal, known := decimalMarks[f.decimal]
+	if !known {
 		return o, usageErrorf("--decimal: write point or comma")
 	}
+	o = input.Options{Format: format, Decimal: decimal, Columns: trimEach(f.columns), TextColumns: trimEach(f.textColumns)}
 	switch d := f.delimiter; {
 	case d == "tab" || d == `\t`:
 		o.Delimiter = '\t'
@@ -47,15 +53,17 @@ func (f *runFlags) inputOptions() (o input.Options, err error) {
 		return o, usageErrorf("--delimiter: write tab, or one ASCII character that is not a quote")
 	}
 	if f.encoding != "" {
-		if o.Encoding, err = htmlindex.Get(f.encoding); err != nil {
+		o.Encoding, err = htmlindex.Get(f.encoding)
+		if err != nil {
 			return o, usageErrorf("--encoding: unknown encoding %q; write a name such as utf-8, windows-1251 or shift_jis", f.encoding)
 		}
 	}
-	for _, name := range f.columns {
-		o.Columns = append(o.Columns, strings.TrimSpace(name))
-	}
-	for _, name := range f.textColumns {
-		o.TextColumns = append(o.TextColumns, strings.TrimSpace(name))
-	}
 	return o, nil
+}
+
+func trimEach(names []string) (trimmed []string) {
+	for _, name := range names {
+		trimmed = append(trimmed, strings.TrimSpace(name))
+	}
+	return trimmed
 }

@@ -17,31 +17,41 @@ import (
 )
 
 // openJob returns a job that lacks only its engine and its output, and the settings for that engine.
-// A rule's id, if given, picks the source. The job's files are to be closed after an error too.
-func (f *runFlags) openJob(cmd *cobra.Command, paths []string, ruleID string) (job batch.Job, settings engine.Config, err error) {
-	if job.Input, err = f.inputOptions(); err != nil {
+// The rule's id, if given, picks the source. The caller must call closeFiles, even after an error.
+func (f *jobFlags) openJob(cmd *cobra.Command, paths []string, ruleID string) (job batch.Job, settings engine.Config, err error) {
+	job.Input, err = f.inputOptions()
+	if err != nil {
 		return job, settings, err
 	}
 	if !slices.Contains([]string{"", "inf", "last-event"}, f.end) {
 		return job, settings, usageErrorf("--end: write inf or last-event")
 	}
-	if settings, err = f.engineConfig(cmd, ruleID); err != nil {
+	job.EndAtLastEvent = f.end == "last-event"
+	settings, err = f.engineConfig(cmd, ruleID)
+	if err != nil {
 		return job, settings, err
 	}
-	job.Input.Limits, job.EndAtLastEvent = settings.Limits, f.end == "last-event"
-	if paths, err = inputPaths(cmd, paths); err != nil {
-		return job, settings, err
+	job.Input.Limits = settings.Limits
+	if i := slices.Index(paths, "-"); i >= 0 && slices.Contains(paths[i+1:], "-") {
+		return job, settings, usageErrorf("standard input can be read only once")
+	}
+	if len(paths) == 0 {
+		if isTerminal(cmd.InOrStdin()) {
+			return job, settings, usageErrorf("no input; name a file, pipe events in, or give - to type them")
+		}
+		paths = []string{"-"}
 	}
 	for _, path := range paths {
 		file, err := batch.Open(path, cmd.InOrStdin())
 		if err != nil {
 			return job, settings, err
 		}
-		job.Files, settings.Files = append(job.Files, file), append(settings.Files, file.Name)
+		job.Files = append(job.Files, file)
+		settings.Files = append(settings.Files, file.Name)
 	}
-	// The clock has no say over files, so that a run can be repeated.
-	live := len(job.Files) == 1 && job.Files[0].IsPipe()
-	if job.Silence = live && cmd.Flags().Changed("idle"); !job.Silence {
+	// The wall clock moves time only on a pipe, so that a run over files is repeatable.
+	job.Silence = len(job.Files) == 1 && job.Files[0].IsPipe() && cmd.Flags().Changed("idle")
+	if !job.Silence {
 		settings.Time.Idle = engine.Forever
 	}
 	return job, settings, nil
@@ -54,7 +64,7 @@ func closeFiles(job batch.Job) {
 }
 
 func runJob(cmd *cobra.Command, job batch.Job) (batch.Summary, error) {
-	signal.Ignore(syscall.SIGPIPE) // a closed output is then an error, and the summary still comes
+	signal.Ignore(syscall.SIGPIPE) // a closed output is then an error, and the summary is still printed
 	if isTerminal(cmd.ErrOrStderr()) && (!isTerminal(cmd.InOrStdin()) || !job.Files[0].IsPipe()) {
 		progress := batch.ShowProgress(cmd.ErrOrStderr(), job.Files)
 		defer progress.Stop()
@@ -65,12 +75,12 @@ func runJob(cmd *cobra.Command, job batch.Job) (batch.Summary, error) {
 	return job.Run(cmd.Context())
 }
 
-// jobError returns the error, if any, with which the command of a finished job fails.
+// jobError decides whether a finished job makes its command fail, and with which error.
 func jobError(job batch.Job, summary batch.Summary, err error) error {
 	switch {
-	case errors.Is(err, syscall.EPIPE): // the reader has what it wanted, as with head
+	case errors.Is(err, syscall.EPIPE): // the reader has closed the pipe, as head does
 		return nil
-	case errors.Is(err, batch.ErrInterrupted) && slices.ContainsFunc(job.Files, (*batch.File).IsPipe): // it has no other end
+	case errors.Is(err, batch.ErrInterrupted) && slices.ContainsFunc(job.Files, (*batch.File).IsPipe): // Ctrl-C is the normal end of a pipe
 		return nil
 	case err != nil:
 		return errors.New(printable.Text(err.Error()))
@@ -80,21 +90,8 @@ func jobError(job batch.Job, summary batch.Summary, err error) error {
 	return nil
 }
 
-func inputPaths(cmd *cobra.Command, paths []string) ([]string, error) {
-	if i := slices.Index(paths, "-"); i >= 0 && slices.Contains(paths[i+1:], "-") {
-		return nil, usageErrorf("standard input can be read only once")
-	}
-	if len(paths) > 0 {
-		return paths, nil
-	}
-	if isTerminal(cmd.InOrStdin()) {
-		return nil, usageErrorf("no input; name a file, pipe events in, or give - to type them")
-	}
-	return []string{"-"}, nil
-}
-
 // engineConfig returns the settings and the rules of the chosen source.
-func (f *runFlags) engineConfig(cmd *cobra.Command, ruleID string) (engine.Config, error) {
+func (f *jobFlags) engineConfig(cmd *cobra.Command, ruleID string) (engine.Config, error) {
 	c, err := loadConfig(cmd)
 	if err != nil {
 		return engine.Config{}, err
@@ -121,7 +118,7 @@ func (f *runFlags) engineConfig(cmd *cobra.Command, ruleID string) (engine.Confi
 		return engine.Config{}, fmt.Errorf("found no rule for the source %s in %q", source.Name, c.Rules)
 	}
 	settings.FixedRules = true
-	// Files have no subjects: each is a lane itself, and none is partitioned.
+	// Files have no subjects: each file is a lane, and there are no partitions.
 	settings.Time.Lanes, settings.Partition = nil, engine.Partition{}
 	return settings, nil
 }

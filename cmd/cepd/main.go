@@ -1,4 +1,4 @@
-// Command cepd finds patterns in streams of events.
+// Command cepd finds patterns in streams of events. Each subcommand has a file of its name, and newRootCommand lists them.
 package main
 
 import (
@@ -55,7 +55,7 @@ func newRootCommand() *cobra.Command {
 
 // execute runs the command that args name, prints its error and returns the exit code.
 func execute(ctx context.Context, root *cobra.Command, args []string) int {
-	// Cobra's own errors have no type. They are those that come before a command starts.
+	// Cobra's usage errors have no type, so any error before a command starts counts as misuse.
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
@@ -75,7 +75,7 @@ func execute(ctx context.Context, root *cobra.Command, args []string) int {
 	return exitFailure
 }
 
-// describe puts a count before a list of problems, so that each starts its line with the place, as editors expect.
+// describe puts a count before a list of problems, so that each problem's line starts with file:line:column, as editors expect.
 func describe(err error) string {
 	text := strings.TrimSpace(err.Error())
 	_, inRules := errors.AsType[rules.Problems](err)
@@ -89,7 +89,7 @@ func describe(err error) string {
 // usageError is a mistake on the command line.
 type usageError struct{ error }
 
-// usageErrorf returns an error that makes cepd exit as misused.
+// usageErrorf returns an error that makes cepd exit with exitMisuse.
 func usageErrorf(format string, args ...any) error {
 	return usageError{fmt.Errorf(format, args...)}
 }

@@ -6,7 +6,10 @@ import (
 	"io"
 	"os"
 
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/cepd/cepd/rules"
 )
 
 func isTerminal(stream any) bool {
@@ -19,6 +22,13 @@ func printIndented(w io.Writer, reply any) error {
 	encoder.SetEscapeHTML(false) // events appear as they came in
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(reply)
+}
+
+func printWarnings(cmd *cobra.Command, warnings []rules.Problem) {
+	for _, w := range warnings {
+		w.Message = "warning: " + w.Message
+		cmd.PrintErrln(w)
+	}
 }
 
 func counted(n int, noun string) string {

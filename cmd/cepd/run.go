@@ -8,7 +8,7 @@ import (
 )
 
 func newRunCommand() *cobra.Command {
-	var f runFlags
+	var f jobFlags
 	cmd := &cobra.Command{
 		Use:   "run --rules PATH [FILE...]",
 		Short: "Match rules over files or standard input",
@@ -24,14 +24,15 @@ func newRunCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *runFlags) run(cmd *cobra.Command, paths []string) error {
+func (f *jobFlags) run(cmd *cobra.Command, paths []string) error {
 	defer heap.Prepare()()
 	job, settings, err := f.openJob(cmd, paths, "")
 	defer closeFiles(job)
 	if err != nil {
 		return err
 	}
-	if job.Engine, err = engine.New(settings); err != nil {
+	job.Engine, err = engine.New(settings)
+	if err != nil {
 		return err
 	}
 	job.Output = cmd.OutOrStdout()

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -9,8 +8,7 @@ import (
 
 func TestRunFlagsAndExitCodes(t *testing.T) {
 	const event = `{"ts":1700000000,"amount":1500}` + "\n"
-	t.Chdir(t.TempDir())
-	err := os.CopyFS(".", fstest.MapFS{
+	inFolderWith(t, fstest.MapFS{
 		"big.yaml":     {Data: []byte("id: big\npattern: [{begin: s, where: amount > 1000}]")},
 		"alone.yaml":   {Data: []byte("id: alone\npattern: [{begin: s}, {followedBy: t}]\nwithin: 1m")},
 		"two.yaml":     {Data: []byte("rules: [pay.yaml]\nsources: [{name: pay, subjects: pay.>, time: {field: at}}, {name: ops, subjects: ops.>}]")},
@@ -20,9 +18,6 @@ func TestRunFlagsAndExitCodes(t *testing.T) {
 		"unclear.csv":  {Data: []byte("TS;Amount\n1700000000;1.500\n")},
 		"headless.csv": {Data: []byte("1700000000,1500\n")},
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
 	for _, c := range []struct {
 		args, stdin    string
 		code           int
@@ -55,14 +50,9 @@ func TestRunFlagsAndExitCodes(t *testing.T) {
 		{"--rules big.yaml --delimiter ab", "", exitMisuse, "", "--delimiter"},
 		{"--rules big.yaml --encoding x", "", exitMisuse, "", "--encoding"},
 	} {
-		var stdout, stderr strings.Builder
-		root := newRootCommand()
-		root.SetIn(strings.NewReader(c.stdin))
-		root.SetOut(&stdout)
-		root.SetErr(&stderr)
-		code := execute(t.Context(), root, strings.Fields("run "+c.args))
-		if code != c.code || !strings.Contains(stdout.String(), c.stdout) || c.stdout == "" && stdout.Len() > 0 || !strings.Contains(stderr.String(), c.stderr) {
-			t.Errorf("cepd run %s: exit %d, %q and %q; want exit %d, %q and %q", c.args, code, &stdout, &stderr, c.code, c.stdout, c.stderr)
+		code, stdout, stderr := cepd(t, "run "+c.args, c.stdin)
+		if code != c.code || !strings.Contains(stdout, c.stdout) || c.stdout == "" && stdout != "" || !strings.Contains(stderr, c.stderr) {
+			t.Errorf("cepd run %s: exit %d, %q and %q; want exit %d, %q and %q", c.args, code, stdout, stderr, c.code, c.stdout, c.stderr)
 		}
 	}
 }

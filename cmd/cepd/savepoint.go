@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -8,18 +9,15 @@ import (
 	"io/fs"
 	"log/slog"
 	"maps"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cepd/cepd/checkpoint"
-	"github.com/cepd/cepd/internal/cli/client"
 	"github.com/cepd/cepd/internal/daemon"
 	"github.com/cepd/cepd/internal/service/unit"
 )
@@ -56,23 +54,23 @@ func createSavepoint(cmd *cobra.Command, args []string) error {
 	if err := checkReplaceable(path); err != nil {
 		return err
 	}
-	// A file under the final name is always whole.
-	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	// Write to a temporary file and rename it, so that a file under the final name is always complete.
+	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
 	if err != nil {
 		return fmt.Errorf("savepoint %s: %w", path, errors.Unwrap(err))
 	}
-	defer os.Remove(draft.Name())
-	defer draft.Close()
+	defer os.Remove(temp.Name())
+	defer temp.Close()
 	if cmd.Flag("data").Changed {
-		err = writeStoredSavepoint(cmd, draft)
+		err = writeStoredSavepoint(cmd, temp)
 	} else {
-		err = downloadSavepoint(cmd, draft)
+		err = downloadSavepoint(cmd, temp)
 	}
 	if err == nil {
-		err = draft.Sync()
+		err = temp.Sync()
 	}
 	if err == nil {
-		err = os.Rename(draft.Name(), path)
+		err = os.Rename(temp.Name(), path)
 	}
 	if err == nil {
 		cmd.PrintErrln("wrote", path)
@@ -80,7 +78,7 @@ func createSavepoint(cmd *cobra.Command, args []string) error {
 	return err
 }
 
-// checkReplaceable lets a savepoint take the place of another, but of nothing else.
+// checkReplaceable lets a savepoint overwrite another savepoint or an empty file, but nothing else.
 func checkReplaceable(path string) error {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && info.Mode().IsRegular() && info.Size() == 0 {
@@ -112,7 +110,7 @@ func downloadSavepoint(cmd *cobra.Command, to io.Writer) error {
 	if err != nil {
 		return err
 	}
-	body, err := service.Do(cmd.Context(), client.Request{Method: http.MethodPost, Path: "/v1/savepoints"})
+	body, err := service.Savepoint(cmd.Context())
 	if err != nil {
 		return err
 	}
@@ -141,8 +139,6 @@ func inspectSavepoint(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	var text strings.Builder
-	fmt.Fprintf(&text, "created %s\n", savepoint.Created.Format(time.RFC3339))
 	var summaries []unit.Summary
 	for _, name := range slices.Sorted(maps.Keys(savepoint.Units)) {
 		summary, err := unit.Summarize(name, savepoint.Units[name])
@@ -152,14 +148,15 @@ func inspectSavepoint(cmd *cobra.Command, args []string) error {
 		summaries = append(summaries, summary)
 	}
 	slices.SortFunc(summaries, func(a, b unit.Summary) int { return cmp.Or(cmp.Compare(a.Source, b.Source), a.Partition-b.Partition) })
+	out := bufio.NewWriter(cmd.OutOrStdout())
+	fmt.Fprintf(out, "created %s\n", savepoint.Created.Format(time.RFC3339))
 	for _, summary := range summaries {
-		printSummary(&text, summary)
+		printSummary(out, summary)
 	}
-	_, err = io.WriteString(cmd.OutOrStdout(), text.String())
-	return err
+	return out.Flush()
 }
 
-func printSummary(to *strings.Builder, s unit.Summary) {
+func printSummary(to *bufio.Writer, s unit.Summary) {
 	watermark := "none"
 	if !s.Engine.Watermark.IsZero() {
 		watermark = s.Engine.Watermark.UTC().Format(time.RFC3339Nano)
@@ -178,5 +175,5 @@ func printSummary(to *strings.Builder, s unit.Summary) {
 	for _, r := range s.Engine.Rules {
 		fmt.Fprintf(table, "  %s\t%d\t%d\t%d\t%d\n", r.ID, cmp.Or(r.Version, 1), r.Attempts, r.Held, r.Firing)
 	}
-	_ = table.Flush() // a builder has no errors
+	_ = table.Flush() // the caller's Flush reports any error
 }

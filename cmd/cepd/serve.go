@@ -28,7 +28,7 @@ func newServeCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: serve,
 	}
-	addServeFlags(cmd)
+	addSettingFlags(cmd, true)
 	cmd.Flags().String("from-savepoint", "", "start in the state of this savepoint `FILE`")
 	addEngineFlags(cmd)
 	return cmd
@@ -43,7 +43,8 @@ func serve(cmd *cobra.Command, _ []string) error {
 	signal.Notify(hangups, syscall.SIGHUP)
 	var from checkpoint.Savepoint
 	if flag := cmd.Flags().Lookup("from-savepoint"); flag.Changed {
-		if from, err = readSavepoint(flag.Value.String()); err != nil {
+		from, err = readSavepoint(flag.Value.String())
+		if err != nil {
 			return err
 		}
 	}

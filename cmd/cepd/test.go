@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -14,32 +13,34 @@ import (
 )
 
 func newTestCommand() *cobra.Command {
+	var only []string
+	var verbose bool
 	cmd := &cobra.Command{
 		Use:   "test [PATH...]",
 		Short: "Run the tests in rule files",
 		Long: "Test gives each rule the events of its tests, and compares its records with those expected.\n" +
 			"It needs no server, and a source's settings play no part. With --config and no PATH it reads the rules named there.",
 		Example: "  cepd test rules/\n  cepd test --rule card-testing --verbose rules/",
-		RunE:    runTests,
+		RunE:    func(cmd *cobra.Command, paths []string) error { return runTests(cmd, paths, only, verbose) },
 	}
-	cmd.Flags().StringArray("rule", nil, "test only the rule with this `ID`; may be repeated")
-	cmd.Flags().BoolP("verbose", "v", false, "show every test and its whole records")
+	cmd.Flags().StringArrayVar(&only, "rule", nil, "test only the rule with this `ID`; may be repeated")
+	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "show every test and its whole records")
 	addRuleFileFlags(cmd)
 	return cmd
 }
 
-func runTests(cmd *cobra.Command, paths []string) error {
-	only, onlyErr := cmd.Flags().GetStringArray("rule")
-	verbose, verboseErr := cmd.Flags().GetBool("verbose")
-	if err := errors.Join(onlyErr, verboseErr); err != nil {
-		return err
-	}
+func runTests(cmd *cobra.Command, paths, only []string, verbose bool) error {
 	set, err := loadRuleFiles(cmd, paths)
 	if err != nil {
 		return err
 	}
-	if set.Rules, err = chooseRules(set.Rules, only); err != nil {
-		return err
+	for _, id := range only {
+		if !slices.ContainsFunc(set.Rules, func(d rules.Definition) bool { return d.Rule.ID == id }) {
+			return usageErrorf("--rule: the files have no rule %q", id)
+		}
+	}
+	if len(only) > 0 {
+		set.Rules = slices.DeleteFunc(set.Rules, func(d rules.Definition) bool { return !slices.Contains(only, d.Rule.ID) })
 	}
 	results, err := set.Test(cmd.Context())
 	if err != nil {
@@ -48,20 +49,12 @@ func runTests(cmd *cobra.Command, paths []string) error {
 	return reportTests(cmd.OutOrStdout(), set, results, verbose)
 }
 
-func chooseRules(all []rules.Definition, ids []string) ([]rules.Definition, error) {
-	for _, id := range ids {
-		if !slices.ContainsFunc(all, func(d rules.Definition) bool { return d.Rule.ID == id }) {
-			return nil, usageErrorf("--rule: the files have no rule %q", id)
-		}
-	}
-	return slices.DeleteFunc(all, func(d rules.Definition) bool { return len(ids) > 0 && !slices.Contains(ids, d.Rule.ID) }), nil
-}
-
 func reportTests(out io.Writer, set rules.Set, results []rules.TestResult, verbose bool) error {
 	var lines, untested []string
 	failed, tested := 0, map[string]bool{}
 	for _, r := range results {
-		if tested[r.Rule] = true; !r.Passed {
+		tested[r.Rule] = true
+		if !r.Passed {
 			failed++
 		}
 		if verbose || !r.Passed || len(r.Notes) > 0 {

@@ -2,9 +2,10 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
-	"mime/multipart"
 	"net/http"
 	"net/url"
 	"os"
@@ -19,13 +20,26 @@ type ApplyOptions struct {
 	Prune, DryRun bool
 }
 
-// Apply sends rule files as one change. The service reads them, since only it knows its sources and lists.
+// Apply sends rule files as one change. The service parses them, since only it knows its sources and lists.
 func (c *Client) Apply(ctx context.Context, files []string, options ApplyOptions) (outcome api.Outcome, err error) {
 	query := url.Values{"prune": {strconv.FormatBool(options.Prune)}, "dryRun": {strconv.FormatBool(options.DryRun)}}
-	request := Request{Method: http.MethodPut, Path: "/v1/rules", Query: query}
-	request.ContentType, request.Body = upload(files)
-	err = c.Call(ctx, request, &outcome)
-	return outcome, err
+	body, err := c.do(ctx, http.MethodPut, "/v1/rules", query, files...)
+	if err != nil {
+		return outcome, err
+	}
+	defer body.Close()
+	if err := json.NewDecoder(body).Decode(&outcome); err != nil {
+		return outcome, fmt.Errorf("%s does not answer as cepd does: %w", c.base.Host, err)
+	}
+	for i := range outcome.Warnings {
+		outcome.Warnings[i] = c.withFile(outcome.Warnings[i])
+	}
+	return outcome, nil
+}
+
+// Savepoint has the service take a savepoint, and returns it for the caller to read and close.
+func (c *Client) Savepoint(ctx context.Context) (io.ReadCloser, error) {
+	return c.do(ctx, http.MethodPost, "/v1/savepoints", nil)
 }
 
 // BacktestOptions says what a backtest covers.
@@ -38,13 +52,11 @@ type BacktestOptions struct {
 
 // Backtest has the service run the drafts in rule files. The reply is a stream of [api.BacktestLine], for the caller to close.
 func (c *Client) Backtest(ctx context.Context, files []string, options BacktestOptions) (io.ReadCloser, error) {
-	if allEmpty(files) { // the service would take that to mean its live rule
+	if allEmpty(files) { // the service takes an empty body as a request for its live rule
 		return nil, errors.New("found no rule in the files")
 	}
 	query := url.Values{"since": {options.Since}, "rule": {options.Rule}, "progress": {"true"}, "records": {strconv.FormatBool(options.Records)}}
-	request := Request{Method: http.MethodPost, Path: "/v1/backtest", Query: query}
-	request.ContentType, request.Body = upload(files)
-	return c.Do(ctx, request)
+	return c.do(ctx, http.MethodPost, "/v1/backtest", query, files...)
 }
 
 func allEmpty(files []string) bool {
@@ -54,37 +66,4 @@ func allEmpty(files []string) bool {
 		}
 	}
 	return true
-}
-
-// uploadError is a file that could not be read, which is no fault of the service.
-type uploadError struct{ error }
-
-// upload returns a body that reads the files as it is sent, so that a huge one named by mistake costs no memory.
-// It ends when the transport closes it.
-func upload(files []string) (contentType string, body io.Reader) {
-	reader, writer := io.Pipe()
-	parts := multipart.NewWriter(writer)
-	go func() {
-		for _, file := range files {
-			if err := addFile(parts, file); err != nil {
-				writer.CloseWithError(uploadError{err})
-				return
-			}
-		}
-		writer.CloseWithError(parts.Close())
-	}()
-	return parts.FormDataContentType(), reader
-}
-
-func addFile(parts *multipart.Writer, path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	part, err := parts.CreateFormFile("file", path)
-	if err == nil {
-		_, err = io.Copy(part, file)
-	}
-	return err
 }

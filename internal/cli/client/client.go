@@ -1,4 +1,4 @@
-// Package client owns the calls that commands make to a running service's HTTP API.
+// Package client calls a running service's HTTP API for the commands. calls.go has a method of [Client] for each route used.
 package client
 
 import (
@@ -45,46 +45,32 @@ func New(server, token, caFile string) (*Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.ResponseHeaderTimeout = replyTimeout
 	if caFile != "" {
-		if transport.TLSClientConfig, err = trusting(caFile); err != nil {
+		pem, err := os.ReadFile(caFile)
+		if err != nil {
 			return nil, err
 		}
+		roots := x509.NewCertPool()
+		if !roots.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("%s holds no certificate in PEM", caFile)
+		}
+		transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
 	}
 	// A redirect would turn a change into a GET, which would pass for success.
-	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Client{base: base, token: token, http: &http.Client{Transport: transport, CheckRedirect: stay}}, nil
+	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{base: base, token: token, http: &http.Client{Transport: transport, CheckRedirect: noRedirect}}, nil
 }
 
-func trusting(caFile string) (*tls.Config, error) {
-	pem, err := os.ReadFile(caFile)
+// do sends a request with the files, if any, as its body. It returns the body of a successful reply, for the caller
+// to close. If the service lists problems, the error is [rules.Problems].
+func (c *Client) do(ctx context.Context, method, path string, query url.Values, files ...string) (io.ReadCloser, error) {
+	target := c.base.JoinPath(path)
+	target.RawQuery = query.Encode()
+	request, err := http.NewRequestWithContext(ctx, method, target.String(), nil)
 	if err != nil {
 		return nil, err
 	}
-	settings := &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
-	if !settings.RootCAs.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("%s holds no certificate in PEM", caFile)
-	}
-	return settings, nil
-}
-
-// Request is one call of the API.
-type Request struct {
-	Method, Path string
-	Query        url.Values
-	ContentType  string
-	Body         io.Reader
-}
-
-// Do returns the body of a reply that is a success, for the caller to close.
-// Where the service lists problems, the error is [rules.Problems].
-func (c *Client) Do(ctx context.Context, r Request) (io.ReadCloser, error) {
-	target := c.base.JoinPath(r.Path)
-	target.RawQuery = r.Query.Encode()
-	request, err := http.NewRequestWithContext(ctx, r.Method, target.String(), r.Body)
-	if err != nil {
-		return nil, err
-	}
-	if r.ContentType != "" {
-		request.Header.Set("Content-Type", r.ContentType)
+	if len(files) > 0 {
+		attach(request, files)
 	}
 	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
@@ -98,25 +84,12 @@ func (c *Client) Do(ctx context.Context, r Request) (io.ReadCloser, error) {
 	}
 	if response.StatusCode != http.StatusOK {
 		defer response.Body.Close()
-		return nil, c.refusal(response)
+		return nil, c.errorOf(response)
 	}
 	return response.Body, nil
 }
 
-// Call decodes a reply that is JSON.
-func (c *Client) Call(ctx context.Context, r Request, reply any) error {
-	body, err := c.Do(ctx, r)
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-	if err := json.NewDecoder(body).Decode(reply); err != nil {
-		return fmt.Errorf("%s does not answer as cepd does: %w", c.base.Host, err)
-	}
-	return nil
-}
-
-func (c *Client) refusal(response *http.Response) error {
+func (c *Client) errorOf(response *http.Response) error {
 	var reply struct {
 		Detail   string
 		Problems rules.Problems
@@ -130,13 +103,13 @@ func (c *Client) refusal(response *http.Response) error {
 		return errors.New(rules.Problem{File: c.base.Host, Message: reply.Detail}.String())
 	}
 	for i, p := range reply.Problems {
-		reply.Problems[i] = c.Placed(p)
+		reply.Problems[i] = c.withFile(p)
 	}
 	return reply.Problems
 }
 
-// Placed puts a problem that is about no file down to the service.
-func (c *Client) Placed(p rules.Problem) rules.Problem {
+// withFile puts the service's address in place of the file name of a problem that has none.
+func (c *Client) withFile(p rules.Problem) rules.Problem {
 	p.File = cmp.Or(p.File, c.base.Host)
 	return p
 }

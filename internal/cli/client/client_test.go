@@ -76,7 +76,7 @@ func TestAServiceThatHangsUp(t *testing.T) {
 	wantError(t, apply(t, server.URL, "", fileWith(t, nil)), "no answer from cepd at "+server.Listener.Addr().String())
 }
 
-func TestFaultsOfTheFilesAreNotPutDownToTheService(t *testing.T) {
+func TestFaultsOfTheFilesAreNotBlamedOnTheService(t *testing.T) {
 	server := httptest.NewServer(replying(http.StatusOK, "{}"))
 	defer server.Close()
 	if err := apply(t, server.URL, "", filepath.Join(t.TempDir(), "gone")); !errors.Is(err, fs.ErrNotExist) || strings.Contains(err.Error(), "cepd at") {
@@ -104,7 +104,8 @@ func TestTrust(t *testing.T) {
 func TestABadURLIsNotRepeated(t *testing.T) {
 	for _, server := range []string{"http://ann:secret@127.0.0.1", "ftp://secret", "http://", "secret:%"} {
 		_, err := New(server, "", "")
-		if wantError(t, err, "the server must be a URL"); err != nil && strings.Contains(err.Error(), "secret") {
+		wantError(t, err, "the server must be a URL")
+		if err != nil && strings.Contains(err.Error(), "secret") {
 			t.Errorf("got %v", err)
 		}
 	}

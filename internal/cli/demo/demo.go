@@ -1,5 +1,5 @@
-// Package demo owns `cepd demo`: a service on a temporary folder with the example rules,
-// the made-up traffic that is published to it, and its alerts as lines for a terminal.
+// Package demo is `cepd demo`. [Run] starts a service with the example rules on a temporary folder,
+// publishes made-up traffic to it, and prints its alerts.
 package demo
 
 import (
@@ -51,7 +51,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 
-	// The service outlives ctx a moment, so that its client leaves first.
+	// The service is stopped after ctx ends, so that the demo's NATS client can disconnect first.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopServing()
 	service, err := start(serving, c, set, options.Log)
@@ -82,11 +82,11 @@ func loadRules(c config.Config) (rules.Set, error) {
 	return rules.LoadFS(examples.Rules(), rules.Options{Sources: []string{c.Sources[0].Name}})
 }
 
-// start keeps each usual port that is free.
+// start runs the service on the default ports where they are free, and on any free port otherwise.
 func start(ctx context.Context, c config.Config, set rules.Set, log *slog.Logger) (*daemon.Daemon, error) {
 	c.HTTP.Listen, c.NATS.Listen = freeOrAny(c.HTTP.Listen), freeOrAny(c.NATS.Listen)
 	service, err := daemon.Start(ctx, c, set, log)
-	if errors.Is(err, syscall.EADDRINUSE) { // taken since the look
+	if errors.Is(err, syscall.EADDRINUSE) { // another process took a port after the check
 		c.HTTP.Listen, c.NATS.Listen = anyPort, anyPort
 		return daemon.Start(ctx, c, set, log)
 	}
@@ -127,7 +127,7 @@ func play(ctx context.Context, service *daemon.Daemon, screen display, ruleCount
 			err = publish(conn, source.next(time.Now()))
 		}
 	}
-	if errors.Is(err, syscall.EPIPE) { // the reader has seen enough, as head does
+	if errors.Is(err, syscall.EPIPE) { // the reader has closed the pipe, as head does
 		return nil
 	}
 	return err

@@ -58,12 +58,12 @@ type record struct {
 }
 
 func (d display) introduce(httpAddr, natsURL string, ruleCount int) error {
-	heading := d.paint(dim, fmt.Sprintf("%-8s  %-8s  %-21s  %-21s  %s", "TIME", "SEVERITY", "RULE", "KEY", "DATA"))
-	_, err := fmt.Fprintf(d.out, introduction, ruleCount, httpAddr, natsURL, heading)
+	header := d.paint(dim, fmt.Sprintf("%-8s  %-8s  %-21s  %-21s  %s", "TIME", "SEVERITY", "RULE", "KEY", "DATA"))
+	_, err := fmt.Fprintf(d.out, introduction, ruleCount, httpAddr, natsURL, header)
 	return err
 }
 
-// show writes one row. Records other than matches are shown too: they tell a user why an event of theirs did nothing.
+// show writes one row. Records other than matches are shown too: they tell a user why their event did nothing.
 func (d display) show(data []byte) error {
 	var r record
 	if json.Unmarshal(data, &r) != nil { // anyone may publish on the subject

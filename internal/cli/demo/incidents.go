@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// cue is an event of a script, and its time from the moment at which the script's rule fires.
+// cue is an event of a script, with its time relative to the moment at which the script's rule fires.
 type cue struct {
 	at time.Duration
 	event
@@ -28,7 +28,7 @@ const (
 	outage = 7 * time.Second
 )
 
-// leadUp returns the events a tick apart, of which the last makes the rule fire.
+// leadUp returns the events a tick apart, timed so that the last makes the rule fire.
 func leadUp(events ...event) []cue {
 	cues := make([]cue, len(events))
 	for i, e := range events {
@@ -37,15 +37,15 @@ func leadUp(events ...event) []cue {
 	return cues
 }
 
-// repeat returns an event at each step from one time up to, but not at, another.
-func repeat(e event, from, until, step time.Duration) (cues []cue) {
-	for at := from; at < until; at += step {
+// repeat returns the event at each interval, starting at from and ending before until.
+func repeat(e event, from, until, interval time.Duration) (cues []cue) {
+	for at := from; at < until; at += interval {
 		cues = append(cues, cue{at, e})
 	}
 	return cues
 }
 
-// victim returns a customer who is in no other incident and does no innocent shopping, which could disturb the script.
+// victim returns a customer who is in no other incident and does no other shopping, which could disturb the script.
 func (t *traffic) victim() int {
 	t.victims++
 	return customers + t.victims
@@ -79,7 +79,7 @@ func accountTakeover(t *traffic, _ int) []cue {
 func impossibleTravel(t *traffic, _ int) []cue {
 	customer := t.victim()
 	home, abroad := t.payment(customer, "till"), t.payment(customer, "till")
-	abroad.place = place{"Sydney", -33.9, 151.2}
+	abroad.location = location{"Sydney", -33.9, 151.2}
 	return []cue{{-20 * time.Minute, home}, {0, abroad}}
 }
 
@@ -150,7 +150,7 @@ func failingService(_ *traffic, round int) []cue {
 	)
 }
 
-// slowService is drowned in quick requests once the window that has its slow ones has been tested.
+// slowService sends three slow requests. After their window has fired, many quick requests resolve the alert.
 func slowService(t *traffic, round int) []cue {
 	quick := event{Type: "request", Service: numbered("reports", round), Status: 200, Millis: 60}
 	slow := quick

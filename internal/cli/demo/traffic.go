@@ -9,9 +9,9 @@ import (
 const (
 	// tick is how often traffic is published.
 	tick = 100 * time.Millisecond
-	// turn is the time from one incident's alert to the next one's.
-	turn = 3 * time.Second
-	// maxDelay is how much older than its publication an innocent event may be.
+	// incidentGap is the time from one incident's alert to the next one's.
+	incidentGap = 3 * time.Second
+	// maxDelay is how much older than its publication an event outside the incidents may be.
 	maxDelay = 500 * time.Millisecond
 
 	customers = 5000
@@ -19,14 +19,14 @@ const (
 )
 
 var (
-	homes     = []place{{"Berlin", 52.5, 13.4}, {"Chicago", 41.9, -87.6}, {"Lagos", 6.5, 3.4}, {"Mumbai", 19.1, 72.9}, {"Osaka", 34.7, 135.5}}
+	homes     = []location{{"Berlin", 52.5, 13.4}, {"Chicago", 41.9, -87.6}, {"Lagos", 6.5, 3.4}, {"Mumbai", 19.1, 72.9}, {"Osaka", 34.7, 135.5}}
 	merchants = []string{"bakery", "bookshop", "cinema", "electronics", "fuel", "grocer", "pharmacy", "railway"}
 	services  = []string{"cart", "checkout", "search", "shipping"}
 	regions   = []string{"eu-west", "us-east", "ap-south"}
 )
 
-// place is where a till stands.
-type place struct {
+// location is where a till stands.
+type location struct {
 	City string  `json:"city,omitempty"`
 	Lat  float64 `json:"lat,omitempty"`
 	Lon  float64 `json:"lon,omitempty"`
@@ -39,7 +39,7 @@ type event struct {
 	Card     string    `json:"card,omitempty"`
 	Merchant string    `json:"merchant,omitempty"`
 	Channel  string    `json:"channel,omitempty"`
-	place
+	location
 	Declined bool    `json:"declined,omitempty"`
 	Account  string  `json:"account,omitempty"`
 	Branch   string  `json:"branch,omitempty"`
@@ -63,7 +63,7 @@ type event struct {
 type traffic struct {
 	random  *rand.Rand
 	ticks   int
-	rounds  int // that have been planned
+	rounds  int // how many have been planned; a round has each incident once
 	victims int
 	planned map[int][]event // by tick
 }
@@ -72,8 +72,8 @@ func newTraffic() *traffic {
 	return &traffic{random: rand.New(rand.NewPCG(1, 2)), planned: map[int][]event{}}
 }
 
-// next returns the events of the tick that happens at now. Those of the first tick begin with the past,
-// in which the first incidents began: so rules that watch for many minutes can fire at once, as they are written.
+// next returns the events of the tick that happens at now. The first tick also returns the past events of the
+// first incidents, so that rules which watch for many minutes fire at once without being shortened for the demo.
 func (t *traffic) next(now time.Time) (events []event) {
 	now = now.UTC().Truncate(time.Millisecond)
 	for t.untilRound() <= longestLead {
@@ -100,14 +100,14 @@ func (t *traffic) next(now time.Time) (events []event) {
 
 // untilRound returns the time to the first alert of the first round that is not planned yet.
 func (t *traffic) untilRound() time.Duration {
-	return time.Duration(t.rounds*len(incidents))*turn - time.Duration(t.ticks)*tick
+	return time.Duration(t.rounds*len(incidents))*incidentGap - time.Duration(t.ticks)*tick
 }
 
-// planRound plans each incident once, so that its rule fires in its turn.
+// planRound plans each incident once, so that the rules fire one after another.
 func (t *traffic) planRound() {
 	for i, script := range incidents {
 		for _, c := range script(t, t.rounds) {
-			t.plan(t.untilRound()+time.Duration(i)*turn+c.at, c.event)
+			t.plan(t.untilRound()+time.Duration(i)*incidentGap+c.at, c.event)
 		}
 	}
 	t.rounds++
@@ -118,7 +118,7 @@ func (t *traffic) plan(after time.Duration, e event) {
 	t.planned[at] = append(t.planned[at], e)
 }
 
-// shoppers returns a tick of innocent business. Each customer stays in one city, and every order is picked.
+// shoppers returns a tick of business that sets off no rule: each customer stays in one city, and every order is picked.
 func (t *traffic) shoppers() []event {
 	var events []event
 	for range 4 {
@@ -139,7 +139,7 @@ func (t *traffic) shoppers() []event {
 func (t *traffic) payment(customer int, channel string) event {
 	payment := event{Type: "payment", Card: card(customer), Merchant: t.pick(merchants), Channel: channel, Amount: t.amount(3, 180)}
 	if channel == "till" {
-		payment.place = homes[customer%len(homes)]
+		payment.location = homes[customer%len(homes)]
 	}
 	return payment
 }

@@ -60,7 +60,7 @@ func TestEachRuleFiresInTurnAndNothingElseDoes(t *testing.T) {
 // checkTurns holds a rule to one match a round, each for a new key. A window with every waits for its next end.
 func checkTurns(t *testing.T, rule engine.Rule, fired []record, begin time.Time, length time.Duration) {
 	t.Helper()
-	round, slack := time.Duration(len(incidents))*turn, time.Duration(0)
+	round, slack := time.Duration(len(incidents))*incidentGap, time.Duration(0)
 	if rule.Window != nil {
 		slack = rule.Window.Every
 	}
