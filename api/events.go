@@ -6,8 +6,8 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/files/input"
+	"github.com/cepd/cepd/internal/text/charset"
 )
 
 type receipt struct {
@@ -35,9 +35,9 @@ func (h handlers) postEvents(w http.ResponseWriter, r *http.Request) error {
 
 func eventsOf(body []byte, attributes map[string][]string) ([][]byte, error) {
 	if len(attributes) > 0 {
-		return cloudEventData(bytes.TrimPrefix(body, []byte("\uFEFF")), attributes)
+		return cloudEventData(bytes.TrimPrefix(body, []byte(charset.BOM)), attributes)
 	}
-	body, err := asUTF8(body)
+	body, err := unpack(body)
 	if err != nil {
 		return nil, err
 	}
@@ -53,19 +53,19 @@ func eventsOf(body []byte, attributes map[string][]string) ([][]byte, error) {
 	return events, nil
 }
 
-// asUTF8 takes a body in the forms that a file of events can have, such as gzip or UTF-16.
-func asUTF8(body []byte) ([]byte, error) {
-	text, _, err := input.Decode(bytes.NewReader(body), nil)
+// unpack returns a body as UTF-8. It accepts the forms that a file of events can have, such as gzip and UTF-16.
+func unpack(body []byte) ([]byte, error) {
+	text, _, err := input.Unpack(bytes.NewReader(body), nil)
 	decoded := bytes.NewBuffer(make([]byte, 0, len(body)+bytes.MinRead))
 	if err == nil {
 		_, err = decoded.ReadFrom(io.LimitReader(text, maxBodyBytes+1))
 	}
-	switch body = decoded.Bytes(); {
+	switch {
 	case err != nil:
 		return nil, badRequest("the body cannot be read: %v; nothing was stored", err)
-	case len(body) > maxBodyBytes:
+	case decoded.Len() > maxBodyBytes:
 		detail := fmt.Sprintf("the body unpacks to over %d bytes; send it in parts; nothing was stored", maxBodyBytes)
 		return nil, Refusal{Status: http.StatusRequestEntityTooLarge, Detail: detail}
 	}
-	return event.AsUTF8(body), nil
+	return charset.Repair(decoded.Bytes()), nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/lang/yamlfile"
+	"github.com/cepd/cepd/internal/text/charset"
 )
 
 // bytesForEntry is how much of the limit on a list's size allows one entry, which takes about 150 bytes to load.
@@ -28,7 +29,7 @@ func ParseList(name string, data []byte, options Options) (*engine.List, error) 
 		return refuse("the list is over the limit of %d bytes; split it, or raise limits.listBytes", limits.ListBytes)
 	}
 	large := len(data) > limits.FileBytes
-	text := bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF")))
+	text := bytes.TrimSpace(bytes.TrimPrefix(data, []byte(charset.BOM)))
 	if !json.Valid(text) {
 		if large {
 			return refuse("this is not JSON in UTF-8, and YAML is limited to %d bytes; %s", limits.FileBytes, sendJSON)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/text/charset"
 )
 
 const dosEndOfFile = "\x1a"
@@ -126,7 +127,7 @@ func (s *csvSplitter) fits(row *rowParser) bool {
 // repeatsHeader reports whether the row is the header once more, as in files that were joined.
 func (s *csvSplitter) repeatsHeader() bool {
 	return slices.EqualFunc(s.row.cells[:s.row.filled()], s.columns, func(cell []byte, c column) bool {
-		return bytes.EqualFold(bytes.TrimPrefix(cell, []byte(byteOrderMark)), []byte(c.name))
+		return bytes.EqualFold(bytes.TrimPrefix(cell, []byte(charset.BOM)), []byte(c.name))
 	})
 }
 

@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/cepd/cepd/internal/text/charset"
 )
 
 func TestCSVForms(t *testing.T) {
@@ -27,7 +29,7 @@ func TestCSVForms(t *testing.T) {
 		"letter case":     {"TS,V\n1,a b\n", []string{"2" + row}},
 		"all quoted":      {"\"ts\",\"v\"\n\"1\",\"a b\"\n", []string{"2" + row}},
 		"last delimiter":  {"ts,v,\n1,a b,\n1,a b\n", []string{"2" + row, "3" + row}},
-		"header again":    {"ts,v\n1,a b\n" + byteOrderMark + "ts,v\n1,a b\n", []string{"2" + row, "4" + row}},
+		"header again":    {"ts,v\n1,a b\n" + charset.BOM + "ts,v\n1,a b\n", []string{"2" + row, "4" + row}},
 		"one column":      {"ts\n1\n", []string{`2 {"ts":1}`}},
 		"unread names":    {"a,b\n1,2\n", []string{`2 {"a":1,"b":2}`}},
 		"exact case wins": {"TS,ts\n1,2\n", []string{`2 {"TS":1,"ts":2}`}},

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/text/charset"
 )
 
 var (
@@ -193,7 +193,7 @@ func sampleRows(text []byte, atEOF bool, delimiter byte) (rows []sampleRow) {
 		if p.filled() > 0 {
 			row := sampleRow{filled: p.filled(), start: at, end: at + size}
 			for _, cell := range p.cells {
-				row.cells = append(row.cells, string(event.AsUTF8(cell)))
+				row.cells = append(row.cells, string(charset.Repair(cell)))
 			}
 			rows = append(rows, row)
 		}

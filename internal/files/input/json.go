@@ -3,6 +3,8 @@ package input
 import (
 	"bytes"
 	"encoding/json"
+
+	"github.com/cepd/cepd/internal/text/charset"
 )
 
 // jsonSplitter cuts JSON Lines, arrays of objects and pretty-printed objects into events. It only finds their ends,
@@ -61,9 +63,9 @@ func (s *jsonSplitter) nextToken(text []byte, atEOF bool, out *Chunk) int {
 			s.indent += blanks
 		}
 		return blanks
-	case bytes.HasPrefix(text, []byte(byteOrderMark)): // of files that were joined
+	case bytes.HasPrefix(text, []byte(charset.BOM)): // of files that were joined
 		s.value = extent{}
-		return len(byteOrderMark)
+		return len(charset.BOM)
 	case s.dropIndented:
 		return s.dropRestOfObject(text, atEOF, out)
 	case c == ',' && (s.inArray || s.midLine), c == ']' && s.inArray:

@@ -10,6 +10,8 @@ import (
 	"testing/iotest"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/cepd/cepd/internal/text/charset"
 )
 
 const oversize = "!too large: over the limit of 200 bytes; raise --max-event-bytes"
@@ -26,7 +28,7 @@ func TestJSONForms(t *testing.T) {
 		"only blanks":         {" \n\n", nil},
 		"blank lines":         {"\n" + a + "\n\n  \n " + b + " \n", []string{"2 " + a, "5 " + b}},
 		"commas":              {a + ",\n" + b + ",\n", []string{"1 " + a, "2 " + b}},
-		"joined files":        {a + "\n" + byteOrderMark + b + "\n", []string{"1 " + a, "2 " + b}},
+		"joined files":        {a + "\n" + charset.BOM + b + "\n", []string{"1 " + a, "2 " + b}},
 		"side by side":        {a + b + " " + a, []string{"1 " + a, "2 " + b, "3 " + a}},
 		"pretty":              {prettyA + "\n" + prettyB + prettyA, []string{"1 " + a, "4 " + b, "10 " + a}},
 		"pretty, no indent":   {strings.ReplaceAll(prettyB, " ", ""), []string{"1 " + b}},

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/text/charset"
 )
 
 const (
@@ -22,6 +22,8 @@ const (
 	DefaultChunkBytes = 256 << 10
 	// maxBarrenBytes is how much gzip may unpack to, beyond the size of one event, without yielding a message.
 	maxBarrenBytes = 64 << 20
+
+	noteWindows1252 = "bytes that are not UTF-8 were read as Windows-1252; --encoding names another encoding"
 )
 
 // Format is how events are written.
@@ -103,7 +105,8 @@ func (r *Reader) Notes() []string { return r.notes.all() }
 func (r *Reader) fill(out *Chunk) error {
 	if r.text == nil {
 		var err error
-		if r.text, r.packed, err = Decode(r.raw, r.options.Encoding); err != nil {
+		r.text, r.packed, err = Unpack(r.raw, r.options.Encoding)
+		if err != nil {
 			return err
 		}
 	}
@@ -189,7 +192,7 @@ func (r *Reader) repair(out *Chunk, text []byte) {
 	for i := range out.Messages {
 		if m := &out.Messages[i]; m.Invalid == "" && !utf8.Valid(m.Data) {
 			start := len(out.made)
-			out.made = event.AppendAsUTF8(out.made, m.Data)
+			out.made = charset.AppendRepaired(out.made, m.Data)
 			m.Data = out.madeSince(start)
 			r.notes.add(noteWindows1252)
 		}

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode/utf32"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/text/charset"
 )
 
 func testOptions() Options {
@@ -91,7 +92,7 @@ func TestEveryWayOfSavingGivesTheSameEvents(t *testing.T) {
 		utf16 := encode(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), text)
 		for name, saved := range map[string]string{
 			"plain":           text,
-			"mark":            byteOrderMark + text,
+			"mark":            charset.BOM + text,
 			"CRLF":            strings.ReplaceAll(text, "\n", "\r\n"),
 			"CR":              strings.ReplaceAll(text, "\n", "\r"),
 			"CR CR LF":        strings.ReplaceAll(text, "\n", "\r\r\n"),
