@@ -70,6 +70,6 @@ func (l *loader) read(tree yamlfile.Tree, entry yamlfile.Entry) (found bool) {
 			return l.parse(entry.Path, data, newAllowance(l.options.Limits, splitTheFile))
 		}
 	}
-	l.refuse(Problem(yamlfile.Unreadable(entry.Path, err)))
+	l.refuse(yamlfile.Unreadable(entry.Path, err))
 	return true
 }

@@ -43,7 +43,7 @@ func (l *loader) result() (Set, error) {
 	var problems Problems
 	for _, in := range l.inputs {
 		if in.file != nil {
-			problems = append(problems, problemsOf(in.file)...)
+			problems = append(problems, in.file.Problems()...)
 		} else {
 			problems = append(problems, in.problem)
 		}
@@ -55,13 +55,6 @@ func (l *loader) result() (Set, error) {
 		l.set.Rules[i].Warnings = r.warnings(l.set.Rules[i].Rule)
 	}
 	return l.set, nil
-}
-
-func problemsOf(file *yamlfile.File) (problems Problems) {
-	for _, p := range file.Problems() {
-		problems = append(problems, Problem(p))
-	}
-	return problems
 }
 
 // parse reads a file, and reports whether it had anything in it, good or bad.

@@ -179,7 +179,7 @@ func (r ruleReader) source(rule *engine.Rule) {
 func (r ruleReader) warnings(rule engine.Rule) (warnings []Problem) {
 	for _, w := range review(rule) {
 		v, _ := r.valueAt(w.Path)
-		warnings = append(warnings, Problem(v.Remark(w.Message)))
+		warnings = append(warnings, v.Remark(w.Message))
 	}
 	slices.SortStableFunc(warnings, func(a, b Problem) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
 	return warnings

@@ -4,7 +4,6 @@ package rules
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/lang/yamlfile"
@@ -74,27 +73,11 @@ type Set struct {
 	options Options
 }
 
-// Problem is one mistake in a text, or a warning about one.
-type Problem struct {
-	File string `json:"file,omitempty"`
-	// Line and Column count characters from 1. They are 0 where the problem is with the file as a whole.
-	Line   int `json:"line"`
-	Column int `json:"column"`
-	// Message gives the cause and what to write.
-	Message string `json:"message"`
-}
+// Problem is one mistake in a file, or a warning about one. Its fields are File, Line, Column and Message.
+// Line and Column count characters from 1, and are 0 for the file as a whole. Message gives the cause and what to write.
+// Its String method returns file:line:column: message, with control characters escaped.
+type Problem = yamlfile.Problem
 
-// String returns the problem as file:line:column: message, with control characters escaped.
-func (p Problem) String() string { return yamlfile.Problem(p).String() }
-
-// Problems is the error that loading returns: every problem, in the order of files and lines.
-type Problems []Problem
-
-// Error returns one problem a line.
-func (ps Problems) Error() string {
-	lines := make([]string, len(ps))
-	for i, p := range ps {
-		lines[i] = p.String()
-	}
-	return strings.Join(lines, "\n")
-}
+// Problems is the error that loading returns: a slice of every [Problem], in the order of files and lines.
+// It prints one problem a line.
+type Problems = yamlfile.Problems

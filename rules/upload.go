@@ -86,7 +86,7 @@ func parseYAMLList(name string, data []byte, limits Limits) (*engine.List, error
 	}
 	switch {
 	case file.Failed():
-		return nil, problemsOf(file)
+		return nil, file.Problems()
 	case list == nil:
 		return nil, Problems{{File: name, Message: "there are no values here; write [a, b], or [] for an empty list"}}
 	}

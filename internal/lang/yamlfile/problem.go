@@ -7,11 +7,14 @@ import (
 	"github.com/cepd/cepd/internal/text/printable"
 )
 
-// Problem is one mistake in a file. Line and Column count characters from 1, and are 0 for the file as a whole.
+// Problem is one mistake in a file, or a warning about one. Package rules exports it, and the HTTP API sends it.
 type Problem struct {
-	File         string
-	Line, Column int
-	Message      string
+	File string `json:"file,omitempty"`
+	// Line and Column count characters from 1. They are 0 for the file as a whole.
+	Line   int `json:"line"`
+	Column int `json:"column"`
+	// Message gives the cause and what to write.
+	Message string `json:"message"`
 }
 
 // String returns the problem as one line that is safe to print on a terminal.
