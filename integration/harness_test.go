@@ -26,6 +26,8 @@ import (
 // binary is the path of cepd, built for this run.
 var binary string
 
+var prebuilt = flag.String("binary", "", "test this cepd, such as a release or a build with -race, instead of building one")
+
 func TestMain(m *testing.M) {
 	if err := buildAndRun(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -39,9 +41,14 @@ func buildAndRun(m *testing.M) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
+	// These tests mostly wait, so more of them than there are cores can run at once. The command line still wins.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		return err
+	}
+	flag.Parse()
 	binary = filepath.Join(dir, "cepd")
-	if output, err := exec.Command("go", "build", "-o", binary, "../cmd/cepd").CombinedOutput(); err != nil {
-		return fmt.Errorf("build cepd: %w\n%s", err, output)
+	if err := provideBinary(); err != nil {
+		return err
 	}
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "CEPD_") {
@@ -50,17 +57,24 @@ func buildAndRun(m *testing.M) error {
 			}
 		}
 	}
-	// These tests mostly wait, so more of them than there are cores can run at once. The command line still wins.
-	if err := flag.Set("test.parallel", "6"); err != nil {
-		return err
-	}
 	m.Run()
 	return nil
 }
 
-// noteSources lists the module's folders. The test cache sees what a test opens, not what go build does,
+func provideBinary() error {
+	if *prebuilt != "" {
+		path, err := filepath.Abs(*prebuilt)
+		return cmp.Or(err, os.Symlink(path, binary))
+	}
+	if output, err := exec.Command("go", "build", "-o", binary, "../cmd/cepd").CombinedOutput(); err != nil {
+		return fmt.Errorf("build cepd: %w\n%s", err, output)
+	}
+	return nil
+}
+
+// listSources lists the module's folders. The test cache sees what a test opens, not what go build does,
 // and would otherwise repeat an old result after the binary's sources have changed.
-var noteSources = sync.OnceValue(func() error {
+var listSources = sync.OnceValue(func() error {
 	return filepath.WalkDir("..", func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Name() == ".git" && entry.IsDir() {
 			return fs.SkipDir
@@ -99,7 +113,7 @@ func startProcess(t *testing.T, dir string, args ...string) *process {
 	t.Helper()
 	p := &process{t: t, cmd: exec.Command(binary, args...), ended: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = dir, &p.output, &p.output
-	if err := cmp.Or(noteSources(), p.cmd.Start()); err != nil {
+	if err := cmp.Or(listSources(), p.cmd.Start()); err != nil {
 		t.Fatal(err)
 	}
 	go func() {
@@ -109,6 +123,10 @@ func startProcess(t *testing.T, dir string, args ...string) *process {
 	t.Cleanup(func() {
 		p.signal(os.Kill)
 		<-p.ended
+		// A process that is killed cannot report a race by its exit code.
+		if strings.Contains(p.output.String(), "WARNING: DATA RACE") {
+			t.Error("cepd has a data race")
+		}
 		if t.Failed() {
 			t.Logf("cepd %s:\n%s", strings.Join(args, " "), &p.output)
 		}

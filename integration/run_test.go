@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"os"
@@ -26,7 +27,7 @@ func runToEnd(t *testing.T, dir, stdin string, args ...string) outcome {
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, binary, args...)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, strings.NewReader(stdin), &stdout, &stderr
-	if err := cmd.Run(); cmd.ProcessState == nil || ctx.Err() != nil {
+	if err := cmp.Or(listSources(), cmd.Run()); cmd.ProcessState == nil || ctx.Err() != nil {
 		t.Fatalf("cepd %v: %v\n%s", args, err, &stderr)
 	}
 	return outcome{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}

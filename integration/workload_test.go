@@ -191,6 +191,14 @@ func drain(s *service) (records []string, position uint64) {
 	for last := input.CachedInfo().State.LastSeq; position < last; {
 		position = s.awaitPosition(int(position) + 1).Position
 	}
+	for _, msg := range publishedRecords(t, js) {
+		records = append(records, string(msg.Data()))
+	}
+	return records, position
+}
+
+// publishedRecords returns the messages of all the records that CEP holds.
+func publishedRecords(t *testing.T, js jetstream.JetStream) (records []jetstream.Msg) {
 	consumer, err := js.CreateConsumer(t.Context(), "CEP", jetstream.ConsumerConfig{FilterSubject: "cep.>", AckPolicy: jetstream.AckNonePolicy})
 	if err != nil {
 		t.Fatal(err)
@@ -205,7 +213,7 @@ func drain(s *service) (records []string, position uint64) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		records = append(records, string(msg.Data()))
+		records = append(records, msg)
 	}
-	return records, position
+	return records
 }
