@@ -19,6 +19,7 @@ var commonForms = []string{
 	`_headers["ce-id"] == "7"`,
 	`amount in list("ids") && lookup("risk", geo.country) > 1`,
 	`inCIDR(ip, list("nets"))`,
+	`let last = findLast(fails, .ip == "a"); last.amount < reduce(fails, #acc + 1, 0)`,
 }
 
 func benchmarkTest(x *Expr, env *Env) func(*testing.B) {
@@ -35,8 +36,7 @@ func benchmarkTest(x *Expr, env *Env) func(*testing.B) {
 func BenchmarkTest(b *testing.B) {
 	for _, source := range commonForms {
 		x := compiled(b, source, stepScope)
-		b.Run("closures/"+source, benchmarkTest(x, sampleEnv(b, x)))
-		b.Run("VM/"+source, benchmarkTest(onVM(x), sampleEnv(b, x)))
+		b.Run(source, benchmarkTest(x, sampleEnv(b, x)))
 	}
 }
 

@@ -13,9 +13,6 @@ func compileValue(n *node) valueFunc {
 		v := n.value
 		return func(*Env) value { return v }
 	}
-	if n.needsVM() {
-		return compileFallback(n)
-	}
 	switch n.form {
 	case formField:
 		base := compileEvent(n.args[0])
@@ -34,10 +31,11 @@ func compileValue(n *node) valueFunc {
 	case formLoop:
 		return compileLoop(n)
 	case formPointer:
-		if n.name == "#index" {
-			return func(env *Env) value { return intValue(env.itemIndex) }
-		}
-		return func(env *Env) value { return env.item }
+		return compilePointer(n.name)
+	case formLet:
+		return compileLet(compileValue(n.args[0]), compileValue(n.args[1]))
+	case formVariable:
+		return func(env *Env) value { return env.variables[len(env.variables)-1-n.index] }
 	default:
 		return compileApply(n)
 	}
@@ -70,6 +68,27 @@ func compileIf(test testFunc, then, otherwise valueFunc) valueFunc {
 			return then(env)
 		}
 		return otherwise(env)
+	}
+}
+
+func compilePointer(name string) valueFunc {
+	switch name {
+	case "#index":
+		return func(env *Env) value { return intValue(env.itemIndex) }
+	case "#acc":
+		return func(env *Env) value { return env.accumulator }
+	}
+	return func(env *Env) value { return env.item }
+}
+
+func compileLet(variable, body valueFunc) valueFunc {
+	return func(env *Env) value {
+		v, outer := variable(env), len(env.variables)
+		env.variables = append(env.variables, v)
+		result := body(env)
+		env.variables[outer] = value{} // its text may keep an event alive
+		env.variables = env.variables[:outer]
+		return result
 	}
 }
 
@@ -141,10 +160,10 @@ func compileEvent(n *node) eventFunc {
 	if step, i, ok := n.stepElement(); ok {
 		return func(env *Env) *event.Event { return env.stepEvent(step, i) }
 	}
-	switch n.form {
-	case formEvent:
+	switch {
+	case n.form == formEvent:
 		return func(env *Env) *event.Event { return env.Event }
-	case formPointer:
+	case n.form == formPointer && n.name == "#":
 		return func(env *Env) *event.Event { return env.eventOf(env.item) }
 	default:
 		source := compileValue(n)

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/expr-lang/expr/vm"
-
 	"github.com/cepd/cepd/internal/core/event"
 )
 
@@ -37,15 +35,16 @@ type Env struct {
 	work int   // not 0 if there is an error to report or scratch to release
 	err  error // the first failure; evaluation runs on with nil, and loops stop
 
-	item      value // the # of the innermost closure loop
-	itemIndex int
+	item        value   // the # of the innermost loop
+	itemIndex   int     // its #index
+	accumulator value   // the #acc of the innermost reduce
+	variables   []value // of the enclosing lets, innermost last
 
-	stack   []value        // arguments, and lists being made
-	cells   []value        // the contents of every kindList and kindMap
-	events  []*event.Event // every kindEvent
-	text    []byte
-	texts   [][]byte
-	machine vm.VM
+	stack  []value        // arguments, and lists being made
+	cells  []value        // the contents of every kindList and kindMap
+	events []*event.Event // every kindEvent
+	text   []byte
+	texts  [][]byte
 }
 
 // charge counts work, and reports whether evaluation may go on.

@@ -92,10 +92,10 @@ func compiled(t testing.TB, source string, scope Scope) *Expr {
 	return mustCompile(t, NewCompiler(event.NewSchema()), source, scope)
 }
 
-// onVM returns x with all of it run by the fallback.
+// onVM returns a copy of x that runs on expr's VM.
 func onVM(x *Expr) *Expr {
 	twin := *x
-	twin.value = compileFallback(x.root)
+	twin.value = compileOracle(x.root)
 	twin.test = func(env *Env) bool { return env.truth(x.root, twin.value(env)) }
 	return &twin
 }

@@ -40,20 +40,20 @@ func offered() *node {
 }
 
 func field(base *node, path ...string) *node {
-	return &node{form: formField, args: []*node{base}, path: path, offset: base.offset, apply: readField}
+	return &node{form: formField, args: []*node{base}, path: path, offset: base.offset}
 }
 
 func meta(base *node, name string) *node {
 	n := field(base, name)
-	n.form, n.name, n.static, n.apply = formMeta, name, metaNames[name], readMeta
+	n.form, n.name, n.static = formMeta, name, metaNames[name]
 	return n
 }
 
 // declared resolves the names that win over fields, and returns nil for others.
 func (r *resolver) declared(name string, offset int) *node {
-	for _, let := range slices.Backward(r.variables) {
+	for i, let := range slices.Backward(r.variables) {
 		if let.name == name {
-			return &node{form: formVariable, name: name, static: let.args[0].static}
+			return &node{form: formVariable, name: name, index: len(r.variables) - 1 - i, static: let.args[0].static}
 		}
 	}
 	if i := r.stepIndex(name); i >= 0 {

@@ -32,10 +32,10 @@ const (
 	formOr
 	formDefault // ??
 	formIf
-	formLoop    // args are the list, the predicate, and reduce's or sortBy's third
-	formPointer // #, #index or #acc
-	formLet     // args are the value and the body
-	formVariable
+	formLoop     // args are the list, the predicate, and reduce's or sortBy's third
+	formPointer  // #, #index or #acc
+	formLet      // args are the value and the body
+	formVariable // index counts the lets between the variable and its own
 )
 
 // static is what is known of a result before it runs. Any result may be nil.

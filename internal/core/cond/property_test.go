@@ -31,8 +31,8 @@ func (g generator) event() string {
 	return "{" + strings.Join(members, ",") + "}"
 }
 
-// The forms of each placeholder: $T a test, $V a value, $L a list, $P and $Q a
-// predicate's value and test, $F a field, $C a constant. Those before the empty one end the recursion.
+// grammar has the forms of each placeholder: $T is a test, $V a value, $L a list, $F a field, $O a comparison and $C a
+// constant. In a predicate, $P is a value, $Q a test and $A the next #acc. The forms before "" end the recursion.
 var grammar = map[byte][]string{
 	'F': {"a", "b", "c", "a.a", ""},
 	'O': {"==", "!=", "<", "<=", ">", ">=", ""},
@@ -45,9 +45,15 @@ var grammar = map[byte][]string{
 		"$F", "$C", "$F", "nil", "order.$F", "fails[-1].$F", "fails[2].$F", "first(fails).$F", "last(empty).$F", "len(fails)", `_headers["ce-id"]`, "",
 		"($V + $V)", "($V - $V)", "($V * $V)", "($V / $V)", "($V % $V)", "($V ** $V)", "(-$V)", "($V ?? $V)", "($T ? $V : $V)",
 		"sum($L, $P)", "count($L, $Q)", "distinct($L, $P)", "$L[$V]", "max($L)", "find($L, $Q)", "(let v = $V; v ?? $V)",
+		"findLast($L, $Q)", "findIndex($L, $Q)", "findLastIndex($L, $Q)", "groupBy($L, $P)", "reduce($L, $A)", "reduce($L, $A, $V)",
+		"(let v = $V; let w = $V; [v, w, (let v = w; v), v])", "(let v = $V; count($L, (let w = $P; v $O w)))", "{a: $V}.a", "_time",
 	},
-	'L': {"fails", "fails", "empty", "[$C, $C]", "(1..3)", "$F", "", "map($L, $P)", "filter($L, $Q)", "$L[1:]", "[$V, $V]", "sortBy($L, $P)"},
-	'P': {".$F", ".$F", "#", "#index", "", "($P + $V)", "(let v = $P; v)", "(count($L, $Q) + $P)"},
+	'L': {"fails", "fails", "empty", "[$C, $C]", "(1..3)", "$F", "", "map($L, $P)", "filter($L, $Q)", "$L[1:]", "[$V, $V]", "sortBy($L, $P)", `sortBy($L, $P, "desc")`},
+	'A': {"#acc + #", "#acc.$F", "#acc ?? .$F", "[#acc, #index]", "", "[reduce($L, $A, #acc), #acc]", "[$P, #acc]", "$A"},
+	'P': {
+		".$F", ".$F", "#", "#index", "", "($P + $V)", "(let v = $P; v)", "(count($L, $Q) + $P)",
+		"#index.$F", "[findLast($L, $Q), #]", "[reduce($L, $A, #), #]", `sortBy($L, $P, #index == 0 ? "desc" : "asc")`,
+	},
 	'Q': {".$F $O $F", "# $O $C", "", "$P $O $V", "($T && $Q)"},
 }
 
@@ -98,9 +104,9 @@ func sameTree(a, b *node) bool {
 		slices.EqualFunc(a.args, b.args, sameTree)
 }
 
-func TestClosuresAgreeWithTheFallback(t *testing.T) {
+func TestClosuresAgreeWithTheVM(t *testing.T) {
 	g, outcomes := generator{rand.New(rand.NewPCG(1, 2))}, map[string]int{}
-	for range 3000 {
+	for range 6000 {
 		source := g.expand(g.pick("$T", "$T", "$T && $T", "$V", "$L"), g.IntN(4))
 		x, _ := NewCompiler(event.NewSchema()).Compile(source, stepScope)
 		if x == nil {
@@ -117,7 +123,7 @@ func TestClosuresAgreeWithTheFallback(t *testing.T) {
 			outcomes[strings.Fields(outcome(x, env))[0]]++
 		}
 	}
-	if outcomes["refused"] > 150 || min(outcomes["true"], outcomes["false"], outcomes["error"], outcomes["null"]) < 500 {
+	if outcomes["refused"] > 300 || min(outcomes["true"], outcomes["false"], outcomes["error"], outcomes["null"]) < 1000 {
 		t.Errorf("the cases are one-sided: %v", outcomes)
 	}
 }

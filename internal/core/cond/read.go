@@ -47,8 +47,6 @@ func readKey(env *Env, n *node, _ []value) value {
 	return event.StringValue(env.Key[0])
 }
 
-func readField(env *Env, n *node, args []value) value { return env.fieldOf(n, env.eventOf(args[0])) }
-
 // fieldOf charges for the text that it reads, which Get may have had to unescape.
 func (env *Env) fieldOf(n *node, e *event.Event) value {
 	if e == nil || env.err != nil {
@@ -59,10 +57,6 @@ func (env *Env) fieldOf(n *node, e *event.Event) value {
 		env.chargeText(n, len(v.Text))
 	}
 	return v
-}
-
-func readMeta(env *Env, n *node, args []value) value {
-	return env.metaOf(n, env.eventOf(args[0]), n.name)
 }
 
 func (env *Env) metaOf(n *node, e *event.Event, name string) value {

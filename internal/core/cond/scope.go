@@ -1,11 +1,9 @@
-// Package cond owns the expressions of rules: their names and load errors,
-// what they mean for nil, numbers and mismatched types, the lists that they
-// read, and the index that tells which conditions an event may meet.
+// Package cond compiles and evaluates the expressions of rules: their names and load errors, what they mean for nil,
+// numbers and mismatched types, the lists that they read, and the index that tells which conditions an event may meet.
 //
-// expr-lang parses the source, and resolving its names gives a tree of nodes.
-// The tree compiles to closures over event.Value, which are many times as
-// fast as expr's VM (BenchmarkTest). The VM runs the forms that the closures
-// leave out. Both call the same operators and functions.
+// Start at [Compiler.Compile]. expr-lang parses the source (parse.go), resolving its names gives a tree of nodes
+// (resolve.go), and the tree compiles to closures over event.Value (closure.go). An [Expr] runs these against an [Env].
+// To add a function, give it a line in the table in functions.go.
 package cond
 
 import "github.com/cepd/cepd/internal/core/event"

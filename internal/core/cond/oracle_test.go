@@ -8,26 +8,23 @@ import (
 	"github.com/expr-lang/expr/compiler"
 	"github.com/expr-lang/expr/conf"
 	"github.com/expr-lang/expr/parser"
+	"github.com/expr-lang/expr/vm"
 
 	"github.com/cepd/cepd/internal/core/event"
 )
 
-func (n *node) needsVM() bool {
-	return n.form == formLet || n.form == formLoop && bodyOf(n.name) == nil
-}
-
-// compileFallback compiles n for expr's VM, which does the branching, looping
-// and variables. Every operator and function becomes a call of its node's
-// apply, so the rules for nil, numbers and types are those of the closures.
-func compileFallback(n *node) valueFunc {
+// compileOracle compiles n for expr's VM, against which the tests check the closures. The VM does the branching,
+// looping and variables, and takes none of the closures' shortcuts. Every operator and function becomes a call of
+// its node's apply, so the rules for nil, numbers and types are shared.
+func compileOracle(n *node) valueFunc {
 	l := lowering{config: conf.CreateNew()}
 	program, err := compiler.Compile(&parser.Tree{Node: l.lower(n)}, l.config)
 	if err != nil {
 		return func(env *Env) value { return env.fail(n, "expr cannot compile this") }
 	}
 	return func(env *Env) value {
-		env.machine.MemoryBudget = workLimit
-		result, err := env.machine.Run(program, env)
+		machine := vm.VM{MemoryBudget: workLimit}
+		result, err := machine.Run(program, env)
 		if err != nil {
 			// Either a call has failed already, or the VM has reached its own limit.
 			return env.fail(n, "cut off after %d operations", workLimit)
@@ -59,7 +56,6 @@ func (env *Env) fromVM(n *node, v any) value {
 type lowering struct {
 	config *conf.Config
 	names  int
-	inLoop bool // # belongs to a loop of the VM, not to a closure around it
 }
 
 // fresh returns a name that no source can spell.
@@ -106,11 +102,11 @@ func (l *lowering) lower(n *node) ast.Node {
 	case formVariable:
 		return identifier("." + n.name)
 	case formPointer:
-		if l.inLoop {
-			return &ast.PointerNode{Name: n.name[1:]}
-		}
-		read := compileValue(n)
-		return l.call(n, func(env *Env, _ []value) any { return read(env) })
+		return &ast.PointerNode{Name: n.name[1:]}
+	case formField:
+		return l.call(n, func(env *Env, args []value) any { return env.fieldOf(n, env.eventOf(args[0])) }, l.lower(n.args[0]))
+	case formMeta:
+		return l.call(n, func(env *Env, args []value) any { return env.metaOf(n, env.eventOf(args[0]), n.name) }, l.lower(n.args[0]))
 	case formLoop:
 		return l.ifNil(n, l.lower(n.args[0]), &ast.NilNode{}, func(list ast.Node) ast.Node { return l.loop(n, list) })
 	default:
@@ -178,14 +174,11 @@ func (l *lowering) reduce(n *node, list ast.Node, args []ast.Node) ast.Node {
 	return &ast.ConditionalNode{Cond: empty, Exp1: &ast.NilNode{}, Exp2: reduce}
 }
 
-// predicate lowers the loop's predicate, and charges for each turn.
+// predicate lowers the loop's predicate, and charges for each item.
 func (l *lowering) predicate(loop *node, lower func(*node) ast.Node) ast.Node {
 	// An operator takes about this many times as long in the VM as in a closure.
 	const vmFactor = 4
-	outer, cost := l.inLoop, vmFactor*loop.args[1].cost()
-	l.inLoop = true
-	body := lower(loop.args[1])
-	l.inLoop = outer
+	body, cost := lower(loop.args[1]), vmFactor*loop.args[1].cost()
 	charge := l.call(loop, func(env *Env, _ []value) any { return env.charge(loop, cost) })
 	return &ast.PredicateNode{Node: &ast.SequenceNode{Nodes: []ast.Node{charge, body}}}
 }

@@ -1,0 +1,3 @@
+package cond
+
+func (n *node) needsVM() bool { return false }
