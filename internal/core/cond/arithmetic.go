@@ -50,7 +50,7 @@ func (a integer) times(b integer) (v value, fits bool) {
 	return v, fits && high == 0
 }
 
-// floatValue gives nil for what is not a number, as division by zero does.
+// floatValue turns NaN into nil, which is also the result of a division by zero.
 func floatValue(f float64) value {
 	if math.IsNaN(f) {
 		return value{}
@@ -69,7 +69,7 @@ func (env *Env) checked(n *node, kind event.Kind, v value, fits bool) value {
 	return v
 }
 
-// nilOrMismatch ends an operator that has no rule for its operands.
+// nilOrMismatch is the result of an operator that is not defined for its operands: nil if either is nil, and else an error.
 func (env *Env) nilOrMismatch(n *node, a, b value) value {
 	if isNil(a) || isNil(b) {
 		return value{}

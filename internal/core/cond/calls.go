@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/expr-lang/expr/ast"
+
+	"github.com/cepd/cepd/internal/text/suggest"
 )
 
-// loops are the functions that take a predicate, and what they give.
+// loops are the functions that take a predicate, with the types of their results.
 var loops = map[string]static{
 	"all": aBool, "any": aBool, "none": aBool, "one": aBool,
 	"count": aNumber, "sum": aNumber, "distinct": aNumber, "findIndex": aNumber, "findLastIndex": aNumber,
@@ -135,19 +135,8 @@ func arguments(count int) string {
 
 // didYouMean names the nearest of known in parentheses, if any is near.
 func didYouMean(name string, known []string) string {
-	const longestName = 64
-	best, least := "", 2+len(name)/4
-	for _, candidate := range slices.Sorted(slices.Values(known)) {
-		d := levenshtein.ComputeDistance(strings.ToLower(shorten(name, longestName)), strings.ToLower(candidate))
-		if strings.HasPrefix(name, candidate) && len(candidate) >= 3 { // length, toJSONString
-			d = min(d, 2)
-		}
-		if d < least && d < len(name) {
-			best, least = candidate, d
-		}
+	if nearest := suggest.NearestOrPrefix(name, slices.Sorted(slices.Values(known))); nearest != "" {
+		return " (did you mean " + nearest + "?)"
 	}
-	if best == "" {
-		return ""
-	}
-	return " (did you mean " + best + "?)"
+	return ""
 }

@@ -92,8 +92,7 @@ func compileLet(variable, body valueFunc) valueFunc {
 	}
 }
 
-// compileApply evaluates the arguments and applies n, unless there is a
-// shorter way that leaves a list or a map unmade.
+// compileApply evaluates the arguments and applies n to them, unless n has a shortcut.
 func compileApply(n *node) valueFunc {
 	if short := compileShortcut(n); short != nil {
 		return short
@@ -103,23 +102,24 @@ func compileApply(n *node) valueFunc {
 		args[i] = compileValue(arg)
 	}
 	return func(env *Env) value {
-		mark := len(env.stack)
+		base := len(env.stack)
 		for _, arg := range args {
 			env.push(arg(env))
 		}
-		return env.applyToStack(n, mark)
+		return env.applyToStack(n, base)
 	}
 }
 
-// applyToStack applies n to what was pushed since mark, and pops that.
-func (env *Env) applyToStack(n *node, mark int) (result value) {
+// applyToStack applies n to the values on the stack from base up, and pops them.
+func (env *Env) applyToStack(n *node, base int) (result value) {
 	if env.err == nil {
-		result = n.apply(env, n, env.stack[mark:])
+		result = n.apply(env, n, env.stack[base:])
 	}
-	env.stack = env.stack[:mark]
+	env.stack = env.stack[:base]
 	return result
 }
 
+// compileShortcut compiles the common forms that can be evaluated without building a list or a map, or returns nil.
 func compileShortcut(n *node) valueFunc {
 	if len(n.args) == 0 {
 		return nil

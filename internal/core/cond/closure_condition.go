@@ -37,7 +37,7 @@ func compileComparison(n *node) testFunc {
 	return func(env *Env) bool { return n.holds(env, n, left(env), right(env)) }
 }
 
-// get is a field of the offered event.
+// get returns a field of the offered event.
 func (env *Env) get(f *event.Field) value {
 	if env.Event == nil {
 		return value{}
@@ -45,7 +45,7 @@ func (env *Env) get(f *event.Field) value {
 	return env.Event.Get(f)
 }
 
-// compileFieldTest compiles a field against a constant, or returns nil.
+// compileFieldTest compiles the comparison of a field with a constant, or returns nil.
 func compileFieldTest(n *node) testFunc {
 	accept, subject, constant := accepted[n.name], n.args[0], n.args[1]
 	if accept == unordered || n.looped || !subject.isField() || !constant.constant {
@@ -59,7 +59,7 @@ func compileFieldTest(n *node) testFunc {
 			return v.Kind == event.String && v.Text == c.Text
 		}
 	case c.IsNumber() && math.Abs(c.Float()) < 1<<53:
-		// Any integer that a float rounds lies beyond such a bound, before and after.
+		// Comparing as floats is exact here: an integer large enough to be rounded stays on its side of the bound.
 		bound := c.Float()
 		return func(env *Env) bool {
 			v := env.get(f)
@@ -93,9 +93,9 @@ func compileSetTest(n *node) testFunc {
 }
 
 type constantSet struct {
-	few    []string // the texts, while searching them beats hashing
+	few    []string // the texts, if they are so few that a linear search is faster
 	texts  map[string]bool
-	others map[value][]value // by hashable
+	others map[value][]value // the other members, by their hashable form
 }
 
 func newConstantSet(members []value) *constantSet {

@@ -17,41 +17,41 @@ func take(env *Env, n *node, args []value) value {
 }
 
 func reverse(env *Env, n *node, args []value) value {
-	mark := len(env.stack)
+	base := len(env.stack)
 	env.stack = append(env.stack, env.elements(n, args[0])...)
-	slices.Reverse(env.stack[mark:])
-	return env.popList(n, mark)
+	slices.Reverse(env.stack[base:])
+	return env.popList(n, base)
 }
 
 func uniq(env *Env, n *node, args []value) value {
-	mark, seen := len(env.stack), map[string]bool{}
+	base, seen := len(env.stack), map[string]bool{}
 	for _, v := range env.elements(n, args[0]) {
-		// As JSON, 5 and 5.0 are one and "5" is another.
+		// As JSON, 5 and 5.0 are the same, and "5" is different.
 		if text := toJSON(env, n, []value{v}).Text; !seen[text] {
 			seen[text] = true
 			env.push(v)
 		}
 	}
-	return env.popList(n, mark)
+	return env.popList(n, base)
 }
 
 func concat(env *Env, n *node, args []value) value {
-	mark := len(env.stack)
+	base := len(env.stack)
 	for _, list := range args {
 		if items := env.elements(n, list); env.charge(n, len(items)) {
 			env.stack = append(env.stack, items...)
 		}
 	}
-	return env.popList(n, mark)
+	return env.popList(n, base)
 }
 
 func flatten(env *Env, n *node, args []value) value {
-	mark := len(env.stack)
+	base := len(env.stack)
 	env.pushLeaves(n, args, true, 0)
-	return env.popList(n, mark)
+	return env.popList(n, base)
 }
 
-// pushLeaves pushes what lies in items and in the lists among them, at any depth.
+// pushLeaves pushes items, flattening nested lists to any depth.
 func (env *Env) pushLeaves(n *node, items []value, keepNil bool, depth int) {
 	for _, v := range items {
 		switch {
@@ -65,22 +65,22 @@ func (env *Env) pushLeaves(n *node, items []value, keepNil bool, depth int) {
 	}
 }
 
-// summary makes a function of the values among and inside its arguments. It
-// passes over nil, and is nil over nothing.
-func summary(of applyFunc) applyFunc {
+// reduction makes a function such as max, which applies of to its arguments with all lists
+// flattened. It skips nil, and gives nil if no value is left.
+func reduction(of applyFunc) applyFunc {
 	return func(env *Env, n *node, args []value) (result value) {
-		mark := len(env.stack)
+		base := len(env.stack)
 		env.pushLeaves(n, args, false, 0)
-		if len(env.stack) > mark {
-			result = of(env, n, env.stack[mark:])
+		if len(env.stack) > base {
+			result = of(env, n, env.stack[base:])
 		}
-		env.stack = env.stack[:mark]
+		env.stack = env.stack[:base]
 		return result
 	}
 }
 
 func extreme(wanted order) applyFunc {
-	return summary(func(env *Env, n *node, items []value) value {
+	return reduction(func(env *Env, n *node, items []value) value {
 		best := items[0]
 		for _, v := range items {
 			if env.err == nil && env.compare(n, v, best) == wanted {
@@ -103,8 +103,8 @@ func average(env *Env, n *node, items []value) value {
 }
 
 var (
-	mean   = summary(average)
-	median = summary(func(env *Env, n *node, items []value) value {
+	mean   = reduction(average)
+	median = reduction(func(env *Env, n *node, items []value) value {
 		slices.SortFunc(items, func(a, b value) int { return env.sortOrder(n, a, b, less) })
 		return average(env, n, items[(len(items)-1)/2:len(items)/2+1])
 	})
@@ -120,7 +120,8 @@ func (env *Env) sum(n *node, items []value) value {
 		case !v.IsNumber() && v.Kind != event.Duration:
 			return env.mismatch(n, v)
 		case first:
-			total, first = v, false
+			total = v
+			first = false
 		default:
 			total = add(env, n, total, v)
 		}
@@ -181,11 +182,11 @@ func (env *Env) sortBy(n *node, items, keys, direction []value) value {
 		positions[i] = i
 	}
 	slices.SortStableFunc(positions, func(a, b int) int { return env.sortOrder(n, keys[a], keys[b], first) })
-	mark := len(env.stack)
+	base := len(env.stack)
 	for _, i := range positions {
 		env.push(items[i])
 	}
-	return env.popList(n, mark)
+	return env.popList(n, base)
 }
 
 // groupBy leaves out the items whose key is nil.
@@ -217,11 +218,11 @@ func pairList(env *Env, n *node, p pair) value {
 
 func eachPair(pick func(*Env, *node, pair) value) applyFunc {
 	return func(env *Env, n *node, args []value) value {
-		mark := len(env.stack)
+		base := len(env.stack)
 		for _, p := range env.pairs(n, args[0]) {
 			env.push(pick(env, n, p))
 		}
-		return env.popList(n, mark)
+		return env.popList(n, base)
 	}
 }
 

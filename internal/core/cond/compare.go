@@ -37,7 +37,7 @@ func orderOf[T cmp.Ordered](a, b T) order {
 
 func (o order) reversed() order { return o&same | o&less<<2 | o&greater>>2 }
 
-// compareNumbers keeps the usual case from making a call.
+// compareNumbers compares as floats, and exactly only where two large numbers round to the same float.
 func compareNumbers(a, b value) order {
 	if o := orderOf(a.Float(), b.Float()); o != same || math.Abs(a.Float()) < 1<<53 {
 		return o
@@ -84,7 +84,7 @@ func (env *Env) equal(n *node, a, b value, depth int) bool {
 	return a.Bits == b.Bits && len(a.Text) == len(b.Text) && env.chargeText(n, len(a.Text)) && a.Text == b.Text
 }
 
-// comparison returns the meaning of <, <=, >, >=, == or !=.
+// comparison returns the implementation of <, <=, >, >=, == or !=.
 func comparison(operator string) func(env *Env, n *node, a, b value) bool {
 	accept := accepted[operator]
 	if operator != "==" && operator != "!=" {

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// workLimit bounds one evaluation. A unit is about one operator applied or
-	// one list element made. Counting, unlike a clock, gives the same on replay.
+	// workLimit bounds one evaluation. A unit is about one operator applied or one
+	// list element made. Work is counted, not timed, so that a replay gives the same result.
 	workLimit = 2_000_000
 	// bytesPerUnit is the text that one unit of work reads or writes.
 	bytesPerUnit = 16
@@ -17,7 +17,7 @@ const (
 	keptScratch = 1 << 14
 )
 
-// Values yields what the names in Scope.Values stand for. It is asked only when one is read, since some are dear.
+// Values gives the values of the names in Scope.Values. It is called only for those that are read, since some are costly.
 type Values interface {
 	Value(index int) event.Value
 }
@@ -32,8 +32,8 @@ type Env struct {
 	Values    Values
 	Lists     *Lists
 
-	work int   // not 0 if there is an error to report or scratch to release
-	err  error // the first failure; evaluation runs on with nil, and loops stop
+	work int   // units spent; failing or using scratch also adds to it, so 0 means that finish has nothing to do
+	err  error // the first failure; evaluation continues with nil, and loops stop
 
 	item        value   // the # of the innermost loop
 	itemIndex   int     // its #index
@@ -43,8 +43,8 @@ type Env struct {
 	stack  []value        // arguments, and lists being made
 	cells  []value        // the contents of every kindList and kindMap
 	events []*event.Event // every kindEvent
-	text   []byte
-	texts  [][]byte
+	text   []byte         // key text being built
+	texts  [][]byte       // the key texts that distinct counts
 }
 
 // charge counts work, and reports whether evaluation may go on.
@@ -60,8 +60,8 @@ func (env *Env) chargeText(n *node, bytes int) bool {
 	return env.charge(n, bytes/bytesPerUnit)
 }
 
-// fail records an error and returns nil. Its arguments must never hold what
-// an event said, which may be secret.
+// fail records an error and returns nil. Its arguments must never hold an
+// event's values, which may be secret.
 func (env *Env) fail(n *node, format string, args ...any) value {
 	env.work++
 	if env.err == nil {
@@ -82,7 +82,7 @@ func (env *Env) mismatch(n *node, operands ...value) value {
 	return env.fail(n, "cannot apply %s to %s", n.name, strings.Join(names, " and "))
 }
 
-// finish ends an evaluation. Values of this package's own kinds die with it.
+// finish ends an evaluation and returns its error. Values that point into the scratch become invalid.
 func (env *Env) finish() error {
 	if env.work == 0 {
 		return nil
@@ -122,7 +122,7 @@ func (env *Env) stepEvent(step int, i int64) *event.Event {
 	return env.History.At(step, at)
 }
 
-// runError is printed only on demand: a rule may fail on every event.
+// runError builds its message only when asked, because a rule may fail on every event.
 type runError struct {
 	at     *node
 	reason string

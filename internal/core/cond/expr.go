@@ -8,7 +8,7 @@ import (
 
 // Expr is a compiled expression. It is immutable, and safe to run from several
 // goroutines, each with its own Env. Its errors name types and parts of the
-// expression, and never what an event said.
+// expression, but never an event's values.
 type Expr struct {
 	test  testFunc
 	value valueFunc
@@ -27,10 +27,11 @@ type Expr struct {
 	anyHeader    bool
 }
 
-func (x *Expr) noteReads() {
-	x.noteUses(&node{args: []*node{x.root}})
+// collectReads finds everything that x reads, for the methods below.
+func (x *Expr) collectReads() {
+	x.collectUses(&node{args: []*node{x.root}})
 	for n := range x.root.all() {
-		x.noteUses(n)
+		x.collectUses(n)
 		switch {
 		case n.form == formField && !slices.Contains(x.fields, n.field):
 			x.fields = append(x.fields, n.field)
@@ -40,17 +41,19 @@ func (x *Expr) noteReads() {
 			x.readsValues = true
 		case n.form == formMeta:
 			x.readsSubject = x.readsSubject || n.name == "_subject"
-		case n.form == formMember || n.form == formCall && n.name == "get": // of what may be an event
+		case n.form == formMember || n.form == formCall && n.name == "get": // the base may be an event
 			name := n.args[1].value.Text
-			x.readsSubject, x.anyHeader = x.readsSubject || name == "_subject", x.anyHeader || name == "_headers"
+			x.readsSubject = x.readsSubject || name == "_subject"
+			x.anyHeader = x.anyHeader || name == "_headers"
 		case n.isListUse():
 			x.lists = append(x.lists, ListUse{Name: n.args[0].value.Text, Table: n.name == "lookup", Offset: n.args[0].offset})
 		}
 	}
 }
 
-// noteUses notes how much n reads of the offered event and of headers, where those are its arguments.
-func (x *Expr) noteUses(n *node) {
+// collectUses looks at the arguments of n that are the offered event or a map of headers,
+// and finds out whether n reads only named members of them or may read any.
+func (x *Expr) collectUses(n *node) {
 	for i, arg := range n.args {
 		switch {
 		case arg.form == formEvent:
@@ -64,7 +67,7 @@ func (x *Expr) noteUses(n *node) {
 	}
 }
 
-// ID counts the Exprs of a Compiler from 0.
+// ID returns x's number. A Compiler numbers its Exprs from 0.
 func (x *Expr) ID() int { return x.id }
 
 // String returns the canonical form.
@@ -85,7 +88,7 @@ func (x *Expr) Headers() (names []string, others bool) { return x.headers, x.any
 // ReadsWholeEvent reports whether x uses the offered event other than by naming its fields.
 func (x *Expr) ReadsWholeEvent() bool { return x.readsEvent }
 
-// IsCount reports whether the result says only how many of something there are.
+// IsCount reports whether the result is a count, and so reveals none of the values counted.
 func (x *Expr) IsCount() bool {
 	n := x.root
 	return n.form == formCall && n.name == "len" || n.form == formLoop && (n.name == "count" || n.name == "distinct")
@@ -115,8 +118,8 @@ func (x *Expr) Test(env *Env) (bool, error) {
 	return holds, nil
 }
 
-// Value returns the result, whose Text may alias an event. Lists, maps and
-// events come as an Array or an Object.
+// Value returns the result, whose Text may alias an event. A list becomes an
+// Array, and a map or an event becomes an Object.
 func (x *Expr) Value(env *Env) (event.Value, error) {
 	v := x.value(env)
 	if v.Kind >= event.Time {
@@ -128,7 +131,7 @@ func (x *Expr) Value(env *Env) (event.Value, error) {
 	return v, nil
 }
 
-// export frees v from the Env's scratch.
+// export returns a copy of v that does not point into the Env's scratch.
 func (env *Env) export(n *node, v value) value {
 	kind := event.Object
 	switch v.Kind {
@@ -145,8 +148,8 @@ func (env *Env) export(n *node, v value) value {
 	return value{Kind: kind, Text: string(jsonWriter{env: env, at: n}.append(nil, v, 0))}
 }
 
-// Key returns the result as text, in which 42, 42.0 and "42" are alike. It is
-// not ok for nil. The text may alias an event.
+// Key returns the result as key text, in which 42, 42.0 and "42" are the same.
+// ok is false if the result is nil. The text may alias an event.
 func (x *Expr) Key(env *Env) (text string, ok bool, err error) {
 	v := x.value(env)
 	text = env.keyText(x.root, v)

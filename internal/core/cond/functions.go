@@ -36,7 +36,7 @@ type function struct {
 	variadic bool // the last param repeats
 	result   static
 	apply    applyFunc
-	// prepare, in place of apply, checks and digests literal arguments at load time.
+	// prepare is set instead of apply if literal arguments are checked or precompiled at load time.
 	prepare func(r *resolver, call *node) applyFunc
 }
 
@@ -68,11 +68,11 @@ func (f function) bind(r *resolver, n *node) {
 	if f.prepare != nil {
 		apply = f.prepare(r, n)
 	}
-	n.apply, n.static = f.guarded(apply), f.result
+	n.apply, n.static = f.withChecks(apply), f.result
 }
 
-// guarded puts the rules for nil, types and work in front of apply.
-func (f function) guarded(apply applyFunc) applyFunc {
+// withChecks wraps apply in what all functions share: a nil argument gives nil, a wrong type is an error, and text is charged for.
+func (f function) withChecks(apply applyFunc) applyFunc {
 	return func(env *Env, n *node, args []value) value {
 		fits, bytes := true, 0
 		for i, arg := range args {
@@ -94,8 +94,8 @@ func (f function) guarded(apply applyFunc) applyFunc {
 	}
 }
 
-// functions holds all but the loops. Those marked library are expr's own. The
-// others differ from expr's in exact integers, nil or order, or are added.
+// functions holds all functions but the loops. Those with callBuiltin are expr's own. The
+// others are additions, or differ from expr's in how they treat large integers, nil or order.
 var functions = map[string]function{
 	"len":    fn(aNumber, length, textParam|listParam|mapParam|namedParam),
 	"type":   fn(aString, typeOf, anyParam|nilParam),
@@ -113,30 +113,30 @@ var functions = map[string]function{
 	"mean":   fn(aNumber, mean, orderedParam).repeating(),
 	"median": fn(aNumber, median, orderedParam).repeating(),
 
-	"bitand":  fn(aNumber, library, intParam, intParam),
-	"bitor":   fn(aNumber, library, intParam, intParam),
-	"bitxor":  fn(aNumber, library, intParam, intParam),
-	"bitnand": fn(aNumber, library, intParam, intParam),
-	"bitshl":  fn(aNumber, library, intParam, intParam),
-	"bitshr":  fn(aNumber, library, intParam, intParam),
-	"bitushr": fn(aNumber, library, intParam, intParam),
-	"bitnot":  fn(aNumber, library, intParam),
+	"bitand":  fn(aNumber, callBuiltin, intParam, intParam),
+	"bitor":   fn(aNumber, callBuiltin, intParam, intParam),
+	"bitxor":  fn(aNumber, callBuiltin, intParam, intParam),
+	"bitnand": fn(aNumber, callBuiltin, intParam, intParam),
+	"bitshl":  fn(aNumber, callBuiltin, intParam, intParam),
+	"bitshr":  fn(aNumber, callBuiltin, intParam, intParam),
+	"bitushr": fn(aNumber, callBuiltin, intParam, intParam),
+	"bitnot":  fn(aNumber, callBuiltin, intParam),
 
 	"lower":       fn(aString, mapText(strings.ToLower), textParam),
 	"upper":       fn(aString, mapText(strings.ToUpper), textParam),
 	"trim":        fn(aString, trim, textParam, textParam).withOptional(1),
-	"trimPrefix":  fn(aString, library, textParam, textParam).withOptional(1),
-	"trimSuffix":  fn(aString, library, textParam, textParam).withOptional(1),
-	"split":       fn(aList, library, textParam, textParam, intParam).withOptional(1),
-	"splitAfter":  fn(aList, library, textParam, textParam, intParam).withOptional(1),
-	"replace":     fn(aString, library, textParam, textParam, textParam, intParam).withOptional(1),
-	"repeat":      fn(aString, library, textParam, intParam),
+	"trimPrefix":  fn(aString, callBuiltin, textParam, textParam).withOptional(1),
+	"trimSuffix":  fn(aString, callBuiltin, textParam, textParam).withOptional(1),
+	"split":       fn(aList, callBuiltin, textParam, textParam, intParam).withOptional(1),
+	"splitAfter":  fn(aList, callBuiltin, textParam, textParam, intParam).withOptional(1),
+	"replace":     fn(aString, callBuiltin, textParam, textParam, textParam, intParam).withOptional(1),
+	"repeat":      fn(aString, callBuiltin, textParam, intParam),
 	"indexOf":     fn(aNumber, characterIndex(strings.Index), textParam, textParam),
 	"lastIndexOf": fn(aNumber, characterIndex(strings.LastIndex), textParam, textParam),
-	"hasPrefix":   fn(aBool, library, textParam, textParam),
-	"hasSuffix":   fn(aBool, library, textParam, textParam),
-	"toBase64":    fn(aString, library, textParam),
-	"fromBase64":  fn(aString, library, textParam),
+	"hasPrefix":   fn(aBool, callBuiltin, textParam, textParam),
+	"hasSuffix":   fn(aBool, callBuiltin, textParam, textParam),
+	"toBase64":    fn(aString, callBuiltin, textParam),
+	"fromBase64":  fn(aString, callBuiltin, textParam),
 	"toJSON":      fn(aString, toJSON, anyParam|nilParam),
 	"fromJSON":    fn(anything, fromJSON, textParam),
 	"join":        fn(aString, join, listParam, textParam).withOptional(1),

@@ -7,44 +7,44 @@ import (
 	"github.com/cepd/cepd/internal/core/event"
 )
 
-// fewConditions are tested as fast as they are looked up.
+// Up to fewConditions, testing them all is as fast as a look-up.
 const fewConditions = 4
 
 // Index finds the conditions that an event may meet, by the constants that
 // they compare fields with. It is immutable and safe for concurrent use.
 type Index struct {
-	always []int32
+	always []int32 // the conditions that have no terms
 	tables []*fieldTable
 }
 
-// fieldTable holds the positions of the conditions that wait for each value of a field.
+// fieldTable maps each value of a field to the positions of the conditions indexed under it.
 type fieldTable struct {
 	field  *event.Field // nil for _subject
 	texts  map[string][]int32
 	others map[value][]int32
 }
 
-// need is a value of a field. A condition is indexed under needs of which an
-// event must have one to meet it.
-type need struct {
+// term is a field with one value. A condition is indexed under a set of terms,
+// and can only be true for an event that has one of them.
+type term struct {
 	field *event.Field
-	value value // hashable
+	value value // in its hashable form
 }
 
-// NewIndex indexes conditions that read the offered event alone. A nil one is
+// NewIndex indexes conditions that read only the offered event. A nil condition is
 // always a candidate.
 func NewIndex(conds []*Expr) *Index {
-	ix, counts := &Index{}, countNeeds(conds)
+	ix, counts := &Index{}, countTerms(conds)
 	tables := map[*event.Field]*fieldTable{}
 	for i, x := range conds {
-		var needs []need
+		var terms []term
 		if x != nil && len(conds) > fewConditions {
-			needs = counts.choose(x.root)
+			terms = counts.choose(x.root)
 		}
-		if needs == nil {
+		if terms == nil {
 			ix.always = append(ix.always, int32(i))
 		}
-		for _, n := range needs {
+		for _, n := range terms {
 			if tables[n.field] == nil {
 				tables[n.field] = &fieldTable{n.field, map[string][]int32{}, map[value][]int32{}}
 				ix.tables = append(ix.tables, tables[n.field])
@@ -99,7 +99,8 @@ func mergeInto(dst []int32, start int, more []int32) []int32 {
 	for j := len(more) - 1; j >= 0 && i >= start; {
 		if at := i + j + 1; dst[i] > more[j] {
 			dst[at] = dst[i]
-			if i--; i < start {
+			i--
+			if i < start {
 				copy(dst[start:], more[:j+1])
 			}
 		} else {
@@ -110,8 +111,8 @@ func mergeInto(dst []int32, start int, more []int32) []int32 {
 	return dst
 }
 
-// needsOf returns what a single test needs, or nil if it cannot be indexed.
-func needsOf(n *node) []need {
+// termsOf returns the terms of a single test, or nil if it cannot be indexed.
+func termsOf(n *node) []term {
 	subject, values := n, []value{event.BoolValue(true)}
 	switch {
 	case n.form != formBinary:
@@ -130,21 +131,21 @@ func needsOf(n *node) []need {
 	if !subject.isField() && !isSubject {
 		return nil
 	}
-	var needs []need
+	var terms []term
 	for _, v := range values {
-		needs = append(needs, need{subject.field, hashable(v)})
+		terms = append(terms, term{subject.field, hashable(v)})
 	}
-	return needs
+	return terms
 }
 
-// needCounts tells how common each need is among the conditions.
-type needCounts struct {
-	uses   map[need]int
-	values map[*event.Field]int
+// termCounts tells how common each term is among the conditions.
+type termCounts struct {
+	uses   map[term]int         // how often each term occurs
+	values map[*event.Field]int // how many different terms each field has
 }
 
-func countNeeds(conds []*Expr) needCounts {
-	counts := needCounts{map[need]int{}, map[*event.Field]int{}}
+func countTerms(conds []*Expr) termCounts {
+	counts := termCounts{map[term]int{}, map[*event.Field]int{}}
 	for _, x := range conds {
 		if x != nil {
 			counts.add(x.root)
@@ -153,35 +154,36 @@ func countNeeds(conds []*Expr) needCounts {
 	return counts
 }
 
-func (c needCounts) add(n *node) {
+func (c termCounts) add(n *node) {
 	if n.form == formAnd || n.form == formOr {
 		c.add(n.args[0])
 		c.add(n.args[1])
 	}
-	for _, need := range needsOf(n) {
-		if c.uses[need]++; c.uses[need] == 1 {
-			c.values[need.field]++
+	for _, t := range termsOf(n) {
+		c.uses[t]++
+		if c.uses[t] == 1 {
+			c.values[t.field]++
 		}
 	}
 }
 
-// cost estimates the candidates that needs bring for each event: the conditions
-// that share a value, times the chance of it if the field's values are equally likely.
-func (c needCounts) cost(needs []need) float64 {
-	if needs == nil {
+// cost estimates how many candidates these terms add for each event: the conditions that share a
+// term, times the chance of that term if all values of its field are equally likely.
+func (c termCounts) cost(terms []term) float64 {
+	if terms == nil {
 		return math.Inf(1)
 	}
 	total := 0.0
-	for _, n := range needs {
+	for _, n := range terms {
 		total += float64(c.uses[n]) / float64(c.values[n.field])
 	}
 	return total
 }
 
-// choose returns the most selective needs of n, or nil if it has none.
-func (c needCounts) choose(n *node) []need {
+// choose returns the most selective terms of n, or nil if it has none.
+func (c termCounts) choose(n *node) []term {
 	if n.form != formAnd && n.form != formOr {
-		return needsOf(n)
+		return termsOf(n)
 	}
 	left, right := c.choose(n.args[0]), c.choose(n.args[1])
 	switch {

@@ -12,7 +12,8 @@ func TestCompilerForgetsOnlyExpressionsThatNobodyHolds(t *testing.T) {
 	c := NewCompiler(event.NewSchema())
 	held, _ := c.Compile("a > -1", Scope{})
 	for i := range 1000 {
-		if c.Compile(fmt.Sprint("a > ", i), Scope{}); i%50 == 0 {
+		c.Compile(fmt.Sprint("a > ", i), Scope{})
+		if i%50 == 0 {
 			runtime.GC()
 		}
 	}

@@ -102,8 +102,8 @@ func (r *resolver) requireName(call *node) {
 	}
 }
 
-// checkListUses refuses a named list where its members would have to be gone
-// through, or would be passed over unseen.
+// checkListUses allows list("name") only where a look-up or its length is enough. Anywhere else
+// its members would have to be enumerated, or would be silently ignored.
 func (r *resolver) checkListUses(n *node, allowed bool) {
 	if n.form == formCall && n.name == "list" && !allowed {
 		r.report(n.offset, "a named list can only stand after in or not in, or in inCIDR or len")

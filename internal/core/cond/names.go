@@ -11,7 +11,7 @@ import (
 
 var metaNames = map[string]static{"_time": aTime, "_subject": aString, "_headers": aMap}
 
-// foreignLiterals would otherwise be fields that no event has.
+// foreignLiterals are other languages' spellings. They are refused, since they would silently read as missing fields.
 var foreignLiterals = map[string]string{
 	"null": "nil", "NULL": "nil", "True": "true", "TRUE": "true", "False": "false", "FALSE": "false",
 }

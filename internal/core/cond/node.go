@@ -7,14 +7,14 @@ import (
 	"github.com/cepd/cepd/internal/core/event"
 )
 
-// form is the syntax of a node.
+// form is the kind of a node.
 type form uint8
 
 const (
 	formLiteral form = iota
 	formEvent        // the offered event
 	formStep         // index is the step
-	formMatch        // key, or one of Scope.Values
+	formMatch        // the key, or Scope.Values[index]
 	formField        // path, in the event args[0]
 	formMeta         // _time, _subject or _headers, of the event args[0]
 	formMember       // args[0][args[1]]
@@ -26,7 +26,7 @@ const (
 	formCall
 	formMethod // of args[0]
 
-	// The forms below decide what is evaluated, so they have no apply.
+	// The forms below control which arguments are evaluated, or read a binding, so they have no apply.
 	formNot
 	formAnd
 	formOr
@@ -38,7 +38,7 @@ const (
 	formVariable // index counts the lets between the variable and its own
 )
 
-// static is what is known of a result before it runs. Any result may be nil.
+// static is the type of a result, as far as it is known at compile time. Any result may be nil.
 type static uint8
 
 const (
@@ -72,16 +72,16 @@ type node struct {
 	offset int
 
 	apply   applyFunc
-	operate func(env *Env, n *node, a, b value) value // formBinary: apply, without the slice
-	holds   func(env *Env, n *node, a, b value) bool  // formBinary: the same, for a test
+	operate func(env *Env, n *node, a, b value) value // formBinary: like apply, but needs no slice
+	holds   func(env *Env, n *node, a, b value) bool  // formBinary: like operate, if the result is a bool
 
-	constant bool  // known when it was compiled
+	constant bool  // the value is known at compile time
 	value    value // if constant
-	index    int
+	index    int   // see the forms
 	path     []string
 	field    *event.Field
-	quoted   bool // formField: as a bare name it would mean something else
-	looped   bool // lies in a predicate
+	quoted   bool // formField: print it as event["name"], since the bare name means something else
+	looped   bool // it is inside a loop's predicate
 }
 
 // all yields n and every node below it, parents first.
@@ -93,6 +93,7 @@ func (n *node) walk(yield func(*node) bool) bool {
 	return yield(n) && !slices.ContainsFunc(n.args, func(arg *node) bool { return !arg.walk(yield) })
 }
 
+// has reports whether n or a node below it has one of the forms.
 func (n *node) has(forms ...form) bool {
 	return !n.walk(func(below *node) bool { return !slices.Contains(forms, below.form) })
 }

@@ -53,7 +53,8 @@ func (r *resolver) binary(source *ast.BinaryNode, negated bool) *node {
 	case "^":
 		n.name = "**"
 	}
-	if n.operate = arithmetic[n.name]; n.operate != nil {
+	n.operate = arithmetic[n.name]
+	if n.operate != nil {
 		n.static = arithmeticResult(n)
 	} else {
 		n.holds = r.test(n, negated)
@@ -90,8 +91,8 @@ func (r *resolver) checkOperands(n *node) {
 	}
 }
 
-// arithmeticResult takes an operand that is not known for a number: that is
-// enough to tell that the result is no boolean and no event.
+// arithmeticResult returns the static type of an arithmetic operator. It assumes that an operand
+// of unknown type is a number, which is enough to tell that the result is no boolean and no event.
 func arithmeticResult(n *node) static {
 	a, b := n.args[0].static, n.args[1].static
 	switch {
@@ -109,7 +110,7 @@ func arithmeticResult(n *node) static {
 	return aNumber
 }
 
-// test returns the meaning of an operator that gives true or false.
+// test returns the implementation of an operator that gives true or false.
 func (r *resolver) test(n *node, negated bool) func(env *Env, n *node, a, b value) bool {
 	if (n.name == "==" || n.name == "!=") && slices.ContainsFunc(n.args, (*node).isNilLiteral) {
 		wantNil := n.name == "=="

@@ -43,11 +43,11 @@ func (env *Env) fromVM(n *node, v any) value {
 	case int:
 		return intValue(v)
 	case []any:
-		mark := len(env.stack)
+		base := len(env.stack)
 		for _, item := range v {
 			env.push(env.fromVM(n, item))
 		}
-		return env.popList(n, mark)
+		return env.popList(n, base)
 	}
 	return value{}
 }
@@ -69,15 +69,15 @@ func (l *lowering) call(n *node, f func(env *Env, args []value) any, args ...ast
 	name := l.fresh()
 	l.config.Functions[name] = &builtin.Function{Name: name, Func: func(params ...any) (any, error) {
 		env, _ := params[0].(*Env)
-		mark := len(env.stack)
+		base := len(env.stack)
 		for _, param := range params[1:] {
 			env.push(env.fromVM(n, param))
 		}
 		if env.err != nil {
 			return nil, env.err
 		}
-		result := f(env, env.stack[mark:])
-		env.stack = env.stack[:mark]
+		result := f(env, env.stack[base:])
+		env.stack = env.stack[:base]
 		return result, env.err
 	}}
 	return &ast.CallNode{Callee: identifier(name), Arguments: append([]ast.Node{identifier("$env")}, args...)}

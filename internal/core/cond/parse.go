@@ -15,6 +15,7 @@ import (
 	"github.com/expr-lang/expr/parser/lexer"
 
 	"github.com/cepd/cepd/internal/text/printable"
+	"github.com/cepd/cepd/pattern"
 )
 
 const (
@@ -23,29 +24,34 @@ const (
 	maxDepth  = 1_000
 )
 
-// parsed is a source and its syntax. expr counts its locations in runes.
+// parsed is a source and its syntax tree. expr gives locations in runes, and offset converts them to bytes.
 type parsed struct {
 	source  string
 	offsets []int // the byte offset of each rune, and of the end
 	tokens  []lexer.Token
 	root    ast.Node
 
-	// What expr's grammar lacks is parsed in disguise, and noted by location.
+	// The locations at which forParser has replaced a token.
 	distinct map[int]bool
 	unsigned map[int]uint64
 }
 
 func (s *parsed) offset(at int) int { return s.offsets[min(max(at, 0), len(s.offsets)-1)] }
 
-func lex(source string) (*parsed, *Problem) {
+// problemAt returns a load error at a byte offset of the source. The caller of this package fills in its Path.
+func problemAt(offset int, message string) *pattern.Problem {
+	return &pattern.Problem{Offset: offset, Message: message}
+}
+
+func lex(source string) (*parsed, *pattern.Problem) {
 	switch {
 	case strings.TrimSpace(source) == "":
-		return nil, &Problem{Message: "the expression is empty"}
+		return nil, problemAt(0, "the expression is empty")
 	case len(source) > maxSource:
-		return nil, &Problem{Message: fmt.Sprintf(
-			"the expression is longer than %d KiB; put long sets of values in a list", maxSource>>10)}
+		return nil, problemAt(0, fmt.Sprintf(
+			"the expression is longer than %d KiB; put long sets of values in a list", maxSource>>10))
 	case !utf8.ValidString(source):
-		return nil, &Problem{Message: "the expression is not valid UTF-8"}
+		return nil, problemAt(0, "the expression is not valid UTF-8")
 	}
 	s := &parsed{source: source, distinct: map[int]bool{}, unsigned: map[int]uint64{}}
 	for offset := range source {
@@ -53,27 +59,28 @@ func lex(source string) (*parsed, *Problem) {
 	}
 	s.offsets = append(s.offsets, len(source))
 
-	var err error
-	if s.tokens, err = lexer.Lex(file.NewSource(source)); err != nil {
+	tokens, err := lexer.Lex(file.NewSource(source))
+	s.tokens = tokens
+	if err != nil {
 		if at := strings.IndexAny(source, "“”‘’„"); at >= 0 {
-			return nil, &Problem{at, `curly quotes do not make a string; write straight ones, as in "text"`}
+			return nil, problemAt(at, `curly quotes do not make a string; write straight ones, as in "text"`)
 		}
 		return nil, s.problem(err)
 	}
 	for _, token := range s.tokens {
 		if digits := token.Value; token.Is(lexer.Number) && len(digits) > 1 && digits[0] == '0' && strings.Trim(digits, "0123456789") == "" {
-			return nil, &Problem{s.offset(token.From), fmt.Sprintf("a number has no leading zero; an id such as %[1]s is text, so write %[1]q", printable.Short(digits))}
+			return nil, problemAt(s.offset(token.From), fmt.Sprintf("a number has no leading zero; an id such as %[1]s is text, so write %[1]q", printable.Short(digits)))
 		}
 	}
 	return s, nil
 }
 
-func parse(source string) (*parsed, *Problem) {
+func parse(source string) (*parsed, *pattern.Problem) {
 	s, problem := lex(source)
 	if problem != nil {
 		return nil, problem
 	}
-	tree, err := parser.ParseWithConfig(s.disguised(), &conf.Config{MaxNodes: maxNodes})
+	tree, err := parser.ParseWithConfig(s.forParser(), &conf.Config{MaxNodes: maxNodes})
 	if err != nil {
 		return nil, s.problem(err)
 	}
@@ -81,9 +88,9 @@ func parse(source string) (*parsed, *Problem) {
 	return s, nil
 }
 
-// disguised returns the source with every location unchanged, but with
-// distinct as count, which takes a predicate, and integers beyond int64 as 0.
-func (s *parsed) disguised() string {
+// forParser returns the source with stand-ins for what expr's grammar lacks: distinct becomes count, which also takes a
+// predicate, and an integer beyond int64 becomes 0. The stand-ins have the same length, so no location changes.
+func (s *parsed) forParser() string {
 	text := []rune(s.source)
 	for i, token := range s.tokens {
 		switch {
@@ -122,28 +129,28 @@ func (s *parsed) token(i int) lexer.Token {
 	return s.tokens[i]
 }
 
-// problem words an error of expr's lexer or parser for a rule's author.
-func (s *parsed) problem(err error) *Problem {
+// problem rewords an error of expr's lexer or parser for a rule's author.
+func (s *parsed) problem(err error) *pattern.Problem {
 	var located *file.Error
 	if !errors.As(err, &located) {
-		return &Problem{Message: printable.Text(err.Error())}
+		return problemAt(0, printable.Text(err.Error()))
 	}
 	message := strings.TrimPrefix(located.Message, "compilation failed: ")
 	if message == "unexpected token EOF" {
-		return &Problem{len(s.source), "the expression ends too early; an operand or a closing bracket is missing"}
+		return problemAt(len(s.source), "the expression ends too early; an operand or a closing bracket is missing")
 	}
 	for i, token := range s.tokens {
 		if token.From > located.From {
 			break
 		}
 		if hint := capitalHint(token.Value); hint != "" && token.Is(lexer.Identifier) {
-			return &Problem{s.offset(token.From), hint}
+			return problemAt(s.offset(token.From), hint)
 		}
 		if token.From == located.From && strings.HasPrefix(message, "unexpected token") {
 			message = s.unexpected(i)
 		}
 	}
-	return &Problem{s.offset(located.From), printable.Text(shorten(message, 200))}
+	return problemAt(s.offset(located.From), printable.Text(shorten(message, 200)))
 }
 
 func capitalHint(word string) string {

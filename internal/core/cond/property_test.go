@@ -74,7 +74,7 @@ func (g generator) expand(form string, depth int) string {
 	return before + g.expand(choice, depth-1) + g.expand(after[1:], depth)
 }
 
-// checkAgreement holds x against the VM, and against its own canonical form.
+// checkAgreement compares x with the VM, with its guard, and with its own canonical form.
 func checkAgreement(t *testing.T, x *Expr, env *Env) {
 	t.Helper()
 	vm := onVM(x)

@@ -36,18 +36,18 @@ func readValue(env *Env, n *node, _ []value) value {
 func readKey(env *Env, n *node, _ []value) value {
 	switch {
 	case env.KeyIsList:
-		mark := len(env.stack)
+		base := len(env.stack)
 		for _, part := range env.Key {
 			env.push(event.StringValue(part))
 		}
-		return env.popList(n, mark)
+		return env.popList(n, base)
 	case len(env.Key) == 0:
 		return value{}
 	}
 	return event.StringValue(env.Key[0])
 }
 
-// fieldOf charges for the text that it reads, which Get may have had to unescape.
+// fieldOf returns n's field of e. In a loop it charges for the text, which Get may have had to unescape.
 func (env *Env) fieldOf(n *node, e *event.Event) value {
 	if e == nil || env.err != nil {
 		return value{}
@@ -76,7 +76,7 @@ func (env *Env) metaOf(n *node, e *event.Event, name string) value {
 			pairs = append(pairs, pair{name, event.StringValue(values[0])})
 		}
 	}
-	// Sorting is charged by the comparison, so map order must not reach it.
+	// newMap charges for each comparison of its sort. Sorting first keeps that charge independent of map order.
 	slices.SortFunc(pairs, func(a, b pair) int { return strings.Compare(a.key, b.key) })
 	return env.newMap(n, pairs)
 }
@@ -88,7 +88,7 @@ func subjectOf(e *event.Event) value {
 	return event.StringValue(e.Envelope.Subject)
 }
 
-// readHeader prefers the exact name, and else takes it in any case.
+// readHeader looks for the exact name first, and then ignores case.
 func readHeader(env *Env, n *node, args []value) value {
 	headers, name := args[0], args[1]
 	if exact := env.member(n, headers, name); !isNil(exact) || isNil(headers) || name.Kind != event.String {
@@ -102,7 +102,7 @@ func readHeader(env *Env, n *node, args []value) value {
 	return value{}
 }
 
-// headerOf is readHeader without the map.
+// headerOf is readHeader without building the map of headers.
 func headerOf(e *event.Event, name string) value {
 	if e == nil || e.Envelope == nil {
 		return value{}
@@ -122,7 +122,7 @@ func headerOf(e *event.Event, name string) value {
 
 func readMember(env *Env, n *node, args []value) value { return env.member(n, args[0], args[1]) }
 
-// member is base[key]. What is not there is nil, as it is for a field's path.
+// member is base[key]. A missing member is nil, like a missing field.
 func (env *Env) member(n *node, base, key value) value {
 	switch {
 	case isNil(base) || isNil(key):
@@ -164,9 +164,10 @@ func (env *Env) named(n *node, m value, name string) value {
 	return value{}
 }
 
-// asIndex reads a whole number. One beyond int64 is out of any range.
+// asIndex reads a whole number. A number beyond int64 becomes an index that no list has.
 func asIndex(v value) (i int64, whole bool) {
-	if v = hashable(v); v.Kind == event.Uint {
+	v = hashable(v)
+	if v.Kind == event.Uint {
 		return 1 << 62, true
 	}
 	return v.Int(), v.Kind == event.Int

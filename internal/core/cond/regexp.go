@@ -13,8 +13,8 @@ import (
 // matcher is a regular expression and what it costs.
 type matcher struct {
 	*regexp.Regexp
-	size  int // of its program, by which the time of a search grows
-	bytes int // about what compiling it takes
+	size  int // instructions in its program; a search takes time in proportion
+	bytes int // about the memory that compiling it takes
 }
 
 // These bound the regular expressions of one expression together. Package regexp's own limits allow hundreds of megabytes.
@@ -23,7 +23,8 @@ const (
 	maxRegexpBytes = 16 << 20
 )
 
-// compileRegexp checks the cost of each stage before it runs. The matcher has that cost even after an error.
+// compileRegexp estimates the cost of each stage before running it, and refuses what is too large.
+// After an error, m still holds the cost of the work done.
 func compileRegexp(source string) (m matcher, err error) {
 	const baseBytes, instructionBytes = 2 << 10, 100
 	tooLarge := &syntax.Error{Code: syntax.ErrLarge, Expr: source}
@@ -54,8 +55,8 @@ var (
 	wideRange = regexp.MustCompile(`-(?:\\x\{([[:xdigit:]]+)\}|([^[:ascii:]]))`)
 )
 
-// classBytes is the cost of the classes that the parser writes out: each \pL becomes a table, and a range that ignores
-// case is gone through letter by letter. That takes time, not memory, but is counted alike.
+// classBytes is the cost of the character classes that the parser expands. Each \pL becomes a table. A range that
+// ignores case is walked letter by letter, which takes time and not memory, but is counted as bytes too.
 func classBytes(source string) int {
 	const tableBytes, letterBytes, lastCased = 6 << 10, 4, 0x1e943
 	bytes := tableBytes * (strings.Count(source, `\p`) + strings.Count(source, `\P`))
@@ -86,8 +87,8 @@ func programSize(re *syntax.Regexp) int {
 	return size
 }
 
-// onePassBytes bounds the second program that package regexp makes of a short one that begins with ^.
-// Each of its instructions has a copy of its own ranges, or else of all that may come next.
+// onePassBytes bounds the extra one-pass program that package regexp builds for a short expression that begins with ^.
+// Each instruction in it copies its own ranges or, if it has none, all the ranges that may come next.
 func onePassBytes(re *syntax.Regexp) int {
 	const longest, boundBytes = 1000, 6
 	program, err := syntax.Compile(re.Simplify())
@@ -113,17 +114,20 @@ func rangeBounds(re *syntax.Regexp) int {
 	return bounds
 }
 
-// regexpFor returns what gets the regular expression of the argument, and pays
-// for a search of the text. A literal one is compiled now.
+// regexpFor returns a function that gives arg's regular expression and charges for searching text with it.
+// A literal is compiled here, and anything else at each call.
 func (r *resolver) regexpFor(arg *node) func(env *Env, n *node, text, source string) *regexp.Regexp {
 	const compileCost = 20 // for each byte of source and each instruction
 	var fixed matcher
 	if arg.isText() && !r.regexpsTooLarge() {
 		var err error
-		if fixed, err = compileRegexp(arg.value.Text); err != nil {
+		fixed, err = compileRegexp(arg.value.Text)
+		if err != nil {
 			r.report(arg.offset, "bad regular expression: %s", shorten(strings.TrimPrefix(err.Error(), "error parsing regexp: "), 200))
 		}
-		if r.regexps, r.regexpBytes = r.regexps+fixed.size, r.regexpBytes+fixed.bytes; r.regexpsTooLarge() {
+		r.regexps += fixed.size
+		r.regexpBytes += fixed.bytes
+		if r.regexpsTooLarge() {
 			r.report(arg.offset, "the regular expressions are too large together; use smaller counts, fewer Unicode classes, or a list")
 		}
 	}
@@ -131,7 +135,8 @@ func (r *resolver) regexpFor(arg *node) func(env *Env, n *node, text, source str
 		m := fixed
 		if m.Regexp == nil && env.charge(n, compileCost*len(source)) {
 			var err error
-			if m, err = compileRegexp(source); err != nil {
+			m, err = compileRegexp(source)
+			if err != nil {
 				env.fail(n, "the string is not a regular expression")
 			}
 			env.charge(n, compileCost*m.size+m.bytes/bytesPerUnit)

@@ -8,38 +8,40 @@ import (
 
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/text/printable"
+	"github.com/cepd/cepd/pattern"
 )
 
 // resolver turns expr's tree into nodes, and finds the load errors.
 type resolver struct {
 	*parsed
 	scope    Scope
-	problems []Problem
+	problems []pattern.Problem
 
-	variables []*node // the lets in force, innermost last
-	loop      *node   // the loop whose predicate this is
-	size      int
+	variables []*node // the enclosing lets, innermost last
+	loop      *node   // the loop whose predicate is being resolved
+	size      int     // nodes so far
 	depth     int
-	folder    Env
-	foldWork  int // spent on all of the expression's constants
-	// The size and the bytes of all its literal regular expressions.
+	foldEnv   Env // evaluates constants
+	foldWork  int // the work spent on that
+	// The instructions and the memory of all literal regular expressions so far.
 	regexps, regexpBytes int
 }
 
 func (r *resolver) at(source ast.Node) int { return r.offset(source.Location().From) }
 
-// report notes a problem, and returns a node that draws no further ones.
+// report adds a problem, and returns a placeholder node that causes no further problems.
 func (r *resolver) report(offset int, format string, args ...any) *node {
-	problem := Problem{offset, printable.Text(fmt.Sprintf(format, args...))}
-	if !slices.Contains(r.problems, problem) {
+	problem := pattern.Problem{Offset: offset, Message: printable.Text(fmt.Sprintf(format, args...))}
+	if !slices.ContainsFunc(r.problems, func(p pattern.Problem) bool { return p.Offset == offset && p.Message == problem.Message }) {
 		r.problems = append(r.problems, problem)
 	}
 	return &node{form: formVariable, name: "…", offset: offset}
 }
 
 func (r *resolver) resolve(source ast.Node) *node {
-	// The parser shares the operands of `a ?: b` and `a < b < c`, so this tree can outgrow its.
-	if r.size++; r.size > maxNodes || r.depth >= maxDepth {
+	// The parser shares an operand in `a ?: b` and `a < b < c`. Here it is copied, so the parser's limit is not enough.
+	r.size++
+	if r.size > maxNodes || r.depth >= maxDepth {
 		r.size = maxNodes
 		return r.report(0, "the expression has over %d parts or %d levels; put long sets of values in a list", maxNodes, maxDepth)
 	}
@@ -116,7 +118,7 @@ func (r *resolver) build(source ast.Node) *node {
 	return r.report(r.at(source), `bytes are not supported; write a string, as in "text"`)
 }
 
-// either is what is known of a result that comes from a or from b.
+// either returns the static type of a result that comes from a or from b.
 func either(a, b *node) static {
 	if a.static == b.static {
 		return a.static
@@ -168,8 +170,8 @@ func elementOf(list *node) static {
 	return anything
 }
 
-// fold works out a scalar that depends on nothing. A failure is left to happen
-// at run time, unless it is a misspelt time, duration or zone.
+// fold evaluates a scalar whose arguments are all constants. If that fails, the error is left for run time,
+// except that a malformed date, duration or zone is a load error.
 func (r *resolver) fold(n *node) {
 	if n.apply == nil || n.constant || len(n.args) == 0 || n.isListUse() || n.static == aList || r.foldWork > workLimit {
 		return
@@ -181,9 +183,9 @@ func (r *resolver) fold(n *node) {
 		}
 		args[i] = arg.value
 	}
-	v := n.apply(&r.folder, n, args)
-	r.foldWork += r.folder.work
-	err := r.folder.finish()
+	v := n.apply(&r.foldEnv, n, args)
+	r.foldWork += r.foldEnv.work
+	err := r.foldEnv.finish()
 	switch {
 	case err == nil && !isList(v) && !isMap(v) && len(v.Text) <= maxFolded:
 		n.constant, n.value = true, v
@@ -192,5 +194,5 @@ func (r *resolver) fold(n *node) {
 	}
 }
 
-// maxFolded keeps a short source from holding on to much text.
+// maxFolded is the longest text that is folded, so that a short source cannot pin much memory.
 const maxFolded = 1 << 10

@@ -30,9 +30,9 @@ type Step struct {
 type Scope struct {
 	// Steps are numbered by their index.
 	Steps []Step
-	// Match is for having and emit: no event is offered, and key is readable.
+	// Match is set for having and emit, where no event is offered and key can be read.
 	Match bool
-	// Values are the names that read Env.Values. They need Match.
+	// Values are the names that read Env.Values, such as a window's aggregates. They count only if Match is set.
 	Values []string
 }
 
@@ -44,13 +44,7 @@ type History interface {
 	AppendEvents(dst []*event.Event, step int) []*event.Event
 }
 
-// Problem is a load error.
-type Problem struct {
-	Offset  int // in bytes, from the start of the source
-	Message string
-}
-
-// ListUse is a place where an expression names a list or a lookup table.
+// ListUse is one mention of a named list or a lookup table in an expression.
 type ListUse struct {
 	Name   string
 	Table  bool

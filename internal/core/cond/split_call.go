@@ -1,16 +1,20 @@
 package cond
 
-import "github.com/expr-lang/expr/parser/lexer"
+import (
+	"github.com/expr-lang/expr/parser/lexer"
+
+	"github.com/cepd/cepd/pattern"
+)
 
 // SplitCall returns the name of the call that source consists of, and the
 // text of each argument. It does not look inside the arguments.
-func SplitCall(source string) (name string, args []string, problem *Problem) {
+func SplitCall(source string) (name string, args []string, problem *pattern.Problem) {
 	s, problem := lex(source)
 	if problem != nil {
 		return "", nil, problem
 	}
 	if !s.token(0).Is(lexer.Identifier) || !s.token(1).Is(lexer.Bracket, "(") {
-		return "", nil, &Problem{Message: "expected a call, such as count() or sum(amount)"}
+		return "", nil, problemAt(0, "expected a call, such as count() or sum(amount)")
 	}
 	depth, first := 0, 2 // first is the token that starts the argument
 	for i := 2; !s.token(i).Is(lexer.EOF); i++ {
@@ -21,7 +25,7 @@ func SplitCall(source string) (name string, args []string, problem *Problem) {
 			if i > first {
 				args = append(args, source[s.offset(s.token(first).From):s.offset(s.token(i-1).To)])
 			} else if !last {
-				return "", nil, &Problem{s.offset(token.From), "an argument is missing before the comma"}
+				return "", nil, problemAt(s.offset(token.From), "an argument is missing before the comma")
 			}
 			first = i + 1
 		case token.Is(lexer.Bracket, "(", "[", "{"):
@@ -30,10 +34,10 @@ func SplitCall(source string) (name string, args []string, problem *Problem) {
 			depth--
 		}
 		if next := s.token(i + 1); last && !next.Is(lexer.EOF) {
-			return "", nil, &Problem{s.offset(next.From), "expected one call and nothing after it"}
+			return "", nil, problemAt(s.offset(next.From), "expected one call and nothing after it")
 		} else if last {
 			return s.token(0).Value, args, nil
 		}
 	}
-	return "", nil, &Problem{len(source), "a closing bracket is missing"}
+	return "", nil, problemAt(len(source), "a closing bracket is missing")
 }

@@ -9,12 +9,13 @@ import (
 	"github.com/cepd/cepd/internal/core/event"
 )
 
-// library calls expr's builtin of n's name, on strings and ints. Its errors
+// callBuiltin calls expr's builtin of n's name, on strings and ints. Its errors
 // may quote the arguments, so they are not passed on.
-func library(env *Env, n *node, args []value) value {
+func callBuiltin(env *Env, n *node, args []value) value {
 	native := make([]any, len(args))
 	for i, arg := range args {
-		if native[i] = arg.Text; arg.Kind == event.Int {
+		native[i] = arg.Text
+		if arg.Kind == event.Int {
 			native[i] = int(arg.Int())
 		}
 	}
@@ -28,10 +29,10 @@ func library(env *Env, n *node, args []value) value {
 	if err != nil {
 		return env.fail(n, "an argument is malformed or out of range, or the result is too large")
 	}
-	return env.fromLibrary(n, result)
+	return env.fromBuiltin(n, result)
 }
 
-func (env *Env) fromLibrary(n *node, result any) value {
+func (env *Env) fromBuiltin(n *node, result any) value {
 	switch result := result.(type) {
 	case bool:
 		return event.BoolValue(result)
@@ -41,11 +42,11 @@ func (env *Env) fromLibrary(n *node, result any) value {
 		env.chargeText(n, len(result))
 		return event.StringValue(result)
 	case []string:
-		mark := len(env.stack)
+		base := len(env.stack)
 		for _, part := range result[:min(len(result), workLimit)] {
 			env.push(event.StringValue(part))
 		}
-		return env.popList(n, mark)
+		return env.popList(n, base)
 	}
 	return env.fail(n, "gave an unexpected %T", result)
 }
@@ -78,21 +79,22 @@ func characterIndex(index func(text, part string) int) applyFunc {
 
 func join(env *Env, n *node, args []value) value {
 	var text []byte
-	glue, first := "", true
+	separator, first := "", true
 	if len(args) > 1 {
-		glue = args[1].Text
+		separator = args[1].Text
 	}
 	for _, v := range env.elements(n, args[0]) {
-		if !env.charge(n, 1+len(glue)/bytesPerUnit) {
+		if !env.charge(n, 1+len(separator)/bytesPerUnit) {
 			break
 		}
 		if isNil(v) {
 			continue
 		}
 		if !first {
-			text = append(text, glue...)
+			text = append(text, separator...)
 		}
-		text, first = env.appendKey(text, n, v), false
+		text = env.appendKey(text, n, v)
+		first = false
 	}
 	return event.StringValue(string(text))
 }

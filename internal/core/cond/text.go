@@ -32,7 +32,7 @@ func (env *Env) keyText(n *node, v value) string {
 type jsonWriter struct {
 	env       *Env
 	at        *node
-	canonical bool // sort and respell what came as JSON, too
+	canonical bool // also normalise JSON taken from events: sort its keys and reformat its values
 }
 
 func (w jsonWriter) append(dst []byte, v value, depth int) []byte {

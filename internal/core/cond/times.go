@@ -11,8 +11,8 @@ import (
 	"github.com/cepd/cepd/internal/core/event"
 )
 
-// methods are those of Go's times and durations that expr's users know. The
-// first param is the receiver.
+// methods are the methods of Go's times and durations that expressions can call.
+// The first param is the receiver.
 var methods = map[string]function{
 	"Year":      calendar(time.Time.Year),
 	"Month":     calendar(time.Time.Month),
@@ -67,12 +67,12 @@ func timezone(env *Env, n *node, args []value) value {
 	return value{Kind: kindZone, Text: args[0].Text}
 }
 
-// zoned checks at load time the argument at i, if it is a zone's name written out.
+// zoned checks at load time that argument i names a known zone, if it is a constant.
 func zoned(i int, apply applyFunc) func(*resolver, *node) applyFunc {
 	return func(r *resolver, call *node) applyFunc {
 		if i < len(call.args) && call.args[i].isText() {
-			r.folder.zone(call.args[i], call.args[i].value.Text)
-			if err := r.folder.finish(); err != nil {
+			r.foldEnv.zone(call.args[i], call.args[i].value.Text)
+			if err := r.foldEnv.finish(); err != nil {
 				r.report(call.args[i].offset, "%v", err)
 			}
 		}
@@ -92,7 +92,7 @@ func (env *Env) zone(n *node, name string) *time.Location {
 	if zone, ok := cached.(*time.Location); ok {
 		return zone
 	}
-	// Paths can be spelt in endless ways, which would fill the cache.
+	// A name is a path, which "." and "//" could spell in endless ways and so fill the cache.
 	if name != "Local" && name != "localtime" && !strings.Contains(name, ".") && !strings.Contains(name, "//") {
 		if zone, err := time.LoadLocation(name); err == nil {
 			zones.Store(strings.Clone(name), zone)
@@ -126,7 +126,7 @@ func parseDate(env *Env, n *node, args []value) value {
 	return value{Kind: event.Time, Bits: uint64(t.UnixNano()), Text: zone}
 }
 
-// parseDuration takes days as well, as the rest of a rule does.
+// parseDuration also accepts days, like the other durations of a rule.
 func parseDuration(env *Env, n *node, args []value) value {
 	text := args[0].Text
 	if count, rest, found := strings.Cut(text, "d"); found {

@@ -67,10 +67,10 @@ func (env *Env) eventOf(v value) *event.Event {
 
 func (env *Env) push(v value) { env.stack = append(env.stack, v) }
 
-// popList makes a list of what was pushed since the stack was mark long.
-func (env *Env) popList(n *node, mark int) value {
-	list := env.newList(n, env.stack[mark:])
-	env.stack = env.stack[:mark]
+// popList pops the values on the stack from base up, and returns them as a list.
+func (env *Env) popList(n *node, base int) value {
+	list := env.newList(n, env.stack[base:])
+	env.stack = env.stack[:base]
 	return list
 }
 

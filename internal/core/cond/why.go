@@ -13,7 +13,7 @@ import (
 //
 // A field for which redact is true shows as "[redacted]", and so does what is
 // computed from it. redact may be nil. It should also be true for a field that
-// holds a secret one, or lies in one.
+// contains a secret field, or is inside one.
 func (x *Expr) Why(env *Env, redact func(*event.Field) bool) string {
 	for _, part := range x.root.parts(formAnd) {
 		holds := compileTest(part)(env)
@@ -29,9 +29,9 @@ func (x *Expr) Why(env *Env, redact func(*event.Field) bool) string {
 
 func explain(env *Env, part *node, redact func(*event.Field) bool) string {
 	var facts []string
-	for _, n := range readings(part, false) {
+	for _, n := range shownParts(part, false) {
 		shown := "[redacted]"
-		if redact == nil || !maySpill(n, redact) {
+		if redact == nil || !mayLeak(n, redact) {
 			shown = env.describe(n, compileValue(n)(env))
 		}
 		// An operand that the condition never reached may fail; it is then left out.
@@ -45,9 +45,9 @@ func explain(env *Env, part *node, redact func(*event.Field) bool) string {
 	return part.String() + ": " + strings.Join(facts, ", ")
 }
 
-// readings returns the parts of n that are worth showing: what it reads, and
-// what it makes of lists and of steps. bound is set under a predicate or a let.
-func readings(n *node, bound bool) []*node {
+// shownParts returns the parts of n whose values explain its result: what it reads, and what it computes from lists
+// and steps. bound is set inside a predicate or a let, where a part that uses # or a variable has no value of its own.
+func shownParts(n *node, bound bool) []*node {
 	var found []*node
 	whole := false
 	switch n.form {
@@ -65,14 +65,14 @@ func readings(n *node, bound bool) []*node {
 		return []*node{n}
 	}
 	for i, arg := range n.args {
-		found = append(found, readings(arg, bound || i == 1 && (n.form == formLoop || n.form == formLet))...)
+		found = append(found, shownParts(arg, bound || i == 1 && (n.form == formLoop || n.form == formLet))...)
 	}
 	return found
 }
 
-// maySpill reports whether n's result may derive from a redacted field. It
-// may, if n takes an event apart other than by naming fields.
-func maySpill(n *node, redact func(*event.Field) bool) bool {
+// mayLeak reports whether n's result may derive from a redacted field. It assumes
+// so if n reads an event in any way other than by naming its fields.
+func mayLeak(n *node, redact func(*event.Field) bool) bool {
 	for below := range n.all() {
 		if below.form == formField && redact(below.field) {
 			return true

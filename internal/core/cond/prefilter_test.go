@@ -10,11 +10,11 @@ import (
 	"github.com/cepd/cepd/internal/core/event"
 )
 
-func TestASieveStopsOnlyWhatMeetsNothing(t *testing.T) {
+func TestAPrefilterRejectsOnlyWhatMeetsNothing(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	numbers := []string{"-1", "0", "2", "2.5", "7", "9007199254740992", "9007199254740993"}
-	stopped := 0
+	rejected := 0
 	for range 3000 {
 		compiler := cond.NewCompiler(event.NewSchema())
 		var conds []*cond.Expr
@@ -28,15 +28,15 @@ func TestASieveStopsOnlyWhatMeetsNothing(t *testing.T) {
 		}
 		values := append([]string{"null", `"2"`}, numbers...)
 		env := &cond.Env{Event: event.FromRaw(fmt.Sprintf(`{"a":%s,"b":%s}`, pick(values...), pick(values...)))}
-		if !cond.NewSieve(conds).Stops(env) {
+		if !cond.NewPrefilter(conds).Rejects(env) {
 			continue
 		}
-		stopped++
+		rejected++
 		if slices.ContainsFunc(conds, func(x *cond.Expr) bool { meets, _ := x.Test(env); return meets }) {
-			t.Fatalf("%s is stopped, but meets one of %v", env.Event.Raw(), conds)
+			t.Fatalf("%s is rejected, but meets one of %v", env.Event.Raw(), conds)
 		}
 	}
-	if stopped < 500 {
-		t.Errorf("only %d events were stopped", stopped)
+	if rejected < 500 {
+		t.Errorf("only %d events were rejected", rejected)
 	}
 }
