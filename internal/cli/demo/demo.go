@@ -95,9 +95,10 @@ func start(ctx context.Context, c config.Config, set rules.Set, log *slog.Logger
 
 func freeOrAny(address string) string {
 	listener, err := net.Listen("tcp", address)
-	if err != nil || listener.Close() != nil {
+	if err != nil {
 		return anyPort
 	}
+	listener.Close()
 	return address
 }
 

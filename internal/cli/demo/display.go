@@ -3,6 +3,7 @@ package demo
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -66,7 +67,7 @@ func (d display) introduce(httpAddr, natsURL string, ruleCount int) error {
 // show writes one row. Records other than matches are shown too: they tell a user why their event did nothing.
 func (d display) show(data []byte) error {
 	var r record
-	if json.Unmarshal(data, &r) != nil { // anyone may publish on the subject
+	if err := json.Unmarshal(data, &r); err != nil { // anyone may publish on the subject
 		r = record{Kind: "unknown", Reason: "a message that is not a record"}
 	}
 	clock := ""
@@ -98,7 +99,7 @@ func (d display) paint(style, text string) string {
 
 func keyText(key json.RawMessage) string {
 	var parts []string
-	if json.Unmarshal(key, &parts) == nil {
+	if err := json.Unmarshal(key, &parts); err == nil {
 		return printable.Short(strings.Join(parts, "/"))
 	}
 	return valueText(key)
@@ -114,7 +115,7 @@ func pairs(object json.RawMessage) string {
 	for decoder.More() {
 		var value json.RawMessage
 		name, err := decoder.Token()
-		if err != nil || decoder.Decode(&value) != nil {
+		if err := errors.Join(err, decoder.Decode(&value)); err != nil {
 			break
 		}
 		members = append(members, printable.Short(fmt.Sprint(name))+"="+valueText(value))
@@ -123,9 +124,9 @@ func pairs(object json.RawMessage) string {
 }
 
 func valueText(value json.RawMessage) string {
-	var text string
-	if !bytes.HasPrefix(value, []byte(`"`)) || json.Unmarshal(value, &text) != nil {
-		text = string(value)
+	var text *string // stays nil for null
+	if err := json.Unmarshal(value, &text); err == nil && text != nil {
+		return printable.Short(*text)
 	}
-	return printable.Short(text)
+	return printable.Short(string(value))
 }

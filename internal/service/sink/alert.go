@@ -14,7 +14,7 @@ import (
 
 const (
 	// alertLife is how long an alert outlives its last sending. It spans a restart of cepd, and is well over
-	// Alertmanager's default group_interval, within which an alert that has ended would notify nobody.
+	// Alertmanager's default group_interval: an alert that ends within that interval may notify nobody.
 	alertLife = 15 * time.Minute
 
 	labelBytes      = 1024
@@ -35,44 +35,46 @@ func alertOf(r record) alert {
 	return alert{Labels: labelsOf(r), Annotations: annotationsOf(r), StartsAt: r.stored.UTC()}
 }
 
-// ending returns the alert with an end, and a start that is not after it or in the future, whatever NATS's clock says.
-func (a alert) ending(now time.Time, after time.Duration) alert {
-	if a.EndsAt = now.Add(after).UTC(); a.StartsAt.After(now) {
-		a.StartsAt = now.UTC()
+// endingIn returns the alert with an end. It also moves a start in the future back to now, since NATS's clock may be ahead.
+func (a alert) endingIn(life time.Duration) alert {
+	now := time.Now().UTC()
+	a.EndsAt = now.Add(life)
+	if a.StartsAt.After(now) {
+		a.StartsAt = now
 	}
 	return a
 }
 
 func labelsOf(r record) map[string]string {
 	key := r.key()
-	own := map[string]string{"alertname": cmp.Or(r.Rule, "cepd-"+string(r.Kind)), "key": key, "source": r.Source}
-	if len(key) > labelBytes { // keys that begin alike must stay apart
+	labels := map[string]string{"alertname": cmp.Or(r.Rule, "cepd-"+string(r.Kind)), "key": key, "source": r.Source}
+	if len(key) > labelBytes { // the hash keeps apart long keys with the same beginning
 		sum := digest(key)
-		own["key"] = shorten(key, labelBytes-len(sum)) + sum
+		labels["key"] = shorten(key, labelBytes-len(sum)) + sum
 	}
 	if r.Kind != engine.Match && r.Kind != engine.Resolved {
-		own["kind"] = string(r.Kind)
+		labels["kind"] = string(r.Kind)
 	}
-	if strings.Contains(key, redact.Mask) { // so must keys that are all shown alike
-		own["match"] = cmp.Or(r.Match, r.ID)
+	if strings.Contains(key, redact.Mask) { // all redacted keys look the same
+		labels["match"] = cmp.Or(r.Match, r.ID)
 	}
-	maps.DeleteFunc(own, func(_, value string) bool { return value == "" })
-	// A name that is valid as it stands has the first right to it.
+	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
+	// Valid names go first, so that they keep their names if a sanitized name collides with one.
 	names := slices.Sorted(maps.Keys(r.Labels))
 	for _, valid := range []bool{true, false} {
 		for _, name := range names {
 			if value := r.Labels[name]; value != "" && (labelName(name) == name) == valid {
-				own[freeName(own, labelName(name))] = shorten(value, labelBytes)
+				labels[freeName(labels, labelName(name))] = shorten(value, labelBytes)
 			}
 		}
 	}
-	return own
+	return labels
 }
 
-// annotationsOf lets a rule's data give the summary and the description.
+// annotationsOf makes up a summary and a description only if the rule emits none.
 func annotationsOf(r record) map[string]string {
 	annotations := map[string]string{"record": r.ID}
-	data, others := r.facts()
+	data, others := r.fields()
 	var lines []string
 	for _, f := range slices.Concat(others, data[:min(len(data), dataAnnotations)]) {
 		text := shorten(f.text, annotationBytes)
@@ -95,7 +97,7 @@ func labelName(name string) string {
 	return name
 }
 
-// freeName makes way for an earlier name as Prometheus does.
+// freeName resolves a collision as Prometheus does, by a prefix.
 func freeName(taken map[string]string, name string) string {
 	for taken[name] != "" {
 		name = "exported_" + name

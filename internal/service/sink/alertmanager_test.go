@@ -59,7 +59,8 @@ func (f *fixture) nextResend() (keys []string) {
 	natstest.WaitFor(f.t, "a resend", func() bool { got := f.received(); return len(got) > seen && got[len(got)-1].id == "" })
 	got := f.received()
 	for _, a := range alertsIn(f.t, got[len(got)-1]) {
-		if keys = append(keys, a.Labels["key"]); time.Until(a.EndsAt) < alertLife-time.Minute {
+		keys = append(keys, a.Labels["key"])
+		if time.Until(a.EndsAt) < alertLife-time.Minute {
 			f.t.Fatalf("resent to end at %v", a.EndsAt)
 		}
 	}
@@ -70,7 +71,7 @@ func (f *fixture) nextResend() (keys []string) {
 func TestFiringAlertsAreResentUntilResolved(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	settings := config.Sink{Format: formatAlertmanager, Kinds: []string{"match"}, Labels: map[string]string{"severity": "page"}}
+	settings := config.Sink{Format: "alertmanager", Kinds: []string{"match"}, Labels: map[string]string{"severity": "page"}}
 	s := f.open(settings)
 	stop := f.run(s)
 	f.store("match", "a", `"rule":"r","key":"a","labels":{"severity":"page"},"firing":true`)
@@ -81,13 +82,14 @@ func TestFiringAlertsAreResentUntilResolved(t *testing.T) {
 
 	stop = f.run(f.open(settings))
 	wantEqual(t, f.nextResend(), []string{"a", "b"})
-	// Neither the kind nor the labels, edited meanwhile, are the sink's.
+	// The sink's filter picks neither this kind nor these labels, as after an edit of the rule.
 	f.store("resolved", "end", `"rule":"r","key":"a","labels":{"severity":"low"},"match":"a"`)
 	f.store("resolved", "foreign", `"rule":"other","key":"b","match":"x"`)
 	natstest.WaitFor(t, "the end", func() bool { return slices.Contains(f.ids(), "end") })
 	got := f.received()
 	raised, ended := alertsIn(t, got[0])[0], alertsIn(t, got[slices.IndexFunc(got, func(r request) bool { return r.id == "end" })])[0]
-	if wantEqual(t, ended.Labels, raised.Labels); ended.EndsAt.After(time.Now()) || ended.EndsAt.Before(ended.StartsAt) {
+	wantEqual(t, ended.Labels, raised.Labels)
+	if ended.EndsAt.After(time.Now()) || ended.EndsAt.Before(ended.StartsAt) {
 		t.Fatalf("ended as %+v", ended)
 	}
 	stop()
@@ -99,7 +101,7 @@ func TestFiringAlertsAreResentUntilResolved(t *testing.T) {
 
 func TestAlertIsGivenUpIfItsEndMayBeLost(t *testing.T) {
 	t.Parallel()
-	f, settings := newFixture(t), config.Sink{Format: formatAlertmanager}
+	f, settings := newFixture(t), config.Sink{Format: "alertmanager"}
 	s := f.open(settings)
 	stop := f.run(s)
 	f.store("match", "a", `"rule":"r","key":"a","firing":true`)
@@ -115,18 +117,15 @@ func TestAlertIsGivenUpIfItsEndMayBeLost(t *testing.T) {
 	f.await(s, figures{delivered: 2, lost: 1})
 	stop()
 
-	m, err := s.openAlertmanager(t.Context())
-	if err != nil {
-		t.Fatal(err)
+	firing, err := s.loadFiringAlerts(t.Context())
+	must(t, err)
+	beforeLoss, _ := firing.ofMatch("a")
+	afterLoss, _ := firing.ofMatch("b")
+	if time.Until(beforeLoss.GiveUp) < lifeAfterLoss-time.Minute || !afterLoss.GiveUp.IsZero() {
+		t.Fatalf("%+v", firing.byName)
 	}
-	unsure := m.firing[m.names["a"]]
-	if time.Until(unsure.GiveUp) < unsureLife-time.Minute || !m.firing[m.names["b"]].GiveUp.IsZero() {
-		t.Fatalf("%+v", m.firing)
-	}
-	unsure.GiveUp = time.Now()
-	if err := m.remember(t.Context(), unsure); err != nil {
-		t.Fatal(err)
-	}
+	beforeLoss.GiveUp = time.Now()
+	must(t, firing.put(t.Context(), beforeLoss))
 	f.run(s)
 	wantEqual(t, f.nextResend(), []string{"b"})
 }
@@ -134,13 +133,13 @@ func TestAlertIsGivenUpIfItsEndMayBeLost(t *testing.T) {
 func TestAlertsDoNotComeBackAfterATimeInAnotherFormat(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	for i, format := range []string{formatAlertmanager, formatSlack, formatAlertmanager} {
+	for i, format := range []string{"alertmanager", "slack", "alertmanager"} {
 		s := f.open(config.Sink{Format: format})
 		stop := f.run(s)
 		f.store("match", fmt.Sprint(i), fmt.Sprintf(`"rule":"r","key":"%d","firing":true`, i))
 		f.await(s, figures{delivered: uint64(i + 1)})
 		stop()
 	}
-	f.run(f.open(config.Sink{Format: formatAlertmanager}))
+	f.run(f.open(config.Sink{Format: "alertmanager"}))
 	wantEqual(t, f.nextResend(), []string{"2"})
 }

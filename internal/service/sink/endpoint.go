@@ -23,16 +23,12 @@ import (
 )
 
 const (
-	formatSlack        = "slack"
-	formatAlertmanager = "alertmanager"
-
 	longestRetryAfter = time.Hour
-	mostRedirects     = 5
+	maxRedirects      = 5
 	replyBytes        = 16 << 10
-	alertsPath        = "/api/v2/alerts"
 )
 
-// refusal is a receiver's answer that is about the record, and so would be the same at every try.
+// refusal is a receiver's answer that blames the record, so that trying again would not help.
 type refusal struct{ reason string }
 
 func (r refusal) Error() string { return r.reason }
@@ -45,24 +41,25 @@ func isRefusal(err error) bool {
 // endpoint makes a sink's requests, one at a time. Its errors hold nothing of the URL, the headers or the reply's
 // body, any of which may be a secret.
 type endpoint struct {
-	format, url string
-	secret      []byte
-	headers     http.Header
-	client      *http.Client
+	format  format
+	url     string
+	secret  []byte
+	headers http.Header
+	client  *http.Client
 	// notBefore is when the last Retry-After ends.
 	notBefore time.Time
 }
 
-func newEndpoint(settings config.Sink) (*endpoint, error) {
+func newEndpoint(settings config.Sink, format format) (*endpoint, error) {
 	target, err := url.Parse(settings.URL)
 	if err != nil || target.Host == "" {
 		return nil, errors.New("the url is not valid")
 	}
-	if settings.Format == formatAlertmanager && !strings.HasSuffix(target.Path, alertsPath) {
-		target = target.JoinPath(alertsPath)
+	if !strings.HasSuffix(target.Path, format.path) {
+		target = target.JoinPath(format.path)
 	}
 	e := &endpoint{
-		format: settings.Format, url: target.String(), secret: []byte(settings.Secret),
+		format: format, url: target.String(), secret: []byte(settings.Secret),
 		headers: http.Header{"Content-Type": {"application/json"}, "User-Agent": {"cepd"}},
 		client: &http.Client{
 			Transport:     http.DefaultTransport.(*http.Transport).Clone(),
@@ -76,23 +73,24 @@ func newEndpoint(settings config.Sink) (*endpoint, error) {
 	return e, nil
 }
 
-// checkRedirect follows only a redirect that keeps the POST, and gives its secrets to the same server.
+// checkRedirect follows only a redirect that stays a POST to the same server, so that no other server sees the secrets.
 func checkRedirect(next *http.Request, earlier []*http.Request) error {
 	first := earlier[0].URL
-	if next.Method != http.MethodPost || next.URL.Scheme != first.Scheme || next.URL.Host != first.Host || len(earlier) > mostRedirects {
+	if next.Method != http.MethodPost || next.URL.Scheme != first.Scheme || next.URL.Host != first.Host || len(earlier) > maxRedirects {
 		return http.ErrUseLastResponse
 	}
 	next.Header.Del("Referer")
 	return nil
 }
 
-// post returns nil, a refusal, or an error that is worth another try. The id is empty for a body that is no record's.
+// post returns nil, a refusal, or an error that is worth another try. The id is the record's, or empty if the body has none.
 func (e *endpoint) post(ctx context.Context, id string, body []byte) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.url, bytes.NewReader(body))
 	if err != nil {
 		return withoutAddress(err)
 	}
-	request.Header, request.Host = e.headers.Clone(), cmp.Or(e.headers.Get("Host"), request.Host)
+	request.Header = e.headers.Clone()
+	request.Host = cmp.Or(e.headers.Get("Host"), request.Host)
 	if id != "" {
 		request.Header.Set("Idempotency-Key", id)
 	}
@@ -108,40 +106,37 @@ func (e *endpoint) post(ctx context.Context, id string, body []byte) error {
 	if response.StatusCode/100 == 2 {
 		return nil
 	}
-	wait, comeBack := retryAfter(response.Header.Get("Retry-After"), time.Now())
+	wait, hasRetryAfter := retryAfter(response.Header.Get("Retry-After"), time.Now())
 	e.notBefore = time.Now().Add(wait)
-	return e.judge(response.StatusCode, reply, comeBack)
+	return e.classify(response.StatusCode, reply, hasRetryAfter)
 }
 
-// sign covers the time too, so that a receiver can turn away a request that is played to it again.
+// sign covers the time too, so that a receiver can reject a captured request that is sent again.
 func sign(secret []byte, now time.Time, body []byte) string {
 	mac := hmac.New(sha256.New, secret)
 	fmt.Fprintf(mac, "%d.%s", now.Unix(), body)
 	return fmt.Sprintf("t=%d,v1=%x", now.Unix(), mac.Sum(nil))
 }
 
-var (
-	// plainToTLS matches what Go's servers, nginx and Apache answer to http on a port that wants https.
-	plainToTLS = regexp.MustCompile(`HTTP request to an HTTPS server|plain HTTP request was sent to HTTPS|speaking plain HTTP to an SSL`)
-	// slackError matches one of Slack's codes, such as channel_is_archived.
-	slackError = regexp.MustCompile(`^[a-z]+(_[a-z]+){1,5}$`)
-)
+// plainToTLS matches what Go's servers, nginx and Apache answer to http on a port that wants https.
+var plainToTLS = regexp.MustCompile(`HTTP request to an HTTPS server|plain HTTP request was sent to HTTPS|speaking plain HTTP to an SSL`)
 
-// judge refuses a record only for an answer that blames the record. One that blames the URL, the login or the
-// receiver would do so for every record, and all of them would be thrown away.
-func (e *endpoint) judge(status int, reply []byte, comeBack bool) error {
+// classify returns a refusal only for an answer that blames the record. An answer that blames the URL, the login or
+// the receiver would come for every record, and treating it as a refusal would throw them all away.
+func (e *endpoint) classify(status int, reply []byte, retry bool) error {
 	reason := strings.TrimSpace(fmt.Sprint("the receiver answered ", status, " ", http.StatusText(status)))
-	code := ""
-	if e.format == formatSlack && slackError.Match(reply) && !strings.Contains(e.url, string(reply)) {
-		code = string(reply)
-		reason += ": " + code
+	if e.format.errorCode != nil {
+		if code, blamesSettings := e.format.errorCode(reply); code != "" && !strings.Contains(e.url, code) {
+			reason += ": " + code
+			retry = retry || blamesSettings
+		}
 	}
 	switch status {
 	case http.StatusBadRequest, http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
-		if plainToTLS.Match(reply) && !bytes.Contains(reply, []byte(`"kind`)) { // unless it is quoting the record
+		if plainToTLS.Match(reply) && !bytes.Contains(reply, []byte(`"kind`)) { // with "kind, the reply only quotes the record
 			return errors.New(reason + "; the url must begin with https")
 		}
-		if !comeBack && code != "invalid_token" {
+		if !retry {
 			return refusal{reason}
 		}
 	}
@@ -162,7 +157,7 @@ func retryAfter(value string, now time.Time) (wait time.Duration, ok bool) {
 	return 0, false
 }
 
-// withoutAddress says why a request failed. The errors of net/http name the URL, the host or both.
+// withoutAddress says why a request failed in its own words, since the errors of net/http contain the URL or the host.
 func withoutAddress(err error) error {
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
 		return errors.New("the url's host was not found")

@@ -15,7 +15,8 @@ import (
 
 func postOnce(t *testing.T, settings config.Sink) error {
 	t.Helper()
-	e, err := newEndpoint(withDefaults(settings, ""))
+	settings = withDefaults(settings, "")
+	e, err := newEndpoint(settings, formats[settings.Format])
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -70,6 +71,29 @@ func TestRedirectsKeepThePostAndItsServer(t *testing.T) {
 		}
 	}
 	wantEqual(t, len(elsewhere.received()), 0)
+}
+
+func TestOnlySlackCodesAreShownAndABadTokenIsRetried(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		format, reply, want string
+		refused             bool
+	}{
+		{"slack", "invalid_blocks", "the receiver answered 400 Bad Request: invalid_blocks", true},
+		{"slack", "invalid_token", "the receiver answered 400 Bad Request: invalid_token", false},
+		{"slack", "secret_path", "the receiver answered 400 Bad Request", true},
+		{"slack", "not a code", "the receiver answered 400 Bad Request", true},
+		{"json", "invalid_token", "the receiver answered 400 Bad Request", true},
+	} {
+		r := newReceiver(t)
+		r.answerWith(func(w http.ResponseWriter, _ request) {
+			w.WriteHeader(http.StatusBadRequest)
+			fmt.Fprint(w, c.reply)
+		})
+		if err := postOnce(t, config.Sink{URL: r.URL + "/secret_path", Format: c.format}); fmt.Sprint(err) != c.want || isRefusal(err) != c.refused {
+			t.Errorf("%+v: got %#v", c, err)
+		}
+	}
 }
 
 func TestRetryAfterIsSecondsOrADate(t *testing.T) {

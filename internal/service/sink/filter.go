@@ -3,35 +3,18 @@ package sink
 import (
 	"slices"
 
-	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/nats/natsio"
 )
 
-// filter picks a sink's records.
+// filter picks a sink's records. The digest of its JSON is stored with the progress, so the field names must stay.
 type filter struct {
 	Kinds, Rules []string
 	Labels       map[string]string
-	// followsAlerts makes the sink read every resolved record, to end the alerts that it has raised.
-	followsAlerts bool
 }
 
-func newFilter(settings config.Sink) filter {
-	return filter{Kinds: settings.Kinds, Rules: settings.Rules, Labels: settings.Labels, followsAlerts: settings.Format == formatAlertmanager}
-}
-
-func (f filter) fingerprint() string { return digest(f) }
-
-func (f filter) kindsRead() []string {
-	if f.followsAlerts {
-		return append(slices.Clip(f.Kinds), string(engine.Resolved))
-	}
-	return f.Kinds
-}
-
-// pick reads an entry's record, and reports whether the sink owes it to its receiver.
-// A message that is no record is owed too, so that it is counted as refused.
-func (f filter) pick(entry natsio.TailEntry) (r record, owed bool) {
+// pick reads an entry's record, and reports whether the sink should send it.
+// A message that is no record is picked too, so that it is counted as refused.
+func (f filter) pick(entry natsio.TailEntry) (r record, picked bool) {
 	if entry.Record == nil {
 		return r, false
 	}

@@ -39,10 +39,9 @@ func newFixture(t *testing.T) *fixture {
 	t.Helper()
 	f := &fixture{t: t, receiver: newReceiver(t), server: natstest.Start(t)}
 	f.js = natstest.Connect(t, f.server.URL)
-	var err error
-	if f.conn, err = natsio.Connect(t.Context(), config.NATS{URL: f.server.URL}, quiet); err != nil {
-		t.Fatal(err)
-	}
+	conn, err := natsio.Connect(t.Context(), config.NATS{URL: f.server.URL}, quiet)
+	must(t, err)
+	f.conn = conn
 	t.Cleanup(f.conn.Close)
 	f.createStream()
 	return f
@@ -50,9 +49,15 @@ func newFixture(t *testing.T) *fixture {
 
 func (f *fixture) createStream() {
 	f.t.Helper()
-	var err error
-	if f.records, err = f.conn.OpenRecords(f.t.Context(), config.Records{MaxAge: time.Hour}); err != nil {
-		f.t.Fatal(err)
+	records, err := f.conn.OpenRecords(f.t.Context(), config.Records{MaxAge: time.Hour})
+	must(f.t, err)
+	f.records = records
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }
 
@@ -178,7 +183,7 @@ func (r *receiver) received() []request {
 	return slices.Clone(r.requests)
 }
 
-// ids returns the records that were sent, each try apart.
+// ids returns the ids of the records that were sent, once for each try.
 func (r *receiver) ids() (ids []string) {
 	for _, got := range r.received() {
 		if got.id != "" {

@@ -25,22 +25,22 @@ type record struct {
 	Key    json.RawMessage   `json:"key"`
 	Labels map[string]string `json:"labels"`
 	Shadow bool              `json:"shadow"`
-	// Firing marks a match that a resolved record will end, and Match is the id of the one that this record ends.
+	// Firing marks a match that a resolved record will end, and a resolved record has the id of that match in Match.
 	Firing bool   `json:"firing"`
 	Match  string `json:"match"`
 
 	json []byte
-	// position and stored are its sequence and its stamp in the stream.
+	// position and stored are the record's sequence and timestamp in the stream.
 	position uint64
 	stored   time.Time
 }
 
 var recordID = regexp.MustCompile(`^[\w-]{1,128}$`)
 
-// readRecord returns the zero record for anything that is not one: any client of NATS can write to the stream.
+// readRecord returns the zero record for a message that is no record: any client of NATS can write to the stream.
 func readRecord(entry natsio.TailEntry) record {
 	r := record{json: entry.Record, position: entry.Cursor.Position, stored: entry.Cursor.Stamp}
-	if json.Unmarshal(entry.Record, &r) != nil || !recordID.MatchString(r.ID) || r.Kind == "" {
+	if err := json.Unmarshal(entry.Record, &r); err != nil || !recordID.MatchString(r.ID) || r.Kind == "" {
 		return record{}
 	}
 	return r
@@ -48,7 +48,7 @@ func readRecord(entry natsio.TailEntry) record {
 
 func (r record) isValid() bool { return r.ID != "" }
 
-// key returns the key as text. One of several parts stays JSON, so that no two keys read the same.
+// key returns the key as text. A key of several parts stays JSON, so that no two keys read the same.
 func (r record) key() string { return textOf(r.Key) }
 
 // headline says in a line what happened, and to whom.
@@ -68,23 +68,23 @@ func (r record) headline() string {
 	return line
 }
 
-// fact is a named value of a record, for people to read.
-type fact struct{ name, text string }
+// field is a named value of a record, for people to read.
+type field struct{ name, text string }
 
-// facts returns the members of the record's data, and what else it says beside its headline, labels and events.
-func (r record) facts() (data, others []fact) {
-	var fields, members map[string]json.RawMessage
-	_ = json.Unmarshal(r.json, &fields)          // it has been read before
-	_ = json.Unmarshal(fields["data"], &members) // not every record has data
+// fields returns the members of the record's data, and the other fields worth showing. It leaves out labels and events.
+func (r record) fields() (data, others []field) {
+	var all, members map[string]json.RawMessage
+	_ = json.Unmarshal(r.json, &all)          // readRecord has checked that it is JSON
+	_ = json.Unmarshal(all["data"], &members) // not every record has data
 	for _, name := range slices.Sorted(maps.Keys(members)) {
-		data = append(data, fact{name, textOf(members[name])})
+		data = append(data, field{name, textOf(members[name])})
 	}
 	for _, name := range []string{
 		"reason", "start", "time", "window", "update", "suppressed", "waitingFor", "dropped", "limit",
 		"position", "watermark", "from", "to", "match",
 	} {
-		if text := textOf(fields[name]); text != "" && text != "0" {
-			others = append(others, fact{name, text})
+		if text := textOf(all[name]); text != "" && text != "0" {
+			others = append(others, field{name, text})
 		}
 	}
 	return data, others
@@ -92,9 +92,9 @@ func (r record) facts() (data, others []fact) {
 
 // textOf returns a JSON string's text, and any other value as it is written.
 func textOf(value json.RawMessage) string {
-	var text string
-	if bytes.HasPrefix(value, []byte(`"`)) && json.Unmarshal(value, &text) == nil {
-		return text
+	var text *string // stays nil for null
+	if err := json.Unmarshal(value, &text); err == nil && text != nil {
+		return *text
 	}
 	return strings.ToValidUTF8(string(value), string(utf8.RuneError))
 }
@@ -109,7 +109,7 @@ func shorten(text string, limit int) string {
 	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
 }
 
-// digest names a value that can be written as JSON.
+// digest hashes a value's JSON. Digests are stored, so the result must never change.
 func digest[T any](value T) string {
 	sum := sha256.Sum256(encode(value))
 	return hex.EncodeToString(sum[:16])

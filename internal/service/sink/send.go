@@ -6,183 +6,147 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/retry"
 )
 
-const (
-	firstPause   = 250 * time.Millisecond
-	longestPause = 30 * time.Second
-	// failureLogInterval is how often a receiver that stays down is logged.
-	failureLogInterval = time.Minute
-)
+// postBackoff has the pauses between the tries of a request, which docs/sinks.md states.
+var postBackoff = retry.Backoff{First: 250 * time.Millisecond, Longest: 30 * time.Second, Jitter: 0.5}
 
-// outlet is what a format does with records.
-type outlet interface {
-	// deliver returns once the receiver has taken a record, or with a refusal.
-	deliver(ctx context.Context, r record) error
-	// passOver is given the records that the sink does not pick.
-	passOver(ctx context.Context, r record) error
-	// noteLoss is called after records have left the stream unsent.
-	noteLoss(ctx context.Context) error
-	// tend is called between records, and about once a second while there are none.
-	tend(ctx context.Context, caughtUp bool) error
-}
-
-func (s *Sink) newOutlet(ctx context.Context) (outlet, error) {
-	alerts, err := s.openAlertmanager(ctx)
-	if err != nil || s.format == formatAlertmanager {
-		return alerts, err
-	}
-	for name := range alerts.firing { // left by an earlier format: their resolved records will pass unnoticed
-		if err := alerts.forget(ctx, name); err != nil {
-			return nil, err
+// sendRecords gives the records to the writer in order, until NATS fails or ctx ends.
+func (s *Sink) sendRecords(ctx context.Context, w writer) error {
+	var after natsio.Cursor
+	s.withProgress(func(p *progress) { after = p.Done })
+	return s.follow(ctx, after, func(entry natsio.TailEntry) error {
+		if err := s.send(ctx, w, entry); err != nil {
+			return err
 		}
-	}
-	if s.format == formatSlack {
-		return webhook{s, slackMessage}, nil
-	}
-	return webhook{s, func(r record) []byte { return r.json }}, nil
+		return w.tick(ctx, entry.CaughtUp)
+	})
 }
 
-// webhook is an outlet that makes one request of each record, and remembers nothing.
-type webhook struct {
-	sink *Sink
-	body func(record) []byte
+// countBacklog reads ahead of sendRecords to count the pending records. Once they have left the stream, they cannot be counted.
+func (s *Sink) countBacklog(ctx context.Context) error {
+	var after natsio.Cursor
+	s.withProgress(func(p *progress) { after = p.countedOrDone() })
+	return s.follow(ctx, after, func(entry natsio.TailEntry) error {
+		_, picked := s.filter.pick(entry)
+		s.withProgress(func(p *progress) { p.count(entry.Cursor, picked) })
+		return nil
+	})
 }
 
-func (w webhook) deliver(ctx context.Context, r record) error {
-	body := w.body(r)
-	return w.sink.insist(ctx, r, func() []byte { return body })
-}
-
-func (webhook) passOver(context.Context, record) error { return nil }
-func (webhook) noteLoss(context.Context) error         { return nil }
-func (webhook) tend(context.Context, bool) error       { return nil }
-
-// send takes the records in order until NATS fails or ctx ends.
-func (s *Sink) send(ctx context.Context, out outlet) error {
-	var from natsio.Cursor
-	s.edit(func(l *ledger) { from = l.Done })
-	tail := s.records.Tail(s.filter.kindsRead(), from)
+func (s *Sink) follow(ctx context.Context, after natsio.Cursor, handle func(natsio.TailEntry) error) error {
+	tail := s.records.Tail(s.kindsRead, after)
 	defer tail.Close()
 	for ctx.Err() == nil {
 		entry, err := tail.Next(ctx)
 		if err != nil {
 			return err
 		}
-		if err := s.take(ctx, out, entry); err != nil {
-			return err
-		}
-		if err := out.tend(ctx, entry.CaughtUp); err != nil {
+		if err := handle(entry); err != nil {
 			return err
 		}
 	}
 	return ctx.Err()
 }
 
-func (s *Sink) take(ctx context.Context, out outlet, entry natsio.TailEntry) error {
-	r, owed := s.filter.pick(entry)
-	if !owed {
-		if err := out.passOver(ctx, r); err != nil {
+func (s *Sink) send(ctx context.Context, w writer, entry natsio.TailEntry) error {
+	r, picked := s.filter.pick(entry)
+	if !picked {
+		if err := w.skip(ctx, r); err != nil {
 			return err
 		}
-		s.edit(func(l *ledger) { l.finish(entry.Cursor, false) })
-		return s.settleLoss(ctx, out, entry.Cursor.Position)
+		s.withProgress(func(p *progress) { p.finish(entry.Cursor, false) })
+		return s.handleLoss(ctx, w, entry.Cursor.Position)
 	}
-	if err := s.settleLoss(ctx, out, entry.Cursor.Position-1); err != nil {
+	if err := s.handleLoss(ctx, w, entry.Cursor.Position-1); err != nil {
 		return err
 	}
 	var err error = refusal{"the message is not a record of cepd"}
 	if r.isValid() {
-		err = out.deliver(ctx, r)
+		err = w.write(ctx, r)
 	}
 	refused := isRefusal(err)
-	if err != nil && !refused {
-		return err
-	}
 	if refused {
 		s.log.Warn("a record was refused for good", "id", r.ID, "position", entry.Cursor.Position, "error", err)
-	}
-	s.edit(func(l *ledger) {
-		if l.finish(entry.Cursor, true); refused {
-			l.Refused++
-			l.noteError(err)
-		} else {
-			l.Delivered++
-		}
-	})
-	return errors.Join(s.settleLoss(ctx, out, entry.Cursor.Position), s.save(ctx))
-}
-
-// settleLoss counts the records up to a position that were gone when their turn came.
-func (s *Sink) settleLoss(ctx context.Context, out outlet, through uint64) error {
-	var lost uint64
-	var unsure bool
-	if s.edit(func(l *ledger) { lost, unsure = l.writeOff(through), l.Unsure }); lost > 0 {
-		s.log.Warn("records left the stream before they could be sent", "records", lost)
-	}
-	if !unsure {
-		return nil
-	}
-	if err := out.noteLoss(ctx); err != nil {
+	} else if err != nil {
 		return err
 	}
-	s.edit(func(l *ledger) { l.Unsure = false })
+	s.withProgress(func(p *progress) {
+		p.finish(entry.Cursor, true)
+		if refused {
+			p.Refused++
+			p.setLastError(err)
+		} else {
+			p.Delivered++
+		}
+	})
+	return errors.Join(s.handleLoss(ctx, w, entry.Cursor.Position), s.save(ctx))
+}
+
+// handleLoss counts the records up to a position that were gone when their turn came, and tells the writer.
+func (s *Sink) handleLoss(ctx context.Context, w writer, through uint64) error {
+	var lost uint64
+	var unhandled bool
+	s.withProgress(func(p *progress) {
+		lost = p.countLost(through)
+		unhandled = p.LossUnhandled
+	})
+	if lost > 0 {
+		s.log.Warn("records left the stream before they could be sent", "records", lost)
+	}
+	if !unhandled {
+		return nil
+	}
+	if err := w.recordsLost(ctx); err != nil {
+		return err
+	}
+	s.withProgress(func(p *progress) { p.LossUnhandled = false })
 	return nil
 }
 
-// insist posts a body, made anew for each try, until it is taken or refused, or until ctx ends.
-func (s *Sink) insist(ctx context.Context, r record, body func() []byte) error {
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval, pauses.Multiplier = firstPause, longestPause, 2
-	for pause := time.Duration(0); ; pause = pauses.NextBackOff() {
-		select {
-		case <-time.After(max(pause, time.Until(s.endpoint.notBefore))):
-		case <-ctx.Done():
-			return ctx.Err()
+// postUntilAnswered posts until the receiver accepts or refuses the record, or ctx ends. It calls body for each try.
+func (s *Sink) postUntilAnswered(ctx context.Context, r record, body func() []byte) error {
+	var pause time.Duration
+	for {
+		err := retry.Sleep(ctx, max(pause, time.Until(s.endpoint.notBefore)))
+		if err != nil {
+			return err
 		}
-		err := s.try(ctx, r, body())
+		pause, err = s.postOnce(ctx, r, body())
 		if err == nil || isRefusal(err) {
 			return err
 		}
 	}
 }
 
-// try posts a body once, and notes whether the receiver works. The record is zero for a body that is no record's.
-func (s *Sink) try(ctx context.Context, r record, body []byte) error {
+// postOnce makes one request, and records whether the receiver works. After a failure it returns the pause before
+// the next try. The record is zero if the body belongs to no record.
+func (s *Sink) postOnce(ctx context.Context, r record, body []byte) (pause time.Duration, err error) {
 	for s.mayPost != nil && !s.mayPost() {
-		select {
-		case <-time.After(firstPause):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := retry.Sleep(ctx, postBackoff.First); err != nil {
+			return 0, err
 		}
 	}
-	requestCtx, cancel := outlasting(ctx)
+	// A stop cancels the request only after stopGrace.
+	requestCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	err := s.endpoint.post(requestCtx, r.ID, body)
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })
+	defer stop()
+	err = s.endpoint.post(requestCtx, r.ID, body)
 	if err == nil || isRefusal(err) {
-		s.noteFailure(nil)
-	} else if ctx.Err() == nil {
-		if r.isValid() { // it may be this one record that the receiver fails on
-			err = fmt.Errorf("record %s at position %d: %w", r.ID, r.position, err)
-		}
-		s.noteFailure(err)
+		s.setFailure(nil)
+		s.posting.Succeeded()
+		return 0, err
 	}
-	return err
-}
-
-func (s *Sink) noteFailure(err error) {
-	if err != nil {
-		s.edit(func(l *ledger) { l.noteError(err) })
+	if ctx.Err() != nil {
+		return 0, err
 	}
-	switch s.setFailure(err); {
-	case err == nil && !s.failureLogged.IsZero():
-		s.log.Info("sending works again")
-		s.failureLogged = time.Time{}
-	case err != nil && time.Since(s.failureLogged) > failureLogInterval:
-		s.log.Warn("sending failed; trying again", "error", err)
-		s.failureLogged = time.Now()
+	if r.isValid() { // the receiver may fail on this record alone
+		err = fmt.Errorf("record %s at position %d: %w", r.ID, r.position, err)
 	}
+	s.withProgress(func(p *progress) { p.setLastError(err) })
+	s.setFailure(err)
+	return s.posting.Failed(err), err
 }

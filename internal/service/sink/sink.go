@@ -1,5 +1,5 @@
-// Package sink owns the delivery of records to webhooks: which records a sink takes, their formats, the retries,
-// and the state in NATS from which any process can go on where another stopped.
+// Package sink delivers records to webhooks, Slack and Alertmanager. It keeps its progress in NATS, so that any process
+// can resume where another stopped. Start with [Sink.Run]; format.go lists the kinds of sink.
 package sink
 
 import (
@@ -7,21 +7,26 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/retry"
 )
 
 const (
-	// saveInterval is how often progress is saved that brought no delivery.
+	// saveInterval is how often progress is saved between deliveries.
 	saveInterval = time.Second
 	// stopGrace is how long a stop waits for an open request, and then for NATS, so that no record is sent twice.
-	stopGrace = 2 * time.Second
+	stopGrace         = 2 * time.Second
+	alertCheckTimeout = 2 * time.Second
 )
 
 // ErrTakenOver means that another process has begun to send for the sink.
@@ -29,17 +34,18 @@ var ErrTakenOver = errors.New("another cepd has taken over this sink")
 
 // Sink sends the records that its settings pick to one URL, at least once and in order.
 type Sink struct {
-	name, format string
-	filter       filter
-	endpoint     *endpoint
-	records      *natsio.Records
-	log          *slog.Logger
-	fault        *natsio.Fault
+	settings  config.Sink
+	format    format
+	filter    filter
+	kindsRead []string
+	endpoint  *endpoint
+	records   *natsio.Records
+	log       *slog.Logger
+	// reading retries after failures of NATS, and posting after failures of the receiver.
+	reading, posting *retry.Job
 	// resendInterval is how often firing alerts are sent to Alertmanager again.
 	resendInterval time.Duration
-	// failureLogged is zero while the receiver works.
-	failureLogged time.Time
-	// mayPost is nil unless the sink is shared.
+	// mayPost is nil outside a cluster.
 	mayPost func() bool
 
 	// saving keeps saves in order, and guards the three fields after it.
@@ -48,43 +54,57 @@ type Sink struct {
 	revision uint64
 	saved    []byte
 
-	mu     sync.Mutex
-	ledger ledger
-	// failure is why the receiver took nothing at the last try, or why Run has failed.
+	mu       sync.Mutex
+	progress progress
+	// failure is why the last request failed, or why Run has failed.
 	failure error
 }
 
-// Open returns a sink that is ready to run. One that is new to NATS starts at the records stored after this call.
+// Open returns a sink that is ready to run. A sink with no stored progress starts at the records stored after this call.
 // Opening a sink does not disturb a process that is running it.
 func Open(ctx context.Context, settings config.Sink, records *natsio.Records, log *slog.Logger) (*Sink, error) {
-	endpoint, err := newEndpoint(settings)
+	format, known := formats[settings.Format]
+	if !known {
+		return nil, fmt.Errorf("unknown format %q", settings.Format)
+	}
+	endpoint, err := newEndpoint(settings, format)
 	if err != nil {
 		return nil, err
 	}
 	log = log.With("sink", settings.Name)
 	s := &Sink{
-		name: settings.Name, format: settings.Format, filter: newFilter(settings), endpoint: endpoint, records: records,
-		log: log, fault: natsio.NewFault("reading records for a sink", log), resendInterval: resendInterval,
+		settings: settings, format: format, endpoint: endpoint, records: records, log: log, resendInterval: resendInterval,
+		filter: filter{Kinds: settings.Kinds, Rules: settings.Rules, Labels: settings.Labels}, kindsRead: settings.Kinds,
+		reading: retry.New("reading records for a sink", log), posting: retry.NewWithBackoff("sending", log, postBackoff),
+	}
+	if format.readsResolved {
+		s.kindsRead = append(slices.Clip(s.kindsRead), string(engine.Resolved))
 	}
 	if err := s.load(ctx); err != nil {
+		return nil, err
+	}
+	// Alerts of a newer format stop the start. Any other failure to read them is left to Run, which retries.
+	ctx, cancel := context.WithTimeout(ctx, alertCheckTimeout)
+	defer cancel()
+	if _, err := s.loadFiringAlerts(ctx); errors.Is(err, engine.ErrNewerFormat) {
 		return nil, err
 	}
 	return s, nil
 }
 
-// PostOnlyWhile holds each request back while the condition fails. Call it before Run. Without it, a sender that has
-// stood still would make one more request before it finds that it was taken over.
+// PostOnlyWhile holds each request back while the condition fails. Call it before Run. Without it, a process that was
+// paused would make one more request before it finds that another has taken the sink over.
 func (s *Sink) PostOnlyWhile(condition func() bool) { s.mayPost = condition }
 
-// Run takes the sink over from any other sender, and sends until ctx ends, which is no error. It waits out every
-// outage, and fails with ErrTakenOver when it is taken over in turn. It may be called again once it has returned.
+// Run takes the sink over from any other sender, and sends until ctx ends, when it returns nil. It waits out every
+// outage. It fails with ErrTakenOver, or on stored state that it cannot read. It may be called again once it has returned.
 func (s *Sink) Run(ctx context.Context) error {
 	defer s.endpoint.client.CloseIdleConnections()
 	s.setFailure(nil)
 	sender := rand.Text()
-	err := s.persist(ctx, func() error { return s.claim(ctx, sender) })
+	err := s.retry(ctx, func() error { return s.claim(ctx, sender) })
 	if err == nil {
-		err = s.persist(ctx, func() error { return s.work(ctx, sender) })
+		err = s.retry(ctx, func() error { return s.work(ctx, sender) })
 	}
 	if ctx.Err() != nil {
 		return nil
@@ -99,14 +119,14 @@ func (s *Sink) setFailure(err error) {
 	s.failure = err
 }
 
-// persist tries a job until it works, or is sure not to.
-func (s *Sink) persist(ctx context.Context, job func() error) error {
+// retry calls job until it succeeds, fails for good or ctx ends.
+func (s *Sink) retry(ctx context.Context, job func() error) error {
 	for {
 		err := job()
-		if err == nil || errors.Is(err, ErrTakenOver) || errors.Is(err, errLedgerFormat) {
+		if err == nil || errors.Is(err, ErrTakenOver) || errors.Is(err, errProgressFormat) || errors.Is(err, engine.ErrNewerFormat) {
 			return err
 		}
-		if err := s.fault.Wait(ctx, err); err != nil {
+		if err := s.reading.Wait(ctx, err); err != nil {
 			return err
 		}
 	}
@@ -117,53 +137,28 @@ func (s *Sink) work(ctx context.Context, sender string) error {
 	if err := s.resume(ctx, sender); err != nil {
 		return err
 	}
-	out, err := s.newOutlet(ctx)
+	w, err := s.format.open(ctx, s)
 	if err != nil {
 		return err
 	}
-	s.fault.Clear()
+	s.reading.Succeeded()
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return s.send(ctx, out) })
-	group.Go(func() error { return s.tally(ctx) })
+	group.Go(func() error { return s.sendRecords(ctx, w) })
+	group.Go(func() error { return s.countBacklog(ctx) })
 	group.Go(func() error { return s.keepSaved(ctx) })
 	err = group.Wait()
-	_ = s.save(ctx) // without it, the next sender only reads some records again
+	_ = s.save(ctx) // if this fails, the next sender only reads some records again
 	return err
 }
 
-// tally reads ahead of the sending, to know how many records are owed. Once they have left the stream, nothing tells.
-func (s *Sink) tally(ctx context.Context) error {
-	var from natsio.Cursor
-	s.edit(func(l *ledger) { from = l.countedOrDone() })
-	tail := s.records.Tail(s.filter.kindsRead(), from)
-	defer tail.Close()
-	for {
-		entry, err := tail.Next(ctx)
-		if err != nil {
-			return err
-		}
-		_, owed := s.filter.pick(entry)
-		s.edit(func(l *ledger) { l.count(entry.Cursor, owed) })
-	}
-}
-
-func (s *Sink) edit(change func(*ledger)) {
+// withProgress calls use with the lock held.
+func (s *Sink) withProgress(use func(*progress)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	change(&s.ledger)
+	use(&s.progress)
 }
 
-// outlasting returns a context that ends stopGrace after ctx.
-func outlasting(ctx context.Context) (context.Context, context.CancelFunc) {
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })
-	return longer, func() {
-		stop()
-		cancel()
-	}
-}
-
-// Status is a sink's figures, since it was first opened by any process.
+// Status has a sink's counters, since it was first opened by any process.
 type Status struct {
 	Name, Format string
 	// Refused counts the records that the receiver will never take, and Lost those that left the stream unsent.
@@ -180,9 +175,9 @@ type Status struct {
 func (s *Sink) Status() Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	l := &s.ledger
+	p := &s.progress
 	return Status{
-		Name: s.name, Format: s.format, Delivered: l.Delivered, Refused: l.Refused, Lost: l.Lost, Pending: l.pending(),
-		Failure: cmp.Or(s.failure, s.fault.Err()), LastError: l.LastError, LastErrorTime: l.LastErrorTime,
+		Name: s.settings.Name, Format: s.settings.Format, Delivered: p.Delivered, Refused: p.Refused, Lost: p.Lost, Pending: p.pending(),
+		Failure: cmp.Or(s.failure, s.reading.Err()), LastError: p.LastError, LastErrorTime: p.LastErrorTime,
 	}
 }

@@ -176,7 +176,7 @@ func TestSecondSenderFencesOffTheFirst(t *testing.T) {
 	wantEqual(t, slices.Compact(f.ids()), []string{"a", "b"})
 }
 
-// backlog leaves a stopped sink that owes the records m0 to m99, which lie among others.
+// backlog leaves a stopped sink whose backlog is the records m0 to m99, with unpicked records between them.
 func (f *fixture) backlog() {
 	f.answerStatus(http.StatusServiceUnavailable)
 	s := f.open(config.Sink{Rules: []string{"r"}})
@@ -244,17 +244,17 @@ func TestRunningSinkFollowsARecreatedStream(t *testing.T) {
 	wantEqual(t, f.ids(), []string{"a", "b", "c", "d", "e"})
 }
 
-func TestLedgerCountsExactlyWhateverTheInterleaving(t *testing.T) {
+func TestProgressCountsExactlyWhateverTheInterleaving(t *testing.T) {
 	t.Parallel()
 	const end = 2000
 	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		var l ledger
+		var p progress
 		var gone uint64
 		for counted, done := uint64(0), uint64(0); done < end; {
 			if counted < end && random.Uint64N(100) < 20+seed/2 {
 				counted++
-				l.count(natsio.Cursor{Position: counted}, counted%3 > 0)
+				p.count(natsio.Cursor{Position: counted}, counted%3 > 0)
 				continue
 			}
 			done++
@@ -262,23 +262,23 @@ func TestLedgerCountsExactlyWhateverTheInterleaving(t *testing.T) {
 				gone += min(done%3, 1)
 				continue
 			}
-			l.writeOff(done - 1)
-			l.finish(natsio.Cursor{Position: done}, done%3 > 0)
-			l.writeOff(done)
+			p.countLost(done - 1)
+			p.finish(natsio.Cursor{Position: done}, done%3 > 0)
+			p.countLost(done)
 		}
-		if l.Lost != gone || l.pending() != 0 {
-			t.Fatalf("seed %d: %d lost and %d pending, want %d and 0", seed, l.Lost, l.pending(), gone)
+		if p.Lost != gone || p.pending() != 0 {
+			t.Fatalf("seed %d: %d lost and %d pending, want %d and 0", seed, p.Lost, p.pending(), gone)
 		}
 	}
 }
 
-func TestLedgerStaysSmall(t *testing.T) {
+func TestProgressStaysSmall(t *testing.T) {
 	t.Parallel()
-	var l ledger
+	var p progress
 	for position := range uint64(100_000) {
-		l.count(natsio.Cursor{Position: position + 1}, true)
+		p.count(natsio.Cursor{Position: position + 1}, true)
 	}
-	if l.pending() != 100_000 || len(l.Owed) > 100 {
-		t.Fatalf("%d records in %d spans", l.pending(), len(l.Owed))
+	if p.pending() != 100_000 || len(p.Backlog) > 100 {
+		t.Fatalf("%d records in %d spans", p.pending(), len(p.Backlog))
 	}
 }

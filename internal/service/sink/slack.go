@@ -3,6 +3,7 @@ package sink
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -10,7 +11,7 @@ import (
 	"github.com/cepd/cepd/engine"
 )
 
-// Slack counts characters, so as many bytes always fit. Fields are kept far below its 2,000, to stay readable.
+// Slack's limits are in characters, so the same number of bytes always fits. Fields stay far below its 2,000, to be readable.
 const (
 	slackHeaderBytes   = 150
 	slackTextBytes     = 300
@@ -19,6 +20,17 @@ const (
 	slackSectionFields = 10
 	slackFields        = 30
 )
+
+var (
+	slackFormat = format{open: webhookWith(slackMessage), errorCode: slackErrorCode}
+	// slackCode matches one of Slack's error codes, such as channel_is_archived.
+	slackCode = regexp.MustCompile(`^[a-z]+(_[a-z]+){1,5}$`)
+)
+
+func slackErrorCode(reply []byte) (code string, blamesSettings bool) {
+	code = string(slackCode.Find(reply))
+	return code, code == "invalid_token"
+}
 
 type slackPost struct {
 	// Text is what a notification shows.
@@ -42,7 +54,7 @@ type slackText struct {
 	Emoji bool   `json:"emoji"`
 }
 
-// slackMessage lays a record out as a headline, its facts in two columns, and a footer of labels.
+// slackMessage lays a record out as a headline, its fields in two columns, and a footer of labels.
 func slackMessage(r record) []byte {
 	headline := r.headline()
 	switch {
@@ -55,13 +67,13 @@ func slackMessage(r record) []byte {
 		Text:   slackEscape(headline, slackTextBytes),
 		Blocks: []slackBlock{{Type: "header", Text: plainText(headline, slackHeaderBytes)}},
 	}
-	data, others := r.facts()
+	data, others := r.fields()
 	if room := slackFields - len(others); len(data) > room {
-		data = append(data[:room-1], fact{ellipsis, fmt.Sprintf("and %d more in the record", len(data)-room+1)})
+		data = append(data[:room-1], field{ellipsis, fmt.Sprintf("and %d more in the record", len(data)-room+1)})
 	}
-	for facts := range slices.Chunk(append(data, others...), slackSectionFields) {
+	for fields := range slices.Chunk(append(data, others...), slackSectionFields) {
 		section := slackBlock{Type: "section"}
-		for _, f := range facts {
+		for _, f := range fields {
 			section.Fields = append(section.Fields, plainText(f.name+": "+f.text, slackFieldBytes))
 		}
 		post.Blocks = append(post.Blocks, section)
@@ -78,7 +90,7 @@ func plainText(text string, limit int) slackText {
 	return slackText{Type: "plain_text", Text: slackEscape(text, limit)}
 }
 
-// slackEscape returns a line of at most limit bytes that mentions nobody and links nowhere under another name.
+// slackEscape returns a line of at most limit bytes that cannot mention a user or disguise a link.
 func slackEscape(text string, limit int) string {
 	var escaped strings.Builder
 	fits, previous := 0, ' '
@@ -100,7 +112,8 @@ func slackEscape(text string, limit int) string {
 		if escaped.Len() > limit {
 			return escaped.String()[:fits] + ellipsis
 		}
-		if previous = r; escaped.Len() <= limit-len(ellipsis) {
+		previous = r
+		if escaped.Len() <= limit-len(ellipsis) {
 			fits = escaped.Len()
 		}
 	}

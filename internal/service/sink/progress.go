@@ -1,0 +1,98 @@
+package sink
+
+import (
+	"time"
+
+	"github.com/cepd/cepd/internal/nats/natsio"
+)
+
+const (
+	progressVersion = 1
+	// spanShare limits a span to 1/spanShare of the backlog, so that the number of spans grows only with its logarithm.
+	spanShare = 8
+)
+
+// progress is how far a sink has come in the stream, with its counters. Its JSON is a stored format.
+// It is one value so that cursor and counters change together, and so that a write which expects the last revision
+// fences off a second sender. A durable JetStream consumer could do neither.
+type progress struct {
+	Version int `json:"version"`
+	// Sender is a random id of the call of Run that has claimed the sink.
+	Sender string `json:"sender,omitempty"`
+	// Done is after the last record that needs no more sending.
+	Done natsio.Cursor `json:"done"`
+
+	// Backlog counts the picked records between Done and Counted. Filter is the digest of the filter that picked them.
+	Backlog []span        `json:"owed,omitempty"`
+	Counted natsio.Cursor `json:"counted"`
+	Filter  string        `json:"filter"`
+
+	Delivered uint64 `json:"delivered"`
+	Refused   uint64 `json:"refused"`
+	Lost      uint64 `json:"lost"`
+	// LossUnhandled says that records were lost, and that the writer has not been told yet.
+	LossUnhandled bool      `json:"unsure,omitempty"`
+	LastError     string    `json:"lastError,omitempty"`
+	LastErrorTime time.Time `json:"lastErrorTime,omitzero"`
+}
+
+// span counts the picked records after the previous span, up to and including the position Through.
+type span struct {
+	Through uint64 `json:"through"`
+	Records uint64 `json:"records"`
+}
+
+func (p *progress) pending() (records uint64) {
+	for _, s := range p.Backlog {
+		records += s.Records
+	}
+	return records
+}
+
+func (p *progress) countedOrDone() natsio.Cursor {
+	if p.Counted.Position > p.Done.Position {
+		return p.Counted
+	}
+	return p.Done
+}
+
+// count moves Counted forward, and adds the record there to the backlog if it was picked.
+func (p *progress) count(at natsio.Cursor, picked bool) {
+	p.Counted = at
+	if !picked || at.Position <= p.Done.Position {
+		return
+	}
+	if n := len(p.Backlog); n == 0 || p.Backlog[n-1].Records >= p.pending()/spanShare {
+		p.Backlog = append(p.Backlog, span{})
+	}
+	last := &p.Backlog[len(p.Backlog)-1]
+	last.Through = at.Position
+	last.Records++
+}
+
+// finish moves Done forward, and takes the record there off the backlog if it was picked.
+func (p *progress) finish(at natsio.Cursor, picked bool) {
+	p.Done = at
+	if picked && len(p.Backlog) > 0 && at.Position <= p.Counted.Position {
+		p.Backlog[0].Records -= min(1, p.Backlog[0].Records)
+	}
+}
+
+// countLost is called once the sender has passed a position. What is left of the backlog up to there
+// was gone from the stream when its turn came. It returns the number of those records.
+func (p *progress) countLost(through uint64) (lost uint64) {
+	for len(p.Backlog) > 0 && p.Backlog[0].Through <= through {
+		lost += p.Backlog[0].Records
+		p.Backlog = p.Backlog[1:]
+	}
+	p.Lost += lost
+	p.LossUnhandled = p.LossUnhandled || lost > 0
+	return lost
+}
+
+// recount forgets the backlog, so that it is counted again from Done.
+func (p *progress) recount() { p.Backlog, p.Counted = nil, p.Done }
+
+func (p *progress) setLastError(err error) {
+	p.LastError, p.LastErrorTime = err.Error(), time.Now().UTC()
+}
