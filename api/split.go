@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"unicode/utf8"
 
+	"github.com/cepd/cepd/internal/files/input"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -17,89 +19,50 @@ const (
 	jsonSpace   = " \t\r\n"
 )
 
-// splitEvents returns the objects of a body, as they were written, or its first problems. It stops one past maxEvents.
-func splitEvents(body []byte) ([][]byte, []rules.Problem) {
-	s := splitter{body: body}
-	switch start := s.skipSpace(0); {
-	case start == len(body):
-		s.complain(0, "the body is empty")
-	case body[start] == '[':
-		s.array()
-	default:
-		s.sequence(start)
+// splitEvents returns the objects of a body as they were written, and its first problems. It stops one past maxEvents.
+// Unlike a file, a body must be valid JSON throughout: one array, or one value after another.
+func splitEvents(body []byte) (events [][]byte, problems []rules.Problem) {
+	rest, between := bytes.TrimLeft(body, jsonSpace), jsonSpace
+	switch {
+	case len(rest) == 0:
+		return nil, []rules.Problem{problemAt(body, 0, "the body is empty")}
+	case rest[0] == '[' && !json.Valid(body):
+		return nil, []rules.Problem{syntaxProblem(body, 0, body)}
+	case rest[0] == '[':
+		between += ",]"
+		rest = bytes.TrimLeft(rest[1:], between)
 	}
-	return s.events, s.problems
-}
-
-type splitter struct {
-	body     []byte
-	events   [][]byte
-	problems []rules.Problem
-}
-
-func (s *splitter) hasRoom() bool { return len(s.problems) < maxProblems && len(s.events) <= maxEvents }
-
-func (s *splitter) array() {
-	if !json.Valid(s.body) {
-		s.complainOfSyntax(0, json.Unmarshal(s.body, new(json.RawMessage)))
-		return
-	}
-	decoder := json.NewDecoder(bytes.NewReader(s.body))
-	_, err := decoder.Token()
-	for err == nil && decoder.More() && s.hasRoom() {
-		err = s.take(decoder, 0)
-	}
-}
-
-// sequence reads one value after another. After a broken one, it goes on at the next line that opens an object.
-func (s *splitter) sequence(start int) {
-	for base, decoder := start, json.NewDecoder(bytes.NewReader(s.body[start:])); s.hasRoom(); {
-		start = s.skipSpace(base + int(decoder.InputOffset()))
-		if start == len(s.body) {
-			return
+	for len(rest) > 0 && len(problems) < maxProblems && len(events) <= maxEvents {
+		offset := len(body) - len(rest)
+		value := rest[:input.ValueSize(rest)]
+		switch {
+		case !json.Valid(value):
+			value, _, _ = bytes.Cut(rest, []byte("\n{")) // go on at the next line that opens an object
+			problems = append(problems, syntaxProblem(body, offset, bytes.TrimRight(value, jsonSpace)))
+		case value[0] != '{':
+			problems = append(problems, problemAt(body, offset, "an event must be a JSON object"))
+		default:
+			events = append(events, slices.Clip(value))
 		}
-		if s.take(decoder, base) == nil {
-			continue
-		}
-		end := len(s.body)
-		if next := bytes.Index(s.body[start:], []byte("\n{")); next >= 0 {
-			end = start + next
-		}
-		s.complainOfSyntax(start, json.Unmarshal(bytes.TrimRight(s.body[start:end], jsonSpace), new(json.RawMessage)))
-		base, decoder = end, json.NewDecoder(bytes.NewReader(s.body[end:]))
+		rest = bytes.TrimLeft(rest[len(value):], between)
 	}
+	return events, problems
 }
 
-// take reads the next value of a decoder that began at base.
-func (s *splitter) take(decoder *json.Decoder, base int) error {
-	var value json.RawMessage
-	if err := decoder.Decode(&value); err != nil {
-		return err
-	}
-	if value[0] == '{' {
-		s.events = append(s.events, value)
-	} else {
-		s.complain(base+int(decoder.InputOffset())-len(value), "an event must be a JSON object")
-	}
-	return nil
-}
-
-func (s *splitter) skipSpace(offset int) int {
-	return len(s.body) - len(bytes.TrimLeft(s.body[offset:], jsonSpace))
-}
-
-func (s *splitter) complainOfSyntax(base int, err error) {
+// syntaxProblem says what is wrong with the text at an offset of the body.
+func syntaxProblem(body []byte, offset int, text []byte) rules.Problem {
+	err := json.Unmarshal(text, new(json.RawMessage))
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		base += max(int(syntax.Offset)-1, 0)
+		offset += max(int(syntax.Offset)-1, 0)
 	}
-	s.complain(base, fmt.Sprint("not JSON: ", err))
+	return problemAt(body, offset, fmt.Sprint("not JSON: ", err))
 }
 
-func (s *splitter) complain(offset int, message string) {
-	before := s.body[:offset]
-	s.problems = append(s.problems, rules.Problem{
+func problemAt(body []byte, offset int, message string) rules.Problem {
+	before := body[:offset]
+	return rules.Problem{
 		Line:    bytes.Count(before, []byte("\n")) + 1,
 		Column:  utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]) + 1,
 		Message: message,
-	})
+	}
 }

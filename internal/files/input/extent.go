@@ -1,5 +1,24 @@
 package input
 
+import (
+	"bytes"
+	"encoding/json"
+	"math"
+)
+
+// ValueSize returns the length of the JSON value that text starts with, for a caller that holds all of the text.
+// It does not validate. If the text starts with no valid value, the bytes that it counts are not valid JSON either.
+func ValueSize(text []byte) int {
+	if len(text) > 0 && text[0] != '{' && text[0] != '[' { // no bracket marks the end of a number or a word
+		var scalar json.RawMessage
+		_ = json.NewDecoder(bytes.NewReader(text)).Decode(&scalar) // an error leaves it empty
+		return len(scalar)
+	}
+	v := extent{pretty: true} // so that a brace at the start of a line may belong to the value
+	v.scan(text, math.MaxInt)
+	return v.size
+}
+
 type extentState uint8
 
 const (
