@@ -89,6 +89,8 @@ var badFiles = []struct{ name, text, want string }{
 	{"comma in a list", goodRule + "key: [max(a, b), c]", "3:7: cut short at a comma"},
 	{"comma in a label", goodRule + "labels: {note: one, two}", "3:21: comma"},
 	{"colon in a condition", openStep + "where: a ? b : c", "4:18: single quotes"},
+	{"question mark in braces", "id: a\npattern:\n  - {begin: s, where: a ? b : c}", "3:25: quote a value that holds"},
+	{"error that only yaml.v3 finds", openStep + `where: !event["a"]`, "4:5: single quotes"},
 	{"condition starts with a quote", openStep + `where: "a" == t`, "4:16: put all of it in single quotes"},
 	{"backslash", openStep + `where: "t matches '\d'"`, "4:24: backslash"},
 	{"open quote", goodRule + "filter: 'ok\n", "3:9: close the quote"},

@@ -75,14 +75,10 @@ func parseDocument(f *File, firstLine int, text string) (Value, bool) {
 	if d.isJSON {
 		text = jsonAsYAML(text)
 	}
-	decoder := yaml.NewDecoder(strings.NewReader(text))
 	var tree, extra yaml.Node
-	err := decode(decoder, &tree)
-	if err == nil {
-		err = decode(decoder, &extra) // finds what follows the document's value
-	}
+	err := decodeAll(yaml.NewDecoder(strings.NewReader(text)).Decode, &tree, &extra)
 	if !errors.Is(err, io.EOF) {
-		d.reportSyntax(decoder, err)
+		d.reportSyntax(text, err)
 		return Value{}, false
 	}
 	if len(tree.Content) == 0 {
@@ -92,14 +88,18 @@ func parseDocument(f *File, firstLine int, text string) (Value, bool) {
 	return root, !root.isEmpty() && d.checkExpansion(root.node)
 }
 
-// decode turns the library's panics into errors.
-func decode(decoder *yaml.Decoder, into *yaml.Node) (err error) {
+// decodeAll reads a document's value, and then whatever follows it. It returns io.EOF if all is well,
+// and turns the library's panics into errors.
+func decodeAll(decode func(any) error, value, extra any) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the parser gave up: %v", cause)
 		}
 	}()
-	return decoder.Decode(into)
+	if err := decode(value); err != nil {
+		return err
+	}
+	return decode(extra)
 }
 
 func (d *document) report(at position, message string) {

@@ -1,12 +1,14 @@
 package yamlfile
 
 import (
-	"reflect"
+	"errors"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
-	"gopkg.in/yaml.v3"
+	yamlv4 "go.yaml.in/yaml/v4"
 )
 
 const (
@@ -17,7 +19,11 @@ const (
 )
 
 var (
-	errorPrefix     = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	errorParts = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+	// linesFromZero finds the errors in which yaml.v3 counts lines from 0: those of its parser, as opposed to its scanner.
+	linesFromZero = regexp.MustCompile(`^did not find expected (key|node content|'[,-]'|<document start>)`)
+	// namelessAnchor finds the && of `!ok && x`, which v3 refuses and v4 takes for an anchor.
+	namelessAnchor  = regexp.MustCompile(`[&*]([^\w-]|$)`)
 	keyWithoutSpace = regexp.MustCompile(`^[\s-]*\w+:\S`)
 	// Each of these finds, on the line of a syntax error, a likely cause.
 	syntaxHints = []struct {
@@ -38,18 +44,22 @@ var (
 	}
 )
 
-// reportSyntax reports a syntax error at its place, with the likeliest cure.
-func (d *document) reportSyntax(decoder *yaml.Decoder, err error) {
-	cause := "a second document starts here"
+// reportSyntax reports the parser's error about text at its position, with the likeliest cure.
+func (d *document) reportSyntax(text string, err error) {
+	cause, line := "a second document starts here", 1
 	if err != nil {
-		cause = errorPrefix.ReplaceAllString(err.Error(), "")
+		parts := errorParts.FindStringSubmatch(err.Error())
+		cause = parts[2]
+		line, _ = strconv.Atoi(parts[1]) // 0 where the error names no line
+		if line == 0 || linesFromZero.MatchString(cause) {
+			line++
+		}
 	}
+	at, opened := d.locateSyntax(text, cause, line)
 	if strings.HasPrefix(cause, "unknown anchor") {
-		d.report(parserMark(decoder, "event", "start_mark"),
-			"a leading * makes an alias, but no such anchor comes before it in this document; define the anchor, or put the value in quotes")
+		d.report(at, "a leading * makes an alias, but no such anchor comes before it in this document; define the anchor, or put the value in quotes")
 		return
 	}
-	at, opened := parserMark(decoder, "parser", "problem_mark"), parserMark(decoder, "parser", "context_mark")
 	pastEnd := len(d.rest(at)) == 0 && d.line(at.line+1) == nil
 	if pastEnd && strings.Contains(cause, "node content") {
 		at = position{max(at.line-1, 1), len(d.line(max(at.line-1, 1))) + 1}
@@ -60,6 +70,29 @@ func (d *document) reportSyntax(decoder *yaml.Decoder, err error) {
 		at.column = tab + 1
 	}
 	d.report(at, "not valid YAML: "+cause+"; "+d.syntaxHint(cause, at))
+}
+
+// locateSyntax returns the position of a syntax error, and of the start of the value that contains it.
+//
+// yaml.v3's errors have no column, and their line is often that of the enclosing block, so this asks yaml.v4.
+// Only v3 may read the values: v4 refuses some rules that are in use and stored, such as those with `}# comment`.
+// Where the two disagree, the answer is on v3's line.
+func (d *document) locateSyntax(text, cause string, line int) (at, opened position) {
+	if strings.Contains(cause, "expected ','") {
+		// In {where: a ? b : c}, v3 stops at the question mark. v4 reads on, but does stop at a bracket.
+		text = strings.ReplaceAll(text, "?", "[")
+	}
+	err := decodeAll(yamlv4.NewDecoder(strings.NewReader(text)).Decode, new(yamlv4.Node), new(yamlv4.Node))
+	cause = strings.Replace(cause, "hexdecimal", "hexadecimal", 1) // v4 mends this spelling
+	if e, ok := errors.AsType[*yamlv4.LoadError](err); ok && e.Message == cause {
+		return position{e.Mark.Line, e.Mark.Column}, position{max(e.ContextMark.Line, 1), max(e.ContextMark.Column, 1)}
+	}
+	written := string(d.line(line))
+	at = position{line, indentOf(written) + 1}
+	if sign := namelessAnchor.FindStringIndex(written); sign != nil && strings.Contains(cause, "alphabetic") {
+		at.column = utf8.RuneCountInString(written[:sign[0]]) + 2
+	}
+	return at, at
 }
 
 func (d *document) syntaxHint(cause string, at position) string {
@@ -88,22 +121,4 @@ func (d *document) syntaxHint(cause string, at position) string {
 		return "check the commas and the closing bracket; inside { } or [ ], quote a value that holds any of , : ? # [ ] { }"
 	}
 	return "check that this line and the one before it are `key: value` or `- item`, and line up with their neighbours"
-}
-
-// parserMark reads a place out of the decoder. Its errors give no column, and often the line where the enclosing block begins.
-func parserMark(decoder *yaml.Decoder, holder, mark string) position {
-	number := func(name string) int {
-		v := reflect.ValueOf(decoder)
-		for _, field := range []string{"parser", holder, mark, name} {
-			if v = reflect.Indirect(v); v.Kind() != reflect.Struct {
-				return 1
-			}
-			v = v.FieldByName(field)
-		}
-		if !v.CanInt() {
-			return 1
-		}
-		return int(v.Int()) + 1
-	}
-	return position{number("line"), number("column")}
 }
