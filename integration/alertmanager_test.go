@@ -23,7 +23,7 @@ type alertmanager struct {
 	stop    func()
 }
 
-// startAlertmanager starts one that notifies a webhook at once.
+// startAlertmanager starts an Alertmanager that passes each alert to a webhook without delay.
 func startAlertmanager(t *testing.T, notified *webhook) *alertmanager {
 	t.Helper()
 	if _, err := exec.LookPath("prometheus-alertmanager"); err != nil {
@@ -48,7 +48,8 @@ func (m *alertmanager) start() {
 	}
 	m.stop = sync.OnceFunc(func() {
 		_ = cmd.Process.Kill() // it may have ended
-		if _ = cmd.Wait(); m.t.Failed() {
+		_ = cmd.Wait()
+		if m.t.Failed() {
 			m.t.Logf("Alertmanager:\n%s", &output)
 		}
 	})
@@ -72,7 +73,8 @@ func (m *alertmanager) awaitActive(want ...string) (alerts []shownAlert) {
 			m.t.Fatal(err)
 		}
 		defer response.Body.Close()
-		if alerts = nil; json.NewDecoder(response.Body).Decode(&alerts) != nil {
+		alerts = nil
+		if json.NewDecoder(response.Body).Decode(&alerts) != nil {
 			m.t.Fatalf("Alertmanager answered %s", response.Status)
 		}
 		var got []string

@@ -34,7 +34,7 @@ func findChromium(t *testing.T) string {
 	return ""
 }
 
-// startBrowser takes parts of the log lines that the test provokes on purpose.
+// startBrowser opens the console. Errors in the tab's log are allowed if they contain one of the given texts.
 func startBrowser(s *service, chromium string, provoked ...string) *browser {
 	t := s.t
 	t.Helper()
@@ -44,7 +44,8 @@ func startBrowser(s *service, chromium string, provoked ...string) *browser {
 		chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
 	ctx, closeTab := chromedp.NewContext(ctx)
-	log, logRead := chromedp.Console(ctx), make(chan struct{})
+	log := chromedp.Console(ctx)
+	logRead := make(chan struct{})
 	go func() {
 		defer close(logRead)
 		for m, err := range log {
@@ -68,9 +69,9 @@ func startBrowser(s *service, chromium string, provoked ...string) *browser {
 	return b
 }
 
-func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
+func (b *browser) do(actions ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	if err := chromedp.Do(b.ctx, steps...); err != nil {
+	if err := chromedp.Do(b.ctx, actions...); err != nil {
 		b.t.Fatal(err)
 	}
 }
@@ -93,7 +94,7 @@ func evaluate[T any](b *browser, body string, arguments ...any) T {
 	return result
 }
 
-// open loads a link afresh, as whoever it is shared with does.
+// open loads a link with a full page load, as someone does who was sent the link.
 func (b *browser) open(link string) {
 	b.t.Helper()
 	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(b.url+"/"+link))

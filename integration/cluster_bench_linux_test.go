@@ -48,7 +48,8 @@ func compareClusterCost(b *testing.B, pace time.Duration) {
 
 // measureClusterCost counts all that NATS does too: storing the events, mirroring them, delivering them and storing the records.
 func measureClusterCost(b *testing.B, pace time.Duration, nodes int, partitions string) (cepdNanos, natsNanos float64) {
-	servers, dir := startNATSCluster(b, 1), b.TempDir()
+	servers := startNATSCluster(b, 1)
+	dir := b.TempDir()
 	defer servers.kill(0)
 	settings := `{rules: [rule.yaml], sources: [{name: events, subjects: [` + *costSubject + `], start: all, time: {idle: "off"}` + partitions + "}]}"
 	for name, content := range map[string]string{"rule.yaml": clusterCostRule, "cepd.yaml": settings} {
@@ -60,13 +61,14 @@ func measureClusterCost(b *testing.B, pace time.Duration, nodes int, partitions 
 	addresses := freeAddresses(b, nodes)
 	for i, address := range addresses {
 		cmd := exec.Command(binary, "serve", "--config", "cepd.yaml", "--nats", servers.url(), "--http", address, "--data", fmt.Sprint("data", i))
-		if cmd.Dir = dir; nodes > 1 {
+		cmd.Dir = dir
+		if nodes > 1 {
 			cmd.Args = append(cmd.Args, "--cluster", "bench")
 		}
 		if err := cmd.Start(); err != nil {
 			b.Fatal(err)
 		}
-		defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }() // that it was killed is its error
+		defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }() // the error only says that it was killed
 		processes = append(processes, cmd)
 	}
 	awaitStatus(b, addresses[0], func(s api.Status) bool {
@@ -85,7 +87,7 @@ func measureClusterCost(b *testing.B, pace time.Duration, nodes int, partitions 
 	return perEvent(cpuTime(b, processes) - cepdBefore), perEvent(cpuTime(b, servers.servers) - natsBefore)
 }
 
-// publishPayments sends 130-byte events, one for each pace or as fast as NATS stores them. One in a hundred ends a match.
+// publishPayments sends 130-byte events, at the given pace or else as fast as NATS stores them. One in a hundred ends a match.
 func publishPayments(b *testing.B, servers *natsCluster, pace time.Duration) {
 	now := time.Now()
 	began := now.Add(-time.Hour)

@@ -30,18 +30,18 @@ var (
 
 const takeoverLimit = 15 * time.Second
 
-var trialPartitions = config.Partitions{Count: 5, Token: 2, By: "user"}
+var faultRunPartitions = config.Partitions{Count: 5, Token: 2, By: "user"}
 
-const trialSource = `sources: [{name: events, subjects: [events.>], start: all, time: {idle: "off"}, partitions: {count: 5, token: 2, by: user}}]`
+const faultRunSource = `sources: [{name: events, subjects: [events.>], start: all, time: {idle: "off"}, partitions: {count: 5, token: 2, by: user}}]`
 
-// trial is three NATS servers and three nodes under load, and what an undisturbed run needs to do the same.
-type trial struct {
+// faultRun is three NATS servers and three nodes under load. It keeps what is needed to repeat the run without faults.
+type faultRun struct {
 	*workload
 	choose *rand.Rand
 	nats   *natsCluster
 	nodes  []*node
 	disks  int
-	// edits has, for each, the position of every partition.
+	// edits has the position of every partition at each edit of the rules.
 	edits   [][]uint64
 	slowest time.Duration
 	// delivered counts the sink's requests by record.
@@ -51,7 +51,7 @@ type trial struct {
 
 func TestClusterFaultsChangeNoRecord(t *testing.T) {
 	t.Parallel()
-	c := newTrial(t)
+	c := newFaultRun(t)
 	faults := []struct {
 		name  string
 		apply func()
@@ -61,7 +61,8 @@ func TestClusterFaultsChangeNoRecord(t *testing.T) {
 		{"stop a node", c.stopNode},
 	}
 	for round := range *clusterRounds {
-		fault, began := faults[round%len(faults)], time.Now()
+		fault := faults[round%len(faults)]
+		began := time.Now()
 		c.choose.Shuffle(len(c.nodes), func(i, j int) { c.nodes[i], c.nodes[j] = c.nodes[j], c.nodes[i] })
 		stopFeeding := c.feedPartitions()
 		sleepUpTo(c.choose, time.Second)
@@ -79,8 +80,8 @@ func TestClusterFaultsChangeNoRecord(t *testing.T) {
 	c.wantUndisturbed()
 }
 
-func newTrial(t *testing.T) *trial {
-	c := &trial{nats: startNATSCluster(t, 3), choose: rand.New(rand.NewPCG(*clusterSeed, 1)), delivered: map[string]int{}}
+func newFaultRun(t *testing.T) *faultRun {
+	c := &faultRun{nats: startNATSCluster(t, 3), choose: rand.New(rand.NewPCG(*clusterSeed, 1)), delivered: map[string]int{}}
 	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -88,7 +89,7 @@ func newTrial(t *testing.T) *trial {
 	}))
 	t.Cleanup(receiver.Close)
 	c.workload = &workload{t: t, random: rand.New(rand.NewPCG(*clusterSeed, 0)), now: time.Now().AddDate(-1, 0, 0)}
-	c.dir = folderWith(t, map[string]string{"alone.yaml": trialSource, "cepd.yaml": trialSource + fmt.Sprintf(`
+	c.dir = folderWith(t, map[string]string{"alone.yaml": faultRunSource, "cepd.yaml": faultRunSource + fmt.Sprintf(`
 nats: {replicas: 3}
 checkpoint: {interval: 2s}
 sinks: [{name: hook, url: %q, rules: [tumbling]}]`, receiver.URL)})
@@ -100,7 +101,7 @@ sinks: [{name: hook, url: %q, rules: [tumbling]}]`, receiver.URL)})
 	return c
 }
 
-func (c *trial) startEmptyNode() *node {
+func (c *faultRun) startEmptyNode() *node {
 	c.disks++
 	return startNode(c.t, c.dir, c.nats.url(), fmt.Sprint("data", c.disks))
 }
@@ -119,29 +120,30 @@ func editRules(s *service, edit int) {
 	})
 }
 
-func (c *trial) killNode() {
+func (c *faultRun) killNode() {
 	killed := time.Now()
 	c.nodes[0].kill()
 	awaitShare(c.t, c.nodes[1:]...)
-	if c.slowest = max(c.slowest, time.Since(killed)); time.Since(killed) > takeoverLimit {
+	c.slowest = max(c.slowest, time.Since(killed))
+	if time.Since(killed) > takeoverLimit {
 		c.t.Errorf("the takeover took %v", time.Since(killed))
 	}
 	c.nodes[0] = c.startEmptyNode()
 }
 
-func (c *trial) restartNode() {
+func (c *faultRun) restartNode() {
 	c.nodes[0].kill()
 	c.nodes[0] = startNode(c.t, c.dir, c.nats.url(), c.nodes[0].data)
 }
 
-// stopNode brings the node back with checkpoints that are stale by then.
-func (c *trial) stopNode() {
+// stopNode stops a node cleanly and starts it again, by which time its own checkpoints are stale.
+func (c *faultRun) stopNode() {
 	c.nodes[0].stop()
 	awaitShare(c.t, c.nodes[1:]...)
 	c.nodes[0] = startNode(c.t, c.dir, c.nats.url(), c.nodes[0].data)
 }
 
-func (c *trial) freezeNode() {
+func (c *faultRun) freezeNode() {
 	c.nodes[0].signal(syscall.SIGSTOP)
 	awaitShare(c.t, c.nodes[1:]...)
 	c.awaitProgress(c.nodes[1])
@@ -149,19 +151,19 @@ func (c *trial) freezeNode() {
 	awaitShare(c.t, c.nodes[1], c.nodes[2], c.nodes[0])
 }
 
-func (c *trial) someLeader() int {
+func (c *faultRun) someLeader() int {
 	streams := []string{"EVENTS", "CEP", "CEPD_PARTS", "KV_CEPD_MEMBERS"}
 	return c.nats.leaderOf(streams[c.choose.IntN(len(streams))])
 }
 
-func (c *trial) killLeader() {
+func (c *faultRun) killLeader() {
 	leader := c.someLeader()
 	c.nats.kill(leader)
 	c.awaitProgress(c.nodes[0])
 	c.nats.start(leader)
 }
 
-func (c *trial) killBoth() {
+func (c *faultRun) killBoth() {
 	leader := c.someLeader()
 	c.nats.kill(leader)
 	c.nodes[0].kill()
@@ -171,7 +173,7 @@ func (c *trial) killBoth() {
 	c.nodes[0] = c.startEmptyNode()
 }
 
-func (c *trial) loseQuorum() {
+func (c *faultRun) loseQuorum() {
 	first := c.someLeader()
 	second := (first + 1) % 3
 	c.nats.kill(first)
@@ -190,9 +192,9 @@ func (c *trial) loseQuorum() {
 }
 
 // awaitProgress waits until every partition has finished an event that is stored from now on.
-func (c *trial) awaitProgress(n *node) {
+func (c *faultRun) awaitProgress(n *node) {
 	now := c.nats.store("events.nobody", `{"ts":1000000000,"user":"nobody"}`)
-	awaitPositions(n.service, slices.Repeat([]uint64{now}, trialPartitions.Count))
+	awaitPositions(n.service, slices.Repeat([]uint64{now}, faultRunPartitions.Count))
 }
 
 func awaitPositions(s *service, positions []uint64) {
@@ -209,8 +211,8 @@ func awaitPositions(s *service, positions []uint64) {
 
 var userOfEvent = regexp.MustCompile(`"user":"([^"]+)"`)
 
-// feedPartitions publishes until its result is called. What a dying server drops is in neither of the runs that are compared.
-func (c *trial) feedPartitions() (stop func()) {
+// feedPartitions is feed for a partitioned source. It publishes until stop is called.
+func (c *faultRun) feedPartitions() (stop func()) {
 	ctx, cancel := context.WithCancel(c.t.Context())
 	var feeding sync.WaitGroup
 	feeding.Go(func() {
@@ -231,11 +233,11 @@ func (c *trial) feedPartitions() (stop func()) {
 }
 
 // drainPartitions ends each partition with an event, waits until all are finished, and returns their positions.
-func (c *trial) drainPartitions(n *node) []uint64 {
-	positions := make([]uint64, trialPartitions.Count)
+func (c *faultRun) drainPartitions(n *node) []uint64 {
+	positions := make([]uint64, faultRunPartitions.Count)
 	for i := 0; slices.Contains(positions, 0); i++ {
 		user := fmt.Sprint("end", i)
-		if at := partition.OfToken(trialPartitions, user); positions[at] == 0 {
+		if at := partition.OfToken(faultRunPartitions, user); positions[at] == 0 {
 			positions[at] = c.nats.store("events."+user, userEvent(user, "z", c.now))
 		}
 	}
@@ -246,13 +248,15 @@ func (c *trial) drainPartitions(n *node) []uint64 {
 var idsInRecord = regexp.MustCompile(`"(id|match)":"[^"]*"`)
 
 // wantUndisturbed gives a lone process on another NATS the stored events, and the edits at the same positions.
-func (c *trial) wantUndisturbed() {
+func (c *faultRun) wantUndisturbed() {
 	t := c.t
-	events, records := readAll(t, c.nats.js, "EVENTS", ""), readAll(t, c.nats.js, "CEP", "cep.>")
+	events := readAll(t, c.nats.js, "EVENTS", "")
+	records := readAll(t, c.nats.js, "CEP", "cep.>")
 	url := natstest.Start(t).URL
 	js := natstest.Connect(t, url)
 	natstest.CreateStream(t, js, "EVENTS", "events.>")
-	alone, sent := startServe(t, c.dir, "--config", "alone.yaml", "--data", "alone", "--nats", url), uint64(0)
+	alone := startServe(t, c.dir, "--config", "alone.yaml", "--data", "alone", "--nats", url)
+	sent := uint64(0)
 	editRules(alone, 0)
 	for i, positions := range c.edits {
 		for ; sent < slices.Max(positions); sent++ {
@@ -267,7 +271,8 @@ func (c *trial) wantUndisturbed() {
 	var owed []string
 	for _, msg := range records {
 		surplus[idsInRecord.ReplaceAllString(string(msg.Data()), "")]++
-		if kinds[msg.Subject()]++; msg.Subject() == "cep.match.tumbling" {
+		kinds[msg.Subject()]++
+		if msg.Subject() == "cep.match.tumbling" {
 			var r storedRecord
 			_ = json.Unmarshal(msg.Data(), &r) // without an id it is never delivered
 			owed = append(owed, r.ID)
@@ -279,7 +284,8 @@ func (c *trial) wantUndisturbed() {
 	differences := 0
 	for record, n := range surplus {
 		if n != 0 {
-			if differences++; differences <= 10 {
+			differences++
+			if differences <= 10 {
 				t.Errorf("the cluster has %+d of %s", n, record)
 			}
 		}
@@ -291,8 +297,8 @@ func (c *trial) wantUndisturbed() {
 	c.wantDelivered(owed)
 }
 
-// wantDelivered allows a repeat for each change of sender, and not those of two senders at once.
-func (c *trial) wantDelivered(ids []string) {
+// wantDelivered allows a repeat each time that the sink moves to another node. Two nodes sending at once would give many more.
+func (c *faultRun) wantDelivered(ids []string) {
 	repeats := 0
 	eventually(c.t, func() error {
 		c.mu.Lock()
@@ -306,7 +312,8 @@ func (c *trial) wantDelivered(ids []string) {
 		}
 		return nil
 	})
-	if c.t.Logf("the sink got its %d records, with %d repeats", len(ids), repeats); repeats > 2**clusterRounds {
+	c.t.Logf("the sink got its %d records, with %d repeats", len(ids), repeats)
+	if repeats > 2**clusterRounds {
 		c.t.Error("that is too many")
 	}
 }
@@ -325,7 +332,7 @@ func wantNoSilenceInAnElection(t *testing.T, partitions string) {
 		"cepd.yaml":  "{rules: [rules.yaml], nats: {replicas: 3}, sources: [{name: events, time: {idle: 200ms, outOfOrderness: 100ms}" + partitions + "}]}",
 	})
 	leader := servers.leaderOf("EVENTS")
-	n := startNode(t, dir, servers.urls[(leader+1)%3], "data") // so it keeps its connection
+	n := startNode(t, dir, servers.urls[(leader+1)%3], "data") // not the leader, so that the node keeps its connection
 	ordered := time.Now()
 	servers.store("events.payer", userEvent("payer", "order", ordered))
 	servers.kill(leader)

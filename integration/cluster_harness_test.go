@@ -41,11 +41,11 @@ func serveNATS(path string) error {
 	}
 	s.ConfigureLogger()
 	s.Start()
-	_, err = os.Stdin.Read(make([]byte, 1)) // it ends with the test, however that does
+	_, err = os.Stdin.Read(make([]byte, 1)) // standard input closes when the test process ends, even if it is killed
 	return err
 }
 
-// eventually outlasts several elections. It says what the condition last lacked.
+// eventually waits long enough for several elections. On giving up, it reports the condition's last complaint.
 func eventually(t testing.TB, lacks func() error) {
 	t.Helper()
 	for deadline := time.Now().Add(90 * time.Second); ; time.Sleep(50 * time.Millisecond) {
@@ -81,7 +81,8 @@ func freeAddresses(t testing.TB, n int) (addresses []string) {
 }
 
 func startNATSCluster(t testing.TB, size int) *natsCluster {
-	c, addresses := &natsCluster{t: t, dir: t.TempDir(), servers: make([]*exec.Cmd, size)}, freeAddresses(t, 2*size)
+	c := &natsCluster{t: t, dir: t.TempDir(), servers: make([]*exec.Cmd, size)}
+	addresses := freeAddresses(t, 2*size)
 	t.Cleanup(func() {
 		for i := range c.servers {
 			c.kill(i)
@@ -135,7 +136,7 @@ func (c *natsCluster) start(i int) {
 func (c *natsCluster) kill(i int) {
 	if cmd := c.servers[i]; cmd != nil {
 		_ = cmd.Process.Kill() // it may have ended
-		_ = cmd.Wait()         // that it was killed is its error
+		_ = cmd.Wait()         // the error only says that it was killed
 		c.servers[i] = nil
 	}
 }
@@ -173,7 +174,7 @@ func (c *natsCluster) leaderOf(stream string) (leader int) {
 	return leader
 }
 
-// store returns the sequence of an event, which is stored once however often it must be sent.
+// store publishes an event and returns its sequence. The event is stored once, however often it must be sent.
 func (c *natsCluster) store(subject, event string) (sequence uint64) {
 	c.t.Helper()
 	id := fmt.Sprint(time.Now().UnixNano())
@@ -219,7 +220,7 @@ type node struct {
 	name, data string
 }
 
-// startNode starts one with the cepd.yaml of dir, on a data folder there.
+// startNode starts a node with the cepd.yaml in dir, and a data folder under dir.
 func startNode(t *testing.T, dir, url, data string, args ...string) *node {
 	t.Helper()
 	return awaitNode(launchNode(t, dir, url, data, args...), data)

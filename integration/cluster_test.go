@@ -21,31 +21,31 @@ const (
 	fourParts = `
 checkpoint: {interval: 1h, keep: 2}
 sources: [{name: events, subjects: [events.>], create: true, time: {outOfOrderness: 0s}, partitions: {count: 4, token: 2, by: user}}]`
-	teamUsers = 20
+	clusterUsers = 20
 )
 
-// team is nodes on one NATS server.
-type team struct {
+// smallCluster starts nodes that share one NATS server.
+type smallCluster struct {
 	t        *testing.T
 	dir, url string
 }
 
-func newTeam(t *testing.T, settings string) team {
+func newSmallCluster(t *testing.T, settings string) smallCluster {
 	t.Parallel()
-	return team{t: t, dir: folderWith(t, map[string]string{"cepd.yaml": settings, "rules.yaml": paidRule}), url: natstest.Start(t).URL}
+	return smallCluster{t: t, dir: folderWith(t, map[string]string{"cepd.yaml": settings, "rules.yaml": paidRule}), url: natstest.Start(t).URL}
 }
 
-func (c team) start(data string, args ...string) *node {
+func (c smallCluster) start(data string, args ...string) *node {
 	return startNode(c.t, c.dir, c.url, data, args...)
 }
 
-func (c team) write(name, content string) {
+func (c smallCluster) write(name, content string) {
 	if err := os.WriteFile(filepath.Join(c.dir, name), []byte(content), 0o600); err != nil {
 		c.t.Fatal(err)
 	}
 }
 
-func (c team) wantRefusal(p *process, parts ...string) {
+func (c smallCluster) wantRefusal(p *process, parts ...string) {
 	c.t.Helper()
 	code := p.exitCode()
 	for _, part := range parts {
@@ -56,7 +56,7 @@ func (c team) wantRefusal(p *process, parts ...string) {
 }
 
 func sendToAll(s *service, kind string) {
-	for i := range teamUsers {
+	for i := range clusterUsers {
 		s.post(fmt.Sprint("events.u", i), userEvent(fmt.Sprint("u", i), kind, time.Now()))
 	}
 }
@@ -65,7 +65,7 @@ func awaitAttempts(s *service) {
 	s.t.Helper()
 	natstest.WaitFor(s.t, "an attempt for each user", func() bool {
 		rules := s.status().Rules
-		return len(rules) == 1 && rules[0].Attempts == teamUsers
+		return len(rules) == 1 && rules[0].Attempts == clusterUsers
 	})
 }
 
@@ -73,8 +73,8 @@ func awaitAttempts(s *service) {
 func wantAllPaid(s *service) {
 	s.t.Helper()
 	sendToAll(s, "paid")
-	s.awaitRecords("kind=match", teamUsers)
-	if records := s.records(""); len(records) != teamUsers {
+	s.awaitRecords("kind=match", clusterUsers)
+	if records := s.records(""); len(records) != clusterUsers {
 		s.t.Errorf("got %+v, want a match for each user", records)
 	}
 }
@@ -89,7 +89,7 @@ func moves(before, after map[string]string) (n int) {
 }
 
 func TestNodesShareUnitsWithTheFewestMoves(t *testing.T) {
-	c := newTeam(t, fourParts)
+	c := newSmallCluster(t, fourParts)
 	a := c.start("a", "--rules", "rules.yaml")
 	sendToAll(a.service, "order")
 	awaitAttempts(a.service)
@@ -112,7 +112,7 @@ func TestNodesShareUnitsWithTheFewestMoves(t *testing.T) {
 }
 
 func TestAnyNodeAnswersForTheWhole(t *testing.T) {
-	c := newTeam(t, fourParts)
+	c := newSmallCluster(t, fourParts)
 	a, b := c.start("a"), c.start("b")
 	awaitShare(t, a, b)
 	a.call(http.MethodPut, "/v1/rules/paid", paidRule, new(json.RawMessage))
@@ -121,13 +121,14 @@ func TestAnyNodeAnswersForTheWhole(t *testing.T) {
 	open := 0
 	for _, n := range []*node{a, b} {
 		awaitAttempts(n.service)
-		for i := range teamUsers {
+		for i := range clusterUsers {
 			var key api.LiveKey
-			if n.call(http.MethodGet, fmt.Sprint("/v1/rules/paid/keys/u", i), "", &key); key.Open != 1 {
+			n.call(http.MethodGet, fmt.Sprint("/v1/rules/paid/keys/u", i), "", &key)
+			if key.Open != 1 {
 				t.Errorf("u%d has %+v", i, key)
 			}
 		}
-		if _, steps := n.request(http.MethodGet, "/v1/rules/paid/steps", ""); !strings.Contains(steps, fmt.Sprint(`"open":`, teamUsers)) {
+		if _, steps := n.request(http.MethodGet, "/v1/rules/paid/steps", ""); !strings.Contains(steps, fmt.Sprint(`"open":`, clusterUsers)) {
 			t.Errorf("the steps are %s", steps)
 		}
 		var own int
@@ -138,7 +139,7 @@ func TestAnyNodeAnswersForTheWhole(t *testing.T) {
 		}
 		open += own
 	}
-	if open != teamUsers {
+	if open != clusterUsers {
 		t.Errorf("the nodes' metrics add up to %d attempts", open)
 	}
 	var taken struct{ Checkpoints []api.Checkpoint }
@@ -160,7 +161,7 @@ func TestAnyNodeAnswersForTheWhole(t *testing.T) {
 }
 
 func TestANewcomerThatDiffersIsRefused(t *testing.T) {
-	c := newTeam(t, fourParts)
+	c := newSmallCluster(t, fourParts)
 	a := c.start("a")
 	c.write("cepd.yaml", strings.Replace(fourParts, "count: 4", "count: 8", 1))
 	c.wantRefusal(launchNode(t, c.dir, c.url, "b", "--rules", "rules.yaml"), "source events: partitions: {count: 8", "{count: 4")
@@ -177,13 +178,14 @@ func TestANewcomerThatDiffersIsRefused(t *testing.T) {
 }
 
 func TestRuleFilesDoNotFlapDuringARollout(t *testing.T) {
-	c := newTeam(t, "{}")
+	c := newSmallCluster(t, "{}")
 	newer := strings.Replace(paidRule, "1h", "2h", 1)
 	c.write("new.yaml", newer)
 	wantRule := func(n *node, version int, within string) {
 		t.Helper()
 		var rule api.Rule
-		if n.call(http.MethodGet, "/v1/rules/paid/status", "", &rule); rule.Version != version || !strings.Contains(rule.Text, within) {
+		n.call(http.MethodGet, "/v1/rules/paid/status", "", &rule)
+		if rule.Version != version || !strings.Contains(rule.Text, within) {
 			t.Fatalf("got %+v, want version %d with %s", rule, version, within)
 		}
 	}
@@ -204,7 +206,7 @@ func TestRuleFilesDoNotFlapDuringARollout(t *testing.T) {
 }
 
 func TestALoneProcessBecomesAClusterAndBack(t *testing.T) {
-	c := newTeam(t, strings.Replace(fourParts, ", partitions: {count: 4, token: 2, by: user}", "", 1))
+	c := newSmallCluster(t, strings.Replace(fourParts, ", partitions: {count: 4, token: 2, by: user}", "", 1))
 	alone := []string{"--config", "cepd.yaml", "--nats", c.url, "--data", "a", "--rules", "rules.yaml"}
 	s := startServe(t, c.dir, alone...)
 	sendToAll(s, "order")
@@ -226,7 +228,7 @@ func TestALoneProcessBecomesAClusterAndBack(t *testing.T) {
 }
 
 func TestAClustersSavepointStartsAnother(t *testing.T) {
-	c := newTeam(t, fourParts)
+	c := newSmallCluster(t, fourParts)
 	a, b := c.start("a", "--rules", "rules.yaml"), c.start("b")
 	awaitShare(t, a, b)
 	sendToAll(a.service, "order")

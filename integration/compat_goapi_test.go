@@ -37,7 +37,7 @@ func publicPackages(t *testing.T, root string) (packages []*types.Package) {
 // goAPI lists what a program can use of some packages, one fact a line.
 // It sees through aliases, so a type may move to an internal package as long as its public name stays.
 type goAPI struct {
-	// publicName has a type's first public name, by the place where the type is declared.
+	// publicName has a type's first public name, by its declared package and name.
 	publicName map[string]string
 	// synonyms has that first name for each public name of a type.
 	synonyms map[string]string

@@ -143,7 +143,8 @@ func linesOf(records []publishedRecord) string {
 // recordKilledService runs the release until it has every sort of state, kills it, and keeps what it leaves behind.
 // The newest checkpoint is a delta. After it come a silence, an edit of a rule and more events, which must all be replayed.
 func recordKilledService(t *testing.T) {
-	dir, events := t.TempDir(), compatEvents()
+	dir := t.TempDir()
+	events := compatEvents()
 	u := startUpgrade(t, dir)
 	for info := range u.js.ListStreams(t.Context()).Info() {
 		if settings := info.Config; settings.MaxAge > 0 && settings.MaxAge < century {

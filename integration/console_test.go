@@ -286,7 +286,7 @@ func TestConsoleKeepsNumbersExactAndFindsDifferences(t *testing.T) {
 
 func TestConsoleTellsPartitionsAndNodesApart(t *testing.T) {
 	chromium := findChromium(t)
-	s := newSplit(t, "{id: any, key: user, pattern: [{begin: a}]}", "start: all")
+	s := newPartitioned(t, "{id: any, key: user, pattern: [{begin: a}]}", "start: all")
 	s.start(2, "--cluster", "shop")
 	b := startBrowser(s.service, chromium)
 	b.open("")

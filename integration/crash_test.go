@@ -26,10 +26,12 @@ func TestKillsChangeNoRecord(t *testing.T) {
 	for _, nats := range []string{"embedded", "external"} {
 		t.Run(nats, func(t *testing.T) {
 			t.Parallel()
-			w, moments := newWorkload(t, *killSeed, nats == "external"), rand.New(rand.NewPCG(*killSeed, 1))
+			w := newWorkload(t, *killSeed, nats == "external")
+			moments := rand.New(rand.NewPCG(*killSeed, 1))
 			startup := 100 * time.Millisecond
 			for range *kills / 2 {
-				began, p := time.Now(), w.launch()
+				began := time.Now()
+				p := w.launch()
 				if moments.IntN(5) == 0 { // while it recovers
 					sleepUpTo(moments, startup)
 					p.kill()
@@ -70,7 +72,8 @@ func TestCrashesWithIdleTicksReportEachAbsenceOnce(t *testing.T) {
 	s.post("", `{"user":"last"}`)
 	natstest.WaitFor(t, "the last absence", func() bool { return slices.Contains(keysOf(s.records("")), "last") })
 	got := keysOf(s.records(""))
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		t.Errorf("got absences of %v, want %v", got, want)
 	}
 }

@@ -22,7 +22,8 @@ func hasCurl() bool {
 func paste(t *testing.T, command string) string {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), "sh", "-c", command)
-	cmd.Dir, cmd.Env = "..", append(os.Environ(), "no_proxy=*")
+	cmd.Dir = ".."
+	cmd.Env = append(os.Environ(), "no_proxy=*")
 	out, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("%s: %v", command, err)
@@ -30,7 +31,7 @@ func paste(t *testing.T, command string) string {
 	return string(out)
 }
 
-// occupy makes sure that someone listens on the address.
+// occupy listens on the address, unless something else already does.
 func occupy(t *testing.T, address string) {
 	t.Helper()
 	listener, err := net.Listen("tcp", address)
@@ -85,7 +86,7 @@ func TestDemoRemovesItsDataHoweverItIsStopped(t *testing.T) {
 				t.Fatal(err)
 			}
 
-			_, err = output.Read(make([]byte, 1)) // the demo speaks once it is ready
+			_, err = output.Read(make([]byte, 1)) // the demo prints once it is ready
 			if made, _ := os.ReadDir(temp); err != nil || len(made) != 1 {
 				t.Errorf("while it runs, the temporary folder holds %v (%v)", made, err)
 			}

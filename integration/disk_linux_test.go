@@ -46,7 +46,7 @@ func TestAFullDiskUnderTheEmbeddedNATSIsNoSilence(t *testing.T) {
 		t.Fatal(err)
 	}
 	natstest.WaitFor(t, "the reason", func() bool { return strings.Contains(s.status().Error, "file too large") })
-	// A silence that was under way may still arrive. Without a pause, the watermark would never rest.
+	// An idle tick that was under way may still move the watermark. If the source had not paused, the watermark would never stop.
 	watermark, moved := *s.status().Sources[0].Watermark, time.Now()
 	natstest.WaitFor(t, "time to stand still", func() bool {
 		if now := *s.status().Sources[0].Watermark; !now.Equal(watermark) {

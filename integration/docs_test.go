@@ -71,17 +71,17 @@ func loadExample(t *testing.T, example string) error {
 		return loadExampleRules(example)
 	case strings.HasPrefix(example, "where:"): // each line stands alone
 		for line := range strings.Lines(example) {
-			if err := loadExampleRules(inFrame(line)); err != nil {
+			if err := loadExampleRules(asWholeRule(line)); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	return loadExampleRules(inFrame(example))
+	return loadExampleRules(asWholeRule(example))
 }
 
-// inFrame makes a rule of some keys of one, or of its last step.
-func inFrame(fragment string) string {
+// asWholeRule completes a fragment, which is some keys of a rule or the condition of its last step.
+func asWholeRule(fragment string) string {
 	const steps = "pattern:\n- {begin: fails, oneOrMore: true}\n- followedBy: last\n"
 	switch {
 	case strings.HasPrefix(fragment, "where:"):
@@ -106,7 +106,8 @@ func loadExampleRules(text string) error {
 }
 
 func TestDocsLinksLeadSomewhere(t *testing.T) {
-	link, linked := regexp.MustCompile(`\]\(([^#):]*)(?:#([^)]*))?\)`), map[string]bool{"README.md": true}
+	link := regexp.MustCompile(`\]\(([^#):]*)(?:#([^)]*))?\)`)
+	linked := map[string]bool{"README.md": true}
 	for _, page := range manualPages(t) {
 		prose := regexp.MustCompile("`[^`\n]*`").ReplaceAllString(fencedBlock.ReplaceAllString(projectFile(t, page), ""), "")
 		for _, found := range link.FindAllStringSubmatch(prose, -1) {
@@ -147,18 +148,19 @@ func followPage(t *testing.T, page string) {
 		t.Skip("curl is not installed")
 	}
 	var s *service
-	dir, events := t.TempDir(), 0
+	dir := t.TempDir()
+	events := 0
 	for _, block := range fencedBlock.FindAllStringSubmatch(projectFile(t, page), -1) {
 		if flags, found := strings.CutPrefix(block[2], "cepd serve "); found {
 			s = startServe(t, dir, strings.Fields(flags)...)
 		} else if block[1] != "console" {
 			continue
 		}
-		for _, step := range strings.Split("\n"+block[2], "\n$ ")[1:] {
+		for _, exchange := range strings.Split("\n"+block[2], "\n$ ")[1:] {
 			if s != nil {
-				step = strings.ReplaceAll(step, "localhost:8080", s.httpURL)
+				exchange = strings.ReplaceAll(exchange, "localhost:8080", s.httpURL)
 			}
-			if stored := regexp.MustCompile(`{"stored":(\d+)}`).FindStringSubmatch(followStep(t, dir, step)); stored != nil {
+			if stored := regexp.MustCompile(`{"stored":(\d+)}`).FindStringSubmatch(followCommand(t, dir, exchange)); stored != nil {
 				n, _ := strconv.Atoi(stored[1])
 				events += n
 				s.awaitPosition(events)
@@ -170,11 +172,11 @@ func followPage(t *testing.T, page string) {
 	}
 }
 
-func followStep(t *testing.T, dir, step string) (output string) {
+func followCommand(t *testing.T, dir, exchange string) (output string) {
 	t.Helper()
-	command, shown, _ := strings.Cut(step, "\n")
+	command, shown, _ := strings.Cut(exchange, "\n")
 	if strings.HasSuffix(command, "<<'END'") {
-		command, shown, _ = strings.Cut(step, "\nEND")
+		command, shown, _ = strings.Cut(exchange, "\nEND")
 		command += "\nEND"
 	}
 	output = shell(t, dir, "exec 2>&1\n"+command, "no_proxy=*")

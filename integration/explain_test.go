@@ -88,7 +88,7 @@ func TestBacktestAndExplainGiveTheRecordsOfRun(t *testing.T) {
 			return !strings.Contains(line, `"rule":"`+rule+`","version":1,"key":"k1"`)
 		})
 		printed := runToEnd(t, dir, "", append([]string{"explain", "--json", "--rule", rule, "--key", "k1"}, files...)...)
-		// until keeps the live watermark, which silence moves, from passing deadlines that the run has not.
+		// Silence moves the live watermark. Without until, it would pass deadlines that the run on the file has not passed.
 		_, answered := s.request(http.MethodPost, "/v1/explain?key=k1&limit=1000&until="+newestTime(t, events)+"&rule="+rule, draftRules)
 		for _, reply := range []string{printed.stdout, answered} {
 			if got := explainedRecords(t, reply); len(want) == 0 || !slices.Equal(got, want) || strings.Contains(reply, "hush") {
@@ -119,7 +119,7 @@ func explainedRecords(t *testing.T, reply string) []string {
 	var lines strings.Builder
 	for _, m := range x.Moments {
 		for _, record := range m.Records {
-			_ = json.NewEncoder(&lines).Encode(record) // it was valid a moment ago
+			_ = json.NewEncoder(&lines).Encode(record) // it was just decoded, so it encodes
 		}
 	}
 	return linesWithoutIDs(lines.String())

@@ -151,7 +151,8 @@ func (p *process) signal(s os.Signal) {
 func (p *process) kill() {
 	p.t.Helper()
 	p.signal(os.Kill)
-	if <-p.ended; p.cmd.ProcessState.Exited() {
+	<-p.ended
+	if p.cmd.ProcessState.Exited() {
 		p.t.Fatalf("cepd had ended with %d:\n%s", p.cmd.ProcessState.ExitCode(), &p.output)
 	}
 }
@@ -178,7 +179,8 @@ func (p *process) awaitOutput(pattern string) (groups []string) {
 	wanted := regexp.MustCompile(pattern)
 	natstest.WaitFor(p.t, "output like "+pattern, func() bool {
 		ended := p.hasEnded()
-		if groups = wanted.FindStringSubmatch(p.output.String()); groups == nil && ended {
+		groups = wanted.FindStringSubmatch(p.output.String())
+		if groups == nil && ended {
 			p.t.Fatalf("cepd ended with no output like %s", pattern)
 		}
 		return groups != nil
@@ -251,7 +253,8 @@ func (s *service) call(method, path, body string, into any) {
 func (s *service) post(subject string, events ...string) {
 	s.t.Helper()
 	var receipt struct{ Stored int }
-	if s.call(http.MethodPost, "/v1/events?subject="+subject, strings.Join(events, "\n"), &receipt); receipt.Stored != len(events) {
+	s.call(http.MethodPost, "/v1/events?subject="+subject, strings.Join(events, "\n"), &receipt)
+	if receipt.Stored != len(events) {
 		s.t.Fatalf("stored %d of %d events", receipt.Stored, len(events))
 	}
 }
@@ -287,10 +290,12 @@ func (s *service) records(query string) (all []storedRecord) {
 			Records []storedRecord
 			Next    string
 		}
-		if s.call(http.MethodGet, "/v1/records?after="+after+"&"+query, "", &page); len(page.Records) == 0 {
+		s.call(http.MethodGet, "/v1/records?after="+after+"&"+query, "", &page)
+		if len(page.Records) == 0 {
 			return all
 		}
-		all, after = append(all, page.Records...), page.Next
+		all = append(all, page.Records...)
+		after = page.Next
 	}
 }
 

@@ -19,40 +19,41 @@ import (
 	"github.com/cepd/cepd/internal/nats/natstest"
 )
 
-const looseWrite = `Cepd-Mark`
+// singleWrite matches a record that is stored by itself, outside a batch.
+const singleWrite = `Cepd-Mark`
 
 // durableWrites match the messages with which cepd stores something in NATS.
 var durableWrites = []struct {
 	name, pattern string
 	atStart       bool
 }{
-	{"a loose record", looseWrite, false},
+	{"a single record", singleWrite, false},
 	{"a batch's tenth record", `Nats-Batch-Sequence: 10\r`, false},
 	{"a batch's commit", `Nats-Batch-Commit`, false},
-	{"a commit inside a step", `(?s)Nats-Batch-Commit.*"left":`, false},
+	{"a commit inside an entry", `(?s)Nats-Batch-Commit.*"left":`, false},
 	{"the claim", `(?s)^HPUB cepd\.commit.*"batch":0,`, true},
 	{"the first commit", `(?s)^HPUB cepd\.commit.*"batch":1,`, true},
 	{"a later commit", `(?s)^HPUB cepd\.commit.*"batch":5,`, false},
 	{"a generation", `^HPUB \$O\.CEPD_GENERATIONS\.M`, true},
 }
 
-// trap is a proxy before a test's NATS server, which cuts a connection at the first message that matches:
-// before the server has it, or after that but before the client has the answer.
-type trap struct {
+// cutProxy stands in front of a test's NATS server, and cuts the connection at the first message that matches a pattern.
+// It cuts before the server gets the message or, with after, before the client gets the answer.
+type cutProxy struct {
 	url     string
 	pattern *regexp.Regexp
 	after   bool
 	armed   atomic.Bool
-	sprung  chan struct{}
+	cut     chan struct{}
 }
 
-func newTrap(t *testing.T, natsURL, pattern string, after bool) *trap {
+func startCutProxy(t *testing.T, natsURL, pattern string, after bool) *cutProxy {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { listener.Close() })
-	p := &trap{url: "nats://" + listener.Addr().String(), pattern: regexp.MustCompile(pattern), after: after, sprung: make(chan struct{})}
+	p := &cutProxy{url: "nats://" + listener.Addr().String(), pattern: regexp.MustCompile(pattern), after: after, cut: make(chan struct{})}
 	p.armed.Store(true)
 	go func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
@@ -62,7 +63,7 @@ func newTrap(t *testing.T, natsURL, pattern string, after bool) *trap {
 	return p
 }
 
-func (p *trap) relay(client net.Conn, address string) {
+func (p *cutProxy) relay(client net.Conn, address string) {
 	defer client.Close()
 	server, err := net.Dial("tcp", address)
 	if err != nil {
@@ -84,12 +85,13 @@ func (p *trap) relay(client net.Conn, address string) {
 			_, _ = server.Write(message)
 			continue
 		}
-		if client.Close(); p.after {
+		client.Close()
+		if p.after {
 			_, _ = server.Write(message)
 		}
 		_ = server.(*net.TCPConn).CloseWrite()
 		<-drained // the server has read it all
-		close(p.sprung)
+		close(p.cut)
 		return
 	}
 }
@@ -107,17 +109,17 @@ func readProtocol(from *bufio.Reader) ([]byte, error) {
 	return append(line, payload...), err
 }
 
-func awaitTrap(t *testing.T, what string, sprung <-chan struct{}) {
+func awaitCut(t *testing.T, what string, cut <-chan struct{}) {
 	t.Helper()
 	select {
-	case <-sprung:
+	case <-cut:
 	case <-time.After(time.Minute):
 		t.Fatalf("cepd never wrote %s", what)
 	}
 }
 
-// primed returns a workload whose stream exists, so that it can be fed while cepd is down.
-func primed(t *testing.T) *workload {
+// workloadWithStream returns a workload whose stream exists, so that it can be fed while cepd is down.
+func workloadWithStream(t *testing.T) *workload {
 	w := newWorkload(t, *killSeed, true)
 	w.launch().awaitReady().stop()
 	return w
@@ -125,17 +127,17 @@ func primed(t *testing.T) *workload {
 
 func TestACrashAtEachWriteToNATSChangesNoRecord(t *testing.T) {
 	t.Parallel()
-	w := primed(t)
+	w := workloadWithStream(t)
 	for _, write := range durableWrites {
 		for _, after := range []bool{false, true} {
-			trap := newTrap(t, w.external.URL, write.pattern, after)
-			p := w.launch("--nats", trap.url)
+			proxy := startCutProxy(t, w.external.URL, write.pattern, after)
+			p := w.launch("--nats", proxy.url)
 			stop := func() {}
 			if !write.atStart {
-				p.awaitOutput(`cepd is ready|lost NATS`) // the last run's records may spring it
+				p.awaitOutput(`cepd is ready|lost NATS`) // the last run's records may already cause the cut
 				stop = w.feedFor(write.pattern)
 			}
-			awaitTrap(t, write.name, trap.sprung)
+			awaitCut(t, write.name, proxy.cut)
 			p.signal(os.Kill)
 			p.exitCode()
 			stop()
@@ -146,15 +148,15 @@ func TestACrashAtEachWriteToNATSChangesNoRecord(t *testing.T) {
 
 func TestALostAnswerChangesNoRecord(t *testing.T) {
 	t.Parallel()
-	for name, pattern := range map[string]string{"loose": looseWrite, "batch": `Nats-Batch-Commit`} {
+	for name, pattern := range map[string]string{"single": singleWrite, "batch": `Nats-Batch-Commit`} {
 		for _, after := range []bool{false, true} {
 			t.Run(name+"/stored="+strconv.FormatBool(after), func(t *testing.T) {
 				t.Parallel()
-				w := primed(t)
-				trap := newTrap(t, w.external.URL, pattern, after)
-				s := w.launch("--nats", trap.url).awaitReady()
+				w := workloadWithStream(t)
+				proxy := startCutProxy(t, w.external.URL, pattern, after)
+				s := w.launch("--nats", proxy.url).awaitReady()
 				stop := w.feedFor(pattern)
-				awaitTrap(t, name, trap.sprung)
+				awaitCut(t, name, proxy.cut)
 				stop()
 				stop = w.feed(w.external.URL)
 				natstest.WaitFor(t, "enough events", func() bool { return w.stored() > 3000 })
@@ -180,7 +182,7 @@ func (w *workload) stored() uint64 {
 
 func TestACrashAtEachStageOfACheckpointChangesNoRecord(t *testing.T) {
 	t.Parallel()
-	w := primed(t)
+	w := workloadWithStream(t)
 	for range max(1, *kills/50) {
 		for _, stage := range []struct {
 			op     fsnotify.Op
@@ -189,7 +191,7 @@ func TestACrashAtEachStageOfACheckpointChangesNoRecord(t *testing.T) {
 			s := w.launch().awaitReady()
 			stop := w.feed(w.external.URL)
 			natstest.WaitFor(t, "a checkpoint", func() bool { return s.status().Sources[0].Checkpoints.Completed > 1 })
-			awaitTrap(t, "a checkpoint", onFileEvent(t, checkpointFolder(w.dir), stage.op, stage.suffix, func() { s.signal(os.Kill) }))
+			awaitCut(t, "a checkpoint", onFileEvent(t, checkpointFolder(w.dir), stage.op, stage.suffix, func() { s.signal(os.Kill) }))
 			s.kill()
 			stop()
 		}
@@ -197,7 +199,7 @@ func TestACrashAtEachStageOfACheckpointChangesNoRecord(t *testing.T) {
 	w.wantUninterrupted()
 }
 
-// onFileEvent calls act at the first such event in a folder, and then closes its result.
+// onFileEvent calls act at the first op on a file with the suffix, and then closes the channel that it returned.
 func onFileEvent(t *testing.T, folder string, op fsnotify.Op, suffix string, act func()) <-chan struct{} {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil || watcher.Add(folder) != nil {

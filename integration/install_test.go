@@ -66,10 +66,12 @@ func TestInstallFromAClone(t *testing.T) {
 }
 
 func TestInstallFromAnArchive(t *testing.T) {
-	if needLinux(t); !*release {
+	needLinux(t)
+	if !*release {
 		t.Skip("runs with -release")
 	}
-	dist, name := t.TempDir(), "cepd_v1.2.3_linux_"+runtime.GOARCH
+	dist := t.TempDir()
+	name := "cepd_v1.2.3_linux_" + runtime.GOARCH
 	out := shell(t, dist, `
 		DIST=. "$ROOT/scripts/release" v1.2.3 "linux/$ARCH"
 		sha256sum --check cepd_v1.2.3_checksums.txt
@@ -138,7 +140,8 @@ func TestCompletionOffersValuesAndFiles(t *testing.T) {
 	} {
 		dir := folderWith(t, map[string]string{"r.yaml": "[{id: one, pattern: [{begin: a}]}, {id: two, pattern: [{begin: a}]}]"})
 		got := runToEnd(t, dir, "", strings.Split("__completeNoDesc "+line, " ")...).stdout
-		if got = strings.Join(strings.Fields(got), " "); got != want {
+		got = strings.Join(strings.Fields(got), " ")
+		if got != want {
 			t.Errorf("cepd %s<tab> offers %q, want %q", line, got, want)
 		}
 	}

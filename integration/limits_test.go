@@ -58,7 +58,7 @@ func measure(t *testing.T, ruleFile string, input io.Reader, args ...string) (ou
 }
 
 // peakMemory returns the most that a process has had resident, or 0 once it has ended.
-// The figure that Wait gives would be at least that of the tests' own process.
+// Wait's figure is no use: a child inherits the peak of the test process that forked it.
 func peakMemory(p *os.Process) (bytes int64) {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Pid))
 	_, line, _ := strings.Cut(string(status), "VmHWM:")
@@ -68,7 +68,8 @@ func peakMemory(p *os.Process) (bytes int64) {
 
 func wantWithinCap(t *testing.T, c cost) {
 	t.Helper()
-	if t.Log(c); c.peakBytes > memoryCap {
+	t.Log(c)
+	if c.peakBytes > memoryCap {
 		t.Errorf("it took over %d MiB", memoryCap>>20)
 	}
 }
@@ -136,7 +137,8 @@ func TestLimitsRefuseRuleFiles(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, took := measure(t, c.file, nil, "check", "r.yaml")
-			if wantWithinCap(t, took); got.code != 1 || !strings.Contains(got.stderr, c.want) {
+			wantWithinCap(t, took)
+			if got.code != 1 || !strings.Contains(got.stderr, c.want) {
 				t.Errorf("exit %d, and no %q in: %.500s", got.code, c.want, got.stderr)
 			}
 		})
@@ -169,7 +171,8 @@ func TestLimitsMakeEventsInvalidAndSpareTheNext(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			got, took := measure(t, smallRule, c.input, "run", "--rules", "r.yaml")
 			wantWithinCap(t, took)
-			records, reason := got.byKind(t), quoted(t, got.stdout, `"reason":"(.*?)"`)[0]
+			records := got.byKind(t)
+			reason := quoted(t, got.stdout, `"reason":"(.*?)"`)[0]
 			if len(records["invalid"]) != 1 || len(records["match"]) != 2 || !strings.Contains(reason, c.want) {
 				t.Errorf("the reason is %q, and the summary: %s", reason, got.stderr)
 			}
@@ -185,7 +188,8 @@ func TestLimitsStopEndlessGzip(t *testing.T) {
 			t.Fatal("cannot pack", err)
 		}
 		got, took := measure(t, smallRule, &endless{text: member.String()}, "run", "--rules", "r.yaml")
-		if wantWithinCap(t, took); got.code != 1 || !strings.Contains(got.stderr, "the gzip data unpacks to over 64 MiB") {
+		wantWithinCap(t, took)
+		if got.code != 1 || !strings.Contains(got.stderr, "the gzip data unpacks to over 64 MiB") {
 			t.Errorf("%q without end: exit %d: %.500s", text, got.code, got.stderr)
 		}
 	}
@@ -218,7 +222,8 @@ func TestLimitsRefuseRequests(t *testing.T) {
 			t.Fatal(err)
 		}
 		reply, _ := io.ReadAll(response.Body)
-		if response.Body.Close(); response.StatusCode != c.status || !strings.Contains(string(reply), c.want) {
+		response.Body.Close()
+		if response.StatusCode != c.status || !strings.Contains(string(reply), c.want) {
 			t.Errorf("%s %s: %d %.500s", c.method, c.path, response.StatusCode, reply)
 		}
 	}
@@ -227,7 +232,8 @@ func TestLimitsRefuseRequests(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, took := measure(t, "", nil, "apply", "--server", s.httpURL, filepath.Join(dir, "huge.yaml"))
-	if wantWithinCap(t, took); got.code != 1 || !strings.Contains(got.stderr, "the body is over") {
+	wantWithinCap(t, took)
+	if got.code != 1 || !strings.Contains(got.stderr, "the body is over") {
 		t.Errorf("apply: %+v", got)
 	}
 	s.post("", smallEvent)
@@ -301,7 +307,8 @@ func TestLimitsCostGrowsWithTheJob(t *testing.T) {
 				got.byKind(t)
 				costs = append(costs, took)
 			}
-			if t.Log(costs[0], "then", costs[1]); costs[1].processor > 20*costs[0].processor || costs[1].peakBytes > 12*costs[0].peakBytes {
+			t.Log(costs[0], "then", costs[1])
+			if costs[1].processor > 20*costs[0].processor || costs[1].peakBytes > 12*costs[0].peakBytes {
 				t.Error("the cost grew faster than the job")
 			}
 		})

@@ -138,7 +138,8 @@ func TestSavepointsCarryTheRulesToAnotherNATS(t *testing.T) {
 		t.Fatalf("%+v", got)
 	}
 	for _, name := range []string{"running", "stopped"} {
-		moved, savepoint := t.TempDir(), filepath.Join(dir, name)
+		moved := t.TempDir()
+		savepoint := filepath.Join(dir, name)
 		s = startLive(t, moved, "--from-savepoint", savepoint)
 		s.post("", charge(2, "c1", 150))
 		if got := s.matchedBy(1); got != "r 2 c1" || s.statusOf(http.MethodGet, "/v1/lists/l", "") != http.StatusOK {
@@ -201,7 +202,8 @@ func TestApplyOverTLSWithAToken(t *testing.T) {
 		{"s3cret", "", "certificate"}, {"s3cret-not", "cert.pem", "set CEPD_TOKEN"}, {"s3cret", "cert.pem", "1 changed"},
 	} {
 		cmd := exec.CommandContext(t.Context(), binary, "apply", "r.yaml")
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "CEPD_SERVER="+s.httpURL, "CEPD_TOKEN="+c.token, "CEPD_CA="+c.ca)
+		cmd.Dir = dir
+		cmd.Env = append(os.Environ(), "CEPD_SERVER="+s.httpURL, "CEPD_TOKEN="+c.token, "CEPD_CA="+c.ca)
 		output, err := cmd.CombinedOutput()
 		if !strings.Contains(string(output), c.want) || strings.Contains(string(output)+s.output.String(), "s3cret") {
 			t.Errorf("%+v: %s (%v)", c, output, err)

@@ -44,7 +44,7 @@ func (f *recordFeed) line() string {
 	return line
 }
 
-// want reads the next records. It gives up after three signs of life with none.
+// want reads the next records. It gives up after three keep-alives without a record.
 func (f *recordFeed) want(keys ...string) {
 	f.t.Helper()
 	for _, key := range keys {
@@ -114,20 +114,23 @@ func TestTheNewestRecordsComeInPagesThatGoBack(t *testing.T) {
 				Previous string
 			}
 			s.call(http.MethodGet, "/v1/records?newest=true&limit=7&before="+before+"&"+filter, "", &page)
-			backward, before = append(page.Records, backward...), page.Previous
+			backward = append(page.Records, backward...)
+			before = page.Previous
 		}
 		if forward := s.records(filter); !slices.EqualFunc(forward, backward, func(a, b storedRecord) bool { return a.ID == b.ID }) {
 			t.Errorf("%s: forward %v, backward %v", filter, keysOf(forward), keysOf(backward))
 		}
 	}
 	var anew api.RecordPage
-	if s.call(http.MethodGet, "/v1/records?after=999999&rule=some", "", &anew); len(anew.Records) != 23 {
+	s.call(http.MethodGet, "/v1/records?after=999999&rule=some", "", &anew)
+	if len(anew.Records) != 23 {
 		t.Errorf("a cursor of an earlier stream gives %d records, want all 23", len(anew.Records))
 	}
 	var newest api.RecordPage
 	s.call(http.MethodGet, "/v1/records?newest=true&limit=1", "", &newest)
 	s.post("", charge(100, "c100", 1))
-	if s.follow(fmt.Sprint("after=", newest.Next)).want("c100"); !strings.Contains(string(newest.Records[0]), `"key":"c99"`) {
+	s.follow(fmt.Sprint("after=", newest.Next)).want("c100")
+	if !strings.Contains(string(newest.Records[0]), `"key":"c99"`) {
 		t.Errorf("the newest is %s", newest.Records[0])
 	}
 }

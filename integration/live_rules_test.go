@@ -42,7 +42,8 @@ func (s *service) crash() {
 // wantChange makes a request about one rule, and checks its version and state, as in "2 kept".
 func (s *service) wantChange(want, method, path, body string) (change api.RuleChange) {
 	s.t.Helper()
-	if s.call(method, path, body, &change); fmt.Sprint(change.Version, " ", change.State) != want || change.Reason == "" {
+	s.call(method, path, body, &change)
+	if fmt.Sprint(change.Version, " ", change.State) != want || change.Reason == "" {
 		s.t.Fatalf("%s %s: got %+v, want %s", method, path, change, want)
 	}
 	return change
@@ -156,7 +157,8 @@ func TestOfEditsRacingUnderOneETagOneWins(t *testing.T) {
 	}
 	racers.Wait()
 	winner := slices.Index(codes, http.StatusOK)
-	if slices.Sort(codes); !slices.Equal(codes, []int{200, 412, 412, 412}) || s.liveRule("r").Text != cashOutRule("r", 100+winner) {
+	slices.Sort(codes)
+	if !slices.Equal(codes, []int{200, 412, 412, 412}) || s.liveRule("r").Text != cashOutRule("r", 100+winner) {
 		t.Errorf("got %v, and the rule is %+v", codes, s.liveRule("r"))
 	}
 }
@@ -202,7 +204,8 @@ func TestReloadsUnderLoadLeaveAnUntouchedRulesRecordsAsTheyAre(t *testing.T) {
 	untouchedRecords := func(s *service) (records []string) {
 		s.awaitPosition(reloads * perReload)
 		for page := (api.RecordPage{}); ; {
-			if s.call(http.MethodGet, fmt.Sprint("/v1/records?rule=untouched&limit=1000&after=", page.Next), "", &page); len(page.Records) == 0 {
+			s.call(http.MethodGet, fmt.Sprint("/v1/records?rule=untouched&limit=1000&after=", page.Next), "", &page)
+			if len(page.Records) == 0 {
 				s.stop()
 				return records
 			}

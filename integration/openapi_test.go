@@ -12,7 +12,7 @@ import (
 	"github.com/getkin/kin-openapi/routers/legacy"
 )
 
-// contract holds a service's replies against the document that it serves.
+// contract checks a service's replies against the document that it serves.
 type contract struct {
 	*service
 	router routers.Router
@@ -37,7 +37,8 @@ func newContract(s *service) contract {
 			}
 		}
 	}
-	if c.router, err = legacy.NewRouter(document); err != nil {
+	c.router, err = legacy.NewRouter(document)
+	if err != nil {
 		s.t.Fatal(err)
 	}
 	return c

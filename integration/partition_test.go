@@ -34,8 +34,8 @@ const partitionedRules = `
   within: 2s
 `
 
-// split is a service whose source can be started with any number of partitions.
-type split struct {
+// partitioned is a service whose source can be started with any number of partitions.
+type partitioned struct {
 	*service
 	t   *testing.T
 	dir string
@@ -45,22 +45,22 @@ type split struct {
 	js     jetstream.JetStream
 }
 
-func newSplit(t *testing.T, rules, source string) *split {
+func newPartitioned(t *testing.T, rules, source string) *partitioned {
 	t.Parallel()
-	s := &split{t: t, dir: folderWith(t, map[string]string{"rules.yaml": rules}), source: source, nats: natstest.Start(t)}
+	s := &partitioned{t: t, dir: folderWith(t, map[string]string{"rules.yaml": rules}), source: source, nats: natstest.Start(t)}
 	s.js = natstest.Connect(t, s.nats.URL)
 	natstest.CreateStream(t, s.js, "IN", "events.>", "other.>")
 	return s
 }
 
-func (s *split) check(err error) {
+func (s *partitioned) check(err error) {
 	s.t.Helper()
 	if err != nil {
 		s.t.Fatal(err)
 	}
 }
 
-func (s *split) launch(count int, args ...string) *process {
+func (s *partitioned) launch(count int, args ...string) *process {
 	source := s.source
 	if count > 0 {
 		source += fmt.Sprintf(", partitions: {count: %d, token: 3, by: user}", count)
@@ -70,9 +70,11 @@ func (s *split) launch(count int, args ...string) *process {
 	return launchServe(s.t, s.dir, append(args, "--config", "cepd.yaml", "--nats", s.nats.URL)...)
 }
 
-func (s *split) start(count int, args ...string) { s.service = s.launch(count, args...).awaitReady() }
+func (s *partitioned) start(count int, args ...string) {
+	s.service = s.launch(count, args...).awaitReady()
+}
 
-func (s *split) savepoint(args ...string) {
+func (s *partitioned) savepoint(args ...string) {
 	s.t.Helper()
 	if o := runToEnd(s.t, s.dir, "", append([]string{"savepoint", "create", "state"}, args...)...); o.code != 0 {
 		s.t.Fatal(o.stderr)
@@ -80,14 +82,14 @@ func (s *split) savepoint(args ...string) {
 }
 
 // send publishes an event of one type for each of so many users.
-func (s *split) send(kind string, users int) {
+func (s *partitioned) send(kind string, users int) {
 	for n := range users {
 		user := fmt.Sprint("u", n)
 		natstest.Publish(s.t, s.js, "events.shop."+user, userEvent(user, kind, time.Now()))
 	}
 }
 
-func (s *split) mirrors() (names []string) {
+func (s *partitioned) mirrors() (names []string) {
 	for name := range s.js.StreamNames(s.t.Context()).Name() {
 		if strings.HasPrefix(name, "CEPD_PARTS_") {
 			names = append(names, name)
@@ -96,8 +98,8 @@ func (s *split) mirrors() (names []string) {
 	return names
 }
 
-// awaitEnd waits until each partition has finished its share of the stream's last messages, of which each has some.
-func (s *split) awaitEnd(last uint64) {
+// awaitEnd waits until every partition has finished. The stream's last messages must include some for each partition.
+func (s *partitioned) awaitEnd(last uint64) {
 	stream, err := s.js.Stream(s.t.Context(), "IN")
 	s.check(err)
 	first := stream.CachedInfo().State.LastSeq - last + 1
@@ -107,14 +109,15 @@ func (s *split) awaitEnd(last uint64) {
 }
 
 // everything returns how often each record is stored.
-func (s *split) everything() map[string]int {
+func (s *partitioned) everything() map[string]int {
 	counts := map[string]int{}
 	for after := ""; ; {
 		var page struct {
 			Records []json.RawMessage
 			Next    string
 		}
-		if s.call(http.MethodGet, "/v1/records?limit=1000&after="+after, "", &page); len(page.Records) == 0 {
+		s.call(http.MethodGet, "/v1/records?limit=1000&after="+after, "", &page)
+		if len(page.Records) == 0 {
 			return counts
 		}
 		for _, record := range page.Records {
@@ -124,7 +127,7 @@ func (s *split) everything() map[string]int {
 	}
 }
 
-func (s *split) wantReply(method, path, body string, code int, parts ...string) {
+func (s *partitioned) wantReply(method, path, body string, code int, parts ...string) {
 	s.t.Helper()
 	got, reply := s.request(method, path, body)
 	reply = strings.Join(strings.Fields(reply), "")
@@ -135,13 +138,13 @@ func (s *split) wantReply(method, path, body string, code int, parts ...string) 
 	}
 }
 
-func (s *split) rule(id string) api.RuleStatus {
+func (s *partitioned) rule(id string) api.RuleStatus {
 	rules := s.status().Rules
 	return rules[slices.IndexFunc(rules, func(r api.RuleStatus) bool { return r.ID == id })]
 }
 
 func TestPartitionsAnswerAsOneSource(t *testing.T) {
-	s := newSplit(t, partitionedRules, "time: {outOfOrderness: 0s}")
+	s := newPartitioned(t, partitionedRules, "time: {outOfOrderness: 0s}")
 	s.send("a", 3) // before the first start
 	s.start(4)
 	s.send("a", 20)
@@ -191,7 +194,7 @@ func TestPartitionsAnswerAsOneSource(t *testing.T) {
 
 func TestARuleMustKeepToThePartitions(t *testing.T) {
 	const byShop = "id: shops\nkey: shop\npattern: [{begin: a}]\n"
-	s := newSplit(t, partitionedRules, "start: new")
+	s := newPartitioned(t, partitionedRules, "start: new")
 	s.start(2)
 	s.wantReply("PUT", "/v1/rules/shops", byShop, 400, `"line":2`, `"column":6`, "partitioned by user")
 	s.wantReply("PUT", "/v1/rules/all", "pattern: [{begin: a}]", 400, `"line":1`, "partitioned by user")
@@ -208,7 +211,7 @@ func TestARuleMustKeepToThePartitions(t *testing.T) {
 }
 
 func TestAQuietPartitionFindsAbsencesWhileOthersAreBusy(t *testing.T) {
-	s := newSplit(t, partitionedRules, "time: {outOfOrderness: 0s, idle: 200ms}")
+	s := newPartitioned(t, partitionedRules, "time: {outOfOrderness: 0s, idle: 200ms}")
 	s.start(4)
 	s.send("order", 8)
 	natstest.WaitFor(t, "the absences", func() bool {
@@ -219,13 +222,13 @@ func TestAQuietPartitionFindsAbsencesWhileOthersAreBusy(t *testing.T) {
 }
 
 func TestASubjectThatNeedsSeveralFiltersGetsAWarning(t *testing.T) {
-	s := newSplit(t, partitionedRules, "start: all")
+	s := newPartitioned(t, partitionedRules, "start: all")
 	s.start(4)
 	s.awaitOutput(`one subject with a \* for its token.* filters="events\.\* events\.\*\.\* events\.\*\.\*\.>"`)
 }
 
 func TestAMirrorThatIsCutOffIsNoSilence(t *testing.T) {
-	s := newSplit(t, partitionedRules, "time: {outOfOrderness: 0s, idle: 1s}")
+	s := newPartitioned(t, partitionedRules, "time: {outOfOrderness: 0s, idle: 1s}")
 	s.start(4)
 	s.send("order", 8)
 	natstest.WaitFor(t, "the orders", func() bool { return s.rule("unpaid").Events == 8 })
@@ -245,29 +248,30 @@ func TestAMirrorThatIsCutOffIsNoSilence(t *testing.T) {
 	wantKeys(t, s.awaitRecords("", 1), "u7")
 }
 
-// resplit is a split under a workload, for changes of its partitions.
-type resplit struct {
-	*split
+// repartitioned is a partitioned service under a workload, for tests that change the number of partitions.
+type repartitioned struct {
+	*partitioned
 	random *rand.Rand
 	now    time.Time
 }
 
-func newResplit(t *testing.T) *resplit {
-	s := newSplit(t, workloadRules, `start: all, time: {idle: "off", outOfOrderness: 1s}`)
-	return &resplit{split: s, random: rand.New(rand.NewPCG(8, 0)), now: time.Now().AddDate(-1, 0, 0)}
+func newRepartitioned(t *testing.T) *repartitioned {
+	s := newPartitioned(t, workloadRules, `start: all, time: {idle: "off", outOfOrderness: 1s}`)
+	return &repartitioned{partitioned: s, random: rand.New(rand.NewPCG(8, 0)), now: time.Now().AddDate(-1, 0, 0)}
 }
 
-func (s *resplit) feed() {
+func (s *repartitioned) feed() {
 	for range 300 {
 		s.now = s.now.Add(30 * time.Millisecond)
-		user, kind := fmt.Sprint("u", s.random.IntN(25)), []string{"a", "b", "b", "c", "c", "d", "order", "paid"}[s.random.IntN(8)]
+		user := fmt.Sprint("u", s.random.IntN(25))
+		kind := []string{"a", "b", "b", "c", "c", "d", "order", "paid"}[s.random.IntN(8)]
 		event := fmt.Sprintf(`{"ts":%d,"user":%q,"type":%q,"amount":%d}`, s.now.UnixMilli()-int64(s.random.IntN(900)), user, kind, s.random.IntN(50))
 		natstest.Publish(s.t, s.js, "events.shop."+user, event)
 	}
 }
 
 func TestChangingThePartitions(t *testing.T) {
-	s := newResplit(t)
+	s := newRepartitioned(t)
 	s.start(0)
 	for i, count := range []int{4, 7, 7, 0, 3} {
 		s.feed()
@@ -282,7 +286,8 @@ func TestChangingThePartitions(t *testing.T) {
 		s.feed()
 		if i != 2 {
 			refused := s.launch(count)
-			if refused.awaitOutput("it last ran with .* --from-savepoint FILE"); refused.exitCode() != 1 {
+			refused.awaitOutput("it last ran with .* --from-savepoint FILE")
+			if refused.exitCode() != 1 {
 				t.Fatal("other partitions were taken without a savepoint")
 			}
 			cutShort := s.launch(count, "--from-savepoint", "state")
@@ -301,7 +306,7 @@ func TestChangingThePartitions(t *testing.T) {
 }
 
 func TestChangingAClustersPartitions(t *testing.T) {
-	s := newResplit(t)
+	s := newRepartitioned(t)
 	var nodes []*node
 	startBoth := func(count int, folders [2]string, args ...string) {
 		nodes = nil
@@ -318,7 +323,7 @@ func TestChangingAClustersPartitions(t *testing.T) {
 	startBoth(4, [2]string{"a", "b"})
 	for _, change := range []struct {
 		count   int
-		folders [2]string // the first does the change: an empty one, the other's, and one that has earlier units of the same names
+		folders [2]string // the first folder's node makes the change. It is empty, then the other node's, then has old units of the same names
 	}{{7, [2]string{"c", "b"}}, {0, [2]string{"b", "c"}}, {4, [2]string{"a", "c"}}} {
 		s.feed()
 		s.savepoint("--server", s.httpURL)
@@ -326,7 +331,8 @@ func TestChangingAClustersPartitions(t *testing.T) {
 		stopBoth()
 		s.feed()
 		refused := s.launch(change.count, "--cluster", "test", "--data", "refused")
-		if refused.awaitOutput("it last ran with .* --from-savepoint FILE"); refused.exitCode() != 1 {
+		refused.awaitOutput("it last ran with .* --from-savepoint FILE")
+		if refused.exitCode() != 1 {
 			t.Fatal("other partitions were taken without a savepoint")
 		}
 		startBoth(change.count, change.folders, "--from-savepoint", "state")
@@ -337,7 +343,7 @@ func TestChangingAClustersPartitions(t *testing.T) {
 }
 
 // wantCheckpointsOf checks that NATS has the checkpoints of just these units, and that the folders have no others.
-func (s *split) wantCheckpointsOf(units []string, folders [2]string) {
+func (s *partitioned) wantCheckpointsOf(units []string, folders [2]string) {
 	store, err := s.js.ObjectStore(s.t.Context(), "CEPD_CHECKPOINTS")
 	s.check(err)
 	files, err := store.List(s.t.Context())
@@ -358,8 +364,8 @@ func (s *split) wantCheckpointsOf(units []string, folders [2]string) {
 	}
 }
 
-// wantUndisturbed compares with one run that was never stopped nor partitioned. Its ids are the same too.
-func (s *resplit) wantUndisturbed(stop func()) {
+// wantUndisturbed compares the records, ids included, with those of a run that was never stopped or partitioned.
+func (s *repartitioned) wantUndisturbed(stop func()) {
 	t := s.t
 	const lastEvents = 25
 	for n := range lastEvents {

@@ -24,7 +24,7 @@ func projectFile(t *testing.T, path string) string {
 	return string(text)
 }
 
-// quoted returns the expression's first group at each place where it matches. There must be one.
+// quoted returns the first group of each match of the expression, and fails the test if nothing matches.
 func quoted(t *testing.T, text, expression string) []string {
 	t.Helper()
 	var found []string
@@ -114,7 +114,8 @@ func TestPatternManualExamples(t *testing.T) {
 		}
 		shown := regexp.MustCompile(`\[.*?\]`).FindAllString(cells[2], -1)
 		slices.Sort(shown)
-		if slices.Sort(matches); !slices.Equal(matches, shown) {
+		slices.Sort(matches)
+		if !slices.Equal(matches, shown) {
 			t.Errorf("%s\ngives %v", row, matches)
 		}
 	}

@@ -243,7 +243,7 @@ func TestRulesChangedWhileDownApplyAfterTheReplay(t *testing.T) {
 	wantKeys(t, p.records("rule=every"), "cy")
 }
 
-// blockCheckpoints puts a file where their folder is, which stops even root.
+// blockCheckpoints replaces the checkpoints' folder with a file. Unlike permissions, that stops even root from writing.
 func (p *pairs) blockCheckpoints() (unblock func()) {
 	folder := checkpointFolder(p.dir)
 	natstest.WaitFor(p.t, "the folder to be replaced", func() bool {
@@ -277,7 +277,8 @@ func TestFailOnErrorStopsAtAFailedCheckpoint(t *testing.T) {
 	p := newPairs(t, "checkpoint: {interval: 50ms, minPause: 10ms, failOnError: true}")
 	p.blockCheckpoints()
 	p.post("", "{}")
-	if p.awaitOutput("cepd: source events: a checkpoint failed"); p.exitCode() != 1 {
+	p.awaitOutput("cepd: source events: a checkpoint failed")
+	if p.exitCode() != 1 {
 		t.Errorf("exit %d", p.exitCode())
 	}
 }
@@ -286,7 +287,8 @@ func TestASecondProcessOnADataFolderFencesNobody(t *testing.T) {
 	t.Parallel()
 	p := newPairs(t, "")
 	second := launchServe(t, p.dir, "--nats", p.nats.URL)
-	if second.awaitOutput("another cepd is using it"); second.exitCode() != 1 {
+	second.awaitOutput("another cepd is using it")
+	if second.exitCode() != 1 {
 		t.Errorf("exit %d", second.exitCode())
 	}
 	p.send("ann:a", "ann:b")

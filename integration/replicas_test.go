@@ -21,7 +21,8 @@ sources:
   - {name: events, partitions: {count: 2, token: 2, by: user}}
   - {name: both, subjects: [theirs.>, ours.>], create: true}
 `
-	url, dir := natstest.StartThree(t), t.TempDir()
+	url := natstest.StartThree(t)
+	dir := t.TempDir()
 	hook := httptest.NewServer(http.NotFoundHandler())
 	defer hook.Close()
 	js := natstest.Connect(t, url)

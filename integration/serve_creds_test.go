@@ -24,7 +24,8 @@ func newIdentity(t *testing.T, kind nkeys.PrefixByte) identity {
 	t.Helper()
 	id := identity{t: t}
 	var err error
-	if id.keys, err = nkeys.CreatePair(kind); err == nil {
+	id.keys, err = nkeys.CreatePair(kind)
+	if err == nil {
 		id.public, err = id.keys.PublicKey()
 	}
 	if err != nil {
@@ -63,7 +64,9 @@ func (id identity) newUser() string {
 // startOperatedNATS starts a server in operator mode, and returns its one account with JetStream.
 func startOperatedNATS(t *testing.T) (*natstest.Server, identity) {
 	t.Helper()
-	operator, system, account := newIdentity(t, nkeys.PrefixByteOperator), newIdentity(t, nkeys.PrefixByteAccount), newIdentity(t, nkeys.PrefixByteAccount)
+	operator := newIdentity(t, nkeys.PrefixByteOperator)
+	system := newIdentity(t, nkeys.PrefixByteAccount)
+	account := newIdentity(t, nkeys.PrefixByteAccount)
 	withJetStream := jwt.NewAccountClaims(account.public)
 	withJetStream.Limits.JetStreamLimits = jwt.JetStreamLimits{DiskStorage: 256 << 20, MemoryStorage: 16 << 20, Streams: 16, Consumer: 64}
 	resolver := &server.MemAccResolver{}
@@ -77,14 +80,17 @@ func startOperatedNATS(t *testing.T) (*natstest.Server, identity) {
 		t.Fatal(err)
 	}
 	return natstest.Start(t, func(o *server.Options) {
-		o.TrustedOperators, o.AccountResolver, o.SystemAccount = []*jwt.OperatorClaims{trusted}, resolver, system.public
+		o.TrustedOperators = []*jwt.OperatorClaims{trusted}
+		o.AccountResolver = resolver
+		o.SystemAccount = system.public
 	}), account
 }
 
 func TestServeLogsInWithACredentialsFile(t *testing.T) {
 	t.Parallel()
 	operated, account := startOperatedNATS(t)
-	receiver, creds := startWebhook(t), account.newUser()
+	receiver := startWebhook(t)
+	creds := account.newUser()
 	dir := folderWith(t, map[string]string{
 		"rules.yaml": everyRule, "cepd.creds": creds, "stranger.creds": newIdentity(t, nkeys.PrefixByteAccount).newUser(),
 		"cepd.yaml":     fmt.Sprintf("nats: {creds: cepd.creds}\nsinks: [{name: hook, url: %q}]", receiver.url),
@@ -92,7 +98,8 @@ func TestServeLogsInWithACredentialsFile(t *testing.T) {
 	})
 	for name, want := range map[string]string{"stranger": "(?i)authorization violation", "missing": "missing.creds: no such file"} {
 		refused := launchServe(t, dir, "--nats", operated.URL, "--config", name+".yaml")
-		if refused.awaitOutput("cannot connect to NATS .*(" + want + ")"); refused.exitCode() != 1 {
+		refused.awaitOutput("cannot connect to NATS .*(" + want + ")")
+		if refused.exitCode() != 1 {
 			t.Errorf("%s: exit %d", name, refused.exitCode())
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/cepd/cepd/internal/nats/natstest"
 )
 
-// promptly makes a source report each event as soon as the next has come, or a moment of silence.
+// promptly makes a source match each event as soon as the next one has come, or after a moment of silence.
 var promptly = []string{"--rules", "rules.yaml", "--time-mode", "ingestion", "--out-of-orderness", "0s", "--idle", "100ms"}
 
 func TestServeFiresNoAbsenceForAnOutage(t *testing.T) {
@@ -34,7 +34,7 @@ func TestServeFiresNoAbsenceForAnOutage(t *testing.T) {
 	if code, reply := s.request(http.MethodPost, "/v1/events", "{}"); code != http.StatusServiceUnavailable {
 		t.Errorf("an event during the outage: %d %s", code, reply)
 	}
-	// As silence, this long would take time past the deadline: 1s each of idle, outOfOrderness and within.
+	// If this counted as silence, time would pass the deadline: 1s each of idle, outOfOrderness and within.
 	natstest.WaitFor(t, "the deadline to be long past", func() bool { return time.Since(ordered) > 4*time.Second })
 	nats.Resume()
 	natstest.WaitFor(t, "cepd to be ready", func() bool { return s.status().Ready })
@@ -75,7 +75,8 @@ func TestServeResumesAfterItsCommit(t *testing.T) {
 	js := natstest.Connect(t, nats.URL)
 	natstest.CreateStream(t, js, "MINE", "events.>")
 	natstest.Publish(t, js, "events.x", `{"user":"old"}`, `{"user":"old"}`)
-	dir, args := folderWith(t, map[string]string{"rules.yaml": everyRule}), append([]string{"--nats", nats.URL}, promptly...)
+	dir := folderWith(t, map[string]string{"rules.yaml": everyRule})
+	args := append([]string{"--nats", nats.URL}, promptly...)
 
 	s := startServe(t, dir, args...)
 	s.awaitOutput(`passing over .* events=2\n`)
@@ -89,7 +90,8 @@ func TestServeResumesAfterItsCommit(t *testing.T) {
 func TestServeStopsDuringAnOutageAndReadsTheRestAgain(t *testing.T) {
 	t.Parallel()
 	nats := natstest.Start(t)
-	dir, args := folderWith(t, map[string]string{"rules.yaml": everyRule}), []string{"--nats", nats.URL, "--rules", "rules.yaml"}
+	dir := folderWith(t, map[string]string{"rules.yaml": everyRule})
+	args := []string{"--nats", nats.URL, "--rules", "rules.yaml"}
 	s := startServe(t, dir, args...)
 	s.post("", slices.Repeat([]string{"{}"}, 5000)...) // each is invalid, so none waits for the watermark
 	nats.Stop()
@@ -132,7 +134,8 @@ func TestServeFollowsARecreatedStream(t *testing.T) {
 	s.post("", `{"user":"a"}`)
 	records := s.awaitRecords("kind=match", 3)
 	wantGap(t, s, "created anew")
-	if wantKeys(t, records, "a", "b", "a"); records[0].ID == records[2].ID {
+	wantKeys(t, records, "a", "b", "a")
+	if records[0].ID == records[2].ID {
 		t.Error("records of two streams have one id")
 	}
 }
@@ -144,7 +147,9 @@ func TestServeSaysInOneLineWhyItCannotStart(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer taken.Close()
-	running, plain, stopped := natstest.Start(t), natstest.Start(t, func(o *server.Options) { o.JetStream = false }), natstest.Start(t)
+	running := natstest.Start(t)
+	plain := natstest.Start(t, func(o *server.Options) { o.JetStream = false })
+	stopped := natstest.Start(t)
 	dir := folderWith(t, map[string]string{
 		"uncovered.yaml": "sources: [{name: orders, subjects: [orders.>]}]",
 		"cycle.yaml":     "sources: [{name: alerts, subjects: [cep.>]}]",
@@ -163,7 +168,8 @@ func TestServeSaysInOneLineWhyItCannotStart(t *testing.T) {
 		{"--nats-listen " + free + " --data busy", "another cepd is using it"},
 	} {
 		p := startProcess(t, dir, append([]string{"serve", "--http", free}, strings.Fields(c.args)...)...)
-		code, said := p.exitCode(), p.output.String()
+		code := p.exitCode()
+		said := p.output.String()
 		if code != 1 || strings.Count(said, "\n") != 1 || !strings.Contains(said, c.want) || strings.Contains(said, "hunter2") {
 			t.Errorf("%s: exit %d with %q; want one line with %q", c.args, code, said, c.want)
 		}

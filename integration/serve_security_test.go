@@ -33,7 +33,8 @@ func selfSigned(t *testing.T) (certPEM, keyPEM string, settings *tls.Config) {
 	check(err)
 	keyDER, err := x509.MarshalPKCS8PrivateKey(private)
 	check(err)
-	cert, key := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})
+	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})
+	key := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})
 	pair, err := tls.X509KeyPair(cert, key)
 	check(err)
 	pool := x509.NewCertPool()
@@ -46,7 +47,9 @@ func TestServeWithCredentialsAndTLS(t *testing.T) {
 	cert, key, secure := selfSigned(t)
 	external := natstest.Start(t, func(o *server.Options) {
 		o.Username, o.Password = "cepd", "nats-secret"
-		o.TLSConfig, o.TLSVerify, o.TLSTimeout = secure.Clone(), true, 10
+		o.TLSConfig = secure.Clone()
+		o.TLSVerify = true
+		o.TLSTimeout = 10
 		o.TLSConfig.ClientAuth = tls.RequireAndVerifyClientCert
 	})
 	settings := `

@@ -56,7 +56,8 @@ func wantKeys(t *testing.T, records []storedRecord, want ...string) {
 
 func TestServeMatchesDisorderedEventsAsRunDoes(t *testing.T) {
 	t.Parallel()
-	random, start := rand.New(rand.NewPCG(1, 2)), time.Now().Add(-time.Hour)
+	random := rand.New(rand.NewPCG(1, 2))
+	start := time.Now().Add(-time.Hour)
 	var sorted []string
 	for i := range 3000 {
 		at := start.Add(time.Duration(i) * 10 * time.Millisecond)
@@ -85,7 +86,8 @@ func TestServeMatchesDisorderedEventsAsRunDoes(t *testing.T) {
 		t.Fatalf("serve has %d records, run has %d", len(got), len(want))
 	}
 	for i := range want {
-		if got[i].ID, want[i].ID = "", ""; !reflect.DeepEqual(got[i], want[i]) {
+		got[i].ID, want[i].ID = "", ""
+		if !reflect.DeepEqual(got[i], want[i]) {
 			t.Fatalf("record %d: serve has %+v, run has %+v", i, got[i], want[i])
 		}
 	}

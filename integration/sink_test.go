@@ -63,7 +63,7 @@ func (h *webhook) ids() (ids []string) {
 	return slices.Compact(ids)
 }
 
-// awaitSink waits until the sink at an index has delivered and owes so many records.
+// awaitSink waits until the sink at an index has exactly these counts of delivered and pending records.
 func (s *service) awaitSink(index int, delivered, pending uint64) (sink api.SinkStatus) {
 	s.t.Helper()
 	natstest.WaitFor(s.t, fmt.Sprintf("%d delivered and %d pending", delivered, pending), func() bool {
@@ -170,7 +170,8 @@ sinks: [{name: up, url: %q}, {name: down, url: %q, secret: hush, headers: {X-Tok
 
 func TestSinkThatIsBlockedNamesTheRecordAndGoesOnWithoutIt(t *testing.T) {
 	t.Parallel()
-	receiver, server := startWebhook(t), natstest.Start(t)
+	receiver := startWebhook(t)
+	server := natstest.Start(t)
 	receiver.refuseWith.Store(http.StatusInternalServerError)
 	dir := folderWith(t, map[string]string{"rules.yaml": everyRule, "cepd.yaml": fmt.Sprintf("sinks: [{name: hook, url: %q}]", receiver.url)})
 	args := append([]string{"--config", "cepd.yaml", "--nats", server.URL}, promptly...)

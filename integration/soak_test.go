@@ -32,7 +32,7 @@ const (
 	// That must happen within the first third of the run.
 	soakChangeTicks = 3
 	// soakGrowth is how far a figure's median in the last third of the run may pass that in the middle third.
-	// One that grows steadily from nothing passes it by two thirds.
+	// A figure that grows steadily from zero would be two thirds higher.
 	soakGrowth = 0.10
 )
 
@@ -84,7 +84,7 @@ type soak struct {
 	dir string
 }
 
-// TestSoak wants some metrics to level off, and the data folder's size.
+// TestSoak checks that some metrics and the data folder's size level off.
 func TestSoak(t *testing.T) {
 	if *soakLength == 0 {
 		t.Skip("runs with -soak 30m")
@@ -151,7 +151,7 @@ func startSoak(t *testing.T, args ...string) *soak {
 	return s
 }
 
-// write replaces a file in one step, since the service watches it.
+// write replaces a file atomically, since the service watches it.
 func (s *soak) write(t *testing.T, name, text string) {
 	path, draft := filepath.Join(s.dir, name), filepath.Join(s.dir, "draft")
 	for _, err := range []error{os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(draft, []byte(text), 0o600), os.Rename(draft, path)} {
@@ -204,7 +204,8 @@ func (s *soak) change(round int) {
 func (s *soak) edit(cycle, threshold int, want string) {
 	var change api.RuleChange
 	link := []string{"next", "followedBy"}[cycle%2]
-	if s.call(http.MethodPut, "/v1/rules/edited", fmt.Sprintf(soakAPIRule, threshold, link), &change); change.State != want {
+	s.call(http.MethodPut, "/v1/rules/edited", fmt.Sprintf(soakAPIRule, threshold, link), &change)
+	if change.State != want {
 		s.t.Fatalf("the edit's state is %s, want %s", change.State, want)
 	}
 }
@@ -248,7 +249,8 @@ func (s *soak) wantBusy() {
 		`cepd_rule_resolved_total{rule="sliding"`, `cepd_sink_delivered_total{sink="hook"`, `cepd_sink_delivered_total{sink="pager"`,
 	} {
 		value := s.metric(metrics, name)
-		if s.t.Logf("%s %.0f", name, value); value == 0 {
+		s.t.Logf("%s %.0f", name, value)
+		if value == 0 {
 			s.t.Errorf("%s is 0", name)
 		}
 	}

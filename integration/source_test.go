@@ -36,7 +36,8 @@ func TestDedupeDropsAndCountsRetries(t *testing.T) {
 	var status struct {
 		Sources []struct{ Duplicates, Late int }
 	}
-	if s.call(http.MethodGet, "/v1/status", "", &status); status.Sources[0].Duplicates != 2 || status.Sources[0].Late != 0 {
+	s.call(http.MethodGet, "/v1/status", "", &status)
+	if status.Sources[0].Duplicates != 2 || status.Sources[0].Late != 0 {
 		t.Errorf("%+v", status)
 	}
 	s.stop()
@@ -90,9 +91,9 @@ sinks: [{name: all, url: %q, kinds: [match, timeout, late, invalid]}]`, hook.url
 		t.Errorf("too little is shown in %s and %s", records, status)
 	}
 	s.stop()
-	for place, text := range map[string]string{"records": records, "status": status, "log": s.output.String(), "sink": fmt.Sprint(hook.deliveries())} {
+	for where, text := range map[string]string{"records": records, "status": status, "log": s.output.String(), "sink": fmt.Sprint(hook.deliveries())} {
 		if strings.Contains(text, secret[:8]) {
-			t.Errorf("the number shows in the %s: %s", place, text)
+			t.Errorf("the number shows in the %s: %s", where, text)
 		}
 	}
 }
@@ -169,7 +170,8 @@ func TestRulesReadOtherRulesRecords(t *testing.T) {
 		at := now.Add(time.Duration(i-3) * time.Second)
 		s.post("", userEvent(user, "a", at), userEvent(user, "b", at))
 	}
-	got, pairs := s.awaitRecords("rule=repeat-offender", 1), s.records("kind=match&rule=pair")
+	got := s.awaitRecords("rule=repeat-offender", 1)
+	pairs := s.records("kind=match&rule=pair")
 	wantKeys(t, got, "ann")
 	var events struct{ Alerts []storedRecord }
 	if err := json.Unmarshal(got[0].Events, &events); err != nil || len(events.Alerts) != 2 || events.Alerts[1].ID != pairs[2].ID || got[0].Time != pairs[2].Time {
@@ -181,7 +183,8 @@ func TestRulesThatWouldReadTheirOwnRecordsAreRefused(t *testing.T) {
 	t.Parallel()
 	dir := sourceFolder(t, escalationRules, `[{name: events}, {name: alerts, stream: CEP, subjects: cep.match.*}]`)
 	p := startProcess(t, dir, "serve", "--config", "cepd.yaml", "--http", "127.0.0.1:0", "--nats-listen", "127.0.0.1:0")
-	if p.awaitOutput(`alerts -> alerts`); p.exitCode() != 1 {
+	p.awaitOutput(`alerts -> alerts`)
+	if p.exitCode() != 1 {
 		t.Fatalf("exit %d", p.exitCode())
 	}
 }
@@ -219,7 +222,8 @@ pattern: [{begin: it, where: '_headers["ce-type"] == "com.example.paid" && amoun
 	}
 	s.awaitPosition(3)
 	got := s.records("")
-	if wantKeys(t, got, "user0", "user1"); got[0].Time != "2026-03-01T10:00:00Z" || !strings.Contains(string(got[0].Events), `"ce-id":"0"`) {
+	wantKeys(t, got, "user0", "user1")
+	if got[0].Time != "2026-03-01T10:00:00Z" || !strings.Contains(string(got[0].Events), `"ce-id":"0"`) {
 		t.Fatalf("%+v", got)
 	}
 }
@@ -259,7 +263,8 @@ func (s *service) postAs(header http.Header, body string) {
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	if response.Body.Close(); response.StatusCode != http.StatusOK {
+	response.Body.Close()
+	if response.StatusCode != http.StatusOK {
 		s.t.Fatalf("POST /v1/events: %s", response.Status)
 	}
 }

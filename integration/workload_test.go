@@ -65,7 +65,7 @@ type workload struct {
 	t      *testing.T
 	dir    string
 	random *rand.Rand
-	// external is nil where cepd has its own NATS. store is the folder of either.
+	// external is nil where cepd has its own NATS. store is the JetStream folder of whichever server is in use.
 	external *natstest.Server
 	store    string
 	now      time.Time
@@ -74,7 +74,8 @@ type workload struct {
 func newWorkload(t *testing.T, seed uint64, external bool) *workload {
 	w := &workload{t: t, random: rand.New(rand.NewPCG(seed, 0)), now: time.Now().AddDate(-1, 0, 0)}
 	w.dir = folderWith(t, map[string]string{"rules.yaml": workloadRules, "cepd.yaml": workloadConfig})
-	if w.store = filepath.Join(w.dir, "cepd-data", "nats"); external {
+	w.store = filepath.Join(w.dir, "cepd-data", "nats")
+	if external {
 		w.external = natstest.Start(t, func(o *server.Options) { w.store = o.StoreDir })
 	}
 	return w
@@ -89,7 +90,7 @@ func (w *workload) launch(args ...string) *process {
 		"--workers", fmt.Sprint(1+w.random.IntN(4)), "--max-event-bytes", fmt.Sprint(100_000+w.random.IntN(1000)))...)
 }
 
-// burst returns a few events, a few hundred, or so many orders that one step's records span batches.
+// burst returns a few events, a few hundred, or so many orders that the records of one entry span batches.
 func (w *workload) burst() (events []string) {
 	count := 1 + w.random.IntN(4)
 	switch n := w.random.IntN(300); {
@@ -114,12 +115,12 @@ func (w *workload) burst() (events []string) {
 	return events
 }
 
-// feed publishes until its result is called. What a dying server drops is in neither of the runs that are compared.
+// feed publishes until stop is called. Events that a dying server drops do no harm: neither of the compared runs sees them.
 func (w *workload) feed(url string) (stop func()) { return w.feedEvery(url, 3*time.Millisecond) }
 
-// feedFor is feed, at a pace that leads to the writes that a pattern matches. Under a backlog no record goes loose.
+// feedFor feeds at a pace that makes cepd do the write that pattern matches. Under a backlog it writes only batches.
 func (w *workload) feedFor(pattern string) (stop func()) {
-	if pattern == looseWrite {
+	if pattern == singleWrite {
 		return w.feedEvery(w.external.URL, 100*time.Millisecond)
 	}
 	return w.feed(w.external.URL)
@@ -152,7 +153,8 @@ func (w *workload) wantUninterrupted() {
 	s := w.launch().awaitReady()
 	s.post("", userEvent("last", "z", time.Now()))
 	got, events := drain(s)
-	if s.stop(); w.external != nil {
+	s.stop()
+	if w.external != nil {
 		w.external.Stop()
 	}
 	copied := natstest.Start(t, func(o *server.Options) {
@@ -183,7 +185,8 @@ func (w *workload) wantUninterrupted() {
 
 // drain waits until a service has finished its stream, and returns all that CEP holds and the last position.
 func drain(s *service) (records []string, position uint64) {
-	t, js := s.t, natstest.Connect(s.t, s.natsURL)
+	t := s.t
+	js := natstest.Connect(s.t, s.natsURL)
 	input, err := js.Stream(t.Context(), s.status().Sources[0].Stream)
 	if err != nil {
 		t.Fatal(err)
