@@ -2,64 +2,71 @@ package keyed
 
 import "sync"
 
-// A shard's cuts are numbered from 1. An entry's stamp is twice the number of the last cut that has dealt with it,
-// plus one if it has changed since. So a cut need not visit its entries to mark them.
-
-// Cut is a shard's entries as they were at one moment. They are saved while the shard goes on: by [Cut.Finish] on any
-// goroutine, or by the shard's own just before it changes one.
+// Cut is a shard's entries as they were at one moment, waiting to be saved. The shard stays in use meanwhile.
+// Each entry is saved once: by [Cut.Finish] on any goroutine, or by [Shard.BeforeChange] if that comes first.
+//
+// Taking a cut of changes does not visit the entries. Instead, a shard numbers its cuts from 1, and an entry's
+// version tells how it stands to them: it is 2n once cut n has saved it, and 2n+1 once it has changed after cut n.
 type Cut[S, O any] struct {
 	number  uint32
 	whole   bool
-	all     Room           // if whole
-	changed []*Entry[S, O] // otherwise
+	all     CutBuffer      // the entries of a whole cut
+	changed []*Entry[S, O] // the entries of any other cut
 	removed []string
 	lock    *sync.Mutex
 	save    func(key string, state *S)
 }
 
-// Room is memory in which whole cuts list their entries, whatever the type of their state. It can be made ahead,
-// since a large allocation may have to wait for the collector.
-type Room []any
+// CutBuffer is memory in which whole cuts list their entries, whatever the type of their state. It can be allocated
+// ahead of the cut, since a large allocation may have to wait for the garbage collector.
+type CutBuffer []any
 
-// NewRoom returns room for so many entries.
-func NewRoom(entries int) Room {
-	room := make(Room, entries)
-	clear(room) // takes the page faults now
-	return room
+// NewCutBuffer returns a buffer for that many entries.
+func NewCutBuffer(entries int) CutBuffer {
+	buffer := make(CutBuffer, entries)
+	clear(buffer) // touches every page, so that the page faults do not happen during the cut
+	return buffer
 }
 
-// Cut takes the entries that have changed since the last cut, or all if whole is set or this is the first.
+// take removes n slots from the buffer and returns them, or allocates them if the buffer is too short.
+func (b *CutBuffer) take(n int) CutBuffer {
+	if len(*b) < n {
+		return make(CutBuffer, n)
+	}
+	taken := (*b)[:n]
+	*b = (*b)[n:]
+	return taken
+}
+
+// Cut takes the entries that have changed since the last cut, or all of them if whole is set or this is the first cut.
 // The last cut must have been finished. save is called under lock for each entry, and with a nil state for each key
-// that has been removed. A key may be both; then it was removed first.
-func (s *Shard[S, O]) Cut(whole bool, room *Room, lock *sync.Mutex, save func(key string, state *S)) *Cut[S, O] {
+// that has been removed. If it is called both ways for a key, the key was removed and then added again.
+func (s *Shard[S, O]) Cut(whole bool, buffer *CutBuffer, lock *sync.Mutex, save func(key string, state *S)) *Cut[S, O] {
 	s.cuts++
-	c := &Cut[S, O]{number: s.cuts, whole: whole, lock: lock, save: save}
-	if whole || s.cuts == 1 {
-		if c.whole = true; len(*room) >= len(s.timers) {
-			c.all, *room = (*room)[:len(s.timers)], (*room)[len(s.timers):]
-		} else {
-			c.all = make(Room, len(s.timers))
-		}
+	c := &Cut[S, O]{number: s.cuts, whole: whole || s.cuts == 1, lock: lock, save: save}
+	if c.whole {
+		c.all = buffer.take(len(s.timers))
 		for i := range s.timers {
 			c.all[i] = s.timers[i].entry
 		}
 	} else {
 		c.changed, c.removed = s.changed, s.removed
 	}
-	s.cut, s.changed, s.saved, s.removed = c, nil, nil, nil
+	s.cut = c
+	s.changed, s.saved, s.removed = nil, nil, nil
 	return c
 }
 
-// Restored says that the entries are what was last saved, so that the next cut takes only changes.
+// Restored tells the shard that its entries have just been loaded from storage, so the next cut takes only changes.
 func (s *Shard[S, O]) Restored() { s.cuts = 1 }
 
-// Finish saves what is left of the cut.
+// Finish saves the rest of the cut.
 func (c *Cut[S, O]) Finish() {
 	for _, e := range c.all {
-		c.take(e.(*Entry[S, O]))
+		c.saveOnce(e.(*Entry[S, O]))
 	}
 	for _, e := range c.changed {
-		c.take(e)
+		c.saveOnce(e)
 	}
 	c.lock.Lock()
 	defer c.lock.Unlock()
@@ -69,47 +76,52 @@ func (c *Cut[S, O]) Finish() {
 	c.all, c.changed, c.removed, c.save = nil, nil, nil, nil
 }
 
-func (c *Cut[S, O]) waitsFor(e *Entry[S, O]) bool {
-	stamp := e.stamp.Load()
-	return stamp == 2*c.number-1 || c.whole && stamp < 2*c.number
+// isPending reports whether e belongs to the cut and has not been saved yet.
+func (c *Cut[S, O]) isPending(e *Entry[S, O]) bool {
+	version := e.version.Load()
+	return version == 2*c.number-1 || c.whole && version < 2*c.number
 }
 
-func (c *Cut[S, O]) take(e *Entry[S, O]) {
+func (c *Cut[S, O]) saveOnce(e *Entry[S, O]) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
-	if c.waitsFor(e) {
+	if c.isPending(e) {
 		c.save(e.key, &e.State)
-		e.stamp.Store(2 * c.number)
+		e.version.Store(2 * c.number)
 	}
 }
 
-// Open must be called before an entry's state is changed.
-func (s *Shard[S, O]) Open(e *Entry[S, O]) {
-	if s.cut != nil && s.cut.waitsFor(e) {
-		s.cut.take(e)
+// BeforeChange must be called before an entry's state is changed. It saves the entry if the last cut still needs it.
+func (s *Shard[S, O]) BeforeChange(e *Entry[S, O]) {
+	if s.cut != nil && s.cut.isPending(e) {
+		s.cut.saveOnce(e)
 	}
 }
 
-func (s *Shard[S, O]) isChanged(e *Entry[S, O]) bool { return e.stamp.Load() == 2*s.cuts+1 }
+func (s *Shard[S, O]) isChanged(e *Entry[S, O]) bool { return e.version.Load() == 2*s.cuts+1 }
 
-func (s *Shard[S, O]) noteChange(e *Entry[S, O], saved bool) {
+// trackChange lists e for the next cut. Nothing is tracked before the first cut, which is whole.
+func (s *Shard[S, O]) trackChange(e *Entry[S, O], saved bool) {
 	if s.cuts > 0 && !s.isChanged(e) {
-		e.stamp.Store(2*s.cuts + 1)
+		e.version.Store(2*s.cuts + 1)
 		e.change = int32(len(s.changed))
 		s.changed, s.saved = append(s.changed, e), append(s.saved, saved)
 	}
 }
 
-func (s *Shard[S, O]) noteRemoval(e *Entry[S, O]) {
+// trackRemoval takes e off the list of changes, and lists its key as removed unless no cut has ever had it.
+func (s *Shard[S, O]) trackRemoval(e *Entry[S, O]) {
 	if s.cuts == 0 {
 		return
 	}
 	if s.isChanged(e) {
-		n := len(s.changed) - 1
-		last, saved := s.changed[n], s.saved[e.change]
-		s.changed[e.change], s.saved[e.change], last.change = last, s.saved[n], e.change
-		s.changed[n] = nil
-		if s.changed, s.saved = s.changed[:n], s.saved[:n]; !saved {
+		at, last := e.change, len(s.changed)-1
+		saved := s.saved[at]
+		s.changed[at], s.saved[at] = s.changed[last], s.saved[last]
+		s.changed[at].change = at
+		s.changed[last] = nil
+		s.changed, s.saved = s.changed[:last], s.saved[:last]
+		if !saved {
 			return
 		}
 	}

@@ -17,14 +17,14 @@ func TestAgreesWithMaps(t *testing.T) {
 	var table keyed.Table[int64, int]
 	shards := []*shard{keyed.NewShard(&table, 0), keyed.NewShard(&table, 1), keyed.NewShard(&table, 2)}
 	models := []map[string]int64{{}, {}, {}}
-	for step := range 30_000 {
+	for round := range 30_000 {
 		owner, key, deadline := random.IntN(len(shards)), strconv.Itoa(random.IntN(300)), random.Int64N(1000)
 		s, model, hash := shards[owner], models[owner], keyed.HashOf(key)
 		e := s.Find(key, hash)
 		if want, has := model[key]; has != (e != nil) || has && (e.State != want || e.Owner() != owner || e.Key() != key) {
-			t.Fatalf("step %d: found %v, want %v, %v", step, e, want, has)
+			t.Fatalf("round %d: found %v, want %v, %v", round, e, want, has)
 		}
-		switch growing := step/5000%2 == 0; {
+		switch growing := round/5000%2 == 0; {
 		case e == nil && growing:
 			s.Add(key, hash, deadline, deadline)
 			model[key] = deadline
@@ -40,7 +40,7 @@ func TestAgreesWithMaps(t *testing.T) {
 			earliest = min(earliest, deadline)
 		}
 		if s.Len() != len(model) || s.Earliest() != earliest || s.Due(earliest-1) != nil || len(model) > 0 && s.Due(earliest).State != earliest {
-			t.Fatalf("step %d: %d entries due at %d, want %d due at %d", step, s.Len(), s.Earliest(), len(model), earliest)
+			t.Fatalf("round %d: %d entries due at %d, want %d due at %d", round, s.Len(), s.Earliest(), len(model), earliest)
 		}
 	}
 }

@@ -10,23 +10,23 @@ import (
 type Shard[S, O any] struct {
 	owner  O
 	table  *Table[S, O]
-	timers []timer[S, O] // a heap, earliest first
+	timers []timer[S, O] // a heap with one timer for each entry, earliest first
 
-	cuts uint32
-	cut  *Cut[S, O] // the last
-	// What has happened since then.
+	cuts uint32     // how many have been taken
+	cut  *Cut[S, O] // the latest
+	// What has happened since the latest cut.
 	changed []*Entry[S, O]
-	saved   []bool // for each of changed: an earlier cut has it
+	saved   []bool // for each of changed: whether an earlier cut has the entry
 	removed []string
 }
 
-// timer repeats the deadline, so that ordering the heap reads no entries.
+// timer holds an entry's deadline outside the entry, so that ordering the heap follows no pointers.
 type timer[S, O any] struct {
 	deadline int64
 	entry    *Entry[S, O]
 }
 
-const arity = 4 // a timer's children fill one cache line
+const arity = 4 // of the heap; a timer's children fill one cache line
 
 // NewShard returns an empty shard of the table.
 func NewShard[S, O any](table *Table[S, O], owner O) *Shard[S, O] {
@@ -49,38 +49,38 @@ func (s *Shard[S, O]) Find(key string, hash Hash) *Entry[S, O] {
 func (s *Shard[S, O]) Add(key string, hash Hash, state S, deadline int64) *Entry[S, O] {
 	e := &Entry[S, O]{State: state, key: key, hash: hash, shard: s}
 	s.table.insert(e)
-	s.noteChange(e, false)
+	s.trackChange(e, false)
 	s.timers = append(s.timers, timer[S, O]{})
-	s.place(len(s.timers)-1, timer[S, O]{deadline, e})
+	s.fix(len(s.timers)-1, timer[S, O]{deadline, e})
 	return e
 }
 
-// Changed notes that an entry's state has changed, and sets its deadline.
+// Changed must be called after an entry's state has changed. It also sets the entry's deadline.
 func (s *Shard[S, O]) Changed(e *Entry[S, O], deadline int64) {
-	s.noteChange(e, true)
+	s.trackChange(e, true)
 	if s.timers[e.timer].deadline != deadline {
-		s.place(int(e.timer), timer[S, O]{deadline, e})
+		s.fix(int(e.timer), timer[S, O]{deadline, e})
 	}
 }
 
 // Remove forgets an entry.
 func (s *Shard[S, O]) Remove(e *Entry[S, O]) {
-	s.Open(e)
-	s.noteRemoval(e)
+	s.BeforeChange(e)
+	s.trackRemoval(e)
 	s.table.remove(e)
 	n := len(s.timers) - 1
 	last := s.timers[n]
 	s.timers[n] = timer[S, O]{}
 	s.timers = s.timers[:n]
 	if last.entry != e {
-		s.place(int(e.timer), last)
+		s.fix(int(e.timer), last)
 	}
 	if cap(s.timers) > 64 && n < cap(s.timers)/8 {
 		s.timers = slices.Clone(s.timers)
 	}
 }
 
-// Discard takes the shard's entries out of the table. The shard is of no more use, but its last cut can still finish.
+// Discard takes the shard's entries out of the table. The shard cannot be used afterwards, but its last cut can still finish.
 func (s *Shard[S, O]) Discard() {
 	for _, t := range s.timers {
 		s.table.remove(t.entry)
@@ -103,7 +103,7 @@ func (s *Shard[S, O]) Due(now int64) *Entry[S, O] {
 	return s.timers[0].entry
 }
 
-// AppendDue appends some of the entries whose deadline is at most now: as many as dst has room for.
+// AppendDue appends entries whose deadline is at most now, until dst reaches its capacity.
 func (s *Shard[S, O]) AppendDue(dst []*Entry[S, O], now int64) []*Entry[S, O] {
 	return s.appendDue(dst, now, 0)
 }
@@ -128,8 +128,8 @@ func (s *Shard[S, O]) Entries() []*Entry[S, O] {
 	return entries
 }
 
-// place puts a timer into the gap at an index, and moves it up or down to where it belongs.
-func (s *Shard[S, O]) place(at int, t timer[S, O]) {
+// fix overwrites the timer at an index with t, and moves t up or down until the heap is in order.
+func (s *Shard[S, O]) fix(at int, t timer[S, O]) {
 	for ; at > 0 && s.timers[(at-1)/arity].deadline > t.deadline; at = (at - 1) / arity {
 		s.set(at, s.timers[(at-1)/arity])
 	}

@@ -1,7 +1,8 @@
 // Package keyed stores state by key and by deadline. It knows nothing of what the state is.
 //
-// A [Table] finds all the entries of a key with one look-up, whichever [Shard] each belongs to; a shard holds
-// one owner's entries in the order of their deadlines. Neither is safe for concurrent use.
+// A [Shard] holds one owner's entries, such as a rule's, in the order of their deadlines. Start there. Shards share a
+// [Table], which finds all their entries for a key with one look-up. Neither is safe for concurrent use, but
+// a [Cut] of a shard can be saved in the background.
 package keyed
 
 import (
@@ -16,10 +17,10 @@ type Entry[S, O any] struct {
 	next  *Entry[S, O] // in its bucket
 	shard *Shard[S, O]
 	hash  Hash
-	timer int32 // its place in shard.timers
+	timer int32 // its index in shard.timers
 
-	stamp  atomic.Uint32
-	change int32 // its place in shard.changed, if its stamp says that it is there
+	version atomic.Uint32 // see Cut
+	change  int32         // its index in shard.changed, if it has changed since the latest cut
 }
 
 // Key returns the entry's key.
@@ -43,7 +44,7 @@ type Table[S, O any] struct {
 	entries int
 }
 
-const fewestBuckets = 8
+const minBuckets = 8
 
 // First returns an entry of the key, or nil.
 func (t *Table[S, O]) First(key string, hash Hash) *Entry[S, O] {
@@ -53,7 +54,7 @@ func (t *Table[S, O]) First(key string, hash Hash) *Entry[S, O] {
 	return (*t.bucket(hash)).find(key, hash)
 }
 
-// Peek returns the first entry that has the hash, or nil. It is likely, not sure, to be of the key.
+// Peek returns the first entry that has the hash, or nil. It compares no keys, so the entry may be another key's.
 func (t *Table[S, O]) Peek(hash Hash) *Entry[S, O] {
 	if t.entries == 0 {
 		return nil
@@ -65,16 +66,16 @@ func (t *Table[S, O]) Peek(hash Hash) *Entry[S, O] {
 	return e
 }
 
-// Warm reads a little of the entry's key, and returns a number that means nothing.
-// Warming many in a row lets the processor fetch them side by side.
-func (e *Entry[S, O]) Warm() byte {
+// Prefetch pulls the entry's key into the processor's cache by reading a byte of it, which it returns so that
+// the compiler keeps the read. The cache misses of many calls in a row overlap.
+func (e *Entry[S, O]) Prefetch() byte {
 	if e.key == "" {
 		return 0
 	}
 	return e.key[0]
 }
 
-// Next returns another entry of the same key, or nil. Ask for it before the entry is removed.
+// Next returns the next entry of the same key, or nil. Call it before e is removed.
 func (e *Entry[S, O]) Next() *Entry[S, O] { return e.next.find(e.key, e.hash) }
 
 func (e *Entry[S, O]) find(key string, hash Hash) *Entry[S, O] {
@@ -89,8 +90,9 @@ func (t *Table[S, O]) bucket(hash Hash) **Entry[S, O] {
 }
 
 func (t *Table[S, O]) insert(e *Entry[S, O]) {
-	if t.entries++; t.entries > len(t.buckets) {
-		t.resize(max(fewestBuckets, 2*len(t.buckets)))
+	t.entries++
+	if t.entries > len(t.buckets) {
+		t.resize(max(minBuckets, 2*len(t.buckets)))
 	}
 	bucket := t.bucket(e.hash)
 	e.next, *bucket = *bucket, e
@@ -102,7 +104,8 @@ func (t *Table[S, O]) remove(e *Entry[S, O]) {
 		link = &(*link).next
 	}
 	*link, e.next = e.next, nil
-	if t.entries--; len(t.buckets) > fewestBuckets && t.entries < len(t.buckets)/8 {
+	t.entries--
+	if len(t.buckets) > minBuckets && t.entries < len(t.buckets)/8 {
 		t.resize(len(t.buckets) / 2)
 	}
 }
@@ -114,11 +117,14 @@ func (t *Table[S, O]) resize(size int) {
 	for _, e := range old {
 		var reversed *Entry[S, O]
 		for e != nil {
-			e.next, reversed, e = reversed, e, e.next
+			next := e.next
+			e.next, reversed = reversed, e
+			e = next
 		}
 		for e = reversed; e != nil; {
-			bucket := t.bucket(e.hash)
-			e.next, *bucket, e = *bucket, e, e.next
+			next, bucket := e.next, t.bucket(e.hash)
+			e.next, *bucket = *bucket, e
+			e = next
 		}
 	}
 }
