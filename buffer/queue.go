@@ -15,21 +15,21 @@ import (
 // It is a radix heap, which is three times as fast as a binary one on nearly sorted input: an item lies in the bucket
 // of the highest bit in which its time differs from the last one popped, and is only ever appended to lower buckets.
 type Queue[T any] struct {
-	last     uint64     // the rank of the last time popped
-	current  []entry[T] // those of that time, from first on
+	last     uint64      // the rank of the last time popped
+	current  []ranked[T] // the items of that time; those before first have been popped
 	first    int
-	buckets  [64][]entry[T]
-	earliest [64]uint64 // in each bucket
-	filled   uint64     // a bit for each bucket
+	buckets  [64][]ranked[T]
+	earliest [64]uint64 // the lowest rank in each bucket
+	filled   uint64     // a bit for each bucket that has items
 	count    int
 }
 
-type entry[T any] struct {
+type ranked[T any] struct {
 	rank uint64
 	item T
 }
 
-// rankOf orders times as unsigned numbers.
+// rankOf maps times to unsigned numbers in the same order.
 func rankOf(time int64) uint64 { return uint64(time) ^ 1<<63 }
 
 // keptCapacity bounds the memory that an emptied bucket holds on to.
@@ -41,10 +41,10 @@ func (q *Queue[T]) Len() int { return q.count }
 // Push adds an item. A time before the last one popped counts as that one.
 func (q *Queue[T]) Push(time int64, item T) {
 	q.count++
-	q.place(entry[T]{max(rankOf(time), q.last), item})
+	q.insert(ranked[T]{max(rankOf(time), q.last), item})
 }
 
-func (q *Queue[T]) place(e entry[T]) {
+func (q *Queue[T]) insert(e ranked[T]) {
 	if e.rank == q.last {
 		q.current = append(q.current, e)
 		return
@@ -54,7 +54,8 @@ func (q *Queue[T]) place(e entry[T]) {
 		q.earliest[at] = e.rank
 	}
 	q.filled |= 1 << at
-	q.buckets[at], q.earliest[at] = append(q.buckets[at], e), min(q.earliest[at], e.rank)
+	q.buckets[at] = append(q.buckets[at], e)
+	q.earliest[at] = min(q.earliest[at], e.rank)
 }
 
 // Earliest returns the time of the item that is next, or false if none waits.
@@ -68,42 +69,44 @@ func (q *Queue[T]) Earliest() (time int64, ok bool) {
 
 // Pop removes the next item, if its time is at most limit.
 func (q *Queue[T]) Pop(limit int64) (time int64, item T, ok bool) {
-	if time, ok = q.Earliest(); !ok || time > limit {
+	time, ok = q.Earliest()
+	if !ok || time > limit {
 		return 0, item, false
 	}
 	if len(q.current) == 0 {
-		q.spread(bits.TrailingZeros64(q.filled))
+		q.redistribute(bits.TrailingZeros64(q.filled))
 	}
 	item = q.current[q.first].item
 	q.count--
-	if q.first++; q.first == len(q.current) {
+	q.first++
+	if q.first == len(q.current) {
 		q.current, q.first = emptied(q.current), 0
 	}
 	return time, item, true
 }
 
-// spread makes a bucket's earliest time the last one, and moves its items down.
-func (q *Queue[T]) spread(at int) {
+// redistribute advances last to a bucket's earliest time, and moves its items to the lower buckets where they then belong.
+func (q *Queue[T]) redistribute(at int) {
 	q.last = q.earliest[at]
 	q.filled &^= 1 << at
 	for _, e := range q.buckets[at] {
-		q.place(e)
+		q.insert(e)
 	}
 	q.buckets[at] = emptied(q.buckets[at])
 }
 
-func emptied[T any](entries []entry[T]) []entry[T] {
-	if cap(entries) > keptCapacity {
+func emptied[T any](items []ranked[T]) []ranked[T] {
+	if cap(items) > keptCapacity {
 		return nil
 	}
-	clear(entries)
-	return entries[:0]
+	clear(items)
+	return items[:0]
 }
 
 // All yields the waiting items in no particular order. The caller may change them.
 func (q *Queue[T]) All() iter.Seq[*T] {
 	return func(yield func(*T) bool) {
-		for _, bucket := range append([][]entry[T]{q.current[q.first:]}, q.buckets[:]...) {
+		for _, bucket := range append([][]ranked[T]{q.current[q.first:]}, q.buckets[:]...) {
 			for i := range bucket {
 				if !yield(&bucket[i].item) {
 					return

@@ -6,43 +6,44 @@ import (
 	"github.com/cepd/cepd/internal/core/nanos"
 )
 
-// Silence says that nothing has arrived for total since the last message. The frontier depends only on the largest
-// total since then, not on how often it is told.
+// Silence tells the watermark how long it has been since the last message. The frontier depends only on the largest
+// total since that message, not on how often Silence is called.
 //
-// After Config.Idle the frontier rises at the rate of the silence. It waits at the newest time until the silence has
-// outlasted the recent arrival delays, so that producers that flush in batches are not overtaken.
+// After Config.Idle the frontier rises as fast as the silence grows. It pauses at the newest time until the silence is
+// longer than the recent arrival delays, so that it does not overtake producers that flush in batches.
 func (w *Watermark) Silence(total time.Duration) {
 	silence, idle := int64(total), int64(w.config.Idle)
 	newest := w.Newest()
-	if silence < idle || idle == forever || w.behind(newest) == Dawn {
+	if silence < idle || idle == nanos.Never || w.frontierFor(newest) == Dawn {
 		return
 	}
 	delay := w.delays.largest()
 	if silence < delay {
-		if w.quietFrom != Dawn {
-			w.frontier = max(w.frontier, min(nanos.Add(w.quietFrom, silence-idle), w.slowest()))
+		if w.silenceFrom != Dawn {
+			w.frontier = max(w.frontier, min(nanos.Add(w.silenceFrom, silence-idle), w.slowest()))
 		}
 		return
 	}
-	// No lane has anything on its way any more, so the fastest counts.
-	from := max(w.quietFrom, w.behind(newest))
+	// The silence has outlasted every recent delay, so no lane has events in transit and the fastest lane sets the time.
+	from := max(w.silenceFrom, w.frontierFor(newest))
 	toNewest := max(0, newest-from)
 	rise := min(silence-idle, toNewest) + max(0, silence-max(nanos.Add(idle, toNewest), delay))
 	w.frontier = max(w.frontier, nanos.Add(from, rise))
 }
 
 const (
-	second       = int64(time.Second)
-	longestDelay = int64(time.Minute)
+	second   = int64(time.Second)
+	maxDelay = int64(time.Minute)
 )
 
 // delays keeps the largest arrival delay of each second in the last minute of traffic.
 type delays struct {
-	bySecond [longestDelay/second + 1]int64
-	at       int   // the current second's place
+	bySecond [maxDelay/second + 1]int64
+	at       int   // the index of the current second
 	ends     int64 // when that second ends
 }
 
+// add records the delay from an event's time to its stamp. now is the latest stamp so far.
 func (d *delays) add(now, stamp, time int64) {
 	if now >= d.ends {
 		passed := min((now-d.ends)/second+1, int64(len(d.bySecond)))
@@ -53,7 +54,7 @@ func (d *delays) add(now, stamp, time int64) {
 		d.ends = now - now%second + second
 	}
 	if time < stamp {
-		d.bySecond[d.at] = max(d.bySecond[d.at], stamp-max(time, stamp-longestDelay))
+		d.bySecond[d.at] = max(d.bySecond[d.at], stamp-max(time, stamp-maxDelay))
 	}
 }
 

@@ -3,26 +3,28 @@ package buffer
 import (
 	"math"
 	"time"
+
+	"github.com/cepd/cepd/internal/core/nanos"
 )
 
 const (
 	// Dawn is the frontier before any event.
-	Dawn int64 = math.MinInt64
+	Dawn int64 = nanos.Dawn
 	// NoStamp is the stamp of an event whose arrival time is unknown.
 	NoStamp int64 = math.MinInt64
-
-	forever = math.MaxInt64
 )
 
 // Config sets up a Watermark. The largest Duration means for ever.
 type Config struct {
 	// OutOfOrderness is how far the frontier stays behind the newest time.
 	OutOfOrderness time.Duration
-	// Idle is the silence after which the frontier moves by itself, and after which a stream's lane stops counting.
+	// Idle is the silence after which the frontier moves by itself. With Stream, a lane that has been silent
+	// for that long also stops holding the frontier back.
 	Idle time.Duration
-	// Lanes is how many lanes hold the frontier back from the start. One more, numbered Lanes, does from its first event.
+	// Lanes is how many lanes hold the frontier back from the start. One extra lane, with the number Lanes,
+	// holds it back only once it has had an event.
 	Lanes int
-	// Stream says that stamps are those of a stream: no event raises the newest time past its stamp, and lanes go idle.
+	// Stream is set if stamps come from a stream. Then an event's time counts as at most its stamp, and lanes can go idle.
 	Stream bool
 }
 
@@ -32,21 +34,22 @@ type Watermark struct {
 	config   Config
 	lanes    []lane
 	frontier int64
-	stamp    int64 // the latest of all
+	stamp    int64 // the latest stamp of any lane
 	delays   delays
-	// quietFrom is the frontier at the last arrival, from which silence raises it.
-	quietFrom int64
+	// silenceFrom is the frontier at the last arrival, from which silence raises it.
+	silenceFrom int64
 }
 
+// lane is an input with its own progress in time, such as one file.
 type lane struct {
 	newest int64
-	stamp  int64 // the latest of all when the lane last had an event
-	open   bool
+	stamp  int64 // Watermark.stamp at the lane's last event
+	open   bool  // it holds the frontier back, unless it is idle
 }
 
 // NewWatermark returns a watermark at Dawn.
 func NewWatermark(config Config) *Watermark {
-	w := &Watermark{config: config, frontier: Dawn, quietFrom: Dawn, stamp: NoStamp, lanes: make([]lane, config.Lanes+1)}
+	w := &Watermark{config: config, frontier: Dawn, silenceFrom: Dawn, stamp: NoStamp, lanes: make([]lane, config.Lanes+1)}
 	for i := range w.lanes {
 		w.lanes[i] = lane{newest: Dawn, stamp: NoStamp, open: i < config.Lanes}
 	}
@@ -72,35 +75,35 @@ func (w *Watermark) NewestOf(laneIndex int) int64 { return w.lanes[laneIndex].ne
 // Its lane is from 0 to Config.Lanes, and its stamp is when it arrived, or NoStamp.
 func (w *Watermark) Observe(laneIndex int, time, stamp int64) {
 	if stamp != NoStamp {
-		w.noteStamp(stamp)
+		w.advanceStamp(stamp)
 		w.delays.add(w.stamp, stamp, time)
 		if w.config.Stream {
 			time = min(time, stamp)
 		}
 	}
 	l := &w.lanes[laneIndex]
-	l.newest, l.stamp, l.open = max(l.newest, time), w.stamp, true
-	w.Force(w.behind(w.slowest()))
+	*l = lane{newest: max(l.newest, time), stamp: w.stamp, open: true}
+	w.Force(w.frontierFor(w.slowest()))
 }
 
-// Interrupt ends a silence for a message that is no event.
-func (w *Watermark) Interrupt() { w.quietFrom = w.frontier }
+// Interrupt ends a silence because a message has arrived that is not an event.
+func (w *Watermark) Interrupt() { w.silenceFrom = w.frontier }
 
 // Force moves the frontier up to a time, and ends a silence.
 func (w *Watermark) Force(frontier int64) {
 	w.frontier = max(w.frontier, frontier)
-	w.quietFrom = w.frontier
+	w.silenceFrom = w.frontier
 }
 
 // EndLane stops a lane from holding the frontier back.
 func (w *Watermark) EndLane(laneIndex int) {
 	w.lanes[laneIndex].open = false
-	w.Force(w.behind(w.slowest()))
+	w.Force(w.frontierFor(w.slowest()))
 }
 
-func (w *Watermark) noteStamp(stamp int64) {
+func (w *Watermark) advanceStamp(stamp int64) {
 	if w.stamp == NoStamp {
-		// A lane that has had no event goes idle counting from the first one.
+		// A lane that never has an event counts its idle time from the first stamp of any lane.
 		for i := range w.lanes {
 			w.lanes[i].stamp = stamp
 		}
@@ -108,24 +111,21 @@ func (w *Watermark) noteStamp(stamp int64) {
 	w.stamp = max(w.stamp, stamp)
 }
 
-// slowest returns the newest time of the slowest lane that counts.
+// slowest returns the newest time of the slowest lane that is open and not idle.
 func (w *Watermark) slowest() int64 {
-	slowest := int64(forever)
+	slowest := nanos.Never
 	for i := range w.lanes {
 		if l := &w.lanes[i]; l.open && (!w.config.Stream || l.stamp == w.stamp || w.stamp-l.stamp < int64(w.config.Idle)) {
 			slowest = min(slowest, l.newest)
 		}
 	}
-	if slowest == forever {
+	if slowest == nanos.Never {
 		return w.Newest()
 	}
 	return slowest
 }
 
-func (w *Watermark) behind(newest int64) int64 {
-	frontier := newest - int64(w.config.OutOfOrderness)
-	if w.config.OutOfOrderness == forever || frontier > newest {
-		return Dawn
-	}
-	return frontier
+// frontierFor returns the frontier that a newest time allows.
+func (w *Watermark) frontierFor(newest int64) int64 {
+	return nanos.Sub(newest, int64(w.config.OutOfOrderness))
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// advance offers the event to one attempt's ways. It closes those that end, and leaves those that take it in m.takes.
+// advance offers the event to one attempt's ways. It closes the ways that end, and lists those that take the event in m.takes.
 func (m *Machine[E]) advance(attempt []thread[E]) {
 	m.round++
 	m.takes, m.greedy = m.takes[:0], m.greedy[:0]
@@ -23,9 +23,9 @@ func (m *Machine[E]) advance(attempt []thread[E]) {
 		t.flags &^= fresh
 	}
 	m.finished = false
-	m.settle(attempt, noDeadline)
+	m.tryFinish(attempt, noDeadline)
 	if m.observer != nil && len(m.takes) == 0 && !m.finished && !slices.ContainsFunc(attempt, func(t thread[E]) bool { return t.open != 0 }) {
-		m.note(Ended, attempt[0].attempt, none, none)
+		m.notify(Ended, attempt[0].attempt, none, none)
 	}
 }
 
@@ -36,7 +36,7 @@ func (m *Machine[E]) findGreedy(attempt []thread[E]) {
 		t := &attempt[i]
 		for open := t.open; open != 0; open &= open - 1 {
 			w := &p.fans[t.fan].ways[bits.TrailingZeros8(open)]
-			if w.to != finish && p.steps[w.to].greedy && !m.closesUnseen(t, w) &&
+			if w.to != finish && p.steps[w.to].greedy && !m.closesBeforeTaking(t, w) &&
 				m.meets(p.steps[w.to].where, t.attempt) && !m.meetsAny(w.untilBlocks, t.attempt) {
 				m.greedy = append(m.greedy, w.to)
 			}
@@ -48,12 +48,12 @@ func (m *Machine[E]) greedyTakes(step int) bool { return slices.Contains(m.greed
 
 // follow offers the event to one way, and reports whether the way stays open.
 func (m *Machine[E]) follow(t *thread[E], from *step, w *way) bool {
-	if m.closesUnseen(t, w) {
-		m.noteClosing(t.attempt, w)
+	if m.closesBeforeTaking(t, w) {
+		m.notifyClosed(t.attempt, w)
 		return false
 	}
 	if len(m.greedy) > 0 && t.yields(m.program, w, m.greedyTakes) {
-		m.note(Yielded, t.attempt, w.to, none)
+		m.notify(Yielded, t.attempt, w.to, none)
 		return false
 	}
 	if w.to != finish {
@@ -61,7 +61,7 @@ func (m *Machine[E]) follow(t *thread[E], from *step, w *way) bool {
 		if meets && !m.meetsAny(w.untilBlocks, t.attempt) {
 			m.addTake(take{step: w.to, counts: t.counts().along(from, w)})
 		} else if m.observer != nil {
-			m.noteRefusal(t.attempt, w)
+			m.notifyRefused(t.attempt, w)
 		}
 		if w.contiguity == strict || w.contiguity == relaxed && meets {
 			return false
@@ -69,14 +69,14 @@ func (m *Machine[E]) follow(t *thread[E], from *step, w *way) bool {
 	}
 	if t.flags&fresh != 0 && len(w.notNextRepeat) > 0 && t.counts().reachedMin(from, w.level) && m.forbids(w.notNextRepeat, t.attempt) ||
 		m.forbids(w.notFollowedBy, t.attempt) {
-		m.noteClosing(t.attempt, w)
+		m.notifyClosed(t.attempt, w)
 		return false
 	}
 	return true
 }
 
-// addTake keeps only the takes that no other covers. Nested counts would otherwise give an attempt a thread for each
-// way to split its events among the repeats.
+// addTake adds next to m.takes, and keeps only the takes that no other covers. Without that, nested repeats would give
+// an attempt a thread for every possible split of its events among them.
 func (m *Machine[E]) addTake(next take) {
 	if len(m.takes) > 0 {
 		to := &m.program.steps[next.step]
@@ -88,8 +88,8 @@ func (m *Machine[E]) addTake(next take) {
 	m.takes = append(m.takes, next)
 }
 
-// closesUnseen reports whether the event closes a way before the way can take it.
-func (m *Machine[E]) closesUnseen(t *thread[E], w *way) bool {
+// closesBeforeTaking reports whether the event closes a way before the way can take it.
+func (m *Machine[E]) closesBeforeTaking(t *thread[E], w *way) bool {
 	return t.flags&fresh != 0 && m.forbids(w.notNext, t.attempt) || m.meetsAny(w.untilCloses, t.attempt)
 }
 

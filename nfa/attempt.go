@@ -14,8 +14,8 @@ type Event interface {
 // grew from. A nil *Attempt has no events.
 type Attempt[E Event] struct {
 	parent *Attempt[E]
-	// jump leads to where the last step's unbroken run of events begins, and from there to the first event,
-	// so that look-ups pass over long runs.
+	// A run is consecutive events of one step. jump points to the head of the current run or, in the head
+	// itself, to the attempt's first event. It lets look-ups skip long runs.
 	jump  *Attempt[E]
 	event E
 	step  int32
@@ -41,7 +41,7 @@ func (a *Attempt[E]) extend(step int, event E) *Attempt[E] {
 	return longer
 }
 
-// head returns where the last step's run begins.
+// head returns the prefix that ends with the first event of the current run.
 func (a *Attempt[E]) head() *Attempt[E] {
 	if a.run == 1 {
 		return a
@@ -111,26 +111,26 @@ func (a *Attempt[E]) AppendTaken(dst []Taken[E]) []Taken[E] {
 	return dst
 }
 
-func (a *Attempt[E]) start() moment { return momentOf(a.First()) }
+func (a *Attempt[E]) start() position { return positionOf(a.First()) }
 
 func (a *Attempt[E]) lastTime() int64 {
 	time, _ := a.event.Order()
 	return time
 }
 
-// moment is an event's place in the order of events.
-type moment struct {
+// position orders events: by time, then by arrival.
+type position struct {
 	time    int64
 	arrival uint64
 }
 
-func momentOf[E Event](event E) moment {
+func positionOf[E Event](event E) position {
 	time, arrival := event.Order()
-	return moment{time, arrival}
+	return position{time, arrival}
 }
 
-func (m moment) compare(other moment) int {
+func (m position) compare(other position) int {
 	return cmp.Or(cmp.Compare(m.time, other.time), cmp.Compare(m.arrival, other.arrival))
 }
 
-func (m moment) justAfter() moment { return moment{m.time, m.arrival + 1} }
+func (m position) justAfter() position { return position{m.time, m.arrival + 1} }

@@ -8,14 +8,14 @@ import (
 	"github.com/cepd/cepd/pattern"
 )
 
-// Codec stores, loads and measures states. It has only scratch space of its own, and is for one goroutine.
+// Codec stores, loads and measures states. It holds only scratch memory, and is for one goroutine.
 // The zero Codec is ready to use.
 //
-// A stored state names events by their arrival, and ways by their place in the program. It loads under any program
+// A stored state names events by their arrival, and ways by their index in the program. It loads under any program
 // with the same steps, links and counts.
 type Codec[E Event] struct {
-	nodes   []*Attempt[E]       // each once, parents first
-	numbers map[*Attempt[E]]int // from 1; filled only where the state has several attempts
+	nodes   []*Attempt[E]       // the state's attempts and their prefixes, each once, parents first
+	numbers map[*Attempt[E]]int // a node's index plus 1; empty unless attempts may share prefixes
 }
 
 // collect lists the state's attempts and all their prefixes in c.nodes.
@@ -23,7 +23,7 @@ func (c *Codec[E]) collect(s *State[E]) {
 	clear(c.nodes)
 	c.nodes = c.nodes[:0]
 	if len(c.numbers) > 64 {
-		c.numbers = nil // clearing takes as long as the map was ever large
+		c.numbers = nil // clear takes time in proportion to the largest size that the map has had
 	}
 	clear(c.numbers)
 	shared := s.attempts > 1 || s.held != nil
@@ -51,16 +51,16 @@ func (c *Codec[E]) collectChain(a *Attempt[E], shared bool) {
 	}
 }
 
-// number returns a node's number, which in a lone chain the caller knows.
-func (c *Codec[E]) number(a *Attempt[E], inLoneChain int) int {
+// number returns a node's number. A single attempt needs no map, since its nodes are in order: the caller passes the number in.
+func (c *Codec[E]) number(a *Attempt[E], ifUnshared int) int {
 	if len(c.numbers) == 0 {
-		return inLoneChain
+		return ifUnshared
 	}
 	return c.numbers[a]
 }
 
-// Events calls visit with each event that the state holds, once for each place: attempts that share a prefix share its
-// places, and an event that they took after parting has one in each.
+// Events calls visit with each event that the state holds. An event in a prefix that attempts share is visited once.
+// An event that they each took after they diverged is visited once for each of them.
 func (c *Codec[E]) Events(s *State[E], visit func(E)) {
 	c.collect(s)
 	for _, node := range c.nodes {

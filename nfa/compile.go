@@ -27,7 +27,7 @@ func Compile(p pattern.Pattern, limits pattern.Limits) (*Program, []pattern.Prob
 		if !leaf.Link.Negates() {
 			c.addFans(leaf.step, c.waysOut(leaf))
 		}
-		if c.weight > mostWeight || len(c.fans) > math.MaxUint16 {
+		if c.weight > maxWeight || len(c.fans) > math.MaxUint16 {
 			return c.Program, []pattern.Problem{{Path: []string{"pattern"}, Message: "the pattern has too many optional steps and repeating groups; split the rule"}}
 		}
 	}
@@ -39,22 +39,22 @@ type compiler struct {
 	leaves []*node // by step
 }
 
-// mostWeight keeps a program under about 40 MB. 256 optional steps in a row weigh a quarter of it.
+// maxWeight keeps a program under about 40 MB. 256 optional steps in a row weigh a quarter of it.
 const (
-	mostWeight  = 1 << 21
+	maxWeight   = 1 << 21
 	wayWeight   = 16
 	weightBytes = 20
 )
 
-// node is an element in its place in the pattern's tree.
+// node is an element in the pattern's tree.
 type node struct {
 	pattern.Element
 	parent   *node
 	children []*node
 	later    []*node // the siblings after it
-	level    int
-	step     int // none for a group
-	until    int // none if it has none
+	level    int     // how many groups are around it
+	step     int     // its number, or none for a group
+	until    int     // its condition, or none
 }
 
 func (n *node) contains(inner *node) bool {
@@ -119,7 +119,7 @@ func (c *compiler) addCondition(source string, path []string, key string) int {
 	return len(c.conditions) - 1
 }
 
-// addFans stores a step's ways, and notes which conditions they watch.
+// addFans stores a step's ways, and works out which conditions they watch.
 func (c *compiler) addFans(from int, ways []way) {
 	c.steps[from].firstFan = len(c.fans)
 	for part := range slices.Chunk(ways, fanWidth) {
@@ -129,7 +129,7 @@ func (c *compiler) addFans(from int, ways []way) {
 			if w.to == finish {
 				f.finish = i
 			}
-			c.weight += wayWeight + len(w.leftOut) + len(w.notNext) + len(w.notFollowedBy) + len(w.untilCloses) + len(w.untilBlocks)
+			c.weight += wayWeight + len(w.omitsGreedy) + len(w.notNext) + len(w.notFollowedBy) + len(w.untilCloses) + len(w.untilBlocks)
 			watched := c.watched(w)
 			f.watchFresh |= watched
 			if w.contiguity == strict || len(w.notNext)+len(w.notNextRepeat) > 0 {
@@ -144,7 +144,7 @@ func (c *compiler) addFans(from int, ways []way) {
 	c.steps[from].endFan = len(c.fans)
 }
 
-// watched returns the conditions that can take or close a way, and marks them.
+// watched returns the conditions on which a way can take an event or close, and sets their Advances.
 func (c *compiler) watched(w *way) (set watchSet) {
 	conditions := slices.Clone(w.untilCloses)
 	if w.to != finish {
@@ -162,6 +162,7 @@ func (c *compiler) watched(w *way) (set watchSet) {
 	return set
 }
 
+// limitOf converts a time limit, in which zero means that there is none.
 func limitOf(d time.Duration) int64 {
 	if d == 0 {
 		return Never

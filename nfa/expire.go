@@ -10,7 +10,7 @@ func (m *Machine[E]) Expire(p *Program, s *State[E]) {
 	m.program, m.state = p, s
 	now := s.deadline
 	if s.expiresOldestFirst() && m.expireOldest(now) {
-		s.settleDeadline()
+		s.recomputeDeadline()
 	} else {
 		for rest := s.threads; len(rest) > 0; {
 			attempt := rest[:attemptLen(rest)]
@@ -40,7 +40,7 @@ func (m *Machine[E]) expireOldest(now int64) bool {
 func (m *Machine[E]) expire(attempt []thread[E], now int64) {
 	m.waitingFor = m.waitingFor[:0]
 	m.closeDue(attempt, now, false)
-	m.settle(attempt, now)
+	m.tryFinish(attempt, now)
 	m.closeDue(attempt, now, true)
 	for i := range attempt {
 		attempt[i].setDeadline(m.program)
@@ -63,7 +63,7 @@ func (m *Machine[E]) closeDue(attempt []thread[E], now int64, finishes bool) {
 			}
 			t.open &^= 1 << at
 			if now != Never {
-				m.note(Expired, t.attempt, w.to, none)
+				m.notify(Expired, t.attempt, w.to, none)
 			}
 			if finishes {
 				m.waitingFor = append(m.waitingFor, w.notNext...)
@@ -82,8 +82,9 @@ func (m *Machine[E]) End(p *Program, s *State[E]) {
 		attempt := s.threads[:attemptLen(s.threads)]
 		m.closeDue(attempt, Never, false)
 		m.finished = false
-		if m.settle(attempt, noDeadline); !m.finished {
-			m.note(Ended, attempt[0].attempt, none, none)
+		m.tryFinish(attempt, noDeadline)
+		if !m.finished {
+			m.notify(Ended, attempt[0].attempt, none, none)
 		}
 		s.dropOldest()
 	}
@@ -102,7 +103,7 @@ func (m *Machine[E]) Trim(p *Program, s *State[E], keep int) int {
 	for range excess {
 		s.dropOldest()
 	}
-	s.settleDeadline()
+	s.recomputeDeadline()
 	m.release()
 	return excess
 }

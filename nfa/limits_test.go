@@ -55,7 +55,8 @@ func TestDeadlineBeyondTheLastTime(t *testing.T) {
 	if len(h.results) != 0 {
 		t.Fatalf("before the end of input:\n%s", h.describe(h.results))
 	}
-	if h.end(); len(h.results) != 1 || h.results[0].timeout {
+	h.end()
+	if len(h.results) != 1 || h.results[0].timeout {
 		t.Errorf("want one match at the end of input, got:\n%s", h.describe(h.results))
 	}
 }

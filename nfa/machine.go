@@ -16,30 +16,30 @@ type Host[E Event] interface {
 	// Accepts is asked about each match before the skip strategy sees it.
 	Accepts(match *Attempt[E]) bool
 	// Match takes a match. Its time is that of its last event, or of the deadline that completed it.
-	// mark is what [State.MarkHeld] has noted on it, or Never.
+	// mark is what [State.MarkHeld] has put on it, or Never.
 	Match(match *Attempt[E], time, mark int64)
 	// Timeout takes an attempt whose last ways closed at a deadline. waitingFor is valid during the call.
 	Timeout(attempt *Attempt[E], deadline int64, waitingFor []int)
 }
 
-// Machine steps states through programs. It has only scratch space of its own, and is for one goroutine.
+// Machine advances states through programs. It holds only scratch memory, and is for one goroutine.
 type Machine[E Event] struct {
 	host     Host[E]
 	observer func(Note[E])
-	// For the observer: the until that was last met, and the negation, if one was met after it.
+	// For the observer: the last until that was met, and the last negation, or none if an until was met after it.
 	lastMet, lastNegation int
 
-	// What the call under way is about.
+	// The arguments of the current call.
 	program *Program
 	state   *State[E]
 
 	next       []thread[E] // the threads after this event
-	takes      []take
-	finished   bool  // the attempt at hand has become a match
-	greedy     []int // the greedy steps that can take the event in the attempt at hand
-	waitingFor []int
-	answers    []answer // by condition
-	round      uint64   // counts the attempts offered an event
+	takes      []take      // of the current attempt
+	finished   bool        // the current attempt has become a match
+	greedy     []int       // the greedy steps that can take the event in the current attempt
+	waitingFor []int       // for Host.Timeout
+	answers    []answer    // by condition
+	round      uint64      // goes up for each attempt that is offered an event, which makes older answers stale
 }
 
 // answer remembers the host's reply for one attempt and event.
@@ -57,7 +57,7 @@ type take struct {
 // NewMachine returns a machine that reports to host.
 func NewMachine[E Event](host Host[E]) *Machine[E] { return &Machine[E]{host: host} }
 
-// Offer shows a state the host's event, which is its key's next, and reports whether the state may have changed.
+// Offer gives a state its key's next event, which the host holds, and reports whether the state may have changed.
 // Every deadline up to the event's time must have been expired.
 // mayStart can be false if the event is known to meet no condition that begins an attempt.
 func (m *Machine[E]) Offer(p *Program, s *State[E], mayStart bool) (changed bool) {
@@ -115,19 +115,19 @@ func (m *Machine[E]) begin() bool {
 	p := m.program
 	m.round++
 	m.takes, m.greedy = m.takes[:0], m.greedy[:0]
-	// A way that leaves a greedy step out comes after the way to that step.
+	// One pass is enough, because a way that omits a greedy step comes after the way to that step.
 	for i := range p.start {
 		w := &p.start[i]
 		if !m.meets(p.steps[w.to].where, nil) || m.meetsAny(w.untilBlocks, nil) {
 			if m.observer != nil {
-				m.noteRefusal(nil, w)
+				m.notifyRefused(nil, w)
 			}
 			continue
 		}
 		if p.steps[w.to].greedy {
 			m.greedy = append(m.greedy, w.to)
 		}
-		if !slices.ContainsFunc(w.leftOut, m.greedyTakes) {
+		if !slices.ContainsFunc(w.omitsGreedy, m.greedyTakes) {
 			m.takes = append(m.takes, take{step: w.to, counts: counts{own: 1}})
 		}
 	}
@@ -140,7 +140,8 @@ func (m *Machine[E]) begin() bool {
 	return true
 }
 
-// grow makes one longer attempt for each step in m.takes, with the ways of all that lead to it.
+// grow extends parent once for each different step in m.takes, and appends the new attempts' threads to m.next.
+// Takes of the same step with different counts become threads of one attempt.
 func (m *Machine[E]) grow(parent *Attempt[E]) {
 	p := m.program
 	for i, first := range m.takes {
@@ -148,9 +149,9 @@ func (m *Machine[E]) grow(parent *Attempt[E]) {
 			continue
 		}
 		to := &p.steps[first.step]
-		born := len(m.next)
+		firstThread := len(m.next)
 		longer := parent.extend(first.step, m.host.Keep(first.step, parent))
-		m.note(Took, longer, first.step, none)
+		m.notify(Took, longer, first.step, none)
 		for _, t := range m.takes[i:] {
 			if t.step != first.step {
 				continue
@@ -161,15 +162,15 @@ func (m *Machine[E]) grow(parent *Attempt[E]) {
 				m.next = append(m.next, next)
 			}
 		}
-		m.settle(m.next[born:], noDeadline)
+		m.tryFinish(m.next[firstThread:], noDeadline)
 	}
 }
 
-// noDeadline stands for a deadline where an event, not a deadline, is passing.
+// noDeadline is tryFinish's deadline when it is called for an event. It is before every real deadline.
 const noDeadline = -Never
 
-// settle makes an attempt a match if a way to finish has nothing left to wait for, and works out its deadlines.
-func (m *Machine[E]) settle(attempt []thread[E], deadline int64) {
+// tryFinish makes an attempt a match if a way to finish has nothing left to wait for. It also updates the attempt's deadlines.
+func (m *Machine[E]) tryFinish(attempt []thread[E], deadline int64) {
 	p := m.program
 	for i := range attempt {
 		t := &attempt[i]

@@ -17,16 +17,16 @@ type Note[E Event] struct {
 	Condition int
 }
 
-// NoteKind says what a Note tells of.
+// NoteKind says what happened.
 type NoteKind uint8
 
 // The kinds of Note. A later release may add some.
 const (
 	Took    NoteKind = iota // a step took the event, which made this attempt
 	Passed                  // the event fails a step's condition
-	Broke                   // it fails that of a step which wanted the very next event
-	Negated                 // it meets a negation
-	Until                   // it meets an until
+	Broke                   // the same, for a step that needed the very next event
+	Negated                 // the event meets a negation
+	Until                   // the event meets an until
 	Yielded                 // a way closed in favour of a greedy step
 	Expired                 // a way closed at its deadline
 	Ended                   // the attempt has no way left, and did not grow
@@ -34,34 +34,34 @@ const (
 	Skipped                 // the skip strategy dropped an attempt or a match
 )
 
-// Observe has the machine tell what it does, until it is given nil. An observer hears of every attempt only if
-// [Host.MayMeet] says yes to all.
+// Observe makes the machine report what it does to observer, or to nobody if that is nil. The observer hears of
+// every attempt only if [Host.MayMeet] always returns true.
 func (m *Machine[E]) Observe(observer func(Note[E])) { m.observer = observer }
 
-func (m *Machine[E]) note(kind NoteKind, attempt *Attempt[E], step, condition int) {
+func (m *Machine[E]) notify(kind NoteKind, attempt *Attempt[E], step, condition int) {
 	if m.observer != nil {
 		m.observer(Note[E]{kind, attempt, step, condition})
 	}
 }
 
-// noteRefusal says why a way to a step does not take the event.
-func (m *Machine[E]) noteRefusal(attempt *Attempt[E], w *way) {
+// notifyRefused says why a way to a step does not take the event.
+func (m *Machine[E]) notifyRefused(attempt *Attempt[E], w *way) {
 	switch where := m.program.steps[w.to].where; {
 	case m.meets(where, attempt):
-		m.note(Until, attempt, w.to, m.lastMet)
+		m.notify(Until, attempt, w.to, m.lastMet)
 	case w.contiguity == strict:
-		m.note(Broke, attempt, w.to, where)
+		m.notify(Broke, attempt, w.to, where)
 	default:
-		m.note(Passed, attempt, w.to, where)
+		m.notify(Passed, attempt, w.to, where)
 	}
 }
 
-// noteClosing says which negation or until has just closed a way.
-func (m *Machine[E]) noteClosing(attempt *Attempt[E], w *way) {
+// notifyClosed says which negation or until has just closed a way.
+func (m *Machine[E]) notifyClosed(attempt *Attempt[E], w *way) {
 	if m.lastNegation == none {
-		m.note(Until, attempt, w.to, m.lastMet)
+		m.notify(Until, attempt, w.to, m.lastMet)
 	} else {
-		m.note(Negated, attempt, m.lastNegation, m.program.steps[m.lastNegation].where)
+		m.notify(Negated, attempt, m.lastNegation, m.program.steps[m.lastNegation].where)
 	}
 }
 
@@ -75,7 +75,7 @@ type Wait struct {
 	Forbidden []int
 }
 
-// Open yields the attempts, oldest first, each with its ways. Those are valid until the next is yielded.
+// Open yields the attempts, oldest first, each with its open ways. The slice is reused for the next attempt.
 func (s *State[E]) Open(p *Program) iter.Seq2[*Attempt[E], []Wait] {
 	return func(yield func(*Attempt[E], []Wait) bool) {
 		var waits []Wait

@@ -57,7 +57,7 @@ func (p *Program) printWays(out *strings.Builder, ways []way) {
 		if w.leavesGreedy {
 			out.WriteString(", yields to its own step")
 		}
-		p.printSteps(out, "yields to", w.leftOut)
+		p.printSteps(out, "yields to", w.omitsGreedy)
 		p.printSteps(out, "notNext", w.notNext)
 		p.printSteps(out, "notNext from the minimum", w.notNextRepeat)
 		p.printSteps(out, "notFollowedBy", w.notFollowedBy)

@@ -5,17 +5,18 @@
 // Keep a [State] for each key. For each of the key's events, in order, call [Machine.Expire] while [State.Deadline] is
 // at or before the event's time, and then [Machine.Offer]. A state without attempts can be dropped.
 // Times and deadlines are nanoseconds.
+//
+// An attempt is a partial match. A way is an edge of the automaton: it leads from the step that took an attempt's last
+// event to a step that may take the next. To read the code, start with the way type and then Machine.Offer.
 package nfa
 
 import (
-	"math"
-
 	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/pattern"
 )
 
 // Never is the deadline of something that has none.
-const Never int64 = math.MaxInt64
+const Never int64 = nanos.Never
 
 // Program is a compiled pattern. It is immutable, and String prints it.
 type Program struct {
@@ -27,7 +28,7 @@ type Program struct {
 	skip       pattern.Strategy
 	skipStep   int
 	hasGreedy  bool
-	weight     int // the ways, and the entries of their lists
+	weight     int // a measure of memory; see maxWeight
 }
 
 // Step describes a step. Steps are numbered in the order in which they are written, negations included.
@@ -43,7 +44,7 @@ type Step struct {
 type Condition struct {
 	// Source is the text that the pattern has for it.
 	Source string
-	// Path is the condition's place in a rule file.
+	// Path leads to the condition in a rule file.
 	Path []string
 	// Step is the step that it belongs to; for a group's until, the group's last step. It can read no later one.
 	Step int
@@ -89,8 +90,8 @@ func (p *Program) AdvancesOnAnyEvent() bool {
 }
 
 const (
-	always = -1 // in place of a condition: any event meets it
-	finish = -1 // in place of a step: the way that ends the pattern
+	always = -1 // as a condition: every event meets it
+	finish = -1 // as the step that a way leads to: the end of the pattern
 	none   = -1
 )
 
@@ -104,36 +105,38 @@ type step struct {
 	firstFan, endFan int
 }
 
+// contiguity says which events a way can take.
 type contiguity uint8
 
 const (
-	strict contiguity = iota
-	relaxed
-	everyEvent
+	strict     contiguity = iota // only the very next event
+	relaxed                      // the first event that meets the condition
+	everyEvent                   // each event that meets the condition
 )
 
 // way leads from the step that took an attempt's last event to one that may take the next, or to the finish.
 type way struct {
 	to         int
 	contiguity contiguity
-	// level is where the way turns: every deeper level of its step is left, and this one is repeated or left too.
+	// level indexes the levels of the step that the way starts from. The way leaves all deeper levels.
+	// It repeats this level if repeats is set, and else leaves it too.
 	level   int
 	repeats bool
 	// limit is the time allowed after the attempt's last event, or Never.
 	limit int64
-	// absence marks a finish that a notFollowedBy guards: it is taken at its deadline.
+	// absence is set on a way to finish that a notFollowedBy guards. Such a way is taken at its deadline.
 	absence bool
 
 	notNext       []int // steps that close the way before it sees the very next event
 	notNextRepeat []int // steps that close a repeat after it has seen the very next event, once the minimum is reached
 	notFollowedBy []int // steps that close the way after it has seen an event
-	untilCloses   []int // conditions of the elements that the way stays in
-	untilBlocks   []int // conditions of the elements that the way enters from outside
-	leftOut       []int // greedy steps that the way leaves out
-	leavesGreedy  bool  // it leaves its own step, which is greedy
+	untilCloses   []int // the untils of the elements that the way stays in; they close it
+	untilBlocks   []int // the untils of the elements that the way enters; they stop it from taking the event
+	omitsGreedy   []int // optional greedy steps that the way passes by
+	leavesGreedy  bool  // the way leaves a greedy step
 }
 
-// fan is up to 8 ways out of one step, so that which of them are open fits in a byte.
+// fan is up to 8 of the ways out of one step, so that a byte can tell which are open. A step with more ways has more fans.
 type fan struct {
 	from int
 	ways []way
@@ -144,7 +147,8 @@ type fan struct {
 
 const fanWidth = 8
 
-// watchSet has a bit for each of the first conditions. The others share anyEvent with the ways that every event changes.
+// watchSet is a set of conditions, with a bit for each of the first watchedConditions.
+// The last bit, anyEvent, stands for all later conditions, and for ways that any event can change.
 type watchSet uint32
 
 const (
@@ -157,12 +161,4 @@ func watch(condition int) watchSet {
 		return anyEvent
 	}
 	return 1 << condition
-}
-
-// after returns the deadline that a limit, which may be Never, sets after a time.
-func after(time, limit int64) int64 {
-	if limit == Never {
-		return Never
-	}
-	return nanos.Add(time, limit)
 }

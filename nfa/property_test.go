@@ -91,7 +91,8 @@ func offerIfWanted(h *host, e event) (fault string) {
 }
 
 func offerAndReload(h *host, e event) (fault string) {
-	if h.offer(e, true); h.state.Attempts() == 0 {
+	h.offer(e, true)
+	if h.state.Attempts() == 0 {
 		return ""
 	}
 	var codec nfa.Codec[event]

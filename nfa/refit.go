@@ -2,8 +2,8 @@ package nfa
 
 import "slices"
 
-// Refit lets a state go on under a program with the same steps, links and counts as its own, whose conditions and
-// time limits may differ. It works the deadlines out anew, so some may then be overdue.
+// Refit adapts a state to a program that has the same steps, links and counts as its old one, but may have other
+// conditions and time limits. It recomputes the deadlines, so some may then be overdue.
 func (s *State[E]) Refit(p *Program) {
 	for i := range s.threads {
 		s.threads[i].setDeadline(p)

@@ -7,7 +7,7 @@ type State[E Event] struct {
 	threads  []thread[E] // in the order of their attempts' first events
 	held     *[]held[E]  // best first; nil if there are none
 	deadline int64       // the earliest among the threads
-	watching watchSet    // at least what the threads watch
+	watching watchSet    // a superset of the conditions that the threads watch
 	attempts int32
 }
 
@@ -39,7 +39,7 @@ func (s *State[E]) Deadline() int64 {
 	return s.deadline
 }
 
-// add appends threads, none of which starts before those that are there. It passes over the ones with no open way.
+// add appends the threads that have an open way. None may start before a thread that the state already has.
 func (s *State[E]) add(p *Program, threads []thread[E]) {
 	if len(s.threads) == 0 {
 		s.deadline, s.watching, s.attempts = Never, 0, 0
@@ -70,7 +70,7 @@ func (s *State[E]) expiresOldestFirst() bool {
 	return len(s.threads) > 0 && s.threads[len(s.threads)-1].flags&unordered == 0
 }
 
-// replace makes threads, which may be the state's own, the only ones.
+// replace sets the state's threads. The argument may be s.threads itself.
 func (s *State[E]) replace(p *Program, threads []thread[E]) {
 	old := s.threads
 	s.threads = old[:0]
@@ -80,7 +80,7 @@ func (s *State[E]) replace(p *Program, threads []thread[E]) {
 	}
 }
 
-// dropOldest ends the attempt that started first. Call settleDeadline after the last drop.
+// dropOldest ends the attempt that started first. Call recomputeDeadline after the last drop.
 func (s *State[E]) dropOldest() {
 	n := attemptLen(s.threads)
 	clear(s.threads[:n])
@@ -88,7 +88,7 @@ func (s *State[E]) dropOldest() {
 	s.attempts--
 }
 
-func (s *State[E]) settleDeadline() {
+func (s *State[E]) recomputeDeadline() {
 	s.deadline = Never
 	for i := range s.threads {
 		s.deadline = min(s.deadline, s.threads[i].deadline)

@@ -3,14 +3,15 @@ package nfa
 import (
 	"math/bits"
 
+	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/pattern"
 )
 
-// thread is some of an attempt's open ways: those of one fan under one set of counts.
-// Most attempts have one. Those of an attempt with several lie side by side.
+// thread holds the open ways of an attempt that belong to one fan and share their repeat counts.
+// Most attempts have one thread. If an attempt has several, they are adjacent in State.threads.
 type thread[E Event] struct {
 	attempt  *Attempt[E]
-	groups   *groupCounts // with own, its counts; apart they pack tighter
+	groups   *groupCounts // groups and own are the thread's counts; as two fields they need no padding
 	deadline int64        // the earliest among the open ways
 	own      int32
 	fan      uint16
@@ -21,9 +22,9 @@ type thread[E Event] struct {
 type threadFlags uint8
 
 const (
-	fresh     threadFlags = 1 << iota // no event has come since the attempt's last
-	waited                            // the attempt became a match by waiting, so it is no timeout
-	unordered                         // the state's deadlines may fall somewhere between its first thread and this one
+	fresh     threadFlags = 1 << iota // no event has been offered since the attempt's last one
+	waited                            // the attempt became a match by waiting, so its end is not a timeout
+	unordered                         // the deadlines from the state's first thread to this one may be out of order
 )
 
 // counts is how far a step and the groups around it have repeated.
@@ -38,8 +39,9 @@ type groupCounts [pattern.MaxGroupDepth]int32
 
 func (t *thread[E]) counts() counts { return counts{groups: t.groups, own: t.own} }
 
-// covers reports whether a thread with these counts can do all that one with the other counts can.
-// Once the minimum is reached, fewer repeats only leave more room; but a greedy step is left more freely at its maximum.
+// covers reports whether a thread with these counts can do everything that a thread with the other counts can.
+// Once the minimum is reached, fewer repeats are better, since more can follow. The exception is a greedy
+// step, which is easier to leave at its maximum.
 func (c counts) covers(other counts, at *step) bool {
 	if at.greedy && c.own != other.own {
 		return false
@@ -52,7 +54,7 @@ func (c counts) covers(other counts, at *step) bool {
 	return true
 }
 
-// done is the number of repeats at a level, for a way that has left the deeper ones.
+// done returns the number of repeats at a level, counting the current repeat as finished.
 func (c counts) done(from *step, level int) int {
 	switch {
 	case level == len(from.levels)-1:
@@ -65,8 +67,8 @@ func (c counts) done(from *step, level int) int {
 }
 
 func (c counts) belowMax(from *step, level int) bool {
-	most := from.levels[level].Max
-	return most == pattern.Unbounded || c.done(from, level) < most
+	limit := from.levels[level].Max
+	return limit == pattern.Unbounded || c.done(from, level) < limit
 }
 
 func (c counts) reachedMin(from *step, level int) bool {
@@ -104,13 +106,13 @@ func (c counts) along(from *step, w *way) counts {
 
 // openWays returns the ways of a fan that the counts allow.
 func (c counts) openWays(from *step, f *fan) (open uint8) {
-	stuck := len(from.levels) - 1 // the deepest level that cannot be left yet
-	for stuck >= 0 && c.reachedMin(from, stuck) {
-		stuck--
+	unfinished := len(from.levels) - 1 // the deepest level that is below its minimum, and so cannot be left
+	for unfinished >= 0 && c.reachedMin(from, unfinished) {
+		unfinished--
 	}
 	for i := range f.ways {
 		w := &f.ways[i]
-		if w.repeats && w.level >= stuck && c.belowMax(from, w.level) || !w.repeats && w.level > stuck {
+		if w.repeats && w.level >= unfinished && c.belowMax(from, w.level) || !w.repeats && w.level > unfinished {
 			open |= 1 << i
 		}
 	}
@@ -126,13 +128,13 @@ func (t *thread[E]) watching(p *Program) watchSet {
 
 func (t *thread[E]) deadlineOf(p *Program, w *way) int64 {
 	if w.limit == Never {
-		return after(t.attempt.start().time, p.within)
+		return nanos.Deadline(t.attempt.start().time, p.within)
 	}
-	own := after(t.attempt.lastTime(), w.limit)
+	own := nanos.Deadline(t.attempt.lastTime(), w.limit)
 	if w.absence {
 		return own
 	}
-	return min(own, after(t.attempt.start().time, p.within))
+	return min(own, nanos.Deadline(t.attempt.start().time, p.within))
 }
 
 func (t *thread[E]) setDeadline(p *Program) {
@@ -151,23 +153,23 @@ func (t *thread[E]) finishWay(p *Program) *way {
 	return &f.ways[f.finish]
 }
 
-// yields reports whether a way gives precedence to any of the steps that busy picks.
-func (t *thread[E]) yields(p *Program, w *way, busy func(step int) bool) bool {
+// yields reports whether w must give precedence to a greedy step for which canTake is true.
+func (t *thread[E]) yields(p *Program, w *way, canTake func(step int) bool) bool {
 	if w.leavesGreedy {
 		from := p.fans[t.fan].from
-		if s := &p.steps[from]; t.counts().belowMax(s, len(s.levels)-1) && busy(from) {
+		if s := &p.steps[from]; t.counts().belowMax(s, len(s.levels)-1) && canTake(from) {
 			return true
 		}
 	}
-	for _, step := range w.leftOut {
-		if busy(step) {
+	for _, step := range w.omitsGreedy {
+		if canTake(step) {
 			return true
 		}
 	}
 	return false
 }
 
-// attemptLen returns how many of the leading threads are the first one's attempt.
+// attemptLen returns how many of the leading threads belong to the same attempt.
 func attemptLen[E Event](threads []thread[E]) int {
 	n := 1
 	for n < len(threads) && threads[n].attempt == threads[0].attempt {

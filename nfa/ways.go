@@ -109,7 +109,7 @@ func (k *walk) enterList(nodes []*node, w way) {
 	}
 }
 
-// finishWay keeps only the trailing negations as guards.
+// finishWay turns w into a way to finish, which only trailing negations guard.
 func (k *walk) finishWay(w way) way {
 	inner := func(step int) bool { return !k.leaves[step].trailing() }
 	w.to, w.contiguity = finish, relaxed
@@ -130,7 +130,7 @@ func (w way) passingOver(n *node) way {
 	case n.Link == pattern.LinkNotFollowedBy:
 		w.notFollowedBy = with(w.notFollowedBy, n.step)
 	case n.Greedy:
-		w.leftOut = with(w.leftOut, n.step)
+		w.omitsGreedy = with(w.omitsGreedy, n.step)
 	}
 	return w
 }

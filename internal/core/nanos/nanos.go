@@ -1,16 +1,36 @@
-// Package nanos owns the arithmetic of times and deadlines that are nanoseconds since the epoch.
+// Package nanos does arithmetic that cannot overflow on times and deadlines, which are nanoseconds since the epoch.
 package nanos
 
 import "math"
 
-// Never is the deadline of something that has none.
-const Never int64 = math.MaxInt64
+const (
+	// Never is the deadline of something that has none. As a duration, it means for ever.
+	Never int64 = math.MaxInt64
+	// Dawn is before every other time.
+	Dawn int64 = math.MinInt64
+)
 
-// Add returns a time plus a duration that is not negative. A sum too large to hold stops just short of Never, so that
-// the end of the input still passes it. Never stays Never.
+// Add returns a time plus a duration that is not negative. A sum that is too large becomes Never-1, so that it is
+// still a deadline which the end of the input passes. If time is Never, so is the result.
 func Add(time, duration int64) int64 {
 	if sum := time + duration; sum >= time && sum != Never {
 		return sum
 	}
 	return max(time, Never-1)
+}
+
+// Deadline is Add for an optional time limit: a limit of Never gives Never.
+func Deadline(time, limit int64) int64 {
+	if limit == Never {
+		return Never
+	}
+	return Add(time, limit)
+}
+
+// Sub returns a time minus a duration that is not negative. It is Dawn if that is too small or the duration is Never.
+func Sub(time, duration int64) int64 {
+	if difference := time - duration; difference <= time && duration != Never {
+		return difference
+	}
+	return Dawn
 }

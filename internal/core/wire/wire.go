@@ -1,4 +1,5 @@
-// Package wire writes and reads the numbers and texts that stored state is made of.
+// Package wire is the binary encoding of stored state: varints, and texts with their length in front.
+// Write with the Append functions, and read in the same order with a [Reader].
 package wire
 
 import (
@@ -31,7 +32,7 @@ func AppendText[T string | []byte](dst []byte, text T) []byte {
 	return append(AppendCount(dst, len(text)), text...)
 }
 
-// Reader reads what the Append functions wrote. After a failure it returns zero values, so Err need be asked only once.
+// Reader reads what the Append functions wrote. After a failure it returns zero values, so Err needs checking only at the end.
 type Reader struct {
 	rest   []byte
 	failed bool
@@ -48,7 +49,7 @@ func (r *Reader) Err() error {
 	return nil
 }
 
-// Require makes the reader fail unless ok, and reports whether it has not failed.
+// Require makes the reader fail unless ok. It returns false if the reader has failed, at this call or earlier.
 func (r *Reader) Require(ok bool) bool {
 	if !ok {
 		r.rest, r.failed = nil, true
@@ -100,7 +101,7 @@ func (r *Reader) Count() int {
 // Bool reads what AppendBool wrote.
 func (r *Reader) Bool() bool { return r.Below(2) == 1 }
 
-// Bytes reads what AppendText wrote. The result lies in the reader's data.
+// Bytes reads what AppendText wrote. The result aliases the reader's data.
 func (r *Reader) Bytes() []byte {
 	n := r.Count()
 	data := r.rest[:n:n]

@@ -1,8 +1,6 @@
 package buffer
 
-import (
-	"github.com/cepd/cepd/internal/core/wire"
-)
+import "github.com/cepd/cepd/internal/core/wire"
 
 // MarshalBinary returns the watermark's state, without its Config.
 func (w *Watermark) MarshalBinary() ([]byte, error) {
@@ -31,8 +29,9 @@ func (w *Watermark) UnmarshalBinary(data []byte) error {
 	return r.Err()
 }
 
+// numbers lists the numeric fields in their stored order.
 func (w *Watermark) numbers() []*int64 {
-	numbers := []*int64{&w.frontier, &w.stamp, &w.quietFrom, &w.delays.ends}
+	numbers := []*int64{&w.frontier, &w.stamp, &w.silenceFrom, &w.delays.ends}
 	for i := range w.delays.bySecond {
 		numbers = append(numbers, &w.delays.bySecond[i])
 	}
