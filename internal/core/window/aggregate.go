@@ -1,12 +1,13 @@
 package window
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
+	"github.com/cepd/cepd/internal/text/suggest"
 )
 
 // Func is an aggregate function.
@@ -31,7 +32,7 @@ var funcNames = []string{"count", "sum", "min", "max", "avg", "first", "last", "
 // String returns the function's name in a rule file.
 func (f Func) String() string { return funcNames[f] }
 
-// picks reports whether the function's result is one of its values.
+// picks reports whether the function's result is one of its input values, unchanged.
 func (f Func) picks() bool { return f == Min || f == Max || f == First || f == Last }
 
 // Aggregate is one result of a window.
@@ -41,7 +42,7 @@ type Aggregate struct {
 }
 
 // ParseAggregate reads a call, given as the function's name and the source text of its arguments.
-// It says which argument is the value and which the condition, or -1 for one that is not there.
+// It returns the indexes of the arguments that are the value and the condition, or -1 where there is none.
 func ParseAggregate(function string, args []string) (a Aggregate, valueArg, conditionArg int, err error) {
 	at := slices.Index(funcNames, function)
 	if at < 0 {
@@ -59,7 +60,8 @@ func ParseAggregate(function string, args []string) (a Aggregate, valueArg, cond
 		return Aggregate{}, -1, -1, fmt.Errorf("%s %s", function, usage)
 	}
 	if a.Func == Percentile {
-		if a.Percent, err = strconv.ParseFloat(strings.TrimSpace(args[1]), 64); err != nil || !(a.Percent >= 0 && a.Percent <= 100) {
+		a.Percent, err = strconv.ParseFloat(strings.TrimSpace(args[1]), 64)
+		if err != nil || !(a.Percent >= 0 && a.Percent <= 100) {
 			return Aggregate{}, -1, -1, fmt.Errorf("%.64q is no percent; write a number from 0 to 100, as in percentile(ms, 99)", args[1])
 		}
 	}
@@ -77,17 +79,7 @@ var otherNames = map[string]string{
 }
 
 func unknownFunc(function string) error {
-	word := strings.ToLower(fmt.Sprintf("%.64s", function))
-	nearest := otherNames[word]
-	if nearest == "" {
-		least := min(len(word)/3+1, 2) + 1
-		for _, name := range funcNames {
-			if distance := levenshtein.ComputeDistance(word, name); distance < least {
-				nearest, least = name, distance
-			}
-		}
-	}
-	if nearest != "" {
+	if nearest := cmp.Or(otherNames[strings.ToLower(function)], suggest.Nearest(function, funcNames)); nearest != "" {
 		return fmt.Errorf("unknown aggregate %.64q; did you mean %s?", function, nearest)
 	}
 	return fmt.Errorf("unknown aggregate %.64q; write one of %s", function, strings.Join(funcNames, ", "))

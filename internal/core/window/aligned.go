@@ -7,21 +7,21 @@ import (
 	"github.com/cepd/cepd/internal/core/nanos"
 )
 
-// This file drives tumbling windows, and sliding ones with every.
+// This file drives the windows on a grid: tumbling windows, and sliding windows with every.
 
 func (m *Machine) offerOnGrid(p *Program, s *State, time int64) {
-	// Most events of a tumbling window find it there, and change no deadline.
-	if n := len(s.windows); n > 0 && s.present && p.grid.length == p.grid.step && !p.spec.OnEvent {
+	// Fast path: the event falls into a tumbling window that already exists, so no deadline changes.
+	if n := len(s.windows); n > 0 && s.present && p.grid.length == p.grid.slide && !p.spec.OnEvent {
 		if w := &s.windows[n-1]; w.number == s.next && w.start <= time && time < w.end {
 			s.last = max(s.last, time)
-			s.add(p, w, time, m.parts)
+			s.add(p, w, time, m.partials)
 			return
 		}
 	}
 	m.offerToWindows(p, s, time, time)
 }
 
-// offerToWindows gives an event to its windows that still take events now.
+// offerToWindows adds an event to each window that contains its time and is still open, or within its lateness, at now.
 func (m *Machine) offerToWindows(p *Program, s *State, time, now int64) {
 	g := &p.grid
 	open := g.firstOpen(now)
@@ -29,11 +29,12 @@ func (m *Machine) offerToWindows(p *Program, s *State, time, now int64) {
 	if time < now {
 		first = g.firstOpen(max(time, now-p.lateness))
 	}
-	if s.saw(time); !s.present || s.next < open {
+	s.observe(time)
+	if !s.present || s.next < open {
 		s.present, s.next = true, open
 	}
 	if p.layout == paned {
-		s.addToPanes(p, time, now, m.parts)
+		s.addToPanes(p, time, now, m.partials)
 		for number := first; number <= last && number < open; number++ {
 			m.testPanes(p, s, number, time, true)
 		}
@@ -51,11 +52,13 @@ func (m *Machine) offerToWindow(p *Program, s *State, number, time int64, late b
 	if w.reported {
 		return
 	}
-	if s.add(p, w, time, m.parts); late || p.spec.OnEvent {
+	s.add(p, w, time, m.partials)
+	if late || p.spec.OnEvent {
 		m.testWindow(p, s, w, time, late)
 	}
 }
 
+// find returns the index in s.windows that the window with a number has, or would be inserted at.
 func (s *State) find(number int64) (at int, found bool) {
 	at = len(s.windows)
 	if at == 0 || s.windows[at-1].number < number {
@@ -78,23 +81,24 @@ func (s *State) windowAt(p *Program, number int64) *window {
 	return &s.windows[at]
 }
 
-func (s *State) addToPanes(p *Program, time, now int64, parts []part) {
+func (s *State) addToPanes(p *Program, time, now int64, partials []partial) {
 	if s.panes == nil {
 		s.panes = newQueue(p.aggregates)
 	}
 	if p.rowLimit == 0 {
-		s.panes.addTo(p.grid.paneStart(time), parts)
+		s.panes.addTo(p.grid.paneStart(time), partials)
 		return
 	}
-	s.panes.add(time, parts)
-	// An event goes once it is not among the last of the oldest window that can be tested, unless a purge could bring it back there.
+	s.panes.add(time, partials)
+	// With keep, drop the events that are too old to be among the last rowLimit of any window that can still be tested.
+	// With both purge and lateness they are kept, since purging newer events can make them count again.
 	if !p.spec.Purge || p.lateness == 0 {
 		oldestEnd := p.grid.end(p.grid.firstOpen(now - p.lateness))
 		s.panes.drop(s.panes.before(oldestEnd) - p.rowLimit)
 	}
 }
 
-// testPanes tests a window that shares panes. It leaves out an empty one, unless the program asks for those.
+// testPanes tests a window that shares panes. An empty window is tested only if Spec.Empty is set.
 func (m *Machine) testPanes(p *Program, s *State, number, time int64, late bool) {
 	start, end := p.grid.start(number), p.grid.end(number)
 	var from, to int
@@ -106,7 +110,7 @@ func (m *Machine) testPanes(p *Program, s *State, number, time int64, late bool)
 	}
 	m.test = Test{Start: start, End: end, Time: time, Late: late}
 	if from < to {
-		s.panes.span(max(from, to-cmp.Or(p.rowLimit, to)), to)
+		s.panes.setSpan(max(from, to-cmp.Or(p.rowLimit, to)), to)
 		m.test.rows = s.panes
 	}
 	if late {
@@ -115,7 +119,7 @@ func (m *Machine) testPanes(p *Program, s *State, number, time int64, late bool)
 			m.test.Update += int(s.windows[at].updates)
 		}
 	}
-	if !m.ask(p) {
+	if !m.callHost(p) {
 		return
 	}
 	if late {
@@ -153,7 +157,7 @@ func (m *Machine) closeWindow(p *Program, s *State, number, now int64) {
 		m.testWindow(p, s, &s.windows[at], now, false)
 	case p.empty > 0:
 		m.test = Test{Start: p.grid.start(number), End: p.grid.end(number), Time: now}
-		m.ask(p)
+		m.callHost(p)
 	}
 }
 
@@ -162,8 +166,8 @@ func (s *State) silentFor(p *Program, number int64) bool {
 	return p.grid.start(number) > s.last+p.empty
 }
 
-// skipIdle passes over windows that lie in an hour which the clock leaves out,
-// and lets go of a key whose next window would only show that it is gone, if nobody asks.
+// skipIdle moves s.next past the empty windows in an hour that a change of clocks leaves out. It also marks the key as
+// gone early if its next deadline would do nothing else, unless Options.Watch asks for a call at that deadline.
 func (s *State) skipIdle(p *Program) {
 	for p.grid.zone != nil && p.grid.start(s.next) == p.grid.end(s.next) {
 		s.next++

@@ -24,7 +24,7 @@ func (r *reader) Test(t *Test) bool {
 func (*reader) Gone(int64)               {}
 func (*reader) BadValue(int, event.Kind) {}
 
-func step(m *Machine, p *Program, s *State, now int64, inputs []Input) {
+func offerAt(m *Machine, p *Program, s *State, now int64, inputs []Input) {
 	for s.Deadline() <= now {
 		m.Expire(p, s)
 	}
@@ -52,7 +52,7 @@ func BenchmarkSliding(b *testing.B) {
 					amount := event.FloatValue(float64(r.IntN(100_000)) / 100)
 					inputs[0].Value, inputs[1].Value, inputs[2].Value = amount, amount, event.StringValue(shops[r.IntN(len(shops))])
 					now += int64(time.Second)
-					step(m, p, &s, now, inputs)
+					offerAt(m, p, &s, now, inputs)
 				}
 				for now < int64(2*day) {
 					next()
@@ -73,11 +73,11 @@ func BenchmarkTumblingCount(b *testing.B) {
 	before := liveBytes()
 	states := make([]State, keys)
 	for i := range states {
-		step(m, p, &states[i], 0, inputs)
+		offerAt(m, p, &states[i], 0, inputs)
 	}
 	perKey := float64(liveBytes()-before) / keys
 	for i := int64(0); b.Loop(); i++ {
-		step(m, p, &states[i%keys], i*int64(time.Minute/keys/10), inputs)
+		offerAt(m, p, &states[i%keys], i*int64(time.Minute/keys/10), inputs)
 	}
 	b.ReportMetric(perKey, "B/key")
 }

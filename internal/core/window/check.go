@@ -10,13 +10,13 @@ import (
 )
 
 const (
-	day         = 24 * time.Hour
-	longestSpan = 3660 * day
-	mostEvents  = 1_000_000
-	// mostWindows bounds the tests that follow a key's last event.
-	mostWindows = 100_000
-	// mostAtOnce bounds the tests that one event causes.
-	mostAtOnce = 1_000
+	day       = 24 * time.Hour
+	maxSpan   = 3660 * day
+	maxEvents = 1_000_000
+	// maxWindows bounds the tests that follow a key's last event.
+	maxWindows = 100_000
+	// maxAtOnce bounds the tests that one event causes.
+	maxAtOnce = 1_000
 )
 
 type checker struct {
@@ -24,7 +24,7 @@ type checker struct {
 	problems []pattern.Problem
 }
 
-// refuse adds a problem, unless the key has one.
+// refuse adds a problem, if when is true, unless that key of the rule file already has one.
 func (c *checker) refuse(when bool, key, format string, args ...any) {
 	if !when {
 		return
@@ -57,7 +57,7 @@ func check(spec Spec) (zone *time.Location, problems []pattern.Problem) {
 func (c *checker) ranges() {
 	span := func(key string, d time.Duration) {
 		c.refuse(d < 0, key, "%s cannot be negative; write a duration such as 5m", key)
-		c.refuse(d > longestSpan, key, "%s is too long; write at most %dd", key, longestSpan/day)
+		c.refuse(d > maxSpan, key, "%s is too long; write at most %dd", key, maxSpan/day)
 	}
 	span("tumbling", c.Tumbling)
 	span("sliding", c.Sliding)
@@ -67,7 +67,7 @@ func (c *checker) ranges() {
 	span("ttl", c.TTL)
 	span("empty", c.Empty)
 	events := func(key string, n int) {
-		c.refuse(n < 0 || n > mostEvents, key, "%s is a number of events; write one from 1 to %d", key, mostEvents)
+		c.refuse(n < 0 || n > maxEvents, key, "%s is a number of events; write one from 1 to %d", key, maxEvents)
 	}
 	events("count", c.Count)
 	events("every", c.EveryCount)
@@ -95,8 +95,8 @@ func (c *checker) every() {
 		c.refuse(c.EveryCount > 0, "every", "a sliding window moves by time; write a duration such as every: 1m")
 		c.refuse(c.Every > c.Sliding, "every",
 			"every is longer than the window, so events would fall between windows; write at most %s", quantity.Spell(c.Sliding))
-		c.refuse(c.Every > 0 && c.Sliding/c.Every > mostWindows, "every",
-			"an event would lie in more than %d windows; write a longer every, or leave it out to test at each event", mostWindows)
+		c.refuse(c.Every > 0 && c.Sliding/c.Every > maxWindows, "every",
+			"an event would lie in more than %d windows; write a longer every, or leave it out to test at each event", maxWindows)
 	case c.Count > 0:
 		c.refuse(c.Every > 0, "every", "a count window moves by events; write a number such as every: 1")
 		c.refuse(c.EveryCount > c.Count, "every",
@@ -110,29 +110,29 @@ func (c *checker) every() {
 const gridOnly = "%s applies to tumbling windows and to sliding ones with every; remove it, or write such a window"
 
 func (c *checker) alignment() *time.Location {
-	step := c.step()
-	c.refuse(step == 0 && c.Offset != 0, "offset", gridOnly, "offset")
-	c.refuse(step > 0 && c.Offset.Abs() >= step, "offset", "a window starts every %s; write an offset shorter than that", quantity.Spell(step))
+	slide := c.slide()
+	c.refuse(slide == 0 && c.Offset != 0, "offset", gridOnly, "offset")
+	c.refuse(slide > 0 && c.Offset.Abs() >= slide, "offset", "a window starts every %s; write an offset shorter than that", quantity.Spell(slide))
 	if c.Zone == "" {
 		return nil
 	}
-	c.refuse(step == 0, "zone", gridOnly, "zone")
+	c.refuse(slide == 0, "zone", gridOnly, "zone")
 	zone, err := time.LoadLocation(c.Zone)
 	// These two names mean whatever the machine is set to.
 	c.refuse(err != nil || c.Zone == "Local" || c.Zone == "localtime", "zone",
 		"unknown time zone %.64q; write a name such as Europe/Berlin or UTC", c.Zone)
-	c.refuse(step > 0 && day%step != 0 && step%day != 0, "zone",
-		"windows that start every %s do not line up with days; remove zone, or write whole days or an even part of one, such as 6h", quantity.Spell(step))
+	c.refuse(slide > 0 && day%slide != 0 && slide%day != 0, "zone",
+		"windows that start every %s do not line up with days; remove zone, or write whole days or an even part of one, such as 6h", quantity.Spell(slide))
 	return zone
 }
 
 func (c *checker) reporting() {
-	ends := c.step() > 0 || c.Session > 0
+	ends := c.slide() > 0 || c.Session > 0
 	if c.OnEvent {
 		c.refuse(c.Count > 0, "trigger", "a count window is tested when it is full; remove trigger, and write every: 1 to test it at each event")
 		c.refuse(!ends, "trigger", "this window is tested at each event anyway; remove trigger, and write purge: true or suppress to be told less often")
-		c.refuse(c.Every > 0 && (c.Sliding-1)/c.Every >= mostAtOnce, "trigger",
-			"each event would test more than %d windows; write a longer every, or remove every and trigger to test one window at each event", mostAtOnce)
+		c.refuse(c.Every > 0 && (c.Sliding-1)/c.Every >= maxAtOnce, "trigger",
+			"each event would test more than %d windows; write a longer every, or remove every and trigger to test one window at each event", maxAtOnce)
 	}
 	if c.Purge {
 		c.refuse(ends && c.OnEvent, "purge", "with trigger: event a window is reported only once, so purge changes nothing; "+
@@ -145,19 +145,19 @@ func (c *checker) reporting() {
 }
 
 func (c *checker) retention() {
-	step := c.step()
+	slide := c.slide()
 	c.refuse(c.TTL > 0 && c.Count == 0 && !c.Global, "ttl", "only count and global windows have a ttl, as the others end by themselves; remove it")
 	if c.AllowedLateness > 0 {
-		c.refuse(step == 0 && c.Session == 0, "allowedLateness", "this window never closes, so a late event has nothing to update; "+
+		c.refuse(slide == 0 && c.Session == 0, "allowedLateness", "this window never closes, so a late event has nothing to update; "+
 			"remove allowedLateness and raise the source's outOfOrderness, or write a tumbling, session or sliding window with every")
-		c.refuse(step > 0 && min(c.AllowedLateness, c.Sliding)/step > mostAtOnce, "allowedLateness",
-			"a late event would update more than %d windows; write a shorter allowedLateness or a longer every", mostAtOnce)
+		c.refuse(slide > 0 && min(c.AllowedLateness, c.Sliding)/slide > maxAtOnce, "allowedLateness",
+			"a late event would update more than %d windows; write a shorter allowedLateness or a longer every", maxAtOnce)
 	}
 	if c.Empty > 0 {
-		c.refuse(step == 0, "empty", gridOnly, "empty")
+		c.refuse(slide == 0, "empty", gridOnly, "empty")
 		c.refuse(c.OnEvent, "empty", "with trigger: event only events test a window, so an empty one is never tested; remove empty or trigger")
-		c.refuse(c.Empty < step, "empty", "empty is too short to cover a window; write at least %s", quantity.Spell(step))
-		c.refuse(step > 0 && c.Empty/step > mostWindows, "empty",
-			"a silent key would be tested more than %d times; write at most %s", mostWindows, quantity.Spell(mostWindows*step))
+		c.refuse(c.Empty < slide, "empty", "empty is too short to cover a window; write at least %s", quantity.Spell(slide))
+		c.refuse(slide > 0 && c.Empty/slide > maxWindows, "empty",
+			"a silent key would be tested more than %d times; write at most %s", maxWindows, quantity.Spell(maxWindows*slide))
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/cepd/cepd/internal/core/event"
 )
 
-// decimal is the exact number units / 10^scale. It is math/big behind a path for 64 bits that does not
-// allocate, which sums of money never leave. BenchmarkDecimal compares the two.
+// decimal is the exact number units / 10^scale. It uses 64 bits without allocating while the number fits,
+// as sums of money do, and math/big otherwise. BenchmarkDecimal compares the two.
 type decimal struct {
 	units int64
 	scale int16
@@ -19,7 +19,7 @@ type decimal struct {
 
 const (
 	narrowScale = 18
-	widestScale = 345     // enough for the digits of any float64
+	maxScale    = 345     // enough for the digits of any float64
 	exactFloat  = 1 << 53 // whole numbers up to this size are float64s
 )
 
@@ -38,7 +38,7 @@ func widePowerOfTen(n int16) *big.Int {
 	return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil)
 }
 
-// decimalOf returns a finite number. A float is the shortest decimal that reads back as it, which is how it was written.
+// decimalOf converts a finite number. A float becomes the shortest decimal that parses back to it, as its producer wrote it.
 func decimalOf(v event.Value) decimal {
 	switch v.Kind {
 	case event.Int:
@@ -59,7 +59,7 @@ func decimalOf(v event.Value) decimal {
 	return narrowed(units, int16(len(fraction)))
 }
 
-// narrowed returns units / 10^scale, in 64 bits if it can. It takes over units.
+// narrowed returns units / 10^scale, in 64 bits if it can. It may change or keep units.
 func narrowed(units *big.Int, scale int16) decimal {
 	ten := big.NewInt(10)
 	var tenth, digit big.Int
@@ -67,7 +67,8 @@ func narrowed(units *big.Int, scale int16) decimal {
 		if scale == 0 || units.Bit(0) == 1 {
 			return decimal{wide: units, scale: scale}
 		}
-		if tenth.QuoRem(units, ten, &digit); digit.Sign() != 0 {
+		tenth.QuoRem(units, ten, &digit)
+		if digit.Sign() != 0 {
 			return decimal{wide: units, scale: scale}
 		}
 		units.Set(&tenth)

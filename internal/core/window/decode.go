@@ -10,12 +10,12 @@ import (
 )
 
 const (
-	mostValues = 1 << 52
-	widestSum  = 512 // bytes; the largest float64 at the widest scale takes 272
+	maxValues   = 1 << 52
+	maxSumBytes = 512 // bytes; the largest float64 at the widest scale takes 272
 )
 
 // Decode reads what State.AppendBinary wrote under p, or under a program of the same shape.
-// Whatever the bytes, a state that it returns is safe to drive.
+// Whatever the bytes, a state that it returns is safe to give to a Machine.
 func Decode(p *Program, r *wire.Reader) (State, error) {
 	d := decoder{r, p}
 	s := State{present: r.Bool(), last: d.time(r.Int()), next: r.Int()}
@@ -24,12 +24,14 @@ func Decode(p *Program, r *wire.Reader) (State, error) {
 		if len(s.windows) > 0 {
 			r.Require(d.follows(&w, &s.windows[len(s.windows)-1]))
 		}
-		s.windows, s.size = append(s.windows, w), s.size+w.size()
+		s.windows = append(s.windows, w)
+		s.size += w.size()
 	}
 	if p.layout == paned {
 		s.panes = d.queue()
 	}
-	if r.Err() != nil || !r.Require(d.consistent(&s)) {
+	r.Require(r.Err() == nil && d.consistent(&s))
+	if r.Err() != nil {
 		return State{}, r.Err()
 	}
 	s.schedule(p)
@@ -53,11 +55,11 @@ func (d decoder) follows(w, previous *window) bool {
 	return d.p.layout == sessions && w.start >= previous.end
 }
 
-// consistent reports whether a state's deadlines come to an end, and soon.
+// consistent reports whether Expire can empty the state in a bounded number of calls, which damage could prevent.
 func (d decoder) consistent(s *State) bool {
 	switch p := d.p; {
 	case p.onGrid() && s.present:
-		return s.next >= p.grid.firstOpen(s.last) && s.next <= p.grid.lastStarted(latest+2*int64(longestSpan))+1
+		return s.next >= p.grid.firstOpen(s.last) && s.next <= p.grid.lastStarted(latest+2*int64(maxSpan))+1
 	case p.layout == sessions:
 		return !s.present || len(s.windows) > 0
 	default:
@@ -80,22 +82,23 @@ func (d decoder) window() (w window) {
 	case p.rowLimit > 0:
 		w.rows = d.queue()
 	case d.Bool():
-		w.parts = make([]part, len(p.aggregates))
-		d.parts(w.parts)
+		w.partials = make([]partial, len(p.aggregates))
+		d.partials(w.partials)
 	}
 	return w
 }
 
 func (d decoder) bounds(w *window) {
 	if g := &d.p.grid; d.p.onGrid() {
-		if w.number = d.Int(); d.Require(w.number >= g.firstOpen(earliest) && w.number <= g.lastStarted(latest)) {
+		w.number = d.Int()
+		if d.Require(w.number >= g.firstOpen(earliest) && w.number <= g.lastStarted(latest)) {
 			w.start, w.end = g.start(w.number), g.end(w.number)
 		}
 		return
 	}
 	w.start = d.Int()
 	w.end = w.start + d.Int()
-	d.Require(earliest-int64(longestSpan) <= w.start && w.start <= latest && earliest <= w.end && w.end <= latest+int64(longestSpan))
+	d.Require(earliest-int64(maxSpan) <= w.start && w.start <= latest && earliest <= w.end && w.end <= latest+int64(maxSpan))
 	d.Require(d.p.layout != sessions || w.start < w.end)
 }
 
@@ -109,26 +112,27 @@ func (d decoder) queue() *queue {
 		time = d.paneTime(time + d.Int())
 		d.Require(i == 0 || time >= q.time(i-1))
 		q.times.push(time)
-		pane := q.parts.insert(i*width, width)
-		d.parts(pane)
-		q.size += timeSize + sizeOfParts(pane)
+		pane := q.partials.insert(i*width, width)
+		d.partials(pane)
+		q.size += timeSize + sizeOfPartials(pane)
 	}
 	return q
 }
 
 // paneTime allows for a pane that starts before the earliest time.
 func (d decoder) paneTime(t int64) int64 {
-	d.Require(t >= earliest-int64(longestSpan+day) && t <= latest)
+	d.Require(t >= earliest-int64(maxSpan+day) && t <= latest)
 	return t
 }
 
-func (d decoder) parts(parts []part) {
-	for i := range parts {
-		switch p, f := &parts[i], d.p.aggregates[i].Func; f {
+func (d decoder) partials(partials []partial) {
+	for i := range partials {
+		switch p, f := &partials[i], d.p.aggregates[i].Func; f {
 		case Count:
 			p.n = d.values()
 		case Sum, Avg:
-			if p.n = d.values(); p.n > 0 {
+			p.n = d.values()
+			if p.n > 0 {
 				p.setSum(d.decimal())
 			}
 		case Distinct:
@@ -146,20 +150,20 @@ func (d decoder) parts(parts []part) {
 }
 
 func (d decoder) values() int64 {
-	if n := d.Uint(); d.Require(n <= mostValues) {
+	if n := d.Uint(); d.Require(n <= maxValues) {
 		return int64(n)
 	}
 	return 0
 }
 
 func (d decoder) decimal() decimal {
-	scale := int16(d.Below(widestScale + 1))
+	scale := int16(d.Below(maxScale + 1))
 	if !d.Bool() {
 		d.Require(scale <= narrowScale)
 		return decimal{units: d.Int(), scale: scale}
 	}
 	negative, digits := d.Bool(), d.Bytes()
-	d.Require(len(digits) <= widestSum)
+	d.Require(len(digits) <= maxSumBytes)
 	wide := new(big.Int).SetBytes(digits)
 	if negative {
 		wide.Neg(wide)
@@ -167,7 +171,7 @@ func (d decoder) decimal() decimal {
 	return decimal{wide: wide, scale: scale}
 }
 
-func (d decoder) items(p *part) {
+func (d decoder) items(p *partial) {
 	for n, previous := d.Count(), earliest; n > 0; n-- {
 		time, text := d.Int(), d.Bytes()
 		if !d.Require(time >= previous && json.Valid(text)) {
@@ -178,10 +182,10 @@ func (d decoder) items(p *part) {
 	}
 }
 
-func (d decoder) bins(p *part) {
+func (d decoder) bins(p *partial) {
 	for n, previous := d.Count(), -lastBin-1; n > 0; n-- {
 		b := bin{d.Int(), d.values()}
-		if !d.Require(previous < b.index && b.index <= lastBin && b.count > 0 && p.n+b.count <= mostValues) {
+		if !d.Require(previous < b.index && b.index <= lastBin && b.count > 0 && p.n+b.count <= maxValues) {
 			return
 		}
 		p.addBin(b)
@@ -189,8 +193,9 @@ func (d decoder) bins(p *part) {
 	}
 }
 
-func (d decoder) picked(f Func, p *part) {
-	if p.kind = event.Kind(d.Below(int(event.Duration) + 1)); p.kind == event.Nil {
+func (d decoder) picked(f Func, p *partial) {
+	p.kind = event.Kind(d.Below(int(event.Duration) + 1))
+	if p.kind == event.Nil {
 		return
 	}
 	p.n, p.bits, p.text = d.Int(), d.Uint(), d.Text()

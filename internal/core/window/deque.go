@@ -4,19 +4,19 @@ import "slices"
 
 // deque is a list that is cheap to extend at its back and to shorten at its front. Its items are contiguous.
 type deque[T any] struct {
-	room []T
+	buf  []T
 	head int
 }
 
-func (d *deque[T]) items() []T { return d.room[d.head:] }
-func (d *deque[T]) len() int   { return len(d.room) - d.head }
+func (d *deque[T]) items() []T { return d.buf[d.head:] }
+func (d *deque[T]) len() int   { return len(d.buf) - d.head }
 
 // insert makes n zero items at an index, and returns them.
 func (d *deque[T]) insert(at, n int) []T {
-	if len(d.room)+n > cap(d.room) {
-		d.makeRoom(n)
+	if len(d.buf)+n > cap(d.buf) {
+		d.grow(n)
 	}
-	d.room = d.room[:len(d.room)+n]
+	d.buf = d.buf[:len(d.buf)+n]
 	items := d.items()
 	if at+n < len(items) {
 		copy(items[at+n:], items[at:])
@@ -27,28 +27,28 @@ func (d *deque[T]) insert(at, n int) []T {
 
 func (d *deque[T]) push(item T) { d.insert(d.len(), 1)[0] = item }
 
-// makeRoom moves the items to the front if that frees a good share of the room, and else to a larger one.
-func (d *deque[T]) makeRoom(n int) {
+// grow makes space for n more items: by moving the items to the front if that frees enough, and else in a larger buffer.
+func (d *deque[T]) grow(n int) {
 	if d.head >= n && d.head >= d.len()/3 {
-		d.room, d.head = slices.Delete(d.room, 0, d.head), 0
+		d.buf, d.head = slices.Delete(d.buf, 0, d.head), 0
 	} else {
 		d.moveTo(d.len() + d.len()/2 + n)
 	}
 }
 
 func (d *deque[T]) moveTo(capacity int) {
-	d.room, d.head = append(make([]T, 0, capacity), d.items()...), 0
+	d.buf, d.head = append(make([]T, 0, capacity), d.items()...), 0
 }
 
-// remove deletes items[from:to], and gives back the room that a burst has left.
+// remove deletes items[from:to], and shrinks the buffer if it is mostly unused.
 func (d *deque[T]) remove(from, to int) {
 	if from == 0 {
 		clear(d.items()[:to])
 		d.head += to
 	} else {
-		d.room = slices.Delete(d.room, d.head+from, d.head+to)
+		d.buf = slices.Delete(d.buf, d.head+from, d.head+to)
 	}
-	if cap(d.room) > 64+8*d.len() {
+	if cap(d.buf) > 64+8*d.len() {
 		d.moveTo(2 * d.len())
 	}
 }

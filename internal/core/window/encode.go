@@ -8,7 +8,7 @@ import (
 	"github.com/cepd/cepd/internal/core/wire"
 )
 
-// AppendBinary appends the state, and only reads it. Equal states give equal bytes.
+// AppendBinary appends the state without changing it. Equal states give equal bytes.
 func (s *State) AppendBinary(p *Program, dst []byte) []byte {
 	dst = wire.AppendBool(dst, s.present)
 	dst = wire.AppendInt(wire.AppendInt(dst, s.last), s.next)
@@ -41,7 +41,7 @@ func appendWindow(dst []byte, p *Program, w *window) []byte {
 	case p.rowLimit > 0:
 		return appendQueue(dst, w.rows)
 	default:
-		return appendParts(wire.AppendBool(dst, w.parts != nil), p.aggregates, w.parts)
+		return appendPartials(wire.AppendBool(dst, w.partials != nil), p.aggregates, w.partials)
 	}
 }
 
@@ -52,22 +52,23 @@ func appendQueue(dst []byte, q *queue) []byte {
 	dst = wire.AppendCount(dst, q.len())
 	previous := int64(0)
 	for i, time := range q.times.items() {
-		dst = appendParts(wire.AppendInt(dst, time-previous), q.aggregates, q.pane(i))
+		dst = appendPartials(wire.AppendInt(dst, time-previous), q.aggregates, q.pane(i))
 		previous = time
 	}
 	return dst
 }
 
-func appendParts(dst []byte, aggregates []Aggregate, parts []part) []byte {
-	for i := range parts {
-		dst = appendPart(dst, aggregates[i].Func, &parts[i])
+func appendPartials(dst []byte, aggregates []Aggregate, partials []partial) []byte {
+	for i := range partials {
+		dst = appendPartial(dst, aggregates[i].Func, &partials[i])
 	}
 	return dst
 }
 
-func appendPart(dst []byte, f Func, p *part) []byte {
+func appendPartial(dst []byte, f Func, p *partial) []byte {
 	if f.picks() {
-		if dst = wire.AppendCount(dst, int(p.kind)); p.kind == event.Nil {
+		dst = wire.AppendCount(dst, int(p.kind))
+		if p.kind == event.Nil {
 			return dst
 		}
 		return wire.AppendText(wire.AppendUint(wire.AppendInt(dst, p.n), p.bits), p.text)
@@ -75,7 +76,8 @@ func appendPart(dst []byte, f Func, p *part) []byte {
 	if f == Percentile {
 		return appendBins(dst, p)
 	}
-	switch dst = wire.AppendUint(dst, uint64(p.n)); {
+	dst = wire.AppendUint(dst, uint64(p.n))
+	switch {
 	case f == Count || p.n == 0:
 	case f == Collect:
 		p.eachItem(func(it item) { dst = wire.AppendText(wire.AppendInt(dst, it.time), it.json) })
@@ -91,7 +93,7 @@ func appendPart(dst []byte, f Func, p *part) []byte {
 	return dst
 }
 
-func appendBins(dst []byte, p *part) []byte {
+func appendBins(dst []byte, p *partial) []byte {
 	bins := 0
 	p.eachBin(func(bin) { bins++ })
 	dst = wire.AppendCount(dst, bins)

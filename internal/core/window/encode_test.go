@@ -32,7 +32,7 @@ var storedSpecs = []Spec{
 }
 
 func storedState(t testing.TB, spec Spec) []byte {
-	r := newRig(t, mustCompile(t, spec, everyAggregate, true))
+	r := newHarness(t, mustCompile(t, spec, everyAggregate, true))
 	r.having = func(n int64) bool { return n == 3 }
 	for _, e := range randomEvents(rand.New(rand.NewPCG(3, 4)), spec, time.Hour, 1.7e18)[:18] {
 		r.offer(e)
@@ -74,12 +74,12 @@ func driveDecoded(t *testing.T, p *Program, stored []byte) {
 	if err != nil {
 		return
 	}
-	r := newRig(t, p)
+	r := newHarness(t, p)
 	r.state, r.having = s, func(n int64) bool { return n%2 == 0 }
 	r.restore()
 	for _, hours := range []int64{0, -3, 1, -5, 4} {
 		when := s.last + hours*int64(time.Hour)
-		r.offer(happening{time: when, now: max(when, s.last), sample: sample{value: event.FloatValue(1.5)}})
+		r.offer(arrival{time: when, now: max(when, s.last), sample: sample{value: event.FloatValue(1.5)}})
 	}
 	r.advance(nanos.Never)
 }
@@ -109,14 +109,15 @@ func FuzzDecode(f *testing.F) {
 }
 
 func TestTheEndsOfTime(t *testing.T) {
-	longest := Spec{Sliding: longestSpan, Every: longestSpan / 2, Zone: "Europe/Berlin", Empty: longestSpan, AllowedLateness: longestSpan}
-	for _, spec := range append([]Spec{longest, {Tumbling: 1}, {Session: longestSpan}}, storedSpecs...) {
-		r := newRig(t, mustCompile(t, spec, everyAggregate, true))
+	longest := Spec{Sliding: maxSpan, Every: maxSpan / 2, Zone: "Europe/Berlin", Empty: maxSpan, AllowedLateness: maxSpan}
+	for _, spec := range append([]Spec{longest, {Tumbling: 1}, {Session: maxSpan}}, storedSpecs...) {
+		r := newHarness(t, mustCompile(t, spec, everyAggregate, true))
 		for _, when := range []int64{math.MinInt64, earliest, latest, math.MaxInt64 - 1} {
 			r.offer(at(when, event.IntValue(1)))
 			r.restore()
 		}
-		if r.advance(nanos.Never); !r.outcomes[len(r.outcomes)-1].Gone {
+		r.advance(nanos.Never)
+		if !r.outcomes[len(r.outcomes)-1].Gone {
 			t.Errorf("%+v: the key never went", spec)
 		}
 	}

@@ -7,9 +7,9 @@ import (
 	"github.com/cepd/cepd/internal/core/nanos"
 )
 
-// Times are held to this range, from 1738 to 2202, so that adding a few spans to one cannot overflow.
+// Times are clamped to this range, from 1738 to 2202, so that adding a few spans to one cannot overflow.
 const (
-	latest   = nanos.Never - 6*int64(longestSpan)
+	latest   = nanos.Never - 6*int64(maxSpan)
 	earliest = -latest
 )
 
@@ -17,23 +17,24 @@ func inRange(t int64) int64 { return min(max(t, earliest), latest) }
 
 // grid numbers the windows that start at regular times. Window 0 starts at the epoch plus the offset.
 type grid struct {
-	length, step, offset int64
-	// zone, if set, makes the three readings of its clock instead of elapsed time.
+	length, slide, offset int64
+	// If zone is set, length, slide and offset are measured on its wall clock, not in elapsed time.
 	zone *time.Location
 }
 
-func newGrid(length, step, offset time.Duration, zone *time.Location) grid {
-	g := grid{length: int64(length), step: int64(step), offset: int64(offset), zone: zone}
-	if zone != nil && time.Hour%step == 0 {
-		// A change of clocks by an hour maps this grid onto itself. By the clock, one window would swallow the repeated hour.
+func newGrid(length, slide, offset time.Duration, zone *time.Location) grid {
+	g := grid{length: int64(length), slide: int64(slide), offset: int64(offset), zone: zone}
+	if zone != nil && time.Hour%slide == 0 {
+		// The slide divides an hour, so a change of clocks moves no boundary and elapsed time can be used.
+		// On the wall clock, a single window would cover the whole repeated hour.
 		reference := time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
-		g.offset, g.zone = (g.offset-g.ahead(reference.UnixNano()))%g.step, nil
+		g.offset, g.zone = (g.offset-g.zoneOffset(reference.UnixNano()))%g.slide, nil
 	}
 	return g
 }
 
-func (g *grid) start(number int64) int64 { return g.instant(number*g.step + g.offset) }
-func (g *grid) end(number int64) int64   { return g.instant(number*g.step + g.offset + g.length) }
+func (g *grid) start(number int64) int64 { return g.instant(number*g.slide + g.offset) }
+func (g *grid) end(number int64) int64   { return g.instant(number*g.slide + g.offset + g.length) }
 
 // lastStarted returns the number of the last window that starts at or before t.
 func (g *grid) lastStarted(t int64) int64 { return g.lastPassed(t, g.offset) }
@@ -46,41 +47,41 @@ func (g *grid) paneStart(t int64) int64 {
 	return max(g.start(g.lastStarted(t)), g.end(g.firstOpen(t)-1))
 }
 
-// lastPassed returns the largest n for which the clock has reached n*step + shift by t.
+// lastPassed returns the largest n for which the clock has reached n*slide + shift by t.
 func (g *grid) lastPassed(t, shift int64) int64 {
 	if g.zone == nil {
-		return floorDiv(t-shift, g.step)
+		return floorDiv(t-shift, g.slide)
 	}
-	n := floorDiv(t+g.ahead(t)-shift, g.step)
-	for g.instant((n+1)*g.step+shift) <= t { // the clock has been set back
+	n := floorDiv(t+g.zoneOffset(t)-shift, g.slide)
+	for g.instant((n+1)*g.slide+shift) <= t { // the clock has been set back
 		n++
 	}
 	return n
 }
 
-// instant returns the first time at which the clock shows the reading or more.
-// time.Date does not say which side of a change of clocks it picks.
-func (g *grid) instant(reading int64) int64 {
+// instant returns the first time at which the zone's wall clock shows wall or later.
+// time.Date will not do, since it does not say which side of a change of clocks it picks.
+func (g *grid) instant(wall int64) int64 {
 	if g.zone == nil {
-		return reading
+		return wall
 	}
-	before, after := g.ahead(reading-int64(day)), g.ahead(reading+int64(day))
-	if before == after || g.ahead(reading-before) == before {
-		return reading - before
+	before, after := g.zoneOffset(wall-int64(day)), g.zoneOffset(wall+int64(day))
+	if before == after || g.zoneOffset(wall-before) == before {
+		return wall - before
 	}
-	if g.ahead(reading-after) == after {
-		return reading - after
+	if g.zoneOffset(wall-after) == after {
+		return wall - after
 	}
-	// The clock jumps over the reading. It does so at a whole second.
+	// The clock jumps over wall. Find the jump, which is at a whole second.
 	const second = int64(time.Second)
-	from := floorDiv(reading-after, second) * second
+	from := floorDiv(wall-after, second) * second
 	return from + second*int64(sort.Search(int((after-before)/second)+1, func(i int) bool {
-		return g.ahead(from+int64(i)*second) != before
+		return g.zoneOffset(from+int64(i)*second) != before
 	}))
 }
 
-// ahead returns how far the zone's clock is ahead of UTC at t.
-func (g *grid) ahead(t int64) int64 {
+// zoneOffset returns how far the zone's clock is ahead of UTC at t.
+func (g *grid) zoneOffset(t int64) int64 {
 	_, seconds := time.Unix(0, t).In(g.zone).Zone()
 	return int64(seconds) * int64(time.Second)
 }

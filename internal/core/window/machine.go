@@ -10,7 +10,7 @@ import (
 
 // Input is what an event gives one aggregate.
 type Input struct {
-	// Value is ignored by Count. Its text may lie in an event, and is copied where it is kept.
+	// Value is ignored by Count. Its text may alias an event; it is copied if it is kept.
 	// Distinct compares lists and maps as they are spelled, so give it their key text as a String.
 	Value event.Value
 	// Skip is set if the aggregate's condition failed.
@@ -23,25 +23,25 @@ type Test struct {
 	Start, End int64
 	// Time is that of the event or the deadline that causes the test.
 	Time int64
-	// Update is 0 until a window has closed, and then one more than the times that it has been reported since.
+	// Update numbers the reports of a window after it has closed, from 1. It is 0 until then.
 	Update int
 	// Late is set if the window has ended and a late event causes the test, so newer windows may have been tested already.
 	Late bool
 
 	aggregates []Aggregate
-	parts      []part
+	partials   []partial
 	rows       *queue
 }
 
-// Value works out the aggregate with an index. Collect gives an Array.
+// Value computes aggregate number i. Collect gives an Array.
 func (t *Test) Value(i int) event.Value {
 	switch a := &t.aggregates[i]; {
 	case t.rows != nil:
 		return t.rows.result(i, a)
-	case t.parts != nil:
-		return t.parts[i].result(a)
+	case t.partials != nil:
+		return t.partials[i].result(a)
 	default:
-		return new(part).result(a)
+		return new(partial).result(a)
 	}
 }
 
@@ -50,7 +50,7 @@ type Host interface {
 	// Test decides whether a window is reported.
 	Test(*Test) (reported bool)
 	// Gone says that the key has no window left to test. It is called only with Options.Watch, and only by Expire.
-	// After any Test, it is called before the state is empty.
+	// Every Test is followed by a Gone before the state becomes empty.
 	Gone(time int64)
 	// BadValue says that an aggregate has passed over a value which is not a finite number.
 	BadValue(aggregate int, kind event.Kind)
@@ -58,9 +58,9 @@ type Host interface {
 
 // Machine drives the states of any programs. It holds only scratch, and is for one goroutine.
 type Machine struct {
-	host  Host
-	parts []part // of the offered event
-	test  Test
+	host     Host
+	partials []partial // of the offered event
+	test     Test
 }
 
 // NewMachine returns a machine that reports to host.
@@ -78,13 +78,13 @@ func (m *Machine) Offer(p *Program, s *State, time int64, inputs []Input) (added
 	case p.layout == sessions:
 		m.offerToSession(p, s, time, time)
 	default:
-		m.offerToOnly(p, s, time)
+		m.offerToSingle(p, s, time)
 	}
 	return max(s.Size()-size, 0)
 }
 
-// OfferLate gives a state an event from before now, up to which its deadlines must have been passed.
-// It is taken by the windows whose end plus the allowed lateness is after now; if there is none, nothing changes.
+// OfferLate gives a state a late event. now is the frontier, and the deadlines up to it must have been passed.
+// The event goes to its windows whose end plus the allowed lateness is after now. If there are none, nothing changes.
 func (m *Machine) OfferLate(p *Program, s *State, time, now int64, inputs []Input) (added int, taken bool) {
 	time, now = inRange(time), inRange(max(time, now))
 	size := s.Size()
@@ -94,7 +94,7 @@ func (m *Machine) OfferLate(p *Program, s *State, time, now int64, inputs []Inpu
 	case p.onGrid() && p.grid.end(p.grid.lastStarted(time))+p.lateness > now:
 		m.read(p, time, inputs)
 		m.offerToWindows(p, s, time, now)
-	case p.layout == sessions && s.sessionTakes(p, time, now):
+	case p.layout == sessions && s.sessionAccepts(p, time, now):
 		m.read(p, time, inputs)
 		m.offerToSession(p, s, time, now)
 	default:
@@ -118,35 +118,39 @@ func (m *Machine) Expire(p *Program, s *State) {
 	s.schedule(p)
 }
 
-// read turns an event's inputs into parts, once for all the windows that take it.
+// read turns an event's inputs into partials, once for all the windows that take it.
 func (m *Machine) read(p *Program, time int64, inputs []Input) {
-	m.parts = slices.Grow(m.parts[:0], len(p.aggregates))[:len(p.aggregates)]
-	for i := range m.parts {
-		var ok bool
+	m.partials = slices.Grow(m.partials[:0], len(p.aggregates))[:len(p.aggregates)]
+	for i := range m.partials {
 		if inputs[i].Skip {
-			m.parts[i] = part{}
-		} else if m.parts[i], ok = partOf(p.aggregates[i].Func, inputs[i].Value, time); !ok {
+			m.partials[i] = partial{}
+			continue
+		}
+		var ok bool
+		m.partials[i], ok = partialOf(p.aggregates[i].Func, inputs[i].Value, time)
+		if !ok {
 			m.host.BadValue(i, inputs[i].Value.Kind)
 		}
 	}
 }
 
-// testWindow tests a window that has its own content. A report of a window that has closed before is an update.
+// testWindow tests a window that does not share panes. A report of a window that has closed before is an update.
 func (m *Machine) testWindow(p *Program, s *State, w *window, time int64, late bool) (reported bool) {
 	if w.rows != nil {
-		w.rows.span(0, w.rows.len())
+		w.rows.setSpan(0, w.rows.len())
 	}
-	m.test = Test{Start: w.start, End: w.end, Time: time, Late: late, parts: w.parts, rows: w.rows}
+	m.test = Test{Start: w.start, End: w.end, Time: time, Late: late, partials: w.partials, rows: w.rows}
 	if late || w.revised {
 		m.test.Update = int(w.updates) + 1
 	}
-	if !m.ask(p) {
+	if !m.callHost(p) {
 		return false
 	}
 	if late || w.revised {
 		w.countUpdate()
 	}
-	if w.reported = p.spec.OnEvent; w.reported || p.spec.Purge {
+	w.reported = p.spec.OnEvent
+	if w.reported || p.spec.Purge {
 		s.purge(w)
 	}
 	return true
@@ -154,10 +158,11 @@ func (m *Machine) testWindow(p *Program, s *State, w *window, time int64, late b
 
 func (w *window) countUpdate() { w.updates = min(w.updates, math.MaxInt32-1) + 1 }
 
-func (m *Machine) ask(p *Program) (reported bool) {
+// callHost has the host decide on m.test.
+func (m *Machine) callHost(p *Program) (reported bool) {
 	m.test.aggregates = p.aggregates
 	reported = m.host.Test(&m.test)
-	m.test.parts, m.test.rows = nil, nil
+	m.test.partials, m.test.rows = nil, nil
 	return reported
 }
 

@@ -1,6 +1,9 @@
-// Package window owns the windows of window rules: which events a window holds, when it is tested, and the
+// Package window keeps the windows of window rules: which events a window holds, when it is tested, and the
 // running aggregates over it. It does no I/O and reads no clock, and its results are the same whether or
 // not a state has been encoded and decoded on the way.
+//
+// [Compile] turns a [Spec] into a [Program], and each key has a [State]. Start reading at [Machine.Offer], which
+// leads to aligned.go, session.go or single.go by the kind of window.
 package window
 
 import (
@@ -43,8 +46,8 @@ const (
 	paned                  // overlapping windows on a grid, which share panes
 	sessions
 	trailing // one window that ends at the newest event
-	counted
-	global
+	counted  // one window of a number of events
+	global   // one window without an end
 )
 
 // Program is a compiled window with its aggregates. It is read-only, so goroutines may share it.
@@ -54,9 +57,10 @@ type Program struct {
 	watch      bool
 	layout     layout
 	grid       grid
-	// rowLimit is how many events a window holds if they can leave it one by one, and else zero.
+	// rowLimit is the most events that a window holds, if it stores them one by one so that they can leave.
+	// It is zero if events are merged as they come.
 	rowLimit int
-	// lifetime is how long a session or a key's only window outlasts its last event.
+	// lifetime is how long a session or a single window lasts after its last event.
 	lifetime        int64
 	lateness, empty int64
 }
@@ -73,8 +77,8 @@ func Compile(spec Spec, aggregates []Aggregate, options Options) (*Program, []pa
 		lateness: int64(spec.AllowedLateness), empty: int64(spec.Empty),
 	}
 	switch {
-	case spec.step() > 0:
-		p.grid = newGrid(cmp.Or(spec.Tumbling, spec.Sliding), spec.step(), spec.Offset, zone)
+	case spec.slide() > 0:
+		p.grid = newGrid(cmp.Or(spec.Tumbling, spec.Sliding), spec.slide(), spec.Offset, zone)
 		if spec.overlaps() && !spec.OnEvent {
 			p.layout = paned
 		}
@@ -98,14 +102,14 @@ func (p *Program) TakesLate() bool { return p.lateness > 0 }
 
 func (p *Program) onGrid() bool { return p.layout == separate || p.layout == paned }
 
-// Shape leaves out the time limits. A state can go on under another program of the same shape and aggregates.
+// Shape returns the spec without its time limits. A state can continue under any program with the same shape and aggregates.
 func (s Spec) Shape() Spec {
 	s.TTL, s.Empty, s.AllowedLateness = 0, 0, 0
 	return s
 }
 
-// step is the time between the starts of windows on a grid, and zero for other windows.
-func (s Spec) step() time.Duration {
+// slide is the time between the starts of windows on a grid, and zero for other windows.
+func (s Spec) slide() time.Duration {
 	if s.Sliding > 0 {
 		return s.Every
 	}

@@ -17,8 +17,8 @@ import (
 	"github.com/cepd/cepd/internal/core/wire"
 )
 
-// rig drives one key as the engine does, and checks what the machine promises about sizes and deadlines.
-type rig struct {
+// harness drives one key as the engine does, and checks what the machine promises about sizes and deadlines.
+type harness struct {
 	t        testing.TB
 	program  *Program
 	machine  *Machine
@@ -38,13 +38,13 @@ func mustCompile(t testing.TB, spec Spec, aggregates []Aggregate, watch bool) *P
 	return p
 }
 
-func newRig(t testing.TB, p *Program) *rig {
-	r := &rig{t: t, program: p, having: func(int64) bool { return true }}
+func newHarness(t testing.TB, p *Program) *harness {
+	r := &harness{t: t, program: p, having: func(int64) bool { return true }}
 	r.machine = NewMachine(r)
 	return r
 }
 
-func (r *rig) Test(t *Test) bool {
+func (r *harness) Test(t *Test) bool {
 	o := outcome{Start: t.Start, End: t.End, Time: t.Time, Update: t.Update, Late: t.Late}
 	for i := range r.program.aggregates {
 		o.Values = append(o.Values, t.Value(i))
@@ -53,10 +53,10 @@ func (r *rig) Test(t *Test) bool {
 	return r.having(o.Values[0].Int())
 }
 
-func (r *rig) Gone(time int64)          { r.outcomes = append(r.outcomes, outcome{Time: time, Gone: true}) }
-func (r *rig) BadValue(int, event.Kind) { r.bad++ }
+func (r *harness) Gone(time int64)          { r.outcomes = append(r.outcomes, outcome{Time: time, Gone: true}) }
+func (r *harness) BadValue(int, event.Kind) { r.bad++ }
 
-func (r *rig) advance(now int64) {
+func (r *harness) advance(now int64) {
 	for !r.state.Empty() && r.state.Deadline() <= now {
 		deadline, size := r.state.Deadline(), r.state.Size()
 		r.machine.Expire(r.program, &r.state)
@@ -66,18 +66,21 @@ func (r *rig) advance(now int64) {
 	}
 }
 
-func (r *rig) offer(e happening) {
+func (r *harness) offer(e arrival) {
 	r.advance(e.now)
 	inputs := make([]Input, len(r.program.aggregates))
 	for i := range inputs {
 		inputs[i] = Input{Value: e.value, Skip: e.skip && i > 0}
 	}
 	var added int
-	var taken bool
+	taken := true
 	size := r.state.Size()
 	if e.time == e.now {
 		added = r.machine.Offer(r.program, &r.state, e.time, inputs)
-	} else if added, taken = r.machine.OfferLate(r.program, &r.state, e.time, e.now, inputs); !taken {
+	} else {
+		added, taken = r.machine.OfferLate(r.program, &r.state, e.time, e.now, inputs)
+	}
+	if !taken {
 		r.refused = append(r.refused, e.id)
 	}
 	if r.state.Size() > size+added {
@@ -85,7 +88,7 @@ func (r *rig) offer(e happening) {
 	}
 }
 
-func (r *rig) restore() {
+func (r *harness) restore() {
 	stored := r.state.AppendBinary(r.program, nil)
 	reader := wire.NewReader(stored)
 	s, err := Decode(r.program, reader)
@@ -151,10 +154,10 @@ func randomSpec(r *rand.Rand) (s Spec, unit time.Duration, start int64) {
 		s = pick(r, Spec{Tumbling: day}, Spec{Tumbling: 2 * time.Hour}, Spec{Sliding: day, Every: 6 * time.Hour}, Spec{Sliding: 2 * day, Every: day})
 		s.Zone, unit, start = change[0], 30*time.Minute, date.UnixNano()
 	}
-	if s.step() > 0 {
-		s.Offset, s.Empty = sometimes(units(8)-3*unit), sometimes(s.step()+units(9)-unit)
+	if s.slide() > 0 {
+		s.Offset, s.Empty = sometimes(units(8)-3*unit), sometimes(s.slide()+units(9)-unit)
 	}
-	if s.step() > 0 || s.Session > 0 {
+	if s.slide() > 0 || s.Session > 0 {
 		s.AllowedLateness, s.OnEvent = pick(r, 0, units(12), units(12)), r.IntN(4) == 0
 	} else if s.Sliding == 0 {
 		s.TTL = sometimes(units(9))
@@ -163,10 +166,10 @@ func randomSpec(r *rand.Rand) (s Spec, unit time.Duration, start int64) {
 	return s, unit, start
 }
 
-func randomEvents(r *rand.Rand, s Spec, unit time.Duration, now int64) (events []happening) {
+func randomEvents(r *rand.Rand, s Spec, unit time.Duration, now int64) (events []arrival) {
 	for id := range 50 {
 		now += int64(unit) * pick[int64](r, 0, 0, 0, 1, 1, 1, 2, 3, pick[int64](r, 1, 5, 25))
-		e := happening{id: id, time: now, now: now, sample: randomSample(r), skip: r.IntN(5) == 0}
+		e := arrival{id: id, time: now, now: now, sample: randomSample(r), skip: r.IntN(5) == 0}
 		if s.AllowedLateness > 0 && r.IntN(3) == 0 {
 			e.time -= int64(unit) * r.Int64N(16)
 		}
@@ -201,11 +204,12 @@ func TestWindowsAgreeWithRecomputation(t *testing.T) {
 		events, least := randomEvents(r, spec, unit, start), r.Int64N(5)
 		slow := twin{Spec: spec, watch: watch, having: func(n int64) bool { return n >= least && n != least+2 }}
 		slow.run(events)
-		plain, restored := newRig(t, p), newRig(t, p)
+		plain, restored := newHarness(t, p), newHarness(t, p)
 		plain.having, restored.having = slow.having, slow.having
 		for _, e := range events {
 			plain.offer(e)
-			if restored.offer(e); r.IntN(6) == 0 {
+			restored.offer(e)
+			if r.IntN(6) == 0 {
 				restored.restore()
 			}
 			if !bytes.Equal(plain.state.AppendBinary(p, nil), restored.state.AppendBinary(p, nil)) || plain.state.Size() != restored.state.Size() {

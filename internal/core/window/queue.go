@@ -14,21 +14,21 @@ const (
 	timeSize  = 8
 )
 
-// queue holds panes in order of time, and running totals over a span of them. A pane is a part for each
+// queue holds panes in order of time, and running totals over a span of them. A pane is a partial for each
 // aggregate, and stands for one event or for all events between two boundaries of a grid.
 // Moving the span costs only the panes that enter and leave it.
 //
-// Only times and parts are stored. What is read from the totals depends on the panes in the span alone.
+// A checkpoint stores only times and partials. The totals can be rebuilt, as they depend only on the panes in the span.
 type queue struct {
 	aggregates []Aggregate
 	times      deque[int64]
-	parts      deque[part]
+	partials   deque[partial]
 	size       int
 
 	from, to int // the span
 	totals   []total
-	dropped  int  // panes that have left the front; leaders count from the first of them
-	stale    bool // the leaders must be found anew
+	dropped  int  // how many panes have left the front; a candidate is a pane's index plus this
+	stale    bool // the candidates must be rebuilt
 }
 
 // total is one aggregate over the span.
@@ -37,8 +37,9 @@ type total struct {
 	sum    decimal
 	panes  map[string]int // how many panes hold each distinct value
 	sketch sketch
-	// leaders are the panes whose value no later pane displaces. The first has the result, and the next follows when it leaves.
-	leaders deque[int]
+	// candidates is a monotonic queue for min, max, first and last: the panes whose value no later pane displaces.
+	// The first candidate has the result, and the next takes over when it leaves the span.
+	candidates deque[int]
 }
 
 func newQueue(aggregates []Aggregate) *queue {
@@ -48,9 +49,9 @@ func newQueue(aggregates []Aggregate) *queue {
 func (q *queue) len() int         { return q.times.len() }
 func (q *queue) time(i int) int64 { return q.times.items()[i] }
 
-func (q *queue) pane(i int) []part {
+func (q *queue) pane(i int) []partial {
 	width := len(q.aggregates)
-	return q.parts.items()[i*width : (i+1)*width]
+	return q.partials.items()[i*width : (i+1)*width]
 }
 
 // before returns how many panes have a time before t.
@@ -64,43 +65,45 @@ func (q *queue) before(t int64) int {
 }
 
 // add makes a new pane, after those of the same time.
-func (q *queue) add(time int64, parts []part) {
+func (q *queue) add(time int64, partials []partial) {
 	at := q.before(time + 1)
 	q.times.insert(at, 1)[0] = time
-	pane := q.parts.insert(at*len(parts), len(parts))
-	mergeParts(q.aggregates, pane, parts)
-	q.size += timeSize + sizeOfParts(pane)
+	pane := q.partials.insert(at*len(partials), len(partials))
+	mergePartials(q.aggregates, pane, partials)
+	q.size += timeSize + sizeOfPartials(pane)
 	if at >= q.to {
 		return
 	}
-	if q.to, q.stale = q.to+1, true; at <= q.from {
+	q.to++
+	q.stale = true
+	if at <= q.from {
 		q.from++
 	} else {
-		q.count(pane, 1)
+		q.accumulate(pane, 1)
 	}
 }
 
 // addTo adds an event to the pane of a time, which it makes if need be.
-func (q *queue) addTo(time int64, parts []part) {
+func (q *queue) addTo(time int64, partials []partial) {
 	at := q.before(time+1) - 1
 	if at < 0 || q.time(at) != time {
-		q.add(time, parts)
+		q.add(time, partials)
 		return
 	}
 	pane, inSpan := q.pane(at), q.from <= at && at < q.to
 	if inSpan {
-		q.count(pane, -1)
+		q.accumulate(pane, -1)
 	}
-	q.size -= sizeOfParts(pane)
-	mergeParts(q.aggregates, pane, parts)
-	q.size += sizeOfParts(pane)
+	q.size -= sizeOfPartials(pane)
+	mergePartials(q.aggregates, pane, partials)
+	q.size += sizeOfPartials(pane)
 	if inSpan {
-		q.count(pane, 1)
+		q.accumulate(pane, 1)
 		q.stale = true
 	}
 }
 
-// dropBefore drops the panes with a time before t. They are few as a rule, so it does not search.
+// dropBefore drops the panes with a time before t. There are usually few, so it scans from the front.
 func (q *queue) dropBefore(t int64) {
 	n := 0
 	for n < q.len() && q.time(n) < t {
@@ -114,26 +117,26 @@ func (q *queue) drop(n int) {
 	if n <= 0 {
 		return
 	}
-	q.span(max(q.from, n), max(q.to, n))
+	q.setSpan(max(q.from, n), max(q.to, n))
 	q.delete(0, n)
 	q.from, q.to, q.dropped = q.from-n, q.to-n, q.dropped+n
 }
 
 // remove drops panes from anywhere.
 func (q *queue) remove(from, to int) {
-	q.span(0, 0)
+	q.setSpan(0, 0)
 	q.delete(from, to)
 }
 
 func (q *queue) delete(from, to int) {
 	width := len(q.aggregates)
-	q.size -= timeSize*(to-from) + sizeOfParts(q.parts.items()[from*width:to*width])
+	q.size -= timeSize*(to-from) + sizeOfPartials(q.partials.items()[from*width:to*width])
 	q.times.remove(from, to)
-	q.parts.remove(from*width, to*width)
+	q.partials.remove(from*width, to*width)
 }
 
-// span makes the totals those of the panes from one index up to another.
-func (q *queue) span(from, to int) {
+// setSpan moves the span to the panes from index from up to to, and updates the totals.
+func (q *queue) setSpan(from, to int) {
 	if from >= q.to || to <= q.from {
 		for ; q.from < q.to; q.from++ {
 			q.leave(q.from)
@@ -141,16 +144,17 @@ func (q *queue) span(from, to int) {
 		q.from, q.to = from, from
 	}
 	for ; q.from > from; q.from-- {
-		q.count(q.pane(q.from-1), 1)
+		q.accumulate(q.pane(q.from-1), 1)
 		q.stale = true
 	}
 	for ; q.to > to; q.to-- {
-		q.count(q.pane(q.to-1), -1)
+		q.accumulate(q.pane(q.to-1), -1)
 		q.stale = true
 	}
 	for ; q.to < to; q.to++ {
-		if q.count(q.pane(q.to), 1); !q.stale {
-			q.lead(q.to)
+		q.accumulate(q.pane(q.to), 1)
+		if !q.stale {
+			q.pushCandidate(q.to)
 		}
 	}
 	for ; q.from < from; q.from++ {
@@ -160,16 +164,17 @@ func (q *queue) span(from, to int) {
 
 // leave takes the span's first pane out of the totals.
 func (q *queue) leave(at int) {
-	q.count(q.pane(at), -1)
+	q.accumulate(q.pane(at), -1)
 	for i := range q.totals {
-		if leaders := &q.totals[i].leaders; leaders.len() > 0 && leaders.items()[0] == q.dropped+at {
-			leaders.remove(0, 1)
+		if candidates := &q.totals[i].candidates; candidates.len() > 0 && candidates.items()[0] == q.dropped+at {
+			candidates.remove(0, 1)
 		}
 	}
 }
 
-// count adds a pane to the totals that can be undone, or undoes that if sign is -1.
-func (q *queue) count(pane []part, sign int64) {
+// accumulate adds a pane to the totals, or subtracts it if sign is -1. It leaves out min, max, first and last,
+// which cannot be subtracted, and collect, which has no total.
+func (q *queue) accumulate(pane []partial, sign int64) {
 	for i := range pane {
 		p, t := &pane[i], &q.totals[i]
 		switch q.aggregates[i].Func {
@@ -201,30 +206,30 @@ func (t *total) countText(text string, change int) {
 	}
 }
 
-// lead makes the span's last pane a leader, in place of those that it displaces.
-func (q *queue) lead(at int) {
+// pushCandidate makes the span's last pane a candidate, and removes the candidates that it displaces.
+func (q *queue) pushCandidate(at int) {
 	pane := q.pane(at)
 	for i := range pane {
-		f, leaders := q.aggregates[i].Func, &q.totals[i].leaders
+		f, candidates := q.aggregates[i].Func, &q.totals[i].candidates
 		if !f.picks() || pane[i].isEmpty() {
 			continue
 		}
-		kept := leaders.len()
-		for kept > 0 && pane[i].displaces(f, &q.pane(leaders.items()[kept-1] - q.dropped)[i]) {
+		kept := candidates.len()
+		for kept > 0 && pane[i].displaces(f, &q.pane(candidates.items()[kept-1] - q.dropped)[i]) {
 			kept--
 		}
-		leaders.remove(kept, leaders.len())
-		leaders.push(q.dropped + at)
+		candidates.remove(kept, candidates.len())
+		candidates.push(q.dropped + at)
 	}
 }
 
-func (q *queue) findLeaders() {
+func (q *queue) rebuildCandidates() {
 	for i := range q.totals {
-		leaders := &q.totals[i].leaders
-		leaders.remove(0, leaders.len())
+		candidates := &q.totals[i].candidates
+		candidates.remove(0, candidates.len())
 	}
 	for at := q.from; at < q.to; at++ {
-		q.lead(at)
+		q.pushCandidate(at)
 	}
 	q.stale = false
 }
@@ -250,10 +255,10 @@ func (q *queue) result(i int, a *Aggregate) event.Value {
 		return listOf(list)
 	case a.Func.picks():
 		if q.stale {
-			q.findLeaders()
+			q.rebuildCandidates()
 		}
-		if t.leaders.len() > 0 {
-			return q.pane(t.leaders.items()[0] - q.dropped)[i].picked()
+		if t.candidates.len() > 0 {
+			return q.pane(t.candidates.items()[0] - q.dropped)[i].picked()
 		}
 	}
 	return event.Value{}

@@ -17,27 +17,28 @@ func (s *State) touching(p *Program, time int64) (from, to int) {
 	return from, to
 }
 
-func (s *State) sessionTakes(p *Program, time, now int64) bool {
+func (s *State) sessionAccepts(p *Program, time, now int64) bool {
 	from, to := s.touching(p, time)
 	return from < to || time+p.lifetime+p.lateness > now
 }
 
 func (m *Machine) offerToSession(p *Program, s *State, time, now int64) {
-	s.saw(time)
+	s.observe(time)
 	s.present = true
 	w := s.sessionAt(p, time)
 	w.start, w.end = min(w.start, time), max(w.end, time+p.lifetime)
 	w.revised = w.revised || w.closed || w.end <= now
 	w.closed = w.end <= now
 	if !w.reported {
-		if s.add(p, w, time, m.parts); w.closed || p.spec.OnEvent {
+		s.add(p, w, time, m.partials)
+		if w.closed || p.spec.OnEvent {
 			m.testWindow(p, s, w, time, w.closed)
 		}
 	}
 	s.schedule(p)
 }
 
-// sessionAt returns the session for an event: a new one, the one that it touches, or the two that it bridges made one.
+// sessionAt returns the session for an event: a new one, the one that it touches, or the merger of the two that it bridges.
 func (s *State) sessionAt(p *Program, time int64) *window {
 	from, to := s.touching(p, time)
 	if from == to {
@@ -57,22 +58,24 @@ func (s *State) join(p *Program, w, later *window) {
 	s.size -= later.size()
 	w.end, w.updates = later.end, max(w.updates, later.updates)
 	w.revised = w.revised || later.revised || later.closed
-	switch w.reported = w.reported || later.reported; {
+	w.reported = w.reported || later.reported
+	switch {
 	case w.reported:
 		s.purge(w)
 	case later.rows != nil:
 		for i := range later.rows.len() {
 			s.add(p, w, later.rows.time(i), later.rows.pane(i))
 		}
-	case later.parts != nil:
-		s.add(p, w, later.start, later.parts)
+	case later.partials != nil:
+		s.add(p, w, later.start, later.partials)
 	}
 }
 
 func (m *Machine) expireSessions(p *Program, s *State, now int64) {
 	w := &s.windows[len(s.windows)-1]
 	if !w.closed && w.end <= now {
-		if w.closed = true; !p.spec.OnEvent {
+		w.closed = true
+		if !p.spec.OnEvent {
 			m.testWindow(p, s, w, now, false)
 		}
 	}

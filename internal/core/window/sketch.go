@@ -24,7 +24,7 @@ var (
 )
 
 // sketch is a DDSketch: how many values lie in each of the library's bins, in rising order.
-// The counts are kept here because the library's stores cannot give back values that leave a window.
+// The counts are kept here because the library's stores cannot remove values that leave a window.
 type sketch []bin
 
 type bin struct{ index, count int64 }
@@ -47,8 +47,8 @@ func binValue(index int64) event.Value {
 		return event.IntValue(0)
 	}
 	middle := math.Copysign(sketchMapping.Value(int(max(index, -index))-binBias), float64(index))
-	var room [32]byte
-	rounded, _ := strconv.ParseFloat(string(strconv.AppendFloat(room[:0], middle, 'e', 3, 64)), 64)
+	var buf [32]byte
+	rounded, _ := strconv.ParseFloat(string(strconv.AppendFloat(buf[:0], middle, 'e', 3, 64)), 64)
 	return event.FloatValue(rounded)
 }
 
@@ -57,7 +57,10 @@ func (s *sketch) add(index, count int64) {
 	at, found := slices.BinarySearchFunc(*s, index, func(b bin, index int64) int { return cmp.Compare(b.index, index) })
 	if !found {
 		*s = slices.Insert(*s, at, bin{index, count})
-	} else if (*s)[at].count += count; (*s)[at].count == 0 {
+		return
+	}
+	(*s)[at].count += count
+	if (*s)[at].count == 0 {
 		*s = slices.Delete(*s, at, at+1)
 	}
 }
@@ -67,7 +70,8 @@ func (s sketch) percentile(percent float64, n int64) event.Value {
 	// The factor keeps a product that should be whole from rounding up to the next rank.
 	rank := int64(math.Ceil(percent * float64(n) / 100 * (1 - 1e-15)))
 	for _, b := range s {
-		if rank -= b.count; rank <= 0 {
+		rank -= b.count
+		if rank <= 0 {
 			return binValue(b.index)
 		}
 	}

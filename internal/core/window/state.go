@@ -9,22 +9,22 @@ type State struct {
 	panes   *queue
 
 	last int64 // the time of the newest event
-	// next is the number of the next window to end on a grid, and how many events a count window lacks for its next test.
+	// next is the number of the next window to end on a grid, or how many more events a count window needs for its next test.
 	next     int64
 	deadline int64
-	size     int  // of windows
+	size     int  // the accounted bytes of windows
 	present  bool // the key has had an event, and is not gone yet
 }
 
-// window is a window's bounds, what has become of it, and its content: parts, or rows if events can leave it.
+// window is one window of a key. Its content is in partials, or in rows if events can leave it one by one.
 type window struct {
 	start, end int64
 	number     int64 // on a grid
-	parts      []part
+	partials   []partial
 	rows       *queue
 
 	updates  int32 // reports since it first closed
-	reported bool  // with OnEvent: it is tested no more
+	reported bool  // with OnEvent: it has been reported, and is not tested again
 	closed   bool  // a session has ended
 	revised  bool  // a session has taken an event after it ended
 }
@@ -45,7 +45,7 @@ func (s *State) Deadline() int64 {
 	return s.deadline
 }
 
-// Size returns the state's logical bytes, which encoding and decoding do not change.
+// Size returns the state's accounted bytes, which encoding and decoding do not change.
 func (s *State) Size() int {
 	switch {
 	case s.Empty():
@@ -71,27 +71,27 @@ func (s *State) Oldest() int64 {
 	}
 }
 
-// Refit works out the deadline under another program of the same [Spec.Shape]. That may lie in the past.
+// Refit recomputes the deadline under another program of the same [Spec.Shape]. The result may be overdue.
 func (s *State) Refit(p *Program) { s.schedule(p) }
 
-// saw notes an event's time.
-func (s *State) saw(time int64) {
+// observe updates s.last for an event.
+func (s *State) observe(time int64) {
 	if s.Empty() || time > s.last {
 		s.last = time
 	}
 }
 
 // add gives an event to one of the state's windows.
-func (s *State) add(p *Program, w *window, time int64, parts []part) {
+func (s *State) add(p *Program, w *window, time int64, partials []partial) {
 	s.size -= w.size()
-	w.add(p, time, parts)
+	w.add(p, time, partials)
 	s.size += w.size()
 }
 
 // purge empties one of the state's windows.
 func (s *State) purge(w *window) {
 	s.size -= w.size() - windowSize
-	w.parts, w.rows = nil, nil
+	w.partials, w.rows = nil, nil
 }
 
 // dropEnded forgets the windows that end at or before a time.
@@ -106,7 +106,7 @@ func (s *State) dropEnded(by int64) {
 	}
 }
 
-// schedule works out the deadline.
+// schedule recomputes the deadline, and releases what has become empty.
 func (s *State) schedule(p *Program) {
 	if s.panes != nil && s.panes.len() == 0 {
 		s.panes = nil
@@ -127,20 +127,20 @@ func (w *window) size() int {
 	if w.rows != nil {
 		return windowSize + w.rows.size
 	}
-	return windowSize + sizeOfParts(w.parts)
+	return windowSize + sizeOfPartials(w.partials)
 }
 
-func (w *window) add(p *Program, time int64, parts []part) {
+func (w *window) add(p *Program, time int64, partials []partial) {
 	if p.rowLimit == 0 {
-		if w.parts == nil {
-			w.parts = make([]part, len(p.aggregates))
+		if w.partials == nil {
+			w.partials = make([]partial, len(p.aggregates))
 		}
-		mergeParts(p.aggregates, w.parts, parts)
+		mergePartials(p.aggregates, w.partials, partials)
 		return
 	}
 	if w.rows == nil {
 		w.rows = newQueue(p.aggregates)
 	}
-	w.rows.add(time, parts)
+	w.rows.add(time, partials)
 	w.rows.drop(w.rows.len() - p.rowLimit)
 }

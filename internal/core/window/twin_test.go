@@ -20,15 +20,15 @@ type sample struct {
 	key, json string
 }
 
-// happening is an event. The frontier is at now when it arrives, so it is late if now is after its time.
-type happening struct {
+// arrival is an event. The frontier is at now when it arrives, so it is late if now is after its time.
+type arrival struct {
 	id        int
 	time, now int64
 	sample
 	skip bool
 }
 
-// outcome is a test, or with no values the news that the key is gone.
+// outcome is a test, or a call of Gone if it has no values.
 type outcome struct {
 	Start, End, Time int64
 	Update           int
@@ -47,17 +47,17 @@ type twin struct {
 
 type twinWindow struct {
 	start, end                int64
-	events                    []happening
+	events                    []arrival
 	updates                   int
 	reported, closed, revised bool
 }
 
-func (w *twinWindow) add(events ...happening) {
+func (w *twinWindow) add(events ...arrival) {
 	w.events = append(w.events, events...)
-	slices.SortFunc(w.events, func(a, b happening) int { return cmp.Or(cmp.Compare(a.time, b.time), a.id-b.id) })
+	slices.SortFunc(w.events, func(a, b arrival) int { return cmp.Or(cmp.Compare(a.time, b.time), a.id-b.id) })
 }
 
-func lastOf(events []happening, n int) []happening {
+func lastOf(events []arrival, n int) []arrival {
 	if n > 0 && len(events) > n {
 		return events[len(events)-n:]
 	}
@@ -90,9 +90,9 @@ func (t *twin) gone(at int64) {
 	}
 }
 
-func (t *twin) run(events []happening) {
+func (t *twin) run(events []arrival) {
 	switch {
-	case t.step() > 0:
+	case t.slide() > 0:
 		t.runGrid(events)
 	case t.Session > 0:
 		t.runSessions(events)
@@ -103,7 +103,7 @@ func (t *twin) run(events []happening) {
 
 // gridWindows lists the windows around a span of time. For a zone it watches the clock, a quarter of an hour at a time.
 func (t *twin) gridWindows(from, to int64) (windows []*twinWindow) {
-	step, length := int64(t.step()), int64(t.Tumbling+t.Sliding)
+	slide, length := int64(t.slide()), int64(t.Tumbling+t.Sliding)
 	margin := 3*length + int64(t.Empty+t.AllowedLateness)
 	when := func(reading int64) int64 { return reading }
 	if t.Zone != "" {
@@ -117,7 +117,7 @@ func (t *twin) gridWindows(from, to int64) (windows []*twinWindow) {
 			}
 		}
 	}
-	for reading := (from-margin)/step*step + int64(t.Offset); reading < to+margin; reading += step {
+	for reading := (from-margin)/slide*slide + int64(t.Offset); reading < to+margin; reading += slide {
 		if w := (&twinWindow{start: when(reading), end: when(reading + length)}); w.start < w.end {
 			windows = append(windows, w)
 		}
@@ -125,15 +125,15 @@ func (t *twin) gridWindows(from, to int64) (windows []*twinWindow) {
 	return windows
 }
 
-func (t *twin) runGrid(events []happening) {
+func (t *twin) runGrid(events []arrival) {
 	windows := t.gridWindows(events[0].time, events[len(events)-1].now)
 	present, last := false, int64(math.MinInt64)
 	test := func(w *twinWindow, at int64, late bool) {
 		held := w.events
 		if t.test(w, at, late) && t.Purge {
 			for _, other := range windows {
-				other.events = slices.DeleteFunc(other.events, func(e happening) bool {
-					return slices.ContainsFunc(held, func(h happening) bool { return h.id == e.id })
+				other.events = slices.DeleteFunc(other.events, func(e arrival) bool {
+					return slices.ContainsFunc(held, func(h arrival) bool { return h.id == e.id })
 				})
 			}
 		}
@@ -143,7 +143,8 @@ func (t *twin) runGrid(events []happening) {
 			if w.closed || w.end > now {
 				continue
 			}
-			switch w.closed = true; {
+			w.closed = true
+			switch {
 			case !present:
 			case w.start > last+int64(t.Empty):
 				present = false
@@ -175,14 +176,15 @@ func (t *twin) runGrid(events []happening) {
 	advance(nanos.Never)
 }
 
-func (t *twin) runSessions(events []happening) {
+func (t *twin) runSessions(events []arrival) {
 	var windows []*twinWindow
 	present, lateness := false, int64(t.AllowedLateness)
 	advance := func(now int64) {
 		for len(windows) > 0 {
 			due, open := nanos.Never, false
 			for _, w := range windows {
-				if due = min(due, w.end+lateness); !w.closed {
+				due = min(due, w.end+lateness)
+				if !w.closed {
 					due = min(due, w.end)
 				}
 			}
@@ -191,7 +193,8 @@ func (t *twin) runSessions(events []happening) {
 			}
 			for _, w := range windows {
 				if !w.closed && w.end == due {
-					if w.closed = true; !t.OnEvent {
+					w.closed = true
+					if !t.OnEvent {
 						t.test(w, due, false)
 					}
 				}
@@ -206,7 +209,7 @@ func (t *twin) runSessions(events []happening) {
 	}
 	for _, e := range events {
 		advance(e.now)
-		merged := &twinWindow{start: e.time, end: e.time + int64(t.Session), events: []happening{e}}
+		merged := &twinWindow{start: e.time, end: e.time + int64(t.Session), events: []arrival{e}}
 		var others []*twinWindow
 		for _, w := range windows {
 			if w.end <= e.time || e.time+int64(t.Session) <= w.start {
@@ -223,23 +226,24 @@ func (t *twin) runSessions(events []happening) {
 		}
 		present, windows = true, slices.Concat(others, []*twinWindow{merged})
 		merged.closed = merged.end <= e.now
-		if merged.revised = merged.revised || merged.closed; merged.closed || t.OnEvent {
+		merged.revised = merged.revised || merged.closed
+		if merged.closed || t.OnEvent {
 			t.test(merged, e.time, merged.closed)
 		}
 	}
 	advance(nanos.Never)
 }
 
-func (t *twin) runOnly(events []happening) {
+func (t *twin) runOnly(events []arrival) {
 	lifetime := int64(cmp.Or(t.Sliding, t.TTL, 30*day))
-	var seen []happening
+	var seen []arrival
 	for i, e := range events {
 		seen = append(seen, e)
 		w := &twinWindow{end: e.time, events: lastOf(seen, t.Count)}
 		w.start = lastOf(w.events, t.Keep)[0].time
 		if t.Sliding > 0 {
 			w.start = e.time - lifetime
-			w.events = slices.DeleteFunc(slices.Clone(seen), func(h happening) bool { return h.time <= w.start })
+			w.events = slices.DeleteFunc(slices.Clone(seen), func(h arrival) bool { return h.time <= w.start })
 		}
 		due := t.Count == 0 || len(seen) >= t.Count && (len(seen)-t.Count)%cmp.Or(t.EveryCount, t.Count) == 0
 		if due && t.test(w, e.time, false) && t.Purge {
@@ -258,7 +262,7 @@ var everyAggregate = []Aggregate{
 	{Last, 0}, {Distinct, 0}, {Collect, 0}, {Percentile, 50}, {Percentile, 90},
 }
 
-func recompute(events []happening) []event.Value {
+func recompute(events []arrival) []event.Value {
 	var passed int64
 	var values, numbers []sample
 	var list []string
@@ -267,7 +271,8 @@ func recompute(events []happening) []event.Value {
 		if e.skip {
 			continue
 		}
-		if passed++; e.value.Kind != event.Nil {
+		passed++
+		if e.value.Kind != event.Nil {
 			values, list, keys[e.key] = append(values, e.sample), append(list, e.json), true
 		}
 		if e.value.IsNumber() {

@@ -31,16 +31,16 @@ func keyText(v event.Value) string {
 	if v.Kind == event.String {
 		return v.Text
 	}
-	var room [32]byte
-	return string(v.AppendKey(room[:0]))
+	var buf [32]byte
+	return string(v.AppendKey(buf[:0]))
 }
 
 // jsonText returns v as one line of JSON.
 func jsonText(v event.Value) string {
 	switch {
 	case v.Kind == event.String || v.Kind >= event.Time:
-		var room [64]byte
-		return string(event.AppendString(room[:0], keyText(v)))
+		var buf [64]byte
+		return string(event.AppendString(buf[:0], keyText(v)))
 	case v.Kind == event.Array || v.Kind == event.Object:
 		return event.OneLine(v.Text)
 	case v.Kind == event.Float && v.Text == "" && !isFinite(v):

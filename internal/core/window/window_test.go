@@ -20,12 +20,12 @@ const minute = time.Minute
 
 var justCount = []Aggregate{{Func: Count}}
 
-func at(time int64, v event.Value) happening {
-	return happening{time: time, now: time, sample: sample{value: v}}
+func at(time int64, v event.Value) arrival {
+	return arrival{time: time, now: time, sample: sample{value: v}}
 }
 
-// story tells a rig's outcomes, with times in minutes.
-func (r *rig) story() string {
+// transcript lists a harness's outcomes, with times in minutes.
+func (r *harness) transcript() string {
 	var lines []string
 	for _, o := range r.outcomes {
 		if o.Gone {
@@ -54,13 +54,14 @@ func TestStories(t *testing.T) {
 		{Spec{Count: 2, TTL: 10 * minute}, []int64{1, 2, 3, 13, 14}, "1..2=2 gone@13 13..14=2 gone@24"},
 		{Spec{Global: true, Purge: true, TTL: 10 * minute}, []int64{1, 2}, "1..1=1 2..2=1 gone@12"},
 	} {
-		r, now := newRig(t, mustCompile(t, c.spec, justCount, true)), int64(0)
+		r, now := newHarness(t, mustCompile(t, c.spec, justCount, true)), int64(0)
 		for _, m := range c.minutes {
 			now = max(now, m*int64(minute))
-			r.offer(happening{time: m * int64(minute), now: now})
+			r.offer(arrival{time: m * int64(minute), now: now})
 		}
-		if r.advance(nanos.Never); r.story() != c.want {
-			t.Errorf("%+v: got %s, want %s", c.spec, r.story(), c.want)
+		r.advance(nanos.Never)
+		if r.transcript() != c.want {
+			t.Errorf("%+v: got %s, want %s", c.spec, r.transcript(), c.want)
 		}
 	}
 }
@@ -77,7 +78,7 @@ func TestLocalWindows(t *testing.T) {
 		{"Europe/Berlin", time.Hour, "2025-10-26T01:30:00Z", "2025-10-26T01:00:00Z", time.Hour},
 		{"Asia/Kolkata", time.Hour, "2025-06-01T10:00:00Z", "2025-06-01T09:30:00Z", time.Hour},
 	} {
-		r := newRig(t, mustCompile(t, Spec{Tumbling: c.length, Zone: c.zone}, justCount, false))
+		r := newHarness(t, mustCompile(t, Spec{Tumbling: c.length, Zone: c.zone}, justCount, false))
 		when, _ := time.Parse(time.RFC3339, c.event)
 		r.offer(at(when.UnixNano(), event.Value{}))
 		r.advance(nanos.Never)
@@ -110,7 +111,7 @@ func TestValues(t *testing.T) {
 		{Collect, values{s("a\n"), moment, {Kind: event.Array, Text: "[1,\n2]"}}, event.Value{Kind: event.Array, Text: `["a\n","1970-01-01T00:00:01Z",[1,2]]`}, 0},
 	} {
 		for _, spec := range []Spec{{Global: true}, {Sliding: minute}} {
-			r := newRig(t, mustCompile(t, spec, []Aggregate{{Func: c.f}}, false))
+			r := newHarness(t, mustCompile(t, spec, []Aggregate{{Func: c.f}}, false))
 			for _, v := range c.of {
 				r.offer(at(0, v))
 				r.restore()
@@ -123,7 +124,7 @@ func TestValues(t *testing.T) {
 }
 
 func TestKeptTextsAreCopies(t *testing.T) {
-	r := newRig(t, mustCompile(t, Spec{Tumbling: minute}, []Aggregate{{First, 0}, {Distinct, 0}}, false))
+	r := newHarness(t, mustCompile(t, Spec{Tumbling: minute}, []Aggregate{{First, 0}, {Distinct, 0}}, false))
 	buffer := []byte("one")
 	r.offer(at(0, event.StringValue(unsafe.String(&buffer[0], len(buffer)))))
 	copy(buffer, "two")
@@ -163,7 +164,7 @@ func TestEditsKeepState(t *testing.T) {
 		{Spec{Tumbling: minute}, Spec{Tumbling: minute, Empty: minute, AllowedLateness: minute}, "0..1=1 1..2=0 gone@3"},
 		{Spec{Sliding: 2 * minute, Every: minute, Empty: day}, Spec{Sliding: 2 * minute, Every: minute}, "-1..1=1 0..2=1 gone@3"},
 	} {
-		r := newRig(t, mustCompile(t, c.before, justCount, false))
+		r := newHarness(t, mustCompile(t, c.before, justCount, false))
 		r.offer(at(0, event.Value{}))
 		edited := mustCompile(t, c.after, justCount, true)
 		if c.after.Shape() != c.before.Shape() {
@@ -172,8 +173,9 @@ func TestEditsKeepState(t *testing.T) {
 		r.program = edited
 		r.state.Refit(edited)
 		r.restore()
-		if r.advance(nanos.Never); r.story() != c.want {
-			t.Errorf("%+v: got %s, want %s", c.after, r.story(), c.want)
+		r.advance(nanos.Never)
+		if r.transcript() != c.want {
+			t.Errorf("%+v: got %s, want %s", c.after, r.transcript(), c.want)
 		}
 		c.after.Keep = 1
 		if c.after.Shape() == c.before.Shape() {

@@ -9,8 +9,8 @@ import (
 	"github.com/cepd/cepd/internal/core/event"
 )
 
-// part is what one aggregate keeps of some events: of one, of a pane, or of a whole window.
-// A sliding window has one for each event, so the functions share its fields:
+// partial is one aggregate's partial result over an event, a pane or a whole window.
+// A sliding window has one for each event, so to keep it small the functions share its fields:
 //
 //	count        n
 //	sum, avg     n; the sum in bits and scale, or in more
@@ -19,17 +19,17 @@ import (
 //	distinct     n; a single value in text, or several in more
 //	collect      n; a single value in text with its time in bits, or several in more
 //	percentile   n; a single value's bin in bits, or several in more
-type part struct {
+type partial struct {
 	n     int64
 	bits  uint64
 	text  string
-	more  *overflow
+	more  *extra
 	scale int16
 	kind  event.Kind
 }
 
-// overflow is what does not fit in a part.
-type overflow struct {
+// extra holds what does not fit in a partial's own fields.
+type extra struct {
 	wide   *big.Int
 	texts  map[string]struct{}
 	items  []item
@@ -43,76 +43,76 @@ type item struct {
 	json string
 }
 
-// Logical sizes in bytes, near to what the structures take.
+// The sizes in bytes that are accounted for. They are near the real ones, but the same on every platform.
 const (
-	partSize     = 48
-	overflowSize = 80
-	entrySize    = 32 // of a distinct or collected value, beside its text
-	binSize      = 16
+	partialSize = 48
+	extraSize   = 80
+	entrySize   = 32 // of a distinct or collected value, beside its text
+	binSize     = 16
 )
 
-// partOf returns the part that holds just v, whose text it shares. It is not ok if f cannot use a value of that kind.
-func partOf(f Func, v event.Value, time int64) (p part, ok bool) {
+// partialOf returns the partial that holds just v, without copying its text. It is not ok if f cannot use a value of that kind.
+func partialOf(f Func, v event.Value, time int64) (p partial, ok bool) {
 	switch {
 	case f == Count:
-		return part{n: 1}, true
+		return partial{n: 1}, true
 	case v.Kind == event.Nil:
-		return part{}, true
+		return partial{}, true
 	case f == First || f == Last:
-		return part{n: time, kind: v.Kind, bits: v.Bits, text: v.Text}, true
+		return partial{n: time, kind: v.Kind, bits: v.Bits, text: v.Text}, true
 	case f == Distinct:
-		return part{n: 1, text: keyText(v)}, true
+		return partial{n: 1, text: keyText(v)}, true
 	case f == Collect:
-		return part{n: 1, text: jsonText(v), bits: uint64(time)}, true
+		return partial{n: 1, text: jsonText(v), bits: uint64(time)}, true
 	case f == Min || f == Max:
 		if !isOrdered(v) {
-			return part{}, false
+			return partial{}, false
 		}
-		return part{n: 1, kind: v.Kind, bits: v.Bits, text: v.Text}, true
+		return partial{n: 1, kind: v.Kind, bits: v.Bits, text: v.Text}, true
 	case !isFinite(v):
-		return part{}, false
+		return partial{}, false
 	case f == Percentile:
-		return part{n: 1, bits: uint64(binOf(v.Float()))}, true
+		return partial{n: 1, bits: uint64(binOf(v.Float()))}, true
 	}
 	p.n = 1
 	p.setSum(decimalOf(v))
 	return p, true
 }
 
-func (p *part) isEmpty() bool { return p.n == 0 && p.kind == event.Nil }
+func (p *partial) isEmpty() bool { return p.n == 0 && p.kind == event.Nil }
 
-func (p *part) size() int {
+func (p *partial) size() int {
 	if p.more == nil {
-		return partSize + len(p.text)
+		return partialSize + len(p.text)
 	}
-	return partSize + overflowSize + p.more.size + binSize*len(p.more.sketch)
+	return partialSize + extraSize + p.more.size + binSize*len(p.more.sketch)
 }
 
-func sizeOfParts(parts []part) (size int) {
-	for i := range parts {
-		size += parts[i].size()
+func sizeOfPartials(partials []partial) (size int) {
+	for i := range partials {
+		size += partials[i].size()
 	}
 	return size
 }
 
-func (p *part) picked() event.Value { return event.Value{Kind: p.kind, Bits: p.bits, Text: p.text} }
+func (p *partial) picked() event.Value { return event.Value{Kind: p.kind, Bits: p.bits, Text: p.text} }
 
-func (p *part) sum() decimal {
+func (p *partial) sum() decimal {
 	if p.more != nil {
 		return decimal{wide: p.more.wide, scale: p.scale}
 	}
 	return decimal{units: int64(p.bits), scale: p.scale}
 }
 
-func (p *part) setSum(d decimal) {
+func (p *partial) setSum(d decimal) {
 	p.bits, p.scale, p.more = uint64(d.units), d.scale, nil
 	if d.wide != nil {
-		p.more = &overflow{wide: d.wide, size: d.wide.BitLen() / 8}
+		p.more = &extra{wide: d.wide, size: d.wide.BitLen() / 8}
 	}
 }
 
-// displaces reports whether f picks p's value over that of a part which came before it.
-func (p *part) displaces(f Func, older *part) bool {
+// displaces reports whether f picks p's value over that of an older partial.
+func (p *partial) displaces(f Func, older *partial) bool {
 	switch f {
 	case Min:
 		return compare(p.picked(), older.picked()) <= 0
@@ -125,8 +125,8 @@ func (p *part) displaces(f Func, older *part) bool {
 	}
 }
 
-// merge adds the values of a part that came after p. It copies the texts that it keeps.
-func (p *part) merge(f Func, from *part) {
+// merge adds the values of a partial that came after p. It copies the texts that it keeps.
+func (p *partial) merge(f Func, from *partial) {
 	switch {
 	case from.isEmpty():
 	case f == Count:
@@ -147,14 +147,14 @@ func (p *part) merge(f Func, from *part) {
 	}
 }
 
-func mergeParts(aggregates []Aggregate, into, from []part) {
+func mergePartials(aggregates []Aggregate, into, from []partial) {
 	for i := range from {
 		into[i].merge(aggregates[i].Func, &from[i])
 	}
 }
 
 // eachText visits the distinct values in no particular order.
-func (p *part) eachText(visit func(string)) {
+func (p *partial) eachText(visit func(string)) {
 	if p.more != nil {
 		for text := range p.more.texts {
 			visit(text)
@@ -164,15 +164,15 @@ func (p *part) eachText(visit func(string)) {
 	}
 }
 
-func (p *part) addText(text string) {
+func (p *partial) addText(text string) {
 	switch {
 	case p.n == 0:
-		*p = part{n: 1, text: strings.Clone(text)}
+		*p = partial{n: 1, text: strings.Clone(text)}
 		return
 	case p.more == nil && p.text == text:
 		return
 	case p.more == nil:
-		*p = part{n: 1, more: &overflow{texts: map[string]struct{}{p.text: {}}, size: entrySize + len(p.text)}}
+		*p = partial{n: 1, more: &extra{texts: map[string]struct{}{p.text: {}}, size: entrySize + len(p.text)}}
 	}
 	if _, known := p.more.texts[text]; !known {
 		p.more.texts[strings.Clone(text)] = struct{}{}
@@ -181,7 +181,7 @@ func (p *part) addText(text string) {
 	}
 }
 
-func (p *part) eachItem(visit func(item)) {
+func (p *partial) eachItem(visit func(item)) {
 	if p.more != nil {
 		for _, it := range p.more.items {
 			visit(it)
@@ -192,14 +192,14 @@ func (p *part) eachItem(visit func(item)) {
 }
 
 // addItem keeps the items in order of time, then arrival.
-func (p *part) addItem(it item) {
+func (p *partial) addItem(it item) {
 	it.json = strings.Clone(it.json)
 	if p.n == 0 {
-		*p = part{n: 1, bits: uint64(it.time), text: it.json}
+		*p = partial{n: 1, bits: uint64(it.time), text: it.json}
 		return
 	}
 	if p.more == nil {
-		*p = part{n: 1, more: &overflow{items: []item{{int64(p.bits), p.text}}, size: entrySize + len(p.text)}}
+		*p = partial{n: 1, more: &extra{items: []item{{int64(p.bits), p.text}}, size: entrySize + len(p.text)}}
 	}
 	items := p.more.items
 	at := len(items)
@@ -211,7 +211,7 @@ func (p *part) addItem(it item) {
 	p.n++
 }
 
-func (p *part) eachBin(visit func(bin)) {
+func (p *partial) eachBin(visit func(bin)) {
 	if p.more != nil {
 		for _, b := range p.more.sketch {
 			visit(b)
@@ -221,27 +221,27 @@ func (p *part) eachBin(visit func(bin)) {
 	}
 }
 
-// addBin needs no overflow while all values share a bin.
-func (p *part) addBin(b bin) {
+// addBin needs no extra while all values share a bin.
+func (p *partial) addBin(b bin) {
 	switch {
 	case p.more != nil:
 		p.more.sketch.add(b.index, b.count)
 	case p.n == 0 || int64(p.bits) == b.index:
 		p.bits = uint64(b.index)
 	default:
-		p.bits, p.more = 0, &overflow{sketch: sketch{{int64(p.bits), p.n}}}
+		p.bits, p.more = 0, &extra{sketch: sketch{{int64(p.bits), p.n}}}
 		p.more.sketch.add(b.index, b.count)
 	}
 	p.n += b.count
 }
 
 // appendItems appends each collected value and a comma.
-func (p *part) appendItems(dst []byte) []byte {
+func (p *partial) appendItems(dst []byte) []byte {
 	p.eachItem(func(it item) { dst = append(append(dst, it.json...), ',') })
 	return dst
 }
 
-// listOf closes a bracket and the items after it.
+// listOf finishes a JSON array, given its "[" and the output of appendItems. Without items it gives nil.
 func listOf(open []byte) event.Value {
 	if len(open) == 1 {
 		return event.Value{}
@@ -250,7 +250,7 @@ func listOf(open []byte) event.Value {
 	return event.Value{Kind: event.Array, Text: string(open)}
 }
 
-func (p *part) result(a *Aggregate) event.Value {
+func (p *partial) result(a *Aggregate) event.Value {
 	switch {
 	case a.Func == Count || a.Func == Distinct:
 		return event.IntValue(p.n)
