@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/internal/cli/client"
 	"github.com/cepd/cepd/internal/files/rulefiles"
+	"github.com/cepd/cepd/internal/service/model"
 )
 
 func newApplyCommand() *cobra.Command {
@@ -53,7 +53,7 @@ func apply(cmd *cobra.Command, paths []string, options client.ApplyOptions) erro
 }
 
 // printOutcome gives a line to each rule and list that changes, and counts the others.
-func printOutcome(out io.Writer, outcome api.Outcome) error {
+func printOutcome(out io.Writer, outcome model.Outcome) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	changed := 0
 	row := func(cells ...string) {

@@ -12,10 +12,10 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
-	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/internal/cli/client"
 	"github.com/cepd/cepd/internal/files/rulefiles"
 	"github.com/cepd/cepd/internal/service/backtest"
+	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/internal/text/printable"
 	"github.com/cepd/cepd/internal/text/quantity"
 )
@@ -82,7 +82,7 @@ func (f *backtestFlags) backtest(cmd *cobra.Command, paths []string) error {
 }
 
 // followBacktest writes the records as they come, and draws a progress bar if mayDraw is set and there is a terminal.
-func followBacktest(cmd *cobra.Command, body io.Reader, mayDraw bool) (result api.Backtest, err error) {
+func followBacktest(cmd *cobra.Command, body io.Reader, mayDraw bool) (result model.Backtest, err error) {
 	bar := progressbar.NewOptions64(1, progressbar.OptionSetWriter(cmd.ErrOrStderr()), progressbar.OptionShowCount(),
 		progressbar.OptionSetWidth(20), progressbar.OptionSetVisibility(mayDraw && isTerminal(cmd.ErrOrStderr())))
 	records := bufio.NewWriter(cmd.OutOrStdout())
@@ -91,7 +91,7 @@ func followBacktest(cmd *cobra.Command, body io.Reader, mayDraw bool) (result ap
 		err = cmp.Or(err, records.Flush())
 	}()
 	for lines := json.NewDecoder(body); ; {
-		var line api.BacktestLine
+		var line model.BacktestLine
 		switch err := lines.Decode(&line); {
 		case err != nil:
 			return result, fmt.Errorf("the reply ended before the result: %w", err)

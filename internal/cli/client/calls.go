@@ -11,7 +11,7 @@ import (
 	"os"
 	"strconv"
 
-	"github.com/cepd/cepd/api"
+	"github.com/cepd/cepd/internal/service/model"
 )
 
 // ApplyOptions says how rule files are applied.
@@ -21,7 +21,7 @@ type ApplyOptions struct {
 }
 
 // Apply sends rule files as one change. The service parses them, since only it knows its sources and lists.
-func (c *Client) Apply(ctx context.Context, files []string, options ApplyOptions) (outcome api.Outcome, err error) {
+func (c *Client) Apply(ctx context.Context, files []string, options ApplyOptions) (outcome model.Outcome, err error) {
 	query := url.Values{"prune": {strconv.FormatBool(options.Prune)}, "dryRun": {strconv.FormatBool(options.DryRun)}}
 	body, err := c.do(ctx, http.MethodPut, "/v1/rules", query, files...)
 	if err != nil {
@@ -50,7 +50,7 @@ type BacktestOptions struct {
 	Records bool
 }
 
-// Backtest has the service run the drafts in rule files. The reply is a stream of [api.BacktestLine], for the caller to close.
+// Backtest has the service run the drafts in rule files. The reply is a stream of [model.BacktestLine], for the caller to close.
 func (c *Client) Backtest(ctx context.Context, files []string, options BacktestOptions) (io.ReadCloser, error) {
 	if allEmpty(files) { // the service takes an empty body as a request for its live rule
 		return nil, errors.New("found no rule in the files")

@@ -1,194 +1,199 @@
 package backtest
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/service/explain"
+	"github.com/cepd/cepd/internal/service/model"
 )
 
 const (
 	progressInterval = 200 * time.Millisecond
-	// tallyBytes bounds each of a run's key counts, samples and unpaired matches. Its rules share that equally.
-	tallyBytes = 32 << 20
+	// summaryBytes is the memory for a backtest's key counts, and again for its samples and for its unpaired matches.
+	// The drafts share it equally.
+	summaryBytes = 32 << 20
 )
 
-// Job is a backtest.
+// Job describes a backtest.
 type Job struct {
-	// Drafts each name their source.
+	// Drafts are the rules to try. Each must name its source.
 	Drafts []engine.Rule
-	// Lists stand in for the live ones of their names, for the drafts alone.
+	// Lists replace the live lists of the same names, for the drafts only.
 	Lists []*engine.List
-	// Since is a time of storing. The zero time means the stream's start.
+	// Since is compared with the time at which the stream stored an event. Zero means the stream's start.
 	Since time.Time
 	// Progress is called at the start and then a few times a second. Record gets each of the drafts' records, and the
-	// late and invalid ones. Either may be nil. An error of theirs ends the run.
-	Progress func(api.Progress) error
+	// late and invalid ones. Either may be nil. If either returns an error, the backtest ends with it.
+	Progress func(model.Progress) error
 	Record   func(json.RawMessage) error
 }
 
 // Backtest runs a job over each of the sources that its drafts read, one after another.
-func (r *Runner) Backtest(ctx context.Context, sources []Source, job Job) (api.Backtest, error) {
-	if err := r.enter(ctx); err != nil {
-		return api.Backtest{}, err
+func (r *Runner) Backtest(ctx context.Context, sources []Source, job Job) (model.Backtest, error) {
+	if err := r.acquire(ctx); err != nil {
+		return model.Backtest{}, err
 	}
-	defer r.leave()
-	all := &run{Job: job}
-	var trials []*trial
+	defer r.release()
+	running := &runningJob{Job: job}
+	var runs []*sourceRun
 	for _, source := range sources {
-		t, err := newTrial(all, source)
-		if t == nil && err == nil {
+		drafts := slices.DeleteFunc(slices.Clone(job.Drafts), func(d engine.Rule) bool { return d.Source != source.Settings.Source })
+		if len(drafts) == 0 {
 			continue
 		}
-		if err == nil {
-			t.past, err = r.open(ctx, source, job.Since)
-		}
+		run, err := newSourceRun(running, source, drafts)
 		if err != nil {
-			return api.Backtest{}, err
+			return model.Backtest{}, err
 		}
-		trials, all.progress.Total = append(trials, t), all.progress.Total+t.past.Total
-	}
-	if err := all.advance(0); err != nil {
-		return api.Backtest{}, err
-	}
-	result := api.Backtest{Notes: []string{}}
-	for i, t := range trials {
-		if err := t.run(ctx); err != nil {
-			return api.Backtest{}, err
+		run.history, err = r.openHistory(ctx, source, job.Since)
+		if err != nil {
+			return model.Backtest{}, err
 		}
-		t.report(&result)
-		trials[i] = nil // its engines can go before the next are filled
+		runs = append(runs, run)
+		running.progress.Total += run.history.Total
+	}
+	if err := running.advance(0); err != nil {
+		return model.Backtest{}, err
+	}
+	result := model.Backtest{Notes: []string{}}
+	for i, run := range runs {
+		if err := run.readAll(ctx); err != nil {
+			return model.Backtest{}, err
+		}
+		run.report(&result)
+		runs[i] = nil // frees its engines before the next source's fill up
 	}
 	return result, nil
 }
 
-// run is a job under way.
-type run struct {
+type runningJob struct {
 	Job
-	progress api.Progress
-	told     time.Time
+	progress   model.Progress
+	reportedAt time.Time
 }
 
-func (r *run) advance(messages int) error {
-	if r.progress.Read += uint64(messages); r.Progress == nil || time.Since(r.told) < progressInterval {
+func (j *runningJob) advance(messages int) error {
+	j.progress.Read += uint64(messages)
+	if j.Progress == nil || time.Since(j.reportedAt) < progressInterval {
 		return nil
 	}
-	r.told = time.Now()
-	return r.Progress(r.progress)
+	j.reportedAt = time.Now()
+	return j.Progress(j.progress)
 }
 
-// trial is the part of a run that reads one source.
-type trial struct {
-	all  *run
-	past *history
-	// live runs the drafts' namesakes, if there are any. It is a second engine because they share ids, and may not share lists.
-	draft, live *engines
-	tallies     map[string]*tally
-	// first is the time of the first event.
-	first time.Time
+// sourceRun is the part of a backtest that reads one source.
+type sourceRun struct {
+	job        *runningJob
+	history    *history
+	partitions config.Partitions
+	// live runs the live rules that have the drafts' ids, and is empty if there are none. They need engines of their own,
+	// because the ids are the same and the lists may differ.
+	draft, live engines
+	summaries   map[string]*summary // by rule id
+	firstEvent  time.Time
 }
 
-// newTrial returns nil if no draft reads the source.
-func newTrial(all *run, source Source) (t *trial, err error) {
-	t = &trial{all: all, tallies: map[string]*tally{}}
-	budget := tallyBytes / max(len(all.Drafts), 1)
-	var drafts, live []engine.Rule
-	for _, rule := range all.Drafts {
-		if rule.Source == source.Settings.Source {
-			drafts, t.tallies[rule.ID] = append(drafts, rule), newTally(budget)
-		}
+func newSourceRun(job *runningJob, source Source, drafts []engine.Rule) (run *sourceRun, err error) {
+	run = &sourceRun{job: job, partitions: source.Partitions, summaries: map[string]*summary{}}
+	budget := summaryBytes / len(job.Drafts)
+	for _, rule := range drafts {
+		run.summaries[rule.ID] = newSummary(budget)
 	}
-	if len(drafts) == 0 {
-		return nil, nil
-	}
+	var live []engine.Rule
 	for _, rule := range source.Settings.Rules {
-		if tally := t.tallies[rule.ID]; tally != nil {
-			tally.comparison, tally.livePaused = newComparison(max(rule.Version, 1), budget), rule.Paused
+		if s := run.summaries[rule.ID]; s != nil {
+			s.comparison = newComparison(max(rule.Version, 1), budget)
+			s.livePaused = rule.Paused
 			rule.Paused = false
 			live = append(live, rule)
 		}
 	}
-	if t.draft, err = newEngines(source.Partitions, source.settings(drafts, all.Lists)); err == nil && len(live) > 0 {
-		t.live, err = newEngines(source.Partitions, source.settings(live, nil))
+	run.draft, err = newEngines(source.Partitions, source.settings(drafts, job.Lists))
+	if err == nil && len(live) > 0 {
+		run.live, err = newEngines(source.Partitions, source.settings(live, nil))
 	}
-	return t, err
+	return run, err
 }
 
-func (t *trial) run(ctx context.Context) error {
-	err := t.past.read(ctx, func(messages []engine.Message) error {
-		for i := 0; t.first.IsZero() && i < len(messages); i++ {
-			if at, valid := t.draft.timeOf(messages[i]); valid {
-				t.first = at
+// readAll gives each batch to the drafts and then to the live rules, so that the matches to be paired come close together.
+func (run *sourceRun) readAll(ctx context.Context) error {
+	err := run.history.read(ctx, func(messages []engine.Message) error {
+		for i := 0; run.firstEvent.IsZero() && i < len(messages); i++ {
+			if at, valid := run.draft[0].TimeOf(messages[i]); valid {
+				run.firstEvent = at
 			}
 		}
-		if err := t.step(func(e *engines) ([]engine.Record, error) { return e.process(messages) }); err != nil {
+		parts := split(run.partitions, messages)
+		drafts, draftErr := run.draft.process(parts)
+		live, liveErr := run.live.process(parts)
+		if err := cmp.Or(draftErr, liveErr); err != nil {
 			return err
 		}
-		return t.all.advance(len(messages))
+		if err := run.add(drafts, live); err != nil {
+			return err
+		}
+		return run.job.advance(len(messages))
 	})
 	if err != nil {
 		return err
 	}
-	return t.step(func(e *engines) ([]engine.Record, error) { return e.end(), nil })
+	return run.add(run.draft.end(), run.live.end())
 }
 
-// step does the same to both engines, so that the matches to be paired come close together.
-func (t *trial) step(do func(*engines) ([]engine.Record, error)) error {
-	records, err := do(t.draft)
-	for i := 0; err == nil && i < len(records); i++ {
-		err = t.takeDraft(records[i])
-	}
-	if err != nil || t.live == nil {
-		return err
-	}
-	records, err = do(t.live)
-	for i := 0; err == nil && i < len(records); i++ {
-		if r := records[i]; r.Kind == engine.Match {
-			err = t.tallies[r.Name].addLive(r.JSON)
+// add sums up the records of the drafts and of the live rules, and passes those of the drafts on to the job.
+func (run *sourceRun) add(drafts, live []engine.Record) error {
+	for _, r := range drafts {
+		var err error
+		switch r.Kind {
+		case engine.Match:
+			run.job.progress.Matches++
+			err = run.summaries[r.Name].addMatch(draftSide, r.JSON)
+		case engine.Timeout:
+			err = run.summaries[r.Name].addTimeout(r.JSON)
+		}
+		if err == nil && run.job.Record != nil {
+			err = run.job.Record(r.JSON)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	for _, r := range live {
+		if r.Kind != engine.Match {
+			continue
+		}
+		if err := run.summaries[r.Name].addMatch(liveSide, r.JSON); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (t *trial) takeDraft(r engine.Record) (err error) {
-	switch r.Kind {
-	case engine.Match:
-		t.all.progress.Matches++
-		err = t.tallies[r.Name].addMatch(r.JSON)
-	case engine.Timeout:
-		err = t.tallies[r.Name].addTimeout(r.JSON)
-	default:
-	}
-	if t.all.Record == nil {
-		return err
-	}
-	return errors.Join(err, t.all.Record(r.JSON))
-}
-
-func (t *trial) report(result *api.Backtest) {
-	status := t.draft.status()
-	result.Sources = append(result.Sources, t.past.summary(status))
-	result.Notes = slices.Concat(result.Notes, t.past.notes(), explain.SourceNotes(status))
+func (run *sourceRun) report(result *model.Backtest) {
+	status := run.draft.status()
+	result.Sources = append(result.Sources, run.history.describe(status))
+	result.Notes = slices.Concat(result.Notes, run.history.notes(), explain.SourceNotes(status))
 	if status.Late > 0 {
 		result.Notes = append(result.Notes, fmt.Sprintf("Of %d events, %d came late; the source's outOfOrderness decides that.", status.Messages, status.Late))
 	}
 	liveDropped := map[string]bool{}
-	if t.live != nil {
-		for _, s := range t.live.status().Rules {
+	if len(run.live) > 0 {
+		for _, s := range run.live.status().Rules {
 			liveDropped[s.ID] = s.Dropped > 0
 		}
 	}
 	for _, s := range status.Rules {
-		rule := api.RuleBacktest{
-			ID: s.ID, Source: t.past.told.Source,
+		rule := model.RuleBacktest{
+			ID: s.ID, Source: run.history.result.Source,
 			Events: s.Events, Matches: s.Matches, Timeouts: s.Timeouts, Suppressed: s.Suppressed, Resolved: s.Resolved,
-			Funnel: append([]engine.StepStatus{}, t.draft.steps(s.ID)...), Notes: append([]string{}, explain.RuleNotes(status, s)...),
+			Funnel: append([]engine.StepStatus{}, run.draft.steps(s.ID)...), Notes: append([]string{}, explain.RuleNotes(status, s)...),
 		}
 		if s.Events == 0 && status.Messages > status.Invalid {
 			rule.Notes = append(rule.Notes, "No event passed the rule's filter.")
@@ -196,7 +201,7 @@ func (t *trial) report(result *api.Backtest) {
 		if liveDropped[s.ID] {
 			rule.Notes = append(rule.Notes, "A limit on state dropped some of the live rule's, so too many alerts may count as gained.")
 		}
-		t.tallies[s.ID].report(&rule, t.first, status.Watermark)
+		run.summaries[s.ID].report(&rule, run.firstEvent, status.Watermark)
 		result.Rules = append(result.Rules, rule)
 	}
 }

@@ -14,12 +14,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/nats/natsio"
 	"github.com/cepd/cepd/internal/nats/natstest"
 	"github.com/cepd/cepd/internal/service/explain"
+	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -39,8 +39,8 @@ func same[T any](t *testing.T, got, want T) {
 	}
 }
 
-// site is a source on in.>, in a stream that also holds other subjects.
-type site struct {
+// fixture is a source on in.>, in a stream that also holds other subjects.
+type fixture struct {
 	*Runner
 	t      testing.TB
 	js     jetstream.JetStream
@@ -48,12 +48,12 @@ type site struct {
 	source Source
 }
 
-func newSite(t testing.TB) *site {
+func newFixture(t testing.TB) *fixture {
 	server := natstest.Start(t)
 	conn, err := natsio.Connect(t.Context(), config.NATS{URL: server.URL}, slog.New(slog.DiscardHandler))
 	must(t, err)
 	t.Cleanup(conn.Close)
-	s := &site{Runner: NewRunner(conn), t: t, js: natstest.Connect(t, server.URL), source: Source{Settings: engine.DefaultConfig()}}
+	s := &fixture{Runner: NewRunner(conn), t: t, js: natstest.Connect(t, server.URL), source: Source{Settings: engine.DefaultConfig()}}
 	s.stream = natstest.CreateStream(t, s.js, "IN", "in.>", "other.>")
 	s.source.Input, err = conn.FindInput(t.Context(), config.Source{Name: "events", Subjects: []string{"in.>"}})
 	must(t, err)
@@ -64,9 +64,9 @@ func eventAt(second int, key string, v int) string {
 	return fmt.Sprintf(`{"ts":%d,"k":%q,"v":%d}`, start.Unix()+int64(second), key, v)
 }
 
-func (s *site) publish(events ...string) { natstest.Publish(s.t, s.js, "in.x", events...) }
+func (s *fixture) publish(events ...string) { natstest.Publish(s.t, s.js, "in.x", events...) }
 
-func (s *site) job(text string) (job Job) {
+func (s *fixture) job(text string) (job Job) {
 	set, err := rules.Parse("draft.yaml", []byte(text), rules.Options{Sources: []string{"events"}, Lists: s.source.Settings.Lists})
 	must(s.t, err)
 	for _, d := range set.Rules {
@@ -78,12 +78,12 @@ func (s *site) job(text string) (job Job) {
 	return job
 }
 
-func (s *site) deploy(text string) {
+func (s *fixture) deploy(text string) {
 	job := s.job(text)
 	s.source.Settings.Rules, s.source.Settings.Lists = job.Drafts, job.Lists
 }
 
-func (s *site) run(job Job) api.Backtest {
+func (s *fixture) run(job Job) model.Backtest {
 	result, err := s.Backtest(s.t.Context(), []Source{s.source}, job)
 	must(s.t, err)
 	return result
@@ -101,7 +101,7 @@ func keysOf(t *testing.T, records []json.RawMessage) (keys []string) {
 const anyEvent = `{id: r, key: k, pattern: [{begin: x}]}`
 
 func TestFigures(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	s.publish(eventAt(0, "a", 1), eventAt(1, "a", 2), eventAt(2, "b", 1), "oops", eventAt(60, "a", 1), eventAt(61, "a", 2), eventAt(3, "b", 2))
 	natstest.Publish(t, s.js, "other.x", eventAt(62, "foreign", 1))
 	s.publish(eventAt(100, "c", 1), eventAt(101, "c", 2), eventAt(102, "cut off", 1))
@@ -109,9 +109,9 @@ func TestFigures(t *testing.T) {
 	h, r := result.Sources[0], result.Rules[0]
 	same(t, []uint64{h.Messages, h.Late, h.Invalid, r.Events, r.Matches, r.Timeouts}, []uint64{10, 1, 1, 9, 3, 1})
 	same(t, r.Funnel, []engine.StepStatus{{Name: "x", Reached: 5, Open: 1}, {Name: "y", Reached: 3}})
-	same(t, r.TopKeys, []api.KeyCount{{Key: []byte(`"a"`), Matches: 2}, {Key: []byte(`"c"`), Matches: 1}})
+	same(t, r.TopKeys, []model.KeyCount{{Key: []byte(`"a"`), Matches: 2}, {Key: []byte(`"c"`), Matches: 1}})
 	same(t, keysOf(t, r.Samples), []string{"match a", "match a", "match c", "timeout b"})
-	want := make([]api.Bucket, 21)
+	want := make([]model.Bucket, 21)
 	for i := range want {
 		want[i].Start = start.Add(time.Duration(i) * 5 * time.Second)
 	}
@@ -123,7 +123,7 @@ func TestFigures(t *testing.T) {
 }
 
 func TestGainedAndLost(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	s.publish(eventAt(0, "low", 1), eventAt(1, "both", 5), eventAt(1, "both", 5), eventAt(2, "high", 9), eventAt(3, "listed", 5), eventAt(99, "end", 0))
 	const quiet = `{list: l, values: %s}
 ---
@@ -141,7 +141,7 @@ func TestGainedAndLost(t *testing.T) {
 }
 
 func TestSinceIsSaidPlainly(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	check := func(since time.Time, matches uint64, note string) {
 		t.Helper()
 		job := s.job(anyEvent)
@@ -162,7 +162,7 @@ func TestSinceIsSaidPlainly(t *testing.T) {
 }
 
 func TestARunEndsWhereTheStreamEndedAtItsStart(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	s.publish(eventAt(0, "a", 1), eventAt(1, "a", 1), eventAt(2, "a", 1))
 	for _, c := range []struct {
 		meanwhile func()
@@ -173,20 +173,20 @@ func TestARunEndsWhereTheStreamEndedAtItsStart(t *testing.T) {
 		{func() { must(t, s.stream.Purge(t.Context())) }, 0},
 	} {
 		job, meanwhile := s.job(anyEvent), sync.OnceFunc(c.meanwhile)
-		job.Progress = func(api.Progress) error { meanwhile(); return nil }
+		job.Progress = func(model.Progress) error { meanwhile(); return nil }
 		same(t, s.run(job).Rules[0].Matches, c.matches)
 	}
 }
 
 func TestRunsAreFewAndEndWithTheirCallers(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newFixture(t)
 	s.publish(eventAt(0, "a", 1))
 	ctx, cancel := context.WithCancel(t.Context())
-	began, ended := make(chan struct{}, mostRuns), make(chan error)
+	began, ended := make(chan struct{}, maxRuns), make(chan error)
 	job := s.job(anyEvent)
-	job.Progress = func(api.Progress) error { began <- struct{}{}; <-ctx.Done(); return nil }
-	for range mostRuns {
+	job.Progress = func(model.Progress) error { began <- struct{}{}; <-ctx.Done(); return nil }
+	for range maxRuns {
 		go func() { _, err := s.Backtest(ctx, []Source{s.source}, job); ended <- err }()
 		<-began
 	}
@@ -194,7 +194,7 @@ func TestRunsAreFewAndEndWithTheirCallers(t *testing.T) {
 		t.Errorf("a third run gave %v", err)
 	}
 	cancel()
-	for range mostRuns {
+	for range maxRuns {
 		if err := <-ended; !errors.Is(err, context.Canceled) {
 			t.Errorf("a cancelled run gave %v", err)
 		}
@@ -207,7 +207,7 @@ func TestRunsAreFewAndEndWithTheirCallers(t *testing.T) {
 }
 
 func TestAnExplanationGoesAsFarAsTheLiveWatermark(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	s.publish(eventAt(0, "a", 1))
 	rule := s.job(`{id: r, key: k, pattern: [{begin: x}, {notFollowedBy: y}], within: 10s}`).Drafts[0]
 	deadline := start.Add(10 * time.Second)
@@ -220,35 +220,36 @@ func TestAnExplanationGoesAsFarAsTheLiveWatermark(t *testing.T) {
 	} {
 		watermark := c.watermark
 		x, err := s.Explain(t.Context(), s.source, Question{Watermark: watermark, Rule: rule, Key: []string{"a"}, Options: explain.Options{Until: c.until}})
-		if must(t, err); x.Matches != c.matches || x.Events != 1 || c.until.IsZero() && (x.Open == nil) != (c.matches == 1) {
+		must(t, err)
+		if x.Matches != c.matches || x.Events != 1 || c.until.IsZero() && (x.Open == nil) != (c.matches == 1) {
 			t.Errorf("%+v: got %+v", c, x)
 		}
 	}
 }
 
-func TestTalliesKeepToTheirBudget(t *testing.T) {
+func TestSummariesKeepToTheirBudget(t *testing.T) {
 	const budget, matches = 20_000, 5000
-	tally := newTally(budget)
-	tally.comparison = newComparison(1, budget)
+	summary := newSummary(budget)
+	summary.comparison = newComparison(1, budget)
 	for i := range matches {
 		key := fmt.Sprint("rare", i)
 		if i%5 == 0 {
 			key = "common"
 		}
 		at := start.Add(time.Duration(i*i) * time.Second).Format(time.RFC3339)
-		must(t, tally.addMatch(fmt.Appendf(nil, `{"key":%q,"time":%q,"events":{"x":[{"n":%d}]}}`, key, at, i)))
+		must(t, summary.addMatch(draftSide, fmt.Appendf(nil, `{"key":%q,"time":%q,"events":{"x":[{"n":%d}]}}`, key, at, i)))
 	}
-	if side := &tally.comparison.sides[draftSide]; len(tally.keys.counts)*keyOverhead > budget || len(side.byAlert)*waiterBytes+side.textBytes > budget {
-		t.Errorf("it holds %d keys and %d matches", len(tally.keys.counts), len(side.byAlert))
+	if side := &summary.comparison.sides[draftSide]; len(summary.keys.counts)*keyOverhead > budget || len(side.byIdentity)*waiterBytes+side.textBytes > budget {
+		t.Errorf("it holds %d keys and %d matches", len(summary.keys.counts), len(side.byIdentity))
 	}
-	var r api.RuleBacktest
-	tally.report(&r, start, start)
+	var r model.RuleBacktest
+	summary.report(&r, start, start)
 	var charted uint64
 	for _, b := range r.Timeline {
 		charted += b.Matches
 	}
-	same(t, r.TopKeys[0], api.KeyCount{Key: []byte(`"common"`), Matches: matches / 5})
-	if charted != matches || len(r.Timeline) > mostBuckets || r.Live.Gained != matches || len(r.Live.GainedSamples) != matchSamples || len(r.Notes) != 2 {
+	same(t, r.TopKeys[0], model.KeyCount{Key: []byte(`"common"`), Matches: matches / 5})
+	if charted != matches || len(r.Timeline) > maxBuckets || r.Live.Gained != matches || len(r.Live.GainedSamples) != matchSamples || len(r.Notes) != 2 {
 		t.Errorf("charted %d in %d buckets, gained %d, notes %q", charted, len(r.Timeline), r.Live.Gained, r.Notes)
 	}
 }
@@ -256,10 +257,11 @@ func TestTalliesKeepToTheirBudget(t *testing.T) {
 // BenchmarkBacktest is paced as in a service, so it measures what a user waits for.
 func BenchmarkBacktest(b *testing.B) {
 	const events = 200_000
-	s := newSite(b)
+	s := newFixture(b)
 	for i := range events {
 		_, err := s.js.PublishAsync("in.x", []byte(eventAt(i/100, fmt.Sprint("k", i%1009), i%50)))
-		if must(b, err); i%2000 == 1999 {
+		must(b, err)
+		if i%2000 == 1999 {
 			<-s.js.PublishAsyncComplete()
 		}
 	}

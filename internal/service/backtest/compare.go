@@ -1,20 +1,21 @@
 package backtest
 
 import (
+	"bytes"
 	"container/list"
 	"crypto/sha256"
 	"encoding/json"
 	"maps"
 	"slices"
 
-	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/internal/core/wire"
+	"github.com/cepd/cepd/internal/service/model"
 )
 
 const (
 	draftSide = iota
 	liveSide
-	// waiterBytes is about what an unpaired match takes without its record.
+	// waiterBytes is about the memory that a waiting match takes without its record.
 	waiterBytes = 200
 )
 
@@ -25,28 +26,23 @@ func digestOf(data []byte) digest {
 	return digest(sum[:])
 }
 
-// alert is the same for two matches that say the same thing happened: whatever the steps are called, what they emit,
-// and how long they waited.
-func (r record) alert() digest {
+// identity is the same for two matches of the same key and the same events or window. It ignores the steps' names,
+// what the rule emits, and how long the match waited.
+func (r record) identity() digest {
 	data := wire.AppendText(nil, string(r.Key))
-	if r.Window != nil {
+	if r.Window != nil { // such a record lists no events
 		data = wire.AppendInt(wire.AppendInt(wire.AppendText(data, string(r.Window)), int64(r.Update)), r.Time.UnixNano())
 	}
-	var events []string
-	for _, step := range r.Events {
-		for _, event := range step {
-			events = append(events, string(event))
-		}
-	}
-	slices.Sort(events)
+	events := slices.Concat(slices.Collect(maps.Values(r.Events))...)
+	slices.SortFunc(events, func(a, b json.RawMessage) int { return bytes.Compare(a, b) })
 	for _, event := range events {
-		data = wire.AppendText(data, event)
+		data = wire.AppendText(data, string(event))
 	}
 	return digestOf(data)
 }
 
-// wording tells apart the records of one alert that a reader would not take for the same.
-func (r record) wording() digest {
+// content covers what identity ignores. Two matches of one identity count as changed if their content differs.
+func (r record) content() digest {
 	data := wire.AppendInt(wire.AppendText(wire.AppendText(nil, string(r.Data)), string(r.Labels)), r.Time.UnixNano())
 	for _, step := range slices.Sorted(maps.Keys(r.Events)) {
 		data = wire.AppendInt(wire.AppendText(data, step), int64(len(r.Events[step])))
@@ -54,35 +50,35 @@ func (r record) wording() digest {
 	return digestOf(data)
 }
 
-// comparison pairs the matches of a draft and a live rule as they come. What finds no partner is gained or lost.
+// comparison pairs the matches of a draft and a live rule as they come. A draft's match with no partner
+// is gained, and a live match with no partner is lost.
 type comparison struct {
-	result api.Comparison
+	result model.Comparison
 	sides  [2]side
-	// overflowed says that some match was given up on before the end.
+	// overflowed says that memory ran out, so that some match was counted as unpaired before the end.
 	overflowed bool
 }
 
 // side holds one rule's matches that wait for a partner.
 type side struct {
-	waiting list.List // of *waiter, oldest first
-	byAlert map[digest][]*list.Element
+	waiting    list.List // of *waiter, oldest first
+	byIdentity map[digest][]*list.Element
 	// Half of the budget is for waiters, and half for their records, which may become samples.
-	budget, textBytes, sampleBytes int
+	budget, textBytes int
 
-	alone   uint64
-	samples []json.RawMessage
+	unpaired uint64
+	samples  []json.RawMessage
 }
 
 type waiter struct {
-	alert, wording digest
-	text           json.RawMessage // nil where there was no room
+	identity, content digest
+	text              json.RawMessage // nil where there was no room
 }
 
 func newComparison(version, budget int) *comparison {
-	c := &comparison{result: api.Comparison{Version: version}}
+	c := &comparison{result: model.Comparison{Version: version}}
 	for i := range c.sides {
-		s := &c.sides[i]
-		s.byAlert, s.budget, s.sampleBytes, s.samples = map[digest][]*list.Element{}, budget, sampleBytes(budget), []json.RawMessage{}
+		c.sides[i] = side{byIdentity: map[digest][]*list.Element{}, budget: budget, samples: []json.RawMessage{}}
 	}
 	return c
 }
@@ -92,33 +88,38 @@ func (c *comparison) add(from int, r record, text json.RawMessage) {
 		c.result.Matches++
 	}
 	own, other := &c.sides[from], &c.sides[1-from]
-	w := &waiter{alert: r.alert(), wording: r.wording()}
-	if len(other.byAlert[w.alert]) > 0 {
-		if c.result.Kept++; other.take(w).wording != w.wording {
+	w := &waiter{identity: r.identity(), content: r.content()}
+	if len(other.byIdentity[w.identity]) > 0 {
+		c.result.Kept++
+		partner := other.take(w)
+		if partner.content != w.content {
 			c.result.Changed++
 		}
 		return
 	}
-	if len(text) <= own.sampleBytes && own.textBytes+len(text) <= own.budget/2 {
-		w.text, own.textBytes = text, own.textBytes+len(text)
+	if len(text) <= sampleBytes(own.budget) && own.textBytes+len(text) <= own.budget/2 {
+		w.text = text
+		own.textBytes += len(text)
 	}
-	own.byAlert[w.alert] = append(own.byAlert[w.alert], own.waiting.PushBack(w))
+	own.byIdentity[w.identity] = append(own.byIdentity[w.identity], own.waiting.PushBack(w))
 	if own.waiting.Len()*waiterBytes > own.budget/2 {
 		own.giveUp()
 		c.overflowed = true
 	}
 }
 
-// take removes the oldest waiter of an alert, or rather one that is also worded alike, if that is among the first few.
+// take removes a waiter of the same identity: the first with the same content among the oldest few, or else the oldest.
 func (s *side) take(like *waiter) *waiter {
 	const searched = 64
-	elements := s.byAlert[like.alert]
-	at := slices.IndexFunc(elements[:min(len(elements), searched)], func(e *list.Element) bool { return e.Value.(*waiter).wording == like.wording })
+	elements := s.byIdentity[like.identity]
+	at := slices.IndexFunc(elements[:min(len(elements), searched)], func(e *list.Element) bool { return e.Value.(*waiter).content == like.content })
 	at = max(at, 0)
 	w := s.waiting.Remove(elements[at]).(*waiter)
 	copy(elements[1:], elements[:at])
-	if elements[0], s.byAlert[w.alert] = nil, elements[1:]; len(elements) == 1 {
-		delete(s.byAlert, w.alert)
+	elements[0] = nil
+	s.byIdentity[w.identity] = elements[1:]
+	if len(elements) == 1 {
+		delete(s.byIdentity, w.identity)
 	}
 	s.textBytes -= len(w.text)
 	return w
@@ -127,19 +128,20 @@ func (s *side) take(like *waiter) *waiter {
 // giveUp counts the oldest waiter as having no partner.
 func (s *side) giveUp() {
 	w := s.take(s.waiting.Front().Value.(*waiter))
-	if s.alone++; w.text != nil && len(s.samples) < matchSamples {
+	s.unpaired++
+	if w.text != nil && len(s.samples) < matchSamples {
 		s.samples = append(s.samples, w.text)
 	}
 }
 
-func (c *comparison) finish() *api.Comparison {
+func (c *comparison) finish() *model.Comparison {
 	for i := range c.sides {
 		for s := &c.sides[i]; s.waiting.Len() > 0; {
 			s.giveUp()
 		}
 	}
 	result := c.result
-	result.Gained, result.GainedSamples = c.sides[draftSide].alone, c.sides[draftSide].samples
-	result.Lost, result.LostSamples = c.sides[liveSide].alone, c.sides[liveSide].samples
+	result.Gained, result.GainedSamples = c.sides[draftSide].unpaired, c.sides[draftSide].samples
+	result.Lost, result.LostSamples = c.sides[liveSide].unpaired, c.sides[liveSide].samples
 	return &result
 }

@@ -8,23 +8,21 @@ import (
 	"github.com/cepd/cepd/internal/nats/partition"
 )
 
-// engines has one for each partition of a source, since each has a watermark of its own, as it has live.
-type engines struct {
-	partitions config.Partitions
-	all        []*engine.Engine
-}
+// engines has an engine for each partition of a source, so that each has its own watermark, as in the live service.
+type engines []*engine.Engine
 
-func newEngines(partitions config.Partitions, settings engine.Config) (*engines, error) {
-	e := &engines{partitions: partitions, all: make([]*engine.Engine, max(partitions.Count, 1))}
-	settings.Limits.StateBytes = min(settings.Limits.StateBytes, stateBytes/int64(len(e.all)))
-	for i := range e.all {
-		var err error
+func newEngines(partitions config.Partitions, settings engine.Config) (engines, error) {
+	all := make(engines, max(partitions.Count, 1))
+	settings.Limits.StateBytes = min(settings.Limits.StateBytes, stateBytes/int64(len(all)))
+	for i := range all {
 		settings.Partition = partitions.Part(i)
-		if e.all[i], err = engine.New(settings); err != nil {
+		e, err := engine.New(settings)
+		if err != nil {
 			return nil, err
 		}
+		all[i] = e
 	}
-	return e, nil
+	return all, nil
 }
 
 // split returns the messages by partition.
@@ -40,48 +38,48 @@ func split(p config.Partitions, messages []engine.Message) [][]engine.Message {
 	return parts
 }
 
-func (e *engines) process(messages []engine.Message) (all []engine.Record, err error) {
-	for i, part := range split(e.partitions, messages) {
-		if len(part) == 0 {
+// process gives each engine its part of the messages.
+func (all engines) process(parts [][]engine.Message) (records []engine.Record, err error) {
+	for i, e := range all {
+		if len(parts[i]) == 0 {
 			continue
 		}
-		records, err := e.all[i].Process(part)
+		more, err := e.Process(parts[i])
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, records...)
+		records = append(records, more...)
 	}
-	return all, nil
+	return records, nil
 }
 
 // end stops time at the newest event of any partition.
-func (e *engines) end() (records []engine.Record) {
+func (all engines) end() (records []engine.Record) {
 	var latest time.Time
-	for _, one := range e.all {
-		if records = append(records, one.EndAtLastEvent()...); one.Watermark().After(latest) {
-			latest = one.Watermark()
+	for _, e := range all {
+		records = append(records, e.EndAtLastEvent()...)
+		if e.Watermark().After(latest) {
+			latest = e.Watermark()
 		}
 	}
-	for _, one := range e.all {
-		records = append(records, one.EndAt(latest)...)
+	for _, e := range all {
+		records = append(records, e.EndAt(latest)...)
 	}
 	return records
 }
 
-func (e *engines) timeOf(m engine.Message) (time.Time, bool) { return e.all[0].TimeOf(m) }
-
-func (e *engines) status() engine.Status {
-	parts := make([]engine.Status, len(e.all))
-	for i, one := range e.all {
-		parts[i] = one.Status()
+func (all engines) status() engine.Status {
+	parts := make([]engine.Status, len(all))
+	for i, e := range all {
+		parts[i] = e.Status()
 	}
 	return partition.SumStatus(parts)
 }
 
-func (e *engines) steps(rule string) []engine.StepStatus {
-	parts := make([][]engine.StepStatus, len(e.all))
-	for i, one := range e.all {
-		parts[i] = one.Steps(rule)
+func (all engines) steps(rule string) []engine.StepStatus {
+	parts := make([][]engine.StepStatus, len(all))
+	for i, e := range all {
+		parts[i] = e.Steps(rule)
 	}
 	return partition.SumSteps(parts)
 }

@@ -5,53 +5,55 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/retry"
+	"github.com/cepd/cepd/internal/service/model"
 )
 
 const (
-	// turn is about how long a run works before it rests, and so how soon it notices that it was cancelled.
-	turn = 10 * time.Millisecond
-	// readingCost stands for the work of delivering a message, which NATS and its client do on other goroutines.
+	// workSlice is about how long a run works before it sleeps, and so how soon it notices that it was cancelled.
+	workSlice = 10 * time.Millisecond
+	// readingCost estimates the work of delivering a message, which NATS and its client do on other goroutines.
 	readingCost = 4 * time.Microsecond
-	// A run gives its engines this many messages at once, by how long they take.
-	fewestAtOnce, mostAtOnce = 1, 2048
+	// The batch size adapts within these bounds, so that a batch takes no longer than workSlice.
+	minBatch, maxBatch = 1, 2048
 )
 
-// history is one source's past, read at a pace that leaves the machine to live matching.
+// history reads one source's stored events, slowly enough to leave the machine to live matching.
 type history struct {
 	*natsio.History
-	runner *Runner
-	since  time.Time
-	told   api.History
-	// atOnce is how many messages the next call takes, and owed the rest that is due.
-	atOnce int
-	owed   time.Duration
+	runner    *Runner
+	since     time.Time
+	result    model.History
+	batchSize int
+	// worked is the time spent since the last sleep.
+	worked time.Duration
 }
 
-func (r *Runner) open(ctx context.Context, source Source, since time.Time) (*history, error) {
+func (r *Runner) openHistory(ctx context.Context, source Source, since time.Time) (*history, error) {
 	stored, err := r.conn.OpenHistory(ctx, source.Input, since)
 	if err != nil {
 		return nil, fmt.Errorf("source %s: %w", source.Settings.Source, err)
 	}
-	return &history{History: stored, runner: r, since: since, told: api.History{Source: source.Settings.Source}, atOnce: fewestAtOnce}, nil
+	return &history{History: stored, runner: r, since: since, result: model.History{Source: source.Settings.Source}, batchSize: minBatch}, nil
 }
 
-// read hands the messages to work, and rests for at least as long as it has worked.
+// read passes the messages to work in batches, and sleeps for at least as long as work took.
 func (h *history) read(ctx context.Context, work func([]engine.Message) error) error {
 	return h.Read(ctx, func(messages []engine.Message) error {
 		for len(messages) > 0 {
-			some := messages[:min(len(messages), h.atOnce)]
-			if h.told.From.IsZero() {
-				h.told.From = some[0].Stamp.UTC()
+			batch := messages[:min(len(messages), h.batchSize)]
+			messages = messages[len(batch):]
+			if h.result.From.IsZero() {
+				h.result.From = batch[0].Stamp.UTC()
 			}
-			h.told.To, messages = some[len(some)-1].Stamp.UTC(), messages[len(some):]
+			h.result.To = batch[len(batch)-1].Stamp.UTC()
 			began := time.Now()
-			if err := work(some); err != nil {
+			if err := work(batch); err != nil {
 				return err
 			}
-			if err := h.rest(ctx, len(some), time.Since(began)); err != nil {
+			if err := h.throttle(ctx, len(batch), time.Since(began)); err != nil {
 				return err
 			}
 		}
@@ -59,30 +61,29 @@ func (h *history) read(ctx context.Context, work func([]engine.Message) error) e
 	})
 }
 
-func (h *history) rest(ctx context.Context, messages int, worked time.Duration) error {
-	if worked > turn {
-		h.atOnce = max(h.atOnce/2, fewestAtOnce)
-	} else if worked < turn/2 && messages == h.atOnce {
-		h.atOnce = min(h.atOnce*2, mostAtOnce)
+func (h *history) throttle(ctx context.Context, messages int, took time.Duration) error {
+	if took > workSlice {
+		h.batchSize = max(h.batchSize/2, minBatch)
+	} else if took < workSlice/2 && messages == h.batchSize {
+		h.batchSize = min(h.batchSize*2, maxBatch)
 	}
-	if h.owed += worked + time.Duration(messages)*readingCost; h.owed >= turn {
-		select {
-		case <-time.After(h.owed * time.Duration(len(h.runner.slots))): // runs share one allowance
-		case <-ctx.Done():
-		}
-		h.owed = 0
+	h.worked += took + time.Duration(messages)*readingCost
+	if h.worked < workSlice {
+		return ctx.Err()
 	}
-	return ctx.Err()
+	pause := h.worked * time.Duration(len(h.runner.slots)) // each sleeps longer while several runs are under way
+	h.worked = 0
+	return retry.Sleep(ctx, pause)
 }
 
-func (h *history) summary(s engine.Status) api.History {
-	told := h.told
-	told.Messages, told.Late, told.Invalid, told.Duplicates = s.Messages, s.Late, s.Invalid, s.Duplicates
-	return told
+func (h *history) describe(s engine.Status) model.History {
+	result := h.result
+	result.Messages, result.Late, result.Invalid, result.Duplicates = s.Messages, s.Late, s.Invalid, s.Duplicates
+	return result
 }
 
 func (h *history) notes() []string {
-	source, since := h.told.Source, h.since.UTC().Format(time.RFC3339)
+	source, since := h.result.Source, h.since.UTC().Format(time.RFC3339)
 	switch {
 	case h.Oldest.IsZero() || h.Total == 0 && h.since.Before(h.Oldest):
 		return []string{fmt.Sprintf("The stream holds no events of the source %s.", source)}

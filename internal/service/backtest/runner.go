@@ -1,5 +1,5 @@
-// Package backtest owns runs over a stream's history, apart from live state: backtests and explanations, and the share
-// of the machine that they may take. It publishes nothing.
+// Package backtest runs rules over the events stored in a stream, apart from live state, and publishes nothing.
+// Start with [Runner], which runs backtests and explanations and limits their share of the machine.
 package backtest
 
 import (
@@ -7,26 +7,27 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
-	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/nats/natsio"
 	"github.com/cepd/cepd/internal/nats/partition"
 	"github.com/cepd/cepd/internal/service/explain"
+	"github.com/cepd/cepd/internal/service/model"
 )
 
 const (
-	mostRuns = 2
-	// slotWait lets a run that has just been cancelled make room.
+	maxRuns = 2
+	// slotWait is how long a run waits for a slot, so that a run which was just cancelled has time to end.
 	slotWait = 2 * time.Second
 	// stateBytes bounds what each engine of a run keeps.
 	stateBytes = 256 << 20
 )
 
-// ErrBusy is the error of a run for which there is no room.
-var ErrBusy = fmt.Errorf("%d backtests or explanations are running already; try again when one has ended", mostRuns)
+// ErrBusy means that too many runs are under way.
+var ErrBusy = fmt.Errorf("%d backtests or explanations are running already; try again when one has ended", maxRuns)
 
 // Source is a live source, as a run needs it.
 type Source struct {
@@ -36,29 +37,23 @@ type Source struct {
 	Partitions config.Partitions
 }
 
-// settings returns those of an engine that runs beside the live one.
+// settings returns the live settings, adapted to a run of these rules. The lists replace live lists of the same names.
 func (s Source) settings(rules []engine.Rule, lists []*engine.List) engine.Config {
 	c := s.Settings
-	c.Rules, c.Lists, c.FixedRules, c.Workers, c.Created = rules, overlay(c.Lists, lists), true, 1, s.Input.Created
+	c.Rules, c.FixedRules = rules, true
+	c.Workers = 1
+	c.Created = s.Input.Created
 	c.Limits.StateBytes = min(c.Limits.StateBytes, stateBytes)
 	if len(c.Time.Lanes) == 0 {
 		c.Time.Lanes = s.Input.Lanes
 	}
-	return c
-}
-
-// overlay returns the lists, with those of own in place of their namesakes.
-func overlay(lists, own []*engine.List) (all []*engine.List) {
-	named := map[string]bool{}
-	for _, l := range own {
-		all, named[l.Name()] = append(all, l), true
-	}
-	for _, l := range lists {
-		if !named[l.Name()] {
-			all = append(all, l)
+	c.Lists = slices.Clone(lists)
+	for _, live := range s.Settings.Lists {
+		if !slices.ContainsFunc(lists, func(l *engine.List) bool { return l.Name() == live.Name() }) {
+			c.Lists = append(c.Lists, live)
 		}
 	}
-	return all
+	return c
 }
 
 // Runner runs backtests and explanations. Its methods can be called from many goroutines.
@@ -69,10 +64,10 @@ type Runner struct {
 
 // NewRunner returns a runner that reads through conn.
 func NewRunner(conn *natsio.Conn) *Runner {
-	return &Runner{conn: conn, slots: make(chan struct{}, mostRuns)}
+	return &Runner{conn: conn, slots: make(chan struct{}, maxRuns)}
 }
 
-func (r *Runner) enter(ctx context.Context) error {
+func (r *Runner) acquire(ctx context.Context) error {
 	select {
 	case r.slots <- struct{}{}:
 		return nil
@@ -83,47 +78,48 @@ func (r *Runner) enter(ctx context.Context) error {
 	}
 }
 
-func (r *Runner) leave() { <-r.slots }
+func (r *Runner) release() { <-r.slots }
 
 // Question asks what a rule did with one key.
 type Question struct {
 	Rule engine.Rule
-	// Lists stand in for the live ones of their names.
+	// Lists replace the live lists of the same names.
 	Lists []*engine.List
 	Key   []string
-	// Since is a time of storing. The zero time means the stream's start.
+	// Since is compared with the time at which the stream stored an event. Zero means the stream's start.
 	Since time.Time
 	// Watermark is that of the live engine which keeps the key.
 	Watermark time.Time
 	explain.Options
 }
 
-// Explain answers a question. Time stops at the live watermark, so that what silence has set off is explained too.
+// Explain answers a question. Time stops at the live watermark, so that deadlines which passed in silence are explained too.
 // Of a partitioned source it reads only the key's partition.
-func (r *Runner) Explain(ctx context.Context, source Source, q Question) (api.Explanation, error) {
-	if err := r.enter(ctx); err != nil {
-		return api.Explanation{}, err
+func (r *Runner) Explain(ctx context.Context, source Source, q Question) (model.Explanation, error) {
+	if err := r.acquire(ctx); err != nil {
+		return model.Explanation{}, err
 	}
-	defer r.leave()
+	defer r.release()
 	index := partition.OfKey(source.Partitions, q.Rule, q.Key)
 	source.Settings.Partition = source.Partitions.Part(index)
 	explainer, err := explain.New(source.settings(nil, q.Lists), q.Rule, q.Key, q.Options)
 	if err != nil {
-		return api.Explanation{}, err
+		return model.Explanation{}, err
 	}
-	past, err := r.open(ctx, source, q.Since)
+	history, err := r.openHistory(ctx, source, q.Since)
 	if err != nil {
-		return api.Explanation{}, err
+		return model.Explanation{}, err
 	}
-	err = past.read(ctx, func(messages []engine.Message) error {
+	err = history.read(ctx, func(messages []engine.Message) error {
 		records, err := explainer.Engine.Process(split(source.Partitions, messages)[index])
-		if err = errors.Join(err, explainer.Add(records)); err == nil && explainer.Done() {
+		err = errors.Join(err, explainer.Add(records))
+		if err == nil && explainer.Done() {
 			return io.EOF
 		}
 		return err
 	})
 	if err != nil {
-		return api.Explanation{}, err
+		return model.Explanation{}, err
 	}
 	if end := q.Watermark; !explainer.Done() {
 		if !q.Until.IsZero() && q.Until.Before(end) {
@@ -132,6 +128,7 @@ func (r *Runner) Explain(ctx context.Context, source Source, q Question) (api.Ex
 		err = explainer.Add(explainer.Engine.EndAt(end))
 	}
 	result := explainer.Finish()
-	result.History, result.Notes = new(past.summary(explainer.Engine.Status())), append(result.Notes, past.notes()...)
+	result.History = new(history.describe(explainer.Engine.Status()))
+	result.Notes = append(result.Notes, history.notes()...)
 	return result, err
 }

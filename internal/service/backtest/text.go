@@ -8,18 +8,18 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/service/explain"
+	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/internal/text/printable"
 	"github.com/cepd/cepd/internal/text/quantity"
 )
 
-// shownRecords is how many records of each sort the text lists.
+// shownRecords is how many latest, gained and lost records the text lists.
 const shownRecords = 3
 
 // WriteText writes a result for a terminal, with control characters escaped.
-func WriteText(w io.Writer, result api.Backtest) error {
+func WriteText(w io.Writer, result model.Backtest) error {
 	var lines []string
 	for _, h := range result.Sources {
 		line := fmt.Sprintf("Source %s: events %d, late %d, invalid %d, duplicates %d", h.Source, h.Messages, h.Late, h.Invalid, h.Duplicates)
@@ -39,12 +39,13 @@ func WriteText(w io.Writer, result api.Backtest) error {
 	return out.Flush()
 }
 
-func ruleLines(r api.RuleBacktest) []string {
+func ruleLines(r model.RuleBacktest) []string {
 	lines := []string{fmt.Sprintf("Rule %s: matches %d, timeouts %d, suppressed %d, resolved %d; events past its filter %d",
 		r.ID, r.Matches, r.Timeouts, r.Suppressed, r.Resolved, r.Events)}
 	section := func(title string, rows ...string) {
 		for _, row := range rows {
-			lines, title = append(lines, fmt.Sprintf("  %-11s%s", title, row)), ""
+			lines = append(lines, fmt.Sprintf("  %-11s%s", title, row))
+			title = ""
 		}
 	}
 	if r.Matches > 0 {
@@ -67,7 +68,7 @@ func ruleLines(r api.RuleBacktest) []string {
 	return lines
 }
 
-func sparkline(buckets []api.Bucket) string {
+func sparkline(buckets []model.Bucket) string {
 	bars, most := []rune("·▁▂▃▄▅▆▇█"), uint64(1)
 	for _, b := range buckets {
 		most = max(most, b.Matches)
@@ -94,7 +95,7 @@ func funnelRows(steps []engine.StepStatus) (rows []string) {
 	return rows
 }
 
-func keyRows(keys []api.KeyCount) (rows []string) {
+func keyRows(keys []model.KeyCount) (rows []string) {
 	for _, k := range keys {
 		rows = append(rows, fmt.Sprintf("%*d  %.200s", len(fmt.Sprint(keys[0].Matches)), k.Matches, k.Key))
 	}
