@@ -125,14 +125,14 @@ func TestTranscripts(t *testing.T) {
 func transcribe(t *testing.T, h *host, script string) string {
 	var text strings.Builder
 	fmt.Fprintln(&text, h.program)
-	note := func(what string) {
+	log := func(what string) {
 		fmt.Fprintf(&text, "%s: %d open, %d held\n%s", what, h.state.Attempts(), h.state.Held(), h.describe(h.results))
 		h.results = nil
 	}
 	passDeadlines := func(upTo int64) {
 		for due := h.state.Deadline(); due <= upTo; due = h.state.Deadline() {
 			h.machine.Expire(h.program, &h.state)
-			note(fmt.Sprint("deadline ", time.Duration(due)))
+			log(fmt.Sprint("deadline ", time.Duration(due)))
 		}
 	}
 	for _, word := range strings.Fields(script) {
@@ -141,16 +141,16 @@ func transcribe(t *testing.T, h *host, script string) string {
 			t.Fatal(err)
 		}
 		if strings.HasPrefix(word, "trim=") {
-			note(fmt.Sprintf("trim to %d ends %d", number, h.machine.Trim(h.program, &h.state, number)))
+			log(fmt.Sprintf("trim to %d ends %d", number, h.machine.Trim(h.program, &h.state, number)))
 			continue
 		}
 		e := event{kind: word[0], time: int64(number) * int64(time.Second), arrival: h.event.arrival + 1}
 		passDeadlines(e.time)
 		h.offer(e, true)
-		note(fmt.Sprint(e, " at ", time.Duration(e.time)))
+		log(fmt.Sprint(e, " at ", time.Duration(e.time)))
 	}
 	passDeadlines(nfa.Never - 1)
 	h.end()
-	note("end")
+	log("end")
 	return text.String()
 }

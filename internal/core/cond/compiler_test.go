@@ -139,8 +139,10 @@ func FuzzCompile(f *testing.F) {
 		f.Add(c[0])
 	}
 	f.Fuzz(func(t *testing.T, source string) {
-		SplitCall(source)
 		x, problems := NewCompiler(event.NewSchema()).Compile(source, stepScope)
+		if _, _, problem := SplitCall(source); problem != nil {
+			problems = append(problems, *problem)
+		}
 		for _, p := range problems {
 			if p.Offset < 0 || p.Offset > len(source) {
 				t.Errorf("%v lies outside the source", p)
