@@ -25,7 +25,8 @@ const (
 	// saveInterval is how often progress is saved between deliveries.
 	saveInterval = time.Second
 	// stopGrace is how long a stop waits for an open request, and then for NATS, so that no record is sent twice.
-	stopGrace         = 2 * time.Second
+	stopGrace = 2 * time.Second
+	// alertCheckTimeout bounds how long Open waits for the stored alerts.
 	alertCheckTimeout = 2 * time.Second
 )
 
