@@ -45,7 +45,7 @@ func withOffsets(r record) record {
 func compareRecords(want, got []record) (lines []string) {
 	const mostLines = 20
 	if len(want) != len(got) {
-		lines = append(lines, fmt.Sprintf("expected %s, got %d", counted(len(want), "record"), len(got)))
+		lines = append(lines, fmt.Sprintf("expected %s, got %d", quantity.Count(len(want), "record", "records"), len(got)))
 	}
 	for w, g := 0, 0; w < len(want) || g < len(got); {
 		if len(lines) >= mostLines {
@@ -85,7 +85,7 @@ func compareValues(path string, want, got any) (lines []string) {
 	case []any:
 		got, ok := got.([]any)
 		if ok && len(got) != len(want) {
-			return []string{fmt.Sprintf("%s has %s, expected %d: %s", path, counted(len(got), "item"), len(want), show(got))}
+			return []string{fmt.Sprintf("%s has %s, expected %d: %s", path, quantity.Count(len(got), "item", "items"), len(want), show(got))}
 		}
 		if ok {
 			for i := range want {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/text/quantity"
 )
 
 // TestResult is the outcome of one of a rule's tests. Its texts may hold control characters of the file's.
@@ -93,7 +94,7 @@ func (t testCase) play(ctx context.Context, config engine.Config) ([]engine.Reco
 	}
 	if flooded() {
 		return nil, engine.RuleStatus{}, fmt.Errorf("expected %s, and stopped after more than %d; the first is %s",
-			counted(len(t.expect), "record"), len(t.expect)+mostSurplus, summary(withOffsets(decodeRecord(records[0].JSON))))
+			quantity.Count(len(t.expect), "record", "records"), len(t.expect)+mostSurplus, summary(withOffsets(decodeRecord(records[0].JSON))))
 	}
 	return records, e.Status().Rules[0], nil
 }
@@ -102,10 +103,10 @@ func (t testCase) play(ctx context.Context, config engine.Config) ([]engine.Reco
 func notes(status engine.RuleStatus, passed bool) (notes []string) {
 	if status.Errors > 0 {
 		notes = append(notes, fmt.Sprintf("expressions had %s, the last at %s: %s",
-			counted(status.Errors, "error"), cmp.Or(status.LastErrorEvent, "a result"), status.LastError))
+			quantity.Count(status.Errors, "error", "errors"), cmp.Or(status.LastErrorEvent, "a result"), status.LastError))
 	}
 	if status.NilKeys > 0 {
-		notes = append(notes, fmt.Sprintf("the rule passed over %s for lack of a key", counted(status.NilKeys, "event")))
+		notes = append(notes, fmt.Sprintf("the rule passed over %s for lack of a key", quantity.Count(status.NilKeys, "event", "events")))
 	}
 	if passed {
 		return notes
@@ -117,14 +118,7 @@ func notes(status engine.RuleStatus, passed bool) (notes []string) {
 		notes = append(notes, "the rule reads fields that no event has: "+strings.Join(status.UnseenFields, ", "))
 	}
 	if status.Suppressed > 0 {
-		notes = append(notes, fmt.Sprintf("suppress held back %s", counted(status.Suppressed, "record")))
+		notes = append(notes, fmt.Sprintf("suppress held back %s", quantity.Count(status.Suppressed, "record", "records")))
 	}
 	return notes
-}
-
-func counted[N int | uint64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -126,10 +126,9 @@ func readUpload(name string, root yamlfile.Value) *engine.List {
 		return readValues(name, root)
 	}
 	entries, _ := root.Entries(listSchema.Example)
-	_, hasValues := yamlfile.Find(entries, "values")
 	given, hasName := yamlfile.Find(entries, "list")
 	foreign := slices.ContainsFunc(entries, func(e yamlfile.Value) bool { return !slices.Contains(listSchema.Keys, e.Name()) })
-	if foreign || !hasValues && !hasName {
+	if foreign || !yamlfile.Has(entries, "values") && !hasName {
 		return readValues(name, root)
 	}
 	if hasName {

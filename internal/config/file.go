@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/internal/lang/yamlfile"
+	"github.com/cepd/cepd/pattern"
 )
 
 const (
@@ -81,7 +82,7 @@ func (r fileReader) nats(v yamlfile.Value) {
 		"creds": r.path(&n.Creds), "token": r.text(&n.Token), "user": r.text(&n.User), "password": r.text(&n.Password),
 		"tls":      func(v yamlfile.Value) { r.tls(v, keys{"ca": r.path(&n.TLS.CA)}, &n.TLS) },
 		"sync":     r.scalar(func(text string) error { return readSync(&n.SyncAlways, text) }),
-		"replicas": r.scalar(func(text string) error { return readNumber(&n.Replicas, text, 1, mostReplicas) }),
+		"replicas": r.number(&n.Replicas, 1, mostReplicas),
 	}.section(v, "`nats: {url: \"nats://HOST:4222\"}`")
 	refuseTogether(fields, "url", "listen", "listen is for the embedded server, which url turns off; keep one")
 	for _, pair := range [][2]string{{"creds", "token"}, {"creds", "user"}, {"token", "user"}} {
@@ -128,23 +129,39 @@ func (r fileReader) checkpoint(v yamlfile.Value) {
 		"interval":    r.setting(checkpointSetting),
 		"minPause":    r.scalar(func(text string) error { return readDuration(&c.MinPause, text) }),
 		"timeout":     r.positiveDuration(&c.Timeout),
-		"keep":        r.scalar(func(text string) error { return readNumber(&c.Keep, text, 1, mostKept) }),
+		"keep":        r.number(&c.Keep, 1, mostKept),
 		"failOnError": r.scalar(func(text string) error { return readBool(&c.FailOnError, text) }),
 	}.section(v, "`checkpoint: {interval: 10s, keep: 3}`")
 }
 
 func refuseTogether(fields []yamlfile.Value, first, second, why string) {
-	_, hasFirst := yamlfile.Find(fields, first)
-	if v, hasSecond := yamlfile.Find(fields, second); hasFirst && hasSecond {
+	if v, given := yamlfile.Find(fields, second); given && yamlfile.Has(fields, first) {
 		v.ReportKey("%s", why)
 	}
 }
 
 func require(fields []yamlfile.Value, key, needed string) {
-	_, hasNeeded := yamlfile.Find(fields, needed)
-	if v, has := yamlfile.Find(fields, key); has && !hasNeeded {
+	if v, given := yamlfile.Find(fields, key); given && !yamlfile.Has(fields, needed) {
 		v.ReportKey("%s needs %s beside it; add that", key, needed)
 	}
+}
+
+// readNamed reads a list of sources or of sinks, and reports each name that is used twice.
+func readNamed[T any](v yamlfile.Value, noun string, read func(yamlfile.Value) T, nameOf func(T) string) (all []T) {
+	if v.IsBlank() {
+		return nil
+	}
+	lines := map[string]int{}
+	for _, item := range v.Items() {
+		value := read(item)
+		name := nameOf(value)
+		if line, taken := lines[name]; taken && name != "" {
+			item.Report("the %s on line %d has the same name; give each a name of its own", noun, line)
+		}
+		lines[name] = item.Line()
+		all = append(all, value)
+	}
+	return all
 }
 
 // scalar returns a reader that gives set the value's text with variables put in, and reports its error.
@@ -177,6 +194,21 @@ func (r fileReader) setting(s Setting) func(yamlfile.Value) {
 
 func (r fileReader) text(into *string) func(yamlfile.Value) {
 	return r.scalar(func(text string) error { return readText(into, text) })
+}
+
+func (r fileReader) number(into *int, least, most int) func(yamlfile.Value) {
+	return r.scalar(func(text string) error { return readNumber(into, text, least, most) })
+}
+
+// expression returns a reader of an expression, which validate checks by asking the engine.
+func (r fileReader) expression(into *string, validate func(text string) []pattern.Problem) func(yamlfile.Value) {
+	return r.scalarOf(yamlfile.Value.Expression, func(text string) error {
+		*into = text
+		if problems := validate(text); len(problems) > 0 {
+			return errors.New(problems[0].Message)
+		}
+		return nil
+	})
 }
 
 func (r fileReader) positiveDuration(into *time.Duration) func(yamlfile.Value) {

@@ -1,11 +1,11 @@
 package config
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/lang/yamlfile"
+	"github.com/cepd/cepd/pattern"
 )
 
 const (
@@ -17,15 +17,9 @@ func (r fileReader) partitions(v yamlfile.Value) Partitions {
 	const example = "`partitions: {count: 16, token: 2, by: card}`"
 	var p Partitions
 	fields := keys{
-		"count": r.scalar(func(text string) error { return readNumber(&p.Count, text, 1, mostPartitions) }),
-		"token": r.scalar(func(text string) error { return readNumber(&p.Token, text, 1, mostTokens) }),
-		"by": r.scalarOf(yamlfile.Value.Expression, func(text string) error {
-			p.By = text
-			if problems := (engine.Partition{By: text, Token: 1}).Validate(); len(problems) > 0 {
-				return errors.New(problems[0].Message)
-			}
-			return nil
-		}),
+		"count": r.number(&p.Count, 1, mostPartitions),
+		"token": r.number(&p.Token, 1, mostTokens),
+		"by":    r.expression(&p.By, func(text string) []pattern.Problem { return engine.Partition{By: text, Token: 1}.Validate() }),
 	}.section(v, example)
 	if len(fields) < 3 && !v.Faulty() {
 		v.Report("partitions needs how many there are, which token of the subject decides, and the field that it carries, as in %s", example)

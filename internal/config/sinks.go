@@ -48,18 +48,7 @@ var (
 )
 
 func (r fileReader) sinks(v yamlfile.Value) {
-	if v.IsBlank() {
-		return
-	}
-	lines := map[string]int{}
-	for _, item := range v.Items() {
-		sink := r.sink(item)
-		if line, taken := lines[sink.Name]; taken && sink.Name != "" {
-			item.Report("the sink on line %d has the same name; give each a name of its own", line)
-		}
-		lines[sink.Name] = item.Line()
-		r.config.Sinks = append(r.config.Sinks, sink)
-	}
+	r.config.Sinks = readNamed(v, "sink", r.sink, func(s Sink) string { return s.Name })
 }
 
 func (r fileReader) sink(v yamlfile.Value) Sink {
@@ -79,7 +68,7 @@ func (r fileReader) sink(v yamlfile.Value) Sink {
 		return s
 	}
 	for _, key := range []string{"name", "url"} {
-		if _, given := yamlfile.Find(fields, key); !given {
+		if !yamlfile.Has(fields, key) {
 			v.Report("the sink has no %s; add `%[1]s: %s`", key, strings.ToUpper(key))
 		}
 	}

@@ -11,25 +11,14 @@ import (
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/subject"
 	"github.com/cepd/cepd/internal/lang/yamlfile"
+	"github.com/cepd/cepd/pattern"
 )
 
 // plainName keeps a name fit to be a token of a subject.
 var plainName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
 func (r fileReader) sources(v yamlfile.Value) {
-	if v.IsBlank() {
-		return
-	}
-	var sources []Source
-	lines := map[string]int{}
-	for _, item := range v.Items() {
-		source := r.source(item)
-		if line, taken := lines[source.Name]; taken && source.Name != "" {
-			item.Report("the source on line %d has the same name; give each a name of its own", line)
-		}
-		lines[source.Name] = item.Line()
-		sources = append(sources, source)
-	}
+	sources := readNamed(v, "source", r.source, func(s Source) string { return s.Name })
 	if len(sources) > 0 {
 		r.config.Sources = sources
 	}
@@ -50,15 +39,14 @@ func (r fileReader) source(v yamlfile.Value) Source {
 		"partitions": func(v yamlfile.Value) { s.Partitions = r.partitions(v) },
 	}.section(v, "`- name: events` with `subjects: [events.>]` below it")
 
-	has := func(key string) bool { _, found := yamlfile.Find(fields, key); return found }
-	if !has("name") && !v.Faulty() {
+	if !yamlfile.Has(fields, "name") && !v.Faulty() {
 		s.Name = defaults.Name
 	}
 	switch {
-	case has("subjects") || s.Name == "":
-	case !has("stream") && s.Name == defaults.Name:
+	case yamlfile.Has(fields, "subjects") || s.Name == "":
+	case !yamlfile.Has(fields, "stream") && s.Name == defaults.Name:
 		s.Subjects, s.Default = defaults.Subjects, true
-	case !has("stream"):
+	case !yamlfile.Has(fields, "stream"):
 		v.Report("the source reads nothing; add `subjects: [SUBJECT]` or `stream: NAME`")
 	case s.Create:
 		require(fields, "create", "subjects")
@@ -95,13 +83,7 @@ func (r fileReader) dedupe(v yamlfile.Value) engine.Dedupe {
 	const example = "`dedupe: {by: id, for: 10m}`"
 	var d engine.Dedupe
 	fields := keys{
-		"by": r.scalarOf(yamlfile.Value.Expression, func(text string) error {
-			d.By = text
-			if problems := (engine.Dedupe{By: text, For: time.Second}).Validate(); len(problems) > 0 {
-				return errors.New(problems[0].Message)
-			}
-			return nil
-		}),
+		"by":  r.expression(&d.By, func(text string) []pattern.Problem { return engine.Dedupe{By: text, For: time.Second}.Validate() }),
 		"for": r.positiveDuration(&d.For),
 	}.section(v, example)
 	if len(fields) < 2 && !v.Faulty() {

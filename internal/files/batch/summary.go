@@ -8,6 +8,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/text/printable"
+	"github.com/cepd/cepd/internal/text/quantity"
 )
 
 // maxRuleLines keeps a mistake that a thousand rules share from hiding the counts.
@@ -38,11 +39,11 @@ func (s Summary) String() string {
 		lines = append(lines, "late events reach only windows with allowedLateness; a larger --out-of-orderness, or inf, takes them in")
 	}
 	if s.Status.Duplicates > 0 {
-		lines = append(lines, "dedupe dropped "+count(s.Status.Duplicates, "retry", "retries"))
+		lines = append(lines, "dedupe dropped "+quantity.Count(s.Status.Duplicates, "retry", "retries"))
 	}
 	if s.Status.Forced > 0 {
 		lines = append(lines, fmt.Sprintf("a full buffer forced the watermark forward %s; raise --max-buffer-bytes",
-			count(s.Status.Forced, "time", "times")))
+			quantity.Count(s.Status.Forced, "time", "times")))
 	}
 	var ruleLines []string
 	for _, r := range s.Status.Rules {
@@ -66,8 +67,8 @@ func (s Summary) counts() string {
 	}
 	rate := float64(s.Status.Messages) / max(s.Elapsed, time.Microsecond).Seconds()
 	return fmt.Sprintf("%s, %s, %s, %d late, %d invalid in %.2f s (%.0f events/s)",
-		count(s.Status.Messages, "event", "events"), count(matches, "match", "matches"), count(timeouts, "timeout", "timeouts"),
-		s.Status.Late, s.Status.Invalid, s.Elapsed.Seconds(), rate)
+		quantity.Count(s.Status.Messages, "event", "events"), quantity.Count(matches, "match", "matches"),
+		quantity.Count(timeouts, "timeout", "timeouts"), s.Status.Late, s.Status.Invalid, s.Elapsed.Seconds(), rate)
 }
 
 func (s Summary) warnings(r engine.RuleStatus) (lines []string) {
@@ -82,21 +83,15 @@ func (s Summary) warnings(r engine.RuleStatus) (lines []string) {
 		warn("no event had %s; check the spelling%s", strings.Join(r.UnseenFields, ", "), hint)
 	}
 	if r.Errors > 0 {
-		warn("%s; the last: %s, on %s", count(r.Errors, "condition error", "condition errors"), printable.Short(r.LastError), printable.Short(r.LastErrorEvent))
+		warn("%s; the last: %s, on %s", quantity.Count(r.Errors, "condition error", "condition errors"),
+			printable.Short(r.LastError), printable.Short(r.LastErrorEvent))
 	}
 	if r.NilKeys > 0 {
-		warn("passed over %s with no key", count(r.NilKeys, "event", "events"))
+		warn("passed over %s with no key", quantity.Count(r.NilKeys, "event", "events"))
 	}
 	if r.Dropped > 0 {
 		warn("dropped %s; raise --max-attempts or --max-state-bytes, as its overflow records say",
-			count(r.Dropped, "attempt or window", "attempts or windows"))
+			quantity.Count(r.Dropped, "attempt or window", "attempts or windows"))
 	}
 	return lines
-}
-
-func count(n uint64, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
 }

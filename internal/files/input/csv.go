@@ -9,6 +9,7 @@ import (
 
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/text/charset"
+	"github.com/cepd/cepd/internal/text/quantity"
 )
 
 const dosEndOfFile = "\x1a"
@@ -104,7 +105,7 @@ func (s *csvSplitter) nextRow(text []byte, atEOF bool, out *Chunk) (int, error) 
 		return size, nil
 	}
 	if err == nil && !s.fits(&s.row) {
-		err = fmt.Errorf("the row has %s for %s", count(len(s.row.cells), "cell"), count(len(s.columns), "column"))
+		err = fmt.Errorf("the row has %s for %s", quantity.Count(len(s.row.cells), "cell", "cells"), quantity.Count(len(s.columns), "column", "columns"))
 	}
 	if err != nil {
 		return s.emitLine(out, text, atEOF, err.Error()), nil
@@ -200,11 +201,4 @@ func appendText(dst, text []byte) []byte {
 		}
 	}
 	return append(dst, '"')
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -127,10 +127,8 @@ func (v Value) Fields(schema Schema) ([]Value, bool) {
 			continue
 		}
 		e.name = e.reportUnknown(schema)
-		if _, written := Find(entries, e.name); e.name != "" && !written {
-			if _, guessed := Find(fields, e.name); !guessed {
-				fields = append(fields, e)
-			}
+		if e.name != "" && !Has(entries, e.name) && !Has(fields, e.name) {
+			fields = append(fields, e)
 		}
 	}
 	return fields, ok
@@ -142,6 +140,12 @@ func Find(entries []Value, name string) (Value, bool) {
 		return entries[i], true
 	}
 	return Value{}, false
+}
+
+// Has reports whether there is an entry with that name.
+func Has(entries []Value, name string) bool {
+	_, found := Find(entries, name)
+	return found
 }
 
 // reportUnknown reports a key that the schema lacks, and returns the key that was probably meant, if any.

@@ -1,4 +1,4 @@
-// Package quantity owns durations and byte sizes as people write them in files and flags.
+// Package quantity reads and writes durations, sizes and counts as people write them. Start at [Duration] and [Bytes].
 // Its errors do not repeat the input, which may have come from a secret.
 package quantity
 
@@ -100,6 +100,14 @@ func Bytes(text string) (int64, error) {
 		return 0, errors.New("the size is too large; write a smaller one")
 	}
 	return size.Int64(), nil
+}
+
+// Count writes a number with the right form of its noun: 1 match, 2 matches.
+func Count[N int | uint64](n N, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
 }
 
 // cutTerm splits a decimal number and the word after it off the text. The number is nil where there is none.

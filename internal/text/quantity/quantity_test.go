@@ -68,3 +68,11 @@ func TestSpellReadsBack(t *testing.T) {
 		}
 	}
 }
+
+func TestCount(t *testing.T) {
+	for n, want := range []string{"0 matches", "1 match", "2 matches"} {
+		if got := Count(n, "match", "matches"); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
