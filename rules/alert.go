@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"strconv"
 	"time"
 
 	"github.com/cepd/cepd/engine"
@@ -31,20 +30,23 @@ func (r ruleReader) suppress(v yamlfile.Value) engine.Suppress {
 	return s
 }
 
-// resolve reads a switch in a window rule, and a condition in a pattern rule.
-func resolve(v yamlfile.Value, isWindow bool) string {
+// resolveCondition reads the resolve of a pattern rule.
+func resolveCondition(v yamlfile.Value) string {
 	condition := expression(v)
-	on, isSwitch := yamlfile.ParseBool(condition)
-	_, notDuration := quantity.Duration(condition)
-	switch {
-	case !isWindow && notDuration == nil:
+	if _, err := quantity.Duration(condition); err == nil {
 		v.Report("resolve is a condition; to resolve by time alone, write `resolve: false` and `resolveAfter: %s`", condition)
-	case !isWindow:
-		return condition
-	case !isSwitch:
+		return "true"
+	}
+	return condition
+}
+
+// resolveSwitch reads the resolve of a window rule, which is on or off.
+func resolveSwitch(v yamlfile.Value) string {
+	switch on, ok := yamlfile.ParseBool(expression(v)); {
+	case !ok:
 		v.Report("a window rule resolves when having stops holding, so it takes no condition; write `resolve: true`")
 	case !on:
 		return ""
 	}
-	return strconv.FormatBool(true)
+	return "true"
 }

@@ -39,7 +39,7 @@ var (
 			"id", "rule", "version", "shadow", "match", "dropped", "limit",
 		},
 	}
-	ruleKinds = []engine.Kind{engine.Match, engine.Timeout, engine.Resolved, engine.Overflow}
+	recordKinds = []engine.Kind{engine.Match, engine.Timeout, engine.Resolved, engine.Overflow}
 )
 
 // readTests needs the real lists, since a misspelt name would leave one of them in force.
@@ -186,7 +186,7 @@ func readExpect(v yamlfile.Value) (records []record) {
 func normalize(want record, v yamlfile.Value) {
 	switch name := v.Name(); name {
 	case "kind":
-		if kind, ok := v.Text(); ok && !slices.Contains(ruleKinds, engine.Kind(kind)) {
+		if kind, ok := v.Text(); ok && !slices.Contains(recordKinds, engine.Kind(kind)) {
 			v.Report("a rule makes no record of the kind %.64q; write match, timeout, resolved or overflow", kind)
 		}
 	case "key", "labels", "rule":

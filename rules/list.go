@@ -18,8 +18,8 @@ var listSchema = yamlfile.Schema{Example: "`{list: trusted, values: [a, b]}`", K
 
 // isListDocument tells a list from a rule, also where one of its two keys is missing or misspelt.
 func isListDocument(entries []yamlfile.Value) bool {
-	has := func(key string) bool { _, found := yamlfile.Find(entries, key); return found }
-	return (has("list") || has("values")) && !has("pattern") && !has("window")
+	_, isRule := kindOf(entries)
+	return !isRule && (yamlfile.Has(entries, "list") || yamlfile.Has(entries, "values"))
 }
 
 // readListDocument returns nil if the list has no good name, and an empty one if its values are bad.

@@ -19,21 +19,6 @@ var ruleSchema = yamlfile.Schema{
 	Refused: misplacedKeys(),
 }
 
-// These hold the keys that one kind of rule does not have, each with what to write.
-var (
-	notInWindowRule = map[string]string{
-		"pattern":      "a rule has a pattern or a window, not both; remove one",
-		"within":       "within bounds a pattern; remove it, and give the length in window",
-		"skip":         "skip is for patterns; remove it, and write suppress or `resolve: true` to be told less often",
-		"timeouts":     "a window rule has no timeouts; remove the key",
-		"resolveAfter": "resolveAfter is for patterns; remove it, as `resolve: true` ends an alert when its window is gone",
-	}
-	notInPatternRule = map[string]string{
-		"aggregate": "aggregate needs a window in place of the pattern; in a pattern rule, compute in emit or having, as in sum(STEP, .amount)",
-		"for":       "for is for window rules; in a pattern rule, write within for a time limit, or suppress to be told less often",
-	}
-)
-
 // ruleReader turns one map into a rule. Where a value is bad it reports that, and goes on with a harmless one,
 // so that validation finds the rule's other problems and no false ones.
 type ruleReader struct {
@@ -58,22 +43,19 @@ func (r ruleReader) read() engine.Rule {
 	for _, field := range fields {
 		r.values[field.Name()] = field
 	}
-	var foreign map[string]string
+	kind, found := kindOf(fields)
 	switch {
-	case r.has("window"):
-		foreign = notInWindowRule
-	case r.has("pattern"):
-		foreign = notInPatternRule
+	case found:
 	case r.has("aggregate"):
 		r.whole.Report("the rule has aggregates but no window; add one, as in `window: {sliding: 5m}`")
 	default:
 		r.whole.Report("the rule has no pattern; add `pattern:` and below it `- begin: STEP`, or a `window:` to count and sum")
 	}
 	for _, field := range fields {
-		if why, refused := foreign[field.Name()]; refused {
+		if why, refused := kind.refused[field.Name()]; refused {
 			field.ReportKey("%s", why)
 		} else {
-			r.field(&rule, field)
+			r.field(&rule, kind, field)
 		}
 	}
 	if !r.has("id") && rule.ID == "" {
@@ -83,7 +65,7 @@ func (r ruleReader) read() engine.Rule {
 	return rule
 }
 
-func (r ruleReader) field(rule *engine.Rule, v yamlfile.Value) {
+func (r ruleReader) field(rule *engine.Rule, kind ruleKind, v yamlfile.Value) {
 	switch v.Name() {
 	case "id":
 		rule.ID, _ = v.Text()
@@ -120,7 +102,7 @@ func (r ruleReader) field(rule *engine.Rule, v yamlfile.Value) {
 	case "for":
 		rule.For = span(v, "to fire at once, remove it")
 	case "resolve":
-		rule.Resolve = resolve(v, r.has("window"))
+		rule.Resolve = kind.readResolve(v)
 	case "resolveAfter":
 		rule.ResolveAfter = span(v, "for the default of 7d, remove it")
 	case "shadow":

@@ -13,16 +13,13 @@ import (
 // longestHold is how long a skip strategy may delay an alert without a warning.
 const longestHold = time.Hour
 
-// reviewer finds what will surprise in a valid pattern rule.
+// reviewer finds what is valid in a rule's pattern, but will surprise its author. An empty pattern has no warnings.
 type reviewer struct {
 	rule     engine.Rule
 	warnings []pattern.Problem
 }
 
 func review(rule engine.Rule) []pattern.Problem {
-	if rule.Window != nil {
-		return nil
-	}
 	r := reviewer{rule: rule}
 	r.elements(rule.Pattern.Elements, []string{"pattern"}, followedByNothing)
 	r.duration()

@@ -1,0 +1,47 @@
+package rules
+
+import (
+	"slices"
+
+	"github.com/cepd/cepd/internal/lang/yamlfile"
+)
+
+// ruleKind is how the loader treats one kind of rule.
+type ruleKind struct {
+	// key marks a rule as being of this kind.
+	key string
+	// refused holds the keys of other kinds, each with a message that says what to write instead.
+	refused map[string]string
+	// readResolve reads the key resolve, whose meaning depends on the kind.
+	readResolve func(yamlfile.Value) string
+}
+
+// ruleKinds lists the kinds of rule. A rule that has the keys of several is of the first.
+var ruleKinds = []ruleKind{
+	{
+		key: "window", readResolve: resolveSwitch,
+		refused: map[string]string{
+			"pattern":      "a rule has a pattern or a window, not both; remove one",
+			"within":       "within bounds a pattern; remove it, and give the length in window",
+			"skip":         "skip is for patterns; remove it, and write suppress or `resolve: true` to be told less often",
+			"timeouts":     "a window rule has no timeouts; remove the key",
+			"resolveAfter": "resolveAfter is for patterns; remove it, as `resolve: true` ends an alert when its window is gone",
+		},
+	},
+	{
+		key: "pattern", readResolve: resolveCondition,
+		refused: map[string]string{
+			"aggregate": "aggregate needs a window in place of the pattern; in a pattern rule, compute in emit or having, as in sum(STEP, .amount)",
+			"for":       "for is for window rules; in a pattern rule, write within for a time limit, or suppress to be told less often",
+		},
+	},
+}
+
+// kindOf returns the kind of the rule with these keys. If they name none, it returns a kind that refuses no key.
+func kindOf(entries []yamlfile.Value) (kind ruleKind, found bool) {
+	i := slices.IndexFunc(ruleKinds, func(k ruleKind) bool { return yamlfile.Has(entries, k.key) })
+	if i < 0 {
+		return ruleKind{readResolve: resolveCondition}, false
+	}
+	return ruleKinds[i], true
+}
