@@ -18,7 +18,7 @@ const (
 	maxFiles = 10_000
 )
 
-// readBody gives the advice for a body that is over the limit.
+// readBody reads a body of up to limit bytes. advice ends the message about a larger body.
 func readBody(w http.ResponseWriter, r *http.Request, limit int, advice string) ([]byte, error) {
 	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
 		return nil, Refusal{Status: http.StatusUnsupportedMediaType, Detail: "send the body without a Content-Encoding"}
@@ -44,13 +44,13 @@ func readFiles(w http.ResponseWriter, r *http.Request, fileBytes int) ([]rules.F
 	if err != nil {
 		return nil, err
 	}
-	if !bytes.Contains(body, []byte("--"+parameters["boundary"]+"--")) { // the reader takes a cut in a header for the end
+	if !bytes.Contains(body, []byte("--"+parameters["boundary"]+"--")) { // multipart takes a body cut off in a part's header for a whole one
 		return nil, badRequest("the body ends before its last boundary")
 	}
 	var files []rules.File
 	for parts := multipart.NewReader(bytes.NewReader(body), parameters["boundary"]); len(files) <= maxFiles; {
 		file, err := readPart(parts)
-		if err == io.EOF { //nolint:errorlint // a wrapped one is a body that was cut off
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF means a body that was cut off
 			return files, nil
 		}
 		if err != nil {

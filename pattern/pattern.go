@@ -1,5 +1,5 @@
 // Package pattern describes a sequence of events as plain data, builds such descriptions in Go and validates them.
-// Conditions are kept as text; this package does not read them.
+// Conditions are kept as text; this package does not read them. Start at [Begin] or [Pattern].
 package pattern
 
 import "time"

@@ -21,12 +21,13 @@ func DefaultLimits() Limits { return Limits{Steps: 256, Count: 1_000_000} }
 // MaxGroupDepth is how deep groups may be nested. It keeps the number of ways out of one step small.
 const MaxGroupDepth = 16
 
-// Problem is one reason why a pattern or a rule cannot run.
+// Problem is one reason why a pattern or a rule cannot run, located by a path within the rule.
+// Package rules turns the path into a line and column of a file.
 type Problem struct {
 	// Path leads to the cause by the keys and list indexes of a rule file, as in pattern, 1, followedBy, 0, where.
 	// Every kind of count is named times.
 	Path []string
-	// Offset is the place of the cause inside an expression, in bytes.
+	// Offset is the position of the cause inside an expression, in bytes.
 	Offset int
 	// Message gives the cause and what to write.
 	Message string
@@ -38,7 +39,7 @@ func (p Problem) Error() string { return strings.Join(p.Path, ".") + ": " + p.Me
 // Validate returns every problem with the pattern's structure.
 func (p Pattern) Validate(limits Limits) []Problem {
 	v := validator{pattern: p, limits: limits, links: map[string]Link{}}
-	v.list(p.Elements, place{path: []string{"pattern"}, first: true, last: true})
+	v.list(p.Elements, location{path: []string{"pattern"}, first: true, last: true})
 	if v.steps > limits.Steps {
 		v.report([]string{"pattern"}, "the pattern has %d steps, over the limit of %d; use a count for repeats, or raise limits.steps",
 			v.steps, limits.Steps)
@@ -60,8 +61,8 @@ type validator struct {
 	timedAbsence bool // a trailing notFollowedBy with a within of its own has been seen
 }
 
-// place is where an element, or a list of them, stands in the whole pattern.
-type place struct {
+// location is where an element, or a list of them, stands in the whole pattern.
+type location struct {
 	path     []string
 	depth    int
 	first    bool // no event can come before it
@@ -70,13 +71,13 @@ type place struct {
 	released bool // a later negation or an enclosing until ends the wait of a greedy last step
 }
 
-func (p place) key(key string) []string { return append(slices.Clip(p.path), key) }
+func (p location) key(key string) []string { return append(slices.Clip(p.path), key) }
 
 func (v *validator) report(path []string, format string, args ...any) {
 	v.problems = append(v.problems, Problem{Path: path, Message: fmt.Sprintf(format, args...)})
 }
 
-func (v *validator) list(elements []Element, outer place) {
+func (v *validator) list(elements []Element, outer location) {
 	if len(elements) == 0 {
 		v.report(outer.path, "the list has no steps; start it with `- begin: NAME`")
 		return
@@ -91,7 +92,7 @@ func (v *validator) list(elements []Element, outer place) {
 	}
 	anchored := outer.anchored
 	for i, e := range elements {
-		at := place{
+		at := location{
 			path: outer.key(strconv.Itoa(i)), depth: outer.depth, anchored: anchored,
 			first: outer.first && i == 0, last: outer.last && i >= lastPositive, released: outer.released || i < lastAbsence,
 		}
@@ -105,7 +106,7 @@ func (v *validator) list(elements []Element, outer place) {
 	}
 }
 
-func (v *validator) link(e Element, index int, at place) {
+func (v *validator) link(e Element, index int, at location) {
 	path := at.key(string(e.Link))
 	switch e.Link {
 	case LinkBegin:
@@ -147,7 +148,7 @@ func repeatSettings(e Element) []setting {
 	}
 }
 
-func (v *validator) negation(e Element, at place) {
+func (v *validator) negation(e Element, at location) {
 	link := at.key(string(e.Link))
 	if e.IsGroup() {
 		v.report(link, "a group cannot be negated; write `%s: NAME` with a where", e.Link)
@@ -180,7 +181,7 @@ func (v *validator) negation(e Element, at place) {
 	}
 }
 
-func (v *validator) positive(e Element, at place) {
+func (v *validator) positive(e Element, at location) {
 	v.count(e, at)
 	if e.Consecutive && e.AllowCombinations {
 		v.report(at.key("allowCombinations"), "consecutive and allowCombinations contradict each other; keep one")
@@ -200,7 +201,7 @@ func (v *validator) positive(e Element, at place) {
 	}
 }
 
-func (v *validator) count(e Element, at place) {
+func (v *validator) count(e Element, at location) {
 	switch count := e.Count(); {
 	case count.Min < 1:
 		v.report(at.key("times"), "a count starts at 1; to allow none, add `optional: true`")
@@ -217,7 +218,7 @@ func (v *validator) count(e Element, at place) {
 	}
 }
 
-func (v *validator) group(e Element, at place) {
+func (v *validator) group(e Element, at location) {
 	inside := at
 	inside.path = at.key(string(e.Link))
 	inside.depth++
@@ -240,7 +241,7 @@ func (v *validator) group(e Element, at place) {
 	v.list(e.Group, inside)
 }
 
-func (v *validator) greedy(e Element, at place) {
+func (v *validator) greedy(e Element, at location) {
 	count := e.Count()
 	stops := count.Max != Unbounded || e.Until != "" || e.Consecutive || e.Gap != 0 || v.pattern.Within != 0
 	switch path := at.key("greedy"); {

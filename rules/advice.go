@@ -11,7 +11,7 @@ import (
 	"github.com/cepd/cepd/pattern"
 )
 
-// misplacedKeys answers the keys that people bring from other tools, or indent wrongly.
+// misplacedKeys returns hints for keys that people bring from other tools, or indent wrongly.
 func misplacedKeys() map[string]string {
 	hints := map[string]string{
 		"name":    "a rule's name is its id; write `id: NAME`, and other text under description",
@@ -31,8 +31,8 @@ var (
 	unknownList   = regexp.MustCompile(`^there is no (?:list|lookup table) "([^"]+)"`)
 )
 
-// advise returns the message of a problem in an expression. Where the rule's other keys show what its author
-// meant, it says that, which the expression's compiler cannot.
+// advise returns the message for a problem in an expression. It improves on the compiler's message
+// where the rest of the rule, which the compiler does not see, shows what the author meant.
 func advise(p pattern.Problem, v yamlfile.Value, rule engine.Rule, lists []*engine.List) string {
 	if missing := unknownList.FindStringSubmatch(p.Message); missing != nil {
 		if meant := suggest.Nearest(missing[1], listNames(lists)); meant != "" {
@@ -52,7 +52,7 @@ func advise(p pattern.Problem, v yamlfile.Value, rule engine.Rule, lists []*engi
 	return p.Message
 }
 
-// aggregateAt returns the function of the call, shaped like an aggregate's, in which a byte of the source lies.
+// aggregateAt returns the function of the aggregate call that contains a byte of the source, or "".
 func aggregateAt(source string, offset int) string {
 	for _, call := range aggregateCall.FindAllStringSubmatchIndex(source, -1) {
 		if call[0] <= offset && offset < call[1] {

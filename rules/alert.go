@@ -13,17 +13,18 @@ var suppressSchema = yamlfile.Schema{Example: "`suppress: {for: 1h, by: [a.merch
 func (r ruleReader) suppress(v yamlfile.Value) engine.Suppress {
 	const ifZero = "to let every match through, remove suppress"
 	if !v.IsMap() {
-		return engine.Suppress{For: span(v, ifZero)}
+		return engine.Suppress{For: durationWithHint(v, ifZero)}
 	}
 	fields, _ := v.Fields(suppressSchema)
 	s := engine.Suppress{For: time.Second}
 	if period, given := yamlfile.Find(fields, "for"); given {
-		s.For = span(period, ifZero)
+		s.For = durationWithHint(period, ifZero)
 	} else {
 		v.Report("suppress does not say for how long; add `for: 1h`")
 	}
 	if by, given := yamlfile.Find(fields, "by"); given {
-		if s.By = r.expressions(by, below("suppress", "by")); len(s.By) == 0 && !by.Faulty() {
+		s.By = r.expressions(by, below("suppress", "by"))
+		if len(s.By) == 0 && !by.Faulty() {
 			by.Report("by is empty; remove it to suppress by the key, or write `by: 1` to hold back the matches of all keys")
 		}
 	}

@@ -7,7 +7,8 @@ import (
 )
 
 const (
-	// bytesForItem is how much of a file's size limit allows one rule or list. The smallest rule costs 200 times its text to load.
+	// bytesForItem sets the limit on rules and lists: one for so many bytes of the limit on a file's size.
+	// Loading the smallest rule takes 200 times the size of its text.
 	bytesForItem = 128
 	// compiledForByte is how much memory a file's rules may compile to, for each byte of its size limit.
 	compiledForByte = 48
@@ -15,13 +16,13 @@ const (
 	splitTheFile = "split the file, or raise limits.ruleFileBytes"
 )
 
-// allowance is what one file may hold beside its bytes, or the files of one upload together.
+// allowance holds the limits other than size, and how much of them is used. It covers one file, or all files of one upload.
 type allowance struct {
 	values           *yamlfile.Budget
 	items, mostItems int
 	compiled         atomic.Int64
 	mostCompiled     int64
-	// advice is for an author who has run out of it.
+	// advice ends the message about a limit that is exceeded.
 	advice string
 }
 

@@ -18,7 +18,7 @@ type testCase struct {
 	line int
 	// messages are in order of time, which is their Stamp.
 	messages []engine.Message
-	// end is zero where every deadline passes.
+	// end is when time stops. Zero lets every deadline pass.
 	end    time.Time
 	lists  []*engine.List
 	expect []record
@@ -42,7 +42,7 @@ var (
 	recordKinds = []engine.Kind{engine.Match, engine.Timeout, engine.Resolved, engine.Overflow}
 )
 
-// readTests needs the real lists, since a misspelt name would leave one of them in force.
+// readTests checks the tests' lists against the real ones, since a misspelt name would leave the real list in force.
 func readTests(v yamlfile.Value, lists []*engine.List) (tests []testCase) {
 	if v.IsBlank() {
 		return nil
@@ -102,7 +102,7 @@ func readEvent(v yamlfile.Value) (m engine.Message) {
 	for _, e := range entries {
 		switch e.Name() {
 		case "at":
-			m.Stamp = moment(e)
+			m.Stamp = testTime(e)
 		case "_subject":
 			m.Subject, _ = e.Text()
 		case "_headers":
@@ -131,8 +131,8 @@ func readHeaders(v yamlfile.Value) map[string][]string {
 	return headers
 }
 
-// moment reads an offset from the test's start.
-func moment(v yamlfile.Value) time.Time {
+// testTime reads an offset from the test's start.
+func testTime(v yamlfile.Value) time.Time {
 	text, ok := v.Text()
 	d, err := quantity.Duration(text)
 	if ok && err != nil && text != "0" {
@@ -142,7 +142,7 @@ func moment(v yamlfile.Value) time.Time {
 }
 
 func readEnd(v yamlfile.Value, messages []engine.Message) time.Time {
-	end := moment(v)
+	end := testTime(v)
 	if n := len(messages); n > 0 && !v.Faulty() && end.Before(messages[n-1].Stamp) {
 		v.Report("end comes before the last event; it counts from the test's start, so write at least %s", offsetText(messages[n-1].Stamp))
 	}
@@ -182,7 +182,7 @@ func readExpect(v yamlfile.Value) (records []record) {
 	return records
 }
 
-// normalize checks a field of an expected record, and spells it as a real one has it after withOffsets.
+// normalize checks a field of an expected record, and rewrites it in the form that withOffsets gives a real record.
 func normalize(want record, v yamlfile.Value) {
 	switch name := v.Name(); name {
 	case "kind":
@@ -208,7 +208,7 @@ func expectedTime(v yamlfile.Value) string {
 	if t, err := time.Parse(time.RFC3339Nano, text); err == nil {
 		return offsetText(t)
 	}
-	return offsetText(moment(v))
+	return offsetText(testTime(v))
 }
 
 // asTexts turns numbers and booleans into texts, as keys and labels are.

@@ -41,7 +41,7 @@ func withOffsets(r record) record {
 }
 
 // compareRecords returns a line for each difference. Where the counts differ, it first pairs the records that agree,
-// so that one too many or too few does not make all after it look wrong.
+// so that one extra or missing record does not make every later record look wrong.
 func compareRecords(want, got []record) (lines []string) {
 	const mostLines = 20
 	if len(want) != len(got) {
@@ -75,7 +75,7 @@ func fitsLater(records []record, fit func(record) bool) bool {
 
 func fits(want, got record) bool { return len(compareValues("", want, got)) == 0 }
 
-// compareValues holds got to want. An object may have more members than want has, at any depth; a list may not.
+// compareValues returns how got differs from want. An object may have more members than want has, at any depth; a list may not.
 func compareValues(path string, want, got any) (lines []string) {
 	switch want := want.(type) {
 	case record:

@@ -7,7 +7,7 @@ import (
 	"github.com/cepd/cepd/internal/lang/yamlfile"
 )
 
-// ListDefinition is a list or a lookup table, and the place where it is written.
+// ListDefinition is a list or a lookup table, and where it is written.
 type ListDefinition struct {
 	List *engine.List
 	File string
@@ -35,14 +35,15 @@ func readListDocument(name string, v yamlfile.Value) *engine.List {
 		v.Report("the list has no name; add `list: NAME`")
 		return nil
 	default:
-		if name = listName(named); name == "" {
+		name = listName(named)
+		if name == "" {
 			return nil
 		}
 	}
 	values, found := yamlfile.Find(fields, "values")
 	if !found {
 		v.Report("the list has no values; add `values: [a, b]`, or `values: {key: value}` for a lookup table")
-		return standIn(name)
+		return placeholder(name)
 	}
 	return readValues(name, values)
 }
@@ -64,7 +65,7 @@ func listName(v yamlfile.Value) string {
 func readValues(name string, v yamlfile.Value) *engine.List {
 	if !v.IsList() && !v.IsMap() {
 		v.Report("write the values as a list, [a, b], or as a map for a lookup table, {key: value}")
-		return standIn(name)
+		return placeholder(name)
 	}
 	list, err := engine.NewList(name, v.AppendJSON(nil))
 	if err == nil {
@@ -76,16 +77,16 @@ func readValues(name string, v yamlfile.Value) *engine.List {
 	} else {
 		v.Report("%v", err)
 	}
-	return standIn(name)
+	return placeholder(name)
 }
 
-// standIn takes the place of a bad list, so that the rules which use it are not reported too. A table serves every use.
-func standIn(name string) *engine.List {
+// placeholder replaces a bad list, so that the rules that use it are not reported too. It is a table, which also works as a list.
+func placeholder(name string) *engine.List {
 	list, _ := engine.NewList(name, []byte("{}"))
 	return list
 }
 
-// overlay returns the lists of both, with those of top in place of others of the same name.
+// overlay returns the lists of base and top. Where both have a name, top wins.
 func overlay(base, top []*engine.List) []*engine.List {
 	covered := make(map[string]bool, len(top))
 	for _, l := range top {

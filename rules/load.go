@@ -30,8 +30,7 @@ type File struct {
 }
 
 // ParseFiles is [Parse] for several files, each of which can use the lists of the others.
-// Each may have the limit's bytes, but together they may have only as many keys, items and rules as one file,
-// and compile to as much.
+// Each file may be as large as the limit. The limits on keys, items, rules and compiled size apply to all of them together.
 func ParseFiles(files []File, options Options) (Set, error) {
 	l := newLoader(options)
 	room := newAllowance(l.options.Limits, splitTheFile)
@@ -49,7 +48,9 @@ func load(tree yamlfile.Tree, paths []string, options Options) (Set, error) {
 	for i, entries := range tree.Walk(paths) {
 		found := false
 		for _, entry := range entries {
-			found = l.read(tree, entry) || found
+			if l.read(tree, entry) {
+				found = true
+			}
 		}
 		if !found {
 			l.refuse(Problem{File: paths[i], Message: "there are no rules here; name a rule file, or a folder with .yaml, .yml or .json files"})
@@ -66,7 +67,8 @@ func (l *loader) read(tree yamlfile.Tree, entry yamlfile.Entry) (found bool) {
 			return entry.Repeated
 		}
 		var data []byte
-		if data, err = tree.Read(entry.Path, l.options.Limits.FileBytes); err == nil {
+		data, err = tree.Read(entry.Path, l.options.Limits.FileBytes)
+		if err == nil {
 			return l.parse(entry.Path, data, newAllowance(l.options.Limits, splitTheFile))
 		}
 	}

@@ -10,13 +10,13 @@ import (
 type loader struct {
 	options Options
 	set     Set
-	// readers has one for each rule of the set. They validate last, since a rule may use a list of any file.
-	readers []ruleReader
-	inputs  []input
-	places  map[claim]string // as file:line
+	// readers has the reader of each rule of the set. Rules are validated last, since a rule may use a list of any file.
+	readers  []ruleReader
+	inputs   []input
+	firstUse map[claim]string // as file:line
 }
 
-// input is a file that was parsed, or else why something was not.
+// input is a file that was parsed, or else the problem that kept a path from being parsed.
 type input struct {
 	file    *yamlfile.File
 	problem Problem
@@ -27,7 +27,7 @@ type claim struct{ owner, key, name string }
 
 func newLoader(options Options) *loader {
 	options.Limits = options.Limits.withDefaults()
-	return &loader{options: options, set: Set{options: options}, places: map[claim]string{}}
+	return &loader{options: options, set: Set{options: options}, firstUse: map[claim]string{}}
 }
 
 func (l *loader) refuse(p Problem) { l.inputs = append(l.inputs, input{problem: p}) }
@@ -59,7 +59,7 @@ func (l *loader) result() (Set, error) {
 
 // parse reads a file, and reports whether it had anything in it, good or bad.
 func (l *loader) parse(name string, data []byte, room *allowance) (found bool) {
-	if room.items > room.mostItems { // an earlier file has been told so
+	if room.items > room.mostItems { // already reported for an earlier file
 		return true
 	}
 	limit := l.options.Limits.FileBytes
@@ -73,7 +73,8 @@ func (l *loader) parse(name string, data []byte, room *allowance) (found bool) {
 	l.inputs = append(l.inputs, input{file: file})
 	before := room.items
 	for root := range file.Documents() {
-		if room.items += len(root.Items()); room.items > room.mostItems {
+		room.items += len(root.Items())
+		if room.items > room.mostItems {
 			root.Report("there are over %d rules and lists; %s", room.mostItems, room.advice)
 			break
 		}
@@ -114,7 +115,8 @@ func (l *loader) rule(file string, v yamlfile.Value, room *allowance) {
 		id, _ := r.valueAt([]string{"id"})
 		l.claim(claim{"rule", "id", d.Rule.ID}, file, v, id)
 	}
-	l.set.Rules, l.readers = append(l.set.Rules, d), append(l.readers, r)
+	l.set.Rules = append(l.set.Rules, d)
+	l.readers = append(l.readers, r)
 }
 
 func (l *loader) list(file string, v yamlfile.Value, entries []yamlfile.Value) {
@@ -128,14 +130,14 @@ func (l *loader) list(file string, v yamlfile.Value, entries []yamlfile.Value) {
 	l.set.Lists = append(l.set.Lists, ListDefinition{List: list, File: file, Line: v.Line()})
 }
 
-// claim reports an id or a name that is taken.
+// claim records an id or a name, and reports it if it is already taken.
 func (l *loader) claim(c claim, file string, whole, at yamlfile.Value) {
 	if at.Line() < whole.Line() { // merged in from elsewhere
 		at = whole
 	}
-	if first, taken := l.places[c]; taken {
+	if first, taken := l.firstUse[c]; taken {
 		at.Report("duplicate %s %s %.64q, first used at %s; give each %[1]s its own %[2]s", c.owner, c.key, c.name, first)
 		return
 	}
-	l.places[c] = fmt.Sprintf("%s:%d", file, at.Line())
+	l.firstUse[c] = fmt.Sprintf("%s:%d", file, at.Line())
 }

@@ -77,7 +77,7 @@ var everyKeyRule = engine.Rule{
 	Emit:   []engine.Output{{Name: "tries", Expression: "len(probes)"}, {Name: "first", Expression: "probes[0].amount"}},
 }
 
-// mustParse also holds each rule's Text to its promise.
+// mustParse also checks that each rule's Text parses back to the same rule.
 func mustParse(t *testing.T, text string) []Definition {
 	t.Helper()
 	set, err := Parse("r.yaml", []byte(text), Options{})

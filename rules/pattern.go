@@ -24,8 +24,8 @@ var (
 	}
 )
 
-// mostValuesOfStep is more than the keys of a step and of all the groups that can lie around it.
-// Reading stops where a pattern cannot be within its limit, since a huge one would take half a gigabyte.
+// mostValuesOfStep is an upper bound on the keys of one step and of the groups around it. It lets reading stop
+// as soon as a pattern is surely over the limit on steps: a huge pattern would take half a gigabyte to read.
 const mostValuesOfStep = 256
 
 func (r ruleReader) elements(v yamlfile.Value, path string) []pattern.Element {

@@ -19,7 +19,7 @@ func asProblems(t *testing.T, err error) Problems {
 	return problems
 }
 
-// wantProblems checks that there are exactly these problems, each given as "PLACE: part of the message".
+// wantProblems checks that there are exactly these problems, each given as "POSITION: part of the message".
 func wantProblems(t *testing.T, err error, want ...string) {
 	t.Helper()
 	problems := asProblems(t, err)
@@ -27,8 +27,8 @@ func wantProblems(t *testing.T, err error, want ...string) {
 		t.Fatalf("got:\n%v\nwant %q", err, want)
 	}
 	for i, p := range problems {
-		place, part, _ := strings.Cut(want[i], ": ")
-		if !strings.Contains(p.String(), place+": ") || !strings.Contains(p.Message, part) {
+		position, part, _ := strings.Cut(want[i], ": ")
+		if !strings.Contains(p.String(), position+": ") || !strings.Contains(p.Message, part) {
 			t.Errorf("got %s\nwant %s", p, want[i])
 		}
 	}
@@ -112,10 +112,10 @@ var badFiles = []struct{ name, text, want string }{
 	{"documents after a syntax error", "id: [\n---\nid: a", "1:6: not valid YAML | 3:1: no pattern"},
 
 	{"bad id", "id: a b\npattern: [{begin: s}]", "1:5: "},
-	{"place in a condition", openStep + "where: x > 1 && nosuch(x)", "4:21: nosuch"},
-	{"place in a quoted condition", openStep + `where: "t == \"é\" && nosuch(x)"`, "4:27: nosuch"},
-	{"place in a folded condition", openStep + "where: >\n      x > 1\n      && nosuch(x)", "6:10: nosuch"},
-	{"place in a key", goodRule + "key: nosuch(x)\nemit: {n: nosuch(s.x)}", "3:6: nosuch | 4:11: nosuch"},
+	{"position in a condition", openStep + "where: x > 1 && nosuch(x)", "4:21: nosuch"},
+	{"position in a quoted condition", openStep + `where: "t == \"é\" && nosuch(x)"`, "4:27: nosuch"},
+	{"position in a folded condition", openStep + "where: >\n      x > 1\n      && nosuch(x)", "6:10: nosuch"},
+	{"position in a key", goodRule + "key: nosuch(x)\nemit: {n: nosuch(s.x)}", "3:6: nosuch | 4:11: nosuch"},
 }
 
 func TestProblems(t *testing.T) {

@@ -19,15 +19,15 @@ var ruleSchema = yamlfile.Schema{
 	Refused: misplacedKeys(),
 }
 
-// ruleReader turns one map into a rule. Where a value is bad it reports that, and goes on with a harmless one,
+// ruleReader turns one map into a rule. It reports a bad value and goes on with a harmless substitute,
 // so that validation finds the rule's other problems and no false ones.
 type ruleReader struct {
 	options Options
 	room    *allowance
 	whole   yamlfile.Value
-	// values holds what has been read, by the joined paths that validation uses.
+	// values holds each value that has been read, by its pattern.Problem path joined with pathSeparator.
 	values map[string]yamlfile.Value
-	// beforePattern is how many of them are not the pattern's, while that is read.
+	// beforePattern is how many values there were before the pattern was read.
 	beforePattern int
 }
 
@@ -100,11 +100,11 @@ func (r ruleReader) field(rule *engine.Rule, kind ruleKind, v yamlfile.Value) {
 	case "suppress":
 		rule.Suppress = r.suppress(v)
 	case "for":
-		rule.For = span(v, "to fire at once, remove it")
+		rule.For = durationWithHint(v, "to fire at once, remove it")
 	case "resolve":
 		rule.Resolve = kind.readResolve(v)
 	case "resolveAfter":
-		rule.ResolveAfter = span(v, "for the default of 7d, remove it")
+		rule.ResolveAfter = durationWithHint(v, "for the default of 7d, remove it")
 	case "shadow":
 		rule.Shadow = boolean(v)
 	}
@@ -157,17 +157,17 @@ func (r ruleReader) source(rule *engine.Rule) {
 	}
 }
 
-// warnings returns what will surprise in a rule that has no problem, in the order of the text.
+// warnings returns the warnings about a valid rule, in the order of the text.
 func (r ruleReader) warnings(rule engine.Rule) (warnings []Problem) {
 	for _, w := range review(rule) {
 		v, _ := r.valueAt(w.Path)
-		warnings = append(warnings, v.Remark(w.Message))
+		warnings = append(warnings, v.Warning(w.Message))
 	}
 	slices.SortStableFunc(warnings, func(a, b Problem) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
 	return warnings
 }
 
-// valueAt returns the value that a path leads to, or the nearest one around it. Where there is none, it is the whole rule.
+// valueAt returns the value at a path, or at its longest prefix that has a value. Failing that, it returns the whole rule.
 func (r ruleReader) valueAt(path []string) (v yamlfile.Value, found bool) {
 	for n := len(path); n > 0; n-- {
 		if v, found := r.values[strings.Join(path[:n], pathSeparator)]; found {

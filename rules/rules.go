@@ -1,5 +1,6 @@
-// Package rules owns rule files: it reads YAML or JSON into rules and lists for the engine, and runs their tests.
-// It reports every problem that it finds at once, each with its place and what to write.
+// Package rules reads YAML or JSON rule files into rules and lists for the engine, and runs their tests.
+// It reports every problem that it finds at once, each with its position and what to write.
+// Start at [Load] or [Parse], and then [Set.Test].
 package rules
 
 import (
@@ -31,7 +32,7 @@ type Options struct {
 	// Sources, if given, are the names that a rule's source may have.
 	// Where there is only one, a rule may leave its source out, and gets that one.
 	Sources []string
-	// Partitions has, by name, how the sources are split that are. Their rules must keep to that.
+	// Partitions holds the partitioning of each partitioned source, by name. A rule on such a source must be keyed to fit it.
 	Partitions map[string]engine.Partition
 	// Lists exist outside the files that are read. A file's own list of the same name wins.
 	Lists []*engine.List
@@ -48,14 +49,14 @@ func (l Limits) withDefaults() Limits {
 	return l
 }
 
-// Definition is a rule and the place where it is written.
+// Definition is a rule and where it is written.
 type Definition struct {
 	Rule engine.Rule
 	File string
 	Line int
 	// Text is the rule as its author wrote it, comments included: a YAML or JSON document that [Parse] reads back to Rule,
 	// given the lists that it uses.
-	// A rule that uses anchors of other rules, or stands in a YAML list in brackets, is laid out anew.
+	// A rule that uses anchors of other rules, or stands in a YAML list in brackets, is reformatted.
 	Text string
 	// Warnings say what is allowed, but will surprise.
 	Warnings []Problem
@@ -69,7 +70,7 @@ type Set struct {
 	// Lists does not include those of the [Options].
 	Lists []ListDefinition
 
-	// options are those that it was read with, which its tests need.
+	// options are what the set was read with. Its tests need them.
 	options Options
 }
 

@@ -28,7 +28,7 @@ type TestResult struct {
 }
 
 // Test runs the tests of the set's rules, in order, under the limits and lists that it was read with.
-// Each test has an engine of its own, so no source's settings play a part. The only error is that of ctx.
+// Each test has an engine of its own, so no source's settings process a part. The only error is that of ctx.
 func (s Set) Test(ctx context.Context) ([]TestResult, error) {
 	var results []TestResult
 	lists := s.lists()
@@ -50,14 +50,15 @@ func (s Set) Test(ctx context.Context) ([]TestResult, error) {
 
 func (t testCase) run(ctx context.Context, config engine.Config) TestResult {
 	result := TestResult{Records: []json.RawMessage{}}
-	records, status, err := t.play(ctx, config)
+	records, status, err := t.process(ctx, config)
 	if err != nil {
 		result.Differences = strings.Split(err.Error(), "\n")
 		return result
 	}
 	got := make([]record, len(records))
 	for i, r := range records {
-		result.Records, got[i] = append(result.Records, r.JSON), withOffsets(decodeRecord(r.JSON))
+		result.Records = append(result.Records, r.JSON)
+		got[i] = withOffsets(decodeRecord(r.JSON))
 	}
 	result.Differences = compareRecords(t.expect, got)
 	result.Passed = len(result.Differences) == 0
@@ -65,11 +66,11 @@ func (t testCase) run(ctx context.Context, config engine.Config) TestResult {
 	return result
 }
 
-// mostSurplus is how many more records than expected end a test. A few dozen events can make millions.
+// mostSurplus is how many records beyond the expected ones stop a test. A few dozen events can make millions.
 const mostSurplus = 1000
 
-// play takes each event's time from its stamp, so that the event needs no field for it.
-func (t testCase) play(ctx context.Context, config engine.Config) ([]engine.Record, engine.RuleStatus, error) {
+// process runs the test's events through an engine. It uses ingestion time, so that an event needs no field for its time.
+func (t testCase) process(ctx context.Context, config engine.Config) ([]engine.Record, engine.RuleStatus, error) {
 	const idle = time.Nanosecond
 	config.Time = engine.Time{Mode: engine.IngestionTime, Idle: idle, MaxFuture: engine.Forever}
 	e, err := engine.New(config)
@@ -77,8 +78,8 @@ func (t testCase) play(ctx context.Context, config engine.Config) ([]engine.Reco
 		return nil, engine.RuleStatus{}, err
 	}
 	var records []engine.Record
-	flooded := func() bool { return len(records) > len(t.expect)+mostSurplus }
-	for i := 0; i < len(t.messages) && !flooded(); i++ {
+	tooMany := func() bool { return len(records) > len(t.expect)+mostSurplus }
+	for i := 0; i < len(t.messages) && !tooMany(); i++ {
 		made, err := e.Process(t.messages[i : i+1])
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return nil, engine.RuleStatus{}, err
@@ -86,20 +87,21 @@ func (t testCase) play(ctx context.Context, config engine.Config) ([]engine.Reco
 		records = append(records, made...)
 	}
 	switch {
-	case flooded():
+	case tooMany():
 	case t.end.IsZero():
 		records = append(records, e.End()...)
 	default:
 		records = append(records, e.Silence(idle+t.end.Sub(t.messages[len(t.messages)-1].Stamp))...)
 	}
-	if flooded() {
+	if tooMany() {
 		return nil, engine.RuleStatus{}, fmt.Errorf("expected %s, and stopped after more than %d; the first is %s",
 			quantity.Count(len(t.expect), "record", "records"), len(t.expect)+mostSurplus, summary(withOffsets(decodeRecord(records[0].JSON))))
 	}
 	return records, e.Status().Rules[0], nil
 }
 
-// notes also speaks of a test that passed where a near miss may have passed for the wrong reason.
+// notes explains what may have kept events from counting. Errors and missing keys are listed even if the test passed,
+// since a test that expects no record may have passed because of them.
 func notes(status engine.RuleStatus, passed bool) (notes []string) {
 	if status.Errors > 0 {
 		notes = append(notes, fmt.Sprintf("expressions had %s, the last at %s: %s",

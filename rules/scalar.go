@@ -50,10 +50,10 @@ func wholeNumber(v yamlfile.Value) (int, bool) {
 	return int(n), err == nil
 }
 
-func duration(v yamlfile.Value) time.Duration { return span(v, "for no bound, remove it") }
+func duration(v yamlfile.Value) time.Duration { return durationWithHint(v, "for no bound, remove it") }
 
-// span reads a duration. It refuses zero with the hint, if there is one.
-func span(v yamlfile.Value, ifZero string) time.Duration {
+// durationWithHint reads a duration. If ifZero is set, it refuses zero, with ifZero as the advice.
+func durationWithHint(v yamlfile.Value, ifZero string) time.Duration {
 	if text, ok := v.Text(); ok {
 		switch d, err := quantity.Duration(text); {
 		case ifZero != "" && (text == "0" || err == nil && d == 0):

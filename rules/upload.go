@@ -11,7 +11,7 @@ import (
 	"github.com/cepd/cepd/internal/text/charset"
 )
 
-// bytesForEntry is how much of the limit on a list's size allows one entry, which takes about 150 bytes to load.
+// bytesForEntry sets the limit on entries: one for so many bytes of the limit on a list's size. An entry takes about 150 bytes to load.
 const bytesForEntry = 32
 
 // ParseList reads one list or lookup table: a bare array or map, {values: …}, or a list document of that name.
@@ -43,14 +43,15 @@ func ParseList(name string, data []byte, options Options) (*engine.List, error) 
 	err := fmt.Errorf(`send the values alone, or as {"list": %q, "values": …}`, name)
 	if found {
 		var list *engine.List
-		if list, err = engine.NewList(name, values); err == nil {
+		list, err = engine.NewList(name, values)
+		if err == nil {
 			return list, nil
 		}
 	}
 	if large {
 		return refuse("%v", err)
 	}
-	return parseYAMLList(name, data, limits) // which finds the place
+	return parseYAMLList(name, data, limits) // slower, but finds the problem's position
 }
 
 const sendJSON = "send the list as JSON, or raise limits.ruleFileBytes"
@@ -93,7 +94,7 @@ func parseYAMLList(name string, data []byte, limits Limits) (*engine.List, error
 	return list, nil
 }
 
-// jsonValues finds the values of an upload that is valid JSON, without building a tree. It leaves doubtful ones to readUpload.
+// jsonValues finds the values of an upload that is valid JSON, without building a tree. It leaves unclear cases to readUpload.
 func jsonValues(name string, data []byte) ([]byte, bool) {
 	if data[0] != '{' {
 		return data, true

@@ -35,16 +35,16 @@ func (r *reviewer) skips() bool {
 	return strategy != "" && strategy != pattern.NoSkip
 }
 
-// sequel says what positive elements come after a place in the pattern.
-type sequel int
+// following says what positive elements come after an element.
+type following int
 
 const (
-	followedByNothing sequel = iota
+	followedByNothing following = iota
 	followedByOptional
 	followedByRequired
 )
 
-func (r *reviewer) elements(elements []pattern.Element, list []string, after sequel) {
+func (r *reviewer) elements(elements []pattern.Element, list []string, after following) {
 	for i, e := range slices.Backward(elements) {
 		at := func(key string) []string { return append(slices.Clone(list), strconv.Itoa(i), key) }
 		if e.Link.Negates() {
@@ -82,9 +82,10 @@ func (r *reviewer) variableCount(e pattern.Element, path []string) {
 
 func (r *reviewer) duration() {
 	p := r.rule.Pattern
-	life := lifeOf(p.Elements, true)
+	life := lifetimeOf(p.Elements, true)
 	if p.Within > 0 {
-		life.total, life.endless = min(life.total, p.Within.Seconds()), false
+		life.total = min(life.total, p.Within.Seconds())
+		life.endless = false
 	}
 	if life.endless {
 		r.warn([]string{"pattern"}, "an attempt can wait with no time limit, so its state is kept for ever; add one to the rule, as in `within: 1h`")
@@ -99,31 +100,34 @@ func (r *reviewer) duration() {
 	}
 }
 
-// life is how long an attempt can spend in some elements.
-type life struct {
+// lifetime is how long an attempt can spend in some elements.
+type lifetime struct {
 	total float64 // in seconds; infinite where nothing bounds it
 	// endless says that one wait has no bound, so that even a silent key keeps the attempt.
 	endless bool
 }
 
 // wait adds a number of waits, each ended by the least of the bounds that are set.
-func (l *life) wait(times float64, bounds ...time.Duration) {
-	if bounds = slices.DeleteFunc(bounds, func(d time.Duration) bool { return d == 0 }); len(bounds) == 0 {
+func (l *lifetime) wait(times float64, bounds ...time.Duration) {
+	bounds = slices.DeleteFunc(bounds, func(d time.Duration) bool { return d == 0 })
+	if len(bounds) == 0 {
 		l.total, l.endless = math.Inf(1), true
 		return
 	}
 	l.total += times * slices.Min(bounds).Seconds()
 }
 
-// lifeOf counts from the first event of the elements. Only those of the whole pattern can end in a wait for an absence.
-func lifeOf(elements []pattern.Element, whole bool) (l life) {
+// lifetimeOf counts from the first event of the elements. whole says that they are the whole pattern, not a group:
+// only then can they end in a wait for an absence.
+func lifetimeOf(elements []pattern.Element, whole bool) (l lifetime) {
 	var absence []time.Duration
 	for i, e := range elements {
 		if e.Link.Negates() {
 			absence = append(absence, e.Within)
 			continue
 		}
-		if absence = nil; i > 0 {
+		absence = nil
+		if i > 0 {
 			l.wait(1, e.Within, entryBound(e))
 		}
 		most := float64(e.Count().Max)
@@ -133,8 +137,9 @@ func lifeOf(elements []pattern.Element, whole bool) (l life) {
 		if most > 1 {
 			l.wait(most-1, e.Gap, entryBound(e))
 		}
-		if inner := lifeOf(e.Group, false); inner.total > 0 {
-			l.total, l.endless = l.total+most*inner.total, l.endless || inner.endless
+		if inner := lifetimeOf(e.Group, false); inner.total > 0 {
+			l.total += most * inner.total
+			l.endless = l.endless || inner.endless
 		}
 	}
 	if whole && len(absence) > 0 {
@@ -146,7 +151,8 @@ func lifeOf(elements []pattern.Element, whole bool) (l life) {
 // entryBound is the within of a group's first step, which holds at each repeat.
 func entryBound(e pattern.Element) time.Duration {
 	for len(e.Group) > 0 {
-		if e = e.Group[0]; e.Within > 0 {
+		e = e.Group[0]
+		if e.Within > 0 {
 			return e.Within
 		}
 	}

@@ -18,7 +18,7 @@ var windowSchema = yamlfile.Schema{
 	},
 }
 
-// window marks v as faulty if any of its keys or values is, since how they fit together then means nothing.
+// window reads a window. If any key or value is bad it marks v as faulty, since checking their combination would only mislead.
 func (r ruleReader) window(v yamlfile.Value) *engine.Window {
 	w := &engine.Window{}
 	fields, _ := v.Fields(windowSchema)
@@ -27,7 +27,8 @@ func (r ruleReader) window(v yamlfile.Value) *engine.Window {
 	}
 	for _, field := range fields {
 		r.values[below("window", field.Name())] = field
-		if setWindowKey(w, field); field.Faulty() {
+		setWindowKey(w, field)
+		if field.Faulty() {
 			v.MarkFaulty()
 		}
 	}
@@ -66,16 +67,16 @@ func setWindowKey(w *engine.Window, v yamlfile.Value) {
 	case "keep":
 		w.Keep = eventCount(v)
 	case "allowedLateness":
-		w.AllowedLateness = span(v, "")
+		w.AllowedLateness = durationWithHint(v, "")
 	case "ttl":
-		w.TTL = span(v, "for the default of 30d, remove it")
+		w.TTL = durationWithHint(v, "for the default of 30d, remove it")
 	case "empty":
-		w.Empty = span(v, "write how long a silent key is tested, as in `empty: 1h`")
+		w.Empty = durationWithHint(v, "write how long a silent key is tested, as in `empty: 1h`")
 	}
 }
 
 func length(v yamlfile.Value) time.Duration {
-	return span(v, "write a length, as in `"+v.Name()+": 5m`")
+	return durationWithHint(v, "write a length, as in `"+v.Name()+": 5m`")
 }
 
 func eventCount(v yamlfile.Value) int {

@@ -56,7 +56,7 @@ func TestDefaultID(t *testing.T) {
 	wantProblems(t, err, "r.yaml:1:1: an id is")
 }
 
-// wantEachProblem parses each text, and holds it to problems given as "LINE:COLUMN: part | …".
+// wantEachProblem parses each text, and expects problems given as "LINE:COLUMN: part | …".
 func wantEachProblem(t *testing.T, cases map[string]string) {
 	t.Helper()
 	for text, want := range cases {

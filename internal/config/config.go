@@ -1,4 +1,5 @@
-// Package config owns cepd's settings: their defaults, and how a file, CEPD_* variables and flags change them.
+// Package config holds cepd's settings: their defaults, and how a file, CEPD_* variables and flags change them.
+// Start at [Load]. settings.go lists the settings that have a flag, and file.go reads the file.
 package config
 
 import (
@@ -73,7 +74,7 @@ type Records struct {
 	MaxBytes int64
 }
 
-// Limits holds every limit. Both halves have the same pattern limits.
+// Limits holds every limit. Engine and Rules have the same pattern limits.
 type Limits struct {
 	Engine engine.Limits
 	Rules  rules.Limits
@@ -146,7 +147,7 @@ func (c Config) LoadRules() (rules.Set, error) {
 	return rules.Load(c.Rules, c.RuleOptions())
 }
 
-// RuleOptions returns what rules are checked against: c's limits and source names.
+// RuleOptions returns what rules are checked against: c's limits, sources and partitions.
 func (c Config) RuleOptions() rules.Options {
 	options := rules.Options{Limits: c.Limits.Rules, Partitions: map[string]engine.Partition{}}
 	for _, s := range c.Sources {
@@ -156,8 +157,8 @@ func (c Config) RuleOptions() rules.Options {
 	return options
 }
 
-// Engine returns the settings of a source's engine, with the set's lists and those of its rules that name that source or none.
-// Those of a partitioned source are its first partition's.
+// Engine returns the settings of a source's engine. They include the set's lists, and its rules that name this source or no source.
+// For a partitioned source they are the settings of partition 0.
 func (c Config) Engine(s Source, set rules.Set) engine.Config {
 	settings := engine.Config{Source: s.Name, Time: s.Time, Dedupe: s.Dedupe, Redact: s.Redact, Limits: c.Limits.Engine, Workers: c.Workers}
 	settings.Partition = s.Partitions.Part(0)

@@ -160,7 +160,8 @@ func TestBadFlagsAndVariables(t *testing.T) {
 	if _, misuse := errors.AsType[FlagError](err); err == nil || misuse || !strings.HasPrefix(err.Error(), "CEPD_HTTP: write HOST:PORT") {
 		t.Errorf("a bad variable gives %v", err)
 	}
-	if _, err = load(t, "", nil, texts{"config": "gone.yaml"}); err == nil || !strings.HasPrefix(err.Error(), "gone.yaml: cannot read it") {
+	_, err = load(t, "", nil, texts{"config": "gone.yaml"})
+	if err == nil || !strings.HasPrefix(err.Error(), "gone.yaml: cannot read it") {
 		t.Errorf("a missing file gives %v", err)
 	}
 }

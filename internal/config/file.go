@@ -27,7 +27,8 @@ func readFile(c *Config, lookupEnv func(string) (string, bool)) error {
 		return yamlfile.Problems{{File: c.File, Message: "the file is over 1MiB, too large for a configuration"}}
 	}
 	file := yamlfile.New(c.File, data, yamlfile.NewBudget(maxFileBytes, "that is too many for a configuration"))
-	r, first := fileReader{config: c, lookupEnv: lookupEnv}, true
+	r := fileReader{config: c, lookupEnv: lookupEnv}
+	first := true
 	for root := range file.Documents() {
 		if first {
 			r.root(root)
@@ -164,7 +165,7 @@ func readNamed[T any](v yamlfile.Value, noun string, read func(yamlfile.Value) T
 	return all
 }
 
-// scalar returns a reader that gives set the value's text with variables put in, and reports its error.
+// scalar returns a reader that expands the variables in a value, passes the text to set, and reports set's error.
 func (r fileReader) scalar(set func(text string) error) func(yamlfile.Value) {
 	return r.scalarOf(yamlfile.Value.Text, set)
 }
@@ -215,7 +216,7 @@ func (r fileReader) positiveDuration(into *time.Duration) func(yamlfile.Value) {
 	return r.scalar(func(text string) error { return readPositiveDuration(into, text) })
 }
 
-// list returns a reader of one value, or of a list of at least one and none twice.
+// list returns a reader of one value or a list of values. It refuses an empty list and duplicates.
 func (r fileReader) list(into *[]string, noun string, check func(string) error) func(yamlfile.Value) {
 	return func(v yamlfile.Value) {
 		items := v.Items()
@@ -227,7 +228,8 @@ func (r fileReader) list(into *[]string, noun string, check func(string) error) 
 			if listed[text] {
 				return errors.New("the " + noun + " is listed twice; keep one")
 			}
-			listed[text], *into = true, append(*into, text)
+			listed[text] = true
+			*into = append(*into, text)
 			return check(text)
 		})
 		for _, item := range items {

@@ -17,7 +17,7 @@ type Inputs struct {
 	Rules []string
 	// LookupEnv reads the environment.
 	LookupEnv func(name string) (string, bool)
-	// Serve says that the settings are for a service. Other commands pass over its variables.
+	// Serve says that the settings are for a service. Other commands ignore the variables that only a service has.
 	Serve bool
 }
 
@@ -33,7 +33,8 @@ func Load(in Inputs) (Config, error) {
 	}
 
 	c = Default()
-	if c.File = in.Flags["config"]; c.File == "" {
+	c.File = in.Flags["config"]
+	if c.File == "" {
 		c.File = in.getenv(variable("config"))
 	}
 	var fileErr error
@@ -65,9 +66,9 @@ func (in Inputs) applyVariables(c *Config) error {
 		c.HTTP.Token = token
 	}
 	return override(c, Setting.Variable, func(s Setting) (string, bool) {
-		_, beaten := in.Flags[s.Flag]
+		_, hasFlag := in.Flags[s.Flag]
 		text := in.getenv(s.Variable())
-		return text, text != "" && !beaten && (in.Serve || !s.Serve)
+		return text, text != "" && !hasFlag && (in.Serve || !s.Serve)
 	})
 }
 
@@ -87,7 +88,7 @@ func (in Inputs) applyFlags(c *Config) error {
 	})
 }
 
-// override applies the settings that one layer, flags or variables, gives. Errors call a setting by its name there.
+// override applies the settings of one layer, flags or variables. name gives what a setting is called in that layer, for errors.
 func override(c *Config, name func(Setting) string, lookup func(Setting) (string, bool)) error {
 	var errs []error
 	for _, s := range Settings() {

@@ -54,7 +54,7 @@ var (
 	natsListenSetting = Setting{
 		Flag: "nats-listen", key: "listen", Serve: true, Usage: "`ADDR` of the embedded NATS server (default 127.0.0.1:4222)",
 		set: func(c *Config, text string) error {
-			c.NATS.URL = "" // asking for the embedded server beats a URL of lower rank
+			c.NATS.URL = "" // overrides a URL from the file or a variable
 			return readAddress(&c.NATS.Listen, text)
 		},
 	}

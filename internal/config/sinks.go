@@ -43,7 +43,7 @@ var (
 		string(engine.Invalid), string(engine.Overflow), string(engine.Gap), string(engine.Stalled),
 	}
 	headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
-	// ownHeaders are set for each request, so that a configured value would be ignored or break it.
+	// ownHeaders are set by cepd for each request. A configured value would be ignored, or break the request.
 	ownHeaders = []string{"Content-Length", "Transfer-Encoding", "Idempotency-Key"}
 )
 
@@ -104,7 +104,8 @@ func (r fileReader) headers(v yamlfile.Value) map[string]string {
 			e.ReportKey("%s is given twice, as case does not count in a header's name; keep one", name)
 		default:
 			r.scalar(func(text string) error {
-				if headers[name] = text; strings.ContainsFunc(text, unicode.IsControl) {
+				headers[name] = text
+				if strings.ContainsFunc(text, unicode.IsControl) {
 					return errors.New("a header cannot hold a line break or another control character; remove it")
 				}
 				return nil

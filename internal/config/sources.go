@@ -62,7 +62,7 @@ func (r fileReader) time(v yamlfile.Value, s *Source) {
 	for _, setting := range timeSettings {
 		readers[setting.key] = r.sourceSetting(s, setting)
 	}
-	// What stallAfter may be depends on idle, wherever that is written.
+	// The values that stallAfter may have depend on idle, so read it last.
 	readStall := readers["stallAfter"]
 	readers["stallAfter"] = func(yamlfile.Value) {}
 	fields := readers.section(v, "`time: {field: ts, outOfOrderness: 2s}`")
@@ -92,7 +92,7 @@ func (r fileReader) dedupe(v yamlfile.Value) engine.Dedupe {
 	return d
 }
 
-// checkFieldPath refuses what looks like a pattern or an index, which would hide nothing.
+// checkFieldPath refuses what looks like a wildcard or an index, since such a path would redact nothing.
 func checkFieldPath(text string) error {
 	if slices.Contains(strings.Split(text, "."), "") || strings.ContainsAny(text, "*[],") {
 		return errors.New("write a field with dots between its keys, as in card.number, and several in a list; " +

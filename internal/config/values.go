@@ -75,7 +75,7 @@ func readPositiveDuration(into *time.Duration, text string) error {
 	return nil
 }
 
-// readBound reads a duration or none at all; the error suggests the given word for that.
+// readBound reads a duration, or inf or off for no bound. Its error suggests the word endless.
 func readBound(into *time.Duration, text, endless string) error {
 	if text == "inf" || text == "off" {
 		*into = engine.Forever
@@ -139,7 +139,8 @@ func readAddress(into *string, text string) error {
 
 func readServers(into *string, text string) error {
 	for server := range strings.SplitSeq(text, ",") {
-		if server = strings.TrimSpace(server); !strings.Contains(server, "://") {
+		server = strings.TrimSpace(server)
+		if !strings.Contains(server, "://") {
 			server = "nats://" + server
 		}
 		u, err := url.Parse(server)

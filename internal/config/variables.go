@@ -44,7 +44,7 @@ func expand(text string, lookupEnv func(string) (string, bool)) (string, error) 
 	return expanded, nil
 }
 
-// conceal makes a message that quotes an expanded value show what the file says instead.
+// conceal replaces a quoted, expanded value in a message by what the file says, since a variable may hold a secret.
 func conceal(message, expanded, written string) string {
 	return strings.ReplaceAll(message, strconv.Quote(expanded), strconv.Quote(written))
 }

@@ -65,7 +65,8 @@ func containerEnd(text string, i int) int {
 		case '{', '[':
 			depth++
 		case '}', ']':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1
 			}
 		}
@@ -116,7 +117,7 @@ func parseNumber(literal string) Value {
 			return IntValue(int64(-n))
 		}
 	}
-	f, _ := strconv.ParseFloat(literal, 64) // The scan refused what this would.
+	f, _ := strconv.ParseFloat(literal, 64) // the scanner has refused any number that would fail
 	v := FloatValue(f)
 	if integer {
 		v.Text = literal
@@ -163,7 +164,8 @@ func unquote(literal string) string {
 		if r == '\\' {
 			r, size = decodeEscape(text)
 		}
-		decoded, text = utf8.AppendRune(decoded, r), text[size:]
+		decoded = utf8.AppendRune(decoded, r)
+		text = text[size:]
 	}
 	return alias(decoded)
 }

@@ -1,6 +1,6 @@
-// Package event owns what an event is: its raw JSON, the one-pass scan that
-// validates it and finds the fields that rules read, the values of those
-// fields, and the reading and writing of times.
+// Package event holds an event as its raw JSON, with the fields that rules read found in advance.
+// Start at [Scanner.Scan], which validates an event and finds the fields of a [Schema] in one pass.
+// [Event.Get] returns a field as a [Value], and a [TimeReader] reads a value as a time.
 package event
 
 import (
@@ -22,12 +22,12 @@ type Event struct {
 	Position uint64    // line or stream sequence
 	Envelope *Envelope // nil on files
 
-	// text is a header, slotSize bytes for each field, and the JSON; or the
-	// JSON alone. The collector need not look inside.
+	// text is a header, a slot of slotSize bytes for each field, and the JSON; or the JSON alone.
+	// One string holds no pointers, so the garbage collector need not scan it.
 	text string
 }
 
-// A header is a NUL, which begins no JSON, and in three bytes where the JSON begins.
+// The header is a NUL, with which no JSON can begin, and then the offset of the JSON in three bytes.
 const headerSize = 4
 
 func (e *Event) rawStart() int {
@@ -89,10 +89,10 @@ func (e *Event) Clone() *Event { return new(e.CopyTo(make([]byte, e.Size()))) }
 // Size returns how many bytes CopyTo needs.
 func (e *Event) Size() int { return len(e.text) }
 
-// CopyTo returns a copy that lies in room, which must not change afterwards.
-func (e *Event) CopyTo(room []byte) Event {
+// CopyTo returns a copy whose bytes are in dst, which must not change afterwards.
+func (e *Event) CopyTo(dst []byte) Event {
 	moved := *e
-	moved.text = alias(room[:copy(room, e.text)])
+	moved.text = alias(dst[:copy(dst, e.text)])
 	return moved
 }
 
@@ -103,15 +103,15 @@ func (e *Event) Bare() *Event {
 	return &bare
 }
 
-// Warm reads a little of each cache line of a short event, and returns a number that means nothing.
-// Warming many in a row lets the processor fetch them side by side.
+// Warm prefetches a short event by reading a byte of each cache line. The result only keeps the compiler from dropping the reads.
+// Calling it on many events in a row lets the processor fetch them in parallel.
 func (e *Event) Warm() byte {
 	const line = 64
 	last := len(e.text) - 1
 	return e.text[0] + e.text[min(last, line)] + e.text[min(last, 2*line)] + e.text[min(last, 3*line)]
 }
 
-// alias views b as a string, which holds for as long as b is left unchanged.
+// alias views b as a string, which is valid for as long as b is left unchanged.
 func alias(b []byte) string {
 	return unsafe.String(unsafe.SliceData(b), len(b)) //nolint:gosec // Copying here would double the cost of an event.
 }

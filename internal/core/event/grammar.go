@@ -9,7 +9,7 @@ import (
 // something begins. They return the index after it, or failed.
 
 // object scans an object in which fields lie, and fills their slots. It is the
-// hottest loop in the product, so the usual values are handled in place.
+// hottest loop in the product, so the usual values are handled inline.
 func (s *Scanner) object(text string, i int, n *node, depth int) int {
 	if depth > s.maxDepth {
 		return s.tooDeep()
@@ -21,7 +21,8 @@ func (s *Scanner) object(text string, i int, n *node, depth int) int {
 			i, child = i+h.size, h.child
 		} else {
 			var closed bool
-			if i, child, closed = s.unhintedKey(text, i, n, member); closed || i == failed {
+			i, child, closed = s.unhintedKey(text, i, n, member)
+			if closed || i == failed {
 				return i
 			}
 		}
@@ -76,21 +77,22 @@ const (
 	wordFalse = 'f' | 'a'<<8 | 'l'<<16 | 's'<<24 | 'e'<<32
 )
 
-// forgetBelow drops what an earlier member of the same key held: the last one wins whole.
+// forgetBelow clears the slots below a key. If a key is repeated, its last value replaces the earlier ones entirely.
 func (s *Scanner) forgetBelow(n *node) {
 	for _, at := range n.below {
 		s.slots[at] = byte(tagMissing)
 	}
 }
 
-// unhintedKey reads from the opening brace or the previous value up to the
-// next value, and remembers that text. closed says that the object ended instead.
+// unhintedKey reads from the opening brace or the previous value up to the next value, and stores that text as a hint.
+// closed says that the object ended instead.
 func (s *Scanner) unhintedKey(text string, start int, n *node, member int) (i int, child *node, closed bool) {
 	spare := &n.spares[member]
 	if spare.startsLike(load(text, start), load(text, start+8)) && spare.endsLike(text, start) {
 		return start + spare.size, spare.child, false
 	}
-	if i, closed = s.nextItem(text, start, member == 0, '}'); closed || i == failed {
+	i, closed = s.nextItem(text, start, member == 0, '}')
+	if closed || i == failed {
 		return i, nil, closed
 	}
 	key, i := s.key(text, i)
@@ -135,7 +137,8 @@ func (s *Scanner) key(text string, start int) (literal string, i int) {
 	if end == failed {
 		return "", failed
 	}
-	if i = skipSpace(text, end); text[i] != ':' {
+	i = skipSpace(text, end)
+	if text[i] != ':' {
 		return "", s.unexpected(text, i)
 	}
 	return text[start:end], skipSpace(text, i+1)
@@ -187,7 +190,8 @@ func (s *Scanner) skipContainer(text string, i int, closer byte, depth int) int 
 	}
 	for first := true; i != failed; first = false {
 		var closed bool
-		if i, closed = s.nextItem(text, i, first, closer); closed {
+		i, closed = s.nextItem(text, i, first, closer)
+		if closed {
 			break
 		}
 		if closer == '}' && i != failed {

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// usualLayouts are the forms that parseStamp leaves. Each with an offset
-// comes before its twin with an abbreviation, which would take +0000 for one.
+// usualLayouts are the forms that parseStamp does not read. A layout with an offset comes before
+// the same layout with a zone abbreviation, which would take +0000 for an abbreviation.
 var usualLayouts = []string{
 	"02/Jan/2006:15:04:05 -0700", // web-server logs
 	"[02/Jan/2006:15:04:05 -0700]",
@@ -32,7 +32,7 @@ var usualLayouts = []string{
 var (
 	// dayOrMonthFirst picks out the separator, the year, and what follows.
 	dayOrMonthFirst = regexp.MustCompile(`^\d\d?([/.-])\d\d?[/.-](\d\d(?:\d\d)?)\b(.*)$`)
-	// clockAfterDate picks out what parts it from the date, the seconds, and an AM or PM.
+	// clockAfterDate picks out the separator between date and clock, the seconds, and an AM or PM.
 	clockAfterDate = regexp.MustCompile(`^(,? +|T)\d\d?:\d\d(:\d\d)?(?:[.,]\d+)?( ?[AaPp][Mm])?`)
 	withoutYear    = regexp.MustCompile(`^[A-Z][a-z][a-z] +\d\d? \d\d:\d\d:\d\d$`)
 )
@@ -81,8 +81,7 @@ func (r *TimeReader) fromOwnLayout(text string) (Reading, error) {
 	return r.fromParsed(t, r.layout)
 }
 
-// fromParsed mends what package time does with an abbreviation that the zone
-// does not know: it keeps the name, and reads the clock as UTC.
+// fromParsed corrects package time, which reads the clock as UTC if the zone does not know the abbreviation.
 func (r *TimeReader) fromParsed(t time.Time, layout string) (Reading, error) {
 	hasOffset := strings.Contains(layout, "-07") || strings.Contains(layout, "Z07")
 	if !hasOffset && !strings.Contains(layout, "MST") {

@@ -10,11 +10,11 @@ const (
 
 // node is a key on the way to some field. The nodes form a tree of paths.
 type node struct {
-	slot     int // where in the slots its own value goes, or noSlot
+	slot     int // the offset of its slot, or noSlot
 	children map[string]*node
 	below    []int  // the slots of all its descendants
-	hints    []hint // for each member of its object, what stood there last time
-	spares   []hint // and what stood there before that, for input of two shapes
+	hints    []hint // for each member of its object, the text before it in the last event
+	spares   []hint // the hints before those, for input that alternates between two shapes
 }
 
 func newNode() *node {

@@ -14,9 +14,9 @@ const (
 	DefaultMaxDepth = 64
 	// depthCeiling is where encoding/json gives up. It also bounds the scan's recursion.
 	depthCeiling = 10000
-	// padding follows the copy of an event, so that words and hints can be compared near its end.
+	// padding is the spare bytes after the copy of an event, so that whole words and hints can be compared near its end.
 	padding = maxHint + 8
-	// mostSlotBytes leaves the start of the JSON within what a header can say.
+	// mostSlotBytes keeps the offset of the JSON within the header's three bytes.
 	mostSlotBytes = 1 << 23
 	// failed is returned in place of an index once Scanner.err is set.
 	failed = -1
@@ -35,21 +35,21 @@ type Scanner struct {
 	root     *node
 	maxDepth int
 
-	// text is the event's, and slots and padded lie in it.
+	// text backs Event.text. slots and padded are slices of it.
 	text []byte
 	// padded holds a copy of the JSON and then a NUL. No JSON token can hold a
 	// NUL, so the grammar stops there without ever asking for the length.
 	padded []byte
 	size   int // of the event in padded
-	lead   int // white space cut from its front, which counts in an error's place
+	lead   int // white space cut from its front, which counts in an error's byte offset
 	err    error
-	// wordBits has the bits of all words of strings that may not be ASCII.
+	// wordBits is the OR of the words of every string that may not be ASCII. With no high bit set, the event is ASCII.
 	wordBits uint64
 
 	event  Event
 	slots  []byte
 	blank  []byte // the slots of an event that has none of the fields
-	unseen []int  // where in slots the fields lie that no event has had
+	unseen []int  // the offsets of the slots that no event has filled
 }
 
 // NewScanner returns a scanner for fields of one Schema. It refuses events
@@ -78,10 +78,8 @@ func NewScanner(fields []*Field, maxDepth int) *Scanner {
 	return s
 }
 
-// Scan validates data, which must be one JSON object. The event is the
-// scanner's own: it is valid until the next Scan, unless
-// cloned. Once it has met the size and shape of its input, Scan allocates only
-// for an error or an unfamiliar key with escapes.
+// Scan validates data, which must be one JSON object. The event is valid only until the next Scan; clone it to keep it.
+// Once the scanner has seen the size and shape of its input, Scan allocates only for an error or an unfamiliar key with escapes.
 func (s *Scanner) Scan(data []byte) (*Event, error) {
 	raw := s.trim(alias(data))
 	if raw == "" {
@@ -112,7 +110,7 @@ func (s *Scanner) Scan(data []byte) (*Event, error) {
 	return &s.event, nil
 }
 
-// WasUTF8 reports whether the event that Scan last returned is valid UTF-8. Where it is ASCII, that costs nothing.
+// WasUTF8 reports whether the event that Scan last returned is valid UTF-8. For an ASCII event the check is free.
 func (s *Scanner) WasUTF8() bool { return s.wordBits&highBits == 0 || utf8.Valid(s.padded[:s.size]) }
 
 // Seen reports whether some event that this scanner accepted had the field, if only as a null.

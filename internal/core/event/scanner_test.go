@@ -28,7 +28,7 @@ func testScanner() (*Scanner, []*Field) {
 	return NewScanner(fields, depthCeiling), fields
 }
 
-// agree holds a scan, its clone and a search of its text to encoding/json.
+// agree checks that a scan, its clone and a search of its text all agree with encoding/json.
 func agree(t *testing.T, s *Scanner, fields []*Field, data []byte) {
 	t.Helper()
 	var object map[string]any
@@ -153,7 +153,7 @@ func TestScannerAgreesWithEncodingJSON(t *testing.T) {
 	for range 10_000 {
 		data := []byte(randomObject(random, 0))
 		agree(t, s, fields, data)
-		// Its hints now fit this event, which is when a damaged twin is likeliest to slip through.
+		// The scanner's hints fit this event, which is when a damaged copy is likeliest to slip through.
 		agree(t, s, fields, data[:random.IntN(len(data))])
 		const damage = "{}[]\",:\\ 0e.\x00"
 		data[random.IntN(len(data))] = damage[random.IntN(len(damage))]

@@ -29,7 +29,7 @@ func (s *Schema) Field(path ...string) *Field {
 	return f
 }
 
-// Field is a place in an event. It is immutable, and only means something to
+// Field is a path into an event. It is immutable, and only means something to
 // events scanned for fields of the same Schema.
 type Field struct {
 	slot int

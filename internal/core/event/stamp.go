@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// stampReader takes a stamp apart from the left. After a mismatch it stays bad.
+// stampReader parses a timestamp from the left. After a mismatch, bad stays set.
 type stampReader struct {
 	rest string
 	bad  bool
@@ -17,7 +17,8 @@ func (p *stampReader) number(least, most int) (n int) {
 	for ; i < most && i < len(p.rest) && isDigit(p.rest[i]); i++ {
 		n = n*10 + int(p.rest[i]-'0')
 	}
-	p.rest, p.bad = p.rest[i:], p.bad || i < least
+	p.rest = p.rest[i:]
+	p.bad = p.bad || i < least
 	return n
 }
 
@@ -30,7 +31,9 @@ func (p *stampReader) accept(c byte) bool {
 }
 
 func (p *stampReader) expect(c byte) {
-	p.bad = p.bad || !p.accept(c)
+	if !p.accept(c) {
+		p.bad = true
+	}
 }
 
 // date takes 2026-12-25, 2026/12/25, 2026.12.25, 25.12.2026, or a date that names its month.
@@ -103,14 +106,15 @@ func (p *stampReader) halfOfDay(hour int) int {
 	if len(rest) < 2 || rest[1]|0x20 != 'm' || rest[0]|0x20 != 'a' && rest[0]|0x20 != 'p' {
 		return hour
 	}
-	p.rest, p.bad = rest[2:], p.bad || hour < 1 || hour > 12
+	p.rest = rest[2:]
+	p.bad = p.bad || hour < 1 || hour > 12
 	if rest[0]|0x20 == 'p' {
 		return hour%12 + 12
 	}
 	return hour % 12
 }
 
-// clock takes what parts it from the date, and 10:00 with optional seconds and fraction.
+// clock takes the separator after the date, and 10:00 with optional seconds and fraction.
 func (p *stampReader) clock() (hour, minute, second, nanos int) {
 	if !p.accept('T') && !p.accept('t') {
 		p.accept(',')
@@ -172,12 +176,13 @@ func (r *TimeReader) parseStamp(text string) (time.Time, error) {
 	zone := r.zone
 	if p.rest != "" && !p.bad {
 		p.accept(' ')
-		if strings.HasSuffix(p.rest, "]") { // Java names the place after the offset
+		if strings.HasSuffix(p.rest, "]") { // Java names the zone after the offset
 			p.rest, _, _ = strings.Cut(p.rest, "[")
 		}
 		var ok bool
 		offset, ok = parseOffset(p.rest)
-		zone, p.bad = time.UTC, !ok
+		zone = time.UTC
+		p.bad = !ok
 	}
 	if p.bad {
 		return time.Time{}, errNotTime

@@ -17,7 +17,7 @@ const (
 	endSecond = 7289654400  // 2201-01-01
 )
 
-// Each of these follows the value that it is about.
+// In a message, each of these errors comes after the value that it is about.
 var (
 	errNotTime    = errors.New("is not a time: write RFC 3339 or an epoch number, or give its layout with --time-format")
 	errNoSuchTime = errors.New("is not a date and time that exists")
@@ -32,14 +32,14 @@ var (
 // for concurrent use.
 type TimeReader struct {
 	unit   time.Duration // 0: by the size of the number
-	layout string        // "": RFC 3339 and its usual cousins
+	layout string        // "": RFC 3339 and other common layouts
 	zone   *time.Location
 }
 
 // NewTimeReader returns a reader for epoch numbers in unit (s, ms, us or ns)
 // and for stamps in format (a Go layout), which lie in zone unless they name
 // their own. The defaults, for "", are a unit by the size of the number,
-// RFC 3339 and its usual cousins, and UTC.
+// RFC 3339 and other common layouts, and UTC.
 func NewTimeReader(unit, format, zone string) (*TimeReader, error) {
 	r := &TimeReader{layout: format}
 	var errs [3]error
@@ -95,7 +95,8 @@ func parseZone(name string) (*time.Location, error) {
 type Reading struct {
 	// Time is in nanoseconds since the epoch.
 	Time int64
-	// Again is how much later the same stamp comes once more, where it names no offset and the clocks are put back.
+	// Again is for a stamp with no offset in the hour that repeats when the clocks go back.
+	// Time is then the first of the two moments, and Again is how much later the second one is.
 	Again time.Duration
 }
 
@@ -122,7 +123,8 @@ func (r *TimeReader) Read(v Value) (at Reading, err error) {
 func (r *TimeReader) fromText(text string) (at Reading, err error) {
 	if r.layout != "" {
 		// With a unit as well, numbers that do not fit the layout are epochs.
-		if at, err = r.fromOwnLayout(text); err == nil || r.unit == 0 || !isDecimal(text) {
+		at, err = r.fromOwnLayout(text)
+		if err == nil || r.unit == 0 || !isDecimal(text) {
 			return at, err
 		}
 	}
@@ -145,7 +147,7 @@ func fromTime(t time.Time) (Reading, error) {
 	return Reading{Time: t.UnixNano()}, nil
 }
 
-// fromClock is fromTime for what the clocks of t's zone showed. Package time picks either of two such moments.
+// fromClock is fromTime for a wall-clock time, which may occur twice. Package time picks either moment; this picks the first.
 func fromClock(t time.Time) (Reading, error) {
 	var again time.Duration
 	if t.Location() != time.UTC {
@@ -161,7 +163,7 @@ func fromClock(t time.Time) (Reading, error) {
 	return at, err
 }
 
-// putBack returns how far the clocks go back at a bound of a zone's period. The zero time is no bound.
+// putBack returns how far the clocks go back at a result of ZoneBounds. For the zero time, which means no bound, that is 0.
 func putBack(bound time.Time) time.Duration {
 	_, before := bound.Add(-time.Nanosecond).Zone()
 	_, after := bound.Zone()
@@ -172,7 +174,8 @@ func putBack(bound time.Time) time.Duration {
 func (r *TimeReader) fromEpoch(whole, billionths int64) (int64, error) {
 	unit := r.unit
 	if unit == 0 {
-		if unit = unitBySize(whole); unit == 0 || spellsMinute(whole) {
+		unit = unitBySize(whole)
+		if unit == 0 || spellsMinute(whole) {
 			return 0, errUnit
 		}
 	}

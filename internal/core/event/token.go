@@ -9,9 +9,8 @@ import (
 	"unicode/utf8"
 )
 
-// Strings and numbers are scanned eight bytes at a time. A test sets the high
-// bit of each byte that meets it. Borrows and carries can set more, but only
-// above the first true one, so the lowest bit can be trusted.
+// Strings and numbers are scanned a word of eight bytes at a time. Each test sets the high bit of the bytes that match.
+// Borrows and carries can set further bits, but only above the first match, so the lowest set bit is always right.
 const (
 	eachByte = 0x0101010101010101
 	highBits = 0x80 * eachByte
@@ -113,7 +112,8 @@ func (s *Scanner) number(text string, start int) (end int, tag slotTag, payload 
 		word := load(text, end)
 		count := leadingDigits(word)
 		mantissa = mantissa*powersOfTen[count] + int64(digitsValue(word, count))
-		if end += count; count == 8 {
+		end += count
+		if count == 8 {
 			continue
 		}
 		if text[end] != '.' || point != 0 {
@@ -134,7 +134,8 @@ func (s *Scanner) number(text string, start int) (end int, tag slotTag, payload 
 }
 
 func (s *Scanner) unusualNumber(text string, start int) (end int, tag slotTag, payload uint64) {
-	if end = s.skipNumber(text, start); end == failed {
+	end = s.skipNumber(text, start)
+	if end == failed {
 		return failed, tagNull, 0
 	}
 	v := parseNumber(text[start:end])
@@ -158,7 +159,8 @@ func (s *Scanner) skipNumber(text string, start int) int {
 		return s.unexpected(text, i)
 	}
 	if text[i] == '.' {
-		if i++; !isDigit(text[i]) {
+		i++
+		if !isDigit(text[i]) {
 			return s.unexpected(text, i)
 		}
 		i = skipDigits(text, i)
@@ -173,7 +175,8 @@ func (s *Scanner) skipNumber(text string, start int) int {
 // encoding/json it refuses what overflows a float64, whether or not a rule reads it.
 func (s *Scanner) skipLargeNumber(text string, start, i int) int {
 	if text[i]|0x20 == 'e' {
-		if i++; text[i] == '+' || text[i] == '-' {
+		i++
+		if text[i] == '+' || text[i] == '-' {
 			i++
 		}
 		if !isDigit(text[i]) {

@@ -78,7 +78,7 @@ func (v Value) Float() float64 {
 // IsNumber reports whether v is an Int, a Uint or a Float.
 func (v Value) IsNumber() bool { return v.Kind >= Int && v.Kind <= Float }
 
-// Member searches an Object for a key, of which the last one wins. It returns
+// Member searches an Object for a key; if the key is repeated, the last wins. It returns
 // Nil if there is none, or if v is no Object.
 func (v Value) Member(name string) Value {
 	if v.Kind != Object {

@@ -1,4 +1,4 @@
-// Package batch owns the batch job: it drives an engine over files or a pipe, and writes the records and a summary.
+// Package batch runs an engine over files or a pipe, and writes the records and a summary. Start at [Job.Run].
 package batch
 
 import (
@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// maxPreparers is about as many as the one goroutine that applies batches can keep up with.
+	// maxPreparers is about as many goroutines as the single one that calls Apply can keep up with.
 	maxPreparers = 8
 	silenceTick  = 20 * time.Millisecond
 )
@@ -38,8 +38,8 @@ type Job struct {
 	Silence bool
 }
 
-// step is a chunk on its way through the pipeline. There is a fixed number of them, which bounds memory.
-type step struct {
+// task is a chunk on its way through the pipeline. The number of tasks is fixed, which bounds memory.
+type task struct {
 	chunk input.Chunk
 	// ended lists the files that ended after the chunk's messages, while others go on.
 	ended []int
@@ -49,7 +49,7 @@ type step struct {
 }
 
 // Run reads the files to their end. If it is stopped early, by ctx or an error in the input, time stops at the newest
-// event, so that nothing is reported absent that merely was not read. The summary holds whatever the error.
+// event, so that nothing is reported absent that merely was not read. The summary is valid even with an error.
 func (j Job) Run(ctx context.Context) (Summary, error) {
 	began := time.Now()
 	ctx, cancel := context.WithCancel(ctx)
@@ -72,26 +72,26 @@ func (j Job) Run(ctx context.Context) (Summary, error) {
 	return Summary{Status: j.Engine.Status(), Elapsed: time.Since(began), FirstInvalid: out.firstInvalid, Notes: source.notes()}, err
 }
 
-// pipeline holds the steps: those that are read, in input order, and those that can be filled again.
-type pipeline struct{ read, free chan *step }
+// pipeline passes tasks around: read has the filled ones in input order, and free has the ones to fill again.
+type pipeline struct{ read, free chan *task }
 
-// prepare starts goroutines that take turns to read. Each then prepares what it read, while that is still in its cache.
-// One that is blocked on a pipe outlives the run, until the pipe speaks or closes.
+// prepare starts goroutines that take turns to read. Each prepares the chunk that it read, while that is still in its CPU cache.
+// A goroutine that is blocked on a pipe outlives the run, until the pipe has data or closes.
 func (j Job) prepare(ctx context.Context, source *source) pipeline {
 	preparers := min(runtime.GOMAXPROCS(0), maxPreparers)
-	steps := 2*preparers + 2
-	p := pipeline{read: make(chan *step, steps), free: make(chan *step, steps)}
-	for range steps {
-		p.free <- &step{prepared: make(chan *engine.Batch, 1)}
+	tasks := 2*preparers + 2
+	p := pipeline{read: make(chan *task, tasks), free: make(chan *task, tasks)}
+	for range tasks {
+		p.free <- &task{prepared: make(chan *engine.Batch, 1)}
 	}
 	var turn sync.Mutex
-	read := func(s *step) bool {
+	read := func(t *task) bool {
 		turn.Lock()
 		defer turn.Unlock()
-		if ctx.Err() != nil || !source.fill(s) {
+		if ctx.Err() != nil || !source.fill(t) {
 			return false
 		}
-		p.read <- s
+		p.read <- t
 		return true
 	}
 	for range preparers {
@@ -100,11 +100,11 @@ func (j Job) prepare(ctx context.Context, source *source) pipeline {
 				select {
 				case <-ctx.Done():
 					return
-				case s := <-p.free:
-					if !read(s) {
+				case t := <-p.free:
+					if !read(t) {
 						return
 					}
-					s.prepared <- j.Engine.Prepare(s.chunk.Messages)
+					t.prepared <- j.Engine.Prepare(t.chunk.Messages)
 				}
 			}
 		}()
@@ -114,32 +114,32 @@ func (j Job) prepare(ctx context.Context, source *source) pipeline {
 
 func (j Job) apply(ctx context.Context, p pipeline, out *output) error {
 	for {
-		s := j.await(ctx, p, out)
-		if s == nil {
+		t := j.await(ctx, p, out)
+		if t == nil {
 			return ErrInterrupted
 		}
-		records, err := j.Engine.Apply(<-s.prepared)
+		records, err := j.Engine.Apply(<-t.prepared)
 		out.send(records)
 		if err != nil {
 			return err
 		}
-		for _, file := range s.ended {
+		for _, file := range t.ended {
 			out.send(j.Engine.EndFile(file))
 		}
 		switch {
-		case ctx.Err() != nil: // Ctrl-C also ends the program that feeds a pipe, which is not the end of its events.
+		case ctx.Err() != nil: // Ctrl-C also ends the program that feeds a pipe, so an EOF does not mean that all was read.
 			return ErrInterrupted
-		case errors.Is(s.err, io.EOF):
+		case errors.Is(t.err, io.EOF):
 			return nil
-		case s.err != nil:
-			return s.err
+		case t.err != nil:
+			return t.err
 		}
-		p.free <- s
+		p.free <- t
 	}
 }
 
-// await returns the next step, or nil once ctx has ended. Only the time spent here counts as silence.
-func (j Job) await(ctx context.Context, p pipeline, out *output) *step {
+// await returns the next task, or nil once ctx has ended. Only the time spent here counts as silence.
+func (j Job) await(ctx context.Context, p pipeline, out *output) *task {
 	var ticks <-chan time.Time
 	if j.Silence {
 		ticker := time.NewTicker(silenceTick)
@@ -148,8 +148,8 @@ func (j Job) await(ctx context.Context, p pipeline, out *output) *step {
 	}
 	for since := time.Now(); ; {
 		select {
-		case s := <-p.read:
-			return s
+		case t := <-p.read:
+			return t
 		case <-ctx.Done():
 			return nil
 		case <-ticks:

@@ -45,7 +45,8 @@ func newJob(t testing.TB, change func(*engine.Config), output io.Writer, content
 	if change != nil {
 		change(&config)
 	}
-	if job.Engine, err = engine.New(config); err != nil {
+	job.Engine, err = engine.New(config)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return job

@@ -16,7 +16,7 @@ type File struct {
 	Name string
 
 	content io.Reader
-	opened  *os.File // if this package did
+	opened  *os.File // nil for standard input
 	size    int64    // -1 for a pipe
 	read    atomic.Int64
 }

@@ -23,13 +23,13 @@ type output struct {
 	firstInvalid string
 }
 
-// newOutput starts the writer, which calls failed if it cannot go on. If take is set, it stands in for w.
+// newOutput starts the writer, which calls failed if it cannot go on. If take is set, it gets the records in place of w.
 func newOutput(w io.Writer, take func([]engine.Record) error, failed func()) *output {
 	o := &output{batches: make(chan []engine.Record, outputBatches), done: make(chan struct{})}
 	go func() {
 		defer close(o.done)
 		if take != nil {
-			o.err = o.hand(take)
+			o.err = o.passTo(take)
 		} else if err := o.write(bufio.NewWriterSize(w, outputBytes)); err != nil {
 			o.err = fmt.Errorf("write records: %w", err)
 		}
@@ -56,7 +56,7 @@ func (o *output) close() error {
 	return o.err
 }
 
-func (o *output) hand(take func([]engine.Record) error) error {
+func (o *output) passTo(take func([]engine.Record) error) error {
 	for records := range o.batches {
 		if err := take(records); err != nil {
 			return err
@@ -107,9 +107,9 @@ func describeInvalid(r engine.Record) string {
 	if err := json.Unmarshal(r.JSON, &invalid); err != nil {
 		return err.Error()
 	}
-	place := fmt.Sprintf("line %d", invalid.Position)
+	where := fmt.Sprintf("line %d", invalid.Position)
 	if invalid.File != "" {
-		place += " of " + invalid.File
+		where += " of " + invalid.File
 	}
-	return place + ": " + invalid.Reason
+	return where + ": " + invalid.Reason
 }

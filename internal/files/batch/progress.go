@@ -25,10 +25,11 @@ type Progress struct {
 func ShowProgress(terminal io.Writer, files []*File) *Progress {
 	var total int64
 	for _, f := range files {
-		if total += f.size; f.IsPipe() {
+		if f.IsPipe() {
 			total = -1
 			break
 		}
+		total += f.size
 	}
 	p := &Progress{files: files, stop: make(chan struct{})}
 	p.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(terminal), progressbar.OptionShowBytes(true),

@@ -17,14 +17,14 @@ const (
 	minChunkBytes = 16 << 10
 )
 
-// lane is a file, and its messages that wait for their turn.
+// lane is one file, with the messages that have been read from it but not yet merged.
 type lane struct {
 	index  int
 	name   string
 	reader *input.Reader
 	chunk  input.Chunk
 	next   int
-	// time is that of the next message, or of the last one that had any.
+	// time is the time of the next message, or else of the last message that had one.
 	time time.Time
 }
 
@@ -36,13 +36,13 @@ func (l *lane) read(chunk *input.Chunk) error {
 	return err
 }
 
-// source merges files by time, and by their order where times are equal. So the engine's buffer stays small, and what
-// it is given does not depend on how reads fall.
+// source merges files by time, and by their order where times are equal. That keeps the engine's buffer small,
+// and makes the order independent of the sizes of reads.
 type source struct {
 	engine *engine.Engine
 	lanes  []*lane
-	ready  laneHeap // those with a next message
-	spent  []*lane  // those that must be read before any message can go
+	ready  laneHeap // the lanes with a next message
+	empty  []*lane  // the lanes that must be read before merging can go on
 	done   bool
 }
 
@@ -53,51 +53,52 @@ func newSource(e *engine.Engine, files []*File, options input.Options) *source {
 		options.Stored = !f.IsPipe()
 		s.lanes = append(s.lanes, &lane{index: i, name: f.Name, reader: input.NewReader(f, f.Name, options)})
 	}
-	s.spent = append(s.spent, s.lanes...)
+	s.empty = append(s.empty, s.lanes...)
 	return s
 }
 
-// fill gives the step the next messages, unless an earlier step ended the input.
-func (s *source) fill(st *step) bool {
+// fill gives the task the next messages, unless an earlier task ended the input.
+func (s *source) fill(t *task) bool {
 	if s.done {
 		return false
 	}
-	st.ended = st.ended[:0]
+	t.ended = t.ended[:0]
 	if len(s.lanes) == 1 {
-		st.err = s.lanes[0].read(&st.chunk)
+		t.err = s.lanes[0].read(&t.chunk)
 	} else {
-		st.err = s.merge(st)
+		t.err = s.merge(t)
 	}
-	s.done = st.err != nil
+	s.done = t.err != nil
 	return true
 }
 
-// merge reads only while the step is empty, since a read may block.
-func (s *source) merge(st *step) error {
-	st.chunk.Reset()
-	for len(s.spent) > 0 {
-		l := s.spent[0]
-		s.spent = s.spent[1:]
+// merge reads only while the task is empty, since a read may block.
+func (s *source) merge(t *task) error {
+	t.chunk.Reset()
+	for len(s.empty) > 0 {
+		l := s.empty[0]
+		s.empty = s.empty[1:]
 		switch err := l.read(&l.chunk); {
 		case err == nil:
 			l.next = 0
 			s.readTime(l)
 			heap.Push(&s.ready, l)
-		case errors.Is(err, io.EOF) && len(s.spent)+len(s.ready) > 0:
-			st.ended = append(st.ended, l.index)
+		case errors.Is(err, io.EOF) && len(s.empty)+len(s.ready) > 0:
+			t.ended = append(t.ended, l.index)
 			return nil
 		default:
 			return err
 		}
 	}
-	for len(s.spent) == 0 && !st.chunk.Full() {
+	for len(s.empty) == 0 && !t.chunk.Full() {
 		l := s.ready[0]
 		m := l.chunk.Messages[l.next]
 		m.File = l.index
-		st.chunk.Append(m)
-		if l.next++; l.next == len(l.chunk.Messages) {
+		t.chunk.Append(m)
+		l.next++
+		if l.next == len(l.chunk.Messages) {
 			heap.Pop(&s.ready)
-			s.spent = append(s.spent, l)
+			s.empty = append(s.empty, l)
 		} else if len(s.ready) > 1 {
 			s.readTime(l)
 			heap.Fix(&s.ready, 0)

@@ -11,14 +11,14 @@ import (
 	"github.com/cepd/cepd/internal/text/quantity"
 )
 
-// maxRuleLines keeps a mistake that a thousand rules share from hiding the counts.
+// maxRuleLines keeps the counts in view when a thousand rules share a mistake.
 const maxRuleLines = 20
 
 // Summary is what a run did.
 type Summary struct {
 	Status  engine.Status
 	Elapsed time.Duration
-	// FirstInvalid is the place and the reason of the first invalid event.
+	// FirstInvalid is the position and the reason of the first invalid event.
 	FirstInvalid string
 	// Notes say what was assumed in reading the files.
 	Notes []string

@@ -1,4 +1,4 @@
-// Package heap owns the setting up of the Go heap for a batch job, which makes much garbage around a small live heap.
+// Package heap tunes the Go heap for a batch job, which makes much garbage around a small live heap. See [Prepare].
 package heap
 
 import (
@@ -14,14 +14,14 @@ const (
 	hugeBytes = 256 << 20
 )
 
-// Prepare holds until release is called. The memory that it reserves is never touched, so it takes no room.
-// It does nothing where GOGC or GOMEMLIMIT is set.
+// Prepare tunes the heap until release is called. The memory that it reserves is never touched, so it uses no RAM.
+// It does nothing if GOGC or GOMEMLIMIT is set.
 func Prepare() (release func()) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return func() {}
 	}
-	// A block that begins in memory which a collection has freed is zeroed whole, and then it does take room.
-	// So none may run in between, and Prepare is best called before the first.
+	// Go zeroes a whole block that begins in memory freed by a collection, and then the block does use RAM.
+	// So no collection may run between these allocations, and Prepare is best called before the first one.
 	percent := debug.SetGCPercent(-1)
 	ballast := make([]byte, ballastBytes)
 	huge := wantHugePages(hugeBytes)

@@ -11,13 +11,13 @@ import (
 
 const maxChunkMessages = 4096
 
-// Chunk is a run of messages and the memory that they lie in. The zero value is ready, and is meant to be used again and
-// again: the messages hold until the next Read or Reset.
+// Chunk is a batch of messages and the memory that holds their data. The zero value is ready to use.
+// Reuse a chunk to avoid allocations; its messages are valid until the next Read or Reset.
 type Chunk struct {
 	Messages []engine.Message
 
 	window []byte // text as it was read; lines of JSON are not copied out of it
-	made   []byte // events that had to be written anew
+	made   []byte // events that are not in window as they are, such as rows of CSV
 	stamp  time.Time
 }
 
@@ -41,7 +41,7 @@ func (c *Chunk) Append(m engine.Message) {
 
 func (c *Chunk) madeSince(start int) []byte { return slices.Clip(c.made[start:]) }
 
-// cursor is a splitter's place in the text.
+// cursor is a splitter's position in the text.
 type cursor struct {
 	limits   engine.Limits
 	line     uint64
@@ -50,7 +50,7 @@ type cursor struct {
 	overlong bool
 }
 
-// emit adds a message at the current line. Events that share a line count on from it, since positions must differ.
+// emit adds a message whose position is the current line. Further events on that line count up from it, since positions must differ.
 func (c *cursor) emit(out *Chunk, data []byte, invalid string) {
 	c.position = max(c.line, c.position+1)
 	out.Messages = append(out.Messages, engine.Message{})
@@ -58,7 +58,7 @@ func (c *cursor) emit(out *Chunk, data []byte, invalid string) {
 	m.Data, m.Position, m.Stamp, m.Invalid = data, c.position, out.stamp, invalid
 }
 
-// emitOversize keeps one byte more than the limit, by which the engine knows to mark its record as cut.
+// emitOversize keeps one byte more than the limit, which tells the engine to mark the record as cut.
 func (c *cursor) emitOversize(out *Chunk, data []byte) {
 	c.emit(out, data[:c.limits.EventBytes+1], fmt.Sprintf("too large: over the limit of %d bytes; raise --max-event-bytes", c.limits.EventBytes))
 }
@@ -79,7 +79,7 @@ func (c *cursor) emitLine(out *Chunk, text []byte, atEOF bool, invalid string) i
 	return len(line)
 }
 
-// dropLine takes the rest of an overlong line.
+// dropLine skips to the start of the next line, and returns how many bytes it took.
 func (c *cursor) dropLine(text []byte) int {
 	end := bytes.IndexByte(text, '\n')
 	if end < 0 {

@@ -21,9 +21,9 @@ type column struct {
 	unnamed  bool
 	read     bool // by a rule
 	keepText bool
-	// shown holds the decimal marks that its cells prove, and assumed those that unclear cells were read with.
+	// shown holds the decimal marks that its cells prove. assumed holds the marks that its ambiguous cells were read with.
 	shown, assumed marks
-	// hasNumbers and hasIDs say that cells of digits alone have become numbers, and stayed text.
+	// hasNumbers says that a cell of only digits became a number, and hasIDs that such a cell stayed text.
 	hasNumbers, hasIDs bool
 }
 
@@ -33,18 +33,18 @@ type csvSplitter struct {
 	row     rowParser
 	columns []column
 	decimal marks // as stated
-	// shown is by all columns, and shownInRead by those that rules read.
+	// shown holds the decimal marks that any column proves, and shownInRead those of the columns that rules read.
 	shown, shownInRead marks
-	// dottedDates are written where the decimal mark is a comma.
+	// dottedDates says that there are dates like 25.12.2026, which suggest a decimal comma.
 	dottedDates bool
 	notes       *notes
-	// surveyed is how much of the text ahead has been searched for decimal marks.
-	surveyed int
+	// lookedAhead is how much of the text ahead has been searched for decimal marks.
+	lookedAhead int
 }
 
-func newCSVSplitter(place cursor, t table, options Options, notes *notes) (splitter, error) {
+func newCSVSplitter(start cursor, t table, options Options, notes *notes) (splitter, error) {
 	s := &csvSplitter{
-		cursor: place, row: rowParser{delimiter: t.delimiter, width: len(t.names)}, decimal: markOf(options.Decimal), notes: notes,
+		cursor: start, row: rowParser{delimiter: t.delimiter, width: len(t.names)}, decimal: markOf(options.Decimal), notes: notes,
 	}
 	written, taken := map[string]bool{}, map[string]bool{}
 	for _, name := range t.names {
@@ -53,7 +53,8 @@ func newCSVSplitter(place cursor, t table, options Options, notes *notes) (split
 	for i, name := range t.names {
 		c := column{name: name, unnamed: name == ""}
 		field, read := fieldOf(name, options.Fields)
-		if c.read = read && (field == name || !written[field]); !c.read {
+		c.read = read && (field == name || !written[field])
+		if !c.read {
 			field = name
 		}
 		if c.read && taken[field] {
@@ -86,12 +87,12 @@ func (s *csvSplitter) next(text []byte, atEOF bool, out *Chunk) (used int, err e
 	} else {
 		used, err = s.nextRow(text, atEOF, out)
 	}
-	s.surveyed -= used
+	s.lookedAhead -= used
 	return used, err
 }
 
 func (s *csvSplitter) nextRow(text []byte, atEOF bool, out *Chunk) (int, error) {
-	// A row is judged on no more text than it may hold, so that the verdict does not depend on how much has arrived.
+	// Parse no more text than a row may hold, so that the result does not depend on how much has arrived.
 	most := s.limits.EventBytes + len("\r\n")
 	size, err := s.row.parse(text[:min(len(text), most)], atEOF && len(text) < most)
 	if errors.Is(err, errShort) {
@@ -111,11 +112,12 @@ func (s *csvSplitter) nextRow(text []byte, atEOF bool, out *Chunk) (int, error) 
 		return s.emitLine(out, text, atEOF, err.Error()), nil
 	}
 	start := len(out.made)
-	if out.made, err = s.appendObject(out.made, text); err != nil {
+	out.made, err = s.appendObject(out.made, text)
+	if err != nil {
 		return 0, fmt.Errorf("line %d: %w", s.line, err)
 	}
 	s.emit(out, out.madeSince(start), "")
-	if s.row.spread {
+	if s.row.multiLine {
 		s.line += countLines(text[:size])
 	}
 	return size, nil
@@ -145,7 +147,8 @@ func (s *csvSplitter) appendObject(dst, text []byte) ([]byte, error) {
 			dst = append(dst, ',')
 		}
 		var err error
-		if dst, err = s.appendCell(append(dst, c.key...), c, cell, text); err != nil {
+		dst, err = s.appendCell(append(dst, c.key...), c, cell, text)
+		if err != nil {
 			return dst, err
 		}
 	}
@@ -165,7 +168,7 @@ func (s *csvSplitter) appendCell(dst []byte, c *column, cell, text []byte) ([]by
 	}
 	mark, err := s.markFor(c, cell, text)
 	if c.read && (mark == 0 && !c.hasIDs || mark != 0 && !c.hasNumbers) {
-		s.noteDigits(c, cell, mark != 0)
+		s.warnOfMixedIDs(c, cell, mark != 0)
 	}
 	if mark == 0 {
 		return appendText(dst, cell), err
@@ -173,12 +176,14 @@ func (s *csvSplitter) appendCell(dst []byte, c *column, cell, text []byte) ([]by
 	return appendNumber(dst, cell, mark), nil
 }
 
-// noteDigits warns of a column of ids that get two types, of which == finds only one.
-func (s *csvSplitter) noteDigits(c *column, cell []byte, isNumber bool) {
+// warnOfMixedIDs adds a note if a column has ids of both types, numbers and text, since == finds only one type.
+func (s *csvSplitter) warnOfMixedIDs(c *column, cell []byte, isNumber bool) {
 	if slices.ContainsFunc(cell, func(b byte) bool { return b < '0' || b > '9' }) {
 		return
 	}
-	if c.hasNumbers, c.hasIDs = c.hasNumbers || isNumber, c.hasIDs || !isNumber; c.hasNumbers && c.hasIDs {
+	c.hasNumbers = c.hasNumbers || isNumber
+	c.hasIDs = c.hasIDs || !isNumber
+	if c.hasNumbers && c.hasIDs {
 		s.notes.add(fmt.Sprintf("column %q has ids that stay text, as 007 does, beside others that became numbers; "+
 			"--text-columns keeps them all as text", c.name))
 	}

@@ -173,7 +173,7 @@ func FuzzCSV(f *testing.F) {
 	})
 }
 
-// FuzzRows holds the row parser to encoding/csv.
+// FuzzRows compares the row parser with encoding/csv.
 func FuzzRows(f *testing.F) {
 	f.Add("a, b ,\"c\"\"\r\n,d\",\r\nnext")
 	f.Fuzz(func(t *testing.T, text string) {

@@ -20,19 +20,19 @@ func (s *csvSplitter) markFor(c *column, cell, text []byte) (marks, error) {
 		return possible & s.decimal, nil
 	}
 	if possible != point && c.shown|c.assumed == 0 {
-		s.survey(text)
+		s.lookAhead(text)
 	}
 	mark := possible
 	if possible == either {
 		mark = s.likelyMark(c, cell)
 		if c.read && c.assumed == 0 && c.shown == 0 && mark != 0 {
-			s.noteGuess(c, mark)
+			s.warnOfGuess(c, mark)
 		}
 		c.assumed |= mark
 	} else {
 		s.learn(c, possible)
 	}
-	// Between commas, and beside numbers with points, "1,2" is as likely a list.
+	// In a comma-separated file that also has decimal points, "1,2" is as likely a list as a number.
 	listLike := mark == comma && s.row.delimiter == ',' && s.shown == either
 	contradicts := c.assumed&^mark != 0
 	switch {
@@ -49,7 +49,8 @@ func hasMark(cell []byte) bool {
 	return bytes.IndexByte(cell, '.') >= 0 || bytes.IndexByte(cell, ',') >= 0
 }
 
-// readings leaves out 1.234.567 between commas, where it is more likely a version or an id.
+// readings returns the decimal marks under which a cell of this file is a number.
+// In a comma-separated file, 1.234.567 is more likely a version or an id.
 func (s *csvSplitter) readings(cell []byte) marks {
 	possible := readings(cell)
 	if possible == comma && s.row.delimiter == ',' && (s.decimal|s.shown)&comma == 0 && bytes.IndexByte(cell, ',') < 0 {
@@ -58,17 +59,17 @@ func (s *csvSplitter) readings(cell []byte) marks {
 	return possible
 }
 
-// likelyMark settles a cell such as 1.234 by its column, then by the file, then by custom. It returns 0 if none does.
+// likelyMark decides a cell such as 1.234 by the other cells of its column, or else of the file. It returns 0 if they do not decide.
 func (s *csvSplitter) likelyMark(c *column, cell []byte) marks {
 	shown := c.shown
 	if shown == 0 {
 		shown = s.shown
-		// Commas in another column, which may hold lists, only cast doubt on the custom of points.
-		if s.custom() == point && bytes.IndexByte(cell, '.') >= 0 {
+		// Where points are usual, commas in another column only make the cell ambiguous: that column may hold lists.
+		if s.usualMark() == point && bytes.IndexByte(cell, '.') >= 0 {
 			shown |= point
 		}
-		// A column that no rule reads may hold lists or versions, which is too little to go against what a delimiter suggests.
-		if s.row.delimiter == ',' && shown == comma || s.custom() == comma && shown == point {
+		// A column that no rule reads may hold lists or versions, so it cannot overrule what the delimiter suggests.
+		if s.row.delimiter == ',' && shown == comma || s.usualMark() == comma && shown == point {
 			shown &= s.shownInRead
 		}
 	}
@@ -78,21 +79,22 @@ func (s *csvSplitter) likelyMark(c *column, cell []byte) marks {
 	return shown
 }
 
-// custom returns the mark that files like this one mostly have.
-func (s *csvSplitter) custom() marks {
+// usualMark returns the mark that files like this one mostly have.
+func (s *csvSplitter) usualMark() marks {
 	if s.row.delimiter == ';' || s.row.delimiter != ',' && s.dottedDates {
 		return comma
 	}
 	return point
 }
 
-// noteGuess tells of a mark that a column's own cells do not prove, unless it is a point between commas.
-func (s *csvSplitter) noteGuess(c *column, mark marks) {
+// warnOfGuess adds a note about a mark that a column's own cells do not prove. A point in a comma-separated file needs none.
+func (s *csvSplitter) warnOfGuess(c *column, mark marks) {
+	if mark == point && s.row.delimiter == ',' {
+		return
+	}
 	name := "comma"
 	if mark == point {
-		if name = "point"; s.row.delimiter == ',' {
-			return
-		}
+		name = "point"
 	}
 	s.notes.add(fmt.Sprintf("column %q has cells that could be two numbers, and was read with a decimal %s; --decimal settles it", c.name, name))
 }
@@ -105,17 +107,18 @@ func (s *csvSplitter) learn(c *column, mark marks) {
 	}
 }
 
-// survey learns from the rows that have been read ahead.
-func (s *csvSplitter) survey(text []byte) {
-	if s.surveyed > 0 {
+// lookAhead learns decimal marks from the rows that have been read but not yet split.
+func (s *csvSplitter) lookAhead(text []byte) {
+	if s.lookedAhead > 0 {
 		return
 	}
-	s.surveyed = len(text)
+	s.lookedAhead = len(text)
 	row := rowParser{delimiter: s.row.delimiter, width: s.row.width}
 	for len(text) > 0 {
 		size, err := row.parse(text, false)
 		if err != nil {
-			if size = bytes.IndexByte(text, '\n'); size < 0 || errors.Is(err, errShort) {
+			size = bytes.IndexByte(text, '\n')
+			if size < 0 || errors.Is(err, errShort) {
 				return
 			}
 		} else if s.fits(&row) {

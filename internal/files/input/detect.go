@@ -20,10 +20,10 @@ var (
 	errNoHeader = errors.New("found no header row; name the columns with --columns a,b,c")
 )
 
-// detect returns the splitter for a text that begins so, and how much it has taken. It returns none while the text is
-// too short to tell, which on a pipe is no longer than until the first event.
+// detect chooses the splitter from the start of the text, and returns how many bytes it took, such as a header.
+// The splitter is nil while the text is too short to tell. On a pipe, the first event is always enough.
 func (r *Reader) detect(text []byte, atEOF bool) (s splitter, used int, err error) {
-	place := cursor{limits: r.options.Limits, line: 1}
+	start := cursor{limits: r.options.Limits, line: 1}
 	format, body := r.options.Format, bytes.TrimLeft(text, " \t\r\n")
 	if format == "" && r.options.Columns != nil {
 		format = CSV
@@ -35,7 +35,7 @@ func (r *Reader) detect(text []byte, atEOF bool) (s splitter, used int, err erro
 		format = formatByName(r.name)
 	}
 	if format == JSON || len(body) == 0 && atEOF {
-		return &jsonSplitter{cursor: place}, 0, nil
+		return &jsonSplitter{cursor: start}, 0, nil
 	}
 
 	delimiters := []byte(",;\t|")
@@ -53,24 +53,24 @@ func (r *Reader) detect(text []byte, atEOF bool) (s splitter, used int, err erro
 	final = final || t.rowsSeen >= maxSampleRows
 	switch {
 	case format == "" && t.known == 0 && jsonLine.Match(text):
-		return &jsonSplitter{cursor: place}, 0, nil
+		return &jsonSplitter{cursor: start}, 0, nil
 	case t.names != nil && (final || t.fitting > 0 && (t.known > 0 || len(r.options.Fields) == 0)):
 		if t.titleLines > 0 {
 			r.notes.add(fmt.Sprintf("line %d is the header; the text above it was passed over", 1+countLines(text[:used+t.start])))
 		}
 		used += t.end
-		place.line += countLines(text[:used])
-		s, err := newCSVSplitter(place, t, r.options, &r.notes)
+		start.line += countLines(text[:used])
+		s, err := newCSVSplitter(start, t, r.options, &r.notes)
 		return s, used, err
 	case !final:
 		return nil, 0, nil
 	case r.options.Columns != nil:
-		s, err := newCSVSplitter(place, table{delimiter: delimiters[0], names: r.options.Columns}, r.options, &r.notes)
+		s, err := newCSVSplitter(start, table{delimiter: delimiters[0], names: r.options.Columns}, r.options, &r.notes)
 		return s, 0, err
 	case format == CSV || t.headless:
 		return nil, 0, errNoHeader
 	}
-	return &jsonSplitter{cursor: place}, 0, nil
+	return &jsonSplitter{cursor: start}, 0, nil
 }
 
 func formatByName(name string) Format {
@@ -121,7 +121,8 @@ func findTable(text []byte, atEOF bool, delimiters []byte, options Options) tabl
 		rowsSeen = max(rowsSeen, len(rows))
 		headless = headless || len(rows) > 1 && rows[0].filled > 1 && countFitting(rows, len(rows[0].cells)) == len(rows)
 		for _, t := range tablesOf(rows, options) {
-			if t.delimiter = delimiter; t.better(best) {
+			t.delimiter = delimiter
+			if t.better(best) {
 				best = t
 			}
 		}

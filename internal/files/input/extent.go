@@ -38,7 +38,7 @@ type extent struct {
 	depth, tokens     int
 	inString, escaped bool
 	last              byte // the last byte that is not white space
-	newLine, indented bool // only white space since a line feed; some of it
+	newLine, indented bool // newLine: only white space since the last line feed; indented: there was some
 }
 
 // scan takes as much of the next piece as belongs to the value.
@@ -76,7 +76,8 @@ func (v *extent) awaitsObject() bool {
 }
 
 func (v *extent) token(c byte) {
-	v.last, v.newLine = c, false
+	v.last = c
+	v.newLine = false
 	v.tokens++
 	switch c {
 	case '"':
@@ -84,7 +85,8 @@ func (v *extent) token(c byte) {
 	case '{', '[':
 		v.depth++
 	case '}', ']':
-		if v.depth--; v.depth <= 0 {
+		v.depth--
+		if v.depth <= 0 {
 			v.state = closed
 		}
 	}

@@ -14,16 +14,17 @@ type jsonSplitter struct {
 	indent  int  // of the current line
 	midLine bool // past the indent
 	inArray bool
-	// wholeLines says that the last event had a line to itself, and spread that it had several.
-	wholeLines, spread bool
+	// wholeLines says that the last event had a line to itself, and multiLine that it had several lines.
+	wholeLines, multiLine bool
 
 	value extent // of the value at the front of the text, as far as it has been read
-	// What is left of a reported value is dropped: an array's element to its end, an object by its indented lines.
+	// These drop the rest of a value that has been reported: an array's element up to its end, or an object's indented lines.
 	dropElement, dropIndented bool
 	droppedIndent             int
 }
 
 func (s *jsonSplitter) next(text []byte, atEOF bool, out *Chunk) (int, error) {
+	// The fast path for JSON Lines: a line that starts with { and ends with } is an event.
 	if s.wholeLines && text[0] == '{' && !s.overlong && !s.midLine && s.value.size == 0 {
 		end := bytes.IndexByte(text, '\n')
 		last := end - 1
@@ -82,7 +83,7 @@ func (s *jsonSplitter) nextToken(text []byte, atEOF bool, out *Chunk) int {
 
 // openArray tells an array of events from a line such as "[INFO] started".
 func (s *jsonSplitter) openArray(text []byte, atEOF bool, out *Chunk) int {
-	// It looks no further ahead than it would wait, so that the verdict does not depend on how much has arrived.
+	// Look no further ahead than one event, so that the result does not depend on how much has arrived.
 	rest := bytes.TrimLeft(text[1:min(len(text), s.limits.EventBytes+1)], " \t\r")
 	switch {
 	case len(rest) == 0 && !atEOF && len(text) <= s.limits.EventBytes:
@@ -100,7 +101,8 @@ func (s *jsonSplitter) nextValue(text []byte, atEOF bool, out *Chunk) (used int)
 	switch {
 	case v.size > s.limits.EventBytes && v.lines == 0 && s.inArray:
 		s.emitOversize(out, text)
-		used, s.dropElement = v.size, v.state == open
+		used = v.size
+		s.dropElement = v.state == open
 		if s.dropElement {
 			return used
 		}
@@ -138,15 +140,16 @@ func (s *jsonSplitter) closedValue(text []byte, atEOF bool, out *Chunk) int {
 		data = out.madeSince(start)
 	}
 	s.emit(out, data, "")
-	s.wholeLines, s.spread = endsLine && lines == 0 && s.position == s.line, lines > 0
+	s.wholeLines = endsLine && lines == 0 && s.position == s.line
+	s.multiLine = lines > 0
 	s.line += lines
 	return s.value.size
 }
 
-// brokenValue reports the value at the front of the text and takes only its first line, so that it swallows no event.
+// brokenValue reports the value at the front of the text and takes only its first line, so that no later event is lost.
 func (s *jsonSplitter) brokenValue(text []byte, atEOF bool, out *Chunk) int {
 	v := s.value
-	if v.lines == 0 || !v.pretty && !s.spread {
+	if v.lines == 0 || !v.pretty && !s.multiLine {
 		return s.emitLine(out, text, atEOF, "")
 	}
 	if v.size > s.limits.EventBytes {

@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// notes is a set of remarks for the summary, in the order of their making.
+// notes is a set of lines for the summary, in the order in which they were added.
 type notes struct {
 	mu    sync.Mutex
 	lines []string

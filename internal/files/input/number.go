@@ -41,7 +41,7 @@ const (
 	minusSign     = "−"
 )
 
-// groupSeparators may part thousands under either decimal mark.
+// groupSeparators may separate thousands under either decimal mark.
 var groupSeparators = []string{" ", "'", "\u00a0", "\u202f", "\u2009", "’", "\xa0"}
 
 // readings returns the decimal marks under which a cell is a number.
@@ -86,9 +86,10 @@ func isNumber(cell []byte, m marks) bool {
 	hasFraction := rest[0] == decimal
 	if hasFraction {
 		n := leadingDigits(rest[1:])
-		if rest = rest[1+n:]; n == 0 {
+		if n == 0 {
 			return false
 		}
+		rest = rest[1+n:]
 	}
 	return len(rest) == 0 || digits == 1 && isExponent(rest, hasFraction)
 }
@@ -119,7 +120,7 @@ func groupSeparator(text []byte) []byte {
 	return nil
 }
 
-// isExponent takes the ends of 1.5e3 and 1e-05, but not that of 1e5, which is as likely an id.
+// isExponent accepts the exponents of 1.5e3 and 1e-05, but not that of 1e5, which is as likely an id.
 func isExponent(text []byte, hasFraction bool) bool {
 	if len(text) < 2 || text[0]|0x20 != 'e' {
 		return false

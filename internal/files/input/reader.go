@@ -1,5 +1,7 @@
-// Package input owns how files and pipes become the engine's messages: it unpacks and decodes them, tells JSON from CSV,
-// and cuts them into events. What cannot be an event becomes an invalid message, and the rest go on.
+// Package input turns files and pipes into the engine's messages. Start at [Reader.Read].
+//
+// It unpacks and decodes the text, tells JSON from CSV, and cuts it into events.
+// Text that cannot be an event becomes an invalid message, and reading goes on.
 package input
 
 import (
@@ -18,10 +20,11 @@ import (
 )
 
 const (
-	// DefaultChunkBytes is how much a Reader reads at once: enough to pay for a hand-over, and still in the CPU's cache.
+	// DefaultChunkBytes is how much a Reader reads at once: enough to be worth passing to another goroutine,
+	// and little enough to stay in the CPU's cache.
 	DefaultChunkBytes = 256 << 10
-	// maxBarrenBytes is how much gzip may unpack to, beyond the size of one event, without yielding a message.
-	maxBarrenBytes = 64 << 20
+	// maxSkippedBytes is how much gzip may unpack to, beyond the size of one event, without yielding a message.
+	maxSkippedBytes = 64 << 20
 
 	noteWindows1252 = "bytes that are not UTF-8 were read as Windows-1252; --encoding names another encoding"
 )
@@ -29,7 +32,7 @@ const (
 // Format is how events are written.
 type Format string
 
-// The formats. The empty one is told from the name and the content.
+// The formats. The empty Format means to detect it from the file's name and content.
 const (
 	JSON Format = "json"
 	CSV  Format = "csv"
@@ -51,7 +54,7 @@ type Options struct {
 	TextColumns []string
 	// Fields are the names that rules read. A column takes the letter case of its field.
 	Fields []string
-	// Delimiter parts cells.
+	// Delimiter separates cells.
 	Delimiter byte
 	// Decimal is '.' or ','.
 	Decimal byte
@@ -75,7 +78,7 @@ type Reader struct {
 	packed   bool
 	splitter splitter // nil until the format is known
 	carry    []byte   // read, and not yet part of a message
-	stop     error    // why text has no more
+	stop     error    // the error that ended text, io.EOF included
 	err      error    // what Read returns from now on
 	notes    notes
 }
@@ -111,7 +114,7 @@ func (r *Reader) fill(out *Chunk) error {
 		}
 	}
 	out.window = append(slices.Grow(out.window[:0], r.options.ChunkBytes), r.carry...)
-	for barren := 0; ; {
+	for skipped := 0; ; {
 		used, err := r.split(out)
 		if len(out.Messages) > 0 {
 			r.repair(out, out.window[:used])
@@ -121,8 +124,9 @@ func (r *Reader) fill(out *Chunk) error {
 		if err != nil {
 			return err
 		}
-		if barren += used; r.packed && barren > maxBarrenBytes+r.options.Limits.EventBytes {
-			return fmt.Errorf("the gzip data unpacks to over %d MiB that hold no event; if that is right, pipe it through gzip -dc", maxBarrenBytes>>20)
+		skipped += used
+		if r.packed && skipped > maxSkippedBytes+r.options.Limits.EventBytes {
+			return fmt.Errorf("the gzip data unpacks to over %d MiB that hold no event; if that is right, pipe it through gzip -dc", maxSkippedBytes>>20)
 		}
 		r.readMore(out, used)
 	}
@@ -149,7 +153,8 @@ func (r *Reader) readMore(out *Chunk, used int) {
 func (r *Reader) split(out *Chunk) (used int, err error) {
 	text, atEOF := out.window, errors.Is(r.stop, io.EOF)
 	if r.splitter == nil {
-		if r.splitter, used, err = r.detect(text, r.stop != nil); r.splitter == nil {
+		r.splitter, used, err = r.detect(text, r.stop != nil)
+		if r.splitter == nil {
 			return used, cmp.Or(r.failure(), err, r.stop)
 		}
 	}

@@ -15,8 +15,8 @@ var (
 	errWide      = errors.New("the row has too many cells")
 )
 
-// rowParser cuts CSV rows into cells. It agrees with encoding/csv on all that that accepts (FuzzRows). That package
-// itself reads without bound after a stray quote, cannot go back to the next line, and refuses spaces after a quote.
+// rowParser cuts CSV rows into cells. It agrees with encoding/csv on every input that encoding/csv accepts (FuzzRows).
+// encoding/csv itself reads without bound after a stray quote, cannot resume at the next line, and refuses spaces after a quote.
 type rowParser struct {
 	delimiter byte
 	// width, if known, stops a row of several lines early, so that stray quotes cannot make reading quadratic.
@@ -24,16 +24,18 @@ type rowParser struct {
 	// cells are those of the last row, without their quotes and the spaces around them.
 	cells     [][]byte
 	unescaped []byte
-	spread    bool // the last row had a line feed inside quotes
+	multiLine bool // the last row had a line feed inside quotes
 }
 
 // parse reads the row at the front of text, and returns its size without the line feed.
 func (p *rowParser) parse(text []byte, atEOF bool) (size int, err error) {
-	p.cells, p.unescaped, p.spread = p.cells[:0], p.unescaped[:0], false
+	p.cells, p.unescaped, p.multiLine = p.cells[:0], p.unescaped[:0], false
 	for i := 0; ; i++ {
 		var cell []byte
-		if i = p.skipBlanks(text, i); i < len(text) && text[i] == '"' {
-			if cell, i, err = p.quoted(text, i+1, atEOF); err != nil {
+		i = p.skipBlanks(text, i)
+		if i < len(text) && text[i] == '"' {
+			cell, i, err = p.quoted(text, i+1, atEOF)
+			if err != nil {
 				return 0, err
 			}
 		} else {
@@ -51,7 +53,7 @@ func (p *rowParser) parse(text []byte, atEOF bool) (size int, err error) {
 			return i, nil
 		case text[i] != p.delimiter:
 			return 0, errPastQuote
-		case len(p.cells) >= maxColumns, p.spread && p.width > 0 && len(p.cells) > 2*p.width:
+		case len(p.cells) >= maxColumns, p.multiLine && p.width > 0 && len(p.cells) > 2*p.width:
 			return 0, errWide
 		}
 	}
@@ -74,13 +76,14 @@ func (p *rowParser) quoted(text []byte, start int, atEOF bool) (cell []byte, nex
 		} else if n < 0 {
 			return nil, 0, errShort
 		}
-		if end += n; end+1 == len(text) || text[end+1] != '"' {
+		end += n
+		if end+1 == len(text) || text[end+1] != '"' {
 			break
 		}
 		end += 2
 	}
 	cell = text[start:end]
-	p.spread = p.spread || bytes.IndexByte(cell, '\n') >= 0
+	p.multiLine = p.multiLine || bytes.IndexByte(cell, '\n') >= 0
 	if bytes.ContainsAny(cell, "\"\r") {
 		cell = p.unescape(cell)
 	}

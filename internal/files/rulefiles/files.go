@@ -1,4 +1,4 @@
-// Package rulefiles owns finding the rule files under some paths, and noticing when they have changed.
+// Package rulefiles finds the rule files under some paths, and notices when they change. Start at [Find] and [Watcher].
 package rulefiles
 
 import (
@@ -11,43 +11,43 @@ import (
 
 // Find returns the files that rules.Load reads under these paths, in its order.
 func Find(paths []string) ([]string, error) {
-	t := survey(paths)
-	names := make([]string, len(t.files))
-	for i, file := range t.files {
+	l := scan(paths)
+	names := make([]string, len(l.files))
+	for i, file := range l.files {
 		names[i] = file.Path
 	}
-	return names, errors.Join(t.errs...)
+	return names, errors.Join(l.errs...)
 }
 
-// tree is what lies under some paths.
-type tree struct {
+// listing is the files and folders under some paths, at one moment.
+type listing struct {
 	files   []yamlfile.Entry
 	folders []string
 	errs    []error
 }
 
-func survey(paths []string) *tree {
-	t := &tree{}
+func scan(paths []string) *listing {
+	l := &listing{}
 	for _, entry := range slices.Concat(yamlfile.Disk().Walk(paths)...) {
 		switch {
 		case entry.Err != nil:
-			t.errs = append(t.errs, entry.Err)
+			l.errs = append(l.errs, entry.Err)
 		case entry.Repeated:
 		case entry.Info.IsDir():
-			t.folders = append(t.folders, entry.Path)
+			l.folders = append(l.folders, entry.Path)
 		default:
-			t.files = append(t.files, entry)
+			l.files = append(l.files, entry)
 		}
 	}
-	return t
+	return l
 }
 
-// same reports whether no rule file has been written, replaced, added or removed between two surveys.
-func (t *tree) same(other *tree) bool {
+// same reports whether no rule file has been written, replaced, added or removed between two scans.
+func (l *listing) same(other *listing) bool {
 	sameFile := func(a, b yamlfile.Entry) bool {
 		return a.Path == b.Path && os.SameFile(a.Info, b.Info) &&
 			a.Info.Size() == b.Info.Size() && a.Info.Mode() == b.Info.Mode() && a.Info.ModTime().Equal(b.Info.ModTime())
 	}
 	sameError := func(a, b error) bool { return a.Error() == b.Error() }
-	return slices.EqualFunc(t.files, other.files, sameFile) && slices.EqualFunc(t.errs, other.errs, sameError)
+	return slices.EqualFunc(l.files, other.files, sameFile) && slices.EqualFunc(l.errs, other.errs, sameError)
 }

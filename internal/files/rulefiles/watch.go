@@ -10,45 +10,48 @@ import (
 	"github.com/fsnotify/fsnotify"
 )
 
-// Watcher notices changes to rule files. It compares surveys of them, and takes the system's events only as a reason
-// to survey. So it need not know what a save by rename, or a swap of links, looks like as events.
+// Watcher notices changes to rule files. It compares listings of the files, and takes the system's events only as a reason
+// to list them again. So it need not know which events a save by rename, or a swap of links, produces.
 type Watcher struct {
 	paths []string
 	log   *slog.Logger
 	// first is how the files were before they were first read.
-	first *tree
+	first *listing
 
-	// A change is offered once the files have been still for brief, and if it is put off, each time that long has passed.
-	// poll is for file systems that send no events.
+	// A change is first offered once the files have been unchanged for brief. If it is declined, it is offered again every long.
+	// poll is the time between listings, for file systems that send no events.
 	brief, long, poll time.Duration
 }
 
-// Change is files that have changed, and have then been still for a moment.
+// Change says that the files have changed, and have then stayed the same for a moment.
 type Change struct {
-	// Settled says that they have been still for long enough that nobody seems to be writing them.
+	// Settled says that the files have stayed the same for so long that nobody seems to be writing them.
 	Settled bool
 	paths   []string
-	seen    *tree
+	seen    *listing
 }
 
 // Holds reports whether the files are still as they were. If so, what was read meanwhile is no mixture of old and new.
-func (c Change) Holds() bool { return c.seen.same(survey(c.paths)) }
+func (c Change) Holds() bool { return c.seen.same(scan(c.paths)) }
 
-// NewWatcher notes how the files are now. Make it before they are first read, so that no change is missed.
+// NewWatcher records how the files are now. Make it before they are first read, so that no change is missed.
 func NewWatcher(paths []string, log *slog.Logger) *Watcher {
-	return &Watcher{paths: paths, log: log, first: survey(paths), brief: 200 * time.Millisecond, long: 2 * time.Second, poll: 5 * time.Second}
+	return &Watcher{paths: paths, log: log, first: scan(paths), brief: 200 * time.Millisecond, long: 2 * time.Second, poll: 5 * time.Second}
 }
 
-// Run offers each change to handle until that reports it done, and returns when ctx ends.
+// Run offers each change to handle, again and again until handle returns true. It returns when ctx ends.
 func (w *Watcher) Run(ctx context.Context, handle func(Change) (done bool)) {
-	alarm := newAlarm(w.log)
-	defer alarm.close()
-	seen, stillSince, offerAt := w.first, time.Time{}, time.Time{}
+	notifier := newNotifier(w.log)
+	defer notifier.close()
+	seen := w.first
+	var stillSince, offerAt time.Time
 	for ctx.Err() == nil {
-		now := survey(w.paths)
-		alarm.cover(w.paths, now)
+		now := scan(w.paths)
+		notifier.watch(w.paths, now)
 		if !now.same(seen) {
-			seen, stillSince, offerAt = now, time.Now(), time.Now().Add(w.brief)
+			seen = now
+			stillSince = time.Now()
+			offerAt = stillSince.Add(w.brief)
 		}
 		if !offerAt.IsZero() && !time.Now().Before(offerAt) {
 			if handle(Change{Settled: time.Since(stillSince) >= w.long, paths: w.paths, seen: seen}) {
@@ -57,9 +60,10 @@ func (w *Watcher) Run(ctx context.Context, handle func(Change) (done bool)) {
 				offerAt = time.Now().Add(w.long)
 			}
 		}
-		// The pause keeps a busy neighbour, such as a log, from causing a survey for each write.
-		if pause(ctx, w.brief/2, nil); offerAt.IsZero() {
-			pause(ctx, w.poll, alarm.rung)
+		// The pause keeps a busy neighbour, such as a log, from causing a scan for each write.
+		pause(ctx, w.brief/2, nil)
+		if offerAt.IsZero() {
+			pause(ctx, w.poll, notifier.changed)
 		}
 	}
 }
@@ -72,67 +76,68 @@ func pause(ctx context.Context, d time.Duration, early <-chan struct{}) {
 	}
 }
 
-// alarm rings when something happens in a folder that it covers.
-type alarm struct {
-	events  *fsnotify.Watcher // nil where the system has none to give
-	rung    chan struct{}
-	covered map[string]bool
+// notifier signals on changed when something happens in a folder that it watches.
+type notifier struct {
+	events  *fsnotify.Watcher // nil if the system cannot watch files
+	changed chan struct{}
+	watched map[string]bool
 }
 
-func newAlarm(log *slog.Logger) *alarm {
-	a := &alarm{rung: make(chan struct{}, 1)}
+func newNotifier(log *slog.Logger) *notifier {
+	n := &notifier{changed: make(chan struct{}, 1)}
 	events, err := fsnotify.NewWatcher()
 	if err != nil {
 		log.Warn("cannot watch the rule files, so changes are found by polling", "error", err)
-		return a
+		return n
 	}
-	a.events = events
+	n.events = events
 	go func() {
-		for open := true; open; a.ring() {
+		for open := true; open; n.notify() {
 			select {
 			case _, open = <-events.Events:
 			case _, open = <-events.Errors: // events were lost
 			}
 		}
 	}()
-	return a
+	return n
 }
 
-func (a *alarm) ring() {
+func (n *notifier) notify() {
 	select {
-	case a.rung <- struct{}{}:
+	case n.changed <- struct{}{}:
 	default:
 	}
 }
 
-// cover watches the folders of a tree, and those above its paths, where a path can be replaced or come back.
-func (a *alarm) cover(paths []string, t *tree) {
-	if a.events == nil {
+// watch watches the folders of a listing. It also watches the parent of each path, to see the path replaced or created again.
+func (n *notifier) watch(paths []string, l *listing) {
+	if n.events == nil {
 		return
 	}
-	folders := slices.Clone(t.folders)
+	folders := slices.Clone(l.folders)
 	for _, path := range paths {
 		folders = append(folders, filepath.Dir(filepath.Clean(path)))
 	}
-	covered := map[string]bool{}
+	watched := map[string]bool{}
 	for _, folder := range folders {
-		// A watch stays with the folder that a link led to, so links are resolved each time. The poll covers what fails.
-		if target, err := filepath.EvalSymlinks(folder); err == nil && a.events.Add(target) == nil {
-			if covered[target] = true; !a.covered[target] {
-				a.ring() // something may have happened there since the survey
+		// A watch stays with the folder that a link led to, so links are resolved each time. Polling covers any failure.
+		if target, err := filepath.EvalSymlinks(folder); err == nil && n.events.Add(target) == nil {
+			watched[target] = true
+			if !n.watched[target] {
+				n.notify() // something may have happened there since the scan
 			}
 		}
 	}
-	for folder := range a.covered {
-		if !covered[folder] {
-			_ = a.events.Remove(folder) // a deleted folder has lost its watch already
+	for folder := range n.watched {
+		if !watched[folder] {
+			_ = n.events.Remove(folder) // a deleted folder has lost its watch already
 		}
 	}
-	a.covered = covered
+	n.watched = watched
 }
 
-func (a *alarm) close() {
-	if a.events != nil {
-		_ = a.events.Close() // nothing was written
+func (n *notifier) close() {
+	if n.events != nil {
+		_ = n.events.Close() // nothing was written
 	}
 }

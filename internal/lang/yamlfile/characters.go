@@ -24,7 +24,7 @@ func decodeText(data []byte) string {
 	return strings.ReplaceAll("\n"+lineEnds.Replace(string(text)), "\n"+charset.BOM, "\n")[1:]
 }
 
-// checkCharacters reports the first character that yaml.v3 would refuse without a place, or take for a line end.
+// checkCharacters reports the first character that yaml.v3 would refuse without giving its position, or take for a line end.
 func (f *File) checkCharacters(text string) bool {
 	line, column := 1, 0
 	for i, r := range text {

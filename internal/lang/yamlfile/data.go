@@ -8,8 +8,8 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// AppendJSON appends the value as JSON. An unquoted scalar is a number only if JSON would read it as one, and then
-// keeps its digits; so 007, 0x1F, +49 and 2024-01-01 are texts, and no long number is rounded.
+// AppendJSON appends the value as JSON. An unquoted scalar is a number only if JSON would read it as a number.
+// So 007, 0x1F, +49 and 2024-01-01 are strings. Numbers keep their digits, and are never rounded.
 func (v Value) AppendJSON(dst []byte) []byte {
 	switch {
 	case v.isTagged():
@@ -74,7 +74,7 @@ func isJSONNumber(text string) bool {
 	return text != "" && strings.ContainsAny(text[:1], "-0123456789") && json.Valid([]byte(text))
 }
 
-// overflows finds an integer past 64 bits. That is an id, whose last digits a float would lose.
+// overflows reports whether a number is an integer beyond 64 bits. Such a number is an id, whose last digits a float would lose.
 func overflows(number string) bool {
 	_, signed := strconv.ParseInt(number, 10, 64)
 	_, unsigned := strconv.ParseUint(number, 10, 64)

@@ -12,7 +12,7 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// document is one document of a file. Each is parsed apart, so that a syntax error in one hides nothing in the others.
+// document is one document of a file. Each is parsed separately, so that a syntax error in one hides nothing in the others.
 type document struct {
 	file      *File
 	firstLine int
@@ -24,12 +24,12 @@ type document struct {
 	merged    map[*yaml.Node][]Value // the entries of anchored maps, kept so that aliases do not repeat the work
 }
 
-// position is a place in a document. Both numbers count from 1.
+// position is a line and column of a document, both counted from 1.
 type position struct{ line, column int }
 
 func positionOf(n *yaml.Node) position { return position{n.Line, n.Column} }
 
-// splitDocuments yields each document's first line and its text, with spaces in place of the marker before it.
+// splitDocuments yields the number of each document's first line, and its text. A leading --- becomes spaces, to keep the columns.
 func splitDocuments(text string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		var current strings.Builder
@@ -41,7 +41,8 @@ func splitDocuments(text string) iter.Seq2[int, string] {
 					return
 				}
 				current.Reset()
-				first, line = number, strings.Repeat(" ", len(marker))+strings.ReplaceAll(line[len(marker):], "\t", " ")
+				first = number
+				line = strings.Repeat(" ", len(marker)) + strings.ReplaceAll(line[len(marker):], "\t", " ")
 			}
 			if strings.Trim(line, " \t\n") == "" && strings.Contains(line, "\t") {
 				line = "\n" // yaml.v3 refuses a tab even on a line that looks empty
@@ -106,7 +107,7 @@ func (d *document) report(at position, message string) {
 	d.file.report(d.firstLine+at.line-1, at.column, message)
 }
 
-// line returns a line without its end, as characters because yaml.v3 counts columns in those. It is nil past the text.
+// line returns a line without its end, or nil past the text. It returns runes because yaml.v3 counts columns in characters.
 func (d *document) line(number int) []rune {
 	if number < 1 || number > d.lineCount() {
 		return nil
@@ -114,11 +115,12 @@ func (d *document) line(number int) []rune {
 	return d.runes[d.lineEnds[number-1]:d.lineEnds[number]]
 }
 
-// lineCount indexes the lines when they are first needed. A slice for each would cost 24 bytes for every blank one.
+// lineCount indexes the lines when they are first needed. It stores offsets, since a slice would cost 24 bytes even for a blank line.
 func (d *document) lineCount() int {
 	if d.lineEnds == nil {
 		feeds := strings.Count(d.text, "\n")
-		d.runes, d.lineEnds = make([]rune, 0, utf8.RuneCountInString(d.text)-feeds), make([]int32, 1, feeds+2)
+		d.runes = make([]rune, 0, utf8.RuneCountInString(d.text)-feeds)
+		d.lineEnds = make([]int32, 1, feeds+2)
 		for line := range strings.SplitSeq(d.text, "\n") {
 			for _, r := range line {
 				d.runes = append(d.runes, r)

@@ -9,15 +9,15 @@ import (
 
 const (
 	maxDepth = 100
-	// nodeBytes is what a value counts for beside its text.
+	// nodeBytes is the size that each value counts for, in addition to its text.
 	nodeBytes = 4
 )
 
 // extent is the size of a value with its aliases written out.
 type extent struct{ bytes, depth int }
 
-// Budget bounds the memory that parsing takes. It covers all documents of one file or of several, since readers keep
-// their values until the last has been read.
+// Budget bounds the memory that parsing takes. All documents of a file, or of several files, share one budget,
+// since readers keep every value until the last document has been read.
 type Budget struct {
 	// aliasBytes is how many more bytes aliases may stand for.
 	aliasBytes         int
@@ -25,15 +25,15 @@ type Budget struct {
 	advice             string
 }
 
-// NewBudget returns what goes with a limit on a file's size. The advice is for a text that has too many values.
+// NewBudget returns the budget for files of up to fileBytes. advice ends the message about a text that has too many values.
 func NewBudget(fileBytes int, advice string) *Budget {
 	return &Budget{aliasBytes: fileBytes, mostValues: max(fileBytes, 1<<20) / 8, advice: advice}
 }
 
 func (b *Budget) spent() bool { return b.values > b.mostValues }
 
-// checkDensity counts separators before the parser spends some 200 bytes on each value, which may be two bytes of the file.
-// No separator stands for more than two values.
+// checkDensity refuses a text with too many values before it is parsed: two bytes of text can cost the parser 200 bytes.
+// It counts separators, none of which stands for more than two values.
 func (d *document) checkDensity() bool {
 	b := d.file.budget
 	for _, separator := range []string{",", ":", "?", "[", "{", "- ", "-\n"} {
@@ -46,7 +46,7 @@ func (d *document) checkDensity() bool {
 }
 
 // checkExpansion reports aliases that loop or stand for too much, and values that nest too deep.
-// Whatever passes can be walked without further care.
+// A document that passes can be walked recursively with no further checks.
 func (d *document) checkExpansion(root *yaml.Node) bool {
 	_, ok := d.measure(root, 1, map[*yaml.Node]extent{})
 	return ok
@@ -56,11 +56,13 @@ func (d *document) measure(n *yaml.Node, level int, anchors map[*yaml.Node]exten
 	size := extent{bytes: nodeBytes + len(n.Value) + len(n.HeadComment) + len(n.LineComment) + len(n.FootComment), depth: 1}
 	if n.Kind == yaml.AliasNode {
 		var finished bool
-		if size, finished = anchors[n.Alias]; !finished {
+		size, finished = anchors[n.Alias]
+		if !finished {
 			d.report(positionOf(n), "the alias lies inside its own anchor; write the value out")
 			return size, false
 		}
-		if d.file.budget.aliasBytes -= size.bytes; d.file.budget.aliasBytes < 0 {
+		d.file.budget.aliasBytes -= size.bytes
+		if d.file.budget.aliasBytes < 0 {
 			d.report(positionOf(n), "the aliases stand for more text than a file may hold; use fewer, or split the file")
 			return size, false
 		}

@@ -4,7 +4,7 @@ import "strings"
 
 const strayHint = "this is not `key: value`; put a space after the colon, or if a comma cut a value short, put that value in quotes"
 
-// Expression is Text for a value in an expression language. It reports what YAML has cut off such a value.
+// Expression is Text for an expression. It reports a value that YAML has cut short at a #, or that has curly quotes.
 func (v Value) Expression() (string, bool) {
 	text, ok := v.Text()
 	if !ok {
@@ -14,7 +14,7 @@ func (v Value) Expression() (string, bool) {
 	case shape.curlyAt >= 0:
 		v.doc.faulty[v.node] = true
 		v.ReportInside(shape.curlyAt, v.name+": "+curlyHint)
-	case shape.open && v.isPlain() && v.follower() == '#':
+	case shape.open && v.isPlain() && v.nextCharacter() == '#':
 		v.Report("%s is cut short where ` #` starts a YAML comment; put the whole value in single quotes", v.name)
 	default:
 		return strings.TrimSpace(text), true
@@ -30,8 +30,8 @@ func (v Value) ReportInExpression(offset int, message string) {
 	v.ReportInside(offset, message)
 }
 
-// joinCuts reports each value that a comma has cut inside brackets or quotes, as in {n: f(a, b)}, and drops its other pieces.
-func joinCuts(values []Value) []Value {
+// dropCutPieces finds values that YAML has cut at a comma, as in {n: f(a, b)}. It reports the first piece and drops the others.
+func dropCutPieces(values []Value) []Value {
 	kept := values[:0]
 	for i := 0; i < len(values) && !values[i].doc.file.overflow; i++ {
 		v := values[i]
@@ -53,11 +53,13 @@ func countPieces(text string, next []Value) int {
 	for i, v := range next[:min(len(next), mostPieces)] {
 		piece := v.node
 		if v.key != nil {
-			if piece = v.key; !v.isEmpty() {
+			piece = v.key
+			if !v.isEmpty() {
 				break
 			}
 		}
-		if text += "," + piece.Value; !scanExpression(text).open {
+		text += "," + piece.Value
+		if !scanExpression(text).open {
 			return i + 1
 		}
 	}
@@ -78,7 +80,8 @@ func scanExpression(text string) expressionShape {
 		case escaped:
 			escaped = false
 		case quote != 0:
-			if escaped = r == '\\' && quote != '`'; r == quote {
+			escaped = r == '\\' && quote != '`'
+			if r == quote {
 				quote = 0
 			}
 		case strings.ContainsRune("\"'`", r):

@@ -1,5 +1,8 @@
-// Package yamlfile owns finding YAML and JSON files, reading them into values that know their place, and their problems.
-// It closes the traps of yaml.v3, so its users never see that library. Its messages repeat no value, which may be a secret.
+// Package yamlfile finds YAML and JSON files, and reads them into values that know their line and column.
+// Start at [New] and [File.Documents]. A reader walks each [Value] and reports its mistakes, which [File.Problems] lists.
+//
+// The package works around the traps of yaml.v3, so its users never see that library.
+// Its messages never repeat a value, which may be a secret.
 package yamlfile
 
 import (
@@ -9,14 +12,14 @@ import (
 	"slices"
 )
 
-// maxProblems bounds the report on a file that is not what its reader expects at all.
+// maxProblems bounds the report on a file of an entirely wrong kind.
 const maxProblems = 1000
 
 // File is one file and the problems found in it so far.
 type File struct {
 	name     string
 	text     string
-	problems map[Problem]int // to the order of finding; aliases lead to one problem many times
+	problems map[Problem]int // the order in which they were found; a map, since aliases repeat a problem
 	overflow bool
 	budget   *Budget
 }
@@ -30,7 +33,7 @@ func New(name string, data []byte, budget *Budget) *File {
 	return f
 }
 
-// Documents parses the documents that are not empty, one at a time. It reports and passes over those that it cannot parse.
+// Documents parses the documents that are not empty, one at a time. It reports and skips any that it cannot parse.
 func (f *File) Documents() iter.Seq[Value] {
 	return func(yield func(Value) bool) {
 		for line, text := range splitDocuments(f.text) {

@@ -14,7 +14,7 @@ var (
 	foreignEscape = regexp.MustCompile(`\\(?:/|u[dD][89a-fA-F])`)
 )
 
-// jsonAsYAML rewrites valid JSON so that yaml.v3 reads it, with each value in the same place.
+// jsonAsYAML rewrites valid JSON so that yaml.v3 reads it, with each value at the same position.
 func jsonAsYAML(text string) string {
 	text = strings.ReplaceAll(text, "\t", " ")
 	if !foreignEscape.MatchString(text) {

@@ -41,7 +41,7 @@ func (v Value) entries() []Value {
 
 func (v Value) isMerge() bool { return v.key.Tag == "!!merge" }
 
-// withMerges puts what each merge key brings in in its place.
+// withMerges replaces each merge key by the entries that it brings in.
 func withMerges(own []Value) []Value {
 	taken := make(map[string]bool, len(own))
 	for _, e := range own {
@@ -77,7 +77,7 @@ func (v Value) ownEntries() []Value {
 		}
 	}
 	firstLines := make(map[string]int, len(written))
-	return slices.DeleteFunc(joinCuts(written), func(e Value) bool {
+	return slices.DeleteFunc(dropCutPieces(written), func(e Value) bool {
 		line, repeated := firstLines[e.name]
 		switch {
 		case !repeated:
@@ -91,7 +91,7 @@ func (v Value) ownEntries() []Value {
 	})
 }
 
-// mergedEntries returns what the value of a merge key brings in, the strongest first.
+// mergedEntries returns what the value of a merge key brings in, in order of precedence.
 func (v Value) mergedEntries() []Value {
 	var entries []Value
 	for _, source := range v.Items() {
@@ -114,7 +114,7 @@ type Schema struct {
 }
 
 // Fields is Entries for a map with fixed keys; it reports the others.
-// A misspelt key is returned under its right name, so that its value is checked and not missed as well.
+// A misspelt key is returned under its right name, so that its value is checked and the key is not also reported missing.
 func (v Value) Fields(schema Schema) ([]Value, bool) {
 	entries, ok := v.Entries(schema.Example)
 	fields := make([]Value, 0, len(entries))

@@ -16,8 +16,8 @@ func (v Value) ReportInside(offset int, message string) {
 	v.doc.report(at, message)
 }
 
-// Remark returns a message at the value's key, or else at the value, without reporting it.
-func (v Value) Remark(message string) Problem {
+// Warning returns a problem at the value's key, or else at the value, without reporting it.
+func (v Value) Warning(message string) Problem {
 	at := positionOf(cmp.Or(v.key, v.node))
 	return Problem{File: v.doc.file.name, Line: v.doc.firstLine + at.line - 1, Column: at.column, Message: message}
 }
@@ -32,8 +32,8 @@ func (v Value) start() position {
 	return at
 }
 
-// locate finds a byte of a scalar's text in the source, or the place just past the text.
-// Folding changes only white space, and quoting adds a few characters, so it walks the two side by side.
+// locate returns the position in the source of a byte of a scalar's text, or the position just past the text.
+// It walks text and source side by side, since they differ only in white space, quotes and escapes.
 func (v Value) locate(offset int) (position, bool) {
 	at := v.start()
 	switch {
@@ -49,7 +49,8 @@ func (v Value) locate(offset int) (position, bool) {
 			continue
 		}
 		var found bool
-		if at, found = v.doc.seek(at, r); !found || i >= offset {
+		at, found = v.doc.seek(at, r)
+		if !found || i >= offset {
 			return at, found
 		}
 		at.column++
@@ -57,7 +58,7 @@ func (v Value) locate(offset int) (position, bool) {
 	return at, true
 }
 
-// seek finds a character that comes next, but for white space and an escape.
+// seek finds the wanted character at or shortly after a position, skipping white space and one escape.
 func (d *document) seek(at position, wanted rune) (position, bool) {
 	const longestEscape = len(`\n\t`)
 	for range longestEscape + 1 {
@@ -83,8 +84,8 @@ func (d *document) skipSpace(at position) position {
 	}
 }
 
-// follower returns the first character after a plain scalar that is not white space, or 0.
-func (v Value) follower() rune {
+// nextCharacter returns the first character after a plain scalar that is not white space, or 0.
+func (v Value) nextCharacter() rune {
 	end, found := v.locate(len(v.node.Value))
 	if rest := v.doc.rest(v.doc.skipSpace(end)); found && len(rest) > 0 {
 		return rest[0]
@@ -92,11 +93,11 @@ func (v Value) follower() rune {
 	return 0
 }
 
-// lacksColon finds the b of {k: a, b}, which YAML takes for a key without a value.
+// lacksColon reports whether the value is like the b of {k: a, b}, which YAML takes for a key without a value.
 func (v Value) lacksColon() bool {
 	if v.key == nil || !v.inFlow || !v.isPlain() || v.node.Value != "" {
 		return false
 	}
 	key := Value{doc: v.doc, node: v.key}
-	return key.isPlain() && key.follower() != ':'
+	return key.isPlain() && key.nextCharacter() != ':'
 }

@@ -10,8 +10,8 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// Sources returns a stand-alone document for each of the Items of a document's root, comments included.
-// It is the author's own text unless that depends on its surroundings; then the value is written out anew.
+// Sources returns the text of each of the Items of a document's root as a stand-alone document, comments included.
+// The text is the author's own, unless the item depends on its surroundings, as with an alias. Then it is generated.
 func (v Value) Sources() []string {
 	if !v.IsList() {
 		return []string{trimBlankLines(v.doc.text)}
@@ -60,8 +60,8 @@ func (v Value) jsonItems() []string {
 	return texts
 }
 
-// blockItems cuts a list at its dashes. An item takes along the comments above it that are no deeper than its dash.
-// It returns nil where that would change what an item means.
+// blockItems cuts a list at its dashes. An item includes the comments above it that are indented no further than its dash.
+// It returns nil if cutting would change what an item means.
 func (v Value) blockItems() []string {
 	lines := slices.Collect(strings.Lines(v.doc.text))
 	dash := v.start().column - 1
@@ -140,13 +140,14 @@ type writer struct{ strings.Builder }
 
 func (w *writer) comment(text, indent string) {
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			w.WriteString(indent + line + "\n")
 		}
 	}
 }
 
-// block writes a collection whose first line starts with lead, and its others with indent.
+// block writes a list or a map. Its first line starts with lead, and its other lines with indent.
 func (w *writer) block(n *yaml.Node, lead, indent string) {
 	if n.Kind == yaml.SequenceNode {
 		for _, item := range n.Content {
@@ -165,24 +166,25 @@ func (w *writer) block(n *yaml.Node, lead, indent string) {
 	}
 }
 
-// entry writes a list's item, which is its own key, or a map's key and value.
+// entry writes a map's key and value, or a list's item. For an item, key and written are the same node.
 func (w *writer) entry(lead, indent string, key, written *yaml.Node) {
-	value, remark := resolve(written), written.LineComment
+	value, trailing := resolve(written), written.LineComment
 	if key != written {
-		remark = key.LineComment + " " + remark
+		trailing = key.LineComment + " " + trailing
 		w.comment(written.HeadComment, indent)
 	}
-	if remark = strings.Join(strings.Fields(remark), " "); remark != "" {
-		remark = " " + remark
+	trailing = strings.Join(strings.Fields(trailing), " ")
+	if trailing != "" {
+		trailing = " " + trailing
 	}
 	w.comment(key.HeadComment, indent)
 	switch {
 	case len(value.Content) == 0:
-		w.WriteString(lead + " " + inline(value) + remark + "\n")
-	case key == written && remark == "":
+		w.WriteString(lead + " " + inline(value) + trailing + "\n")
+	case key == written && trailing == "":
 		w.block(value, lead+" ", indent+"  ")
 	default:
-		w.WriteString(lead + remark + "\n")
+		w.WriteString(lead + trailing + "\n")
 		w.block(value, indent+"  ", indent+"  ")
 	}
 	if key != written {

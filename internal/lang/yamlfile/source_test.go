@@ -43,7 +43,8 @@ func FuzzSourcesReadBack(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		file := New("f", []byte(text), NewBudget(1<<16, ""))
 		for root := range file.Documents() {
-			if flatten(root); file.Failed() {
+			flatten(root)
+			if file.Failed() {
 				return
 			}
 			items := root.Items()

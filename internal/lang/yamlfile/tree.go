@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// Tree is where files come from. The disk is no fs.FS, which knows neither absolute paths nor "..".
+// Tree is the disk or an fs.FS. The disk cannot be an fs.FS, since those allow neither absolute paths nor "..".
 type Tree struct {
 	open    func(string) (fs.File, error)
 	stat    func(string) (fs.FileInfo, error)
@@ -47,7 +47,7 @@ func (t Tree) Read(name string, limit int) ([]byte, error) {
 	return data, errors.Join(err, file.Close())
 }
 
-// Unreadable returns the problem of a file or folder that the system refuses.
+// Unreadable returns the problem of a file or folder that cannot be read.
 func Unreadable(name string, err error) Problem {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
@@ -65,7 +65,7 @@ type Entry struct {
 }
 
 // Walk returns, for each path, itself and then the folders and the .yaml, .yml and .json files below it, in the order
-// of their names. It follows links, passes over names that start with a dot, and enters no folder twice.
+// of their names. It follows links, skips names that start with a dot, and enters no folder twice.
 func (t Tree) Walk(paths []string) [][]Entry {
 	w := walker{Tree: t, seen: map[int64][]fs.FileInfo{}}
 	found := make([][]Entry, len(paths))
@@ -89,7 +89,8 @@ func (w walker) appendEntries(found []Entry, name string, info fs.FileInfo) []En
 		return append(found, Entry{Path: name, Info: info, Repeated: true})
 	}
 	w.seen[info.Size()] = append(w.seen[info.Size()], info)
-	if found = append(found, Entry{Path: name, Info: info}); !info.IsDir() {
+	found = append(found, Entry{Path: name, Info: info})
+	if !info.IsDir() {
 		return found
 	}
 	children, err := w.readDir(name)

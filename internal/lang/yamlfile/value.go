@@ -1,6 +1,7 @@
 package yamlfile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,11 +10,11 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// Value is a scalar, a list or a map, with aliases followed. A method that finds it in the wrong form reports that.
+// Value is a scalar, a list or a map, with aliases followed. A method that expects another form reports a problem.
 type Value struct {
 	doc    *document
 	node   *yaml.Node
-	key    *yaml.Node // where the value is a map's
+	key    *yaml.Node // nil unless the value is an entry of a map
 	name   string     // its key, or that of the list that it is in
 	inFlow bool       // it stands inside { } or [ ]
 }
@@ -45,7 +46,7 @@ func (v Value) isPlain() bool { return v.node.Kind == yaml.ScalarNode && v.node.
 
 func (v Value) isEmpty() bool { return v.isPlain() && v.node.Tag == "!!null" && !v.isTagged() }
 
-// isTagged finds `!ok`, and also `! ok`, of which the node keeps no trace.
+// isTagged reports whether YAML took a leading ! for a tag, as in `!ok`. For `! ok` only the source text shows it.
 func (v Value) isTagged() bool {
 	if v.node.Style&yaml.TaggedStyle != 0 {
 		return !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!map", "!!seq"}, v.node.Tag)
@@ -65,14 +66,10 @@ func (v Value) Report(format string, args ...any) {
 
 // ReportKey adds a problem at the value's key.
 func (v Value) ReportKey(format string, args ...any) {
-	at := v.node
-	if v.key != nil {
-		at = v.key
-	}
-	v.doc.report(positionOf(at), fmt.Sprintf(format, args...))
+	v.doc.report(positionOf(cmp.Or(v.key, v.node)), fmt.Sprintf(format, args...))
 }
 
-// MarkFaulty says that a problem inside the value has spoilt it.
+// MarkFaulty marks the value as faulty without a report, because a problem inside it has been reported.
 func (v Value) MarkFaulty() { v.doc.faulty[v.node] = true }
 
 // Faulty reports whether a problem with this very value has been reported.
@@ -119,7 +116,7 @@ func (v Value) Items() []Value {
 		v.Report("%s", tagHint)
 		return nil
 	}
-	return joinCuts(v.DataItems())
+	return dropCutPieces(v.DataItems())
 }
 
 // ParseBool reads true and false, and the words that YAML 1.1 has for them.

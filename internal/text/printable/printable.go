@@ -1,4 +1,4 @@
-// Package printable owns the escaping that keeps users' text from acting on a terminal.
+// Package printable escapes users' text, so that it cannot act on a terminal. Start at [Text].
 package printable
 
 import (
@@ -26,7 +26,8 @@ func Short(text string) string {
 	const mostShown = 200
 	shown := 0
 	for i := range text {
-		if shown++; shown > mostShown {
+		shown++
+		if shown > mostShown {
 			return Text(text[:i]) + "…"
 		}
 	}
