@@ -68,7 +68,7 @@ func BenchmarkBacklog(b *testing.B) {
 		began := time.Now()
 		d, stop := start(b, c, benchRules(b))
 		natstest.WaitFor(b, "the backlog", func() bool {
-			return d.sources[0].units[0].Status().Position == backlog
+			return d.host.Status().Sources[0].Position == backlog
 		})
 		served += time.Since(began)
 		stop()
@@ -83,7 +83,8 @@ func countAll(b *testing.B, stream jetstream.Stream, messages int) time.Duration
 	consumer, err := stream.OrderedConsumer(b.Context(), jetstream.OrderedConsumerConfig{})
 	check(b, err)
 	consuming, err := consumer.Consume(func(jetstream.Msg) {
-		if messages--; messages == 0 {
+		messages--
+		if messages == 0 {
 			close(done)
 		}
 	}, jetstream.PullMaxMessages(4000))

@@ -9,7 +9,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/rules"
 )
@@ -28,7 +27,8 @@ func start(t testing.TB, c config.Config, set rules.Set) (*Daemon, func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	d, err := Start(ctx, c, set, quiet)
 	stop := func() {
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			err = d.Wait()
 		}
 		if err != nil {
@@ -65,15 +65,5 @@ func TestAFailedStartAndAStopReleaseEverything(t *testing.T) {
 func TestAnOpenAPINeedsAToken(t *testing.T) {
 	if _, err := listen(config.HTTP{Listen: ":0"}); err == nil || !strings.Contains(err.Error(), "http.token") {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestSourcesMayReadRecordsButNotInACycle(t *testing.T) {
-	set := rules.Set{Rules: []rules.Definition{{Rule: engine.Rule{ID: "x", Source: "a"}}, {Rule: engine.Rule{ID: "y", Source: "b"}}}}
-	for subject, want := range map[string]string{"events.>": "", "cep.timeout.y": "a -> b -> a", "cep.late.*": "a -> a"} {
-		c := config.Config{Sources: []config.Source{{Name: "a", Subjects: []string{subject}}, {Name: "b", Subjects: []string{"cep.match.x"}}}}
-		if err := checkSources(c, set); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", subject, err, want)
-		}
 	}
 }

@@ -36,14 +36,14 @@ func BenchmarkReplaceRule(b *testing.B) {
 	}
 	sent := uint64(0)
 	for some := range slices.Chunk(events, attempts/10) {
-		_, err = d.conn.Publish(b.Context(), "events.bench", some)
+		_, err = d.host.Conn().Publish(b.Context(), "events.bench", some)
 		check(b, err)
 		sent += uint64(len(some))
-		natstest.WaitFor(b, "the events", func() bool { return d.sources[0].units[0].Status().Position == sent })
+		natstest.WaitFor(b, "the events", func() bool { return d.host.Status().Sources[0].Position == sent })
 	}
 	allOpen := func() bool {
 		open := 0
-		for _, rule := range d.sources[0].units[0].Status().Engine.Rules {
+		for _, rule := range d.host.Status().Rules {
 			open += rule.Attempts
 		}
 		return open == attempts
@@ -62,11 +62,13 @@ func BenchmarkReplaceRule(b *testing.B) {
 			for round := 0; b.Loop(); round++ {
 				began := time.Now()
 				reply := put(b, "http://"+d.HTTPAddr()+"/v1/rules/r0", edit.text(round))
-				if took = append(took, time.Since(began)); !strings.Contains(reply, `"state":"`+edit.state) || !strings.Contains(reply, `"changed":true`) {
+				took = append(took, time.Since(began))
+				if !strings.Contains(reply, `"state":"`+edit.state) || !strings.Contains(reply, `"changed":true`) {
 					b.Fatal(reply)
 				}
 			}
-			if slices.Sort(took); !allOpen() {
+			slices.Sort(took)
+			if !allOpen() {
 				b.Fatal("not all attempts are open")
 			}
 			b.ReportMetric(took[len(took)/2].Seconds()*1000, "p50-ms")

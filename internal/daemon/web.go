@@ -1,22 +1,32 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/internal/config"
 )
 
-// webServer is the API's port, which is taken before anything else is started.
+// stopTimeout is how long a stop lets open requests go on.
+const stopTimeout = 5 * time.Second
+
+// webServer is the API's port.
 type webServer struct {
 	listener net.Listener
 	scheme   string
 	access   api.Access
+	grace    time.Duration
 }
 
 func listen(settings config.HTTP) (*webServer, error) {
@@ -24,7 +34,7 @@ func listen(settings config.HTTP) (*webServer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("HTTP API: %w", err)
 	}
-	w := &webServer{scheme: "http", access: api.Access{Token: settings.Token, Loopback: address.IP.IsLoopback()}}
+	w := &webServer{scheme: "http", grace: stopTimeout, access: api.Access{Token: settings.Token, Loopback: address.IP.IsLoopback()}}
 	if !w.access.Loopback && settings.Token == "" {
 		return nil, fmt.Errorf("the HTTP API on %s would be open to the network; set http.token or CEPD_TOKEN", settings.Listen)
 	}
@@ -32,7 +42,8 @@ func listen(settings config.HTTP) (*webServer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("http.tls: %w", err)
 	}
-	if w.listener, err = net.ListenTCP("tcp", address); err != nil {
+	w.listener, err = net.ListenTCP("tcp", address)
+	if err != nil {
 		if listening, ok := errors.AsType[*net.OpError](err); ok {
 			err = listening.Err
 		}
@@ -58,21 +69,37 @@ func serverTLS(files config.TLS) (*tls.Config, error) {
 
 func (w *webServer) url() string { return w.scheme + "://" + w.listener.Addr().String() }
 
-// serve answers requests until ctx ends, and then lets the open ones finish.
+// serve answers requests until ctx ends. Open requests then get the grace period, and are cancelled after it.
+// It returns once the port is free and every handler has returned, so the caller may close what the handlers use.
 func (w *webServer) serve(ctx context.Context, service api.Service, log *slog.Logger) error {
+	requests, cancelRequests := context.WithCancel(context.WithoutCancel(ctx))
+	var connections sync.WaitGroup
 	server := api.NewServer(service, w.access)
 	server.ErrorLog = slog.NewLogLogger(log.Handler(), slog.LevelWarn)
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(w.listener) }()
-	select {
-	case err := <-failed:
-		return fmt.Errorf("HTTP API: %w", err)
-	case <-ctx.Done():
+	server.BaseContext = func(net.Listener) context.Context { return requests }
+	server.ConnState = func(_ net.Conn, state http.ConnState) {
+		switch state {
+		case http.StateNew:
+			connections.Add(1)
+		case http.StateClosed, http.StateHijacked:
+			connections.Done()
+		}
 	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		if err := server.Serve(w.listener); !errors.Is(err, http.ErrServerClosed) {
+			return fmt.Errorf("HTTP API: %w", err)
+		}
+		return nil
+	})
+	<-ctx.Done()
+	grace, cancel := context.WithTimeout(requests, w.grace)
 	defer cancel()
-	if server.Shutdown(grace) != nil {
-		return server.Close()
-	}
-	return nil
+	_ = server.Shutdown(grace) // Close ends what is left
+	closeErr := server.Close()
+	cancelRequests()
+	// Neither Shutdown nor Close waits for a Serve that has only just begun, and Close does not wait for handlers.
+	err := group.Wait()
+	connections.Wait()
+	return cmp.Or(err, closeErr)
 }

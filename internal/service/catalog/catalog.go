@@ -1,5 +1,8 @@
-// Package catalog owns the rules and lists of a service: their texts, owners, versions and pauses.
-// It keeps them in NATS, where any process can change them and every process sees the change.
+// Package catalog keeps the rules and lists of a service: their texts, owners, versions and pauses.
+// They are stored in NATS, where any process can change them and every process sees the change.
+//
+// Start with [Catalog]. Each edit in edit.go and reload.go builds the next [State] in a transaction, which
+// Catalog.change then stores and applies. format.go describes what is stored.
 package catalog
 
 import (
@@ -13,28 +16,31 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/retry"
+	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
 )
 
 const (
-	// changeTimeout bounds one change, from the wait for its turn until it runs.
+	// changeTimeout bounds one change, from the wait for the lock until the change is in effect.
 	changeTimeout = time.Minute
-	// pollInterval is how soon a change is found that the watch has missed, and how often unused parts are removed.
+	// pollInterval is how often to look for a change that the watch has missed, and to remove unused parts.
 	pollInterval = 5 * time.Second
 )
 
-// Settings is what this process holds rules against.
+// Settings are what this process needs to load and check rules.
 type Settings struct {
 	// Rules has the limits and the sources.
 	Rules rules.Options
-	// Paths are the rule files and their folders. With none, what files once brought is the API's to change.
+	// Paths are the rule files and their folders. Without any, the API may change rules that came from files.
 	Paths []string
-	// Check says why a set cannot run as a whole.
+	// Check returns why the rules cannot run together, or nil.
 	Check func(rules.Set) error
 	// Peers is nil for a process that works alone.
 	Peers Peers
 }
 
+// ownedByFile reports whether a rule or list with this File can be changed only in that file.
 func (s Settings) ownedByFile(file string) bool {
 	return file != "" && (len(s.Paths) > 0 || s.Peers != nil && s.Peers.HaveFiles())
 }
@@ -46,19 +52,19 @@ type Catalog struct {
 	log      *slog.Logger
 
 	current                atomic.Pointer[stored]
-	lastReload, lastUpload atomic.Pointer[Try]
+	lastReload, lastUpload atomic.Pointer[model.LoadStatus]
 
-	// turn is held through a change, and guards the fields below. It is a channel so that a wait for it can end.
-	turn    chan struct{}
-	adopt   func(context.Context, *State) error
-	adopted *State
+	// lock is held during a change, and guards the fields below. It is a channel so that waiting for it can be cancelled.
+	lock    chan struct{}
+	apply   func(context.Context, *State) error
+	applied *State
 }
 
 // Open reads the stored catalog, which is empty on a first start.
 func Open(ctx context.Context, store *natsio.CatalogStore, settings Settings, log *slog.Logger) (*Catalog, error) {
-	c := &Catalog{store: store, settings: settings, log: log, turn: make(chan struct{}, 1)}
-	c.current.Store((&stored{state: emptyState()}).forgotten())
-	return c, c.inTurn(ctx, func(ctx context.Context) error {
+	c := &Catalog{store: store, settings: settings, log: log, lock: make(chan struct{}, 1)}
+	c.current.Store((&stored{state: emptyState()}).unsaved())
+	return c, c.locked(ctx, func(ctx context.Context) error {
 		_, err := c.refresh(ctx)
 		return err
 	})
@@ -70,52 +76,52 @@ func (c *Catalog) State() *State { return c.current.Load().state }
 // IsNew reports whether nothing has ever been stored.
 func (c *Catalog) IsNew() bool { return c.current.Load().head.Revision == 0 }
 
-// OwnedByFile reports whether what has this File can be changed only there.
-func (c *Catalog) OwnedByFile(file string) bool { return c.settings.ownedByFile(file) }
+// LastReload returns how the last reload went, or nil before the first reload.
+func (c *Catalog) LastReload() *model.LoadStatus { return c.lastReload.Load() }
 
-// LastReload returns nil before the first reload.
-func (c *Catalog) LastReload() *Try { return c.lastReload.Load() }
+// LastUpload returns how the last upload went, or nil before the first rule or list has been sent.
+func (c *Catalog) LastUpload() *model.LoadStatus { return c.lastUpload.Load() }
 
-// LastUpload returns nil before the first rule or list has been sent.
-func (c *Catalog) LastUpload() *Try { return c.lastUpload.Load() }
-
-// Attach has each later state handed to adopt, one at a time, and again until that works. A change returns only then.
-// running is the state that needs no adopting.
-func (c *Catalog) Attach(running *State, adopt func(context.Context, *State) error) {
-	c.turn <- struct{}{}
-	c.adopted, c.adopt = running, adopt
-	<-c.turn
+// Attach registers the function that puts states into effect. It is called with each state after running, one at a
+// time, and again until it succeeds. A change returns only once it has been applied.
+func (c *Catalog) Attach(running *State, apply func(context.Context, *State) error) {
+	c.lock <- struct{}{}
+	c.applied, c.apply = running, apply
+	<-c.lock
 }
 
-// Import replaces the rules and lists with those of an export. Versions that have been used here stay used.
-// If the last import had this origin it does nothing, so that a restart with the same flags undoes no change.
-// An empty origin keeps that of the export.
+// Import replaces the rules and lists with those of an export. No version number that has been used is used again.
+// origin identifies the export. If the last import had the same origin, Import does nothing, so that a restart with the
+// same flags undoes no change. An empty origin keeps the one that the export holds.
 func (c *Catalog) Import(ctx context.Context, data []byte, origin string) error {
 	var whole export
 	if err := decodeVersioned(data, &whole); err != nil {
 		return fmt.Errorf("read the rules: %w", err)
 	}
-	_, err := c.change(ctx, false, func(d *draft) error {
-		if origin != "" && origin == d.origin {
+	_, err := c.change(ctx, false, func(tx *transaction) error {
+		if origin != "" && origin == tx.origin {
 			return nil
 		}
-		d.origin = cmp.Or(origin, whole.Origin)
-		clear(d.rules)
-		clear(d.lists)
+		tx.origin = cmp.Or(origin, whole.Origin)
+		clear(tx.rules)
+		clear(tx.lists)
 		for _, list := range whole.Lists {
-			if err := d.addList(list, []byte(list.Values)); err != nil {
+			if err := tx.addList(list, []byte(list.Values)); err != nil {
 				return err
 			}
 		}
-		d.changed = true
-		return d.addRules(whole.shard, emptyState(), d.settings)
+		tx.changed = true
+		return tx.addRules(whole.shard, emptyState(), tx.settings)
 	})
 	return err
 }
 
-// Hold calls work with the state that is running. Changes through this process wait until it returns.
-func (c *Catalog) Hold(ctx context.Context, work func(*State) error) error {
-	return c.inTurn(ctx, func(ctx context.Context) error {
+// CatchUp returns once this process runs what is stored.
+func (c *Catalog) CatchUp(ctx context.Context) error { return c.locked(ctx, c.catchUp) }
+
+// WithLock calls work with the state that is running. Changes through this process wait until it returns.
+func (c *Catalog) WithLock(ctx context.Context, work func(*State) error) error {
+	return c.locked(ctx, func(ctx context.Context) error {
 		if err := c.catchUp(ctx); err != nil {
 			return err
 		}
@@ -123,66 +129,66 @@ func (c *Catalog) Hold(ctx context.Context, work func(*State) error) error {
 	})
 }
 
-func (c *Catalog) inTurn(ctx context.Context, work func(context.Context) error) error {
+func (c *Catalog) locked(ctx context.Context, work func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case c.lock <- struct{}{}:
+		defer func() { <-c.lock }()
 		return work(ctx)
 	case <-ctx.Done():
 		return fmt.Errorf("nothing was changed, since an earlier change is still under way: %w", ctx.Err())
 	}
 }
 
-// change works a plan out on the newest state, and again if another process stores its own change first.
-func (c *Catalog) change(ctx context.Context, dryRun bool, plan func(*draft) error) (outcome Outcome, err error) {
+// change runs plan on the newest state, stores the result and applies it. It starts over if another process stores first.
+func (c *Catalog) change(ctx context.Context, dryRun bool, plan func(*transaction) error) (outcome model.Outcome, err error) {
 	attached := false
-	err = c.inTurn(ctx, func(ctx context.Context) (err error) {
+	err = c.locked(ctx, func(ctx context.Context) (err error) {
 		for err = natsio.ErrMoved; errors.Is(err, natsio.ErrMoved); {
-			outcome, err = c.attempt(ctx, dryRun, plan)
+			outcome, err = c.tryChange(ctx, dryRun, plan)
 		}
 		if err != nil || dryRun {
 			return err
 		}
-		attached = c.adopt != nil
-		if err := c.handOver(ctx); err != nil {
+		attached = c.apply != nil
+		if err := c.applyLatest(ctx); err != nil {
 			return fmt.Errorf("the change is stored, and takes effect as soon as it can: %w", err)
 		}
 		return nil
 	})
 	if err == nil && attached && c.settings.Peers != nil {
-		err = c.spread(ctx)
+		err = c.propagate(ctx)
 	}
 	return outcome, err
 }
 
-func (c *Catalog) attempt(ctx context.Context, dryRun bool, plan func(*draft) error) (Outcome, error) {
+func (c *Catalog) tryChange(ctx context.Context, dryRun bool, plan func(*transaction) error) (model.Outcome, error) {
 	sequence, err := c.refresh(ctx)
 	if err != nil {
-		return Outcome{}, err
+		return model.Outcome{}, err
 	}
 	current := c.current.Load()
-	d := draft{State: current.state.clone(), settings: c.settings, now: time.Now().UTC().Truncate(time.Millisecond)}
-	if err := plan(&d); err != nil {
-		return Outcome{}, err
+	tx := transaction{State: current.state.clone(), settings: c.settings, now: time.Now().UTC().Truncate(time.Millisecond)}
+	if err := plan(&tx); err != nil {
+		return model.Outcome{}, err
 	}
-	if err := d.finish(); err != nil {
-		return Outcome{}, err
+	if err := tx.finish(); err != nil {
+		return model.Outcome{}, err
 	}
-	if dryRun || !d.changed {
-		return d.outcome, nil
+	if dryRun || !tx.changed {
+		return tx.outcome, nil
 	}
-	next, err := current.save(ctx, c.store, d.State, sequence)
+	next, err := current.save(ctx, c.store, tx.State, sequence)
 	if err != nil {
-		return Outcome{}, err
+		return model.Outcome{}, err
 	}
 	c.current.Store(next)
-	c.logOutcome(d.outcome)
-	return d.outcome, nil
+	c.logOutcome(tx.outcome)
+	return tx.outcome, nil
 }
 
-// refresh catches up with NATS, and returns the sequence of its head.
+// refresh catches up with NATS, and returns the stream sequence of the head.
 func (c *Catalog) refresh(ctx context.Context) (uint64, error) {
 	var failed []byte
 	for {
@@ -193,13 +199,14 @@ func (c *Catalog) refresh(ctx context.Context) (uint64, error) {
 		case err != nil:
 		case encoded != nil:
 			next, err = current.load(ctx, c.store, encoded, c.settings)
-			if err != nil && !bytes.Equal(encoded, failed) { // a newer head may have had its parts removed
+			if err != nil && !bytes.Equal(encoded, failed) { // another process may have replaced the head and removed its parts
 				failed = encoded
 				continue
 			}
 		case !c.IsNew():
 			c.log.Warn("NATS has lost the stored rules; storing those that are running")
-			if _, err = current.forgotten().save(ctx, c.store, current.state, 0); err == nil || errors.Is(err, natsio.ErrMoved) {
+			_, err = current.unsaved().save(ctx, c.store, current.state, 0)
+			if err == nil || errors.Is(err, natsio.ErrMoved) {
 				continue
 			}
 		}
@@ -211,49 +218,51 @@ func (c *Catalog) refresh(ctx context.Context) (uint64, error) {
 	}
 }
 
-func (c *Catalog) handOver(ctx context.Context) error {
+func (c *Catalog) applyLatest(ctx context.Context) error {
 	state := c.State()
-	if c.adopt == nil || state == c.adopted {
+	if c.apply == nil || state == c.applied {
 		return nil
 	}
-	err := c.adopt(ctx, state)
+	err := c.apply(ctx, state)
 	if err == nil {
-		c.adopted = state
+		c.applied = state
 	}
 	return err
 }
 
-// Run follows the changes of other processes, finishes those that were cut short and tidies NATS, until ctx ends.
+// Run follows the changes of other processes, finishes interrupted changes and removes unused parts, until ctx ends.
 func (c *Catalog) Run(ctx context.Context) {
-	fault := natsio.NewFault("keeping the rules up to date", c.log)
+	retrying := retry.New("keeping the rules up to date", c.log)
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	var moved <-chan struct{}
 	var swept *stored
 	for {
 		if moved == nil {
-			moved, _ = c.store.Head.Watch(ctx) // the poll stands in until this works
+			moved, _ = c.store.Head.Watch(ctx) // polling covers for the watch until it works
 		}
-		tidy := false
+		polled := false
 		select {
 		case <-moved:
 		case <-ticker.C:
-			tidy = true
+			polled = true
 		case <-ctx.Done():
 			return
 		}
-		err := c.inTurn(ctx, c.catchUp)
-		if current := c.current.Load(); err == nil && tidy && current != swept {
-			if err = current.sweep(ctx, c.store); err == nil {
+		err := c.CatchUp(ctx)
+		if current := c.current.Load(); err == nil && polled && current != swept {
+			err = current.sweep(ctx, c.store)
+			if err == nil {
 				swept = current
 			}
 		}
-		for ; err != nil; err = c.inTurn(ctx, c.catchUp) {
-			if fault.Wait(ctx, err) != nil {
+		for err != nil {
+			if retrying.Wait(ctx, err) != nil {
 				return
 			}
+			err = c.CatchUp(ctx)
 		}
-		fault.Clear()
+		retrying.Succeeded()
 	}
 }
 
@@ -261,16 +270,17 @@ func (c *Catalog) catchUp(ctx context.Context) error {
 	if _, err := c.refresh(ctx); err != nil {
 		return err
 	}
-	return c.handOver(ctx)
+	return c.applyLatest(ctx)
 }
 
 // maxLogged bounds the lines that one change puts in the log.
 const maxLogged = 20
 
-func (c *Catalog) logOutcome(outcome Outcome) {
+func (c *Catalog) logOutcome(outcome model.Outcome) {
 	changes := 0
 	log := func(message string, args ...any) {
-		if changes++; changes <= maxLogged {
+		changes++
+		if changes <= maxLogged {
 			c.log.Info(message, args...)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"unicode/utf8"
 
@@ -12,26 +13,26 @@ import (
 	"github.com/cepd/cepd/rules"
 )
 
-// checkETag tests an edit's conditions against the present ETag, which is empty for what does not exist.
+// checkETag tests an edit's conditions against the current ETag, which is empty if the rule or list does not exist.
 func checkETag(e model.Edit, etag string) error {
 	matches := func(wanted string) bool { return etag != "" && (wanted == "*" || wanted == etag) }
 	switch {
 	case len(e.IfMatch) > 0 && etag == "":
-		return refuse(Stale, "there is nothing here that has the ETag in If-Match")
+		return refuse(http.StatusPreconditionFailed, "there is nothing here that has the ETag in If-Match")
 	case len(e.IfMatch) > 0 && !slices.ContainsFunc(e.IfMatch, matches):
-		return refuse(Stale, "it has changed since it was read, and its ETag is now %s; read it again", etag)
+		return refuse(http.StatusPreconditionFailed, "it has changed since it was read, and its ETag is now %s; read it again", etag)
 	case slices.ContainsFunc(e.IfNoneMatch, matches):
-		return refuse(Stale, "it exists already, with the ETag %s", etag)
+		return refuse(http.StatusPreconditionFailed, "it exists already, with the ETag %s", etag)
 	}
 	return nil
 }
 
 // PutRule adds or replaces one rule. Its text may leave the id out.
-func (c *Catalog) PutRule(ctx context.Context, id string, text []byte, edit model.Edit) (Outcome, error) {
-	return c.upload(ctx, edit, func(d *draft) error {
+func (c *Catalog) PutRule(ctx context.Context, id string, text []byte, edit model.Edit) (model.Outcome, error) {
+	return c.upload(ctx, edit, func(tx *transaction) error {
 		etag := ""
-		if old := d.rules[id]; old != nil {
-			if err := d.checkOwner("rule", id, old.File); err != nil {
+		if old := tx.rules[id]; old != nil {
+			if err := tx.checkOwner("rule", id, old.File); err != nil {
 				return err
 			}
 			etag = old.ETag()
@@ -39,19 +40,19 @@ func (c *Catalog) PutRule(ctx context.Context, id string, text []byte, edit mode
 		if err := checkETag(edit, etag); err != nil {
 			return err
 		}
-		options := d.settings.Rules
-		options.DefaultID, options.Lists = id, d.listValues()
+		options := tx.settings.Rules
+		options.DefaultID, options.Lists = id, tx.ListValues()
 		set, err := rules.Parse("", text, options)
 		if err != nil {
 			return invalid(err)
 		}
 		if problem := notOneRule(set, id); problem != nil {
-			return withProblems(Invalid, rules.Problems{*problem})
+			return withProblems(http.StatusBadRequest, rules.Problems{*problem})
 		}
-		if utf8.Valid(text) { // all of it is the rule, also a comment above ---
+		if utf8.Valid(text) { // the whole body is stored, including a comment above ---
 			set.Rules[0].Text = string(text)
 		}
-		return d.putSet(set, false)
+		return tx.putSet(set, false)
 	})
 }
 
@@ -74,96 +75,97 @@ func notOneRule(set rules.Set, id string) *rules.Problem {
 }
 
 // PutFiles adds or replaces every rule and list in some files, or none.
-func (c *Catalog) PutFiles(ctx context.Context, files []rules.File, edit model.Edit) (Outcome, error) {
-	return c.upload(ctx, edit, func(d *draft) error {
+func (c *Catalog) PutFiles(ctx context.Context, files []rules.File, edit model.Edit) (model.Outcome, error) {
+	return c.upload(ctx, edit, func(tx *transaction) error {
 		if err := checkETag(edit, ""); err != nil {
 			return err
 		}
-		options := d.settings.Rules
-		options.Lists = d.listValues()
+		options := tx.settings.Rules
+		options.Lists = tx.ListValues()
 		set, err := rules.ParseFiles(files, options)
 		if err != nil {
 			return invalid(err)
 		}
 		if len(set.Rules) == 0 && (edit.Prune || len(set.Lists) == 0) {
-			return withProblems(Invalid, rules.Problems{{Line: 1, Column: 1, Message: "the body holds no rule"}})
+			return withProblems(http.StatusBadRequest, rules.Problems{{Line: 1, Column: 1, Message: "the body holds no rule"}})
 		}
-		if problems := d.ownedByFiles(set); problems != nil {
-			return withProblems(Conflict, problems)
+		if problems := tx.ownedByFiles(set); problems != nil {
+			return withProblems(http.StatusConflict, problems)
 		}
-		if err := d.putSet(set, false); err != nil || !edit.Prune {
+		if err := tx.putSet(set, false); err != nil || !edit.Prune {
 			return err
 		}
-		d.deleteOthers(set, func(rule *Rule) bool { return !d.settings.ownedByFile(rule.File) }, "it was pruned")
+		tx.deleteOthers(set, func(rule *Rule) bool { return !tx.settings.ownedByFile(rule.File) }, "it was pruned")
 		return nil
 	})
 }
 
-func (d *draft) ownedByFiles(set rules.Set) (problems rules.Problems) {
-	note := func(file string, line int, err error) {
+func (tx *transaction) ownedByFiles(set rules.Set) (problems rules.Problems) {
+	add := func(file string, line int, err error) {
 		if err != nil {
 			problems = append(problems, rules.Problem{File: file, Line: line, Column: 1, Message: err.Error()})
 		}
 	}
 	for _, definition := range set.Rules {
-		if old := d.rules[definition.Rule.ID]; old != nil {
-			note(definition.File, definition.Line, d.checkOwner("rule", old.ID, old.File))
+		if old := tx.rules[definition.Rule.ID]; old != nil {
+			add(definition.File, definition.Line, tx.checkOwner("rule", old.ID, old.File))
 		}
 	}
 	for _, definition := range set.Lists {
-		if old := d.lists[definition.List.Name()]; old != nil {
-			note(definition.File, definition.Line, d.checkOwner("list", old.Values.Name(), old.File))
+		if old := tx.lists[definition.List.Name()]; old != nil {
+			add(definition.File, definition.Line, tx.checkOwner("list", old.Values.Name(), old.File))
 		}
 	}
 	return problems
 }
 
-func (d *draft) checkOwner(kind, name, file string) error {
-	if d.settings.ownedByFile(file) {
-		return refuse(Conflict, "%s %s belongs to the file %s; change it there", kind, name, file)
+func (tx *transaction) checkOwner(kind, name, file string) error {
+	if tx.settings.ownedByFile(file) {
+		return refuse(http.StatusConflict, "%s %s belongs to the file %s; change it there", kind, name, file)
 	}
 	return nil
 }
 
 // DeleteRule deletes a rule with its history.
-func (c *Catalog) DeleteRule(ctx context.Context, id string, edit model.Edit) (Outcome, error) {
-	return c.change(ctx, edit.DryRun, func(d *draft) error {
-		rule, err := d.Rule(id)
+func (c *Catalog) DeleteRule(ctx context.Context, id string, edit model.Edit) (model.Outcome, error) {
+	return c.change(ctx, edit.DryRun, func(tx *transaction) error {
+		rule, err := tx.Rule(id)
 		if err != nil {
 			return err
 		}
-		d.deleteRule(rule, "it was deleted")
-		return cmp.Or(d.checkOwner("rule", id, rule.File), checkETag(edit, rule.ETag()))
+		tx.deleteRule(rule, "it was deleted")
+		return cmp.Or(tx.checkOwner("rule", id, rule.File), checkETag(edit, rule.ETag()))
 	})
 }
 
 // SetPaused pauses or resumes a rule, whoever owns it.
-func (c *Catalog) SetPaused(ctx context.Context, id string, paused bool, edit model.Edit) (Outcome, error) {
-	return c.change(ctx, edit.DryRun, func(d *draft) error {
-		old, err := d.Rule(id)
+func (c *Catalog) SetPaused(ctx context.Context, id string, paused bool, edit model.Edit) (model.Outcome, error) {
+	return c.change(ctx, edit.DryRun, func(tx *transaction) error {
+		old, err := tx.Rule(id)
 		if err != nil {
 			return err
 		}
 		rule := *old
-		switch rule.Paused = paused; {
+		rule.Paused = paused
+		switch {
 		case paused == old.Paused:
-			d.report(old, Kept, "nothing changed", false)
+			tx.report(old, Kept, "nothing changed", false)
 		case paused:
-			d.replace(&rule, Reset, "a paused rule would miss the events that close its attempts")
+			tx.replace(&rule, Reset, "a paused rule would miss the events that close its attempts")
 		default:
-			d.replace(&rule, New, "it had no state while it was paused")
+			tx.replace(&rule, New, "it had no state while it was paused")
 		}
 		return checkETag(edit, old.ETag())
 	})
 }
 
 // PutList adds or replaces a list or a lookup table. No rule loses its state.
-func (c *Catalog) PutList(ctx context.Context, name string, data []byte, edit model.Edit) (Outcome, error) {
-	values, mistake := rules.ParseList(name, data, c.settings.Rules) // a long list must not hold other changes up
-	return c.upload(ctx, edit, func(d *draft) error {
+func (c *Catalog) PutList(ctx context.Context, name string, data []byte, edit model.Edit) (model.Outcome, error) {
+	values, parseErr := rules.ParseList(name, data, c.settings.Rules) // outside the lock, so that a long list delays no other change
+	return c.upload(ctx, edit, func(tx *transaction) error {
 		etag := ""
-		if old := d.lists[name]; old != nil {
-			if err := d.checkOwner("list", name, old.File); err != nil {
+		if old := tx.lists[name]; old != nil {
+			if err := tx.checkOwner("list", name, old.File); err != nil {
 				return err
 			}
 			etag = old.ETag
@@ -171,31 +173,32 @@ func (c *Catalog) PutList(ctx context.Context, name string, data []byte, edit mo
 		if err := checkETag(edit, etag); err != nil {
 			return err
 		}
-		if mistake != nil {
-			return invalid(mistake)
+		if parseErr != nil {
+			return invalid(parseErr)
 		}
-		d.putList(values, "")
+		tx.putList(values, "")
 		return nil
 	})
 }
 
 // DeleteList deletes a list that no rule uses.
-func (c *Catalog) DeleteList(ctx context.Context, name string, edit model.Edit) (Outcome, error) {
-	return c.change(ctx, edit.DryRun, func(d *draft) error {
-		list, err := d.List(name)
+func (c *Catalog) DeleteList(ctx context.Context, name string, edit model.Edit) (model.Outcome, error) {
+	return c.change(ctx, edit.DryRun, func(tx *transaction) error {
+		list, err := tx.List(name)
 		if err != nil {
 			return err
 		}
-		d.deleteList(name)
-		return cmp.Or(d.checkOwner("list", name, list.File), checkETag(edit, list.ETag))
+		tx.deleteList(name)
+		return cmp.Or(tx.checkOwner("list", name, list.File), checkETag(edit, list.ETag))
 	})
 }
 
-// upload makes a change that has a text, and notes how it went. Losing a race is no failure of the text.
-func (c *Catalog) upload(ctx context.Context, edit model.Edit, plan func(*draft) error) (Outcome, error) {
+// upload is change for an edit with a body, and records how it went. A failed ETag condition does not count as a failed upload.
+func (c *Catalog) upload(ctx context.Context, edit model.Edit, plan func(*transaction) error) (model.Outcome, error) {
 	outcome, err := c.change(ctx, edit.DryRun, plan)
-	if refusal, refused := errors.AsType[*Refusal](err); !edit.DryRun && ctx.Err() == nil && (!refused || refusal.Cause != Stale) {
-		note(&c.lastUpload, err)
+	refusal, _ := errors.AsType[model.Refusal](err)
+	if !edit.DryRun && ctx.Err() == nil && refusal.Status != http.StatusPreconditionFailed {
+		recordLoad(&c.lastUpload, err)
 	}
 	return outcome, err
 }

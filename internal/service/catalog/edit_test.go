@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -13,7 +14,7 @@ import (
 )
 
 func TestVersionsFollowMeaningAndNeverRepeat(t *testing.T) {
-	s, ctx := newSite(t), t.Context()
+	s, ctx := newFixture(t), t.Context()
 	c := s.open()
 	s.expect("a 1 new")(c.PutRule(ctx, "a", ruleText("a", "n > 1"), model.Edit{}))
 	s.expect("a 2 kept")(c.PutRule(ctx, "a", ruleText("a", "n > 2"), model.Edit{}))
@@ -30,12 +31,12 @@ func TestVersionsFollowMeaningAndNeverRepeat(t *testing.T) {
 		t.Errorf("an edit of a paused rule gave %+v", rule)
 	}
 	s.expect("a 3 deleted")(c.DeleteRule(ctx, "a", model.Edit{}))
-	s.refused(NotFound, "no rule")(c.DeleteRule(ctx, "a", model.Edit{}))
+	s.refused(http.StatusNotFound, "no rule")(c.DeleteRule(ctx, "a", model.Edit{}))
 	s.expect("a 4 new")(s.open().PutRule(ctx, "a", []byte("pattern: [{begin: x}]"), model.Edit{}))
 }
 
 func TestHistoryIsBounded(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	c := s.open()
 	for id, want := range map[string]struct{ padding, versions int }{"small": {0, maxVersions}, "large": {100 << 10, 3}} {
 		for n := range maxVersions + 3 {
@@ -49,91 +50,93 @@ func TestHistoryIsBounded(t *testing.T) {
 }
 
 func TestBadUploadsChangeNothingAndShowUntilMended(t *testing.T) {
-	s, ctx := newSite(t), t.Context()
+	s, ctx := newFixture(t), t.Context()
 	c := s.open()
 	s.expect("a 1 new")(c.PutRule(ctx, "a", ruleText("a", "n > 1"), model.Edit{}))
 	before := exported(t, c)
-	s.refused(Invalid, `the path has "a"`)(c.PutRule(ctx, "a", ruleText("b", "n > 1"), model.Edit{}))
-	s.refused(Invalid, "no rule")(c.PutRule(ctx, "a", []byte("# nothing"), model.Edit{}))
-	s.refused(Invalid, "second rule")(c.PutRule(ctx, "a", fmt.Appendf(nil, "%s---\n%s", ruleText("a", "x"), ruleText("b", "x")), model.Edit{}))
-	s.refused(Invalid, "no rule")(c.PutFiles(ctx, []rules.File{{Data: []byte("{list: l, values: []}")}}, model.Edit{Prune: true}))
-	s.refused(Invalid, "../two.yaml:1:5: duplicate rule id \"b\", first used at one.yaml:1")(
+	s.refused(http.StatusBadRequest, `the path has "a"`)(c.PutRule(ctx, "a", ruleText("b", "n > 1"), model.Edit{}))
+	s.refused(http.StatusBadRequest, "no rule")(c.PutRule(ctx, "a", []byte("# nothing"), model.Edit{}))
+	s.refused(http.StatusBadRequest, "second rule")(c.PutRule(ctx, "a", fmt.Appendf(nil, "%s---\n%s", ruleText("a", "x"), ruleText("b", "x")), model.Edit{}))
+	s.refused(http.StatusBadRequest, "no rule")(c.PutFiles(ctx, []rules.File{{Data: []byte("{list: l, values: []}")}}, model.Edit{Prune: true}))
+	s.refused(http.StatusBadRequest, "../two.yaml:1:5: duplicate rule id \"b\", first used at one.yaml:1")(
 		c.PutFiles(ctx, []rules.File{{Name: "one.yaml", Data: ruleText("b", "x")}, {Name: "../two.yaml", Data: ruleText("b", "x")}}, model.Edit{Prune: true}))
-	s.refused(Stale, "changed since")(c.PutRule(ctx, "a", ruleText("a", "x"), model.Edit{IfMatch: []string{`"0"`}}))
-	s.refused(Stale, "exists")(c.PutRule(ctx, "a", ruleText("a", "x"), model.Edit{IfNoneMatch: []string{"*"}}))
-	s.refused(Stale, "nothing here")(c.PutRule(ctx, "b", ruleText("b", "x"), model.Edit{IfMatch: []string{"*"}}))
-	s.refused(Stale, "changed since")(c.DeleteRule(ctx, "a", model.Edit{IfMatch: []string{`"0"`}}))
+	s.refused(http.StatusPreconditionFailed, "changed since")(c.PutRule(ctx, "a", ruleText("a", "x"), model.Edit{IfMatch: []string{`"0"`}}))
+	s.refused(http.StatusPreconditionFailed, "exists")(c.PutRule(ctx, "a", ruleText("a", "x"), model.Edit{IfNoneMatch: []string{"*"}}))
+	s.refused(http.StatusPreconditionFailed, "nothing here")(c.PutRule(ctx, "b", ruleText("b", "x"), model.Edit{IfMatch: []string{"*"}}))
+	s.refused(http.StatusPreconditionFailed, "changed since")(c.DeleteRule(ctx, "a", model.Edit{IfMatch: []string{`"0"`}}))
 	c.settings.Check = func(rules.Set) error { return errors.New("a cycle") }
-	s.refused(Conflict, "a cycle")(c.PutRule(ctx, "b", ruleText("b", "x"), model.Edit{}))
-	if try := c.LastUpload(); exported(t, s.open()) != before || exported(t, c) != before || try.Err == nil || try.Failures != 6 {
+	s.refused(http.StatusConflict, "a cycle")(c.PutRule(ctx, "b", ruleText("b", "x"), model.Edit{}))
+	if try := c.LastUpload(); exported(t, s.open()) != before || exported(t, c) != before || try.OK || try.Failures != 6 {
 		t.Errorf("the catalog is %s, and the last upload %+v", exported(t, c), try)
 	}
 	s.expect("a 1 kept")(c.PutRule(ctx, "a", ruleText("a", "n > 1"), model.Edit{}))
-	must(t, c.LastUpload().Err)
+	if last := c.LastUpload(); !last.OK || last.Error != "" {
+		t.Errorf("the last upload is %+v", last)
+	}
 }
 
 func TestListsInUseStay(t *testing.T) {
-	s, ctx := newSite(t), t.Context()
+	s, ctx := newFixture(t), t.Context()
 	c := s.open()
-	s.refused(Invalid, "no lookup table")(c.PutRule(ctx, "a", ruleText("a", `lookup("l", k) > 1`), model.Edit{}))
+	s.refused(http.StatusBadRequest, "no lookup table")(c.PutRule(ctx, "a", ruleText("a", `lookup("l", k) > 1`), model.Edit{}))
 	s.expect("list l new")(c.PutList(ctx, "l", []byte(`{"k": 1}`), model.Edit{}))
 	s.expect("a 1 new")(c.PutRule(ctx, "a", ruleText("a", `lookup("l", k) > 1`), model.Edit{}))
 	s.expect("list l changed")(c.PutList(ctx, "l", []byte("k: 2"), model.Edit{}))
-	s.refused(Conflict, "rule a needs the list l")(c.PutList(ctx, "l", []byte("[k]"), model.Edit{}))
-	s.refused(Conflict, "rule a needs the list l")(c.DeleteList(ctx, "l", model.Edit{}))
+	s.refused(http.StatusConflict, "rule a needs the list l")(c.PutList(ctx, "l", []byte("[k]"), model.Edit{}))
+	s.refused(http.StatusConflict, "rule a needs the list l")(c.DeleteList(ctx, "l", model.Edit{}))
 	s.expect("a 1 deleted")(c.DeleteRule(ctx, "a", model.Edit{}))
 	s.expect("list l deleted")(c.DeleteList(ctx, "l", model.Edit{}))
 }
 
 func TestFilesAndTheAPIKeepToTheirOwn(t *testing.T) {
-	s, ctx := newSite(t), t.Context()
+	s, ctx := newFixture(t), t.Context()
 	path := s.write("f.yaml", string(ruleText("f", "x"))+"---\n{list: l, values: [1]}")
 	c := s.open()
-	s.expect("f 1 new, list l new")(c.Reload(ctx, false, nil))
-	s.refused(Conflict, path)(c.PutRule(ctx, "f", ruleText("f", "y"), model.Edit{}))
-	s.refused(Conflict, path)(c.PutFiles(ctx, []rules.File{{Data: ruleText("f", "y")}}, model.Edit{}))
-	s.refused(Conflict, path)(c.DeleteRule(ctx, "f", model.Edit{}))
-	s.refused(Conflict, path)(c.PutList(ctx, "l", []byte("[2]"), model.Edit{}))
-	s.refused(Conflict, path)(c.DeleteList(ctx, "l", model.Edit{}))
+	s.expect("f 1 new, list l new")(c.Reload(ctx, model.Edit{}))
+	s.refused(http.StatusConflict, path)(c.PutRule(ctx, "f", ruleText("f", "y"), model.Edit{}))
+	s.refused(http.StatusConflict, path)(c.PutFiles(ctx, []rules.File{{Data: ruleText("f", "y")}}, model.Edit{}))
+	s.refused(http.StatusConflict, path)(c.DeleteRule(ctx, "f", model.Edit{}))
+	s.refused(http.StatusConflict, path)(c.PutList(ctx, "l", []byte("[2]"), model.Edit{}))
+	s.refused(http.StatusConflict, path)(c.DeleteList(ctx, "l", model.Edit{}))
 	s.expect("f 1 reset")(c.SetPaused(ctx, "f", true, model.Edit{}))
 	s.expect("old 1 new")(c.PutRule(ctx, "old", ruleText("old", "x"), model.Edit{}))
 	s.expect("a 1 new, old 1 deleted")(c.PutFiles(ctx, []rules.File{{Data: ruleText("a", `x in list("l")`)}}, model.Edit{Prune: true}))
 
 	s.write("f.yaml", string(ruleText("f", "x")))
-	s.refused(Conflict, "rule a needs the list l")(c.Reload(ctx, false, nil))
+	s.refused(http.StatusConflict, "rule a needs the list l")(c.Reload(ctx, model.Edit{}))
 	s.write("f.yaml", string(ruleText("a", "y")))
-	s.refused(Conflict, "belongs to the API")(c.Reload(ctx, false, nil))
+	s.refused(http.StatusConflict, "belongs to the API")(c.Reload(ctx, model.Edit{}))
 	s.write("f.yaml", string(ruleText("a", `x in list("l")`))+"---\n{list: l, values: [2]}")
-	s.expect("a 1 kept, f 1 deleted, list l changed")(c.Reload(ctx, false, nil))
-	s.refused(Conflict, path)(c.DeleteRule(ctx, "a", model.Edit{}))
+	s.expect("a 1 kept, f 1 deleted, list l changed")(c.Reload(ctx, model.Edit{}))
+	s.refused(http.StatusConflict, path)(c.DeleteRule(ctx, "a", model.Edit{}))
 
 	s.settings.Paths = nil
 	s.expect("a 1 deleted")(s.open().DeleteRule(ctx, "a", model.Edit{}))
 }
 
 func TestFilesThatVanishOrEmptyAreAFailedReload(t *testing.T) {
-	s, ctx := newSite(t), t.Context()
+	s, ctx := newFixture(t), t.Context()
 	first, second := s.write("a.yaml", string(ruleText("a", "x"))), s.write("b.yaml", string(ruleText("b", "x")))
 	c := s.open()
-	s.expect("a 1 new, b 1 new")(c.Reload(ctx, false, nil))
+	s.expect("a 1 new, b 1 new")(c.Reload(ctx, model.Edit{}))
 	before := exported(t, c)
 	s.write("a.yaml", "")
-	s.refused(Invalid, "the file is empty")(c.Reload(ctx, false, nil))
+	s.refused(http.StatusBadRequest, "the file is empty")(c.Reload(ctx, model.Edit{}))
 	must(t, os.Remove(first))
-	if _, err := c.Reload(ctx, false, func(o Outcome) bool { return !o.Loses() }); !errors.Is(err, ErrPutOff) {
+	if err := c.ReloadIf(ctx, func(p Preview) bool { return !p.LosesState }); !errors.Is(err, ErrDeclined) {
 		t.Errorf("got %v", err)
 	}
 	must(t, os.Remove(second))
-	s.refused(Invalid, "no rules here")(c.Reload(ctx, false, nil))
+	s.refused(http.StatusBadRequest, "no rules here")(c.Reload(ctx, model.Edit{}))
 	must(t, os.Remove(s.settings.Paths[0]))
-	s.refused(Invalid, s.settings.Paths[0])(c.Reload(ctx, false, nil))
+	s.refused(http.StatusBadRequest, s.settings.Paths[0])(c.Reload(ctx, model.Edit{}))
 	if exported(t, s.open()) != before || c.LastReload().Failures != 3 {
 		t.Errorf("the catalog is %s, and the last reload %+v", exported(t, c), c.LastReload())
 	}
 }
 
 func TestAStoredRuleOutlivesAChangeOfSources(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	s.expect("a 1 new")(s.open().PutRule(t.Context(), "a", ruleText("a", "x"), model.Edit{}))
 	s.settings.Rules.Sources = []string{"logs", "events"}
 	if set := s.open().State().Set(); len(set.Rules) != 1 || set.Rules[0].Rule.Source != "events" {

@@ -24,7 +24,7 @@ type head struct {
 	Format int `json:"format"`
 	// Revision counts the changes.
 	Revision uint64 `json:"revision"`
-	// Shards names a part for each shard that has ever held something.
+	// Shards has the name of a part for each shard that has ever held something.
 	Shards map[int]string `json:"shards"`
 	Origin string         `json:"origin,omitempty"`
 	Files  []string       `json:"files,omitempty"`
@@ -58,8 +58,8 @@ func shardOf(name string) int {
 	return int(hash.Sum32() % shardCount)
 }
 
-// partName has the revision that a part is written for. Once that has passed, no writer can name the part anew,
-// so one that the head does not lead to can be removed without a lock.
+// partName includes the revision that the part is written for. Once the head has reached that revision, no later head
+// can start to refer to the part. So a part that the head does not refer to can be removed without a lock.
 func partName(revision uint64, data []byte) string {
 	return fmt.Sprintf("%d-%s", revision, digest(data))
 }
@@ -70,7 +70,7 @@ func revisionOf(part string) (revision uint64, ok bool) {
 	return revision, err == nil
 }
 
-// decodeVersioned reads a head or an export, and looks at its format first.
+// decodeVersioned reads a head or an export, after checking its format version.
 func decodeVersioned(data []byte, into any) error {
 	var versioned struct{ Format int }
 	if err := json.Unmarshal(data, &versioned); err != nil {
@@ -101,20 +101,20 @@ func (s *State) addList(list storedList, values []byte) error {
 	return err
 }
 
-// addRules adds stored rules, once the lists are there. It reads only the texts that differ from those known.
+// addRules adds stored rules, and must come after their lists. It parses only the texts that differ from those in known.
 func (s *State) addRules(stored shard, known *State, settings Settings) error {
 	for id, version := range stored.LastVersions {
 		s.lastVersions[id] = max(s.lastVersions[id], version)
 	}
-	lists := s.listValues()
+	lists := s.ListValues()
 	for _, rule := range stored.Rules {
 		if rule == nil || len(rule.Versions) == 0 {
 			return errors.New("a rule has no text")
 		}
 		if old := known.rules[rule.ID]; old != nil && old.Problems == nil && old.Source == rule.Source && old.Text() == rule.Text() {
-			rule.meaning, rule.Warnings = old.meaning, old.Warnings
+			rule.parsed, rule.Warnings = old.parsed, old.Warnings
 		} else {
-			settings.read(rule, lists)
+			settings.parse(rule, lists)
 		}
 		s.rules[rule.ID] = rule
 	}

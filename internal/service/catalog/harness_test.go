@@ -12,26 +12,27 @@ import (
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/nats/natsio"
 	"github.com/cepd/cepd/internal/nats/natstest"
+	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
 
-// site is a NATS server, and the settings of the processes that open its catalog.
-type site struct {
+// fixture is a NATS server, and the settings of the processes that open its catalog.
+type fixture struct {
 	t        *testing.T
 	nats     *natstest.Server
 	settings Settings
 }
 
-func newSite(t *testing.T) *site {
-	return &site{t: t, nats: natstest.Start(t), settings: Settings{
+func newFixture(t *testing.T) *fixture {
+	return &fixture{t: t, nats: natstest.Start(t), settings: Settings{
 		Rules: rules.Options{Sources: []string{"events"}},
 		Check: func(rules.Set) error { return nil },
 	}}
 }
 
-func (s *site) store() *natsio.CatalogStore {
+func (s *fixture) store() *natsio.CatalogStore {
 	s.t.Helper()
 	conn, err := natsio.Connect(s.t.Context(), config.NATS{URL: s.nats.URL}, quiet)
 	must(s.t, err)
@@ -42,7 +43,7 @@ func (s *site) store() *natsio.CatalogStore {
 }
 
 // open stands for a process that starts.
-func (s *site) open() *Catalog {
+func (s *fixture) open() *Catalog {
 	s.t.Helper()
 	c, err := Open(s.t.Context(), s.store(), s.settings, quiet)
 	must(s.t, err)
@@ -50,7 +51,7 @@ func (s *site) open() *Catalog {
 }
 
 // write puts a file in the rule folder, and returns its path.
-func (s *site) write(name, text string) string {
+func (s *fixture) write(name, text string) string {
 	s.t.Helper()
 	if s.settings.Paths == nil {
 		s.settings.Paths = []string{s.t.TempDir()}
@@ -60,9 +61,9 @@ func (s *site) write(name, text string) string {
 	return path
 }
 
-// expect checks what a change did, as "a 1 new, list l changed", or that it was refused with a text.
-func (s *site) expect(want string) func(Outcome, error) {
-	return func(outcome Outcome, err error) {
+// expect checks what a change did, as "a 1 new, list l changed".
+func (s *fixture) expect(want string) func(model.Outcome, error) {
+	return func(outcome model.Outcome, err error) {
 		s.t.Helper()
 		var got []string
 		for _, r := range outcome.Rules {
@@ -77,11 +78,12 @@ func (s *site) expect(want string) func(Outcome, error) {
 	}
 }
 
-func (s *site) refused(cause Cause, text string) func(Outcome, error) {
-	return func(_ Outcome, err error) {
+func (s *fixture) refused(status int, text string) func(model.Outcome, error) {
+	return func(_ model.Outcome, err error) {
 		s.t.Helper()
-		if refusal, ok := errors.AsType[*Refusal](err); !ok || refusal.Cause != cause || !strings.Contains(err.Error(), text) {
-			s.t.Fatalf("got %#v; want cause %d and %q", err, cause, text)
+		refusal, ok := errors.AsType[model.Refusal](err)
+		if !ok || refusal.Status != status || !strings.Contains(refusal.Detail+"\n"+rules.Problems(refusal.Problems).Error(), text) {
+			s.t.Fatalf("got %#v; want status %d and %q", err, status, text)
 		}
 	}
 }

@@ -9,43 +9,42 @@ import (
 	"github.com/cepd/cepd/rules"
 )
 
-// rememberedFiles bounds the sets of rule files that are known to have been in force.
+// rememberedFiles bounds the history of fingerprints of rule files.
 const rememberedFiles = 64
 
 // Peers is the other processes of a cluster.
 type Peers interface {
-	// HaveFiles reports whether any of them reads rule files.
+	// HaveFiles reports whether any node reads rule files.
 	HaveFiles() bool
-	// ShowFiles tells them the fingerprint of those that this process has just read.
-	ShowFiles(ctx context.Context, fingerprint string) error
-	// Spread returns once all of them run what is stored.
-	Spread(ctx context.Context) error
+	// AnnounceFiles tells the nodes the fingerprint of the rule files that this process has just read.
+	AnnounceFiles(ctx context.Context, fingerprint string) error
+	// Propagate returns once every node runs what is stored.
+	Propagate(ctx context.Context) error
 }
 
-// CatchUp returns once this process runs what is stored.
-func (c *Catalog) CatchUp(ctx context.Context) error { return c.inTurn(ctx, c.catchUp) }
-
-// spread must not hold the turn, since a peer may be waiting for this process in its own.
-func (c *Catalog) spread(ctx context.Context) error {
+// propagate must be called without the lock: a peer that holds its own lock may be waiting for this process.
+func (c *Catalog) propagate(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
-	if err := c.settings.Peers.Spread(ctx); err != nil {
+	if err := c.settings.Peers.Propagate(ctx); err != nil {
 		return fmt.Errorf("the change is stored, and takes effect on every node as soon as it can: %w", err)
 	}
 	return nil
 }
 
-// noteFiles makes a set the newest of those that have been in force, and tells the outcome whether it is one that was replaced.
-func (d *draft) noteFiles(set rules.Set) {
-	files := fingerprint(set)
-	at := slices.Index(d.files, files)
-	if d.outcome.Files, d.outcome.Replaced = files, at > 0; at != 0 {
-		earlier := slices.DeleteFunc(slices.Clone(d.files), func(other string) bool { return other == files })
-		d.files, d.changed = append([]string{files}, earlier[:min(len(earlier), rememberedFiles-1)]...), true
+// recordFiles puts a fingerprint first in the history of rule files. It reports whether those files were in force
+// once and have been replaced since.
+func (tx *transaction) recordFiles(files string) (replaced bool) {
+	at := slices.Index(tx.files, files)
+	if at != 0 {
+		earlier := slices.DeleteFunc(slices.Clone(tx.files), func(other string) bool { return other == files })
+		tx.files = append([]string{files}, earlier[:min(len(earlier), rememberedFiles-1)]...)
+		tx.changed = true
 	}
+	return at > 0
 }
 
-// fingerprint leaves out where the files lie, which may differ between nodes.
+// fingerprint leaves out the files' paths, which may differ between nodes.
 func fingerprint(set rules.Set) string {
 	var parts []string
 	for _, definition := range set.Rules {

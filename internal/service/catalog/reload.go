@@ -4,77 +4,99 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 
+	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
 )
 
-// ErrPutOff is the error of a reload that its caller did not accept.
-var ErrPutOff = errors.New("the reload was put off")
+// ErrDeclined is the error of a reload that its caller did not accept.
+var ErrDeclined = errors.New("the reload was put off")
 
-// Reload makes the rules and lists of files what the files now say, or changes nothing.
-// If accept is given, it has the last word once the files have been read.
-func (c *Catalog) Reload(ctx context.Context, dryRun bool, accept func(Outcome) bool) (Outcome, error) {
+// Preview is what a reload is about to do.
+type Preview struct {
+	// LosesState says that a rule would be reset or deleted, which undoing the reload would not make good.
+	LosesState bool
+	// Fingerprint identifies the files, in a cluster. Replaced says that they were in force once, and other files have replaced them.
+	Fingerprint string
+	Replaced    bool
+}
+
+// Reload reads the rule files, and updates the rules and lists that files own. It changes all of them or none.
+func (c *Catalog) Reload(ctx context.Context, edit model.Edit) (model.Outcome, error) {
+	return c.reload(ctx, edit.DryRun, func(Preview) bool { return true })
+}
+
+// ReloadIf is Reload, but asks accept once the files have been read, and returns ErrDeclined if it says no.
+func (c *Catalog) ReloadIf(ctx context.Context, accept func(Preview) bool) error {
+	_, err := c.reload(ctx, false, accept)
+	return err
+}
+
+func (c *Catalog) reload(ctx context.Context, dryRun bool, accept func(Preview) bool) (model.Outcome, error) {
 	if len(c.settings.Paths) == 0 {
-		return Outcome{}, refuse(Conflict, "there are no rule files to read; start cepd with --rules")
+		return model.Outcome{}, refuse(http.StatusConflict, "there are no rule files to read; start cepd with --rules")
 	}
-	outcome, err := c.change(ctx, dryRun, func(d *draft) error {
-		err := d.readFiles()
+	outcome, err := c.change(ctx, dryRun, func(tx *transaction) error {
+		preview, err := tx.readFiles()
 		if err == nil && !dryRun && c.settings.Peers != nil {
-			err = c.settings.Peers.ShowFiles(ctx, d.outcome.Files)
+			err = c.settings.Peers.AnnounceFiles(ctx, preview.Fingerprint)
 		}
-		if err == nil && accept != nil && !accept(d.outcome) {
-			return ErrPutOff
+		if err == nil && !accept(preview) {
+			return ErrDeclined
 		}
 		return err
 	})
-	if !dryRun && ctx.Err() == nil && !errors.Is(err, ErrPutOff) {
-		note(&c.lastReload, err)
+	if !dryRun && ctx.Err() == nil && !errors.Is(err, ErrDeclined) {
+		recordLoad(&c.lastReload, err)
 	}
 	return outcome, err
 }
 
-func (d *draft) readFiles() error {
-	options := d.settings.Rules
-	for _, list := range d.Lists() {
+func (tx *transaction) readFiles() (preview Preview, err error) {
+	options := tx.settings.Rules
+	for _, list := range tx.Lists() {
 		if list.File == "" {
 			options.Lists = append(options.Lists, list.Values)
 		}
 	}
-	set, err := rules.Load(d.settings.Paths, options)
+	set, err := rules.Load(tx.settings.Paths, options)
 	if err != nil {
-		return invalid(err)
+		return preview, invalid(err)
 	}
-	if problems := d.emptiedFiles(); problems != nil {
-		return withProblems(Invalid, problems)
+	if problems := tx.emptiedFiles(); problems != nil {
+		return preview, withProblems(http.StatusBadRequest, problems)
 	}
-	if problems := d.ownedByAPI(set); problems != nil {
-		return withProblems(Conflict, problems)
+	if problems := tx.ownedByAPI(set); problems != nil {
+		return preview, withProblems(http.StatusConflict, problems)
 	}
-	if err := d.putSet(set, true); err != nil {
-		return err
+	if err := tx.putSet(set, true); err != nil {
+		return preview, err
 	}
-	d.deleteOthers(set, func(rule *Rule) bool { return rule.File != "" }, "it is no longer in the rule files")
-	for _, list := range d.Lists() {
+	tx.deleteOthers(set, func(rule *Rule) bool { return rule.File != "" }, "it is no longer in the rule files")
+	for _, list := range tx.Lists() {
 		name := list.Values.Name()
 		if list.File != "" && !slices.ContainsFunc(set.Lists, func(l rules.ListDefinition) bool { return l.List.Name() == name }) {
-			d.deleteList(name)
+			tx.deleteList(name)
 		}
 	}
-	if d.settings.Peers != nil {
-		d.noteFiles(set)
+	preview.LosesState = slices.ContainsFunc(tx.outcome.Rules, func(c model.RuleChange) bool { return c.State == Reset || c.State == Deleted })
+	if tx.settings.Peers != nil {
+		preview.Fingerprint = fingerprint(set)
+		preview.Replaced = tx.recordFiles(preview.Fingerprint)
 	}
-	return nil
+	return preview, nil
 }
 
-// emptiedFiles finds the files that had rules or lists and now have no bytes, as one has while it is being written.
-func (d *draft) emptiedFiles() (problems rules.Problems) {
+// emptiedFiles finds the files that had rules or lists and are empty. Such a file is probably being written.
+func (tx *transaction) emptiedFiles() (problems rules.Problems) {
 	var files []string
-	for _, rule := range d.rules {
+	for _, rule := range tx.rules {
 		files = append(files, rule.File)
 	}
-	for _, list := range d.lists {
+	for _, list := range tx.lists {
 		files = append(files, list.File)
 	}
 	slices.Sort(files)
@@ -86,18 +108,18 @@ func (d *draft) emptiedFiles() (problems rules.Problems) {
 	return problems
 }
 
-// ownedByAPI finds what files would overwrite. A file may take over a rule or list that it repeats.
-func (d *draft) ownedByAPI(set rules.Set) (problems rules.Problems) {
+// ownedByAPI finds the API's rules and lists that the files would overwrite. A file may take over one that it defines identically.
+func (tx *transaction) ownedByAPI(set rules.Set) (problems rules.Problems) {
 	const format = "%s %s belongs to the API, and differs there; delete it there, or make the two the same so that the file takes it over"
 	for _, definition := range set.Rules {
-		if old := d.rules[definition.Rule.ID]; old != nil && old.File == "" && !old.means(definition.Rule) {
+		if old := tx.rules[definition.Rule.ID]; old != nil && old.File == "" && !old.means(definition.Rule) {
 			problems = append(problems, rules.Problem{
 				File: definition.File, Line: definition.Line, Column: 1, Message: fmt.Sprintf(format, "rule", old.ID),
 			})
 		}
 	}
 	for _, definition := range set.Lists {
-		if old := d.lists[definition.List.Name()]; old != nil && old.File == "" && old.Values.JSON() != definition.List.JSON() {
+		if old := tx.lists[definition.List.Name()]; old != nil && old.File == "" && old.Values.JSON() != definition.List.JSON() {
 			problems = append(problems, rules.Problem{
 				File: definition.File, Line: definition.Line, Column: 1, Message: fmt.Sprintf(format, "list", old.Values.Name()),
 			})

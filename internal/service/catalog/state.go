@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"time"
 
@@ -21,7 +22,7 @@ type State struct {
 	origin string
 	// files has the fingerprints of the rule files that have been in force in a cluster, newest first.
 	files []string
-	// checked is the set that was checked when the state was drafted here, so that it need not be built twice.
+	// checked is the set that the transaction checked, kept so that it is not built twice. It is nil for a state read from NATS.
 	checked *rules.Set
 }
 
@@ -32,18 +33,18 @@ type Rule struct {
 	// File is the file that the rule comes from. It is empty for a rule of the API.
 	File   string `json:"file,omitempty"`
 	Paused bool   `json:"paused,omitempty"`
-	// Versions is never empty. The present one is first.
+	// Versions is never empty. The current version is first.
 	Versions []Version `json:"versions"`
 
-	// Warnings and Problems are placed in the present text.
+	// Warnings and Problems have positions in the current text.
 	Warnings []rules.Problem `json:"-"`
-	// Problems say why a stored rule does not run: the configuration has changed under it.
+	// Problems say why a stored rule does not run: the configuration has changed since it was stored.
 	Problems rules.Problems `json:"-"`
-	// meaning is what the text says, with no version and no pause.
-	meaning engine.Rule
+	// parsed is the rule that the text defines, without Version and Paused.
+	parsed engine.Rule
 }
 
-// Version is one meaning that a rule has had, in the last text that had it.
+// Version is an item of a rule's history. An edit of only comments, layout or tests replaces its Text and keeps its Number.
 type Version struct {
 	Number int       `json:"number"`
 	Time   time.Time `json:"time"`
@@ -68,18 +69,18 @@ func digest(data []byte) string {
 	return fmt.Sprintf("%x", sum[:12])
 }
 
-// Version returns the present version's number.
+// Version returns the current version's number.
 func (r *Rule) Version() int { return r.Versions[0].Number }
 
 // Text returns the rule as its author wrote it.
 func (r *Rule) Text() string { return r.Versions[0].Text }
 
-// ETag changes with the text. A pause does not change it, so that it fails no edit that is under way.
+// ETag changes with the text. A pause does not change it, so that pausing does not fail an edit that is under way.
 func (r *Rule) ETag() string { return fmt.Sprintf(`"%d-%.12s"`, r.Version(), digest([]byte(r.Text()))) }
 
-// Meaning returns the rule as an engine takes it. It is of no use while the rule has Problems.
-func (r *Rule) Meaning() engine.Rule {
-	rule := r.meaning
+// EngineRule returns the rule as an engine takes it. It is of no use while the rule has Problems.
+func (r *Rule) EngineRule() engine.Rule {
+	rule := r.parsed
 	rule.Version, rule.Paused = r.Version(), r.Paused
 	return rule
 }
@@ -95,20 +96,20 @@ func (s *State) clone() *State {
 	}
 }
 
-// Rule returns the rule with an id, or a [NotFound] refusal.
+// Rule returns the rule with an id, or a 404 refusal.
 func (s *State) Rule(id string) (*Rule, error) {
 	if rule := s.rules[id]; rule != nil {
 		return rule, nil
 	}
-	return nil, refuse(NotFound, "there is no rule %.64q", id)
+	return nil, refuse(http.StatusNotFound, "there is no rule %.64q", id)
 }
 
-// List returns the list with a name, or a [NotFound] refusal.
+// List returns the list with a name, or a 404 refusal.
 func (s *State) List(name string) (*List, error) {
 	if list := s.lists[name]; list != nil {
 		return list, nil
 	}
-	return nil, refuse(NotFound, "there is no list %.64q", name)
+	return nil, refuse(http.StatusNotFound, "there is no list %.64q", name)
 }
 
 // Rules returns every rule, by id.
@@ -133,7 +134,7 @@ func (s *State) Set() rules.Set {
 	set := rules.Set{Rules: make([]rules.Definition, 0, len(s.rules))}
 	for _, rule := range s.Rules() {
 		if rule.Problems == nil {
-			set.Rules = append(set.Rules, rules.Definition{Rule: rule.Meaning(), File: rule.File, Text: rule.Text()})
+			set.Rules = append(set.Rules, rules.Definition{Rule: rule.EngineRule(), File: rule.File, Text: rule.Text()})
 		}
 	}
 	for _, list := range s.Lists() {
@@ -142,7 +143,8 @@ func (s *State) Set() rules.Set {
 	return set
 }
 
-func (s *State) listValues() []*engine.List {
+// ListValues returns the values of every list, by name.
+func (s *State) ListValues() []*engine.List {
 	values := make([]*engine.List, 0, len(s.lists))
 	for _, list := range s.Lists() {
 		values = append(values, list.Values)

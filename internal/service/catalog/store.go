@@ -10,7 +10,7 @@ import (
 	"github.com/cepd/cepd/internal/nats/natsio"
 )
 
-// stored is a state together with where NATS has it. It is immutable.
+// stored is a state, with the head and the parts that hold it in NATS. It is immutable.
 type stored struct {
 	state *State
 	head  head
@@ -20,7 +20,7 @@ type stored struct {
 	listParts map[string]string
 }
 
-// load returns what a head leads to. It fetches only the parts that differ from s.
+// load returns the state that a head refers to. It fetches only the parts that differ from s.
 func (s *stored) load(ctx context.Context, store *natsio.CatalogStore, encoded []byte, settings Settings) (*stored, error) {
 	if bytes.Equal(encoded, s.encoded) {
 		return s, nil
@@ -65,12 +65,15 @@ func (s *stored) loadShard(ctx context.Context, store *natsio.CatalogStore, part
 		return read, err
 	}
 	for _, list := range read.Lists {
-		if s.listParts[list.Name] = list.Part; known.listParts[list.Name] == list.Part {
+		s.listParts[list.Name] = list.Part
+		if known.listParts[list.Name] == list.Part {
 			same := *known.state.lists[list.Name]
-			same.File, s.state.lists[list.Name] = list.File, &same
+			same.File = list.File
+			s.state.lists[list.Name] = &same
 			continue
 		}
-		if data, err = store.Part(ctx, list.Part); err == nil {
+		data, err = store.Part(ctx, list.Part)
+		if err == nil {
 			err = s.state.addList(list, data)
 		}
 		if err != nil {
@@ -80,12 +83,12 @@ func (s *stored) loadShard(ctx context.Context, store *natsio.CatalogStore, part
 	return read, nil
 }
 
-// forgotten returns s for a NATS that has lost it, so that the next write stores all of it.
-func (s *stored) forgotten() *stored {
+// unsaved returns s as if NATS had none of it, so that the next save writes all of it.
+func (s *stored) unsaved() *stored {
 	return &stored{state: s.state, head: head{Revision: s.head.Revision}, listParts: map[string]string{}}
 }
 
-// encode returns the successor of s that has a state, and the parts that NATS lacks for it.
+// encode returns state as the next revision after s, and the parts that must be written for it.
 func (s *stored) encode(state *State) (next *stored, parts map[string][]byte, err error) {
 	next = &stored{state: state, listParts: map[string]string{}}
 	next.head = head{Format: formatVersion, Revision: s.head.Revision + 1, Shards: map[int]string{}, Origin: state.origin, Files: state.files}
@@ -97,7 +100,8 @@ func (s *stored) encode(state *State) (next *stored, parts map[string][]byte, er
 		return name
 	}
 	for name, list := range state.lists {
-		if next.listParts[name] = s.listParts[name]; s.listParts[name] == "" || s.state.lists[name].ETag != list.ETag {
+		next.listParts[name] = s.listParts[name]
+		if s.listParts[name] == "" || s.state.lists[name].ETag != list.ETag {
 			next.listParts[name] = add([]byte(list.Values.JSON()))
 		}
 	}
@@ -149,13 +153,13 @@ func eachDifference[T comparable](before, after map[string]T, differs func(name 
 		}
 	}
 	for name := range before {
-		if _, stays := after[name]; !stays {
+		if _, kept := after[name]; !kept {
 			differs(name)
 		}
 	}
 }
 
-// save stores a state as the successor of s, whose head has that sequence.
+// save stores state as the next revision after s. sequence is the stream sequence of the head of s.
 func (s *stored) save(ctx context.Context, store *natsio.CatalogStore, state *State, sequence uint64) (*stored, error) {
 	next, parts, err := s.encode(state)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -26,24 +27,24 @@ import (
 var update = flag.Bool("update", false, "rewrite the golden file")
 
 func goldenState(t *testing.T, settings Settings) *State {
-	d := draft{State: emptyState(), settings: settings, now: time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)}
+	tx := transaction{State: emptyState(), settings: settings, now: time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)}
 	table, err := engine.NewList("limits", []byte(`{"gold": 5}`))
 	must(t, err)
-	d.putList(table, "rules/lists.yaml")
+	tx.putList(table, "rules/lists.yaml")
 	for _, text := range [][]byte{ruleText("a", "n > 1"), ruleText("a", `n > lookup("limits", tier) # by tier`), ruleText("gone", "x")} {
-		set, err := rules.Parse("rules/a.yaml", text, rules.Options{Sources: settings.Rules.Sources, Lists: d.listValues()})
+		set, err := rules.Parse("rules/a.yaml", text, rules.Options{Sources: settings.Rules.Sources, Lists: tx.ListValues()})
 		must(t, err)
-		must(t, d.putSet(set, true))
+		must(t, tx.putSet(set, true))
 	}
-	d.rules["a"].Paused = true
-	d.deleteRule(d.rules["gone"], "")
-	return d.State
+	tx.rules["a"].Paused = true
+	tx.deleteRule(tx.rules["gone"], "")
+	return tx.State
 }
 
 // The golden file has a line for the head, for the export and for each part. Once released, it must stay readable.
 func TestTheFormatIsWrittenAndReadAsInTheGoldenFile(t *testing.T) {
 	const path = "testdata/format1.golden"
-	s, ctx := newSite(t), t.Context()
+	s, ctx := newFixture(t), t.Context()
 	next, parts, err := (&stored{state: emptyState()}).encode(goldenState(t, s.settings))
 	must(t, err)
 	parts["head"] = next.encoded
@@ -62,7 +63,7 @@ func TestTheFormatIsWrittenAndReadAsInTheGoldenFile(t *testing.T) {
 		t.Fatalf("(-golden +written):\n%s", diff)
 	}
 
-	store, imported := s.store(), newSite(t)
+	store, imported := s.store(), newFixture(t)
 	for line := range strings.Lines(string(golden)) {
 		switch name, data, _ := strings.Cut(strings.TrimSpace(line), " "); name {
 		case "head":
@@ -82,7 +83,7 @@ func TestTheFormatIsWrittenAndReadAsInTheGoldenFile(t *testing.T) {
 }
 
 func TestANewerFormatIsRefusedByName(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	_, swapErr := s.store().Head.Swap(t.Context(), []byte(`{"format":2,"shards":[]}`), 0)
 	must(t, swapErr)
 	if _, err := Open(t.Context(), s.store(), s.settings, quiet); err == nil || !strings.Contains(err.Error(), "format 2") {
@@ -91,7 +92,7 @@ func TestANewerFormatIsRefusedByName(t *testing.T) {
 }
 
 func TestProcessesThatRaceLoseNothingAndOneETagWinsOnce(t *testing.T) {
-	s, ctx := newSite(t), t.Context()
+	s, ctx := newFixture(t), t.Context()
 	s.expect("shared 1 new")(s.open().PutRule(ctx, "shared", ruleText("shared", "x"), model.Edit{}))
 	edit := model.Edit{IfMatch: []string{s.open().State().rules["shared"].ETag()}}
 	var wins atomic.Int32
@@ -99,15 +100,16 @@ func TestProcessesThatRaceLoseNothingAndOneETagWinsOnce(t *testing.T) {
 	for n, c := range []*Catalog{s.open(), s.open(), s.open(), s.open()} {
 		racers.Go(func() {
 			_, err := c.PutRule(ctx, "shared", ruleText("shared", fmt.Sprint("n > ", n)), edit)
-			if refusal, _ := errors.AsType[*Refusal](err); err == nil {
+			if refusal, _ := errors.AsType[model.Refusal](err); err == nil {
 				wins.Add(1)
-			} else if refusal == nil || refusal.Cause != Stale {
+			} else if refusal.Status != http.StatusPreconditionFailed {
 				t.Error(err)
 			}
 			for i := range 10 {
 				id := fmt.Sprint("r", n, "-", i)
 				_, err := c.PutRule(ctx, id, ruleText(id, "x"), model.Edit{})
-				if err = errors.Join(err, c.current.Load().sweep(ctx, c.store)); err != nil {
+				err = errors.Join(err, c.current.Load().sweep(ctx, c.store))
+				if err != nil {
 					t.Error(err)
 				}
 			}
@@ -120,7 +122,7 @@ func TestProcessesThatRaceLoseNothingAndOneETagWinsOnce(t *testing.T) {
 }
 
 func TestAChangeWritesOneShardAndASweepLeavesWhatIsNeeded(t *testing.T) {
-	s, ctx := newSite(t), t.Context()
+	s, ctx := newFixture(t), t.Context()
 	c := s.open()
 	files := []rules.File{{Data: []byte("{list: l, values: [1]}")}}
 	for n := range 200 {
@@ -141,13 +143,14 @@ func TestAChangeWritesOneShardAndASweepLeavesWhatIsNeeded(t *testing.T) {
 	}
 }
 
-func TestOtherProcessesAdoptAChangeAndTryUntilItWorks(t *testing.T) {
-	s := newSite(t)
+func TestOtherProcessesApplyAChangeAndTryUntilItWorks(t *testing.T) {
+	s := newFixture(t)
 	writer, reader := s.open(), s.open()
 	var running atomic.Pointer[State]
 	tries := 0
 	reader.Attach(reader.State(), func(_ context.Context, state *State) error {
-		if tries++; tries == 1 {
+		tries++
+		if tries == 1 {
 			return errors.New("not now")
 		}
 		running.Store(state)
@@ -168,7 +171,7 @@ func TestOtherProcessesAdoptAChangeAndTryUntilItWorks(t *testing.T) {
 }
 
 func TestAnOutageChangesNothingAndLostBucketsAreFilledAgain(t *testing.T) {
-	s, ctx := newSite(t), t.Context()
+	s, ctx := newFixture(t), t.Context()
 	c := s.open()
 	s.expect("list l new")(c.PutList(ctx, "l", []byte("[1]"), model.Edit{}))
 	s.expect("a 1 new")(c.PutRule(ctx, "a", ruleText("a", "x"), model.Edit{}))

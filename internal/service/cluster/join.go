@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/retry"
 )
 
 // ErrRefused means that a node differs from the members that are running.
@@ -21,17 +21,19 @@ var (
 	errFounding = errors.New("the cluster's first node is still starting")
 )
 
-// join waits for whatever passes by itself: an election, a founder at work, and members of another shape that have died.
+// join adds the node to the roster. It waits out an election in NATS, a founder that is still starting, and the leases
+// of dead members whose settings differ.
 func (n *Node) join(ctx context.Context) error {
-	if n.settings.Predecessor != "" && n.answers(ctx, n.settings.Predecessor) { // the disk is a copy
+	if n.settings.Predecessor != "" && n.answers(ctx, n.settings.Predecessor) { // it still runs, so this data folder is a copy of its folder
 		n.settings.Predecessor = ""
 	}
-	fault := natsio.NewFault("joining the cluster", n.log)
+	retrying := retry.New("joining the cluster", n.log)
 	for began := time.Now(); ; {
 		var others []string
 		err := n.update(ctx, func(ctx context.Context, r *Roster) error {
 			_, err := n.removeDead(ctx, r)
-			if others = r.Nodes(); err != nil {
+			others = r.Nodes()
+			if err != nil {
 				return err
 			}
 			return n.enter(r, true)
@@ -45,9 +47,10 @@ func (n *Node) join(ctx context.Context) error {
 				return err
 			}
 		case !errors.Is(err, errFounding) || time.Since(began) > leaseTime:
-			fault.Note(err)
+			retrying.Failed(err)
 		}
-		if n.pause(ctx); ctx.Err() != nil {
+		n.pause(ctx)
+		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 	}
@@ -60,7 +63,7 @@ func (n *Node) answers(ctx context.Context, node string) bool {
 	return err == nil
 }
 
-// enter adds the node to a roster. One that is starting founds the cluster if it finds no members, and then holds every unit.
+// enter adds the node to a roster. A node that is starting and finds no members becomes the founder, and holds every unit.
 func (n *Node) enter(r *Roster, starting bool) error {
 	if r.has(n.name) {
 		return nil
@@ -69,12 +72,14 @@ func (n *Node) enter(r *Roster, starting bool) error {
 		return errNoLease
 	}
 	units, sinks := r.UnitsOf(n.settings.Predecessor), r.SinksOf(n.settings.Predecessor)
-	if r.remove(n.settings.Predecessor); len(r.Members) == 0 {
-		r.Shape, r.Savepoint = n.settings.Shape, n.settings.Savepoint
-		if units = nil; starting {
+	r.remove(n.settings.Predecessor)
+	if len(r.Members) == 0 {
+		r.SharedSettings, r.Savepoint = n.settings.SharedSettings, n.settings.Savepoint
+		units = nil
+		if starting {
 			r.Founder, units = n.name, n.settings.Units
 		}
-	} else if err := n.fits(*r, starting); err != nil {
+	} else if err := n.checkFit(*r, starting); err != nil {
 		return err
 	}
 	r.Members[n.name] = Member{HTTP: n.settings.HTTP, Joined: time.Now().UTC(), Files: *n.files.Load()}
@@ -89,9 +94,10 @@ func (n *Node) enter(r *Roster, starting bool) error {
 	return nil
 }
 
-func (n *Node) fits(r Roster, starting bool) error {
+// checkFit returns why the node cannot join the members that are running, or nil.
+func (n *Node) checkFit(r Roster, starting bool) error {
 	running := strings.Join(r.Nodes(), ", ")
-	if differences := n.settings.Shape.differences(r.Shape); differences != nil {
+	if differences := n.settings.SharedSettings.differences(r.SharedSettings); differences != nil {
 		return fmt.Errorf("%w, since it differs from the nodes that are running (%s):\n  %s\n"+
 			"make them the same, or to change the cluster, stop all its nodes first", ErrRefused, running, strings.Join(differences, "\n  "))
 	}

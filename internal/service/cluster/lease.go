@@ -5,28 +5,30 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/cepd/cepd/internal/retry"
 )
 
 const (
 	// leaseTime is how long after its last renewal a node may be taken for dead.
 	leaseTime     = 5 * time.Second
 	renewInterval = 500 * time.Millisecond
-	// natsTimeout bounds one renewal, and one look at the roster.
+	// natsTimeout bounds one renewal, and one update of the roster.
 	natsTimeout = 2 * time.Second
 	// steadyTime is how long a node must have renewed its own lease, without a break, before it takes another for dead.
-	// An outage of NATS ends every lease, and all get this long to renew theirs.
+	// An outage of NATS ends every lease, and this gives the other nodes time to renew theirs.
 	steadyTime = 3 * time.Second
 )
 
-// lease is how a node's renewals have gone.
+// lease tracks the renewals of this node's lease.
 type lease struct {
 	mu sync.Mutex
-	// renewed is when the last renewal that worked was sent, and steady when the unbroken run of them began.
+	// renewed is when the last renewal that worked was sent, and steady when the current run of successful renewals began.
 	renewed, steady time.Time
 	err             error
 }
 
-func (l *lease) note(sent time.Time, err error) {
+func (l *lease) record(sent time.Time, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err == nil {
@@ -44,8 +46,8 @@ func (l *lease) isSteady() bool {
 	return l.err == nil && time.Since(l.renewed) <= natsTimeout && l.renewed.Sub(l.steady) >= steadyTime
 }
 
-// trouble passes over a single renewal that failed.
-func (l *lease) trouble() error {
+// failure returns why the lease cannot be renewed. It ignores a single failed renewal.
+func (l *lease) failure() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.err == nil || time.Since(l.renewed) <= natsTimeout {
@@ -66,17 +68,12 @@ func (n *Node) renew(ctx context.Context) error {
 	defer cancel()
 	sent := time.Now()
 	err := n.members.Renew(ctx, n.name)
-	n.lease.note(sent, err)
+	n.lease.record(sent, err)
 	return err
 }
 
 func (n *Node) keepRenewed(ctx context.Context) {
-	for {
-		select {
-		case <-time.After(renewInterval):
-			_ = n.renew(ctx) // the lease has the error
-		case <-ctx.Done():
-			return
-		}
+	for retry.Sleep(ctx, renewInterval) == nil {
+		_ = n.renew(ctx) // the lease records the error
 	}
 }

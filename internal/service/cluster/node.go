@@ -18,25 +18,26 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/retry"
 )
 
-// lookInterval is how often a node reads the roster when nothing has been announced.
-const lookInterval = 500 * time.Millisecond
+// pollInterval is how often a node reads the roster when nothing has been announced.
+const pollInterval = 500 * time.Millisecond
 
 var (
-	errFormat   = errors.New("this cepd cannot read the cluster's roster, which is damaged or from a newer cepd")
-	errLeaseEnd = errors.New("this node has lost its lease, and is joining again")
+	errFormat    = errors.New("this cepd cannot read the cluster's roster, which is damaged or from a newer cepd")
+	errLeaseLost = errors.New("this node has lost its lease, and is joining again")
 )
 
 // Settings describe a node.
 type Settings struct {
-	Shape Shape
-	// Units are the same for all members of one shape. Sinks are those that this node can send for.
+	SharedSettings SharedSettings
+	// Units names all units of the cluster. Sinks names the sinks that this node can send for.
 	Units, Sinks []string
 	HTTP         string
-	// Savepoint names the one that the node was told to start from, if any.
+	// Savepoint identifies the savepoint that the node was told to start from, if any.
 	Savepoint string
-	// Predecessor is the node that last had this one's disk, if any. Unless it still runs, this one takes its place.
+	// Predecessor is the node that last used this data folder, if any. Unless it still runs, this node inherits its work.
 	Predecessor string
 }
 
@@ -48,14 +49,15 @@ type Node struct {
 	members  *natsio.Members
 	log      *slog.Logger
 	lease    lease
-	// news has a token when the roster is worth another look.
-	news chan struct{}
-	// life ends with Leave, and stops undoes what Join has started.
-	life    context.Context
-	stops   []func()
-	leaving sync.Once
-	// answerers maps the name of a method to its natsio.Answerer.
-	answerers sync.Map
+	// wake has a token when the roster may have changed, or a job has ended.
+	wake chan struct{}
+	// lifetime ends with Leave. stops undo what Join has started, in order.
+	lifetime context.Context
+	stops    []func()
+	leaving  sync.Once
+	// handlers maps the name of a method to its handler. serving is read-locked while a handler runs.
+	handlers sync.Map
+	serving  sync.RWMutex
 
 	// updating keeps the updates of this node in order, so that view never goes back.
 	updating sync.Mutex
@@ -63,7 +65,7 @@ type Node struct {
 	files    atomic.Pointer[string]
 }
 
-// view is a roster, and until when this node is sure to keep what that gives it.
+// view is a roster, and the time until which this node's lease guarantees what the roster assigns to it.
 type view struct {
 	Roster
 	until time.Time
@@ -71,7 +73,7 @@ type view struct {
 
 // Join returns once the process is a member. It fails if it differs from members that are running.
 func Join(ctx context.Context, conn *natsio.Conn, settings Settings, log *slog.Logger) (*Node, error) {
-	n := &Node{name: newName(), settings: settings, conn: conn, log: log, news: make(chan struct{}, 1)}
+	n := &Node{name: newName(), settings: settings, conn: conn, log: log, wake: make(chan struct{}, 1)}
 	n.view.Store(&view{})
 	n.files.Store(new(""))
 	err := n.open(ctx)
@@ -87,7 +89,7 @@ func Join(ctx context.Context, conn *natsio.Conn, settings Settings, log *slog.L
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9-]`)
 
-// newName is another for each process, so that none can pass for an earlier one.
+// newName differs for each process, so that a restarted node is never mistaken for its predecessor.
 func newName() string {
 	host, _ := os.Hostname()
 	host, _, _ = strings.Cut(host, ".")
@@ -95,28 +97,29 @@ func newName() string {
 }
 
 func (n *Node) open(ctx context.Context) (err error) {
-	life, end := context.WithCancel(context.WithoutCancel(ctx))
-	n.life, n.stops = life, []func(){end}
-	if n.members, err = n.conn.OpenMembers(ctx, leaseTime); err != nil {
-		return err
-	}
-	Answer(n, ping, func(context.Context, struct{}) (struct{}, error) { return struct{}{}, nil })
-	stopAnswering, err := n.conn.AnswerCalls(n.name, n.answer)
+	lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
+	n.lifetime, n.stops = lifetime, []func(){end}
+	n.members, err = n.conn.OpenMembers(ctx, leaseTime)
 	if err != nil {
 		return err
 	}
-	stopListening, err := n.members.Listen(n.news)
+	Handle(n, ping, func(context.Context, struct{}) (struct{}, error) { return struct{}{}, nil })
+	stopAnswering, err := n.conn.AnswerCalls(n.name, n.serve)
+	if err != nil {
+		return err
+	}
+	stopListening, err := n.members.Listen(n.wake)
 	var renewing sync.WaitGroup
-	n.stops = append(n.stops, stopAnswering, stopListening, renewing.Wait)
-	_ = n.renew(ctx) // joining waits for one that works
-	renewing.Go(func() { n.keepRenewed(life) })
+	n.stops = append(n.stops, stopAnswering, n.waitForHandlers, stopListening, renewing.Wait)
+	_ = n.renew(ctx) // join waits until a renewal has worked
+	renewing.Go(func() { n.keepRenewed(lifetime) })
 	return err
 }
 
-// Name returns the node's.
+// Name returns the node's name.
 func (n *Node) Name() string { return n.name }
 
-// Roster returns the newest that the node has seen.
+// Roster returns the newest roster that the node has seen.
 func (n *Node) Roster() Roster { return n.view.Load().Roster }
 
 // Refresh reads the roster now.
@@ -126,13 +129,14 @@ func (n *Node) Refresh(ctx context.Context) error {
 
 // Err returns why the node cannot work as a member right now, or nil.
 func (n *Node) Err() error {
-	if err := n.lease.trouble(); err != nil || n.Roster().has(n.name) {
+	if err := n.lease.failure(); err != nil || n.Roster().has(n.name) {
 		return err
 	}
-	return errLeaseEnd
+	return errLeaseLost
 }
 
-// HoldsUnit reports whether the node is sure that no other has been given a unit. It is not, after it has stood still.
+// HoldsUnit reports whether a unit is certain to be this node's. After the process has been paused, the lease may have
+// run out, and the answer is false until the node has read the roster again.
 func (n *Node) HoldsUnit(unit string) bool {
 	v := n.view.Load()
 	return v.Units[unit] == n.name && time.Now().Before(v.until)
@@ -144,34 +148,31 @@ func (n *Node) HoldsSink(sink string) bool {
 	return v.Sinks[sink] == n.name && time.Now().Before(v.until)
 }
 
-// Confirm waits until a condition on what the node holds is met. It reports false if ctx ends first.
-func (n *Node) Confirm(ctx context.Context, holds func() bool) bool {
-	for ctx.Err() == nil && !holds() {
-		select {
-		case <-time.After(lookInterval / 5):
-		case <-ctx.Done():
-		}
+// WaitUntil polls a condition on the roster, such as [Node.HoldsUnit]. It reports false if ctx ends first.
+func WaitUntil(ctx context.Context, condition func() bool) bool {
+	for ctx.Err() == nil && !condition() {
+		_ = retry.Sleep(ctx, pollInterval/5) // the loop tests ctx
 	}
 	return ctx.Err() == nil
 }
 
-// ShowFiles tells the others which rule files this node has.
-func (n *Node) ShowFiles(ctx context.Context, fingerprint string) error {
+// AnnounceFiles tells the others which rule files this node has.
+func (n *Node) AnnounceFiles(ctx context.Context, fingerprint string) error {
 	n.files.Store(&fingerprint)
 	return n.update(ctx, func(_ context.Context, r *Roster) error {
-		n.describeIn(r)
+		n.updateMember(r)
 		return nil
 	})
 }
 
-func (n *Node) describeIn(r *Roster) {
+func (n *Node) updateMember(r *Roster) {
 	if member, ok := r.Members[n.name]; ok {
 		member.Files = *n.files.Load()
 		r.Members[n.name] = member
 	}
 }
 
-// update makes a change to the newest roster, and again if another node stores its own first.
+// update applies change to the newest roster and stores the result. It starts over if another node stores first.
 func (n *Node) update(ctx context.Context, change func(context.Context, *Roster) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, natsTimeout)
 	defer cancel()
@@ -190,11 +191,15 @@ func (n *Node) tryUpdate(ctx context.Context, change func(context.Context, *Rost
 		return err
 	}
 	r := Roster{Format: rosterFormat, Members: map[string]Member{}, Units: map[string]string{}, Sinks: map[string]string{}}
-	if revision > 0 && (json.Unmarshal(before, &r) != nil || r.Format != rosterFormat || r.Members == nil || r.Units == nil || r.Sinks == nil) {
-		return errFormat
+	if revision > 0 {
+		err := json.Unmarshal(before, &r)
+		if err != nil || r.Format != rosterFormat || r.Members == nil || r.Units == nil || r.Sinks == nil {
+			return errFormat
+		}
 	}
-	// What a newer release has added is no change.
-	if before, err = json.Marshal(r); err != nil {
+	// Encode it again, so that fields which only a newer release knows do not count as a change.
+	before, err = json.Marshal(r)
+	if err != nil {
 		return err
 	}
 	if err := change(ctx, &r); err != nil {
@@ -202,7 +207,8 @@ func (n *Node) tryUpdate(ctx context.Context, change func(context.Context, *Rost
 	}
 	after, err := json.Marshal(r)
 	if err == nil && !bytes.Equal(before, after) {
-		if _, err = n.members.Roster.Swap(ctx, after, revision); err == nil {
+		_, err = n.members.Roster.Swap(ctx, after, revision)
+		if err == nil {
 			n.members.Announce()
 		}
 	}
@@ -254,11 +260,11 @@ func (n *Node) leave() {
 	}
 }
 
-// pause waits for news, or until it is time for the next look.
+// pause waits until it is time to read the roster again.
 func (n *Node) pause(ctx context.Context) {
 	select {
-	case <-n.news:
-	case <-time.After(lookInterval):
+	case <-n.wake:
+	case <-time.After(pollInterval):
 	case <-ctx.Done():
 	}
 }

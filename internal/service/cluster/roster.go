@@ -1,8 +1,8 @@
-// Package cluster owns the sharing of work between processes: who is a member, who runs which unit and sink, and how
-// members ask each other.
+// Package cluster shares work between processes: who is a member, who runs which unit and sink, and how members call
+// each other. Start with [Node].
 //
 // Each node renews a lease in a bucket whose keys expire. One roster, changed by compare-and-set, says what each member
-// holds under its lease. That only says who should work: fences in the work itself keep two workers apart.
+// holds under its lease. The roster only says who should work. Units and sinks fence each other off by themselves.
 package cluster
 
 import (
@@ -14,16 +14,17 @@ import (
 
 const rosterFormat = 1
 
-// Roster is the cluster at one moment. What a [Node] returns must not be changed.
+// Roster is the cluster at one moment. A roster that a [Node] returns must not be changed.
 type Roster struct {
 	Format int `json:"format"`
-	// Shape and Savepoint are what the first member started with.
-	Shape     Shape  `json:"shape"`
-	Savepoint string `json:"savepoint,omitempty"`
-	// Founder is the first member, until it has started every unit. Others wait, since it may be the only one with their state.
+	// SharedSettings and Savepoint are what the first member started with.
+	SharedSettings SharedSettings `json:"shape"`
+	Savepoint      string         `json:"savepoint,omitempty"`
+	// Founder is the first member, until it has started every unit. Other nodes wait to join,
+	// since the founder's data folder may be the only one with the units' state.
 	Founder string            `json:"founder,omitempty"`
 	Members map[string]Member `json:"members"`
-	// Units and Sinks name the member that holds each. One that is missing is free.
+	// Units and Sinks name the member that holds each. A unit or sink without an entry is free.
 	Units map[string]string `json:"units"`
 	Sinks map[string]string `json:"sinks"`
 }
@@ -81,18 +82,18 @@ func (r *Roster) remove(node string) {
 	}
 }
 
-// share is how many of the units a member should hold. Where they do not divide evenly, the odd ones stay with
-// those who have them, so no share changes while members give up or take what they should.
+// share is how many of the units a member should hold. Where they do not divide evenly, members that already
+// hold an extra unit keep it, so that no share changes while units are moving.
 func (r Roster) share(node string, units int) int {
 	nodes := r.Nodes()
-	even, odd := units/len(nodes), units%len(nodes)
+	even, extra := units/len(nodes), units%len(nodes)
 	held := map[string]int{}
 	for _, holder := range r.Units {
 		held[holder]++
 	}
-	hasOdd := func(node string) int { return min(max(held[node]-even, 0), 1) }
-	slices.SortStableFunc(nodes, func(a, b string) int { return cmp.Compare(hasOdd(b), hasOdd(a)) })
-	if slices.Index(nodes, node) < odd {
+	hasExtra := func(node string) int { return min(max(held[node]-even, 0), 1) }
+	slices.SortStableFunc(nodes, func(a, b string) int { return cmp.Compare(hasExtra(b), hasExtra(a)) })
+	if slices.Index(nodes, node) < extra {
 		return even + 1
 	}
 	return even

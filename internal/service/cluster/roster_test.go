@@ -35,12 +35,15 @@ func TestSharesAreEvenAfterTheFewestMoves(t *testing.T) {
 			units[i] = fmt.Sprint("u", i)
 		}
 		r := Roster{Members: map[string]Member{}, Units: map[string]string{}}
-		for step := range 20 {
+		for round := range 20 {
 			mustMove := 0
 			if nodes := r.Nodes(); len(nodes) > 1 && random.IntN(3) == 0 {
 				r.remove(nodes[random.IntN(len(nodes))])
-			} else if r.Members[fmt.Sprint(random.IntN(100), "-", step)] = (Member{}); len(nodes) > 0 {
-				mustMove = len(units) / len(r.Members)
+			} else {
+				r.Members[fmt.Sprint(random.IntN(100), "-", round)] = Member{}
+				if len(nodes) > 0 {
+					mustMove = len(units) / len(r.Members)
+				}
 			}
 			released := settle(&r, units, random)
 			var shares []int
@@ -48,7 +51,7 @@ func TestSharesAreEvenAfterTheFewestMoves(t *testing.T) {
 				shares = append(shares, len(r.UnitsOf(node)))
 			}
 			if len(r.Units) != len(units) || slices.Max(shares)-slices.Min(shares) > 1 || released != mustMove {
-				t.Fatalf("seed %d, step %d: shares %v of %d units after %d moves, want %d", seed, step, shares, len(units), released, mustMove)
+				t.Fatalf("seed %d, round %d: shares %v of %d units after %d moves, want %d", seed, round, shares, len(units), released, mustMove)
 			}
 		}
 	}
@@ -57,24 +60,26 @@ func TestSharesAreEvenAfterTheFewestMoves(t *testing.T) {
 func TestDifferencesNameEachSettingOnce(t *testing.T) {
 	running, newcomer := config.Default(), config.Default()
 	newcomer.Sources[0].Start.All = true
-	if got := ShapeOf(newcomer).differences(ShapeOf(running)); got != nil {
+	if got := SharedSettingsOf(newcomer).differences(SharedSettingsOf(running)); got != nil {
 		t.Errorf("start counts as %q", got)
 	}
 	newcomer.Sources[0].Time.Idle = 0
 	newcomer.Sources = append(newcomer.Sources, config.Source{Name: "more", Stream: "MORE"})
 	want := []string{"source events: time.idle: none here, 1s in the cluster", "sources: events, more here, events in the cluster"}
-	if got := ShapeOf(newcomer).differences(ShapeOf(running)); !slices.Equal(got, want) {
+	if got := SharedSettingsOf(newcomer).differences(SharedSettingsOf(running)); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
 func TestOnlyAnUnbrokenLeaseJudgesOthers(t *testing.T) {
 	l := lease{steady: time.Now().Add(-time.Minute), renewed: time.Now()}
-	if l.note(time.Now(), nil); !l.isSteady() {
+	l.record(time.Now(), nil)
+	if !l.isSteady() {
 		t.Error("a minute of renewals is not steady")
 	}
 	l.renewed = time.Now().Add(-leaseTime)
-	if l.note(time.Now(), nil); l.isSteady() {
+	l.record(time.Now(), nil)
+	if l.isSteady() {
 		t.Error("the first renewal after standing still is steady")
 	}
 }

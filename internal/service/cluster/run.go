@@ -4,102 +4,105 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
+	"sync/atomic"
 
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/retry"
 )
 
-// Work does one unit or sink until ctx ends, and leaves it fit for another node to go on with. An error stops the node.
+// Work runs one unit or sink until ctx ends, and leaves it ready for another node to take over. An error stops the node.
 type Work func(ctx context.Context, name string) error
 
-// crew is the work of one sort that a node has under way.
-type crew struct {
+// jobs are the units, or the sinks, that a node is running.
+type jobs struct {
 	work    Work
 	running map[string]*job
+	group   sync.WaitGroup
 }
 
 type job struct {
 	stop  context.CancelFunc
-	ended chan struct{}
+	ended atomic.Bool
 	err   error
 }
 
-// direct starts what is wanted and stops the rest. What is wanted again starts once it has stopped.
-func (c *crew) direct(ctx context.Context, wanted []string, ended func()) {
-	for name, j := range c.running {
+// reconcile starts the wanted jobs and stops the others. A wanted job that is still stopping starts in a later call.
+func (js *jobs) reconcile(ctx context.Context, wanted []string, onEnd func()) {
+	for name, j := range js.running {
 		if !slices.Contains(wanted, name) {
 			j.stop()
 		}
 	}
 	for _, name := range wanted {
-		if c.running[name] != nil {
+		if js.running[name] != nil {
 			continue
 		}
 		ctx, stop := context.WithCancel(ctx)
-		j := &job{stop: stop, ended: make(chan struct{})}
-		c.running[name] = j
-		go func() {
-			defer ended()
-			defer close(j.ended)
-			defer stop()
-			j.err = c.work(ctx, name)
-		}()
+		j := &job{stop: stop}
+		js.running[name] = j
+		js.group.Go(func() {
+			j.err = js.work(ctx, name)
+			stop()
+			j.ended.Store(true)
+			onEnd()
+		})
 	}
 }
 
 // reap forgets the jobs that have ended, and returns their errors.
-func (c *crew) reap() (err error) {
-	for name, j := range c.running {
-		select {
-		case <-j.ended:
+func (js *jobs) reap() (err error) {
+	for name, j := range js.running {
+		if j.ended.Load() {
 			err = errors.Join(err, j.err)
-			delete(c.running, name)
-		default:
+			delete(js.running, name)
 		}
 	}
 	return err
 }
 
-func (c *crew) wait() error {
-	for _, j := range c.running {
-		<-j.ended
-	}
-	return c.reap()
+func (js *jobs) wait() error {
+	js.group.Wait()
+	return js.reap()
 }
 
-// Run does the node's share of the work as members come and go, until ctx ends, which is no error. It returns once all has stopped.
+// Run does the node's share of the work as members come and go, until ctx ends, which is no error.
+// It returns once every unit and sink has stopped.
 func (n *Node) Run(ctx context.Context, unit, sink Work) error {
 	ctx, stop := context.WithCancel(ctx)
-	units, sinks := &crew{work: unit, running: map[string]*job{}}, &crew{work: sink, running: map[string]*job{}}
-	err := n.follow(ctx, units, sinks)
+	units := &jobs{work: unit, running: map[string]*job{}}
+	sinks := &jobs{work: sink, running: map[string]*job{}}
+	err := n.followRoster(ctx, units, sinks)
 	stop()
 	return errors.Join(err, units.wait(), sinks.wait())
 }
 
-func (n *Node) follow(ctx context.Context, units, sinks *crew) error {
-	fault := natsio.NewFault("reading the cluster's roster", n.log)
-	ended := func() {
+func (n *Node) followRoster(ctx context.Context, units, sinks *jobs) error {
+	retrying := retry.New("reading the cluster's roster", n.log)
+	wake := func() {
 		select {
-		case n.news <- struct{}{}:
+		case n.wake <- struct{}{}:
 		default:
 		}
 	}
-	for ended(); ; {
+	wake()
+	for {
 		r := n.Roster()
-		units.direct(ctx, n.unitsToRun(r), ended)
-		sinks.direct(ctx, r.SinksOf(n.name), ended)
-		if n.pause(ctx); ctx.Err() != nil {
+		units.reconcile(ctx, n.unitsToRun(r), wake)
+		sinks.reconcile(ctx, r.SinksOf(n.name), wake)
+		n.pause(ctx)
+		if ctx.Err() != nil {
 			return nil
 		}
 		if err := errors.Join(units.reap(), sinks.reap()); err != nil {
 			return err
 		}
-		switch err := n.look(ctx, units); {
+		switch err := n.rebalance(ctx, units); {
 		case errors.Is(err, ErrRefused) || errors.Is(err, errFormat):
 			return err
 		case err == nil:
-			fault.Clear()
+			retrying.Succeeded()
 		case ctx.Err() == nil:
-			fault.Note(err)
+			retrying.Failed(err)
 		}
 	}
 }
@@ -112,12 +115,13 @@ func (n *Node) unitsToRun(r Roster) []string {
 	return held[:len(held)-len(r.surplus(n.name, len(n.settings.Units)))]
 }
 
-// look brings the roster one step nearer to an even share. A unit is given up only once it has stopped here.
-func (n *Node) look(ctx context.Context, units *crew) error {
+// rebalance moves this node towards its even share of the units. A unit is given up only once it has stopped here.
+func (n *Node) rebalance(ctx context.Context, units *jobs) error {
 	var dead []string
 	var rejoined bool
 	err := n.update(ctx, func(ctx context.Context, r *Roster) (err error) {
-		if dead, err = n.removeDead(ctx, r); err != nil {
+		dead, err = n.removeDead(ctx, r)
+		if err != nil {
 			return err
 		}
 		rejoined = !r.has(n.name)
@@ -127,7 +131,8 @@ func (n *Node) look(ctx context.Context, units *crew) error {
 		} else if err != nil {
 			return err
 		}
-		if n.describeIn(r); r.Founder == n.name {
+		n.updateMember(r)
+		if r.Founder == n.name {
 			r.Founder = ""
 		}
 		for _, unit := range r.surplus(n.name, len(n.settings.Units)) {

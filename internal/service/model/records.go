@@ -1,8 +1,6 @@
 package model
 
-import (
-	"encoding/json"
-)
+import "encoding/json"
 
 // RecordQuery picks records.
 type RecordQuery struct {

@@ -3,6 +3,9 @@
 package model
 
 import (
+	"fmt"
+	"net/http"
+
 	"github.com/cepd/cepd/rules"
 )
 
@@ -16,3 +19,8 @@ type Refusal struct {
 
 // Error returns the detail.
 func (r Refusal) Error() string { return r.Detail }
+
+// BadRequest returns a refusal with the status 400.
+func BadRequest(format string, args ...any) error {
+	return Refusal{Status: http.StatusBadRequest, Detail: fmt.Sprintf(format, args...)}
+}

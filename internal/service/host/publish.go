@@ -1,4 +1,4 @@
-package daemon
+package host
 
 import (
 	"context"
@@ -6,48 +6,50 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/nats/natsio"
 	"github.com/cepd/cepd/internal/nats/partition"
+	"github.com/cepd/cepd/internal/service/model"
 )
 
-func (s *service) Publish(ctx context.Context, subject string, headers map[string][]string, events [][]byte) error {
-	subjectOf, err := s.chooseSubjects(subject, events)
+// Publish returns once every event is stored. An empty subject stands for the default subject of the only source.
+func (h *Host) Publish(ctx context.Context, subject string, headers map[string][]string, events [][]byte) error {
+	subjectOf, err := h.chooseSubjects(subject, events)
 	if err != nil {
 		return err
 	}
-	limit := min(s.eventBytes, s.conn.MaxData(headers))
+	limit := min(h.config.Limits.Engine.EventBytes, h.conn.MaxData(headers))
 	for i, event := range events {
 		if len(event) > limit {
-			return api.Refusal{
+			return model.Refusal{
 				Status: http.StatusRequestEntityTooLarge,
 				Detail: fmt.Sprintf("event %d has %d bytes, and the limit is %d; nothing was stored", i+1, len(event), limit),
 			}
 		}
 	}
-	if stored, err := s.conn.PublishEach(ctx, subjectOf, headers, events); err != nil {
+	if stored, err := h.conn.PublishEach(ctx, subjectOf, headers, events); err != nil {
 		return fmt.Errorf("only the first %d of %d events are known to be stored: %w", stored, len(events), err)
 	}
 	return nil
 }
 
-// chooseSubjects returns the subject of the event at each index. It allows only those that a source reads, so that
-// the API is no way into the rest of NATS.
-func (s *service) chooseSubjects(subject string, events [][]byte) (func(int) string, error) {
+// chooseSubjects returns the subject of the event at each index. It allows only subjects that a source reads, so that
+// the API cannot be used to publish elsewhere in NATS.
+func (h *Host) chooseSubjects(subject string, events [][]byte) (func(int) string, error) {
 	var intake []string
-	var open []config.Source
-	for _, source := range s.sources {
-		if subjects := s.engines.input(source.Name).Intake; len(subjects) > 0 {
-			intake, open = append(intake, subjects...), append(open, source.Source)
+	var writable []config.Source
+	for _, source := range h.config.Sources {
+		if subjects := h.Input(source.Name).Intake; len(subjects) > 0 {
+			intake = append(intake, subjects...)
+			writable = append(writable, source)
 		}
 	}
 	var detail string
 	switch {
-	case len(open) == 0:
-		return nil, api.Refusal{Status: http.StatusBadRequest, Detail: "no source reads a stream that can be published to"}
-	case subject == "" && len(open) == 1:
-		return defaultSubjects(open[0].Partitions, intake, events)
+	case len(writable) == 0:
+		return nil, model.BadRequest("no source reads a stream that can be published to")
+	case subject == "" && len(writable) == 1:
+		return defaultSubjects(writable[0].Partitions, intake, events)
 	case subject == "":
 		detail = "there are several sources, so give ?subject="
 	case !natsio.IsLiteralSubject(subject):
@@ -57,10 +59,10 @@ func (s *service) chooseSubjects(subject string, events [][]byte) (func(int) str
 	default:
 		return func(int) string { return subject }, nil
 	}
-	return nil, api.Refusal{Status: http.StatusBadRequest, Detail: detail + "; the sources read " + strings.Join(intake, ", ")}
+	return nil, model.BadRequest("%s; the sources read %s", detail, strings.Join(intake, ", "))
 }
 
-// defaultSubjects gives each event of a partitioned source the token that it needs.
+// defaultSubjects makes up subjects that the source reads. In a partitioned source, each has its event's partition token.
 func defaultSubjects(p config.Partitions, intake []string, events [][]byte) (func(int) string, error) {
 	if p.Count == 0 {
 		subject := strings.Join(fillIn(intake[0], 0), ".")
@@ -72,8 +74,9 @@ func defaultSubjects(p config.Partitions, intake []string, events [][]byte) (fun
 	}
 	subjects := make([]string, len(events))
 	for i, event := range events {
-		if subjects[i], err = partitionedSubject(p, tokens, intake, event); err != nil {
-			return nil, badRequest(fmt.Errorf("the source is partitioned, and event %d gets no subject: %w; nothing was stored", i+1, err))
+		subjects[i], err = partitionedSubject(p, tokens, intake, event)
+		if err != nil {
+			return nil, model.BadRequest("the source is partitioned, and event %d gets no subject: %v; nothing was stored", i+1, err)
 		}
 	}
 	return func(i int) string { return subjects[i] }, nil
@@ -95,10 +98,10 @@ func partitionedSubject(p config.Partitions, tokens *partition.Tokens, intake []
 	return "", fmt.Errorf("its %s cannot be token %d of a subject in %s", p.By, p.Token, strings.Join(intake, ", "))
 }
 
-// fillIn returns the tokens of a subject that meets a filter: at least so many, if the filter allows that.
-func fillIn(filter string, least int) []string {
+// fillIn returns the tokens of a subject that matches a filter. A trailing > is stretched to give at least minTokens.
+func fillIn(filter string, minTokens int) []string {
 	tokens := strings.Split(filter, ".")
-	for tokens[len(tokens)-1] == ">" && len(tokens) < least {
+	for tokens[len(tokens)-1] == ">" && len(tokens) < minTokens {
 		tokens = append(tokens, ">")
 	}
 	for i, token := range tokens {

@@ -1,15 +1,35 @@
-package daemon
+package host
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/partition"
 	"github.com/cepd/cepd/rules"
 )
+
+// Check refuses options that could never work. It needs neither NATS nor the data folder.
+func (o Options) Check() error {
+	return cmp.Or(checkSources(o.Config, o.Seed), checkSavepoint(o.Config, o.Savepoint))
+}
+
+// checkSavepoint refuses a savepoint with state for a source that is not configured, which would be lost.
+func checkSavepoint(c config.Config, savepoint checkpoint.Savepoint) error {
+	for _, name := range slices.Sorted(maps.Keys(savepoint.Units)) {
+		name = partition.Source(name)
+		if !slices.ContainsFunc(c.Sources, func(s config.Source) bool { return s.Name == name }) {
+			return fmt.Errorf("the savepoint holds the source %q, which is not configured; add it for this start", name)
+		}
+	}
+	return nil
+}
 
 // checkSources refuses sources that could never work on a stream.
 func checkSources(c config.Config, set rules.Set) error {
@@ -52,7 +72,7 @@ func readersOf(producer engine.Config, sources []config.Source) []string {
 	return names
 }
 
-// findCycle returns a cycle that can be reached by going on along the path, or nil.
+// findCycle returns a cycle that can be reached from the end of path, or nil.
 func findCycle(edges map[string][]string, path []string) []string {
 	for _, next := range edges[path[len(path)-1]] {
 		if i := slices.Index(path, next); i >= 0 {

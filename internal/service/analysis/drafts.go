@@ -1,4 +1,4 @@
-package daemon
+package analysis
 
 import (
 	"errors"
@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/service/catalog"
+	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -16,20 +16,20 @@ import (
 func liveRule(state *catalog.State, id string) (engine.Rule, error) {
 	rule, err := state.Rule(id)
 	if err != nil {
-		return engine.Rule{}, refusalOf(err)
+		return engine.Rule{}, err
 	}
 	if rule.Problems != nil {
-		return engine.Rule{}, api.Refusal{
+		return engine.Rule{}, model.Refusal{
 			Status: http.StatusConflict, Detail: "rule " + id + " does not load under this configuration", Problems: rule.Problems,
 		}
 	}
-	return rule.Meaning(), nil
+	return rule.EngineRule(), nil
 }
 
-// drafts returns the rules that a request asks about, which are at least one, and the lists that came with them.
-func (a *analyst) drafts(state *catalog.State, d api.Draft) ([]engine.Rule, []*engine.List, error) {
+// drafts returns the rules that a request asks about, and the lists that came with them. There is at least one rule.
+func (a *Analyzer) drafts(state *catalog.State, d model.Draft) (drafts []engine.Rule, lists []*engine.List, err error) {
 	if len(d.Files) == 0 && d.ID == "" {
-		return nil, nil, badRequest(errors.New("send a rule as the body, or name a live one with ?rule=ID"))
+		return nil, nil, model.BadRequest("send a rule as the body, or name a live one with ?rule=ID")
 	}
 	if len(d.Files) == 0 {
 		rule, err := liveRule(state, d.ID)
@@ -38,18 +38,23 @@ func (a *analyst) drafts(state *catalog.State, d api.Draft) ([]engine.Rule, []*e
 	}
 	set, problems := a.load(state, d)
 	if problems != nil {
-		return nil, nil, api.Refusal{Status: http.StatusBadRequest, Detail: "the rules do not load", Problems: problems}
+		return nil, nil, model.Refusal{Status: http.StatusBadRequest, Detail: "the rules do not load", Problems: problems}
 	}
-	return each(set.Rules, func(d rules.Definition) engine.Rule { return d.Rule }),
-		each(set.Lists, func(d rules.ListDefinition) *engine.List { return d.List }), nil
+	for _, definition := range set.Rules {
+		drafts = append(drafts, definition.Rule)
+	}
+	for _, definition := range set.Lists {
+		lists = append(lists, definition.List)
+	}
+	return drafts, lists, nil
 }
 
 // load reads a draft's files against the service's sources and lists.
-func (a *analyst) load(state *catalog.State, d api.Draft) (rules.Set, rules.Problems) {
+func (a *Analyzer) load(state *catalog.State, d model.Draft) (rules.Set, rules.Problems) {
 	options := a.config.RuleOptions()
-	options.DefaultID, options.Lists = d.ID, each(state.Lists(), func(l *catalog.List) *engine.List { return l.Values })
+	options.DefaultID, options.Lists = d.ID, state.ListValues()
 	set, err := rules.ParseFiles(d.Files, options)
-	if problems, failed := errors.AsType[rules.Problems](err); failed { // it has no other error
+	if problems, failed := errors.AsType[rules.Problems](err); failed { // ParseFiles returns no other error
 		return set, problems
 	}
 	problem := rules.Problem{Line: 1, Column: 1, Message: "the body holds no rule"}

@@ -1,30 +1,45 @@
-package daemon
+package host
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
+	"github.com/cepd/cepd/internal/retry"
 	"github.com/cepd/cepd/internal/service/catalog"
 )
 
-// The data folder has a copy of the catalog, which no change waits for. A savepoint of a stopped service is made
-// from it, and so is the catalog of a NATS that has lost its own.
+// The data folder has a copy of the catalog, written in the background. It gives a savepoint of a stopped service its
+// rules, and restores the catalog if NATS has lost it.
 
 const copyInterval = time.Second
 
 func catalogCopy(data string) string { return filepath.Join(data, "catalog.json") }
 
-// readCatalogCopy returns nil where there is none.
-func readCatalogCopy(data string) ([]byte, error) {
-	content, err := os.ReadFile(catalogCopy(data))
+// readIfExists returns nil for a missing file.
+func readIfExists(path string) ([]byte, error) {
+	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	return content, err
+}
+
+func (h *Host) restoreCatalogCopy(ctx context.Context) error {
+	path := catalogCopy(h.config.Data)
+	content, err := readIfExists(path)
+	if err != nil || content == nil {
+		return err
+	}
+	h.log.Warn("NATS has no rules stored; taking the copy in the data folder")
+	if err := h.catalog.Import(ctx, content, ""); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
 }
 
 func writeCatalogCopy(data string, state *catalog.State) error {
@@ -44,26 +59,22 @@ func writeCatalogCopy(data string, state *catalog.State) error {
 }
 
 // keepCatalogCopied writes the copy after changes, and a last time when ctx ends.
-func (d *Daemon) keepCatalogCopied(ctx context.Context, data string) {
+func (h *Host) keepCatalogCopied(ctx context.Context) {
 	var copied *catalog.State
 	failing := false
 	for ended := false; ; {
-		if state := d.catalog.State(); state != copied && !d.catalog.IsNew() {
-			err := writeCatalogCopy(data, state)
+		if state := h.catalog.State(); state != copied && !h.catalog.IsNew() {
+			err := writeCatalogCopy(h.config.Data, state)
 			if err == nil {
 				copied = state
 			} else if !failing {
-				d.log.Warn("cannot copy the rules to the data folder; NATS has them", "error", err)
+				h.log.Warn("cannot copy the rules to the data folder; NATS has them", "error", err)
 			}
 			failing = err != nil
 		}
 		if ended {
 			return
 		}
-		select {
-		case <-time.After(copyInterval):
-		case <-ctx.Done():
-			ended = true
-		}
+		ended = retry.Sleep(ctx, copyInterval) != nil
 	}
 }

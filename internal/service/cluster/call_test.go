@@ -20,7 +20,7 @@ func joinAt(t *testing.T, url, predecessor string) *Node {
 		t.Fatal(err)
 	}
 	t.Cleanup(conn.Close)
-	n, err := Join(t.Context(), conn, Settings{Shape: Shape{}, Units: []string{"events"}, Predecessor: predecessor}, log)
+	n, err := Join(t.Context(), conn, Settings{SharedSettings: SharedSettings{}, Units: []string{"events"}, Predecessor: predecessor}, log)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -44,21 +44,21 @@ func TestAnswersOfAnySizeAndFailuresArrive(t *testing.T) {
 	a := joinAt(t, url, "")
 	b := joinAt(t, url, a.Name()) // a copy of a disk must not oust the node that runs on it
 	repeat := Method[int, string]("repeat")
-	Answer(a, repeat, func(_ context.Context, n int) (string, error) {
+	Handle(a, repeat, func(_ context.Context, n int) (string, error) {
 		if n < 0 {
 			return "", errors.New("too few")
 		}
 		return strings.Repeat("abcdefg", n), nil
 	})
 	for _, n := range []int{0, 1, 500_000} {
-		if got, err := Ask(t.Context(), b, a.Name(), repeat, n); err != nil || got != strings.Repeat("abcdefg", n) {
+		if got, err := Call(t.Context(), b, a.Name(), repeat, n); err != nil || got != strings.Repeat("abcdefg", n) {
 			t.Errorf("%d times gave %d bytes, %v", n, len(got), err)
 		}
 	}
-	if _, err := Ask(t.Context(), b, a.Name(), repeat, -1); err == nil || !strings.HasSuffix(err.Error(), ": too few") {
+	if _, err := Call(t.Context(), b, a.Name(), repeat, -1); err == nil || !strings.HasSuffix(err.Error(), ": too few") {
 		t.Errorf("got %v", err)
 	}
-	if _, err := Ask(t.Context(), b, "nobody", repeat, 1); !errors.Is(err, natsio.ErrNoAnswer) {
+	if _, err := Call(t.Context(), b, "nobody", repeat, 1); !errors.Is(err, natsio.ErrNoAnswer) {
 		t.Errorf("got %v", err)
 	}
 	if holder := b.Roster().Units["events"]; holder != a.Name() {

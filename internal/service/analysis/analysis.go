@@ -1,0 +1,170 @@
+// Package analysis answers the API's requests that look into a rule and change nothing: checking a draft, explaining,
+// backtesting, and inspecting a live rule. A draft is a rule that was sent with the request. Start with [Analyzer].
+package analysis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/service/backtest"
+	"github.com/cepd/cepd/internal/service/catalog"
+	"github.com/cepd/cepd/internal/service/explain"
+	"github.com/cepd/cepd/internal/service/model"
+	"github.com/cepd/cepd/rules"
+)
+
+const (
+	// maxChecks bounds the drafts that are loaded and tested at once. checkTimeout includes the wait for a turn.
+	maxChecks    = 2
+	checkTimeout = 20 * time.Second
+)
+
+// Units reaches the running units of every source, in whichever process they are.
+type Units interface {
+	// Input returns the stream that a source's units read.
+	Input(source string) natsio.Input
+	Steps(ctx context.Context, rule engine.Rule) ([]engine.StepStatus, error)
+	// Watermark and Inspect ask the unit that keeps the key.
+	Watermark(ctx context.Context, rule engine.Rule, key []string) (time.Time, error)
+	Inspect(ctx context.Context, rule engine.Rule, key []string) (model.LiveKey, error)
+}
+
+// Analyzer implements api.Analysis. Its methods can be called from many goroutines.
+type Analyzer struct {
+	config  config.Config
+	catalog *catalog.Catalog
+	units   Units
+	runner  *backtest.Runner
+	// checks has an item for each check that is running.
+	checks chan struct{}
+}
+
+// New returns an analyzer for a running service.
+func New(c config.Config, stored *catalog.Catalog, units Units, runner *backtest.Runner) *Analyzer {
+	return &Analyzer{config: c, catalog: stored, units: units, runner: runner, checks: make(chan struct{}, maxChecks)}
+}
+
+// Check loads a draft and runs its tests. The draft's problems are part of the result, and no error.
+func (a *Analyzer) Check(ctx context.Context, d model.Draft) (check model.Check, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, checkTimeout, fmt.Errorf("the check took over %v; run long tests with cepd test", checkTimeout))
+	defer cancel()
+	select {
+	case a.checks <- struct{}{}:
+		defer func() { <-a.checks }()
+	case <-ctx.Done():
+		return check, context.Cause(ctx)
+	}
+	state := a.catalog.State()
+	set, problems := a.load(state, d)
+	if problems != nil {
+		return model.Check{Problems: problems}, nil
+	}
+	for _, definition := range set.Rules {
+		check.Warnings = append(check.Warnings, definition.Warnings...)
+		check.Rules = append(check.Rules, effectOfSaving(state, definition.Rule))
+	}
+	check.Tests, err = set.Test(ctx)
+	if err != nil {
+		return check, context.Cause(ctx)
+	}
+	check.OK = !slices.ContainsFunc(check.Tests, func(t rules.TestResult) bool { return !t.Passed })
+	return check, nil
+}
+
+// effectOfSaving says what saving a draft would do to the live rule's state.
+func effectOfSaving(state *catalog.State, draft engine.Rule) model.CheckedRule {
+	live, err := state.Rule(draft.ID)
+	if err != nil || live.Problems != nil {
+		return model.CheckedRule{ID: draft.ID, State: catalog.New}
+	}
+	old := live.EngineRule()
+	draft.Paused = old.Paused
+	if reason := draft.ResetReason(old); reason != "" {
+		return model.CheckedRule{ID: draft.ID, State: catalog.Reset, Reason: reason}
+	}
+	return model.CheckedRule{ID: draft.ID, State: catalog.Kept}
+}
+
+// Explain runs one rule over the stored events of one key, and says what each event did.
+func (a *Analyzer) Explain(ctx context.Context, query model.ExplainQuery) (model.Explanation, error) {
+	state := a.catalog.State()
+	drafts, lists, err := a.drafts(state, query.Draft)
+	if err != nil {
+		return model.Explanation{}, err
+	}
+	if len(drafts) > 1 {
+		return model.Explanation{}, model.BadRequest("the body holds %d rules; pick one with ?rule=ID", len(drafts))
+	}
+	if err := explain.CheckKey(drafts[0], query.Key); err != nil {
+		return model.Explanation{}, model.BadRequest("?key=: %v", err)
+	}
+	watermark, err := a.units.Watermark(ctx, drafts[0], query.Key)
+	if err != nil {
+		return model.Explanation{}, err
+	}
+	source := a.config.Sources[slices.IndexFunc(a.config.Sources, func(s config.Source) bool { return s.Name == drafts[0].Source })]
+	explanation, err := a.runner.Explain(ctx, a.backtestSource(state, source), backtest.Question{
+		Rule: drafts[0], Lists: lists, Key: query.Key, Since: query.Since, Watermark: watermark,
+		Options: explain.Options{Limit: query.Limit, Until: query.Until},
+	})
+	return explanation, runError(err)
+}
+
+// Backtest runs rules over the stored events, and sums up what they would have reported.
+func (a *Analyzer) Backtest(ctx context.Context, query model.BacktestQuery) (model.Backtest, error) {
+	state := a.catalog.State()
+	drafts, lists, err := a.drafts(state, query.Draft)
+	if err != nil {
+		return model.Backtest{}, err
+	}
+	var sources []backtest.Source
+	for _, s := range a.config.Sources {
+		sources = append(sources, a.backtestSource(state, s))
+	}
+	result, err := a.runner.Backtest(ctx, sources, backtest.Job{
+		Drafts: drafts, Lists: lists, Since: query.Since, Progress: query.Progress, Record: query.Record,
+	})
+	return result, runError(err)
+}
+
+func runError(err error) error {
+	if errors.Is(err, backtest.ErrBusy) {
+		return model.Refusal{Status: http.StatusTooManyRequests, Detail: err.Error()}
+	}
+	return err
+}
+
+func (a *Analyzer) backtestSource(state *catalog.State, s config.Source) backtest.Source {
+	return backtest.Source{Settings: a.config.Engine(s, state.Set()), Input: a.units.Input(s.Name), Partitions: s.Partitions}
+}
+
+// Key returns what a live rule holds for a key. keyOf is told how many parts the rule's key has.
+func (a *Analyzer) Key(ctx context.Context, id string, keyOf func(parts int) []string) (live model.LiveKey, err error) {
+	rule, err := liveRule(a.catalog.State(), id)
+	if err != nil {
+		return live, err
+	}
+	key := keyOf(len(rule.Key))
+	if err := explain.CheckKey(rule, key); err != nil {
+		return live, model.BadRequest("%v", err)
+	}
+	live, err = a.units.Inspect(ctx, rule, key)
+	live.Summary = explain.KeySummary(rule, live.KeyState)
+	return live, err
+}
+
+// Steps returns a live rule, and the counters of its steps.
+func (a *Analyzer) Steps(ctx context.Context, id string) (rule engine.Rule, steps []engine.StepStatus, err error) {
+	rule, err = liveRule(a.catalog.State(), id)
+	if err == nil {
+		steps, err = a.units.Steps(ctx, rule)
+	}
+	return rule, steps, err
+}

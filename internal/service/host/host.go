@@ -1,0 +1,205 @@
+// Package host runs the units and sinks of one cepd process, and answers the API's requests about them. Start with [Host].
+//
+// A host has a slot for every unit of the configuration. Starting units, applying rules, status, checkpoints and
+// savepoints all work on the slots. Only a coordinator knows whether other processes share the work: standalone keeps
+// every slot filled, and member fills those that the cluster's roster gives to this node.
+package host
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cepd/cepd/checkpoint"
+	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/files/rulefiles"
+	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/service/catalog"
+	"github.com/cepd/cepd/internal/service/cluster"
+	"github.com/cepd/cepd/internal/service/model"
+	"github.com/cepd/cepd/rules"
+)
+
+// findTimeout bounds the lookup of one source's stream in NATS.
+const findTimeout = 30 * time.Second
+
+// Options set a host up.
+type Options struct {
+	// Config must have passed [Options.Check], and the caller must have locked its data folder.
+	Config config.Config
+	// Seed is added to the stored rules as if it had been sent to the API.
+	Seed rules.Set
+	// Savepoint, if it is not zero, holds the rules and the state to start from.
+	Savepoint checkpoint.Savepoint
+	// HTTP is the URL of this process's API, which a cluster shows in its status.
+	HTTP string
+	Log  *slog.Logger
+}
+
+// Host is the running service behind the API. Call Open, Run and Close in that order.
+// The other methods are for any goroutine between Open and Close.
+type Host struct {
+	config  config.Config
+	log     *slog.Logger
+	started time.Time
+
+	embedded *natsio.Server // nil with an external server
+	natsURL  string
+	conn     *natsio.Conn
+	records  *natsio.Records
+	catalog  *catalog.Catalog
+	watcher  *rulefiles.Watcher // nil without rule files
+
+	// slots are in the order of the configuration's sources, and then by partition.
+	slots       []*slot
+	sinks       sinks
+	coordinator coordinator
+	node        *cluster.Node // nil without a cluster
+}
+
+// coordinator is what differs between a process that works alone and a member of a cluster.
+type coordinator interface {
+	// start starts the units that begin in this process.
+	start(ctx context.Context, from checkpoint.Savepoint) error
+	// run runs this process's share of the units and sinks until ctx ends.
+	run(ctx context.Context) error
+	// input returns the stream that a source's units read.
+	input(source string) natsio.Input
+	// status describes the whole service.
+	status() model.Status
+	// withFixedRules calls work with the rules that every unit runs from the start of the call to its end.
+	withFixedRules(ctx context.Context, work func(*catalog.State) error) error
+	// holdsBack reports whether rule files that have just been read must wait.
+	holdsBack(files catalog.Preview, starting bool) bool
+}
+
+// Open returns once events that are published will be matched. After an error, it has released everything.
+func Open(ctx context.Context, options Options) (*Host, error) {
+	h := &Host{config: options.Config, log: options.Log}
+	if err := h.open(ctx, options); err != nil {
+		h.Close()
+		return nil, err
+	}
+	h.started = time.Now().UTC()
+	return h, nil
+}
+
+// open joins the cluster before it changes any rule, and claims the sources last. So a process that cannot start
+// disturbs none that is running.
+func (h *Host) open(ctx context.Context, options Options) (err error) {
+	if err := h.connect(ctx); err != nil {
+		return err
+	}
+	h.slots = h.newSlots()
+	var peers catalog.Peers
+	if h.config.Cluster == "" {
+		h.coordinator, err = newStandalone(ctx, h)
+	} else {
+		m := newMember(h)
+		h.coordinator, peers = m, m
+		err = m.join(ctx, options)
+	}
+	if err != nil {
+		return err
+	}
+	from := options.Savepoint
+	if h.node != nil && !h.node.Founded() {
+		from = checkpoint.Savepoint{} // the cluster has started from it already
+	}
+	h.sinks, err = openSinks(ctx, h.config.Sinks, h.records, h.log)
+	if err != nil {
+		return err
+	}
+	if err := h.openCatalog(ctx, peers, options.Seed, from); err != nil {
+		return err
+	}
+	h.catalog.Attach(h.catalog.State(), h.applyRules)
+	return h.coordinator.start(ctx, from)
+}
+
+func (h *Host) connect(ctx context.Context) (err error) {
+	settings := h.config.NATS
+	if settings.URL == "" {
+		h.embedded, err = natsio.StartServer(h.config, h.log)
+		if err != nil {
+			return err
+		}
+		settings.URL = h.embedded.URL()
+	}
+	h.natsURL = natsio.Redact(settings.URL)
+	h.conn, err = natsio.Connect(ctx, settings, h.log)
+	if err != nil {
+		return err
+	}
+	h.conn.Watch(h.embedded)
+	h.records, err = h.conn.OpenRecords(ctx, h.config.Records)
+	return err
+}
+
+// Run works until ctx ends, which is no error, or until the host cannot go on. It also runs serve, which answers
+// requests, and stops it in the same way. It returns once everything has stopped.
+func (h *Host) Run(ctx context.Context, serve func(context.Context) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	background := func(job func(context.Context)) {
+		group.Go(func() error {
+			job(ctx)
+			return nil
+		})
+	}
+	// An open request can still change the rules during a stop, so copying goes on until serve has returned.
+	copying, stopCopying := context.WithCancel(context.WithoutCancel(ctx))
+	background(func(context.Context) { h.keepCatalogCopied(copying) })
+	group.Go(func() error {
+		defer stopCopying()
+		return serve(ctx)
+	})
+	background(h.records.KeepTrimmed)
+	background(h.catalog.Run)
+	if h.watcher != nil {
+		background(h.watchRuleFiles)
+	}
+	if h.embedded != nil {
+		background(h.embedded.KeepWorking)
+	}
+	group.Go(func() error { return h.coordinator.run(ctx) })
+	return group.Wait()
+}
+
+// Close releases the units, the cluster's lease and NATS.
+func (h *Host) Close() {
+	for _, s := range h.slots {
+		s.clear()
+	}
+	if h.node != nil {
+		h.node.Leave()
+	}
+	if h.conn != nil {
+		h.conn.Close()
+	}
+	if h.embedded != nil {
+		h.embedded.Close()
+	}
+}
+
+// NATSURL returns the URL of NATS, without any credentials.
+func (h *Host) NATSURL() string { return h.natsURL }
+
+// Conn returns the connection to NATS.
+func (h *Host) Conn() *natsio.Conn { return h.conn }
+
+// Catalog returns the rules and lists. A change to them returns once the units run it.
+func (h *Host) Catalog() *catalog.Catalog { return h.catalog }
+
+// Input returns the stream that a source's units read.
+func (h *Host) Input(source string) natsio.Input { return h.coordinator.input(source) }
+
+// sourceError puts the name of a source, or of one of its units, in front of an error that may be nil.
+func sourceError(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("source %s: %w", name, err)
+}

@@ -1,0 +1,114 @@
+package host
+
+import (
+	"time"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/nats/partition"
+	"github.com/cepd/cepd/internal/service/model"
+	"github.com/cepd/cepd/internal/service/sink"
+	"github.com/cepd/cepd/internal/service/unit"
+)
+
+// report is one process's part of the status. The nodes of a cluster send it to each other.
+type report struct {
+	Error string                        `json:"error,omitempty"`
+	Units map[string]model.SourceStatus `json:"units"`
+	// Engines has, for each source, the sum over its units in this process.
+	Engines map[string]engine.Status    `json:"figures"`
+	Sinks   map[string]model.SinkStatus `json:"sinks"`
+	Reload  *model.LoadStatus           `json:"reload"`
+	Upload  *model.LoadStatus           `json:"upload"`
+}
+
+// report covers only the units that holders gives to this node, so that a unit which briefly runs on two is counted once.
+func (h *Host) report(holders map[string]string) report {
+	name, roster := h.membership()
+	r := report{
+		Error: errorText(h.Ready()), Reload: h.catalog.LastReload(), Upload: h.catalog.LastUpload(),
+		Units: map[string]model.SourceStatus{}, Engines: map[string]engine.Status{}, Sinks: map[string]model.SinkStatus{},
+	}
+	engines := map[string][]engine.Status{}
+	for _, s := range h.slots {
+		switch u, startErr := s.get(); {
+		case holders[s.name] != name:
+		case u != nil:
+			status := u.Status()
+			r.Units[s.name] = s.describeUnit(status, u.Err())
+			engines[s.source.Name] = append(engines[s.source.Name], status.Engine)
+		case startErr != nil:
+			r.Units[s.name] = s.describeIdle(startErr.Error())
+		}
+	}
+	for source, parts := range engines {
+		r.Engines[source] = partition.SumStatus(parts)
+	}
+	for _, s := range h.sinks {
+		if status := describeSink(s); roster.Sinks[status.Name] == name {
+			r.Sinks[status.Name] = status
+		}
+	}
+	return r
+}
+
+// describeUnit describes a unit that runs. err is why it is held up, or nil.
+func (s *slot) describeUnit(u unit.Status, err error) model.SourceStatus {
+	e, c := u.Engine, u.Checkpoints
+	status := model.SourceStatus{
+		Name: s.source.Name, Partition: s.partitionLabel(), Stream: u.Stream, Position: u.Position, Pending: u.Pending, LagSeconds: u.Lag.Seconds(),
+		Messages: e.Messages, Late: e.Late, Invalid: e.Invalid, Duplicates: e.Duplicates, Buffered: e.Buffered, Forced: e.Forced,
+		Checkpoints: model.CheckpointsStatus{Completed: c.Completed, Failed: c.Failed, Error: errorText(c.Err)},
+		Records:     u.Records, Recovery: u.Recovery, Error: errorText(err),
+	}
+	if !e.Watermark.IsZero() {
+		status.Watermark = new(e.Watermark.UTC())
+	}
+	if c.Last != nil {
+		status.Checkpoints.Last = new(s.describeCheckpoint(*c.Last))
+	}
+	return status
+}
+
+func (s *slot) describeIdle(why string) model.SourceStatus {
+	return model.SourceStatus{Name: s.source.Name, Partition: s.partitionLabel(), Error: why}
+}
+
+func (s *slot) describeCheckpoint(c unit.CheckpointInfo) model.Checkpoint {
+	return model.Checkpoint{
+		Source: s.source.Name, Partition: s.partitionLabel(), ID: c.ID,
+		Time: c.Taken.UTC(), Position: c.Position, AgeSeconds: time.Since(c.Taken).Seconds(),
+		Bytes: c.Bytes, Whole: c.Whole, DurationSeconds: c.Duration.Seconds(), PauseSeconds: c.Pause.Seconds(),
+	}
+}
+
+// partitionLabel returns nil for a source without partitions.
+func (s *slot) partitionLabel() *int {
+	if s.source.Partitions.Count == 0 {
+		return nil
+	}
+	return new(s.partition)
+}
+
+func describeRule(source string, r engine.RuleStatus) model.RuleStatus {
+	return model.RuleStatus{
+		ID: r.ID, Source: source, Version: r.Version, Paused: r.Paused,
+		Events: r.Events, Matches: r.Matches, Timeouts: r.Timeouts, Suppressed: r.Suppressed, Resolved: r.Resolved,
+		Attempts: r.Attempts, Held: r.Held, Keys: r.Keys, Firing: r.Firing, Dropped: r.Dropped, NilKeys: r.NilKeys,
+		Errors: r.Errors, LastError: r.LastError, LastErrorEvent: r.LastErrorEvent, UnseenFields: r.UnseenFields,
+	}
+}
+
+func describeSink(of *sink.Sink) model.SinkStatus {
+	s := of.Status()
+	return model.SinkStatus{
+		Name: s.Name, Format: s.Format, Delivered: s.Delivered, Refused: s.Refused, Lost: s.Lost, Pending: s.Pending,
+		Error: errorText(s.Failure), LastError: s.LastError, LastErrorTime: s.LastErrorTime,
+	}
+}
+
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
