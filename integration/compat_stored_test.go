@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/cepd/cepd/api"
@@ -34,8 +35,8 @@ checkpoint: {interval: 1h}
 limits: {attempts: 20}
 sources:
   - ` + compatSource + `
-  - {name: split, subjects: [split.*], start: all, partitions: {count: 2, token: 2, by: user}, time: {outOfOrderness: 0s, idle: "off"}}
-  - {name: clock, subjects: [clock], start: all, time: {mode: ingestion, outOfOrderness: 0s, idle: 50ms}}
+  - {name: split, subjects: [split.*], create: true, start: all, partitions: {count: 2, token: 2, by: user}, time: {outOfOrderness: 0s, idle: "off"}}
+  - {name: clock, subjects: [clock], create: true, start: all, time: {mode: ingestion, outOfOrderness: 0s, idle: 50ms}}
 sinks:
   - {name: hook, url: %q, kinds: [match, resolved, timeout, late, invalid, overflow, gap]}
   - {name: pager, url: %q, format: alertmanager, rules: [%s]}
@@ -67,6 +68,11 @@ func startUpgrade(t *testing.T, dir string, args ...string) *upgrade {
 	replaceFile(t, dir, "cepd.yaml", fmt.Sprintf(upgradeConfig, u.hook.url, u.pager.url, strings.Join(pagedRules, ", ")))
 	u.service = startServe(t, dir, append(args, "--config", "cepd.yaml")...)
 	u.js = natstest.Connect(t, u.natsURL)
+	// A node is ready before it runs its units.
+	natstest.WaitFor(t, "every unit and sink", func() bool {
+		status := u.status()
+		return status.Ready && len(status.Sources) == 4 && len(status.Sinks) == 2
+	})
 	return u
 }
 
@@ -140,14 +146,14 @@ func linesOf(records []publishedRecord) string {
 	return lines.String()
 }
 
-// recordKilledService runs the release until it has every sort of state, kills it, and keeps what it leaves behind.
+// runUntilKilled runs the release until it has every sort of state, and kills it.
 // The newest checkpoint is a delta. After it come a silence, an edit of a rule and more events, which must all be replayed.
-func recordKilledService(t *testing.T) {
-	dir := t.TempDir()
+func runUntilKilled(t *testing.T, name, dir string, args ...string) {
 	events := compatEvents()
-	u := startUpgrade(t, dir)
+	u := startUpgrade(t, dir, args...)
 	for info := range u.js.ListStreams(t.Context()).Info() {
-		if settings := info.Config; settings.MaxAge > 0 && settings.MaxAge < century {
+		// The only bucket with an age is that of the leases, which must run out.
+		if settings := info.Config; settings.MaxAge > 0 && settings.MaxAge < century && !strings.HasPrefix(settings.Name, "KV_") {
 			settings.MaxAge = century
 			settings.MaxBytes = 16 << 20 // a server reserves this much, and the next machine's disk may be small
 			_, err := u.js.UpdateStream(t.Context(), settings)
@@ -168,7 +174,7 @@ func recordKilledService(t *testing.T) {
 	u.awaitSinks()
 	u.hook.refuseWith.Store(http.StatusServiceUnavailable)
 	u.pager.refuseWith.Store(http.StatusServiceUnavailable)
-	writeGolden(t, "delivered.txt", strconv.Itoa(len(u.hook.ids())))
+	writeGolden(t, name+"-delivered.txt", strconv.Itoa(len(u.hook.ids())))
 	u.publish("clock", "clock", "{}")
 	u.awaitRecords("rule=silent", 1)
 	u.publish("events", "events.x", events[sentAtSavepoint:sentAtKill-50]...)
@@ -179,7 +185,6 @@ func recordKilledService(t *testing.T) {
 		return !slices.ContainsFunc(u.status().Sinks, func(s api.SinkStatus) bool { return s.Error == "" })
 	})
 	u.kill()
-	packGolden(t, "killed.zip", dir)
 }
 
 // finish sends the rest of the events, and then one so much later that it ends every attempt, window and alert.
@@ -193,18 +198,20 @@ func (u *upgrade) finish(sent int) {
 func TestCompatStoredState(t *testing.T) {
 	t.Parallel()
 	if recording() {
-		recordKilledService(t)
+		dir := t.TempDir()
+		runUntilKilled(t, "alone", dir)
+		packGolden(t, "alone.zip", dir)
 	}
 	t.Run("data folder", func(t *testing.T) {
-		wantCarriedOn(t, "folder", startUpgrade(t, unpackGolden(t, "killed.zip")))
+		wantCarriedOn(t, "alone", "folder", startUpgrade(t, unpackGolden(t, "alone.zip")))
 	})
 	t.Run("savepoint on the same NATS", func(t *testing.T) {
-		dir := unpackGolden(t, "killed.zip")
+		dir := unpackGolden(t, "alone.zip")
 		must(t, os.RemoveAll(filepath.Join(dir, "cepd-data", "checkpoints")))
-		wantCarriedOn(t, "savepoint", startUpgrade(t, dir, "--from-savepoint", "savepoint"))
+		wantCarriedOn(t, "alone", "savepoint", startUpgrade(t, dir, "--from-savepoint", "savepoint"))
 	})
 	t.Run("savepoint on another NATS", func(t *testing.T) {
-		dir := unpackGolden(t, "killed.zip")
+		dir := unpackGolden(t, "alone.zip")
 		var got outputs
 		got.addRun(t, dir, "savepoint", "inspect", "savepoint")
 		u := startUpgrade(t, dir, "--data", "elsewhere", "--from-savepoint", "savepoint")
@@ -220,8 +227,23 @@ func TestCompatStoredState(t *testing.T) {
 	})
 }
 
-// wantCarriedOn checks a service that has started on the killed release's NATS.
-func wantCarriedOn(t *testing.T, name string, u *upgrade) {
+// The node that takes over has an empty data folder, so all its state comes from NATS.
+func TestCompatStoredStateOfACluster(t *testing.T) {
+	t.Parallel()
+	if recording() {
+		store := t.TempDir()
+		nats := natstest.Start(t, func(o *server.Options) { o.StoreDir = store })
+		runUntilKilled(t, "cluster", t.TempDir(), "--cluster", "test", "--nats", nats.URL)
+		nats.Stop()
+		packGolden(t, "cluster.zip", store)
+	}
+	store := unpackGolden(t, "cluster.zip")
+	nats := natstest.Start(t, func(o *server.Options) { o.StoreDir = store })
+	wantCarriedOn(t, "cluster", "cluster", startUpgrade(t, t.TempDir(), "--cluster", "test", "--nats", nats.URL))
+}
+
+// wantCarriedOn checks a service that has started on the NATS of a killed release. Its own golden files have the given name.
+func wantCarriedOn(t *testing.T, killed, name string, u *upgrade) {
 	old := u.published()
 	u.awaitSinks()
 	for _, id := range firingIn(old) {
@@ -242,7 +264,7 @@ func wantCarriedOn(t *testing.T, name string, u *upgrade) {
 	if before, after := firingIn(old), firingIn(records); len(before) == 0 || len(after) > 0 {
 		t.Errorf("the alerts %v were firing at the kill, and %v still are", before, after)
 	}
-	delivered, err := strconv.Atoi(readGolden(t, "delivered.txt"))
+	delivered, err := strconv.Atoi(readGolden(t, killed+"-delivered.txt"))
 	must(t, err)
 	var sent []string
 	for _, d := range u.hook.deliveries() {

@@ -121,7 +121,7 @@ func unpackGolden(t *testing.T, name string) (dir string) {
 }
 
 // compatSource is the source that testdata/compat/rules.yaml reads. No clock moves its time.
-const compatSource = `{name: events, start: all, time: {outOfOrderness: 2s, idle: "off"}, dedupe: {by: id, for: 1m}, redact: [card.number]}`
+const compatSource = `{name: events, create: true, start: all, time: {outOfOrderness: 2s, idle: "off"}, dedupe: {by: id, for: 1m}, redact: [card.number]}`
 
 // compatEvents returns the same 600 events every time: five minutes of them, with some late, invalid or sent twice.
 func compatEvents() (events []string) {
