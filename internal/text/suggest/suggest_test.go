@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-var names = []string{"at", "count", "followedBy", "inCIDR", "len", "lower", "max", "min", "toJSON", "where"}
+var names = []string{"at", "count", "followedBy", "inCIDR", "len", "lower", "max", "min", "s", "toJSON", "where"}
 
 func TestNearest(t *testing.T) {
 	for word, want := range map[string]string{
@@ -20,7 +20,7 @@ func TestNearest(t *testing.T) {
 
 func TestNearestOrPrefix(t *testing.T) {
 	for word, want := range map[string]string{
-		"length": "len", "toJSONString": "toJSON", "lowercase": "lower", "lowr": "lower", "attribute": "",
+		"length": "len", "toJSONString": "toJSON", "lowercase": "lower", "lowr": "lower", "attribute": "", "a": "", "mop": "", "sx": "s",
 	} {
 		if got := NearestOrPrefix(word, names); got != want {
 			t.Errorf("NearestOrPrefix(%q) = %q, want %q", word, got, want)
