@@ -12,7 +12,7 @@ import (
 	"testing"
 )
 
-// recorder is a Service that keeps what the routes hand it. The daemon's is tested against NATS, in integration.
+// recorder is a Service that keeps the events and the record query that it is given.
 type recorder struct {
 	Records
 	events  []string
@@ -54,16 +54,21 @@ func (r *recorder) service() Service {
 }
 
 func ask(r *recorder, access Access, route, body string, header ...string) *httptest.ResponseRecorder {
+	return send(r.service(), access, route, body, header...)
+}
+
+func send(service Service, access Access, route, body string, header ...string) *httptest.ResponseRecorder {
 	method, path, _ := strings.Cut(route, " ")
 	request := httptest.NewRequest(method, path, strings.NewReader(body))
 	request.Host = "localhost:8080"
 	for pair := range slices.Chunk(header, 2) {
-		if request.Header.Set(pair[0], pair[1]); pair[0] == "Host" {
+		request.Header.Set(pair[0], pair[1])
+		if pair[0] == "Host" {
 			request.Host = pair[1]
 		}
 	}
 	reply := httptest.NewRecorder()
-	NewServer(r.service(), access).Handler.ServeHTTP(reply, request)
+	NewServer(service, access).Handler.ServeHTTP(reply, request)
 	return reply
 }
 
@@ -98,11 +103,11 @@ func TestABadBodyStoresNothingAndListsEachProblem(t *testing.T) {
 		if err := json.Unmarshal(ask(service, Access{}, "POST /v1/events", body).Body.Bytes(), &reply); err != nil {
 			t.Fatal(err)
 		}
-		var places []string
+		var positions []string
 		for _, p := range reply.Problems {
-			places = append(places, fmt.Sprintf("%d:%d", p.Line, p.Column))
+			positions = append(positions, fmt.Sprintf("%d:%d", p.Line, p.Column))
 		}
-		if reply.Status != http.StatusBadRequest || strings.Join(places, " ") != want || service.events != nil {
+		if reply.Status != http.StatusBadRequest || strings.Join(positions, " ") != want || service.events != nil {
 			t.Errorf("%.40q: stored %q and answered %+v; want problems at %s", body, service.events, reply, want)
 		}
 	}

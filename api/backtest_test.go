@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// backtester is an Analysis whose backtest is a function. The daemon's is tested against NATS, in integration.
+// backtester is an Analysis whose backtest is a function.
 type backtester struct {
 	Analysis
 	run func(context.Context, BacktestQuery) error
@@ -68,7 +68,8 @@ func TestABacktestEndsWithItsClientOrTheServer(t *testing.T) {
 	}
 	_, body := startBacktest(t, jsonLines, run)
 	first, err := bufio.NewReader(body).ReadString('\n')
-	if err = errors.Join(err, body.Close(), <-ended); err != nil || first != `{"progress":{"read":0,"total":7,"matches":0}}`+"\n" {
+	err = errors.Join(err, body.Close(), <-ended)
+	if err != nil || first != `{"progress":{"read":0,"total":7,"matches":0}}`+"\n" {
 		t.Errorf("got %q (%v)", first, err)
 	}
 

@@ -73,7 +73,8 @@ func TestConsoleLoadsAllOfItsFilesAndNoOthers(t *testing.T) {
 			if target == "" {
 				target = path.Join(path.Dir(name), found[1]+found[3])
 			}
-			if used[target] = true; texts[target] == "" {
+			used[target] = true
+			if texts[target] == "" {
 				t.Errorf("%s loads %s, which is not a file of the console", name, target)
 			}
 		}
