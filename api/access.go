@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// guard returns middleware that answers a request itself if check finds fault with it.
+// guard returns middleware that refuses a request if check returns an error.
 func guard(check func(http.ResponseWriter, *http.Request) error) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

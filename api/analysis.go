@@ -5,14 +5,12 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/go-chi/chi/v5"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/text/quantity"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -24,13 +22,13 @@ const (
 
 // Analysis looks into rules, live or drafts. It changes nothing and publishes nothing.
 type Analysis interface {
-	// Check loads a draft and runs its tests. What is wrong with the draft is no error.
+	// Check loads a draft and runs its tests. The draft's problems are part of the result, and no error.
 	Check(ctx context.Context, draft Draft) (Check, error)
 	Explain(ctx context.Context, query ExplainQuery) (Explanation, error)
 	Backtest(ctx context.Context, query BacktestQuery) (Backtest, error)
 	// Key returns what a live rule holds for a key. keyOf is told how many parts the rule's key has.
 	Key(ctx context.Context, id string, keyOf func(parts int) []string) (LiveKey, error)
-	// Steps returns a live rule, and the figures of its steps.
+	// Steps returns a live rule, and the counters of its steps.
 	Steps(ctx context.Context, id string) (engine.Rule, []engine.StepStatus, error)
 }
 
@@ -43,14 +41,10 @@ func (h handlers) routeAnalysis(router chi.Router) {
 	router.With(parametersWithKey()).Get("/v1/rules/{id}/keys", answer(h.getKeyInQuery))
 }
 
-// parametersWithKey also allows the parameter key, as often as a key has parts.
-func parametersWithKey(known ...string) func(http.Handler) http.Handler {
-	return repeatableParameters("key", append(known, "key"))
-}
-
 func (h handlers) readDraft(w http.ResponseWriter, r *http.Request) (draft Draft, err error) {
-	if draft.ID = r.URL.Query().Get("rule"); draft.ID != "" && !ruleID.MatchString(draft.ID) {
-		return draft, badRequest("rule must be a rule's id: up to 64 letters, digits, _ and -")
+	draft.ID, err = readRuleID(r.URL.Query())
+	if err != nil {
+		return draft, err
 	}
 	draft.Files, err = readFiles(w, r, h.RuleFileBytes)
 	draft.Files = slices.DeleteFunc(draft.Files, func(f rules.File) bool { return len(f.Data) == 0 })
@@ -76,58 +70,32 @@ func (h handlers) explain(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if query.Draft, err = h.readDraft(w, r); err != nil {
+	query.Draft, err = h.readDraft(w, r)
+	if err != nil {
 		return err
 	}
 	run := h.beginRun(w, r)
 	explanation, err := h.Analysis.Explain(run.ctx, query)
-	if err = run.end(err); err != nil {
+	if err := run.end(err); err != nil {
 		return err
 	}
 	return writeJSON(w, explanation)
 }
 
 func readExplainQuery(values url.Values) (query ExplainQuery, err error) {
-	query = ExplainQuery{Key: values["key"], Limit: defaultMoments}
-	if query.Since, err = readSince(values); err != nil {
+	query = ExplainQuery{Key: values["key"]}
+	query.Since, err = readSince(values)
+	if err != nil {
 		return query, err
 	}
 	if until := values.Get("until"); until != "" {
-		if query.Until, err = readTime(until); err != nil {
+		query.Until, err = readTime(until)
+		if err != nil {
 			return query, badRequest("until must be a time such as 2026-01-31T09:30:00Z")
 		}
 	}
-	if limit := values.Get("limit"); limit != "" {
-		if query.Limit, err = strconv.Atoi(limit); err != nil || query.Limit < 1 || query.Limit > maxMoments {
-			return query, badRequest("limit must be a whole number from 1 to %d", maxMoments)
-		}
-	}
-	return query, nil
-}
-
-func readSince(values url.Values) (time.Time, error) {
-	switch text := values.Get("since"); text {
-	case "":
-		return time.Now().Add(-defaultSince), nil
-	case "all":
-		return time.Time{}, nil
-	default:
-		if back, err := quantity.Duration(text); err == nil {
-			return time.Now().Add(-back), nil
-		}
-		if since, err := readTime(text); err == nil && since.Year() < lastYear {
-			return since, nil
-		}
-		return time.Time{}, badRequest("since must be a duration such as 24h, a time such as 2026-01-31T09:30:00Z, or all")
-	}
-}
-
-// lastYear is about where nanoseconds since 1970 outgrow 64 bits.
-const lastYear = 2262
-
-// readTime puts back the + of a zone, which a query turns into a space.
-func readTime(text string) (time.Time, error) {
-	return time.Parse(time.RFC3339Nano, strings.ReplaceAll(text, " ", "+"))
+	query.Limit, err = readLimit(values, defaultMoments, maxMoments)
+	return query, err
 }
 
 func (h handlers) getSteps(w http.ResponseWriter, r *http.Request) error {
@@ -142,7 +110,7 @@ func (h handlers) getKeyInQuery(w http.ResponseWriter, r *http.Request) error {
 	return h.getKey(w, r, func(int) []string { return r.URL.Query()["key"] })
 }
 
-// getKeyInPath takes a segment for each part of the key, and all that are left for the last.
+// getKeyInPath takes one segment of the path for each part of the key. The last part gets the rest, with any slashes.
 func (h handlers) getKeyInPath(w http.ResponseWriter, r *http.Request) error {
 	// chi's parameter is unescaped for some paths and not for others.
 	const segmentsBefore = 5

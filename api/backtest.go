@@ -13,7 +13,8 @@ const jsonLines = "application/jsonl"
 
 func (h handlers) backtest(w http.ResponseWriter, r *http.Request) (err error) {
 	var query BacktestQuery
-	if query.Since, err = readSince(r.URL.Query()); err != nil {
+	query.Since, err = readSince(r.URL.Query())
+	if err != nil {
 		return err
 	}
 	records, err := readSwitch(r, "records")
@@ -24,7 +25,8 @@ func (h handlers) backtest(w http.ResponseWriter, r *http.Request) (err error) {
 	if err != nil {
 		return err
 	}
-	if query.Draft, err = h.readDraft(w, r); err != nil {
+	query.Draft, err = h.readDraft(w, r)
+	if err != nil {
 		return err
 	}
 	run := h.beginRun(w, r)
@@ -36,7 +38,8 @@ func (h handlers) backtest(w http.ResponseWriter, r *http.Request) (err error) {
 	}
 	result, err := h.Analysis.Backtest(run.ctx, query)
 	last := BacktestLine{Result: &result}
-	switch err = run.end(err); {
+	err = run.end(err)
+	switch {
 	case run.lines == nil && err != nil:
 		return err
 	case run.lines == nil:
@@ -53,7 +56,7 @@ type longRun struct {
 	ctx     context.Context
 	release func()
 	w       http.ResponseWriter
-	// lines is nil until one has been written.
+	// lines is nil until a line has been written.
 	lines *json.Encoder
 }
 
@@ -67,12 +70,12 @@ func (h handlers) beginRun(w http.ResponseWriter, r *http.Request) *longRun {
 	return run
 }
 
-// writeBy sets the deadline for writing. One that has passed cannot be moved, so there is none between writes.
+// writeBy sets the write deadline. A deadline that has passed cannot be extended, so none is set between writes.
 func (run *longRun) writeBy(deadline time.Time) {
-	_ = http.NewResponseController(run.w).SetWriteDeadline(deadline) // without deadlines there is none to move
+	_ = http.NewResponseController(run.w).SetWriteDeadline(deadline) // it fails only for a writer that has no deadlines
 }
 
-// end leaves time for the reply, and returns the run's error with its cause.
+// end sets the deadline for the reply. If the run was cancelled, it returns the cause in place of err.
 func (run *longRun) end(err error) error {
 	if err != nil && run.ctx.Err() != nil {
 		err = context.Cause(run.ctx)
@@ -82,13 +85,13 @@ func (run *longRun) end(err error) error {
 	return err
 }
 
-// writeLine sends records only as its buffer fills, or with the next line of progress.
+// writeLine flushes every line but a record. Records go out when the buffer fills, or with the next line of progress.
 func (run *longRun) writeLine(line BacktestLine) error {
 	if run.lines == nil {
 		run.w.Header().Set("Content-Type", jsonLines)
 		run.w.Header().Set("X-Accel-Buffering", "no") // for proxies
 		run.lines = json.NewEncoder(run.w)
-		run.lines.SetEscapeHTML(false) // events appear as they came in
+		run.lines.SetEscapeHTML(false) // show events as they were sent
 	}
 	run.writeBy(time.Now().Add(frameTimeout))
 	defer run.writeBy(time.Time{})

@@ -8,7 +8,7 @@ import (
 
 // Rules is the rules of a service. A change is all or nothing, and returns once it is durable and in effect.
 type Rules interface {
-	// Rules returns them by id, without their Health.
+	// Rules returns every rule, ordered by id, without their Health.
 	Rules() []Rule
 	Rule(id string) (Rule, error)
 	// Versions returns the newest first.
@@ -25,7 +25,7 @@ type Rules interface {
 
 // Lists is the lists and lookup tables of a service. They change as [Rules] do.
 type Lists interface {
-	// Lists returns them by name.
+	// Lists returns every list, ordered by name.
 	Lists() []List
 	// List also returns the values, as JSON.
 	List(name string) (list List, values string, err error)

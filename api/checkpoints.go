@@ -10,7 +10,7 @@ import (
 
 // Checkpoints stores the state of a service.
 type Checkpoints interface {
-	// Checkpoint takes one of each source, and returns once they are stored.
+	// Checkpoint takes a checkpoint of each source or partition, and returns once they are stored.
 	Checkpoint(ctx context.Context) ([]Checkpoint, error)
 	// Savepoint returns the whole state.
 	Savepoint(ctx context.Context) (checkpoint.Savepoint, error)
@@ -33,11 +33,11 @@ func (h handlers) postSavepoint(w http.ResponseWriter, r *http.Request) error {
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Disposition", `attachment; filename="cepd.savepoint"`)
-	_ = savepoint.Write(w) // the client has gone, and what it has fails its checksum
+	_ = savepoint.Write(w) // the client has gone, and a cut-off file fails its checksum
 	return nil
 }
 
-// allowSlowReply lifts the server's usual limit, which a large state can outlast.
+// allowSlowReply extends the server's write timeout, which is too short for a large state.
 func allowSlowReply(w http.ResponseWriter) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Hour)) // without deadlines there is none to lift
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Hour)) // it fails only for a writer that has no deadlines
 }

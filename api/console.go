@@ -19,7 +19,7 @@ var consoleFiles embed.FS
 const consolePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// consoleTypes does not ask the system, whose table can name a type under which browsers refuse a script.
+// consoleTypes replaces the system's table of MIME types, which on some systems gives scripts a type that browsers refuse.
 var consoleTypes = map[string]string{
 	".html": "text/html; charset=utf-8",
 	".js":   "text/javascript; charset=utf-8",

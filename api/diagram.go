@@ -21,8 +21,8 @@ type diagram struct {
 	Skip     string    `json:"skip,omitempty"`
 	SkipStep string    `json:"skipStep,omitempty"`
 	// A window rule has these.
-	Window     *windowShape `json:"window,omitempty"`
-	Aggregates []aggregate  `json:"aggregates,omitempty"`
+	Window     *windowSpec `json:"window,omitempty"`
+	Aggregates []aggregate `json:"aggregates,omitempty"`
 
 	Having   string `json:"having,omitempty"`
 	For      string `json:"for,omitempty"`
@@ -51,8 +51,8 @@ type element struct {
 	Open    int    `json:"open"`
 }
 
-// windowShape has the keys of a rule file's window. Every is a duration, or for a count window a number as text.
-type windowShape struct {
+// windowSpec has the keys of a rule file's window. Every is a duration, or for a count window a number as text.
+type windowSpec struct {
 	Tumbling        string `json:"tumbling,omitempty"`
 	Sliding         string `json:"sliding,omitempty"`
 	Session         string `json:"session,omitempty"`
@@ -75,14 +75,14 @@ type aggregate struct {
 }
 
 func diagramOf(r engine.Rule, steps []engine.StepStatus) diagram {
-	figures := map[string]engine.StepStatus{}
+	counters := map[string]engine.StepStatus{}
 	for _, step := range steps {
-		figures[step.Name] = step
+		counters[step.Name] = step
 	}
 	d := diagram{
 		ID: r.ID, Version: max(r.Version, 1), Filter: r.Filter, Key: append([]string{}, r.Key...),
-		Elements: elementsOf(r.Pattern.Elements, figures), Within: durationText(r.Pattern.Within),
-		Skip: string(r.Pattern.Skip.Strategy), SkipStep: r.Pattern.Skip.Step, Window: shapeOf(r.Window),
+		Elements: elementsOf(r.Pattern.Elements, counters), Within: durationText(r.Pattern.Within),
+		Skip: string(r.Pattern.Skip.Strategy), SkipStep: r.Pattern.Skip.Step, Window: windowSpecOf(r.Window),
 		Having: r.Having, For: durationText(r.For), Resolve: r.Resolve, Suppress: durationText(r.Suppress.For),
 	}
 	for _, a := range r.Aggregates {
@@ -91,14 +91,14 @@ func diagramOf(r engine.Rule, steps []engine.StepStatus) diagram {
 	return d
 }
 
-func elementsOf(list []pattern.Element, figures map[string]engine.StepStatus) (elements []element) {
+func elementsOf(list []pattern.Element, counters map[string]engine.StepStatus) (elements []element) {
 	for _, e := range list {
 		count := e.Count()
 		shown := element{
-			Link: e.Link, Name: e.Name, Group: elementsOf(e.Group, figures), Where: e.Where, Min: count.Min,
+			Link: e.Link, Name: e.Name, Group: elementsOf(e.Group, counters), Where: e.Where, Min: count.Min,
 			Optional: e.Optional, Consecutive: e.Consecutive, AllowCombinations: e.AllowCombinations, Greedy: e.Greedy,
 			Until: e.Until, Within: durationText(e.Within), Gap: durationText(e.Gap),
-			Reached: figures[e.Name].Reached, Open: figures[e.Name].Open,
+			Reached: counters[e.Name].Reached, Open: counters[e.Name].Open,
 		}
 		if count.Max != pattern.Unbounded {
 			shown.Max = &count.Max
@@ -108,23 +108,23 @@ func elementsOf(list []pattern.Element, figures map[string]engine.StepStatus) (e
 	return elements
 }
 
-func shapeOf(w *engine.Window) *windowShape {
+func windowSpecOf(w *engine.Window) *windowSpec {
 	if w == nil {
 		return nil
 	}
-	shape := &windowShape{
+	spec := &windowSpec{
 		Tumbling: durationText(w.Tumbling), Sliding: durationText(w.Sliding), Session: durationText(w.Session),
 		Count: w.Count, Global: w.Global, Every: durationText(w.Every), Offset: durationText(w.Offset), Zone: w.Zone,
 		Purge: w.Purge, Keep: w.Keep, AllowedLateness: durationText(w.AllowedLateness),
 		TTL: durationText(w.TTL), Empty: durationText(w.Empty),
 	}
 	if w.EveryCount > 0 {
-		shape.Every = strconv.Itoa(w.EveryCount)
+		spec.Every = strconv.Itoa(w.EveryCount)
 	}
 	if w.OnEvent {
-		shape.Trigger = "event"
+		spec.Trigger = "event"
 	}
-	return shape
+	return spec
 }
 
 // durationText is empty for no duration.

@@ -8,39 +8,29 @@ import (
 )
 
 func readEdit(r *http.Request) (edit Edit, err error) {
-	if edit.DryRun, err = readSwitch(r, "dryRun"); err != nil {
+	edit.DryRun, err = readSwitch(r, "dryRun")
+	if err != nil {
 		return edit, err
 	}
-	if edit.Prune, err = readSwitch(r, "prune"); err != nil {
+	edit.Prune, err = readSwitch(r, "prune")
+	if err != nil {
 		return edit, err
 	}
-	if edit.IfMatch, err = readETags(r, "If-Match"); err != nil {
+	edit.IfMatch, err = readETags(r, "If-Match")
+	if err != nil {
 		return edit, err
 	}
 	edit.IfNoneMatch, err = readETags(r, "If-None-Match")
 	return edit, err
 }
 
-// readSwitch takes a bare name as true, so that ?dryRun never changes anything.
-func readSwitch(r *http.Request, name string) (bool, error) {
-	switch query := r.URL.Query(); query.Get(name) {
-	case "":
-		return query.Has(name), nil
-	case "true":
-		return true, nil
-	case "false":
-		return false, nil
-	default:
-		return false, badRequest("%s must be true or false", name)
-	}
-}
-
-// readETags puts back the quotes that a shell has eaten, and takes off the W/ that a compressing proxy has added.
+// readETags restores quotes that a shell has removed, and drops the W/ that a compressing proxy has added.
 func readETags(r *http.Request, header string) (etags []string, err error) {
 	for _, line := range r.Header.Values(header) {
 		for etag := range strings.SplitSeq(line, ",") {
-			switch etag = strings.Trim(strings.TrimPrefix(strings.TrimSpace(etag), "W/"), `"`); etag {
-			case "": // an unset variable must not turn the condition off
+			etag = strings.Trim(strings.TrimPrefix(strings.TrimSpace(etag), "W/"), `"`)
+			switch etag {
+			case "": // an unset shell variable must not turn the condition off
 				return nil, badRequest("%s is empty; give an ETag, or leave the header out", header)
 			case "*":
 				etags = append(etags, etag)
@@ -58,7 +48,8 @@ func writeText(w http.ResponseWriter, r *http.Request, etag, contentType string,
 	if err != nil {
 		return err
 	}
-	if w.Header().Set("ETag", etag); slices.Contains(known, etag) || slices.Contains(known, "*") {
+	w.Header().Set("ETag", etag)
+	if slices.Contains(known, etag) || slices.Contains(known, "*") {
 		w.WriteHeader(http.StatusNotModified)
 		return nil
 	}
@@ -73,4 +64,22 @@ func setETag(w http.ResponseWriter, etag string, edit Edit) {
 	if etag != "" && !edit.DryRun {
 		w.Header().Set("ETag", etag)
 	}
+}
+
+// change makes the change that a request asks for.
+type change func(http.ResponseWriter, *http.Request, Edit) (Outcome, error)
+
+// handler returns a handler that makes the change. reply turns the outcome into the body of the reply.
+func (c change) handler(reply func(http.ResponseWriter, Outcome, Edit) any) http.HandlerFunc {
+	return answer(func(w http.ResponseWriter, r *http.Request) error {
+		edit, err := readEdit(r)
+		if err != nil {
+			return err
+		}
+		outcome, err := c(w, r, edit)
+		if err != nil {
+			return err
+		}
+		return writeJSON(w, reply(w, outcome, edit))
+	})
 }

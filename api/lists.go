@@ -29,7 +29,7 @@ func (h handlers) getList(w http.ResponseWriter, r *http.Request) error {
 }
 
 func changeList(c change) http.HandlerFunc {
-	return c.answered(func(w http.ResponseWriter, outcome Outcome, edit Edit) any {
+	return c.handler(func(w http.ResponseWriter, outcome Outcome, edit Edit) any {
 		setETag(w, outcome.Lists[0].ETag, edit)
 		return struct {
 			ListChange

@@ -34,7 +34,7 @@ type (
 	RecordPage  = model.RecordPage
 )
 
-// Questions about drafts and live rules.
+// Queries about drafts and live rules.
 type (
 	Draft         = model.Draft
 	ExplainQuery  = model.ExplainQuery

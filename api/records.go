@@ -6,7 +6,6 @@ import (
 	"math"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,19 +18,17 @@ const (
 	maxRecordLimit     = 1000
 )
 
-var (
-	ruleID = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
-	kinds  = []string{
-		string(engine.Match), string(engine.Timeout), string(engine.Resolved), string(engine.Overflow), "shadow",
-		string(engine.Late), string(engine.Invalid), string(engine.Stalled), string(engine.Gap),
-	}
-)
+var kinds = []string{
+	string(engine.Match), string(engine.Timeout), string(engine.Resolved), string(engine.Overflow), "shadow",
+	string(engine.Late), string(engine.Invalid), string(engine.Stalled), string(engine.Gap),
+}
 
-// Records is the stored records of a service. A cursor is a place between two of them.
+// Records is the stored records of a service. A cursor is a position between two records.
 type Records interface {
 	Page(ctx context.Context, query RecordQuery) (RecordPage, error)
-	// Follow sends each record after query.After, or with query.Newest each that is yet to come, and the cursor behind it.
-	// It sends a nil record once it has begun, and now and then while none comes. It returns only with an error.
+	// Follow sends each record after query.After, with the cursor that follows the record. With query.Newest, it sends only
+	// records that are stored from now on. It sends a nil record when it begins, and at intervals while no record comes.
+	// It returns only with an error.
 	Follow(ctx context.Context, query RecordQuery, send func(cursor uint64, record json.RawMessage) error) error
 }
 
@@ -40,7 +37,8 @@ func (h handlers) listRecords(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if query.Newest, err = readSwitch(r, "newest"); err != nil {
+	query.Newest, err = readSwitch(r, "newest")
+	if err != nil {
 		return err
 	}
 	page, err := h.Records.Page(r.Context(), query)
@@ -52,27 +50,26 @@ func (h handlers) listRecords(w http.ResponseWriter, r *http.Request) error {
 }
 
 func readRecordQuery(values url.Values) (query RecordQuery, err error) {
-	query = RecordQuery{Kind: values.Get("kind"), Rule: values.Get("rule"), Before: math.MaxUint64, Limit: defaultRecordLimit}
+	query = RecordQuery{Kind: values.Get("kind"), Before: math.MaxUint64}
 	if query.Kind != "" && !slices.Contains(kinds, query.Kind) {
 		return query, badRequest("kind must be one of %s", strings.Join(kinds, ", "))
 	}
-	if query.Rule != "" && !ruleID.MatchString(query.Rule) {
-		return query, badRequest("rule must be a rule's id: up to 64 letters, digits, _ and -")
+	query.Rule, err = readRuleID(values)
+	if err != nil {
+		return query, err
 	}
 	if after := values.Get("after"); after != "" {
-		if query.After, err = strconv.ParseUint(after, 10, 64); err != nil {
+		query.After, err = strconv.ParseUint(after, 10, 64)
+		if err != nil {
 			return query, badRequest("after must be the next of an earlier reply")
 		}
 	}
 	if before := values.Get("before"); before != "" {
-		if query.Before, err = strconv.ParseUint(before, 10, 64); err != nil {
+		query.Before, err = strconv.ParseUint(before, 10, 64)
+		if err != nil {
 			return query, badRequest("before must be the previous of an earlier reply")
 		}
 	}
-	if limit := values.Get("limit"); limit != "" {
-		if query.Limit, err = strconv.Atoi(limit); err != nil || query.Limit < 1 || query.Limit > maxRecordLimit {
-			return query, badRequest("limit must be a whole number from 1 to %d", maxRecordLimit)
-		}
-	}
-	return query, nil
+	query.Limit, err = readLimit(values, defaultRecordLimit, maxRecordLimit)
+	return query, err
 }

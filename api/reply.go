@@ -3,9 +3,9 @@ package api
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 
+	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -17,11 +17,9 @@ type problemDetails struct {
 	Problems []rules.Problem `json:"problems,omitempty"`
 }
 
-func badRequest(format string, args ...any) error {
-	return Refusal{Status: http.StatusBadRequest, Detail: fmt.Sprintf(format, args...)}
-}
+func badRequest(format string, args ...any) error { return model.BadRequest(format, args...) }
 
-// answer turns a handler's error into the reply. A handler that has begun its own returns none.
+// answer turns a handler's error into the reply. A handler that has begun to write must return nil.
 func answer(handle func(http.ResponseWriter, *http.Request) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if err := handle(w, r); err != nil {
@@ -42,7 +40,7 @@ func writeProblem(w http.ResponseWriter, status int, detail string, problems ...
 	write(w, status, "application/problem+json", problemDetails{http.StatusText(status), status, detail, problems})
 }
 
-// writeJSON returns nil, for a handler to end on.
+// writeJSON returns nil, so that a handler can return its result.
 func writeJSON(w http.ResponseWriter, reply any) error {
 	write(w, http.StatusOK, "application/json", reply)
 	return nil
@@ -52,7 +50,7 @@ func write(w http.ResponseWriter, status int, contentType string, reply any) {
 	w.Header().Set("Content-Type", contentType)
 	w.WriteHeader(status)
 	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false) // events appear as they came in
+	encoder.SetEscapeHTML(false) // show events as they were sent
 	_ = encoder.Encode(reply)    // the client has gone, and there is nobody to tell
 }
 

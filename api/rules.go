@@ -68,26 +68,8 @@ func (h handlers) listVersions(w http.ResponseWriter, r *http.Request) error {
 	return writeJSON(w, map[string][]RuleVersion{"versions": versions})
 }
 
-// change makes the change that a request asks for.
-type change func(http.ResponseWriter, *http.Request, Edit) (Outcome, error)
-
-// answered returns a handler that makes the change, and replies with what reply makes of its outcome.
-func (c change) answered(reply func(http.ResponseWriter, Outcome, Edit) any) http.HandlerFunc {
-	return answer(func(w http.ResponseWriter, r *http.Request) error {
-		edit, err := readEdit(r)
-		if err != nil {
-			return err
-		}
-		outcome, err := c(w, r, edit)
-		if err != nil {
-			return err
-		}
-		return writeJSON(w, reply(w, outcome, edit))
-	})
-}
-
 func changeRule(c change) http.HandlerFunc {
-	return c.answered(func(w http.ResponseWriter, outcome Outcome, edit Edit) any {
+	return c.handler(func(w http.ResponseWriter, outcome Outcome, edit Edit) any {
 		setETag(w, outcome.Rules[0].ETag, edit)
 		return struct {
 			RuleChange
@@ -98,7 +80,7 @@ func changeRule(c change) http.HandlerFunc {
 }
 
 func changeMany(c change) http.HandlerFunc {
-	return c.answered(func(_ http.ResponseWriter, outcome Outcome, edit Edit) any {
+	return c.handler(func(_ http.ResponseWriter, outcome Outcome, edit Edit) any {
 		outcome.Rules, outcome.Lists, outcome.DryRun = orEmpty(outcome.Rules), orEmpty(outcome.Lists), edit.DryRun
 		return outcome
 	})

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -19,7 +17,7 @@ import (
 
 // Access says who may call the API.
 type Access struct {
-	// Token, if set, is the bearer token that every route needs but /healthz, /readyz and the console's files.
+	// Token, if set, is the bearer token that every route needs, except /healthz, /readyz and the console's files.
 	Token string
 	// Loopback says that the server listens on a loopback address, and so refuses a foreign Host or Origin.
 	Loopback bool
@@ -27,7 +25,8 @@ type Access struct {
 
 // NewServer returns a server for the service's routes, with its timeouts set.
 func NewServer(service Service, access Access) *http.Server {
-	service.RuleFileBytes, service.ListBytes = cmp.Or(service.RuleFileBytes, maxBodyBytes), cmp.Or(service.ListBytes, maxBodyBytes)
+	service.RuleFileBytes = cmp.Or(service.RuleFileBytes, maxBodyBytes)
+	service.ListBytes = cmp.Or(service.ListBytes, maxBodyBytes)
 	stopping, stop := context.WithCancel(context.Background())
 	server := &http.Server{
 		Handler:           newRouter(handlers{Service: service, stopping: stopping, followers: make(chan struct{}, maxFollowers)}, access),
@@ -43,7 +42,7 @@ func NewServer(service Service, access Access) *http.Server {
 
 type handlers struct {
 	Service
-	// stopping ends when the server shuts down, which would otherwise wait for replies that never end.
+	// stopping ends when a shutdown begins. It ends streams and long runs, which the shutdown would otherwise wait for.
 	stopping context.Context
 	// followers has an item for each open stream of records.
 	followers chan struct{}
@@ -112,43 +111,19 @@ func methodNotAllowed(routes chi.Routes) http.HandlerFunc {
 	}
 }
 
-// parameters refuses any other query parameter, and repeats: a misspelt filter must not pass for none.
-func parameters(known ...string) func(http.Handler) http.Handler {
-	return repeatableParameters("", known)
-}
-
-// repeatableParameters is parameters, of which one may be repeated.
-func repeatableParameters(repeatable string, known []string) func(http.Handler) http.Handler {
-	return guard(func(_ http.ResponseWriter, r *http.Request) error {
-		query, err := url.ParseQuery(r.URL.RawQuery)
-		if err != nil {
-			return badRequest("the query cannot be read: %v", err)
-		}
-		for _, name := range slices.Sorted(maps.Keys(query)) {
-			if !slices.Contains(known, name) {
-				return badRequest("unknown parameter %q; this route takes %s", name, cmp.Or(strings.Join(known, ", "), "none"))
-			}
-			if len(query[name]) > 1 && name != repeatable {
-				return badRequest("give the parameter %q once", name)
-			}
-		}
-		return nil
-	})
-}
-
-type verdict struct {
+type probeReply struct {
 	Status string `json:"status"`
 }
 
 func (handlers) health(w http.ResponseWriter, _ *http.Request) error {
-	return writeJSON(w, verdict{"ok"})
+	return writeJSON(w, probeReply{"ok"})
 }
 
 func (h handlers) readiness(w http.ResponseWriter, _ *http.Request) error {
 	if err := h.Monitor.Ready(); err != nil {
 		return err
 	}
-	return writeJSON(w, verdict{"ready"})
+	return writeJSON(w, probeReply{"ready"})
 }
 
 func (h handlers) status(w http.ResponseWriter, _ *http.Request) error {

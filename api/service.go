@@ -1,4 +1,5 @@
-// Package api owns cepd's HTTP interface: its routes, the shapes of its replies, and who may call it.
+// Package api is cepd's HTTP interface: its routes, its requests and replies, and who may call it.
+// Start with [Service], which is what the routes call, and [NewServer]. openapi.yaml describes every field.
 package api
 
 import (
@@ -6,7 +7,7 @@ import (
 	"net/http"
 )
 
-// Service is the running cepd behind the routes, in parts. A part that is nil has no routes, but Monitor is needed.
+// Service is the running cepd behind the routes, in parts. A part that is nil has no routes, but Monitor is required.
 // Methods are called from many goroutines. An error that is not a [Refusal] is answered with 503.
 //
 // The parts' interfaces never gain a method. New routes come as a new part, and new parameters as fields of a query or an [Edit].
@@ -31,7 +32,7 @@ type Monitor interface {
 	Status() Status
 }
 
-// Events is the way into a service's sources.
+// Events publishes events to a service's sources.
 type Events interface {
 	// Publish returns once every event is stored, each with the headers. An empty subject asks for the default one.
 	Publish(ctx context.Context, subject string, headers map[string][]string, events [][]byte) error

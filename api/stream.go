@@ -13,7 +13,7 @@ import (
 const (
 	// maxFollowers bounds the open streams, each of which has a consumer in NATS.
 	maxFollowers = 256
-	// frameTimeout is how long a reader may leave a frame unread. It can then resume where it was.
+	// frameTimeout is how long a client may leave a frame unread. It is then cut off, and can resume where it was.
 	frameTimeout = 30 * time.Second
 )
 
@@ -44,7 +44,7 @@ func (h handlers) followRecords(w http.ResponseWriter, r *http.Request) error {
 		}
 		return writeFrame(w, cursor, record)
 	})
-	if began { // the status has gone out, and a reader resumes after any end
+	if began { // the status has been sent, and a client resumes however the stream ends
 		return nil
 	}
 	return err
@@ -53,16 +53,18 @@ func (h handlers) followRecords(w http.ResponseWriter, r *http.Request) error {
 func readFollowQuery(r *http.Request) (RecordQuery, error) {
 	query, err := readRecordQuery(r.URL.Query())
 	last := r.Header.Get("Last-Event-ID")
-	if query.Newest = last == "" && r.URL.Query().Get("after") == ""; err != nil || last == "" {
+	query.Newest = last == "" && r.URL.Query().Get("after") == ""
+	if err != nil || last == "" {
 		return query, err
 	}
-	if query.After, err = strconv.ParseUint(last, 10, 64); err != nil {
+	query.After, err = strconv.ParseUint(last, 10, 64)
+	if err != nil {
 		return query, badRequest("Last-Event-ID must be the id of an event of this stream")
 	}
 	return query, nil
 }
 
-// writeFrame sends one event. Without a record it is only an id, so that a reader that has had none can resume too.
+// writeFrame sends one server-sent event. Without a record it sends only the id, so that a client can resume before its first record.
 func writeFrame(w http.ResponseWriter, cursor uint64, record json.RawMessage) error {
 	frame := bytes.NewBuffer(fmt.Appendf(nil, "id: %d\n", cursor))
 	if record != nil {

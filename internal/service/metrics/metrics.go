@@ -1,4 +1,5 @@
-// Package metrics owns /metrics: the service's status under Prometheus's names. No label carries event data.
+// Package metrics serves /metrics: the service's status under Prometheus's names. No label carries event data.
+// To add a metric, add a line to a table in definitions.go.
 package metrics
 
 import (
@@ -28,61 +29,61 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	status := c()
-	serviceFigures.collect(out, status)
+	serviceMetrics.collect(out, status)
 	if status.Cluster != "" {
-		clusterFigures.collect(out, status)
+		clusterMetrics.collect(out, status)
 	}
 	if status.Reload != nil {
-		reloadFigures.collect(out, *status.Reload)
+		reloadMetrics.collect(out, *status.Reload)
 	}
 	if status.Upload != nil {
-		uploadFigures.collect(out, *status.Upload)
+		uploadMetrics.collect(out, *status.Upload)
 	}
 	for _, source := range status.Sources {
 		labels := []string{source.Name}
 		if source.Partition != nil {
 			labels = append(labels, strconv.Itoa(*source.Partition))
 		}
-		sourceFigures.collect(out, source, labels...)
+		sourceMetrics.collect(out, source, labels...)
 		if source.Watermark != nil {
-			watermarkFigures.collect(out, *source.Watermark, labels...)
+			watermarkMetrics.collect(out, *source.Watermark, labels...)
 		}
 		if source.Checkpoints.Last != nil {
-			checkpointFigures.collect(out, *source.Checkpoints.Last, labels...)
+			checkpointMetrics.collect(out, *source.Checkpoints.Last, labels...)
 		}
 	}
 	for _, sink := range status.Sinks {
-		sinkFigures.collect(out, sink, sink.Name)
+		sinkMetrics.collect(out, sink, sink.Name)
 	}
 	for _, rule := range status.Rules {
-		ruleFigures.collect(out, rule, rule.ID, rule.Source)
+		ruleMetrics.collect(out, rule, rule.ID, rule.Source)
 	}
 }
 
-// figure is one metric of a T.
-type figure[T any] struct {
+// definition is one metric of a T.
+type definition[T any] struct {
 	name, help string
 	value      func(T) float64
 }
 
-// figures are metrics with the same labels. One whose name ends in _total is a counter, and the others are gauges.
-type figures[T any] []described[T]
+// metricSet is metrics with the same labels. A metric whose name ends in _total is a counter, and the others are gauges.
+type metricSet[T any] []metric[T]
 
-type described[T any] struct {
-	// partitioned is desc with the label partition after the others.
+type metric[T any] struct {
+	// partitioned is desc with one more label, "partition".
 	desc, partitioned *prometheus.Desc
 	labels            int
 	kind              prometheus.ValueType
 	value             func(T) float64
 }
 
-func describe[T any](prefix string, labels []string, list []figure[T]) (all figures[T]) {
+func newMetricSet[T any](prefix string, labels []string, list []definition[T]) (all metricSet[T]) {
 	for _, f := range list {
 		kind := prometheus.GaugeValue
 		if strings.HasSuffix(f.name, "_total") {
 			kind = prometheus.CounterValue
 		}
-		all = append(all, described[T]{
+		all = append(all, metric[T]{
 			desc: prometheus.NewDesc(prefix+f.name, f.help, labels, nil), labels: len(labels), kind: kind, value: f.value,
 			partitioned: prometheus.NewDesc(prefix+f.name, f.help, slices.Concat(labels, []string{"partition"}), nil),
 		})
@@ -90,15 +91,15 @@ func describe[T any](prefix string, labels []string, list []figure[T]) (all figu
 	return all
 }
 
-func (all figures[T]) collect(out chan<- prometheus.Metric, of T, labels ...string) {
+func (all metricSet[T]) collect(out chan<- prometheus.Metric, of T, labels ...string) {
 	for _, f := range all {
 		if len(labels) > f.labels {
 			f.desc = f.partitioned
 		}
-		metric, err := prometheus.NewConstMetric(f.desc, f.kind, f.value(of), labels...)
+		sample, err := prometheus.NewConstMetric(f.desc, f.kind, f.value(of), labels...)
 		if err != nil {
-			metric = prometheus.NewInvalidMetric(f.desc, err)
+			sample = prometheus.NewInvalidMetric(f.desc, err)
 		}
-		out <- metric
+		out <- sample
 	}
 }

@@ -10,9 +10,9 @@ import (
 
 // Draft is the rules that a request asks about.
 type Draft struct {
-	// Files is empty where the live rule of the ID is meant.
+	// Files is empty to mean the live rule with the ID.
 	Files []rules.File
-	// ID, if set, picks one of the files' rules, and is the id of one that has none.
+	// ID, if set, picks one of the files' rules, and is the default id for a rule that has none.
 	ID string
 }
 
@@ -21,7 +21,7 @@ type ExplainQuery struct {
 	Draft
 	// Key has a text for each part of the rule's key.
 	Key []string
-	// Since is a time of storing, and Until an event time. Zero means no bound.
+	// Since is compared with the time when a message was stored, and Until with event time. Zero means no bound.
 	Since, Until time.Time
 	// Limit is how many moments are kept: the latest.
 	Limit int
@@ -30,9 +30,9 @@ type ExplainQuery struct {
 // BacktestQuery asks what some rules would have reported.
 type BacktestQuery struct {
 	Draft
-	// Since is a time of storing. Zero means the stream's start.
+	// Since is compared with the time when a message was stored. Zero means the stream's start.
 	Since time.Time
-	// Progress and Record may be nil. An error of theirs ends the backtest.
+	// Progress and Record may be nil. If either returns an error, that ends the backtest.
 	Progress func(Progress) error
 	Record   func(json.RawMessage) error
 }
@@ -42,7 +42,7 @@ type LiveKey struct {
 	engine.KeyState
 	// Watermark is the event time up to which this is known.
 	Watermark time.Time `json:"watermark,omitzero"`
-	// Summary says it in words, or that the rule holds nothing for the key.
+	// Summary puts the state in words, or says that the rule holds nothing for the key.
 	Summary []string `json:"summary"`
 }
 

@@ -55,16 +55,16 @@ type KeyCount struct {
 	Matches uint64          `json:"matches"`
 }
 
-// Comparison sets a draft's matches against those of the live rule over the same history.
+// Comparison compares a draft's matches with those of the live rule over the same history.
 // Two matches are one alert if they have the same key, and the same events or window.
 type Comparison struct {
 	// Version and Matches are the live rule's.
 	Version int    `json:"version"`
 	Matches uint64 `json:"matches"`
-	// Kept counts the alerts of both, and Changed those of them whose records differ, as in data, labels or time.
+	// Kept counts the alerts that both report, and Changed the kept alerts whose records differ, such as in data, labels or time.
 	Kept    uint64 `json:"kept"`
 	Changed uint64 `json:"changed"`
-	// Gained counts those of the draft alone, and Lost those of the live rule alone. Each has up to 10 samples.
+	// Gained counts the alerts that only the draft reports, and Lost those that only the live rule reports. Each has up to 10 samples.
 	Gained        uint64            `json:"gained"`
 	Lost          uint64            `json:"lost"`
 	GainedSamples []json.RawMessage `json:"gainedSamples"`

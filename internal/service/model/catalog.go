@@ -8,7 +8,7 @@ import (
 
 // Edit is how a change is to be made.
 type Edit struct {
-	// IfMatch and IfNoneMatch hold the ETags of those headers, with their quotes, or "*".
+	// IfMatch and IfNoneMatch hold the ETags of the headers of the same names, with their quotes, or "*".
 	IfMatch, IfNoneMatch []string
 	// DryRun works the outcome out, and changes nothing.
 	DryRun bool
@@ -29,7 +29,7 @@ type Rule struct {
 	Paused  bool   `json:"paused"`
 	Shadow  bool   `json:"shadow"`
 	ETag    string `json:"etag"`
-	// Text is the rule as its author wrote it. Warnings and Problems are placed in it.
+	// Text is the rule as its author wrote it. Warnings and Problems have positions in it.
 	Text     string          `json:"text"`
 	Warnings []rules.Problem `json:"warnings,omitempty"`
 	// Problems say why a stored rule does not run under the present configuration.
@@ -71,7 +71,7 @@ type RuleChange struct {
 	// State is what became of its open attempts: "new", "kept", "reset" or "deleted".
 	State  string `json:"state"`
 	Reason string `json:"reason"`
-	// Changed is false where the service already had all of it.
+	// Changed is false where the service already had exactly this rule.
 	Changed bool   `json:"changed"`
 	Paused  bool   `json:"paused"`
 	ETag    string `json:"etag,omitempty"`
@@ -92,7 +92,7 @@ type LoadStatus struct {
 	Time     time.Time       `json:"time"`
 	Error    string          `json:"error,omitempty"`
 	Problems []rules.Problem `json:"problems,omitempty"`
-	// Succeeded is when one last worked, and Failures how many have not.
+	// Succeeded is the time of the last success, and Failures counts the failures.
 	Succeeded time.Time `json:"succeeded,omitzero"`
 	Failures  uint64    `json:"failures"`
 }

@@ -12,7 +12,7 @@ type Explanation struct {
 	Rule string `json:"rule"`
 	// History is nil where the events came from files.
 	History *History `json:"history,omitempty"`
-	// Events, Matches and Timeouts count the key's, those of omitted moments too.
+	// Events, Matches and Timeouts count all of the key's, including those of omitted moments.
 	Events   int `json:"events"`
 	Matches  int `json:"matches"`
 	Timeouts int `json:"timeouts"`
@@ -49,14 +49,14 @@ type Moment struct {
 	Position uint64          `json:"position,omitempty"`
 	File     string          `json:"file,omitempty"`
 	Event    json.RawMessage `json:"event,omitempty"`
-	// Effects of an event that the rule was not offered begin with one whose What is the moment's.
+	// Effects begins, for an event that the rule was not offered, with an effect whose What is the moment's.
 	Effects []Effect          `json:"effects"`
 	Records []json.RawMessage `json:"records"`
 	// Truncated says that further effects or records are left out.
 	Truncated bool `json:"truncated,omitempty"`
 }
 
-// Effect is one thing that a moment did, to one attempt or alike to several.
+// Effect is one thing that a moment did, to one attempt or equally to several.
 type Effect struct {
 	// What is one of
 	//   - for an event: filtered, late, duplicate
@@ -84,6 +84,6 @@ type Attempt []Taken
 type Taken struct {
 	Step  string `json:"step"`
 	Count int    `json:"count"`
-	// Positions are those of the last few.
+	// Positions are the positions of the last few events.
 	Positions []uint64 `json:"positions"`
 }

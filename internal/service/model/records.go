@@ -9,7 +9,7 @@ type RecordQuery struct {
 	// After and Before are the cursors between which the records lie.
 	After, Before uint64
 	Limit         int
-	// Newest asks for the last of those records, in place of the first.
+	// Newest asks for the last Limit of those records, instead of the first.
 	Newest bool
 }
 
@@ -17,7 +17,7 @@ type RecordQuery struct {
 type RecordPage struct {
 	// Records has the oldest first.
 	Records []json.RawMessage `json:"records"`
-	// Next is the cursor behind them, and Previous the one before them.
+	// Next is the cursor after the records, and Previous the cursor before them.
 	Next     uint64 `json:"next,string"`
 	Previous uint64 `json:"previous,string"`
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/cepd/cepd/rules"
 )
 
-// Refusal is an error that is the caller's to mend.
+// Refusal is an error that the caller must fix.
 type Refusal struct {
 	// Status is the HTTP status code.
 	Status   int

@@ -18,7 +18,7 @@ type Status struct {
 	Upload *LoadStatus `json:"upload,omitempty"`
 	// Checkpoint is the oldest of the sources' last checkpoints, or nil if one has none.
 	Checkpoint *Checkpoint `json:"checkpoint"`
-	// Cluster is empty for a process that works alone, and so is the rest. Node is the one that answers.
+	// Cluster is empty for a process that works alone, and so are the fields below. Node names the node that answers.
 	Cluster string       `json:"cluster,omitempty"`
 	Node    string       `json:"node,omitempty"`
 	Nodes   []NodeStatus `json:"nodes,omitempty"`
@@ -33,7 +33,7 @@ type NodeStatus struct {
 	Joined time.Time `json:"joined"`
 	Ready  bool      `json:"ready"`
 	Error  string    `json:"error,omitempty"`
-	// Units are the sources and partitions that it runs. It stands by if there are none.
+	// Units are the sources and partitions that it runs. A node without any is a standby.
 	Units []string `json:"units"`
 	Sinks []string `json:"sinks"`
 	// RuleFiles is the fingerprint of its own rule files.
@@ -45,7 +45,7 @@ type SourceStatus struct {
 	Name string `json:"name"`
 	// Partition counts from 0. A partitioned source has an entry for each.
 	Partition *int `json:"partition,omitempty"`
-	// Node is the one that runs it, in a cluster.
+	// Node names the node that runs it, in a cluster.
 	Node   string `json:"node,omitempty"`
 	Stream string `json:"stream"`
 	// Position is the stream sequence of the last message that is finished: read, with its records stored.
@@ -67,13 +67,13 @@ type SourceStatus struct {
 	Forced      uint64            `json:"forced"`
 	Records     uint64            `json:"records"`
 	Checkpoints CheckpointsStatus `json:"checkpoints"`
-	// Recovery says what was amiss at the start.
+	// Recovery says what recovery found wrong at the start.
 	Recovery []string `json:"recovery,omitempty"`
 	// Error is why the source is held up.
 	Error string `json:"error,omitempty"`
 }
 
-// RuleStatus is one rule's figures.
+// RuleStatus is one rule's counters and gauges.
 type RuleStatus struct {
 	ID       string `json:"id"`
 	Source   string `json:"source"`
@@ -85,10 +85,10 @@ type RuleStatus struct {
 	// Suppressed counts the matches that were held back, and Resolved the alerts that have ended.
 	Suppressed uint64 `json:"suppressed"`
 	Resolved   uint64 `json:"resolved"`
-	// Attempts counts the open ones, and Held the matches that wait for a skip strategy.
+	// Attempts counts the open attempts, and Held the matches that wait for a skip strategy.
 	Attempts int `json:"attempts"`
 	Held     int `json:"held"`
-	// Keys counts those with an attempt or a window, and Firing those with an alert that has not ended.
+	// Keys counts the keys with an attempt or a window, and Firing the keys with an alert that has not ended.
 	Keys   int `json:"keys"`
 	Firing int `json:"firing"`
 	// Dropped counts the attempts lost to overflow.
@@ -98,7 +98,7 @@ type RuleStatus struct {
 	Errors         uint64 `json:"errors"`
 	LastError      string `json:"lastError,omitempty"`
 	LastErrorEvent string `json:"lastErrorEvent,omitempty"`
-	// UnseenFields are those that the rule reads and no event has had.
+	// UnseenFields are the fields that the rule reads and no event has had.
 	UnseenFields []string `json:"unseenFields,omitempty"`
 }
 
@@ -106,7 +106,7 @@ type RuleStatus struct {
 type SinkStatus struct {
 	Name   string `json:"name"`
 	Format string `json:"format"`
-	// Node is the one that sends, in a cluster.
+	// Node names the node that sends, in a cluster.
 	Node      string `json:"node,omitempty"`
 	Delivered uint64 `json:"delivered"`
 	// Refused counts the records that the receiver will never take, and Lost those that left the stream unsent.

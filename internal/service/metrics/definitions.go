@@ -6,28 +6,28 @@ import (
 	"github.com/cepd/cepd/internal/service/model"
 )
 
-var serviceFigures = describe("cepd_", nil, []figure[model.Status]{
+var serviceMetrics = newMetricSet("cepd_", nil, []definition[model.Status]{
 	{"ready", "1 while every source can read and write NATS.", func(s model.Status) float64 { return flag(s.Ready) }},
 	{"stopped_rules", "Stored rules that do not load under this configuration.", func(s model.Status) float64 { return float64(len(s.StoppedRules)) }},
 })
 
-var clusterFigures = describe("cepd_cluster_", nil, []figure[model.Status]{
+var clusterMetrics = newMetricSet("cepd_cluster_", nil, []definition[model.Status]{
 	{"nodes", "Members of the cluster, as this node sees it.", func(s model.Status) float64 { return float64(len(s.Nodes)) }},
 	{"units", "Sources and partitions that this node runs.", func(s model.Status) float64 { return float64(len(s.Sources)) }},
 })
 
-var reloadFigures = describe("cepd_reload_", nil, []figure[model.LoadStatus]{
+var reloadMetrics = newMetricSet("cepd_reload_", nil, []definition[model.LoadStatus]{
 	{"successful", "1 if the last reading of the rule files worked.", func(s model.LoadStatus) float64 { return flag(s.OK) }},
 	{"success_timestamp_seconds", "When one last worked.", func(s model.LoadStatus) float64 { return seconds(s.Succeeded) }},
 	{"failures_total", "Reloads that failed.", func(s model.LoadStatus) float64 { return float64(s.Failures) }},
 })
 
-var uploadFigures = describe("cepd_upload_", nil, []figure[model.LoadStatus]{
+var uploadMetrics = newMetricSet("cepd_upload_", nil, []definition[model.LoadStatus]{
 	{"successful", "1 if the last upload of rules or a list worked.", func(s model.LoadStatus) float64 { return flag(s.OK) }},
 	{"failures_total", "Uploads that failed.", func(s model.LoadStatus) float64 { return float64(s.Failures) }},
 })
 
-var sourceFigures = describe("cepd_source_", []string{"source"}, []figure[model.SourceStatus]{
+var sourceMetrics = newMetricSet("cepd_source_", []string{"source"}, []definition[model.SourceStatus]{
 	{"messages_total", "Messages read.", func(s model.SourceStatus) float64 { return float64(s.Messages) }},
 	{"late_events_total", "Events behind the watermark.", func(s model.SourceStatus) float64 { return float64(s.Late) }},
 	{"invalid_events_total", "Messages that were no event with a time.", func(s model.SourceStatus) float64 { return float64(s.Invalid) }},
@@ -41,18 +41,18 @@ var sourceFigures = describe("cepd_source_", []string{"source"}, []figure[model.
 	{"checkpoint_failures_total", "Checkpoints that failed.", func(s model.SourceStatus) float64 { return float64(s.Checkpoints.Failed) }},
 })
 
-var watermarkFigures = describe("cepd_source_watermark_", []string{"source"}, []figure[time.Time]{
+var watermarkMetrics = newMetricSet("cepd_source_watermark_", []string{"source"}, []definition[time.Time]{
 	{"delay_seconds", "How far the watermark is behind the clock.", func(s time.Time) float64 { return time.Since(s).Seconds() }},
 })
 
-var checkpointFigures = describe("cepd_source_last_checkpoint_", []string{"source"}, []figure[model.Checkpoint]{
+var checkpointMetrics = newMetricSet("cepd_source_last_checkpoint_", []string{"source"}, []definition[model.Checkpoint]{
 	{"timestamp_seconds", "When the last checkpoint was taken.", func(s model.Checkpoint) float64 { return seconds(s.Time) }},
 	{"bytes", "What it wrote.", func(s model.Checkpoint) float64 { return float64(s.Bytes) }},
 	{"duration_seconds", "How long it took.", func(s model.Checkpoint) float64 { return s.DurationSeconds }},
 	{"pause_seconds", "How long matching stood still for it.", func(s model.Checkpoint) float64 { return s.PauseSeconds }},
 })
 
-var ruleFigures = describe("cepd_rule_", []string{"rule", "source"}, []figure[model.RuleStatus]{
+var ruleMetrics = newMetricSet("cepd_rule_", []string{"rule", "source"}, []definition[model.RuleStatus]{
 	{"events_total", "Events that passed the filter.", func(s model.RuleStatus) float64 { return float64(s.Events) }},
 	{"matches_total", "Matches reported.", func(s model.RuleStatus) float64 { return float64(s.Matches) }},
 	{"timeouts_total", "Timeouts reported.", func(s model.RuleStatus) float64 { return float64(s.Timeouts) }},
@@ -70,7 +70,7 @@ var ruleFigures = describe("cepd_rule_", []string{"rule", "source"}, []figure[mo
 	{"version", "The version that runs.", func(s model.RuleStatus) float64 { return float64(s.Version) }},
 })
 
-var sinkFigures = describe("cepd_sink_", []string{"sink"}, []figure[model.SinkStatus]{
+var sinkMetrics = newMetricSet("cepd_sink_", []string{"sink"}, []definition[model.SinkStatus]{
 	{"up", "1 unless it is held up.", func(s model.SinkStatus) float64 { return flag(s.Error == "") }},
 	{"delivered_total", "Records delivered.", func(s model.SinkStatus) float64 { return float64(s.Delivered) }},
 	{"refused_total", "Records that the receiver will never take.", func(s model.SinkStatus) float64 { return float64(s.Refused) }},
