@@ -38,8 +38,7 @@ func BenchmarkMillionKeys(b *testing.B) {
 		f.openAttempts(order[:keys/100])
 		delta = f.checkpoint()
 		f.openAttempts(order[keys-keys/100:])
-		_, err = f.writer.Commit(b.Context(), 0)
-		f.check(err)
+		f.check(f.journal.Commit(b.Context()))
 		attempts := f.Status().Engine.Rules[0].Attempts
 		f.crash()
 		f.Unit, f.crash = nil, func() {}

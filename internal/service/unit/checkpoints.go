@@ -3,21 +3,19 @@ package unit
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/cepd/cepd/checkpoint"
-	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/journal"
+	"github.com/cepd/cepd/internal/retry"
 )
 
-// scheduleInterval is the longest that a checkpoint is due before that is noticed.
+// scheduleInterval is how often, at least, the unit looks whether a checkpoint is due.
 const scheduleInterval = 100 * time.Millisecond
 
 var errCheckpointTimeout = errors.New("it took longer than checkpoint.timeout")
@@ -27,7 +25,8 @@ type CheckpointInfo struct {
 	checkpoint.Info
 	Taken    time.Time
 	Position uint64
-	// Duration is from the barrier until it was stored, of which matching stood still for Pause. Both are zero for one that was loaded.
+	// Duration is from the snapshot until it was stored, of which matching stood still for Pause.
+	// Both are zero for a checkpoint that was loaded.
 	Duration, Pause time.Duration
 }
 
@@ -40,19 +39,17 @@ type CheckpointStatus struct {
 	Err error
 }
 
-// checkpoints is a unit's store and how it has fared.
+// checkpoints is a unit's store and the figures of its checkpoints.
 type checkpoints struct {
-	// turn is held while a checkpoint is under way, and guards store and broken.
-	turn  *semaphore.Weighted
+	// lock is held while a checkpoint is under way, and guards store and broken.
+	lock  *semaphore.Weighted
 	store *checkpoint.Store
 	// broken says that the engine's last image was not stored.
 	broken bool
-	// urgent asks for a checkpoint without waiting for the interval.
-	urgent atomic.Bool
-	fault  *natsio.Fault
+	taking *retry.Job
 
 	mu           sync.Mutex
-	figures      CheckpointStatus
+	counts       CheckpointStatus
 	began, ended time.Time
 }
 
@@ -62,8 +59,8 @@ func openCheckpoints(o Options) (*checkpoints, error) {
 		return nil, fmt.Errorf("checkpoints: %w", err)
 	}
 	return &checkpoints{
-		turn: semaphore.NewWeighted(1), store: store, began: time.Now(),
-		fault: natsio.NewFault("taking checkpoints", o.logger()),
+		lock: semaphore.NewWeighted(1), store: store, began: time.Now(),
+		taking: retry.New("taking checkpoints", o.logger()),
 	}, nil
 }
 
@@ -71,34 +68,36 @@ func (c *checkpoints) discardAll() {
 	for _, id := range c.store.IDs() {
 		c.store.Discard(id)
 	}
-	c.figures.Last = nil
+	c.counts.Last = nil
 }
 
 func (c *checkpoints) status() CheckpointStatus {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := c.figures
-	s.Err = c.fault.Err()
+	s := c.counts
+	s.Err = c.taking.Err()
 	return s
 }
 
-func (c *checkpoints) note(began time.Time, info CheckpointInfo, err error) {
+func (c *checkpoints) record(began time.Time, info CheckpointInfo, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.began, c.ended = began, time.Now(); err != nil {
-		c.figures.Failed++
-		c.fault.Note(err)
+	c.began, c.ended = began, time.Now()
+	if err != nil {
+		c.counts.Failed++
+		c.taking.Failed(err)
 		return
 	}
-	c.figures.Last, c.figures.Completed = &info, c.figures.Completed+1
-	c.fault.Clear()
+	c.counts.Last = &info
+	c.counts.Completed++
+	c.taking.Succeeded()
 }
 
-// wait gives a write that was given up on a moment to end, before the data folder is unlocked.
+// wait gives an abandoned write a moment to end, before the data folder is unlocked.
 func (c *checkpoints) wait() {
 	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
 	defer cancel()
-	_ = c.turn.Acquire(ctx, 1) // for good: nothing is written after this
+	_ = c.lock.Acquire(ctx, 1) // never released: nothing is written after this
 }
 
 // keepCheckpoints takes each checkpoint that is due, until ctx ends or a failure must stop the unit.
@@ -112,9 +111,9 @@ func (u *Unit) keepCheckpoints(ctx context.Context) error {
 			return ctx.Err()
 		}
 		if u.checkpointIsDue() {
-			_, _ = u.takeCheckpoint(ctx, checkpointRequest{}) // the fault has any failure, as it has those of requested ones
+			_, _ = u.takeCheckpoint(ctx, checkpointRequest{}) // a failure is read below, like that of a requested checkpoint
 		}
-		if err := u.fatal(u.checkpoints.fault.Err()); err != nil {
+		if err := u.fatal(u.checkpoints.taking.Err()); err != nil {
 			return err
 		}
 	}
@@ -125,19 +124,13 @@ func (u *Unit) checkpointIsDue() bool {
 	c.mu.Lock()
 	rested, overdue := time.Since(c.ended) >= settings.MinPause, time.Since(c.began) >= settings.Interval
 	c.mu.Unlock()
-	pressing := (c.urgent.Load() || u.writer.Crowded()) && c.fault.Err() == nil
-	return rested && (pressing || overdue && u.hasChanged())
-}
-
-func (u *Unit) hasChanged() bool {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	return u.changed
+	pressing := u.journal.NeedsCheckpoint() && c.taking.Err() == nil
+	return rested && (pressing || overdue && u.journal.Changed())
 }
 
 // fatal returns a checkpoint's failure if that must stop the unit.
 func (u *Unit) fatal(err error) error {
-	if errors.Is(err, natsio.ErrFenced) {
+	if errors.Is(err, journal.ErrFenced) {
 		return err
 	}
 	if err == nil || !u.options.Checkpoint.FailOnError {
@@ -163,8 +156,8 @@ func (u *Unit) Savepoint(ctx context.Context) (checkpoint.Checkpoint, error) {
 
 type checkpointRequest struct {
 	whole, ifChanged bool
-	// patience bounds each wait for NATS, if it is set.
-	patience time.Duration
+	// natsTimeout bounds each wait for NATS, if it is set.
+	natsTimeout time.Duration
 }
 
 type takenCheckpoint struct {
@@ -175,15 +168,15 @@ type takenCheckpoint struct {
 	err                error
 }
 
-// takeCheckpoint returns when ctx ends or the timeout passes, even if the disk hangs. Only the first is no failure.
+// takeCheckpoint returns when ctx ends or the timeout passes, even if the disk hangs. Only the timeout counts as a failed checkpoint.
 func (u *Unit) takeCheckpoint(caller context.Context, request checkpointRequest) (taken takenCheckpoint, err error) {
 	c, began := u.checkpoints, time.Now()
 	ctx, cancel := context.WithTimeoutCause(caller, u.options.Checkpoint.Timeout, errCheckpointTimeout)
 	defer cancel()
 	done := make(chan takenCheckpoint, 1)
-	if c.turn.Acquire(ctx, 1) == nil {
+	if err := c.lock.Acquire(ctx, 1); err == nil {
 		go func() {
-			defer c.turn.Release(1)
+			defer c.lock.Release(1)
 			done <- u.writeCheckpoint(ctx, request)
 		}()
 	}
@@ -192,71 +185,49 @@ func (u *Unit) takeCheckpoint(caller context.Context, request checkpointRequest)
 	case <-ctx.Done():
 		taken.err = context.Cause(ctx)
 	}
-	if abandoned := taken.err != nil && cmp.Or(caller.Err(), u.writing.Err()) != nil; !abandoned && !taken.skipped {
-		c.note(began, taken.info, taken.err)
+	if abandoned := taken.err != nil && (caller.Err() != nil || u.journal.Stopped()); !abandoned && !taken.skipped {
+		c.record(began, taken.info, taken.err)
 	}
 	return taken, taken.err
 }
 
 func (u *Unit) writeCheckpoint(ctx context.Context, request checkpointRequest) (t takenCheckpoint) {
-	if request.ifChanged && !u.hasChanged() {
+	if request.ifChanged && !u.journal.Changed() {
 		return takenCheckpoint{skipped: true}
 	}
 	c := u.checkpoints
 	defer func() {
-		if c.broken = t.err != nil; c.broken {
-			u.mu.Lock()
-			defer u.mu.Unlock()
-			u.changed = true
+		c.broken = t.err != nil
+		if c.broken {
+			u.journal.SnapshotLost()
 		}
 	}()
-	if t = u.cut(request.whole || c.broken || c.store.WantsWhole()); t.err != nil {
+	s := u.journal.Snapshot(request.whole || c.broken || c.store.WantsWhole())
+	t.info = CheckpointInfo{Taken: s.Taken, Position: s.Mark.Position, Pause: s.Pause}
+	t.Checkpoint, t.err = u.options.checkpointOf(s, u.lineage, u.Input().Filters)
+	if t.err != nil {
 		return t
 	}
 	// A checkpoint is never ahead of the last commit, or the records between would be lost with a crash.
-	committing, cancel := context.WithTimeout(ctx, cmp.Or(request.patience, u.options.Checkpoint.Timeout))
+	committing, cancel := context.WithTimeout(ctx, cmp.Or(request.natsTimeout, u.options.Checkpoint.Timeout))
 	defer cancel()
-	if _, t.err = u.writer.Commit(committing, 0); t.err != nil {
+	t.err = u.journal.Commit(committing)
+	if t.err != nil {
 		return t
 	}
 	t.committed = true
-	// Decisions are kept until the next node could do without them.
-	if t.info.Info, t.err = c.store.Save(t.Checkpoint); t.err == nil && u.shared != nil {
-		t.err = u.shared.send(ctx, t.Meta, request.patience)
+	t.info.Info, t.err = c.store.Save(t.Checkpoint)
+	if t.err == nil && u.shared != nil {
+		t.err = u.shared.send(ctx, t.Meta, request.natsTimeout)
 	}
-	if t.err == nil {
+	if t.err == nil { // only now could the next node do without the old decisions
 		t.info.Duration = time.Since(t.info.Taken)
 		u.forgetOldDecisions(ctx)
 	}
 	return t
 }
 
-// cut holds the lock only to mark the state, and encodes it while matching goes on.
-func (u *Unit) cut(whole bool) takenCheckpoint {
-	if whole {
-		u.mu.Lock()
-		current := u.engine
-		u.mu.Unlock()
-		current.Reserve()
-	}
-	u.mu.Lock()
-	began := time.Now()
-	snapshot, mark, g := u.engine.Snapshot(whole), u.mark, u.generation
-	u.changed = false
-	u.checkpoints.urgent.Store(false)
-	info := CheckpointInfo{Taken: began, Position: mark.Position, Pause: time.Since(began)}
-	u.mu.Unlock()
-	encoded, err := json.Marshal(meta{
-		Version: metaVersion, Taken: began.UTC(), lineage: u.lineage, Mark: mark, Generation: g.hash, Filters: u.Input().Filters,
-		Partitions: u.options.Source.Partitions, Partition: u.options.Partition,
-	})
-	return takenCheckpoint{
-		Checkpoint: checkpoint.Checkpoint{Meta: encoded, Images: []engine.Image{snapshot.Encode()}, Attachments: g.objects},
-		info:       info, err: err,
-	}
-}
-
-// forgetOldDecisions drops what only a checkpoint that is no longer kept would need. The next makes up for a failure.
+// forgetOldDecisions drops what only a checkpoint that is no longer kept would need. After a failure, the next checkpoint does so.
 func (u *Unit) forgetOldDecisions(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()
@@ -266,7 +237,7 @@ func (u *Unit) forgetOldDecisions(ctx context.Context) {
 		oldest, err = readMeta(data)
 	}
 	if err == nil && oldest.History == u.lineage.History {
-		err = u.generations.forget(ctx, u.writer, oldest.Mark.Decided)
+		err = u.journal.Forget(ctx, oldest.Mark)
 	}
 	if err != nil {
 		u.log.Debug("old decisions stay until the next checkpoint", "error", err)

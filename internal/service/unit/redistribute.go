@@ -3,8 +3,6 @@ package unit
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	"os"
 	"slices"
 
@@ -12,20 +10,21 @@ import (
 
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/journal"
+	"github.com/cepd/cepd/internal/nats/output"
 	"github.com/cepd/cepd/internal/nats/partition"
 )
 
 // redistribute turns a savepoint into one with today's partitions. The old units are recovered from it as at any start,
-// and read on to one position, where their state is dealt out. Each step commits its records, so a crash at any point
-// is made good by starting from the same savepoint again.
-func (a Arrangement) redistribute(ctx context.Context, saved *savedSource) (natsio.Layout, map[string]checkpoint.Checkpoint, error) {
-	a.Log.Info("changing the partitions", "source", a.Source.Name,
-		"from", partition.Describe(saved.partitions), "to", partition.Describe(a.Source.Partitions))
+// and read on to one position, where their state is split among the new units. All records on the way are committed,
+// so after a crash it is enough to start from the same savepoint again.
+func (s Setup) redistribute(ctx context.Context, saved *savedSource) (output.Layout, map[string]checkpoint.Checkpoint, error) {
+	s.Log.Info("changing the partitions", "source", s.Source.Name,
+		"from", partition.Describe(saved.partitions), "to", partition.Describe(s.Source.Partitions))
 	// The old units write no checkpoints, and must not touch those of new units that have their names.
-	scratch, err := os.MkdirTemp(a.Data, "redistribute-")
+	scratch, err := os.MkdirTemp(s.Data, "redistribute-")
 	if err != nil {
-		return natsio.Layout{}, nil, err
+		return output.Layout{}, nil, err
 	}
 	defer os.RemoveAll(scratch)
 	old := make([]*Unit, len(saved.units))
@@ -36,38 +35,48 @@ func (a Arrangement) redistribute(ctx context.Context, saved *savedSource) (nats
 			}
 		}
 	}()
-	if err := a.recoverOld(ctx, saved, scratch, old); err != nil {
-		return natsio.Layout{}, nil, err
+	if err := s.recoverOld(ctx, saved, scratch, old); err != nil {
+		return output.Layout{}, nil, err
 	}
-	h, err := a.beginHandover(ctx, saved.seed, old)
+	name := partition.Handover(s.Source.Name)
+	o := journal.HandoverOptions{
+		Name: name, Output: s.Records.Unit(name), Purpose: journal.Hash(saved.seed + partition.Describe(s.Source.Partitions)),
+		Source: old[0].source(old[0].Input()), Log: s.Log,
+	}
+	for _, u := range old {
+		o.Old = append(o.Old, u.journal)
+	}
+	h, err := journal.BeginHandover(ctx, o)
 	if err != nil {
-		return natsio.Layout{}, nil, err
+		return output.Layout{}, nil, err
 	}
-	defer h.close()
-	if err := inParallel(ctx, len(old), func(ctx context.Context, i int) error { return old[i].readOn(ctx, h.at) }); err != nil {
-		return natsio.Layout{}, nil, err
+	defer h.Close()
+	err = inParallel(ctx, old, func(ctx context.Context, u *Unit) error { return h.CatchUp(ctx, u.journal, u.source(u.Input())) })
+	if err != nil {
+		return output.Layout{}, nil, err
 	}
-	layout := natsio.Layout{Partitions: a.Source.Partitions, Start: h.at, Seed: saved.seed, History: h.history}
-	starts, records, err := a.deal(old, layout, saved)
+	layout := output.Layout{Partitions: s.Source.Partitions, Start: h.At, Seed: saved.seed, History: h.History}
+	starts, records, err := s.splitState(old, layout, saved)
 	if err == nil {
-		err = h.publish(ctx, records)
+		err = h.Publish(ctx, records)
 	}
 	return layout, starts, err
 }
 
-func inParallel(ctx context.Context, n int, job func(ctx context.Context, i int) error) error {
+func inParallel(ctx context.Context, units []*Unit, job func(context.Context, *Unit) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for i := range n {
-		group.Go(func() error { return job(ctx, i) })
+	for _, u := range units {
+		group.Go(func() error { return job(ctx, u) })
 	}
 	return group.Wait()
 }
 
 // recoverOld fills old with the savepoint's units, each at its last commit and under today's rules.
-func (a Arrangement) recoverOld(ctx context.Context, saved *savedSource, scratch string, old []*Unit) error {
-	options := a.Options
+func (s Setup) recoverOld(ctx context.Context, saved *savedSource, scratch string, old []*Unit) error {
+	options := s.Options
 	options.ShareCheckpoints = false
-	options.Data, options.Source.Partitions, options.Settings.Partition = scratch, saved.partitions, saved.partitions.Part(0)
+	options.Data = scratch
+	options.Source.Partitions, options.Settings.Partition = saved.partitions, saved.partitions.Part(0)
 	// A rule that the old partitions could not run has no state to keep.
 	options.Settings.Rules = slices.DeleteFunc(slices.Clone(options.Settings.Rules), func(r engine.Rule) bool {
 		return len(options.Settings.Partition.Check(r)) > 0
@@ -81,122 +90,48 @@ func (a Arrangement) recoverOld(ctx context.Context, saved *savedSource, scratch
 		old[i] = u
 	}
 	earliest := slices.MinFunc(old, func(a, b *Unit) int { return cmp.Compare(a.loaded.Mark.Next(), b.loaded.Mark.Next()) })
-	if from := earliest.loaded.Mark.Cursor; from.IsIn(earliest.Input()) {
-		if err := a.Conn.OpenMirror(ctx, earliest.Input(), from); err != nil {
+	if from := earliest.loaded.Mark.Cursor; earliest.source(earliest.Input()).Contains(from) {
+		if err := s.Conn.OpenMirror(ctx, earliest.Input(), from); err != nil {
 			return err
 		}
 	}
-	return inParallel(ctx, len(old), func(ctx context.Context, i int) error {
-		_, err := old[i].takeOver(ctx)
+	return inParallel(ctx, old, func(ctx context.Context, u *Unit) error {
+		_, err := u.takeOver(ctx)
 		return err
 	})
 }
 
-// readOn matches the unit's messages up to a place, and returns once their records are stored.
-func (u *Unit) readOn(ctx context.Context, to natsio.Cursor) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(u.writing, cancel)()
-	err := u.options.Conn.ReadUpTo(ctx, u.Input(), u.reached().Cursor, to.Position, u.log, func(a natsio.Arrival) error {
-		if a.Loss != nil {
-			return u.reportGap(&a.Loss.Gap, &a.Loss.Next)
-		}
-		if err := u.writer.WaitForRoom(ctx); err != nil {
-			return err
-		}
-		return u.takeMessages(a.Messages, u.engine.Prepare(a.Messages))
-	})
-	if err == nil {
-		_, err = u.writer.Commit(ctx, 0)
+// splitState moves the state of the old units into savepoints for the new ones, and returns the records that this causes.
+func (s Setup) splitState(old []*Unit, layout output.Layout, saved *savedSource) (map[string]checkpoint.Checkpoint, []engine.Record, error) {
+	origin, err := readMeta(saved.units[0].Meta)
+	if err != nil {
+		return nil, nil, err
 	}
-	if u.writing.Err() != nil {
-		return context.Cause(u.writing)
-	}
-	return err
-}
-
-// deal moves the state of the old units into savepoints for the new, and returns the records that this causes.
-func (a Arrangement) deal(old []*Unit, layout natsio.Layout, saved *savedSource) (map[string]checkpoint.Checkpoint, []engine.Record, error) {
-	g, names, mark := old[0].generation, a.names(), natsio.Mark{Cursor: layout.Start}
+	start := journal.Snapshot{Mark: journal.Mark{Cursor: layout.Start}, Generation: old[0].journal.Machine().Generation, Taken: origin.Taken}
 	var from []*engine.Engine
 	for _, u := range old {
-		from, mark.Epoch = append(from, u.engine), max(mark.Epoch, u.mark.Epoch)
+		m := u.journal.Machine()
+		from = append(from, m.Engine)
+		start.Mark.Epoch = max(start.Mark.Epoch, m.Mark.Epoch)
 	}
+	options, names := s.Options, s.names()
 	settings := make([]engine.Config, len(names))
-	for a.Partition = range names {
-		settings[a.Partition] = a.engineSettings(g, mark.Cursor)
+	for i := range names {
+		options.Partition = i
+		settings[i] = options.unitSettings().Config(start.Generation, start.Mark.Cursor)
 	}
 	engines, records, err := engine.Redistribute(from, settings, func(by string) int { return partition.OfToken(layout.Partitions, by) })
 	if err != nil {
 		return nil, nil, err
 	}
-	origin, err := readMeta(saved.units[0].Meta)
-	if err != nil {
-		return nil, nil, err
-	}
 	starts := map[string]checkpoint.Checkpoint{}
 	for i, e := range engines {
-		encoded, err := json.Marshal(meta{
-			Version: metaVersion, Taken: origin.Taken, lineage: lineage{History: layout.History}, Mark: mark, Generation: g.hash,
-			Filters: old[0].Input().Filters, Partitions: layout.Partitions, Partition: i,
-		})
+		options.Partition = i
+		start.Image = e.Snapshot(true).Encode()
+		starts[names[i]], err = options.checkpointOf(start, lineage{History: layout.History}, old[0].Input().Filters)
 		if err != nil {
 			return nil, nil, err
 		}
-		starts[names[i]] = checkpoint.Checkpoint{Meta: encoded, Images: []engine.Image{e.Snapshot(true).Encode()}, Attachments: g.objects}
 	}
 	return starts, records, nil
-}
-
-// handover is a commit of its own, which fixes where the old units end and counts the records of dealing them out.
-type handover struct {
-	writer *natsio.Writer
-	close  func()
-	at     natsio.Cursor
-	// history is that of the new units.
-	history string
-	// sent is how far an earlier try has come. Its one step is counted as a message.
-	sent natsio.Mark
-}
-
-// beginHandover chooses the stream's end. At any earlier place, a partition that was quiet could have a watermark that
-// makes another's backlog late.
-func (a Arrangement) beginHandover(ctx context.Context, seed string, old []*Unit) (*handover, error) {
-	writer, j, err := a.Records.Claim(ctx, partition.Handover(a.Source.Name), a.Log)
-	if err != nil {
-		return nil, err
-	}
-	input, purpose := old[0].Input(), hashOf(seed+partition.Describe(a.Source.Partitions))
-	if j.History != purpose || !j.IsIn(input) || slices.ContainsFunc(old, func(u *Unit) bool { return u.reached().Position > j.Position }) {
-		j = natsio.Journal{History: purpose}
-		if j.Cursor, err = a.Conn.EndCursor(ctx, input); err != nil {
-			return nil, err
-		}
-	}
-	h := &handover{writer: writer, at: j.Cursor, sent: j.Mark, history: hashOf(fmt.Sprint(purpose, j.Created.UnixNano(), j.Position))}
-	writer.Begin(j)
-	running, stop := context.WithCancel(ctx)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		_ = writer.Run(running) // Commit returns its error
-	}()
-	h.close = func() {
-		stop()
-		<-stopped
-	}
-	if _, err := writer.Commit(ctx, 0); err != nil {
-		h.close()
-		return nil, err
-	}
-	return h, nil
-}
-
-func (h *handover) publish(ctx context.Context, records []engine.Record) error {
-	if h.sent.Messages > 0 {
-		records = records[max(0, len(records)-h.sent.Left):]
-	}
-	h.writer.Add(natsio.Step{Records: records, Reached: natsio.Mark{Cursor: h.at, Messages: 1}})
-	_, err := h.writer.Commit(ctx, 0)
-	return err
 }

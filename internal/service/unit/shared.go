@@ -18,24 +18,26 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/checkpoint"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/journal"
+	"github.com/cepd/cepd/internal/nats/stores"
+	"github.com/cepd/cepd/internal/retry"
 )
 
 const indexVersion = 1
 
 // shared keeps a cluster's copy of a unit's checkpoint folder. The files never change, so each is sent once, and a delta
-// costs its own size. Whoever opens the unit rewrites the index, which fences the process before it off the copy.
+// costs its own size. Opening the unit rewrites the index, so that the process before can no longer change the copy.
 type shared struct {
-	shelf  *natsio.Shelf
-	folder string
-	log    *slog.Logger
-	fault  *natsio.Fault
+	store   *stores.Checkpoints
+	folder  string
+	log     *slog.Logger
+	sending *retry.Job
 	// index is what is stored at revision, under this process's name.
 	index    index
 	revision uint64
-	// unused are stored files to remove. They include what earlier processes left once swept is set.
+	// unused are stored files to remove. Once listed is set, they include what earlier processes left.
 	unused []string
-	swept  bool
+	listed bool
 	// behind says that the folder has more than the copy.
 	behind bool
 }
@@ -56,20 +58,22 @@ type sharedFile struct {
 
 // openShared makes the folder hold the copy's checkpoints, unless its own are newer.
 func openShared(ctx context.Context, o Options, log *slog.Logger) (*shared, error) {
-	s := &shared{folder: checkpointFolder(o.Data, o.Name()), log: log, fault: natsio.NewFault("storing a checkpoint in NATS", log)}
+	s := &shared{folder: checkpointFolder(o.Data, o.Name()), log: log, sending: retry.New("storing a checkpoint in NATS", log)}
 	claiming, cancel := context.WithTimeout(ctx, natsTimeout)
 	defer cancel()
 	var err error
-	if s.shelf, err = o.Conn.OpenShelf(claiming, o.Name()); err != nil {
+	s.store, err = stores.OpenCheckpoints(claiming, o.Conn.Conn, o.Name())
+	if err != nil {
 		return nil, err
 	}
-	for err = natsio.ErrMoved; errors.Is(err, natsio.ErrMoved); {
+	for err = stores.ErrMoved; errors.Is(err, stores.ErrMoved); {
 		err = s.claim(claiming)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if s.behind = s.folderIsNewer(); s.behind {
+	s.behind = s.folderIsNewer()
+	if s.behind {
 		return s, nil
 	}
 	return s, s.fetch(ctx)
@@ -84,17 +88,18 @@ func (s *shared) claim(ctx context.Context) error {
 	return s.writeIndex(ctx, stored)
 }
 
-// readIndex takes a damaged one for an empty one, as a damaged checkpoint counts for none.
+// readIndex treats a damaged index as empty, just as a damaged checkpoint is skipped.
 func (s *shared) readIndex(ctx context.Context) (stored index, err error) {
 	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()
-	data, revision, err := s.shelf.Index.Read(ctx)
+	data, revision, err := s.store.Index.Read(ctx)
 	if err != nil {
 		return stored, err
 	}
 	damage := json.Unmarshal(data, &stored)
-	if s.revision = revision; stored.Version > indexVersion {
-		return stored, newerFormat("the cluster's checkpoints have", stored.Version, indexVersion)
+	s.revision = revision
+	if stored.Version > indexVersion {
+		return stored, journal.NewerFormat("the cluster's checkpoints have", stored.Version, indexVersion)
 	}
 	if damage != nil {
 		stored = index{}
@@ -110,14 +115,14 @@ func (s *shared) writeIndex(ctx context.Context, next index) error {
 	if err != nil {
 		return err
 	}
-	revision, err := s.shelf.Index.Swap(ctx, data, s.revision)
+	revision, err := s.store.Index.Swap(ctx, data, s.revision)
 	if err == nil {
 		s.index, s.revision = next, revision
 	}
 	return err
 }
 
-// folderIsNewer holds for a lone process's folder, and after a crash between storing a checkpoint and sharing it.
+// folderIsNewer is true for a folder that was last used outside a cluster, and after a crash between storing a checkpoint and sharing it.
 func (s *shared) folderIsNewer() bool {
 	copied, err := readMeta(s.index.Newest)
 	if err != nil {
@@ -167,7 +172,7 @@ func (s *shared) describe(name string) (sharedFile, error) {
 	return sharedFile{Bytes: size, SHA256: hex.EncodeToString(hash.Sum(nil))}, err
 }
 
-// fetch gets the files that the folder lacks, and removes those of an earlier time on this node.
+// fetch gets the files that the folder lacks, and removes those left from an earlier run on this node.
 func (s *shared) fetch(ctx context.Context) error {
 	if err := os.MkdirAll(s.folder, 0o700); err != nil {
 		return err
@@ -176,7 +181,7 @@ func (s *shared) fetch(ctx context.Context) error {
 		if present, err := s.describe(name); err == nil && present == wanted {
 			continue
 		}
-		if err := s.download(ctx, name); errors.Is(err, natsio.ErrNoObject) {
+		if err := s.download(ctx, name); errors.Is(err, journal.ErrNoObject) {
 			s.log.Warn("NATS has lost a file of the checkpoints", "file", name)
 			delete(s.index.Files, name)
 			s.behind = true
@@ -189,7 +194,7 @@ func (s *shared) fetch(ctx context.Context) error {
 	}
 	present, err := s.localFiles()
 	for _, name := range present {
-		if _, counts := s.index.Files[name]; !counts {
+		if _, wanted := s.index.Files[name]; !wanted {
 			err = errors.Join(err, os.Remove(filepath.Join(s.folder, name)))
 		}
 	}
@@ -202,37 +207,41 @@ func (s *shared) download(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(s.shelf.Get(ctx, name, file), file.Close()); err != nil {
-		_ = os.Remove(file.Name()) // a full disk gets its room back
+	if err := errors.Join(s.store.Get(ctx, name, file), file.Close()); err != nil {
+		_ = os.Remove(file.Name()) // it may be what fills the disk
 		return err
 	}
 	return os.Rename(file.Name(), filepath.Join(s.folder, name))
 }
 
-// send makes the copy what the folder is. It tries until ctx ends, or patience has passed if that is set.
-func (s *shared) send(ctx context.Context, newest []byte, patience time.Duration) error {
-	sent := maps.Clone(s.index.Files)
-	if sent == nil {
-		sent = map[string]sharedFile{}
-	}
+// send brings the copy up to date with the folder. It tries until ctx ends, or until the timeout has passed if that is set.
+func (s *shared) send(ctx context.Context, newest []byte, timeout time.Duration) error {
+	sent := map[string]sharedFile{}
+	maps.Copy(sent, s.index.Files)
 	for began := time.Now(); ; {
 		err := s.trySend(ctx, newest, sent)
-		if s.behind = err != nil; err == nil {
-			s.fault.Clear()
+		s.behind = err != nil
+		if err == nil {
+			s.sending.Succeeded()
 			s.removeUnused(ctx)
 			return nil
 		}
+		s.listed = false
+		failure := fmt.Errorf("store it in NATS: %w", err)
 		_, ofDisk := errors.AsType[*fs.PathError](err)
-		if s.swept = false; ofDisk || errors.Is(err, natsio.ErrFenced) || patience > 0 && time.Since(began) > patience || s.fault.Wait(ctx, err) != nil {
-			return fmt.Errorf("store it in NATS: %w", err)
+		if ofDisk || errors.Is(err, journal.ErrFenced) || timeout > 0 && time.Since(began) > timeout {
+			return failure
+		}
+		if s.sending.Wait(ctx, err) != nil {
+			return failure
 		}
 	}
 }
 
 // trySend adds the files that it has stored to sent.
 func (s *shared) trySend(ctx context.Context, newest []byte, sent map[string]sharedFile) error {
-	if !s.swept {
-		if err := s.takeStock(ctx, sent); err != nil {
+	if !s.listed {
+		if err := s.listStored(ctx, sent); err != nil {
 			return err
 		}
 	}
@@ -251,7 +260,7 @@ func (s *shared) trySend(ctx context.Context, newest []byte, sent map[string]sha
 		}
 		next.Files[name] = sent[name]
 	}
-	// The swap comes after the listing, and so shows that none of the unused files is a successor's.
+	// The swap comes after the listing. If it succeeds, no later process can have stored a listed file.
 	if err := s.writeIndex(ctx, next); err != nil {
 		return err
 	}
@@ -259,20 +268,21 @@ func (s *shared) trySend(ctx context.Context, newest []byte, sent map[string]sha
 	return nil
 }
 
-// takeStock finds out what NATS holds, at first and after a failure: an answer may have been lost, or the store itself.
-func (s *shared) takeStock(ctx context.Context, sent map[string]sharedFile) error {
+// listStored finds out what NATS holds, at first and after a failure, when a reply or the whole store may have been lost.
+func (s *shared) listStored(ctx context.Context, sent map[string]sharedFile) error {
 	stored, err := s.readIndex(ctx)
 	if err != nil {
 		return err
 	}
 	if stored.Writer != "" && stored.Writer != s.index.Writer {
-		return natsio.ErrFenced
+		return journal.ErrFenced
 	}
-	if s.unused, err = s.shelf.Names(ctx); err != nil {
+	s.unused, err = s.store.Names(ctx)
+	if err != nil {
 		return err
 	}
 	maps.DeleteFunc(sent, func(name string, _ sharedFile) bool { return !slices.Contains(s.unused, name) })
-	s.swept = true
+	s.listed = true
 	return nil
 }
 
@@ -286,13 +296,17 @@ func (s *shared) upload(ctx context.Context, name string) (sharedFile, error) {
 		return described, err
 	}
 	defer file.Close()
-	return described, s.shelf.Put(ctx, name, file, described.Bytes)
+	return described, s.store.Put(ctx, name, file, described.Bytes)
 }
 
-// removeUnused leaves what it fails at to the next checkpoint.
+// removeUnused stops at a failure, and leaves the rest to the next checkpoint.
 func (s *shared) removeUnused(ctx context.Context) {
 	slices.Sort(s.unused)
-	for s.unused = slices.Compact(s.unused); len(s.unused) > 0 && s.shelf.Remove(ctx, s.unused[0]) == nil; {
+	s.unused = slices.Compact(s.unused)
+	for len(s.unused) > 0 {
+		if err := s.store.Remove(ctx, s.unused[0]); err != nil {
+			return
+		}
 		s.unused = s.unused[1:]
 	}
 }

@@ -5,35 +5,31 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/source"
 )
 
-// WithEngine calls f between two steps. Matching waits meanwhile, and f must not change the engine or keep it.
-func (u *Unit) WithEngine(f func(*engine.Engine)) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	f(u.engine)
-}
+// WithEngine calls f between two entries. Matching waits meanwhile, and f must not change the engine or keep it.
+func (u *Unit) WithEngine(f func(*engine.Engine)) { u.journal.WithEngine(f) }
 
-// Name returns that of its options.
+// Name returns the unit's name.
 func (u *Unit) Name() string { return u.options.Name() }
 
 // Input returns the stream that is being read.
-func (u *Unit) Input() natsio.Input { return u.intake.Load().Input }
+func (u *Unit) Input() source.Input { return u.stream.Load().Input }
 
 // Err returns why the unit is held up, or nil.
 func (u *Unit) Err() error {
-	return cmp.Or(u.fault.Err(), u.writer.Err(), u.intake.Load().reader.Err())
+	return cmp.Or(u.finding.Err(), u.journal.Err(), u.stream.Load().reader.Err())
 }
 
 // Status is a unit's figures.
 type Status struct {
 	Stream string
-	// Position is that of the last message whose records are all stored, and Pending counts the messages after it.
+	// Position is the sequence of the last message whose records are all stored, and Pending counts the messages after it.
 	Position, Pending uint64
 	// Lag is how long ago that message arrived, while others are pending.
 	Lag time.Duration
-	// Records counts those that this process has stored.
+	// Records counts the records that this process has stored.
 	Records     uint64
 	Engine      engine.Status
 	Checkpoints CheckpointStatus
@@ -44,8 +40,8 @@ type Status struct {
 // Status returns the unit's figures.
 func (u *Unit) Status() Status {
 	// The position is read first, so that the counters include all messages up to it.
-	finished, records := u.writer.Finished()
-	in := u.intake.Load()
+	finished, records := u.journal.Finished()
+	in := u.stream.Load()
 	known := in.before + in.reader.Known()
 	s := Status{
 		Stream: in.Stream, Position: finished.Position, Pending: known - min(known, finished.Messages), Records: records,

@@ -1,9 +1,5 @@
-// Package unit owns the running of one source or one partition of it, exactly once: its engine, its place in the stream, its commits,
-// its generations of rules and its checkpoints.
-//
-// The engine is a function of a list of steps: the stream's messages, and the decisions that the unit puts between them.
-// Each commit names the last step whose records are stored, and holds the decisions since the oldest checkpoint.
-// So a restart loads a checkpoint, takes the same steps again in silence, and speaks from the commit on.
+// Package unit runs one source, or one partition of it, exactly once. It joins a journal, which has the logic, to NATS
+// and to the checkpoints on disk. Start with [Open]; [Setup] prepares a source's partitions before that.
 package unit
 
 import (
@@ -13,7 +9,6 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,8 +17,12 @@ import (
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/journal"
+	"github.com/cepd/cepd/internal/nats/connection"
+	"github.com/cepd/cepd/internal/nats/output"
 	"github.com/cepd/cepd/internal/nats/partition"
+	"github.com/cepd/cepd/internal/nats/source"
+	"github.com/cepd/cepd/internal/retry"
 )
 
 const (
@@ -36,25 +35,25 @@ const (
 // Options set a unit up.
 type Options struct {
 	Source config.Source
-	// Partition says which of the source's it is, counting from 0.
+	// Partition is the unit's partition of the source, counting from 0.
 	Partition int
 	// Settings are today's. They take effect once the unit has recovered.
 	Settings   engine.Config
 	Checkpoint config.Checkpoint
 	// Data is the data folder, which the caller has locked.
 	Data    string
-	Conn    *natsio.Conn
-	Records *natsio.Records
-	// Savepoint, if set, is started from in place of the checkpoints, unless those come of it.
+	Conn    *source.Client
+	Records *output.Records
+	// Savepoint, if set, is used instead of the checkpoints, unless they descend from it.
 	Savepoint *checkpoint.Checkpoint
-	// ShareCheckpoints keeps a copy of them in NATS, and starts from that unless the data folder's are newer.
+	// ShareCheckpoints keeps a copy of the checkpoints in NATS, and starts from the copy unless the data folder is newer.
 	ShareCheckpoints bool
 	// KeepRules has Recover leave the recovered settings in force. The caller calls Reconfigure before Run.
 	KeepRules bool
 	Log       *slog.Logger
 }
 
-// Name returns the unit's, which is a token of its commit subject and the name of its folder of checkpoints.
+// Name returns the unit's name, which is a token of its commit subject and the name of its folder of checkpoints.
 func (o Options) Name() string {
 	return partition.Units(o.Source.Name, o.Source.Partitions)[o.Partition]
 }
@@ -66,44 +65,38 @@ func (o Options) logger() *slog.Logger {
 	return o.Log.With("source", o.Source.Name, "partition", o.Partition)
 }
 
-// workers shares the cores out among the partitions, which run side by side.
-func (o Options) workers() int {
-	return max(1, cmp.Or(o.Settings.Workers, runtime.GOMAXPROCS(0))/max(1, o.Source.Partitions.Count))
+// unitSettings shares the cores out among the partitions, which run side by side.
+func (o Options) unitSettings() journal.UnitSettings {
+	return journal.UnitSettings{
+		Source: o.Source.Name, Partition: o.Source.Partitions.Part(o.Partition),
+		Workers: max(1, cmp.Or(o.Settings.Workers, runtime.GOMAXPROCS(0))/max(1, o.Source.Partitions.Count)),
+	}
 }
 
-// Unit runs one source, or one partition. Call Open, Recover, Run and Close in that order. The other methods are for any goroutine after Recover.
+// Unit runs one source, or one partition. Call Open, Recover, Run and Close in that order.
+// The other methods are for any goroutine after Recover.
 type Unit struct {
 	options     Options
 	log         *slog.Logger
-	fault       *natsio.Fault
-	generations *generations
+	finding     *retry.Job
 	checkpoints *checkpoints
-	// shared is nil for a process that works alone. The checkpoints' turn guards it.
+	// shared is nil for a process that works alone. The lock of the checkpoints guards it.
 	shared *shared
-	// intake is replaced when the stream is.
-	intake atomic.Pointer[intake]
+	// stream is replaced when the source's stream is.
+	stream atomic.Pointer[stream]
 	// loaded is what Open has found to start from, until Recover.
 	loaded *restored
-	// lineage and recovery are set by Recover.
-	lineage  lineage
+	// recovery says what was amiss at the start.
 	recovery []string
-
-	writer *natsio.Writer
-	// writing ends when the writer has, with its error as the cause.
-	writing     context.Context
-	closeWriter func()
-
-	// mu is held for each step, and for all use of the engine but Prepare.
-	mu sync.Mutex
-	*machine
-	// changed says that the last checkpoint lacks more than a silence.
-	changed bool
+	// journal and lineage are set by Recover.
+	journal *journal.Journal
+	lineage lineage
 }
 
-// intake is a stream and its reader.
-type intake struct {
-	natsio.Input
-	reader *natsio.Reader
+// stream is an input and its reader.
+type stream struct {
+	source.Input
+	reader *source.Reader
 	// before counts the messages that came before the reader's first.
 	before uint64
 }
@@ -112,24 +105,23 @@ type intake struct {
 // except that it takes shared checkpoints over.
 func Open(ctx context.Context, options Options) (*Unit, error) {
 	log := options.logger()
-	u := &Unit{
-		options: options, log: log, fault: natsio.NewFault("finding the stream", log),
-		generations: newGenerations(options.Conn.Objects(options.Name())),
-	}
+	u := &Unit{options: options, log: log, finding: retry.New("finding the stream", log)}
 	input, err := u.find(ctx)
 	if err != nil {
 		return nil, err
 	}
-	u.intake.Store(&intake{Input: input})
+	u.stream.Store(&stream{Input: input})
 	if _, err := engine.New(options.Settings); err != nil {
 		return nil, err
 	}
 	if options.ShareCheckpoints {
-		if u.shared, err = openShared(ctx, options, log); err != nil {
+		u.shared, err = openShared(ctx, options, log)
+		if err != nil {
 			return nil, fmt.Errorf("checkpoints: %w", err)
 		}
 	}
-	if u.checkpoints, err = openCheckpoints(options); err != nil {
+	u.checkpoints, err = openCheckpoints(options)
+	if err != nil {
 		return nil, err
 	}
 	u.loaded, err = u.load()
@@ -137,29 +129,19 @@ func Open(ctx context.Context, options Options) (*Unit, error) {
 	return u, err
 }
 
-func (u *Unit) find(ctx context.Context) (natsio.Input, error) {
+func (u *Unit) find(ctx context.Context) (source.Input, error) {
 	ctx, cancel := context.WithTimeout(ctx, natsTimeout)
 	defer cancel()
 	input, err := u.options.Conn.FindInput(ctx, u.options.Source)
 	return u.options.Conn.Partition(input, u.options.Source, u.options.Partition), err
 }
 
-// startWriter keeps the writer running until Close, since the last checkpoint needs it after all else has stopped.
-func (u *Unit) startWriter(ctx context.Context, j natsio.Journal) {
-	u.writer.Begin(j)
-	running, stop := context.WithCancel(context.WithoutCancel(ctx))
-	writing, ended := context.WithCancelCause(context.WithoutCancel(ctx))
-	go func() { ended(u.writer.Run(running)) }()
-	u.writing, u.closeWriter = writing, func() {
-		stop()
-		<-writing.Done()
-	}
-}
+func (u *Unit) source(input source.Input) source.Source { return u.options.Conn.Source(input, u.log) }
 
 // Run matches events until ctx ends, which is no error, or until the unit cannot go on. It takes a last checkpoint.
 func (u *Unit) Run(ctx context.Context) error {
 	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error { return u.watchWriter(running) })
+	group.Go(func() error { return u.journal.Watch(running) })
 	group.Go(func() error { return u.read(running) })
 	group.Go(func() error { return u.keepCheckpoints(running) })
 	if err := group.Wait(); ctx.Err() == nil || !errors.Is(err, ctx.Err()) {
@@ -168,27 +150,50 @@ func (u *Unit) Run(ctx context.Context) error {
 	return u.stop(context.WithoutCancel(ctx))
 }
 
-func (u *Unit) watchWriter(ctx context.Context) error {
+// read feeds the journal from the source's stream, and from each stream that replaces it.
+func (u *Unit) read(ctx context.Context) error {
 	for {
-		select {
-		case <-u.writer.Losses():
-			finished, _ := u.writer.Finished()
-			gap := natsio.Gap{Reason: "NATS has lost the last commit or records, and they are not sent again", Last: finished.Position}
-			if err := u.reportGap(&gap, nil); err != nil {
-				return err
-			}
-		case <-u.writing.Done():
-			return context.Cause(u.writing)
-		case <-ctx.Done():
-			return ctx.Err()
+		err := u.journal.Consume(ctx, u.stream.Load().reader)
+		if errors.Is(err, connection.ErrStreamGone) {
+			err = u.reopen(ctx)
+		}
+		if err != nil {
+			return err
 		}
 	}
+}
+
+// reopen waits for the source to have a stream again.
+func (u *Unit) reopen(ctx context.Context) error {
+	var input source.Input
+	for err := connection.ErrStreamGone; err != nil; {
+		if err := u.finding.Wait(ctx, err); err != nil {
+			return err
+		}
+		input, err = u.find(ctx)
+		if err == nil {
+			err = u.journal.Follow(ctx, u.source(input))
+		}
+	}
+	u.openReader(input)
+	u.finding.Succeeded()
+	return nil
+}
+
+// openReader makes a reader of the input from the journal's cursor on.
+func (u *Unit) openReader(input source.Input) {
+	mark := u.journal.Machine().Mark
+	reader := u.source(input).NewReader(mark.Cursor)
+	if mark.Messages > 0 {
+		reader.AwaitProducers()
+	}
+	u.stream.Store(&stream{Input: input, reader: reader, before: mark.Messages})
 }
 
 func (u *Unit) stop(ctx context.Context) error {
 	flushing, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()
-	_, err := u.writer.Commit(flushing, 0)
+	err := u.journal.Commit(flushing)
 	if errors.Is(err, context.DeadlineExceeded) {
 		u.log.Warn("stopped before NATS took the last records; the next start sends them")
 		return nil
@@ -196,50 +201,21 @@ func (u *Unit) stop(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = u.takeCheckpoint(ctx, checkpointRequest{ifChanged: true, patience: stopTimeout})
+	_, err = u.takeCheckpoint(ctx, checkpointRequest{ifChanged: true, natsTimeout: stopTimeout})
 	return u.fatal(err)
 }
 
-// Close releases what Recover has started.
+// Close releases what Recover has started. The journal's writer runs until then, since the last checkpoint needs it.
 func (u *Unit) Close() {
-	if u.closeWriter != nil {
-		u.closeWriter()
+	if u.journal != nil {
+		u.journal.Close()
 	}
 	u.checkpoints.wait()
 }
 
-// Reconfigure changes the rules, lists and settings between two messages, and returns once that is durable.
-// Settings that are those in force change nothing. The unit keeps their slices.
-// After an error the change may still have been made, if it was NATS or ctx that failed; calling again is safe.
+// Reconfigure is [journal.Journal.Reconfigure].
 func (u *Unit) Reconfigure(ctx context.Context, settings engine.Config) error {
-	return u.generations.inTurn(ctx, func() error { return u.reconfigure(ctx, settings) })
-}
-
-func (u *Unit) reconfigure(ctx context.Context, settings engine.Config) error {
-	u.mu.Lock()
-	current := u.generation
-	u.mu.Unlock()
-	next, err := newGeneration(u.withLanes(settings), current)
-	if err != nil {
-		return err
-	}
-	if next.hash != current.hash {
-		if err := u.generations.store(ctx, next, current); err != nil {
-			return fmt.Errorf("store the rules: %w", err)
-		}
-		if err := u.decide(natsio.Decision{Generation: next.hash}, next); err != nil {
-			return err
-		}
-	}
-	if u.generations.committed == next.hash && next.hash == current.hash {
-		return nil
-	}
-	u.generations.committed = ""
-	if _, err := u.writer.Commit(ctx, 0); err != nil {
-		return fmt.Errorf("commit the rules: %w", err)
-	}
-	u.generations.committed = next.hash
-	return nil
+	return u.journal.Reconfigure(ctx, u.withLanes(settings))
 }
 
 func (u *Unit) withLanes(settings engine.Config) engine.Config {
@@ -247,33 +223,4 @@ func (u *Unit) withLanes(settings engine.Config) engine.Config {
 		settings.Time.Lanes = u.Input().Lanes
 	}
 	return settings
-}
-
-// decide takes a decision as the next step. The generation is the one that it names, if any.
-func (u *Unit) decide(d natsio.Decision, g *generation) error {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	d.Serial, d.After = u.mark.Decided+1, u.mark.Position
-	if d.Move != nil {
-		d.Move.From = u.mark.Cursor
-	}
-	records, err := u.obey(d, g)
-	if err == nil {
-		u.changed = true
-		u.writer.Add(natsio.Step{Records: records, Reached: u.mark, Decision: &d})
-	}
-	return err
-}
-
-// reportGap writes a gap record, moves the cursor, or both. No replay could get past either, so a checkpoint follows.
-func (u *Unit) reportGap(gap *natsio.Gap, next *natsio.Cursor) error {
-	d := natsio.Decision{Gap: gap}
-	if gap != nil {
-		u.log.Warn(gap.Reason, "from", gap.First, "to", gap.Last)
-	}
-	if next != nil {
-		d.Move = &natsio.Move{To: *next}
-	}
-	defer u.checkpoints.urgent.Store(true)
-	return u.decide(d, nil)
 }

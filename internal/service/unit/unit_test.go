@@ -1,13 +1,7 @@
 package unit
 
 import (
-	"context"
-	"errors"
-	"flag"
 	"fmt"
-	"log/slog"
-	"math"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -17,121 +11,10 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/natstest"
-	"github.com/cepd/cepd/pattern"
+	"github.com/cepd/cepd/internal/nats/output"
 )
-
-var update = flag.Bool("update", false, "rewrite the golden file")
-
-type fixture struct {
-	testing.TB
-	*Unit
-	options Options
-	server  *natstest.Server
-	js      jetstream.JetStream
-	// crash ends the unit without a last commit or checkpoint.
-	crash func()
-	sent  uint64
-}
-
-func (f *fixture) Name() string { return f.TB.Name() }
-
-func (f *fixture) check(err error) {
-	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
-}
-
-// pairRule matches a key's amount of 0, then one of at least least.
-func pairRule(id string, least int) engine.Rule {
-	return engine.Rule{ID: id, Key: []string{"key"}, Pattern: pattern.Pattern{Within: time.Hour, Elements: []pattern.Element{
-		{Link: pattern.LinkBegin, Name: "probe", Where: "amount == 0"},
-		{Link: pattern.LinkFollowedBy, Name: "large", Where: fmt.Sprint("amount >= ", least)},
-	}}}
-}
-
-func settingsOf(rules ...engine.Rule) engine.Config {
-	settings := engine.DefaultConfig()
-	settings.Rules, settings.Time.Mode, settings.Time.OutOfOrderness, settings.Time.Idle = rules, engine.IngestionTime, 0, engine.Forever
-	return settings
-}
-
-func newFixture(t testing.TB, settings engine.Config) *fixture {
-	c, log := config.Default(), slog.New(slog.DiscardHandler)
-	f := &fixture{TB: t, server: natstest.Start(t)}
-	f.js = natstest.Connect(t, f.server.URL)
-	conn, err := natsio.Connect(t.Context(), config.NATS{URL: f.server.URL}, log)
-	f.check(err)
-	t.Cleanup(conn.Close)
-	records, err := conn.OpenRecords(t.Context(), c.Records)
-	f.check(err)
-	c.Checkpoint.Interval = time.Hour
-	f.options = Options{Source: c.Sources[0], Settings: settings, Checkpoint: c.Checkpoint, Data: t.TempDir(), Conn: conn, Records: records, Log: log}
-	f.start()
-	t.Cleanup(func() { f.crash() })
-	return f
-}
-
-func (f *fixture) start() {
-	f.Helper()
-	u, err := Open(f.Context(), f.options)
-	f.check(err)
-	f.check(u.Recover(f.Context()))
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		_ = u.Run(context.WithoutCancel(f.Context())) // it ends with its writer
-	}()
-	f.Unit, f.crash = u, func() {
-		u.closeWriter()
-		<-ended
-	}
-}
-
-func (f *fixture) publish(events ...[]byte) {
-	f.Helper()
-	_, err := f.options.Conn.Publish(f.Context(), "events.x", events)
-	f.check(err)
-	f.sent += uint64(len(events))
-}
-
-// send returns when the event is matched, and its records are stored.
-func (f *fixture) send(key string, amount int) {
-	f.Helper()
-	f.publish(fmt.Appendf(nil, `{"key":%q,"amount":%d}`, key, amount), []byte("{}"))
-	f.await()
-}
-
-func (f *fixture) await() {
-	f.Helper()
-	natstest.WaitFor(f, "the events", func() bool { return f.Status().Position == f.sent })
-}
-
-func (f *fixture) checkpoint() CheckpointInfo {
-	f.Helper()
-	info, err := f.Checkpoint(f.Context())
-	f.check(err)
-	return info
-}
-
-// wantRecords checks that each record holds its text.
-func (f *fixture) wantRecords(texts ...string) {
-	f.Helper()
-	page, err := f.options.Records.Oldest(f.Context(), natsio.Selection{}, 0, math.MaxUint64, 100)
-	f.check(err)
-	records := page.Records
-	if !slices.EqualFunc(records, texts, func(record []byte, text string) bool { return strings.Contains(string(record), text) }) {
-		f.Fatalf("got %s, want %q", records, texts)
-	}
-}
-
-func (f *fixture) objects() []string {
-	hashes, err := f.generations.objects.Hashes(f.Context())
-	f.check(err)
-	return hashes
-}
 
 func TestAReplayTakesEachGenerationAtItsPosition(t *testing.T) {
 	t.Parallel()
@@ -155,7 +38,7 @@ func TestSettingsThatAreUnchangedOrBadDecideNothing(t *testing.T) {
 	f := newFixture(t, settingsOf(pairRule("pair", 100)))
 	f.check(f.Reconfigure(t.Context(), settingsOf(pairRule("pair", 100))))
 	err := f.Reconfigure(t.Context(), settingsOf(pairRule("no spaces", 1)))
-	if decided := f.reached().Decided; err == nil || decided != 0 {
+	if decided := f.journal.Machine().Mark.Decided; err == nil || decided != 0 {
 		t.Errorf("%d decisions, and the error %v", decided, err)
 	}
 }
@@ -176,7 +59,7 @@ func TestAListIsStoredOnceAndUnusedObjectsGo(t *testing.T) {
 	for range f.options.Checkpoint.Keep {
 		f.checkpoint()
 	}
-	if objects := f.objects(); len(objects) != 2 || !slices.Contains(objects, hashOf(list.JSON())) {
+	if objects := f.objects(); len(objects) != 2 || !slices.Contains(objects, journal.Hash(list.JSON())) {
 		t.Errorf("the last generation and its list are %v", objects)
 	}
 }
@@ -193,7 +76,7 @@ func TestLostGenerationsAreAGap(t *testing.T) {
 	f.wantRecords("the object store has lost rules", `"key":"a"`)
 }
 
-func TestTheRestOfAStepIsSentAfterACrashAndAllOfItAfterAnUpgrade(t *testing.T) {
+func TestTheRestOfAnEntryIsSentAfterACrashAndAllOfItAfterAnUpgrade(t *testing.T) {
 	t.Parallel()
 	for by, want := range map[string][]string{build(): {`"two"`}, "an older one": {`"one"`, `"two"`}} {
 		f := newFixture(t, settingsOf(pairRule("one", 1), pairRule("two", 1)))
@@ -201,16 +84,15 @@ func TestTheRestOfAStepIsSentAfterACrashAndAllOfItAfterAnUpgrade(t *testing.T) {
 		f.publish([]byte(`{"key":"a","amount":1}`))
 		f.await()
 		f.crash()
-		w, j, err := f.options.Records.Claim(t.Context(), "events", f.log)
+		w, p, err := journal.Claim(t.Context(), f.options.Records.Unit("events"), "events", f.log)
 		f.check(err)
-		stream, err := f.js.Stream(t.Context(), natsio.RecordStream)
+		stream, err := f.js.Stream(t.Context(), output.RecordStream)
 		f.check(err)
 		f.check(stream.Purge(t.Context(), jetstream.WithPurgeSubject("cep.>")))
-		j.Left, j.Build, f.writer = 1, by, w
-		f.startWriter(t.Context(), j)
-		_, err = w.Commit(t.Context(), 0)
-		f.check(err)
-		f.closeWriter()
+		p.Left, p.Build = 1, by
+		w.Start(p)
+		f.check(w.Commit(t.Context()))
+		w.Close()
 		f.start()
 		f.wantRecords(want...)
 	}
@@ -258,7 +140,7 @@ func TestReadingStopsWhileRecordsAreRefusedAndNothingIsDropped(t *testing.T) {
 	large.Pattern.Elements = large.Pattern.Elements[:1]
 	f := newFixture(t, settingsOf(large))
 	f.send("first", 1)
-	stream, err := f.js.Stream(t.Context(), natsio.RecordStream)
+	stream, err := f.js.Stream(t.Context(), output.RecordStream)
 	f.check(err)
 	refusing := stream.CachedInfo().Config
 	refusing.MaxMsgSize = 1
@@ -271,41 +153,10 @@ func TestReadingStopsWhileRecordsAreRefusedAndNothingIsDropped(t *testing.T) {
 	if s := f.Status(); s.Lag <= 0 || s.Engine.Messages >= events {
 		t.Errorf("%d messages were matched, with a lag of %v", s.Engine.Messages, s.Lag)
 	}
-	_, err = f.options.Conn.OpenRecords(t.Context(), config.Default().Records)
+	_, err = output.OpenRecords(t.Context(), f.options.Conn.Conn, config.Default().Records)
 	f.check(err)
 	f.await()
 	if stored := f.Status().Records; stored != events {
 		t.Errorf("%d records were stored", stored)
-	}
-}
-
-// A stored generation names the engine's fields. If this fails after one was renamed, the format needs a new version.
-// After one was added, -update is enough.
-func TestTheFormatOfAGeneration(t *testing.T) {
-	const path = "testdata/generation.json"
-	f := &fixture{TB: t}
-	repeating := pairRule("repeating", 5)
-	repeating.Pattern.Elements[0].Times, repeating.Emit = &pattern.Count{Min: 1, Max: 3}, []engine.Output{{Name: "n", Expression: "len(probe)"}}
-	settings := settingsOf(repeating, engine.Rule{ID: "window", Window: &engine.Window{Tumbling: time.Minute}})
-	list, err := engine.NewList("trusted", []byte(`["a"]`))
-	f.check(err)
-	settings.Lists = []*engine.List{list}
-	g, err := newGeneration(settings, nil)
-	f.check(err)
-	if *update {
-		f.check(os.WriteFile(path, []byte(g.objects[g.hash]), 0o600))
-	}
-	golden, err := os.ReadFile(path)
-	f.check(err)
-	if string(golden) != g.objects[g.hash] {
-		t.Fatalf("it is now %s", g.objects[g.hash])
-	}
-	read, err := readGeneration(g.hash, func(hash string) (string, error) { return g.objects[hash], nil }, nil)
-	f.check(err)
-	if again, err := newGeneration(read.settings, nil); err != nil || again.hash != g.hash {
-		t.Errorf("it changed on its way through the store: %v", err)
-	}
-	if _, err := readDocument(`{"version":2,"rules":"other"}`); !errors.Is(err, engine.ErrNewerFormat) {
-		t.Errorf("a newer one gave %v", err)
 	}
 }

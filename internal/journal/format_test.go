@@ -1,0 +1,110 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/golden"
+	"github.com/cepd/cepd/pattern"
+)
+
+func TestALabelOfFormat1StillOpens(t *testing.T) {
+	c := committer{unit: "events", last: golden.Opens[commit](t, "commit-v1.json")}
+	m, own := c.parseLabel("events 7 36 41 1772359201000000000 1")
+	if !own || m.Messages != 36 || m.Position != 41 || m.Stamp.Unix() != 1772359201 || m.Left != 1 {
+		t.Errorf("got %+v, own: %v", m, own)
+	}
+}
+
+// The hash of this JSON names the generation in commits and checkpoints, so the file must never change.
+func TestTheFormatOfAGeneration(t *testing.T) {
+	repeating := pairRule("repeating", 5)
+	repeating.Pattern.Elements[0].Times = &pattern.Count{Min: 1, Max: 3}
+	repeating.Emit = []engine.Output{{Name: "n", Expression: "len(probe)"}}
+	settings := settingsOf(repeating, engine.Rule{ID: "window", Window: &engine.Window{Tumbling: time.Minute}})
+	list, err := engine.NewList("trusted", []byte(`["a"]`))
+	check(t, err)
+	settings.Lists = []*engine.List{list}
+	g, err := NewGeneration(settings, nil)
+	check(t, err)
+	stored, err := os.ReadFile("testdata/generation.json")
+	check(t, err)
+	if string(stored) != g.Objects[g.Hash] {
+		t.Fatalf("it is now %s", g.Objects[g.Hash])
+	}
+	if again, err := NewGeneration(readBack(t, g).Settings, nil); err != nil || again.Hash != g.Hash {
+		t.Errorf("it changed on its way through the store: %v", err)
+	}
+	if _, err := readDocument(`{"version":2,"rules":"other"}`); !errors.Is(err, engine.ErrNewerFormat) {
+		t.Errorf("a newer one gave %v", err)
+	}
+}
+
+func readBack(t *testing.T, g *Generation) *Generation {
+	read, err := ReadGeneration(g.Hash, func(hash string) (string, error) { return g.Objects[hash], nil }, nil)
+	check(t, err)
+	return read
+}
+
+// If this fails after a field was added to a rule, a pattern or a setting, add it to generation_format.go.
+func TestAGenerationStoresEveryExportedField(t *testing.T) {
+	for _, items := range []int{0, 2} {
+		var settings engine.Config
+		f := filler{t: t, items: items}
+		for _, part := range []any{&settings.Time, &settings.Dedupe, &settings.Redact, &settings.Limits} {
+			f.fill(reflect.ValueOf(part).Elem(), 0)
+		}
+		settings.Rules = make([]engine.Rule, 1)
+		f.fill(reflect.ValueOf(&settings.Rules[0]).Elem(), 0)
+		g, err := NewGeneration(settings, nil)
+		check(t, err)
+		if got := readBack(t, g).Settings; !reflect.DeepEqual(got, settings) {
+			t.Errorf("stored\n%+v\nand read\n%+v", settings, got)
+		}
+	}
+}
+
+// filler gives every exported field a value that is not zero, and each number and text a value of its own.
+type filler struct {
+	t *testing.T
+	// items is the length of each slice.
+	items int
+	next  int64
+}
+
+func (f *filler) fill(v reflect.Value, depth int) {
+	f.next++
+	switch v.Kind() {
+	case reflect.Bool:
+		v.SetBool(true)
+	case reflect.Int, reflect.Int64:
+		v.SetInt(f.next)
+	case reflect.String:
+		v.SetString(fmt.Sprint("text ", f.next))
+	case reflect.Map:
+		v.Set(reflect.ValueOf(map[string]string{"label": fmt.Sprint(f.next)}))
+	case reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		f.fill(v.Elem(), depth)
+	case reflect.Slice:
+		if depth < 3 { // groups nest without end
+			v.Set(reflect.MakeSlice(v.Type(), f.items, f.items))
+		}
+		for i := range v.Len() {
+			f.fill(v.Index(i), depth+1)
+		}
+	case reflect.Struct:
+		for i := range v.NumField() {
+			if v.Type().Field(i).IsExported() {
+				f.fill(v.Field(i), depth)
+			}
+		}
+	default:
+		f.t.Fatalf("cannot fill a %v", v.Type())
+	}
+}

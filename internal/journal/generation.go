@@ -1,0 +1,106 @@
+package journal
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/cepd/cepd/engine"
+)
+
+// Generation is all that an engine's records depend on, apart from its entries: rules, lists and settings. It is immutable.
+type Generation struct {
+	Hash     string
+	Settings engine.Config
+	// Objects are the stored document and the values of each list, by hash.
+	Objects map[string]string
+	// lists has the hash of each list in Settings.
+	lists map[*engine.List]string
+}
+
+// NewGeneration hashes only the lists that previous, which may be nil, does not have.
+func NewGeneration(c engine.Config, previous *Generation) (*Generation, error) {
+	g := &Generation{
+		Settings: engine.Config{Rules: c.Rules, Lists: c.Lists, Time: c.Time, Dedupe: c.Dedupe, Redact: c.Redact, Limits: c.Limits},
+		Objects:  map[string]string{}, lists: map[*engine.List]string{},
+	}
+	doc := documentOf(c)
+	for _, list := range c.Lists {
+		var hash string
+		if previous != nil {
+			hash = previous.lists[list]
+		}
+		if hash == "" {
+			hash = Hash(list.JSON())
+		}
+		g.addList(list, hash)
+		doc.Lists = append(doc.Lists, storedList{Name: list.Name(), Hash: hash})
+	}
+	slices.SortFunc(doc.Lists, func(a, b storedList) int { return strings.Compare(a.Name, b.Name) })
+	encoded, err := json.Marshal(doc)
+	if err != nil {
+		return nil, fmt.Errorf("encode the rules: %w", err)
+	}
+	text := string(encoded)
+	g.Hash = Hash(text)
+	g.Objects[g.Hash] = text
+	return g, nil
+}
+
+// ReadGeneration builds a generation from the objects that get returns. It shares lists with previous, which may be nil.
+func ReadGeneration(hash string, get func(hash string) (string, error), previous *Generation) (*Generation, error) {
+	text, err := get(hash)
+	if err != nil {
+		return nil, err
+	}
+	doc, err := readDocument(text)
+	if err != nil {
+		return nil, err
+	}
+	g := &Generation{Hash: hash, Settings: doc.settings(), Objects: map[string]string{hash: text}, lists: map[*engine.List]string{}}
+	for _, stored := range doc.Lists {
+		list := previous.list(stored)
+		if list == nil {
+			values, err := get(stored.Hash)
+			if err != nil {
+				return nil, err
+			}
+			list, err = engine.NewList(stored.Name, []byte(values))
+			if err != nil {
+				return nil, err
+			}
+		}
+		g.Settings.Lists = append(g.Settings.Lists, list)
+		g.addList(list, stored.Hash)
+	}
+	return g, nil
+}
+
+func (g *Generation) addList(list *engine.List, hash string) {
+	g.lists[list] = hash
+	g.Objects[hash] = list.JSON()
+}
+
+// list returns the generation's list with that name and content, or nil.
+func (g *Generation) list(stored storedList) *engine.List {
+	if g == nil {
+		return nil
+	}
+	for list, hash := range g.lists {
+		if hash == stored.Hash && list.Name() == stored.Name {
+			return list
+		}
+	}
+	return nil
+}
+
+// Hash returns the name that content is stored under.
+func Hash(content string) string {
+	hash := sha256.New()
+	_, _ = io.WriteString(hash, content) // a hash has no errors
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}

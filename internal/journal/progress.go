@@ -1,0 +1,85 @@
+package journal
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	// crowdedBytes of decisions in a commit call for a checkpoint.
+	crowdedBytes = 64 << 10
+	// Past mostDecisionBytes the oldest decisions are dropped without a checkpoint, so that commits fit.
+	mostDecisionBytes = 512 << 10
+)
+
+// Progress is what a commit says: how far a unit has come, and what a replay needs beside the stream to get there again.
+type Progress struct {
+	// History tells this journal from others of the same unit. It is empty if there is no commit.
+	History string `json:"history"`
+	// Origin is where reading began in the cursor's epoch.
+	Origin Mark `json:"origin"`
+	// Decisions are those after the serial Since, at which Generation was in force.
+	Since      uint64     `json:"since"`
+	Generation string     `json:"generation"`
+	Decisions  []Decision `json:"decisions,omitempty"`
+	// Build is the cepd that counted Left. Another build may make other records of the same entry.
+	Build string `json:"build"`
+	Mark
+}
+
+// advance moves past an entry, and keeps the decisions under limit bytes.
+func (p *Progress) advance(e Entry, limit int) {
+	p.Mark = e.Reached
+	d := e.Decision
+	if d == nil {
+		return
+	}
+	if d.Move != nil && d.Move.To.Epoch != d.Move.From.Epoch {
+		p.Origin = e.Reached
+	}
+	// A longer silence replaces the shorter ones before it, except the last: Left counts only the records between those two.
+	if n := len(p.Decisions); n >= 2 && d.continues(p.Decisions[n-1]) && d.continues(p.Decisions[n-2]) {
+		p.Decisions = slices.Delete(p.Decisions, n-2, n-1)
+	}
+	p.Decisions = append(p.Decisions, *d)
+	for p.decisionBytes() > limit && len(p.Decisions) > 1 {
+		p.forget(p.Decisions[len(p.Decisions)/8].Serial)
+	}
+}
+
+// continues reports whether both decisions are about the same silence.
+func (d Decision) continues(earlier Decision) bool {
+	return d.Silence > 0 && earlier.Silence > 0 && d.After == earlier.After
+}
+
+// forget drops the decisions up to a serial.
+func (p *Progress) forget(serial uint64) {
+	for len(p.Decisions) > 0 && p.Decisions[0].Serial <= serial {
+		p.Generation = cmp.Or(p.Decisions[0].Generation, p.Generation)
+		p.Decisions = p.Decisions[1:]
+	}
+	p.Since = max(p.Since, serial)
+}
+
+// decisionBytes is an upper bound on the size of the decisions as JSON.
+func (p *Progress) decisionBytes() (bytes int) {
+	for i := range p.Decisions {
+		if d := &p.Decisions[i]; d.Move != nil || d.Gap != nil {
+			bytes += 1536
+		} else {
+			bytes += 80 + len(d.Generation)
+		}
+	}
+	return bytes
+}
+
+// generations returns the hashes of the generations that a replay may need.
+func (p *Progress) generations() []string {
+	hashes := []string{p.Generation}
+	for _, d := range p.Decisions {
+		if d.Generation != "" {
+			hashes = append(hashes, d.Generation)
+		}
+	}
+	return hashes
+}

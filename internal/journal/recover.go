@@ -1,0 +1,199 @@
+package journal
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+
+	"github.com/cepd/cepd/engine"
+)
+
+// Options say what a unit is recovered from, and where it writes.
+type Options struct {
+	// Name is the unit's name.
+	Name    string
+	Unit    UnitSettings
+	Source  Source
+	Output  Output
+	Objects ObjectStore
+	// Settings are used only if there is no checkpoint.
+	Settings engine.Config
+	// Checkpoint is nil if there is none. Damaged says that a checkpoint was skipped because it could not be read.
+	Checkpoint *Checkpoint
+	Damaged    bool
+	// FirstCursor returns where a unit with neither a commit nor a checkpoint begins.
+	FirstCursor func(context.Context) (Cursor, error)
+	// Build tells this cepd from others, which may make other records of the same entry.
+	Build string
+	Log   *slog.Logger
+}
+
+// Checkpoint is a snapshot that has been made a machine again.
+type Checkpoint struct {
+	*Machine
+	History string
+	// Source picks the messages that the unit read after the snapshot, whatever its subjects have become since.
+	Source Source
+	// IsSavepoint says that a user chose this state, so it need not agree with the last commit.
+	IsSavepoint bool
+}
+
+// Recovery says what [Recover] found.
+type Recovery struct {
+	// History is the one that the unit goes on in.
+	History string
+	// Foreign says that the checkpoint was of another history. It was not used, and should be removed with its like.
+	Foreign bool
+	// Gap is what was reported as lost, or nil.
+	Gap *Gap
+	// Reproducible says that a replay from the checkpoint would reach this state again, so no new checkpoint is needed.
+	Reproducible bool
+}
+
+// resumption is a machine at the mark where the unit goes on.
+type resumption struct {
+	machine  *Machine
+	progress Progress
+	// unsent are the records of the last entry that are not stored.
+	unsent []engine.Record
+	gap    *Gap
+	// replayed says that the machine came from the checkpoint to the commit, and changed that there were entries between.
+	replayed, changed bool
+}
+
+// recoverer finds the resumption.
+type recoverer struct {
+	Options
+	generations *generations
+	committed   Progress
+}
+
+// Recover takes a unit over from any other process, and brings an engine to where that left off, under the rules that
+// were in force there. The caller must close the journal.
+func Recover(ctx context.Context, o Options) (*Journal, Recovery, error) {
+	claiming, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	writer, committed, err := Claim(claiming, o.Output, o.Name, o.Log)
+	if err != nil {
+		return nil, Recovery{}, err
+	}
+	c := o.Checkpoint
+	planned := c != nil && c.IsSavepoint
+	foreign := c != nil && !planned && committed.History != "" && committed.History != c.History
+	if foreign {
+		o.Log.Warn("the checkpoints are not of the run that wrote the last commit")
+		o.Checkpoint = nil
+	}
+	generations := newGenerations(o.Objects)
+	r, err := recoverer{Options: o, generations: generations, committed: committed}.resume(ctx)
+	if err == nil {
+		err = generations.store(ctx, r.machine.Generation, nil)
+	}
+	if err != nil {
+		return nil, Recovery{}, err
+	}
+	j := &Journal{Writer: writer, log: o.Log, generations: generations, machine: r.machine, changed: r.changed}
+	r.progress.Build, r.progress.Left = o.Build, len(r.unsent)
+	j.Start(r.progress)
+	j.Add(Entry{Records: r.unsent, Reached: r.machine.Mark})
+	if r.gap != nil {
+		err = j.reportGap(r.gap, nil)
+	}
+	if err == nil {
+		err = j.follow(ctx, o.Source, planned)
+	}
+	if err != nil {
+		j.Close()
+		return nil, Recovery{}, err
+	}
+	return j, Recovery{
+		History: r.progress.History, Foreign: foreign, Gap: r.gap,
+		Reproducible: r.replayed && !planned && !o.Damaged && !j.urgent.Load(),
+	}, nil
+}
+
+// resume chooses by what there is of a checkpoint and a commit.
+func (r recoverer) resume(ctx context.Context) (resumption, error) {
+	c := r.Checkpoint
+	switch {
+	case c == nil && r.committed.History == "":
+		return r.begin(ctx)
+	case c == nil:
+		return r.rebuild(ctx)
+	case r.committed.History != c.History || r.committed.Before(c.Mark):
+		return r.resumeWithoutCommit(), nil
+	}
+	from := c.Mark
+	r.Log.Info("resuming", "stream", r.committed.Stream, "from", from.Position, "commit", r.committed.Position)
+	resumed, err := r.replay(ctx, c.Machine, c.Source)
+	resumed.replayed, resumed.changed = true, from.Before(c.Mark)
+	return resumed, err
+}
+
+// begin starts a new history.
+func (r recoverer) begin(ctx context.Context) (resumption, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	cursor, err := r.FirstCursor(ctx)
+	if err != nil {
+		return resumption{}, err
+	}
+	m, err := r.emptyMachine(Mark{Cursor: cursor})
+	if err != nil {
+		return resumption{}, err
+	}
+	resumed := resumeAt(m, rand.Text())
+	if r.Damaged {
+		resumed.gap = &Gap{Reason: "the commit was lost and no checkpoint could be used, so the source starts afresh", Last: cursor.Position}
+	}
+	return resumed, nil
+}
+
+func (r recoverer) emptyMachine(at Mark) (*Machine, error) {
+	g, err := NewGeneration(r.Settings, nil)
+	if err != nil {
+		return nil, err
+	}
+	return NewMachine(r.Unit, g, at)
+}
+
+// resumeAt starts the commits of a history at the machine's mark.
+func resumeAt(m *Machine, history string) resumption {
+	return resumption{machine: m, progress: Progress{
+		History: history, Origin: m.Mark, Since: m.Mark.Decided, Generation: m.Generation.Hash, Mark: m.Mark,
+	}}
+}
+
+// resumeWithoutCommit goes on from a checkpoint that the commit does not lead on from.
+func (r recoverer) resumeWithoutCommit() resumption {
+	c := r.Checkpoint
+	resumed := resumeAt(c.Machine, c.History)
+	position := c.Mark.Position
+	switch {
+	case r.committed.History == c.History:
+		if r.committed.Epoch == c.Mark.Epoch {
+			resumed.progress.Origin = r.committed.Origin
+		}
+		resumed.gap = gapBetween("the commit is behind the checkpoint, so records may be missing or repeated", r.committed.Cursor, c.Mark.Cursor)
+	case c.IsSavepoint:
+		r.Log.Info("starting from the savepoint", "stream", c.Mark.Stream, "position", position)
+	default:
+		resumed.gap = &Gap{Reason: "the commit was lost, so records after the checkpoint may be repeated", First: position, Last: position}
+	}
+	return resumed
+}
+
+// rebuild makes the state anew from what the stream has retained.
+func (r recoverer) rebuild(ctx context.Context) (resumption, error) {
+	origin := r.committed.Origin
+	m, err := r.emptyMachine(origin)
+	if err != nil {
+		return resumption{}, err
+	}
+	r.Log.Info("there is no checkpoint; rebuilding the state from the stream", "from", origin.Position+1, "commit", r.committed.Position)
+	resumed, err := r.replay(ctx, m, r.Source)
+	if r.committed.Messages > 0 || origin.Decided > 0 {
+		resumed.gap = gapBetween("every checkpoint was lost, so the state was rebuilt from the input that is retained", origin.Cursor, r.committed.Cursor)
+	}
+	return resumed, err
+}

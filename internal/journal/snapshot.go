@@ -1,0 +1,58 @@
+package journal
+
+import (
+	"context"
+	"time"
+
+	"github.com/cepd/cepd/engine"
+)
+
+// Snapshot is the state at a mark. It may be stored as a checkpoint only after a Commit that follows it: a checkpoint
+// ahead of the last commit would lose the records between the two in a crash.
+type Snapshot struct {
+	Image      engine.Image
+	Mark       Mark
+	Generation *Generation
+	// Matching stood still at Taken, for Pause.
+	Taken time.Time
+	Pause time.Duration
+}
+
+// Snapshot returns the whole state, or what has changed since the last snapshot. It encodes while matching goes on.
+func (j *Journal) Snapshot(whole bool) Snapshot {
+	if whole {
+		j.Machine().Engine.Reserve()
+	}
+	j.mu.Lock()
+	s := Snapshot{Mark: j.machine.Mark, Generation: j.machine.Generation, Taken: time.Now()}
+	state := j.machine.Engine.Snapshot(whole)
+	j.changed = false
+	j.urgent.Store(false)
+	s.Pause = time.Since(s.Taken)
+	j.mu.Unlock()
+	s.Image = state.Encode()
+	return s
+}
+
+// SnapshotLost says that the last snapshot could not be stored, so that the state counts as changed.
+func (j *Journal) SnapshotLost() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.changed = true
+}
+
+// Changed reports whether more than a silence has happened since the last snapshot.
+func (j *Journal) Changed() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.changed
+}
+
+// NeedsCheckpoint reports whether a checkpoint should not wait for its interval: after a gap or a move, or while the
+// commits hold many decisions.
+func (j *Journal) NeedsCheckpoint() bool { return j.urgent.Load() || j.crowded.Load() }
+
+// Forget drops the decisions up to the mark of the oldest checkpoint, and the generations that only they named.
+func (j *Journal) Forget(ctx context.Context, oldest Mark) error {
+	return j.generations.forget(ctx, j.Writer, oldest.Decided)
+}

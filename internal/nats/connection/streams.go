@@ -1,0 +1,89 @@
+package connection
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// ErrStreamGone means that a stream was deleted, and perhaps created again.
+var ErrStreamGone = errors.New("the stream was deleted")
+
+// Stream returns a new handle, with fresh information.
+func (c *Conn) Stream(ctx context.Context, name string) (jetstream.Stream, error) {
+	if err := c.Err(); err != nil {
+		return nil, err
+	}
+	stream, err := c.JetStream.Stream(PerRequest(ctx), name)
+	if err == nil {
+		err = checkLeader(stream.CachedInfo())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("stream %s: %w", name, err)
+	}
+	return stream, nil
+}
+
+// checkLeader refuses what a replica says during an election: it may lack messages, and producers can store none.
+func checkLeader(info *jetstream.StreamInfo) error {
+	if info.Config.Replicas > 1 && info.Cluster != nil && info.Cluster.Leader == "" {
+		return errors.New("it has no leader")
+	}
+	return nil
+}
+
+// HoldsAny reports whether a stream has a message under the filters with a sequence from low to high.
+func HoldsAny(ctx context.Context, stream jetstream.Stream, filters []string, low, high uint64) (bool, error) {
+	// Only the leader will do. A direct get may be answered by a replica that lags, or by a mirror of the stream.
+	settings := &stream.CachedInfo().Config
+	settings.AllowDirect = false
+	for i := 0; low <= high && i < len(filters); i++ {
+		msg, err := stream.GetMsg(ctx, low, jetstream.WithGetMsgSubject(filters[i]))
+		if err == nil && msg.Sequence <= high {
+			return true, nil
+		}
+		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
+			return false, fmt.Errorf("look for messages in %s: %w", settings.Name, err)
+		}
+	}
+	return false, nil
+}
+
+// LostTail reports whether the message with that sequence and stamp is gone from the stream's end, as after a power cut.
+// Newer messages may have taken its sequence since, so the stamps decide.
+func LostTail(ctx context.Context, stream jetstream.Stream, sequence uint64, stamp time.Time) (bool, error) {
+	if beyond := sequence > stream.CachedInfo().State.LastSeq; beyond || stamp.IsZero() {
+		return beyond, nil
+	}
+	msg, err := stream.GetMsg(ctx, sequence)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return false, nil
+	}
+	if err != nil {
+		return false, fmt.Errorf("read message %d of %s: %w", sequence, stream.CachedInfo().Config.Name, err)
+	}
+	return !msg.Time.Equal(stamp), nil
+}
+
+// IsWrongSequence reports whether a write was refused because the sequence that it expected is not the last.
+func IsWrongSequence(err error) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence ||
+		refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequenceConstant)
+}
+
+// RaiseReplicas gives a stream of cepd's at least the configured replicas. It never lowers their number.
+func (c *Conn) RaiseReplicas(ctx context.Context, settings jetstream.StreamConfig) error {
+	if settings.Replicas >= c.Replicas {
+		return nil
+	}
+	settings.Replicas = c.Replicas
+	if _, err := c.JetStream.UpdateStream(ctx, settings); err != nil {
+		return fmt.Errorf("give stream %s %d replicas: %w", settings.Name, c.Replicas, err)
+	}
+	c.Log.Info("raised a stream's replicas", "stream", settings.Name, "replicas", c.Replicas)
+	return nil
+}

@@ -1,0 +1,158 @@
+// Package output is the stream CEP, which holds all records and commits. [Records] sets it up and keeps it to its size,
+// [Unit] writes to it for a journal, and [Tail], [Records.Follow] and the pages of [Records.Oldest] read it.
+package output
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/nats/connection"
+	"github.com/cepd/cepd/internal/nats/stores"
+	"github.com/cepd/cepd/internal/retry"
+)
+
+// RecordStream is the name of the stream of records and commits.
+const RecordStream = "CEP"
+
+const (
+	// RecordPrefix begins the subject of each stored record, and RecordSubjects matches them all.
+	RecordPrefix   = "cep."
+	RecordSubjects = RecordPrefix + ">"
+	// Records are sent to outPrefix and republished under RecordPrefix, so that subscribers see only those that were stored.
+	outPrefix    = "cepd.out."
+	commitPrefix = "cepd.commit."
+	// shadowKind replaces the kind in the subject of a shadow rule's records.
+	shadowKind engine.Kind = "shadow"
+
+	trimInterval = time.Second
+)
+
+// RecordSubject returns the subject of the records of one kind from a rule or a source.
+func RecordSubject(kind engine.Kind, name string) string {
+	return RecordPrefix + string(kind) + "." + name
+}
+
+// sourceKinds are the kinds of record that are about a source, not about a rule.
+var sourceKinds = []engine.Kind{engine.Late, engine.Invalid, engine.Gap, engine.Stalled}
+
+// SourceSubjects returns the subjects of the records that are about a source.
+func SourceSubjects(source string) (subjects []string) {
+	for _, kind := range sourceKinds {
+		subjects = append(subjects, RecordSubject(kind, source))
+	}
+	return subjects
+}
+
+// Records is the CEP stream.
+type Records struct {
+	conn   *connection.Conn
+	limits config.Records
+	// replicated streams stage batches in memory, so they gain nothing from unbatched records.
+	replicated atomic.Bool
+}
+
+// OpenRecords creates the CEP stream, or brings its settings up to date.
+func OpenRecords(ctx context.Context, c *connection.Conn, limits config.Records) (*Records, error) {
+	r := &Records{conn: c, limits: limits}
+	return r, r.setUp(ctx)
+}
+
+func (r *Records) stream(ctx context.Context) (jetstream.Stream, error) {
+	return r.conn.Stream(ctx, RecordStream)
+}
+
+func (r *Records) setUp(ctx context.Context) error {
+	settings := jetstream.StreamConfig{Name: RecordStream, Description: "Records of cepd"}
+	stream, err := r.stream(ctx)
+	if err == nil {
+		settings = stream.CachedInfo().Config // an operator's replicas and placement stay
+		if !slices.Contains(settings.Subjects, outPrefix+">") {
+			return fmt.Errorf("the stream %s was not made by cepd; remove it, or give cepd a NATS account of its own", RecordStream)
+		}
+	} else if !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return err
+	}
+	settings.Subjects = []string{outPrefix + ">", commitPrefix + ">"}
+	settings.SubjectTransform = &jetstream.SubjectTransformConfig{Source: outPrefix + ">", Destination: RecordSubjects}
+	settings.RePublish = &jetstream.RePublish{Source: RecordSubjects, Destination: RecordSubjects}
+	settings.AllowAtomicPublish, settings.AllowRollup, settings.AllowMsgTTL = true, true, true
+	// A direct read may be answered by a replica that lacks the last commit.
+	settings.AllowDirect = false
+	// Any limit but age would evict commits, and the fence with them.
+	settings.MaxAge, settings.MaxBytes, settings.MaxMsgs, settings.MaxMsgSize = r.limits.MaxAge, -1, -1, -1
+	settings.Replicas = max(settings.Replicas, r.conn.Replicas)
+	settings.Duplicates = 0 // the default, which fits any MaxAge
+	if _, err := r.conn.JetStream.CreateOrUpdateStream(ctx, settings); err != nil {
+		return fmt.Errorf("set up stream %s: %w", RecordStream, err)
+	}
+	r.replicated.Store(settings.Replicas > 1)
+	return nil
+}
+
+// OpenSinkStore opens a sink's state, with as many replicas as the records have.
+func (r *Records) OpenSinkStore(ctx context.Context, sink string) (*stores.Sink, error) {
+	stream, err := r.stream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return stores.OpenSink(ctx, r.conn, sink, stream.CachedInfo().Config.Replicas)
+}
+
+// KeepTrimmed purges the oldest records whenever the stream outgrows its size, until ctx ends.
+func (r *Records) KeepTrimmed(ctx context.Context) {
+	trimming := retry.New("trimming records", r.conn.Log)
+	ticker := time.NewTicker(trimInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		if err := r.trim(ctx); err == nil {
+			trimming.Succeeded()
+		} else if !errors.Is(err, connection.ErrDisconnected) && trimming.Wait(ctx, err) != nil {
+			return
+		}
+	}
+}
+
+func (r *Records) trim(ctx context.Context) error {
+	limit := uint64(r.limits.MaxBytes)
+	for goal, before := limit, uint64(math.MaxUint64); ; goal = limit - limit/10 {
+		stream, err := r.stream(ctx)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			return r.setUp(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		state := stream.CachedInfo().State
+		if state.Bytes <= goal || state.Bytes >= before {
+			return nil
+		}
+		before = state.Bytes
+		oldest, err := stream.GetMsg(ctx, state.FirstSeq, jetstream.WithGetMsgSubject(RecordSubjects))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		// Records differ in size, so each round takes only half of what the average suggests.
+		share := float64(state.Bytes-goal) / float64(state.Bytes) / 2
+		upTo := oldest.Sequence + 1 + uint64(share*float64(max(state.LastSeq, oldest.Sequence)-oldest.Sequence))
+		if err := stream.Purge(ctx, jetstream.WithPurgeSubject(RecordSubjects), jetstream.WithPurgeSequence(upTo)); err != nil {
+			return err
+		}
+	}
+}

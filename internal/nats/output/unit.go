@@ -1,0 +1,177 @@
+package output
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/journal"
+	"github.com/cepd/cepd/internal/nats/connection"
+)
+
+const (
+	// batchRecords leaves room for the commit in the server's 1,000 messages to a batch.
+	batchRecords = 999
+	batchBytes   = 8 << 20
+	// unbatchedRecords is how many records are sent one by one. A stream with one replica stages each atomic batch in
+	// files of its own and syncs them, whatever its settings. That takes 4 to 40 ms on a disk that stores a plain
+	// publish in 0.08 ms.
+	unbatchedRecords = 32
+	// labelHeader holds the label of an unbatched record.
+	labelHeader = "Cepd-Mark"
+	labelPull   = 4000
+)
+
+// Unit is one unit's [journal.Output].
+type Unit struct {
+	records *Records
+	// subject is where the commits go.
+	subject string
+}
+
+// Unit returns the output of a unit, whose name is one subject token.
+func (r *Records) Unit(name string) Unit { return Unit{records: r, subject: commitPrefix + name} }
+
+func (u Unit) String() string { return u.subject }
+
+// Limits implements [journal.Output].
+func (u Unit) Limits() journal.Limits {
+	limits := journal.Limits{BatchRecords: batchRecords, BatchBytes: batchBytes, CommitBytes: u.records.conn.MaxPayload()}
+	if !u.records.replicated.Load() {
+		limits.Unbatched = unbatchedRecords
+	}
+	return limits
+}
+
+// LastCommit implements [journal.Output].
+func (u Unit) LastCommit(ctx context.Context) ([]byte, uint64, error) {
+	return u.records.last(connection.PerRequest(ctx), u.subject)
+}
+
+// WriteBatch implements [journal.Output].
+func (u Unit) WriteBatch(ctx context.Context, fence uint64, records []engine.Record, commit []byte) (uint64, error) {
+	messages := make([]*nats.Msg, 0, len(records)+1)
+	for _, record := range records {
+		messages = append(messages, u.message(record))
+	}
+	return u.publish(ctx, append(messages, replacement(u.subject, commit, fence))...)
+}
+
+// WriteRecord implements [journal.Output].
+func (u Unit) WriteRecord(ctx context.Context, fence uint64, record engine.Record, label string) (uint64, error) {
+	msg := u.message(record)
+	msg.Header = nats.Header{
+		jetstream.ExpectedLastSubjSeqHeader:     {strconv.FormatUint(fence, 10)},
+		jetstream.ExpectedLastSubjSeqSubjHeader: {u.subject},
+		labelHeader:                             {label},
+	}
+	return u.publish(ctx, msg)
+}
+
+func (u Unit) message(record engine.Record) *nats.Msg {
+	kind := record.Kind
+	if record.Shadow {
+		kind = shadowKind
+	}
+	limit := u.records.conn.MaxPayload() - connection.HeaderRoom
+	return &nats.Msg{Subject: outPrefix + string(kind) + "." + record.Name, Data: truncate(record.JSON, limit)}
+}
+
+// publish stores all messages or none, and returns the sequence of the last.
+func (u Unit) publish(ctx context.Context, messages ...*nats.Msg) (uint64, error) {
+	c := u.records.conn
+	if err := c.Err(); err != nil {
+		return 0, err
+	}
+	ctx = connection.PerRequest(ctx)
+	if len(messages) == 1 { // a batch costs the server far more
+		ack, err := c.JetStream.PublishMsg(ctx, messages[0], jetstream.WithRetryAttempts(0))
+		if err != nil {
+			return 0, writeError(err)
+		}
+		return ack.Sequence, nil
+	}
+	// Waiting for the first message's reply would add a round trip; a refusal shows in the commit's reply too.
+	ack, err := jetstreamext.PublishMsgBatch(ctx, c.JetStream, messages, jetstreamext.BatchFlowControl{AckTimeout: connection.RequestTimeout})
+	if err != nil {
+		return 0, writeError(err)
+	}
+	return ack.Sequence, nil
+}
+
+func writeError(err error) error {
+	if connection.IsWrongSequence(err) {
+		return fmt.Errorf("%w: %w", journal.ErrFenceMoved, err)
+	}
+	return err
+}
+
+// Labels implements [journal.Output].
+func (u Unit) Labels(ctx context.Context, first, end uint64, visit func(label string)) error {
+	ctx = connection.PerRequest(ctx)
+	stream, err := u.records.stream(ctx)
+	if err != nil {
+		return err
+	}
+	consumer, remove, err := connection.TemporaryConsumer(ctx, stream, jetstream.ConsumerConfig{
+		FilterSubject: RecordSubjects, HeadersOnly: true, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: first,
+	})
+	if err != nil {
+		return err
+	}
+	defer remove()
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(labelPull))
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	for delivered, pending := uint64(1), consumer.CachedInfo().NumPending; pending > 0 && ctx.Err() == nil; delivered++ {
+		msg, err := messages.Next(jetstream.NextMaxWait(connection.RequestTimeout))
+		if err != nil {
+			return err
+		}
+		meta, err := msg.Metadata()
+		switch {
+		case err != nil:
+			return err
+		case meta.Sequence.Consumer != delivered:
+			return connection.ErrDeliveryLost
+		case meta.Sequence.Stream >= end:
+			return nil
+		}
+		visit(msg.Headers().Get(labelHeader))
+		pending = meta.NumPending
+	}
+	return ctx.Err()
+}
+
+// replacement returns a message that replaces the one on its subject, provided that has the given sequence. It never expires.
+func replacement(subject string, data []byte, sequence uint64) *nats.Msg {
+	return &nats.Msg{Subject: subject, Data: data, Header: nats.Header{
+		jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(sequence, 10)},
+		jetstream.MsgRollup:                 {jetstream.MsgRollupSubject},
+		jetstream.MsgTTLHeader:              {"never"},
+	}}
+}
+
+// last returns the newest message on a subject and its sequence, which is 0 if there is none.
+func (r *Records) last(ctx context.Context, subject string) (data []byte, sequence uint64, err error) {
+	stream, err := r.stream(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	msg, err := stream.GetLastMsgForSubject(ctx, subject)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, 0, nil
+	}
+	if err != nil {
+		return nil, 0, fmt.Errorf("read %s: %w", subject, err)
+	}
+	return msg.Data, msg.Sequence, nil
+}

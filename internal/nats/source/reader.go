@@ -1,0 +1,316 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/journal"
+	"github.com/cepd/cepd/internal/nats/connection"
+	"github.com/cepd/cepd/internal/queue"
+	"github.com/cepd/cepd/internal/retry"
+)
+
+const (
+	// A pull, and a batch for the engine, end at these sizes.
+	batchMessages = 4000
+	batchBytes    = 8 << 20
+	pullHeartbeat = 2 * time.Second
+)
+
+// Reader is a [journal.Reader] that waits out any outage. It reads no further ahead than a few pulls.
+type Reader struct {
+	conn     *Client
+	filters  []string
+	part     *Part // nil unless it reads a partition
+	reading  *retry.Job
+	messages *queue.Queue[engine.Message]
+	silences chan silence
+	losses   chan *journal.Loss
+	// taken counts the messages that Next has returned, and known adds all that are waiting, here or in NATS.
+	taken, known atomic.Uint64
+	// nextBatch is the earliest time at which Next returns messages.
+	nextBatch time.Time
+
+	// mu keeps the handler of a stopped consumer apart from its successor.
+	mu       sync.Mutex
+	cursor   journal.Cursor
+	received atomic.Uint64
+	clock    silenceClock
+	// restarted is zero unless AwaitProducers was called.
+	restarted time.Time
+}
+
+// NewReader returns a reader of the messages after from.
+func (s Source) NewReader(from journal.Cursor) *Reader {
+	in := s.input
+	filters := in.Filters
+	if in.Part != nil {
+		filters = in.Part.filters(filters)
+	}
+	return &Reader{
+		conn: s.conn, filters: filters, part: in.Part, cursor: from, reading: retry.New("reading events", s.log),
+		messages: queue.New[engine.Message](batchMessages, batchBytes), silences: make(chan silence), losses: make(chan *journal.Loss),
+	}
+}
+
+// Run feeds Next until ctx ends, or fails with connection.ErrStreamGone once Next has taken all that was read.
+func (r *Reader) Run(ctx context.Context) error {
+	for {
+		err := r.consume(ctx)
+		if errors.Is(err, connection.ErrStreamGone) {
+			return cmp.Or(r.messages.WaitForEmpty(ctx), err)
+		}
+		if err := r.reading.Wait(ctx, err); err != nil {
+			return err
+		}
+		r.clock.interrupt()
+	}
+}
+
+// start calls Run in the background until stop, which waits for it. The returned context ends with Run's error.
+func (r *Reader) start(ctx context.Context) (running context.Context, stop func()) {
+	running, cancel := context.WithCancelCause(ctx)
+	var done sync.WaitGroup
+	done.Go(func() { cancel(r.Run(running)) })
+	return running, func() {
+		cancel(nil)
+		done.Wait()
+	}
+}
+
+// Next waits for messages or silence. It returns all the messages that are there. Only a partition waits for more.
+func (r *Reader) Next(ctx context.Context) (journal.Arrival, error) {
+	for {
+		select {
+		case <-r.messages.Filled():
+			time.Sleep(time.Until(r.nextBatch))
+			if messages := r.messages.Take(); len(messages) > 0 {
+				r.taken.Add(uint64(len(messages)))
+				r.delayNextBatch(len(messages))
+				return journal.Arrival{Messages: messages}, nil
+			}
+		case s := <-r.silences:
+			if s.after == r.taken.Load() { // or else a message has overtaken it
+				return journal.Arrival{Silence: s.total, Passed: s.passed}, nil
+			}
+		case loss := <-r.losses:
+			return journal.Arrival{Loss: loss}, nil
+		case <-ctx.Done():
+			return journal.Arrival{}, ctx.Err()
+		}
+	}
+}
+
+// delayNextBatch lets a partition's messages add up here after a small batch. During a backlog the socket has no
+// pauses that would do so, and NATS sends each partition only a few messages at a time.
+func (r *Reader) delayNextBatch(messages int) {
+	const worthwhile = 500
+	if r.part != nil && messages < worthwhile && r.conn.Burst.HasBacklog() {
+		r.nextBatch = time.Now().Add(connection.BurstInterval)
+	}
+}
+
+// Known returns how many messages the reader has delivered or knows to be waiting.
+func (r *Reader) Known() uint64 { return r.known.Load() }
+
+// Err returns why the reader cannot read right now, or nil.
+func (r *Reader) Err() error { return cmp.Or(r.reading.Err(), r.part.err()) }
+
+// consume reads through one ordered consumer until anything goes wrong with it.
+// It does not use jetstream.OrderedConsumer, which resets itself without notice and so carries its cursor into a recreated stream.
+func (r *Reader) consume(ctx context.Context) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	requests := connection.LinkOf(r.conn.Core)
+	stream, from, err := r.locate(ctx)
+	if err != nil {
+		return err
+	}
+	consumer, remove, err := connection.TemporaryConsumer(ctx, stream, jetstream.ConsumerConfig{
+		FilterSubjects: r.filters, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from.Position + 1,
+	})
+	if err != nil {
+		return err
+	}
+	defer remove()
+	delivering, deliveries := consumer, requests
+	if r.part != nil {
+		delivering, deliveries, err = r.conn.Burst.Consumer(ctx, consumer.CachedInfo())
+		if err != nil {
+			return err
+		}
+	}
+	s := session{
+		Reader: r, stream: stream, consumer: consumer, before: r.received.Load(), requests: requests, deliveries: deliveries,
+		origin: from, quietSince: time.Now(),
+	}
+	r.known.Store(s.before + consumer.CachedInfo().NumPending)
+	consuming, err := delivering.Consume(
+		func(msg jetstream.Msg) {
+			if err := s.receive(ctx, msg); err != nil {
+				fail(err)
+			}
+		},
+		jetstream.PullMaxMessagesWithBytesLimit(batchMessages, max(batchBytes, 2*r.conn.MaxPayload())),
+		jetstream.PullHeartbeat(pullHeartbeat),
+		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) { fail(err) }))
+	if err != nil {
+		return fmt.Errorf("consume: %w", err)
+	}
+	defer consuming.Stop()
+	r.reading.Succeeded()
+	fail(s.watch(ctx))
+	return context.Cause(ctx)
+}
+
+// locate checks that the stream is still the same one, and returns the stream to read and the cursor to read on from.
+func (r *Reader) locate(ctx context.Context) (jetstream.Stream, journal.Cursor, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var mirror jetstream.Stream
+	if r.part != nil {
+		var err error
+		mirror, err = r.part.mirror.open(ctx, r.cursor)
+		if err != nil {
+			return nil, journal.Cursor{}, err
+		}
+	}
+	stream, first, err := r.head(ctx)
+	if err != nil {
+		return nil, journal.Cursor{}, err
+	}
+	loss, err := findLoss(ctx, stream, r.cursor, first)
+	if err == nil && loss != nil {
+		err = r.report(ctx, loss)
+		if err == nil && r.part != nil {
+			mirror, err = r.part.mirror.open(ctx, r.cursor) // the cursor may have gone back
+		}
+	}
+	return cmp.Or(mirror, stream), r.cursor, err
+}
+
+// head returns the cursor's stream, and the first sequence that can still be read.
+func (r *Reader) head(ctx context.Context) (stream jetstream.Stream, first uint64, err error) {
+	stream, err = r.conn.origin(ctx, r.cursor)
+	if err != nil {
+		return nil, 0, err
+	}
+	if r.part == nil {
+		return stream, stream.CachedInfo().State.FirstSeq, nil
+	}
+	first, err = r.part.mirror.firstReadable(ctx, stream, r.cursor.Next())
+	return stream, first, err
+}
+
+// report hands a loss to Next, after the messages that came before it, and moves the cursor past it.
+func (r *Reader) report(ctx context.Context, loss *journal.Loss) error {
+	if err := r.messages.WaitForEmpty(ctx); err != nil {
+		return err
+	}
+	select {
+	case r.losses <- loss:
+		r.cursor = loss.Next
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// session is the life of one consumer.
+type session struct {
+	*Reader
+	stream   jetstream.Stream
+	consumer jetstream.Consumer
+	// before counts the messages that earlier consumers delivered.
+	before uint64
+	// requests and deliveries watch the connections from the session's start. They are the same except for a partition.
+	requests, deliveries connection.Link
+	// pending is how many messages were waiting behind the last one. checked is when checkJump last asked NATS.
+	pending uint64
+	checked time.Time
+	// endAsked is when the stream's last sequence was last asked for.
+	endAsked time.Time
+	// origin is where the session began, and quietSince when it last saw that messages had come.
+	origin     journal.Cursor
+	quietSince time.Time
+	// cleared is the last end of the origin up to which the reader had read everything.
+	cleared originEnd
+}
+
+func (s *session) receive(ctx context.Context, msg jetstream.Msg) error {
+	meta, err := msg.Metadata()
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if s.before+meta.Sequence.Consumer != s.received.Load()+1 {
+		return connection.ErrDeliveryLost
+	}
+	if err := s.checkJump(ctx, meta); err != nil {
+		return err
+	}
+	message := engine.Message{
+		Data: msg.Data(), Position: meta.Sequence.Stream, Stamp: meta.Timestamp, Subject: msg.Subject(), Headers: msg.Headers(),
+		File: s.cursor.Epoch,
+	}
+	if s.part != nil {
+		_, message.Subject, _ = strings.Cut(message.Subject, ".")
+		s.conn.Burst.ReportPending(meta.NumPending)
+	}
+	if err := s.messages.Put(ctx, message, messageBytes(message)); err != nil {
+		return err
+	}
+	s.cursor.Position, s.cursor.Stamp = message.Position, message.Stamp.UTC()
+	s.known.Store(s.received.Add(1) + meta.NumPending)
+	return nil
+}
+
+// checkJump finds out whether the sequences that a consumer has skipped were evicted. Filters skip some all the time,
+// so it asks only when waiting messages have vanished, and otherwise once in each checkInterval.
+func (s *session) checkJump(ctx context.Context, meta *jetstream.MsgMetadata) error {
+	vanished := meta.NumPending+1 < s.pending
+	s.pending = meta.NumPending
+	if meta.Sequence.Stream <= s.cursor.Next() || !vanished && time.Since(s.checked) < s.checkInterval() {
+		return nil
+	}
+	_, first, err := s.head(ctx)
+	if err != nil {
+		return err
+	}
+	if loss := lostHead(s.cursor, min(first, meta.Sequence.Stream)); loss != nil {
+		return s.report(ctx, loss)
+	}
+	s.checked = time.Now()
+	return nil
+}
+
+// checkInterval is longer for a partition, which skips sequences at nearly every message and is one of many.
+func (r *Reader) checkInterval() time.Duration {
+	if r.part != nil {
+		return time.Second
+	}
+	return probeInterval
+}
+
+func messageBytes(m engine.Message) int {
+	bytes := len(m.Data) + len(m.Subject)
+	for name, values := range m.Headers {
+		for _, value := range values {
+			bytes += len(name) + len(value)
+		}
+	}
+	return bytes
+}

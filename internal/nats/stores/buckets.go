@@ -1,0 +1,51 @@
+// Package stores is what cepd keeps in the key-value buckets and object stores of NATS: the [Catalog], each unit's
+// [Generations] and shared [Checkpoints], and each [Sink]'s state. It does not look into the values.
+package stores
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/cepd/cepd/internal/nats/connection"
+)
+
+// OpenKeyValue returns a bucket that only its leader answers for, and creates it if it is missing.
+func OpenKeyValue(ctx context.Context, c *connection.Conn, settings jetstream.KeyValueConfig) (jetstream.KeyValue, error) {
+	ctx = connection.PerRequest(ctx)
+	settings.Replicas = max(settings.Replicas, c.Replicas)
+	err := setUpBucket(ctx, c, "KV_"+settings.Bucket, func() error {
+		_, err := c.JetStream.CreateKeyValue(ctx, settings)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("bucket %s: %w", settings.Bucket, err)
+	}
+	return c.JetStream.KeyValue(ctx, settings.Bucket)
+}
+
+// setUpBucket turns direct reads off, since a replica that lags would answer them with an earlier value.
+func setUpBucket(ctx context.Context, c *connection.Conn, name string, create func() error) error {
+	stream, err := c.Stream(ctx, name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		creation := create() // an error does not matter if another process has created the bucket
+		stream, err = c.Stream(ctx, name)
+		if err != nil {
+			return cmp.Or(creation, err)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	settings := stream.CachedInfo().Config
+	if settings.AllowDirect {
+		settings.AllowDirect = false
+		if _, err := c.JetStream.UpdateStream(ctx, settings); err != nil {
+			return err
+		}
+	}
+	return c.RaiseReplicas(ctx, settings)
+}

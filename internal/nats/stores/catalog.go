@@ -1,0 +1,60 @@
+package stores
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/cepd/cepd/internal/nats/connection"
+)
+
+const (
+	// CatalogBucket names both the key-value bucket that has the catalog's head, and the object store that has its parts.
+	CatalogBucket      = "CEPD_CATALOG"
+	catalogDescription = "Rules and lists of cepd"
+)
+
+// Catalog keeps the rules and lists.
+type Catalog struct {
+	// Head is one small value, which names the parts.
+	Head  *Register
+	parts objectStore
+}
+
+// OpenCatalog creates the catalog's buckets where they are missing.
+func OpenCatalog(ctx context.Context, c *connection.Conn) (*Catalog, error) {
+	heads, err := OpenKeyValue(ctx, c, jetstream.KeyValueConfig{Bucket: CatalogBucket, Description: catalogDescription})
+	if err != nil {
+		return nil, err
+	}
+	head := &Register{conn: c, bucket: heads, key: "head", restore: func(ctx context.Context) error {
+		_, err := OpenCatalog(ctx, c)
+		return err
+	}}
+	parts, err := openObjectStore(ctx, c, CatalogBucket, catalogDescription)
+	return &Catalog{Head: head, parts: parts}, err
+}
+
+// PutPart stores a part of any size.
+func (s *Catalog) PutPart(ctx context.Context, name string, data []byte) error {
+	return s.parts.put(ctx, name, bytes.NewReader(data), int64(len(data)))
+}
+
+// Part returns a part, checked against its digest.
+func (s *Catalog) Part(ctx context.Context, name string) ([]byte, error) {
+	var data bytes.Buffer
+	err := s.parts.get(ctx, name, &data)
+	return data.Bytes(), err
+}
+
+// RemoveParts removes the parts that are unwanted, also those whose removal was cut short.
+func (s *Catalog) RemoveParts(ctx context.Context, unwanted func(name string) bool) error {
+	names, err := s.parts.names(ctx, jetstream.ListObjectsShowDeleted())
+	for i := 0; err == nil && i < len(names); i++ {
+		if unwanted(names[i]) {
+			err = s.parts.remove(ctx, names[i])
+		}
+	}
+	return err
+}

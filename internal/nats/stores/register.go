@@ -1,0 +1,94 @@
+package stores
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/cepd/cepd/internal/nats/connection"
+	"github.com/cepd/cepd/internal/queue"
+)
+
+// clusterBucket has the cluster's roster, and the list of each unit's shared checkpoints.
+const clusterBucket = "CEPD_CLUSTER"
+
+// ErrMoved means that another process has changed a register since it was read.
+var ErrMoved = errors.New("another process has changed it meanwhile")
+
+// Register is one value that changes by compare-and-set.
+type Register struct {
+	conn   *connection.Conn
+	bucket jetstream.KeyValue
+	key    string
+	// restore creates the buckets anew. A read that finds no value calls it, since they may have been deleted.
+	restore func(context.Context) error
+}
+
+// OpenRegister returns a key of the cluster's bucket, and creates the bucket if it is missing.
+func OpenRegister(ctx context.Context, c *connection.Conn, key string) (*Register, error) {
+	bucket, err := openClusterBucket(ctx, c)
+	return &Register{conn: c, bucket: bucket, key: key, restore: func(ctx context.Context) error {
+		_, err := openClusterBucket(ctx, c)
+		return err
+	}}, err
+}
+
+func openClusterBucket(ctx context.Context, c *connection.Conn) (jetstream.KeyValue, error) {
+	return OpenKeyValue(ctx, c, jetstream.KeyValueConfig{Bucket: clusterBucket, Description: "Which node of cepd does what"})
+}
+
+// Read returns the value and the revision to swap it at. Both are zero where there is none.
+func (r *Register) Read(ctx context.Context) (data []byte, revision uint64, err error) {
+	if err := r.conn.Err(); err != nil {
+		return nil, 0, err
+	}
+	ctx = connection.PerRequest(ctx)
+	entry, err := r.bucket.Get(ctx, r.key)
+	if err != nil && ctx.Err() == nil {
+		err = r.restore(ctx)
+		if err == nil {
+			entry, err = r.bucket.Get(ctx, r.key)
+		}
+	}
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return nil, 0, nil
+	}
+	if err != nil {
+		return nil, 0, fmt.Errorf("read %s: %w", r.key, err)
+	}
+	return entry.Value(), entry.Revision(), nil
+}
+
+// Swap replaces the value of a revision and returns the next, or fails with ErrMoved.
+func (r *Register) Swap(ctx context.Context, data []byte, revision uint64) (next uint64, err error) {
+	ctx = connection.PerRequest(ctx)
+	if revision == 0 {
+		next, err = r.bucket.Create(ctx, r.key, data)
+	} else {
+		next, err = r.bucket.Update(ctx, r.key, data, revision)
+	}
+	if errors.Is(err, jetstream.ErrKeyExists) || connection.IsWrongSequence(err) {
+		err = ErrMoved
+	}
+	if err != nil {
+		return 0, fmt.Errorf("write %s: %w", r.key, err)
+	}
+	return next, nil
+}
+
+// Watch returns a channel that yields when the value may have changed, until ctx ends. It can miss a change in an outage.
+func (r *Register) Watch(ctx context.Context) (<-chan struct{}, error) {
+	watcher, err := r.bucket.Watch(ctx, r.key, jetstream.MetaOnly())
+	if err != nil {
+		return nil, err
+	}
+	changed := make(chan struct{}, 1)
+	go func() {
+		for range watcher.Updates() {
+			queue.Signal(changed)
+		}
+	}()
+	return changed, nil
+}

@@ -1,0 +1,105 @@
+package stores
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/cepd/cepd/internal/nats/connection"
+)
+
+// SinkBucket is the name of the key-value bucket in which sinks keep their state.
+const SinkBucket = "CEPD_SINKS"
+
+// removalMarkerTTL is how long the bucket keeps the marker of a removed key.
+const removalMarkerTTL = time.Minute
+
+// Sink holds one sink's state: its progress, and a set of alerts.
+type Sink struct {
+	conn   *connection.Conn
+	bucket jetstream.KeyValue
+	sink   string
+}
+
+// OpenSink creates the bucket if it is missing. The sink's name is one subject token.
+func OpenSink(ctx context.Context, c *connection.Conn, sink string, replicas int) (*Sink, error) {
+	bucket, err := OpenKeyValue(ctx, c, jetstream.KeyValueConfig{
+		Bucket: SinkBucket, Description: "How far the sinks of cepd have come", Replicas: replicas, LimitMarkerTTL: removalMarkerTTL,
+	})
+	return &Sink{conn: c, bucket: bucket, sink: sink}, err
+}
+
+func (s *Sink) progressKey() string { return s.sink + ".ledger" }
+
+func (s *Sink) alertKey(name string) string { return s.sink + ".alert." + name }
+
+// Progress returns the progress and its revision, which is 0 if there is none.
+func (s *Sink) Progress(ctx context.Context) (progress []byte, revision uint64, err error) {
+	entry, err := s.bucket.Get(ctx, s.progressKey())
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return nil, 0, nil
+	}
+	if err != nil {
+		return nil, 0, fmt.Errorf("read %s: %w", s.progressKey(), err)
+	}
+	return entry.Value(), entry.Revision(), nil
+}
+
+// SaveProgress replaces the progress of the given revision, and returns the next revision. It fails if another revision is stored.
+func (s *Sink) SaveProgress(ctx context.Context, progress []byte, revision uint64) (next uint64, err error) {
+	if err := s.conn.Err(); err != nil {
+		return 0, err
+	}
+	if revision == 0 {
+		next, err = s.bucket.Create(ctx, s.progressKey(), progress)
+	} else {
+		next, err = s.bucket.Update(ctx, s.progressKey(), progress, revision)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("save %s: %w", s.progressKey(), err)
+	}
+	return next, nil
+}
+
+// Alerts returns all the sink's alerts.
+func (s *Sink) Alerts(ctx context.Context) (alerts [][]byte, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel() // which stops the watcher
+	watcher, err := s.bucket.Watch(ctx, s.alertKey("*"), jetstream.IgnoreDeletes())
+	if err != nil {
+		return nil, fmt.Errorf("read alerts: %w", err)
+	}
+	for {
+		select {
+		case entry, open := <-watcher.Updates():
+			if !open {
+				return nil, errors.New("read alerts: the reading was cut off")
+			}
+			if entry == nil {
+				return alerts, nil
+			}
+			alerts = append(alerts, entry.Value())
+		case <-time.After(connection.RequestTimeout):
+			return nil, errors.New("read alerts: NATS does not answer")
+		}
+	}
+}
+
+// SaveAlert stores an alert under a name of letters and digits.
+func (s *Sink) SaveAlert(ctx context.Context, name string, alert []byte) error {
+	if _, err := s.bucket.Put(ctx, s.alertKey(name), alert); err != nil {
+		return fmt.Errorf("save an alert: %w", err)
+	}
+	return nil
+}
+
+// RemoveAlert forgets an alert.
+func (s *Sink) RemoveAlert(ctx context.Context, name string) error {
+	if err := s.bucket.Purge(ctx, s.alertKey(name), jetstream.PurgeTTL(removalMarkerTTL)); err != nil {
+		return fmt.Errorf("remove an alert: %w", err)
+	}
+	return nil
+}

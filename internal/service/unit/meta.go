@@ -1,0 +1,55 @@
+package unit
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/cepd/cepd/checkpoint"
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/journal"
+)
+
+const metaVersion = 1
+
+// meta is a checkpoint's Meta, as JSON. The generation's objects are its attachments.
+type meta struct {
+	Version int       `json:"version"`
+	Taken   time.Time `json:"taken"`
+	lineage
+	Mark       journal.Mark `json:"mark"`
+	Generation string       `json:"generation"`
+	// Filters picked the messages that follow, whatever the source's subjects have become since.
+	Filters []string `json:"filters"`
+	// Partition is the unit's index among Partitions.
+	Partitions config.Partitions `json:"partitions,omitzero"`
+	Partition  int               `json:"partition,omitempty"`
+}
+
+// lineage says where a unit's state comes from.
+type lineage struct {
+	// History is the journal's history.
+	History string `json:"history"`
+	// Seed is the hash of the Meta of the savepoint that was last started from.
+	Seed string `json:"seed,omitempty"`
+}
+
+// checkpointOf returns a snapshot of the unit in the form that is stored.
+func (o Options) checkpointOf(s journal.Snapshot, l lineage, filters []string) (checkpoint.Checkpoint, error) {
+	encoded, err := json.Marshal(meta{
+		Version: metaVersion, Taken: s.Taken.UTC(), lineage: l, Mark: s.Mark, Generation: s.Generation.Hash, Filters: filters,
+		Partitions: o.Source.Partitions, Partition: o.Partition,
+	})
+	return checkpoint.Checkpoint{Meta: encoded, Images: []engine.Image{s.Image}, Attachments: s.Generation.Objects}, err
+}
+
+func readMeta(data []byte) (m meta, err error) {
+	err = json.Unmarshal(data, &m)
+	if m.Version > metaVersion {
+		return m, journal.NewerFormat("its position has", m.Version, metaVersion)
+	}
+	if err != nil || m.Version == 0 {
+		return m, checkpoint.ErrDamaged
+	}
+	return m, nil
+}
