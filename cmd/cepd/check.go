@@ -7,6 +7,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/daemon"
+	"github.com/cepd/cepd/internal/text/quantity"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -39,9 +40,9 @@ func check(cmd *cobra.Command, paths []string) error {
 }
 
 func checkVerdict(ruleCount, lists, warnings int) string {
-	verdict := counted(ruleCount, "rule")
+	verdict := quantity.Count(ruleCount, "rule", "rules")
 	if lists > 0 {
-		verdict += " and " + counted(lists, "list")
+		verdict += " and " + quantity.Count(lists, "list", "lists")
 	}
 	switch {
 	case ruleCount+lists == 0:
@@ -52,7 +53,7 @@ func checkVerdict(ruleCount, lists, warnings int) string {
 		verdict += " are fine"
 	}
 	if warnings > 0 {
-		verdict += ", with " + counted(warnings, "warning")
+		verdict += ", with " + quantity.Count(warnings, "warning", "warnings")
 	}
 	return verdict
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 	"os"
 
@@ -29,11 +28,4 @@ func printWarnings(cmd *cobra.Command, warnings []rules.Problem) {
 		w.Message = "warning: " + w.Message
 		cmd.PrintErrln(w)
 	}
-}
-
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

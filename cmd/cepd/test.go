@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cepd/cepd/internal/text/printable"
+	"github.com/cepd/cepd/internal/text/quantity"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -70,7 +71,7 @@ func reportTests(out io.Writer, set rules.Set, results []rules.TestResult, verbo
 		lines = append(lines, "no tests in: "+strings.Join(untested, ", "))
 	}
 	if failed == 0 {
-		lines = append(lines, counted(len(results), "test")+" passed")
+		lines = append(lines, quantity.Count(len(results), "test", "tests")+" passed")
 	}
 	for _, line := range lines {
 		if _, err := fmt.Fprintln(out, printable.Text(line)); err != nil {
@@ -78,7 +79,7 @@ func reportTests(out io.Writer, set rules.Set, results []rules.TestResult, verbo
 		}
 	}
 	if failed > 0 {
-		return fmt.Errorf("%d of %s failed", failed, counted(len(results), "test"))
+		return fmt.Errorf("%d of %s failed", failed, quantity.Count(len(results), "test", "tests"))
 	}
 	return nil
 }

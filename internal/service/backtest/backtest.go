@@ -43,16 +43,16 @@ func (r *Runner) Backtest(ctx context.Context, sources []Source, job Job) (model
 	defer r.release()
 	running := &runningJob{Job: job}
 	var runs []*sourceRun
-	for _, source := range sources {
-		drafts := slices.DeleteFunc(slices.Clone(job.Drafts), func(d engine.Rule) bool { return d.Source != source.Settings.Source })
+	for _, src := range sources {
+		drafts := slices.DeleteFunc(slices.Clone(job.Drafts), func(d engine.Rule) bool { return d.Source != src.Settings.Source })
 		if len(drafts) == 0 {
 			continue
 		}
-		run, err := newSourceRun(running, source, drafts)
+		run, err := newSourceRun(running, src, drafts)
 		if err != nil {
 			return model.Backtest{}, err
 		}
-		run.history, err = r.openHistory(ctx, source, job.Since)
+		run.history, err = r.openHistory(ctx, src, job.Since)
 		if err != nil {
 			return model.Backtest{}, err
 		}
@@ -100,14 +100,14 @@ type sourceRun struct {
 	firstEvent  time.Time
 }
 
-func newSourceRun(job *runningJob, source Source, drafts []engine.Rule) (run *sourceRun, err error) {
-	run = &sourceRun{job: job, partitions: source.Partitions, summaries: map[string]*summary{}}
+func newSourceRun(job *runningJob, src Source, drafts []engine.Rule) (run *sourceRun, err error) {
+	run = &sourceRun{job: job, partitions: src.Partitions, summaries: map[string]*summary{}}
 	budget := summaryBytes / len(job.Drafts)
 	for _, rule := range drafts {
 		run.summaries[rule.ID] = newSummary(budget)
 	}
 	var live []engine.Rule
-	for _, rule := range source.Settings.Rules {
+	for _, rule := range src.Settings.Rules {
 		if s := run.summaries[rule.ID]; s != nil {
 			s.comparison = newComparison(max(rule.Version, 1), budget)
 			s.livePaused = rule.Paused
@@ -115,9 +115,9 @@ func newSourceRun(job *runningJob, source Source, drafts []engine.Rule) (run *so
 			live = append(live, rule)
 		}
 	}
-	run.draft, err = newEngines(source.Partitions, source.settings(drafts, job.Lists))
+	run.draft, err = newEngines(src.Partitions, src.settings(drafts, job.Lists))
 	if err == nil && len(live) > 0 {
-		run.live, err = newEngines(source.Partitions, source.settings(live, nil))
+		run.live, err = newEngines(src.Partitions, src.settings(live, nil))
 	}
 	return run, err
 }

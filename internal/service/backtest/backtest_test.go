@@ -16,8 +16,9 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/nats/natstest"
+	"github.com/cepd/cepd/internal/nats/source"
 	"github.com/cepd/cepd/internal/service/explain"
 	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
@@ -50,12 +51,13 @@ type fixture struct {
 
 func newFixture(t testing.TB) *fixture {
 	server := natstest.Start(t)
-	conn, err := natsio.Connect(t.Context(), config.NATS{URL: server.URL}, slog.New(slog.DiscardHandler))
+	conn, err := connection.Connect(t.Context(), config.NATS{URL: server.URL}, slog.New(slog.DiscardHandler))
 	must(t, err)
 	t.Cleanup(conn.Close)
-	s := &fixture{Runner: NewRunner(conn), t: t, js: natstest.Connect(t, server.URL), source: Source{Settings: engine.DefaultConfig()}}
+	sources := source.NewClient(conn)
+	s := &fixture{Runner: NewRunner(sources), t: t, js: natstest.Connect(t, server.URL), source: Source{Settings: engine.DefaultConfig()}}
 	s.stream = natstest.CreateStream(t, s.js, "IN", "in.>", "other.>")
-	s.source.Input, err = conn.FindInput(t.Context(), config.Source{Name: "events", Subjects: []string{"in.>"}})
+	s.source.Input, err = sources.FindInput(t.Context(), config.Source{Name: "events", Subjects: []string{"in.>"}})
 	must(t, err)
 	return s
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/source"
 	"github.com/cepd/cepd/internal/retry"
 	"github.com/cepd/cepd/internal/service/model"
 )
@@ -22,7 +22,7 @@ const (
 
 // history reads one source's stored events, slowly enough to leave the machine to live matching.
 type history struct {
-	*natsio.History
+	*source.History
 	runner    *Runner
 	since     time.Time
 	result    model.History
@@ -31,12 +31,12 @@ type history struct {
 	worked time.Duration
 }
 
-func (r *Runner) openHistory(ctx context.Context, source Source, since time.Time) (*history, error) {
-	stored, err := r.conn.OpenHistory(ctx, source.Input, since)
+func (r *Runner) openHistory(ctx context.Context, src Source, since time.Time) (*history, error) {
+	stored, err := r.conn.OpenHistory(ctx, src.Input, since)
 	if err != nil {
-		return nil, fmt.Errorf("source %s: %w", source.Settings.Source, err)
+		return nil, fmt.Errorf("source %s: %w", src.Settings.Source, err)
 	}
-	return &history{History: stored, runner: r, since: since, result: model.History{Source: source.Settings.Source}, batchSize: minBatch}, nil
+	return &history{History: stored, runner: r, since: since, result: model.History{Source: src.Settings.Source}, batchSize: minBatch}, nil
 }
 
 // read passes the messages to work in batches, and sleeps for at least as long as work took.
@@ -83,15 +83,15 @@ func (h *history) describe(s engine.Status) model.History {
 }
 
 func (h *history) notes() []string {
-	source, since := h.result.Source, h.since.UTC().Format(time.RFC3339)
+	src, since := h.result.Source, h.since.UTC().Format(time.RFC3339)
 	switch {
 	case h.Oldest.IsZero() || h.Total == 0 && h.since.Before(h.Oldest):
-		return []string{fmt.Sprintf("The stream holds no events of the source %s.", source)}
+		return []string{fmt.Sprintf("The stream holds no events of the source %s.", src)}
 	case h.Total == 0:
-		return []string{fmt.Sprintf("No event of the source %s has been stored since %s; go further back with since.", source, since)}
+		return []string{fmt.Sprintf("No event of the source %s has been stored since %s; go further back with since.", src, since)}
 	case !h.since.IsZero() && h.since.Before(h.Oldest):
 		return []string{fmt.Sprintf("The history is shorter than asked for: since is %s, but the oldest event in the stream of the source %s was stored at %s.",
-			since, source, h.Oldest.Format(time.RFC3339))}
+			since, src, h.Oldest.Format(time.RFC3339))}
 	}
 	return nil
 }

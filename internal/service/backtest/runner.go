@@ -12,8 +12,8 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/nats/natsio"
 	"github.com/cepd/cepd/internal/nats/partition"
+	"github.com/cepd/cepd/internal/nats/source"
 	"github.com/cepd/cepd/internal/service/explain"
 	"github.com/cepd/cepd/internal/service/model"
 )
@@ -33,7 +33,7 @@ var ErrBusy = fmt.Errorf("%d backtests or explanations are running already; try 
 type Source struct {
 	// Settings are those of its engine, with the live rules and lists.
 	Settings   engine.Config
-	Input      natsio.Input
+	Input      source.Input
 	Partitions config.Partitions
 }
 
@@ -58,12 +58,12 @@ func (s Source) settings(rules []engine.Rule, lists []*engine.List) engine.Confi
 
 // Runner runs backtests and explanations. Its methods can be called from many goroutines.
 type Runner struct {
-	conn  *natsio.Conn
+	conn  *source.Client
 	slots chan struct{}
 }
 
 // NewRunner returns a runner that reads through conn.
-func NewRunner(conn *natsio.Conn) *Runner {
+func NewRunner(conn *source.Client) *Runner {
 	return &Runner{conn: conn, slots: make(chan struct{}, maxRuns)}
 }
 
@@ -95,23 +95,23 @@ type Question struct {
 
 // Explain answers a question. Time stops at the live watermark, so that deadlines which passed in silence are explained too.
 // Of a partitioned source it reads only the key's partition.
-func (r *Runner) Explain(ctx context.Context, source Source, q Question) (model.Explanation, error) {
+func (r *Runner) Explain(ctx context.Context, src Source, q Question) (model.Explanation, error) {
 	if err := r.acquire(ctx); err != nil {
 		return model.Explanation{}, err
 	}
 	defer r.release()
-	index := partition.OfKey(source.Partitions, q.Rule, q.Key)
-	source.Settings.Partition = source.Partitions.Part(index)
-	explainer, err := explain.New(source.settings(nil, q.Lists), q.Rule, q.Key, q.Options)
+	index := partition.OfKey(src.Partitions, q.Rule, q.Key)
+	src.Settings.Partition = src.Partitions.Part(index)
+	explainer, err := explain.New(src.settings(nil, q.Lists), q.Rule, q.Key, q.Options)
 	if err != nil {
 		return model.Explanation{}, err
 	}
-	history, err := r.openHistory(ctx, source, q.Since)
+	history, err := r.openHistory(ctx, src, q.Since)
 	if err != nil {
 		return model.Explanation{}, err
 	}
 	err = history.read(ctx, func(messages []engine.Message) error {
-		records, err := explainer.Engine.Process(split(source.Partitions, messages)[index])
+		records, err := explainer.Engine.Process(split(src.Partitions, messages)[index])
 		err = errors.Join(err, explainer.Add(records))
 		if err == nil && explainer.Done() {
 			return io.EOF

@@ -3,7 +3,7 @@ package sink
 import (
 	"slices"
 
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/output"
 )
 
 // filter picks a sink's records. The digest of its JSON is stored with the progress, so the field names must stay.
@@ -14,7 +14,7 @@ type filter struct {
 
 // pick reads an entry's record, and reports whether the sink should send it.
 // A message that is no record is picked too, so that it is counted as refused.
-func (f filter) pick(entry natsio.TailEntry) (r record, picked bool) {
+func (f filter) pick(entry output.TailEntry) (r record, picked bool) {
 	if entry.Record == nil {
 		return r, false
 	}

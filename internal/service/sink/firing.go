@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/stores"
 )
 
 const alertVersion = 1
@@ -27,7 +27,7 @@ func (f firingAlert) name() string { return digest(f.Alert.Labels) }
 
 // firingAlerts holds a sink's firing alerts in memory, and writes each change through to NATS.
 type firingAlerts struct {
-	store       *natsio.SinkStore
+	store       *stores.Sink
 	byName      map[string]firingAlert
 	nameByMatch map[string]string
 }
@@ -40,11 +40,11 @@ func (s *Sink) loadFiringAlerts(ctx context.Context) (*firingAlerts, error) {
 		var header struct{ Version int } // read by itself, since a newer format's other fields may not decode
 		if err := json.Unmarshal(data, &header); err == nil && header.Version > alertVersion {
 			return nil, fmt.Errorf("%w: an alert in the bucket %s has format %d, and this one reads up to %d",
-				engine.ErrNewerFormat, natsio.SinkBucket, header.Version, alertVersion)
+				engine.ErrNewerFormat, stores.SinkBucket, header.Version, alertVersion)
 		}
 		var f firingAlert
 		if err := json.Unmarshal(data, &f); err != nil || len(f.Alert.Labels) == 0 {
-			s.log.Warn("passing over a stored alert that cannot be read", "bucket", natsio.SinkBucket)
+			s.log.Warn("passing over a stored alert that cannot be read", "bucket", stores.SinkBucket)
 			continue
 		}
 		all.byName[f.name()], all.nameByMatch[f.Match] = f, f.name()

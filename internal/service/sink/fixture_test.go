@@ -19,8 +19,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/nats/natstest"
+	"github.com/cepd/cepd/internal/nats/output"
 )
 
 // fixture is a NATS server with the stream of records, and a receiver.
@@ -29,8 +30,8 @@ type fixture struct {
 	t       *testing.T
 	server  *natstest.Server
 	js      jetstream.JetStream
-	conn    *natsio.Conn
-	records *natsio.Records
+	conn    *connection.Conn
+	records *output.Records
 }
 
 var quiet = slog.New(slog.DiscardHandler)
@@ -39,7 +40,7 @@ func newFixture(t *testing.T) *fixture {
 	t.Helper()
 	f := &fixture{t: t, receiver: newReceiver(t), server: natstest.Start(t)}
 	f.js = natstest.Connect(t, f.server.URL)
-	conn, err := natsio.Connect(t.Context(), config.NATS{URL: f.server.URL}, quiet)
+	conn, err := connection.Connect(t.Context(), config.NATS{URL: f.server.URL}, quiet)
 	must(t, err)
 	f.conn = conn
 	t.Cleanup(f.conn.Close)
@@ -49,7 +50,7 @@ func newFixture(t *testing.T) *fixture {
 
 func (f *fixture) createStream() {
 	f.t.Helper()
-	records, err := f.conn.OpenRecords(f.t.Context(), config.Records{MaxAge: time.Hour})
+	records, err := output.OpenRecords(f.t.Context(), f.conn, config.Records{MaxAge: time.Hour})
 	must(f.t, err)
 	f.records = records
 }
@@ -111,7 +112,7 @@ func (f *fixture) matches(ids ...string) {
 
 func (f *fixture) purge(options ...jetstream.StreamPurgeOpt) {
 	f.t.Helper()
-	stream, err := f.js.Stream(f.t.Context(), natsio.RecordStream)
+	stream, err := f.js.Stream(f.t.Context(), output.RecordStream)
 	if err == nil {
 		err = stream.Purge(f.t.Context(), options...)
 	}
@@ -209,7 +210,7 @@ func wantEqual[T any](t *testing.T, got, want T) {
 
 func recordFrom(t *testing.T, text string) record {
 	t.Helper()
-	r := readRecord(natsio.TailEntry{Record: []byte(strings.TrimSpace(text))})
+	r := readRecord(output.TailEntry{Record: []byte(strings.TrimSpace(text))})
 	if !r.isValid() {
 		t.Fatalf("not a record: %s", text)
 	}

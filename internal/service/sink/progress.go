@@ -3,7 +3,7 @@ package sink
 import (
 	"time"
 
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/journal"
 )
 
 const (
@@ -20,12 +20,12 @@ type progress struct {
 	// Sender is a random id of the call of Run that has claimed the sink.
 	Sender string `json:"sender,omitempty"`
 	// Done is after the last record that needs no more sending.
-	Done natsio.Cursor `json:"done"`
+	Done journal.Cursor `json:"done"`
 
 	// Backlog counts the picked records between Done and Counted. Filter is the digest of the filter that picked them.
-	Backlog []span        `json:"owed,omitempty"`
-	Counted natsio.Cursor `json:"counted"`
-	Filter  string        `json:"filter"`
+	Backlog []span         `json:"owed,omitempty"`
+	Counted journal.Cursor `json:"counted"`
+	Filter  string         `json:"filter"`
 
 	Delivered uint64 `json:"delivered"`
 	Refused   uint64 `json:"refused"`
@@ -49,7 +49,7 @@ func (p *progress) pending() (records uint64) {
 	return records
 }
 
-func (p *progress) countedOrDone() natsio.Cursor {
+func (p *progress) countedOrDone() journal.Cursor {
 	if p.Counted.Position > p.Done.Position {
 		return p.Counted
 	}
@@ -57,7 +57,7 @@ func (p *progress) countedOrDone() natsio.Cursor {
 }
 
 // count moves Counted forward, and adds the record there to the backlog if it was picked.
-func (p *progress) count(at natsio.Cursor, picked bool) {
+func (p *progress) count(at journal.Cursor, picked bool) {
 	p.Counted = at
 	if !picked || at.Position <= p.Done.Position {
 		return
@@ -71,7 +71,7 @@ func (p *progress) count(at natsio.Cursor, picked bool) {
 }
 
 // finish moves Done forward, and takes the record there off the backlog if it was picked.
-func (p *progress) finish(at natsio.Cursor, picked bool) {
+func (p *progress) finish(at journal.Cursor, picked bool) {
 	p.Done = at
 	if picked && len(p.Backlog) > 0 && at.Position <= p.Counted.Position {
 		p.Backlog[0].Records -= min(1, p.Backlog[0].Records)

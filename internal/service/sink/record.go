@@ -13,7 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/output"
 )
 
 // record is a stored record, with the fields that every format needs read.
@@ -38,7 +38,7 @@ type record struct {
 var recordID = regexp.MustCompile(`^[\w-]{1,128}$`)
 
 // readRecord returns the zero record for a message that is no record: any client of NATS can write to the stream.
-func readRecord(entry natsio.TailEntry) record {
+func readRecord(entry output.TailEntry) record {
 	r := record{json: entry.Record, position: entry.Cursor.Position, stored: entry.Cursor.Stamp}
 	if err := json.Unmarshal(entry.Record, &r); err != nil || !recordID.MatchString(r.ID) || r.Kind == "" {
 		return record{}

@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/journal"
+	"github.com/cepd/cepd/internal/nats/output"
 	"github.com/cepd/cepd/internal/retry"
 )
 
@@ -15,9 +16,9 @@ var postBackoff = retry.Backoff{First: 250 * time.Millisecond, Longest: 30 * tim
 
 // sendRecords gives the records to the writer in order, until NATS fails or ctx ends.
 func (s *Sink) sendRecords(ctx context.Context, w writer) error {
-	var after natsio.Cursor
+	var after journal.Cursor
 	s.withProgress(func(p *progress) { after = p.Done })
-	return s.follow(ctx, after, func(entry natsio.TailEntry) error {
+	return s.follow(ctx, after, func(entry output.TailEntry) error {
 		if err := s.send(ctx, w, entry); err != nil {
 			return err
 		}
@@ -27,16 +28,16 @@ func (s *Sink) sendRecords(ctx context.Context, w writer) error {
 
 // countBacklog reads ahead of sendRecords to count the pending records. Once they have left the stream, they cannot be counted.
 func (s *Sink) countBacklog(ctx context.Context) error {
-	var after natsio.Cursor
+	var after journal.Cursor
 	s.withProgress(func(p *progress) { after = p.countedOrDone() })
-	return s.follow(ctx, after, func(entry natsio.TailEntry) error {
+	return s.follow(ctx, after, func(entry output.TailEntry) error {
 		_, picked := s.filter.pick(entry)
 		s.withProgress(func(p *progress) { p.count(entry.Cursor, picked) })
 		return nil
 	})
 }
 
-func (s *Sink) follow(ctx context.Context, after natsio.Cursor, handle func(natsio.TailEntry) error) error {
+func (s *Sink) follow(ctx context.Context, after journal.Cursor, handle func(output.TailEntry) error) error {
 	tail := s.records.Tail(s.kindsRead, after)
 	defer tail.Close()
 	for ctx.Err() == nil {
@@ -51,7 +52,7 @@ func (s *Sink) follow(ctx context.Context, after natsio.Cursor, handle func(nats
 	return ctx.Err()
 }
 
-func (s *Sink) send(ctx context.Context, w writer, entry natsio.TailEntry) error {
+func (s *Sink) send(ctx context.Context, w writer, entry output.TailEntry) error {
 	r, picked := s.filter.pick(entry)
 	if !picked {
 		if err := w.skip(ctx, r); err != nil {

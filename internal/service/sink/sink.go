@@ -17,7 +17,8 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/output"
+	"github.com/cepd/cepd/internal/nats/stores"
 	"github.com/cepd/cepd/internal/retry"
 )
 
@@ -40,7 +41,7 @@ type Sink struct {
 	filter    filter
 	kindsRead []string
 	endpoint  *endpoint
-	records   *natsio.Records
+	records   *output.Records
 	log       *slog.Logger
 	// reading retries after failures of NATS, and posting after failures of the receiver.
 	reading, posting *retry.Job
@@ -51,7 +52,7 @@ type Sink struct {
 
 	// saving keeps saves in order, and guards the three fields after it.
 	saving   sync.Mutex
-	store    *natsio.SinkStore
+	store    *stores.Sink
 	revision uint64
 	saved    []byte
 
@@ -63,7 +64,7 @@ type Sink struct {
 
 // Open returns a sink that is ready to run. A sink with no stored progress starts at the records stored after this call.
 // Opening a sink does not disturb a process that is running it.
-func Open(ctx context.Context, settings config.Sink, records *natsio.Records, log *slog.Logger) (*Sink, error) {
+func Open(ctx context.Context, settings config.Sink, records *output.Records, log *slog.Logger) (*Sink, error) {
 	format, known := formats[settings.Format]
 	if !known {
 		return nil, fmt.Errorf("unknown format %q", settings.Format)

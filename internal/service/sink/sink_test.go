@@ -13,8 +13,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/natstest"
+	"github.com/cepd/cepd/internal/nats/output"
 )
 
 func TestNewSinkStartsWhereItWasOpenedAndResumes(t *testing.T) {
@@ -199,7 +200,7 @@ func TestRecordsThatLeftTheStreamAreCounted(t *testing.T) {
 		"some": {func(f *fixture) { f.purge(jetstream.WithPurgeSequence(2*61 + 1)) }, figures{delivered: 39, lost: 61}},
 		"all":  {func(f *fixture) { f.purge() }, figures{lost: 100}},
 		"the stream": {func(f *fixture) {
-			if err := f.js.DeleteStream(f.t.Context(), natsio.RecordStream); err != nil {
+			if err := f.js.DeleteStream(f.t.Context(), output.RecordStream); err != nil {
 				f.t.Fatal(err)
 			}
 			f.createStream()
@@ -235,7 +236,7 @@ func TestRunningSinkFollowsARecreatedStream(t *testing.T) {
 	f.run(s)
 	f.matches("a", "b")
 	f.await(s, figures{delivered: 2})
-	if err := f.js.DeleteStream(t.Context(), natsio.RecordStream); err != nil {
+	if err := f.js.DeleteStream(t.Context(), output.RecordStream); err != nil {
 		t.Fatal(err)
 	}
 	f.createStream()
@@ -254,7 +255,7 @@ func TestProgressCountsExactlyWhateverTheInterleaving(t *testing.T) {
 		for counted, done := uint64(0), uint64(0); done < end; {
 			if counted < end && random.Uint64N(100) < 20+seed/2 {
 				counted++
-				p.count(natsio.Cursor{Position: counted}, counted%3 > 0)
+				p.count(journal.Cursor{Position: counted}, counted%3 > 0)
 				continue
 			}
 			done++
@@ -263,7 +264,7 @@ func TestProgressCountsExactlyWhateverTheInterleaving(t *testing.T) {
 				continue
 			}
 			p.countLost(done - 1)
-			p.finish(natsio.Cursor{Position: done}, done%3 > 0)
+			p.finish(journal.Cursor{Position: done}, done%3 > 0)
 			p.countLost(done)
 		}
 		if p.Lost != gone || p.pending() != 0 {
@@ -276,7 +277,7 @@ func TestProgressStaysSmall(t *testing.T) {
 	t.Parallel()
 	var p progress
 	for position := range uint64(100_000) {
-		p.count(natsio.Cursor{Position: position + 1}, true)
+		p.count(journal.Cursor{Position: position + 1}, true)
 	}
 	if p.pending() != 100_000 || len(p.Backlog) > 100 {
 		t.Fatalf("%d records in %d spans", p.pending(), len(p.Backlog))

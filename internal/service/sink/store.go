@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/journal"
+	"github.com/cepd/cepd/internal/nats/output"
+	"github.com/cepd/cepd/internal/nats/stores"
 	"github.com/cepd/cepd/internal/retry"
 )
 
@@ -22,14 +24,14 @@ func (s *Sink) read(ctx context.Context) (stored progress, found bool, err error
 	if err != nil {
 		return stored, false, err
 	}
-	data, revision, err := store.Ledger(ctx)
+	data, revision, err := store.Progress(ctx)
 	if err != nil {
 		return stored, false, err
 	}
 	err = json.Unmarshal(data, &stored)
 	if revision > 0 && (err != nil || stored.Version != progressVersion) {
 		return stored, false, fmt.Errorf("%w in the bucket %s: it is damaged, or from a newer cepd; remove the key %s.ledger to start afresh",
-			errProgressFormat, natsio.SinkBucket, s.settings.Name)
+			errProgressFormat, stores.SinkBucket, s.settings.Name)
 	}
 	s.store, s.revision, s.saved = store, revision, data
 	return stored, revision > 0, nil
@@ -84,7 +86,7 @@ func (s *Sink) resume(ctx context.Context, sender string) error {
 	if found && stored.Sender != sender {
 		return ErrTakenOver
 	}
-	var done, counted natsio.Cursor
+	var done, counted journal.Cursor
 	s.withProgress(func(p *progress) { done, counted = p.Done, p.countedOrDone() })
 	done, doneRewound, err := s.records.Locate(ctx, done)
 	if err != nil {
@@ -101,7 +103,7 @@ func (s *Sink) resume(ctx context.Context, sender string) error {
 }
 
 // rewind moves the cursors back to positions that exist. The backlog beyond them is lost.
-func (s *Sink) rewind(done, counted natsio.Cursor) {
+func (s *Sink) rewind(done, counted journal.Cursor) {
 	var lost uint64
 	s.withProgress(func(p *progress) {
 		for len(p.Backlog) > 0 && p.Backlog[0].Through <= counted.Position {
@@ -111,7 +113,7 @@ func (s *Sink) rewind(done, counted natsio.Cursor) {
 		p.Done = done
 		p.recount()
 	})
-	s.log.Warn(natsio.ErrRewound.Error()+"; going on with what it has", "lost", lost)
+	s.log.Warn(output.ErrRewound.Error()+"; going on with what it has", "lost", lost)
 }
 
 // save stores the progress if it has changed, even during a stop.
@@ -125,7 +127,7 @@ func (s *Sink) save(ctx context.Context) (err error) {
 	}
 	ctx, cancel := saveContext(ctx)
 	defer cancel()
-	revision, err := s.store.SaveLedger(ctx, data, s.revision)
+	revision, err := s.store.SaveProgress(ctx, data, s.revision)
 	if err == nil {
 		s.revision, s.saved = revision, data
 	}
