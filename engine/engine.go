@@ -7,7 +7,7 @@
 // Most programs need only [DefaultConfig], [New], [Engine.Process], and [Engine.Silence] or [Engine.End] to move time
 // when no message does. The rest is for those that also:
 //
-//   - edit rules while they run: [Engine.Update], [Rule.Validate];
+//   - edit rules while they run: [Engine.Update], and Validate of a [Rule];
 //   - survive a restart: [Engine.Snapshot], [Restore], [Engine.Gap];
 //   - read on several goroutines, or from several files: [Engine.Prepare], [Engine.TimeOf], [Engine.EndFile];
 //   - split a source among engines: [Partition], [Redistribute];
@@ -15,124 +15,136 @@
 package engine
 
 import (
-	"runtime"
-	"slices"
-	"strings"
-	"sync/atomic"
+	"time"
 
-	"github.com/cepd/cepd/buffer"
-	"github.com/cepd/cepd/internal/core/cond"
-	"github.com/cepd/cepd/internal/core/event"
-	"github.com/cepd/cepd/internal/core/keyed"
 	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/pipeline"
+	"github.com/cepd/cepd/internal/core/plan"
+	"github.com/cepd/cepd/internal/core/record"
 )
 
 // Engine matches the events of one source. One goroutine at a time may use it, except for Prepare, TimeOf and Reserve.
 // It keeps no goroutine between calls, so there is nothing to close.
-type Engine struct {
-	config   Config
-	schema   *event.Schema
-	compiler *cond.Compiler
-	plan     atomic.Pointer[plan]
-	rules    []*rule // by id
-	seen     map[*event.Field]*atomic.Bool
+type Engine pipeline.Pipeline
 
-	arrivals  uint64 // messages since the input began
-	recentIDs *ledger
-	watermark *buffer.Watermark
-	stalled   bool
-	waiting   buffer.Queue[ticket]
-	// waitingBytes is the logical size of the events in waiting.
-	waitingBytes int64
-	progress     progress
-	budget       budget
-
-	voice    voice
-	workers  []*worker
-	owners   [keyGroups]*worker
-	reporter reporter
-	tracer   *tracer // nil unless it explains
-
-	stores   uint64       // how many stores have been given an id
-	snapshot *Snapshot    // the last
-	keys     atomic.Int64 // as of the last look at the budget
-	room     atomic.Pointer[keyed.Room]
-
-	messages, late, invalid, duplicates, forced uint64
-}
-
-// rule is a compiled rule and what it keeps between events. It lasts as long as its id does.
-type rule struct {
-	*compiledRule
-	heading heading
-
-	// A paused rule has none of these.
-	space   *space
-	runners []*runner // by worker
-	runsID  uint64
-
-	overflows, suppressed, firing *ledger
-
-	// offset makes the tallies of its space and runners the rule's own, which do not start anew with those.
-	offset tally
-	counts ruleCounts
-}
+func (e *Engine) pipeline() *pipeline.Pipeline { return (*pipeline.Pipeline)(e) }
 
 // New returns an engine with no state.
 func New(config Config) (*Engine, error) {
-	e := &Engine{schema: event.NewSchema(), seen: map[*event.Field]*atomic.Bool{}}
-	e.compiler = cond.NewCompiler(e.schema)
-	e.config = Config{Source: config.Source, Files: config.Files, FixedRules: config.FixedRules, Workers: config.Workers}
-	e.progress.frontier = buffer.Dawn
-	e.watermark = buffer.NewWatermark(watermarkConfig(config))
-	e.reporter = reporter{writer: writer{voice: &e.voice}, engine: e, due: nanos.Never}
-	e.recentIDs = e.newLedger(func(n *note) int64 { return nanos.Add(n.since, int64(e.config.Dedupe.For)) })
-	workers := config.Workers
-	if workers <= 0 {
-		workers = runtime.GOMAXPROCS(0)
-	}
-	for i := range min(workers, keyGroups) {
-		e.workers = append(e.workers, newWorker(e, i))
-	}
-	for group := range e.owners {
-		e.owners[group] = e.workers[group%len(e.workers)]
-	}
-	g, err := e.compile(config)
-	if err != nil {
-		return nil, err
-	}
-	e.adopt(g)
-	return e, nil
+	p, err := pipeline.New(config)
+	return (*Engine)(p), err
 }
 
-func watermarkConfig(config Config) buffer.Config {
-	c := buffer.Config{OutOfOrderness: config.Time.OutOfOrderness, Idle: config.Time.Idle, Lanes: len(config.Files)}
-	if len(config.Files) == 0 {
-		c.Stream, c.Lanes = true, len(config.Time.Lanes)
-	}
-	return c
+// NewExplainer returns an engine that runs config's one rule as any other would, but returns only the records of one
+// key, and among them [Trace] records of what each event and deadline did. key has a text for each part of the rule's key.
+func NewExplainer(config Config, key []string) (*Engine, error) {
+	p, err := pipeline.NewExplainer(config, key, nil)
+	return (*Engine)(p), err
 }
+
+// Process prepares and applies messages.
+func (e *Engine) Process(messages []Message) ([]Record, error) { return e.Apply(e.Prepare(messages)) }
+
+// Batch is messages that have been scanned and routed, and wait for [Engine.Apply].
+type Batch struct{ prepared plan.Prepared }
+
+// Prepare scans messages and finds their times and keys, which is most of the work that an event causes.
+// It can run on any number of goroutines, also while the engine does something else.
+// The messages must stay unchanged until [Engine.Apply] returns. Batches of a few thousand are the most efficient.
+func (e *Engine) Prepare(messages []Message) *Batch {
+	return &Batch{*e.pipeline().Plan().Prepare(messages)}
+}
+
+// Apply takes the next batch of the input, and returns the records that it causes.
+// Its only error is [ErrBufferFull], after which the engine is of no more use.
+func (e *Engine) Apply(b *Batch) ([]Record, error) { return e.pipeline().Apply(&b.prepared) }
+
+// TimeOf returns a message's event time, or false if it is invalid. Like Prepare, it can run at any time.
+func (e *Engine) TimeOf(m Message) (time.Time, bool) {
+	if at, ok := e.pipeline().Plan().TimeOf(&m); ok {
+		return nanos.Time(at), true
+	}
+	return time.Time{}, false
+}
+
+// Update changes the settings between two messages, and returns the records that this causes: of deadlines that are
+// now overdue, and of alerts whose rule has lost its state. Buffered events are matched under the new rules.
+// A rule keeps its state unless its ResetReason gives a reason. Source, Files, FixedRules and Workers stay as they are.
+// After an error nothing has changed. The engine keeps config's slices, so they must not be changed afterwards.
+func (e *Engine) Update(config Config) ([]Record, error) { return e.pipeline().Update(config) }
+
+// Silence says that the input has been confirmed silent for total since its last message, which after Time.Idle
+// moves the watermark. Calling it once with the largest total gives the same records as calling it often.
+func (e *Engine) Silence(total time.Duration) []Record { return e.pipeline().Silence(total) }
+
+// EndFile says that the file at an index of Config.Files has ended while others go on, so that it no longer holds the watermark back.
+func (e *Engine) EndFile(file int) []Record { return e.pipeline().EndFile(file) }
+
+// End says that no event will follow. Every deadline passes.
+func (e *Engine) End() []Record { return e.pipeline().End() }
+
+// EndAtLastEvent says that the input was cut off. Time stops at the newest event, and later deadlines do not pass.
+func (e *Engine) EndAtLastEvent() []Record { return e.pipeline().EndAtLastEvent() }
+
+// EndAt is EndAtLastEvent for an input that is known to have had no further event until t.
+// Time stops there, or at the newest event if that is later.
+func (e *Engine) EndAt(t time.Time) []Record { return e.pipeline().EndAt(t) }
+
+// Gap returns the record with which a program reports that it has lost the input from position first to last, or the
+// state made of it. The same arguments give the same id. It changes nothing in the engine.
+func (e *Engine) Gap(reason string, first, last uint64) Record {
+	return e.pipeline().Notice(&record.Gap{Reason: reason, First: first, Last: last})
+}
+
+// Watermark returns the time up to which all events have been matched, or the zero time before any has.
+func (e *Engine) Watermark() time.Time { return e.pipeline().Watermark() }
+
+// Status returns the engine's figures.
+func (e *Engine) Status() Status { return e.pipeline().Status() }
+
+// Inspect returns what a rule keeps for a key, which has a text for each part of the rule's key.
+func (e *Engine) Inspect(ruleID string, key []string) (KeyState, error) {
+	return e.pipeline().Inspect(ruleID, key)
+}
+
+// Steps returns the figures of a pattern rule's steps, or nil. It visits each of the rule's attempts.
+func (e *Engine) Steps(ruleID string) []StepStatus { return e.pipeline().Steps(ruleID) }
 
 // Fields returns the names of the top-level fields that the rules and the settings read or redact, sorted.
 // A program that makes events from another format can tell by them which of its columns matter, and how they are spelled.
-func (e *Engine) Fields() []string {
-	var names []string
-	for _, field := range e.plan.Load().fields {
-		if path := field.Path(); len(path) > 0 {
-			names = append(names, path[0])
-		}
-	}
-	for _, path := range e.config.Redact {
-		top, _, _ := strings.Cut(path, ".")
-		names = append(names, top, path) // a path also meets a key that holds dots
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
+func (e *Engine) Fields() []string { return e.pipeline().Fields() }
+
+// Snapshot marks the present state, which takes little time however large it is. It holds all of the state if whole
+// is set or it is the first, and else what has changed since the last snapshot or [Restore].
+// If an image is lost before it is stored, ask for a whole one next.
+func (e *Engine) Snapshot(whole bool) *Snapshot { return e.pipeline().Snapshot(whole) }
+
+// Reserve allocates what the next snapshot needs if it is whole, so that taking it does not wait for the collector.
+// It changes no result, and is worth calling only with very many keys. Like Prepare, it can run at any time.
+func (e *Engine) Reserve() { e.pipeline().Reserve() }
+
+// Restore returns an engine in the state of the last image. The images are a whole one and those that followed it.
+// config must be what the engine had then, apart from Workers. Its counters start anew.
+// Images carry no checksum: most damage is an error, but it is for their store to detect all.
+func Restore(config Config, images ...Image) (*Engine, error) {
+	p, err := pipeline.Restore(config, images...)
+	return (*Engine)(p), err
 }
 
-func (e *Engine) ruleByID(id string) *rule {
-	if at, found := slices.BinarySearchFunc(e.rules, id, func(r *rule, id string) int { return strings.Compare(r.ID, id) }); found {
-		return e.rules[at]
+// Redistribute moves the state of a source's engines into new ones, one for each of configs, and so changes how the
+// source is partitioned. partitionOf returns the index in configs for a text of their Partition.By.
+//
+// The old engines must have the rules of configs, and have been given all their messages up to one position of the
+// source and none after it. They are of no more use afterwards. They are first brought up to the latest of their
+// watermarks, and the records of that are returned.
+func Redistribute(old []*Engine, configs []Config, partitionOf func(by string) int) (moved []*Engine, records []Record, err error) {
+	var from []*pipeline.Pipeline
+	for _, e := range old {
+		from = append(from, e.pipeline())
 	}
-	return nil
+	to, records, err := pipeline.Redistribute(from, configs, partitionOf)
+	for _, p := range to {
+		moved = append(moved, (*Engine)(p))
+	}
+	return moved, records, err
 }

@@ -1,0 +1,117 @@
+package operator
+
+import (
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/record"
+	"github.com/cepd/cepd/internal/core/rule"
+	"github.com/cepd/cepd/internal/core/trace"
+)
+
+// call is what an operator is working on, and what all operators need for that. Its worker sets it up before each call.
+type call struct {
+	shard *shardBase
+	rule  *record.Rule
+	key   string
+	now   record.Instant
+	event *event.Event // of the current task
+	// tracer is the worker's while the key is the one that is being explained, and else nil.
+	tracer *Tracer
+
+	maxAttempts int
+	env         cond.Env
+	results     []record.Result
+	growth      int64 // at least the logical bytes added since the budget last asked
+
+	round      uint64   // counts the tasks
+	answers    []answer // by expression id
+	copy, bare *event.Event
+	kept       *event.Event // whichever of those two keep returned last
+	explains   *Tracer      // nil unless the engine explains a key
+}
+
+// answer is the result of a condition that reads the event alone. Rules with the same condition share it.
+type answer struct {
+	round uint64
+	meets bool
+	err   error
+}
+
+// setEvent begins a task.
+func (c *call) setEvent(e *event.Event) {
+	c.round++
+	c.event, c.copy, c.bare = e, nil, nil
+	c.env.Event, c.env.History = e, nil
+}
+
+func (c *call) setKey(s *shardBase, key string) { c.shard, c.rule, c.key = s, s.rule, key }
+
+// at sets the instant, and begins a moment of the explanation if the key is being explained.
+func (c *call) at(now record.Instant, what trace.What) {
+	c.now = now
+	if c.explains != nil {
+		c.explains.begin(what)
+	}
+}
+
+func (c *call) answer(x *cond.Expr) *answer {
+	if missing := x.ID() + 1 - len(c.answers); missing > 0 {
+		c.answers = append(c.answers, make([]answer, missing)...)
+	}
+	a := &c.answers[x.ID()]
+	if a.round != c.round {
+		a.round = c.round
+		a.meets, a.err = x.Test(&c.env)
+	}
+	return a
+}
+
+// mayMeet is false only if the event surely fails a guard, which may be nil. An error passes, to be counted later.
+func (c *call) mayMeet(guard *cond.Expr) bool {
+	if guard == nil || c.tracer != nil {
+		return true
+	}
+	a := c.answer(guard)
+	return a.meets || a.err != nil
+}
+
+// meets tests a condition that reads the event alone.
+func (c *call) meets(x *cond.Expr) bool {
+	a := c.answer(x)
+	c.fail(a.err, c.event)
+	return a.meets
+}
+
+// fail counts an error, unless it is nil, on the rule.
+func (c *call) fail(err error, e *event.Event) { c.shard.counters.Fail(err, e) }
+
+// keep returns a copy of the event for a state to hold. All states share it. It has slots only if the rule will read them.
+func (c *call) keep() *event.Event {
+	if c.copy == nil && c.rule.ReadsSteps {
+		c.copy = c.event.Clone()
+	}
+	c.kept = c.copy
+	if c.copy == nil {
+		if c.bare == nil {
+			c.bare = c.event.Bare()
+		}
+		c.kept = c.bare
+	}
+	return c.kept
+}
+
+func (c *call) add(body record.Body) {
+	c.results = append(c.results, record.Result{Instant: c.now, Rule: c.rule, Key: c.key, Body: body})
+}
+
+// addMatch adds a match, with the text by which it is suppressed.
+func (c *call) addMatch(m *record.Match) {
+	m.SuppressBy, m.Suppressible = c.key, true
+	if by := c.rule.Exprs.SuppressBy; len(by) > 0 {
+		m.Bind(&c.env, c.rule, c.key)
+		var err error
+		m.SuppressBy, m.Suppressible, err = rule.KeyOf(by, &c.env)
+		c.fail(err, m.Event)
+	}
+	c.add(m)
+}

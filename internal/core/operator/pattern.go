@@ -1,0 +1,245 @@
+package operator
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/record"
+	"github.com/cepd/cepd/internal/core/rule"
+	"github.com/cepd/cepd/internal/core/state"
+	"github.com/cepd/cepd/internal/core/trace"
+	"github.com/cepd/cepd/nfa"
+)
+
+// patternState is one key's attempts and held matches.
+type patternState = nfa.State[*event.Event]
+
+// patternOperator runs pattern rules. It is also the host of its NFA machine, whose questions it answers.
+type patternOperator struct {
+	*call
+	machine *nfa.Machine[*event.Event]
+	codec   nfa.Codec[*event.Event]
+	events  []*event.Event
+}
+
+func newPatternOperator(c *call) *patternOperator {
+	o := &patternOperator{call: c}
+	o.machine = nfa.NewMachine[*event.Event](o)
+	return o
+}
+
+func (o *patternOperator) program() *rule.PatternProgram {
+	return o.rule.Program.(*rule.PatternProgram)
+}
+
+// nfa returns the rule's NFA, and has the machine say what it does if the key is being explained.
+func (o *patternOperator) nfa() *nfa.Program {
+	if o.tracer != nil {
+		o.machine.Observe(o.observe)
+	} else if o.explains != nil {
+		o.machine.Observe(nil)
+	}
+	return o.program().NFA
+}
+
+func (o *patternOperator) Offer(s *patternState, t *Task, mayStart bool) (changed bool) {
+	marked := o.shard.resolveRound == o.round && s.MarkHeld(t.Time)
+	o.at(t.instant(), trace.Event)
+	program := o.nfa()
+	if !o.machine.Offer(program, s, mayStart) {
+		return marked
+	}
+	if s.Attempts() > o.maxAttempts {
+		dropped := o.machine.Trim(program, s, o.maxAttempts)
+		o.add(&record.Overflow{Dropped: uint64(dropped), Position: t.Position})
+	}
+	return true
+}
+
+func (o *patternOperator) Expire(s *patternState) { o.machine.Expire(o.nfa(), s) }
+
+func (o *patternOperator) End(s *patternState) { o.machine.End(o.nfa(), s) }
+
+func (o *patternOperator) Summary(s *patternState) Summary {
+	return Summary{Deadline: s.Deadline(), Empty: s.Attempts() == 0, Attempts: int32(s.Attempts()), Held: int32(s.Held())}
+}
+
+// Pieces gives each attempt an equal share of the key's size, since attempts share their events.
+func (o *patternOperator) Pieces(s *patternState, visit func(since, size int64)) {
+	o.codec.Events(s, func(e *event.Event) { o.events = append(o.events, e) })
+	size := int64(state.EntryBytes + len(o.key) + state.AttemptBytes*(s.Attempts()+s.Held()) + state.LinkBytes*len(o.events))
+	slices.SortFunc(o.events, func(a, b *event.Event) int { return cmp.Compare(a.Arrival, b.Arrival) })
+	for _, e := range slices.CompactFunc(o.events, func(a, b *event.Event) bool { return a.Arrival == b.Arrival }) {
+		size += state.EventBytes + int64(len(e.Raw()))
+	}
+	clear(o.events)
+	o.events = o.events[:0]
+	for a := range s.All() {
+		visit(a.First().Time, size/int64(s.Attempts()))
+	}
+}
+
+func (o *patternOperator) Evict(s *patternState, pieces int) {
+	o.machine.Trim(o.nfa(), s, s.Attempts()-pieces)
+}
+
+func (o *patternOperator) Encoder() state.Encoder[patternState] {
+	var codec nfa.Codec[*event.Event]
+	return func(dst []byte, s *patternState, save state.SaveEvent) []byte { return codec.Append(dst, s, save) }
+}
+
+func (o *patternOperator) Decode(data []byte, find func(arrival uint64) *event.Event) (patternState, error) {
+	return o.codec.Decode(o.program().NFA, data, func(arrival uint64) (*event.Event, bool) {
+		e := find(arrival)
+		return e, e != nil
+	})
+}
+
+func (o *patternOperator) Inspect(s *patternState, into *KeyState) {
+	const maxListed = 100
+	into.Open, into.Held = s.Attempts(), s.Held()
+	for a, waits := range s.Open(o.program().NFA) {
+		open := OpenAttempt{Start: nanos.Time(a.First().Time), Events: map[string][]json.RawMessage{}}
+		for at, step := range o.rule.Steps {
+			events := a.AppendEvents(nil, at)
+			for _, e := range events[max(0, len(events)-maxListed):] {
+				open.Events[step.Name] = append(open.Events[step.Name], o.shard.worker.encoder.Event(o.rule, e))
+			}
+		}
+		for _, w := range waits {
+			open.WaitingFor = append(open.WaitingFor, o.describeWait(w))
+		}
+		into.Attempts = append(into.Attempts, open)
+		if len(into.Attempts) == maxListed {
+			return
+		}
+	}
+}
+
+func (o *patternOperator) describeWait(w nfa.Wait) (wait Wait) {
+	if w.Step >= 0 {
+		wait.Step = o.rule.Steps[w.Step].Name
+	}
+	if w.Deadline != nanos.Never {
+		wait.Until = nanos.Time(w.Deadline)
+	}
+	for _, negation := range w.Forbidden {
+		wait.Unless = append(wait.Unless, o.rule.Steps[negation].Name)
+	}
+	return wait
+}
+
+func (o *patternOperator) CountOpen(s *patternState, steps []StepStatus) {
+	for a := range s.All() {
+		steps[a.LastStep()].Open++
+	}
+}
+
+func (o *patternOperator) Refit(old *rule.Compiled) func(*patternState) {
+	program := o.program().NFA
+	if !program.NeedsRefit(old.Program.(*rule.PatternProgram).NFA) {
+		return nil
+	}
+	return func(s *patternState) { s.Refit(program) }
+}
+
+func (o *patternOperator) Prefetch(s *patternState, p *prefetcher) {
+	const oldest = 4
+	limit := len(p.attempts) + oldest
+	for a := range s.All() {
+		p.attempts = append(p.attempts, a)
+		if len(p.attempts) == limit {
+			return
+		}
+	}
+}
+
+// The methods from here on implement nfa.Host.
+
+func (o *patternOperator) MayMeet(condition int) bool {
+	return o.mayMeet(o.program().Conditions[condition].Guard)
+}
+
+func (o *patternOperator) Meets(condition int, after *record.Attempt) bool {
+	c := &o.program().Conditions[condition]
+	if c.Whole == c.Guard {
+		return o.meets(c.Whole)
+	}
+	if !o.mayMeet(c.Guard) {
+		return false
+	}
+	o.env.History = after
+	meets, err := c.Whole.Test(&o.env)
+	o.fail(err, o.event)
+	return meets
+}
+
+func (o *patternOperator) Keep(step int, after *record.Attempt) *event.Event {
+	if after == nil || after.LastStep() < step {
+		o.shard.reached[step]++
+	}
+	o.growth += state.LinkBytes + state.AttemptBytes + state.EntryBytes + state.EventBytes + int64(len(o.event.Raw())+len(o.key))
+	return o.keep()
+}
+
+func (o *patternOperator) Accepts(match *record.Attempt) bool {
+	having := o.rule.Exprs.Having
+	if having == nil {
+		return true
+	}
+	o.rule.SetKey(&o.env, o.key)
+	o.env.History = match
+	passes, err := having.Test(&o.env)
+	o.fail(err, match.Last())
+	if !passes && o.tracer != nil {
+		o.tracer.add(trace.Effect{What: trace.Refused, Attempt: o.describe(match), Why: o.tracer.whyRefused()})
+	}
+	return passes
+}
+
+// Match is given the time of the event that met the rule's resolve while the match was held, or Never.
+func (o *patternOperator) Match(attempt *record.Attempt, time, resolvedAt int64) {
+	if resolvedAt == nanos.Never && o.now.Time == nanos.Never { // the input has ended, so the alert's timeout has passed too
+		resolvedAt = o.rule.AlertEnd(time)
+	}
+	m := &record.Match{Time: time, Attempt: attempt, Event: attempt.Last()}
+	if o.rule.Exprs.Resolve == nil || resolvedAt == nanos.Never {
+		o.addMatch(m)
+		return
+	}
+	m.ResolvedWhileHeld = true
+	end := &record.Resolved{Time: o.shareAlertEnd(time, resolvedAt), Reason: record.WhileHeld}
+	o.addMatch(m)
+	o.add(end)
+}
+
+// shareAlertEnd returns when the alert of a match that was resolved while it was held has ended. Matches that are
+// released together belong to one alert if the key was still firing at the later one's time. The end that was added for
+// the earlier match is then removed, to be added again after the later one.
+func (o *patternOperator) shareAlertEnd(matchTime, resolvedAt int64) int64 {
+	last := len(o.results) - 1
+	for last >= 0 && o.results[last].Body.Kind() == record.KindTrace {
+		last--
+	}
+	if last < 0 || o.results[last].Instant != o.now || o.results[last].Rule != o.rule || o.results[last].Key != o.key {
+		return resolvedAt
+	}
+	end, ok := o.results[last].Body.(*record.Resolved)
+	if !ok || end.Reason != record.WhileHeld || matchTime >= end.Time && resolvedAt != end.Time {
+		return resolvedAt
+	}
+	o.results = slices.Delete(o.results, last, last+1)
+	return end.Time
+}
+
+func (o *patternOperator) Timeout(attempt *record.Attempt, _ int64, waitingFor []int) {
+	if o.tracer != nil {
+		o.tracer.add(trace.Effect{What: trace.Timeout, Attempt: o.describe(attempt)})
+	}
+	if !o.rule.NoTimeouts {
+		o.add(&record.Timeout{Attempt: attempt, WaitingFor: slices.Clone(waitingFor)})
+	}
+}

@@ -1,0 +1,217 @@
+package operator
+
+import (
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/keyed"
+	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/record"
+	"github.com/cepd/cepd/internal/core/rule"
+	"github.com/cepd/cepd/internal/core/state"
+	"github.com/cepd/cepd/internal/core/trace"
+)
+
+// Shard is one worker's share of a rule's state, whatever the rule's kind.
+type Shard interface {
+	state.Store
+	// Snapshot adds the shard to an image, under the id of its store.
+	Snapshot(w *state.Writer, id uint64)
+	// MoveTo moves each key to the shard that target gives, which is of the same rule in another engine.
+	// It calls renumber on each event before it reads the event's Arrival.
+	MoveTo(target func(key string) Shard, renumber func(*event.Event)) error
+	// Edit moves on to a version of the rule that keeps its state.
+	Edit(next *record.Rule)
+	// Discard drops all state.
+	Discard()
+
+	// Pieces visits what can be evicted, and Evict drops a key's oldest pieces.
+	Pieces(visit func(state.Piece))
+	Evict(key string, pieces int, now record.Instant)
+
+	Status() ShardStatus
+	Inspect(key string, into *KeyState)
+	// CountSteps adds to the figures of the rule's steps.
+	CountSteps(steps []StepStatus)
+
+	base() *shardBase
+	// start offers an event to a key that has no state.
+	start(t *Task)
+	// appendDue appends entries with a deadline up to a time, as far as dst has capacity.
+	appendDue(dst []entry, until int64) []entry
+	earliest() int64
+	end()
+}
+
+// ShardStatus is a shard's figures.
+type ShardStatus struct {
+	Keys, Attempts, Held int
+	rule.Counters
+}
+
+// shardBase is the part of a shard that does not depend on the type of its state.
+type shardBase struct {
+	worker *Worker
+	rule   *record.Rule
+	// startRound equals the call's round while the event may start state in this shard and has not been offered to it.
+	// resolveRound equals it if the event meets the rule's resolve.
+	startRound, resolveRound uint64
+
+	attempts, held int
+	reached        []uint64 // by step
+	counters       rule.Counters
+}
+
+func (b *shardBase) base() *shardBase { return b }
+
+type shard[S any] struct {
+	shardBase
+	operator Operator[S]
+	table    *table[S]
+	entries  *keyed.Shard[S, *shard[S]]
+}
+
+func newShard[S any](operator Operator[S], base shardBase, c *class) Shard {
+	s := &shard[S]{shardBase: base, operator: operator, table: tableOf[S](c)}
+	s.entries = keyed.NewShard(&s.table.Table, s)
+	return s
+}
+
+// offer offers an event to a key that has state.
+func (s *shard[S]) offer(e *keyed.Entry[S, *shard[S]], t *Task) {
+	mayStart := s.startRound == s.worker.round
+	s.startRound = 0
+	expired := s.expire(e, s.open(e), t.Time)
+	changed := s.operator.Offer(&e.State, t, mayStart)
+	s.close(e, changed || expired)
+}
+
+func (s *shard[S]) start(t *Task) {
+	w, route, fresh := s.worker, t.route(), &s.table.fresh
+	w.setKey(&s.shardBase, route.Key)
+	w.kept = nil
+	s.operator.Offer(fresh, t, true)
+	s.add(route.Key, route.Hash, fresh, w.kept)
+}
+
+// add moves a state, unless it is empty, into a new entry. kept is an event that the state holds, or nil.
+func (s *shard[S]) add(key string, hash keyed.Hash, fresh *S, kept *event.Event) {
+	if summary := s.operator.Summary(fresh); !summary.Empty {
+		s.entries.Add(rule.CopyKey(key, kept), hash, *fresh, summary.Deadline)
+		s.count(summary, 1)
+		s.worker.due = min(s.worker.due, summary.Deadline)
+	}
+	*fresh = *new(S)
+}
+
+// open and close go around whatever may change an entry. open returns its deadline.
+func (s *shard[S]) open(e *keyed.Entry[S, *shard[S]]) int64 {
+	s.entries.Open(e)
+	s.worker.setKey(&s.shardBase, e.Key())
+	summary := s.operator.Summary(&e.State)
+	s.count(summary, -1)
+	return summary.Deadline
+}
+
+func (s *shard[S]) close(e *keyed.Entry[S, *shard[S]], changed bool) {
+	summary := s.operator.Summary(&e.State)
+	s.count(summary, 1)
+	switch {
+	case summary.Empty:
+		s.entries.Remove(e)
+	case changed:
+		s.entries.Changed(e, summary.Deadline)
+		s.worker.due = min(s.worker.due, summary.Deadline)
+	}
+}
+
+func (s *shard[S]) count(summary Summary, sign int) {
+	s.attempts += sign * int(summary.Attempts)
+	s.held += sign * int(summary.Held)
+}
+
+// expire passes an open entry's deadlines, from the next one up to a time, and reports whether there were any.
+func (s *shard[S]) expire(e *keyed.Entry[S, *shard[S]], next, until int64) (passed bool) {
+	for ; next <= until; next = s.operator.Summary(&e.State).Deadline {
+		s.worker.at(s.worker.progress.At(next, record.AtDeadline), trace.Deadline)
+		s.operator.Expire(&e.State)
+		passed = true
+	}
+	return passed
+}
+
+func (s *shard[S]) appendDue(dst []entry, until int64) []entry {
+	if s.earliest() > until {
+		return dst
+	}
+	for _, e := range s.entries.AppendDue(s.table.due[:0:cap(dst)-len(dst)], until) {
+		dst = append(dst, (*typedEntry[S])(e))
+	}
+	clear(s.table.due[:])
+	return dst
+}
+
+func (s *shard[S]) earliest() int64 { return s.entries.Earliest() }
+
+func (s *shard[S]) end() {
+	for s.entries.Len() > 0 {
+		e := s.entries.Due(nanos.Never)
+		s.open(e)
+		s.worker.at(record.Instant{Time: nanos.Never, Phase: record.AtDeadline}, trace.End)
+		s.operator.End(&e.State)
+		s.close(e, true)
+	}
+}
+
+func (s *shard[S]) find(key string) *keyed.Entry[S, *shard[S]] {
+	s.worker.setKey(&s.shardBase, key)
+	return s.entries.Find(key, keyed.HashOf(key))
+}
+
+func (s *shard[S]) Edit(next *record.Rule) {
+	old := s.rule.Compiled
+	s.rule = next
+	s.worker.setKey(&s.shardBase, "")
+	if refit := s.operator.Refit(old); refit != nil {
+		for _, e := range s.entries.Entries() {
+			s.open(e)
+			refit(&e.State)
+			s.close(e, true)
+		}
+	}
+}
+
+func (s *shard[S]) Discard() { s.entries.Discard() }
+
+func (s *shard[S]) Pieces(visit func(state.Piece)) {
+	visitPiece := func(since, size int64) { visit(state.Piece{Since: since, Size: size, Key: s.worker.key}) }
+	for _, e := range s.entries.Entries() {
+		s.worker.setKey(&s.shardBase, e.Key())
+		s.operator.Pieces(&e.State, visitPiece)
+	}
+}
+
+func (s *shard[S]) Evict(key string, pieces int, now record.Instant) {
+	e := s.find(key)
+	s.open(e)
+	s.worker.at(now, trace.Deadline)
+	s.operator.Evict(&e.State, pieces)
+	s.close(e, true)
+}
+
+func (s *shard[S]) Status() ShardStatus {
+	return ShardStatus{Keys: s.entries.Len(), Attempts: s.attempts, Held: s.held, Counters: s.counters}
+}
+
+func (s *shard[S]) Inspect(key string, into *KeyState) {
+	if e := s.find(key); e != nil {
+		s.operator.Inspect(&e.State, into)
+	}
+}
+
+func (s *shard[S]) CountSteps(steps []StepStatus) {
+	for step, count := range s.reached {
+		steps[step].Reached += count
+	}
+	for _, e := range s.entries.Entries() {
+		s.operator.CountOpen(&e.State, steps)
+	}
+}

@@ -1,0 +1,75 @@
+package operator
+
+import "github.com/cepd/cepd/internal/core/keyed"
+
+// anyTable is a table, whatever the type of its state.
+type anyTable interface {
+	// offer offers an event to each shard that has state for its key.
+	offer(t *Task)
+	// peek returns an entry that is likely to be of the key with a hash, or nil.
+	peek(hash keyed.Hash) entry
+}
+
+// table holds the entries of a class's rules of one kind, so that one look-up finds a key's state in all of them.
+type table[S any] struct {
+	keyed.Table[S, *shard[S]]
+	// Working memory that the shards share, since they would otherwise allocate it for each call.
+	fresh S
+	due   [prefetchBatch]*keyed.Entry[S, *shard[S]]
+}
+
+// tableOf returns a class's table for a type of state, and makes it if need be.
+func tableOf[S any](c *class) *table[S] {
+	for _, t := range c.tables {
+		if found, ok := t.(*table[S]); ok {
+			return found
+		}
+	}
+	t := new(table[S])
+	c.tables = append(c.tables, t)
+	return t
+}
+
+func (t *table[S]) offer(task *Task) {
+	route := task.route()
+	for e := t.First(route.Key, route.Hash); e != nil; {
+		next := e.Next() // offer may remove e
+		if s := e.Owner(); !task.Late || s.rule.Interest.Late {
+			s.offer(e, task)
+		}
+		e = next
+	}
+}
+
+func (t *table[S]) peek(hash keyed.Hash) entry {
+	if e := t.Peek(hash); e != nil {
+		return (*typedEntry[S])(e)
+	}
+	return nil
+}
+
+// entry is one key's state in one shard, whatever its type.
+type entry interface {
+	// expire passes its deadlines up to a time.
+	expire(until int64)
+	prefetchKey() byte
+	prefetchState(p *prefetcher)
+}
+
+type typedEntry[S any] keyed.Entry[S, *shard[S]]
+
+func (t *typedEntry[S]) entry() *keyed.Entry[S, *shard[S]] { return (*keyed.Entry[S, *shard[S]])(t) }
+
+func (t *typedEntry[S]) expire(until int64) {
+	e := t.entry()
+	s := e.Owner()
+	s.close(e, s.expire(e, s.open(e), until))
+}
+
+func (t *typedEntry[S]) prefetchKey() byte { return t.entry().Warm() }
+
+func (t *typedEntry[S]) prefetchState(p *prefetcher) {
+	s := t.entry().Owner()
+	p.readsText = p.readsText || p.expiring && !s.rule.NoTimeouts || !p.expiring && s.rule.ReadsSteps
+	s.operator.Prefetch(&t.State, p)
+}

@@ -1,0 +1,299 @@
+package operator
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/record"
+	"github.com/cepd/cepd/internal/core/redact"
+	"github.com/cepd/cepd/internal/core/rule"
+	"github.com/cepd/cepd/internal/core/state"
+	"github.com/cepd/cepd/internal/core/trace"
+	"github.com/cepd/cepd/internal/core/window"
+	"github.com/cepd/cepd/internal/core/wire"
+)
+
+// windowState is one key's windows.
+type windowState struct {
+	window.State
+	pending
+}
+
+// pending is how far a key has come towards firing, under a rule that fires once.
+type pending struct {
+	// While holds is set, since is the time of the first of the tests that having has passed in a row.
+	// Otherwise it is when the key's alert ended with its window, or zero.
+	since        int64
+	testedTo     int64 // the end of the latest window that was tested
+	holds, fired bool
+}
+
+// windowOperator runs window rules. It is also the host of its window machine, and decides which windows are reported.
+type windowOperator struct {
+	*call
+	machine *window.Machine
+	pending *pending // of the current key
+	inputs  []window.Input
+	values  lazyValues
+}
+
+func newWindowOperator(c *call) *windowOperator {
+	o := &windowOperator{call: c}
+	o.machine = window.NewMachine(o)
+	return o
+}
+
+func (o *windowOperator) program() *rule.WindowProgram { return o.rule.Program.(*rule.WindowProgram) }
+
+func (o *windowOperator) Offer(s *windowState, t *Task, _ bool) (changed bool) {
+	if s.Empty() {
+		s.pending = pending{}
+		o.growth += state.EntryBytes + int64(len(o.key))
+	}
+	o.pending = &s.pending
+	var added int
+	if t.Late {
+		o.at(t.instant(), trace.Late)
+		added, _ = o.machine.OfferLate(o.program().Windows, &s.State, t.Event.Time, t.Time, o.readInputs())
+	} else {
+		o.at(t.instant(), trace.Event)
+		added = o.machine.Offer(o.program().Windows, &s.State, t.Time, o.readInputs())
+	}
+	o.growth += int64(added)
+	return true
+}
+
+// readInputs returns what the event gives each aggregate.
+func (o *windowOperator) readInputs() []window.Input {
+	o.inputs = o.inputs[:0]
+	aggregates := o.program().Aggregates
+	for i := range aggregates {
+		a := &aggregates[i]
+		in := window.Input{Skip: a.Condition != nil && !o.meets(a.Condition)}
+		if a.Value != nil && !in.Skip {
+			var err error
+			in.Value, err = a.Value.Value(&o.env)
+			if kind := in.Value.Kind; a.Func == window.Distinct && (kind == event.Array || kind == event.Object) {
+				in.Value.Kind = event.String
+				in.Value.Text, _, err = a.Value.Key(&o.env)
+			}
+			o.fail(err, o.event)
+			in.Skip = err != nil
+		}
+		o.inputs = append(o.inputs, in)
+	}
+	return o.inputs
+}
+
+func (o *windowOperator) Expire(s *windowState) {
+	o.pending = &s.pending
+	o.machine.Expire(o.program().Windows, &s.State)
+}
+
+// End is never needed, since a state that has a window has a deadline.
+func (o *windowOperator) End(s *windowState) { *s = windowState{} }
+
+func (o *windowOperator) Summary(s *windowState) Summary {
+	return Summary{Deadline: s.Deadline(), Empty: s.Empty()}
+}
+
+// Pieces makes one piece of all of a key's windows.
+func (o *windowOperator) Pieces(s *windowState, visit func(since, size int64)) {
+	visit(s.Oldest(), int64(state.EntryBytes+len(o.key)+s.Size()))
+}
+
+func (o *windowOperator) Evict(s *windowState, _ int) {
+	o.pending = &s.pending
+	o.stopHolding()
+	*s = windowState{}
+}
+
+func (o *windowOperator) Encoder() state.Encoder[windowState] {
+	program := o.program().Windows
+	return func(dst []byte, s *windowState, _ state.SaveEvent) []byte {
+		dst = wire.AppendBool(wire.AppendBool(dst, s.holds), s.fired)
+		return s.AppendBinary(program, wire.AppendInt(wire.AppendInt(dst, s.since), s.testedTo))
+	}
+}
+
+func (o *windowOperator) Decode(data []byte, _ func(uint64) *event.Event) (s windowState, err error) {
+	r := wire.NewReader(data)
+	s.pending = pending{holds: r.Bool(), fired: r.Bool(), since: r.Int(), testedTo: r.Int()}
+	s.State, err = window.Decode(o.program().Windows, r)
+	if err != nil {
+		return s, err
+	}
+	r.Require(!s.Empty() && !r.More())
+	return s, r.Err()
+}
+
+func (o *windowOperator) Inspect(s *windowState, into *KeyState) {
+	into.Window = &OpenWindow{Since: nanos.Time(s.Oldest()), Next: nanos.Time(s.Deadline())}
+	if s.holds {
+		into.Window.HoldsSince = nanos.Time(s.since)
+	}
+}
+
+func (o *windowOperator) CountOpen(*windowState, []StepStatus) {}
+
+func (o *windowOperator) Refit(old *rule.Compiled) func(*windowState) {
+	r := o.rule
+	if *r.Window == *old.Window && r.FiresOnce() == old.FiresOnce() && r.Resolve == old.Resolve && r.Suppress.For == old.Suppress.For {
+		return nil
+	}
+	return func(s *windowState) {
+		s.Refit(o.program().Windows)
+		s.fired = s.fired && r.Alerts.Firing.Get(o.key) != nil
+		if !r.FiresOnce() {
+			s.pending = pending{}
+		}
+	}
+}
+
+func (o *windowOperator) Prefetch(*windowState, *prefetcher) {}
+
+// BadValue, Test and Gone implement window.Host.
+
+func (o *windowOperator) BadValue(aggregate int, kind event.Kind) {
+	what := "a value that is not a finite number"
+	if kind == event.String {
+		what = "a text where it needs a number"
+	}
+	o.fail(fmt.Errorf("%s passed over %s", o.rule.Aggregates[aggregate].Expression, what), o.event)
+}
+
+func (o *windowOperator) Test(t *window.Test) (reported bool) {
+	o.values.reset(t, len(o.rule.Aggregates))
+	if o.rule.FiresOnce() {
+		return o.testForAlert(t)
+	}
+	if !o.having(t) {
+		return false
+	}
+	o.report(t)
+	return true
+}
+
+func (o *windowOperator) Gone(time int64) {
+	fired := o.pending.fired
+	o.stopHolding()
+	if fired {
+		o.pending.since = time
+	}
+}
+
+func (o *windowOperator) testForAlert(t *window.Test) (reported bool) {
+	r, p := o.rule, o.pending
+	// A late event cannot revive a window once a newer one has been tested, or its alert has come and gone.
+	if t.Late && (t.End < p.testedTo || !p.holds && p.since != 0 && t.Start < p.since) {
+		return false
+	}
+	p.testedTo = max(p.testedTo, t.End)
+	if !o.having(t) {
+		o.stopHolding()
+		return false
+	}
+	if !p.holds {
+		p.holds, p.since = true, o.now.Time
+	}
+	if !p.fired && o.now.Time < nanos.Add(p.since, int64(r.For)) {
+		if o.tracer != nil {
+			o.tracer.add(trace.Effect{What: trace.Pending, Why: fmt.Sprintf("having has held for %v of %v", time.Duration(o.now.Time-p.since), r.For)})
+		}
+		return false
+	}
+	// The first match may have been suppressed. Trying again reports a fault that outlasts the suppression.
+	if !p.fired || r.Suppress.For > 0 {
+		o.report(t)
+	} else if o.tracer != nil {
+		o.tracer.add(trace.Effect{What: trace.Firing})
+	}
+	p.fired = true
+	return true
+}
+
+func (o *windowOperator) stopHolding() {
+	if o.pending.fired {
+		o.add(&record.Resolved{Time: o.now.Time, Reason: record.ByTest})
+	}
+	if o.pending.holds {
+		*o.pending = pending{testedTo: o.pending.testedTo}
+	}
+}
+
+func (o *windowOperator) having(t *window.Test) bool {
+	o.rule.SetKey(&o.env, o.key)
+	o.env.Values = &o.values
+	passes := true
+	if having := o.rule.Exprs.Having; having != nil {
+		var err error
+		passes, err = having.Test(&o.env)
+		o.fail(err, o.cause())
+	}
+	if o.tracer != nil {
+		o.traceTest(t, passes)
+	}
+	return passes
+}
+
+// cause returns the event that causes the test, or nil if a deadline does.
+func (o *windowOperator) cause() *event.Event {
+	if o.now.Phase == record.AtEvent {
+		return o.event
+	}
+	return nil
+}
+
+func (o *windowOperator) report(t *window.Test) {
+	m := &record.Match{
+		Time: o.now.Time, Event: o.cause(), Values: make(record.Values, len(o.rule.Aggregates)),
+		Window: &record.Window{Start: t.Start, End: t.End, Time: t.Time, Update: t.Update},
+	}
+	if m.Event != nil {
+		m.Window.Position = m.Event.Position
+	}
+	for i := range m.Values {
+		m.Values[i] = o.values.Value(i)
+	}
+	o.addMatch(m)
+}
+
+func (o *windowOperator) traceTest(t *window.Test, passes bool) {
+	effect := trace.Effect{What: trace.Holds, Window: &trace.Window{Start: nanos.Time(t.Start), End: nanos.Time(t.End)}, Values: map[string]json.RawMessage{}}
+	for i, a := range o.program().Aggregates {
+		value := event.AppendString(nil, redact.Mask)
+		if !o.rule.SecretValues[i] {
+			value, _ = a.Result.AppendJSON(nil, &o.env)
+		}
+		effect.Values[o.rule.Aggregates[i].Name] = value
+	}
+	if !passes {
+		effect.What, effect.Why = trace.Refused, o.tracer.whyRefused()
+	}
+	o.tracer.add(effect)
+}
+
+// lazyValues works out each aggregate of a test when it is first read, since some are costly.
+type lazyValues struct {
+	test   *window.Test
+	values []event.Value
+	known  []bool
+}
+
+func (v *lazyValues) reset(t *window.Test, aggregates int) {
+	if len(v.values) < aggregates {
+		v.values, v.known = make([]event.Value, aggregates), make([]bool, aggregates)
+	}
+	v.test = t
+	clear(v.known[:aggregates])
+}
+
+func (v *lazyValues) Value(i int) event.Value {
+	if !v.known[i] {
+		v.values[i], v.known[i] = v.test.Value(i), true
+	}
+	return v.values[i]
+}

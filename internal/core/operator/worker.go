@@ -1,0 +1,209 @@
+package operator
+
+import (
+	"slices"
+
+	"github.com/cepd/cepd/buffer"
+	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/plan"
+	"github.com/cepd/cepd/internal/core/record"
+	"github.com/cepd/cepd/internal/core/rule"
+)
+
+// Task is an event for one key of one class.
+type Task struct {
+	*plan.Routed
+	// Cause is the index of the message that released the event.
+	Cause int
+	// Time is the event's, or for a late event the frontier.
+	Time int64
+	// Route is an index into Routes.
+	Route int32
+	Late  bool
+}
+
+func (t *Task) route() *plan.Route { return &t.Routes[t.Route] }
+
+func (t *Task) instant() record.Instant {
+	return record.Instant{Cause: t.Cause, Time: t.Time, Phase: record.AtEvent, Serial: t.Arrival}
+}
+
+// Worker runs a stage's rules on the keys of some key groups. Keys do not affect each other, so it passes a key's
+// deadlines only before that key's next event and after the last task. The reporter puts the results in order.
+type Worker struct {
+	call
+	// Tasks are done by the next call of Run.
+	Tasks []Task
+
+	progress  *record.Progress
+	encoder   *record.Encoder
+	operators operators
+	byName    map[string]*class
+	classes   []*class // as the stage numbers them
+	due       int64    // no shard has an earlier deadline
+
+	prefetcher prefetcher
+	expiring   [prefetchBatch]entry
+	candidates []int32
+	starting   []member // the rules in which the task's event may start state
+}
+
+// class is a worker's state for a plan.Class.
+type class struct {
+	*plan.Class
+	tables  []anyTable
+	members []member // by rule
+}
+
+// member is a shard with its base, which saves a call for each event.
+type member struct {
+	Shard
+	*shardBase
+}
+
+// NewWorker returns a worker that needs [Worker.SetPlan] before it runs.
+func NewWorker(progress *record.Progress) *Worker {
+	w := &Worker{progress: progress, byName: map[string]*class{}}
+	w.operators = newOperators(&w.call)
+	return w
+}
+
+// NewShard returns an empty shard for a rule of a class.
+func (w *Worker) NewShard(r *record.Rule, className string) Shard {
+	if w.byName[className] == nil {
+		w.byName[className] = &class{}
+	}
+	return w.operators.newShard(shardBase{worker: w, rule: r, reached: make([]uint64, len(r.Steps))}, w.byName[className])
+}
+
+// SetPlan makes the worker run the classes of a stage. shardOf gives the worker's shard of a rule.
+func (w *Worker) SetPlan(p *plan.Plan, classes []*plan.Class, shardOf func(*rule.Compiled) Shard) {
+	w.encoder, w.env.Lists, w.maxAttempts, w.due = record.NewEncoder(p), p.Lists, p.Config.Limits.Attempts, buffer.Dawn
+	old := w.byName
+	w.byName, w.classes = make(map[string]*class, len(classes)), make([]*class, len(classes))
+	for i, planned := range classes {
+		c := &class{Class: planned, tables: old[planned.Name].tables}
+		for _, r := range planned.Rules {
+			s := shardOf(r)
+			c.members = append(c.members, member{s, s.base()})
+		}
+		w.byName[planned.Name], w.classes[i] = c, c
+	}
+}
+
+// Run does the tasks and passes the deadlines that the frontier has reached. If the input has ended, it ends all state.
+func (w *Worker) Run(ended bool) {
+	for tasks := range slices.Chunk(w.Tasks, prefetchBatch) {
+		w.prefetcher.tasks(tasks, w.classes)
+		for i := range tasks {
+			w.do(&tasks[i])
+		}
+	}
+	clear(w.Tasks)
+	w.Tasks = w.Tasks[:0]
+	if w.due <= w.progress.Frontier {
+		w.passDeadlines(w.progress.Frontier)
+	}
+	if ended {
+		for m := range w.members {
+			m.end()
+		}
+	}
+	w.setEvent(nil)
+}
+
+// Flush hands the results so far to a reporter.
+func (w *Worker) Flush(to *record.Reporter) {
+	to.Add(w.results...)
+	to.Growth += w.growth
+	clear(w.results)
+	w.results, w.growth = w.results[:0], 0
+}
+
+func (w *Worker) members(yield func(member) bool) {
+	for _, c := range w.classes {
+		for _, m := range c.members {
+			if !yield(m) {
+				return
+			}
+		}
+	}
+}
+
+func (w *Worker) do(t *Task) {
+	w.setEvent(&t.Event)
+	c := w.classes[t.route().Class]
+	if len(c.Resolves.Conditions) > 0 && !t.Late {
+		w.resolve(c, t)
+	}
+	w.findStarting(c, t)
+	for _, table := range c.tables {
+		table.offer(t)
+	}
+	for _, m := range w.starting {
+		if m.startRound == w.round {
+			m.start(t)
+		}
+	}
+}
+
+// resolve comes before the event is offered, so that an event cannot resolve the alert that it sets off.
+func (w *Worker) resolve(c *class, t *Task) {
+	w.now = t.instant()
+	w.candidates = c.Resolves.Index.AppendCandidates(w.candidates[:0], w.event)
+	for _, at := range w.candidates {
+		m := c.members[c.Resolves.Rules[at]]
+		w.setKey(m.shardBase, t.route().Key)
+		if w.meets(c.Resolves.Conditions[at]) {
+			w.add(&record.Resolved{Time: t.Time, Reason: record.ByEvent})
+			m.resolveRound = w.round
+		}
+	}
+}
+
+func (w *Worker) findStarting(c *class, t *Task) {
+	w.starting = w.starting[:0]
+	switch start := t.route().Start; {
+	case w.explains != nil: // an explanation also says why an event starts nothing
+		w.mayStart(c.members[0], t)
+	case start == plan.SeveralStarts:
+		w.candidates = c.Starts.Index.AppendCandidates(w.candidates[:0], w.event)
+		for _, at := range w.candidates {
+			if w.mayMeet(c.Starts.Conditions[at]) {
+				w.mayStart(c.members[c.Starts.Rules[at]], t)
+			}
+		}
+	case start != plan.NoStart:
+		w.mayStart(c.members[c.Starts.Rules[start]], t)
+	}
+}
+
+func (w *Worker) mayStart(m member, t *Task) {
+	if m.startRound != w.round && (!t.Late || m.rule.Interest.Late) {
+		m.startRound = w.round
+		w.starting = append(w.starting, m)
+	}
+}
+
+// passDeadlines collects due entries across shards, so that they can be prefetched together.
+func (w *Worker) passDeadlines(frontier int64) {
+	due := w.expiring[:0]
+	for m := range w.members {
+		for due = m.appendDue(due, frontier); len(due) == cap(due); due = m.appendDue(due[:0], frontier) {
+			w.expire(due, frontier)
+		}
+	}
+	w.expire(due, frontier)
+	clear(w.expiring[:])
+	w.due = nanos.Never
+	for m := range w.members {
+		w.due = min(w.due, m.earliest())
+	}
+}
+
+func (w *Worker) expire(due []entry, frontier int64) {
+	w.prefetcher.states(due, true)
+	for _, e := range due {
+		e.expire(frontier)
+	}
+}

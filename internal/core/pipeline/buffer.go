@@ -1,0 +1,131 @@
+package pipeline
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cepd/cepd/buffer"
+	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/operator"
+	"github.com/cepd/cepd/internal/core/plan"
+	"github.com/cepd/cepd/internal/core/record"
+	"github.com/cepd/cepd/internal/core/trace"
+)
+
+// ErrBufferFull means that an input to be sorted as a whole does not fit in Limits.BufferBytes.
+var ErrBufferFull = errors.New("the buffer is full")
+
+// admit puts an event in the buffer, unless it is late, and releases the events that the watermark has reached.
+func (p *Pipeline) admit(cause int, m *plan.Message, item *plan.Item) error {
+	frontier := p.watermark.Frontier()
+	if item.Time < frontier && p.config.Time.Mode == plan.IngestionTime {
+		item.Time = frontier // a stream's stamps can step back
+	}
+	p.watermark.Observe(int(item.Lane), item.Time, item.Stamp)
+	if item.Time < frontier {
+		p.late(cause, m, item, frontier)
+	} else if ref := item.Ref; ref.Routed != nil {
+		ref.Time = item.Time
+		if p.waitsLong(item.Time) {
+			ref.Routed = ref.Detach()
+		}
+		p.push(item.Time, ref)
+	}
+	if p.watermark.Frontier() > frontier || item.Time == frontier {
+		p.release(cause)
+	}
+	if limit := min(p.config.Limits.BufferBytes, p.config.Limits.StateBytes/2); p.bufferedBytes > limit {
+		return p.makeRoom(cause, limit)
+	}
+	return nil
+}
+
+// late reports a late event, and hands it to the rules that allow lateness.
+func (p *Pipeline) late(cause int, m *plan.Message, item *plan.Item, frontier int64) {
+	p.counts.Late++
+	p.notice(cause, &record.Late{Message: m, Time: item.Time, Watermark: frontier - 1})
+	e := item.Ref.Routed
+	if e == nil {
+		return
+	}
+	p.traceNotOffered(trace.Late, cause, frontier, e)
+	for i, route := range e.Routes {
+		if p.Plan().Stages[0].Classes[route.Class].TakesLate {
+			p.stages[0].Assign(route.Group, operator.Task{Routed: e, Route: int32(i), Cause: cause, Time: frontier, Late: true})
+		}
+	}
+}
+
+// makeRoom forces the watermark forward until the buffer is within its limit.
+func (p *Pipeline) makeRoom(cause int, limit int64) error {
+	if p.config.Time.OutOfOrderness == plan.Forever && len(p.config.Files) > 0 {
+		flag := "--max-buffer-bytes"
+		if limit < p.config.Limits.BufferBytes {
+			flag = "--max-state-bytes"
+		}
+		return fmt.Errorf("%w: sorting the input takes over %d bytes; raise %s, or bound --out-of-orderness", ErrBufferFull, limit, flag)
+	}
+	for p.bufferedBytes > limit {
+		earliest, _ := p.buffered.Earliest()
+		p.watermark.Force(earliest)
+		p.counts.Forced++
+		p.release(cause)
+	}
+	return nil
+}
+
+// waitsLong reports whether an event is so far ahead that it will be in the buffer long after its neighbours have left.
+func (p *Pipeline) waitsLong(at int64) bool {
+	frontier := p.watermark.Frontier()
+	return frontier != buffer.Dawn && at-int64(time.Second) > nanos.Add(frontier, int64(p.config.Time.OutOfOrderness))
+}
+
+func (p *Pipeline) push(time int64, ref plan.Ref) {
+	p.buffered.Push(time, ref)
+	p.bufferedBytes += int64(ref.Bytes)
+}
+
+// release hands the events that the watermark has reached to the first stage.
+func (p *Pipeline) release(cause int) {
+	first, frontier := p.stages[0], p.watermark.Frontier()
+	p.progress.Advance(frontier, cause)
+	for {
+		time, ref, ok := p.buffered.Pop(frontier)
+		if !ok {
+			return
+		}
+		p.bufferedBytes -= int64(ref.Bytes)
+		if ref.Group != plan.NotOneRoute {
+			first.Assign(ref.Group, operator.Task{Routed: ref.Routed, Cause: cause, Time: time})
+			continue
+		}
+		if len(ref.Routes) == 0 {
+			p.traceNotOffered(trace.Filtered, cause, time, ref.Routed)
+		}
+		for i, route := range ref.Routes {
+			first.Assign(route.Group, operator.Task{Routed: ref.Routed, Route: int32(i), Cause: cause, Time: time})
+		}
+	}
+}
+
+// settleRepeatedHour decides which of two moments a local time means, in the hour that the end of daylight saving repeats.
+// It is the second if the first is too far behind its lane's newest event to be out of order. Lanes can be hours apart,
+// so other lanes count only for an event that arrives at about its second moment.
+func (p *Pipeline) settleRepeatedHour(item *plan.Item) {
+	const slack = int64(10 * time.Minute)
+	second, newest := item.Time+int64(item.RepeatsIn)*int64(time.Minute), p.watermark.NewestOf(int(item.Lane))
+	if item.Stamp != buffer.NoStamp && item.Stamp <= second+slack {
+		if item.Stamp < second-slack {
+			return // the second moment is still in the future
+		}
+		newest = p.watermark.Newest()
+	}
+	if newest <= item.Time+slack {
+		return
+	}
+	item.Time = second
+	if item.Ref.Routed != nil {
+		item.Ref.Time = second
+	}
+}

@@ -1,0 +1,61 @@
+package pipeline
+
+import (
+	"errors"
+
+	"github.com/cepd/cepd/internal/core/plan"
+	"github.com/cepd/cepd/internal/core/record"
+	"github.com/cepd/cepd/internal/core/trace"
+)
+
+// Observer is given each result of the key that is being explained, with its record's JSON, which is nil for a trace.
+// The result is valid during the call.
+type Observer func(result *record.Result, json []byte)
+
+// NewExplainer returns a pipeline that runs config's one rule, and traces what happens to one key. That key's results go
+// to observer. If observer is nil, they are returned as records.
+func NewExplainer(config plan.Config, key []string, observer Observer) (*Pipeline, error) {
+	if len(config.Rules) != 1 || config.Rules[0].Paused {
+		return nil, errors.New("an explanation is of one rule that is not paused")
+	}
+	config.FixedRules, config.Workers = false, 1 // so that the events which the rule cannot use get here too
+	p, err := New(config)
+	if err != nil {
+		return nil, err
+	}
+	joined, err := p.rules[0].Rule.JoinKey(key)
+	if err != nil {
+		return nil, err
+	}
+	p.tracer, p.observer = p.stages[0].Trace(p.Plan(), joined), observer
+	return p, nil
+}
+
+func (p *Pipeline) traceNotOffered(what trace.What, cause int, now int64, e *plan.Routed) {
+	if p.tracer == nil {
+		return
+	}
+	if result, ok := p.tracer.NotOffered(what, cause, now, &e.Event); ok {
+		p.stages[0].Reporter.Add(result)
+	}
+}
+
+// explain takes the place of encode.
+func (p *Pipeline) explain(records []record.Record, results []*record.Result) []record.Record {
+	encoder := p.encoders[0]
+	for _, r := range results {
+		switch kind := r.Body.Kind(); {
+		case r.Rule == nil || r.Key != p.tracer.Key:
+			if kind == record.KindMatch {
+				encoder.Encode(r) // an explanation counts the failures of emit over all keys
+			}
+		case p.observer == nil:
+			records = append(records, encoder.Encode(r))
+		case kind == record.KindTrace:
+			p.observer(r, nil)
+		default:
+			p.observer(r, encoder.Encode(r).JSON)
+		}
+	}
+	return records
+}

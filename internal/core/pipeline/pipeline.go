@@ -1,0 +1,131 @@
+// Package pipeline is the implementation of package engine, which documents its methods for users. cepd's own packages
+// use it directly where they need more than that API promises.
+//
+// An event's way starts at [Pipeline.Apply]: package plan has scanned and routed it, it waits in the buffer until the
+// watermark reaches it, the stages turn it into results, and the encoders turn those into records.
+//
+// Package engine exports Status, Image and Snapshot, so their exported fields and methods are promised.
+package pipeline
+
+import (
+	"errors"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/cepd/cepd/buffer"
+	"github.com/cepd/cepd/internal/core/keyed"
+	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/operator"
+	"github.com/cepd/cepd/internal/core/plan"
+	"github.com/cepd/cepd/internal/core/record"
+	"github.com/cepd/cepd/internal/core/rule"
+	"github.com/cepd/cepd/internal/core/stage"
+	"github.com/cepd/cepd/internal/core/state"
+)
+
+// Pipeline matches the events of one source.
+type Pipeline struct {
+	compiler *plan.Compiler
+	plan     atomic.Pointer[plan.Plan]
+	config   *plan.Config // the plan's
+
+	arrivals      uint64     // counts the messages since the input began
+	recentIDs     *state.Map // for Config.Dedupe
+	watermark     *buffer.Watermark
+	stalled       bool
+	buffered      buffer.Queue[plan.Ref]
+	bufferedBytes int64
+	progress      record.Progress
+
+	stages   []*stage.Stage
+	rules    []*stage.Rule // of all stages, by id
+	results  []*record.Result
+	encoders []*record.Encoder // one for each worker
+
+	// These are nil unless the pipeline explains a key.
+	tracer   *operator.Tracer
+	observer Observer
+
+	budget   budget
+	storeIDs state.IDs
+	snapshot *Snapshot    // the last one
+	entries  atomic.Int64 // in all stores, as of the last check of the budget
+	room     atomic.Pointer[keyed.Room]
+
+	counts Status // only its counters are kept up
+}
+
+// New returns a pipeline with no state.
+func New(config plan.Config) (*Pipeline, error) {
+	p := &Pipeline{compiler: plan.NewCompiler(), config: &plan.Config{}, progress: record.Progress{Frontier: buffer.Dawn}}
+	first, err := p.compiler.Compile(config)
+	if err != nil {
+		return nil, err
+	}
+	workers := config.Workers
+	if workers <= 0 {
+		workers = runtime.GOMAXPROCS(0)
+	}
+	for range first.Stages {
+		p.stages = append(p.stages, stage.New(workers, &p.progress, &p.storeIDs))
+	}
+	p.encoders = make([]*record.Encoder, min(workers, keyed.Groups))
+	p.watermark = buffer.NewWatermark(watermarkConfig(&config))
+	p.forgetIDs()
+	p.setPlan(first)
+	return p, nil
+}
+
+// Update changes the settings between two messages.
+func (p *Pipeline) Update(config plan.Config) ([]record.Record, error) {
+	if p.config.FixedRules || p.tracer != nil {
+		return nil, errors.New("the engine was made with FixedRules")
+	}
+	config.Source, config.Files, config.FixedRules, config.Workers = p.config.Source, p.config.Files, false, p.config.Workers
+	next, err := p.compiler.Compile(config)
+	if err != nil {
+		return nil, err
+	}
+	p.setPlan(next)
+	return p.catchUp(false), nil
+}
+
+func (p *Pipeline) setPlan(next *plan.Plan) {
+	old := p.config
+	p.config = &next.Config
+	p.plan.Store(next)
+	p.rules = nil
+	for i, s := range p.stages {
+		s.SetPlan(next, next.Stages[i], !slices.Equal(old.Redact, p.config.Redact))
+		p.rules = append(p.rules, s.Rules...)
+	}
+	slices.SortFunc(p.rules, func(a, b *stage.Rule) int { return strings.Compare(a.Rule.ID, b.Rule.ID) })
+	for i := range p.encoders {
+		p.encoders[i] = record.NewEncoder(next)
+	}
+	if !rule.SameExpression(old.Dedupe.By, p.config.Dedupe.By) {
+		p.forgetIDs()
+	} else if old.Dedupe.For != p.config.Dedupe.For {
+		p.recentIDs.Expire(p.progress.Frontier)
+		p.recentIDs.Reschedule()
+	}
+	p.watermark.Reconfigure(watermarkConfig(p.config), !slices.Equal(old.Time.Lanes, p.config.Time.Lanes))
+	next.Reroute(p.buffered.All())
+}
+
+func (p *Pipeline) forgetIDs() {
+	p.recentIDs = state.NewMap(p.storeIDs.Next(), func(v *state.Value) int64 { return nanos.Add(v.Since, int64(p.config.Dedupe.For)) })
+}
+
+func watermarkConfig(config *plan.Config) buffer.Config {
+	c := buffer.Config{OutOfOrderness: config.Time.OutOfOrderness, Idle: config.Time.Idle, Lanes: len(config.Files)}
+	if len(config.Files) == 0 {
+		c.Stream, c.Lanes = true, len(config.Time.Lanes)
+	}
+	return c
+}
+
+// Plan returns the current plan. Any goroutine may call it.
+func (p *Pipeline) Plan() *plan.Plan { return p.plan.Load() }

@@ -1,0 +1,104 @@
+package pipeline
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/plan"
+	"github.com/cepd/cepd/internal/core/record"
+	"github.com/cepd/cepd/internal/core/rule"
+	"github.com/cepd/cepd/internal/core/stage"
+	"github.com/cepd/cepd/internal/core/state"
+)
+
+// Redistribute moves the state of a source's pipelines into new ones, one for each of configs.
+func Redistribute(old []*Pipeline, configs []plan.Config, partitionOf func(by string) int) ([]*Pipeline, []record.Record, error) {
+	if len(old) == 0 || len(configs) == 0 {
+		return nil, nil, errors.New("redistribute: there must be engines on both sides")
+	}
+	m := move{partitionOf: partitionOf, buffered: make([][]*event.Event, len(configs))}
+	for _, config := range configs {
+		p, err := New(config)
+		if err != nil {
+			return nil, nil, err
+		}
+		m.to = append(m.to, p)
+	}
+	if slices.ContainsFunc(slices.Concat(old, m.to), func(p *Pipeline) bool { return !slices.EqualFunc(p.rules, old[0].rules, sameState) }) {
+		return nil, nil, errors.New("redistribute: the engines have different rules")
+	}
+	latest := slices.MaxFunc(old, func(a, b *Pipeline) int { return cmp.Compare(a.progress.Frontier, b.progress.Frontier) })
+	var records []record.Record
+	for _, from := range old {
+		from.watermark.Force(latest.progress.Frontier)
+		records = append(records, from.catchUp(false)...)
+		if err := m.take(from); err != nil {
+			return nil, nil, err
+		}
+	}
+	watermark, _ := latest.watermark.MarshalBinary() // it never fails
+	for i, p := range m.to {
+		if err := p.watermark.UnmarshalBinary(watermark); err != nil {
+			return nil, nil, err
+		}
+		p.arrivals, p.progress.Frontier = m.lastArrival, p.watermark.Frontier()
+		p.budget.Measured = p.config.Limits.StateBytes + 1 // it is unknown, and this has it measured at the next check
+		p.refill(m.buffered[i])
+	}
+	return m.to, records, nil
+}
+
+func sameState(a, b *stage.Rule) bool {
+	return a.Rule.ID == b.Rule.ID && a.Rule.Paused == b.Rule.Paused && a.Rule.ResetReason(b.Rule.Rule) == ""
+}
+
+// move is a Redistribute under way.
+type move struct {
+	to          []*Pipeline
+	partitionOf func(string) int
+	buffered    [][]*event.Event // for each of to
+	lastArrival uint64
+}
+
+// renumber makes an event's position its arrival. Each pipeline counts arrivals by itself, but all share the positions.
+func (m *move) renumber(e *event.Event) {
+	e.Arrival, m.lastArrival = e.Position, max(m.lastArrival, e.Position)
+}
+
+// target returns the index of the new pipeline for a key of count parts, of which the one at an index decides.
+func (m *move) target(key string, count, at int) int {
+	if parts := rule.SplitKey(nil, key, count); len(m.to) > 1 && at >= 0 && at < len(parts) {
+		return m.partitionOf(parts[at])
+	}
+	return 0
+}
+
+func (m *move) take(from *Pipeline) error {
+	partition := m.to[0].config.Partition
+	for i, r := range from.rules {
+		definition := r.Rule.Rule
+		picker := func(parts []string, at int) func(string) *stage.Rule {
+			return func(key string) *stage.Rule { return m.to[m.target(key, len(parts), at)].rules[i] }
+		}
+		byKey := picker(definition.Key, plan.PartInKey(partition, definition))
+		bySuppression := byKey
+		if len(definition.Suppress.By) > 0 {
+			bySuppression = picker(definition.Suppress.By, plan.PartInSuppressBy(partition, definition))
+		}
+		if err := r.MoveTo(byKey, bySuppression, m.renumber); err != nil {
+			return err
+		}
+	}
+	for _, to := range m.to { // an id does not say which partition its retry will go to
+		from.recentIDs.CopyTo(func(string) *state.Map { return to.recentIDs })
+	}
+	for ref := range from.buffered.All() {
+		e := ref.Bare()
+		m.renumber(e)
+		target := m.target(m.to[0].Plan().PartitionText(e), 1, 0)
+		m.buffered[target] = append(m.buffered[target], e)
+	}
+	return nil
+}

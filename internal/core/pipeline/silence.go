@@ -1,0 +1,67 @@
+package pipeline
+
+import (
+	"time"
+
+	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/record"
+)
+
+// This file moves time where no message does.
+
+// Silence says that the input has been silent for total since its last message.
+func (p *Pipeline) Silence(total time.Duration) []record.Record {
+	stallAfter := p.config.Time.StallAfter
+	if stallAfter == 0 || total < stallAfter {
+		p.watermark.Silence(total)
+		return p.catchUp(false)
+	}
+	p.watermark.Silence(stallAfter)
+	records := p.catchUp(false)
+	if !p.stalled {
+		p.stalled = true
+		records = append(records, p.Notice(&record.Stalled{Messages: p.arrivals, Frontier: p.progress.Frontier}))
+	}
+	return records
+}
+
+// Notice returns the record of a notice that no message has caused.
+func (p *Pipeline) Notice(body record.Body) record.Record {
+	return p.encoders[0].Encode(new(record.Notice(0, body)))
+}
+
+// EndFile says that one of Config.Files has ended.
+func (p *Pipeline) EndFile(file int) []record.Record {
+	p.watermark.EndLane(file)
+	return p.catchUp(false)
+}
+
+// End says that no event will follow.
+func (p *Pipeline) End() []record.Record {
+	p.watermark.Force(nanos.Never - 1)
+	return p.catchUp(true)
+}
+
+// EndAtLastEvent stops time at the newest event.
+func (p *Pipeline) EndAtLastEvent() []record.Record {
+	newest := p.watermark.Newest()
+	for ref := range p.buffered.All() {
+		newest = max(newest, ref.Time) // the watermark ignores how far an event is ahead of its stamp
+	}
+	p.watermark.Force(newest)
+	return p.catchUp(false)
+}
+
+// EndAt stops time at t, or at the newest event if that is later.
+func (p *Pipeline) EndAt(t time.Time) []record.Record {
+	records := p.EndAtLastEvent()
+	if t.After(p.Watermark()) {
+		p.watermark.Force(min(int64(t.Sub(nanos.Time(0))), nanos.Never-2) + 1) // Sub, unlike UnixNano, does not overflow
+	}
+	return append(records, p.catchUp(false)...)
+}
+
+func (p *Pipeline) catchUp(ended bool) []record.Record {
+	p.release(0)
+	return p.run(nil, ended)
+}

@@ -1,0 +1,128 @@
+package pipeline
+
+import (
+	"encoding/json"
+	"slices"
+	"sync"
+
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/keyed"
+	"github.com/cepd/cepd/internal/core/state"
+)
+
+// Image is an engine's state, or what has changed in it since the image before, as bytes to store.
+type Image struct {
+	// Whole says that the image needs no earlier one.
+	Whole bool
+	// Head is small, and says which version of the format the image has.
+	Head []byte
+	// Parts has a blob for each key group, and one for the rest. A blob is empty where nothing has changed.
+	Parts [][]byte
+}
+
+const imageVersion = 1
+
+// head is an Image's Head, as JSON.
+type head struct {
+	Version   int        `json:"version"`
+	Arrivals  uint64     `json:"arrivals"`
+	Watermark []byte     `json:"watermark"`
+	Stalled   bool       `json:"stalled"`
+	Budget    budget     `json:"budget"`
+	Stores    state.IDs  `json:"stores"`
+	RecentIDs uint64     `json:"recentIDs"`
+	Rules     []ruleHead `json:"rules"`
+}
+
+// ruleHead has the ids of a rule's stores. Whatever earlier images hold under other ids has been dropped since.
+type ruleHead struct {
+	ID         string `json:"id"`
+	Operator   uint64 `json:"runs"`
+	Overflows  uint64 `json:"overflows"`
+	Suppressed uint64 `json:"suppressed"`
+	Firing     uint64 `json:"firing"`
+}
+
+// Snapshot is an engine's state at one moment, not yet encoded.
+type Snapshot struct {
+	head     head
+	writer   *state.Writer
+	buffered []*event.Event
+	// after is the last arrival that an earlier image has, or 0 if this one is whole.
+	after uint64
+
+	once  sync.Once
+	image Image
+}
+
+// Snapshot marks the present state.
+func (p *Pipeline) Snapshot(whole bool) *Snapshot {
+	s := &Snapshot{head: p.head(), image: Image{Whole: whole || p.snapshot == nil}}
+	if p.snapshot != nil {
+		p.snapshot.once.Do(p.snapshot.encode)
+	}
+	if !s.image.Whole {
+		s.after = p.snapshot.head.Arrivals
+	}
+	var room keyed.Room
+	if reserved := p.room.Swap(nil); reserved != nil {
+		room = *reserved
+	}
+	s.writer, s.buffered = state.NewWriter(s.image.Whole, room), make([]*event.Event, 0, p.buffered.Len())
+	for ref := range p.buffered.All() {
+		s.buffered = append(s.buffered, &ref.Event)
+	}
+	p.recentIDs.Snapshot(s.writer)
+	for _, r := range p.rules {
+		r.Snapshot(s.writer)
+	}
+	p.snapshot = s
+	return s
+}
+
+func (p *Pipeline) head() head {
+	p.collectGrowth()
+	watermark, _ := p.watermark.MarshalBinary() // it never fails
+	h := head{
+		Version: imageVersion, Arrivals: p.arrivals, Watermark: watermark, Stalled: p.stalled, Budget: p.budget,
+		Stores: p.storeIDs, RecentIDs: p.recentIDs.ID,
+	}
+	for _, r := range p.rules {
+		h.Rules = append(h.Rules, ruleHead{ID: r.Rule.ID, Operator: r.StoreID, Overflows: r.Overflows.ID, Suppressed: r.Suppressed.ID, Firing: r.Firing.ID})
+	}
+	return h
+}
+
+// Encode returns the snapshot's image, once. It can run on any goroutine while the engine goes on.
+// If it has not finished when the next snapshot is taken, that one waits for it.
+func (s *Snapshot) Encode() Image {
+	s.once.Do(s.encode)
+	image := s.image
+	s.image = Image{} // the engine keeps its last snapshot, and should not keep the bytes with it
+	return image
+}
+
+func (s *Snapshot) encode() {
+	if s.writer == nil { // it stands for a restored image
+		return
+	}
+	unsaved := slices.DeleteFunc(s.buffered, func(e *event.Event) bool { return !s.image.Whole && e.Arrival <= s.after })
+	s.image.Parts = s.writer.Finish(unsaved)
+	s.image.Head, _ = json.Marshal(s.head) //nolint:errchkjson // numbers and texts always encode
+	s.writer, s.buffered = nil, nil
+}
+
+// Reserve allocates what the next snapshot needs if it is whole. Any goroutine may call it.
+func (p *Pipeline) Reserve() {
+	entries := int(p.entries.Load())
+	p.room.Store(new(keyed.NewRoom(entries + entries/8 + messagesPerCheck)))
+}
+
+// countEntries tells Reserve how many entries there are.
+func (p *Pipeline) countEntries() {
+	entries := p.recentIDs.Len()
+	for _, r := range p.rules {
+		entries += r.Entries()
+	}
+	p.entries.Store(int64(entries))
+}

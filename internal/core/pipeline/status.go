@@ -1,0 +1,90 @@
+package pipeline
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cepd/cepd/buffer"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/operator"
+	"github.com/cepd/cepd/internal/core/stage"
+)
+
+// Status is an engine's figures. Counters run from its start.
+type Status struct {
+	// Messages counts all of the input, and the other three count the messages that were set aside.
+	Messages, Late, Invalid, Duplicates uint64
+	// Buffered is how many events wait for the watermark.
+	Buffered int
+	// Forced is how often a full buffer moved the watermark.
+	Forced uint64
+	// Watermark is zero before time has begun to move.
+	Watermark time.Time
+	// Rules is sorted by id.
+	Rules []stage.RuleStatus
+}
+
+// Status returns the pipeline's figures.
+func (p *Pipeline) Status() Status {
+	s := p.counts
+	s.Buffered, s.Watermark, s.Rules = p.buffered.Len(), p.Watermark(), make([]stage.RuleStatus, len(p.rules))
+	unseen := func(field *event.Field) bool { return s.Messages > s.Invalid && !p.compiler.Seen(field) }
+	for i, r := range p.rules {
+		s.Rules[i] = r.Status(p.config.Redact, unseen)
+	}
+	return s
+}
+
+// Watermark returns the time up to which all events have been matched, or the zero time.
+func (p *Pipeline) Watermark() time.Time {
+	if p.progress.Frontier == buffer.Dawn {
+		return time.Time{}
+	}
+	return nanos.Time(p.progress.Frontier - 1)
+}
+
+// Inspect returns what a rule keeps for a key.
+func (p *Pipeline) Inspect(ruleID string, key []string) (operator.KeyState, error) {
+	r := p.rule(ruleID)
+	if r == nil {
+		return operator.KeyState{}, fmt.Errorf("there is no rule %q", ruleID)
+	}
+	joined, err := r.Rule.JoinKey(key)
+	if err != nil {
+		return operator.KeyState{}, err
+	}
+	return r.Inspect(joined, p.progress.Frontier), nil
+}
+
+// Steps returns the figures of a rule's steps, or nil.
+func (p *Pipeline) Steps(ruleID string) []operator.StepStatus {
+	if r := p.rule(ruleID); r != nil {
+		return r.Steps()
+	}
+	return nil
+}
+
+// Fields returns the names of the top-level fields that the rules and the settings read or redact, sorted.
+func (p *Pipeline) Fields() (names []string) {
+	for _, field := range p.Plan().Fields {
+		if path := field.Path(); len(path) > 0 {
+			names = append(names, path[0])
+		}
+	}
+	for _, path := range p.config.Redact {
+		top, _, _ := strings.Cut(path, ".")
+		names = append(names, top, path) // a path also matches a key that has dots in it
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (p *Pipeline) rule(id string) *stage.Rule {
+	if at, found := slices.BinarySearchFunc(p.rules, id, func(r *stage.Rule, id string) int { return strings.Compare(r.Rule.ID, id) }); found {
+		return p.rules[at]
+	}
+	return nil
+}

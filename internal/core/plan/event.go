@@ -1,0 +1,95 @@
+package plan
+
+import (
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/keyed"
+	"github.com/cepd/cepd/internal/core/rule"
+)
+
+// Routed is an event with its routes. It shares a block of memory with its neighbours in the input,
+// so whatever keeps the event for long must copy it.
+type Routed struct {
+	event.Event
+	Routes []Route
+	inline [1]Route // backs Routes, since most events have one
+}
+
+// Route leads an event to one key of one class.
+type Route struct {
+	Key  string
+	Hash keyed.Hash
+	// Class is an index into Stage.Classes.
+	Class int32
+	// Start is the index of the only one of the class's Starts that the event may meet, or NoStart or SeveralStarts.
+	Start int32
+	Group int16
+}
+
+// The values of Route.Start that are no index.
+const (
+	NoStart       = -1
+	SeveralStarts = -2
+)
+
+// Ref points to a routed event, and repeats what the watermark buffer needs to know of it. The event itself is seldom
+// in the cache, and a miss would stall the one goroutine that all events pass through.
+type Ref struct {
+	*Routed
+	// Bytes is the event's logical size.
+	Bytes uint32
+	// Group is the key group of the event's only route, or NotOneRoute.
+	Group int16
+}
+
+// NotOneRoute is the Ref.Group of an event with no route, or with several.
+const NotOneRoute = -1
+
+// routedBytes is about what a buffered event takes beside its text.
+const routedBytes = 200
+
+// RefTo returns the Ref of an event whose routes are set.
+func RefTo(r *Routed) Ref {
+	ref := Ref{Routed: r, Bytes: uint32(len(r.Raw())) + routedBytes, Group: NotOneRoute}
+	if len(r.Routes) == 1 {
+		ref.Group = r.Routes[0].Group
+	}
+	return ref
+}
+
+// Detach returns a copy that does not keep the block of its neighbours alive.
+func (r *Routed) Detach() *Routed {
+	own := &Routed{Event: *r.Clone()}
+	own.Routes = append(own.inline[:0], r.Routes...)
+	for i := range own.Routes {
+		own.Routes[i].Key = rule.CopyKey(own.Routes[i].Key, &own.Event)
+	}
+	return own
+}
+
+// Prefetch reads the event's header and first route into the cache. The result means nothing.
+func (r *Routed) Prefetch() byte { return byte(r.Size()) + byte(r.inline[0].Hash) }
+
+// slab allocates routed events in blocks, which saves two allocations for each event.
+type slab struct {
+	events []Routed
+	bytes  []byte
+}
+
+const (
+	slabEvents = 128
+	slabBytes  = 32 << 10
+)
+
+func (s *slab) copyOf(e *event.Event) *Routed {
+	if len(s.events) == 0 {
+		s.events = make([]Routed, slabEvents)
+	}
+	size := e.Size()
+	if len(s.bytes) < size {
+		s.bytes = make([]byte, max(size, slabBytes))
+	}
+	r := &s.events[0]
+	r.Event = e.CopyTo(s.bytes[:size])
+	s.events, s.bytes = s.events[1:], s.bytes[size:]
+	return r
+}

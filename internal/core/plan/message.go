@@ -1,0 +1,62 @@
+package plan
+
+import (
+	"strings"
+	"time"
+
+	"github.com/cepd/cepd/buffer"
+)
+
+// Message is one item of input: an event, or something that should have been one.
+type Message struct {
+	// Data is a JSON object. Bytes that are not UTF-8 are read as Windows-1252. The engine copies what it keeps.
+	Data []byte
+	// Position is the line number or stream sequence. Record ids are made from it, so it must differ between messages
+	// of one file or stream.
+	Position uint64
+	// File is an index into Config.Files.
+	File int
+	// Stamp is when the message arrived: the stream's stamp, or the clock for a file. It may be zero in event time.
+	Stamp   time.Time
+	Subject string
+	// Headers are kept, and must not be changed afterwards.
+	Headers map[string][]string
+	// Invalid, if set, is why the reader could not make an event of Data.
+	Invalid string
+}
+
+// fileShift puts a file's index above the line number in an event's position.
+const fileShift = 44
+
+// PositionOf returns the position of a message's event, which is unique over all files of an input.
+func PositionOf(m *Message) uint64 { return m.Position | uint64(m.File)<<fileShift }
+
+// SplitPosition undoes [PositionOf].
+func SplitPosition(position uint64) (file int, line uint64) {
+	return int(position >> fileShift), position % (1 << fileShift)
+}
+
+// EventOf returns the JSON of a message's event. A CloudEvent without data counts as an empty object.
+func EventOf(m *Message) []byte {
+	if len(m.Data) == 0 && cloudEventHeader(m, "specversion") != "" {
+		return []byte("{}")
+	}
+	return m.Data
+}
+
+// cloudEventHeader returns an attribute of a CloudEvent in binary mode, or "".
+func cloudEventHeader(m *Message, attribute string) string {
+	for name, values := range m.Headers {
+		if len(values) > 0 && strings.EqualFold(name, "ce-"+attribute) {
+			return values[0]
+		}
+	}
+	return ""
+}
+
+func stampOf(m *Message) int64 {
+	if m.Stamp.IsZero() {
+		return buffer.NoStamp
+	}
+	return m.Stamp.UnixNano()
+}

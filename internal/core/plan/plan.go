@@ -1,0 +1,142 @@
+// Package plan compiles an engine's settings and rules to a [Plan], and uses that to prepare messages: it scans each,
+// finds its time, and routes it to the keys of the rules that can use it. It keeps no state between messages.
+//
+// Package engine exports Config, its parts and Message, so their exported fields and methods are promised.
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/rule"
+	"github.com/cepd/cepd/pattern"
+)
+
+// Plan is a compiled Config. It is immutable, so batches can be prepared while the engine applies another.
+type Plan struct {
+	Config Config
+	// Stages run one after another. Messages are routed to the first, which so far has all the rules.
+	Stages []*Stage
+	Lists  *cond.Lists
+	// Fields are those that the settings and the running rules read.
+	Fields []*event.Field
+
+	time                *timeExtractor
+	dedupe, partitionBy *cond.Expr // either may be nil
+	readsEnvelope       bool
+	unseen              []unseenField
+	preparers           sync.Pool
+}
+
+// unseenField is a field that no event had had when the plan was made.
+type unseenField struct {
+	field *event.Field
+	seen  *atomic.Bool
+}
+
+// Compiler makes the successive plans of one engine. They share a schema, so events scanned under one can be read under the next.
+type Compiler struct {
+	schema *event.Schema
+	cond   *cond.Compiler
+	seen   map[*event.Field]*atomic.Bool
+	// The rules of the last plan, by id, and the limits that they were compiled under.
+	rules  map[string]*rule.Compiled
+	limits pattern.Limits
+}
+
+// NewCompiler returns a compiler that has made no plan yet.
+func NewCompiler() *Compiler {
+	schema := event.NewSchema()
+	return &Compiler{schema: schema, cond: cond.NewCompiler(schema), seen: map[*event.Field]*atomic.Bool{}}
+}
+
+// Seen reports whether any event has had a field that a plan reads.
+func (c *Compiler) Seen(field *event.Field) bool { return c.seen[field].Load() }
+
+// Compile returns a plan, or all the problems of config. A rule that is unchanged since the last plan is not compiled again.
+func (c *Compiler) Compile(config Config) (*Plan, error) {
+	if l := config.Limits; min(l.EventBytes, l.EventDepth, l.Attempts) <= 0 || min(l.BufferBytes, l.StateBytes) <= 0 {
+		return nil, errors.New("limits: each must be above zero; start from DefaultConfig")
+	}
+	p := &Plan{Config: config, Lists: rule.ByName(config.Lists)}
+	errs := c.compileSettings(p)
+	rules := make([]*rule.Compiled, len(config.Rules))
+	for i, r := range config.Rules {
+		compiled, problems := c.compileRule(r, config.Limits.Pattern)
+		problems = slices.Concat(problems, compiled.CheckLists(config.Lists), config.Partition.Check(r))
+		errs = append(errs, errorsOf(problems, "rule %q: ", r.ID)...)
+		rules[i] = compiled
+	}
+	slices.SortFunc(rules, func(a, b *rule.Compiled) int { return strings.Compare(a.ID, b.ID) })
+	byID := make(map[string]*rule.Compiled, len(rules))
+	for _, r := range rules {
+		if byID[r.ID] != nil {
+			errs = append(errs, fmt.Errorf("rule %q: two rules have this id", r.ID))
+		}
+		byID[r.ID] = r
+	}
+	if len(errs) > 0 {
+		return nil, errors.Join(errs...)
+	}
+	c.rules, c.limits = byID, config.Limits.Pattern
+	p.Stages = []*Stage{newStage(rules, config.FixedRules)}
+	c.collectFields(p, rules)
+	return p, nil
+}
+
+func (c *Compiler) compileSettings(p *Plan) []error {
+	var timeProblems, dedupeProblems, partitionProblems []pattern.Problem
+	p.time, timeProblems = compileTime(p.Config.Time, c.schema, c.cond)
+	p.time.secret = p.time.reads(p.Config.Redact)
+	p.dedupe, dedupeProblems = p.Config.Dedupe.compile(c.cond)
+	p.partitionBy, partitionProblems = p.Config.Partition.compile(c.cond)
+	return slices.Concat(errorsOf(timeProblems, "time."), errorsOf(dedupeProblems, "dedupe."), errorsOf(partitionProblems, "partitions."))
+}
+
+func (c *Compiler) compileRule(r rule.Rule, limits pattern.Limits) (*rule.Compiled, []pattern.Problem) {
+	if last := c.rules[r.ID]; last != nil && limits == c.limits && reflect.DeepEqual(&r, &last.Rule) {
+		return last, nil
+	}
+	return rule.Compile(r, c.cond, limits)
+}
+
+func errorsOf(problems []pattern.Problem, prefix string, args ...any) (errs []error) {
+	for _, p := range problems {
+		errs = append(errs, fmt.Errorf("%s%w", fmt.Sprintf(prefix, args...), p))
+	}
+	return errs
+}
+
+// collectFields works out what the scanner must pick out of each message.
+func (c *Compiler) collectFields(p *Plan, rules []*rule.Compiled) {
+	p.Fields = slices.Clone(p.time.fields())
+	for _, x := range []*cond.Expr{p.time.expression, p.dedupe, p.partitionBy} {
+		if x != nil {
+			p.Fields = append(p.Fields, x.Fields()...)
+			p.readsEnvelope = p.readsEnvelope || x.ReadsSubject() || x.ReadsHeaders()
+		}
+	}
+	for _, r := range rules {
+		if !r.Paused {
+			p.Fields = append(p.Fields, r.Fields...)
+			p.readsEnvelope = p.readsEnvelope || r.ReadsSubject || r.ReadsHeaders
+		}
+	}
+	slices.SortFunc(p.Fields, func(a, b *event.Field) int { return a.Slot() - b.Slot() })
+	p.Fields = slices.Compact(p.Fields)
+	for _, field := range p.Fields {
+		if c.seen[field] == nil {
+			c.seen[field] = new(atomic.Bool)
+		}
+		if !c.Seen(field) {
+			p.unseen = append(p.unseen, unseenField{field, c.seen[field]})
+		}
+	}
+}

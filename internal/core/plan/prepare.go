@@ -1,0 +1,176 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/keyed"
+	"github.com/cepd/cepd/internal/core/rule"
+)
+
+// Prepared is a batch of messages that have been scanned and routed.
+type Prepared struct {
+	Plan     *Plan
+	Messages []Message
+	// Items has one for each message, and Errors says by index why some are invalid.
+	Items  []Item
+	Errors map[int]error
+	// IDs is nil without Config.Dedupe. Otherwise it has each message's id, which is empty if there is none.
+	IDs []string
+	// Counters has what each class's filter and key made of the batch.
+	Counters []ClassCounters
+}
+
+// Item is what preparing has found out about one message.
+type Item struct {
+	Time, Stamp int64
+	// Size is the message's length.
+	Size int
+	// Ref points to nothing if no rule can use the event.
+	Ref  Ref
+	Lane int32
+	// RepeatsIn is set for a local time that the end of daylight saving repeats: it is the minutes between the two moments.
+	RepeatsIn int16
+	Invalid   bool
+}
+
+// ClassCounters are the counters of one class of the first stage.
+type ClassCounters struct {
+	Class int32
+	rule.Counters
+}
+
+// Prepare scans and routes messages. Any number of goroutines may call it at once.
+func (p *Plan) Prepare(messages []Message) *Prepared {
+	pr := p.preparer()
+	defer p.preparers.Put(pr)
+	b := &Prepared{Plan: p, Messages: messages, Items: make([]Item, len(messages))}
+	if p.dedupe != nil {
+		b.IDs = make([]string, len(messages))
+	}
+	for i := range messages {
+		if err := pr.prepare(&messages[i], &b.Items[i]); err != nil {
+			if b.Errors == nil {
+				b.Errors = map[int]error{}
+			}
+			b.Errors[i], b.Items[i].Invalid = err, true
+		} else if p.dedupe != nil {
+			id, _, _ := p.dedupe.Key(&pr.env)
+			b.IDs[i] = strings.Clone(id)
+		}
+	}
+	b.Counters = pr.takeCounters()
+	for _, u := range p.unseen {
+		if !u.seen.Load() && pr.scanner.Seen(u.field) {
+			u.seen.Store(true)
+		}
+	}
+	return b
+}
+
+// TimeOf returns a message's event time, or false if the message is invalid.
+func (p *Plan) TimeOf(m *Message) (int64, bool) {
+	pr := p.preparer()
+	defer p.preparers.Put(pr)
+	if _, err := pr.scan(m, stampOf(m)); err != nil {
+		return 0, false
+	}
+	return pr.env.Event.Time, true
+}
+
+// PartitionText returns what Config.Partition.By gives for an event, or "" if the source has no partitions.
+func (p *Plan) PartitionText(e *event.Event) (text string) {
+	if p.partitionBy != nil {
+		text, _, _ = p.partitionBy.Key(&cond.Env{Event: e})
+	}
+	return text
+}
+
+// preparer is the working memory of one goroutine in Prepare.
+type preparer struct {
+	*Plan
+	router
+	scanner   *event.Scanner
+	slab      slab
+	envelopes [256]cachedEnvelope // by the subject's hash
+}
+
+func (p *Plan) preparer() *preparer {
+	if pooled, ok := p.preparers.Get().(*preparer); ok {
+		return pooled
+	}
+	return &preparer{Plan: p, router: p.newRouter(), scanner: event.NewScanner(p.Fields, p.Config.Limits.EventDepth)}
+}
+
+func (p *preparer) prepare(m *Message, item *Item) error {
+	item.Stamp, item.Size = stampOf(m), len(m.Data)
+	at, err := p.scan(m, item.Stamp)
+	if err != nil {
+		return err
+	}
+	item.Time, item.RepeatsIn = at.Time, int16(at.Again/time.Minute)
+	if len(p.Config.Files) > 0 {
+		item.Lane = int32(m.File)
+	} else if len(p.time.Lanes) > 0 {
+		item.Lane = int32(p.time.laneOf(m.Subject))
+	}
+	p.findRoutes()
+	// Unless the rules are fixed, an edit may give a buffered event a use.
+	if len(p.routes) > 0 || !p.Config.FixedRules {
+		item.Ref = p.attachRoutes(p.slab.copyOf(p.env.Event))
+	}
+	return nil
+}
+
+// scan sets p.env.Event to the message's event, which is valid until the next scan, and returns its time.
+func (p *preparer) scan(m *Message, stamp int64) (event.Reading, error) {
+	switch files, limit := len(p.Config.Files), p.Config.Limits.EventBytes; {
+	case m.File < 0 || files > 0 && m.File >= files:
+		return event.Reading{}, fmt.Errorf("file %d is not one of Config.Files", m.File)
+	case m.Invalid != "":
+		return event.Reading{}, errors.New(m.Invalid)
+	case len(m.Data) > limit:
+		return event.Reading{}, fmt.Errorf("too large: %d bytes, over the limit of %d; raise --max-event-bytes", len(m.Data), limit)
+	}
+	scanned, err := p.scanner.Scan(EventOf(m))
+	if err == nil && !p.scanner.WasUTF8() {
+		scanned, err = p.scanner.Scan(event.AsUTF8(m.Data))
+	}
+	if err != nil {
+		return event.Reading{}, err
+	}
+	scanned.Position = PositionOf(m)
+	if (p.readsEnvelope || !p.Config.FixedRules) && (m.Subject != "" || len(m.Headers) > 0) {
+		scanned.Envelope = p.envelope(m)
+	}
+	p.env.Event = scanned
+	at, err := p.time.timeOf(&p.env, m, stamp)
+	scanned.Time = at.Time
+	if err == nil && p.partitionBy != nil {
+		err = p.Config.Partition.checkToken(p.partitionBy, &p.env, m.Subject)
+	}
+	return at, err
+}
+
+// cachedEnvelope lets messages with the same subject and no headers share an envelope.
+// It repeats the subject's hash, so that a miss need not read the envelope.
+type cachedEnvelope struct {
+	hash     keyed.Hash
+	envelope *event.Envelope
+}
+
+func (p *preparer) envelope(m *Message) *event.Envelope {
+	if len(m.Headers) > 0 {
+		return &event.Envelope{Subject: m.Subject, Headers: m.Headers}
+	}
+	hash := keyed.HashOf(m.Subject)
+	cached := &p.envelopes[hash%keyed.Hash(len(p.envelopes))]
+	if cached.hash != hash || cached.envelope == nil || cached.envelope.Subject != m.Subject {
+		*cached = cachedEnvelope{hash: hash, envelope: &event.Envelope{Subject: m.Subject}}
+	}
+	return cached.envelope
+}

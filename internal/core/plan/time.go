@@ -1,0 +1,177 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cepd/cepd/buffer"
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/redact"
+	"github.com/cepd/cepd/internal/core/rule"
+	"github.com/cepd/cepd/internal/core/subject"
+	"github.com/cepd/cepd/pattern"
+)
+
+// Validate returns every problem with the settings. A problem's Path uses the keys of the configuration file.
+func (t Time) Validate() []pattern.Problem {
+	schema := event.NewSchema()
+	_, problems := compileTime(t, schema, cond.NewCompiler(schema))
+	return problems
+}
+
+// timeExtractor finds an event's time and lane. It is immutable.
+type timeExtractor struct {
+	Time
+	named      []*event.Field // the first that the event has gives its time
+	expression *cond.Expr     // used if the event has none of the named fields
+	reader     *event.TimeReader
+	missing    error
+	secret     bool // an error must not quote the value
+}
+
+var usualTimeFields = []string{"timestamp", "ts", "time", "@timestamp"}
+
+func compileTime(t Time, schema *event.Schema, compiler *cond.Compiler) (*timeExtractor, []pattern.Problem) {
+	var problems []pattern.Problem
+	check := func(err error, path ...string) {
+		if err != nil {
+			problems = append(problems, pattern.Problem{Path: path, Message: err.Error()})
+		}
+	}
+	compiled := &timeExtractor{Time: t}
+	if t.Mode != EventTime && t.Mode != IngestionTime {
+		check(errors.New("write event or ingestion"), "mode")
+	}
+	check(compiled.compileField(schema, compiler), "field")
+	_, err := event.NewTimeReader(t.Unit, "", "")
+	check(err, "unit")
+	_, err = event.NewTimeReader("", t.Format, "")
+	check(err, "format")
+	_, err = event.NewTimeReader("", "", t.Zone)
+	check(err, "zone")
+	for _, setting := range []struct {
+		key   string
+		value time.Duration
+	}{{"outOfOrderness", t.OutOfOrderness}, {"idle", t.Idle}, {"stallAfter", t.StallAfter}, {"maxFuture", t.MaxFuture}} {
+		if setting.value < 0 {
+			check(errors.New("a duration cannot be negative"), setting.key)
+		}
+	}
+	if t.StallAfter > 0 && t.Idle == Forever {
+		check(errors.New("with idle off, time never moves in a silence; remove stallAfter, or set idle"), "stallAfter")
+	}
+	for i, lane := range t.Lanes {
+		check(subject.CheckFilter(lane), "lanes", strconv.Itoa(i))
+	}
+	if len(problems) == 0 {
+		compiled.reader, err = event.NewTimeReader(t.Unit, t.Format, t.Zone)
+		check(err, "format")
+	}
+	return compiled, problems
+}
+
+func (t *timeExtractor) compileField(schema *event.Schema, compiler *cond.Compiler) error {
+	if t.Field == "" {
+		t.missing = fmt.Errorf("no time: the event has none of %s; name its field with --time-field", strings.Join(usualTimeFields, ", "))
+		for _, name := range usualTimeFields {
+			t.named = append(t.named, schema.Field(name))
+		}
+		return nil
+	}
+	t.missing = fmt.Errorf("no time: the event has no %s", t.Field)
+	// Names such as @timestamp and event-time are fields to people, though not to the expression language.
+	if rule.IsWord(t.Field, "_@$#:. -") {
+		t.named = append(t.named, schema.Field(t.Field))
+	}
+	if rule.IsWord(t.Field, "_") && t.Field != "_subject" {
+		return nil
+	}
+	expression, problems := compiler.Compile(t.Field, cond.Scope{})
+	switch {
+	case len(problems) == 0 && len(expression.Lists()) > 0:
+		return errors.New("the time cannot come from a list or a lookup table")
+	case len(problems) == 0:
+		t.expression = expression
+	case len(t.named) == 0:
+		return errors.New(problems[0].Message)
+	}
+	return nil
+}
+
+func (t *timeExtractor) fields() []*event.Field {
+	switch {
+	case t.Mode == IngestionTime:
+		return nil
+	case t.expression == nil:
+		return t.named
+	default:
+		return append(t.named[:len(t.named):len(t.named)], t.expression.Fields()...)
+	}
+}
+
+func (t *timeExtractor) reads(secrets redact.Paths) bool {
+	return slices.ContainsFunc(t.named, secrets.Touch) || t.expression != nil && secrets.ReadBy(t.expression)
+}
+
+// timeOf returns the time of env.Event, which arrived at stamp.
+func (t *timeExtractor) timeOf(env *cond.Env, m *Message, stamp int64) (event.Reading, error) {
+	if t.Mode == IngestionTime {
+		if stamp == buffer.NoStamp {
+			return event.Reading{}, errors.New("no time: the message has no stamp")
+		}
+		return event.Reading{Time: stamp}, nil
+	}
+	value, err := t.find(env, m)
+	if err != nil {
+		return event.Reading{}, err
+	}
+	at, err := t.reader.Read(value)
+	if err != nil && t.secret {
+		return event.Reading{}, errors.New("bad time: the value, which is redacted, is not a time; check --time-unit and --time-format")
+	}
+	if err != nil {
+		return event.Reading{}, fmt.Errorf("bad time: %w", err)
+	}
+	if at.Time > stamp && stamp != buffer.NoStamp && at.Time-stamp > int64(t.MaxFuture) {
+		return event.Reading{}, fmt.Errorf("bad time: %s is over %v ahead of its arrival; mend the clock, or raise --max-future",
+			event.AppendTime(nil, at.Time), t.MaxFuture)
+	}
+	return at, nil
+}
+
+func (t *timeExtractor) find(env *cond.Env, m *Message) (event.Value, error) {
+	for _, field := range t.named {
+		if value := env.Event.Get(field); value.Kind != event.Nil {
+			return value, nil
+		}
+	}
+	if header := cloudEventHeader(m, "time"); t.Field == "" && header != "" {
+		return event.StringValue(header), nil
+	}
+	if t.expression == nil {
+		return event.Value{}, t.missing
+	}
+	value, err := t.expression.Value(env)
+	switch {
+	case err != nil:
+		return value, fmt.Errorf("bad time: %w", err)
+	case value.Kind == event.Nil:
+		return value, t.missing
+	}
+	return value, nil
+}
+
+// laneOf returns the first lane whose filter the subject meets. All other subjects share one extra lane.
+func (t *timeExtractor) laneOf(name string) int {
+	for i, filter := range t.Lanes {
+		if subject.Matches(filter, name) {
+			return i
+		}
+	}
+	return len(t.Lanes)
+}

@@ -1,0 +1,98 @@
+package record
+
+import (
+	"time"
+
+	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/rule"
+	"github.com/cepd/cepd/internal/core/state"
+)
+
+// Alerts is what the reporter keeps for one rule. It lasts as long as the rule's id does.
+type Alerts struct {
+	// Rule is the current version.
+	Rule *Rule
+	// Firing has the keys whose alert has not ended. Suppressed has the last match that was let through for each text
+	// of suppress.by. Overflows has the keys that have had an overflow record in the last minute.
+	Overflows, Suppressed, Firing *state.Map
+
+	Counts Counts
+	// Counters has the failures of emit.
+	Counters rule.Counters
+}
+
+// Counts counts what became of a rule's results.
+type Counts struct{ Matches, Timeouts, Suppressed, Resolved, Dropped uint64 }
+
+// NewAlerts returns the alerts of a new rule.
+func (p *Reporter) NewAlerts(c *rule.Compiled) *Alerts {
+	a := &Alerts{}
+	a.Rule = newRule(c, a, p.encoder.secrets)
+	a.Overflows = state.NewMap(p.ids.Next(), overflowIntervalEnd)
+	a.Suppressed = state.NewMap(p.ids.Next(), a.suppressionExpiry)
+	a.Firing = state.NewMap(p.ids.Next(), a.alertTimeout)
+	return a
+}
+
+// Maps returns all of the state.
+func (a *Alerts) Maps() [3]*state.Map { return [...]*state.Map{a.Overflows, a.Suppressed, a.Firing} }
+
+// Edit moves the alerts on to the rule's next version. It ends them if that would fire or resolve in another way.
+func (p *Reporter) Edit(a *Alerts, next *rule.Compiled) {
+	old := a.Rule.Compiled
+	if old.FiresOnce() != next.FiresOnce() || (old.Resolve == "") != (next.Resolve == "") {
+		p.endAlerts(a)
+	}
+	a.Rule = newRule(next, a, p.encoder.secrets)
+	if !next.KeepsSuppression(old) {
+		a.Suppressed = state.NewMap(p.ids.Next(), a.suppressionExpiry)
+	} else if next.Suppress.For != old.Suppress.For || next.MaxDelay != old.MaxDelay {
+		a.Suppressed.Reschedule()
+	}
+	if next.AlertTimeout != old.AlertTimeout {
+		a.Firing.Reschedule()
+	}
+}
+
+// Stop ends a rule's alerts and reports the overflows that it has summed up so far. Its suppression stays.
+func (p *Reporter) Stop(a *Alerts) {
+	p.endAlerts(a)
+	for _, e := range a.Overflows.Entries() {
+		p.reportSummedOverflows(a, e, Instant{Time: p.progress.Frontier, Phase: atOverflowSummary})
+		a.Overflows.Remove(e)
+	}
+}
+
+func (p *Reporter) endAlerts(a *Alerts) {
+	for _, e := range a.Firing.Entries() {
+		p.EndAlert(a, e, Instant{Time: p.progress.Frontier, Phase: atAlertTimeout}, ByLoss)
+	}
+}
+
+func (a *Alerts) deadline() int64 {
+	return min(a.Overflows.Earliest(), a.Suppressed.Earliest(), a.Firing.Earliest())
+}
+
+func (a *Alerts) alertTimeout(firing *state.Value) int64 { return a.Rule.AlertEnd(firing.Since) }
+
+// AlertEnd returns when an alert that began at a time ends by itself, or nanos.Never.
+func (r *Rule) AlertEnd(since int64) int64 {
+	if r.AlertTimeout == 0 {
+		return nanos.Never
+	}
+	return nanos.Add(since, int64(r.AlertTimeout))
+}
+
+// suppressionExpiry returns when a suppression can be forgotten. A count of suppressed matches waits longer,
+// for the next match to carry it.
+func (a *Alerts) suppressionExpiry(last *state.Value) int64 {
+	const countLife = 30 * 24 * time.Hour
+	expiry := nanos.Add(a.Rule.SuppressionEnd(last.Since), int64(a.Rule.MaxDelay))
+	if last.Count > 0 {
+		return nanos.Add(expiry, int64(countLife))
+	}
+	return expiry
+}
+
+// SuppressionEnd returns until when a match at a time suppresses others.
+func (r *Rule) SuppressionEnd(since int64) int64 { return nanos.Add(since, int64(r.Suppress.For)) }

@@ -1,0 +1,178 @@
+package record
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/plan"
+	"github.com/cepd/cepd/internal/core/redact"
+	"github.com/cepd/cepd/internal/core/wire"
+	"github.com/cepd/cepd/nfa"
+)
+
+// Encoder writes records, on one goroutine. It writes their JSON by hand because events go in as they came,
+// and encoding/json would scan and copy each of them again.
+type Encoder struct {
+	config  *plan.Config
+	secrets redact.Paths
+	origin  []byte // what every identity begins with
+
+	identity []byte // what the record's id is the hash of
+	json     []byte
+	taken    []nfa.Taken[*event.Event] // the events of the record's attempt, by step
+	env      cond.Env
+}
+
+// NewEncoder returns an encoder of the records that an engine makes under a plan.
+func NewEncoder(p *plan.Plan) *Encoder {
+	var created int64
+	if !p.Config.Created.IsZero() {
+		created = p.Config.Created.UnixNano()
+	}
+	origin := wire.AppendInt(wire.AppendText(nil, p.Config.Source), created)
+	return &Encoder{config: &p.Config, secrets: p.Config.Redact, origin: origin, env: cond.Env{Lists: p.Lists}}
+}
+
+// Encode returns a result's record.
+func (e *Encoder) Encode(r *Result) Record {
+	record := Record{Kind: r.Body.Kind(), Name: e.config.Source, Cause: r.Cause}
+	if r.Rule != nil {
+		record.Name, record.Shadow = r.Rule.ID, r.Rule.Shadow
+	}
+	switch body := r.Body.(type) {
+	case *Resolved:
+		record.Shadow = body.shadow
+	case *Trace:
+		record.Shadow = false
+		record.JSON, _ = json.Marshal(body.Effect) //nolint:errchkjson // its raw parts are valid JSON
+		return record
+	}
+	e.json = e.appendID(append(e.json[:0], `{"id":"`...), r)
+	e.json = append(append(append(e.json, `","kind":"`...), record.Kind...), '"')
+	if r.Rule != nil {
+		e.json = append(e.json, r.Rule.header...)
+		e.key(r.Rule, r.Key)
+	} else {
+		e.text("source", e.config.Source)
+	}
+	r.Body.write(e, r)
+	clear(e.taken)
+	e.json = append(e.json, '}')
+	record.JSON = bytes.Clone(e.json)
+	return record
+}
+
+// appendID appends a result's id. That depends only on the input, so a replay gives the same one.
+func (e *Encoder) appendID(dst []byte, r *Result) []byte {
+	const idBytes = 16
+	e.identity = append(e.identity[:0], e.origin...)
+	e.identifyText(string(r.Body.Kind()))
+	if r.Rule != nil {
+		e.identifyText(r.Rule.ID)
+		e.identifyText(r.Key)
+		e.identify(uint64(r.Rule.ShownVersion()))
+	}
+	r.Body.identify(e, r)
+	sum := sha256.Sum256(e.identity)
+	return hex.AppendEncode(dst, sum[:idBytes])
+}
+
+func (e *Encoder) identify(numbers ...uint64) {
+	for _, n := range numbers {
+		e.identity = wire.AppendUint(e.identity, n)
+	}
+}
+
+func (e *Encoder) identifyText(text string) { e.identity = wire.AppendText(e.identity, text) }
+
+func (e *Encoder) name(name string) {
+	e.json = append(append(append(e.json, `,"`...), name...), `":`...)
+}
+
+func (e *Encoder) text(name, value string) {
+	e.name(name)
+	e.json = event.AppendString(e.json, value)
+}
+
+func (e *Encoder) number(name string, value int64) {
+	e.name(name)
+	e.json = strconv.AppendInt(e.json, value, 10)
+}
+
+func (e *Encoder) time(name string, value int64) {
+	e.name(name)
+	e.json = append(event.AppendTime(append(e.json, '"'), value), '"')
+}
+
+// flag writes a field that is true, or nothing.
+func (e *Encoder) flag(name string, set bool) {
+	if set {
+		e.name(name)
+		e.json = append(e.json, "true"...)
+	}
+}
+
+// closeWith ends a list or an object whose items were each followed by a comma.
+func closeWith(dst []byte, bracket byte) []byte {
+	return append(bytes.TrimSuffix(dst, []byte{','}), bracket)
+}
+
+func (e *Encoder) key(r *Rule, key string) {
+	r.SetKey(&e.env, key)
+	parts := r.maskKey(e.env.Key)
+	e.name("key")
+	if !e.env.KeyIsList {
+		e.json = event.AppendString(e.json, parts[0])
+		return
+	}
+	e.json = append(e.json, '[')
+	for _, part := range parts {
+		e.json = append(event.AppendString(e.json, part), ',')
+	}
+	e.json = closeWith(e.json, ']')
+}
+
+// Event returns an event as the records of a rule show it.
+func (e *Encoder) Event(r *Rule, shown *event.Event) json.RawMessage {
+	e.json = e.json[:0]
+	e.event(r, shown)
+	return bytes.Clone(e.json)
+}
+
+// event writes an event, and as much of its envelope as the rule reads.
+func (e *Encoder) event(r *Rule, shown *event.Event) {
+	e.raw(shown.Raw())
+	if shown.Envelope == nil || !r.ReadsSubject && !r.ReadsHeaders {
+		return
+	}
+	e.json = bytes.TrimRight(e.json[:len(e.json)-1], " \t") // reopens the object
+	if e.json[len(e.json)-1] != '{' {
+		e.json = append(e.json, ',')
+	}
+	envelope := e.secrets.HideEnvelope(shown.Envelope)
+	if r.ReadsSubject {
+		e.json = append(event.AppendString(append(e.json, `"_subject":`...), envelope.Subject), ',')
+	}
+	if r.ReadsHeaders {
+		e.json = append(e.json, `"_headers":{`...)
+		for _, name := range slices.Sorted(maps.Keys(envelope.Headers)) {
+			e.json = append(event.AppendString(e.json, name), ':')
+			e.json = append(event.AppendString(e.json, strings.Join(envelope.Headers[name], ", ")), ',')
+		}
+		e.json = closeWith(e.json, '}')
+	}
+	e.json = closeWith(e.json, '}')
+}
+
+// raw writes valid JSON as it came, but on one line and with its secrets masked.
+func (e *Encoder) raw(text string) {
+	e.json = append(e.json, event.OneLine(e.secrets.Hide(text))...)
+}

@@ -1,0 +1,121 @@
+package record
+
+import (
+	"slices"
+
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/nfa"
+)
+
+// This file has the ids and the fields of the records that rules make. docs/records.md describes them.
+
+func (m *Match) identify(e *Encoder, _ *Result) {
+	if m.Attempt != nil {
+		e.identifyAttempt(m.Attempt)
+	}
+	if w := m.Window; w != nil {
+		e.identify(uint64(w.Start), uint64(w.End), uint64(w.Update), uint64(w.Time), w.Position)
+	}
+}
+
+func (m *Match) write(e *Encoder, r *Result) {
+	if m.Attempt != nil {
+		e.attempt(r.Rule, m.Attempt, m.Time)
+	}
+	if m.Window != nil {
+		e.window(m.Window)
+	}
+	if len(r.Rule.Exprs.Emit) > 0 {
+		m.emitError = e.data(r, m)
+	}
+	e.flag("firing", r.Rule.Resolve != "")
+	e.labels(r.Rule.labels, r.Rule.Shadow)
+	if r.Rule.Suppress.For > 0 {
+		e.number("suppressed", int64(m.suppressed))
+	}
+}
+
+func (t *Timeout) identify(e *Encoder, _ *Result) { e.identifyAttempt(t.Attempt) }
+
+func (t *Timeout) write(e *Encoder, r *Result) {
+	e.attempt(r.Rule, t.Attempt, r.Time)
+	e.json = append(e.json, `,"waitingFor":[`...)
+	for _, step := range t.WaitingFor {
+		e.json = append(append(e.json, r.Rule.steps[step]...), ',')
+	}
+	e.json = closeWith(e.json, ']')
+	e.labels(r.Rule.labels, r.Rule.Shadow)
+}
+
+func (b *Resolved) identify(e *Encoder, _ *Result) { e.identifyText(b.matchID) }
+
+func (b *Resolved) write(e *Encoder, _ *Result) {
+	e.time("time", b.Time)
+	e.text("match", b.matchID)
+	e.labels(b.labels, b.shadow)
+}
+
+func (o *Overflow) identify(e *Encoder, r *Result) { e.identify(uint64(r.Time), o.Position) }
+
+func (o *Overflow) write(e *Encoder, r *Result) {
+	e.dropped(r.Time, o.Dropped, o.Evicted)
+	e.labels(r.Rule.labels, r.Rule.Shadow)
+}
+
+// A trace has no id, and [Encoder.Encode] marshals it whole.
+func (*Trace) identify(*Encoder, *Result) {}
+func (*Trace) write(*Encoder, *Result)    {}
+
+// identifyAttempt also leaves the attempt's events in e.taken, for attempt to write.
+func (e *Encoder) identifyAttempt(a *Attempt) {
+	e.taken = a.AppendTaken(e.taken[:0])
+	// The steps of a repeating group take turns, so their events must be sorted.
+	slices.SortStableFunc(e.taken, func(a, b nfa.Taken[*event.Event]) int { return a.Step - b.Step })
+	for _, t := range e.taken {
+		e.identify(uint64(t.Step), t.Event.Position)
+	}
+}
+
+func (e *Encoder) attempt(r *Rule, a *Attempt, time int64) {
+	e.time("start", a.First().Time)
+	e.time("time", time)
+	e.json = append(e.json, `,"events":{`...)
+	for i, t := range e.taken {
+		if i == 0 || e.taken[i-1].Step != t.Step {
+			e.json = append(append(e.json, r.steps[t.Step]...), ":["...)
+		}
+		e.event(r, t.Event)
+		if i == len(e.taken)-1 || e.taken[i+1].Step != t.Step {
+			e.json = append(e.json, ']')
+		}
+		e.json = append(e.json, ',')
+	}
+	e.json = closeWith(e.json, '}')
+}
+
+func (e *Encoder) window(w *Window) {
+	e.time("start", w.Start)
+	e.time("time", w.Time)
+	e.json = append(event.AppendTime(append(e.json, `,"window":{"start":"`...), w.Start), '"')
+	e.time("end", w.End)
+	e.json = append(e.json, '}')
+	if w.Update > 0 {
+		e.number("update", int64(w.Update))
+	}
+}
+
+func (e *Encoder) labels(encoded string, shadow bool) {
+	e.json = append(e.json, encoded...)
+	e.flag("shadow", shadow)
+}
+
+func (e *Encoder) dropped(time int64, count uint64, evicted bool) {
+	reason, limit := "attempts", int64(e.config.Limits.Attempts)
+	if evicted {
+		reason, limit = "stateBytes", e.config.Limits.StateBytes
+	}
+	e.time("time", time)
+	e.number("dropped", int64(count))
+	e.text("reason", reason)
+	e.number("limit", limit)
+}

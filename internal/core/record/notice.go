@@ -1,0 +1,144 @@
+package record
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/cepd/cepd/buffer"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/plan"
+	"github.com/cepd/cepd/internal/core/redact"
+)
+
+// This file has the notices: the results that are about the source, and not about a rule.
+
+// Notice returns the result of a notice that the message at an index has caused.
+func Notice(cause int, body Body) Result {
+	return Result{Instant: Instant{Cause: cause, Time: buffer.Dawn, Phase: OnArrival}, Body: body}
+}
+
+// Late is an event behind the watermark.
+type Late struct {
+	Message         *plan.Message
+	Time, Watermark int64
+}
+
+// Kind implements [Body].
+func (*Late) Kind() Kind { return KindLate }
+
+func (l *Late) identify(e *Encoder, _ *Result) { e.identify(plan.PositionOf(l.Message)) }
+
+func (l *Late) write(e *Encoder, _ *Result) {
+	e.position(l.Message)
+	e.time("time", l.Time)
+	e.time("watermark", l.Watermark)
+	e.name("event")
+	e.raw(string(bytes.TrimSpace(event.AsUTF8(plan.EventOf(l.Message)))))
+}
+
+// Invalid is a message that is not an event with a time.
+type Invalid struct {
+	Message *plan.Message
+	Reason  error
+}
+
+// Kind implements [Body].
+func (*Invalid) Kind() Kind { return KindInvalid }
+
+func (v *Invalid) identify(e *Encoder, _ *Result) { e.identify(plan.PositionOf(v.Message)) }
+
+func (v *Invalid) write(e *Encoder, _ *Result) {
+	const shownOfOversize = 4096
+	e.position(v.Message)
+	e.text("reason", v.Reason.Error())
+	switch data, limit := v.Message.Data, e.config.Limits.EventBytes; {
+	case len(data) <= limit:
+		e.text("raw", e.secrets.Hide(string(data)))
+	case len(e.secrets) > 0:
+		e.text("raw", redact.Mask)
+	default:
+		e.text("raw", string(data[:min(limit, shownOfOversize)]))
+		e.flag("truncated", true)
+	}
+}
+
+// EvictedIDs is ids that the state budget has made deduplication forget. Messages is how many the engine had taken by then.
+type EvictedIDs struct {
+	Count, Messages uint64
+	Frontier        int64
+}
+
+// Kind implements [Body].
+func (*EvictedIDs) Kind() Kind { return KindOverflow }
+
+func (v *EvictedIDs) identify(e *Encoder, _ *Result) { e.identifyInPartition(v.Messages) }
+
+func (v *EvictedIDs) write(e *Encoder, _ *Result) {
+	e.partition()
+	e.dropped(max(0, v.Frontier), v.Count, true)
+}
+
+// Stalled is a silence that has stopped time at Frontier, after so many Messages.
+type Stalled struct {
+	Messages uint64
+	Frontier int64
+}
+
+// Kind implements [Body].
+func (*Stalled) Kind() Kind { return KindStalled }
+
+func (s *Stalled) identify(e *Encoder, _ *Result) {
+	e.identifyInPartition(s.Messages)
+	e.identify(uint64(s.Frontier))
+}
+
+func (s *Stalled) write(e *Encoder, _ *Result) {
+	e.partition()
+	e.text("reason", fmt.Sprintf("nothing has arrived for %v; time stands still until something does", e.config.Time.StallAfter))
+	if s.Frontier != buffer.Dawn {
+		e.time("time", s.Frontier)
+	}
+}
+
+// Gap is the loss of the input from position First to Last, or of the state made from it.
+type Gap struct {
+	Reason      string
+	First, Last uint64
+}
+
+// Kind implements [Body].
+func (*Gap) Kind() Kind { return KindGap }
+
+func (g *Gap) identify(e *Encoder, _ *Result) {
+	e.identifyInPartition(g.First)
+	e.identify(g.Last)
+	e.identifyText(g.Reason)
+}
+
+func (g *Gap) write(e *Encoder, _ *Result) {
+	e.partition()
+	e.text("reason", g.Reason)
+	e.number("from", int64(g.First))
+	e.number("to", int64(g.Last))
+}
+
+// identifyInPartition identifies a notice that no message caused, which another partition could otherwise make with the same id.
+func (e *Encoder) identifyInPartition(position uint64) {
+	e.identify(position)
+	if e.config.Partition.By != "" {
+		e.identify(uint64(e.config.Partition.Index))
+	}
+}
+
+func (e *Encoder) partition() {
+	if e.config.Partition.By != "" {
+		e.number("partition", int64(e.config.Partition.Index))
+	}
+}
+
+func (e *Encoder) position(m *plan.Message) {
+	if 0 <= m.File && m.File < len(e.config.Files) {
+		e.text("file", e.config.Files[m.File])
+	}
+	e.number("position", int64(m.Position))
+}

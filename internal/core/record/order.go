@@ -1,0 +1,74 @@
+package record
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Instant is when a result came about. Records are published in the order of their instants.
+type Instant struct {
+	// Cause is the index, in its batch, of the message that moved time this far.
+	Cause int
+	Time  int64
+	Phase Phase
+	// Serial orders one key's results of one phase. For an event it is the event's Arrival.
+	Serial uint64
+}
+
+// Phase orders what happens at one time.
+type Phase uint8
+
+// The phases, in order.
+const (
+	OnArrival Phase = iota
+	atOverflowSummary
+	atAlertTimeout
+	AtDeadline
+	AtEvent
+	AtEviction
+)
+
+func compare(a, b *Result) int {
+	if order := cmp.Or(cmp.Compare(a.Cause, b.Cause), cmp.Compare(a.Time, b.Time), cmp.Compare(a.Phase, b.Phase)); order != 0 {
+		return order
+	}
+	if a.Rule == nil || b.Rule == nil {
+		return cmp.Compare(a.sequence, b.sequence)
+	}
+	return cmp.Or(strings.Compare(a.Rule.ID, b.Rule.ID), strings.Compare(a.Key, b.Key), cmp.Compare(a.Serial, b.Serial), cmp.Compare(a.sequence, b.sequence))
+}
+
+// Progress is how far event time has come, and which messages of the current batch moved it there.
+// Workers pass deadlines in no particular order, and look up here which message each belongs to.
+type Progress struct {
+	// Frontier is the earliest time that is not late.
+	Frontier int64
+	moves    []move
+}
+
+type move struct {
+	frontier int64
+	cause    int
+}
+
+// Advance moves the frontier forward, because of the message at an index.
+func (p *Progress) Advance(frontier int64, cause int) {
+	if frontier > p.Frontier {
+		p.Frontier = frontier
+		p.moves = append(p.moves, move{frontier, cause})
+	}
+}
+
+// Reset forgets the moves, once their results are out.
+func (p *Progress) Reset() { p.moves = p.moves[:0] }
+
+// At returns the instant at which a deadline passed.
+func (p *Progress) At(deadline int64, phase Phase) Instant {
+	instant := Instant{Time: deadline, Phase: phase}
+	at, _ := slices.BinarySearchFunc(p.moves, deadline, func(m move, deadline int64) int { return cmp.Compare(m.frontier, deadline) })
+	if at < len(p.moves) {
+		instant.Cause = p.moves[at].cause
+	}
+	return instant
+}

@@ -1,0 +1,120 @@
+package record
+
+import (
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/trace"
+	"github.com/cepd/cepd/nfa"
+)
+
+// Result is something that may become a record.
+type Result struct {
+	Instant
+	// Rule is nil if the result is about the source.
+	Rule *Rule
+	Key  string
+	// Body is nil once the result has been withheld.
+	Body Body
+	// sequence orders results that are otherwise equal.
+	sequence int
+}
+
+// Body is what a result reports. There is a type for each [Kind].
+type Body interface {
+	Kind() Kind
+	// identify adds what tells the record from others of its kind, rule and key to the encoder's identity.
+	identify(*Encoder, *Result)
+	// write writes the fields that follow those which all records have.
+	write(*Encoder, *Result)
+}
+
+// Attempt is the events that the steps of a pattern have taken.
+type Attempt = nfa.Attempt[*event.Event]
+
+// Match is what a rule looks for. It has an Attempt, or a Window with its Values.
+type Match struct {
+	// Time is when it became a match. That is before the result's instant if a skip strategy held it back.
+	Time    int64
+	Attempt *Attempt
+	Window  *Window
+	Values  Values
+	// Event is the one that completed it, or nil. An error in emit is blamed on it.
+	Event *event.Event
+	// SuppressBy is the text that the match shares with those that it suppresses. It counts only if Suppressible is set.
+	SuppressBy   string
+	Suppressible bool
+	// ResolvedWhileHeld says that the next result of its key ends its alert.
+	ResolvedWhileHeld bool
+
+	suppressed uint64 // how many matches were suppressed before it
+	emitError  error
+}
+
+// Window is a window as it was when it was tested.
+type Window struct {
+	Start, End, Time int64
+	Update           int
+	// Position is that of the event that caused the test, or 0 for a deadline.
+	Position uint64
+}
+
+// Values are what the names of a match's values, such as a window's aggregates, stand for.
+type Values []event.Value
+
+// Value implements cond.Values.
+func (v Values) Value(index int) event.Value { return v[index] }
+
+// Timeout is an attempt that ended at the result's time.
+type Timeout struct {
+	Attempt *Attempt
+	// WaitingFor has the numbers of the steps that it lacked.
+	WaitingFor []int
+}
+
+// Resolved asks to end the key's alert. It is withheld if the key is not firing.
+type Resolved struct {
+	Time   int64
+	Reason Reason
+
+	// The reporter fills these in from the match that began the alert.
+	matchID, labels string
+	shadow          bool
+}
+
+// Reason is why an alert ended.
+type Reason uint8
+
+// The reasons.
+const (
+	ByEvent   Reason = iota // an event met the rule's resolve
+	ByTest                  // the operator found that the key no longer matches
+	WhileHeld               // the alert ended before its match could be reported
+	ByTimeout               // nothing resolved it in time
+	ByLoss                  // its state went with an edit or an eviction
+)
+
+// Overflow is state that a limit dropped.
+type Overflow struct {
+	Dropped uint64
+	// Evicted says that it was the state budget, and not the limit on a key's attempts.
+	Evicted bool
+	// Position tells it from other overflows of the same time.
+	Position uint64
+}
+
+// Trace is something that happened to the key that is being explained.
+type Trace struct{ trace.Effect }
+
+// Kind implements [Body].
+func (*Match) Kind() Kind { return KindMatch }
+
+// Kind implements [Body].
+func (*Timeout) Kind() Kind { return KindTimeout }
+
+// Kind implements [Body].
+func (*Resolved) Kind() Kind { return KindResolved }
+
+// Kind implements [Body].
+func (*Overflow) Kind() Kind { return KindOverflow }
+
+// Kind implements [Body].
+func (*Trace) Kind() Kind { return KindTrace }

@@ -1,0 +1,178 @@
+package rule
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/nfa"
+	"github.com/cepd/cepd/pattern"
+)
+
+// Compiled is a rule that is ready to run. It is immutable. Apart from Program, its fields mean the same for every kind of rule.
+type Compiled struct {
+	Rule
+	Exprs    Exprs
+	Program  Program
+	Interest Interest
+	// Outputs names the values of Exprs.Emit. It is Emit, or the kind's default if that is empty.
+	Outputs []Output
+	// Steps are the names under which a match has events.
+	Steps []nfa.Step
+	// ValueInputs has, for each value that a match carries, the expression whose results it can reveal, or nil.
+	ValueInputs []*cond.Expr
+	// AlertTimeout is when an alert ends by itself. Zero means never.
+	AlertTimeout time.Duration
+	// MaxDelay is how long after its own time a match is expected to be reported, at most.
+	MaxDelay time.Duration
+
+	// Fields and the Reads flags say what the rule's expressions read, taken together.
+	Fields                                 []*event.Field
+	ReadsSteps, ReadsSubject, ReadsHeaders bool
+
+	lists        []listUse
+	cost         cond.Cost
+	programBytes int
+}
+
+// Exprs are the expressions that any kind of rule can have. One that the rule leaves out is nil.
+type Exprs struct {
+	Filter, Having *cond.Expr
+	// Resolve is tested on events.
+	Resolve               *cond.Expr
+	Key, Emit, SuppressBy []*cond.Expr
+}
+
+// Program is the part of a compiled rule that only the operator of its kind reads.
+type Program interface{ isProgram() }
+
+// Interest says which events a rule must be offered. Its conditions read the event alone, and nil stands for any event.
+type Interest struct {
+	// An event can give a key new state only if it meets one of Starts, and change old state only if it meets one of Changes.
+	Starts, Changes []*cond.Expr
+	// Late is set if the rule also takes late events.
+	Late bool
+}
+
+// FiresOnce reports whether a key is reported only when it starts firing.
+func (r *Compiled) FiresOnce() bool { return r.Resolve != "" || r.For > 0 }
+
+// Compile returns a rule in its compiled form, which may be run only if there are no problems.
+func Compile(r Rule, expressions *cond.Compiler, limits pattern.Limits) (*Compiled, []pattern.Problem) {
+	c := compiler{Compiled: &Compiled{Rule: r, Outputs: slices.Clip(r.Emit)}, cond: expressions}
+	if !validName(r.ID) {
+		c.report([]string{"id"}, "an id is 1 to 64 letters, digits, _ or -, as in card-testing")
+	}
+	if r.Version < 0 {
+		c.report([]string{"version"}, "a version cannot be negative")
+	}
+	if !c.checkLengths() {
+		return c.Compiled, c.problems
+	}
+	if r.Filter != "" {
+		c.Exprs.Filter = c.test(r.Filter, cond.Scope{}, "filter")
+	}
+	for i, source := range r.Key {
+		c.Exprs.Key = append(c.Exprs.Key, c.value(source, cond.Scope{}, "key", strconv.Itoa(i)))
+	}
+	if r.Window != nil {
+		c.compileWindow()
+	} else {
+		c.compilePattern(limits)
+	}
+	return c.Compiled, c.problems
+}
+
+// CompileSetting compiles an expression of a source's settings, under the limits that a rule's expressions have.
+func CompileSetting(source string, expressions *cond.Compiler, path ...string) (*cond.Expr, []pattern.Problem) {
+	c := compiler{Compiled: &Compiled{}, cond: expressions}
+	x := c.value(source, cond.Scope{}, path...)
+	return x, c.problems
+}
+
+// compiler fills in one compiled rule, and collects its problems.
+type compiler struct {
+	*Compiled
+	cond     *cond.Compiler
+	problems []pattern.Problem
+}
+
+// compileResult compiles the expressions that read a whole match, in the scope that the rule's kind gives them.
+func (c *compiler) compileResult(scope cond.Scope) {
+	if c.Having != "" {
+		c.Exprs.Having = c.test(c.Having, scope, "having")
+	}
+	for i, output := range c.Outputs {
+		if slices.ContainsFunc(c.Outputs[:i], func(earlier Output) bool { return earlier.Name == output.Name }) {
+			c.report([]string{"emit", output.Name}, "%q is emitted twice; rename one", output.Name)
+		}
+		c.Exprs.Emit = append(c.Exprs.Emit, c.value(output.Expression, scope, "emit", output.Name))
+	}
+	if c.Suppress.For < 0 || c.Suppress.For == 0 && len(c.Suppress.By) > 0 {
+		c.report([]string{"suppress"}, "suppress needs a duration longer than zero, as in {for: 1h}")
+	}
+	for i, source := range c.Suppress.By {
+		c.Exprs.SuppressBy = append(c.Exprs.SuppressBy, c.value(source, scope, "suppress", "by", strconv.Itoa(i)))
+	}
+}
+
+func (c *compiler) test(source string, scope cond.Scope, path ...string) *cond.Expr {
+	return c.expression(c.cond.CompileCondition, source, scope, path)
+}
+
+func (c *compiler) value(source string, scope cond.Scope, path ...string) *cond.Expr {
+	return c.expression(c.cond.Compile, source, scope, path)
+}
+
+// expression compiles one expression, and adds its cost, its problems and what it reads to the rule's.
+func (c *compiler) expression(compile func(string, cond.Scope) (*cond.Expr, []cond.Problem), source string, scope cond.Scope, path []string) *cond.Expr {
+	if c.tooLarge() {
+		return nil
+	}
+	c.cond.TakeCost() // drops the cost of earlier expressions
+	x, problems := compile(source, scope)
+	c.addCost(c.cond.TakeCost(), path)
+	if len(problems) > 0 {
+		c.addProblems(problems, path)
+		return nil
+	}
+	for _, use := range x.Lists() {
+		c.lists = append(c.lists, listUse{use, path})
+	}
+	for _, field := range x.Fields() {
+		if !slices.Contains(c.Fields, field) {
+			c.Fields = append(c.Fields, field)
+		}
+	}
+	c.ReadsSteps = c.ReadsSteps || x.ReadsSteps()
+	c.ReadsSubject = c.ReadsSubject || x.ReadsSubject()
+	c.ReadsHeaders = c.ReadsHeaders || x.ReadsHeaders()
+	return x
+}
+
+func (c *compiler) addProblems(problems []cond.Problem, path []string) {
+	for _, p := range problems {
+		c.problems = append(c.problems, pattern.Problem{Path: path, Offset: p.Offset, Message: p.Message})
+	}
+}
+
+func (c *compiler) report(path []string, format string, args ...any) {
+	c.problems = append(c.problems, pattern.Problem{Path: path, Message: fmt.Sprintf(format, args...)})
+}
+
+// validName reports whether a name is safe in a subject, a path and a label.
+func validName(name string) bool {
+	return name != "" && len(name) <= 64 && strings.Trim(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-") == ""
+}
+
+// IsWord reports whether a text has only letters, digits and the given punctuation.
+func IsWord(text, punctuation string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(punctuation, r)
+	})
+}

@@ -1,0 +1,111 @@
+// Package rule defines rules and lists, and compiles them. It is the only package beside operator that knows the kinds
+// of rule: [Compile] picks the kind, and pattern.go and window.go each compile one to a [Program].
+//
+// Package engine exports Rule, Window, Suppress, Output and List, so their exported fields and methods are promised.
+package rule
+
+import (
+	"time"
+
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/pattern"
+)
+
+// Rule is a pattern or a window, the events that it is offered and what its records carry.
+// Filter, Key, Having, Emit and the pattern's conditions are expressions.
+type Rule struct {
+	// ID is 1 to 64 of the characters A-Z, a-z, 0-9, _ and -.
+	ID string
+	// Description is for people. The engine does not read it.
+	Description string
+	// Version is shown in records, and is part of their ids. Zero means 1.
+	Version int
+	// Paused keeps the rule from seeing events. A paused rule drops all its state except its suppression.
+	Paused bool
+	// Shadow marks the rule's records as a trial.
+	Shadow bool
+	// Source names the source that the rule reads. An engine ignores it, so give each engine only the rules of its source.
+	Source string
+	// Filter picks the events that exist for the rule. Empty means all.
+	Filter string
+	// Key splits the events into sequences that are matched apart. None means one key for all events.
+	Key []string
+	// KeyIsList makes records show a key of one expression as a list, as they do for several.
+	KeyIsList bool
+	// Pattern is the sequence of events to find.
+	Pattern pattern.Pattern
+	// Window, if set, takes the place of Pattern.
+	Window *Window
+	// Aggregates are what a window computes, each a call such as sum(amount).
+	Aggregates []Output
+	// Having is a test on a window's aggregates, or on the whole match before the skip strategy sees it. Empty passes all.
+	Having string
+	// NoTimeouts turns the rule's timeout records off.
+	NoTimeouts bool
+	// Labels are copied into the rule's records.
+	Labels map[string]string
+	// Emit becomes a match's data, in this order.
+	Emit []Output
+	// Suppress holds back matches that follow another too closely.
+	Suppress Suppress
+	// For makes a window rule's key fire once, when Having has held for this long.
+	For time.Duration
+	// Resolve, if set, makes a key fire once, and be resolved by its first event after the match that meets this condition.
+	// In a window rule it can only be "true": the key is resolved when Having fails or its window is gone.
+	Resolve string
+	// ResolveAfter is when a key is resolved without such an event. Zero means 7 days.
+	ResolveAfter time.Duration
+}
+
+// Window says which of a key's events are aggregated together. Exactly one of its first five fields is set.
+type Window struct {
+	// Tumbling and Sliding are lengths. Session is the gap that ends one.
+	Tumbling, Sliding, Session time.Duration
+	// Count holds the last so many events.
+	Count int
+	// Global holds all of a key's events.
+	Global bool
+	// Every is how often a sliding window ends. Zero tests it at each event.
+	Every time.Duration
+	// EveryCount is how many events pass between tests of a count window. Zero means Count.
+	EveryCount int
+	// Offset shifts the bounds, which are otherwise aligned to the epoch, or with Zone to that zone's days.
+	Offset time.Duration
+	Zone   string
+	// OnEvent tests a time window at each event, and reports it at most once.
+	OnEvent bool
+	// Purge empties a window when it is reported.
+	Purge bool
+	// Keep evicts all but the last so many events. Zero evicts none.
+	Keep int
+	// AllowedLateness is how long a late event can still update a closed window.
+	AllowedLateness time.Duration
+	// TTL is when a silent key's count or global window is forgotten. Zero means 30 days.
+	TTL time.Duration
+	// Empty is how long a silent key's windows go on being tested.
+	Empty time.Duration
+}
+
+// Suppress holds back a match that comes less than For after the last one that was let through. Zero turns it off.
+type Suppress struct {
+	For time.Duration
+	// By gives the texts that matches share to count as the same. It reads the match, as Emit does. None means the key.
+	By []string
+}
+
+// Output is an expression with a name.
+type Output struct{ Name, Expression string }
+
+// Validate returns every reason why the rule cannot run with these lists. A problem's Path uses the keys of a rule file.
+func (r Rule) Validate(limits pattern.Limits, lists ...*List) []pattern.Problem {
+	_, problems := r.Measure(limits, lists...)
+	return problems
+}
+
+// Measure is Validate, and also estimates the bytes of memory that the rule takes in each engine, before it has any state.
+// An engine bounds each rule, but not their sum: whoever takes rules from others should.
+func (r Rule) Measure(limits pattern.Limits, lists ...*List) (bytes int, problems []pattern.Problem) {
+	compiled, problems := Compile(r, cond.NewCompiler(event.NewSchema()), limits)
+	return compiled.Size(), append(problems, compiled.CheckLists(lists)...)
+}

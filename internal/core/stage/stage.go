@@ -1,0 +1,112 @@
+// Package stage runs the rules of one plan.Stage. Its workers offer their keys' events to the rules' operators side by
+// side, and its reporter then puts their results in order and decides which are published.
+//
+// Package engine exports RuleStatus, so its fields are promised.
+package stage
+
+import (
+	"sync"
+
+	"github.com/cepd/cepd/internal/core/keyed"
+	"github.com/cepd/cepd/internal/core/operator"
+	"github.com/cepd/cepd/internal/core/plan"
+	"github.com/cepd/cepd/internal/core/record"
+	"github.com/cepd/cepd/internal/core/rule"
+	"github.com/cepd/cepd/internal/core/state"
+)
+
+// Stage is a set of running rules. It is for one goroutine, and keeps none of its own between calls.
+type Stage struct {
+	// Rules is sorted by id.
+	Rules    []*Rule
+	Reporter *record.Reporter
+
+	ids     *state.IDs
+	workers []*operator.Worker
+	owners  [keyed.Groups]*operator.Worker
+	// classes has the counters of each class's filter and key, as the plan numbers the classes. byName has the same.
+	classes []*rule.Counters
+	byName  map[string]*rule.Counters
+}
+
+// Rule is a running rule. It lasts as long as its id does.
+type Rule struct {
+	*record.Alerts
+	// StoreID names the state of the rule's shards in images.
+	StoreID uint64
+
+	// A paused rule has no shards and no class.
+	shards []operator.Shard // by worker
+	class  *rule.Counters
+	// offset turns the counters of its class and shards, which began at other times than the rule, into its own.
+	offset rule.Counters
+}
+
+// New returns a stage with no rules.
+func New(workers int, progress *record.Progress, ids *state.IDs) *Stage {
+	s := &Stage{Reporter: record.NewReporter(progress, ids), ids: ids}
+	for range min(workers, keyed.Groups) {
+		s.workers = append(s.workers, operator.NewWorker(progress))
+	}
+	for group := range s.owners {
+		s.owners[group] = s.workers[group%len(s.workers)]
+	}
+	return s
+}
+
+// shardOf returns the shard that has a key, or nil if the rule is paused.
+func (r *Rule) shardOf(key string) operator.Shard {
+	if r.shards == nil {
+		return nil
+	}
+	return r.shards[keyed.GroupOf(key)%len(r.shards)]
+}
+
+// Count adds what the classes' filters and keys made of a batch.
+func (s *Stage) Count(counters []plan.ClassCounters) {
+	for _, c := range counters {
+		s.classes[c.Class].Add(c.Counters)
+	}
+}
+
+// Assign queues a task for the worker that owns a key group.
+func (s *Stage) Assign(group int16, t operator.Task) {
+	w := s.owners[group]
+	w.Tasks = append(w.Tasks, t)
+}
+
+// minParallelTasks is the work below which starting goroutines costs more than it saves.
+const minParallelTasks = 256
+
+// Run does the queued tasks and passes the deadlines that are due. It adds the results that are to be published to those
+// of earlier stages, and returns all of them in order.
+func (s *Stage) Run(earlier []*record.Result, ended bool) []*record.Result {
+	tasks := 0
+	for _, w := range s.workers {
+		tasks += len(w.Tasks)
+	}
+	Each(len(s.workers), tasks >= minParallelTasks || ended, func(i int) { s.workers[i].Run(ended) })
+	for _, w := range s.workers {
+		w.Flush(s.Reporter)
+	}
+	return s.Reporter.Report(earlier)
+}
+
+// Each calls do with each index below n, and waits for all the calls. If parallel is set, they run side by side.
+func Each(n int, parallel bool, do func(i int)) {
+	var group sync.WaitGroup
+	for i := range n {
+		if parallel && i < n-1 {
+			group.Go(func() { do(i) })
+		} else {
+			do(i)
+		}
+	}
+	group.Wait()
+}
+
+// Trace has a stage with one worker and one rule explain a key.
+func (s *Stage) Trace(p *plan.Plan, key string) *operator.Tracer {
+	s.Reporter.Tracing = true
+	return s.workers[0].Trace(p, s.Rules[0].Rule, key)
+}

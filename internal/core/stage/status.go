@@ -1,0 +1,115 @@
+package stage
+
+import (
+	"strings"
+
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/operator"
+	"github.com/cepd/cepd/internal/core/redact"
+	"github.com/cepd/cepd/internal/core/rule"
+)
+
+// RuleStatus is one rule's health.
+type RuleStatus struct {
+	ID      string
+	Version int
+	Paused  bool
+	// Events is how many passed the filter.
+	Events, Matches, Timeouts uint64
+	// Suppressed is how many matches were held back, and Resolved how many alerts have ended.
+	Suppressed, Resolved uint64
+	// Dropped is how many attempts and other pieces of state a limit ended.
+	Dropped uint64
+	// NilKeys is how many events were passed over for lack of a key.
+	NilKeys uint64
+	// Errors is how often an expression failed. LastError is the latest failure, and LastErrorEvent the start of its event.
+	Errors                    uint64
+	LastError, LastErrorEvent string
+	// Attempts is how many are open, and Held how many matches wait for an older attempt to end.
+	Attempts, Held int
+	// Keys is how many have an attempt or a window.
+	Keys int
+	// Firing is how many keys have an alert that has not ended.
+	Firing int
+	// UnseenFields are read by the rule, and have been in no event.
+	UnseenFields []string
+}
+
+// counters returns what the rule's filter, key and operator have made of events since the rule began.
+func (r *Rule) counters() rule.Counters {
+	total := r.offset
+	if r.class != nil {
+		total.Add(*r.class)
+	}
+	for _, shard := range r.shards {
+		total.Add(shard.Status().Counters)
+	}
+	return total
+}
+
+// Status returns the rule's health. unseen reports whether no event has had a field.
+func (r *Rule) Status(secrets redact.Paths, unseen func(*event.Field) bool) RuleStatus {
+	const shownOfErrorEvent = 1024
+	total := r.counters()
+	total.Add(r.Counters)
+	s := RuleStatus{
+		ID: r.Rule.ID, Version: r.Rule.ShownVersion(), Paused: r.Rule.Paused, Firing: r.Firing.Len(),
+		Events: total.Events, NilKeys: total.NilKeys, Errors: total.Errors, Matches: r.Counts.Matches, Timeouts: r.Counts.Timeouts,
+		Suppressed: r.Counts.Suppressed, Resolved: r.Counts.Resolved, Dropped: r.Counts.Dropped,
+	}
+	for _, shard := range r.shards {
+		share := shard.Status()
+		s.Keys += share.Keys
+		s.Attempts += share.Attempts
+		s.Held += share.Held
+	}
+	if total.Errors > 0 {
+		s.LastError = total.LastError.Error()
+	}
+	if total.Errors > 0 && total.LastErrorEvent != nil {
+		raw := secrets.Hide(total.LastErrorEvent.Raw())
+		s.LastErrorEvent = strings.ToValidUTF8(raw[:min(len(raw), shownOfErrorEvent)], "")
+	}
+	for _, field := range r.Rule.Fields {
+		if !s.Paused && unseen(field) {
+			s.UnseenFields = append(s.UnseenFields, field.String())
+		}
+	}
+	return s
+}
+
+// Inspect returns what the rule keeps for a key.
+func (r *Rule) Inspect(key string, frontier int64) operator.KeyState {
+	s := operator.KeyState{Attempts: []operator.OpenAttempt{}}
+	if e := r.Firing.Get(key); e != nil {
+		s.Firing = e.State.MatchID
+	}
+	if e := r.Suppressed.Get(key); e != nil && len(r.Rule.Suppress.By) == 0 {
+		if end := r.Rule.SuppressionEnd(e.State.Since); end > frontier {
+			s.SuppressedUntil = nanos.Time(end)
+		}
+	}
+	if shard := r.shardOf(key); shard != nil {
+		shard.Inspect(key, &s)
+	}
+	return s
+}
+
+// Steps returns the figures of the rule's steps that take events, or nil if it has none.
+func (r *Rule) Steps() (steps []operator.StepStatus) {
+	if len(r.Rule.Steps) == 0 {
+		return nil
+	}
+	all := make([]operator.StepStatus, len(r.Rule.Steps))
+	for _, shard := range r.shards {
+		shard.CountSteps(all)
+	}
+	for i, step := range r.Rule.Steps {
+		if !step.Negation {
+			all[i].Name = step.Name
+			steps = append(steps, all[i])
+		}
+	}
+	return steps
+}

@@ -1,0 +1,110 @@
+package state
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/cepd/cepd/internal/core/keyed"
+	"github.com/cepd/cepd/internal/core/wire"
+)
+
+// Map remembers, until a deadline, that something happened to a key: a match, an overflow, an id that was seen.
+// Its keys belong to no worker, so only the engine's own goroutine may change it.
+type Map struct {
+	*keyed.Shard[Value, struct{}]
+	ID       uint64
+	deadline func(*Value) int64
+}
+
+// Entry is a key of a Map, with its Value as State.
+type Entry = keyed.Entry[Value, struct{}]
+
+// Value is what a Map knows of a key. Each use of a Map needs only some of the fields.
+type Value struct {
+	Since int64
+	// Count is how much has been dropped or suppressed since then. Evicted says that the state budget dropped some of it.
+	Count   uint64
+	Evicted bool
+	// MatchID is the match that began an alert. The alert's end repeats that match's Labels, which are encoded,
+	// and Shadow, so that it reaches the same sinks.
+	MatchID, Labels string
+	Shadow          bool
+	// EndsAtOnce marks an alert whose end is the very next result. Such a value is never stored in an image.
+	EndsAtOnce bool
+}
+
+// NewMap returns an empty map, whose entries are due at the time that deadline gives.
+func NewMap(id uint64, deadline func(*Value) int64) *Map {
+	return &Map{Shard: keyed.NewShard(new(keyed.Table[Value, struct{}]), struct{}{}), ID: id, deadline: deadline}
+}
+
+// Get returns a key's entry, or nil.
+func (m *Map) Get(key string) *Entry { return m.Find(key, keyed.HashOf(key)) }
+
+// Put sets a key's value.
+func (m *Map) Put(key string, v Value) {
+	hash := keyed.HashOf(key)
+	e := m.Find(key, hash)
+	if e == nil {
+		m.Add(strings.Clone(key), hash, v, m.deadline(&v))
+		return
+	}
+	m.Open(e)
+	e.State = v
+	m.Changed(e, m.deadline(&v))
+}
+
+// Reschedule works out every deadline again.
+func (m *Map) Reschedule() {
+	for _, e := range m.Entries() {
+		m.Put(e.Key(), e.State)
+	}
+}
+
+// Expire removes the entries whose deadline has come.
+func (m *Map) Expire(now int64) {
+	for e := m.Due(now); e != nil; e = m.Due(now) {
+		m.Remove(e)
+	}
+}
+
+// ValueBytes returns the logical size of a key's entry in a Map.
+func ValueBytes(key string) int64 { return EntryBytes + 32 + int64(len(key)) }
+
+// Pieces visits each entry as a piece.
+func (m *Map) Pieces(visit func(Piece)) {
+	for _, e := range m.Entries() {
+		visit(Piece{Since: e.State.Since, Size: ValueBytes(e.Key()), Key: e.Key(), Map: m.ID})
+	}
+}
+
+// CopyTo copies each entry to the map that target gives for its key.
+func (m *Map) CopyTo(target func(key string) *Map) {
+	for _, e := range m.Entries() {
+		target(e.Key()).Put(e.Key(), e.State)
+	}
+}
+
+// Snapshot adds the map to an image.
+func (m *Map) Snapshot(w *Writer) {
+	addStore(w, m.ID, m.Shard, func(string) int { return SharedPart }, func(dst []byte, v *Value, _ SaveEvent) []byte {
+		dst = wire.AppendUint(wire.AppendInt(dst, v.Since), v.Count)
+		dst = wire.AppendText(wire.AppendText(dst, v.MatchID), v.Labels)
+		return wire.AppendBool(wire.AppendBool(dst, v.Shadow), v.Evicted)
+	})
+}
+
+// Restore implements [Store].
+func (m *Map) Restore(key string, data []byte, _ *Reader) error {
+	if old := m.Get(key); old != nil {
+		m.Remove(old)
+	}
+	if data == nil {
+		return nil
+	}
+	r := wire.NewReader(data)
+	v := Value{Since: r.Int(), Count: r.Uint(), MatchID: r.Text(), Labels: r.Text(), Shadow: r.Bool(), Evicted: r.Bool()}
+	r.Require(v.Labels == "" || json.Valid([]byte(`{"":0`+v.Labels+"}")))
+	m.Put(key, v)
+	return r.Err()
+}
