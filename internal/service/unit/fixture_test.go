@@ -56,9 +56,17 @@ func settingsOf(rules ...engine.Rule) engine.Config {
 	return settings
 }
 
+// newFixture returns a unit at work.
 func newFixture(t testing.TB, settings engine.Config) *fixture {
+	f := newIdleFixture(t, settings)
+	f.start()
+	return f
+}
+
+// newIdleFixture returns a server and the options of a unit, which is not started.
+func newIdleFixture(t testing.TB, settings engine.Config) *fixture {
 	c, log := config.Default(), slog.New(slog.DiscardHandler)
-	f := &fixture{TB: t, server: natstest.Start(t)}
+	f := &fixture{TB: t, server: natstest.Start(t), crash: func() {}}
 	f.js = natstest.Connect(t, f.server.URL)
 	conn, err := connection.Connect(t.Context(), config.NATS{URL: f.server.URL}, log)
 	f.check(err)
@@ -66,8 +74,9 @@ func newFixture(t testing.TB, settings engine.Config) *fixture {
 	records, err := output.OpenRecords(t.Context(), conn, c.Records)
 	f.check(err)
 	c.Checkpoint.Interval = time.Hour
-	f.options = Options{Source: c.Sources[0], Settings: settings, Checkpoint: c.Checkpoint, Data: t.TempDir(), Conn: source.NewClient(conn), Records: records, Log: log}
-	f.start()
+	f.options = Options{
+		Source: c.Sources[0], Settings: settings, Checkpoint: c.Checkpoint, Data: t.TempDir(), Conn: source.NewClient(conn), Records: records, Log: log,
+	}
 	t.Cleanup(func() { f.crash() })
 	return f
 }
