@@ -18,7 +18,8 @@ func TemporaryConsumer(ctx context.Context, stream jetstream.Stream, settings je
 ) {
 	settings.Description, settings.AckPolicy = "cepd", jetstream.AckNonePolicy
 	settings.MemoryStorage, settings.Replicas, settings.InactiveThreshold = true, 1, time.Minute
-	if consumer, err = stream.CreateConsumer(ctx, settings); err != nil {
+	consumer, err = stream.CreateConsumer(ctx, settings)
+	if err != nil {
 		return nil, nil, fmt.Errorf("create a consumer: %w", err)
 	}
 	name := consumer.CachedInfo().Name

@@ -1,4 +1,4 @@
-// Package natstest owns the real NATS servers that tests run against.
+// Package natstest starts the real NATS servers that tests run against.
 package natstest
 
 import (
@@ -11,7 +11,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-const patience = 30 * time.Second
+// waitTimeout is how long a test waits for anything.
+const waitTimeout = 30 * time.Second
 
 // Server is a NATS server with JetStream on a free loopback port. It stops with its test.
 type Server struct {
@@ -47,11 +48,12 @@ func (s *Server) Stop() {
 func (s *Server) Resume() {
 	s.t.Helper()
 	var err error
-	if s.running, err = server.NewServer(s.options.Clone()); err != nil {
+	s.running, err = server.NewServer(s.options.Clone())
+	if err != nil {
 		s.t.Fatal(err)
 	}
 	s.running.Start()
-	if !s.running.ReadyForConnections(patience) {
+	if !s.running.ReadyForConnections(waitTimeout) {
 		s.t.Fatal("NATS did not start")
 	}
 }
@@ -94,7 +96,7 @@ func Publish(t testing.TB, js jetstream.JetStream, subject string, messages ...s
 // WaitFor returns once the condition holds, and fails the test if it never does.
 func WaitFor(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !condition(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

@@ -1,4 +1,4 @@
-// Package partition owns the arithmetic of a partitioned source: what its units are called, which of them gets a
+// Package partition is the arithmetic of a partitioned source: what its units are called, which of them gets a
 // subject or a key, and how their figures add up to the source's.
 package partition
 
@@ -15,7 +15,7 @@ import (
 // separator is in no source's name, and is allowed in subjects, keys of buckets and names of files.
 const separator = "="
 
-// Units returns the names of a source's units, by partition. A source without partitions has one, of its own name.
+// Units returns the names of a source's units, by partition. A source without partitions has one unit, with the source's name.
 func Units(source string, p config.Partitions) []string {
 	if p.Count == 0 {
 		return []string{source}
@@ -46,7 +46,7 @@ func OfToken(p config.Partitions, token string) int {
 	return int(hash.Sum32() % uint32(p.Count))
 }
 
-// OfSubject returns the partition of a subject. One with too few tokens goes to the first, which reports it as invalid.
+// OfSubject returns the partition of a subject. A subject with too few tokens goes to the first partition, which reports it as invalid.
 func OfSubject(p config.Partitions, name string) int { return OfToken(p, subject.Token(name, p.Token)) }
 
 // OfKey returns the partition that keeps a key of a rule.

@@ -18,7 +18,7 @@ type Tokens struct {
 	env     cond.Env
 }
 
-// NewTokens returns those of a partitioned source.
+// NewTokens returns the Tokens of a partitioned source.
 func NewTokens(p config.Partitions) (*Tokens, error) {
 	by, problems := cond.NewCompiler(event.NewSchema()).Compile(p.By, cond.Scope{})
 	if len(problems) > 0 {
@@ -29,7 +29,8 @@ func NewTokens(p config.Partitions) (*Tokens, error) {
 
 // Of returns an event's token. Its errors do not show the value, which may be a secret.
 func (t *Tokens) Of(data []byte) (token string, err error) {
-	if t.env.Event, err = t.scanner.Scan(data); err != nil {
+	t.env.Event, err = t.scanner.Scan(data)
+	if err != nil {
 		return "", err
 	}
 	token, found, _ := t.by.Key(&t.env)

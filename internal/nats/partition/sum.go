@@ -7,7 +7,7 @@ import (
 	"github.com/cepd/cepd/engine"
 )
 
-// SumStatus returns the figures of a source from those of its partitions. The watermark is the earliest that has moved.
+// SumStatus returns the figures of a source from the figures of its partitions. The watermark is the earliest that has moved.
 func SumStatus(parts []engine.Status) (sum engine.Status) {
 	for _, part := range parts {
 		sum.Messages += part.Messages
@@ -20,7 +20,7 @@ func SumStatus(parts []engine.Status) (sum engine.Status) {
 			sum.Watermark = part.Watermark
 		}
 	}
-	// A partition that has had no event knows nothing of which fields there are, so those that have come first.
+	// A partition that has had no event cannot know which fields are unseen, so the partitions with events are added first.
 	for _, informed := range []bool{true, false} {
 		for _, part := range parts {
 			if part.Messages > part.Invalid == informed {
@@ -67,7 +67,7 @@ func addRule(sum *engine.RuleStatus, r engine.RuleStatus) {
 	}
 }
 
-// SumSteps returns the figures of a rule's steps from those in each partition.
+// SumSteps returns the figures of a rule's steps from their figures in each partition.
 func SumSteps(parts [][]engine.StepStatus) (sums []engine.StepStatus) {
 	for _, step := range slices.Concat(parts...) {
 		if at := slices.IndexFunc(sums, func(s engine.StepStatus) bool { return s.Name == step.Name }); at < 0 {
