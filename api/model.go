@@ -2,65 +2,79 @@ package api
 
 import "github.com/cepd/cepd/internal/service/model"
 
-// Refusal is an error that the caller must fix. It carries the HTTP status of the reply.
-type Refusal = model.Refusal
-
-// How a service is doing.
 type (
-	Status            = model.Status
-	NodeStatus        = model.NodeStatus
-	SourceStatus      = model.SourceStatus
-	RuleStatus        = model.RuleStatus
-	SinkStatus        = model.SinkStatus
-	Checkpoint        = model.Checkpoint
+	// Refusal is an error that the caller must fix.
+	Refusal = model.Refusal
+	// Status is the reply of GET /v1/status.
+	Status = model.Status
+	// NodeStatus is one process of a cluster.
+	NodeStatus = model.NodeStatus
+	// SourceStatus is how far one source has come.
+	SourceStatus = model.SourceStatus
+	// RuleStatus is one rule's counters and gauges.
+	RuleStatus = model.RuleStatus
+	// SinkStatus is how far one sink has come.
+	SinkStatus = model.SinkStatus
+	// Checkpoint describes a stored checkpoint of one source.
+	Checkpoint = model.Checkpoint
+	// CheckpointsStatus is how one source's checkpoints are doing.
 	CheckpointsStatus = model.CheckpointsStatus
-)
-
-// Rules and lists, and changes to them.
-type (
-	Edit        = model.Edit
-	Rule        = model.Rule
+	// Edit is how a change is to be made.
+	Edit = model.Edit
+	// Rule is an item of GET /v1/rules.
+	Rule = model.Rule
+	// RuleVersion is an item of a rule's history.
 	RuleVersion = model.RuleVersion
-	List        = model.List
-	Outcome     = model.Outcome
-	RuleChange  = model.RuleChange
-	ListChange  = model.ListChange
-	LoadStatus  = model.LoadStatus
-)
-
-// Stored records.
-type (
+	// List is an item of GET /v1/lists.
+	List = model.List
+	// Outcome is what a change did, or would do, to each rule and list that it concerned.
+	Outcome = model.Outcome
+	// RuleChange is what became of one rule.
+	RuleChange = model.RuleChange
+	// ListChange is what became of one list.
+	ListChange = model.ListChange
+	// LoadStatus is how the last reload, or the last upload, went.
+	LoadStatus = model.LoadStatus
+	// RecordQuery picks records.
 	RecordQuery = model.RecordQuery
-	RecordPage  = model.RecordPage
-)
-
-// Queries about drafts and live rules.
-type (
-	Draft         = model.Draft
-	ExplainQuery  = model.ExplainQuery
+	// RecordPage is the reply of GET /v1/records.
+	RecordPage = model.RecordPage
+	// Draft is the rules that a request asks about.
+	Draft = model.Draft
+	// ExplainQuery asks what a rule did with one key.
+	ExplainQuery = model.ExplainQuery
+	// BacktestQuery asks what some rules would have reported.
 	BacktestQuery = model.BacktestQuery
-	LiveKey       = model.LiveKey
-	Check         = model.Check
-	CheckedRule   = model.CheckedRule
-)
-
-// The result of a backtest.
-type (
-	Backtest     = model.Backtest
+	// LiveKey is the reply of GET /v1/rules/{id}/keys/{key}.
+	LiveKey = model.LiveKey
+	// Check is the reply of POST /v1/check.
+	Check = model.Check
+	// CheckedRule is what saving a draft would do to the live rule of its id.
+	CheckedRule = model.CheckedRule
+	// Backtest is the reply of POST /v1/backtest: what some drafts would have reported.
+	Backtest = model.Backtest
+	// RuleBacktest is what one draft would have reported.
 	RuleBacktest = model.RuleBacktest
-	Bucket       = model.Bucket
-	KeyCount     = model.KeyCount
-	Comparison   = model.Comparison
+	// Bucket counts the records of one stretch of time.
+	Bucket = model.Bucket
+	// KeyCount is a key as records show it, a text or a list of texts, and its number of matches.
+	KeyCount = model.KeyCount
+	// Comparison compares a draft's matches with those of the live rule over the same history.
+	Comparison = model.Comparison
+	// BacktestLine is one line of a backtest that is answered as JSON Lines.
 	BacktestLine = model.BacktestLine
-	Progress     = model.Progress
-)
-
-// What a rule did with the events of one key.
-type (
+	// Progress is how far a backtest has come.
+	Progress = model.Progress
+	// Explanation is the reply of POST /v1/explain: what one rule did with the events of one key.
 	Explanation = model.Explanation
-	History     = model.History
-	Moment      = model.Moment
-	Effect      = model.Effect
-	Attempt     = model.Attempt
-	Taken       = model.Taken
+	// History is the part of a source's stream that was read.
+	History = model.History
+	// Moment is an event or a deadline, what it did, and the records that came of it.
+	Moment = model.Moment
+	// Effect is one thing that a moment did, to one attempt or equally to several.
+	Effect = model.Effect
+	// Attempt is the steps that have taken events, in the pattern's order.
+	Attempt = model.Attempt
+	// Taken is the events that one step of an attempt has.
+	Taken = model.Taken
 )

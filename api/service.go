@@ -1,5 +1,6 @@
 // Package api is cepd's HTTP interface: its routes, its requests and replies, and who may call it.
-// Start with [Service], which is what the routes call, and [NewServer]. openapi.yaml describes every field.
+// Start with [Service], which is what the routes call, and [NewServer]. The types of requests and replies are aliases,
+// which lead to the comments on their fields. openapi.yaml describes their JSON.
 package api
 
 import (

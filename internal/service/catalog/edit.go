@@ -30,14 +30,11 @@ func checkETag(e model.Edit, etag string) error {
 // PutRule adds or replaces one rule. Its text may leave the id out.
 func (c *Catalog) PutRule(ctx context.Context, id string, text []byte, edit model.Edit) (model.Outcome, error) {
 	return c.upload(ctx, edit, func(tx *transaction) error {
-		etag := ""
+		var file, etag string
 		if old := tx.rules[id]; old != nil {
-			if err := tx.checkOwner("rule", id, old.File); err != nil {
-				return err
-			}
-			etag = old.ETag()
+			file, etag = old.File, old.ETag()
 		}
-		if err := checkETag(edit, etag); err != nil {
+		if err := cmp.Or(tx.checkOwner("rule", id, file), checkETag(edit, etag)); err != nil {
 			return err
 		}
 		options := tx.settings.Rules
@@ -163,14 +160,11 @@ func (c *Catalog) SetPaused(ctx context.Context, id string, paused bool, edit mo
 func (c *Catalog) PutList(ctx context.Context, name string, data []byte, edit model.Edit) (model.Outcome, error) {
 	values, parseErr := rules.ParseList(name, data, c.settings.Rules) // outside the lock, so that a long list delays no other change
 	return c.upload(ctx, edit, func(tx *transaction) error {
-		etag := ""
+		var file, etag string
 		if old := tx.lists[name]; old != nil {
-			if err := tx.checkOwner("list", name, old.File); err != nil {
-				return err
-			}
-			etag = old.ETag
+			file, etag = old.File, old.ETag
 		}
-		if err := checkETag(edit, etag); err != nil {
+		if err := cmp.Or(tx.checkOwner("list", name, file), checkETag(edit, etag)); err != nil {
 			return err
 		}
 		if parseErr != nil {
