@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-chi/chi/v5"
 
@@ -15,7 +14,7 @@ import (
 )
 
 const (
-	defaultSince   = 24 * time.Hour
+	defaultSince   = "24h"
 	defaultMoments = 200
 	maxMoments     = 1000
 )
@@ -41,10 +40,11 @@ func (h handlers) routeAnalysis(router chi.Router) {
 	router.With(parametersWithKey()).Get("/v1/rules/{id}/keys", answer(h.getKeyInQuery))
 }
 
-func (h handlers) readDraft(w http.ResponseWriter, r *http.Request) (draft Draft, err error) {
-	draft.ID, err = readRuleID(r.URL.Query())
-	if err != nil {
-		return draft, err
+// readDraft returns p's error, if it has one, without reading the body.
+func (h handlers) readDraft(w http.ResponseWriter, r *http.Request, p *parameterReader) (draft Draft, err error) {
+	draft.ID = p.ruleID()
+	if p.err != nil {
+		return draft, p.err
 	}
 	draft.Files, err = readFiles(w, r, h.RuleFileBytes)
 	draft.Files = slices.DeleteFunc(draft.Files, func(f rules.File) bool { return len(f.Data) == 0 })
@@ -52,7 +52,7 @@ func (h handlers) readDraft(w http.ResponseWriter, r *http.Request) (draft Draft
 }
 
 func (h handlers) check(w http.ResponseWriter, r *http.Request) error {
-	draft, err := h.readDraft(w, r)
+	draft, err := h.readDraft(w, r, readParameters(r))
 	if err != nil {
 		return err
 	}
@@ -65,12 +65,10 @@ func (h handlers) check(w http.ResponseWriter, r *http.Request) error {
 	return writeJSON(w, check)
 }
 
-func (h handlers) explain(w http.ResponseWriter, r *http.Request) error {
-	query, err := readExplainQuery(r.URL.Query())
-	if err != nil {
-		return err
-	}
-	query.Draft, err = h.readDraft(w, r)
+func (h handlers) explain(w http.ResponseWriter, r *http.Request) (err error) {
+	p := readParameters(r)
+	query := ExplainQuery{Key: p.query["key"], Since: p.since(), Until: p.until(), Limit: p.limit(defaultMoments, maxMoments)}
+	query.Draft, err = h.readDraft(w, r, p)
 	if err != nil {
 		return err
 	}
@@ -80,22 +78,6 @@ func (h handlers) explain(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return writeJSON(w, explanation)
-}
-
-func readExplainQuery(values url.Values) (query ExplainQuery, err error) {
-	query = ExplainQuery{Key: values["key"]}
-	query.Since, err = readSince(values)
-	if err != nil {
-		return query, err
-	}
-	if until := values.Get("until"); until != "" {
-		query.Until, err = readTime(until)
-		if err != nil {
-			return query, badRequest("until must be a time such as 2026-01-31T09:30:00Z")
-		}
-	}
-	query.Limit, err = readLimit(values, defaultMoments, maxMoments)
-	return query, err
 }
 
 func (h handlers) getSteps(w http.ResponseWriter, r *http.Request) error {

@@ -12,26 +12,16 @@ import (
 const jsonLines = "application/jsonl"
 
 func (h handlers) backtest(w http.ResponseWriter, r *http.Request) (err error) {
-	var query BacktestQuery
-	query.Since, err = readSince(r.URL.Query())
-	if err != nil {
-		return err
-	}
-	records, err := readSwitch(r, "records")
-	if err != nil {
-		return err
-	}
-	progress, err := readSwitch(r, "progress")
-	if err != nil {
-		return err
-	}
-	query.Draft, err = h.readDraft(w, r)
+	p := readParameters(r)
+	query := BacktestQuery{Since: p.since()}
+	records, progress := p.flag("records"), p.flag("progress")
+	query.Draft, err = h.readDraft(w, r, p)
 	if err != nil {
 		return err
 	}
 	run := h.beginRun(w, r)
 	if accept := r.Header.Get("Accept"); records || progress || strings.Contains(accept, jsonLines) || strings.Contains(accept, "application/x-ndjson") {
-		query.Progress = func(p Progress) error { return run.writeLine(BacktestLine{Progress: &p}) }
+		query.Progress = func(now Progress) error { return run.writeLine(BacktestLine{Progress: &now}) }
 	}
 	if records {
 		query.Record = func(record json.RawMessage) error { return run.writeLine(BacktestLine{Record: record}) }

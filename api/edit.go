@@ -4,49 +4,20 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"strings"
 )
 
-func readEdit(r *http.Request) (edit Edit, err error) {
-	edit.DryRun, err = readSwitch(r, "dryRun")
-	if err != nil {
-		return edit, err
-	}
-	edit.Prune, err = readSwitch(r, "prune")
-	if err != nil {
-		return edit, err
-	}
-	edit.IfMatch, err = readETags(r, "If-Match")
-	if err != nil {
-		return edit, err
-	}
-	edit.IfNoneMatch, err = readETags(r, "If-None-Match")
-	return edit, err
-}
-
-// readETags restores quotes that a shell has removed, and drops the W/ that a compressing proxy has added.
-func readETags(r *http.Request, header string) (etags []string, err error) {
-	for _, line := range r.Header.Values(header) {
-		for etag := range strings.SplitSeq(line, ",") {
-			etag = strings.Trim(strings.TrimPrefix(strings.TrimSpace(etag), "W/"), `"`)
-			switch etag {
-			case "": // an unset shell variable must not turn the condition off
-				return nil, badRequest("%s is empty; give an ETag, or leave the header out", header)
-			case "*":
-				etags = append(etags, etag)
-			default:
-				etags = append(etags, `"`+etag+`"`)
-			}
-		}
-	}
-	return etags, nil
+func readEdit(r *http.Request) (Edit, error) {
+	p := readParameters(r)
+	edit := Edit{DryRun: p.flag("dryRun"), Prune: p.flag("prune"), IfMatch: p.etags("If-Match"), IfNoneMatch: p.etags("If-None-Match")}
+	return edit, p.err
 }
 
 // writeText answers with a stored text, or with 304 if the caller has it.
 func writeText(w http.ResponseWriter, r *http.Request, etag, contentType string, pieces ...string) error {
-	known, err := readETags(r, "If-None-Match")
-	if err != nil {
-		return err
+	p := readParameters(r)
+	known := p.etags("If-None-Match")
+	if p.err != nil {
+		return p.err
 	}
 	w.Header().Set("ETag", etag)
 	if slices.Contains(known, etag) || slices.Contains(known, "*") {

@@ -45,58 +45,90 @@ func parametersWithKey(known ...string) func(http.Handler) http.Handler {
 	return repeatableParameters("key", append(known, "key"))
 }
 
-// readSwitch takes a parameter without a value as true, so that a bare ?dryRun changes nothing.
-func readSwitch(r *http.Request, name string) (bool, error) {
-	switch query := r.URL.Query(); query.Get(name) {
-	case "":
-		return query.Has(name), nil
-	case "true":
-		return true, nil
-	case "false":
-		return false, nil
-	default:
-		return false, badRequest("%s must be true or false", name)
+// parameterReader reads a request's query parameters and headers. It keeps the first error, so a handler checks once.
+type parameterReader struct {
+	query  url.Values
+	header http.Header
+	err    error
+}
+
+func readParameters(r *http.Request) *parameterReader {
+	return &parameterReader{query: r.URL.Query(), header: r.Header}
+}
+
+func (p *parameterReader) require(ok bool, format string, args ...any) {
+	if !ok && p.err == nil {
+		p.err = badRequest(format, args...)
 	}
 }
 
-// readRuleID returns the parameter "rule", which may be empty.
-func readRuleID(values url.Values) (string, error) {
-	id := values.Get("rule")
-	if id != "" && !ruleID.MatchString(id) {
-		return "", badRequest("rule must be a rule's id: up to 64 letters, digits, _ and -")
-	}
-	return id, nil
+// flag takes a parameter without a value as true, so that a bare ?dryRun changes nothing.
+func (p *parameterReader) flag(name string) bool {
+	text := p.query.Get(name)
+	p.require(text == "" || text == "true" || text == "false", "%s must be true or false", name)
+	return p.query.Has(name) && text != "false"
 }
 
-func readLimit(values url.Values, byDefault, most int) (int, error) {
-	limit, err := strconv.Atoi(cmp.Or(values.Get("limit"), strconv.Itoa(byDefault)))
-	if err != nil || limit < 1 || limit > most {
-		return 0, badRequest("limit must be a whole number from 1 to %d", most)
-	}
-	return limit, nil
+// ruleID returns the parameter "rule", which may be empty.
+func (p *parameterReader) ruleID() string {
+	id := p.query.Get("rule")
+	p.require(id == "" || ruleID.MatchString(id), "rule must be a rule's id: up to 64 letters, digits, _ and -")
+	return id
 }
 
-func readSince(values url.Values) (time.Time, error) {
-	switch text := values.Get("since"); text {
-	case "":
-		return time.Now().Add(-defaultSince), nil
-	case "all":
-		return time.Time{}, nil
-	default:
-		if back, err := quantity.Duration(text); err == nil {
-			return time.Now().Add(-back), nil
-		}
-		if since, err := readTime(text); err == nil && since.Year() < lastYear {
-			return since, nil
-		}
-		return time.Time{}, badRequest("since must be a duration such as 24h, a time such as 2026-01-31T09:30:00Z, or all")
-	}
+func (p *parameterReader) limit(byDefault, most int) int {
+	limit, err := strconv.Atoi(cmp.Or(p.query.Get("limit"), strconv.Itoa(byDefault)))
+	p.require(err == nil && limit >= 1 && limit <= most, "limit must be a whole number from 1 to %d", most)
+	return limit
+}
+
+// cursor parses text, which may be empty. advice is the error if it is no cursor.
+func (p *parameterReader) cursor(text string, byDefault uint64, advice string) uint64 {
+	cursor, err := strconv.ParseUint(cmp.Or(text, strconv.FormatUint(byDefault, 10)), 10, 64)
+	p.require(err == nil, "%s", advice)
+	return cursor
 }
 
 // lastYear is about where nanoseconds since 1970 outgrow 64 bits.
 const lastYear = 2262
 
-// readTime restores the + of a zone's offset, which decoding the query has turned into a space.
-func readTime(text string) (time.Time, error) {
+func (p *parameterReader) since() time.Time {
+	text := cmp.Or(p.query.Get("since"), defaultSince)
+	if text == "all" {
+		return time.Time{}
+	}
+	if back, err := quantity.Duration(text); err == nil {
+		return time.Now().Add(-back)
+	}
+	since, err := parseTime(text)
+	p.require(err == nil && since.Year() < lastYear, "since must be a duration such as 24h, a time such as 2026-01-31T09:30:00Z, or all")
+	return since
+}
+
+func (p *parameterReader) until() time.Time {
+	text := p.query.Get("until")
+	until, err := parseTime(text)
+	p.require(text == "" || err == nil, "until must be a time such as 2026-01-31T09:30:00Z")
+	return until
+}
+
+// parseTime restores the + of a zone's offset, which decoding the query has turned into a space.
+func parseTime(text string) (time.Time, error) {
 	return time.Parse(time.RFC3339Nano, strings.ReplaceAll(text, " ", "+"))
+}
+
+// etags restores quotes that a shell has removed, and drops the W/ that a compressing proxy has added.
+func (p *parameterReader) etags(header string) (etags []string) {
+	for _, line := range p.header.Values(header) {
+		for etag := range strings.SplitSeq(line, ",") {
+			etag = strings.Trim(strings.TrimPrefix(strings.TrimSpace(etag), "W/"), `"`)
+			// An unset shell variable must not turn the condition off.
+			p.require(etag != "", "%s is empty; give an ETag, or leave the header out", header)
+			if etag != "*" {
+				etag = `"` + etag + `"`
+			}
+			etags = append(etags, etag)
+		}
+	}
+	return etags
 }

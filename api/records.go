@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"math"
 	"net/http"
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/cepd/cepd/engine"
@@ -33,13 +31,11 @@ type Records interface {
 }
 
 func (h handlers) listRecords(w http.ResponseWriter, r *http.Request) error {
-	query, err := readRecordQuery(r.URL.Query())
-	if err != nil {
-		return err
-	}
-	query.Newest, err = readSwitch(r, "newest")
-	if err != nil {
-		return err
+	p := readParameters(r)
+	query := p.recordQuery()
+	query.Newest = p.flag("newest")
+	if p.err != nil {
+		return p.err
 	}
 	page, err := h.Records.Page(r.Context(), query)
 	if err != nil {
@@ -49,27 +45,14 @@ func (h handlers) listRecords(w http.ResponseWriter, r *http.Request) error {
 	return writeJSON(w, page)
 }
 
-func readRecordQuery(values url.Values) (query RecordQuery, err error) {
-	query = RecordQuery{Kind: values.Get("kind"), Before: math.MaxUint64}
-	if query.Kind != "" && !slices.Contains(kinds, query.Kind) {
-		return query, badRequest("kind must be one of %s", strings.Join(kinds, ", "))
+func (p *parameterReader) recordQuery() RecordQuery {
+	kind := p.query.Get("kind")
+	p.require(kind == "" || slices.Contains(kinds, kind), "kind must be one of %s", strings.Join(kinds, ", "))
+	return RecordQuery{
+		Kind:   kind,
+		Rule:   p.ruleID(),
+		After:  p.cursor(p.query.Get("after"), 0, "after must be the next of an earlier reply"),
+		Before: p.cursor(p.query.Get("before"), math.MaxUint64, "before must be the previous of an earlier reply"),
+		Limit:  p.limit(defaultRecordLimit, maxRecordLimit),
 	}
-	query.Rule, err = readRuleID(values)
-	if err != nil {
-		return query, err
-	}
-	if after := values.Get("after"); after != "" {
-		query.After, err = strconv.ParseUint(after, 10, 64)
-		if err != nil {
-			return query, badRequest("after must be the next of an earlier reply")
-		}
-	}
-	if before := values.Get("before"); before != "" {
-		query.Before, err = strconv.ParseUint(before, 10, 64)
-		if err != nil {
-			return query, badRequest("before must be the previous of an earlier reply")
-		}
-	}
-	query.Limit, err = readLimit(values, defaultRecordLimit, maxRecordLimit)
-	return query, err
 }

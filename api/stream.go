@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"strconv"
 	"time"
 )
 
@@ -18,9 +17,13 @@ const (
 )
 
 func (h handlers) followRecords(w http.ResponseWriter, r *http.Request) error {
-	query, err := readFollowQuery(r)
-	if err != nil {
-		return err
+	p := readParameters(r)
+	query := p.recordQuery()
+	last := r.Header.Get("Last-Event-ID")
+	query.After = p.cursor(last, query.After, "Last-Event-ID must be the id of an event of this stream")
+	query.Newest = last == "" && p.query.Get("after") == ""
+	if p.err != nil {
+		return p.err
 	}
 	select {
 	case h.followers <- struct{}{}:
@@ -33,7 +36,7 @@ func (h handlers) followRecords(w http.ResponseWriter, r *http.Request) error {
 	defer context.AfterFunc(h.stopping, stop)()
 
 	began := false
-	err = h.Records.Follow(ctx, query, func(cursor uint64, record json.RawMessage) error {
+	err := h.Records.Follow(ctx, query, func(cursor uint64, record json.RawMessage) error {
 		if !began {
 			began = true
 			w.Header().Set("Content-Type", "text/event-stream")
@@ -48,20 +51,6 @@ func (h handlers) followRecords(w http.ResponseWriter, r *http.Request) error {
 		return nil
 	}
 	return err
-}
-
-func readFollowQuery(r *http.Request) (RecordQuery, error) {
-	query, err := readRecordQuery(r.URL.Query())
-	last := r.Header.Get("Last-Event-ID")
-	query.Newest = last == "" && r.URL.Query().Get("after") == ""
-	if err != nil || last == "" {
-		return query, err
-	}
-	query.After, err = strconv.ParseUint(last, 10, 64)
-	if err != nil {
-		return query, badRequest("Last-Event-ID must be the id of an event of this stream")
-	}
-	return query, nil
 }
 
 // writeFrame sends one server-sent event. Without a record it sends only the id, so that a client can resume before its first record.
