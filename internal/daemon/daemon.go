@@ -16,7 +16,6 @@ import (
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/service/analysis"
-	"github.com/cepd/cepd/internal/service/backtest"
 	"github.com/cepd/cepd/internal/service/host"
 	"github.com/cepd/cepd/internal/service/metrics"
 	"github.com/cepd/cepd/rules"
@@ -81,7 +80,7 @@ func (d *Daemon) serve(ctx context.Context, c config.Config, log *slog.Logger) e
 	h := d.host
 	service := api.Service{
 		Monitor: h, Events: h, Records: h, Checkpoints: h, Rules: h.Catalog(), Lists: h.Catalog(),
-		Analysis: analysis.New(c, h.Catalog(), h, backtest.NewRunner(h.Conn())), Metrics: metrics.Handler(h.LocalStatus),
+		Analysis: analysis.New(c, h), Metrics: metrics.Handler(h.LocalStatus),
 		RuleFileBytes: c.Limits.Rules.FileBytes, ListBytes: c.Limits.Rules.ListBytes,
 	}
 	group, ctx := errgroup.WithContext(ctx)

@@ -12,10 +12,10 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/nats/natsio"
 	"github.com/cepd/cepd/internal/service/backtest"
 	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/explain"
+	"github.com/cepd/cepd/internal/service/host"
 	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
 )
@@ -26,29 +26,18 @@ const (
 	checkTimeout = 20 * time.Second
 )
 
-// Units reaches the running units of every source, in whichever process they are.
-type Units interface {
-	// Input returns the stream that a source's units read.
-	Input(source string) natsio.Input
-	Steps(ctx context.Context, rule engine.Rule) ([]engine.StepStatus, error)
-	// Watermark and Inspect ask the unit that keeps the key.
-	Watermark(ctx context.Context, rule engine.Rule, key []string) (time.Time, error)
-	Inspect(ctx context.Context, rule engine.Rule, key []string) (model.LiveKey, error)
-}
-
 // Analyzer implements api.Analysis. Its methods can be called from many goroutines.
 type Analyzer struct {
-	config  config.Config
-	catalog *catalog.Catalog
-	units   Units
-	runner  *backtest.Runner
+	config config.Config
+	host   *host.Host
+	runner *backtest.Runner
 	// checks has an item for each check that is running.
 	checks chan struct{}
 }
 
 // New returns an analyzer for a running service.
-func New(c config.Config, stored *catalog.Catalog, units Units, runner *backtest.Runner) *Analyzer {
-	return &Analyzer{config: c, catalog: stored, units: units, runner: runner, checks: make(chan struct{}, maxChecks)}
+func New(c config.Config, h *host.Host) *Analyzer {
+	return &Analyzer{config: c, host: h, runner: backtest.NewRunner(h.Conn()), checks: make(chan struct{}, maxChecks)}
 }
 
 // Check loads a draft and runs its tests. The draft's problems are part of the result, and no error.
@@ -61,7 +50,7 @@ func (a *Analyzer) Check(ctx context.Context, d model.Draft) (check model.Check,
 	case <-ctx.Done():
 		return check, context.Cause(ctx)
 	}
-	state := a.catalog.State()
+	state := a.host.Catalog().State()
 	set, problems := a.load(state, d)
 	if problems != nil {
 		return model.Check{Problems: problems}, nil
@@ -94,7 +83,7 @@ func effectOfSaving(state *catalog.State, draft engine.Rule) model.CheckedRule {
 
 // Explain runs one rule over the stored events of one key, and says what each event did.
 func (a *Analyzer) Explain(ctx context.Context, query model.ExplainQuery) (model.Explanation, error) {
-	state := a.catalog.State()
+	state := a.host.Catalog().State()
 	drafts, lists, err := a.drafts(state, query.Draft)
 	if err != nil {
 		return model.Explanation{}, err
@@ -105,7 +94,7 @@ func (a *Analyzer) Explain(ctx context.Context, query model.ExplainQuery) (model
 	if err := explain.CheckKey(drafts[0], query.Key); err != nil {
 		return model.Explanation{}, model.BadRequest("?key=: %v", err)
 	}
-	watermark, err := a.units.Watermark(ctx, drafts[0], query.Key)
+	watermark, err := a.host.Watermark(ctx, drafts[0], query.Key)
 	if err != nil {
 		return model.Explanation{}, err
 	}
@@ -119,7 +108,7 @@ func (a *Analyzer) Explain(ctx context.Context, query model.ExplainQuery) (model
 
 // Backtest runs rules over the stored events, and sums up what they would have reported.
 func (a *Analyzer) Backtest(ctx context.Context, query model.BacktestQuery) (model.Backtest, error) {
-	state := a.catalog.State()
+	state := a.host.Catalog().State()
 	drafts, lists, err := a.drafts(state, query.Draft)
 	if err != nil {
 		return model.Backtest{}, err
@@ -142,12 +131,12 @@ func runError(err error) error {
 }
 
 func (a *Analyzer) backtestSource(state *catalog.State, s config.Source) backtest.Source {
-	return backtest.Source{Settings: a.config.Engine(s, state.Set()), Input: a.units.Input(s.Name), Partitions: s.Partitions}
+	return backtest.Source{Settings: a.config.Engine(s, state.Set()), Input: a.host.Input(s.Name), Partitions: s.Partitions}
 }
 
 // Key returns what a live rule holds for a key. keyOf is told how many parts the rule's key has.
 func (a *Analyzer) Key(ctx context.Context, id string, keyOf func(parts int) []string) (live model.LiveKey, err error) {
-	rule, err := liveRule(a.catalog.State(), id)
+	rule, err := liveRule(a.host.Catalog().State(), id)
 	if err != nil {
 		return live, err
 	}
@@ -155,16 +144,16 @@ func (a *Analyzer) Key(ctx context.Context, id string, keyOf func(parts int) []s
 	if err := explain.CheckKey(rule, key); err != nil {
 		return live, model.BadRequest("%v", err)
 	}
-	live, err = a.units.Inspect(ctx, rule, key)
+	live, err = a.host.Inspect(ctx, rule, key)
 	live.Summary = explain.KeySummary(rule, live.KeyState)
 	return live, err
 }
 
 // Steps returns a live rule, and the counters of its steps.
 func (a *Analyzer) Steps(ctx context.Context, id string) (rule engine.Rule, steps []engine.StepStatus, err error) {
-	rule, err = liveRule(a.catalog.State(), id)
+	rule, err = liveRule(a.host.Catalog().State(), id)
 	if err == nil {
-		steps, err = a.units.Steps(ctx, rule)
+		steps, err = a.host.Steps(ctx, rule)
 	}
 	return rule, steps, err
 }

@@ -19,7 +19,6 @@ import (
 	"github.com/cepd/cepd/internal/nats/natsio"
 	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/cluster"
-	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -68,8 +67,8 @@ type coordinator interface {
 	run(ctx context.Context) error
 	// input returns the stream that a source's units read.
 	input(source string) natsio.Input
-	// status describes the whole service.
-	status() model.Status
+	// reports returns the report of every process, by the name of its node.
+	reports(cluster.Roster) map[string]report
 	// withFixedRules calls work with the rules that every unit runs from the start of the call to its end.
 	withFixedRules(ctx context.Context, work func(*catalog.State) error) error
 	// holdsBack reports whether rule files that have just been read must wait.
@@ -98,7 +97,7 @@ func (h *Host) open(ctx context.Context, options Options) (err error) {
 	if h.config.Cluster == "" {
 		h.coordinator, err = newStandalone(ctx, h)
 	} else {
-		m := newMember(h)
+		m := &member{Host: h, tick: time.Tick, inputs: map[string]cachedInput{}}
 		h.coordinator, peers = m, m
 		err = m.join(ctx, options)
 	}

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -21,8 +22,15 @@ import (
 	"github.com/cepd/cepd/internal/service/unit"
 )
 
-// inputLifetime is how long a member trusts a lookup of a source's stream.
-const inputLifetime = 10 * time.Second
+const (
+	// inputLifetime is how long a member trusts a lookup of a source's stream.
+	inputLifetime = 10 * time.Second
+	// reportTimeout is how long a status waits for a node that does not answer.
+	reportTimeout = 2 * time.Second
+)
+
+// reportMethod takes the holder of each unit, as the calling node's roster has them.
+var reportMethod = cluster.Method[map[string]string, report]("status")
 
 // member is the coordinator of a node in a cluster. It is also the catalog's [catalog.Peers].
 type member struct {
@@ -40,10 +48,6 @@ type member struct {
 type cachedInput struct {
 	natsio.Input
 	at time.Time
-}
-
-func newMember(h *Host) *member {
-	return &member{Host: h, tick: time.Tick, inputs: map[string]cachedInput{}}
 }
 
 // nodeFile has the name of the node that last used a data folder. A standalone process's folder has none.
@@ -195,6 +199,17 @@ func (m *member) runSink(ctx context.Context, name string) error {
 		_ = sending.Wait(ctx, err) // the loop tests ctx
 	}
 	return nil
+}
+
+func (m *member) reports(roster cluster.Roster) map[string]report {
+	ctx, cancel := context.WithTimeout(context.Background(), reportTimeout)
+	defer cancel()
+	reports := map[string]report{}
+	for _, result := range cluster.CallEach(ctx, m.node, roster.Nodes(), reportMethod, roster.Units) {
+		result.Reply.Error = cmp.Or(errorText(result.Err), result.Reply.Error)
+		reports[result.Member] = result.Reply
+	}
+	return reports
 }
 
 // input looks the stream up again now and then, since this node may run no unit that would notice its replacement.

@@ -13,7 +13,7 @@ import (
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/internal/nats/natsio"
 	"github.com/cepd/cepd/internal/service/catalog"
-	"github.com/cepd/cepd/internal/service/model"
+	"github.com/cepd/cepd/internal/service/cluster"
 )
 
 // standalone is the coordinator of a process that works alone. It needs no lease and no roster.
@@ -64,7 +64,9 @@ func (h standalone) input(source string) natsio.Input {
 	return u.Input()
 }
 
-func (h standalone) status() model.Status { return h.LocalStatus() }
+func (h standalone) reports(cluster.Roster) map[string]report {
+	return map[string]report{"": h.report(nil)}
+}
 
 func (h standalone) withFixedRules(ctx context.Context, work func(*catalog.State) error) error {
 	return h.catalog.WithLock(ctx, work)

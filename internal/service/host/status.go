@@ -2,6 +2,7 @@ package host
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -32,27 +33,41 @@ func (h *Host) Ready() error {
 }
 
 // Status describes the whole service, which in a cluster includes the other nodes.
-func (h *Host) Status() model.Status { return h.coordinator.status() }
+// The service is ready if this process is, and every unit is being matched.
+func (h *Host) Status() model.Status {
+	_, roster := h.membership()
+	reports := h.coordinator.reports(roster)
+	status := h.merge(roster, reports)
+	for _, s := range h.slots {
+		node := roster.Units[s.name]
+		entry, reported := reports[node].Units[s.name]
+		if !reported && node == "" {
+			entry = s.describeIdle("no node has taken it yet")
+		} else if !reported {
+			entry = s.describeIdle(cmp.Or(reports[node].Error, "it is starting or stopping"))
+		}
+		entry.Node = node
+		status.Sources = append(status.Sources, entry)
+		if status.Ready && entry.Error != "" {
+			status.Ready, status.Error = false, "source "+s.name+": "+entry.Error
+		}
+	}
+	status.Sinks = h.reportedSinks(roster, reports)
+	status.Checkpoint = oldestCheckpoint(status.Sources)
+	return status
+}
 
 // LocalStatus describes only this process's share of the work, so that metrics add up over the nodes of a cluster.
 func (h *Host) LocalStatus() model.Status {
 	name, roster := h.membership()
-	r := h.report(roster.Units)
-	status := model.Status{Error: r.Error, Sinks: []model.SinkStatus{}, Reload: r.Reload, Upload: r.Upload, Cluster: h.config.Cluster, Node: name}
-	for _, node := range roster.Nodes() {
-		status.Nodes = append(status.Nodes, model.NodeStatus{Name: node})
+	own := h.report(roster.Units)
+	for source, current := range own.Engines {
+		own.Engines[source] = h.withPastCounters(source, current)
 	}
-	for _, s := range h.slots {
-		if entry, ok := r.Units[s.name]; ok {
-			status.Sources = append(status.Sources, entry)
-		}
-	}
-	for _, s := range h.config.Sinks {
-		if entry, ok := r.Sinks[s.Name]; ok {
-			status.Sinks = append(status.Sinks, entry)
-		}
-	}
-	return h.complete(status, func(source string) engine.Status { return h.withPastCounters(source, r.Engines[source]) })
+	status := h.merge(roster, map[string]report{name: own})
+	status.Sources = slices.Collect(maps.Values(own.Units))
+	status.Sinks = slices.Collect(maps.Values(own.Sinks))
+	return status
 }
 
 // membership returns this node's name and the roster. Both are zero for a standalone process, so everything appears
@@ -84,14 +99,30 @@ func (h *Host) withPastCounters(source string, current engine.Status) engine.Sta
 	return current
 }
 
-// complete adds the rules to a status, and whatever follows from its other fields. sum returns a source's engine status.
-func (h *Host) complete(status model.Status, sum func(source string) engine.Status) model.Status {
-	status.Ready = status.Error == ""
-	status.Started = h.started
-	status.Checkpoint = oldestCheckpoint(status.Sources)
-	status.Rules = []model.RuleStatus{}
+// merge returns a status without its sources and sinks. reports are by node.
+func (h *Host) merge(roster cluster.Roster, reports map[string]report) model.Status {
+	err := h.Ready()
+	status := model.Status{Ready: err == nil, Error: errorText(err), Started: h.started, Rules: []model.RuleStatus{}}
+	if h.node != nil {
+		status.Cluster, status.Node, status.RuleFiles = h.config.Cluster, h.node.Name(), h.catalog.State().Files()
+	}
+	for _, name := range roster.Nodes() {
+		known, problem := roster.Members[name], reports[name].Error
+		status.Nodes = append(status.Nodes, model.NodeStatus{
+			Name: name, HTTP: known.HTTP, Joined: known.Joined, Ready: problem == "", Error: problem,
+			Units: roster.UnitsOf(name), Sinks: roster.SinksOf(name), RuleFiles: known.Files,
+		})
+	}
+	engines := map[string][]engine.Status{}
+	for _, name := range slices.Sorted(maps.Keys(reports)) {
+		status.Reload = worseLoad(status.Reload, reports[name].Reload)
+		status.Upload = laterLoad(status.Upload, reports[name].Upload)
+		for source, part := range reports[name].Engines {
+			engines[source] = append(engines[source], part)
+		}
+	}
 	for _, source := range h.config.Sources {
-		for _, rule := range sum(source.Name).Rules {
+		for _, rule := range partition.SumStatus(engines[source.Name]).Rules {
 			status.Rules = append(status.Rules, describeRule(source.Name, rule))
 		}
 	}
@@ -116,4 +147,46 @@ func oldestCheckpoint(sources []model.SourceStatus) (oldest *model.Checkpoint) {
 		}
 	}
 	return oldest
+}
+
+// reportedSinks lists the sinks of this node's configuration, and then those that only other nodes have.
+func (h *Host) reportedSinks(roster cluster.Roster, reports map[string]report) []model.SinkStatus {
+	all := []model.SinkStatus{}
+	add := func(name, format string) {
+		node := roster.Sinks[name]
+		entry, reported := reports[node].Sinks[name]
+		if !reported {
+			entry = model.SinkStatus{Name: name, Format: format, Error: cmp.Or(reports[node].Error, "no node sends for it yet")}
+		}
+		entry.Node = node
+		all = append(all, entry)
+	}
+	for _, s := range h.sinks {
+		own := s.Status()
+		add(own.Name, own.Format)
+	}
+	for _, name := range slices.Sorted(maps.Keys(roster.Sinks)) {
+		if h.sinks.named(name) == nil {
+			add(name, "")
+		}
+	}
+	return all
+}
+
+// worseLoad prefers a failure to a later success, since each node has its own rule files to fix.
+func worseLoad(a, b *model.LoadStatus) *model.LoadStatus {
+	switch {
+	case a == nil || b == nil || a.OK == b.OK:
+		return laterLoad(a, b)
+	case a.OK:
+		return b
+	}
+	return a
+}
+
+func laterLoad(a, b *model.LoadStatus) *model.LoadStatus {
+	if a == nil || b != nil && b.Time.After(a.Time) {
+		return b
+	}
+	return a
 }
