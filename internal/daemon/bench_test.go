@@ -10,8 +10,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/nats/natstest"
+	"github.com/cepd/cepd/internal/nats/output"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -51,7 +52,7 @@ func BenchmarkBacklog(b *testing.B) {
 	c.NATS.URL, c.Sources[0].Start.All = natstest.Start(b).URL, true
 	js := natstest.Connect(b, c.NATS.URL)
 	stream := natstest.CreateStream(b, js, "EVENTS", "events.>")
-	conn, err := natsio.Connect(b.Context(), c.NATS, quiet)
+	conn, err := connection.Connect(b.Context(), c.NATS, quiet)
 	check(b, err)
 	defer conn.Close()
 	events := make([][]byte, backlog)
@@ -72,7 +73,7 @@ func BenchmarkBacklog(b *testing.B) {
 		})
 		served += time.Since(began)
 		stop()
-		check(b, js.DeleteStream(b.Context(), natsio.RecordStream))
+		check(b, js.DeleteStream(b.Context(), output.RecordStream))
 	}
 	b.ReportMetric(float64(b.N*backlog)/served.Seconds(), "events/s")
 	b.ReportMetric(float64(b.N*backlog)/bare.Seconds(), "bare-events/s")

@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/stores"
 	"github.com/cepd/cepd/internal/retry"
 	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
@@ -47,7 +47,7 @@ func (s Settings) ownedByFile(file string) bool {
 
 // Catalog is one process's view of the stored rules and lists. Its methods can be called from many goroutines.
 type Catalog struct {
-	store    *natsio.CatalogStore
+	store    *stores.Catalog
 	settings Settings
 	log      *slog.Logger
 
@@ -61,7 +61,7 @@ type Catalog struct {
 }
 
 // Open reads the stored catalog, which is empty on a first start.
-func Open(ctx context.Context, store *natsio.CatalogStore, settings Settings, log *slog.Logger) (*Catalog, error) {
+func Open(ctx context.Context, store *stores.Catalog, settings Settings, log *slog.Logger) (*Catalog, error) {
 	c := &Catalog{store: store, settings: settings, log: log, lock: make(chan struct{}, 1)}
 	c.current.Store((&stored{state: emptyState()}).unsaved())
 	return c, c.locked(ctx, func(ctx context.Context) error {
@@ -145,7 +145,7 @@ func (c *Catalog) locked(ctx context.Context, work func(context.Context) error) 
 func (c *Catalog) change(ctx context.Context, dryRun bool, plan func(*transaction) error) (outcome model.Outcome, err error) {
 	attached := false
 	err = c.locked(ctx, func(ctx context.Context) (err error) {
-		for err = natsio.ErrMoved; errors.Is(err, natsio.ErrMoved); {
+		for err = stores.ErrMoved; errors.Is(err, stores.ErrMoved); {
 			outcome, err = c.tryChange(ctx, dryRun, plan)
 		}
 		if err != nil || dryRun {
@@ -206,7 +206,7 @@ func (c *Catalog) refresh(ctx context.Context) (uint64, error) {
 		case !c.IsNew():
 			c.log.Warn("NATS has lost the stored rules; storing those that are running")
 			_, err = current.unsaved().save(ctx, c.store, current.state, 0)
-			if err == nil || errors.Is(err, natsio.ErrMoved) {
+			if err == nil || errors.Is(err, stores.ErrMoved) {
 				continue
 			}
 		}

@@ -10,8 +10,9 @@ import (
 	"testing"
 
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/nats/natstest"
+	"github.com/cepd/cepd/internal/nats/stores"
 	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
 )
@@ -32,12 +33,12 @@ func newFixture(t *testing.T) *fixture {
 	}}
 }
 
-func (s *fixture) store() *natsio.CatalogStore {
+func (s *fixture) store() *stores.Catalog {
 	s.t.Helper()
-	conn, err := natsio.Connect(s.t.Context(), config.NATS{URL: s.nats.URL}, quiet)
+	conn, err := connection.Connect(s.t.Context(), config.NATS{URL: s.nats.URL}, quiet)
 	must(s.t, err)
 	s.t.Cleanup(conn.Close)
-	store, err := conn.OpenCatalog(s.t.Context())
+	store, err := stores.OpenCatalog(s.t.Context(), conn)
 	must(s.t, err)
 	return store
 }

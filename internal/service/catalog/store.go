@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/stores"
 )
 
 // stored is a state, with the head and the parts that hold it in NATS. It is immutable.
@@ -21,7 +21,7 @@ type stored struct {
 }
 
 // load returns the state that a head refers to. It fetches only the parts that differ from s.
-func (s *stored) load(ctx context.Context, store *natsio.CatalogStore, encoded []byte, settings Settings) (*stored, error) {
+func (s *stored) load(ctx context.Context, store *stores.Catalog, encoded []byte, settings Settings) (*stored, error) {
 	if bytes.Equal(encoded, s.encoded) {
 		return s, nil
 	}
@@ -56,7 +56,7 @@ func (s *stored) load(ctx context.Context, store *natsio.CatalogStore, encoded [
 }
 
 // loadShard returns a shard, and adds its lists.
-func (s *stored) loadShard(ctx context.Context, store *natsio.CatalogStore, part string, known *stored) (read shard, err error) {
+func (s *stored) loadShard(ctx context.Context, store *stores.Catalog, part string, known *stored) (read shard, err error) {
 	data, err := store.Part(ctx, part)
 	if err == nil {
 		err = json.Unmarshal(data, &read)
@@ -160,7 +160,7 @@ func eachDifference[T comparable](before, after map[string]T, differs func(name 
 }
 
 // save stores state as the next revision after s. sequence is the stream sequence of the head of s.
-func (s *stored) save(ctx context.Context, store *natsio.CatalogStore, state *State, sequence uint64) (*stored, error) {
+func (s *stored) save(ctx context.Context, store *stores.Catalog, state *State, sequence uint64) (*stored, error) {
 	next, parts, err := s.encode(state)
 	if err != nil {
 		return nil, err
@@ -177,7 +177,7 @@ func (s *stored) save(ctx context.Context, store *natsio.CatalogStore, state *St
 }
 
 // sweep removes the parts of earlier states, and of changes that failed or lost a race.
-func (s *stored) sweep(ctx context.Context, store *natsio.CatalogStore) error {
+func (s *stored) sweep(ctx context.Context, store *stores.Catalog) error {
 	needed := map[string]bool{}
 	for _, part := range s.head.Shards {
 		needed[part] = true

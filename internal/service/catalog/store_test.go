@@ -18,8 +18,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/nats/natsio"
 	"github.com/cepd/cepd/internal/nats/natstest"
+	"github.com/cepd/cepd/internal/nats/stores"
 	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
 )
@@ -176,7 +176,7 @@ func TestAnOutageChangesNothingAndLostBucketsAreFilledAgain(t *testing.T) {
 	s.expect("list l new")(c.PutList(ctx, "l", []byte("[1]"), model.Edit{}))
 	s.expect("a 1 new")(c.PutRule(ctx, "a", ruleText("a", "x"), model.Edit{}))
 	js := natstest.Connect(t, s.nats.URL)
-	must(t, errors.Join(js.DeleteKeyValue(ctx, natsio.CatalogBucket), js.DeleteObjectStore(ctx, natsio.CatalogBucket)))
+	must(t, errors.Join(js.DeleteKeyValue(ctx, stores.CatalogBucket), js.DeleteObjectStore(ctx, stores.CatalogBucket)))
 	s.expect("b 1 new")(c.PutRule(ctx, "b", ruleText("b", "x"), model.Edit{}))
 	want := exported(t, c)
 

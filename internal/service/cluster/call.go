@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+
+	"github.com/cepd/cepd/internal/nats/peers"
 )
 
 // Method names a call between members. The request and the reply travel as JSON.
@@ -76,7 +78,7 @@ func (n *Node) callRemote(ctx context.Context, member, method string, request []
 		defer cancel()
 		WaitUntil(ctx, func() bool { return !n.Roster().has(member) })
 	})
-	return n.conn.Call(ctx, member, method, request)
+	return peers.Call(ctx, n.conn, member, method, request)
 }
 
 // Result is one member's reply, or why there is none.

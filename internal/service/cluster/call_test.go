@@ -8,14 +8,15 @@ import (
 	"testing"
 
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/nats/natstest"
+	"github.com/cepd/cepd/internal/nats/peers"
 )
 
 func joinAt(t *testing.T, url, predecessor string) *Node {
 	t.Helper()
 	log := slog.New(slog.DiscardHandler)
-	conn, err := natsio.Connect(t.Context(), config.NATS{URL: url}, log)
+	conn, err := connection.Connect(t.Context(), config.NATS{URL: url}, log)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,7 +59,7 @@ func TestAnswersOfAnySizeAndFailuresArrive(t *testing.T) {
 	if _, err := Call(t.Context(), b, a.Name(), repeat, -1); err == nil || !strings.HasSuffix(err.Error(), ": too few") {
 		t.Errorf("got %v", err)
 	}
-	if _, err := Call(t.Context(), b, "nobody", repeat, 1); !errors.Is(err, natsio.ErrNoAnswer) {
+	if _, err := Call(t.Context(), b, "nobody", repeat, 1); !errors.Is(err, peers.ErrNoAnswer) {
 		t.Errorf("got %v", err)
 	}
 	if holder := b.Roster().Units["events"]; holder != a.Name() {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cepd/cepd/internal/nats/peers"
 	"github.com/cepd/cepd/internal/retry"
 )
 
@@ -59,7 +60,7 @@ func (n *Node) join(ctx context.Context) error {
 func (n *Node) answers(ctx context.Context, node string) bool {
 	ctx, cancel := context.WithTimeout(ctx, natsTimeout)
 	defer cancel()
-	_, err := n.conn.Call(ctx, node, string(ping), []byte("{}"))
+	_, err := peers.Call(ctx, n.conn, node, string(ping), []byte("{}"))
 	return err == nil
 }
 

@@ -17,7 +17,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/connection"
+	"github.com/cepd/cepd/internal/nats/peers"
+	"github.com/cepd/cepd/internal/nats/stores"
 	"github.com/cepd/cepd/internal/retry"
 )
 
@@ -45,8 +47,8 @@ type Settings struct {
 type Node struct {
 	name     string
 	settings Settings
-	conn     *natsio.Conn
-	members  *natsio.Members
+	conn     *connection.Conn
+	members  *peers.Members
 	log      *slog.Logger
 	lease    lease
 	// wake has a token when the roster may have changed, or a job has ended.
@@ -72,7 +74,7 @@ type view struct {
 }
 
 // Join returns once the process is a member. It fails if it differs from members that are running.
-func Join(ctx context.Context, conn *natsio.Conn, settings Settings, log *slog.Logger) (*Node, error) {
+func Join(ctx context.Context, conn *connection.Conn, settings Settings, log *slog.Logger) (*Node, error) {
 	n := &Node{name: newName(), settings: settings, conn: conn, log: log, wake: make(chan struct{}, 1)}
 	n.view.Store(&view{})
 	n.files.Store(new(""))
@@ -99,12 +101,12 @@ func newName() string {
 func (n *Node) open(ctx context.Context) (err error) {
 	lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
 	n.lifetime, n.stops = lifetime, []func(){end}
-	n.members, err = n.conn.OpenMembers(ctx, leaseTime)
+	n.members, err = peers.OpenMembers(ctx, n.conn, leaseTime)
 	if err != nil {
 		return err
 	}
 	Handle(n, ping, func(context.Context, struct{}) (struct{}, error) { return struct{}{}, nil })
-	stopAnswering, err := n.conn.AnswerCalls(n.name, n.serve)
+	stopAnswering, err := peers.AnswerCalls(n.conn, n.name, n.serve)
 	if err != nil {
 		return err
 	}
@@ -178,7 +180,7 @@ func (n *Node) update(ctx context.Context, change func(context.Context, *Roster)
 	defer cancel()
 	n.updating.Lock()
 	defer n.updating.Unlock()
-	for err = natsio.ErrMoved; errors.Is(err, natsio.ErrMoved); {
+	for err = stores.ErrMoved; errors.Is(err, stores.ErrMoved); {
 		err = n.tryUpdate(ctx, change)
 	}
 	return err
@@ -223,7 +225,7 @@ func (n *Node) removeDead(ctx context.Context, r *Roster) (dead []string, err er
 	if !n.lease.isSteady() {
 		return nil, nil
 	}
-	live, err := n.conn.LiveNodes(ctx)
+	live, err := peers.LiveNodes(ctx, n.conn)
 	if err != nil || !slices.Contains(live, n.name) { // an answer without this node is not to be trusted
 		return nil, err
 	}

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/nats/natsio"
 	"github.com/cepd/cepd/internal/nats/partition"
+	"github.com/cepd/cepd/internal/nats/peers"
 	"github.com/cepd/cepd/internal/retry"
 	"github.com/cepd/cepd/internal/service/cluster"
 	"github.com/cepd/cepd/internal/service/model"
@@ -171,7 +171,7 @@ func (c unitCall[R]) call(ctx context.Context, h *Host, request unitRequest) (R,
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		reply, failure = cluster.Call(ctx, h.node, node, c.method, request)
-		if errors.Is(failure, natsio.ErrNoAnswer) {
+		if errors.Is(failure, peers.ErrNoAnswer) {
 			return failure
 		}
 		if failure == nil && reply == nil {

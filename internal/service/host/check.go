@@ -10,8 +10,10 @@ import (
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/connection"
+	"github.com/cepd/cepd/internal/nats/output"
 	"github.com/cepd/cepd/internal/nats/partition"
+	"github.com/cepd/cepd/internal/nats/source"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -58,14 +60,14 @@ func CheckCycles(c config.Config, set rules.Set) error {
 
 // readersOf returns the names of the sources that read any record of an engine.
 func readersOf(producer engine.Config, sources []config.Source) []string {
-	subjects := natsio.SourceSubjects(producer.Source)
+	subjects := output.SourceSubjects(producer.Source)
 	for _, rule := range producer.Rules {
-		subjects = append(subjects, natsio.RecordSubject("*", rule.ID))
+		subjects = append(subjects, output.RecordSubject("*", rule.ID))
 	}
 	var names []string
 	for _, s := range sources {
-		reads := func(filter string) bool { return natsio.Overlaps(subjects, filter) }
-		if natsio.ReadsRecords(s) && (len(s.Subjects) == 0 || slices.ContainsFunc(s.Subjects, reads)) {
+		reads := func(filter string) bool { return connection.Overlaps(subjects, filter) }
+		if source.ReadsRecords(s) && (len(s.Subjects) == 0 || slices.ContainsFunc(s.Subjects, reads)) {
 			names = append(names, s.Name)
 		}
 	}

@@ -16,7 +16,10 @@ import (
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/files/rulefiles"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/connection"
+	"github.com/cepd/cepd/internal/nats/embedded"
+	"github.com/cepd/cepd/internal/nats/output"
+	"github.com/cepd/cepd/internal/nats/source"
 	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/cluster"
 	"github.com/cepd/cepd/rules"
@@ -45,10 +48,10 @@ type Host struct {
 	log     *slog.Logger
 	started time.Time
 
-	embedded *natsio.Server // nil with an external server
+	embedded *embedded.Server // nil with an external server
 	natsURL  string
-	conn     *natsio.Conn
-	records  *natsio.Records
+	conn     *source.Client
+	records  *output.Records
 	catalog  *catalog.Catalog
 	watcher  *rulefiles.Watcher // nil without rule files
 
@@ -66,7 +69,7 @@ type coordinator interface {
 	// run runs this process's share of the units and sinks until ctx ends.
 	run(ctx context.Context) error
 	// input returns the stream that a source's units read.
-	input(source string) natsio.Input
+	input(sourceName string) source.Input
 	// reports returns the report of every process, by the name of its node.
 	reports(cluster.Roster) map[string]report
 	// withFixedRules calls work with the rules that every unit runs from the start of the call to its end.
@@ -122,19 +125,20 @@ func (h *Host) open(ctx context.Context, options Options) (err error) {
 func (h *Host) connect(ctx context.Context) (err error) {
 	settings := h.config.NATS
 	if settings.URL == "" {
-		h.embedded, err = natsio.StartServer(h.config, h.log)
+		h.embedded, err = embedded.Start(h.config, h.log)
 		if err != nil {
 			return err
 		}
 		settings.URL = h.embedded.URL()
 	}
-	h.natsURL = natsio.Redact(settings.URL)
-	h.conn, err = natsio.Connect(ctx, settings, h.log)
+	h.natsURL = connection.Redact(settings.URL)
+	conn, err := connection.Connect(ctx, settings, h.log)
 	if err != nil {
 		return err
 	}
-	h.conn.Watch(h.embedded)
-	h.records, err = h.conn.OpenRecords(ctx, h.config.Records)
+	h.conn = source.NewClient(conn)
+	conn.Watch(h.embedded)
+	h.records, err = output.OpenRecords(ctx, conn, h.config.Records)
 	return err
 }
 
@@ -187,13 +191,13 @@ func (h *Host) Close() {
 func (h *Host) NATSURL() string { return h.natsURL }
 
 // Conn returns the connection to NATS.
-func (h *Host) Conn() *natsio.Conn { return h.conn }
+func (h *Host) Conn() *source.Client { return h.conn }
 
 // Catalog returns the rules and lists. A change to them returns once the units run it.
 func (h *Host) Catalog() *catalog.Catalog { return h.catalog }
 
 // Input returns the stream that a source's units read.
-func (h *Host) Input(source string) natsio.Input { return h.coordinator.input(source) }
+func (h *Host) Input(sourceName string) source.Input { return h.coordinator.input(sourceName) }
 
 // sourceError puts the name of a source, or of one of its units, in front of an error that may be nil.
 func sourceError(name string, err error) error {

@@ -15,7 +15,8 @@ import (
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/journal"
+	"github.com/cepd/cepd/internal/nats/source"
 	"github.com/cepd/cepd/internal/retry"
 	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/cluster"
@@ -46,7 +47,7 @@ type member struct {
 
 // cachedInput is a source's stream, and when it was looked up.
 type cachedInput struct {
-	natsio.Input
+	source.Input
 	at time.Time
 }
 
@@ -74,7 +75,7 @@ func (m *member) join(ctx context.Context, options Options) error {
 	if !options.Savepoint.Created.IsZero() {
 		settings.Savepoint = savepointID(options.Savepoint)
 	}
-	m.node, err = cluster.Join(ctx, m.conn, settings, m.log)
+	m.node, err = cluster.Join(ctx, m.conn.Conn, settings, m.log)
 	if err != nil {
 		return err
 	}
@@ -84,9 +85,9 @@ func (m *member) join(ctx context.Context, options Options) error {
 
 // start has a founder start every unit. Other nodes get their units in run.
 func (m *member) start(ctx context.Context, from checkpoint.Savepoint) error {
-	for _, source := range m.config.Sources {
-		if err := m.lookUpInput(ctx, source); err != nil {
-			return sourceError(source.Name, err)
+	for _, s := range m.config.Sources {
+		if err := m.lookUpInput(ctx, s); err != nil {
+			return sourceError(s.Name, err)
 		}
 	}
 	if m.node.Founded() {
@@ -95,9 +96,9 @@ func (m *member) start(ctx context.Context, from checkpoint.Savepoint) error {
 		}
 	}
 	// Not earlier, since a founder compares the configured partitions with these folders.
-	for _, source := range m.config.Sources {
-		if err := (unit.Arrangement{Options: unit.Options{Source: source, Data: m.config.Data}}).RemoveEarlierFolders(); err != nil {
-			return sourceError(source.Name, err)
+	for _, s := range m.config.Sources {
+		if err := (unit.Setup{Options: unit.Options{Source: s, Data: m.config.Data}}).RemoveEarlierFolders(); err != nil {
+			return sourceError(s.Name, err)
 		}
 	}
 	cluster.Handle(m.node, catchUpMethod, m.catchUp)
@@ -144,7 +145,7 @@ func (m *member) runUnit(ctx context.Context, name string) error {
 		if err == nil {
 			log.Info("handed a unit over")
 		}
-		if !errors.Is(err, natsio.ErrFenced) {
+		if !errors.Is(err, journal.ErrFenced) {
 			return sourceError(name, err)
 		}
 		log.Warn("another node has taken a unit over")
@@ -213,28 +214,28 @@ func (m *member) reports(roster cluster.Roster) map[string]report {
 }
 
 // input looks the stream up again now and then, since this node may run no unit that would notice its replacement.
-func (m *member) input(source string) natsio.Input {
+func (m *member) input(sourceName string) source.Input {
 	m.mu.Lock()
-	cached := m.inputs[source]
+	cached := m.inputs[sourceName]
 	stale := time.Since(cached.at) > inputLifetime
 	if stale { // only this caller looks it up
-		m.inputs[source] = cachedInput{Input: cached.Input, at: time.Now()}
+		m.inputs[sourceName] = cachedInput{Input: cached.Input, at: time.Now()}
 	}
 	m.mu.Unlock()
 	if stale {
-		if err := m.lookUpInput(context.Background(), m.slotsOf(source)[0].source); err == nil {
-			return m.input(source)
+		if err := m.lookUpInput(context.Background(), m.slotsOf(sourceName)[0].source); err == nil {
+			return m.input(sourceName)
 		}
 	}
 	return cached.Input
 }
 
-func (m *member) lookUpInput(ctx context.Context, source config.Source) error {
-	input, err := m.findInput(ctx, source)
+func (m *member) lookUpInput(ctx context.Context, s config.Source) error {
+	input, err := m.findInput(ctx, s)
 	if err == nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.inputs[source.Name] = cachedInput{Input: input, at: time.Now()}
+		m.inputs[s.Name] = cachedInput{Input: input, at: time.Now()}
 	}
 	return err
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/nats/partition"
 	"github.com/cepd/cepd/internal/service/model"
 )
@@ -52,9 +52,9 @@ func (h *Host) chooseSubjects(subject string, events [][]byte) (func(int) string
 		return defaultSubjects(writable[0].Partitions, intake, events)
 	case subject == "":
 		detail = "there are several sources, so give ?subject="
-	case !natsio.IsLiteralSubject(subject):
+	case !connection.IsLiteralSubject(subject):
 		detail = "the subject must be up to 1024 bytes of words with dots between, without spaces or wildcards"
-	case !natsio.Overlaps(intake, subject):
+	case !connection.Overlaps(intake, subject):
 		detail = fmt.Sprintf("no source reads the subject %q", subject)
 	default:
 		return func(int) string { return subject }, nil
@@ -90,7 +90,7 @@ func partitionedSubject(p config.Partitions, tokens *partition.Tokens, intake []
 	for _, filter := range intake {
 		if words := fillIn(filter, p.Token); len(words) >= p.Token {
 			words[p.Token-1] = token
-			if subject := strings.Join(words, "."); natsio.IsLiteralSubject(subject) && natsio.Overlaps(intake, subject) {
+			if subject := strings.Join(words, "."); connection.IsLiteralSubject(subject) && connection.Overlaps(intake, subject) {
 				return subject, nil
 			}
 		}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/output"
 	"github.com/cepd/cepd/internal/service/model"
 )
 
@@ -14,7 +14,7 @@ func (h *Host) Page(ctx context.Context, query model.RecordQuery) (model.RecordP
 	if query.Newest {
 		read = h.records.Newest
 	}
-	stored, err := read(ctx, natsio.Selection{Kind: query.Kind, Rule: query.Rule}, query.After, query.Before, query.Limit)
+	stored, err := read(ctx, output.Selection{Kind: query.Kind, Rule: query.Rule}, query.After, query.Before, query.Limit)
 	page := model.RecordPage{Next: stored.Next, Previous: stored.Previous}
 	for _, record := range stored.Records {
 		if json.Valid(record) {
@@ -32,7 +32,7 @@ func (h *Host) Follow(ctx context.Context, query model.RecordQuery, send func(ui
 			return err
 		}
 	}
-	return h.records.Follow(ctx, natsio.Selection{Kind: query.Kind, Rule: query.Rule}, query.After, func(sequence uint64, record []byte) error {
+	return h.records.Follow(ctx, output.Selection{Kind: query.Kind, Rule: query.Rule}, query.After, func(sequence uint64, record []byte) error {
 		if !json.Valid(record) {
 			record = nil
 		}

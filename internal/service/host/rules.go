@@ -10,7 +10,8 @@ import (
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/files/rulefiles"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/source"
+	"github.com/cepd/cepd/internal/nats/stores"
 	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/internal/service/unit"
@@ -19,7 +20,7 @@ import (
 
 // openCatalog brings the stored rules up to date with the savepoint, the rule files and the seed.
 func (h *Host) openCatalog(ctx context.Context, peers catalog.Peers, seed rules.Set, from checkpoint.Savepoint) error {
-	store, err := h.conn.OpenCatalog(ctx)
+	store, err := stores.OpenCatalog(ctx, h.conn.Conn)
 	if err != nil {
 		return err
 	}
@@ -73,10 +74,10 @@ func (h *Host) checkInputs(ctx context.Context) error {
 	return nil
 }
 
-func (h *Host) findInput(ctx context.Context, source config.Source) (natsio.Input, error) {
+func (h *Host) findInput(ctx context.Context, s config.Source) (source.Input, error) {
 	ctx, cancel := context.WithTimeout(ctx, findTimeout)
 	defer cancel()
-	return h.conn.FindInput(ctx, source)
+	return h.conn.FindInput(ctx, s)
 }
 
 // readRuleFiles loads the files at the start. Bad files are an error only if there are no stored rules to run instead.

@@ -4,8 +4,9 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/nats/natstest"
+	"github.com/cepd/cepd/internal/nats/stores"
 	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
@@ -31,10 +32,10 @@ func TestUnitsTakeUpAChangeThatOnlyTheCatalogHas(t *testing.T) {
 		t.Errorf("the seed is %+v, %v", rule, err)
 	}
 
-	conn, err := natsio.Connect(t.Context(), c.NATS, quiet)
+	conn, err := connection.Connect(t.Context(), c.NATS, quiet)
 	must(t, err)
 	defer conn.Close()
-	store, err := conn.OpenCatalog(t.Context())
+	store, err := stores.OpenCatalog(t.Context(), conn)
 	must(t, err)
 	other, err := catalog.Open(t.Context(), store, catalog.Settings{Rules: c.RuleOptions(), Check: func(rules.Set) error { return nil }}, quiet)
 	must(t, err)

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/output"
 	"github.com/cepd/cepd/internal/service/sink"
 )
 
@@ -18,7 +18,7 @@ const sinkOpenTimeout = 30 * time.Second
 type sinks []*sink.Sink
 
 // openSinks must come before the sources are claimed, so that a new sink also gets the records that recovery writes.
-func openSinks(ctx context.Context, settings []config.Sink, records *natsio.Records, log *slog.Logger) (sinks, error) {
+func openSinks(ctx context.Context, settings []config.Sink, records *output.Records, log *slog.Logger) (sinks, error) {
 	ctx, cancel := context.WithTimeout(ctx, sinkOpenTimeout)
 	defer cancel()
 	var all sinks

@@ -9,7 +9,7 @@ import (
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/partition"
 	"github.com/cepd/cepd/internal/service/unit"
 	"github.com/cepd/cepd/rules"
@@ -110,7 +110,7 @@ func (s *slot) use(ctx context.Context, f func(context.Context, *unit.Unit) erro
 	defer cancel()
 	defer context.AfterFunc(filled, cancel)()
 	err := f(ctx, u)
-	if err != nil && s.movable && (filled.Err() != nil || errors.Is(err, natsio.ErrFenced)) {
+	if err != nil && s.movable && (filled.Err() != nil || errors.Is(err, journal.ErrFenced)) {
 		return errNotHere
 	}
 	return err
@@ -136,7 +136,7 @@ func (h *Host) startAllUnits(ctx context.Context, from checkpoint.Savepoint) err
 		options := h.unitOptions(slots[0], set)
 		// On a node's data folder, even a standalone process uses the cluster's checkpoints, which may be newer.
 		options.ShareCheckpoints = node != ""
-		savepoints, err := unit.Arrangement{Options: options, Saved: from.Units, Shared: options.ShareCheckpoints}.Arrange(ctx)
+		savepoints, err := unit.Setup{Options: options, Saved: from.Units, Shared: options.ShareCheckpoints}.Apply(ctx)
 		if err != nil {
 			return sourceError(source.Name, err)
 		}

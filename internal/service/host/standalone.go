@@ -11,7 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cepd/cepd/checkpoint"
-	"github.com/cepd/cepd/internal/nats/natsio"
+	"github.com/cepd/cepd/internal/nats/peers"
+	"github.com/cepd/cepd/internal/nats/source"
 	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/cluster"
 )
@@ -24,7 +25,7 @@ func newStandalone(ctx context.Context, h *Host) (coordinator, error) {
 	if h.embedded != nil {
 		return standalone{h}, nil
 	}
-	nodes, err := h.conn.LiveNodes(ctx)
+	nodes, err := peers.LiveNodes(ctx, h.conn.Conn)
 	if len(nodes) > 0 {
 		err = fmt.Errorf("a cluster is running on this NATS (%s); join it with --cluster, or stop it first", strings.Join(nodes, ", "))
 	}
@@ -59,8 +60,8 @@ func (h standalone) run(ctx context.Context) error {
 	return group.Wait()
 }
 
-func (h standalone) input(source string) natsio.Input {
-	u, _ := h.slotsOf(source)[0].get()
+func (h standalone) input(sourceName string) source.Input {
+	u, _ := h.slotsOf(sourceName)[0].get()
 	return u.Input()
 }
 
