@@ -52,20 +52,26 @@ func HoldsAny(ctx context.Context, stream jetstream.Stream, filters []string, lo
 	return false, nil
 }
 
+// StampAt returns when the message at a sequence was stored, or the zero time if the stream has none there.
+func StampAt(ctx context.Context, stream jetstream.Stream, sequence uint64) (time.Time, error) {
+	msg, err := stream.GetMsg(ctx, sequence)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return time.Time{}, nil
+	}
+	if err != nil {
+		return time.Time{}, fmt.Errorf("read message %d of %s: %w", sequence, stream.CachedInfo().Config.Name, err)
+	}
+	return msg.Time.UTC(), nil
+}
+
 // LostTail reports whether the message with that sequence and stamp is gone from the stream's end, as after a power cut.
 // Newer messages may have taken its sequence since, so the stamps decide.
 func LostTail(ctx context.Context, stream jetstream.Stream, sequence uint64, stamp time.Time) (bool, error) {
 	if beyond := sequence > stream.CachedInfo().State.LastSeq; beyond || stamp.IsZero() {
 		return beyond, nil
 	}
-	msg, err := stream.GetMsg(ctx, sequence)
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return false, nil
-	}
-	if err != nil {
-		return false, fmt.Errorf("read message %d of %s: %w", sequence, stream.CachedInfo().Config.Name, err)
-	}
-	return !msg.Time.Equal(stamp), nil
+	found, err := StampAt(ctx, stream, sequence)
+	return !found.IsZero() && !found.Equal(stamp), err
 }
 
 // IsWrongSequence reports whether a write was refused because the sequence that it expected is not the last.

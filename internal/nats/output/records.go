@@ -24,8 +24,9 @@ import (
 const RecordStream = "CEP"
 
 const (
-	// RecordPrefix begins the subject of each stored record, and RecordSubjects matches them all.
-	RecordPrefix   = "cep."
+	// RecordPrefix begins the subject of each stored record.
+	RecordPrefix = "cep."
+	// RecordSubjects matches all stored records.
 	RecordSubjects = RecordPrefix + ">"
 	// Records are sent to outPrefix and republished under RecordPrefix, so that subscribers see only those that were stored.
 	outPrefix    = "cepd.out."

@@ -150,14 +150,11 @@ func mirrorFlaw(ctx context.Context, stream, origin jetstream.Stream, next uint6
 	if info.State.Msgs == 0 {
 		return "", nil
 	}
-	last, err := stream.GetMsg(ctx, info.State.LastSeq)
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return "", nil
+	stamp, err := connection.StampAt(ctx, stream, info.State.LastSeq)
+	if err != nil || stamp.IsZero() {
+		return "", err
 	}
-	if err != nil {
-		return "", fmt.Errorf("read the end of %s: %w", info.Config.Name, err)
-	}
-	if lost, err := connection.LostTail(ctx, origin, last.Sequence, last.Time); err != nil || !lost {
+	if lost, err := connection.LostTail(ctx, origin, info.State.LastSeq, stamp); err != nil || !lost {
 		return "", err
 	}
 	return "it holds events that their stream has lost", nil

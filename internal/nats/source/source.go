@@ -4,8 +4,6 @@ package source
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -50,11 +48,10 @@ func (s Source) Start(ctx context.Context) (journal.Cursor, error) {
 		return journal.Cursor{}, err
 	}
 	state := stream.CachedInfo().State
-	cursor := journal.Cursor{Stream: s.input.Stream, Created: s.input.Created, Position: state.LastSeq}
 	if s.input.Start.All {
-		cursor.Position = max(state.FirstSeq, 1) - 1
-		return cursor, nil
+		return s.beforeFirst(stream), nil
 	}
+	cursor := s.cursor(state.LastSeq)
 	if state.Msgs == 0 {
 		return cursor, nil
 	}
@@ -68,7 +65,8 @@ func (s Source) Start(ctx context.Context) (journal.Cursor, error) {
 		if err != nil {
 			return journal.Cursor{}, err
 		}
-		cursor.Position, passed = recent.Delivered.Stream, passed-min(passed, recent.NumPending)
+		cursor.Position = recent.Delivered.Stream
+		passed -= min(passed, recent.NumPending)
 	}
 	if passed > 0 {
 		s.log.Info("passing over stored events; --start all on a first start reads them", "stream", s.input.Stream, "events", passed)
@@ -78,22 +76,15 @@ func (s Source) Start(ctx context.Context) (journal.Cursor, error) {
 
 // End returns the cursor after the stream's last message.
 func (s Source) End(ctx context.Context) (journal.Cursor, error) {
-	cursor := journal.Cursor{Stream: s.input.Stream, Created: s.input.Created}
-	stream, err := s.conn.origin(ctx, cursor)
+	stream, err := s.conn.origin(ctx, s.cursor(0))
 	if err != nil {
-		return cursor, err
+		return journal.Cursor{}, err
 	}
-	cursor.Position = stream.CachedInfo().State.LastSeq
-	if cursor.Position == 0 {
-		return cursor, nil
+	end := s.cursor(stream.CachedInfo().State.LastSeq)
+	if end.Position > 0 {
+		end.Stamp, err = connection.StampAt(ctx, stream, end.Position)
 	}
-	msg, err := stream.GetMsg(ctx, cursor.Position)
-	if err == nil {
-		cursor.Stamp = msg.Time.UTC()
-	} else if !errors.Is(err, jetstream.ErrMsgNotFound) {
-		return cursor, fmt.Errorf("read the end of %s: %w", s.input.Stream, err)
-	}
-	return cursor, nil
+	return end, err
 }
 
 // Follow implements [journal.Source]. A copy is a stream that has the old cursor's message at the same position.
@@ -103,14 +94,21 @@ func (s Source) Follow(ctx context.Context, old journal.Cursor) (journal.Cursor,
 		return journal.Cursor{}, err
 	}
 	if !old.Stamp.IsZero() {
-		msg, err := stream.GetMsg(ctx, old.Position)
-		if err == nil && msg.Time.Equal(old.Stamp) {
+		stamp, err := connection.StampAt(ctx, stream, old.Position)
+		if err != nil || stamp.Equal(old.Stamp) {
 			old.Stream, old.Created = s.input.Stream, s.input.Created
-			return old, nil
-		}
-		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
-			return journal.Cursor{}, fmt.Errorf("read message %d of %s: %w", old.Position, s.input.Stream, err)
+			return old, err
 		}
 	}
-	return journal.Cursor{Stream: s.input.Stream, Created: s.input.Created, Position: max(stream.CachedInfo().State.FirstSeq, 1) - 1, Epoch: old.Epoch + 1}, nil
+	next := s.beforeFirst(stream)
+	next.Epoch = old.Epoch + 1
+	return next, nil
+}
+
+func (s Source) cursor(position uint64) journal.Cursor {
+	return journal.Cursor{Stream: s.input.Stream, Created: s.input.Created, Position: position}
+}
+
+func (s Source) beforeFirst(stream jetstream.Stream) journal.Cursor {
+	return s.cursor(max(stream.CachedInfo().State.FirstSeq, 1) - 1)
 }
