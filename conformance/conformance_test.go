@@ -20,7 +20,8 @@ func TestStoredAnswers(t *testing.T) {
 				if slices.Equal(got, want) {
 					continue
 				}
-				if failures++; failures <= 6 {
+				failures++
+				if failures <= 6 {
 					t.Errorf("%s: %s\nrule   %s\nevents %s\nwant   %s\ngot    %s", c.Name, kind, c.Rule, c.Events, want, got)
 				}
 			}

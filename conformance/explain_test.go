@@ -68,9 +68,9 @@ func explainedRecords(t *testing.T, config engine.Config, key string, messages [
 	t.Helper()
 	x, err := explain.New(config, config.Rules[0], []string{key}, explain.Options{})
 	must(t, err)
-	records, err := x.Engine.Process(messages)
+	_, err = x.Engine.Process(messages)
 	must(t, err)
-	must(t, x.Add(append(records, x.Engine.End()...)))
+	x.Engine.End()
 	for _, moment := range x.Finish().Moments {
 		if moment.Event != nil {
 			events++

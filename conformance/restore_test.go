@@ -25,7 +25,8 @@ func TestRestoringAfterAnyEventChangesNoRecord(t *testing.T) {
 			must(t, err)
 			got = append(got, records...)
 			image := e.Snapshot((i+at)%4 == 0).Encode()
-			if images = append(images, image); image.Whole {
+			images = append(images, image)
+			if image.Whole {
 				images = images[len(images)-1:]
 			}
 			e, err = engine.Restore(config, images...)

@@ -203,7 +203,8 @@ func TestAnEventResolvesAMatchThatIsStillHeld(t *testing.T) {
 			var records []engine.Record
 			var images []engine.Image
 			for _, m := range append([]moment{{0, `"opens":0`}}, c.moments...) {
-				if records = append(records, f.play(m)...); restores {
+				records = append(records, f.play(m)...)
+				if restores {
 					var err error
 					images = append(images, f.Snapshot(false).Encode())
 					f.Engine, err = engine.Restore(config, images...)

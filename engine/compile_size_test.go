@@ -19,7 +19,7 @@ func TestMeasureIsNearWhatARuleTakes(t *testing.T) {
 	patterns := map[string]pattern.Builder{"ways": optional}
 	for name, where := range map[string]string{
 		"fields":   "b in [" + repeat("a,", 4000) + "]",
-		"the VM":   "b in [" + repeat("find(a, #),", 200) + "]",
+		"loops":    "b in [" + repeat("find(a, #),", 200) + "]",
 		"counts":   `a matches "` + repeat("(a){0,999}", 9) + `"`,
 		"classes":  "a matches `" + repeat(`\pL`, 500) + "`",
 		"one pass": "a matches `^\\pL{500}$`",

@@ -33,12 +33,12 @@ type File struct {
 // Each file may be as large as the limit. The limits on keys, items, rules and compiled size apply to all of them together.
 func ParseFiles(files []File, options Options) (Set, error) {
 	l := newLoader(options)
-	room := newAllowance(l.options.Limits, splitTheFile)
+	allowance := newAllowance(l.options.Limits, splitTheFile)
 	if len(files) > 1 {
-		room = newAllowance(l.options.Limits, "send fewer files at once, or raise limits.ruleFileBytes")
+		allowance = newAllowance(l.options.Limits, "send fewer files at once, or raise limits.ruleFileBytes")
 	}
 	for _, file := range files {
-		l.parse(file.Name, file.Data, room)
+		l.parse(file.Name, file.Data, allowance)
 	}
 	return l.result()
 }

@@ -58,8 +58,8 @@ func (l *loader) result() (Set, error) {
 }
 
 // parse reads a file, and reports whether it had anything in it, good or bad.
-func (l *loader) parse(name string, data []byte, room *allowance) (found bool) {
-	if room.items > room.mostItems { // already reported for an earlier file
+func (l *loader) parse(name string, data []byte, allowance *allowance) (found bool) {
+	if allowance.items > allowance.mostItems { // already reported for an earlier file
 		return true
 	}
 	limit := l.options.Limits.FileBytes
@@ -69,21 +69,21 @@ func (l *loader) parse(name string, data []byte, room *allowance) (found bool) {
 		})
 		return true
 	}
-	file := yamlfile.New(name, data, room.values)
+	file := yamlfile.New(name, data, allowance.values)
 	l.inputs = append(l.inputs, input{file: file})
-	before := room.items
+	before := allowance.items
 	for root := range file.Documents() {
-		room.items += len(root.Items())
-		if room.items > room.mostItems {
-			root.Report("there are over %d rules and lists; %s", room.mostItems, room.advice)
+		allowance.items += len(root.Items())
+		if allowance.items > allowance.mostItems {
+			root.Report("there are over %d rules and lists; %s", allowance.mostItems, allowance.advice)
 			break
 		}
-		l.document(name, file, root, room)
+		l.document(name, file, root, allowance)
 	}
-	return room.items > before || file.Failed()
+	return allowance.items > before || file.Failed()
 }
 
-func (l *loader) document(name string, file *yamlfile.File, root yamlfile.Value, room *allowance) {
+func (l *loader) document(name string, file *yamlfile.File, root yamlfile.Value, allowance *allowance) {
 	ruleOf := map[int]int{} // from the index of an item to that of its rule
 	for i, v := range root.Items() {
 		switch entries, ok := v.Entries(ruleSchema.Example); {
@@ -96,7 +96,7 @@ func (l *loader) document(name string, file *yamlfile.File, root yamlfile.Value,
 			entries[0].ReportKey("a rule file is the list of rules itself; remove the key `rules:`")
 		default:
 			ruleOf[i] = len(l.set.Rules)
-			l.rule(name, v, room)
+			l.rule(name, v, allowance)
 		}
 	}
 	if file.Failed() || len(ruleOf) == 0 {
@@ -108,8 +108,8 @@ func (l *loader) document(name string, file *yamlfile.File, root yamlfile.Value,
 	}
 }
 
-func (l *loader) rule(file string, v yamlfile.Value, room *allowance) {
-	r := ruleReader{options: l.options, room: room, whole: v, values: map[string]yamlfile.Value{}}
+func (l *loader) rule(file string, v yamlfile.Value, allowance *allowance) {
+	r := ruleReader{options: l.options, allowance: allowance, whole: v, values: map[string]yamlfile.Value{}}
 	d := Definition{Rule: r.read(), File: file, Line: v.Line()}
 	if d.Rule.ID != "" {
 		id, _ := r.valueAt([]string{"id"})

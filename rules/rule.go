@@ -22,9 +22,9 @@ var ruleSchema = yamlfile.Schema{
 // ruleReader turns one map into a rule. It reports a bad value and goes on with a harmless substitute,
 // so that validation finds the rule's other problems and no false ones.
 type ruleReader struct {
-	options Options
-	room    *allowance
-	whole   yamlfile.Value
+	options   Options
+	allowance *allowance
+	whole     yamlfile.Value
 	// values holds each value that has been read, by its pattern.Problem path joined with pathSeparator.
 	values map[string]yamlfile.Value
 	// beforePattern is how many values there were before the pattern was read.

@@ -7,6 +7,7 @@ import (
 	"cmp"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/lang/yamlfile"
 	"github.com/cepd/cepd/pattern"
 )
@@ -62,6 +63,8 @@ type Definition struct {
 	Warnings []Problem
 
 	tests []testCase
+	// checker keeps the parsed expressions alive, so that an engine need not parse them again.
+	checker *cond.Compiler
 }
 
 // Set is what some rule files define, in the order of the files.

@@ -4,6 +4,8 @@ import (
 	"sync"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/pattern"
 )
 
@@ -17,40 +19,42 @@ func (l *loader) validate(lists []*engine.List) {
 	for first := range min(validators, len(l.readers)) {
 		running.Go(func() {
 			for i := first; i < len(l.readers); i += validators {
-				problems[i] = l.readers[i].validate(l.set.Rules[i].Rule, lists)
+				problems[i] = l.readers[i].validate(&l.set.Rules[i], lists)
 			}
 		})
 	}
 	running.Wait()
 	for i, r := range l.readers {
 		switch {
-		case !r.room.compilesTooLarge():
+		case !r.allowance.compilesTooLarge():
 			r.report(problems[i], l.set.Rules[i].Rule, lists)
-		case i == 0 || l.readers[i-1].room != r.room: // which of its rules were compiled is chance, so none is named
-			r.whole.Report("the rules from here on compile to over %d MiB together; %s", r.room.mostCompiled>>20, r.room.advice)
+		case i == 0 || l.readers[i-1].allowance != r.allowance: // which of these rules were compiled depends on timing, so none is named
+			r.whole.Report("the rules from here on compile to over %d MiB together; %s", r.allowance.mostCompiled>>20, r.allowance.advice)
 		}
 	}
 }
 
-// validate returns the engine's problems with the parts of the rule that could be read. It changes no value.
-func (r ruleReader) validate(rule engine.Rule, lists []*engine.List) []pattern.Problem {
-	if r.room.compilesTooLarge() {
+// validate returns the engine's problems with the parts of the rule that could be read. It changes no YAML value.
+func (r ruleReader) validate(d *Definition, lists []*engine.List) []pattern.Problem {
+	if r.allowance.compilesTooLarge() {
 		return nil
 	}
-	noSteps := rule.Window == nil && len(rule.Pattern.Elements) == 0
-	badAggregates := rule.Window != nil && r.has("aggregate") && r.values["aggregate"].Faulty()
-	if noSteps || badAggregates { // whatever names one of them would be reported too
-		rule.Having, rule.Emit, rule.Pattern.Skip, rule.Suppress.By, rule.Aggregates, rule.For = "", nil, pattern.Skip{}, nil, nil, 0
+	read := d.Rule
+	noSteps := read.Window == nil && len(read.Pattern.Elements) == 0
+	badAggregates := read.Window != nil && r.has("aggregate") && r.values["aggregate"].Faulty()
+	if noSteps || badAggregates { // every expression that names a missing step or aggregate would be a problem too
+		read.Having, read.Emit, read.Pattern.Skip, read.Suppress.By, read.Aggregates, read.For = "", nil, pattern.Skip{}, nil, nil, 0
 	}
 	if badAggregates {
-		rule.Aggregates = []engine.Output{{Name: "n", Expression: "count()"}}
+		read.Aggregates = []engine.Output{{Name: "n", Expression: "count()"}}
 	}
-	bytes, problems := rule.Measure(r.options.Limits.Pattern, lists...)
-	r.room.compiled.Add(int64(bytes))
+	d.checker = cond.NewChecker()
+	bytes, problems := rule.Check(read, d.checker, r.options.Limits.Pattern, lists)
+	r.allowance.compiled.Add(int64(bytes))
 	return problems
 }
 
-// report places the problems that validate has found, except at values that are missing or have been reported.
+// report gives positions to the problems that validate has found, except at values that are missing or have been reported.
 func (r ruleReader) report(problems []pattern.Problem, rule engine.Rule, lists []*engine.List) {
 	for _, p := range problems {
 		switch v, found := r.valueAt(p.Path); {

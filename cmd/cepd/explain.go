@@ -63,7 +63,7 @@ func (f *explainFlags) explain(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	job.Engine, job.Take = explainer.Engine, explainer.Add
+	job.Engine = explainer.Engine
 	summary, err := runJob(cmd, job)
 	if err != nil && summary.Status.Messages == 0 {
 		return jobError(job, summary, err)

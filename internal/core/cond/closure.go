@@ -134,7 +134,7 @@ func compileShortcut(n *node) valueFunc {
 	case n.form == formCall && n.name == "list":
 		named := value{Kind: kindNamed, Text: base.value.Text}
 		return func(*Env) value { return named }
-	case n.form == formMember && base.form == formMeta && base.name == "_headers" && n.args[1].isText() && !n.looped:
+	case n.form == formMember && base.form == formMeta && base.name == "_headers" && n.args[1].isText() && !n.inPredicate:
 		source, name := compileEvent(base.args[0]), n.args[1].value.Text
 		return func(env *Env) value { return headerOf(source(env), name) }
 	}

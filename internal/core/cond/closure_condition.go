@@ -48,7 +48,7 @@ func (env *Env) get(f *event.Field) value {
 // compileFieldTest compiles the comparison of a field with a constant, or returns nil.
 func compileFieldTest(n *node) testFunc {
 	accept, subject, constant := accepted[n.name], n.args[0], n.args[1]
-	if accept == unordered || n.looped || !subject.isField() || !constant.constant {
+	if accept == unordered || n.inPredicate || !subject.isField() || !constant.constant {
 		return nil
 	}
 	f, c := subject.field, constant.value

@@ -20,18 +20,12 @@ const (
 	exprBytes   = 512
 	sourceBytes = 5
 	nodeBytes   = 256
-	vmNodeBytes = 3200
 )
 
-func (x *Expr) bytes() int { return exprBytes + sourceBytes*len(x.text) + x.root.bytes(nodeBytes) }
-
-func (n *node) bytes(each int) int {
-	if n.needsVM() {
-		each = vmNodeBytes
-	}
-	bytes := each
-	for _, arg := range n.args {
-		bytes += arg.bytes(each)
+func (x *Expr) bytes() int {
+	bytes := exprBytes + sourceBytes*len(x.text)
+	for range x.root.all() {
+		bytes += nodeBytes
 	}
 	return bytes
 }

@@ -33,7 +33,7 @@ func (x *Expr) collectReads() {
 	for n := range x.root.all() {
 		x.collectUses(n)
 		switch {
-		case n.form == formField && !slices.Contains(x.fields, n.field):
+		case n.field != nil && !slices.Contains(x.fields, n.field):
 			x.fields = append(x.fields, n.field)
 		case n.form == formStep:
 			x.readsSteps = true

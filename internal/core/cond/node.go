@@ -75,13 +75,13 @@ type node struct {
 	operate func(env *Env, n *node, a, b value) value // formBinary: like apply, but needs no slice
 	holds   func(env *Env, n *node, a, b value) bool  // formBinary: like operate, if the result is a bool
 
-	constant bool  // the value is known at compile time
-	value    value // if constant
-	index    int   // see the forms
-	path     []string
-	field    *event.Field
-	quoted   bool // formField: print it as event["name"], since the bare name means something else
-	looped   bool // it is inside a loop's predicate
+	constant    bool  // the value is known at compile time
+	value       value // if constant
+	index       int   // see the forms
+	path        []string
+	field       *event.Field
+	quoted      bool // formField: print it as event["name"], since the bare name means something else
+	inPredicate bool // it is inside a loop's predicate
 }
 
 // all yields n and every node below it, parents first.

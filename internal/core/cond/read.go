@@ -53,7 +53,7 @@ func (env *Env) fieldOf(n *node, e *event.Event) value {
 		return value{}
 	}
 	v := e.Get(n.field)
-	if n.looped && v.Kind == event.String {
+	if n.inPredicate && v.Kind == event.String {
 		env.chargeText(n, len(v.Text))
 	}
 	return v

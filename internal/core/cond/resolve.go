@@ -48,7 +48,7 @@ func (r *resolver) resolve(source ast.Node) *node {
 	r.depth++
 	n := r.build(source)
 	r.depth--
-	n.looped = r.loop != nil
+	n.inPredicate = r.loop != nil
 	switch source.(type) {
 	case *ast.MemberNode, *ast.SliceNode, *ast.ChainNode: // these start where their base does
 	default:

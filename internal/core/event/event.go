@@ -96,16 +96,16 @@ func (e *Event) CopyTo(dst []byte) Event {
 	return moved
 }
 
-// Bare returns a copy without slots, which is smaller to keep and slower to read. The Envelope is shared.
-func (e *Event) Bare() *Event {
+// WithoutSlots returns a copy without slots, which is smaller to keep and slower to read. The Envelope is shared.
+func (e *Event) WithoutSlots() *Event {
 	bare := *e
 	bare.text = strings.Clone(e.Raw())
 	return &bare
 }
 
-// Warm prefetches a short event by reading a byte of each cache line. The result only keeps the compiler from dropping the reads.
+// Prefetch prefetches a short event by reading a byte of each cache line. The result only keeps the compiler from dropping the reads.
 // Calling it on many events in a row lets the processor fetch them in parallel.
-func (e *Event) Warm() byte {
+func (e *Event) Prefetch() byte {
 	const line = 64
 	last := len(e.text) - 1
 	return e.text[0] + e.text[min(last, line)] + e.text[min(last, 2*line)] + e.text[min(last, 3*line)]

@@ -93,7 +93,7 @@ func (c *call) keep() *event.Event {
 	c.kept = c.copy
 	if c.copy == nil {
 		if c.bare == nil {
-			c.bare = c.event.Bare()
+			c.bare = c.event.WithoutSlots()
 		}
 		c.kept = c.bare
 	}

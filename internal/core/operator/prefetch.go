@@ -39,7 +39,7 @@ func (p *prefetcher) tasks(tasks []Task, classes []*class) {
 		}
 	}
 	for _, e := range p.events {
-		sum += e.Warm()
+		sum += e.Prefetch()
 	}
 	p.sum = sum
 	p.states(p.entries, false)
@@ -62,7 +62,7 @@ func (p *prefetcher) states(entries []entry, expiring bool) {
 		sum += byte(e.Size())
 	}
 	for i := 0; p.readsText && i < len(p.events); i++ {
-		sum += p.events[i].Warm()
+		sum += p.events[i].Prefetch()
 	}
 	p.sum = sum
 }

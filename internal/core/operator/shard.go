@@ -104,7 +104,7 @@ func (s *shard[S]) add(key string, hash keyed.Hash, fresh *S, kept *event.Event)
 
 // open and close go around whatever may change an entry. open returns its deadline.
 func (s *shard[S]) open(e *keyed.Entry[S, *shard[S]]) int64 {
-	s.entries.Open(e)
+	s.entries.BeforeChange(e)
 	s.worker.setKey(&s.shardBase, e.Key())
 	summary := s.operator.Summary(&e.State)
 	s.count(summary, -1)

@@ -49,7 +49,7 @@ func (s *shard[S]) MoveTo(target func(key string) Shard, renumber func(*event.Ev
 		clear(events)
 		data := encode(nil, &e.State, func(held *event.Event) {
 			renumber(held)
-			events[held.Arrival] = held.Bare() // its slots fit only the old engine's schema
+			events[held.Arrival] = held.WithoutSlots() // its slots fit only the old engine's schema
 		})
 		to := target(e.Key()).(*shard[S])
 		if err := to.decode(e.Key(), data, func(arrival uint64) *event.Event { return events[arrival] }); err != nil {

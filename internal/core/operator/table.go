@@ -66,7 +66,7 @@ func (t *typedEntry[S]) expire(until int64) {
 	s.close(e, s.expire(e, s.open(e), until))
 }
 
-func (t *typedEntry[S]) prefetchKey() byte { return t.entry().Warm() }
+func (t *typedEntry[S]) prefetchKey() byte { return t.entry().Prefetch() }
 
 func (t *typedEntry[S]) prefetchState(p *prefetcher) {
 	s := t.entry().Owner()

@@ -3,7 +3,6 @@ package operator
 import (
 	"slices"
 
-	"github.com/cepd/cepd/buffer"
 	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/record"
@@ -78,7 +77,7 @@ func (w *Worker) NewShard(r *record.Rule, className string) Shard {
 
 // SetPlan makes the worker run the classes of a stage. shardOf gives the worker's shard of a rule.
 func (w *Worker) SetPlan(p *plan.Plan, classes []*plan.Class, shardOf func(*rule.Compiled) Shard) {
-	w.encoder, w.env.Lists, w.maxAttempts, w.due = record.NewEncoder(p), p.Lists, p.Config.Limits.Attempts, buffer.Dawn
+	w.encoder, w.env.Lists, w.maxAttempts, w.due = record.NewEncoder(p), p.Lists, p.Config.Limits.Attempts, nanos.Dawn
 	old := w.byName
 	w.byName, w.classes = make(map[string]*class, len(classes)), make([]*class, len(classes))
 	for i, planned := range classes {

@@ -78,7 +78,7 @@ func (p *Pipeline) makeRoom(cause int, limit int64) error {
 // waitsLong reports whether an event is so far ahead that it will be in the buffer long after its neighbours have left.
 func (p *Pipeline) waitsLong(at int64) bool {
 	frontier := p.watermark.Frontier()
-	return frontier != buffer.Dawn && at-int64(time.Second) > nanos.Add(frontier, int64(p.config.Time.OutOfOrderness))
+	return frontier != nanos.Dawn && at-int64(time.Second) > nanos.Add(frontier, int64(p.config.Time.OutOfOrderness))
 }
 
 func (p *Pipeline) push(time int64, ref plan.Ref) {

@@ -48,18 +48,18 @@ type Pipeline struct {
 	tracer   *operator.Tracer
 	observer Observer
 
-	budget   budget
-	storeIDs state.IDs
-	snapshot *Snapshot    // the last one
-	entries  atomic.Int64 // in all stores, as of the last check of the budget
-	room     atomic.Pointer[keyed.Room]
+	budget    budget
+	storeIDs  state.IDs
+	snapshot  *Snapshot    // the last one
+	entries   atomic.Int64 // in all stores, as of the last check of the budget
+	cutBuffer atomic.Pointer[keyed.CutBuffer]
 
 	counts Status // only its counters are kept up
 }
 
 // New returns a pipeline with no state.
 func New(config plan.Config) (*Pipeline, error) {
-	p := &Pipeline{compiler: plan.NewCompiler(), config: &plan.Config{}, progress: record.Progress{Frontier: buffer.Dawn}}
+	p := &Pipeline{compiler: plan.NewCompiler(), config: &plan.Config{}, progress: record.Progress{Frontier: nanos.Dawn}}
 	first, err := p.compiler.Compile(config)
 	if err != nil {
 		return nil, err

@@ -95,7 +95,7 @@ func (m *move) take(from *Pipeline) error {
 		from.recentIDs.CopyTo(func(string) *state.Map { return to.recentIDs })
 	}
 	for ref := range from.buffered.All() {
-		e := ref.Bare()
+		e := ref.WithoutSlots()
 		m.renumber(e)
 		target := m.target(m.to[0].Plan().PartitionText(e), 1, 0)
 		m.buffered[target] = append(m.buffered[target], e)

@@ -64,11 +64,11 @@ func (p *Pipeline) Snapshot(whole bool) *Snapshot {
 	if !s.image.Whole {
 		s.after = p.snapshot.head.Arrivals
 	}
-	var room keyed.Room
-	if reserved := p.room.Swap(nil); reserved != nil {
-		room = *reserved
+	var cutBuffer keyed.CutBuffer
+	if reserved := p.cutBuffer.Swap(nil); reserved != nil {
+		cutBuffer = *reserved
 	}
-	s.writer, s.buffered = state.NewWriter(s.image.Whole, room), make([]*event.Event, 0, p.buffered.Len())
+	s.writer, s.buffered = state.NewWriter(s.image.Whole, cutBuffer), make([]*event.Event, 0, p.buffered.Len())
 	for ref := range p.buffered.All() {
 		s.buffered = append(s.buffered, &ref.Event)
 	}
@@ -115,7 +115,7 @@ func (s *Snapshot) encode() {
 // Reserve allocates what the next snapshot needs if it is whole. Any goroutine may call it.
 func (p *Pipeline) Reserve() {
 	entries := int(p.entries.Load())
-	p.room.Store(new(keyed.NewRoom(entries + entries/8 + messagesPerCheck)))
+	p.cutBuffer.Store(new(keyed.NewCutBuffer(entries + entries/8 + messagesPerCheck)))
 }
 
 // countEntries tells Reserve how many entries there are.

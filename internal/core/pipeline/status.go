@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cepd/cepd/buffer"
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/internal/core/operator"
@@ -40,7 +39,7 @@ func (p *Pipeline) Status() Status {
 
 // Watermark returns the time up to which all events have been matched, or the zero time.
 func (p *Pipeline) Watermark() time.Time {
-	if p.progress.Frontier == buffer.Dawn {
+	if p.progress.Frontier == nanos.Dawn {
 		return time.Time{}
 	}
 	return nanos.Time(p.progress.Frontier - 1)

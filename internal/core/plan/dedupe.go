@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/internal/core/cond"
-	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/pattern"
 )
@@ -19,7 +18,7 @@ type Dedupe struct {
 
 // Validate returns every problem with the settings. A problem's Path is by or for.
 func (d Dedupe) Validate() []pattern.Problem {
-	_, problems := d.compile(cond.NewCompiler(event.NewSchema()))
+	_, problems := d.compile(cond.NewChecker())
 	return problems
 }
 

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/cepd/cepd/internal/core/cond"
-	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/core/subject"
 	"github.com/cepd/cepd/pattern"
@@ -26,7 +25,7 @@ type Partition struct {
 
 // Validate returns every problem with the settings. A problem's Path is by or token.
 func (p Partition) Validate() []pattern.Problem {
-	_, problems := p.compile(cond.NewCompiler(event.NewSchema()))
+	_, problems := p.compile(cond.NewChecker())
 	return problems
 }
 

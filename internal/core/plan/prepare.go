@@ -10,6 +10,7 @@ import (
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/keyed"
 	"github.com/cepd/cepd/internal/core/rule"
+	"github.com/cepd/cepd/internal/text/charset"
 )
 
 // Prepared is a batch of messages that have been scanned and routed.
@@ -138,7 +139,7 @@ func (p *preparer) scan(m *Message, stamp int64) (event.Reading, error) {
 	}
 	scanned, err := p.scanner.Scan(EventOf(m))
 	if err == nil && !p.scanner.WasUTF8() {
-		scanned, err = p.scanner.Scan(event.AsUTF8(m.Data))
+		scanned, err = p.scanner.Scan(charset.Repair(m.Data))
 	}
 	if err != nil {
 		return event.Reading{}, err

@@ -57,7 +57,7 @@ func (r *router) findRoutes() {
 		case !ok:
 			counters.NilKeys++
 		default:
-			if start := r.findStart(&c.Starts); start != NoStart || c.changes == nil || !c.changes.Stops(&r.env) {
+			if start := r.findStart(&c.Starts); start != NoStart || c.changes == nil || !c.changes.Rejects(&r.env) {
 				r.routes = append(r.routes, Route{Class: at, Key: key, Start: start})
 			}
 		}

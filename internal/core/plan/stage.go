@@ -29,7 +29,7 @@ type Class struct {
 	filter *cond.Expr
 	key    []*cond.Expr
 	// changes passes the events that can change a key's state or alert. It is nil if every event is to be routed.
-	changes *cond.Sieve
+	changes *cond.Prefilter
 }
 
 // Triggers is a list of conditions on an event, each of one rule. A nil condition is met by any event.
@@ -98,6 +98,6 @@ func (c *Class) index(dropUnused bool) {
 	c.Starts.Index = cond.NewIndex(c.Starts.Conditions)
 	c.Resolves.Index = cond.NewIndex(c.Resolves.Conditions)
 	if dropUnused && !slices.Contains(changes, nil) {
-		c.changes = cond.NewSieve(changes)
+		c.changes = cond.NewPrefilter(changes)
 	}
 }

@@ -4,17 +4,17 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/cepd/cepd/buffer"
-	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/redact"
+	"github.com/cepd/cepd/internal/text/charset"
 )
 
 // This file has the notices: the results that are about the source, and not about a rule.
 
 // Notice returns the result of a notice that the message at an index has caused.
 func Notice(cause int, body Body) Result {
-	return Result{Instant: Instant{Cause: cause, Time: buffer.Dawn, Phase: OnArrival}, Body: body}
+	return Result{Instant: Instant{Cause: cause, Time: nanos.Dawn, Phase: OnArrival}, Body: body}
 }
 
 // Late is an event behind the watermark.
@@ -33,7 +33,7 @@ func (l *Late) write(e *Encoder, _ *Result) {
 	e.time("time", l.Time)
 	e.time("watermark", l.Watermark)
 	e.name("event")
-	e.raw(string(bytes.TrimSpace(event.AsUTF8(plan.EventOf(l.Message)))))
+	e.raw(string(bytes.TrimSpace(charset.Repair(plan.EventOf(l.Message)))))
 }
 
 // Invalid is a message that is not an event with a time.
@@ -95,7 +95,7 @@ func (s *Stalled) identify(e *Encoder, _ *Result) {
 func (s *Stalled) write(e *Encoder, _ *Result) {
 	e.partition()
 	e.text("reason", fmt.Sprintf("nothing has arrived for %v; time stands still until something does", e.config.Time.StallAfter))
-	if s.Frontier != buffer.Dawn {
+	if s.Frontier != nanos.Dawn {
 		e.time("time", s.Frontier)
 	}
 }

@@ -3,7 +3,6 @@ package record
 import (
 	"slices"
 
-	"github.com/cepd/cepd/buffer"
 	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/state"
@@ -37,7 +36,7 @@ func NewReporter(progress *Progress, ids *state.IDs) *Reporter {
 func (p *Reporter) SetPlan(next *plan.Plan) { p.encoder = NewEncoder(next) }
 
 // SetRules comes after that, with the alerts of all the stage's rules.
-func (p *Reporter) SetRules(alerts []*Alerts) { p.alerts, p.due = alerts, buffer.Dawn }
+func (p *Reporter) SetRules(alerts []*Alerts) { p.alerts, p.due = alerts, nanos.Dawn }
 
 // Add takes results for the next report.
 func (p *Reporter) Add(results ...Result) { p.incoming = append(p.incoming, results...) }

@@ -31,7 +31,8 @@ func (p Paths) HideEnvelope(e *event.Envelope) *event.Envelope {
 		hidden.Subject = Mask
 	}
 	for name, values := range e.Headers {
-		if hidden.Headers[name] = values; p.hidesHeader(name) {
+		hidden.Headers[name] = values
+		if p.hidesHeader(name) {
 			hidden.Headers[name] = []string{Mask}
 		}
 	}

@@ -64,7 +64,8 @@ func (p Paths) append(dst, value []byte, prefix string) []byte {
 		token, _ := decoder.Token()
 		key, _ := token.(string)
 		_ = decoder.Decode(&member)
-		switch dst = append(event.AppendString(dst, key), ':'); {
+		dst = append(event.AppendString(dst, key), ':')
+		switch {
 		case p.cover(prefix + key):
 			dst = event.AppendString(dst, Mask)
 		case p.lieIn(prefix + key):

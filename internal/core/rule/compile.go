@@ -130,7 +130,7 @@ func (c *compiler) value(source string, scope cond.Scope, path ...string) *cond.
 }
 
 // expression compiles one expression, and adds its cost, its problems and what it reads to the rule's.
-func (c *compiler) expression(compile func(string, cond.Scope) (*cond.Expr, []cond.Problem), source string, scope cond.Scope, path []string) *cond.Expr {
+func (c *compiler) expression(compile func(string, cond.Scope) (*cond.Expr, []pattern.Problem), source string, scope cond.Scope, path []string) *cond.Expr {
 	if c.tooLarge() {
 		return nil
 	}
@@ -155,7 +155,7 @@ func (c *compiler) expression(compile func(string, cond.Scope) (*cond.Expr, []co
 	return x
 }
 
-func (c *compiler) addProblems(problems []cond.Problem, path []string) {
+func (c *compiler) addProblems(problems []pattern.Problem, path []string) {
 	for _, p := range problems {
 		c.problems = append(c.problems, pattern.Problem{Path: path, Offset: p.Offset, Message: p.Message})
 	}

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/cepd/cepd/internal/core/cond"
-	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/window"
 	"github.com/cepd/cepd/pattern"
 )
@@ -44,7 +43,7 @@ func SameExpression(a, b string) bool {
 	if a == b {
 		return true
 	}
-	compiler := cond.NewCompiler(event.NewSchema())
+	compiler := cond.NewChecker()
 	x, _ := compiler.Compile(a, cond.Scope{})
 	y, _ := compiler.Compile(b, cond.Scope{})
 	return x != nil && y != nil && x.String() == y.String()

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/internal/core/cond"
-	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/pattern"
 )
 
@@ -106,6 +105,11 @@ func (r Rule) Validate(limits pattern.Limits, lists ...*List) []pattern.Problem 
 // Measure is Validate, and also estimates the bytes of memory that the rule takes in each engine, before it has any state.
 // An engine bounds each rule, but not their sum: whoever takes rules from others should.
 func (r Rule) Measure(limits pattern.Limits, lists ...*List) (bytes int, problems []pattern.Problem) {
-	compiled, problems := Compile(r, cond.NewCompiler(event.NewSchema()), limits)
-	return compiled.Size(), append(problems, compiled.CheckLists(lists)...)
+	return Check(r, cond.NewChecker(), limits, lists)
+}
+
+// Check is [Rule.Measure] with a checker that the caller keeps, so that an engine need not parse the rule's expressions again.
+func Check(r Rule, checker *cond.Compiler, limits pattern.Limits, lists []*List) (bytes int, problems []pattern.Problem) {
+	checked, problems := Compile(r, checker, limits)
+	return checked.Size(), append(problems, checked.CheckLists(lists)...)
 }

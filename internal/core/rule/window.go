@@ -76,7 +76,7 @@ func (c *compiler) compileAggregate(output Output) Aggregate {
 	var a Aggregate
 	function, args, problem := cond.SplitCall(output.Expression)
 	if problem != nil {
-		c.addProblems([]cond.Problem{*problem}, path)
+		c.addProblems([]pattern.Problem{*problem}, path)
 		return a
 	}
 	parsed, valueArg, conditionArg, err := window.ParseAggregate(function, args)

@@ -49,7 +49,7 @@ func (m *Map) Put(key string, v Value) {
 		m.Add(strings.Clone(key), hash, v, m.deadline(&v))
 		return
 	}
-	m.Open(e)
+	m.BeforeChange(e)
 	e.State = v
 	m.Changed(e, m.deadline(&v))
 }

@@ -70,7 +70,7 @@ func (r *Reader) readItem(in *wire.Reader) error {
 		switch e := r.readEvent(in); {
 		case e == nil:
 		case tag == tagEvent && r.bare[e.Arrival] == nil:
-			r.bare[e.Arrival] = e.Bare()
+			r.bare[e.Arrival] = e.WithoutSlots()
 		case tag == tagBuffered && e.Time > r.frontier:
 			r.Buffered = append(r.Buffered, e.Clone())
 		}

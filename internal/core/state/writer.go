@@ -28,9 +28,9 @@ const (
 // Writer writes the parts of one image. Adding a store only marks its keys. Each key is encoded later:
 // by [Writer.Finish], or by the key's owner just before it next changes.
 type Writer struct {
-	whole bool
-	room  keyed.Room
-	cuts  []interface{ Finish() }
+	whole     bool
+	cutBuffer keyed.CutBuffer
+	cuts      []interface{ Finish() }
 
 	lock    sync.Mutex // guards the rest
 	parts   [Parts]part
@@ -43,8 +43,10 @@ type part struct {
 	events         map[uint64]struct{} // the arrivals of those that are written
 }
 
-// NewWriter returns a writer of all state if whole is set, and else of what has changed. room may be nil.
-func NewWriter(whole bool, room keyed.Room) *Writer { return &Writer{whole: whole, room: room} }
+// NewWriter returns a writer of all state if whole is set, and else of what has changed. cutBuffer may be nil.
+func NewWriter(whole bool, cutBuffer keyed.CutBuffer) *Writer {
+	return &Writer{whole: whole, cutBuffer: cutBuffer}
+}
 
 // SaveEvent stores an event that a state refers to, so that the state need only name it by its Arrival.
 type SaveEvent func(*event.Event)
@@ -59,7 +61,7 @@ func AddShard[S, O any](w *Writer, id uint64, shard *keyed.Shard[S, O], encode E
 
 func addStore[S, O any](w *Writer, id uint64, shard *keyed.Shard[S, O], partOf func(key string) int, encode Encoder[S]) {
 	save := w.saveEvent
-	w.cuts = append(w.cuts, shard.Cut(w.whole, &w.room, &w.lock, func(key string, state *S) {
+	w.cuts = append(w.cuts, shard.Cut(w.whole, &w.cutBuffer, &w.lock, func(key string, state *S) {
 		p := &w.parts[partOf(key)]
 		if state == nil {
 			p.removed = wire.AppendText(wire.AppendUint(append(p.removed, tagRemoved), id), key)
@@ -103,7 +105,7 @@ func (w *Writer) Finish(buffered []*event.Event) [][]byte {
 		}
 	}
 	// The shards keep their last cut, which points to the lock and so keeps the writer alive.
-	w.room, w.cuts, w.parts, w.scratch = nil, nil, [Parts]part{}, nil
+	w.cutBuffer, w.cuts, w.parts, w.scratch = nil, nil, [Parts]part{}, nil
 	return parts
 }
 

@@ -1,4 +1,5 @@
-// Package trace is the vocabulary in which an engine tells what it does to one key: the JSON of its trace records.
+// Package trace has the types in which an engine says what it does to the key that is being explained.
+// They are also the JSON of its trace records.
 package trace
 
 import (

@@ -30,8 +30,6 @@ type Job struct {
 	Input  input.Options
 	// Output gets the records, one a line.
 	Output io.Writer
-	// Take, if set, gets the records in place of Output: in order, on one goroutine.
-	Take func([]engine.Record) error
 	// EndAtLastEvent stops time at the newest event, in place of letting every deadline pass.
 	EndAtLastEvent bool
 	// Silence lets time move while the input has nothing to read.
@@ -56,7 +54,7 @@ func (j Job) Run(ctx context.Context) (Summary, error) {
 	defer cancel()
 	j.Input.Fields = j.Engine.Fields()
 	source := newSource(j.Engine, j.Files, j.Input)
-	out := newOutput(j.Output, j.Take, cancel)
+	out := newOutput(j.Output, cancel)
 
 	err := j.apply(ctx, j.prepare(ctx, source), out)
 	switch {

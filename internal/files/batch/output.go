@@ -23,17 +23,13 @@ type output struct {
 	firstInvalid string
 }
 
-// newOutput starts the writer, which calls failed if it cannot go on. If take is set, it gets the records in place of w.
-func newOutput(w io.Writer, take func([]engine.Record) error, failed func()) *output {
+// newOutput starts the writer, which calls failed if it cannot go on.
+func newOutput(w io.Writer, failed func()) *output {
 	o := &output{batches: make(chan []engine.Record, outputBatches), done: make(chan struct{})}
 	go func() {
 		defer close(o.done)
-		if take != nil {
-			o.err = o.passTo(take)
-		} else if err := o.write(bufio.NewWriterSize(w, outputBytes)); err != nil {
+		if err := o.write(bufio.NewWriterSize(w, outputBytes)); err != nil {
 			o.err = fmt.Errorf("write records: %w", err)
-		}
-		if o.err != nil {
 			failed()
 		}
 	}()
@@ -54,15 +50,6 @@ func (o *output) close() error {
 	close(o.batches)
 	<-o.done
 	return o.err
-}
-
-func (o *output) passTo(take func([]engine.Record) error) error {
-	for records := range o.batches {
-		if err := take(records); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (o *output) write(w *bufio.Writer) error {

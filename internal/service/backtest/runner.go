@@ -4,7 +4,6 @@ package backtest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -111,8 +110,7 @@ func (r *Runner) Explain(ctx context.Context, src Source, q Question) (model.Exp
 		return model.Explanation{}, err
 	}
 	err = history.read(ctx, func(messages []engine.Message) error {
-		records, err := explainer.Engine.Process(split(src.Partitions, messages)[index])
-		err = errors.Join(err, explainer.Add(records))
+		_, err := explainer.Engine.Process(split(src.Partitions, messages)[index])
 		if err == nil && explainer.Done() {
 			return io.EOF
 		}
@@ -125,10 +123,10 @@ func (r *Runner) Explain(ctx context.Context, src Source, q Question) (model.Exp
 		if !q.Until.IsZero() && q.Until.Before(end) {
 			end = q.Until
 		}
-		err = explainer.Add(explainer.Engine.EndAt(end))
+		explainer.Engine.EndAt(end)
 	}
 	result := explainer.Finish()
 	result.History = new(history.describe(explainer.Engine.Status()))
 	result.Notes = append(result.Notes, history.notes()...)
-	return result, err
+	return result, nil
 }

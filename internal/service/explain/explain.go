@@ -1,4 +1,5 @@
-// Package explain owns explanations: it groups what an engine tells of one key into moments, and puts them into words.
+// Package explain says why a rule did or did not fire for one key. It groups the engine's traces into moments, each an
+// event or a deadline with its effects, and puts them into words. Start at [New].
 package explain
 
 import (
@@ -6,9 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/pipeline"
+	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/trace"
+	"github.com/cepd/cepd/internal/service/model"
 )
 
 const (
@@ -25,27 +29,28 @@ const (
 type Options struct {
 	// Limit is how many moments are kept: the latest. Zero keeps all, and all of their records.
 	Limit int
-	// Until, if set, is the event time after which nothing is told.
+	// Until, if set, is the event time after which nothing is explained.
 	Until time.Time
 }
 
-// Explainer is an engine that traces one key, and what has been made of its records.
+// Explainer is an engine that traces one key, and what has been made of its results so far.
 type Explainer struct {
-	// Engine is for the caller to drive. Its records go to Add.
+	// Engine is for the caller to drive. It returns no records: its results go to the explainer.
 	Engine *engine.Engine
 
 	rule    engine.Rule
 	key     []string
 	options Options
-	result  api.Explanation
+	result  model.Explanation
 	// sizes has the size of each moment, and bytes their sum.
 	sizes []int
 	bytes int
 	// recordBytes is the size of the last moment's records.
 	recordBytes int
-	// resolved waits for its moment, since the engine ends an alert before it offers the event that does so.
-	resolved json.RawMessage
-	// passedUntil is set once a moment has lain after Options.Until.
+	// resolved is a record that waits for its moment, since the engine ends an alert before it offers the event that does so.
+	resolved   json.RawMessage
+	resolvedAt time.Time
+	// passedUntil is set once a moment has been after Options.Until.
 	passedUntil bool
 	offered     bool
 	cutWithin   bool
@@ -55,38 +60,33 @@ type Explainer struct {
 func New(settings engine.Config, rule engine.Rule, key []string, options Options) (*Explainer, error) {
 	rule.Paused = false
 	settings.Rules = []engine.Rule{rule}
-	tracing, err := engine.NewExplainer(settings, key)
+	x := &Explainer{rule: rule, key: key, options: options, result: model.Explanation{Rule: rule.ID, Moments: []model.Moment{}}}
+	tracing, err := pipeline.NewExplainer(settings, key, x.add)
 	if err != nil {
 		return nil, err
 	}
-	return &Explainer{
-		Engine: tracing, rule: rule, key: key, options: options,
-		result: api.Explanation{Rule: rule.ID, Moments: []api.Moment{}},
-	}, nil
+	x.Engine = (*engine.Engine)(tracing)
+	return x, nil
 }
 
-// Add takes the engine's next records. It does not touch the engine, so another goroutine may be driving that.
-func (x *Explainer) Add(records []engine.Record) error {
-	for _, r := range records {
-		if x.passedUntil {
-			break
-		}
-		var effect trace.Effect
-		switch {
-		case r.Kind == engine.Resolved && x.rule.Window == nil && !x.endsHeldMatch(r.JSON):
-			x.placeResolved(nil)
-			x.resolved = r.JSON
-		case r.Kind != engine.Trace:
-			x.addRecord(r.Kind, r.JSON)
-		default:
-			if err := json.Unmarshal(r.JSON, &effect); err != nil {
-				return err
-			}
-			x.addEffect(effect, len(r.JSON))
-		}
-		x.dropOldest()
+func (x *Explainer) add(result *record.Result, encoded []byte) {
+	if x.passedUntil {
+		return
 	}
-	return nil
+	defer x.dropOldest()
+	switch body := result.Body.(type) {
+	case *record.Trace:
+		x.addEffect(body.Effect)
+		return
+	case *record.Resolved:
+		// An operator ends an alert within a moment. Any other end comes before its moment, or has none.
+		if body.Reason != record.ByTest && body.Reason != record.WhileHeld {
+			x.flushResolved(nil)
+			x.resolved, x.resolvedAt = encoded, nanos.Time(body.Time)
+			return
+		}
+	}
+	x.addRecord(result.Body.Kind(), encoded)
 }
 
 // Done reports whether time has passed Options.Until, so that further events would add nothing.
@@ -94,9 +94,9 @@ func (x *Explainer) Done() bool {
 	return x.passedUntil || !x.options.Until.IsZero() && x.Engine.Watermark().After(x.options.Until)
 }
 
-// Finish returns the explanation, once the engine has been told of the end.
-func (x *Explainer) Finish() api.Explanation {
-	x.placeResolved(nil)
+// Finish returns the explanation, once the engine has been given the end of the input.
+func (x *Explainer) Finish() model.Explanation {
+	x.flushResolved(nil)
 	x.dropOldest()
 	for _, m := range x.result.Moments {
 		for i := range m.Effects {
@@ -111,48 +111,33 @@ func (x *Explainer) Finish() api.Explanation {
 	return x.result
 }
 
-func (x *Explainer) addEffect(e trace.Effect, size int) {
+func (x *Explainer) addEffect(e trace.Effect) {
 	switch e.What {
 	case trace.Event, trace.Deadline, trace.End:
-		x.placeResolved(&e)
+		x.flushResolved(&e)
 		x.begin(e)
 		if x.resolved != nil {
 			x.addRecord(engine.Resolved, x.resolved)
 			x.resolved = nil
 		}
 	case trace.Filtered, trace.Late, trace.Duplicate:
-		x.placeResolved(nil)
+		x.flushResolved(nil)
 		if x.begin(e) {
-			x.fold(e, size-len(e.Event))
+			x.fold(e)
 		}
 	case trace.More:
 		x.cut()
 	default:
-		x.fold(e, size)
+		x.fold(e)
 	}
 }
 
-// endsHeldMatch reports whether a resolved record comes out with its match, which was held until this moment.
-func (x *Explainer) endsHeldMatch(resolved json.RawMessage) bool {
-	if len(x.result.Moments) == 0 || len(x.current().Records) == 0 {
-		return false
-	}
-	m := x.current()
-	return m.What == string(trace.End) || timeOfRecord(m.Records[len(m.Records)-1]).Before(m.Time) && !timeOfRecord(resolved).After(m.Time)
-}
-
-func timeOfRecord(record json.RawMessage) time.Time {
-	var fields struct{ Time time.Time }
-	_ = json.Unmarshal(record, &fields) // the engine wrote it
-	return fields.Time
-}
-
-// placeResolved gives a waiting resolved record a moment of its own, unless it belongs to the next one, which may be nil.
-func (x *Explainer) placeResolved(next *trace.Effect) {
-	if x.resolved == nil || next != nil && next.Time.Equal(timeOfRecord(x.resolved)) {
+// flushResolved gives a waiting resolved record a moment of its own, unless it belongs to the next one, which may be nil.
+func (x *Explainer) flushResolved(next *trace.Effect) {
+	if x.resolved == nil || next != nil && next.Time.Equal(x.resolvedAt) {
 		return
 	}
-	x.begin(trace.Effect{What: trace.Deadline, Time: timeOfRecord(x.resolved)})
+	x.begin(trace.Effect{What: trace.Deadline, Time: x.resolvedAt})
 	x.addRecord(engine.Resolved, x.resolved)
 	x.resolved = nil
 }
@@ -160,7 +145,7 @@ func (x *Explainer) placeResolved(next *trace.Effect) {
 // begin starts a moment, unless that lies after Options.Until.
 func (x *Explainer) begin(e trace.Effect) bool {
 	if until := x.options.Until; x.passedUntil || !until.IsZero() && (e.What == trace.End || e.Time.After(until)) {
-		// A retry is told of when it arrives, so earlier events may still follow it.
+		// A duplicate is traced when it arrives, so earlier events may still follow it.
 		x.passedUntil = x.passedUntil || e.What != trace.Duplicate
 		return false
 	}
@@ -168,16 +153,16 @@ func (x *Explainer) begin(e trace.Effect) bool {
 		x.result.Events++
 	}
 	x.offered = x.offered || e.What == trace.Event
-	x.result.Moments = append(x.result.Moments, api.Moment{
-		What: string(e.What), Time: e.Time, Position: e.Position, File: e.File, Event: e.Event,
-		Effects: []api.Effect{}, Records: []json.RawMessage{},
+	x.result.Moments = append(x.result.Moments, model.Moment{
+		What: string(e.What), Time: e.Time, Position: e.Position, File: e.File, Event: compact(e.Event),
+		Effects: []model.Effect{}, Records: []json.RawMessage{},
 	})
 	x.sizes, x.recordBytes = append(x.sizes, 0), 0
 	x.grow(len(e.Event))
 	return true
 }
 
-func (x *Explainer) current() *api.Moment { return &x.result.Moments[len(x.result.Moments)-1] }
+func (x *Explainer) current() *model.Moment { return &x.result.Moments[len(x.result.Moments)-1] }
 
 func (x *Explainer) grow(size int) {
 	x.sizes[len(x.sizes)-1] += size
@@ -186,23 +171,27 @@ func (x *Explainer) grow(size int) {
 
 func (x *Explainer) cut() { x.current().Truncated, x.cutWithin = true, true }
 
-// fold adds an effect to the moment, as one more of its kind if the moment has had the like.
-func (x *Explainer) fold(e trace.Effect, size int) {
+// fold adds an effect to the moment, or counts it on a like one that the moment has.
+func (x *Explainer) fold(e trace.Effect) {
 	m := x.current()
-	at := slices.IndexFunc(m.Effects, func(old api.Effect) bool {
+	at := slices.IndexFunc(m.Effects, func(old model.Effect) bool {
 		return e.Window == nil && old.What == string(e.What) && old.Step == e.Step && old.Why == e.Why &&
 			(len(old.Attempts) == 0) == (len(e.Attempt) == 0) && begins(old) == (e.What == trace.Taken && isNew(attemptOf(e.Attempt)))
 	})
 	if at < 0 {
-		at, m.Effects = len(m.Effects), append(m.Effects, api.Effect{What: string(e.What), Step: e.Step, Why: e.Why, Values: e.Values})
+		for name, value := range e.Values {
+			e.Values[name] = compact(value)
+		}
+		at, m.Effects = len(m.Effects), append(m.Effects, model.Effect{What: string(e.What), Step: e.Step, Why: e.Why, Values: e.Values})
 	}
 	folded := &m.Effects[at]
 	if e.Window != nil {
 		folded.Start, folded.End = e.Window.Start, e.Window.End
 	}
-	if attempt := attemptOf(e.Attempt); attempt == nil || !slices.ContainsFunc(folded.Attempts, func(a api.Attempt) bool { return same(a, attempt) }) {
-		if folded.Count++; folded.Count <= listedAttempts {
-			x.grow(size)
+	if attempt := attemptOf(e.Attempt); attempt == nil || !slices.ContainsFunc(folded.Attempts, func(a model.Attempt) bool { return same(a, attempt) }) {
+		folded.Count++
+		if folded.Count <= listedAttempts {
+			x.grow(sizeOf(e))
 			if attempt != nil {
 				folded.Attempts = append(folded.Attempts, attempt)
 			}
@@ -233,27 +222,48 @@ func (x *Explainer) addRecord(kind engine.Kind, record json.RawMessage) {
 func (x *Explainer) dropOldest() {
 	limit := x.options.Limit
 	for limit > 0 && len(x.sizes) > 1 && (len(x.sizes) > limit || x.bytes > leastBytes && x.bytes/bytesPerMoment > limit) {
-		x.result.Moments[0] = api.Moment{}
+		x.result.Moments[0] = model.Moment{}
 		x.result.Moments, x.bytes, x.sizes = x.result.Moments[1:], x.bytes-x.sizes[0], x.sizes[1:]
 		x.result.Omitted++
 	}
 }
 
-func attemptOf(parts []trace.Part) (attempt api.Attempt) {
+// sizeOf returns about how many bytes an effect takes as JSON, without its event.
+func sizeOf(e trace.Effect) int {
+	const fieldBytes, positionBytes = 40, 8
+	size := fieldBytes + len(e.Step) + len(e.Why)
+	for _, part := range e.Attempt {
+		size += fieldBytes + len(part.Step) + positionBytes*len(part.Positions)
+	}
+	for name, value := range e.Values {
+		size += len(name) + len(value)
+	}
+	return size
+}
+
+// compact removes the spaces from valid JSON, so that it reads the same in a terminal as through the API.
+func compact(value json.RawMessage) json.RawMessage {
+	if value != nil {
+		value, _ = json.Marshal(value)
+	}
+	return value
+}
+
+func attemptOf(parts []trace.Part) (attempt model.Attempt) {
 	for _, part := range parts {
-		attempt = append(attempt, api.Taken(part))
+		attempt = append(attempt, model.Taken(part))
 	}
 	return attempt
 }
 
 // same is false for attempts too long to tell.
-func same(a, b api.Attempt) bool {
-	return slices.EqualFunc(a, b, func(a, b api.Taken) bool {
+func same(a, b model.Attempt) bool {
+	return slices.EqualFunc(a, b, func(a, b model.Taken) bool {
 		return a.Step == b.Step && a.Count == b.Count && a.Count == len(a.Positions) && slices.Equal(a.Positions, b.Positions)
 	})
 }
 
-func isNew(a api.Attempt) bool { return len(a) == 1 && a[0].Count == 1 }
+func isNew(a model.Attempt) bool { return len(a) == 1 && a[0].Count == 1 }
 
 // begins reports whether an effect is the start of an attempt.
-func begins(e api.Effect) bool { return e.What == string(trace.Taken) && isNew(e.Attempts[0]) }
+func begins(e model.Effect) bool { return e.What == string(trace.Taken) && isNew(e.Attempts[0]) }

@@ -12,9 +12,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/service/explain"
+	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -30,7 +30,7 @@ func must(t *testing.T, err error) {
 }
 
 // explained explains the key "a" with time stopping at the last event. An event is its second and then its fields.
-func explained(t *testing.T, rule string, options explain.Options, events ...string) api.Explanation {
+func explained(t *testing.T, rule string, options explain.Options, events ...string) model.Explanation {
 	t.Helper()
 	set, err := rules.Parse("rule.yaml", []byte(rule), rules.Options{DefaultID: "r"})
 	must(t, err)
@@ -44,15 +44,14 @@ func explained(t *testing.T, rule string, options explain.Options, events ...str
 		must(t, err)
 		_, fields, _ := strings.Cut(event, " ")
 		data := fmt.Appendf(nil, `{"ts":%d,%s}`, start.Unix()+second, fields)
-		records, err := x.Engine.Process([]engine.Message{{Data: data, Position: uint64(i + 1)}})
+		_, err = x.Engine.Process([]engine.Message{{Data: data, Position: uint64(i + 1)}})
 		must(t, err)
-		must(t, x.Add(records))
 	}
-	must(t, x.Add(x.Engine.EndAtLastEvent()))
+	x.Engine.EndAtLastEvent()
 	return x.Finish()
 }
 
-func textOf(t *testing.T, x api.Explanation) string {
+func textOf(t *testing.T, x model.Explanation) string {
 	t.Helper()
 	var text strings.Builder
 	must(t, explain.WriteText(&text, x))
@@ -112,7 +111,8 @@ func TestTranscripts(t *testing.T) {
 				t.Errorf("(-want +got); -update rewrites it:\n%s", diff)
 			}
 			data, err := json.Marshal(x)
-			if must(t, err); strings.Contains(string(data), ":471") || strings.Contains(string(data), "is 471") {
+			must(t, err)
+			if strings.Contains(string(data), ":471") || strings.Contains(string(data), "is 471") {
 				t.Errorf("a redacted field shows in %s", data)
 			}
 		})
@@ -141,7 +141,8 @@ func TestACutKeepsTheLatestMomentsAndTheTotals(t *testing.T) {
 func TestLargeEventsAreCutBySize(t *testing.T) {
 	x := explained(t, everyEvent, explain.Options{Limit: 100}, eachSecond(20, `,"pad":"`+strings.Repeat("x", 200<<10)+`"`)...)
 	data, err := json.Marshal(x)
-	if must(t, err); len(data) > 5<<20 || x.Omitted == 0 || x.Moments[len(x.Moments)-1].Position != 20 {
+	must(t, err)
+	if len(data) > 5<<20 || x.Omitted == 0 || x.Moments[len(x.Moments)-1].Position != 20 {
 		t.Errorf("%d bytes, with %d moments omitted", len(data), x.Omitted)
 	}
 }

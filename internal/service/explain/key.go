@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/text/quantity"
 )
 
 // CheckKey says why some texts cannot be a key of the rule.
@@ -43,10 +44,10 @@ func openLines(s engine.KeyState) (lines []string) {
 		lines = append(lines, fmt.Sprintf("the attempt begun at %s waits %s", timeText(a.Start), listed(slices.Compact(waits), "or")))
 	}
 	if more := s.Open - len(lines); more > 0 {
-		lines = append(lines, "and "+counted(more, "more attempt", "more attempts"))
+		lines = append(lines, "and "+quantity.Count(more, "more attempt", "more attempts"))
 	}
 	if s.Held > 0 {
-		lines = append(lines, counted(s.Held, "match is", "matches are")+" held while an older attempt may yet win")
+		lines = append(lines, quantity.Count(s.Held, "match is", "matches are")+" held while an older attempt may yet win")
 	}
 	if s.Window != nil {
 		lines = append(lines, fmt.Sprintf("a window has been open since %s; its next deadline is %s", timeText(s.Window.Since), timeText(s.Window.Next)))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/redact"
+	"github.com/cepd/cepd/internal/text/quantity"
 )
 
 func (x *Explainer) notes() []string {
@@ -51,7 +52,7 @@ func (x *Explainer) unknownKey() string {
 // SourceNotes says in sentences what kept events from every rule.
 func SourceNotes(s engine.Status) (notes []string) {
 	if s.Invalid > 0 {
-		notes = append(notes, fmt.Sprintf("%d of %s could not be read as an event with a time.", s.Invalid, counted(s.Messages, "message", "messages")))
+		notes = append(notes, fmt.Sprintf("%d of %s could not be read as an event with a time.", s.Invalid, quantity.Count(s.Messages, "message", "messages")))
 	}
 	if s.Forced > 0 {
 		notes = append(notes, "A full buffer forced time forward, which may have made events late.")
@@ -66,13 +67,13 @@ func RuleNotes(s engine.Status, r engine.RuleStatus) (notes []string) {
 	}
 	if r.Errors > 0 {
 		notes = append(notes, fmt.Sprintf("An expression failed %s, over all keys. The last failure: %s.",
-			counted(r.Errors, "time", "times"), shorten(r.LastError)))
+			quantity.Count(r.Errors, "time", "times"), shorten(r.LastError)))
 	}
 	if r.NilKeys > 0 {
-		notes = append(notes, "The rule passed over "+counted(r.NilKeys, "event", "events")+" with no key.")
+		notes = append(notes, "The rule passed over "+quantity.Count(r.NilKeys, "event", "events")+" with no key.")
 	}
 	if r.Dropped > 0 {
-		notes = append(notes, "A limit on state dropped "+counted(r.Dropped, "attempt or window", "attempts or windows")+
+		notes = append(notes, "A limit on state dropped "+quantity.Count(r.Dropped, "attempt or window", "attempts or windows")+
 			", over all keys, so matches may be missing.")
 	}
 	return notes

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/text/quantity"
 )
 
 // RecordText says in one line what a rule's record is, without its key. The line may hold control characters.
@@ -42,7 +43,7 @@ func RecordText(record json.RawMessage) string {
 		text += ", waiting for " + listed(r.WaitingFor, "or")
 	}
 	if r.Dropped > 0 {
-		text += ": a limit dropped " + counted(r.Dropped, "attempt or window", "attempts or windows")
+		text += ": a limit dropped " + quantity.Count(r.Dropped, "attempt or window", "attempts or windows")
 	}
 	return because(text, shorten(string(r.Data)))
 }

@@ -6,13 +6,14 @@ import (
 	"io"
 	"slices"
 
-	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/internal/core/trace"
+	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/internal/text/printable"
+	"github.com/cepd/cepd/internal/text/quantity"
 )
 
 // WriteText writes an explanation for a terminal, with control characters escaped.
-func WriteText(w io.Writer, x api.Explanation) error {
+func WriteText(w io.Writer, x model.Explanation) error {
 	out := bufio.NewWriter(w)
 	paragraph := func(head string, lines []string) {
 		fmt.Fprintln(out, printable.Text(head))
@@ -21,7 +22,7 @@ func WriteText(w io.Writer, x api.Explanation) error {
 		}
 	}
 	if x.Omitted > 0 {
-		paragraph("("+counted(x.Omitted, "earlier moment is", "earlier moments are")+" left out)", nil)
+		paragraph("("+quantity.Count(x.Omitted, "earlier moment is", "earlier moments are")+" left out)", nil)
 	}
 	var previous []string
 	for _, m := range x.Moments {
@@ -40,14 +41,14 @@ func WriteText(w io.Writer, x api.Explanation) error {
 		paragraph("", nil)
 	}
 	paragraph(fmt.Sprintf("Rule %s: %s, %s, %s for this key.", x.Rule,
-		counted(x.Events, "event", "events"), counted(x.Matches, "match", "matches"), counted(x.Timeouts, "timeout", "timeouts")), nil)
+		quantity.Count(x.Events, "event", "events"), quantity.Count(x.Matches, "match", "matches"), quantity.Count(x.Timeouts, "timeout", "timeouts")), nil)
 	for _, note := range x.Notes {
 		paragraph(note, nil)
 	}
 	return out.Flush()
 }
 
-func momentHead(m api.Moment) string {
+func momentHead(m model.Moment) string {
 	switch trace.What(m.What) {
 	case trace.End:
 		return "end of the input"
@@ -58,7 +59,7 @@ func momentHead(m api.Moment) string {
 	}
 }
 
-func momentLines(m api.Moment) (lines []string) {
+func momentLines(m model.Moment) (lines []string) {
 	for _, e := range m.Effects {
 		lines = append(lines, e.Text)
 	}

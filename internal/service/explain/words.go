@@ -7,14 +7,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cepd/cepd/api"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/trace"
+	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/pattern"
 )
 
 // sentence says what an effect is.
-func sentence(e api.Effect, rule engine.Rule) string {
+func sentence(e model.Effect, rule engine.Rule) string {
 	text := clause(e, rule)
 	if len(e.Attempts) == 0 && e.Count > 1 {
 		text += fmt.Sprintf(" (%d times)", e.Count)
@@ -22,7 +22,7 @@ func sentence(e api.Effect, rule engine.Rule) string {
 	return text
 }
 
-func clause(e api.Effect, rule engine.Rule) string {
+func clause(e model.Effect, rule engine.Rule) string {
 	whom := attemptsText(e)
 	switch trace.What(e.What) {
 	case trace.Filtered:
@@ -52,7 +52,7 @@ func clause(e api.Effect, rule engine.Rule) string {
 	case trace.Skipped:
 		return fmt.Sprintf("dropped by the skip strategy %s: %s", rule.Pattern.Skip.Strategy, whom)
 	case trace.Refused:
-		if rule.Window != nil {
+		if e.Values != nil {
 			return because(windowText(e, rule)+"; refused by having", e.Why)
 		}
 		return because("the match of "+whom+" is refused by having", e.Why)
@@ -73,7 +73,7 @@ func clause(e api.Effect, rule engine.Rule) string {
 }
 
 // refusal says why a step does not take an event.
-func refusal(e api.Effect, whom string) string {
+func refusal(e model.Effect, whom string) string {
 	switch what := trace.What(e.What); {
 	case whom == "" && what == trace.Yielded:
 		return fmt.Sprintf("starts nothing at %s, since a greedy step takes it", e.Step)
@@ -96,7 +96,7 @@ func refusal(e api.Effect, whom string) string {
 
 // shortfall says why no later step is offered the event, where the attempts lack repeats of the effect's step.
 // It leaves groups out, in which a step's events are those of several rounds.
-func shortfall(e api.Effect, rule engine.Rule) string {
+func shortfall(e model.Effect, rule engine.Rule) string {
 	at := slices.IndexFunc(rule.Pattern.Elements, func(step pattern.Element) bool { return !step.IsGroup() && step.Name == e.Step })
 	if at < 0 || len(e.Attempts) == 0 || e.Count > len(e.Attempts) {
 		return ""
@@ -125,7 +125,7 @@ func because(text, why string) string {
 }
 
 // attemptsText names an effect's attempts, as in "[probe #1 #2, cashout #4] and 2 more".
-func attemptsText(e api.Effect) string {
+func attemptsText(e model.Effect) string {
 	var names []string
 	for _, a := range e.Attempts {
 		names = append(names, attemptText(a))
@@ -136,7 +136,7 @@ func attemptsText(e api.Effect) string {
 	return listed(names, "and")
 }
 
-func attemptText(a api.Attempt) string {
+func attemptText(a model.Attempt) string {
 	const shownPositions = 5
 	var parts []string
 	for _, taken := range a {
@@ -152,7 +152,7 @@ func attemptText(a api.Attempt) string {
 	return "[" + strings.Join(parts, ", ") + "]"
 }
 
-func windowText(e api.Effect, rule engine.Rule) string {
+func windowText(e model.Effect, rule engine.Rule) string {
 	var values []string
 	for _, a := range rule.Aggregates {
 		values = append(values, a.Name+" = "+shorten(string(e.Values[a.Name])))
@@ -173,18 +173,12 @@ func listed(items []string, conjunction string) string {
 	return strings.Join(items, "")
 }
 
-func counted[N int | uint64](n N, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
-}
-
 func shorten(text string) string {
 	const shownRunes = 200
 	runes := 0
 	for at := range text {
-		if runes++; runes > shownRunes {
+		runes++
+		if runes > shownRunes {
 			return text[:at] + "…"
 		}
 	}
