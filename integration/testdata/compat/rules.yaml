@@ -22,6 +22,8 @@
   key: card.number
   timeouts: false
   resolve: type == "d"
+  # Nothing here fails: the release also counted failures of emit in matches that it then dropped.
+  emit: {total: first.amount + second.amount, card: first.card.number}
 - id: held
   source: events
   key: user
