@@ -57,13 +57,35 @@ linters:
         - name: unused-parameter
         - name: var-naming
 
-    # The layers of docs/architecture.md. Tests may also reach upward.
+    # The layers of docs/architecture.md. Each rule keeps a layer from all the layers below it. Tests may also reach upward.
     depguard:
       rules:
-        core:
+        io:
           files: ["!$test", "${base-path}/{pattern,nfa,buffer,engine}/*.go", "${base-path}/internal/{text,core}/**"]
           deny:
-            - {pkg: os, desc: the core does no I/O}
-            - {pkg: net/http, desc: the core does no I/O}
-            - {pkg: github.com/nats-io, desc: the core does no I/O}
-            - {pkg: github.com/cepd/cepd/internal/service, desc: a higher layer}
+            - {pkg: os}
+            - {pkg: net/http}
+            - {pkg: github.com/cepd/cepd/rules}
+            - {pkg: github.com/cepd/cepd/checkpoint}
+            - {pkg: github.com/cepd/cepd/internal/config}
+            - {pkg: github.com/cepd/cepd/internal/files}
+            - {pkg: github.com/cepd/cepd/internal/lang}
+        journal:
+          files: ["!$test", "${base-path}/{pattern,nfa,buffer,engine,rules,checkpoint}/*.go", "${base-path}/internal/{text,core,lang,config,files}/**"]
+          deny:
+            - {pkg: github.com/cepd/cepd/internal/journal}
+        nats:
+          files: ["!$test", "${base-path}/{pattern,nfa,buffer,engine,rules,checkpoint}/*.go", "${base-path}/internal/{text,core,lang,config,files,journal}/**"]
+          deny:
+            - {pkg: github.com/nats-io}
+            - {pkg: github.com/cepd/cepd/internal/nats}
+        service:
+          files: ["!$test", "${base-path}/{pattern,nfa,buffer,engine,rules,checkpoint}/*.go", "${base-path}/internal/{text,core,lang,config,files,journal,nats}/**"]
+          deny:
+            - {pkg: github.com/cepd/cepd/internal/service}
+        api:
+          files: ["!$test", "${base-path}/{pattern,nfa,buffer,engine,rules,checkpoint}/*.go", "${base-path}/internal/{text,core,lang,config,files,journal,nats,service}/**"]
+          deny:
+            - {pkg: github.com/cepd/cepd/api}
+            - {pkg: github.com/cepd/cepd/internal/daemon}
+            - {pkg: github.com/cepd/cepd/internal/cli}

@@ -1,7 +1,10 @@
 // Package nanos does arithmetic that cannot overflow on times and deadlines, which are nanoseconds since the epoch.
 package nanos
 
-import "math"
+import (
+	"math"
+	"time"
+)
 
 const (
 	// Never is the deadline of something that has none. As a duration, it means for ever.
@@ -34,3 +37,6 @@ func Sub(time, duration int64) int64 {
 	}
 	return Dawn
 }
+
+// Time returns a time in nanoseconds since the epoch as a time.Time in UTC.
+func Time(ns int64) time.Time { return time.Unix(0, ns).UTC() }

@@ -1,6 +1,8 @@
 package operator
 
 import (
+	"cmp"
+
 	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/record"
@@ -89,14 +91,10 @@ func (c *call) fail(err error, e *event.Event) { c.shard.counters.Fail(err, e) }
 func (c *call) keep() *event.Event {
 	if c.copy == nil && c.rule.ReadsSteps {
 		c.copy = c.event.Clone()
+	} else if c.copy == nil && c.bare == nil {
+		c.bare = c.event.WithoutSlots()
 	}
-	c.kept = c.copy
-	if c.copy == nil {
-		if c.bare == nil {
-			c.bare = c.event.WithoutSlots()
-		}
-		c.kept = c.bare
-	}
+	c.kept = cmp.Or(c.copy, c.bare)
 	return c.kept
 }
 

@@ -221,7 +221,7 @@ func (o *patternOperator) Match(attempt *record.Attempt, time, resolvedAt int64)
 // the earlier match is then removed, to be added again after the later one.
 func (o *patternOperator) shareAlertEnd(matchTime, resolvedAt int64) int64 {
 	last := len(o.results) - 1
-	for last >= 0 && o.results[last].Body.Kind() == record.KindTrace {
+	for last >= 0 && o.results[last].Kind() == record.KindTrace {
 		last--
 	}
 	if last < 0 || o.results[last].Instant != o.now || o.results[last].Rule != o.rule || o.results[last].Key != o.key {

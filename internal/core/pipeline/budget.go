@@ -47,68 +47,45 @@ func (p *Pipeline) enforceBudget(records []record.Record, cause int) []record.Re
 	if b.Measured+b.Growth+p.bufferedBytes <= limit || b.Growth < limit/budgetParts && b.Measured <= limit {
 		return records
 	}
-	owners := p.measure(cause)
+	p.recentIDs.Expire(p.progress.Frontier)
+	sizes := append(stage.Measure(p.rules, len(p.encoders)), 0) // the last is that of the remembered ids
+	p.recentIDs.Pieces(func(piece state.Piece) { sizes[len(p.rules)] += piece.Size })
 	b.Measured, b.Growth = 0, 0
-	for _, o := range owners {
-		b.Measured += o.size
+	for _, size := range sizes {
+		b.Measured += size
 	}
 	if b.Measured+p.bufferedBytes <= limit {
 		return records
 	}
-	p.shrink(owners, limit-limit/budgetParts-p.bufferedBytes, cause)
+	p.shrink(sizes, limit-limit/budgetParts-p.bufferedBytes, cause)
 	return p.run(records, false)
 }
 
-// owner is a rule with the size of its state, or the remembered ids if rule is nil.
-type owner struct {
-	rule     *stage.Rule
-	eviction *stage.Eviction
-	size     int64
-}
-
-func (p *Pipeline) measure(cause int) (owners []owner) {
-	for _, s := range p.stages {
-		eviction := s.BeginEviction(cause, p.progress.Frontier)
-		for i, size := range s.Measure() {
-			owners = append(owners, owner{rule: s.Rules[i], eviction: eviction, size: size})
-		}
-	}
-	var ids owner
-	p.recentIDs.Expire(p.progress.Frontier)
-	p.recentIDs.Pieces(func(piece state.Piece) { ids.size += piece.Size })
-	return append(owners, ids)
-}
-
-// shrink evicts from the largest owner until the state is down to a target, and reports what was lost.
-func (p *Pipeline) shrink(owners []owner, target int64, cause int) {
-	idsBefore := p.recentIDs.Len()
+// shrink evicts from the largest of the sizes until the state is down to a target, and reports what was lost.
+func (p *Pipeline) shrink(sizes []int64, target int64, cause int) {
+	eviction, idsBefore := stage.NewEviction(cause, p.progress.Frontier), p.recentIDs.Len()
 	for b := &p.budget; b.Measured > max(0, target); {
-		largest := &owners[0]
-		for i := range owners {
-			if owners[i].size > largest.size {
-				largest = &owners[i]
-			}
+		largest := slices.Index(sizes, slices.Max(sizes))
+		excess := min(b.Measured-target, sizes[largest]/2+1) // half at most, since another may be the largest by then
+		var freed int64
+		if largest < len(p.rules) {
+			freed = eviction.Evict(p.rules[largest], excess)
+		} else {
+			freed = p.evictIDs(excess)
 		}
-		// Half at most, since another owner may be the largest by then.
-		freed := p.evict(largest, min(b.Measured-target, largest.size/2+1))
 		if freed == 0 {
 			break
 		}
-		largest.size -= freed
+		sizes[largest] -= freed
 		b.Measured -= freed
 	}
 	if lost := idsBefore - p.recentIDs.Len(); lost > 0 {
 		p.notice(cause, &record.EvictedIDs{Count: uint64(lost), Messages: p.arrivals, Frontier: p.progress.Frontier})
 	}
-	for _, o := range slices.CompactFunc(owners[:len(owners)-1], func(a, b owner) bool { return a.eviction == b.eviction }) {
-		o.eviction.Finish(p.arrivals)
-	}
+	eviction.Finish(p.arrivals)
 }
 
-func (p *Pipeline) evict(o *owner, size int64) (freed int64) {
-	if o.rule != nil {
-		return o.eviction.Evict(o.rule, size)
-	}
+func (p *Pipeline) evictIDs(size int64) (freed int64) {
 	var pieces []state.Piece
 	p.recentIDs.Pieces(func(piece state.Piece) { pieces = append(pieces, piece) })
 	pieces, freed = state.Oldest(pieces, size)

@@ -44,7 +44,7 @@ func (p *Pipeline) traceNotOffered(what trace.What, cause int, now int64, e *pla
 func (p *Pipeline) explain(records []record.Record, results []*record.Result) []record.Record {
 	encoder := p.encoders[0]
 	for _, r := range results {
-		switch kind := r.Body.Kind(); {
+		switch kind := r.Kind(); {
 		case r.Rule == nil || r.Key != p.tracer.Key:
 			if kind == record.KindMatch {
 				encoder.Encode(r) // an explanation counts the failures of emit over all keys

@@ -8,6 +8,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"errors"
 	"runtime"
 	"slices"
@@ -64,14 +65,11 @@ func New(config plan.Config) (*Pipeline, error) {
 	if err != nil {
 		return nil, err
 	}
-	workers := config.Workers
-	if workers <= 0 {
-		workers = runtime.GOMAXPROCS(0)
-	}
+	workers := min(cmp.Or(max(0, config.Workers), runtime.GOMAXPROCS(0)), keyed.Groups)
 	for range first.Stages {
 		p.stages = append(p.stages, stage.New(workers, &p.progress, &p.storeIDs))
 	}
-	p.encoders = make([]*record.Encoder, min(workers, keyed.Groups))
+	p.encoders = make([]*record.Encoder, workers)
 	p.watermark = buffer.NewWatermark(watermarkConfig(&config))
 	p.forgetIDs()
 	p.setPlan(first)

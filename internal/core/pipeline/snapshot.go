@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"sync"
@@ -64,11 +65,8 @@ func (p *Pipeline) Snapshot(whole bool) *Snapshot {
 	if !s.image.Whole {
 		s.after = p.snapshot.head.Arrivals
 	}
-	var cutBuffer keyed.CutBuffer
-	if reserved := p.cutBuffer.Swap(nil); reserved != nil {
-		cutBuffer = *reserved
-	}
-	s.writer, s.buffered = state.NewWriter(s.image.Whole, cutBuffer), make([]*event.Event, 0, p.buffered.Len())
+	s.writer = state.NewWriter(s.image.Whole, *cmp.Or(p.cutBuffer.Swap(nil), new(keyed.CutBuffer)))
+	s.buffered = make([]*event.Event, 0, p.buffered.Len())
 	for ref := range p.buffered.All() {
 		s.buffered = append(s.buffered, &ref.Event)
 	}

@@ -33,10 +33,7 @@ func (p Partition) compile(compiler *cond.Compiler) (*cond.Expr, []pattern.Probl
 	if p == (Partition{}) {
 		return nil, nil
 	}
-	by, problems := rule.CompileSetting(p.By, compiler, "by")
-	if by != nil && len(by.Lists()) > 0 {
-		problems = append(problems, pattern.Problem{Path: []string{"by"}, Message: "partitions cannot go by a list or a lookup table"})
-	}
+	by, problems := rule.CompileBy(p.By, compiler, "partitions cannot go by a list or a lookup table")
 	if p.Token < 1 {
 		problems = append(problems, pattern.Problem{Path: []string{"token"}, Message: "say which token of the subject carries it, counting from 1"})
 	}

@@ -66,6 +66,9 @@ func (r *router) findRoutes() {
 
 // findStart returns the event's Route.Start.
 func (r *router) findStart(starts *Triggers) int32 {
+	if len(starts.Conditions) == 1 && starts.Conditions[0] == nil {
+		return 0
+	}
 	found := int32(NoStart)
 	r.starts = starts.Index.AppendCandidates(r.starts[:0], r.env.Event)
 	for _, at := range r.starts {

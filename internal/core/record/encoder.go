@@ -43,7 +43,7 @@ func NewEncoder(p *plan.Plan) *Encoder {
 
 // Encode returns a result's record.
 func (e *Encoder) Encode(r *Result) Record {
-	record := Record{Kind: r.Body.Kind(), Name: e.config.Source, Cause: r.Cause}
+	record := Record{Kind: r.Kind(), Name: e.config.Source, Cause: r.Cause}
 	if r.Rule != nil {
 		record.Name, record.Shadow = r.Rule.ID, r.Rule.Shadow
 	}
@@ -74,7 +74,7 @@ func (e *Encoder) Encode(r *Result) Record {
 func (e *Encoder) appendID(dst []byte, r *Result) []byte {
 	const idBytes = 16
 	e.identity = append(e.identity[:0], e.origin...)
-	e.identifyText(string(r.Body.Kind()))
+	e.identifyText(string(r.Kind()))
 	if r.Rule != nil {
 		e.identifyText(r.Rule.ID)
 		e.identifyText(r.Key)

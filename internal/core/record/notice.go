@@ -23,9 +23,6 @@ type Late struct {
 	Time, Watermark int64
 }
 
-// Kind implements [Body].
-func (*Late) Kind() Kind { return KindLate }
-
 func (l *Late) identify(e *Encoder, _ *Result) { e.identify(plan.PositionOf(l.Message)) }
 
 func (l *Late) write(e *Encoder, _ *Result) {
@@ -41,9 +38,6 @@ type Invalid struct {
 	Message *plan.Message
 	Reason  error
 }
-
-// Kind implements [Body].
-func (*Invalid) Kind() Kind { return KindInvalid }
 
 func (v *Invalid) identify(e *Encoder, _ *Result) { e.identify(plan.PositionOf(v.Message)) }
 
@@ -68,9 +62,6 @@ type EvictedIDs struct {
 	Frontier        int64
 }
 
-// Kind implements [Body].
-func (*EvictedIDs) Kind() Kind { return KindOverflow }
-
 func (v *EvictedIDs) identify(e *Encoder, _ *Result) { e.identifyInPartition(v.Messages) }
 
 func (v *EvictedIDs) write(e *Encoder, _ *Result) {
@@ -83,9 +74,6 @@ type Stalled struct {
 	Messages uint64
 	Frontier int64
 }
-
-// Kind implements [Body].
-func (*Stalled) Kind() Kind { return KindStalled }
 
 func (s *Stalled) identify(e *Encoder, _ *Result) {
 	e.identifyInPartition(s.Messages)
@@ -105,9 +93,6 @@ type Gap struct {
 	Reason      string
 	First, Last uint64
 }
-
-// Kind implements [Body].
-func (*Gap) Kind() Kind { return KindGap }
 
 func (g *Gap) identify(e *Encoder, _ *Result) {
 	e.identifyInPartition(g.First)

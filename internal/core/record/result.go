@@ -18,14 +18,28 @@ type Result struct {
 	sequence int
 }
 
+// Kind returns the kind of the result's record.
+func (r *Result) Kind() Kind { return r.Body.kind() }
+
 // Body is what a result reports. There is a type for each [Kind].
 type Body interface {
-	Kind() Kind
+	kind() Kind
 	// identify adds what tells the record from others of its kind, rule and key to the encoder's identity.
 	identify(*Encoder, *Result)
 	// write writes the fields that follow those which all records have.
 	write(*Encoder, *Result)
 }
+
+func (*Match) kind() Kind      { return KindMatch }
+func (*Timeout) kind() Kind    { return KindTimeout }
+func (*Resolved) kind() Kind   { return KindResolved }
+func (*Overflow) kind() Kind   { return KindOverflow }
+func (*Trace) kind() Kind      { return KindTrace }
+func (*Late) kind() Kind       { return KindLate }
+func (*Invalid) kind() Kind    { return KindInvalid }
+func (*EvictedIDs) kind() Kind { return KindOverflow }
+func (*Stalled) kind() Kind    { return KindStalled }
+func (*Gap) kind() Kind        { return KindGap }
 
 // Attempt is the events that the steps of a pattern have taken.
 type Attempt = nfa.Attempt[*event.Event]
@@ -103,18 +117,3 @@ type Overflow struct {
 
 // Trace is something that happened to the key that is being explained.
 type Trace struct{ trace.Effect }
-
-// Kind implements [Body].
-func (*Match) Kind() Kind { return KindMatch }
-
-// Kind implements [Body].
-func (*Timeout) Kind() Kind { return KindTimeout }
-
-// Kind implements [Body].
-func (*Resolved) Kind() Kind { return KindResolved }
-
-// Kind implements [Body].
-func (*Overflow) Kind() Kind { return KindOverflow }
-
-// Kind implements [Body].
-func (*Trace) Kind() Kind { return KindTrace }

@@ -88,10 +88,14 @@ func Compile(r Rule, expressions *cond.Compiler, limits pattern.Limits) (*Compil
 	return c.Compiled, c.problems
 }
 
-// CompileSetting compiles an expression of a source's settings, under the limits that a rule's expressions have.
-func CompileSetting(source string, expressions *cond.Compiler, path ...string) (*cond.Expr, []pattern.Problem) {
+// CompileBy compiles the expression by of a source's setting, under the limits that a rule's expressions have.
+// It must not read a list, and noLists is the message if it does.
+func CompileBy(source string, expressions *cond.Compiler, noLists string) (*cond.Expr, []pattern.Problem) {
 	c := compiler{Compiled: &Compiled{}, cond: expressions}
-	x := c.value(source, cond.Scope{}, path...)
+	x := c.value(source, cond.Scope{}, "by")
+	if len(c.lists) > 0 {
+		c.report([]string{"by"}, "%s", noLists)
+	}
 	return x, c.problems
 }
 

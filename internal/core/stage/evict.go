@@ -1,62 +1,59 @@
 package stage
 
 import (
+	"sync/atomic"
+
 	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/state"
 )
 
 // Measure returns the logical size of each rule's state. It visits all of it.
-func (s *Stage) Measure() []int64 {
-	shares := make([][]int64, len(s.workers))
-	Each(len(s.workers), true, func(worker int) {
-		shares[worker] = make([]int64, len(s.Rules))
-		for i, r := range s.Rules {
-			if r.shards != nil {
-				r.shards[worker].Pieces(func(p state.Piece) { shares[worker][i] += p.Size })
-			}
+func Measure(rules []*Rule, workers int) []int64 {
+	sizes := make([]int64, len(rules))
+	Each(workers, true, func(worker int) {
+		for i, r := range rules {
+			var size int64
+			r.pieces(worker, func(p state.Piece) { size += p.Size })
+			atomic.AddInt64(&sizes[i], size)
 		}
 	})
-	sizes := make([]int64, len(s.Rules))
-	for i, r := range s.Rules {
-		r.alertPieces(func(p state.Piece) { sizes[i] += p.Size })
-		for _, share := range shares {
-			sizes[i] += share[i]
-		}
-	}
 	return sizes
 }
 
-func (r *Rule) alertPieces(visit func(state.Piece)) {
-	r.Suppressed.Pieces(visit)
-	r.Firing.Pieces(visit)
+// pieces visits the pieces that a worker has of the rule. The first worker also gets those of its alerts.
+func (r *Rule) pieces(worker int, visit func(state.Piece)) {
+	if r.shards != nil {
+		r.shards[worker].Pieces(visit)
+	}
+	if worker == 0 {
+		r.Suppressed.Pieces(visit)
+		r.Firing.Pieces(visit)
+	}
 }
 
 // Eviction is the evicting of state at one instant. It sums what each key loses, since two overflow records of one key
 // and instant would have the same id.
 type Eviction struct {
-	stage   *Stage
 	now     record.Instant
 	dropped map[ruleKey]uint64
 }
 
 type ruleKey struct {
-	rule *record.Rule
+	rule *Rule
 	key  string
 }
 
-// BeginEviction begins an eviction that the message at an index has made necessary.
-func (s *Stage) BeginEviction(cause int, frontier int64) *Eviction {
-	return &Eviction{stage: s, now: record.Instant{Cause: cause, Time: frontier, Phase: record.AtEviction}, dropped: map[ruleKey]uint64{}}
+// NewEviction begins an eviction that the message at an index has made necessary.
+func NewEviction(cause int, frontier int64) *Eviction {
+	return &Eviction{now: record.Instant{Cause: cause, Time: frontier, Phase: record.AtEviction}, dropped: map[ruleKey]uint64{}}
 }
 
 // Evict drops at least so many bytes of a rule's oldest state, if it has them, and returns how many it dropped.
 func (v *Eviction) Evict(r *Rule, size int64) (freed int64) {
 	var pieces []state.Piece
-	collect := func(p state.Piece) { pieces = append(pieces, p) }
-	for _, shard := range r.shards {
-		shard.Pieces(collect)
+	for worker := range max(1, len(r.shards)) {
+		r.pieces(worker, func(p state.Piece) { pieces = append(pieces, p) })
 	}
-	r.alertPieces(collect)
 	pieces, freed = state.Oldest(pieces, size)
 	inShards := map[string]int{}
 	for _, p := range pieces {
@@ -67,7 +64,7 @@ func (v *Eviction) Evict(r *Rule, size int64) (freed int64) {
 	for _, p := range pieces {
 		switch p.Map {
 		case r.Firing.ID:
-			v.stage.Reporter.EndAlert(r.Alerts, r.Firing.Get(p.Key), v.now, record.ByLoss)
+			r.reporter.EndAlert(r.Alerts, r.Firing.Get(p.Key), v.now, record.ByLoss)
 		case r.Suppressed.ID:
 			r.Suppressed.Remove(r.Suppressed.Get(p.Key))
 			p.Key = "" // a text of suppress.by is no key of the rule
@@ -77,7 +74,7 @@ func (v *Eviction) Evict(r *Rule, size int64) (freed int64) {
 				r.shardOf(p.Key).Evict(p.Key, count, v.now)
 			}
 		}
-		v.dropped[ruleKey{r.Rule, p.Key}]++
+		v.dropped[ruleKey{r, p.Key}]++
 	}
 	return freed
 }
@@ -87,6 +84,6 @@ func (v *Eviction) Finish(position uint64) {
 	v.now.Serial = 1 // after the results that the eviction has caused
 	for of, count := range v.dropped {
 		body := &record.Overflow{Dropped: count, Evicted: true, Position: position}
-		v.stage.Reporter.Add(record.Result{Instant: v.now, Rule: of.rule, Key: of.key, Body: body})
+		of.rule.reporter.Add(record.Result{Instant: v.now, Rule: of.rule.Rule, Key: of.key, Body: body})
 	}
 }

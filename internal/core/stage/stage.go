@@ -33,7 +33,8 @@ type Stage struct {
 type Rule struct {
 	*record.Alerts
 	// StoreID names the state of the rule's shards in images.
-	StoreID uint64
+	StoreID  uint64
+	reporter *record.Reporter // its stage's
 
 	// A paused rule has no shards and no class.
 	shards []operator.Shard // by worker
@@ -45,7 +46,7 @@ type Rule struct {
 // New returns a stage with no rules.
 func New(workers int, progress *record.Progress, ids *state.IDs) *Stage {
 	s := &Stage{Reporter: record.NewReporter(progress, ids), ids: ids}
-	for range min(workers, keyed.Groups) {
+	for range workers {
 		s.workers = append(s.workers, operator.NewWorker(progress))
 	}
 	for group := range s.owners {

@@ -1,6 +1,8 @@
 package stage
 
 import (
+	"cmp"
+
 	"github.com/cepd/cepd/internal/core/operator"
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/record"
@@ -23,7 +25,7 @@ func (s *Stage) SetPlan(p *plan.Plan, planned *plan.Stage, newSecrets bool) {
 		r := removed[next.ID]
 		delete(removed, next.ID)
 		if r == nil {
-			r = &Rule{Alerts: s.Reporter.NewAlerts(next)}
+			r = &Rule{Alerts: s.Reporter.NewAlerts(next), reporter: s.Reporter}
 		} else if r.Rule.Compiled != next {
 			s.edit(r, next)
 		}
@@ -60,26 +62,23 @@ func (s *Stage) stop(r *Rule) {
 // setClasses starts the rules that are neither paused nor running, and tells the workers which shards to run.
 func (s *Stage) setClasses(p *plan.Plan, classes []*plan.Class) {
 	old, classOf := s.byName, make(map[*rule.Compiled]string, len(s.Rules))
-	s.classes, s.byName = make([]*rule.Counters, len(classes)), make(map[string]*rule.Counters, len(classes))
-	for i, c := range classes {
-		s.classes[i] = old[c.Name]
-		if s.classes[i] == nil {
-			s.classes[i] = &rule.Counters{}
-		}
-		s.byName[c.Name] = s.classes[i]
+	s.classes, s.byName = nil, make(map[string]*rule.Counters, len(classes))
+	for _, c := range classes {
+		s.byName[c.Name] = cmp.Or(old[c.Name], &rule.Counters{})
+		s.classes = append(s.classes, s.byName[c.Name])
 		for _, r := range c.Rules {
 			classOf[r] = c.Name
 		}
 	}
-	running := make(map[*rule.Compiled]*Rule, len(s.Rules))
+	shards := make(map[*rule.Compiled][]operator.Shard, len(s.Rules))
 	for _, r := range s.Rules {
 		if r.shards == nil && !r.Rule.Paused {
 			s.start(r, classOf[r.Rule.Compiled])
 		}
-		running[r.Rule.Compiled] = r
+		shards[r.Rule.Compiled] = r.shards
 	}
 	for i, w := range s.workers {
-		w.SetPlan(p, classes, func(r *rule.Compiled) operator.Shard { return running[r].shards[i] })
+		w.SetPlan(p, classes, func(r *rule.Compiled) operator.Shard { return shards[r][i] })
 	}
 }
 

@@ -86,7 +86,7 @@ func (x *Explainer) add(result *record.Result, encoded []byte) {
 			return
 		}
 	}
-	x.addRecord(result.Body.Kind(), encoded)
+	x.addRecord(result.Kind(), encoded)
 }
 
 // Done reports whether time has passed Options.Until, so that further events would add nothing.
