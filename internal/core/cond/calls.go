@@ -96,8 +96,8 @@ func (r *resolver) call(name string, offset int, sources []ast.Node) *node {
 	switch {
 	case name == "now":
 		return r.report(offset, "now() would differ on a replay; write _time, the event's own time")
-	case capitalHint(name) != "":
-		return r.report(offset, "%s", capitalHint(name))
+	case capitalHints[name] != "":
+		return r.report(offset, "%s", capitalHints[name])
 	case name == "avg":
 		return r.report(offset, "unknown function avg; write mean")
 	case !ok:

@@ -17,10 +17,9 @@ func take(env *Env, n *node, args []value) value {
 }
 
 func reverse(env *Env, n *node, args []value) value {
-	base := len(env.stack)
-	env.stack = append(env.stack, env.elements(n, args[0])...)
-	slices.Reverse(env.stack[base:])
-	return env.popList(n, base)
+	list := env.newList(n, env.elements(n, args[0]))
+	slices.Reverse(env.cellsOf(list))
+	return list
 }
 
 func uniq(env *Env, n *node, args []value) value {

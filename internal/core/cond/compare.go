@@ -38,6 +38,7 @@ func orderOf[T cmp.Ordered](a, b T) order {
 func (o order) reversed() order { return o&same | o&less<<2 | o&greater>>2 }
 
 // compareNumbers compares as floats, and exactly only where two large numbers round to the same float.
+// Unlike event.CompareNumbers it allows for NaN, which a damaged window state can hold.
 func compareNumbers(a, b value) order {
 	if o := orderOf(a.Float(), b.Float()); o != same || math.Abs(a.Float()) < 1<<53 {
 		return o
@@ -85,7 +86,7 @@ func (env *Env) equal(n *node, a, b value, depth int) bool {
 }
 
 // comparison returns the implementation of <, <=, >, >=, == or !=.
-func comparison(operator string) func(env *Env, n *node, a, b value) bool {
+func comparison(operator string) holdsFunc {
 	accept := accepted[operator]
 	if operator != "==" && operator != "!=" {
 		return func(env *Env, n *node, a, b value) bool { return env.compare(n, a, b)&accept != 0 }

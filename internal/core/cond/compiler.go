@@ -52,23 +52,19 @@ func (c *Compiler) compile(source *checked) (*Expr, []pattern.Problem) {
 
 // bind returns a tree whose fields are those of the schema. It shares the branches that have none.
 func (c *Compiler) bind(n *node) *node {
-	bound := n
+	args := make([]*node, len(n.args))
 	for i, arg := range n.args {
-		boundArg := c.bind(arg)
-		if boundArg == arg {
-			continue
-		}
-		if bound == n {
-			bound = new(*n)
-			bound.args = slices.Clone(n.args)
-		}
-		bound.args[i] = boundArg
+		args[i] = c.bind(arg)
 	}
+	if n.form != formField && slices.Equal(args, n.args) {
+		return n
+	}
+	bound := *n
+	bound.args = args
 	if n.form == formField {
-		bound = new(*bound)
 		bound.field = c.schema.Field(n.path...)
 	}
-	return bound
+	return &bound
 }
 
 func (c *Compiler) intern(root *node) *Expr {
@@ -109,4 +105,34 @@ func (c *Compiler) guard(root *node) *Expr {
 		return nil
 	}
 	return c.intern(guard)
+}
+
+// Cost is what compiling expressions has taken, whether or not they were valid or had been compiled before.
+type Cost struct {
+	// Length is the bytes of source, and the instructions of regular expressions.
+	Length int
+	// Bytes is about the memory that the results hold.
+	Bytes int
+}
+
+// TakeCost returns the cost of what has been compiled since the last call.
+func (c *Compiler) TakeCost() Cost {
+	cost := c.cost
+	c.cost = Cost{}
+	return cost
+}
+
+// What the parts of an expression take, rounded up from measurements. Its regular expressions come on top.
+const (
+	exprBytes   = 512
+	sourceBytes = 5
+	nodeBytes   = 256
+)
+
+func (x *Expr) bytes() int {
+	bytes := exprBytes + sourceBytes*len(x.text)
+	for range x.root.all() {
+		bytes += nodeBytes
+	}
+	return bytes
 }

@@ -3,7 +3,6 @@ package cond
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -241,7 +240,7 @@ func log2(_ *Env, _ *node, args []value) value { return floatValue(math.Log2(arg
 // distanceKm is the haversine distance on a sphere of the Earth's mean radius.
 func distanceKm(env *Env, n *node, args []value) value {
 	const earthRadiusKm, radiansPerDegree = 6371.0088, math.Pi / 180
-	if slices.ContainsFunc([]value{args[0], args[2]}, func(lat value) bool { return math.Abs(lat.Float()) > 90 }) {
+	if math.Abs(args[0].Float()) > 90 || math.Abs(args[2].Float()) > 90 {
 		return env.fail(n, "a latitude is not between -90 and 90")
 	}
 	var radians [4]float64

@@ -44,12 +44,12 @@ func NewIndex(conds []*Expr) *Index {
 		if terms == nil {
 			ix.always = append(ix.always, int32(i))
 		}
-		for _, n := range terms {
-			if tables[n.field] == nil {
-				tables[n.field] = &fieldTable{n.field, map[string][]int32{}, map[value][]int32{}}
-				ix.tables = append(ix.tables, tables[n.field])
+		for _, t := range terms {
+			if tables[t.field] == nil {
+				tables[t.field] = &fieldTable{t.field, map[string][]int32{}, map[value][]int32{}}
+				ix.tables = append(ix.tables, tables[t.field])
 			}
-			tables[n.field].add(n.value, int32(i))
+			tables[t.field].add(t.value, int32(i))
 		}
 	}
 	return ix
@@ -119,9 +119,6 @@ func termsOf(n *node) []term {
 	case n.name == "in":
 		subject = n.args[0]
 		values, _ = n.args[1].constants()
-		if n.args[1].form != formArray {
-			return nil
-		}
 	case n.name == "==" && n.args[1].constant:
 		subject, values = n.args[0], []value{n.args[1].value}
 	case n.name == "==" && n.args[0].constant:
@@ -174,8 +171,8 @@ func (c termCounts) cost(terms []term) float64 {
 		return math.Inf(1)
 	}
 	total := 0.0
-	for _, n := range terms {
-		total += float64(c.uses[n]) / float64(c.values[n.field])
+	for _, t := range terms {
+		total += float64(c.uses[t]) / float64(c.values[t.field])
 	}
 	return total
 }

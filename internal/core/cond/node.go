@@ -59,8 +59,13 @@ var staticNames = [...]string{
 	aList: "a list", aMap: "a map", anEvent: "an event", eventList: "a list of events",
 }
 
-// applyFunc computes a node from the values of its arguments.
-type applyFunc func(env *Env, n *node, args []value) value
+type (
+	// applyFunc computes a node from the values of its arguments.
+	applyFunc func(env *Env, n *node, args []value) value
+	// A binary operator also has one of these two, which need no slice of arguments.
+	operateFunc func(env *Env, n *node, a, b value) value
+	holdsFunc   func(env *Env, n *node, a, b value) bool
+)
 
 // node is an expression with its names resolved. It is immutable once its
 // fields are bound.
@@ -72,8 +77,8 @@ type node struct {
 	offset int
 
 	apply   applyFunc
-	operate func(env *Env, n *node, a, b value) value // formBinary: like apply, but needs no slice
-	holds   func(env *Env, n *node, a, b value) bool  // formBinary: like operate, if the result is a bool
+	operate operateFunc // of arithmetic
+	holds   holdsFunc   // of an operator that gives true or false
 
 	constant    bool  // the value is known at compile time
 	value       value // if constant
@@ -122,10 +127,10 @@ func (n *node) isText() bool { return n.constant && n.value.Kind == event.String
 
 func (n *node) isNilLiteral() bool { return n.form == formLiteral && isNil(n.value) }
 
-// constants returns the elements of an array of constants.
+// constants returns the elements of an array of constants. For any other node it returns nil and false.
 func (n *node) constants() (values []value, ok bool) {
 	for _, arg := range n.args {
-		if !arg.constant {
+		if n.form != formArray || !arg.constant {
 			return nil, false
 		}
 		values = append(values, arg.value)

@@ -9,7 +9,7 @@ import (
 	"github.com/cepd/cepd/internal/core/event"
 )
 
-var arithmetic = map[string]func(env *Env, n *node, a, b value) value{
+var arithmetic = map[string]operateFunc{
 	"+": add, "-": subtract, "*": multiply, "/": divide, "%": remainder, "**": power, "..": span,
 }
 
@@ -56,14 +56,14 @@ func (r *resolver) binary(source *ast.BinaryNode, negated bool) *node {
 	n.operate = arithmetic[n.name]
 	if n.operate != nil {
 		n.static = arithmeticResult(n)
-	} else {
-		n.holds = r.test(n, negated)
-		n.operate = func(env *Env, n *node, a, b value) value { return event.BoolValue(n.holds(env, n, a, b)) }
+		n.apply = func(env *Env, n *node, args []value) value { return n.operate(env, n, args[0], args[1]) }
+		return n
 	}
+	n.holds = r.test(n, negated)
+	n.apply = func(env *Env, n *node, args []value) value { return event.BoolValue(n.holds(env, n, args[0], args[1])) }
 	if negated {
 		n.name = "not " + n.name
 	}
-	n.apply = func(env *Env, n *node, args []value) value { return n.operate(env, n, args[0], args[1]) }
 	return n
 }
 
@@ -111,7 +111,7 @@ func arithmeticResult(n *node) static {
 }
 
 // test returns the implementation of an operator that gives true or false.
-func (r *resolver) test(n *node, negated bool) func(env *Env, n *node, a, b value) bool {
+func (r *resolver) test(n *node, negated bool) holdsFunc {
 	if (n.name == "==" || n.name == "!=") && slices.ContainsFunc(n.args, (*node).isNilLiteral) {
 		wantNil := n.name == "=="
 		return func(_ *Env, _ *node, a, b value) bool { return (isNil(a) && isNil(b)) == wantNil }
@@ -119,7 +119,7 @@ func (r *resolver) test(n *node, negated bool) func(env *Env, n *node, a, b valu
 	if accepted[n.name] != unordered {
 		return comparison(n.name)
 	}
-	holds, forNil := within, false
+	holds, forNil := holdsFunc(within), false
 	switch right := n.args[1]; n.name {
 	case "in":
 		forNil = !negated && right.form == formArray && slices.ContainsFunc(right.args, (*node).isNilLiteral)
@@ -136,7 +136,7 @@ func (r *resolver) test(n *node, negated bool) func(env *Env, n *node, a, b valu
 	}
 }
 
-func onText(test func(text, part string) bool) func(env *Env, n *node, a, b value) bool {
+func onText(test func(text, part string) bool) holdsFunc {
 	return func(env *Env, n *node, a, b value) bool {
 		if a.Kind != event.String || b.Kind != event.String {
 			env.mismatch(n, a, b)

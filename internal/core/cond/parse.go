@@ -131,8 +131,8 @@ func (s *parsed) token(i int) lexer.Token {
 
 // problem rewords an error of expr's lexer or parser for a rule's author.
 func (s *parsed) problem(err error) *pattern.Problem {
-	var located *file.Error
-	if !errors.As(err, &located) {
+	located, ok := errors.AsType[*file.Error](err)
+	if !ok {
 		return problemAt(0, printable.Text(err.Error()))
 	}
 	message := strings.TrimPrefix(located.Message, "compilation failed: ")
@@ -143,7 +143,7 @@ func (s *parsed) problem(err error) *pattern.Problem {
 		if token.From > located.From {
 			break
 		}
-		if hint := capitalHint(token.Value); hint != "" && token.Is(lexer.Identifier) {
+		if hint := capitalHints[token.Value]; hint != "" && token.Is(lexer.Identifier) {
 			return problemAt(s.offset(token.From), hint)
 		}
 		if token.From == located.From && strings.HasPrefix(message, "unexpected token") {
@@ -153,18 +153,11 @@ func (s *parsed) problem(err error) *pattern.Problem {
 	return problemAt(s.offset(located.From), printable.Text(shorten(message, 200)))
 }
 
-func capitalHint(word string) string {
-	switch word {
-	case "AND":
-		return "AND is not an operator; write && or and"
-	case "OR":
-		return "OR is not an operator; write || or or"
-	case "NOT":
-		return "NOT is not an operator; write ! or not"
-	case "IN":
-		return "IN is not an operator; write in"
-	}
-	return ""
+var capitalHints = map[string]string{
+	"AND": "AND is not an operator; write && or and",
+	"OR":  "OR is not an operator; write || or or",
+	"NOT": "NOT is not an operator; write ! or not",
+	"IN":  "IN is not an operator; write in",
 }
 
 func (s *parsed) unexpected(i int) string {
@@ -182,4 +175,40 @@ func (s *parsed) unexpected(i int) string {
 		return token.Value + " stands for an element only in a predicate, as in sum(xs, .amount) or max(map(xs, .amount))"
 	}
 	return fmt.Sprintf("unexpected %q", token.Value)
+}
+
+// SplitCall returns the name of the call that source consists of, and the
+// text of each argument. It does not look inside the arguments.
+func SplitCall(source string) (name string, args []string, problem *pattern.Problem) {
+	s, problem := lex(source)
+	if problem != nil {
+		return "", nil, problem
+	}
+	if !s.token(0).Is(lexer.Identifier) || !s.token(1).Is(lexer.Bracket, "(") {
+		return "", nil, problemAt(0, "expected a call, such as count() or sum(amount)")
+	}
+	depth, first := 0, 2 // first is the token that starts the argument
+	for i := 2; !s.token(i).Is(lexer.EOF); i++ {
+		token := s.token(i)
+		last := depth == 0 && token.Is(lexer.Bracket, ")")
+		switch {
+		case last || depth == 0 && token.Is(lexer.Operator, ","):
+			if i > first {
+				args = append(args, source[s.offset(s.token(first).From):s.offset(s.token(i-1).To)])
+			} else if !last {
+				return "", nil, problemAt(s.offset(token.From), "an argument is missing before the comma")
+			}
+			first = i + 1
+		case token.Is(lexer.Bracket, "(", "[", "{"):
+			depth++
+		case token.Is(lexer.Bracket):
+			depth--
+		}
+		if next := s.token(i + 1); last && !next.Is(lexer.EOF) {
+			return "", nil, problemAt(s.offset(next.From), "expected one call and nothing after it")
+		} else if last {
+			return s.token(0).Value, args, nil
+		}
+	}
+	return "", nil, problemAt(len(source), "a closing bracket is missing")
 }

@@ -81,7 +81,7 @@ func literalText(v value) string {
 		}
 		return text
 	default:
-		return string(v.AppendKey(nil))
+		return v.Key()
 	}
 }
 
@@ -104,8 +104,12 @@ func precedence(n *node) int {
 func (p *printer) operand(n *node, least int) {
 	if precedence(n) >= least {
 		p.print(n)
-		return
+	} else {
+		p.parenthesized(n)
 	}
+}
+
+func (p *printer) parenthesized(n *node) {
 	p.write("(")
 	p.print(n)
 	p.write(")")
@@ -126,10 +130,10 @@ func (p *printer) binary(n *node) {
 
 func (p *printer) receiver(n *node) {
 	if n.form == formLiteral {
-		p.list("(", []*node{n}, ")")
-		return
+		p.parenthesized(n)
+	} else {
+		p.operand(n, tightest)
 	}
-	p.operand(n, tightest)
 }
 
 func (p *printer) list(open string, nodes []*node, end string) {
@@ -139,7 +143,7 @@ func (p *printer) list(open string, nodes []*node, end string) {
 			p.write(", ")
 		}
 		if n.form == formLet || n.form == formMap { // as a predicate, either would read as a block
-			p.operand(n, tightest+1)
+			p.parenthesized(n)
 		} else {
 			p.print(n)
 		}
@@ -198,7 +202,7 @@ func (p *printer) members(n *node) {
 		if member[0].form == formLiteral && member[0].isText() {
 			p.print(member[0])
 		} else {
-			p.operand(member[0], tightest+1)
+			p.parenthesized(member[0])
 		}
 		p.write(": ")
 		p.operand(member[1], 1)

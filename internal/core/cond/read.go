@@ -64,7 +64,7 @@ func (env *Env) metaOf(n *node, e *event.Event, name string) value {
 	case e == nil:
 		return value{}
 	case name == "_time":
-		return timeValue(e.Time)
+		return value{Kind: event.Time, Bits: uint64(e.Time)}
 	case name == "_subject":
 		return subjectOf(e)
 	case e.Envelope == nil:

@@ -152,7 +152,7 @@ func (r *resolver) regexpsTooLarge() bool {
 	return r.regexps > maxRegexpSize || r.regexpBytes > maxRegexpBytes
 }
 
-func (r *resolver) matches(arg *node) func(env *Env, n *node, a, b value) bool {
+func (r *resolver) matches(arg *node) holdsFunc {
 	compiled := r.regexpFor(arg)
 	return func(env *Env, n *node, a, b value) bool {
 		if a.Kind != event.String || b.Kind != event.String {

@@ -29,10 +29,6 @@ func callBuiltin(env *Env, n *node, args []value) value {
 	if err != nil {
 		return env.fail(n, "an argument is malformed or out of range, or the result is too large")
 	}
-	return env.fromBuiltin(n, result)
-}
-
-func (env *Env) fromBuiltin(n *node, result any) value {
 	switch result := result.(type) {
 	case bool:
 		return event.BoolValue(result)

@@ -36,7 +36,6 @@ func isMap(v value) bool {
 }
 
 func intValue(n int) value         { return event.IntValue(int64(n)) }
-func timeValue(ns int64) value     { return value{Kind: event.Time, Bits: uint64(ns)} }
 func durationValue(ns int64) value { return value{Kind: event.Duration, Bits: uint64(ns)} }
 
 // truth reads v, the result of n, as a condition.

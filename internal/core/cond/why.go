@@ -48,7 +48,6 @@ func explain(env *Env, part *node, redact func(*event.Field) bool) string {
 // shownParts returns the parts of n whose values explain its result: what it reads, and what it computes from lists
 // and steps. bound is set inside a predicate or a let, where a part that uses # or a variable has no value of its own.
 func shownParts(n *node, bound bool) []*node {
-	var found []*node
 	whole := false
 	switch n.form {
 	case formField, formMeta, formMember, formStep, formMatch:
@@ -64,6 +63,7 @@ func shownParts(n *node, bound bool) []*node {
 	if whole && !n.constant && (!bound || !n.has(formPointer, formVariable)) {
 		return []*node{n}
 	}
+	var found []*node
 	for i, arg := range n.args {
 		found = append(found, shownParts(arg, bound || i == 1 && (n.form == formLoop || n.form == formLet))...)
 	}
@@ -104,5 +104,5 @@ func (env *Env) describe(n *node, v value) string {
 	case v.Kind == event.String:
 		return string(event.AppendString(nil, shorten(v.Text, 100)))
 	}
-	return string(v.AppendKey(nil))
+	return v.Key()
 }

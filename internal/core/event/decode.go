@@ -80,8 +80,6 @@ func isSpace(c byte) bool {
 
 func isSeparator(c byte) bool { return c == ',' || c == ':' || isSpace(c) }
 
-func trimSpace(s string) string { return strings.Trim(s, " \t\r\n") }
-
 // parseValue decodes one literal. The empty one is Nil.
 func parseValue(literal string) Value {
 	if literal == "" {

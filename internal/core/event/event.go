@@ -40,7 +40,7 @@ func (e *Event) rawStart() int {
 // FromRaw returns an event for a JSON object that was validated before. It
 // has no slots, so every Get searches the text.
 func FromRaw(raw string) *Event {
-	return &Event{text: trimSpace(raw)}
+	return &Event{text: strings.Trim(raw, " \t\r\n")}
 }
 
 // Raw returns the JSON object as it came, without surrounding white space.

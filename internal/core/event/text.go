@@ -9,6 +9,15 @@ import (
 	"time"
 )
 
+// Key returns what AppendKey appends. For a String that is its Text, not a copy.
+func (v Value) Key() string {
+	if v.Kind == String {
+		return v.Text
+	}
+	var buf [32]byte
+	return string(v.AppendKey(buf[:0]))
+}
+
 // AppendKey appends v as a key spells it: 42, 42.0 and "42" are alike. An Array or an Object stays as it was written.
 func (v Value) AppendKey(dst []byte) []byte {
 	switch v.Kind {

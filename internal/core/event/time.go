@@ -28,6 +28,10 @@ var (
 	errUnit       = errors.New("is ambiguous: give its unit with --time-unit (s, ms, us or ns), or --time-format if it spells a date")
 )
 
+var epochUnits = map[string]time.Duration{
+	"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "µs": time.Microsecond, "ns": time.Nanosecond,
+}
+
 // TimeReader reads the time of an event from a value. It is immutable and safe
 // for concurrent use.
 type TimeReader struct {
@@ -41,31 +45,17 @@ type TimeReader struct {
 // their own. The defaults, for "", are a unit by the size of the number,
 // RFC 3339 and other common layouts, and UTC.
 func NewTimeReader(unit, format, zone string) (*TimeReader, error) {
-	r := &TimeReader{layout: format}
+	r := &TimeReader{unit: epochUnits[unit], layout: format}
 	var errs [3]error
-	r.unit, errs[0] = parseUnit(unit)
+	if unit != "" && r.unit == 0 {
+		errs[0] = fmt.Errorf("unknown time unit %q: write s, ms, us or ns", unit)
+	}
 	errs[1] = checkLayout(format)
 	r.zone, errs[2] = parseZone(zone)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
 	return r, nil
-}
-
-func parseUnit(name string) (time.Duration, error) {
-	switch name {
-	case "":
-		return 0, nil
-	case "s":
-		return time.Second, nil
-	case "ms":
-		return time.Millisecond, nil
-	case "us", "µs":
-		return time.Microsecond, nil
-	case "ns":
-		return time.Nanosecond, nil
-	}
-	return 0, fmt.Errorf("unknown time unit %q: write s, ms, us or ns", name)
 }
 
 // checkLayout refuses a layout that loses the year, as YYYY-MM-DD and %Y-%m-%d do.
@@ -236,17 +226,12 @@ func billionthsOf(fraction string) int64 {
 	return int64(n) * powersOfTen[9-len(fraction)]
 }
 
-// numberText returns the shortest decimal that reads back as the number v.
+// numberText returns the shortest decimal, without an exponent, that reads back as the number v.
 func numberText(v Value) string {
-	switch {
-	case v.Kind == Int:
-		return strconv.FormatInt(v.Int(), 10)
-	case v.Kind == Uint:
-		return strconv.FormatUint(v.Bits, 10)
-	case v.Text != "":
-		return v.Text
+	if v.Kind == Float && v.Text == "" {
+		return strconv.FormatFloat(v.Float(), 'f', -1, 64)
 	}
-	return strconv.FormatFloat(v.Float(), 'f', -1, 64)
+	return v.Key()
 }
 
 // describe shows a value in an error.
@@ -256,16 +241,14 @@ func describe(v Value) string {
 		return shorten(numberText(v))
 	case String:
 		return strconv.Quote(shorten(v.Text))
-	case Bool:
-		return strconv.FormatBool(v.Bool())
+	case Bool, Time:
+		return v.Key()
 	case Array:
 		return "an array"
 	case Object:
 		return "an object"
-	case Time:
-		return string(AppendTime(nil, v.Int()))
 	case Duration:
-		return "the duration " + time.Duration(v.Int()).String()
+		return "the duration " + v.Key()
 	default:
 		return "null"
 	}

@@ -2,6 +2,7 @@ package window
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,16 +27,10 @@ type checker struct {
 
 // refuse adds a problem, if when is true, unless that key of the rule file already has one.
 func (c *checker) refuse(when bool, key, format string, args ...any) {
-	if !when {
-		return
+	hasKey := func(p pattern.Problem) bool { return p.Path[len(p.Path)-1] == key }
+	if when && !slices.ContainsFunc(c.problems, hasKey) {
+		c.problems = append(c.problems, pattern.Problem{Path: strings.Fields("window " + key), Message: fmt.Sprintf(format, args...)})
 	}
-	path := strings.Fields("window " + key)
-	for _, known := range c.problems {
-		if known.Path[len(known.Path)-1] == key {
-			return
-		}
-	}
-	c.problems = append(c.problems, pattern.Problem{Path: path, Message: fmt.Sprintf(format, args...)})
 }
 
 func check(spec Spec) (zone *time.Location, problems []pattern.Problem) {

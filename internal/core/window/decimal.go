@@ -23,13 +23,9 @@ const (
 	exactFloat  = 1 << 53 // whole numbers up to this size are float64s
 )
 
-var powersOfTen = func() (powers [narrowScale + 1]int64) {
-	powers[0] = 1
-	for i := range narrowScale {
-		powers[i+1] = powers[i] * 10
-	}
-	return powers
-}()
+var powersOfTen = [narrowScale + 1]int64{
+	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18,
+}
 
 func widePowerOfTen(n int16) *big.Int {
 	if n <= narrowScale {

@@ -11,14 +11,15 @@ import (
 
 const (
 	maxValues   = 1 << 52
-	maxSumBytes = 512 // bytes; the largest float64 at the widest scale takes 272
+	maxSumBytes = 512 // the largest float64 at the widest scale takes 272
 )
 
 // Decode reads what State.AppendBinary wrote under p, or under a program of the same shape.
 // Whatever the bytes, a state that it returns is safe to give to a Machine.
 func Decode(p *Program, r *wire.Reader) (State, error) {
 	d := decoder{r, p}
-	s := State{present: r.Bool(), last: d.time(r.Int()), next: r.Int()}
+	s := State{present: r.Bool(), last: r.Int(), next: r.Int()}
+	r.Require(s.last == inRange(s.last))
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
 		w := d.window()
 		if len(s.windows) > 0 {
@@ -41,11 +42,6 @@ func Decode(p *Program, r *wire.Reader) (State, error) {
 type decoder struct {
 	*wire.Reader
 	p *Program
-}
-
-func (d decoder) time(t int64) int64 {
-	d.Require(t == inRange(t))
-	return t
 }
 
 func (d decoder) follows(w, previous *window) bool {
@@ -109,7 +105,8 @@ func (d decoder) queue() *queue {
 	}
 	q, width := newQueue(d.p.aggregates), len(d.p.aggregates)
 	for i, time := 0, int64(0); i < n && d.Err() == nil; i++ {
-		time = d.paneTime(time + d.Int())
+		time += d.Int()
+		d.Require(time >= earliest-int64(maxSpan+day) && time <= latest) // a pane may start before the earliest event
 		d.Require(i == 0 || time >= q.time(i-1))
 		q.times.push(time)
 		pane := q.partials.insert(i*width, width)
@@ -117,12 +114,6 @@ func (d decoder) queue() *queue {
 		q.size += timeSize + sizeOfPartials(pane)
 	}
 	return q
-}
-
-// paneTime allows for a pane that starts before the earliest time.
-func (d decoder) paneTime(t int64) int64 {
-	d.Require(t >= earliest-int64(maxSpan+day) && t <= latest)
-	return t
 }
 
 func (d decoder) partials(partials []partial) {

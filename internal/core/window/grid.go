@@ -1,7 +1,6 @@
 package window
 
 import (
-	"sort"
 	"time"
 
 	"github.com/cepd/cepd/internal/core/nanos"
@@ -72,12 +71,9 @@ func (g *grid) instant(wall int64) int64 {
 	if g.zoneOffset(wall-after) == after {
 		return wall - after
 	}
-	// The clock jumps over wall. Find the jump, which is at a whole second.
-	const second = int64(time.Second)
-	from := floorDiv(wall-after, second) * second
-	return from + second*int64(sort.Search(int((after-before)/second)+1, func(i int) bool {
-		return g.zoneOffset(from+int64(i)*second) != before
-	}))
+	// The clock jumps over wall, and wall-after lies just before the jump.
+	_, jump := time.Unix(0, wall-after).In(g.zone).ZoneBounds()
+	return jump.UnixNano()
 }
 
 // zoneOffset returns how far the zone's clock is ahead of UTC at t.

@@ -61,7 +61,7 @@ func partialOf(f Func, v event.Value, time int64) (p partial, ok bool) {
 	case f == First || f == Last:
 		return partial{n: time, kind: v.Kind, bits: v.Bits, text: v.Text}, true
 	case f == Distinct:
-		return partial{n: 1, text: keyText(v)}, true
+		return partial{n: 1, text: v.Key()}, true
 	case f == Collect:
 		return partial{n: 1, text: jsonText(v), bits: uint64(time)}, true
 	case f == Min || f == Max:

@@ -44,11 +44,10 @@ func (s *State) sessionAt(p *Program, time int64) *window {
 	if from == to {
 		s.windows = slices.Insert(s.windows, from, window{start: time, end: time})
 		s.size += windowSize
-	} else if to-from > 1 {
-		for i := from + 1; i < to; i++ {
-			s.join(p, &s.windows[from], &s.windows[i])
-		}
-		s.windows = slices.Delete(s.windows, from+1, to)
+	}
+	for range to - from - 1 {
+		s.join(p, &s.windows[from], &s.windows[from+1])
+		s.windows = slices.Delete(s.windows, from+1, from+2)
 	}
 	return &s.windows[from]
 }

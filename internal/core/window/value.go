@@ -27,24 +27,16 @@ func compare(a, b event.Value) int {
 	return cmp.Compare(a.Kind, b.Kind)
 }
 
-func keyText(v event.Value) string {
-	if v.Kind == event.String {
-		return v.Text
-	}
-	var buf [32]byte
-	return string(v.AppendKey(buf[:0]))
-}
-
 // jsonText returns v as one line of JSON.
 func jsonText(v event.Value) string {
 	switch {
 	case v.Kind == event.String || v.Kind >= event.Time:
 		var buf [64]byte
-		return string(event.AppendString(buf[:0], keyText(v)))
+		return string(event.AppendString(buf[:0], v.Key()))
 	case v.Kind == event.Array || v.Kind == event.Object:
 		return event.OneLine(v.Text)
 	case v.Kind == event.Float && v.Text == "" && !isFinite(v):
 		return "null"
 	}
-	return keyText(v)
+	return v.Key()
 }
