@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -49,9 +50,7 @@ func readTests(v yamlfile.Value, lists []*engine.List) (tests []testCase) {
 	}
 	for i, item := range v.Items() {
 		t := readTest(item, lists)
-		if t.name == "" {
-			t.name = fmt.Sprintf("test %d", i+1)
-		}
+		t.name = cmp.Or(t.name, fmt.Sprintf("test %d", i+1))
 		tests = append(tests, t)
 	}
 	return tests

@@ -22,23 +22,18 @@ func isListDocument(entries []yamlfile.Value) bool {
 	return !isRule && (yamlfile.Has(entries, "list") || yamlfile.Has(entries, "values"))
 }
 
-// readListDocument returns nil if the list has no good name, and an empty one if its values are bad.
+// readListDocument reads a list under the given name, or else under its own.
+// It returns nil if the list has no good name, and an empty list if its values are bad.
 func readListDocument(name string, v yamlfile.Value) *engine.List {
 	fields, _ := v.Fields(listSchema)
 	if description, found := yamlfile.Find(fields, "description"); found {
 		textOrBlank(description)
 	}
-	named, found := yamlfile.Find(fields, "list")
-	switch {
-	case name != "":
-	case !found:
-		v.Report("the list has no name; add `list: NAME`")
+	if name == "" {
+		name = listName(v, fields)
+	}
+	if name == "" {
 		return nil
-	default:
-		name = listName(named)
-		if name == "" {
-			return nil
-		}
 	}
 	values, found := yamlfile.Find(fields, "values")
 	if !found {
@@ -53,7 +48,12 @@ func checkListName(name string) error {
 	return err
 }
 
-func listName(v yamlfile.Value) string {
+func listName(document yamlfile.Value, fields []yamlfile.Value) string {
+	v, found := yamlfile.Find(fields, "list")
+	if !found {
+		document.Report("the list has no name; add `list: NAME`")
+		return ""
+	}
 	name, ok := v.Text()
 	if err := checkListName(name); ok && err != nil {
 		v.Report("%v", err)

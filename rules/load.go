@@ -53,7 +53,7 @@ func load(tree yamlfile.Tree, paths []string, options Options) (Set, error) {
 			}
 		}
 		if !found {
-			l.refuse(Problem{File: paths[i], Message: "there are no rules here; name a rule file, or a folder with .yaml, .yml or .json files"})
+			l.files = append(l.files, yamlfile.Refused(paths[i], "there are no rules here; name a rule file, or a folder with .yaml, .yml or .json files"))
 		}
 	}
 	return l.result()
@@ -72,6 +72,6 @@ func (l *loader) read(tree yamlfile.Tree, entry yamlfile.Entry) (found bool) {
 			return l.parse(entry.Path, data, newAllowance(l.options.Limits, splitTheFile))
 		}
 	}
-	l.refuse(yamlfile.Unreadable(entry.Path, err))
+	l.files = append(l.files, yamlfile.Unreadable(entry.Path, err))
 	return true
 }

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"sync/atomic"
 
 	"github.com/cepd/cepd/internal/lang/yamlfile"
 )
@@ -11,15 +12,11 @@ type loader struct {
 	options Options
 	set     Set
 	// readers has the reader of each rule of the set. Rules are validated last, since a rule may use a list of any file.
-	readers  []ruleReader
-	inputs   []input
-	firstUse map[claim]string // as file:line
-}
-
-// input is a file that was parsed, or else the problem that kept a path from being parsed.
-type input struct {
-	file    *yamlfile.File
-	problem Problem
+	readers []ruleReader
+	// files includes the paths that were refused, so that all problems keep the order of the paths.
+	files []*yamlfile.File
+	// firstUse has the file:line of each rule's id and each list's name.
+	firstUse map[claim]string
 }
 
 // claim is a rule's id or a list's name.
@@ -30,8 +27,6 @@ func newLoader(options Options) *loader {
 	return &loader{options: options, set: Set{options: options}, firstUse: map[claim]string{}}
 }
 
-func (l *loader) refuse(p Problem) { l.inputs = append(l.inputs, input{problem: p}) }
-
 func (l *loader) result() (Set, error) {
 	lists := l.set.lists()
 	for i, r := range l.readers {
@@ -41,12 +36,8 @@ func (l *loader) result() (Set, error) {
 	}
 	l.validate(lists)
 	var problems Problems
-	for _, in := range l.inputs {
-		if in.file != nil {
-			problems = append(problems, in.file.Problems()...)
-		} else {
-			problems = append(problems, in.problem)
-		}
+	for _, file := range l.files {
+		problems = append(problems, file.Problems()...)
 	}
 	if len(problems) > 0 {
 		return Set{}, problems
@@ -62,15 +53,13 @@ func (l *loader) parse(name string, data []byte, allowance *allowance) (found bo
 	if allowance.items > allowance.mostItems { // already reported for an earlier file
 		return true
 	}
-	limit := l.options.Limits.FileBytes
-	if len(data) > limit {
-		l.refuse(Problem{
-			File: name, Message: fmt.Sprintf("the file is over the limit of %d bytes; split it, or raise limits.ruleFileBytes", limit),
-		})
+	if limit := l.options.Limits.FileBytes; len(data) > limit {
+		message := fmt.Sprintf("the file is over the limit of %d bytes; split it, or raise limits.ruleFileBytes", limit)
+		l.files = append(l.files, yamlfile.Refused(name, message))
 		return true
 	}
 	file := yamlfile.New(name, data, allowance.values)
-	l.inputs = append(l.inputs, input{file: file})
+	l.files = append(l.files, file)
 	before := allowance.items
 	for root := range file.Documents() {
 		allowance.items += len(root.Items())
@@ -141,3 +130,32 @@ func (l *loader) claim(c claim, file string, whole, at yamlfile.Value) {
 	}
 	l.firstUse[c] = fmt.Sprintf("%s:%d", file, at.Line())
 }
+
+const (
+	// bytesForItem sets the limit on rules and lists: one for so many bytes of the limit on a file's size.
+	// Loading the smallest rule takes 200 times the size of its text.
+	bytesForItem = 128
+	// compiledForByte is how much memory a file's rules may compile to, for each byte of its size limit.
+	compiledForByte = 48
+
+	splitTheFile = "split the file, or raise limits.ruleFileBytes"
+)
+
+// allowance holds the limits other than size, and how much of them is used. It covers one file, or all files of one upload.
+type allowance struct {
+	values           *yamlfile.Budget
+	items, mostItems int
+	compiled         atomic.Int64
+	mostCompiled     int64
+	// advice ends the message about a limit that is exceeded.
+	advice string
+}
+
+func newAllowance(limits Limits, advice string) *allowance {
+	return &allowance{
+		values: yamlfile.NewBudget(limits.FileBytes, advice), mostItems: max(limits.FileBytes, 1<<20) / bytesForItem,
+		mostCompiled: int64(max(limits.FileBytes, DefaultLimits().FileBytes)) * compiledForByte, advice: advice,
+	}
+}
+
+func (a *allowance) compilesTooLarge() bool { return a.compiled.Load() > a.mostCompiled }

@@ -5,6 +5,7 @@ package rules
 
 import (
 	"cmp"
+	_ "embed" // the schema is a file, so that editors can point to it
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/cond"
@@ -85,3 +86,9 @@ type Problem = yamlfile.Problem
 // Problems is the error that loading returns: a slice of every [Problem], in the order of files and lines.
 // It prints one problem a line.
 type Problems = yamlfile.Problems
+
+//go:embed schema.json
+var schema string
+
+// Schema returns the JSON Schema of a rule file's documents.
+func Schema() []byte { return []byte(schema) }

@@ -28,7 +28,7 @@ type TestResult struct {
 }
 
 // Test runs the tests of the set's rules, in order, under the limits and lists that it was read with.
-// Each test has an engine of its own, so no source's settings process a part. The only error is that of ctx.
+// Each test has an engine of its own, so no source's settings apply. The only error is that of ctx.
 func (s Set) Test(ctx context.Context) ([]TestResult, error) {
 	var results []TestResult
 	lists := s.lists()

@@ -21,10 +21,10 @@ const (
 func readFile(c *Config, lookupEnv func(string) (string, bool)) error {
 	data, err := yamlfile.Disk().Read(c.File, maxFileBytes)
 	if err != nil {
-		return yamlfile.Problems{yamlfile.Unreadable(c.File, err)}
+		return yamlfile.Unreadable(c.File, err).Problems()
 	}
 	if len(data) > maxFileBytes {
-		return yamlfile.Problems{{File: c.File, Message: "the file is over 1MiB, too large for a configuration"}}
+		return yamlfile.Refused(c.File, "the file is over 1MiB, too large for a configuration").Problems()
 	}
 	file := yamlfile.New(c.File, data, yamlfile.NewBudget(maxFileBytes, "that is too many for a configuration"))
 	r := fileReader{config: c, lookupEnv: lookupEnv}

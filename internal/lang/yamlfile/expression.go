@@ -10,11 +10,11 @@ func (v Value) Expression() (string, bool) {
 	if !ok {
 		return "", false
 	}
-	switch shape := scanExpression(text); {
-	case shape.curlyAt >= 0:
-		v.doc.faulty[v.node] = true
-		v.ReportInside(shape.curlyAt, v.name+": "+curlyHint)
-	case shape.open && v.isPlain() && v.nextCharacter() == '#':
+	switch open, curlyAt := scanExpression(text); {
+	case curlyAt >= 0:
+		v.MarkFaulty()
+		v.ReportInside(curlyAt, v.name+": "+curlyHint)
+	case open && v.isPlain() && v.nextCharacter() == '#':
 		v.Report("%s is cut short where ` #` starts a YAML comment; put the whole value in single quotes", v.name)
 	default:
 		return strings.TrimSpace(text), true
@@ -36,7 +36,7 @@ func dropCutPieces(values []Value) []Value {
 	for i := 0; i < len(values) && !values[i].doc.file.overflow; i++ {
 		v := values[i]
 		kept = append(kept, v)
-		if !v.inFlow || !v.isPlain() || !scanExpression(v.node.Value).open {
+		if !v.inFlow || !v.isPlain() {
 			continue
 		}
 		if pieces := countPieces(v.node.Value, values[i+1:]); pieces > 0 {
@@ -47,9 +47,12 @@ func dropCutPieces(values []Value) []Value {
 	return kept
 }
 
-// countPieces returns how many of the next values it takes to close an open expression, or 0 if they do not.
+// countPieces returns how many of the next values it takes to close an expression, or 0 if it is not open or they do not close it.
 func countPieces(text string, next []Value) int {
 	const mostPieces = 16
+	if open, _ := scanExpression(text); !open {
+		return 0
+	}
 	for i, v := range next[:min(len(next), mostPieces)] {
 		piece := v.node
 		if v.key != nil {
@@ -59,20 +62,16 @@ func countPieces(text string, next []Value) int {
 			}
 		}
 		text += "," + piece.Value
-		if !scanExpression(text).open {
+		if open, _ := scanExpression(text); !open {
 			return i + 1
 		}
 	}
 	return 0
 }
 
-type expressionShape struct {
-	open    bool // a bracket or a quote is not closed
-	curlyAt int  // the first curly quote outside straight ones, or -1
-}
-
-func scanExpression(text string) expressionShape {
-	shape := expressionShape{curlyAt: -1}
+// scanExpression reports whether a bracket or a quote is left open, and finds the first curly quote outside straight ones, or -1.
+func scanExpression(text string) (open bool, curlyAt int) {
+	curlyAt = -1
 	var quote rune
 	depth, escaped := 0, false
 	for i, r := range text {
@@ -90,10 +89,9 @@ func scanExpression(text string) expressionShape {
 			depth++
 		case strings.ContainsRune(")]}", r):
 			depth--
-		case shape.curlyAt < 0 && strings.ContainsRune(curlyQuotes, r):
-			shape.curlyAt = i
+		case curlyAt < 0 && strings.ContainsRune(curlyQuotes, r):
+			curlyAt = i
 		}
 	}
-	shape.open = depth > 0 || quote != 0
-	return shape
+	return depth > 0 || quote != 0, curlyAt
 }

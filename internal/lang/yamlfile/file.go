@@ -9,7 +9,11 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
+	"strings"
+
+	"github.com/cepd/cepd/internal/text/printable"
 )
 
 // maxProblems bounds the report on a file of an entirely wrong kind.
@@ -33,6 +37,11 @@ func New(name string, data []byte, budget *Budget) *File {
 	return f
 }
 
+// Refused returns a file that was not read. Its only problem is the message, which is about the file as a whole.
+func Refused(name, message string) *File {
+	return &File{name: name, problems: map[Problem]int{{File: name, Message: message}: 0}, budget: &Budget{}}
+}
+
 // Documents parses the documents that are not empty, one at a time. It reports and skips any that it cannot parse.
 func (f *File) Documents() iter.Seq[Value] {
 	return func(yield func(Value) bool) {
@@ -49,11 +58,7 @@ func (f *File) Documents() iter.Seq[Value] {
 
 // Problems returns what has been reported, in the order of the text.
 func (f *File) Problems() Problems {
-	var sorted Problems
-	for p := range f.problems {
-		sorted = append(sorted, p)
-	}
-	slices.SortFunc(sorted, func(a, b Problem) int {
+	sorted := slices.SortedFunc(maps.Keys(f.problems), func(a, b Problem) int {
 		return cmp.Or(a.Line-b.Line, a.Column-b.Column, f.problems[a]-f.problems[b])
 	})
 	if f.overflow {
@@ -79,3 +84,32 @@ func (f *File) Failed() bool { return len(f.problems) > 0 }
 
 // Full reports whether the file has so many problems that reading on would add none.
 func (f *File) Full() bool { return f.overflow }
+
+// Problem is one mistake in a file, or a warning about one. Package rules exports it, and the HTTP API sends it.
+type Problem struct {
+	File string `json:"file,omitempty"`
+	// Line and Column count characters from 1. They are 0 for the file as a whole.
+	Line   int `json:"line"`
+	Column int `json:"column"`
+	// Message gives the cause and what to write.
+	Message string `json:"message"`
+}
+
+// String returns the problem as one line that is safe to print on a terminal.
+func (p Problem) String() string {
+	if p.Line == 0 {
+		return printable.Text(p.File + ": " + p.Message)
+	}
+	return printable.Text(fmt.Sprintf("%s:%d:%d: %s", p.File, p.Line, p.Column, p.Message))
+}
+
+// Problems is an error that prints one problem a line.
+type Problems []Problem
+
+func (ps Problems) Error() string {
+	lines := make([]string, len(ps))
+	for i, p := range ps {
+		lines[i] = p.String()
+	}
+	return strings.Join(lines, "\n")
+}

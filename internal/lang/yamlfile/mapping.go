@@ -121,14 +121,11 @@ func (v Value) Fields(schema Schema) ([]Value, bool) {
 	for _, e := range entries {
 		if slices.Contains(schema.Keys, e.name) {
 			fields = append(fields, e)
-			continue
-		}
-		if v.doc.file.overflow {
-			continue
-		}
-		e.name = e.reportUnknown(schema)
-		if e.name != "" && !Has(entries, e.name) && !Has(fields, e.name) {
-			fields = append(fields, e)
+		} else if !v.doc.file.overflow {
+			e.name = e.reportUnknown(schema)
+			if e.name != "" && !Has(entries, e.name) && !Has(fields, e.name) {
+				fields = append(fields, e)
+			}
 		}
 	}
 	return fields, ok

@@ -47,9 +47,7 @@ func trimBlankLines(text string) string {
 
 func (v Value) jsonItems() []string {
 	var items []json.RawMessage
-	if json.Unmarshal([]byte(v.doc.text), &items) != nil {
-		return nil
-	}
+	_ = json.Unmarshal([]byte(v.doc.text), &items) // the document is a valid JSON array
 	texts := make([]string, len(items))
 	for i, item := range items {
 		lines := strings.Split(string(item), "\n")
@@ -70,9 +68,9 @@ func (v Value) blockItems() []string {
 		if indentOf(line) != dash || !strings.HasPrefix(line[dash:], "- ") && line[dash:] != "-\n" {
 			continue
 		}
-		start := i
-		for start > 0 && isComment(lines[start-1]) && (indentOf(lines[start-1]) <= dash || len(starts) == 0) ||
-			start > 0 && start < i && lines[start-1] == "\n" && len(starts) == 0 {
+		start, first := i, len(starts) == 0
+		for start > 0 && isComment(lines[start-1]) && (first || indentOf(lines[start-1]) <= dash) ||
+			start > 0 && start < i && first && lines[start-1] == "\n" {
 			start--
 		}
 		starts, dashLines = append(starts, start), append(dashLines, i)

@@ -47,12 +47,12 @@ func (t Tree) Read(name string, limit int) ([]byte, error) {
 	return data, errors.Join(err, file.Close())
 }
 
-// Unreadable returns the problem of a file or folder that cannot be read.
-func Unreadable(name string, err error) Problem {
+// Unreadable is [Refused] for a file or folder that cannot be read.
+func Unreadable(name string, err error) *File {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	return Problem{File: name, Message: "cannot read it: " + err.Error()}
+	return Refused(name, "cannot read it: "+err.Error())
 }
 
 // Entry is a file or a folder that a walk has met. It has Info or Err.

@@ -60,7 +60,7 @@ func (v Value) isTagged() bool {
 
 // Report adds a problem at the value, and marks the value as faulty.
 func (v Value) Report(format string, args ...any) {
-	v.doc.faulty[v.node] = true
+	v.MarkFaulty()
 	v.doc.report(positionOf(v.node), fmt.Sprintf(format, args...))
 }
 
@@ -83,8 +83,8 @@ func (v Value) Text() (string, bool) {
 		v.Report("%s: %s", v.name, tagHint)
 	case v.node.Kind != yaml.ScalarNode:
 		v.Report("%s takes one value here, not a list or a map; if the brackets or the colon belong to it, put it in single quotes", v.name)
-	case v.isEmpty() && v.inFlow && v.key != nil && v.lacksColon():
-		v.doc.faulty[v.node] = true
+	case v.isEmpty() && v.lacksColon():
+		v.MarkFaulty()
 		v.ReportKey("%s", strayHint)
 	case v.isEmpty() || strings.TrimSpace(v.node.Value) == "":
 		v.Report("%s has no value; write one, or remove it", v.name)
