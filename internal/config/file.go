@@ -197,6 +197,10 @@ func (r fileReader) text(into *string) func(yamlfile.Value) {
 	return r.scalar(func(text string) error { return readText(into, text) })
 }
 
+func (r fileReader) checked(into *string, check func(string) error) func(yamlfile.Value) {
+	return r.scalar(func(text string) error { return readChecked(into, text, check) })
+}
+
 func (r fileReader) number(into *int, least, most int) func(yamlfile.Value) {
 	return r.scalar(func(text string) error { return readNumber(into, text, least, most) })
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-
-	"github.com/cepd/cepd/engine"
 )
 
 // Inputs is what a command was started with.
@@ -117,17 +115,13 @@ func (s Setting) apply(c *Config, text string) error {
 	return nil
 }
 
+// applyToSource sets the value, and returns the engine's objection to that one setting, if it has one.
 func (s Setting) applyToSource(source *Source, text string) error {
 	if err := s.setSource(source, text); err != nil {
 		return err
 	}
-	return timeProblem(source.Time, s.key)
-}
-
-// timeProblem returns the engine's objection to one of the time settings, if it has one.
-func timeProblem(t engine.Time, key string) error {
-	for _, p := range t.Validate() {
-		if p.Path[0] == key {
+	for _, p := range source.Time.Validate() {
+		if p.Path[0] == s.key {
 			return errors.New(p.Message)
 		}
 	}

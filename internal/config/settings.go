@@ -14,7 +14,7 @@ type Setting struct {
 	// Serve marks the settings that only a service has.
 	Serve bool
 
-	key string // in the setting's section of the file
+	key string // of a time setting or a limit, in its section of the file
 	// A setting has one of these. A flag or a variable sets every source.
 	set       func(c *Config, text string) error
 	setSource func(s *Source, text string) error
@@ -44,34 +44,34 @@ var (
 		set: func(c *Config, text string) error { return readText(&c.Data, text) },
 	}
 	httpSetting = Setting{
-		Flag: "http", key: "listen", Serve: true, Usage: "`ADDR` of the HTTP API (default 127.0.0.1:8080)",
-		set: func(c *Config, text string) error { return readAddress(&c.HTTP.Listen, text) },
+		Flag: "http", Serve: true, Usage: "`ADDR` of the HTTP API (default 127.0.0.1:8080)",
+		set: func(c *Config, text string) error { return readChecked(&c.HTTP.Listen, text, checkAddress) },
 	}
 	natsSetting = Setting{
-		Flag: "nats", key: "url", Serve: true, Usage: "`URL` of a NATS server (default: start one in this process)",
-		set: func(c *Config, text string) error { return readServers(&c.NATS.URL, text) },
+		Flag: "nats", Serve: true, Usage: "`URL` of a NATS server (default: start one in this process)",
+		set: func(c *Config, text string) error { return readChecked(&c.NATS.URL, text, checkServers) },
 	}
 	natsListenSetting = Setting{
-		Flag: "nats-listen", key: "listen", Serve: true, Usage: "`ADDR` of the embedded NATS server (default 127.0.0.1:4222)",
+		Flag: "nats-listen", Serve: true, Usage: "`ADDR` of the embedded NATS server (default 127.0.0.1:4222)",
 		set: func(c *Config, text string) error {
 			c.NATS.URL = "" // overrides a URL from the file or a variable
-			return readAddress(&c.NATS.Listen, text)
+			return readChecked(&c.NATS.Listen, text, checkAddress)
 		},
 	}
 	clusterSetting = Setting{
-		Flag: "cluster", key: "cluster", Serve: true, Usage: "share the work with the other processes of this `NAME`; needs --nats",
-		set: func(c *Config, text string) error { return readName(&c.Cluster, text) },
+		Flag: "cluster", Serve: true, Usage: "share the work with the other processes of this `NAME`; needs --nats",
+		set: func(c *Config, text string) error { return readChecked(&c.Cluster, text, checkName) },
 	}
 	startSetting = Setting{
-		Flag: "start", key: "start", Serve: true, Usage: "`WHERE` to start reading: new, all, or a duration back (default new)",
+		Flag: "start", Serve: true, Usage: "`WHERE` to start reading: new, all, or a duration back (default new)",
 		setSource: func(s *Source, text string) error { return readStart(&s.Start, text) },
 	}
 	checkpointSetting = Setting{
-		Flag: "checkpoint-interval", key: "interval", Serve: true, Usage: "`DURATION` between checkpoints (default 10s)",
+		Flag: "checkpoint-interval", Serve: true, Usage: "`DURATION` between checkpoints (default 10s)",
 		set: func(c *Config, text string) error { return readPositiveDuration(&c.Checkpoint.Interval, text) },
 	}
 	workersSetting = Setting{
-		Flag: "workers", key: "workers", Usage: "match on `N` goroutines (default: one for each core)",
+		Flag: "workers", Usage: "match on `N` goroutines (default: one for each core)",
 		set: func(c *Config, text string) error { return readNumber(&c.Workers, text, 0, 1024) },
 	}
 )

@@ -54,8 +54,8 @@ func (r fileReader) sinks(v yamlfile.Value) {
 func (r fileReader) sink(v yamlfile.Value) Sink {
 	s := Sink{Format: "json", Timeout: 10 * time.Second}
 	fields := keys{
-		"name":    r.scalar(func(text string) error { return readName(&s.Name, text) }),
-		"url":     r.scalar(func(text string) error { return readWebhook(&s.URL, text) }),
+		"name":    r.checked(&s.Name, checkName),
+		"url":     r.checked(&s.URL, checkWebhook),
 		"format":  r.scalar(func(text string) error { s.Format = text; return checkChoice(text, sinkFormats) }),
 		"kinds":   r.list(&s.Kinds, "kind", func(text string) error { return checkChoice(text, recordKinds) }),
 		"rules":   r.list(&s.Rules, "rule", checkName),
@@ -115,11 +115,10 @@ func (r fileReader) headers(v yamlfile.Value) map[string]string {
 	return headers
 }
 
-func readWebhook(into *string, text string) error {
+func checkWebhook(text string) error {
 	if u, err := url.Parse(text); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return errors.New("write http://HOST:PORT/PATH or https://HOST/PATH, with any password percent-encoded")
 	}
-	*into = text
 	return nil
 }
 

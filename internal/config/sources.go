@@ -28,8 +28,8 @@ func (r fileReader) source(v yamlfile.Value) Source {
 	defaults := defaultSource()
 	s := Source{Time: defaults.Time}
 	fields := keys{
-		"name":       r.scalar(func(text string) error { return readName(&s.Name, text) }),
-		"stream":     r.scalar(func(text string) error { return readStreamName(&s.Stream, text) }),
+		"name":       r.checked(&s.Name, checkName),
+		"stream":     r.checked(&s.Stream, checkStreamName),
 		"create":     r.scalar(func(text string) error { return readBool(&s.Create, text) }),
 		"start":      r.sourceSetting(&s, startSetting),
 		"time":       func(v yamlfile.Value) { r.time(v, &s) },
@@ -92,6 +92,30 @@ func (r fileReader) dedupe(v yamlfile.Value) engine.Dedupe {
 	return d
 }
 
+func (r fileReader) partitions(v yamlfile.Value) Partitions {
+	const example = "`partitions: {count: 16, token: 2, by: card}`"
+	const mostPartitions, mostTokens = 1024, 16
+	var p Partitions
+	fields := keys{
+		"count": r.number(&p.Count, 1, mostPartitions),
+		"token": r.number(&p.Token, 1, mostTokens),
+		"by":    r.expression(&p.By, func(text string) []pattern.Problem { return engine.Partition{By: text, Token: 1}.Validate() }),
+	}.section(v, example)
+	if len(fields) < 3 && !v.Faulty() {
+		v.Report("partitions needs how many there are, which token of the subject decides, and the field that it carries, as in %s", example)
+	}
+	return p
+}
+
+// checkToken refuses a token that no event of one of the source's subjects could have.
+func checkToken(partitions yamlfile.Value, s Source) {
+	for _, filter := range s.Subjects {
+		if tokens := strings.Split(filter, "."); len(tokens) < s.Partitions.Token && tokens[len(tokens)-1] != ">" {
+			partitions.Report("the subject %s has no token %d; count the words between its dots from 1", filter, s.Partitions.Token)
+		}
+	}
+}
+
 // checkFieldPath refuses what looks like a wildcard or an index, since such a path would redact nothing.
 func checkFieldPath(text string) error {
 	if slices.Contains(strings.Split(text, "."), "") || strings.ContainsAny(text, "*[],") {
@@ -108,19 +132,10 @@ func checkName(text string) error {
 	return nil
 }
 
-func readName(into *string, text string) error {
-	err := checkName(text)
-	if err == nil {
-		*into = text
-	}
-	return err
-}
-
-func readStreamName(into *string, text string) error {
+func checkStreamName(text string) error {
 	if len(text) > 255 || strings.ContainsAny(text, `.*>/\`) || strings.ContainsFunc(text, isBlankOrControl) {
 		return errors.New(`write a stream's name, which has at most 255 characters and no space . * > / or \; a subject goes under subjects`)
 	}
-	*into = text
 	return nil
 }
 

@@ -25,6 +25,14 @@ func readText(into *string, text string) error {
 	return nil
 }
 
+func readChecked(into *string, text string, check func(string) error) error {
+	err := check(text)
+	if err == nil {
+		*into = text
+	}
+	return err
+}
+
 func readNumber(into *int, text string, least, most int) error {
 	n, err := strconv.Atoi(text)
 	if err != nil || n < least || n > most {
@@ -125,7 +133,7 @@ func readStart(into *Start, text string) error {
 	return nil
 }
 
-func readAddress(into *string, text string) error {
+func checkAddress(text string) error {
 	_, port, err := net.SplitHostPort(text)
 	if err == nil {
 		_, err = strconv.ParseUint(port, 10, 16)
@@ -133,11 +141,10 @@ func readAddress(into *string, text string) error {
 	if err != nil {
 		return errors.New("write HOST:PORT with a port up to 65535, as in 127.0.0.1:8080")
 	}
-	*into = text
 	return nil
 }
 
-func readServers(into *string, text string) error {
+func checkServers(text string) error {
 	for server := range strings.SplitSeq(text, ",") {
 		server = strings.TrimSpace(server)
 		if !strings.Contains(server, "://") {
@@ -148,6 +155,5 @@ func readServers(into *string, text string) error {
 			return errors.New("write nats://HOST:PORT (or tls, ws, wss), with commas between servers and any password percent-encoded")
 		}
 	}
-	*into = text
 	return nil
 }
