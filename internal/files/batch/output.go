@@ -73,15 +73,12 @@ func (o *output) write(w *bufio.Writer) error {
 }
 
 // writeLine keeps a line that fits the buffer in one write, so that nothing else on a terminal lands inside it.
+// A bufio.Writer keeps its first error, so the last call returns any error of the others.
 func writeLine(w *bufio.Writer, line []byte) error {
 	if len(line) >= w.Available() {
-		if err := w.Flush(); err != nil {
-			return err
-		}
+		_ = w.Flush()
 	}
-	if _, err := w.Write(line); err != nil {
-		return err
-	}
+	_, _ = w.Write(line)
 	return w.WriteByte('\n')
 }
 
@@ -91,9 +88,7 @@ func describeInvalid(r engine.Record) string {
 		Position uint64 `json:"position"`
 		Reason   string `json:"reason"`
 	}
-	if err := json.Unmarshal(r.JSON, &invalid); err != nil {
-		return err.Error()
-	}
+	_ = json.Unmarshal(r.JSON, &invalid) // the engine writes valid JSON
 	where := fmt.Sprintf("line %d", invalid.Position)
 	if invalid.File != "" {
 		where += " of " + invalid.File

@@ -13,12 +13,10 @@ const progressTick = 100 * time.Millisecond
 // Progress draws on a terminal how far files have been read. Errors in drawing are no reason to stop a run, and are dropped.
 type Progress struct {
 	files []*File
-	stop  chan struct{}
-	done  sync.WaitGroup
 
-	mu      sync.Mutex
-	bar     *progressbar.ProgressBar
-	visible bool
+	mu               sync.Mutex
+	bar              *progressbar.ProgressBar
+	visible, stopped bool
 }
 
 // ShowProgress draws a bar until Stop. If some file is a pipe, it shows only the bytes so far.
@@ -31,34 +29,28 @@ func ShowProgress(terminal io.Writer, files []*File) *Progress {
 		}
 		total += f.size
 	}
-	p := &Progress{files: files, stop: make(chan struct{})}
+	p := &Progress{files: files}
 	p.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(terminal), progressbar.OptionShowBytes(true),
 		progressbar.OptionShowCount(), progressbar.OptionSetWidth(20), progressbar.OptionClearOnFinish(),
 		progressbar.OptionSetSpinnerChangeInterval(0))
-	p.done.Go(func() {
-		ticker := time.NewTicker(progressTick)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ticker.C:
-				p.draw()
-			case <-p.stop:
-				return
-			}
-		}
-	})
+	time.AfterFunc(progressTick, p.draw)
 	return p
 }
 
+// draw draws the bar, and schedules the next drawing.
 func (p *Progress) draw() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.stopped {
+		return
+	}
 	var read int64
 	for _, f := range p.files {
 		read += f.read.Load()
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	_ = p.bar.Set64(read)
 	p.visible = true
+	time.AfterFunc(progressTick, p.draw)
 }
 
 func (p *Progress) clear() {
@@ -70,10 +62,9 @@ func (p *Progress) clear() {
 
 // Stop takes the bar off the terminal.
 func (p *Progress) Stop() {
-	close(p.stop)
-	p.done.Wait()
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.stopped = true
 	p.clear()
 }
 

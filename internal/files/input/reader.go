@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -103,7 +104,11 @@ func (r *Reader) Read(out *Chunk) error {
 }
 
 // Notes returns what the Reader assumed or passed over so far. Any goroutine may call it.
-func (r *Reader) Notes() []string { return r.notes.all() }
+func (r *Reader) Notes() []string {
+	r.notes.mu.Lock()
+	defer r.notes.mu.Unlock()
+	return slices.Clone(r.notes.lines)
+}
 
 func (r *Reader) fill(out *Chunk) error {
 	if r.text == nil {
@@ -146,6 +151,9 @@ func (r *Reader) readMore(out *Chunk, used int) {
 		n, r.stop = r.text.Read(window[len(window):cap(window)])
 		window = window[:len(window)+n]
 	}
+	if r.packed && errors.Is(r.stop, io.ErrUnexpectedEOF) {
+		r.stop = errCutGzip
+	}
 	out.window = window
 }
 
@@ -154,8 +162,10 @@ func (r *Reader) split(out *Chunk) (used int, err error) {
 	text, atEOF := out.window, errors.Is(r.stop, io.EOF)
 	if r.splitter == nil {
 		r.splitter, used, err = r.detect(text, r.stop != nil)
-		if r.splitter == nil {
-			return used, cmp.Or(r.failure(), err, r.stop)
+		if r.splitter == nil && atEOF {
+			return used, cmp.Or(err, r.stop)
+		} else if r.splitter == nil {
+			return used, cmp.Or(r.stop, err) // a failed read is why the text made no sense
 		}
 	}
 	out.stamp = time.Now()
@@ -175,18 +185,7 @@ func (r *Reader) split(out *Chunk) (used int, err error) {
 	if atEOF {
 		r.splitter.finish(out)
 	}
-	return used, cmp.Or(r.failure(), r.stop)
-}
-
-// failure returns what stopped the text, unless that is its end.
-func (r *Reader) failure() error {
-	switch {
-	case errors.Is(r.stop, io.EOF):
-		return nil
-	case r.packed && errors.Is(r.stop, io.ErrUnexpectedEOF):
-		return errCutGzip
-	}
-	return r.stop
+	return used, r.stop
 }
 
 // repair turns the messages into UTF-8, if the text that they came from is not.
@@ -201,5 +200,19 @@ func (r *Reader) repair(out *Chunk, text []byte) {
 			m.Data = out.madeSince(start)
 			r.notes.add(noteWindows1252)
 		}
+	}
+}
+
+// notes is a set of lines for the summary, in the order in which they were added.
+type notes struct {
+	mu    sync.Mutex
+	lines []string
+}
+
+func (n *notes) add(line string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if !slices.Contains(n.lines, line) {
+		n.lines = append(n.lines, line)
 	}
 }

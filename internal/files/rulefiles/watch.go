@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/cepd/cepd/internal/queue"
 )
 
 // Watcher notices changes to rule files. It compares listings of the files, and takes the system's events only as a reason
@@ -92,7 +94,7 @@ func newNotifier(log *slog.Logger) *notifier {
 	}
 	n.events = events
 	go func() {
-		for open := true; open; n.notify() {
+		for open := true; open; queue.Signal(n.changed) {
 			select {
 			case _, open = <-events.Events:
 			case _, open = <-events.Errors: // events were lost
@@ -100,13 +102,6 @@ func newNotifier(log *slog.Logger) *notifier {
 		}
 	}()
 	return n
-}
-
-func (n *notifier) notify() {
-	select {
-	case n.changed <- struct{}{}:
-	default:
-	}
 }
 
 // watch watches the folders of a listing. It also watches the parent of each path, to see the path replaced or created again.
@@ -124,7 +119,7 @@ func (n *notifier) watch(paths []string, l *listing) {
 		if target, err := filepath.EvalSymlinks(folder); err == nil && n.events.Add(target) == nil {
 			watched[target] = true
 			if !n.watched[target] {
-				n.notify() // something may have happened there since the scan
+				queue.Signal(n.changed) // something may have happened there since the scan
 			}
 		}
 	}

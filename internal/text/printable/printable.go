@@ -2,6 +2,7 @@
 package printable
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
@@ -23,13 +24,8 @@ func Text(text string) string {
 
 // Short is Text for text that could flood a terminal. It keeps the first 200 characters.
 func Short(text string) string {
-	const mostShown = 200
-	shown := 0
-	for i := range text {
-		shown++
-		if shown > mostShown {
-			return Text(text[:i]) + "…"
-		}
+	if head := fmt.Sprintf("%.200s", text); head != text {
+		return Text(head) + "…"
 	}
 	return Text(text)
 }
