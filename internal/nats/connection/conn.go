@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -42,6 +43,8 @@ type Conn struct {
 	// Replicas is the least number of replicas for the streams and buckets that cepd creates.
 	Replicas int
 	Burst    Burst
+	// Watchers are goroutines that end with their subscription. Close waits for them.
+	Watchers sync.WaitGroup
 	// embedded is nil unless the server runs in this process.
 	embedded *embedded.Server
 }
@@ -49,14 +52,13 @@ type Conn struct {
 // Connect logs in to settings.URL and checks that the server can do what cepd needs.
 func Connect(ctx context.Context, settings config.NATS, log *slog.Logger) (*Conn, error) {
 	where := Redact(settings.URL)
-	nc, err := nats.Connect(settings.URL, append(loginOptions(settings), connectionOptions(log)...)...)
+	nc, err := dial(settings, log)
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to NATS at %s: %w", where, err)
 	}
 	c := &Conn{Core: nc, Log: log, Replicas: max(settings.Replicas, 1)}
 	c.Burst.connect = func(dialer nats.Option) (*nats.Conn, error) {
-		options := append(loginOptions(settings), connectionOptions(log.With("connection", "partitions"))...)
-		return nats.Connect(settings.URL, append(options, dialer)...)
+		return dial(settings, log.With("connection", "partitions"), dialer)
 	}
 	c.JetStream, err = jetstream.New(nc, jetstream.WithDefaultTimeout(RequestTimeout),
 		jetstream.WithPublishAsyncTimeout(RequestTimeout), jetstream.WithPublishAsyncMaxPending(maxPendingEvents))
@@ -70,8 +72,7 @@ func Connect(ctx context.Context, settings config.NATS, log *slog.Logger) (*Conn
 	return c, nil
 }
 
-func loginOptions(settings config.NATS) []nats.Option {
-	var options []nats.Option
+func dial(settings config.NATS, log *slog.Logger, options ...nats.Option) (*nats.Conn, error) {
 	if settings.Creds != "" {
 		options = append(options, nats.UserCredentials(settings.Creds))
 	}
@@ -87,11 +88,7 @@ func loginOptions(settings config.NATS) []nats.Option {
 	if settings.TLS.Cert != "" {
 		options = append(options, nats.ClientCert(settings.TLS.Cert, settings.TLS.Key))
 	}
-	return options
-}
-
-func connectionOptions(log *slog.Logger) []nats.Option {
-	return []nats.Option{
+	options = append(options,
 		nats.Name("cepd"),
 		nats.MaxReconnects(-1),
 		nats.IgnoreAuthErrorAbort(),
@@ -103,7 +100,8 @@ func connectionOptions(log *slog.Logger) []nats.Option {
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost NATS; reconnecting", "error", err) }),
 		nats.ReconnectHandler(func(nc *nats.Conn) { log.Info("reconnected to NATS", "url", Redact(nc.ConnectedUrl())) }),
 		nats.ErrorHandler(throttledErrorHandler(log)),
-	}
+	)
+	return nats.Connect(settings.URL, options...)
 }
 
 // throttledErrorHandler logs an error that repeats, such as a refused login, once a minute.
@@ -169,6 +167,7 @@ func (c *Conn) MaxPayload() int { return int(c.Core.MaxPayload()) }
 func (c *Conn) Close() {
 	c.Core.Close()
 	c.Burst.close()
+	c.Watchers.Wait()
 }
 
 // Link notices whether a connection has been down since a moment.

@@ -44,14 +44,24 @@ type keptAnswer struct {
 	expiry *time.Timer
 }
 
-// AnswerCalls answers the calls to a node, each on its own goroutine, until stop is called.
+// AnswerCalls answers the calls to a node, each on its own goroutine, until stop is called. Stop waits for the replies.
 func AnswerCalls(c *connection.Conn, node string, answer Answerer) (stop func(), err error) {
 	end := &callee{conn: c, answer: answer}
 	prefix := nodePrefix + node + "."
+	var replying sync.RWMutex // each reply holds it for reading
 	subscription, err := c.Core.Subscribe(prefix+"*", func(call *nats.Msg) {
-		go func() { _ = call.RespondMsg(end.reply(strings.TrimPrefix(call.Subject, prefix), call)) }() // if this fails, the caller times out
+		if !replying.TryRLock() {
+			return
+		}
+		go func() {
+			defer replying.RUnlock()
+			_ = call.RespondMsg(end.reply(strings.TrimPrefix(call.Subject, prefix), call)) // if this fails, the caller times out
+		}()
 	})
-	return func() { _ = subscription.Unsubscribe() }, err
+	return sync.OnceFunc(func() {
+		_ = subscription.Unsubscribe()
+		replying.Lock() // never released, since NATS may still deliver a call
+	}), err
 }
 
 func (c *callee) reply(method string, call *nats.Msg) *nats.Msg {

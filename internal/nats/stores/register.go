@@ -28,15 +28,11 @@ type Register struct {
 
 // OpenRegister returns a key of the cluster's bucket, and creates the bucket if it is missing.
 func OpenRegister(ctx context.Context, c *connection.Conn, key string) (*Register, error) {
-	bucket, err := openClusterBucket(ctx, c)
+	bucket, err := OpenKeyValue(ctx, c, jetstream.KeyValueConfig{Bucket: clusterBucket, Description: "Which node of cepd does what"})
 	return &Register{conn: c, bucket: bucket, key: key, restore: func(ctx context.Context) error {
-		_, err := openClusterBucket(ctx, c)
+		_, err := OpenRegister(ctx, c, key)
 		return err
 	}}, err
-}
-
-func openClusterBucket(ctx context.Context, c *connection.Conn) (jetstream.KeyValue, error) {
-	return OpenKeyValue(ctx, c, jetstream.KeyValueConfig{Bucket: clusterBucket, Description: "Which node of cepd does what"})
 }
 
 // Read returns the value and the revision to swap it at. Both are zero where there is none.
@@ -85,10 +81,18 @@ func (r *Register) Watch(ctx context.Context) (<-chan struct{}, error) {
 		return nil, err
 	}
 	changed := make(chan struct{}, 1)
-	go func() {
-		for range watcher.Updates() {
-			queue.Signal(changed)
+	r.conn.Watchers.Go(func() {
+		for {
+			select {
+			case _, open := <-watcher.Updates():
+				if !open {
+					return
+				}
+				queue.Signal(changed)
+			case <-ctx.Done(): // the client never closes the channel if ctx ends while it subscribes
+				return
+			}
 		}
-	}()
+	})
 	return changed, nil
 }
