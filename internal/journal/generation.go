@@ -1,11 +1,11 @@
 package journal
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -28,12 +28,10 @@ func NewGeneration(c engine.Config, previous *Generation) (*Generation, error) {
 		Settings: engine.Config{Rules: c.Rules, Lists: c.Lists, Time: c.Time, Dedupe: c.Dedupe, Redact: c.Redact, Limits: c.Limits},
 		Objects:  map[string]string{}, lists: map[*engine.List]string{},
 	}
+	previous = cmp.Or(previous, &Generation{})
 	doc := documentOf(c)
 	for _, list := range c.Lists {
-		var hash string
-		if previous != nil {
-			hash = previous.lists[list]
-		}
+		hash := previous.lists[list]
 		if hash == "" {
 			hash = Hash(list.JSON())
 		}
@@ -62,6 +60,7 @@ func ReadGeneration(hash string, get func(hash string) (string, error), previous
 		return nil, err
 	}
 	g := &Generation{Hash: hash, Settings: doc.settings(), Objects: map[string]string{hash: text}, lists: map[*engine.List]string{}}
+	previous = cmp.Or(previous, &Generation{})
 	for _, stored := range doc.Lists {
 		list := previous.list(stored)
 		if list == nil {
@@ -87,9 +86,6 @@ func (g *Generation) addList(list *engine.List, hash string) {
 
 // list returns the generation's list with that name and content, or nil.
 func (g *Generation) list(stored storedList) *engine.List {
-	if g == nil {
-		return nil
-	}
 	for list, hash := range g.lists {
 		if hash == stored.Hash && list.Name() == stored.Name {
 			return list
@@ -100,7 +96,6 @@ func (g *Generation) list(stored storedList) *engine.List {
 
 // Hash returns the name that content is stored under.
 func Hash(content string) string {
-	hash := sha256.New()
-	_, _ = io.WriteString(hash, content) // a hash has no errors
-	return hex.EncodeToString(hash.Sum(nil)[:16])
+	hash := sha256.Sum256([]byte(content))
+	return hex.EncodeToString(hash[:16])
 }

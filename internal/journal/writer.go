@@ -27,6 +27,7 @@ type Writer struct {
 	// running ends when the writer has stopped, with its error as the cause.
 	running context.Context
 	stop    context.CancelFunc
+	// crowded says that the last commit holds so many decisions that a checkpoint is due.
 	crowded atomic.Bool
 
 	// These belong to the writer's goroutine.
@@ -40,6 +41,7 @@ type Writer struct {
 	stored   uint64
 }
 
+// commitRequest asks for a commit without the decisions up to the serial forget. The reply is the generations that it names.
 type commitRequest struct {
 	forget      uint64
 	generations chan []string

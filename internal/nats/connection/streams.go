@@ -18,21 +18,14 @@ func (c *Conn) Stream(ctx context.Context, name string) (jetstream.Stream, error
 		return nil, err
 	}
 	stream, err := c.JetStream.Stream(PerRequest(ctx), name)
-	if err == nil {
-		err = checkLeader(stream.CachedInfo())
-	}
 	if err != nil {
 		return nil, fmt.Errorf("stream %s: %w", name, err)
 	}
-	return stream, nil
-}
-
-// checkLeader refuses what a replica says during an election: it may lack messages, and producers can store none.
-func checkLeader(info *jetstream.StreamInfo) error {
-	if info.Config.Replicas > 1 && info.Cluster != nil && info.Cluster.Leader == "" {
-		return errors.New("it has no leader")
+	// During an election a replica answers. It may lack messages, and producers can store none.
+	if info := stream.CachedInfo(); info.Config.Replicas > 1 && info.Cluster != nil && info.Cluster.Leader == "" {
+		return nil, fmt.Errorf("stream %s: it has no leader", name)
 	}
-	return nil
+	return stream, nil
 }
 
 // HoldsAny reports whether a stream has a message under the filters with a sequence from low to high.

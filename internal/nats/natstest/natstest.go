@@ -49,9 +49,7 @@ func (s *Server) Resume() {
 	s.t.Helper()
 	var err error
 	s.running, err = server.NewServer(s.options.Clone())
-	if err != nil {
-		s.t.Fatal(err)
-	}
+	check(s.t, err)
 	s.running.Start()
 	if !s.running.ReadyForConnections(waitTimeout) {
 		s.t.Fatal("NATS did not start")
@@ -62,14 +60,10 @@ func (s *Server) Resume() {
 func Connect(t testing.TB, url string, options ...nats.Option) jetstream.JetStream {
 	t.Helper()
 	nc, err := nats.Connect(url, append(options, nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond))...)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	t.Cleanup(nc.Close)
 	js, err := jetstream.New(nc)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	return js
 }
 
@@ -77,9 +71,7 @@ func Connect(t testing.TB, url string, options ...nats.Option) jetstream.JetStre
 func CreateStream(t testing.TB, js jetstream.JetStream, name string, subjects ...string) jetstream.Stream {
 	t.Helper()
 	stream, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: name, Subjects: subjects})
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	return stream
 }
 
@@ -87,9 +79,15 @@ func CreateStream(t testing.TB, js jetstream.JetStream, name string, subjects ..
 func Publish(t testing.TB, js jetstream.JetStream, subject string, messages ...string) {
 	t.Helper()
 	for _, message := range messages {
-		if _, err := js.Publish(t.Context(), subject, []byte(message)); err != nil {
-			t.Fatal(err)
-		}
+		_, err := js.Publish(t.Context(), subject, []byte(message))
+		check(t, err)
+	}
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }
 

@@ -19,9 +19,7 @@ func StartThree(t testing.TB) (url string) {
 	var routes []string
 	for range 3 {
 		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		if err != nil {
-			t.Fatal(err)
-		}
+		check(t, err)
 		reserved, routes = append(reserved, listener), append(routes, "nats://"+listener.Addr().String())
 	}
 	for i, listener := range reserved {

@@ -18,11 +18,8 @@ const keepAliveInterval = 10 * time.Second
 
 // End returns the sequence after which only new records come.
 func (r *Records) End(ctx context.Context) (uint64, error) {
-	stream, err := r.stream(ctx)
-	if err != nil {
-		return 0, err
-	}
-	return stream.CachedInfo().State.LastSeq, nil
+	end, err := r.EndCursor(ctx)
+	return end.Position, err
 }
 
 // Follow sends each record after a sequence, until ctx ends or something fails. It sends a nil record at the start and

@@ -98,17 +98,16 @@ func (r *Records) Oldest(ctx context.Context, s Selection, after, upTo uint64, l
 	after = cursorIn(stream, after)
 	p := pager{Selection: s, stream: stream, limit: limit, last: after}
 	upTo = min(upTo, stream.CachedInfo().State.LastSeq)
-	for p.last < upTo {
+	for {
 		msg, err := p.first(ctx, p.last+1, upTo)
 		if err != nil {
 			return Page{}, err
 		}
 		if msg == nil {
-			break
+			return Page{Records: p.records, Previous: after, Next: p.last}, nil
 		}
 		p.take(msg)
 	}
-	return Page{Records: p.records, Previous: after, Next: p.last}, nil
 }
 
 // Newest returns the last records with a sequence above after, and at most upTo.

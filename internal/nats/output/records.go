@@ -111,14 +111,7 @@ func (r *Records) OpenSinkStore(ctx context.Context, sink string) (*stores.Sink,
 // KeepTrimmed purges the oldest records whenever the stream outgrows its size, until ctx ends.
 func (r *Records) KeepTrimmed(ctx context.Context) {
 	trimming := retry.New("trimming records", r.conn.Log)
-	ticker := time.NewTicker(trimInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
+	for retry.Sleep(ctx, trimInterval) == nil {
 		if err := r.trim(ctx); err == nil {
 			trimming.Succeeded()
 		} else if !errors.Is(err, connection.ErrDisconnected) && trimming.Wait(ctx, err) != nil {

@@ -64,6 +64,7 @@ func (c *Client) OpenHistory(ctx context.Context, in Input, since time.Time) (*H
 }
 
 // Read hands the messages to take, in order, until they end or take returns an error. If that is io.EOF, Read returns nil.
+// It also ends at a newer message or a silence, since some of the messages may have left the stream meanwhile.
 func (h *History) Read(ctx context.Context, take func([]engine.Message) error) error {
 	if h.Total == 0 {
 		return nil
@@ -71,14 +72,6 @@ func (h *History) Read(ctx context.Context, take func([]engine.Message) error) e
 	reader := h.source.NewReader(h.from)
 	ctx, stop := reader.start(ctx)
 	defer stop()
-	if err := h.follow(ctx, reader, take); !errors.Is(err, io.EOF) {
-		return err
-	}
-	return nil
-}
-
-// follow also ends at a newer message or a silence, since some of the messages may have left the stream meanwhile.
-func (h *History) follow(ctx context.Context, reader *Reader, take func([]engine.Message) error) error {
 	for left := h.Total; left > 0; {
 		waiting, cancel := context.WithTimeout(ctx, historyTimeout)
 		arrival, err := reader.Next(waiting)
@@ -96,7 +89,9 @@ func (h *History) follow(ctx context.Context, reader *Reader, take func([]engine
 		if newer := slices.IndexFunc(messages, func(m engine.Message) bool { return m.Position > h.last }); newer >= 0 {
 			messages, left = messages[:newer], 0
 		}
-		if err := take(messages); err != nil {
+		if err := take(messages); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
 			return err
 		}
 	}

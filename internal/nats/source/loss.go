@@ -26,13 +26,13 @@ func findLoss(ctx context.Context, stream jetstream.Stream, cursor journal.Curso
 	if loss := lostHead(cursor, first); loss != nil {
 		return loss, nil
 	}
-	position, err := intactUpTo(ctx, stream, cursor)
-	if err != nil || position == nil {
+	position, lost, err := intactUpTo(ctx, stream, cursor)
+	if err != nil || !lost {
 		return nil, err
 	}
 	return &journal.Loss{
-		Gap:  journal.Gap{Reason: "the stream has lost messages that were already read", First: *position + 1, Last: cursor.Position},
-		Next: journal.Cursor{Stream: cursor.Stream, Created: cursor.Created, Position: *position, Epoch: cursor.Epoch + 1},
+		Gap:  journal.Gap{Reason: "the stream has lost messages that were already read", First: position + 1, Last: cursor.Position},
+		Next: journal.Cursor{Stream: cursor.Stream, Created: cursor.Created, Position: position, Epoch: cursor.Epoch + 1},
 	}, nil
 }
 
@@ -50,18 +50,18 @@ func lostHead(cursor journal.Cursor, first uint64) *journal.Loss {
 	}
 }
 
-// intactUpTo returns the last position that is as it was read, or nil if the stream is intact up to the cursor.
-func intactUpTo(ctx context.Context, stream jetstream.Stream, cursor journal.Cursor) (*uint64, error) {
-	lost, err := connection.LostTail(ctx, stream, cursor.Position, cursor.Stamp)
+// intactUpTo returns the last position up to the cursor that is as it was read, and whether the stream has lost its tail.
+func intactUpTo(ctx context.Context, stream jetstream.Stream, cursor journal.Cursor) (position uint64, lost bool, err error) {
+	lost, err = connection.LostTail(ctx, stream, cursor.Position, cursor.Stamp)
 	if err != nil || !lost {
-		return nil, err
+		return cursor.Position, false, err
 	}
 	if cursor.Stamp.IsZero() {
-		return new(stream.CachedInfo().State.LastSeq), nil
+		return stream.CachedInfo().State.LastSeq, true, nil
 	}
 	newer, err := connection.PreviewSince(ctx, stream, nil, cursor.Stamp.Add(time.Nanosecond))
 	if err != nil {
-		return nil, err
+		return 0, false, err
 	}
-	return new(min(newer.Delivered.Stream, cursor.Position)), nil
+	return min(newer.Delivered.Stream, cursor.Position), true, nil
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/journal"
@@ -42,8 +43,8 @@ type mirror struct {
 	partitions   config.Partitions
 	// copied are the origin's subjects that it holds. No two overlap.
 	copied []string
-	// lock is full while a reader checks or replaces the stream.
-	lock     chan struct{}
+	// lock is held while a reader checks or replaces the stream.
+	lock     *semaphore.Weighted
 	progress mirrorProgress
 	// directWarning logs the warning about direct gets only once.
 	directWarning sync.Once
@@ -64,7 +65,7 @@ func (c *Client) Partition(in Input, s config.Source, index int) Input {
 	hash := sha256.Sum256(fmt.Append(nil, in.Stream, in.Created.UnixNano(), slices.Sorted(slices.Values(copied)), s.Partitions.Token))
 	name := fmt.Sprintf("%s%s_%d_%x", mirrorPrefix, s.Name, s.Partitions.Count, hash[:4])
 	shared, known := c.mirrors.LoadOrStore(name, &mirror{
-		conn: c, name: name, source: s.Name, partitions: s.Partitions, copied: copied, lock: make(chan struct{}, 1),
+		conn: c, name: name, source: s.Name, partitions: s.Partitions, copied: copied, lock: semaphore.NewWeighted(1),
 	})
 	m, _ := shared.(*mirror) // the map holds nothing else
 	if !known {
@@ -104,12 +105,10 @@ func (c *Client) OpenMirror(ctx context.Context, in Input, from journal.Cursor) 
 }
 
 func (m *mirror) open(ctx context.Context, from journal.Cursor) (jetstream.Stream, error) {
-	select {
-	case m.lock <- struct{}{}:
-		defer func() { <-m.lock }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := m.lock.Acquire(ctx, 1); err != nil {
+		return nil, err
 	}
+	defer m.lock.Release(1)
 	// The mirror is asked first, so that it cannot seem to be ahead of its origin.
 	stream, missing := m.conn.Stream(ctx, m.name)
 	origin, err := m.conn.origin(ctx, from)

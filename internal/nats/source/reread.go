@@ -15,11 +15,23 @@ func (s Source) Reread(ctx context.Context, from, to journal.Cursor, visit func(
 	if to.Position <= from.Position {
 		return nil
 	}
-	end, err := s.conn.rereadableEnd(ctx, to)
-	if err != nil || end <= from.Position {
+	err := s.reread(ctx, from, to, visit)
+	if errors.Is(err, connection.ErrStreamGone) {
+		return nil
+	}
+	return err
+}
+
+func (s Source) reread(ctx context.Context, from, to journal.Cursor, visit func([]engine.Message) error) error {
+	stream, err := s.conn.origin(ctx, to)
+	if err != nil || stream.CachedInfo().State.FirstSeq > to.Position {
 		return err
 	}
-	err = s.ReadUpTo(ctx, from, end, func(a journal.Arrival) error {
+	end, _, err := intactUpTo(ctx, stream, to)
+	if err != nil {
+		return err
+	}
+	return s.ReadUpTo(ctx, from, end, func(a journal.Arrival) error {
 		switch {
 		case a.Loss == nil:
 			return visit(a.Messages)
@@ -28,10 +40,6 @@ func (s Source) Reread(ctx context.Context, from, to journal.Cursor, visit func(
 		}
 		return nil
 	})
-	if errors.Is(err, connection.ErrStreamGone) {
-		return nil
-	}
-	return err
 }
 
 // ReadUpTo hands visit the messages and the losses after a cursor, up to and including the position end.
@@ -60,20 +68,4 @@ func (s Source) ReadUpTo(ctx context.Context, from journal.Cursor, end uint64, v
 			return err
 		}
 	}
-}
-
-// rereadableEnd returns the last position up to the cursor whose message may still be the one that was read.
-func (c *Client) rereadableEnd(ctx context.Context, cursor journal.Cursor) (uint64, error) {
-	stream, err := c.origin(ctx, cursor)
-	if errors.Is(err, connection.ErrStreamGone) {
-		return 0, nil
-	}
-	if err != nil || stream.CachedInfo().State.FirstSeq > cursor.Position {
-		return 0, err
-	}
-	intact, err := intactUpTo(ctx, stream, cursor)
-	if intact != nil {
-		return *intact, nil
-	}
-	return cursor.Position, err
 }

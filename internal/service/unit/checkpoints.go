@@ -15,7 +15,7 @@ import (
 	"github.com/cepd/cepd/internal/retry"
 )
 
-// scheduleInterval is how often, at least, the unit looks whether a checkpoint is due.
+// scheduleInterval is the longest pause before the unit looks again whether a checkpoint is due.
 const scheduleInterval = 100 * time.Millisecond
 
 var errCheckpointTimeout = errors.New("it took longer than checkpoint.timeout")
@@ -102,14 +102,8 @@ func (c *checkpoints) wait() {
 
 // keepCheckpoints takes each checkpoint that is due, until ctx ends or a failure must stop the unit.
 func (u *Unit) keepCheckpoints(ctx context.Context) error {
-	ticker := time.NewTicker(max(time.Millisecond, min(scheduleInterval, u.options.Checkpoint.Interval/4)))
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	pause := max(time.Millisecond, min(scheduleInterval, u.options.Checkpoint.Interval/4))
+	for retry.Sleep(ctx, pause) == nil {
 		if u.checkpointIsDue() {
 			_, _ = u.takeCheckpoint(ctx, checkpointRequest{}) // a failure is read below, like that of a requested checkpoint
 		}
@@ -117,6 +111,7 @@ func (u *Unit) keepCheckpoints(ctx context.Context) error {
 			return err
 		}
 	}
+	return ctx.Err()
 }
 
 func (u *Unit) checkpointIsDue() bool {
@@ -231,11 +226,7 @@ func (u *Unit) writeCheckpoint(ctx context.Context, request checkpointRequest) (
 func (u *Unit) forgetOldDecisions(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()
-	var oldest meta
-	data, err := u.checkpoints.store.OldestMeta()
-	if err == nil {
-		oldest, err = readMeta(data)
-	}
+	oldest, err := oldestMeta(u.checkpoints.store)
 	if err == nil && oldest.History == u.lineage.History {
 		err = u.journal.Forget(ctx, oldest.Mark)
 	}

@@ -95,6 +95,20 @@ func (u *Unit) loadCheckpoint() (*restored, error) {
 
 func checkpointFolder(data, unit string) string { return filepath.Join(data, "checkpoints", unit) }
 
+// namesIn lists a folder, which need not exist, and keeps the names for which wanted is true.
+func namesIn(folder string, wanted func(name string) bool) (names []string, err error) {
+	entries, err := os.ReadDir(folder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if wanted(entry.Name()) {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, nil
+}
+
 // Stored returns the newest intact checkpoint of each unit in a data folder, which the caller has locked.
 func Stored(data string, log *slog.Logger) (map[string]checkpoint.Checkpoint, error) {
 	folders, err := os.ReadDir(checkpointFolder(data, ""))

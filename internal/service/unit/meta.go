@@ -43,6 +43,14 @@ func (o Options) checkpointOf(s journal.Snapshot, l lineage, filters []string) (
 	return checkpoint.Checkpoint{Meta: encoded, Images: []engine.Image{s.Image}, Attachments: s.Generation.Objects}, err
 }
 
+func oldestMeta(store *checkpoint.Store) (meta, error) {
+	data, err := store.OldestMeta()
+	if err != nil {
+		return meta{}, err
+	}
+	return readMeta(data)
+}
+
 func readMeta(data []byte) (m meta, err error) {
 	err = json.Unmarshal(data, &m)
 	if m.Version > metaVersion {

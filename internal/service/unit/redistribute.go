@@ -27,15 +27,18 @@ func (s Setup) redistribute(ctx context.Context, saved *savedSource) (output.Lay
 		return output.Layout{}, nil, err
 	}
 	defer os.RemoveAll(scratch)
-	old := make([]*Unit, len(saved.units))
-	defer func() {
-		for _, u := range old {
-			if u != nil {
-				u.Close()
-			}
+	options := s.oldOptions(saved, scratch)
+	var old []*Unit
+	for i := range saved.units {
+		options.Partition, options.Savepoint = i, &saved.units[i]
+		u, err := Open(ctx, options)
+		if err != nil {
+			return output.Layout{}, nil, err
 		}
-	}()
-	if err := s.recoverOld(ctx, saved, scratch, old); err != nil {
+		defer u.Close()
+		old = append(old, u)
+	}
+	if err := s.recoverOld(ctx, old); err != nil {
 		return output.Layout{}, nil, err
 	}
 	name := partition.Handover(s.Source.Name)
@@ -71,8 +74,8 @@ func inParallel(ctx context.Context, units []*Unit, job func(context.Context, *U
 	return group.Wait()
 }
 
-// recoverOld fills old with the savepoint's units, each at its last commit and under today's rules.
-func (s Setup) recoverOld(ctx context.Context, saved *savedSource, scratch string, old []*Unit) error {
+// oldOptions returns the options that the savepoint's units share.
+func (s Setup) oldOptions(saved *savedSource, scratch string) Options {
 	options := s.Options
 	options.ShareCheckpoints = false
 	options.Data = scratch
@@ -81,14 +84,11 @@ func (s Setup) recoverOld(ctx context.Context, saved *savedSource, scratch strin
 	options.Settings.Rules = slices.DeleteFunc(slices.Clone(options.Settings.Rules), func(r engine.Rule) bool {
 		return len(options.Settings.Partition.Check(r)) > 0
 	})
-	for i := range old {
-		options.Partition, options.Savepoint = i, &saved.units[i]
-		u, err := Open(ctx, options)
-		if err != nil {
-			return err
-		}
-		old[i] = u
-	}
+	return options
+}
+
+// recoverOld brings the savepoint's units to their last commits, under today's rules.
+func (s Setup) recoverOld(ctx context.Context, old []*Unit) error {
 	earliest := slices.MinFunc(old, func(a, b *Unit) int { return cmp.Compare(a.loaded.Mark.Next(), b.loaded.Mark.Next()) })
 	if from := earliest.loaded.Mark.Cursor; earliest.source(earliest.Input()).Contains(from) {
 		if err := s.Conn.OpenMirror(ctx, earliest.Input(), from); err != nil {

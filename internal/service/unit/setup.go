@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"slices"
@@ -144,17 +143,8 @@ func (s Setup) storeLayout(ctx context.Context, last, next output.Layout, input 
 func (s Setup) names() []string { return partition.Units(s.Source.Name, s.Source.Partitions) }
 
 // folders returns the names of the source's units that have a folder of checkpoints, under any partitions.
-func (s Setup) folders() (names []string, err error) {
-	entries, err := os.ReadDir(checkpointFolder(s.Data, ""))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	for _, entry := range entries {
-		if partition.Source(entry.Name()) == s.Source.Name {
-			names = append(names, entry.Name())
-		}
-	}
-	return names, err
+func (s Setup) folders() ([]string, error) {
+	return namesIn(checkpointFolder(s.Data, ""), func(name string) bool { return partition.Source(name) == s.Source.Name })
 }
 
 func (s Setup) hasCheckpoint(name string) bool {
@@ -170,8 +160,7 @@ func (s Setup) partitionsOnDisk() (config.Partitions, error) {
 		if err != nil || len(store.IDs()) == 0 {
 			continue
 		}
-		data, _ := store.OldestMeta() // a unit reports its own damaged checkpoints
-		if m, err := readMeta(data); err == nil {
+		if m, err := oldestMeta(store); err == nil { // a unit reports its own damaged checkpoints
 			return m.Partitions, nil
 		}
 	}
@@ -186,11 +175,9 @@ func (s Setup) isEarlier(name string) bool {
 // RemoveEarlierFolders removes the checkpoints of earlier partitions, which would otherwise end up in savepoints.
 // It needs only Source and Data.
 func (s Setup) RemoveEarlierFolders() error {
-	names, err := s.folders()
+	names, err := namesIn(checkpointFolder(s.Data, ""), s.isEarlier)
 	for _, name := range names {
-		if s.isEarlier(name) {
-			err = errors.Join(err, os.RemoveAll(checkpointFolder(s.Data, name)))
-		}
+		err = errors.Join(err, os.RemoveAll(checkpointFolder(s.Data, name)))
 	}
 	return err
 }

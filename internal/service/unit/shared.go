@@ -132,8 +132,7 @@ func (s *shared) folderIsNewer() bool {
 	if err != nil {
 		return false
 	}
-	data, _ := store.OldestMeta() // with one kept, that is the newest
-	own, err := readMeta(data)
+	own, err := oldestMeta(store) // with one kept, that is the newest
 	switch {
 	case err != nil:
 		return false
@@ -146,19 +145,6 @@ func (s *shared) folderIsNewer() bool {
 
 func isCheckpointFile(name string) bool {
 	return filepath.Base(name) == name && filepath.Ext(name) == ".db"
-}
-
-func (s *shared) localFiles() (names []string, err error) {
-	entries, err := os.ReadDir(s.folder)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	for _, entry := range entries {
-		if isCheckpointFile(entry.Name()) {
-			names = append(names, entry.Name())
-		}
-	}
-	return names, nil
 }
 
 func (s *shared) describe(name string) (sharedFile, error) {
@@ -192,7 +178,7 @@ func (s *shared) fetch(ctx context.Context) error {
 	if len(s.index.Files) == 0 { // a stale checkpoint is better than none
 		return nil
 	}
-	present, err := s.localFiles()
+	present, err := namesIn(s.folder, isCheckpointFile)
 	for _, name := range present {
 		if _, wanted := s.index.Files[name]; !wanted {
 			err = errors.Join(err, os.Remove(filepath.Join(s.folder, name)))
@@ -245,7 +231,7 @@ func (s *shared) trySend(ctx context.Context, newest []byte, sent map[string]sha
 			return err
 		}
 	}
-	names, err := s.localFiles()
+	names, err := namesIn(s.folder, isCheckpointFile)
 	if err != nil {
 		return err
 	}

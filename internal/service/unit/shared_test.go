@@ -36,7 +36,7 @@ func (f *fixture) restartWithoutInput(data string) {
 // wantSameFiles checks that the folder, the index and the object store have the same files, and returns their names.
 func (f *fixture) wantSameFiles() []string {
 	f.Helper()
-	local, err := f.shared.localFiles()
+	local, err := namesIn(f.shared.folder, isCheckpointFile)
 	f.check(err)
 	stored, err := f.shared.store.Names(f.Context())
 	f.check(err)
