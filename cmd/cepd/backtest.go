@@ -21,8 +21,8 @@ import (
 )
 
 type backtestFlags struct {
-	since, rule   string
-	records, json bool
+	client.BacktestOptions
+	json bool
 }
 
 func newBacktestCommand() *cobra.Command {
@@ -37,18 +37,18 @@ func newBacktestCommand() *cobra.Command {
 		RunE:    f.backtest,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.since, "since", "24h", "`WHEN` the history begins: a duration back, a time in RFC 3339, or all")
-	flags.StringVar(&f.rule, "rule", "", "`ID` of the one rule to run (default: all)")
-	flags.BoolVar(&f.records, "records", false, "write every record to standard output, and the result to standard error")
+	flags.StringVar(&f.Since, "since", "24h", "`WHEN` the history begins: a duration back, a time in RFC 3339, or all")
+	flags.StringVar(&f.Rule, "rule", "", "`ID` of the one rule to run (default: all)")
+	flags.BoolVar(&f.Records, "records", false, "write every record to standard output, and the result to standard error")
 	flags.BoolVar(&f.json, "json", false, "write the result as JSON")
 	addClientFlags(cmd)
 	return cmd
 }
 
 func (f *backtestFlags) backtest(cmd *cobra.Command, paths []string) error {
-	_, notDuration := quantity.Duration(f.since)
-	_, notTime := time.Parse(time.RFC3339Nano, f.since)
-	if notDuration != nil && notTime != nil && f.since != "all" {
+	_, notDuration := quantity.Duration(f.Since)
+	_, notTime := time.Parse(time.RFC3339Nano, f.Since)
+	if notDuration != nil && notTime != nil && f.Since != "all" {
 		return usageErrorf("--since: write a duration such as 24h, a time such as 2026-01-31T09:30:00Z, or all")
 	}
 	service, err := newClient(cmd)
@@ -59,12 +59,12 @@ func (f *backtestFlags) backtest(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	body, err := service.Backtest(cmd.Context(), files, client.BacktestOptions{Since: f.since, Rule: f.rule, Records: f.records})
+	body, err := service.Backtest(cmd.Context(), files, f.BacktestOptions)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
-	result, err := followBacktest(cmd, body, !f.records || !isTerminal(cmd.OutOrStdout()))
+	result, err := followBacktest(cmd, body, !f.Records || !isTerminal(cmd.OutOrStdout()))
 	if cmd.Context().Err() != nil {
 		return errors.New("the backtest was cancelled")
 	}
@@ -72,7 +72,7 @@ func (f *backtestFlags) backtest(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	out := cmd.OutOrStdout()
-	if f.records {
+	if f.Records {
 		out = cmd.ErrOrStderr()
 	}
 	if f.json {

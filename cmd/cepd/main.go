@@ -13,7 +13,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cepd/cepd/internal/lang/yamlfile"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -78,9 +77,8 @@ func execute(ctx context.Context, root *cobra.Command, args []string) int {
 // describe puts a count before a list of problems, so that each problem's line starts with file:line:column, as editors expect.
 func describe(err error) string {
 	text := strings.TrimSpace(err.Error())
-	_, inRules := errors.AsType[rules.Problems](err)
-	_, inConfig := errors.AsType[yamlfile.Problems](err)
-	if lines := strings.Count(text, "\n") + 1; lines > 1 && (inRules || inConfig) {
+	_, isList := errors.AsType[rules.Problems](err) // the configuration's problems have this type too
+	if lines := strings.Count(text, "\n") + 1; lines > 1 && isList {
 		return fmt.Sprintf("%d problems\n%s", lines, text)
 	}
 	return text

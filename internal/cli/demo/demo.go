@@ -28,25 +28,16 @@ const (
 	outOfOrderness = 2 * time.Second
 )
 
-// Options says where the demo writes.
-type Options struct {
-	// Out gets the introduction and the alerts.
-	Out    io.Writer
-	Colour bool
-	Log    *slog.Logger
-}
-
-// Run shows the demo until ctx ends, and leaves nothing behind.
+// Run writes an introduction and then the alerts to out until ctx ends, and leaves nothing behind.
 // It reads no configuration, so that made-up events can never reach a real server.
-func Run(ctx context.Context, options Options) (err error) {
+func Run(ctx context.Context, out io.Writer, colour bool, log *slog.Logger) (err error) {
 	folder, err := os.MkdirTemp("", "cepd-demo-")
 	if err != nil {
 		return fmt.Errorf("make a temporary folder: %w", err)
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(folder)) }()
 
-	c := settings(folder)
-	set, err := loadRules(c)
+	c, set, err := configure(folder)
 	if err != nil {
 		return err
 	}
@@ -54,7 +45,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	// The service is stopped after ctx ends, so that the demo's NATS client can disconnect first.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopServing()
-	service, err := start(serving, c, set, options.Log)
+	service, err := start(serving, c, set, log)
 	if err != nil {
 		return err
 	}
@@ -66,20 +57,17 @@ func Run(ctx context.Context, options Options) (err error) {
 		stopPlaying()
 	}()
 
-	err = play(playing, service, display{out: options.Out, colour: options.Colour, zone: time.Local}, len(set.Rules))
+	err = play(playing, service, display{out: out, colour: colour, zone: time.Local}, len(set.Rules))
 	stopServing()
 	return errors.Join(err, <-stopped)
 }
 
-func settings(folder string) config.Config {
+func configure(folder string) (config.Config, rules.Set, error) {
 	c := config.Default()
 	c.Data = folder
 	c.Sources[0].Time.OutOfOrderness = outOfOrderness
-	return c
-}
-
-func loadRules(c config.Config) (rules.Set, error) {
-	return rules.LoadFS(examples.Rules(), rules.Options{Sources: []string{c.Sources[0].Name}})
+	set, err := rules.LoadFS(examples.Rules(), rules.Options{Sources: []string{c.Sources[0].Name}})
+	return c, set, err
 }
 
 // start runs the service on the default ports where they are free, and on any free port otherwise.

@@ -10,8 +10,7 @@ import (
 
 // Forty minutes outlast the past that the traffic begins with, and false alerts that build up slowly would show.
 func TestEachRuleFiresInTurnAndNothingElseDoes(t *testing.T) {
-	c := settings(t.TempDir())
-	set, err := loadRules(c)
+	c, set, err := configure(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
