@@ -52,8 +52,8 @@ type Explainer struct {
 	resolvedAt time.Time
 	// passedUntil is set once a moment has been after Options.Until.
 	passedUntil bool
-	offered     bool
-	cutWithin   bool
+	// offered is set once an event has reached the rule, and cutWithin once a moment has been truncated.
+	offered, cutWithin bool
 }
 
 // New returns an explainer of one rule, paused or not, under a source's settings.
@@ -173,28 +173,30 @@ func (x *Explainer) cut() { x.current().Truncated, x.cutWithin = true, true }
 
 // fold adds an effect to the moment, or counts it on a like one that the moment has.
 func (x *Explainer) fold(e trace.Effect) {
-	m := x.current()
+	m, attempt := x.current(), attemptOf(e.Attempt)
 	at := slices.IndexFunc(m.Effects, func(old model.Effect) bool {
 		return e.Window == nil && old.What == string(e.What) && old.Step == e.Step && old.Why == e.Why &&
-			(len(old.Attempts) == 0) == (len(e.Attempt) == 0) && begins(old) == (e.What == trace.Taken && isNew(attemptOf(e.Attempt)))
+			(len(old.Attempts) == 0) == (attempt == nil) && begins(old) == (e.What == trace.Taken && isNew(attempt))
 	})
 	if at < 0 {
 		for name, value := range e.Values {
 			e.Values[name] = compact(value)
 		}
-		at, m.Effects = len(m.Effects), append(m.Effects, model.Effect{What: string(e.What), Step: e.Step, Why: e.Why, Values: e.Values})
+		at = len(m.Effects)
+		m.Effects = append(m.Effects, model.Effect{What: string(e.What), Step: e.Step, Why: e.Why, Values: e.Values})
 	}
 	folded := &m.Effects[at]
 	if e.Window != nil {
 		folded.Start, folded.End = e.Window.Start, e.Window.End
 	}
-	if attempt := attemptOf(e.Attempt); attempt == nil || !slices.ContainsFunc(folded.Attempts, func(a model.Attempt) bool { return same(a, attempt) }) {
-		folded.Count++
-		if folded.Count <= listedAttempts {
-			x.grow(sizeOf(e))
-			if attempt != nil {
-				folded.Attempts = append(folded.Attempts, attempt)
-			}
+	if slices.ContainsFunc(folded.Attempts, func(a model.Attempt) bool { return same(a, attempt) }) {
+		return
+	}
+	folded.Count++
+	if folded.Count <= listedAttempts {
+		x.grow(sizeOf(e))
+		if attempt != nil {
+			folded.Attempts = append(folded.Attempts, attempt)
 		}
 	}
 }
@@ -256,7 +258,7 @@ func attemptOf(parts []trace.Part) (attempt model.Attempt) {
 	return attempt
 }
 
-// same is false for attempts too long to tell.
+// same reports whether two attempts have the same events. It is false if they are too long to list all their positions.
 func same(a, b model.Attempt) bool {
 	return slices.EqualFunc(a, b, func(a, b model.Taken) bool {
 		return a.Step == b.Step && a.Count == b.Count && a.Count == len(a.Positions) && slices.Equal(a.Positions, b.Positions)

@@ -1,12 +1,13 @@
 package explain
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/text/quantity"
 )
 
@@ -16,7 +17,7 @@ func RecordText(record json.RawMessage) string {
 		Kind       engine.Kind
 		Start      string
 		Time       string
-		Events     stepCounts
+		Events     json.RawMessage
 		WaitingFor []string
 		Data       json.RawMessage
 		Window     *struct{ End string }
@@ -36,8 +37,8 @@ func RecordText(record json.RawMessage) string {
 	if r.Update > 0 {
 		text += fmt.Sprintf(", update %d", r.Update)
 	}
-	if len(r.Events) > 0 {
-		text += " [" + strings.Join(r.Events, ", ") + "]"
+	if steps := stepCounts(string(r.Events)); len(steps) > 0 {
+		text += " [" + strings.Join(steps, ", ") + "]"
 	}
 	if len(r.WaitingFor) > 0 {
 		text += ", waiting for " + listed(r.WaitingFor, "or")
@@ -48,24 +49,14 @@ func RecordText(record json.RawMessage) string {
 	return because(text, shorten(string(r.Data)))
 }
 
-// stepCounts is a record's events as texts such as "probes ×3", in the pattern's order, which a map would lose.
-type stepCounts []string
-
-func (s *stepCounts) UnmarshalJSON(object []byte) error {
-	decoder := json.NewDecoder(bytes.NewReader(object))
-	if _, err := decoder.Token(); err != nil {
-		return err
+// stepCounts returns a record's events as texts such as "probes ×3", in the pattern's order, which a map would lose.
+func stepCounts(events string) (steps []string) {
+	if !strings.HasPrefix(events, "{") {
+		return nil
 	}
-	for decoder.More() {
-		var events []json.RawMessage
-		step, err := decoder.Token()
-		if err == nil {
-			err = decoder.Decode(&events)
-		}
-		if err != nil {
-			return err
-		}
-		*s = append(*s, strings.TrimSuffix(fmt.Sprintf("%s ×%d", step, len(events)), " ×1"))
+	for step, taken := range event.FromRaw(events).Root().Members() {
+		count := len(slices.Collect(taken.Elements()))
+		steps = append(steps, strings.TrimSuffix(fmt.Sprintf("%s ×%d", step, count), " ×1"))
 	}
-	return nil
+	return steps
 }

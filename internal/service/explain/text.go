@@ -15,35 +15,35 @@ import (
 // WriteText writes an explanation for a terminal, with control characters escaped.
 func WriteText(w io.Writer, x model.Explanation) error {
 	out := bufio.NewWriter(w)
-	paragraph := func(head string, lines []string) {
+	paragraph := func(head string, lines ...string) {
 		fmt.Fprintln(out, printable.Text(head))
 		for _, line := range lines {
 			fmt.Fprintln(out, "    "+printable.Text(line))
 		}
 	}
 	if x.Omitted > 0 {
-		paragraph("("+quantity.Count(x.Omitted, "earlier moment is", "earlier moments are")+" left out)", nil)
+		paragraph("(" + quantity.Count(x.Omitted, "earlier moment is", "earlier moments are") + " left out)")
 	}
 	var previous []string
 	for _, m := range x.Moments {
 		lines := momentLines(m)
 		if len(lines) > 1 && slices.Equal(lines, previous) {
-			paragraph(momentHead(m), []string{"the same again"})
+			paragraph(momentHead(m), "the same again")
 		} else {
-			paragraph(momentHead(m), lines)
+			paragraph(momentHead(m), lines...)
 		}
 		previous = lines
 	}
 	if x.Open != nil {
-		paragraph("where time stops", openLines(*x.Open))
+		paragraph("where time stops", openLines(*x.Open)...)
 	}
 	if len(x.Moments) > 0 {
-		paragraph("", nil)
+		paragraph("")
 	}
 	paragraph(fmt.Sprintf("Rule %s: %s, %s, %s for this key.", x.Rule,
-		quantity.Count(x.Events, "event", "events"), quantity.Count(x.Matches, "match", "matches"), quantity.Count(x.Timeouts, "timeout", "timeouts")), nil)
+		quantity.Count(x.Events, "event", "events"), quantity.Count(x.Matches, "match", "matches"), quantity.Count(x.Timeouts, "timeout", "timeouts")))
 	for _, note := range x.Notes {
-		paragraph(note, nil)
+		paragraph(note)
 	}
 	return out.Flush()
 }

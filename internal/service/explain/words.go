@@ -3,9 +3,9 @@ package explain
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/trace"
@@ -145,7 +145,7 @@ func attemptText(a model.Attempt) string {
 			part, positions = fmt.Sprintf("%s ×%d up to", part, taken.Count), positions[len(positions)-1:]
 		}
 		for _, position := range positions {
-			part += " #" + strconv.FormatUint(position, 10)
+			part += fmt.Sprintf(" #%d", position)
 		}
 		parts = append(parts, part)
 	}
@@ -175,12 +175,8 @@ func listed(items []string, conjunction string) string {
 
 func shorten(text string) string {
 	const shownRunes = 200
-	runes := 0
-	for at := range text {
-		runes++
-		if runes > shownRunes {
-			return text[:at] + "…"
-		}
+	if utf8.RuneCountInString(text) <= shownRunes {
+		return text
 	}
-	return text
+	return fmt.Sprintf("%.*s…", shownRunes, text)
 }
