@@ -73,6 +73,7 @@ func (r *Runner) Backtest(ctx context.Context, sources []Source, job Job) (model
 	return result, nil
 }
 
+// runningJob is a job and how far it has got, over all of its sources.
 type runningJob struct {
 	Job
 	progress   model.Progress

@@ -142,6 +142,15 @@ func TestGainedAndLost(t *testing.T) {
 	same(t, keysOf(t, live.LostSamples), []string{"match low", "match listed"})
 }
 
+func TestAWindowReportedLaterIsTheSameAlert(t *testing.T) {
+	s := newFixture(t)
+	s.publish(eventAt(0, "a", 1), eventAt(1, "a", 1), eventAt(2, "a", 1), eventAt(60, "a", 1), eventAt(61, "a", 1))
+	const busy = `{id: r, key: k, window: {tumbling: 1m, trigger: event}, aggregate: {n: count()}, having: n >= %d}`
+	s.deploy(fmt.Sprintf(busy, 2))
+	live := s.run(s.job(fmt.Sprintf(busy, 3))).Rules[0].Live
+	same(t, []uint64{live.Kept, live.Changed, live.Gained, live.Lost}, []uint64{1, 1, 0, 1})
+}
+
 func TestSinceIsSaidPlainly(t *testing.T) {
 	s := newFixture(t)
 	check := func(since time.Time, matches uint64, note string) {

@@ -26,13 +26,11 @@ func digestOf(data []byte) digest {
 	return digest(sum[:])
 }
 
-// identity is the same for two matches of the same key and the same events or window. It ignores the steps' names,
-// what the rule emits, and how long the match waited.
+// identity is the same for two matches of the same key, window and events. It ignores the steps' names,
+// what the rule emits, and when the match was reported.
 func (r record) identity() digest {
 	data := wire.AppendText(nil, string(r.Key))
-	if r.Window != nil { // such a record lists no events
-		data = wire.AppendInt(wire.AppendInt(wire.AppendText(data, string(r.Window)), int64(r.Update)), r.Time.UnixNano())
-	}
+	data = wire.AppendInt(wire.AppendText(data, string(r.Window)), int64(r.Update))
 	events := slices.Concat(slices.Collect(maps.Values(r.Events))...)
 	slices.SortFunc(events, func(a, b json.RawMessage) int { return bytes.Compare(a, b) })
 	for _, event := range events {

@@ -1,6 +1,7 @@
 package backtest
 
 import (
+	"slices"
 	"time"
 
 	"github.com/cepd/cepd/internal/service/model"
@@ -43,11 +44,8 @@ func (t *timeline) bucket(start int64) *model.Bucket {
 
 func (t *timeline) widen() {
 	narrow, wider := t.buckets, 2*t.width
-	for _, width := range widths {
-		if width > t.width {
-			wider = width
-			break
-		}
+	if i := slices.IndexFunc(widths, func(width int64) bool { return width > t.width }); i >= 0 {
+		wider = widths[i]
 	}
 	t.width, t.buckets = wider, map[int64]*model.Bucket{}
 	t.from, t.to = t.floor(t.from), t.floor(t.to)
