@@ -32,12 +32,12 @@ type Analysis interface {
 }
 
 func (h handlers) routeAnalysis(router chi.Router) {
-	router.With(parameters("rule")).Post("/v1/check", answer(h.check))
-	router.With(parametersWithKey("rule", "since", "until", "limit")).Post("/v1/explain", answer(h.explain))
+	router.With(parameters("rule")).Post("/v1/check", answerJSON(h.check))
+	router.With(parameters("rule", "since", "until", "limit", "key")).Post("/v1/explain", answerJSON(h.explain))
 	router.With(parameters("rule", "since", "progress", "records")).Post("/v1/backtest", answer(h.backtest))
-	router.With(parameters()).Get("/v1/rules/{id}/steps", answer(h.getSteps))
-	router.With(parameters()).Get("/v1/rules/{id}/keys/*", answer(h.getKeyInPath))
-	router.With(parametersWithKey()).Get("/v1/rules/{id}/keys", answer(h.getKeyInQuery))
+	router.With(parameters()).Get("/v1/rules/{id}/steps", answerJSON(h.getSteps))
+	router.With(parameters()).Get("/v1/rules/{id}/keys/*", answerJSON(h.getKeyInPath))
+	router.With(parameters("key")).Get("/v1/rules/{id}/keys", answerJSON(h.getKeyInQuery))
 }
 
 // readDraft returns p's error, if it has one, without reading the body.
@@ -51,65 +51,48 @@ func (h handlers) readDraft(w http.ResponseWriter, r *http.Request, p *parameter
 	return draft, err
 }
 
-func (h handlers) check(w http.ResponseWriter, r *http.Request) error {
+func (h handlers) check(w http.ResponseWriter, r *http.Request) (Check, error) {
 	draft, err := h.readDraft(w, r, readParameters(r))
 	if err != nil {
-		return err
+		return Check{}, err
 	}
 	check, err := h.Analysis.Check(r.Context(), draft)
-	if err != nil {
-		return err
-	}
 	check.Problems, check.Warnings = orEmpty(check.Problems), orEmpty(check.Warnings)
 	check.Rules, check.Tests = orEmpty(check.Rules), orEmpty(check.Tests)
-	return writeJSON(w, check)
+	return check, err
 }
 
-func (h handlers) explain(w http.ResponseWriter, r *http.Request) (err error) {
+func (h handlers) explain(w http.ResponseWriter, r *http.Request) (explanation Explanation, err error) {
 	p := readParameters(r)
 	query := ExplainQuery{Key: p.query["key"], Since: p.since(), Until: p.until(), Limit: p.limit(defaultMoments, maxMoments)}
 	query.Draft, err = h.readDraft(w, r, p)
 	if err != nil {
-		return err
+		return explanation, err
 	}
 	run := h.beginRun(w, r)
-	explanation, err := h.Analysis.Explain(run.ctx, query)
-	if err := run.end(err); err != nil {
-		return err
-	}
-	return writeJSON(w, explanation)
+	explanation, err = h.Analysis.Explain(run.ctx, query)
+	return explanation, run.end(err)
 }
 
-func (h handlers) getSteps(w http.ResponseWriter, r *http.Request) error {
+func (h handlers) getSteps(_ http.ResponseWriter, r *http.Request) (diagram, error) {
 	rule, steps, err := h.Analysis.Steps(r.Context(), chi.URLParam(r, "id"))
-	if err != nil {
-		return err
-	}
-	return writeJSON(w, diagramOf(rule, steps))
+	return diagramOf(rule, steps), err
 }
 
-func (h handlers) getKeyInQuery(w http.ResponseWriter, r *http.Request) error {
-	return h.getKey(w, r, func(int) []string { return r.URL.Query()["key"] })
+func (h handlers) getKeyInQuery(_ http.ResponseWriter, r *http.Request) (LiveKey, error) {
+	return h.Analysis.Key(r.Context(), chi.URLParam(r, "id"), func(int) []string { return r.URL.Query()["key"] })
 }
 
 // getKeyInPath takes one segment of the path for each part of the key. The last part gets the rest, with any slashes.
-func (h handlers) getKeyInPath(w http.ResponseWriter, r *http.Request) error {
+func (h handlers) getKeyInPath(_ http.ResponseWriter, r *http.Request) (LiveKey, error) {
 	// chi's parameter is unescaped for some paths and not for others.
 	const segmentsBefore = 5
 	escaped := strings.SplitN(r.URL.EscapedPath(), "/", segmentsBefore+1)[segmentsBefore]
-	return h.getKey(w, r, func(parts int) []string {
+	return h.Analysis.Key(r.Context(), chi.URLParam(r, "id"), func(parts int) []string {
 		key := strings.SplitN(escaped, "/", max(parts, 1))
 		for i := range key {
 			key[i], _ = url.PathUnescape(key[i]) // EscapedPath is well formed
 		}
 		return key
 	})
-}
-
-func (h handlers) getKey(w http.ResponseWriter, r *http.Request, keyOf func(parts int) []string) error {
-	key, err := h.Analysis.Key(r.Context(), chi.URLParam(r, "id"), keyOf)
-	if err != nil {
-		return err
-	}
-	return writeJSON(w, key)
 }

@@ -27,17 +27,18 @@ func (h handlers) backtest(w http.ResponseWriter, r *http.Request) (err error) {
 		query.Record = func(record json.RawMessage) error { return run.writeLine(BacktestLine{Record: record}) }
 	}
 	result, err := h.Analysis.Backtest(run.ctx, query)
-	last := BacktestLine{Result: &result}
 	err = run.end(err)
+	// If the last line cannot be written, the client has gone, and there is nobody to tell.
 	switch {
 	case run.lines == nil && err != nil:
 		return err
 	case run.lines == nil:
-		return writeJSON(w, result)
+		writeJSON(w, result)
 	case err != nil:
-		last = BacktestLine{Error: err.Error()}
+		_ = run.writeLine(BacktestLine{Error: err.Error()})
+	default:
+		_ = run.writeLine(BacktestLine{Result: &result})
 	}
-	_ = run.writeLine(last) // the client has gone, and there is nobody to tell
 	return nil
 }
 
@@ -55,14 +56,8 @@ var errStopping = errors.New("cepd is stopping")
 func (h handlers) beginRun(w http.ResponseWriter, r *http.Request) *longRun {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	forget := context.AfterFunc(h.stopping, func() { cancel(errStopping) })
-	run := &longRun{ctx: ctx, w: w, release: func() { forget(); cancel(nil) }}
-	run.writeBy(time.Time{})
-	return run
-}
-
-// writeBy sets the write deadline. A deadline that has passed cannot be extended, so none is set between writes.
-func (run *longRun) writeBy(deadline time.Time) {
-	_ = http.NewResponseController(run.w).SetWriteDeadline(deadline) // it fails only for a writer that has no deadlines
+	writeBy(w, time.Time{}) // a deadline that has passed cannot be extended, so none is set between writes
+	return &longRun{ctx: ctx, w: w, release: func() { forget(); cancel(nil) }}
 }
 
 // end sets the deadline for the reply. If the run was cancelled, it returns the cause in place of err.
@@ -71,7 +66,7 @@ func (run *longRun) end(err error) error {
 		err = context.Cause(run.ctx)
 	}
 	run.release()
-	run.writeBy(time.Now().Add(frameTimeout))
+	writeBy(run.w, time.Now().Add(frameTimeout))
 	return err
 }
 
@@ -83,8 +78,8 @@ func (run *longRun) writeLine(line BacktestLine) error {
 		run.lines = json.NewEncoder(run.w)
 		run.lines.SetEscapeHTML(false) // show events as they were sent
 	}
-	run.writeBy(time.Now().Add(frameTimeout))
-	defer run.writeBy(time.Time{})
+	writeBy(run.w, time.Now().Add(frameTimeout))
+	defer writeBy(run.w, time.Time{})
 	if err := run.lines.Encode(line); err != nil || line.Record != nil {
 		return err
 	}

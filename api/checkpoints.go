@@ -8,6 +8,9 @@ import (
 	"github.com/cepd/cepd/checkpoint"
 )
 
+// stateTimeout replaces the server's write timeout, which is too short for a large state.
+const stateTimeout = time.Hour
+
 // Checkpoints stores the state of a service.
 type Checkpoints interface {
 	// Checkpoint takes a checkpoint of each source or partition, and returns once they are stored.
@@ -16,17 +19,14 @@ type Checkpoints interface {
 	Savepoint(ctx context.Context) (checkpoint.Savepoint, error)
 }
 
-func (h handlers) postCheckpoint(w http.ResponseWriter, r *http.Request) error {
-	allowSlowReply(w)
+func (h handlers) postCheckpoint(w http.ResponseWriter, r *http.Request) (map[string][]Checkpoint, error) {
+	writeBy(w, time.Now().Add(stateTimeout))
 	taken, err := h.Checkpoints.Checkpoint(r.Context())
-	if err != nil {
-		return err
-	}
-	return writeJSON(w, map[string][]Checkpoint{"checkpoints": taken})
+	return map[string][]Checkpoint{"checkpoints": taken}, err
 }
 
 func (h handlers) postSavepoint(w http.ResponseWriter, r *http.Request) error {
-	allowSlowReply(w)
+	writeBy(w, time.Now().Add(stateTimeout))
 	savepoint, err := h.Checkpoints.Savepoint(r.Context())
 	if err != nil {
 		return err
@@ -35,9 +35,4 @@ func (h handlers) postSavepoint(w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Content-Disposition", `attachment; filename="cepd.savepoint"`)
 	_ = savepoint.Write(w) // the client has gone, and a cut-off file fails its checksum
 	return nil
-}
-
-// allowSlowReply extends the server's write timeout, which is too short for a large state.
-func allowSlowReply(w http.ResponseWriter) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Hour)) // it fails only for a writer that has no deadlines
 }

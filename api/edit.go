@@ -6,12 +6,6 @@ import (
 	"slices"
 )
 
-func readEdit(r *http.Request) (Edit, error) {
-	p := readParameters(r)
-	edit := Edit{DryRun: p.flag("dryRun"), Prune: p.flag("prune"), IfMatch: p.etags("If-Match"), IfNoneMatch: p.etags("If-None-Match")}
-	return edit, p.err
-}
-
 // writeText answers with a stored text, or with 304 if the caller has it.
 func writeText(w http.ResponseWriter, r *http.Request, etag, contentType string, pieces ...string) error {
 	p := readParameters(r)
@@ -42,15 +36,16 @@ type change func(http.ResponseWriter, *http.Request, Edit) (Outcome, error)
 
 // handler returns a handler that makes the change. reply turns the outcome into the body of the reply.
 func (c change) handler(reply func(http.ResponseWriter, Outcome, Edit) any) http.HandlerFunc {
-	return answer(func(w http.ResponseWriter, r *http.Request) error {
-		edit, err := readEdit(r)
-		if err != nil {
-			return err
+	return answerJSON(func(w http.ResponseWriter, r *http.Request) (any, error) {
+		p := readParameters(r)
+		edit := Edit{DryRun: p.flag("dryRun"), Prune: p.flag("prune"), IfMatch: p.etags("If-Match"), IfNoneMatch: p.etags("If-None-Match")}
+		if p.err != nil {
+			return nil, p.err
 		}
 		outcome, err := c(w, r, edit)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		return writeJSON(w, reply(w, outcome, edit))
+		return reply(w, outcome, edit), nil
 	})
 }

@@ -14,23 +14,20 @@ type receipt struct {
 	Stored int `json:"stored"`
 }
 
-func (h handlers) postEvents(w http.ResponseWriter, r *http.Request) error {
+func (h handlers) postEvents(w http.ResponseWriter, r *http.Request) (receipt, error) {
 	body, err := readBody(w, r, maxBodyBytes, "send it in parts")
 	if err != nil {
-		return err
+		return receipt{}, err
 	}
 	attributes, err := cloudEventHeaders(r.Header)
 	if err != nil {
-		return err
+		return receipt{}, err
 	}
 	events, err := eventsOf(body, attributes)
 	if err != nil {
-		return err
+		return receipt{}, err
 	}
-	if err := h.Events.Publish(r.Context(), r.URL.Query().Get("subject"), attributes, events); err != nil {
-		return err
-	}
-	return writeJSON(w, receipt{len(events)})
+	return receipt{len(events)}, h.Events.Publish(r.Context(), r.URL.Query().Get("subject"), attributes, events)
 }
 
 func eventsOf(body []byte, attributes map[string][]string) ([][]byte, error) {

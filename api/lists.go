@@ -1,22 +1,34 @@
 package api
 
 import (
+	"context"
 	"net/http"
 	"strconv"
 
 	"github.com/go-chi/chi/v5"
 )
 
+// Lists is the lists and lookup tables of a service. They change as [Rules] do.
+type Lists interface {
+	// Lists returns every list, ordered by name.
+	Lists() []List
+	// List also returns the values, as JSON.
+	List(name string) (list List, values string, err error)
+	// PutList and DeleteList return an outcome with that one list.
+	PutList(ctx context.Context, name string, values []byte, edit Edit) (Outcome, error)
+	DeleteList(ctx context.Context, name string, edit Edit) (Outcome, error)
+}
+
 func (h handlers) routeLists(router chi.Router) {
 	plain, editing := router.With(parameters()), router.With(parameters("dryRun"))
-	plain.Get("/v1/lists", answer(h.listLists))
+	plain.Get("/v1/lists", answerJSON(h.listLists))
 	plain.Get("/v1/lists/{name}", answer(h.getList))
 	editing.Put("/v1/lists/{name}", changeList(h.putList))
 	editing.Delete("/v1/lists/{name}", changeList(h.deleteList))
 }
 
-func (h handlers) listLists(w http.ResponseWriter, _ *http.Request) error {
-	return writeJSON(w, map[string][]List{"lists": orEmpty(h.Lists.Lists())})
+func (h handlers) listLists(http.ResponseWriter, *http.Request) (map[string][]List, error) {
+	return map[string][]List{"lists": orEmpty(h.Lists.Lists())}, nil
 }
 
 // getList answers with a list document, which a PUT or a rule file can take as it is.

@@ -17,12 +17,8 @@ import (
 var ruleID = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
 // parameters refuses unknown and repeated query parameters, so that a misspelt filter is not silently ignored.
+// Only "key" may be repeated, once for each part of a key.
 func parameters(known ...string) func(http.Handler) http.Handler {
-	return repeatableParameters("", known)
-}
-
-// repeatableParameters is like parameters, but lets one of them be repeated.
-func repeatableParameters(repeatable string, known []string) func(http.Handler) http.Handler {
 	return guard(func(_ http.ResponseWriter, r *http.Request) error {
 		query, err := url.ParseQuery(r.URL.RawQuery)
 		if err != nil {
@@ -32,17 +28,12 @@ func repeatableParameters(repeatable string, known []string) func(http.Handler) 
 			if !slices.Contains(known, name) {
 				return badRequest("unknown parameter %q; this route takes %s", name, cmp.Or(strings.Join(known, ", "), "none"))
 			}
-			if len(query[name]) > 1 && name != repeatable {
+			if len(query[name]) > 1 && name != "key" {
 				return badRequest("give the parameter %q once", name)
 			}
 		}
 		return nil
 	})
-}
-
-// parametersWithKey also allows the parameter "key", which is repeated for each part of a key.
-func parametersWithKey(known ...string) func(http.Handler) http.Handler {
-	return repeatableParameters("key", append(known, "key"))
 }
 
 // parameterReader reads a request's query parameters and headers. It keeps the first error, so a handler checks once.

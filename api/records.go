@@ -30,19 +30,16 @@ type Records interface {
 	Follow(ctx context.Context, query RecordQuery, send func(cursor uint64, record json.RawMessage) error) error
 }
 
-func (h handlers) listRecords(w http.ResponseWriter, r *http.Request) error {
+func (h handlers) listRecords(_ http.ResponseWriter, r *http.Request) (RecordPage, error) {
 	p := readParameters(r)
 	query := p.recordQuery()
 	query.Newest = p.flag("newest")
 	if p.err != nil {
-		return p.err
+		return RecordPage{}, p.err
 	}
 	page, err := h.Records.Page(r.Context(), query)
-	if err != nil {
-		return err
-	}
 	page.Records = orEmpty(page.Records)
-	return writeJSON(w, page)
+	return page, err
 }
 
 func (p *parameterReader) recordQuery() RecordQuery {

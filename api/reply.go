@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
@@ -28,6 +29,17 @@ func answer(handle func(http.ResponseWriter, *http.Request) error) http.HandlerF
 	}
 }
 
+// answerJSON is answer for a handler whose result is the body of the reply. The result is ignored if there is an error.
+func answerJSON[T any](handle func(http.ResponseWriter, *http.Request) (T, error)) http.HandlerFunc {
+	return answer(func(w http.ResponseWriter, r *http.Request) error {
+		result, err := handle(w, r)
+		if err == nil {
+			writeJSON(w, result)
+		}
+		return err
+	})
+}
+
 func writeError(w http.ResponseWriter, err error) {
 	refusal, refused := errors.AsType[Refusal](err)
 	if !refused {
@@ -40,11 +52,7 @@ func writeProblem(w http.ResponseWriter, status int, detail string, problems ...
 	write(w, status, "application/problem+json", problemDetails{http.StatusText(status), status, detail, problems})
 }
 
-// writeJSON returns nil, so that a handler can return its result.
-func writeJSON(w http.ResponseWriter, reply any) error {
-	write(w, http.StatusOK, "application/json", reply)
-	return nil
-}
+func writeJSON(w http.ResponseWriter, reply any) { write(w, http.StatusOK, "application/json", reply) }
 
 func write(w http.ResponseWriter, status int, contentType string, reply any) {
 	w.Header().Set("Content-Type", contentType)
@@ -52,6 +60,11 @@ func write(w http.ResponseWriter, status int, contentType string, reply any) {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false) // show events as they were sent
 	_ = encoder.Encode(reply)    // the client has gone, and there is nobody to tell
+}
+
+// writeBy replaces the server's write timeout with a deadline, or with none for the zero time.
+func writeBy(w http.ResponseWriter, deadline time.Time) {
+	_ = http.NewResponseController(w).SetWriteDeadline(deadline) // it fails only for a writer that has no deadlines
 }
 
 // orEmpty makes a list show as [], not as null.

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 
@@ -11,12 +12,29 @@ import (
 
 const raiseRuleLimit = "split it, or raise limits.ruleFileBytes"
 
+// Rules is the rules of a service. A change is all or nothing, and returns once it is durable and in effect.
+type Rules interface {
+	// Rules returns every rule, ordered by id, without their Health.
+	Rules() []Rule
+	Rule(id string) (Rule, error)
+	// Versions returns the newest first.
+	Versions(id string) ([]RuleVersion, error)
+	// PutRule, DeleteRule and SetPaused return an outcome with that one rule.
+	PutRule(ctx context.Context, id string, text []byte, edit Edit) (Outcome, error)
+	DeleteRule(ctx context.Context, id string, edit Edit) (Outcome, error)
+	SetPaused(ctx context.Context, id string, paused bool, edit Edit) (Outcome, error)
+	// PutFiles adds or replaces what rule files define.
+	PutFiles(ctx context.Context, files []rules.File, edit Edit) (Outcome, error)
+	// Reload reads the service's own rule files again.
+	Reload(ctx context.Context, edit Edit) (Outcome, error)
+}
+
 func (h handlers) routeRules(router chi.Router) {
 	plain, editing := router.With(parameters()), router.With(parameters("dryRun"))
-	plain.Get("/v1/rules", answer(h.listRules))
+	plain.Get("/v1/rules", answerJSON(h.listRules))
 	plain.Get("/v1/rules/{id}", answer(h.getRule))
-	plain.Get("/v1/rules/{id}/status", answer(h.getRuleStatus))
-	plain.Get("/v1/rules/{id}/versions", answer(h.listVersions))
+	plain.Get("/v1/rules/{id}/status", answerJSON(h.getRuleStatus))
+	plain.Get("/v1/rules/{id}/versions", answerJSON(h.listVersions))
 	editing.Put("/v1/rules/{id}", changeRule(h.putRule))
 	editing.Delete("/v1/rules/{id}", changeRule(h.deleteRule))
 	editing.Post("/v1/rules/{id}/pause", changeRule(h.setPaused(true)))
@@ -25,16 +43,16 @@ func (h handlers) routeRules(router chi.Router) {
 	router.With(parameters("dryRun", "prune")).Put("/v1/rules", changeMany(h.putFiles))
 }
 
-func (h handlers) listRules(w http.ResponseWriter, _ *http.Request) error {
-	return writeJSON(w, map[string][]Rule{"rules": h.withHealth(h.Rules.Rules()...)})
+func (h handlers) listRules(http.ResponseWriter, *http.Request) (map[string][]Rule, error) {
+	return map[string][]Rule{"rules": h.withHealth(h.Rules.Rules()...)}, nil
 }
 
-func (h handlers) getRuleStatus(w http.ResponseWriter, r *http.Request) error {
+func (h handlers) getRuleStatus(_ http.ResponseWriter, r *http.Request) (Rule, error) {
 	rule, err := h.Rules.Rule(chi.URLParam(r, "id"))
 	if err != nil {
-		return err
+		return rule, err
 	}
-	return writeJSON(w, h.withHealth(rule)[0])
+	return h.withHealth(rule)[0], nil
 }
 
 func (h handlers) withHealth(rules ...Rule) []Rule {
@@ -60,12 +78,9 @@ func (h handlers) getRule(w http.ResponseWriter, r *http.Request) error {
 	return writeText(w, r, rule.ETag, "application/yaml", rule.Text)
 }
 
-func (h handlers) listVersions(w http.ResponseWriter, r *http.Request) error {
+func (h handlers) listVersions(_ http.ResponseWriter, r *http.Request) (map[string][]RuleVersion, error) {
 	versions, err := h.Rules.Versions(chi.URLParam(r, "id"))
-	if err != nil {
-		return err
-	}
-	return writeJSON(w, map[string][]RuleVersion{"versions": versions})
+	return map[string][]RuleVersion{"versions": versions}, err
 }
 
 func changeRule(c change) http.HandlerFunc {

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"fmt"
 	"net/http"
 	"slices"
@@ -14,6 +15,9 @@ import (
 
 	"github.com/cepd/cepd/rules"
 )
+
+//go:embed openapi.yaml
+var openAPI []byte
 
 // Access says who may call the API.
 type Access struct {
@@ -59,8 +63,8 @@ func newRouter(h handlers, access Access) http.Handler {
 	})
 	router.MethodNotAllowed(methodNotAllowed(router))
 
-	router.Get("/healthz", answer(h.health))
-	router.Get("/readyz", answer(h.readiness))
+	router.Get("/healthz", answerJSON(h.health))
+	router.Get("/readyz", answerJSON(h.readiness))
 	routeConsole(router, access)
 	router.Group(func(router chi.Router) {
 		if access.Token != "" {
@@ -75,15 +79,15 @@ func newRouter(h handlers, access Access) http.Handler {
 func (h handlers) route(router chi.Router) {
 	router.Get("/openapi.yaml", serveDocument("application/yaml", openAPI))
 	router.Get("/rules.schema.json", serveDocument("application/json", rules.Schema()))
-	router.Get("/v1/status", answer(h.status))
+	router.Get("/v1/status", answerJSON(h.status))
 	if h.Metrics != nil {
 		router.Get("/metrics", h.Metrics.ServeHTTP)
 	}
 	if h.Events != nil {
-		router.With(parameters("subject")).Post("/v1/events", answer(h.postEvents))
+		router.With(parameters("subject")).Post("/v1/events", answerJSON(h.postEvents))
 	}
 	if h.Records != nil {
-		router.With(parameters("kind", "rule", "after", "before", "newest", "limit")).Get("/v1/records", answer(h.listRecords))
+		router.With(parameters("kind", "rule", "after", "before", "newest", "limit")).Get("/v1/records", answerJSON(h.listRecords))
 		router.With(parameters("kind", "rule", "after")).Get("/v1/records/stream", answer(h.followRecords))
 	}
 	if h.Rules != nil {
@@ -96,8 +100,15 @@ func (h handlers) route(router chi.Router) {
 		h.routeAnalysis(router)
 	}
 	if h.Checkpoints != nil {
-		router.With(parameters()).Post("/v1/checkpoints", answer(h.postCheckpoint))
+		router.With(parameters()).Post("/v1/checkpoints", answerJSON(h.postCheckpoint))
 		router.With(parameters()).Post("/v1/savepoints", answer(h.postSavepoint))
+	}
+}
+
+func serveDocument(contentType string, document []byte) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", contentType)
+		_, _ = w.Write(document) // the client has gone, and there is nobody to tell
 	}
 }
 
@@ -115,17 +126,14 @@ type probeReply struct {
 	Status string `json:"status"`
 }
 
-func (handlers) health(w http.ResponseWriter, _ *http.Request) error {
-	return writeJSON(w, probeReply{"ok"})
+func (handlers) health(http.ResponseWriter, *http.Request) (probeReply, error) {
+	return probeReply{"ok"}, nil
 }
 
-func (h handlers) readiness(w http.ResponseWriter, _ *http.Request) error {
-	if err := h.Monitor.Ready(); err != nil {
-		return err
-	}
-	return writeJSON(w, probeReply{"ready"})
+func (h handlers) readiness(http.ResponseWriter, *http.Request) (probeReply, error) {
+	return probeReply{"ready"}, h.Monitor.Ready()
 }
 
-func (h handlers) status(w http.ResponseWriter, _ *http.Request) error {
-	return writeJSON(w, h.Monitor.Status())
+func (h handlers) status(http.ResponseWriter, *http.Request) (Status, error) {
+	return h.Monitor.Status(), nil
 }
