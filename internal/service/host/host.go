@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -22,11 +23,16 @@ import (
 	"github.com/cepd/cepd/internal/nats/source"
 	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/cluster"
+	"github.com/cepd/cepd/internal/service/sink"
 	"github.com/cepd/cepd/rules"
 )
 
-// findTimeout bounds the lookup of one source's stream in NATS.
-const findTimeout = 30 * time.Second
+const (
+	// findTimeout bounds the lookup of one source's stream in NATS.
+	findTimeout = 30 * time.Second
+	// sinkOpenTimeout bounds the setting up of all sinks in NATS.
+	sinkOpenTimeout = 30 * time.Second
+)
 
 // Options set a host up.
 type Options struct {
@@ -56,8 +62,9 @@ type Host struct {
 	watcher  *rulefiles.Watcher // nil without rule files
 
 	// slots are in the order of the configuration's sources, and then by partition.
-	slots       []*slot
-	sinks       sinks
+	slots []*slot
+	// sinks are by name. A sink's failure never stops the service or makes it unready.
+	sinks       map[string]*sink.Sink
 	coordinator coordinator
 	node        *cluster.Node // nil without a cluster
 }
@@ -80,7 +87,7 @@ type coordinator interface {
 
 // Open returns once events that are published will be matched. After an error, it has released everything.
 func Open(ctx context.Context, options Options) (*Host, error) {
-	h := &Host{config: options.Config, log: options.Log}
+	h := &Host{config: options.Config, log: options.Log, sinks: map[string]*sink.Sink{}}
 	if err := h.open(ctx, options); err != nil {
 		h.Close()
 		return nil, err
@@ -111,8 +118,7 @@ func (h *Host) open(ctx context.Context, options Options) (err error) {
 	if h.node != nil && !h.node.Founded() {
 		from = checkpoint.Savepoint{} // the cluster has started from it already
 	}
-	h.sinks, err = openSinks(ctx, h.config.Sinks, h.records, h.log)
-	if err != nil {
+	if err := h.openSinks(ctx); err != nil {
 		return err
 	}
 	if err := h.openCatalog(ctx, peers, options.Seed, from); err != nil {
@@ -142,30 +148,39 @@ func (h *Host) connect(ctx context.Context) (err error) {
 	return err
 }
 
+// openSinks must come before the sources are claimed, so that a new sink also gets the records that recovery writes.
+func (h *Host) openSinks(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, sinkOpenTimeout)
+	defer cancel()
+	for _, settings := range h.config.Sinks {
+		h.sinks[settings.Name], err = sink.Open(ctx, settings, h.records, h.log)
+		if err != nil {
+			return fmt.Errorf("sink %s: %w", settings.Name, err)
+		}
+	}
+	return nil
+}
+
 // Run works until ctx ends, which is no error, or until the host cannot go on. It also runs serve, which answers
 // requests, and stops it in the same way. It returns once everything has stopped.
 func (h *Host) Run(ctx context.Context, serve func(context.Context) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	background := func(job func(context.Context)) {
-		group.Go(func() error {
-			job(ctx)
-			return nil
-		})
-	}
+	var background sync.WaitGroup
+	defer background.Wait()
 	// An open request can still change the rules during a stop, so copying goes on until serve has returned.
 	copying, stopCopying := context.WithCancel(context.WithoutCancel(ctx))
-	background(func(context.Context) { h.keepCatalogCopied(copying) })
+	background.Go(func() { h.keepCatalogCopied(copying) })
 	group.Go(func() error {
 		defer stopCopying()
 		return serve(ctx)
 	})
-	background(h.records.KeepTrimmed)
-	background(h.catalog.Run)
+	background.Go(func() { h.records.KeepTrimmed(ctx) })
+	background.Go(func() { h.catalog.Run(ctx) })
 	if h.watcher != nil {
-		background(h.watchRuleFiles)
+		background.Go(func() { h.watchRuleFiles(ctx) })
 	}
 	if h.embedded != nil {
-		background(h.embedded.KeepWorking)
+		background.Go(func() { h.embedded.KeepWorking(ctx) })
 	}
 	group.Go(func() error { return h.coordinator.run(ctx) })
 	return group.Wait()

@@ -188,7 +188,7 @@ func (m *member) startUnit(ctx context.Context, s *slot) (*unit.Unit, error) {
 
 // runSink sends until ctx ends. If another sender takes the sink while the roster still gives it to this node, it takes it back.
 func (m *member) runSink(ctx context.Context, name string) error {
-	s := m.sinks.named(name)
+	s := m.sinks[name]
 	sending := retry.New("sending for a sink", m.log.With("sink", name))
 	holds := func() bool { return m.node.HoldsSink(name) }
 	s.PostOnlyWhile(holds)

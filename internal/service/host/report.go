@@ -6,7 +6,6 @@ import (
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/nats/partition"
 	"github.com/cepd/cepd/internal/service/model"
-	"github.com/cepd/cepd/internal/service/sink"
 	"github.com/cepd/cepd/internal/service/unit"
 )
 
@@ -44,7 +43,7 @@ func (h *Host) report(holders map[string]string) report {
 		r.Engines[source] = partition.SumStatus(parts)
 	}
 	for _, s := range h.sinks {
-		if status := describeSink(s); roster.Sinks[status.Name] == name {
+		if status := s.Status(); roster.Sinks[status.Name] == name {
 			r.Sinks[status.Name] = status
 		}
 	}
@@ -95,14 +94,6 @@ func describeRule(source string, r engine.RuleStatus) model.RuleStatus {
 		Events: r.Events, Matches: r.Matches, Timeouts: r.Timeouts, Suppressed: r.Suppressed, Resolved: r.Resolved,
 		Attempts: r.Attempts, Held: r.Held, Keys: r.Keys, Firing: r.Firing, Dropped: r.Dropped, NilKeys: r.NilKeys,
 		Errors: r.Errors, LastError: r.LastError, LastErrorEvent: r.LastErrorEvent, UnseenFields: r.UnseenFields,
-	}
-}
-
-func describeSink(of *sink.Sink) model.SinkStatus {
-	s := of.Status()
-	return model.SinkStatus{
-		Name: s.Name, Format: s.Format, Delivered: s.Delivered, Refused: s.Refused, Lost: s.Lost, Pending: s.Pending,
-		Error: errorText(s.Failure), LastError: s.LastError, LastErrorTime: s.LastErrorTime,
 	}
 }
 

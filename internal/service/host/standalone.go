@@ -49,10 +49,10 @@ func (h standalone) run(ctx context.Context) error {
 		u, _ := s.get()
 		group.Go(func() error { return sourceError(s.name, u.Run(ctx)) })
 	}
-	for _, s := range h.sinks {
+	for name, s := range h.sinks {
 		group.Go(func() error {
 			if err := s.Run(ctx); err != nil {
-				h.log.Warn("a sink has stopped", "sink", s.Status().Name, "error", err)
+				h.log.Warn("a sink has stopped", "sink", name, "error", err)
 			}
 			return nil
 		})

@@ -161,12 +161,11 @@ func (h *Host) reportedSinks(roster cluster.Roster, reports map[string]report) [
 		entry.Node = node
 		all = append(all, entry)
 	}
-	for _, s := range h.sinks {
-		own := s.Status()
-		add(own.Name, own.Format)
+	for _, s := range h.config.Sinks {
+		add(s.Name, s.Format)
 	}
 	for _, name := range slices.Sorted(maps.Keys(roster.Sinks)) {
-		if h.sinks.named(name) == nil {
+		if h.sinks[name] == nil {
 			add(name, "")
 		}
 	}

@@ -21,8 +21,6 @@ const (
 	lifeAfterLoss = 24 * time.Hour
 )
 
-var alertmanagerFormat = format{open: openAlertmanager, path: alertsPath, readsResolved: true}
-
 // alertmanager is the writer that keeps an alert firing from its match to its resolved record, by sending it again and again.
 type alertmanager struct {
 	sink   *Sink

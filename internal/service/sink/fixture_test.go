@@ -22,6 +22,7 @@ import (
 	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/nats/natstest"
 	"github.com/cepd/cepd/internal/nats/output"
+	"github.com/cepd/cepd/internal/service/model"
 )
 
 // fixture is a NATS server with the stream of records, and a receiver.
@@ -123,7 +124,7 @@ func (f *fixture) purge(options ...jetstream.StreamPurgeOpt) {
 
 type figures struct{ delivered, refused, lost, pending uint64 }
 
-func (f *fixture) await(s *Sink, want figures) (status Status) {
+func (f *fixture) await(s *Sink, want figures) (status model.SinkStatus) {
 	f.t.Helper()
 	defer func() {
 		if f.t.Failed() {

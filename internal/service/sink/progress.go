@@ -49,11 +49,13 @@ func (p *progress) pending() (records uint64) {
 	return records
 }
 
-func (p *progress) countedOrDone() journal.Cursor {
-	if p.Counted.Position > p.Done.Position {
-		return p.Counted
+// cursors returns where sending goes on, and where counting goes on, which is never earlier.
+func (s *Sink) cursors() (done, counted journal.Cursor) {
+	s.withProgress(func(p *progress) { done, counted = p.Done, p.Counted })
+	if counted.Position <= done.Position {
+		return done, done
 	}
-	return p.Done
+	return done, counted
 }
 
 // count moves Counted forward, and adds the record there to the backlog if it was picked.

@@ -14,10 +14,8 @@ import (
 // postBackoff has the pauses between the tries of a request, which docs/sinks.md states.
 var postBackoff = retry.Backoff{First: 250 * time.Millisecond, Longest: 30 * time.Second, Jitter: 0.5}
 
-// sendRecords gives the records to the writer in order, until NATS fails or ctx ends.
-func (s *Sink) sendRecords(ctx context.Context, w writer) error {
-	var after journal.Cursor
-	s.withProgress(func(p *progress) { after = p.Done })
+// sendRecords gives the records after a cursor to the writer in order, until NATS fails or ctx ends.
+func (s *Sink) sendRecords(ctx context.Context, w writer, after journal.Cursor) error {
 	return s.follow(ctx, after, func(entry output.TailEntry) error {
 		if err := s.send(ctx, w, entry); err != nil {
 			return err
@@ -27,9 +25,7 @@ func (s *Sink) sendRecords(ctx context.Context, w writer) error {
 }
 
 // countBacklog reads ahead of sendRecords to count the pending records. Once they have left the stream, they cannot be counted.
-func (s *Sink) countBacklog(ctx context.Context) error {
-	var after journal.Cursor
-	s.withProgress(func(p *progress) { after = p.countedOrDone() })
+func (s *Sink) countBacklog(ctx context.Context, after journal.Cursor) error {
 	return s.follow(ctx, after, func(entry output.TailEntry) error {
 		_, picked := s.filter.pick(entry)
 		s.withProgress(func(p *progress) { p.count(entry.Cursor, picked) })

@@ -20,6 +20,7 @@ import (
 	"github.com/cepd/cepd/internal/nats/output"
 	"github.com/cepd/cepd/internal/nats/stores"
 	"github.com/cepd/cepd/internal/retry"
+	"github.com/cepd/cepd/internal/service/model"
 )
 
 const (
@@ -144,9 +145,10 @@ func (s *Sink) work(ctx context.Context, sender string) error {
 		return err
 	}
 	s.reading.Succeeded()
+	done, counted := s.cursors()
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return s.sendRecords(ctx, w) })
-	group.Go(func() error { return s.countBacklog(ctx) })
+	group.Go(func() error { return s.sendRecords(ctx, w, done) })
+	group.Go(func() error { return s.countBacklog(ctx, counted) })
 	group.Go(func() error { return s.keepSaved(ctx) })
 	err = group.Wait()
 	_ = s.save(ctx) // if this fails, the next sender only reads some records again
@@ -160,26 +162,17 @@ func (s *Sink) withProgress(use func(*progress)) {
 	use(&s.progress)
 }
 
-// Status has a sink's counters, since it was first opened by any process.
-type Status struct {
-	Name, Format string
-	// Refused counts the records that the receiver will never take, and Lost those that left the stream unsent.
-	Delivered, Refused, Lost uint64
-	Pending                  uint64
-	// Failure is why the sink is held up now, or nil.
-	Failure error
-	// LastError is the last failed or refused request, however long ago.
-	LastError     string
-	LastErrorTime time.Time
-}
-
-// Status may be called at any time.
-func (s *Sink) Status() Status {
+// Status may be called at any time. Its counters begin when any process first opened the sink.
+func (s *Sink) Status() model.SinkStatus {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := &s.progress
-	return Status{
+	status := model.SinkStatus{
 		Name: s.settings.Name, Format: s.settings.Format, Delivered: p.Delivered, Refused: p.Refused, Lost: p.Lost, Pending: p.pending(),
-		Failure: cmp.Or(s.failure, s.reading.Err()), LastError: p.LastError, LastErrorTime: p.LastErrorTime,
+		LastError: p.LastError, LastErrorTime: p.LastErrorTime,
 	}
+	if err := cmp.Or(s.failure, s.reading.Err()); err != nil {
+		status.Error = err.Error()
+	}
+	return status
 }

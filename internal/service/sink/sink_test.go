@@ -70,7 +70,7 @@ func TestRefusedRecordsDoNotBlockTheNext(t *testing.T) {
 	f.matches("bad", "good")
 	status := f.await(s, figures{delivered: 1, refused: 3})
 	wantEqual(t, f.ids(), []string{"bad", "good"})
-	if !strings.Contains(status.LastError, "422") || status.Failure != nil {
+	if !strings.Contains(status.LastError, "422") || status.Error != "" {
 		t.Fatalf("%+v", status)
 	}
 }
@@ -87,7 +87,7 @@ func TestWrongTokenHoldsRecordsBackUntilItIsMended(t *testing.T) {
 	stop := f.run(s)
 	f.matches("a", "b", "c")
 	natstest.WaitFor(t, "a second try", func() bool { return len(f.ids()) > 1 })
-	if status := f.await(s, figures{pending: 3}); status.Failure == nil || !strings.Contains(status.LastError, "401") {
+	if status := f.await(s, figures{pending: 3}); status.Error == "" || !strings.Contains(status.LastError, "401") {
 		t.Fatalf("%+v", status)
 	}
 	stop()
@@ -148,7 +148,7 @@ func TestSinkWaitsOutAnOutageOfNATS(t *testing.T) {
 		}
 	})
 	f.run(s)
-	natstest.WaitFor(t, "the outage", func() bool { status := s.Status(); return status.Delivered > 0 && status.Failure != nil })
+	natstest.WaitFor(t, "the outage", func() bool { status := s.Status(); return status.Delivered > 0 && status.Error != "" })
 	f.server.Resume()
 	natstest.WaitFor(t, "the test's client", f.js.Conn().IsConnected)
 	f.matches("c")

@@ -21,11 +21,8 @@ const (
 	slackFields        = 30
 )
 
-var (
-	slackFormat = format{open: webhookWith(slackMessage), errorCode: slackErrorCode}
-	// slackCode matches one of Slack's error codes, such as channel_is_archived.
-	slackCode = regexp.MustCompile(`^[a-z]+(_[a-z]+){1,5}$`)
-)
+// slackCode matches one of Slack's error codes, such as channel_is_archived.
+var slackCode = regexp.MustCompile(`^[a-z]+(_[a-z]+){1,5}$`)
 
 func slackErrorCode(reply []byte) (code string, blamesSettings bool) {
 	code = string(slackCode.Find(reply))

@@ -86,8 +86,7 @@ func (s *Sink) resume(ctx context.Context, sender string) error {
 	if found && stored.Sender != sender {
 		return ErrTakenOver
 	}
-	var done, counted journal.Cursor
-	s.withProgress(func(p *progress) { done, counted = p.Done, p.countedOrDone() })
+	done, counted := s.cursors()
 	done, doneRewound, err := s.records.Locate(ctx, done)
 	if err != nil {
 		return err

@@ -62,11 +62,12 @@ func TestAnAlertOfANewerFormatIsRefusedAndKept(t *testing.T) {
 		f.matches("m")
 		_, openErr := Open(t.Context(), withDefaults(settings, f.URL), f.records, quiet)
 		runErr := s.Run(t.Context())
-		for _, err := range []error{openErr, runErr, s.Status().Failure} {
+		for _, err := range []error{openErr, runErr} {
 			if !errors.Is(err, engine.ErrNewerFormat) || !strings.Contains(err.Error(), "CEPD_SINKS has format 2") {
 				t.Errorf("%s: got %v", name, err)
 			}
 		}
+		wantEqual(t, s.Status().Error, runErr.Error())
 		stored, err := s.store.Alerts(t.Context())
 		must(t, err)
 		wantEqual(t, stored, [][]byte{newer})
