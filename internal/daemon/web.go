@@ -38,9 +38,13 @@ func listen(settings config.HTTP) (*webServer, error) {
 	if !w.access.Loopback && settings.Token == "" {
 		return nil, fmt.Errorf("the HTTP API on %s would be open to the network; set http.token or CEPD_TOKEN", settings.Listen)
 	}
-	secure, err := serverTLS(settings.TLS)
-	if err != nil {
-		return nil, fmt.Errorf("http.tls: %w", err)
+	var secure *tls.Config
+	if files := settings.TLS; files.Cert != "" {
+		certificate, err := tls.LoadX509KeyPair(files.Cert, files.Key)
+		if err != nil {
+			return nil, fmt.Errorf("http.tls: %w", err)
+		}
+		secure = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
 	}
 	w.listener, err = net.ListenTCP("tcp", address)
 	if err != nil {
@@ -53,18 +57,6 @@ func listen(settings config.HTTP) (*webServer, error) {
 		w.listener, w.scheme = tls.NewListener(w.listener, secure), "https"
 	}
 	return w, nil
-}
-
-// serverTLS returns nil for plain HTTP.
-func serverTLS(files config.TLS) (*tls.Config, error) {
-	if files.Cert == "" {
-		return nil, nil
-	}
-	certificate, err := tls.LoadX509KeyPair(files.Cert, files.Key)
-	if err != nil {
-		return nil, err
-	}
-	return &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, nil
 }
 
 func (w *webServer) url() string { return w.scheme + "://" + w.listener.Addr().String() }

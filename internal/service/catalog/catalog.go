@@ -233,8 +233,7 @@ func (c *Catalog) applyLatest(ctx context.Context) error {
 // Run follows the changes of other processes, finishes interrupted changes and removes unused parts, until ctx ends.
 func (c *Catalog) Run(ctx context.Context) {
 	retrying := retry.New("keeping the rules up to date", c.log)
-	ticker := time.NewTicker(pollInterval)
-	defer ticker.Stop()
+	polls := time.Tick(pollInterval)
 	var moved <-chan struct{}
 	var swept *stored
 	for {
@@ -244,7 +243,7 @@ func (c *Catalog) Run(ctx context.Context) {
 		polled := false
 		select {
 		case <-moved:
-		case <-ticker.C:
+		case <-polls:
 			polled = true
 		case <-ctx.Done():
 			return

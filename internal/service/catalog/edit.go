@@ -43,8 +43,8 @@ func (c *Catalog) PutRule(ctx context.Context, id string, text []byte, edit mode
 		if err != nil {
 			return invalid(err)
 		}
-		if problem := notOneRule(set, id); problem != nil {
-			return withProblems(http.StatusBadRequest, rules.Problems{*problem})
+		if err := checkOneRule(set, id); err != nil {
+			return err
 		}
 		if utf8.Valid(text) { // the whole body is stored, including a comment above ---
 			set.Rules[0].Text = string(text)
@@ -53,22 +53,25 @@ func (c *Catalog) PutRule(ctx context.Context, id string, text []byte, edit mode
 	})
 }
 
-func notOneRule(set rules.Set, id string) *rules.Problem {
+// checkOneRule refuses a body that holds anything but the rule with an id.
+func checkOneRule(set rules.Set, id string) error {
 	const advice = "; send one rule here, or the whole file to PUT /v1/rules"
 	switch {
 	case len(set.Lists) > 0:
-		return &rules.Problem{Line: set.Lists[0].Line, Column: 1, Message: "this is a list" + advice}
+		return invalidAt(set.Lists[0].Line, "this is a list"+advice)
 	case len(set.Rules) == 0:
-		return &rules.Problem{Line: 1, Column: 1, Message: "the body holds no rule"}
+		return invalidAt(1, "the body holds no rule")
 	case len(set.Rules) > 1:
-		return &rules.Problem{Line: set.Rules[1].Line, Column: 1, Message: "this is a second rule" + advice}
-	case set.Rules[0].Rule.ID != id:
-		return &rules.Problem{
-			Line: set.Rules[0].Line, Column: 1,
-			Message: fmt.Sprintf("the rule's id is %q, but the path has %.64q; make them the same", set.Rules[0].Rule.ID, id),
-		}
+		return invalidAt(set.Rules[1].Line, "this is a second rule"+advice)
+	}
+	if only := set.Rules[0]; only.Rule.ID != id {
+		return invalidAt(only.Line, fmt.Sprintf("the rule's id is %q, but the path has %.64q; make them the same", only.Rule.ID, id))
 	}
 	return nil
+}
+
+func invalidAt(line int, message string) error {
+	return withProblems(http.StatusBadRequest, rules.Problems{{Line: line, Column: 1, Message: message}})
 }
 
 // PutFiles adds or replaces every rule and list in some files, or none.
@@ -84,7 +87,7 @@ func (c *Catalog) PutFiles(ctx context.Context, files []rules.File, edit model.E
 			return invalid(err)
 		}
 		if len(set.Rules) == 0 && (edit.Prune || len(set.Lists) == 0) {
-			return withProblems(http.StatusBadRequest, rules.Problems{{Line: 1, Column: 1, Message: "the body holds no rule"}})
+			return invalidAt(1, "the body holds no rule")
 		}
 		if problems := tx.ownedByFiles(set); problems != nil {
 			return withProblems(http.StatusConflict, problems)

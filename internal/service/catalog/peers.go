@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -58,9 +59,4 @@ func fingerprint(set rules.Set) string {
 }
 
 // Files returns the fingerprint of the rule files that are in force in a cluster, if any.
-func (s *State) Files() string {
-	if len(s.files) == 0 {
-		return ""
-	}
-	return s.files[0]
-}
+func (s *State) Files() string { return cmp.Or(s.files...) }

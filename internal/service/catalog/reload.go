@@ -111,18 +111,17 @@ func (tx *transaction) emptiedFiles() (problems rules.Problems) {
 // ownedByAPI finds the API's rules and lists that the files would overwrite. A file may take over one that it defines identically.
 func (tx *transaction) ownedByAPI(set rules.Set) (problems rules.Problems) {
 	const format = "%s %s belongs to the API, and differs there; delete it there, or make the two the same so that the file takes it over"
+	add := func(file string, line int, kind, name string) {
+		problems = append(problems, rules.Problem{File: file, Line: line, Column: 1, Message: fmt.Sprintf(format, kind, name)})
+	}
 	for _, definition := range set.Rules {
 		if old := tx.rules[definition.Rule.ID]; old != nil && old.File == "" && !old.means(definition.Rule) {
-			problems = append(problems, rules.Problem{
-				File: definition.File, Line: definition.Line, Column: 1, Message: fmt.Sprintf(format, "rule", old.ID),
-			})
+			add(definition.File, definition.Line, "rule", old.ID)
 		}
 	}
 	for _, definition := range set.Lists {
 		if old := tx.lists[definition.List.Name()]; old != nil && old.File == "" && old.Values.JSON() != definition.List.JSON() {
-			problems = append(problems, rules.Problem{
-				File: definition.File, Line: definition.Line, Column: 1, Message: fmt.Sprintf(format, "list", old.Values.Name()),
-			})
+			add(definition.File, definition.Line, "list", old.Values.Name())
 		}
 	}
 	return problems

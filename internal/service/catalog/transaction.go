@@ -195,10 +195,7 @@ func (tx *transaction) listsInUse() (problems rules.Problems) {
 	}
 	lists := tx.ListValues()
 	for _, rule := range tx.Rules() {
-		if rule.Problems != nil {
-			continue
-		}
-		if len(rule.parsed.Validate(tx.settings.Rules.Limits.Pattern, lists...)) == 0 {
+		if rule.Problems != nil || len(rule.parsed.Validate(tx.settings.Rules.Limits.Pattern, lists...)) == 0 {
 			continue
 		}
 		message := fmt.Sprintf("rule %s needs the list %s in its present form; change that rule first", rule.ID, strings.Join(tx.narrowed, " or "))

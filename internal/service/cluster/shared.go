@@ -21,15 +21,13 @@ func SharedSettingsOf(c config.Config) SharedSettings {
 	for _, s := range c.Sources {
 		names = append(names, s.Name)
 		for setting, value := range sourceSettings(s) {
-			shared[sourceLabel(s.Name)+setting] = value
+			shared["source "+s.Name+": "+setting] = value
 		}
 	}
 	shared["sources"] = sortedList(names)
 	maps.DeleteFunc(shared, func(_, value string) bool { return value == "" })
 	return shared
 }
-
-func sourceLabel(name string) string { return "source " + name + ": " }
 
 func sourceSettings(s config.Source) SharedSettings {
 	t := s.Time
