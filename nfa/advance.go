@@ -24,7 +24,7 @@ func (m *Machine[E]) advance(attempt []thread[E]) {
 	}
 	m.finished = false
 	m.tryFinish(attempt, noDeadline)
-	if m.observer != nil && len(m.takes) == 0 && !m.finished && !slices.ContainsFunc(attempt, func(t thread[E]) bool { return t.open != 0 }) {
+	if m.observer != nil && len(m.takes) == 0 && !m.finished && !isOpen(attempt) {
 		m.notify(Ended, attempt[0].attempt, none, none)
 	}
 }
@@ -120,6 +120,9 @@ func (m *Machine[E]) meets(condition int, attempt *Attempt[E]) bool {
 	a := &m.answers[condition]
 	if a.round != m.round {
 		*a = answer{round: m.round, meets: m.host.Meets(condition, attempt)}
+		if m.cohort != nil && m.distinguishes(condition, attempt) {
+			m.alike = false
+		}
 	}
 	return a.meets
 }

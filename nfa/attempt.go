@@ -19,7 +19,10 @@ type Attempt[E Event] struct {
 	jump  *Attempt[E]
 	event E
 	step  int32
-	run   int32 // events in the run, this one included
+	// run counts the events in the run, this one included. If it is negative, the node is a splice: it has no event of
+	// its own, but stands for the last -run events of jump, which several attempts share. A splice lies between two
+	// ordinary nodes of its step, so only a walk from event to event meets one.
+	run int32
 }
 
 // Taken is an event and the step that took it.
@@ -33,12 +36,45 @@ func (a *Attempt[E]) extend(step int, event E) *Attempt[E] {
 	switch {
 	case a == nil:
 		longer.jump = longer
+	case a.run < 0:
+		longer.jump, longer.run = a.parent.head(), a.parent.run-a.run+1
 	case a.step == longer.step:
 		longer.jump, longer.run = a.head(), a.run+1
 	default:
 		longer.jump = a.head().jump
 	}
 	return longer
+}
+
+// withShared returns the attempt after it has taken the last count events of shared, which are all of its last step.
+func (a *Attempt[E]) withShared(shared *Attempt[E], count int32) *Attempt[E] {
+	if count == 0 {
+		return a
+	}
+	if count > 1 {
+		a = &Attempt[E]{parent: a, jump: shared.parent, step: a.step, run: 1 - count}
+	}
+	return a.extend(int(a.step), shared.event)
+}
+
+// Prefix returns the attempt without its last event. It is the same pointer as the attempt that took that event,
+// unless that attempt moved as one with others.
+func (a *Attempt[E]) Prefix() *Attempt[E] {
+	if splice := a.parent; splice != nil && splice.run < 0 {
+		return splice.parent.withShared(splice.jump, -splice.run)
+	}
+	return a.parent
+}
+
+// backward yields a node's event, or those that a splice stands for, newest first.
+func (a *Attempt[E]) backward(yield func(E) bool) {
+	from, count := a, int32(1)
+	if a.run < 0 {
+		from, count = a.jump, -a.run
+	}
+	for ; count > 0 && yield(from.event); count-- {
+		from = from.parent
+	}
 }
 
 // head returns the prefix that ends with the first event of the current run.
@@ -81,8 +117,15 @@ func (a *Attempt[E]) At(step, i int) E {
 	if back == a.run-1 {
 		return a.head().event
 	}
-	for range back {
-		a = a.parent
+	for back > 0 || a.run < 0 {
+		switch {
+		case a.run > 0:
+			a, back = a.parent, back-1
+		case back >= -a.run:
+			a, back = a.parent, back+a.run
+		default:
+			a = a.jump
+		}
 	}
 	return a.event
 }
@@ -92,7 +135,10 @@ func (a *Attempt[E]) AppendEvents(dst []E, step int) []E {
 	begin := len(dst)
 	for a != nil {
 		if int(a.step) == step {
-			dst, a = append(dst, a.event), a.parent
+			for event := range a.backward {
+				dst = append(dst, event)
+			}
+			a = a.parent
 		} else {
 			a = a.head().parent
 		}
@@ -105,7 +151,9 @@ func (a *Attempt[E]) AppendEvents(dst []E, step int) []E {
 func (a *Attempt[E]) AppendTaken(dst []Taken[E]) []Taken[E] {
 	begin := len(dst)
 	for ; a != nil; a = a.parent {
-		dst = append(dst, Taken[E]{Step: int(a.step), Event: a.event})
+		for event := range a.backward {
+			dst = append(dst, Taken[E]{Step: int(a.step), Event: event})
+		}
 	}
 	slices.Reverse(dst[begin:])
 	return dst

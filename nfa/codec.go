@@ -14,7 +14,9 @@ import (
 // A stored state names events by their arrival, and ways by their index in the program. It loads under any program
 // with the same steps, links and counts.
 type Codec[E Event] struct {
-	nodes   []*Attempt[E]       // the state's attempts and their prefixes, each once, parents first
+	nodes []*Attempt[E] // the state's attempts and their prefixes, each once, parents first
+	// spliced has, while decoding, the nodes that have a splice among their ancestors. Shared events never have one.
+	spliced map[*Attempt[E]]bool
 	numbers map[*Attempt[E]]int // a node's index plus 1; empty unless attempts may share prefixes
 }
 
@@ -26,23 +28,39 @@ func (c *Codec[E]) collect(s *State[E]) {
 		c.numbers = nil // clear takes time in proportion to the largest size that the map has had
 	}
 	clear(c.numbers)
-	shared := s.attempts > 1 || s.held != nil
+	shared := s.attempts > 1 || s.extra != nil || len(s.threads) > 0 && s.threads[0].attempt.hasSplice()
 	if shared && c.numbers == nil {
 		c.numbers = map[*Attempt[E]]int{}
 	}
-	for i := range s.threads {
-		if i == 0 || shared {
-			c.collectChain(s.threads[i].attempt, shared)
+	for rest := s.threads; len(rest) > 0; rest = rest[attemptLen(rest):] {
+		c.collectChain(rest[0].attempt, shared)
+		if led := s.cohortOf(rest); led != nil {
+			c.collectChain(led.shared, shared)
+			for _, f := range led.followers {
+				c.collectChain(f.prefix, shared)
+			}
 		}
 	}
-	for i := range s.Held() {
-		c.collectChain((*s.held)[i].match, shared)
+	for _, h := range s.held() {
+		c.collectChain(h.match, shared)
 	}
 }
 
-func (c *Codec[E]) collectChain(a *Attempt[E], shared bool) {
+func (a *Attempt[E]) hasSplice() bool {
+	for a != nil && a.run > 0 {
+		a = a.parent
+	}
+	return a != nil
+}
+
+func (c *Codec[E]) collectChain(last *Attempt[E], shared bool) {
+	for a := last; shared && a != nil && c.numbers[a] == 0; a = a.parent {
+		if a.run < 0 {
+			c.collectChain(a.jump, shared)
+		}
+	}
 	begin := len(c.nodes)
-	for ; a != nil && (!shared || c.numbers[a] == 0); a = a.parent {
+	for a := last; a != nil && (!shared || c.numbers[a] == 0); a = a.parent {
 		c.nodes = append(c.nodes, a)
 	}
 	slices.Reverse(c.nodes[begin:])
@@ -60,11 +78,13 @@ func (c *Codec[E]) number(a *Attempt[E], ifUnshared int) int {
 }
 
 // Events calls visit with each event that the state holds. An event in a prefix that attempts share is visited once.
-// An event that they each took after they diverged is visited once for each of them.
+// An event that they each took after they diverged is visited once for each of them, unless they took it as one.
 func (c *Codec[E]) Events(s *State[E], visit func(E)) {
 	c.collect(s)
 	for _, node := range c.nodes {
-		visit(node.event)
+		if node.run > 0 {
+			visit(node.event)
+		}
 	}
 }
 
@@ -74,6 +94,10 @@ func (c *Codec[E]) Append(dst []byte, s *State[E], visit func(E)) []byte {
 	c.Events(s, visit)
 	dst = wire.AppendCount(dst, len(c.nodes))
 	for i, node := range c.nodes {
+		if node.run < 0 { // a splice is marked by naming itself as its parent
+			dst = appendCounts(dst, i+1, c.numbers[node.parent]-1, c.numbers[node.jump]-1, int(-node.run))
+			continue
+		}
 		_, arrival := node.event.Order()
 		dst = wire.AppendUint(wire.AppendCount(wire.AppendCount(dst, c.number(node.parent, i)), int(node.step)), arrival)
 	}
@@ -82,9 +106,23 @@ func (c *Codec[E]) Append(dst []byte, s *State[E], visit func(E)) []byte {
 		dst = s.threads[i].append(wire.AppendCount(dst, c.number(s.threads[i].attempt, len(c.nodes))-1))
 	}
 	dst = wire.AppendCount(dst, s.Held())
-	for i := range s.Held() {
-		h := (*s.held)[i]
+	for _, h := range s.held() {
 		dst = wire.AppendInt(wire.AppendInt(wire.AppendCount(dst, c.numbers[h.match]-1), h.time), h.mark)
+	}
+	for rest := s.threads; len(rest) > 0; rest = rest[attemptLen(rest):] {
+		if led := s.cohortOf(rest); led != nil {
+			dst = appendCounts(wire.AppendBool(dst, led.sameLast), c.numbers[led.shared], len(led.followers))
+			for _, f := range led.followers {
+				dst = appendCounts(dst, c.numbers[f.prefix]-1, int(f.joined))
+			}
+		}
+	}
+	return dst
+}
+
+func appendCounts(dst []byte, counts ...int) []byte {
+	for _, n := range counts {
+		dst = wire.AppendCount(dst, n)
 	}
 	return dst
 }
@@ -96,9 +134,7 @@ func (t *thread[E]) append(dst []byte) []byte {
 			groups = groups[:len(groups)-1]
 		}
 	}
-	for _, n := range [...]int{int(t.fan), int(t.open), int(t.flags &^ unordered), int(t.own), len(groups)} {
-		dst = wire.AppendCount(dst, n)
-	}
+	dst = appendCounts(dst, int(t.fan), int(t.open), int(t.flags&^unordered), int(t.own), len(groups))
 	for _, done := range groups {
 		dst = wire.AppendCount(dst, int(done))
 	}
@@ -108,44 +144,92 @@ func (t *thread[E]) append(dst []byte) []byte {
 // Decode reads what Append wrote. find returns the event with an arrival, or false if there is none.
 func (c *Codec[E]) Decode(p *Program, data []byte, find func(arrival uint64) (E, bool)) (State[E], error) {
 	r := wire.NewReader(data)
-	c.nodes = append(c.nodes[:0], nil)
+	c.decodeNodes(p, r, find)
+	if !r.Require(len(c.nodes) > 1) {
+		return State[E]{}, r.Err()
+	}
+	s := State[E]{threads: make([]thread[E], r.Count())}
+	for i := range s.threads {
+		s.threads[i] = decodeThread(p, r, c.decodeAttempt(r))
+		r.Require(i == 0 || s.threads[i-1].attempt.start().compare(s.threads[i].attempt.start()) <= 0)
+	}
 	for range r.Count() {
-		parent, step := c.nodes[r.Below(len(c.nodes))], r.Below(len(p.steps))
-		event, found := find(r.Uint())
-		if !r.Require(found) {
-			break
+		match, x := c.decodeAttempt(r), s.needExtra()
+		x.held = append(x.held, held[E]{match: match, start: match.start(), time: r.Int(), mark: r.Int()})
+	}
+	for rest := s.threads; len(rest) > 0; rest = rest[attemptLen(rest):] {
+		attempt := rest[:attemptLen(rest)]
+		if slices.ContainsFunc(attempt, func(t thread[E]) bool { return t.flags&leads != 0 }) {
+			r.Require(s.extra == nil || s.extra.cohorts[attempt[0].attempt] == nil)
+			s.attach(attempt, c.decodeCohort(r, attempt[0].attempt.step))
 		}
-		c.nodes = append(c.nodes, parent.extend(step, event))
 	}
-	nodes := c.nodes[1:]
-	if !r.Require(len(nodes) > 0) {
+	if !r.Require(len(s.threads) > 0 && !r.More() && (s.Held() == 0 || p.skip != pattern.NoSkip)) {
 		return State[E]{}, r.Err()
-	}
-	threads := make([]thread[E], r.Count())
-	for i := range threads {
-		threads[i] = decodeThread(p, r, nodes[r.Below(len(nodes))])
-		r.Require(i == 0 || threads[i-1].attempt.start().compare(threads[i].attempt.start()) <= 0)
-	}
-	var matches []held[E]
-	for range r.Count() {
-		match := nodes[r.Below(len(nodes))]
-		matches = append(matches, held[E]{match: match, start: match.start(), time: r.Int(), mark: r.Int()})
-	}
-	if !r.Require(len(threads) > 0 && !r.More() && (len(matches) == 0 || p.skip != pattern.NoSkip)) {
-		return State[E]{}, r.Err()
-	}
-	s := State[E]{threads: threads}
-	if len(matches) > 0 {
-		s.held = new(matches)
 	}
 	s.Refit(p)
 	return s, nil
 }
 
+// decodeNodes fills c.nodes, after a nil that stands for no parent. It stops at the first that is damaged.
+func (c *Codec[E]) decodeNodes(p *Program, r *wire.Reader, find func(arrival uint64) (E, bool)) {
+	c.nodes, c.spliced = append(c.nodes[:0], nil), nil
+	for range r.Count() {
+		number := r.Below(len(c.nodes) + 1)
+		if number == len(c.nodes) {
+			if !r.Require(len(c.nodes) > 1) {
+				return
+			}
+			parent, shared := c.decodeAttempt(r), c.decodeAttempt(r)
+			count := r.Below(int(shared.run) + 1)
+			if !r.Require(count > 0 && shared.step == parent.step && !c.spliced[shared]) {
+				return
+			}
+			c.nodes = append(c.nodes, &Attempt[E]{parent: parent, jump: shared, step: parent.step, run: int32(-count)})
+			continue
+		}
+		parent, step := c.nodes[number], r.Below(len(p.steps))
+		event, found := find(r.Uint())
+		if !r.Require(found && (parent == nil || parent.run > 0 || int(parent.step) == step)) {
+			return
+		}
+		node := parent.extend(step, event)
+		c.nodes = append(c.nodes, node)
+		if parent != nil && (parent.run < 0 || c.spliced[parent]) {
+			if c.spliced == nil {
+				c.spliced = map[*Attempt[E]]bool{}
+			}
+			c.spliced[node] = true
+		}
+	}
+}
+
+// decodeAttempt reads the number of a node that is no splice. After a failure it returns the first node.
+func (c *Codec[E]) decodeAttempt(r *wire.Reader) *Attempt[E] {
+	if a := c.nodes[1+r.Below(len(c.nodes)-1)]; r.Require(a.run > 0) {
+		return a
+	}
+	return c.nodes[1]
+}
+
+func (c *Codec[E]) decodeCohort(r *wire.Reader, step int32) *cohort[E] {
+	led := &cohort[E]{sameLast: r.Bool(), shared: c.nodes[r.Below(len(c.nodes))]}
+	if !r.Require(led.shared == nil || led.shared.run > 0 && led.shared.step == step && !c.spliced[led.shared]) {
+		return led
+	}
+	for range r.Count() {
+		f := follower[E]{prefix: c.decodeAttempt(r), joined: int32(r.Below(int(led.length()) + 1))}
+		r.Require(f.prefix.step == step)
+		led.followers = append(led.followers, f)
+	}
+	r.Require(len(led.followers) > 0)
+	return led
+}
+
 func decodeThread[E Event](p *Program, r *wire.Reader, attempt *Attempt[E]) thread[E] {
 	t := thread[E]{attempt: attempt, fan: uint16(r.Below(len(p.fans)))}
 	f := &p.fans[t.fan]
-	t.open, t.flags, t.own = uint8(r.Below(1<<len(f.ways))), threadFlags(r.Below(int(waited<<1))), int32(r.Below(math.MaxInt32))
+	t.open, t.flags, t.own = uint8(r.Below(1<<len(f.ways))), threadFlags(r.Below(int(unordered))), int32(r.Below(math.MaxInt32))
 	r.Require(f.from == int(attempt.step) && t.open != 0)
 	if levels := r.Below(pattern.MaxGroupDepth + 1); levels > 0 {
 		t.groups = new(groupCounts)

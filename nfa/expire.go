@@ -9,27 +9,40 @@ import (
 func (m *Machine[E]) Expire(p *Program, s *State[E]) {
 	m.program, m.state = p, s
 	now := s.deadline
-	if s.expiresOldestFirst() && m.expireOldest(now) {
+	ordered, survived := s.expiresOldestFirst(), false
+	if ordered || s.Attempts() > int(s.attempts) {
+		survived = !m.expireOldest(now)
+	}
+	if ordered && !survived {
 		s.recomputeDeadline()
-	} else {
-		for rest := s.threads; len(rest) > 0; {
-			attempt := rest[:attemptLen(rest)]
-			rest = rest[len(attempt):]
-			if slices.ContainsFunc(attempt, func(t thread[E]) bool { return t.deadline <= now }) {
-				m.expire(attempt, now)
-			}
+		m.release()
+		return
+	}
+	for at := 0; at < len(s.threads); at += attemptLen(s.threads[at:]) {
+		if isDue(s.threads[at:], now) {
+			attempt := s.alone(p, at)
+			m.expire(attempt, now)
+			survived = survived || isOpen(attempt)
 		}
-		s.replace(p, s.threads)
+	}
+	s.replace(p, s.threads)
+	if survived {
+		m.formCohorts(0)
 	}
 	m.release()
 }
 
+// isDue reports whether the first attempt among some threads has a deadline that has come.
+func isDue[E Event](threads []thread[E], now int64) bool {
+	return slices.ContainsFunc(threads[:attemptLen(threads)], func(t thread[E]) bool { return t.deadline <= now })
+}
+
 // expireOldest ends the leading attempts that are due. It stops, and returns false, at one that outlives the deadline.
 func (m *Machine[E]) expireOldest(now int64) bool {
-	for s := m.state; len(s.threads) > 0 && s.threads[0].deadline <= now; s.dropOldest() {
-		attempt := s.threads[:attemptLen(s.threads)]
+	for s := m.state; len(s.threads) > 0 && s.threads[0].deadline <= now; s.dropOldest(m.program) {
+		attempt := s.alone(m.program, 0)
 		m.expire(attempt, now)
-		if slices.ContainsFunc(attempt, func(t thread[E]) bool { return t.open != 0 }) {
+		if isOpen(attempt) {
 			return false
 		}
 	}
@@ -79,14 +92,14 @@ func (m *Machine[E]) closeDue(attempt []thread[E], now int64, finishes bool) {
 func (m *Machine[E]) End(p *Program, s *State[E]) {
 	m.program, m.state = p, s
 	for len(s.threads) > 0 {
-		attempt := s.threads[:attemptLen(s.threads)]
+		attempt := s.alone(p, 0)
 		m.closeDue(attempt, Never, false)
 		m.finished = false
 		m.tryFinish(attempt, noDeadline)
 		if !m.finished {
 			m.notify(Ended, attempt[0].attempt, none, none)
 		}
-		s.dropOldest()
+		s.dropOldest(p)
 	}
 	m.waitingFor = m.waitingFor[:0]
 	m.release()
@@ -101,7 +114,7 @@ func (m *Machine[E]) Trim(p *Program, s *State[E], keep int) int {
 		return 0
 	}
 	for range excess {
-		s.dropOldest()
+		s.dropOldest(p)
 	}
 	s.recomputeDeadline()
 	m.release()

@@ -28,6 +28,7 @@ type taken = nfa.Taken[event]
 //
 //	ab           an a or a b
 //	ab above S   one whose value is above that of step S's last event
+//	ab rising S  the same, or any if S has no event
 //	ab even S    one that comes when step S has an even number of events
 func holds(source string, e event, eventsOf func(step string) []event) bool {
 	if !kindFits(source, e) {
@@ -42,7 +43,10 @@ func holds(source string, e event, eventsOf func(step string) []event) bool {
 	if word == "even" {
 		return len(earlier)%2 == 0
 	}
-	return len(earlier) > 0 && e.value > earlier[len(earlier)-1].value
+	if len(earlier) == 0 {
+		return word == "rising"
+	}
+	return e.value > earlier[len(earlier)-1].value
 }
 
 func kindFits(source string, e event) bool {
@@ -117,6 +121,15 @@ func (h *host) MayMeet(condition int) bool {
 
 func (h *host) Meets(condition int, a *nfa.Attempt[event]) bool {
 	return holds(h.program.Conditions()[condition].Source, h.event, h.eventsOf(a))
+}
+
+func (h *host) ReadsHistory(condition int) bool {
+	return h.MayMeet(condition) && strings.Contains(h.program.Conditions()[condition].Source, " ")
+}
+
+func (h *host) ReadsOnlyLast(condition, step int) bool {
+	source := h.program.Conditions()[condition].Source
+	return strings.HasSuffix(source, " "+h.steps[step].Name) && !strings.Contains(source, " even ")
 }
 
 func (h *host) Keep(int, *nfa.Attempt[event]) event { return h.event }

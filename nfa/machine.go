@@ -25,6 +25,7 @@ type Host[E Event] interface {
 // Machine advances states through programs. It holds only scratch memory, and is for one goroutine.
 type Machine[E Event] struct {
 	host     Host[E]
+	history  historyHost // host, if it is one
 	observer func(Note[E])
 	// For the observer: the last until that was met, and the last negation, or none if an until was met after it.
 	lastMet, lastNegation int
@@ -40,6 +41,15 @@ type Machine[E Event] struct {
 	waitingFor []int       // for Host.Timeout
 	answers    []answer    // by condition
 	round      uint64      // goes up for each attempt that is offered an event, which makes older answers stale
+
+	// While a leader is offered an event: its cohort, whether its followers would so far do the same, its threads from
+	// before, and what the observer has been told.
+	cohort *cohort[E]
+	alike  bool
+	before []thread[E]
+	notes  []Note[E]
+
+	spareFollowers []follower[E]
 }
 
 // answer remembers the host's reply for one attempt and event.
@@ -55,7 +65,10 @@ type take struct {
 }
 
 // NewMachine returns a machine that reports to host.
-func NewMachine[E Event](host Host[E]) *Machine[E] { return &Machine[E]{host: host} }
+func NewMachine[E Event](host Host[E]) *Machine[E] {
+	history, _ := host.(historyHost)
+	return &Machine[E]{host: host, history: history}
+}
 
 // Offer gives a state its key's next event, which the host holds, and reports whether the state may have changed.
 // Every deadline up to the event's time must have been expired.
@@ -91,6 +104,7 @@ func (m *Machine[E]) relevant(watching watchSet) watchSet {
 }
 
 func (m *Machine[E]) advanceAll(relevant watchSet) {
+	advanced := false
 	for rest := m.state.threads; len(rest) > 0; {
 		attempt := rest[:attemptLen(rest)]
 		rest = rest[len(attempt):]
@@ -102,12 +116,26 @@ func (m *Machine[E]) advanceAll(relevant watchSet) {
 			m.next = append(m.next, attempt...)
 			continue
 		}
-		m.advance(attempt)
-		m.next = append(m.next, attempt...)
-		m.grow(attempt[0].attempt)
+		advanced = true
+		if attempt[0].flags&leads != 0 {
+			m.advanceCohort(attempt)
+		} else {
+			m.advanceAndGrow(attempt)
+		}
 	}
 	m.state.replace(m.program, m.next)
 	m.clearNext()
+	// State.watching may be wider before a restore than after. Cohorts must not depend on that, since they count in the state's size.
+	if advanced {
+		m.formCohorts(0)
+	}
+}
+
+// advanceAndGrow offers the event to an attempt, and appends it and the longer attempts that it makes to m.next.
+func (m *Machine[E]) advanceAndGrow(attempt []thread[E]) {
+	m.advance(attempt)
+	m.next = append(m.next, attempt...)
+	m.grow(attempt[0].attempt)
 }
 
 // begin offers the event to the ways that start an attempt, and reports whether one took it.
@@ -135,8 +163,10 @@ func (m *Machine[E]) begin() bool {
 		return false
 	}
 	m.grow(nil)
+	last := max(0, len(m.state.threads)-1)
 	m.state.add(p, m.next)
 	m.clearNext()
+	m.formCohorts(last)
 	return true
 }
 

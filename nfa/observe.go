@@ -35,13 +35,20 @@ const (
 )
 
 // Observe makes the machine report what it does to observer, or to nobody if that is nil. The observer hears of
-// every attempt only if [Host.MayMeet] always returns true.
+// every attempt only if [Host.MayMeet] always returns true. It may itself call Observe with nil, once it has heard enough.
 func (m *Machine[E]) Observe(observer func(Note[E])) { m.observer = observer }
 
 func (m *Machine[E]) notify(kind NoteKind, attempt *Attempt[E], step, condition int) {
 	if m.observer != nil {
-		m.observer(Note[E]{kind, attempt, step, condition})
+		m.tell(Note[E]{kind, attempt, step, condition})
 	}
+}
+
+func (m *Machine[E]) tell(n Note[E]) {
+	if m.cohort != nil {
+		m.notes = append(m.notes, n)
+	}
+	m.observer(n)
 }
 
 // notifyRefused says why a way to a step does not take the event.
@@ -79,13 +86,13 @@ type Wait struct {
 func (s *State[E]) Open(p *Program) iter.Seq2[*Attempt[E], []Wait] {
 	return func(yield func(*Attempt[E], []Wait) bool) {
 		var waits []Wait
-		for rest := s.threads; len(rest) > 0; {
-			attempt := rest[:attemptLen(rest)]
-			rest, waits = rest[len(attempt):], waits[:0]
-			for i := range attempt {
-				waits = attempt[i].appendWaits(waits, p)
+		for attempt, threads := range s.all {
+			waits = waits[:0]
+			for _, t := range threads {
+				t.attempt = attempt
+				waits = t.appendWaits(waits, p)
 			}
-			if !yield(attempt[0].attempt, waits) {
+			if !yield(attempt, waits) {
 				return
 			}
 		}

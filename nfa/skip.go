@@ -19,7 +19,7 @@ type held[E Event] struct {
 // the mark back, and so learns of something that happened while the match was waiting.
 func (s *State[E]) MarkHeld(time int64) (changed bool) {
 	for i := range s.Held() {
-		if h := &(*s.held)[i]; h.mark == Never {
+		if h := &s.extra.held[i]; h.mark == Never {
 			h.mark = time
 			changed = true
 		}
@@ -47,14 +47,12 @@ func (m *Machine[E]) hold(match *Attempt[E], time int64) {
 		return
 	}
 	s := m.state
-	if s.held == nil {
-		s.held = new([]held[E])
-	}
+	x := s.needExtra()
 	h := held[E]{match: match, start: match.start(), time: time, mark: Never}
-	at, _ := slices.BinarySearchFunc(*s.held, h, held[E].compare)
+	at, _ := slices.BinarySearchFunc(x.held, h, held[E].compare)
 	// These strategies drop everything that starts where a match does, so only the best match of each start is kept.
 	onePerStart := m.program.skip == pattern.SkipToNext || m.program.skip == pattern.SkipPastLastEvent
-	switch list := *s.held; {
+	switch list := x.held; {
 	case onePerStart && at > 0 && list[at-1].start == h.start:
 		m.notify(Skipped, match, none, none)
 		return
@@ -62,7 +60,7 @@ func (m *Machine[E]) hold(match *Attempt[E], time int64) {
 		m.notify(Skipped, list[at].match, none, none)
 		list[at] = h
 	default:
-		*s.held = slices.Insert(list, at, h)
+		x.held = slices.Insert(list, at, h)
 	}
 	if m.observer != nil && s.startsBefore(h.start) {
 		m.notify(Held, match, none, none)
@@ -72,10 +70,10 @@ func (m *Machine[E]) hold(match *Attempt[E], time int64) {
 // release emits the held matches that no older attempt can beat any more.
 func (m *Machine[E]) release() {
 	s := m.state
-	if s.held == nil {
+	if s.extra == nil {
 		return
 	}
-	rest, attempts := *s.held, s.attempts
+	rest, attempts := s.extra.held, s.Attempts()
 	for len(rest) > 0 && !s.startsBefore(rest[0].start) {
 		best := rest[0]
 		rest = rest[1:]
@@ -87,16 +85,16 @@ func (m *Machine[E]) release() {
 		}
 		for s.startsBefore(resume) {
 			m.notify(Skipped, s.threads[0].attempt, none, none)
-			s.dropOldest()
+			s.dropOldest(m.program)
 		}
 	}
-	if s.attempts != attempts {
+	if s.Attempts() != attempts {
 		s.recomputeDeadline()
 	}
-	clear((*s.held)[:len(*s.held)-len(rest)])
-	*s.held = rest
-	if len(rest) == 0 {
-		s.held = nil
+	clear(s.extra.held[:len(s.extra.held)-len(rest)])
+	s.extra.held = rest
+	if len(rest) == 0 && s.extra.followers == 0 {
+		s.extra = nil
 	}
 }
 

@@ -1,34 +1,70 @@
 package nfa
 
-import "iter"
+import (
+	"iter"
+	"slices"
+)
 
 // State is one key's open attempts and held matches under one program. The zero State is empty.
 type State[E Event] struct {
 	threads  []thread[E] // in the order of their attempts' first events
-	held     *[]held[E]  // best first; nil if there are none
+	extra    *extra[E]   // nil if it would be empty
 	deadline int64       // the earliest among the threads
 	watching watchSet    // a superset of the conditions that the threads watch
-	attempts int32
+	attempts int32       // those that have threads
+}
+
+// extra is the part of a state that most keys never need.
+type extra[E Event] struct {
+	held      []held[E]                  // best first
+	cohorts   map[*Attempt[E]]*cohort[E] // by leader
+	followers int                        // in all cohorts
+}
+
+func (s *State[E]) needExtra() *extra[E] {
+	if s.extra == nil {
+		s.extra = &extra[E]{}
+	}
+	return s.extra
 }
 
 // Attempts returns how many attempts are open. Where there are none, no match is held either.
-func (s *State[E]) Attempts() int { return int(s.attempts) }
+func (s *State[E]) Attempts() int {
+	if s.extra == nil {
+		return int(s.attempts)
+	}
+	return int(s.attempts) + s.extra.followers
+}
 
 // All yields the open attempts, oldest first.
 func (s *State[E]) All() iter.Seq[*Attempt[E]] {
 	return func(yield func(*Attempt[E]) bool) {
-		for rest := s.threads; len(rest) > 0 && yield(rest[0].attempt); {
-			rest = rest[attemptLen(rest):]
+		s.all(func(attempt *Attempt[E], _ []thread[E]) bool { return yield(attempt) })
+	}
+}
+
+// all yields each attempt with its threads. A follower comes with its leader's.
+func (s *State[E]) all(yield func(*Attempt[E], []thread[E]) bool) {
+	for rest := s.threads; len(rest) > 0; {
+		threads := rest[:attemptLen(rest)]
+		rest = rest[len(threads):]
+		if !yield(threads[0].attempt, threads) {
+			return
+		}
+		if c := s.cohortOf(threads); c != nil && slices.ContainsFunc(c.followers, func(f follower[E]) bool { return !yield(c.attempt(f), threads) }) {
+			return
 		}
 	}
 }
 
 // Held returns how many matches wait for an older attempt to end.
-func (s *State[E]) Held() int {
-	if s.held == nil {
-		return 0
+func (s *State[E]) Held() int { return len(s.held()) }
+
+func (s *State[E]) held() []held[E] {
+	if s.extra == nil {
+		return nil
 	}
-	return len(*s.held)
+	return s.extra.held
 }
 
 // Deadline returns when [Machine.Expire] is next due, or Never.
@@ -57,7 +93,7 @@ func (s *State[E]) add(p *Program, threads []thread[E]) {
 		s.deadline = min(s.deadline, t.deadline)
 		s.watching |= t.watching(p)
 		t.flags &^= unordered
-		if n := len(s.threads); n > 0 && (!s.expiresOldestFirst() || t.deadline < s.threads[n-1].deadline) {
+		if n := len(s.threads); t.flags&leads != 0 || n > 0 && (!s.expiresOldestFirst() || t.deadline < s.threads[n-1].deadline) {
 			t.flags |= unordered
 		}
 		s.threads = append(s.threads, *t)
@@ -81,8 +117,8 @@ func (s *State[E]) replace(p *Program, threads []thread[E]) {
 }
 
 // dropOldest ends the attempt that started first. Call recomputeDeadline after the last drop.
-func (s *State[E]) dropOldest() {
-	n := attemptLen(s.threads)
+func (s *State[E]) dropOldest(p *Program) {
+	n := len(s.alone(p, 0))
 	clear(s.threads[:n])
 	s.threads = s.threads[n:]
 	s.attempts--

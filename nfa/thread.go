@@ -2,6 +2,7 @@ package nfa
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/pattern"
@@ -24,6 +25,7 @@ type threadFlags uint8
 const (
 	fresh     threadFlags = 1 << iota // no event has been offered since the attempt's last one
 	waited                            // the attempt became a match by waiting, so its end is not a timeout
+	leads                             // the attempt leads a cohort
 	unordered                         // the deadlines from the state's first thread to this one may be out of order
 )
 
@@ -176,6 +178,11 @@ func attemptLen[E Event](threads []thread[E]) int {
 		n++
 	}
 	return n
+}
+
+// isOpen reports whether an attempt has an open way.
+func isOpen[E Event](attempt []thread[E]) bool {
+	return slices.ContainsFunc(attempt, func(t thread[E]) bool { return t.open != 0 })
 }
 
 // hasWayTo reports whether an attempt has an open way to the step.
