@@ -144,15 +144,17 @@ var writeGolden = flag.Bool("write-golden", false, "write the golden file of a n
 
 // golden is a stored state, with the rules and events around it. Its file is never changed.
 type golden struct {
-	Rules  string
-	Images []engine.Image
-	Rest   []engine.Message
-	Want   []string
+	Rules      string
+	Images     []engine.Image
+	Rest       []engine.Message
+	Want       []string
+	BurstBytes int64
 }
 
 func (g golden) config(t testing.TB) engine.Config {
 	config := configOf(t, g.Rules)
 	config.Time.OutOfOrderness, config.Limits.Attempts, config.Dedupe = disorder, 14, engine.Dedupe{By: "user + type", For: 50 * time.Millisecond}
+	config.Limits.BurstBytes = g.BurstBytes
 	return config
 }
 
@@ -199,7 +201,7 @@ func TestFormat1StillOpens(t *testing.T) {
 	must(t, err)
 	sameLines(t, "after the golden images", g.finish(t, e), g.Want)
 
-	g.Images[2].Head = []byte(`{"version":2,"rules":7}`)
+	g.Images[2].Head = []byte(`{"version":3,"rules":7}`)
 	if _, err := engine.Restore(g.config(t), g.Images...); !errors.Is(err, engine.ErrNewerFormat) {
 		t.Errorf("a newer format gave %v", err)
 	}

@@ -51,7 +51,7 @@ http: {listen: "0.0.0.0:9090", token: 007, tls: {cert: c.pem, key: k.pem}}
 data: ${ELSEWHERE}
 rules: [rules/, ../more.yaml]
 workers: 3
-limits: {eventBytes: 2KiB, eventDepth: 5, ruleFileBytes: 1MB, steps: 6, count: 7, attempts: 8, bufferBytes: 1GiB, stateBytes: 3GiB, listBytes: 9}
+limits: {eventBytes: 2KiB, eventDepth: 5, ruleFileBytes: 1MB, steps: 6, count: 7, attempts: 8, bufferBytes: 1GiB, stateBytes: 3GiB, burstBytes: 1MiB, listBytes: 9}
 checkpoint: {interval: 1m, minPause: 0s, timeout: 1h, keep: 2, failOnError: true}
 sinks:
   - {name: plain, url: "http://localhost:1/a"}
@@ -87,7 +87,7 @@ sources:
 		HTTP: HTTP{Listen: "0.0.0.0:9090", Token: "007", TLS: TLS{Cert: etc("c.pem"), Key: etc("k.pem")}},
 		Data: elsewhere, Rules: []string{etc("rules"), "more.yaml"}, Workers: 3,
 		Limits: Limits{
-			Engine: engine.Limits{EventBytes: 2048, EventDepth: 5, Attempts: 8, BufferBytes: 1 << 30, StateBytes: 3 << 30, Pattern: steps},
+			Engine: engine.Limits{EventBytes: 2048, EventDepth: 5, Attempts: 8, BufferBytes: 1 << 30, StateBytes: 3 << 30, BurstBytes: 1 << 20, Pattern: steps},
 			Rules:  rules.Limits{FileBytes: 1e6, ListBytes: 9, Pattern: steps},
 		},
 		Records:    Records{MaxAge: 48 * time.Hour, MaxBytes: 5 << 20},

@@ -151,6 +151,10 @@ var limitSettings = []Setting{
 		set: func(c *Config, text string) error { return readSize(&c.Limits.Engine.StateBytes, text, mostDiskGiB) },
 	},
 	{
+		Flag: "max-burst-bytes", key: "burstBytes", Usage: "`SIZE` of the records of one rule and key in a minute of event time (default 16MiB)",
+		set: func(c *Config, text string) error { return readSize(&c.Limits.Engine.BurstBytes, text, mostDiskGiB) },
+	},
+	{
 		Flag: "max-list-bytes", key: "listBytes", Serve: true, Usage: "`SIZE` past which an uploaded list is refused (default 32MiB)",
 		set: func(c *Config, text string) error { return readSize(&c.Limits.Rules.ListBytes, text, 1) },
 	},

@@ -30,17 +30,20 @@ func TestTheFormatOfAGeneration(t *testing.T) {
 	list, err := engine.NewList("trusted", []byte(`["a"]`))
 	check(t, err)
 	settings.Lists = []*engine.List{list}
-	g, err := NewGeneration(settings, nil)
-	check(t, err)
-	stored, err := os.ReadFile("testdata/generation.json")
-	check(t, err)
-	if string(stored) != g.Objects[g.Hash] {
-		t.Fatalf("it is now %s", g.Objects[g.Hash])
+	for file, burstBytes := range map[string]int64{"generation.json": 0, "generation-v2.json": 16 << 20} {
+		settings.Limits.BurstBytes = burstBytes
+		g, err := NewGeneration(settings, nil)
+		check(t, err)
+		stored, err := os.ReadFile("testdata/" + file)
+		check(t, err)
+		if string(stored) != g.Objects[g.Hash] {
+			t.Fatalf("%s is now %s", file, g.Objects[g.Hash])
+		}
+		if again, err := NewGeneration(readBack(t, g).Settings, nil); err != nil || again.Hash != g.Hash {
+			t.Errorf("%s changed on its way through the store: %v", file, err)
+		}
 	}
-	if again, err := NewGeneration(readBack(t, g).Settings, nil); err != nil || again.Hash != g.Hash {
-		t.Errorf("it changed on its way through the store: %v", err)
-	}
-	if _, err := readDocument(`{"version":2,"rules":"other"}`); !errors.Is(err, engine.ErrNewerFormat) {
+	if _, err := readDocument(`{"version":3,"rules":"other"}`); !errors.Is(err, engine.ErrNewerFormat) {
 		t.Errorf("a newer one gave %v", err)
 	}
 }

@@ -12,7 +12,8 @@ import (
 // This file is the stored form of a generation. The hash of its JSON names the generation in commits and checkpoints,
 // so the order of the fields matters, and so does null against []. Give a new field omitzero, and old hashes stay valid.
 
-const generationVersion = 1
+// generationVersion 2 has BurstBytes. A document without that is written as version 1, so that it keeps its hash.
+const generationVersion = 2
 
 type document struct {
 	Version int          `json:"version"`
@@ -55,6 +56,7 @@ type storedLimits struct {
 	BufferBytes int64               `json:"BufferBytes"`
 	StateBytes  int64               `json:"StateBytes"`
 	Pattern     storedPatternLimits `json:"Pattern"`
+	BurstBytes  int64               `json:"BurstBytes,omitzero"`
 }
 
 type storedPatternLimits struct {
@@ -162,12 +164,15 @@ func NewerFormat(what string, found, known int) error {
 
 // documentOf leaves the lists out, as [document.settings] does.
 func documentOf(c engine.Config) document {
-	l := c.Limits
+	l, version := c.Limits, generationVersion
+	if l.BurstBytes == 0 {
+		version = 1
+	}
 	return document{
-		Version: generationVersion, Time: storedTime(c.Time), Dedupe: storedDedupe(c.Dedupe), Redact: c.Redact, Rules: convert(c.Rules, storeRule),
+		Version: version, Time: storedTime(c.Time), Dedupe: storedDedupe(c.Dedupe), Redact: c.Redact, Rules: convert(c.Rules, storeRule),
 		Limits: storedLimits{
 			EventBytes: l.EventBytes, EventDepth: l.EventDepth, Attempts: l.Attempts, BufferBytes: l.BufferBytes, StateBytes: l.StateBytes,
-			Pattern: storedPatternLimits(l.Pattern),
+			BurstBytes: l.BurstBytes, Pattern: storedPatternLimits(l.Pattern),
 		},
 	}
 }
@@ -178,7 +183,7 @@ func (d document) settings() engine.Config {
 		Time: engine.Time(d.Time), Dedupe: engine.Dedupe(d.Dedupe), Redact: d.Redact, Rules: convert(d.Rules, loadRule),
 		Limits: engine.Limits{
 			EventBytes: l.EventBytes, EventDepth: l.EventDepth, Attempts: l.Attempts, BufferBytes: l.BufferBytes, StateBytes: l.StateBytes,
-			Pattern: pattern.Limits(l.Pattern),
+			BurstBytes: l.BurstBytes, Pattern: pattern.Limits(l.Pattern),
 		},
 	}
 }

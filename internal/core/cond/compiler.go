@@ -85,7 +85,7 @@ func (c *Compiler) intern(root *node) *Expr {
 	}
 	x.guard = x
 	if x.readsSteps {
-		x.guard = c.guard(root)
+		x.guard, x.onlyLast = c.guard(root), onlyLastOf(root)
 	}
 	return x
 }

@@ -21,6 +21,7 @@ type Expr struct {
 	lists        []ListUse
 	readsValues  bool
 	readsSteps   bool
+	onlyLast     int // see onlyLastOf
 	readsSubject bool
 	readsEvent   bool
 	headers      []string

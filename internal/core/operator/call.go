@@ -2,9 +2,11 @@ package operator
 
 import (
 	"cmp"
+	"sync/atomic"
 
 	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/core/trace"
@@ -20,11 +22,13 @@ type call struct {
 	// tracer is the worker's while the key is the one that is being explained, and else nil.
 	tracer *Tracer
 
-	maxAttempts int
+	limits      plan.Limits
+	interrupted *atomic.Bool
 	env         cond.Env
 	results     []record.Result
 	growth      int64 // at least the logical bytes added since the budget last asked
 
+	batch      uint64   // counts the runs of the worker
 	round      uint64   // counts the tasks
 	answers    []answer // by expression id
 	copy, bare *event.Event
@@ -100,6 +104,7 @@ func (c *call) keep() *event.Event {
 
 func (c *call) add(body record.Body) {
 	c.results = append(c.results, record.Result{Instant: c.now, Rule: c.rule, Key: c.key, Body: body})
+	c.results[len(c.results)-1].MeasureIfShort()
 }
 
 // addMatch adds a match, with the text by which it is suppressed.

@@ -23,6 +23,23 @@ type patternOperator struct {
 	machine *nfa.Machine[*event.Event]
 	codec   nfa.Codec[*event.Event]
 	events  []*event.Event
+
+	// matchedRound is the last task that made a match. extraMatches counts the further matches that tasks have made at extraAt.
+	matchedRound uint64
+	matchedShard *shardBase
+	extraMatches map[shardKey]int
+	extraAt      batchInstant
+}
+
+type batchInstant struct {
+	batch uint64
+	cause int
+	time  int64
+}
+
+type shardKey struct {
+	shard *shardBase
+	key   string
 }
 
 func newPatternOperator(c *call) *patternOperator {
@@ -52,9 +69,9 @@ func (o *patternOperator) Offer(s *patternState, t *Task, mayStart bool) (change
 	if !o.machine.Offer(program, s, mayStart) {
 		return marked
 	}
-	if s.Attempts() > o.maxAttempts {
-		dropped := o.machine.Trim(program, s, o.maxAttempts)
-		o.add(&record.Overflow{Dropped: uint64(dropped), Position: t.Position})
+	if s.Attempts() > o.limits.Attempts {
+		dropped := o.machine.Trim(program, s, o.limits.Attempts)
+		o.add(&record.Overflow{Dropped: uint64(dropped), Limit: record.AttemptLimit, Position: t.Position})
 	}
 	return true
 }
@@ -147,7 +164,10 @@ func (o *patternOperator) Refit(old *rule.Compiled) func(*patternState) {
 }
 
 func (o *patternOperator) Prefetch(s *patternState, p *prefetcher) {
-	const oldest = 4
+	const oldest, busy = 4, 8
+	if s.Attempts() >= busy { // such a key is in the cache
+		return
+	}
 	limit := len(p.attempts) + oldest
 	for a := range s.All() {
 		p.attempts = append(p.attempts, a)
@@ -168,13 +188,23 @@ func (o *patternOperator) Meets(condition int, after *record.Attempt) bool {
 	if c.Whole == c.Guard {
 		return o.meets(c.Whole)
 	}
-	if !o.mayMeet(c.Guard) {
+	if !o.mayMeet(c.Guard) || o.interrupted.Load() {
 		return false
 	}
 	o.env.History = after
 	meets, err := c.Whole.Test(&o.env)
 	o.fail(err, o.event)
 	return meets
+}
+
+// ReadsHistory and ReadsOnlyLast let the machine move a busy key's attempts as one.
+func (o *patternOperator) ReadsHistory(condition int) bool {
+	c := &o.program().Conditions[condition]
+	return c.Whole != c.Guard && (c.Guard == nil || o.answer(c.Guard).meets || o.answer(c.Guard).err != nil)
+}
+
+func (o *patternOperator) ReadsOnlyLast(condition, step int) bool {
+	return o.program().Conditions[condition].Whole.ReadsOnlyLast(step)
 }
 
 func (o *patternOperator) Keep(step int, after *record.Attempt) *event.Event {
@@ -190,6 +220,9 @@ func (o *patternOperator) Accepts(match *record.Attempt) bool {
 	if having == nil {
 		return true
 	}
+	if o.interrupted.Load() {
+		return false
+	}
 	o.rule.SetKey(&o.env, o.key)
 	o.env.History = match
 	passes, err := having.Test(&o.env)
@@ -202,6 +235,9 @@ func (o *patternOperator) Accepts(match *record.Attempt) bool {
 
 // Match is given the time of the event that met the rule's resolve while the match was held, or Never.
 func (o *patternOperator) Match(attempt *record.Attempt, time, resolvedAt int64) {
+	if o.dropsMatch() {
+		return
+	}
 	if resolvedAt == nanos.Never && o.now.Time == nanos.Never { // the input has ended, so the alert's timeout has passed too
 		resolvedAt = o.rule.AlertEnd(time)
 	}
@@ -214,6 +250,34 @@ func (o *patternOperator) Match(attempt *record.Attempt, time, resolvedAt int64)
 	end := &record.Resolved{Time: o.shareAlertEnd(time, resolvedAt), Reason: record.WhileHeld}
 	o.addMatch(m)
 	o.add(end)
+}
+
+// dropsMatch counts a match as an overflow if its key has too many with the very same time, and reports whether it did.
+// The reporter would drop it too, but can only begin once all matches of that time exist, and each event can make thousands.
+func (o *patternOperator) dropsMatch() bool {
+	if o.now.Phase != record.AtEvent || o.limits.BurstBytes == 0 {
+		return false
+	}
+	if o.matchedRound != o.round || o.shard != o.matchedShard {
+		o.matchedRound, o.matchedShard = o.round, o.shard
+		return false
+	}
+	if at := (batchInstant{o.batch, o.now.Cause, o.now.Time}); at != o.extraAt {
+		o.extraAt, o.extraMatches = at, map[shardKey]int{}
+	}
+	key := shardKey{o.shard, o.key}
+	o.extraMatches[key]++
+	if o.extraMatches[key] <= max(o.limits.Attempts, int(o.limits.BurstBytes/record.LeastBytes))+record.MaxTruncated {
+		return false
+	}
+	if last := &o.results[len(o.results)-1]; last.Instant == o.now && last.Rule == o.rule {
+		if overflow, ok := last.Body.(*record.Overflow); ok && overflow.Limit == record.MatchLimit {
+			overflow.Dropped++
+			return true
+		}
+	}
+	o.add(&record.Overflow{Dropped: 1, Limit: record.MatchLimit})
+	return true
 }
 
 // shareAlertEnd returns when the alert of a match that was resolved while it was held has ended. Matches that are

@@ -16,6 +16,7 @@ var effectOfNote = [...]trace.What{
 // observe traces what the machine does to an attempt.
 func (o *patternOperator) observe(n nfa.Note[*event.Event]) {
 	if o.tracer.full() {
+		o.machine.Observe(nil)
 		return
 	}
 	effect := trace.Effect{What: effectOfNote[n.Kind], Attempt: o.describe(n.Attempt)}

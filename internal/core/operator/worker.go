@@ -1,7 +1,8 @@
 package operator
 
 import (
-	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/internal/core/plan"
@@ -32,7 +33,9 @@ func (t *Task) instant() record.Instant {
 type Worker struct {
 	call
 	// Tasks are done by the next call of Run.
-	Tasks []Task
+	Tasks      []Task
+	done       int  // how many of them are
+	unfinished bool // the last run stopped early
 
 	progress  *record.Progress
 	encoder   *record.Encoder
@@ -61,8 +64,9 @@ type member struct {
 }
 
 // NewWorker returns a worker that needs [Worker.SetPlan] before it runs.
-func NewWorker(progress *record.Progress) *Worker {
+func NewWorker(progress *record.Progress, interrupted *atomic.Bool) *Worker {
 	w := &Worker{progress: progress, byName: map[string]*class{}}
+	w.interrupted = interrupted
 	w.operators = newOperators(&w.call)
 	return w
 }
@@ -77,7 +81,7 @@ func (w *Worker) NewShard(r *record.Rule, className string) Shard {
 
 // SetPlan makes the worker run the classes of a stage. shardOf gives the worker's shard of a rule.
 func (w *Worker) SetPlan(p *plan.Plan, classes []*plan.Class, shardOf func(*rule.Compiled) Shard) {
-	w.encoder, w.env.Lists, w.maxAttempts, w.due = record.NewEncoder(p), p.Lists, p.Config.Limits.Attempts, nanos.Dawn
+	w.encoder, w.env.Lists, w.limits, w.due = record.NewEncoder(p), p.Lists, p.Config.Limits, nanos.Dawn
 	old := w.byName
 	w.byName, w.classes = make(map[string]*class, len(classes)), make([]*class, len(classes))
 	for i, planned := range classes {
@@ -90,25 +94,76 @@ func (w *Worker) SetPlan(p *plan.Plan, classes []*plan.Class, shardOf func(*rule
 	}
 }
 
+// MaxResults is how many results a worker makes before it lets the reporter catch up. It bounds memory, and changes
+// no record. Tests lower it.
+var MaxResults = 1 << 14
+
 // Run does the tasks and passes the deadlines that the frontier has reached. If the input has ended, it ends all state.
-func (w *Worker) Run(ended bool) {
-	for tasks := range slices.Chunk(w.Tasks, prefetchBatch) {
-		w.prefetcher.tasks(tasks, w.classes)
-		for i := range tasks {
-			w.do(&tasks[i])
+// It stops early once it has made many results, and goes on when it is called again. It returns its horizon,
+// which no later result is before. That is record.End if it has finished.
+func (w *Worker) Run(ended bool) (horizon record.Instant) {
+	w.batch++
+	w.unfinished = !w.work()
+	w.setEvent(nil)
+	horizon = record.End
+	if !w.unfinished {
+		if ended {
+			for m := range w.members {
+				m.end()
+			}
 		}
+		return horizon
+	}
+	if w.done < len(w.Tasks) {
+		horizon = w.Tasks[w.done].instant()
+	}
+	if deadline := w.progress.At(w.due, record.AtDeadline); w.due <= w.progress.Frontier && deadline.Before(horizon) {
+		return deadline
+	}
+	return horizon
+}
+
+// work reports whether it has finished.
+func (w *Worker) work() bool {
+	if w.unfinished && !w.catchUp() {
+		return false
+	}
+	return w.doTasks() && w.passDeadlines(w.progress.Frontier, true)
+}
+
+func (w *Worker) full() bool { return len(w.results) >= MaxResults || w.interrupted.Load() }
+
+// doTasks reports whether it has done all. It stops only between two times, since the results of one time are sorted by rule and key.
+func (w *Worker) doTasks() bool {
+	for first := w.done; w.done < len(w.Tasks); w.done++ {
+		t := &w.Tasks[w.done]
+		if w.full() && (w.interrupted.Load() || w.done > first && w.Tasks[w.done-1].instant().Before(t.instant())) {
+			return false
+		}
+		if (w.done-first)%prefetchBatch == 0 {
+			w.prefetcher.tasks(w.Tasks[w.done:min(len(w.Tasks), w.done+prefetchBatch)], w.classes)
+		}
+		w.do(t)
 	}
 	clear(w.Tasks)
-	w.Tasks = w.Tasks[:0]
-	if w.due <= w.progress.Frontier {
-		w.passDeadlines(w.progress.Frontier)
+	w.Tasks, w.done = w.Tasks[:0], 0
+	return true
+}
+
+// catchUp passes the deadlines up to the next task in order of time, so that the horizon moves even if it has to stop.
+// It reports whether it has passed all.
+func (w *Worker) catchUp() bool {
+	until := w.progress.Frontier
+	if w.done < len(w.Tasks) {
+		until = w.Tasks[w.done].Time
 	}
-	if ended {
-		for m := range w.members {
-			m.end()
+	for w.due <= until {
+		if w.full() {
+			return false
 		}
+		w.passDeadlines(min(until, nanos.Add(w.due, int64(time.Minute))), false)
 	}
-	w.setEvent(nil)
+	return true
 }
 
 // Flush hands the results so far to a reporter.
@@ -184,20 +239,28 @@ func (w *Worker) mayStart(m member, t *Task) {
 	}
 }
 
-// passDeadlines collects due entries across shards, so that they can be prefetched together.
-func (w *Worker) passDeadlines(frontier int64) {
+// passDeadlines passes the deadlines up to a time, in no particular order, and reports whether it has passed all.
+// It collects due entries across shards, so that they can be prefetched together.
+func (w *Worker) passDeadlines(until int64, mayStop bool) bool {
+	if w.due > until {
+		return true
+	}
+	defer clear(w.expiring[:])
 	due := w.expiring[:0]
 	for m := range w.members {
-		for due = m.appendDue(due, frontier); len(due) == cap(due); due = m.appendDue(due[:0], frontier) {
-			w.expire(due, frontier)
+		for due = m.appendDue(due, until); len(due) == cap(due); due = m.appendDue(due[:0], until) {
+			w.expire(due, until)
+			if mayStop && w.full() {
+				return false
+			}
 		}
 	}
-	w.expire(due, frontier)
-	clear(w.expiring[:])
+	w.expire(due, until)
 	w.due = nanos.Never
 	for m := range w.members {
 		w.due = min(w.due, m.earliest())
 	}
+	return true
 }
 
 func (w *Worker) expire(due []entry, frontier int64) {

@@ -1,11 +1,8 @@
 package pipeline
 
 import (
-	"slices"
-
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/record"
-	"github.com/cepd/cepd/internal/core/stage"
 	"github.com/cepd/cepd/internal/core/state"
 	"github.com/cepd/cepd/internal/core/trace"
 )
@@ -16,7 +13,6 @@ func (p *Pipeline) Apply(b *plan.Prepared) ([]record.Record, error) {
 		b = current.Prepare(b.Messages)
 	}
 	p.stages[0].Count(b.Counters)
-	var records []record.Record
 	for i := range b.Items {
 		m, item := &b.Messages[i], &b.Items[i]
 		p.arrivals++
@@ -43,10 +39,12 @@ func (p *Pipeline) Apply(b *plan.Prepared) ([]record.Record, error) {
 			}
 		}
 		if p.budget.count(item.Size) {
-			records = p.enforceBudget(p.run(records, false), i)
+			p.run(false)
+			p.enforceBudget(i)
 		}
 	}
-	return p.run(records, false), nil
+	p.run(false)
+	return p.takeRecords(), p.err
 }
 
 // isDuplicate reports whether an id has been seen, and remembers it.
@@ -65,36 +63,4 @@ func (p *Pipeline) isDuplicate(id string, time int64) bool {
 
 func (p *Pipeline) notice(cause int, body record.Body) {
 	p.stages[0].Reporter.Add(record.Notice(cause, body))
-}
-
-// run runs one stage after another on the events that have been released, and appends the records of all of them.
-func (p *Pipeline) run(records []record.Record, ended bool) []record.Record {
-	for _, s := range p.stages {
-		p.results = s.Run(p.results, ended)
-	}
-	records = p.encode(records, p.results)
-	for _, s := range p.stages {
-		s.Reporter.Release()
-	}
-	clear(p.results)
-	p.results = p.results[:0]
-	p.progress.Reset()
-	return records
-}
-
-// minParallelRecords is the work below which starting goroutines costs more than it saves.
-const minParallelRecords = 64
-
-func (p *Pipeline) encode(records []record.Record, results []*record.Result) []record.Record {
-	if p.tracer != nil {
-		return p.explain(records, results)
-	}
-	before, shares := len(records), len(p.encoders)
-	records = slices.Grow(records, len(results))[:before+len(results)]
-	stage.Each(shares, len(results) >= minParallelRecords, func(share int) {
-		for i := len(results) * share / shares; i < len(results)*(share+1)/shares; i++ {
-			records[before+i] = p.encoders[share].Encode(results[i])
-		}
-	})
-	return records
 }

@@ -38,14 +38,17 @@ func (p *Pipeline) collectGrowth() {
 	}
 }
 
-// enforceBudget evicts state if there is too much, and appends the records of that. No task may be waiting.
-func (p *Pipeline) enforceBudget(records []record.Record, cause int) []record.Record {
+// enforceBudget evicts state if there is too much, and reports that. No task may be waiting.
+func (p *Pipeline) enforceBudget(cause int) {
+	if p.err != nil {
+		return
+	}
 	p.collectGrowth()
 	p.countEntries()
 	b, limit := &p.budget, p.config.Limits.StateBytes
 	b.Messages, b.Bytes = 0, 0
 	if b.Measured+b.Growth+p.bufferedBytes <= limit || b.Growth < limit/budgetParts && b.Measured <= limit {
-		return records
+		return
 	}
 	p.recentIDs.Expire(p.progress.Frontier)
 	sizes := append(stage.Measure(p.rules, len(p.encoders)), 0) // the last is that of the remembered ids
@@ -55,10 +58,10 @@ func (p *Pipeline) enforceBudget(records []record.Record, cause int) []record.Re
 		b.Measured += size
 	}
 	if b.Measured+p.bufferedBytes <= limit {
-		return records
+		return
 	}
 	p.shrink(sizes, limit-limit/budgetParts-p.bufferedBytes, cause)
-	return p.run(records, false)
+	p.run(false)
 }
 
 // shrink evicts from the largest of the sizes until the state is down to a target, and reports what was lost.

@@ -41,21 +41,17 @@ func (p *Pipeline) traceNotOffered(what trace.What, cause int, now int64, e *pla
 }
 
 // explain takes the place of encode.
-func (p *Pipeline) explain(records []record.Record, results []*record.Result) []record.Record {
-	encoder := p.encoders[0]
-	for _, r := range results {
-		switch kind := r.Kind(); {
-		case r.Rule == nil || r.Key != p.tracer.Key:
-			if kind == record.KindMatch {
-				encoder.Encode(r) // an explanation counts the failures of emit over all keys
-			}
-		case p.observer == nil:
-			records = append(records, encoder.Encode(r))
-		case kind == record.KindTrace:
-			p.observer(r, nil)
-		default:
-			p.observer(r, encoder.Encode(r).JSON)
+func (p *Pipeline) explain(r *record.Result) {
+	switch encoder := p.encoders[0]; {
+	case r.Rule == nil || r.Key != p.tracer.Key:
+		if r.Kind() == record.KindMatch {
+			encoder.Encode(r) // an explanation counts the failures of emit over all keys
 		}
+	case p.observer == nil:
+		p.records = append(p.records, encoder.Encode(r))
+	case r.Kind() == record.KindTrace:
+		p.observer(r, nil)
+	default:
+		p.observer(r, encoder.Encode(r).JSON)
 	}
-	return records
 }

@@ -45,6 +45,12 @@ type Pipeline struct {
 	results  []*record.Result
 	encoders []*record.Encoder // one for each worker
 
+	records     []record.Record // of the current call, since the last flush
+	recordBytes atomic.Int64
+	flush       func([]record.Record) error
+	interrupted atomic.Bool
+	err         error
+
 	// These are nil unless the pipeline explains a key.
 	tracer   *operator.Tracer
 	observer Observer
@@ -67,7 +73,7 @@ func New(config plan.Config) (*Pipeline, error) {
 	}
 	workers := min(cmp.Or(max(0, config.Workers), runtime.GOMAXPROCS(0)), keyed.Groups)
 	for range first.Stages {
-		p.stages = append(p.stages, stage.New(workers, &p.progress, &p.storeIDs))
+		p.stages = append(p.stages, stage.New(workers, &p.progress, &p.storeIDs, &p.interrupted))
 	}
 	p.encoders = make([]*record.Encoder, workers)
 	p.watermark = buffer.NewWatermark(watermarkConfig(&config))
@@ -87,7 +93,7 @@ func (p *Pipeline) Update(config plan.Config) ([]record.Record, error) {
 		return nil, err
 	}
 	p.setPlan(next)
-	return p.catchUp(false), nil
+	return p.catchUp(false), p.err
 }
 
 func (p *Pipeline) setPlan(next *plan.Plan) {

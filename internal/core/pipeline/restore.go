@@ -66,8 +66,14 @@ func (p *Pipeline) restore(h head, images [][][]byte) error {
 	maps := map[uint64]state.Store{h.RecentIDs: p.recentIDs}
 	for i, r := range p.rules {
 		stored := h.Rules[i]
-		r.StoreID, r.Overflows.ID, r.Suppressed.ID, r.Firing.ID = stored.Operator, stored.Overflows, stored.Suppressed, stored.Firing
-		for _, m := range r.Maps() {
+		r.StoreID = stored.Operator
+		ids := append([]uint64{stored.Overflows, stored.Suppressed, stored.Firing}, stored.MoreMaps...)
+		for at, m := range r.Maps() {
+			if at < len(ids) {
+				m.ID = ids[at]
+			} else {
+				m.ID = p.storeIDs.Next() // the image is older than this map
+			}
 			maps[m.ID] = m
 		}
 	}

@@ -44,24 +44,31 @@ func (p *Pipeline) End() []record.Record {
 
 // EndAtLastEvent stops time at the newest event.
 func (p *Pipeline) EndAtLastEvent() []record.Record {
+	p.forceToLastEvent()
+	return p.catchUp(false)
+}
+
+func (p *Pipeline) forceToLastEvent() {
 	newest := p.watermark.Newest()
 	for ref := range p.buffered.All() {
 		newest = max(newest, ref.Time) // the watermark ignores how far an event is ahead of its stamp
 	}
 	p.watermark.Force(newest)
-	return p.catchUp(false)
 }
 
 // EndAt stops time at t, or at the newest event if that is later.
 func (p *Pipeline) EndAt(t time.Time) []record.Record {
-	records := p.EndAtLastEvent()
+	p.forceToLastEvent()
+	p.release(0)
+	p.run(false)
 	if t.After(p.Watermark()) {
 		p.watermark.Force(min(int64(t.Sub(nanos.Time(0))), nanos.Never-2) + 1) // Sub, unlike UnixNano, does not overflow
 	}
-	return append(records, p.catchUp(false)...)
+	return p.catchUp(false)
 }
 
 func (p *Pipeline) catchUp(ended bool) []record.Record {
 	p.release(0)
-	return p.run(nil, ended)
+	p.run(ended)
+	return p.takeRecords()
 }

@@ -21,7 +21,8 @@ type Image struct {
 	Parts [][]byte
 }
 
-const imageVersion = 1
+// imageVersion 2 has cohorts of attempts, and ruleHead.MoreMaps. An image of version 1 is a valid one of version 2.
+const imageVersion = 2
 
 // head is an Image's Head, as JSON.
 type head struct {
@@ -42,6 +43,8 @@ type ruleHead struct {
 	Overflows  uint64 `json:"overflows"`
 	Suppressed uint64 `json:"suppressed"`
 	Firing     uint64 `json:"firing"`
+	// MoreMaps has the ids of the further maps of record.Alerts.
+	MoreMaps []uint64 `json:"moreMaps"`
 }
 
 // Snapshot is an engine's state at one moment, not yet encoded.
@@ -86,7 +89,11 @@ func (p *Pipeline) head() head {
 		Stores: p.storeIDs, RecentIDs: p.recentIDs.ID,
 	}
 	for _, r := range p.rules {
-		h.Rules = append(h.Rules, ruleHead{ID: r.Rule.ID, Operator: r.StoreID, Overflows: r.Overflows.ID, Suppressed: r.Suppressed.ID, Firing: r.Firing.ID})
+		var ids []uint64
+		for _, m := range r.Maps() {
+			ids = append(ids, m.ID)
+		}
+		h.Rules = append(h.Rules, ruleHead{ID: r.Rule.ID, Operator: r.StoreID, Overflows: ids[0], Suppressed: ids[1], Firing: ids[2], MoreMaps: ids[3:]})
 	}
 	return h
 }

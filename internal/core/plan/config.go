@@ -44,7 +44,7 @@ func DefaultConfig() Config {
 		Source: "events",
 		Time:   Time{Mode: EventTime, OutOfOrderness: time.Second, Idle: time.Second, MaxFuture: time.Hour},
 		Limits: Limits{
-			EventBytes: 1 << 20, EventDepth: 64, Attempts: 10_000, BufferBytes: 256 << 20, StateBytes: 2 << 30,
+			EventBytes: 1 << 20, EventDepth: 64, Attempts: 10_000, BufferBytes: 256 << 20, StateBytes: 2 << 30, BurstBytes: 16 << 20,
 			Pattern: pattern.DefaultLimits(),
 		},
 	}
@@ -102,6 +102,9 @@ type Limits struct {
 	// StateBytes bounds the logical size of everything that is kept, of which the buffer may take half. Past it the
 	// oldest state of the largest rule goes, with overflow records. The default is 2 GiB.
 	StateBytes int64
+	// BurstBytes bounds the records of one rule and key in one minute of event time. Past it, timeouts are summed into an
+	// overflow record, and matches are truncated. The default is 16 MiB. Zero means no limit.
+	BurstBytes int64
 	// Pattern bounds each rule's steps and counts.
 	Pattern pattern.Limits
 }

@@ -13,8 +13,11 @@ type Alerts struct {
 	// Rule is the current version.
 	Rule *Rule
 	// Firing has the keys whose alert has not ended. Suppressed has the last match that was let through for each text
-	// of suppress.by. Overflows has the keys that have had an overflow record in the last minute.
-	Overflows, Suppressed, Firing *state.Map
+	// of suppress.by.
+	Suppressed, Firing *state.Map
+	overflows          [3]overflowSums
+	// burstKeys and burstBuckets count the bytes of this minute's records.
+	burstKeys, burstBuckets *state.Map
 
 	Counts Counts
 	// Counters has the failures of emit.
@@ -28,14 +31,33 @@ type Counts struct{ Matches, Timeouts, Suppressed, Resolved, Dropped uint64 }
 func (p *Reporter) NewAlerts(c *rule.Compiled) *Alerts {
 	a := &Alerts{}
 	a.Rule = newRule(c, a, p.encoder.secrets)
-	a.Overflows = state.NewMap(p.ids.Next(), overflowIntervalEnd)
+	for i, limit := range [...]Limit{AttemptLimit, BurstLimit, MatchLimit} {
+		a.overflows[i] = overflowSums{state.NewMap(p.ids.Next(), overflowIntervalEnd), limit}
+	}
+	a.burstKeys, a.burstBuckets = state.NewMap(p.ids.Next(), burstEnd), state.NewMap(p.ids.Next(), burstEnd)
 	a.Suppressed = state.NewMap(p.ids.Next(), a.suppressionExpiry)
 	a.Firing = state.NewMap(p.ids.Next(), a.alertTimeout)
 	return a
 }
 
-// Maps returns all of the state.
-func (a *Alerts) Maps() [3]*state.Map { return [...]*state.Map{a.Overflows, a.Suppressed, a.Firing} }
+// Maps returns all of the state. Images list the maps' ids in this order, so a new one goes last.
+func (a *Alerts) Maps() [7]*state.Map {
+	return [...]*state.Map{a.overflows[0].Map, a.Suppressed, a.Firing, a.overflows[1].Map, a.overflows[2].Map, a.burstKeys, a.burstBuckets}
+}
+
+// CopyTo copies the state into the same rule of other engines. byKey picks the one for a key,
+// and bySuppression the one for a text of suppress.by.
+func (a *Alerts) CopyTo(byKey, bySuppression func(string) *Alerts) {
+	for i, m := range a.Maps() {
+		pick := byKey
+		if m == a.Suppressed {
+			pick = bySuppression
+		}
+		if m != a.burstBuckets {
+			m.CopyTo(func(key string) *state.Map { return pick(key).Maps()[i] })
+		}
+	}
+}
 
 // Edit moves the alerts on to the rule's next version. It ends them if that would fire or resolve in another way.
 func (p *Reporter) Edit(a *Alerts, next *rule.Compiled) {
@@ -57,9 +79,11 @@ func (p *Reporter) Edit(a *Alerts, next *rule.Compiled) {
 // Stop ends a rule's alerts and reports the overflows that it has summed up so far. Its suppression stays.
 func (p *Reporter) Stop(a *Alerts) {
 	p.endAlerts(a)
-	for _, e := range a.Overflows.Entries() {
-		p.reportSummedOverflows(a, e, Instant{Time: p.progress.Frontier, Phase: atOverflowSummary})
-		a.Overflows.Remove(e)
+	for _, sums := range a.overflows {
+		for _, e := range sums.Entries() {
+			p.reportSum(a, sums, e, Instant{Time: p.progress.Frontier, Phase: atOverflowSummary})
+			sums.Remove(e)
+		}
 	}
 }
 
@@ -69,8 +93,19 @@ func (p *Reporter) endAlerts(a *Alerts) {
 	}
 }
 
+// expire forgets the state whose end makes no record.
+func (a *Alerts) expire(now int64) {
+	a.Suppressed.Expire(now)
+	a.burstKeys.Expire(now)
+	a.burstBuckets.Expire(now)
+}
+
 func (a *Alerts) deadline() int64 {
-	return min(a.Overflows.Earliest(), a.Suppressed.Earliest(), a.Firing.Earliest())
+	deadline := nanos.Never
+	for _, m := range a.Maps() {
+		deadline = min(deadline, m.Earliest())
+	}
+	return deadline
 }
 
 func (a *Alerts) alertTimeout(firing *state.Value) int64 { return a.Rule.AlertEnd(firing.Since) }

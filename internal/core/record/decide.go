@@ -8,7 +8,7 @@ import (
 	"github.com/cepd/cepd/internal/core/trace"
 )
 
-// match lets a match through, unless its key is firing already or it is suppressed.
+// match lets a match through, unless its key is firing already, it is suppressed, or the key has had too many.
 func (p *Reporter) match(r *Result, m *Match) {
 	a := r.Rule.Alerts
 	if r.Rule.FiresOnce() && a.Firing.Get(r.Key) != nil {
@@ -16,6 +16,11 @@ func (p *Reporter) match(r *Result, m *Match) {
 		return
 	}
 	if r.Rule.Suppress.For > 0 && m.Suppressible && p.suppress(r, m) {
+		return
+	}
+	m.truncated = p.spend(r)
+	if m.truncated > MaxTruncated {
+		p.overflow(r, &Overflow{Dropped: 1, Limit: MatchLimit})
 		return
 	}
 	a.Counts.Matches++

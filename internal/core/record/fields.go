@@ -9,8 +9,11 @@ import (
 
 // This file has the ids and the fields of the records that rules make. docs/records.md describes them.
 
-func (m *Match) identify(e *Encoder, _ *Result) {
-	if m.Attempt != nil {
+func (m *Match) identify(e *Encoder, r *Result) {
+	if m.Attempt != nil && m.truncated > 0 {
+		e.identifyEnds(m.Attempt, len(r.Rule.Steps))
+		e.identify(uint64(r.Time), m.truncated) // matches with the same ends differ in this
+	} else if m.Attempt != nil {
 		e.identifyAttempt(m.Attempt)
 	}
 	if w := m.Window; w != nil {
@@ -28,6 +31,7 @@ func (m *Match) write(e *Encoder, r *Result) {
 	if len(r.Rule.Exprs.Emit) > 0 {
 		m.emitError = e.data(r, m)
 	}
+	e.flag("truncated", m.Attempt != nil && m.truncated > 0)
 	e.flag("firing", r.Rule.Resolve != "")
 	e.labels(r.Rule.labels, r.Rule.Shadow)
 	if r.Rule.Suppress.For > 0 {
@@ -55,10 +59,15 @@ func (b *Resolved) write(e *Encoder, _ *Result) {
 	e.labels(b.labels, b.shadow)
 }
 
-func (o *Overflow) identify(e *Encoder, r *Result) { e.identify(uint64(r.Time), o.Position) }
+func (o *Overflow) identify(e *Encoder, r *Result) {
+	e.identify(uint64(r.Time), o.Position)
+	if o.Limit != AttemptLimit && o.Limit != StateLimit { // those two share their sums, so they never coincide
+		e.identifyText(string(o.Limit))
+	}
+}
 
 func (o *Overflow) write(e *Encoder, r *Result) {
-	e.dropped(r.Time, o.Dropped, o.Evicted)
+	e.dropped(r.Time, o.Dropped, o.Limit)
 	e.labels(r.Rule.labels, r.Rule.Shadow)
 }
 
@@ -73,6 +82,19 @@ func (e *Encoder) identifyAttempt(a *Attempt) {
 	slices.SortStableFunc(e.taken, func(a, b nfa.Taken[*event.Event]) int { return a.Step - b.Step })
 	for _, t := range e.taken {
 		e.identify(uint64(t.Step), t.Event.Position)
+	}
+}
+
+// identifyEnds is identifyAttempt for only the first and the last event of each step.
+func (e *Encoder) identifyEnds(a *Attempt, steps int) {
+	e.taken = e.taken[:0]
+	for step := range steps {
+		count := a.Len(step)
+		e.identify(uint64(count))
+		for i := 0; i < count; i = max(i+1, count-1) {
+			e.taken = append(e.taken, nfa.Taken[*event.Event]{Step: step, Event: a.At(step, i)})
+			e.identify(a.At(step, i).Position)
+		}
 	}
 }
 
@@ -109,13 +131,12 @@ func (e *Encoder) labels(encoded string, shadow bool) {
 	e.flag("shadow", shadow)
 }
 
-func (e *Encoder) dropped(time int64, count uint64, evicted bool) {
-	reason, limit := "attempts", int64(e.config.Limits.Attempts)
-	if evicted {
-		reason, limit = "stateBytes", e.config.Limits.StateBytes
-	}
+func (e *Encoder) dropped(time int64, count uint64, limit Limit) {
+	limits := &e.config.Limits
 	e.time("time", time)
 	e.number("dropped", int64(count))
-	e.text("reason", reason)
-	e.number("limit", limit)
+	e.text("reason", string(limit))
+	e.number("limit", map[Limit]int64{
+		AttemptLimit: int64(limits.Attempts), StateLimit: limits.StateBytes, BurstLimit: limits.BurstBytes, MatchLimit: MaxTruncated,
+	}[limit])
 }

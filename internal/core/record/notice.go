@@ -66,7 +66,7 @@ func (v *EvictedIDs) identify(e *Encoder, _ *Result) { e.identifyInPartition(v.M
 
 func (v *EvictedIDs) write(e *Encoder, _ *Result) {
 	e.partition()
-	e.dropped(max(0, v.Frontier), v.Count, true)
+	e.dropped(max(0, v.Frontier), v.Count, StateLimit)
 }
 
 // Stalled is a silence that has stopped time at Frontier, after so many Messages.

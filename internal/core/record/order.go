@@ -2,6 +2,7 @@ package record
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 )
@@ -28,6 +29,14 @@ const (
 	AtEvent
 	AtEviction
 )
+
+// End is after the instant of every result.
+var End = Instant{Cause: math.MaxInt}
+
+// Before reports whether an instant has an earlier cause than another, or the same cause and an earlier time.
+func (i Instant) Before(other Instant) bool {
+	return i.Cause < other.Cause || i.Cause == other.Cause && i.Time < other.Time
+}
 
 func compare(a, b *Result) int {
 	if order := cmp.Or(cmp.Compare(a.Cause, b.Cause), cmp.Compare(a.Time, b.Time), cmp.Compare(a.Phase, b.Phase)); order != 0 {

@@ -22,9 +22,11 @@ type Reporter struct {
 	alerts   []*Alerts
 	due      int64 // none of alerts has an earlier deadline
 
+	horizon  Instant // of the last report
 	incoming []Result
 	// own are the results that the reporter has made itself, which need no further decision.
-	own []*Result
+	own  []*Result
+	made int // how many those have been
 }
 
 // NewReporter returns a reporter that needs [Reporter.SetPlan] before its first use.
@@ -42,12 +44,15 @@ func (p *Reporter) SetRules(alerts []*Alerts) { p.alerts, p.due = alerts, nanos.
 func (p *Reporter) Add(results ...Result) { p.incoming = append(p.incoming, results...) }
 
 // Report adds the results that are to be published to those of earlier stages, and returns all of them in order.
-// They are valid until [Reporter.Release].
-func (p *Reporter) Report(earlier []*Result) []*Result {
+// They are valid until [Reporter.Release]. Workers may still add results from the horizon on, so those wait.
+func (p *Reporter) Report(earlier []*Result, horizon Instant) []*Result {
+	p.horizon = horizon
 	all := earlier
 	for i := range p.incoming {
-		p.incoming[i].sequence = i
-		all = append(all, &p.incoming[i])
+		if r := &p.incoming[i]; r.Before(horizon) {
+			r.sequence = i
+			all = append(all, r)
+		}
 	}
 	fresh := all[len(earlier):]
 	slices.SortFunc(fresh, compare)
@@ -56,30 +61,34 @@ func (p *Reporter) Report(earlier []*Result) []*Result {
 			p.decide(r)
 		}
 	}
-	p.passAllDeadlines()
+	if horizon == End {
+		p.passAllDeadlines(p.progress.Frontier)
+	} else {
+		p.passAllDeadlines(horizon.Time)
+	}
 	if len(earlier) > 0 || len(p.own) > 0 {
 		all = append(all, p.own...)
 		slices.SortFunc(all, compare)
 	}
-	return slices.DeleteFunc(all, func(r *Result) bool { return r.Body == nil })
+	return slices.DeleteFunc(all, func(r *Result) bool { return r.Body == nil || !r.Before(horizon) })
 }
 
-// Release drops the results once they have been encoded, and counts the errors of that.
+// Release drops the reported results once they have been encoded, and counts the errors of that.
 func (p *Reporter) Release() {
 	for i := range p.incoming {
 		if m, ok := p.incoming[i].Body.(*Match); ok {
 			p.incoming[i].Rule.Alerts.Counters.Fail(m.emitError, m.Event)
 		}
 	}
-	clear(p.incoming)
-	p.incoming, p.own = p.incoming[:0], nil
+	p.incoming = slices.DeleteFunc(p.incoming, func(r Result) bool { return r.Before(p.horizon) })
+	p.own = slices.DeleteFunc(p.own, func(r *Result) bool { return r.Before(p.horizon) })
 }
 
 func (p *Reporter) decide(r *Result) {
 	a, now := r.Rule.Alerts, min(r.Time, p.progress.Frontier)
-	// Matches that the end of the input releases must still meet the suppression of their own time.
+	// Matches that the end of the input releases must still meet the suppression and the budget of their own time.
 	if r.Time != nanos.Never {
-		a.Suppressed.Expire(now)
+		a.expire(now)
 	}
 	p.passDeadlines(a, now)
 	switch body := r.Body.(type) {
@@ -90,27 +99,28 @@ func (p *Reporter) decide(r *Result) {
 	case *Overflow:
 		p.overflow(r, body)
 	case *Timeout:
-		a.Counts.Timeouts++
+		p.timeout(r)
 	}
 	p.due = min(p.due, a.deadline())
 }
 
-func (p *Reporter) passAllDeadlines() {
-	frontier := p.progress.Frontier
-	if p.due > frontier {
+func (p *Reporter) passAllDeadlines(now int64) {
+	if p.due > now {
 		return
 	}
 	p.due = nanos.Never
 	for _, a := range p.alerts {
-		a.Suppressed.Expire(frontier)
-		p.passDeadlines(a, frontier)
+		a.expire(now)
+		p.passDeadlines(a, now)
 		p.due = min(p.due, a.deadline())
 	}
 }
 
 func (p *Reporter) passDeadlines(a *Alerts, now int64) {
-	for e := a.Overflows.Due(now); e != nil; e = a.Overflows.Due(now) {
-		p.endOverflowInterval(a, e)
+	for _, sums := range a.overflows {
+		for e := sums.Due(now); e != nil; e = sums.Due(now) {
+			p.endOverflowInterval(a, sums, e)
+		}
 	}
 	for e := a.Firing.Due(now); e != nil; e = a.Firing.Due(now) {
 		p.EndAlert(a, e, p.progress.At(a.alertTimeout(&e.State), atAlertTimeout), ByTimeout)
@@ -118,5 +128,6 @@ func (p *Reporter) passDeadlines(a *Alerts, now int64) {
 }
 
 func (p *Reporter) addOwn(a *Alerts, key string, at Instant, body Body) {
-	p.own = append(p.own, &Result{Instant: at, Rule: a.Rule, Key: key, Body: body, sequence: len(p.own)})
+	p.own = append(p.own, &Result{Instant: at, Rule: a.Rule, Key: key, Body: body, sequence: p.made})
+	p.made++
 }

@@ -14,6 +14,8 @@ type Result struct {
 	Key  string
 	// Body is nil once the result has been withheld.
 	Body Body
+	// bytes is the logical size of the record of a match or a timeout, or 0 if it has not been measured.
+	bytes int64
 	// sequence orders results that are otherwise equal.
 	sequence int
 }
@@ -60,6 +62,7 @@ type Match struct {
 	ResolvedWhileHeld bool
 
 	suppressed uint64 // how many matches were suppressed before it
+	truncated  uint64 // counts the key's truncated matches in this minute, or is 0 for a whole match
 	emitError  error
 }
 
@@ -106,14 +109,24 @@ const (
 	ByLoss                  // its state went with an edit or an eviction
 )
 
-// Overflow is state that a limit dropped.
+// Overflow is state or records that a limit dropped.
 type Overflow struct {
 	Dropped uint64
-	// Evicted says that it was the state budget, and not the limit on a key's attempts.
-	Evicted bool
+	Limit   Limit
 	// Position tells it from other overflows of the same time.
 	Position uint64
 }
+
+// Limit is the reason for an overflow.
+type Limit string
+
+// The limits.
+const (
+	AttemptLimit Limit = "attempts"
+	StateLimit   Limit = "stateBytes"
+	BurstLimit   Limit = "burstBytes" // drops timeouts
+	MatchLimit   Limit = "matches"
+)
 
 // Trace is something that happened to the key that is being explained.
 type Trace struct{ trace.Effect }

@@ -83,7 +83,7 @@ func (v *Eviction) Evict(r *Rule, size int64) (freed int64) {
 func (v *Eviction) Finish(position uint64) {
 	v.now.Serial = 1 // after the results that the eviction has caused
 	for of, count := range v.dropped {
-		body := &record.Overflow{Dropped: count, Evicted: true, Position: position}
+		body := &record.Overflow{Dropped: count, Limit: record.StateLimit, Position: position}
 		of.rule.reporter.Add(record.Result{Instant: v.now, Rule: of.rule.Rule, Key: of.key, Body: body})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/keyed"
 	"github.com/cepd/cepd/internal/core/operator"
+	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/state"
 )
 
@@ -52,9 +53,7 @@ func (s *Stage) RestoreShards(images [][][]byte, fields []*event.Field, frontier
 // MoveTo moves the rule's state into the same rule of other engines. byKey picks the one for a key,
 // and bySuppression the one for a text of suppress.by. renumber gives an event its new Arrival.
 func (r *Rule) MoveTo(byKey, bySuppression func(string) *Rule, renumber func(*event.Event)) error {
-	r.Overflows.CopyTo(func(key string) *state.Map { return byKey(key).Overflows })
-	r.Firing.CopyTo(func(key string) *state.Map { return byKey(key).Firing })
-	r.Suppressed.CopyTo(func(text string) *state.Map { return bySuppression(text).Suppressed })
+	r.CopyTo(func(key string) *record.Alerts { return byKey(key).Alerts }, func(text string) *record.Alerts { return bySuppression(text).Alerts })
 	for _, shard := range r.shards {
 		if err := shard.MoveTo(func(key string) operator.Shard { return byKey(key).shardOf(key) }, renumber); err != nil {
 			return err

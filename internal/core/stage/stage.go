@@ -6,6 +6,7 @@ package stage
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/cepd/cepd/internal/core/keyed"
 	"github.com/cepd/cepd/internal/core/operator"
@@ -24,6 +25,9 @@ type Stage struct {
 	ids     *state.IDs
 	workers []*operator.Worker
 	owners  [keyed.Groups]*operator.Worker
+	// horizons has what each worker's last run returned, and horizon the earliest of those.
+	horizons []record.Instant
+	horizon  record.Instant
 	// classes has the counters of each class's filter and key, as the plan numbers the classes. byName has the same.
 	classes []*rule.Counters
 	byName  map[string]*rule.Counters
@@ -44,10 +48,10 @@ type Rule struct {
 }
 
 // New returns a stage with no rules.
-func New(workers int, progress *record.Progress, ids *state.IDs) *Stage {
-	s := &Stage{Reporter: record.NewReporter(progress, ids), ids: ids}
+func New(workers int, progress *record.Progress, ids *state.IDs, interrupted *atomic.Bool) *Stage {
+	s := &Stage{Reporter: record.NewReporter(progress, ids), ids: ids, horizon: record.End, horizons: make([]record.Instant, workers)}
 	for range workers {
-		s.workers = append(s.workers, operator.NewWorker(progress))
+		s.workers = append(s.workers, operator.NewWorker(progress, interrupted))
 	}
 	for group := range s.owners {
 		s.owners[group] = s.workers[group%len(s.workers)]
@@ -80,17 +84,26 @@ func (s *Stage) Assign(group int16, t operator.Task) {
 const minParallelTasks = 256
 
 // Run does the queued tasks and passes the deadlines that are due. It adds the results that are to be published to those
-// of earlier stages, and returns all of them in order.
-func (s *Stage) Run(earlier []*record.Result, ended bool) []*record.Result {
+// of earlier stages, and returns all of them in order. If there are many it returns the first of them, and is not done.
+func (s *Stage) Run(earlier []*record.Result, ended bool) (results []*record.Result, done bool) {
 	tasks := 0
 	for _, w := range s.workers {
 		tasks += len(w.Tasks)
 	}
-	Each(len(s.workers), tasks >= minParallelTasks || ended, func(i int) { s.workers[i].Run(ended) })
-	for _, w := range s.workers {
+	Each(len(s.workers), tasks >= minParallelTasks || ended, func(i int) {
+		// A worker that is ahead waits, or its results would pile up.
+		if s.horizon == record.End || !s.horizon.Before(s.horizons[i]) {
+			s.horizons[i] = s.workers[i].Run(ended)
+		}
+	})
+	s.horizon = record.End
+	for i, w := range s.workers {
 		w.Flush(s.Reporter)
+		if s.horizons[i].Before(s.horizon) {
+			s.horizon = s.horizons[i]
+		}
 	}
-	return s.Reporter.Report(earlier)
+	return s.Reporter.Report(earlier, s.horizon), s.horizon == record.End
 }
 
 // Each calls do with each index below n, and waits for all the calls. If parallel is set, they run side by side.

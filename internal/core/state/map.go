@@ -22,9 +22,10 @@ type Entry = keyed.Entry[Value, struct{}]
 // Value is what a Map knows of a key. Each use of a Map needs only some of the fields.
 type Value struct {
 	Since int64
-	// Count is how much has been dropped or suppressed since then. Evicted says that the state budget dropped some of it.
-	Count   uint64
-	Evicted bool
+	// Count is how much has been dropped, suppressed or published since then. OverBudget says that the state budget,
+	// or the key's budget for records, has been passed.
+	Count      uint64
+	OverBudget bool
 	// MatchID is the match that began an alert. The alert's end repeats that match's Labels, which are encoded,
 	// and Shadow, so that it reaches the same sinks.
 	MatchID, Labels string
@@ -90,7 +91,7 @@ func (m *Map) Snapshot(w *Writer) {
 	addStore(w, m.ID, m.Shard, func(string) int { return SharedPart }, func(dst []byte, v *Value, _ SaveEvent) []byte {
 		dst = wire.AppendUint(wire.AppendInt(dst, v.Since), v.Count)
 		dst = wire.AppendText(wire.AppendText(dst, v.MatchID), v.Labels)
-		return wire.AppendBool(wire.AppendBool(dst, v.Shadow), v.Evicted)
+		return wire.AppendBool(wire.AppendBool(dst, v.Shadow), v.OverBudget)
 	})
 }
 
@@ -103,7 +104,7 @@ func (m *Map) Restore(key string, data []byte, _ *Reader) error {
 		return nil
 	}
 	r := wire.NewReader(data)
-	v := Value{Since: r.Int(), Count: r.Uint(), MatchID: r.Text(), Labels: r.Text(), Shadow: r.Bool(), Evicted: r.Bool()}
+	v := Value{Since: r.Int(), Count: r.Uint(), MatchID: r.Text(), Labels: r.Text(), Shadow: r.Bool(), OverBudget: r.Bool()}
 	r.Require(v.Labels == "" || json.Valid([]byte(`{"":0`+v.Labels+"}")))
 	m.Put(key, v)
 	return r.Err()
