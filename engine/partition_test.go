@@ -51,7 +51,7 @@ func TestRedistributingChangesNoRecord(t *testing.T) {
 	config.Rules = slices.DeleteFunc(config.Rules, func(r engine.Rule) bool { return byUser.Check(r) != nil })
 	run := func(counts ...int) (lines []string) {
 		engines := []*engine.Engine{newFeeder(t, config).Engine}
-		note := func(records []engine.Record, err error) {
+		collect := func(records []engine.Record, err error) {
 			must(t, err)
 			for _, record := range records {
 				lines = append(lines, string(record.JSON))
@@ -64,14 +64,14 @@ func TestRedistributingChangesNoRecord(t *testing.T) {
 				configs[i].Partition, configs[i].Workers = engine.Partition{By: "user", Token: 2, Index: i}, 1+i%2
 			}
 			moved, records, err := engine.Redistribute(engines, configs, partitionOf)
-			note(records, err)
+			collect(records, err)
 			engines = moved
 			for _, m := range messages[round*len(messages)/len(counts) : (round+1)*len(messages)/len(counts)] {
-				note(engines[partitionOf(m.Subject)].Process([]engine.Message{m}))
+				collect(engines[partitionOf(m.Subject)].Process([]engine.Message{m}))
 			}
 		}
 		for _, e := range engines {
-			note(e.End(), nil)
+			collect(e.End(), nil)
 		}
 		slices.Sort(lines)
 		return lines

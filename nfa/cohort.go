@@ -155,11 +155,11 @@ func (m *Machine[E]) advanceCohort(leader []thread[E]) {
 	switch {
 	case !m.alike || m.finished || len(m.takes) > 0 && !repeats:
 		for _, f := range c.followers {
-			copy(leader, m.before)
-			setAttempt(m.program, leader, c.attempt(f))
-			m.advanceAndGrow(leader)
+			m.follower = append(m.follower[:0], m.before...)
+			setAttempt(m.program, m.follower, c.attempt(f))
+			m.advanceAndGrow(m.follower)
 		}
-		setAttempt(m.program, leader, m.before[0].attempt) // the state's old threads are read until they are replaced
+		clear(m.follower)
 		clear(c.followers)
 		m.spareFollowers = c.followers[:0]
 	case len(m.takes) == 0:

@@ -41,15 +41,20 @@ type story struct {
 func tell(t *testing.T, s scenario, shareFrom int, observe, reload bool) (told story) {
 	defer nfa.ShareFrom(shareFrom)()
 	h := newHost(t, s)
+	expiring := false
 	if observe {
 		h.machine.Observe(func(n nfa.Note[event]) {
-			if n.Kind != nfa.Held { // whether an older attempt that is just ending still counts depends on the order of deadlines
+			// At a deadline, whether an older attempt that is just ending holds a match back depends on the state's layout.
+			if n.Kind != nfa.Held || !expiring {
 				told.lines = append(told.lines, fmt.Sprint(n.Kind, n.Step, n.Condition, fingerprint(h, n.Attempt)))
 			}
 		})
 	}
 	var codec nfa.Codec[event]
 	for i, e := range s.events {
+		expiring = true
+		h.passDeadlines(e.time)
+		expiring = false
 		h.offer(e, true)
 		h.machine.Trim(h.program, &h.state, 30)
 		told.followers += h.state.Followers()
@@ -71,6 +76,7 @@ func tell(t *testing.T, s scenario, shareFrom int, observe, reload bool) (told s
 			}
 		}
 	}
+	expiring = true
 	h.end()
 	told.results = h.results
 	return told

@@ -49,6 +49,7 @@ type Machine[E Event] struct {
 	before []thread[E]
 	notes  []Note[E]
 
+	follower       []thread[E] // of one that is offered the event by itself
 	spareFollowers []follower[E]
 }
 

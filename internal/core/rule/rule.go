@@ -1,5 +1,5 @@
-// Package rule defines rules and lists, and compiles them. It is the only package beside operator that knows the kinds
-// of rule: [Compile] picks the kind, and pattern.go and window.go each compile one to a [Program].
+// Package rule defines rules and lists, and compiles them. [Compile] picks the kind of rule,
+// and pattern.go and window.go each compile one to a [Program].
 //
 // Package engine exports Rule, Window, Suppress, Output and List, so their exported fields and methods are promised.
 package rule
