@@ -152,3 +152,31 @@ func TestABusyKeyCostsTheSameForEachEvent(t *testing.T) {
 		}
 	}
 }
+
+// Stores have checksums, but whatever the bytes, a state is either refused or safe to run.
+func FuzzDecodeCohorts(f *testing.F) {
+	b := pattern.Begin("a").Where("a").TimesOrMore(2).Greedy().FollowedBy("b").Where("b").Within(30).Skip(pattern.Skip{Strategy: pattern.SkipToNext})
+	h := newHost(f, scenario{pattern: b.Pattern()})
+	at := func(i uint64) event { return event{kind: 'a', time: int64(i), arrival: i} }
+	var codec nfa.Codec[event]
+	for i := range uint64(50) {
+		h.offer(at(i), true)
+		if i%12 == 1 {
+			f.Add(codec.Append(nil, &h.state, func(event) {}))
+		}
+	}
+	f.Fuzz(func(_ *testing.T, data []byte) {
+		state, err := codec.Decode(h.program, data, func(arrival uint64) (event, bool) { return at(arrival), arrival < 50 })
+		if err != nil {
+			return
+		}
+		h.state, h.results = state, nil
+		for a := range h.state.All() {
+			fingerprint(h, a)
+		}
+		h.offer(at(50), true)
+		codec.Append(nil, &h.state, func(event) {})
+		h.offer(event{kind: 'b', time: 55, arrival: 51}, true)
+		h.end()
+	})
+}

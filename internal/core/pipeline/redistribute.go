@@ -33,7 +33,14 @@ func Redistribute(old []*Pipeline, configs []plan.Config, partitionOf func(by st
 	var records []record.Record
 	for _, from := range old {
 		from.watermark.Force(latest.progress.Frontier)
-		records = append(records, from.catchUp(false)...)
+		rest := from.catchUp(false)
+		if from.flush != nil && from.err == nil { // or the next pipeline's pieces would overtake these records
+			rest, from.err = nil, from.flush(rest)
+		}
+		if from.err != nil {
+			return nil, nil, from.err
+		}
+		records = append(records, rest...)
 		if err := m.take(from); err != nil {
 			return nil, nil, err
 		}
