@@ -50,9 +50,10 @@ type Options struct {
 // Host is the running service behind the API. Call Open, Run and Close in that order.
 // The other methods are for any goroutine between Open and Close.
 type Host struct {
-	config  config.Config
-	log     *slog.Logger
-	started time.Time
+	config    config.Config
+	log       *slog.Logger
+	started   time.Time
+	recovered chan struct{}
 
 	embedded *embedded.Server // nil with an external server
 	natsURL  string
@@ -92,6 +93,8 @@ func Open(ctx context.Context, options Options) (*Host, error) {
 		h.Close()
 		return nil, err
 	}
+	h.recovered = make(chan struct{})
+	close(h.recovered)
 	h.started = time.Now().UTC()
 	return h, nil
 }
@@ -185,6 +188,9 @@ func (h *Host) Run(ctx context.Context, serve func(context.Context) error) error
 	group.Go(func() error { return h.coordinator.run(ctx) })
 	return group.Wait()
 }
+
+// Recovered is closed once the units that start in this process have recovered, and match events. It stays open if Run fails first.
+func (h *Host) Recovered() <-chan struct{} { return h.recovered }
 
 // Close releases the units, the cluster's lease and NATS.
 func (h *Host) Close() {

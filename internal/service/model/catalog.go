@@ -62,6 +62,8 @@ type Outcome struct {
 	Lists    []ListChange    `json:"lists"`
 	Warnings []rules.Problem `json:"warnings,omitempty"`
 	DryRun   bool            `json:"dryRun,omitempty"`
+	// Pending says why the change, which is stored, is not in force everywhere yet. It is empty if it is.
+	Pending string `json:"pending,omitempty"`
 }
 
 // RuleChange is what became of one rule.
