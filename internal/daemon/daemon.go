@@ -3,6 +3,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,7 @@ type Daemon struct {
 }
 
 // Start returns once events that are published will be matched. Ending ctx stops the service; Wait says when it has.
+// The API answers while the units recover.
 // It runs the stored rules and the rule files of c. The seed is added to them as if it had been sent to the API.
 func Start(ctx context.Context, c config.Config, seed rules.Set, log *slog.Logger) (*Daemon, error) {
 	return StartFrom(ctx, c, seed, checkpoint.Savepoint{}, log)
@@ -45,16 +47,21 @@ func StartFrom(ctx context.Context, c config.Config, seed rules.Set, from checkp
 	if err := d.open(ctx, host.Options{Config: c, Seed: seed, Savepoint: from, Log: log}); err != nil {
 		return nil, errors.Join(err, d.close())
 	}
-	ruleCount := len(d.host.Catalog().State().Set().Rules)
-	if ruleCount == 0 {
-		log.Warn("there are no rules yet; name some with --rules, or send them with cepd apply")
-	}
-	log.Info("cepd is ready", "http", d.web.url(), "nats", d.NATSURL(), "sources", len(c.Sources), "rules", ruleCount)
 	go func() {
 		defer close(d.stopped)
 		err := d.host.Run(ctx, func(ctx context.Context) error { return d.serve(ctx, c, log) })
 		d.err = errors.Join(err, d.close())
 	}()
+	select {
+	case <-d.host.Recovered():
+	case <-d.stopped:
+		return nil, cmp.Or(d.err, ctx.Err())
+	}
+	ruleCount := len(d.host.Catalog().State().Set().Rules)
+	if ruleCount == 0 {
+		log.Warn("there are no rules yet; name some with --rules, or send them with cepd apply")
+	}
+	log.Info("cepd is ready", "http", d.web.url(), "nats", d.NATSURL(), "sources", len(c.Sources), "rules", ruleCount)
 	return d, nil
 }
 
