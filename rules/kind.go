@@ -3,6 +3,7 @@ package rules
 import (
 	"slices"
 
+	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/lang/yamlfile"
 )
 
@@ -14,12 +15,15 @@ type ruleKind struct {
 	refused map[string]string
 	// readResolve reads the key resolve, whose meaning depends on the kind.
 	readResolve func(yamlfile.Value) string
+	// standIn mends a rule whose steps or aggregates could not be read, so that the rest of it can be checked.
+	// It reports whether it had to.
+	standIn func(r ruleReader, rule *engine.Rule) bool
 }
 
 // ruleKinds lists the kinds of rule. A rule that has the keys of several is of the first.
 var ruleKinds = []ruleKind{
 	{
-		key: "window", readResolve: resolveSwitch,
+		key: "window", readResolve: resolveSwitch, standIn: standInAggregates,
 		refused: map[string]string{
 			"pattern":      "a rule has a pattern or a window, not both; remove one",
 			"within":       "within bounds a pattern; remove it, and give the length in window",
@@ -29,7 +33,7 @@ var ruleKinds = []ruleKind{
 		},
 	},
 	{
-		key: "pattern", readResolve: resolveCondition,
+		key: "pattern", readResolve: resolveCondition, standIn: lacksSteps,
 		refused: map[string]string{
 			"aggregate": "aggregate needs a window in place of the pattern; in a pattern rule, compute in emit or having, as in sum(STEP, .amount)",
 			"for":       "for is for window rules; in a pattern rule, write within for a time limit, or suppress to be told less often",
@@ -37,11 +41,28 @@ var ruleKinds = []ruleKind{
 	},
 }
 
+func lacksSteps(_ ruleReader, rule *engine.Rule) bool {
+	rule.Aggregates = nil // a rule that names no kind may have some
+	return len(rule.Pattern.Elements) == 0
+}
+
+func standInAggregates(r ruleReader, rule *engine.Rule) bool {
+	if rule.Window == nil {
+		rule.Aggregates = nil
+		return true
+	}
+	if !r.has("aggregate") || !r.values["aggregate"].Faulty() {
+		return false
+	}
+	rule.Aggregates = []engine.Output{{Name: "n", Expression: "count()"}}
+	return true
+}
+
 // kindOf returns the kind of the rule with these keys. If they name none, it returns a kind that refuses no key.
 func kindOf(entries []yamlfile.Value) (kind ruleKind, found bool) {
 	i := slices.IndexFunc(ruleKinds, func(k ruleKind) bool { return yamlfile.Has(entries, k.key) })
 	if i < 0 {
-		return ruleKind{readResolve: resolveCondition}, false
+		return ruleKind{readResolve: resolveCondition, standIn: lacksSteps}, false
 	}
 	return ruleKinds[i], true
 }

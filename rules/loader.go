@@ -99,7 +99,8 @@ func (l *loader) document(name string, file *yamlfile.File, root yamlfile.Value,
 
 func (l *loader) rule(file string, v yamlfile.Value, allowance *allowance) {
 	r := ruleReader{options: l.options, allowance: allowance, whole: v, values: map[string]yamlfile.Value{}}
-	d := Definition{Rule: r.read(), File: file, Line: v.Line()}
+	d := Definition{File: file, Line: v.Line()}
+	d.Rule, r.kind = r.read()
 	if d.Rule.ID != "" {
 		id, _ := r.valueAt([]string{"id"})
 		l.claim(claim{"rule", "id", d.Rule.ID}, file, v, id)

@@ -25,6 +25,7 @@ type ruleReader struct {
 	options   Options
 	allowance *allowance
 	whole     yamlfile.Value
+	kind      ruleKind
 	// values holds each value that has been read, by its pattern.Problem path joined with pathSeparator.
 	values map[string]yamlfile.Value
 	// beforePattern is how many values there were before the pattern was read.
@@ -37,7 +38,7 @@ func below(path, key string) string { return path + pathSeparator + key }
 
 func (r ruleReader) has(key string) bool { _, given := r.values[key]; return given }
 
-func (r ruleReader) read() engine.Rule {
+func (r ruleReader) read() (engine.Rule, ruleKind) {
 	rule := engine.Rule{ID: r.options.DefaultID}
 	fields, _ := r.whole.Fields(ruleSchema)
 	for _, field := range fields {
@@ -62,7 +63,7 @@ func (r ruleReader) read() engine.Rule {
 		r.whole.Report("the rule has no id; add `id: NAME`")
 	}
 	r.source(&rule)
-	return rule
+	return rule, kind
 }
 
 func (r ruleReader) field(rule *engine.Rule, kind ruleKind, v yamlfile.Value) {

@@ -40,13 +40,8 @@ func (r ruleReader) validate(d *Definition, lists []*engine.List) []pattern.Prob
 		return nil
 	}
 	read := d.Rule
-	noSteps := read.Window == nil && len(read.Pattern.Elements) == 0
-	badAggregates := read.Window != nil && r.has("aggregate") && r.values["aggregate"].Faulty()
-	if noSteps || badAggregates { // every expression that names a missing step or aggregate would be a problem too
-		read.Having, read.Emit, read.Pattern.Skip, read.Suppress.By, read.Aggregates, read.For = "", nil, pattern.Skip{}, nil, nil, 0
-	}
-	if badAggregates {
-		read.Aggregates = []engine.Output{{Name: "n", Expression: "count()"}}
+	if r.kind.standIn(r, &read) { // every expression that names a missing step or aggregate would be a problem too
+		read.Having, read.Emit, read.Pattern.Skip, read.Suppress.By, read.For = "", nil, pattern.Skip{}, nil, 0
 	}
 	d.checker = cond.NewChecker()
 	bytes, problems := rule.Check(read, d.checker, r.options.Limits.Pattern, lists)
