@@ -18,10 +18,41 @@ type record = map[string]any
 
 func decodeRecord(object []byte) record {
 	r := record{}
-	decoder := json.NewDecoder(bytes.NewReader(object))
-	decoder.UseNumber()
-	_ = decoder.Decode(&r) // the engine and yamlfile write valid JSON
+	decodeInto(&r, object)
 	return r
+}
+
+func decodeInto(target any, text []byte) {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	_ = decoder.Decode(target) // the engine and yamlfile write valid JSON
+}
+
+// decodeMade decodes a record that a rule has made. A large member stays a json.RawMessage until it is compared,
+// since it would take ten times its size.
+func decodeMade(object []byte) record {
+	const large = 1 << 10
+	var members map[string]json.RawMessage
+	decodeInto(&members, object)
+	r := record{}
+	for name, text := range members {
+		r[name] = text
+		if len(text) < large {
+			r[name] = decoded(text)
+		}
+	}
+	return withOffsets(r)
+}
+
+// decoded returns a value, or if that is a json.RawMessage the value that it holds.
+func decoded(value any) any {
+	text, raw := value.(json.RawMessage)
+	if !raw {
+		return value
+	}
+	var held any
+	decodeInto(&held, text)
+	return held
 }
 
 func offsetText(t time.Time) string { return quantity.Spell(t.Sub(testStart)) }
@@ -77,6 +108,7 @@ func fits(want, got record) bool { return len(compareValues("", want, got)) == 0
 
 // compareValues returns how got differs from want. An object may have more members than want has, at any depth; a list may not.
 func compareValues(path string, want, got any) (lines []string) {
+	got = decoded(got)
 	switch want := want.(type) {
 	case record:
 		if got, ok := got.(record); ok {
@@ -136,7 +168,7 @@ func summary(r record) string {
 	var parts []string
 	for _, name := range []string{"kind", "key", "time", "data", "waitingFor", "reason"} {
 		if value, found := r[name]; found {
-			parts = append(parts, name+": "+show(value))
+			parts = append(parts, name+": "+show(decoded(value)))
 		}
 	}
 	return "{" + strings.Join(parts, ", ") + "}"

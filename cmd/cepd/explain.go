@@ -59,12 +59,22 @@ func (f *explainFlags) explain(cmd *cobra.Command, paths []string) error {
 	if err := explain.CheckKey(rule, f.key); err != nil {
 		return usageErrorf("--key: %s", printable.Text(err.Error()))
 	}
+	job.Output = cmd.OutOrStdout()
+	var out explanationWriter = explain.NewTextWriter(jobOutput{&job})
+	if f.json {
+		spooled := &jsonExplanation{out: job.Output}
+		defer spooled.close()
+		out = spooled
+	}
+	if options.Limit == 0 {
+		options.Each = out.Add
+	}
 	explainer, err := explain.New(settings, rule, f.key, options)
 	if err != nil {
 		return err
 	}
 	job.Engine = explainer.Engine
-	summary, err := runJob(cmd, job)
+	summary, err := runJob(cmd, &job)
 	if err != nil && summary.Status.Messages == 0 {
 		return jobError(job, summary, err)
 	}
@@ -76,10 +86,7 @@ func (f *explainFlags) explain(cmd *cobra.Command, paths []string) error {
 	if summary.Status.Invalid > 0 {
 		result.Notes = append(result.Notes, "cepd run gives the reason for each invalid event.")
 	}
-	if f.json {
-		return jobError(job, summary, cmp.Or(err, printIndented(cmd.OutOrStdout(), result)))
-	}
-	return jobError(job, summary, cmp.Or(err, explain.WriteText(cmd.OutOrStdout(), result)))
+	return jobError(job, summary, cmp.Or(err, out.Finish(result)))
 }
 
 func (f *explainFlags) options() (explain.Options, error) {

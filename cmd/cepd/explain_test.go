@@ -47,3 +47,20 @@ func TestExplainFlagsAndExitCodes(t *testing.T) {
 		}
 	}
 }
+
+func TestAnExplanationWithNoLimitIsWrittenAsOneThatIsKeptWhole(t *testing.T) {
+	line := `{"ts":1700000000,"n":"<` + strings.Repeat("x", 3000) + `>"}` + "\n"
+	inFolderWith(t, fstest.MapFS{
+		"r.yaml":     {Data: []byte("{id: r, pattern: [{begin: s}, {next: t}], within: 1m}")},
+		"none.jsonl": {},
+		"few.jsonl":  {Data: []byte(strings.Repeat(line, 3))},
+		"many.jsonl": {Data: []byte(strings.Repeat(line, spoolBytes/len(line)/2))},
+	})
+	for _, args := range []string{"none.jsonl", "none.jsonl --json", "few.jsonl", "few.jsonl --json", "many.jsonl", "many.jsonl --json"} {
+		_, streamed, _ := cepd(t, "explain --rules r.yaml --limit 0 "+args, "")
+		_, whole, _ := cepd(t, "explain --rules r.yaml --limit 100000 "+args, "")
+		if streamed != whole || whole == "" {
+			t.Errorf("%s: got\n%.2000s\nwant\n%.2000s", args, streamed, whole)
+		}
+	}
+}

@@ -63,13 +63,16 @@ func closeFiles(job batch.Job) {
 	}
 }
 
-func runJob(cmd *cobra.Command, job batch.Job) (batch.Summary, error) {
+// runJob changes the job's Output while a progress bar shares the terminal with it.
+func runJob(cmd *cobra.Command, job *batch.Job) (batch.Summary, error) {
 	signal.Ignore(syscall.SIGPIPE) // a closed output is then an error, and the summary is still printed
 	if isTerminal(cmd.ErrOrStderr()) && (!isTerminal(cmd.InOrStdin()) || !job.Files[0].IsPipe()) {
 		progress := batch.ShowProgress(cmd.ErrOrStderr(), job.Files)
 		defer progress.Stop()
 		if isTerminal(job.Output) {
-			job.Output = progress.Above(job.Output)
+			plain := job.Output
+			job.Output = progress.Above(plain)
+			defer func() { job.Output = plain }()
 		}
 	}
 	return job.Run(cmd.Context())

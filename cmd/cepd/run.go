@@ -36,7 +36,7 @@ func (f *jobFlags) run(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	job.Output = cmd.OutOrStdout()
-	summary, err := runJob(cmd, job)
+	summary, err := runJob(cmd, &job)
 	if err == nil || summary.Status.Messages > 0 {
 		cmd.PrintErr(summary)
 	}

@@ -51,8 +51,7 @@ func (p *Pipeline) enforceBudget(cause int) {
 		return
 	}
 	p.recentIDs.Expire(p.progress.Frontier)
-	sizes := append(stage.Measure(p.rules, len(p.encoders)), 0) // the last is that of the remembered ids
-	p.recentIDs.Pieces(func(piece state.Piece) { sizes[len(p.rules)] += piece.Size })
+	sizes := p.measure()
 	b.Measured, b.Growth = 0, 0
 	for _, size := range sizes {
 		b.Measured += size
@@ -62,6 +61,13 @@ func (p *Pipeline) enforceBudget(cause int) {
 	}
 	p.shrink(sizes, limit-limit/budgetParts-p.bufferedBytes, cause)
 	p.run(false)
+}
+
+// measure returns the logical size of each rule's state, and last that of the remembered ids.
+func (p *Pipeline) measure() []int64 {
+	sizes := append(stage.Measure(p.rules, len(p.encoders)), 0)
+	p.recentIDs.Pieces(func(piece state.Piece) { sizes[len(p.rules)] += piece.Size })
+	return sizes
 }
 
 // shrink evicts from the largest of the sizes until the state is down to a target, and reports what was lost.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	core "github.com/cepd/cepd/internal/core/pipeline"
 	"github.com/cepd/cepd/internal/files/input"
 )
 
@@ -55,6 +56,7 @@ func (j Job) Run(ctx context.Context) (Summary, error) {
 	j.Input.Fields = j.Engine.Fields()
 	source := newSource(j.Engine, j.Files, j.Input)
 	out := newOutput(j.Output, cancel)
+	(*core.Pipeline)(j.Engine).SetFlush(out.sendPiece)
 
 	err := j.apply(ctx, j.prepare(ctx, source), out)
 	switch {

@@ -46,6 +46,16 @@ func (o *output) send(records []engine.Record) {
 	}
 }
 
+// sendPiece is send for the middle of an engine's call, which it ends if nothing more can be written.
+func (o *output) sendPiece(records []engine.Record) error {
+	select {
+	case o.batches <- records:
+		return nil
+	case <-o.done:
+		return o.err
+	}
+}
+
 func (o *output) close() error {
 	close(o.batches)
 	<-o.done

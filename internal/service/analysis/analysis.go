@@ -12,6 +12,8 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/files/heap"
+	"github.com/cepd/cepd/internal/pace"
 	"github.com/cepd/cepd/internal/service/backtest"
 	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/explain"
@@ -31,13 +33,16 @@ type Analyzer struct {
 	config config.Config
 	host   *host.Host
 	runner *backtest.Runner
+	// processor is shared by checks, backtests and explanations.
+	processor *pace.Group
 	// checks has an item for each check that is running.
 	checks chan struct{}
 }
 
 // New returns an analyzer for a running service.
 func New(c config.Config, h *host.Host) *Analyzer {
-	return &Analyzer{config: c, host: h, runner: backtest.NewRunner(h.Conn()), checks: make(chan struct{}, maxChecks)}
+	processor := new(pace.Group)
+	return &Analyzer{config: c, host: h, runner: backtest.NewRunner(h.Conn(), processor, heap.Available()), processor: processor, checks: make(chan struct{}, maxChecks)}
 }
 
 // Check loads a draft and runs its tests. The draft's problems are part of the result, and no error.
@@ -50,8 +55,11 @@ func (a *Analyzer) Check(ctx context.Context, d model.Draft) (check model.Check,
 	case <-ctx.Done():
 		return check, context.Cause(ctx)
 	}
+	pacer := a.processor.Join(ctx)
+	defer pacer.Leave()
 	state := a.host.Catalog().State()
 	set, problems := a.load(state, d)
+	pacer.Rest()
 	if problems != nil {
 		return model.Check{Problems: problems}, nil
 	}
@@ -59,7 +67,7 @@ func (a *Analyzer) Check(ctx context.Context, d model.Draft) (check model.Check,
 		check.Warnings = append(check.Warnings, definition.Warnings...)
 		check.Rules = append(check.Rules, effectOfSaving(state, definition.Rule))
 	}
-	check.Tests, err = set.Test(ctx)
+	check.Tests, err = set.Test(pace.NewContext(ctx, pacer))
 	if err != nil {
 		return check, context.Cause(ctx)
 	}

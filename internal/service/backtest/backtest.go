@@ -1,10 +1,10 @@
 package backtest
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
@@ -12,6 +12,7 @@ import (
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/service/explain"
 	"github.com/cepd/cepd/internal/service/model"
+	"github.com/cepd/cepd/internal/text/quantity"
 )
 
 const (
@@ -37,11 +38,12 @@ type Job struct {
 
 // Backtest runs a job over each of the sources that its drafts read, one after another.
 func (r *Runner) Backtest(ctx context.Context, sources []Source, job Job) (model.Backtest, error) {
-	if err := r.acquire(ctx); err != nil {
+	turn, err := r.takeTurn(ctx)
+	if err != nil {
 		return model.Backtest{}, err
 	}
-	defer r.release()
-	running := &runningJob{Job: job}
+	defer turn.end()
+	running := &runningJob{Job: job, turn: turn}
 	var runs []*sourceRun
 	for _, src := range sources {
 		drafts := slices.DeleteFunc(slices.Clone(job.Drafts), func(d engine.Rule) bool { return d.Source != src.Settings.Source })
@@ -52,7 +54,7 @@ func (r *Runner) Backtest(ctx context.Context, sources []Source, job Job) (model
 		if err != nil {
 			return model.Backtest{}, err
 		}
-		run.history, err = r.openHistory(ctx, src, job.Since)
+		run.history, err = turn.openHistory(ctx, src, job.Since)
 		if err != nil {
 			return model.Backtest{}, err
 		}
@@ -76,6 +78,7 @@ func (r *Runner) Backtest(ctx context.Context, sources []Source, job Job) (model
 // runningJob is a job and how far it has got, over all of its sources.
 type runningJob struct {
 	Job
+	turn       *turn
 	progress   model.Progress
 	reportedAt time.Time
 }
@@ -94,9 +97,9 @@ type sourceRun struct {
 	job        *runningJob
 	history    *history
 	partitions config.Partitions
-	// live runs the live rules that have the drafts' ids, and is empty if there are none. They need engines of their own,
+	// live runs the live rules that have the drafts' ids, and is nil if there are none. They need engines of their own,
 	// because the ids are the same and the lists may differ.
-	draft, live engines
+	draft, live *engines
 	summaries   map[string]*summary // by rule id
 	firstEvent  time.Time
 }
@@ -116,49 +119,61 @@ func newSourceRun(job *runningJob, src Source, drafts []engine.Rule) (run *sourc
 			live = append(live, rule)
 		}
 	}
-	run.draft, err = newEngines(src.Partitions, src.settings(drafts, job.Lists))
+	run.draft, err = job.turn.newEngines(src.Partitions, src.settings(drafts, job.Lists), run.addDrafts)
 	if err == nil && len(live) > 0 {
-		run.live, err = newEngines(src.Partitions, src.settings(live, nil))
+		run.live, err = job.turn.newEngines(src.Partitions, src.settings(live, nil), run.addLive)
 	}
 	return run, err
 }
 
-// readAll gives each batch to the drafts and then to the live rules, so that the matches to be paired come close together.
 func (run *sourceRun) readAll(ctx context.Context) error {
 	err := run.history.read(ctx, func(messages []engine.Message) error {
 		for i := 0; run.firstEvent.IsZero() && i < len(messages); i++ {
-			if at, valid := run.draft[0].TimeOf(messages[i]); valid {
+			if at, valid := (*engine.Engine)(run.draft.parts[0]).TimeOf(messages[i]); valid {
 				run.firstEvent = at
 			}
 		}
 		parts := split(run.partitions, messages)
-		drafts, draftErr := run.draft.process(parts)
-		live, liveErr := run.live.process(parts)
-		if err := cmp.Or(draftErr, liveErr); err != nil {
+		if err := run.onBothSides(func(side *engines) error { return side.process(ctx, parts) }); err != nil {
 			return err
 		}
-		if err := run.add(drafts, live); err != nil {
-			return err
+		if run.draft.stopped != nil {
+			return io.EOF
 		}
 		return run.job.advance(len(messages))
 	})
 	if err != nil {
 		return err
 	}
-	return run.add(run.draft.end(), run.live.end())
+	return run.onBothSides(func(side *engines) error { return side.end(ctx) })
 }
 
-// add sums up the records of the drafts and of the live rules, and passes those of the drafts on to the job.
-func (run *sourceRun) add(drafts, live []engine.Record) error {
-	for _, r := range drafts {
-		var err error
-		switch r.Kind {
-		case engine.Match:
-			run.job.progress.Matches++
-			err = run.summaries[r.Name].addMatch(draftSide, r.JSON)
-		case engine.Timeout:
-			err = run.summaries[r.Name].addTimeout(r.JSON)
+// onBothSides has the drafts and then the live rules do the same, so that the matches to be paired come close together.
+// If the live rules run out of memory, the drafts go on alone: they may be the cure.
+func (run *sourceRun) onBothSides(do func(*engines) error) error {
+	if err := do(run.draft); err != nil || run.live == nil {
+		return err
+	}
+	if run.draft.stopped == nil {
+		if err := do(run.live); err != nil {
+			return err
 		}
+	}
+	for _, s := range run.summaries {
+		if s.comparison != nil {
+			s.comparison.endRound(run.draft.stopped == nil && run.live.stopped == nil)
+		}
+	}
+	return nil
+}
+
+// addDrafts sums up records of the drafts, and passes them on to the job.
+func (run *sourceRun) addDrafts(records []engine.Record) error {
+	for _, r := range records {
+		if r.Kind == engine.Match {
+			run.job.progress.Matches++
+		}
+		err := run.add(draftSide, r)
 		if err == nil && run.job.Record != nil {
 			err = run.job.Record(r.JSON)
 		}
@@ -166,13 +181,30 @@ func (run *sourceRun) add(drafts, live []engine.Record) error {
 			return err
 		}
 	}
-	for _, r := range live {
-		if r.Kind != engine.Match {
-			continue
-		}
-		if err := run.summaries[r.Name].addMatch(liveSide, r.JSON); err != nil {
+	return run.job.advance(0)
+}
+
+func (run *sourceRun) addLive(records []engine.Record) error {
+	for _, r := range records {
+		if err := run.add(liveSide, r); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func (run *sourceRun) add(side int, r engine.Record) error {
+	run.job.turn.pacer.Rest()
+	switch s := run.summaries[r.Name]; {
+	case s == nil: // a record about the source
+	case r.Kind == engine.Match:
+		return s.addMatch(side, r.JSON)
+	case r.Kind == engine.Overflow:
+		return s.losses[side].addOverflow(r.JSON)
+	case r.Kind == engine.Timeout && side == draftSide:
+		return s.addTimeout(r.JSON)
+	case r.Kind == engine.Resolved && side == draftSide:
+		s.resolved++
 	}
 	return nil
 }
@@ -180,29 +212,72 @@ func (run *sourceRun) add(drafts, live []engine.Record) error {
 func (run *sourceRun) report(result *model.Backtest) {
 	status := run.draft.status()
 	result.Sources = append(result.Sources, run.history.describe(status))
+	if stopped := run.draft.stopped; stopped != nil {
+		result.Notes = append(result.Notes, fmt.Sprintf("The backtest of the source %s stopped early: %v. %s", run.history.result.Source, stopped, explain.MemoryAdvice))
+	}
 	result.Notes = slices.Concat(result.Notes, run.history.notes(), explain.SourceNotes(status))
 	if status.Late > 0 {
 		result.Notes = append(result.Notes, fmt.Sprintf("Of %d events, %d came late; the source's outOfOrderness decides that.", status.Messages, status.Late))
 	}
-	liveDropped := map[string]bool{}
-	if len(run.live) > 0 {
-		for _, s := range run.live.status().Rules {
-			liveDropped[s.ID] = s.Dropped > 0
-		}
-	}
+	liveNotes := run.liveNotes()
 	for _, s := range status.Rules {
+		summary := run.summaries[s.ID]
 		rule := model.RuleBacktest{
-			ID: s.ID, Source: run.history.result.Source,
-			Events: s.Events, Matches: s.Matches, Timeouts: s.Timeouts, Suppressed: s.Suppressed, Resolved: s.Resolved,
-			Funnel: append([]engine.StepStatus{}, run.draft.steps(s.ID)...), Notes: append([]string{}, explain.RuleNotes(status, s)...),
+			ID: s.ID, Source: run.history.result.Source, Events: s.Events, Suppressed: s.Suppressed,
+			Funnel: append([]engine.StepStatus{}, run.draft.steps(s.ID)...), Notes: append([]string{}, run.draftNotes(status, s)...),
 		}
-		if s.Events == 0 && status.Messages > status.Invalid {
-			rule.Notes = append(rule.Notes, "No event passed the rule's filter.")
-		}
-		if liveDropped[s.ID] {
-			rule.Notes = append(rule.Notes, "A limit on state dropped some of the live rule's, so too many alerts may count as gained.")
-		}
-		run.summaries[s.ID].report(&rule, run.firstEvent, status.Watermark)
+		rule.Notes = append(rule.Notes, liveNotes[s.ID]...)
+		summary.report(&rule, run.firstEvent, status.Watermark)
 		result.Rules = append(result.Rules, rule)
 	}
+}
+
+func (run *sourceRun) draftNotes(status engine.Status, s engine.RuleStatus) (notes []string) {
+	if run.draft.stopped != nil {
+		notes = append(notes, "The backtest stopped at its memory limit, so these figures "+completeUpTo(run.draft.complete))
+	}
+	losses := &run.summaries[s.ID].losses[draftSide]
+	run.draft.addUnreported(s.ID, losses)
+	notes = slices.Concat(notes, explain.RuleNotes(status, s), losses.notes())
+	// Once stopped, the engines have counted overflows whose records never came, and whose kind is unknown.
+	if dropped := s.Dropped - losses.dropped(); dropped > 0 && run.draft.stopped == nil {
+		notes = append(notes, "A limit on state dropped "+quantity.Count(dropped, "attempt or window", "attempts or windows")+
+			", over all keys, so matches may be missing.")
+	} else if dropped > 0 {
+		notes = append(notes, explain.DroppedNote(dropped))
+	}
+	if s.Events == 0 && status.Messages > status.Invalid {
+		notes = append(notes, "No event passed the rule's filter.")
+	}
+	return notes
+}
+
+// liveNotes says, by rule id, what makes the comparison with the live rule inexact.
+func (run *sourceRun) liveNotes() map[string][]string {
+	if run.live == nil {
+		return nil
+	}
+	notes := map[string][]string{}
+	for _, s := range run.live.status().Rules {
+		losses := &run.summaries[s.ID].losses
+		run.live.addUnreported(s.ID, &losses[liveSide])
+		if stopped := run.live.stopped; stopped != nil {
+			notes[s.ID] = append(notes[s.ID], fmt.Sprintf("The live rules stopped early: %v. So their figures and the comparison %s",
+				stopped, completeUpTo(run.live.complete)))
+		}
+		if s.Dropped > losses[liveSide].timeouts {
+			notes[s.ID] = append(notes[s.ID], "A limit dropped some of the live rule's state or matches, so too many alerts may count as gained.")
+		}
+		if losses[draftSide].truncated+losses[liveSide].truncated > 0 {
+			notes[s.ID] = append(notes[s.ID], "An alert that limits.burstBytes truncated for only one of the two rules may count as both gained and lost.")
+		}
+	}
+	return notes
+}
+
+func completeUpTo(t time.Time) string {
+	if t.IsZero() {
+		return "are incomplete."
+	}
+	return "are complete only up to the event time " + t.UTC().Format(time.RFC3339Nano) + "."
 }

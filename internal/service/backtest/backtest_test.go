@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"strings"
 	"sync"
 	"testing"
@@ -19,6 +20,7 @@ import (
 	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/nats/natstest"
 	"github.com/cepd/cepd/internal/nats/source"
+	"github.com/cepd/cepd/internal/pace"
 	"github.com/cepd/cepd/internal/service/explain"
 	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
@@ -55,7 +57,7 @@ func newFixture(t testing.TB) *fixture {
 	must(t, err)
 	t.Cleanup(conn.Close)
 	sources := source.NewClient(conn)
-	s := &fixture{Runner: NewRunner(sources), t: t, js: natstest.Connect(t, server.URL), source: Source{Settings: engine.DefaultConfig()}}
+	s := &fixture{Runner: NewRunner(sources, new(pace.Group), math.MaxInt64), t: t, js: natstest.Connect(t, server.URL), source: Source{Settings: engine.DefaultConfig()}}
 	s.stream = natstest.CreateStream(t, s.js, "IN", "in.>", "other.>")
 	s.source.Input, err = sources.FindInput(t.Context(), config.Source{Name: "events", Subjects: []string{"in.>"}})
 	must(t, err)

@@ -55,6 +55,9 @@ type comparison struct {
 	sides  [2]side
 	// overflowed says that memory ran out, so that some match was counted as unpaired before the end.
 	overflowed bool
+	// round counts the times that both rules have been given the same input. ended says that one could not finish a round.
+	round int
+	ended bool
 }
 
 // side holds one rule's matches that wait for a partner.
@@ -70,6 +73,7 @@ type side struct {
 
 type waiter struct {
 	identity, content digest
+	round             int
 	text              json.RawMessage // nil where there was no room
 }
 
@@ -82,11 +86,14 @@ func newComparison(version, budget int) *comparison {
 }
 
 func (c *comparison) add(from int, r record, text json.RawMessage) {
+	if c.ended {
+		return
+	}
 	if from == liveSide {
 		c.result.Matches++
 	}
 	own, other := &c.sides[from], &c.sides[1-from]
-	w := &waiter{identity: r.identity(), content: r.content()}
+	w := &waiter{identity: r.identity(), content: r.content(), round: c.round}
 	if len(other.byIdentity[w.identity]) > 0 {
 		c.result.Kept++
 		partner := other.take(w)
@@ -103,6 +110,24 @@ func (c *comparison) add(from int, r record, text json.RawMessage) {
 	if own.waiting.Len()*waiterBytes > own.budget/2 {
 		own.giveUp()
 		c.overflowed = true
+	}
+}
+
+// endRound follows each round. If one rule has not finished it, the comparison ends, and the round's waiting matches
+// count as neither gained nor lost, since their partners may only be missing.
+func (c *comparison) endRound(finished bool) {
+	if finished {
+		c.round++
+		return
+	}
+	c.ended = true
+	for i := range c.sides {
+		s := &c.sides[i]
+		for last := s.waiting.Back(); last != nil && last.Value.(*waiter).round == c.round; last = s.waiting.Back() {
+			w := s.waiting.Remove(last).(*waiter)
+			alike := s.byIdentity[w.identity]
+			s.byIdentity[w.identity] = alike[:len(alike)-1]
+		}
 	}
 }
 

@@ -1,45 +1,42 @@
 package backtest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/nats/source"
-	"github.com/cepd/cepd/internal/retry"
+	"github.com/cepd/cepd/internal/pace"
 	"github.com/cepd/cepd/internal/service/model"
 )
 
 const (
-	// workSlice is about how long a run works before it sleeps, and so how soon it notices that it was cancelled.
-	workSlice = 10 * time.Millisecond
 	// readingCost estimates the work of delivering a message, which NATS and its client do on other goroutines.
 	readingCost = 4 * time.Microsecond
-	// The batch size adapts within these bounds, so that a batch takes no longer than workSlice.
+	// The batch size adapts within these bounds, so that a batch takes no longer than pace.Slice.
 	minBatch, maxBatch = 1, 2048
 )
 
 // history reads one source's stored events, slowly enough to leave the machine to live matching.
 type history struct {
 	*source.History
-	runner    *Runner
+	pacer     *pace.Pacer
 	since     time.Time
 	result    model.History
 	batchSize int
-	// worked is the time spent since the last sleep.
-	worked time.Duration
 }
 
-func (r *Runner) openHistory(ctx context.Context, src Source, since time.Time) (*history, error) {
-	stored, err := r.conn.OpenHistory(ctx, src.Input, since)
+func (t *turn) openHistory(ctx context.Context, src Source, since time.Time) (*history, error) {
+	stored, err := t.conn.OpenHistory(ctx, src.Input, since)
 	if err != nil {
 		return nil, fmt.Errorf("source %s: %w", src.Settings.Source, err)
 	}
-	return &history{History: stored, runner: r, since: since, result: model.History{Source: src.Settings.Source}, batchSize: minBatch}, nil
+	return &history{History: stored, pacer: t.pacer, since: since, result: model.History{Source: src.Settings.Source}, batchSize: minBatch}, nil
 }
 
-// read passes the messages to work in batches, and sleeps for at least as long as work took.
+// read passes the messages to work in batches, and rests between them.
 func (h *history) read(ctx context.Context, work func([]engine.Message) error) error {
 	return h.Read(ctx, func(messages []engine.Message) error {
 		for len(messages) > 0 {
@@ -49,31 +46,24 @@ func (h *history) read(ctx context.Context, work func([]engine.Message) error) e
 				h.result.From = batch[0].Stamp.UTC()
 			}
 			h.result.To = batch[len(batch)-1].Stamp.UTC()
-			began := time.Now()
-			if err := work(batch); err != nil {
+			before := h.pacer.Worked()
+			h.pacer.Resume(time.Duration(len(batch)) * readingCost)
+			if err := cmp.Or(work(batch), ctx.Err()); err != nil {
 				return err
 			}
-			if err := h.throttle(ctx, len(batch), time.Since(began)); err != nil {
-				return err
-			}
+			h.pacer.Rest()
+			h.adaptBatchSize(len(batch), h.pacer.Worked()-before)
 		}
 		return nil
 	})
 }
 
-func (h *history) throttle(ctx context.Context, messages int, took time.Duration) error {
-	if took > workSlice {
+func (h *history) adaptBatchSize(messages int, took time.Duration) {
+	if took > pace.Slice {
 		h.batchSize = max(h.batchSize/2, minBatch)
-	} else if took < workSlice/2 && messages == h.batchSize {
+	} else if took < pace.Slice/2 && messages == h.batchSize {
 		h.batchSize = min(h.batchSize*2, maxBatch)
 	}
-	h.worked += took + time.Duration(messages)*readingCost
-	if h.worked < workSlice {
-		return ctx.Err()
-	}
-	pause := h.worked * time.Duration(len(h.runner.slots)) // each sleeps longer while several runs are under way
-	h.worked = 0
-	return retry.Sleep(ctx, pause)
 }
 
 func (h *history) describe(s engine.Status) model.History {

@@ -11,8 +11,10 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/core/pipeline"
 	"github.com/cepd/cepd/internal/nats/partition"
 	"github.com/cepd/cepd/internal/nats/source"
+	"github.com/cepd/cepd/internal/pace"
 	"github.com/cepd/cepd/internal/service/explain"
 	"github.com/cepd/cepd/internal/service/model"
 )
@@ -21,8 +23,10 @@ const (
 	maxRuns = 2
 	// slotWait is how long a run waits for a slot, so that a run which was just cancelled has time to end.
 	slotWait = 2 * time.Second
-	// stateBytes bounds what each engine of a run keeps.
-	stateBytes = 256 << 20
+	// The drafts of a run may keep mostStateBytes, and so may their live rules. In a small container each gets
+	// one part in memoryShare of its memory.
+	mostStateBytes, leastStateBytes = 256 << 20, 16 << 20
+	memoryShare                     = 16
 )
 
 // ErrBusy means that too many runs are under way.
@@ -42,7 +46,6 @@ func (s Source) settings(rules []engine.Rule, lists []*engine.List) engine.Confi
 	c.Rules, c.FixedRules = rules, true
 	c.Workers = 1
 	c.Created = s.Input.Created
-	c.Limits.StateBytes = min(c.Limits.StateBytes, stateBytes)
 	if len(c.Time.Lanes) == 0 {
 		c.Time.Lanes = s.Input.Lanes
 	}
@@ -57,27 +60,46 @@ func (s Source) settings(rules []engine.Rule, lists []*engine.List) engine.Confi
 
 // Runner runs backtests and explanations. Its methods can be called from many goroutines.
 type Runner struct {
-	conn  *source.Client
-	slots chan struct{}
+	conn       *source.Client
+	processor  *pace.Group
+	stateBytes int64
+	slots      chan struct{}
 }
 
-// NewRunner returns a runner that reads through conn.
-func NewRunner(conn *source.Client) *Runner {
-	return &Runner{conn: conn, slots: make(chan struct{}, maxRuns)}
-}
-
-func (r *Runner) acquire(ctx context.Context) error {
-	select {
-	case r.slots <- struct{}{}:
-		return nil
-	case <-time.After(slotWait):
-		return ErrBusy
-	case <-ctx.Done():
-		return ctx.Err()
+// NewRunner returns a runner that reads through conn, in a process that may take memory bytes in all.
+func NewRunner(conn *source.Client, processor *pace.Group, memory int64) *Runner {
+	return &Runner{
+		conn: conn, processor: processor, slots: make(chan struct{}, maxRuns),
+		stateBytes: min(max(memory/memoryShare, leastStateBytes), mostStateBytes),
 	}
 }
 
-func (r *Runner) release() { <-r.slots }
+// turn is a run's share of the machine.
+type turn struct {
+	*Runner
+	pacer *pace.Pacer
+}
+
+func (r *Runner) takeTurn(ctx context.Context) (*turn, error) {
+	select {
+	case r.slots <- struct{}{}:
+		return &turn{Runner: r, pacer: r.processor.Join(ctx)}, nil
+	case <-time.After(slotWait):
+		return nil, ErrBusy
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (t *turn) end() {
+	t.pacer.Leave()
+	<-t.slots
+}
+
+// newGuard allows a quarter more than the state budget, so that state which grows slowly is evicted as it would be live.
+func (t *turn) newGuard() *pipeline.Guard {
+	return pipeline.NewGuard(t.stateBytes+t.stateBytes/4, t.pacer.Rest)
+}
 
 // Question asks what a rule did with one key.
 type Question struct {
@@ -95,17 +117,22 @@ type Question struct {
 // Explain answers a question. Time stops at the live watermark, so that deadlines which passed in silence are explained too.
 // Of a partitioned source it reads only the key's partition.
 func (r *Runner) Explain(ctx context.Context, src Source, q Question) (model.Explanation, error) {
-	if err := r.acquire(ctx); err != nil {
+	turn, err := r.takeTurn(ctx)
+	if err != nil {
 		return model.Explanation{}, err
 	}
-	defer r.release()
+	defer turn.end()
 	index := partition.OfKey(src.Partitions, q.Rule, q.Key)
 	src.Settings.Partition = src.Partitions.Part(index)
+	src.Settings.Limits.StateBytes = min(src.Settings.Limits.StateBytes, r.stateBytes)
 	explainer, err := explain.New(src.settings(nil, q.Lists), q.Rule, q.Key, q.Options)
 	if err != nil {
 		return model.Explanation{}, err
 	}
-	history, err := r.openHistory(ctx, src, q.Since)
+	guard := turn.newGuard()
+	guard.Add((*pipeline.Pipeline)(explainer.Engine))
+	defer context.AfterFunc(ctx, guard.Interrupt)()
+	history, err := turn.openHistory(ctx, src, q.Since)
 	if err != nil {
 		return model.Explanation{}, err
 	}
@@ -116,14 +143,18 @@ func (r *Runner) Explain(ctx context.Context, src Source, q Question) (model.Exp
 		}
 		return err
 	})
-	if err != nil {
-		return model.Explanation{}, err
-	}
-	if end := q.Watermark; !explainer.Done() {
+	if end := q.Watermark; err == nil && !explainer.Done() {
 		if !q.Until.IsZero() && q.Until.Before(end) {
 			end = q.Until
 		}
 		explainer.Engine.EndAt(end)
+	}
+	stopped, err := outcome(ctx, guard, err)
+	if err != nil {
+		return model.Explanation{}, err
+	}
+	if stopped != nil {
+		explainer.Stop(stopped)
 	}
 	result := explainer.Finish()
 	result.History = new(history.describe(explainer.Engine.Status()))

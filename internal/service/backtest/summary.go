@@ -28,6 +28,9 @@ type summary struct {
 	sampleBytes int
 	comparison  *comparison // nil without a live rule
 	livePaused  bool
+	losses      [2]burstLosses // by side
+	// The records are counted here, since an engine that was stopped has counted some that it never gave.
+	matched, timedOut, resolved uint64
 }
 
 func newSummary(budget int) *summary {
@@ -39,19 +42,23 @@ func sampleBytes(budget int) int { return min(budget/(3*matchSamples+timeoutSamp
 
 // record is what a summary reads of a match or a timeout.
 type record struct {
-	Key    json.RawMessage
-	Time   time.Time
-	Events map[string][]json.RawMessage
-	Window json.RawMessage
-	Update int
-	Data   json.RawMessage
-	Labels json.RawMessage
+	Key       json.RawMessage
+	Time      time.Time
+	Events    map[string][]json.RawMessage
+	Window    json.RawMessage
+	Update    int
+	Truncated bool
+	Data      json.RawMessage
+	Labels    json.RawMessage
 }
 
 func (s *summary) addMatch(side int, text json.RawMessage) error {
 	var r record
 	if err := json.Unmarshal(text, &r); err != nil {
 		return err
+	}
+	if r.Truncated {
+		s.losses[side].truncated++
 	}
 	if s.comparison != nil {
 		s.comparison.add(side, r, text)
@@ -60,6 +67,7 @@ func (s *summary) addMatch(side int, text json.RawMessage) error {
 		s.timeline.at(r.Time).Live++
 		return nil
 	}
+	s.matched++
 	s.timeline.at(r.Time).Matches++
 	s.keys.add(string(r.Key))
 	s.matches = s.sample(s.matches, text, matchSamples)
@@ -71,6 +79,7 @@ func (s *summary) addTimeout(text json.RawMessage) error {
 	if err := json.Unmarshal(text, &r); err != nil {
 		return err
 	}
+	s.timedOut++
 	s.timeline.at(r.Time).Timeouts++
 	s.timeouts = s.sample(s.timeouts, text, timeoutSamples)
 	return nil
@@ -92,6 +101,7 @@ func (s *summary) report(rule *model.RuleBacktest, first, last time.Time) {
 			s.timeline.at(last)
 		}
 	}
+	rule.Matches, rule.Timeouts, rule.Resolved = s.matched, s.timedOut, s.resolved
 	rule.Timeline, rule.BucketSeconds = s.timeline.list()
 	rule.TopKeys = s.keys.top()
 	rule.Samples = append(append([]json.RawMessage{}, s.matches...), s.timeouts...)

@@ -31,6 +31,8 @@ type Options struct {
 	Limit int
 	// Until, if set, is the event time after which nothing is explained.
 	Until time.Time
+	// Each, if set, is given each moment once it is complete, and the explanation keeps none. Limit must be zero.
+	Each func(model.Moment)
 }
 
 // Explainer is an engine that traces one key, and what has been made of its results so far.
@@ -54,6 +56,8 @@ type Explainer struct {
 	passedUntil bool
 	// offered is set once an event has reached the rule, and cutWithin once a moment has been truncated.
 	offered, cutWithin bool
+	// stopped is why the engine was interrupted, or nil.
+	stopped error
 }
 
 // New returns an explainer of one rule, paused or not, under a source's settings.
@@ -94,21 +98,45 @@ func (x *Explainer) Done() bool {
 	return x.passedUntil || !x.options.Until.IsZero() && x.Engine.Watermark().After(x.options.Until)
 }
 
+// Stop says that the engine was interrupted, and why. That does not matter once all up to Options.Until has been told.
+func (x *Explainer) Stop(why error) {
+	if !x.passedUntil {
+		x.stopped = why
+	}
+}
+
 // Finish returns the explanation, once the engine has been given the end of the input.
 func (x *Explainer) Finish() model.Explanation {
 	x.flushResolved(nil)
 	x.dropOldest()
 	for _, m := range x.result.Moments {
-		for i := range m.Effects {
-			m.Effects[i].Text = sentence(m.Effects[i], x.rule)
+		x.addSentences(m)
+	}
+	x.handOut()
+	if x.stopped == nil && !x.Done() {
+		if state, err := x.Engine.Inspect(x.rule.ID, x.key); err == nil && len(openLines(state)) > 0 {
+			x.result.Open = &state
 		}
 	}
-	if state, err := x.Engine.Inspect(x.rule.ID, x.key); err == nil && !x.Done() && len(openLines(state)) > 0 {
-		x.result.Open = &state
-	}
-	x.result.Truncated = x.result.Omitted > 0 || x.cutWithin
+	x.result.Truncated = x.result.Omitted > 0 || x.cutWithin || x.stopped != nil
 	x.result.Notes = x.notes()
 	return x.result
+}
+
+func (x *Explainer) addSentences(m model.Moment) {
+	for i := range m.Effects {
+		m.Effects[i].Text = sentence(m.Effects[i], x.rule)
+	}
+}
+
+// handOut gives the last moment, which is complete, to Options.Each.
+func (x *Explainer) handOut() {
+	if x.options.Each == nil || len(x.result.Moments) == 0 {
+		return
+	}
+	x.addSentences(*x.current())
+	x.options.Each(*x.current())
+	x.result.Moments, x.sizes, x.bytes = x.result.Moments[:0], x.sizes[:0], 0
 }
 
 func (x *Explainer) addEffect(e trace.Effect) {
@@ -149,6 +177,7 @@ func (x *Explainer) begin(e trace.Effect) bool {
 		x.passedUntil = x.passedUntil || e.What != trace.Duplicate
 		return false
 	}
+	x.handOut()
 	if e.Event != nil {
 		x.result.Events++
 	}

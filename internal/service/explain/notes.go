@@ -14,6 +14,8 @@ func (x *Explainer) notes() []string {
 	notes := []string{}
 	status := x.Engine.Status()
 	switch {
+	case x.stopped != nil:
+		notes = append(notes, fmt.Sprintf("The explanation stopped early, and leaves out all after its last moment: %v. %s", x.stopped, MemoryAdvice))
 	case status.Messages == 0:
 		notes = append(notes, "There are no events to explain.")
 	case x.result.Events == 0:
@@ -28,7 +30,11 @@ func (x *Explainer) notes() []string {
 	if x.cutWithin {
 		notes = append(notes, "The explanation is cut: some moments did more than is listed.")
 	}
-	return slices.Concat(notes, SourceNotes(status), RuleNotes(status, status.Rules[0]))
+	notes = slices.Concat(notes, SourceNotes(status), RuleNotes(status, status.Rules[0]))
+	if dropped := status.Rules[0].Dropped; dropped > 0 {
+		notes = append(notes, DroppedNote(dropped))
+	}
+	return notes
 }
 
 // unknownKey does not repeat the key, which may be a secret.
@@ -72,9 +78,14 @@ func RuleNotes(s engine.Status, r engine.RuleStatus) (notes []string) {
 	if r.NilKeys > 0 {
 		notes = append(notes, "The rule passed over "+quantity.Count(r.NilKeys, "event", "events")+" with no key.")
 	}
-	if r.Dropped > 0 {
-		notes = append(notes, "A limit on state dropped "+quantity.Count(r.Dropped, "attempt or window", "attempts or windows")+
-			", over all keys, so matches may be missing.")
-	}
 	return notes
 }
+
+// DroppedNote says that limits have dropped some of a rule's state or records.
+func DroppedNote(dropped uint64) string {
+	return "Limits dropped " + quantity.Count(dropped, "attempt, window or record", "attempts, windows or records") +
+		", over all keys, so matches may be missing."
+}
+
+// MemoryAdvice follows a note that a rule has run out of memory.
+const MemoryAdvice = "A key has too much open at once; narrow the first step, shorten within, or bound the loops."

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/event"
+	records "github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/text/quantity"
 )
 
@@ -22,7 +23,9 @@ func RecordText(record json.RawMessage) string {
 		Data       json.RawMessage
 		Window     *struct{ End string }
 		Update     int
+		Truncated  bool
 		Dropped    int
+		Reason     string
 	}
 	if err := json.Unmarshal(record, &r); err != nil {
 		return shorten(string(record))
@@ -40,10 +43,18 @@ func RecordText(record json.RawMessage) string {
 	if steps := stepCounts(string(r.Events)); len(steps) > 0 {
 		text += " [" + strings.Join(steps, ", ") + "]"
 	}
+	if r.Truncated && r.Kind == engine.Match {
+		text += ", truncated to the ends of each step"
+	}
 	if len(r.WaitingFor) > 0 {
 		text += ", waiting for " + listed(r.WaitingFor, "or")
 	}
-	if r.Dropped > 0 {
+	switch limit := records.Limit(r.Reason); {
+	case limit == records.BurstLimit:
+		text += ": limits.burstBytes dropped " + quantity.Count(r.Dropped, "timeout", "timeouts")
+	case limit == records.MatchLimit:
+		text += ": the limit on truncated matches dropped " + quantity.Count(r.Dropped, "match", "matches")
+	case r.Dropped > 0:
 		text += ": a limit dropped " + quantity.Count(r.Dropped, "attempt or window", "attempts or windows")
 	}
 	return because(text, shorten(string(r.Data)))

@@ -13,39 +13,55 @@ import (
 )
 
 // WriteText writes an explanation for a terminal, with control characters escaped.
-func WriteText(w io.Writer, x model.Explanation) error {
-	out := bufio.NewWriter(w)
-	paragraph := func(head string, lines ...string) {
-		fmt.Fprintln(out, printable.Text(head))
-		for _, line := range lines {
-			fmt.Fprintln(out, "    "+printable.Text(line))
-		}
+func WriteText(w io.Writer, x model.Explanation) error { return NewTextWriter(w).Finish(x) }
+
+// TextWriter is WriteText for an explanation whose moments come one by one.
+type TextWriter struct {
+	out      *bufio.Writer
+	previous []string // the lines of the last moment
+}
+
+// NewTextWriter returns a writer of one explanation.
+func NewTextWriter(w io.Writer) *TextWriter { return &TextWriter{out: bufio.NewWriter(w)} }
+
+func (t *TextWriter) paragraph(head string, lines ...string) {
+	fmt.Fprintln(t.out, printable.Text(head))
+	for _, line := range lines {
+		fmt.Fprintln(t.out, "    "+printable.Text(line))
 	}
+}
+
+// Add writes a moment. Finish returns any error.
+func (t *TextWriter) Add(m model.Moment) {
+	lines := momentLines(m)
+	if len(lines) > 1 && slices.Equal(lines, t.previous) {
+		t.paragraph(momentHead(m), "the same again")
+	} else {
+		t.paragraph(momentHead(m), lines...)
+	}
+	t.previous = lines
+}
+
+// Finish writes the rest of the explanation.
+func (t *TextWriter) Finish(x model.Explanation) error {
 	if x.Omitted > 0 {
-		paragraph("(" + quantity.Count(x.Omitted, "earlier moment is", "earlier moments are") + " left out)")
+		t.paragraph("(" + quantity.Count(x.Omitted, "earlier moment is", "earlier moments are") + " left out)")
 	}
-	var previous []string
 	for _, m := range x.Moments {
-		lines := momentLines(m)
-		if len(lines) > 1 && slices.Equal(lines, previous) {
-			paragraph(momentHead(m), "the same again")
-		} else {
-			paragraph(momentHead(m), lines...)
-		}
-		previous = lines
+		t.Add(m)
 	}
 	if x.Open != nil {
-		paragraph("where time stops", openLines(*x.Open)...)
+		t.paragraph("where time stops", openLines(*x.Open)...)
 	}
-	if len(x.Moments) > 0 {
-		paragraph("")
+	if t.previous != nil {
+		t.paragraph("")
 	}
-	paragraph(fmt.Sprintf("Rule %s: %s, %s, %s for this key.", x.Rule,
+	t.paragraph(fmt.Sprintf("Rule %s: %s, %s, %s for this key.", x.Rule,
 		quantity.Count(x.Events, "event", "events"), quantity.Count(x.Matches, "match", "matches"), quantity.Count(x.Timeouts, "timeout", "timeouts")))
 	for _, note := range x.Notes {
-		paragraph(note)
+		t.paragraph(note)
 	}
-	return out.Flush()
+	return t.out.Flush()
 }
 
 func momentHead(m model.Moment) string {

@@ -1,0 +1,103 @@
+package heap
+
+import (
+	"context"
+	"math"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
+
+const (
+	// The runtime aims at budgetFactor times the state budgets, plus baseBytes for NATS, batches and records.
+	// That leaves room under the documented bound for the program's code and for what the collector overshoots.
+	budgetFactor = 1.45
+	baseBytes    = 128 << 20
+	// containerShare leaves the rest of a container's memory to what the runtime does not count.
+	containerShare = 0.9
+	// The limit always leaves a share of the live heap for garbage, or the collector would run without pause.
+	// It is smaller at a container's limit, where more memory would end the process.
+	headroom, tightHeadroom = 0.2, 0.08
+	leastHeadroomBytes      = 16 << 20
+	// recheckInterval is how soon a container's new limit is noticed.
+	recheckInterval = 10 * time.Second
+)
+
+// Available returns the memory that the process may take: GOMEMLIMIT, the container's limit, or math.MaxInt64.
+func Available() int64 {
+	if os.Getenv("GOMEMLIMIT") != "" {
+		return debug.SetMemoryLimit(-1)
+	}
+	limit, err := memlimit.FromCgroup()
+	if err != nil || limit == 0 {
+		return math.MaxInt64
+	}
+	return int64(min(limit, math.MaxInt64))
+}
+
+// Limit keeps Go's memory limit near what a state budget needs, and within the container's, until ctx ends.
+// A budget of 0 leaves only the container's. It does nothing if GOMEMLIMIT is set.
+//
+// A fixed limit would have the collector take half of the processor once the live heap came near it. So the limit is
+// set again after each collection, and gives way to the live heap.
+func Limit(ctx context.Context, budget int64) {
+	if os.Getenv("GOMEMLIMIT") != "" {
+		return
+	}
+	collected := make(chan struct{}, 1)
+	notifyAfterCollections(ctx, collected)
+	recheck := time.NewTicker(recheckInterval)
+	defer recheck.Stop()
+	defer debug.SetMemoryLimit(math.MaxInt64)
+	for available := Available(); ; {
+		debug.SetMemoryLimit(limitFor(budget, available, neededBytes()))
+		select {
+		case <-collected:
+		case <-recheck.C:
+			available = Available()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// limitFor returns the memory limit of a process that needs so much even with no garbage.
+func limitFor(budget, available, needed int64) int64 {
+	limit := containerShare * float64(available)
+	if budget > 0 {
+		limit = min(limit, max(budgetFactor*float64(budget)+baseBytes, (1+headroom)*float64(needed)))
+	}
+	return int64(max(limit, (1+tightHeadroom)*float64(needed), float64(needed+leastHeadroomBytes)))
+}
+
+// neededBytes returns what the limit counts and no collection can free: the live heap, the room that is lost in its
+// spans, stacks and the runtime's own tables.
+func neededBytes() int64 {
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"},
+		{Name: "/memory/classes/total:bytes"},
+		{Name: "/memory/classes/heap/released:bytes"},
+		{Name: "/memory/classes/heap/free:bytes"},
+		{Name: "/memory/classes/heap/objects:bytes"},
+	}
+	metrics.Read(samples)
+	bytes := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
+	return bytes(0) + bytes(1) - bytes(2) - bytes(3) - bytes(4)
+}
+
+// notifyAfterCollections signals after each collection, by leaving an object for it to free.
+func notifyAfterCollections(ctx context.Context, collected chan<- struct{}) {
+	runtime.AddCleanup(new(*byte), func(struct{}) {
+		select {
+		case collected <- struct{}{}:
+		default:
+		}
+		if ctx.Err() == nil {
+			notifyAfterCollections(ctx, collected)
+		}
+	}, struct{}{})
+}
