@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"math"
 	"net/http"
 	"slices"
@@ -30,16 +31,30 @@ type Records interface {
 	Follow(ctx context.Context, query RecordQuery, send func(cursor uint64, record json.RawMessage) error) error
 }
 
-func (h handlers) listRecords(_ http.ResponseWriter, r *http.Request) (RecordPage, error) {
+// listRecords writes the page's JSON itself, since an encoder would copy all its records.
+func (h handlers) listRecords(w http.ResponseWriter, r *http.Request) error {
 	p := readParameters(r)
 	query := p.recordQuery()
 	query.Newest = p.flag("newest")
 	if p.err != nil {
-		return RecordPage{}, p.err
+		return p.err
 	}
-	page, err := h.Records.Page(r.Context(), query)
-	page.Records = orEmpty(page.Records)
-	return page, err
+	ctx, out := h.newRecordWriter(r.Context(), w)
+	defer out.share.Release()
+	page, err := h.Records.Page(ctx, query)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	out.write([]byte(`{"records":[`))
+	for i, record := range page.Records {
+		if i > 0 {
+			out.write([]byte(","))
+		}
+		out.write(record)
+	}
+	out.write(fmt.Appendf(nil, `],"next":"%d","previous":"%d"}`+"\n", page.Next, page.Previous))
+	return nil
 }
 
 func (p *parameterReader) recordQuery() RecordQuery {

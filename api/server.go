@@ -13,6 +13,7 @@ import (
 	"github.com/go-chi/chi/v5"
 	"github.com/go-chi/chi/v5/middleware"
 
+	"github.com/cepd/cepd/internal/budget"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -32,8 +33,9 @@ func NewServer(service Service, access Access) *http.Server {
 	service.RuleFileBytes = cmp.Or(service.RuleFileBytes, maxBodyBytes)
 	service.ListBytes = cmp.Or(service.ListBytes, maxBodyBytes)
 	stopping, stop := context.WithCancel(context.Background())
+	h := handlers{Service: service, stopping: stopping, followers: make(chan struct{}, maxFollowers), readers: budget.NewPool(readersBytes)}
 	server := &http.Server{
-		Handler:           newRouter(handlers{Service: service, stopping: stopping, followers: make(chan struct{}, maxFollowers)}, access),
+		Handler:           newRouter(h, access),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		WriteTimeout:      2 * time.Minute,
@@ -50,6 +52,8 @@ type handlers struct {
 	stopping context.Context
 	// followers has an item for each open stream of records.
 	followers chan struct{}
+	// readers is the memory of all pages and streams of records.
+	readers *budget.Pool
 }
 
 func newRouter(h handlers, access Access) http.Handler {
@@ -87,7 +91,7 @@ func (h handlers) route(router chi.Router) {
 		router.With(parameters("subject")).Post("/v1/events", answerJSON(h.postEvents))
 	}
 	if h.Records != nil {
-		router.With(parameters("kind", "rule", "after", "before", "newest", "limit")).Get("/v1/records", answerJSON(h.listRecords))
+		router.With(parameters("kind", "rule", "after", "before", "newest", "limit")).Get("/v1/records", answer(h.listRecords))
 		router.With(parameters("kind", "rule", "after")).Get("/v1/records/stream", answer(h.followRecords))
 	}
 	if h.Rules != nil {

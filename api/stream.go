@@ -6,15 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"time"
 )
 
-const (
-	// maxFollowers bounds the open streams, each of which has a consumer in NATS.
-	maxFollowers = 256
-	// frameTimeout is how long a client may leave a frame unread. It is then cut off, and can resume where it was.
-	frameTimeout = 30 * time.Second
-)
+// maxFollowers bounds the open streams, each of which has a consumer in NATS.
+const maxFollowers = 256
 
 func (h handlers) followRecords(w http.ResponseWriter, r *http.Request) error {
 	p := readParameters(r)
@@ -34,6 +29,8 @@ func (h handlers) followRecords(w http.ResponseWriter, r *http.Request) error {
 	ctx, stop := context.WithCancel(r.Context())
 	defer stop()
 	defer context.AfterFunc(h.stopping, stop)()
+	ctx, out := h.newRecordWriter(ctx, w)
+	defer out.share.Release()
 
 	began := false
 	err := h.Records.Follow(ctx, query, func(cursor uint64, record json.RawMessage) error {
@@ -45,7 +42,7 @@ func (h handlers) followRecords(w http.ResponseWriter, r *http.Request) error {
 				return http.ErrBodyNotAllowed
 			}
 		}
-		return writeFrame(w, cursor, record)
+		return writeFrame(out, cursor, record)
 	})
 	if began { // the status has been sent, and a client resumes however the stream ends
 		return nil
@@ -54,22 +51,19 @@ func (h handlers) followRecords(w http.ResponseWriter, r *http.Request) error {
 }
 
 // writeFrame sends one server-sent event. Without a record it sends only the id, so that a client can resume before its first record.
-func writeFrame(w http.ResponseWriter, cursor uint64, record json.RawMessage) error {
-	frame := bytes.NewBuffer(fmt.Appendf(nil, "id: %d\n", cursor))
-	if record != nil {
-		frame.WriteString("data: ")
-		if err := json.Compact(frame, record); err != nil { // a line break would end the field
+func writeFrame(w *recordWriter, cursor uint64, record json.RawMessage) error {
+	defer w.share.Release()
+	w.write(fmt.Appendf(nil, "id: %d\n", cursor))
+	if bytes.ContainsAny(record, "\r\n") { // a line break would end the field
+		var compact bytes.Buffer
+		if err := json.Compact(&compact, record); err != nil {
 			return err
 		}
-		frame.WriteByte('\n')
+		record = compact.Bytes()
 	}
-	frame.WriteByte('\n')
-	controller := http.NewResponseController(w)
-	if err := controller.SetWriteDeadline(time.Now().Add(frameTimeout)); err != nil {
-		return err
+	if record != nil {
+		w.write([]byte("data: "), record, []byte("\n"))
 	}
-	if _, err := frame.WriteTo(w); err != nil {
-		return err
-	}
-	return controller.Flush()
+	w.write([]byte("\n"))
+	return w.flush()
 }

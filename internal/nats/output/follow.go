@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/cepd/cepd/internal/budget"
 	"github.com/cepd/cepd/internal/nats/connection"
 )
 
@@ -29,50 +29,73 @@ func (r *Records) Follow(ctx context.Context, s Selection, after uint64, send fu
 	if err != nil {
 		return err
 	}
-	after = cursorIn(stream, after)
-	consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
-		FilterSubjects: []string{s.filter()}, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
-		InactiveThreshold: 3 * keepAliveInterval, MaxResetAttempts: 1,
-	})
-	if err != nil {
-		return fmt.Errorf("follow records: %w", err)
-	}
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(2 * r.conn.MaxPayload()))
-	if err != nil {
-		return fmt.Errorf("follow records: %w", err)
-	}
-	defer messages.Stop()
-	defer context.AfterFunc(ctx, messages.Stop)()
-	sendNext := func() error {
-		msg, err := messages.Next(jetstream.NextMaxWait(keepAliveInterval))
-		if errors.Is(err, nats.ErrTimeout) {
-			if err := r.checkSame(ctx, stream.CachedInfo().Created); err != nil {
-				return err
-			}
-			return send(after, nil)
-		}
-		if err != nil || !s.admits(msg.Subject()) {
-			return err
-		}
-		meta, err := msg.Metadata()
-		if err != nil {
-			return err
-		}
-		after = meta.Sequence.Stream
-		return send(after, msg.Data())
-	}
-	err = send(after, nil)
-	for err == nil {
-		err = sendNext()
+	f := follower{records: r, selection: s, created: stream.CachedInfo().Created, after: cursorIn(stream, after), send: send}
+	for again := true; again; {
+		again, err = f.follow(ctx)
 	}
 	return cmp.Or(ctx.Err(), err)
 }
 
-// checkSame fails once the stream has been created again, since a consumer would then wait at its old sequence.
-func (r *Records) checkSame(ctx context.Context, created time.Time) error {
-	stream, err := r.stream(ctx)
-	if err == nil && !stream.CachedInfo().Created.Equal(created) {
-		return connection.ErrStreamGone
+// follower is one call of Follow.
+type follower struct {
+	records   *Records
+	selection Selection
+	created   time.Time
+	after     uint64
+	send      func(sequence uint64, record []byte) error
+	sent      time.Time
+}
+
+// follow reads through one consumer. It reports whether another one should be tried, as after a change of leader.
+func (f *follower) follow(ctx context.Context) (again bool, err error) {
+	stream, err := f.sameStream(ctx)
+	if err != nil {
+		return false, err
 	}
-	return err
+	p, err := f.records.openPuller(ctx, stream, []string{f.selection.filter()}, f.after)
+	if err != nil {
+		return false, fmt.Errorf("follow records: %w", err)
+	}
+	defer p.close()
+	for worked := false; ; worked = true {
+		if err := f.keepAlive(ctx); err != nil {
+			return false, err
+		}
+		d, err := p.next(ctx)
+		if errors.Is(err, errQuiet) {
+			continue
+		}
+		if err != nil {
+			return worked && ctx.Err() == nil, err
+		}
+		f.after = d.Sequence.Stream
+		if f.selection.admits(d.Subject) {
+			err = f.send(f.after, d.Data)
+			f.sent = time.Now()
+		}
+		budget.Of(ctx).Keep(0)
+		if err != nil {
+			return false, err
+		}
+	}
+}
+
+func (f *follower) keepAlive(ctx context.Context) error {
+	if time.Since(f.sent) < keepAliveInterval {
+		return nil
+	}
+	if _, err := f.sameStream(ctx); err != nil {
+		return err
+	}
+	f.sent = time.Now()
+	return f.send(f.after, nil)
+}
+
+// sameStream fails once the stream has been created again, since a consumer would then wait at its old sequence.
+func (f *follower) sameStream(ctx context.Context) (jetstream.Stream, error) {
+	stream, err := f.records.stream(ctx)
+	if err == nil && !stream.CachedInfo().Created.Equal(f.created) {
+		return nil, connection.ErrStreamGone
+	}
+	return stream, err
 }

@@ -11,9 +11,14 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/budget"
 )
 
-const maxPageBytes = 8 << 20
+const (
+	maxPageBytes = 8 << 20
+	// heldWhileSearching is the size up to which takeNewest keeps a record that it may need later. It keeps one at each level.
+	heldWhileSearching = 2 << 10
+)
 
 // Selection picks records by their subject's two last tokens. Empty means any.
 type Selection struct{ Kind, Rule string }
@@ -34,59 +39,116 @@ type Page struct {
 	Previous, Next uint64
 }
 
-// pager collects one page. Large records make it end early.
+// pager collects one page. Large records make it end early, and so does a shortage of the readers' memory.
 type pager struct {
 	Selection
+	from   *Records
 	stream jetstream.Stream
 	limit  int
+	share  *budget.Share
 
 	records [][]byte
 	bytes   int
-	last    uint64
+	// room is how many bytes the page has been granted. It is short once it has been refused more.
+	room  int
+	short bool
+	last  uint64
 }
 
-func (p *pager) full() bool { return len(p.records) >= p.limit || p.bytes >= maxPageBytes }
+func (r *Records) newPager(ctx context.Context, s Selection, stream jetstream.Stream, limit int) (*pager, error) {
+	p := &pager{Selection: s, from: r, stream: stream, limit: limit, share: budget.Of(ctx), room: budget.Small}
+	return p, p.share.Take(ctx, p.room)
+}
 
-// first returns the oldest record with a sequence from low to high, or nil.
-func (p *pager) first(ctx context.Context, low, high uint64) (*jetstream.RawStreamMsg, error) {
+func (p *pager) full() bool { return len(p.records) >= p.limit || p.bytes >= maxPageBytes || p.short }
+
+// found is a record of the stream. Its data is nil if it is too large to hold without room for it.
+type found struct {
+	sequence uint64
+	subject  string
+	size     int
+	data     []byte
+}
+
+// first returns the oldest record with a sequence from low to high, or nil. It has its data if that has at most hold bytes.
+func (p *pager) first(ctx context.Context, low, high uint64, hold int) (record *found, err error) {
 	if low > high || p.full() {
 		return nil, nil
 	}
-	msg, err := p.stream.GetMsg(ctx, low, jetstream.WithGetMsgSubject(p.filter()))
-	if errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && msg.Sequence > high {
-		return nil, nil
-	}
-	if err != nil {
+	err = p.from.inTransit(ctx, func(ctx context.Context) error {
+		msg, err := p.stream.GetMsg(ctx, low, jetstream.WithGetMsgSubject(p.filter()))
+		if err != nil || msg.Sequence > high {
+			return err
+		}
+		record = &found{sequence: msg.Sequence, subject: msg.Subject, size: len(msg.Data)}
+		if record.size <= hold {
+			record.data = msg.Data
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
 		return nil, fmt.Errorf("read records: %w", err)
 	}
-	return msg, nil
+	return record, nil
 }
 
-func (p *pager) take(msg *jetstream.RawStreamMsg) {
-	p.last = msg.Sequence
-	if p.admits(msg.Subject) {
-		p.records = append(p.records, msg.Data)
-		p.bytes += len(msg.Data)
+// take adds a record to the page, if there is room. The first one always gets room.
+func (p *pager) take(ctx context.Context, record *found) error {
+	if !p.admits(record.subject) {
+		p.last = record.sequence
+		return nil
 	}
+	if err := p.makeRoom(ctx, record.size); err != nil || p.short {
+		return err
+	}
+	p.last = record.sequence
+	if len(record.data) < record.size {
+		loaded, err := p.first(ctx, record.sequence, record.sequence, record.size)
+		if loaded == nil {
+			return err
+		}
+		record = loaded
+	}
+	p.records = append(p.records, record.data)
+	p.bytes += record.size
+	return nil
+}
+
+func (p *pager) makeRoom(ctx context.Context, bytes int) error {
+	if p.bytes+bytes <= p.room {
+		return nil
+	}
+	// The next record is likely to be as large, and with room for it, it is loaded only once.
+	if more := p.bytes + 2*bytes - p.room; p.share.TakeSpare(more) {
+		p.room += more
+		return nil
+	}
+	if len(p.records) > 0 {
+		p.short = true
+		return nil
+	}
+	p.share.Keep(0)
+	p.room = bytes
+	return p.share.Take(ctx, bytes)
 }
 
 // takeNewest halves the range, since JetStream only searches forward. It asks about twice for each record.
 func (p *pager) takeNewest(ctx context.Context, low, high uint64) error {
-	oldest, err := p.first(ctx, low, high)
+	oldest, err := p.first(ctx, low, high, heldWhileSearching)
 	if oldest == nil {
 		return err
 	}
-	middle := oldest.Sequence + (high-oldest.Sequence)/2
+	middle := oldest.sequence + (high-oldest.sequence)/2
 	if err := p.takeNewest(ctx, middle+1, high); err != nil {
 		return err
 	}
-	if err := p.takeNewest(ctx, oldest.Sequence+1, middle); err != nil {
+	if err := p.takeNewest(ctx, oldest.sequence+1, middle); err != nil {
 		return err
 	}
-	if !p.full() {
-		p.take(oldest)
+	if p.full() {
+		return nil
 	}
-	return nil
+	return p.take(ctx, oldest)
 }
 
 // Oldest returns the first records with a sequence above after, and at most upTo.
@@ -96,17 +158,22 @@ func (r *Records) Oldest(ctx context.Context, s Selection, after, upTo uint64, l
 		return Page{}, err
 	}
 	after = cursorIn(stream, after)
-	p := pager{Selection: s, stream: stream, limit: limit, last: after}
-	upTo = min(upTo, stream.CachedInfo().State.LastSeq)
+	p, err := r.newPager(ctx, s, stream, limit)
+	if err != nil {
+		return Page{}, err
+	}
+	p.last, upTo = after, min(upTo, stream.CachedInfo().State.LastSeq)
 	for {
-		msg, err := p.first(ctx, p.last+1, upTo)
+		record, err := p.first(ctx, p.last+1, upTo, p.room-p.bytes)
 		if err != nil {
 			return Page{}, err
 		}
-		if msg == nil {
+		if record == nil {
 			return Page{Records: p.records, Previous: after, Next: p.last}, nil
 		}
-		p.take(msg)
+		if err := p.take(ctx, record); err != nil {
+			return Page{}, err
+		}
 	}
 }
 
@@ -120,7 +187,10 @@ func (r *Records) Newest(ctx context.Context, s Selection, after, upTo uint64, l
 	if after >= upTo {
 		return Page{Previous: after, Next: after}, nil
 	}
-	p := pager{Selection: s, stream: stream, limit: limit}
+	p, err := r.newPager(ctx, s, stream, limit)
+	if err != nil {
+		return Page{}, err
+	}
 	if err := p.takeNewest(ctx, after+1, upTo); err != nil {
 		return Page{}, err
 	}

@@ -1,23 +1,22 @@
-// Package output is the stream CEP, which holds all records and commits. [Records] sets it up and keeps it to its size,
-// [Unit] writes to it for a journal, and [Tail], [Records.Follow] and the pages of [Records.Oldest] read it.
+// Package output is the stream CEP, which holds all records and commits. [Records] sets it up,
+// [Records.KeepTrimmed] keeps it to its size, [Unit] writes to it for a journal, and [Tail], [Records.Follow] and the
+// pages of [Records.Oldest] read it.
 package output
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/nats/stores"
-	"github.com/cepd/cepd/internal/retry"
 )
 
 // RecordStream is the name of the stream of records and commits.
@@ -33,8 +32,6 @@ const (
 	commitPrefix = "cepd.commit."
 	// shadowKind replaces the kind in the subject of a shadow rule's records.
 	shadowKind engine.Kind = "shadow"
-
-	trimInterval = time.Second
 )
 
 // RecordSubject returns the subject of the records of one kind from a rule or a source.
@@ -59,11 +56,13 @@ type Records struct {
 	limits config.Records
 	// replicated streams stage batches in memory, so they gain nothing from unbatched records.
 	replicated atomic.Bool
+	// transit holds transitBytes.
+	transit *semaphore.Weighted
 }
 
 // OpenRecords creates the CEP stream, or brings its settings up to date.
 func OpenRecords(ctx context.Context, c *connection.Conn, limits config.Records) (*Records, error) {
-	r := &Records{conn: c, limits: limits}
+	r := &Records{conn: c, limits: limits, transit: semaphore.NewWeighted(transitBytes)}
 	return r, r.setUp(ctx)
 }
 
@@ -106,47 +105,4 @@ func (r *Records) OpenSinkStore(ctx context.Context, sink string) (*stores.Sink,
 		return nil, err
 	}
 	return stores.OpenSink(ctx, r.conn, sink, stream.CachedInfo().Config.Replicas)
-}
-
-// KeepTrimmed purges the oldest records whenever the stream outgrows its size, until ctx ends.
-func (r *Records) KeepTrimmed(ctx context.Context) {
-	trimming := retry.New("trimming records", r.conn.Log)
-	for retry.Sleep(ctx, trimInterval) == nil {
-		if err := r.trim(ctx); err == nil {
-			trimming.Succeeded()
-		} else if !errors.Is(err, connection.ErrDisconnected) && trimming.Wait(ctx, err) != nil {
-			return
-		}
-	}
-}
-
-func (r *Records) trim(ctx context.Context) error {
-	limit := uint64(r.limits.MaxBytes)
-	for goal, before := limit, uint64(math.MaxUint64); ; goal = limit - limit/10 {
-		stream, err := r.stream(ctx)
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			return r.setUp(ctx)
-		}
-		if err != nil {
-			return err
-		}
-		state := stream.CachedInfo().State
-		if state.Bytes <= goal || state.Bytes >= before {
-			return nil
-		}
-		before = state.Bytes
-		oldest, err := stream.GetMsg(ctx, state.FirstSeq, jetstream.WithGetMsgSubject(RecordSubjects))
-		if errors.Is(err, jetstream.ErrMsgNotFound) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		// Records differ in size, so each round takes only half of what the average suggests.
-		share := float64(state.Bytes-goal) / float64(state.Bytes) / 2
-		upTo := oldest.Sequence + 1 + uint64(share*float64(max(state.LastSeq, oldest.Sequence)-oldest.Sequence))
-		if err := stream.Purge(ctx, jetstream.WithPurgeSubject(RecordSubjects), jetstream.WithPurgeSequence(upTo)); err != nil {
-			return err
-		}
-	}
 }

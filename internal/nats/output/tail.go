@@ -3,8 +3,6 @@ package output
 import (
 	"context"
 	"errors"
-	"fmt"
-	"math"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -12,12 +10,6 @@ import (
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/connection"
-)
-
-const (
-	tailPull = 32
-	// tailWait is how long a pull waits for records, and so how often a quiet tail says that it has caught up.
-	tailWait = time.Second
 )
 
 // ErrRewound means that the stream no longer continues from a tail's cursor. [Records.Locate] finds where to go on.
@@ -65,6 +57,9 @@ type TailEntry struct {
 	Record []byte
 	// CaughtUp says that no further record was waiting.
 	CaughtUp bool
+	// Missed has some of the records since the last entry that were trimmed before the tail got them, oldest first:
+	// the newest of each subject. It is filled only after [Tail.ReportMissed].
+	Missed []Trimmed
 }
 
 // Tail reads the records of some kinds in order. It belongs to one goroutine.
@@ -73,12 +68,16 @@ type Tail struct {
 	filters []string
 	cursor  journal.Cursor
 
-	consumer jetstream.Consumer // nil until the next record is asked for
-	remove   func()
-	pull     jetstream.MessageBatch
-	received uint64
-	// pullEnds is the value of received at which the pull is full.
-	pullEnds uint64
+	stream jetstream.Stream
+	puller *puller // nil until the next record is asked for
+	// stuckAt is the position from which a record was last found waiting although a pull had ended without it.
+	stuckAt uint64
+
+	reportsMissed bool
+	// trimmed are the records after the cursor that are known to be trimmed. They were looked up after the puller's
+	// first messages had arrived, as many as checked says.
+	trimmed []Trimmed
+	checked uint64
 }
 
 // Tail returns a reader of the records after a cursor.
@@ -91,49 +90,47 @@ func (r *Records) Tail(kinds []string, after journal.Cursor) *Tail {
 	return t
 }
 
-// Close removes the tail's consumer.
+// ReportMissed makes the tail fill [TailEntry.Missed].
+func (t *Tail) ReportMissed() { t.reportsMissed = true }
+
+// Close removes the tail's consumer, and forgets what it has read ahead. Next may be called again.
 func (t *Tail) Close() {
-	if t.consumer != nil && t.records.conn.Err() == nil {
-		t.remove()
+	if t.puller != nil {
+		t.puller.close()
 	}
-	t.consumer, t.pull = nil, nil
+	t.puller, t.checked = nil, 0
 }
 
 // Next returns the next record. While there is none, it returns an entry without one about once a second.
 func (t *Tail) Next(ctx context.Context) (TailEntry, error) {
 	for {
-		if err := t.keepPulling(ctx); err != nil {
-			return TailEntry{}, err
+		fresh := t.puller == nil
+		if fresh {
+			if err := t.open(ctx); err != nil {
+				return TailEntry{}, err
+			}
 		}
-		select {
-		case <-ctx.Done():
-			return TailEntry{}, ctx.Err()
-		case msg, open := <-t.pull.Messages():
-			if open {
-				if entry, ok := t.accept(msg); ok {
-					return entry, nil
-				}
-			} else if caughtUp, err := t.endPull(ctx); err != nil || caughtUp {
-				return TailEntry{Cursor: t.cursor, CaughtUp: true}, err
+		d, err := t.puller.next(ctx)
+		switch {
+		case err == nil:
+			at := t.cursor
+			at.Position, at.Stamp = d.Sequence.Stream, d.Timestamp
+			return t.moveTo(ctx, TailEntry{Cursor: at, Record: d.Data, CaughtUp: d.NumPending == 0})
+		case errors.Is(err, errQuiet):
+			end, caughtUp, err := t.checkQuiet(ctx)
+			if err != nil {
+				return TailEntry{}, err
+			}
+			if caughtUp {
+				return t.moveTo(ctx, TailEntry{Cursor: end, CaughtUp: true})
+			}
+		default:
+			t.Close()
+			if fresh || ctx.Err() != nil { // another consumer may do no better, so the caller should pause
+				return TailEntry{}, err
 			}
 		}
 	}
-}
-
-func (t *Tail) keepPulling(ctx context.Context) (err error) {
-	if t.consumer == nil {
-		if err := t.open(ctx); err != nil {
-			return err
-		}
-	}
-	if t.pull == nil {
-		t.pull, err = t.consumer.Fetch(tailPull, jetstream.FetchMaxWait(tailWait))
-		if err != nil {
-			return fmt.Errorf("pull records: %w", err)
-		}
-		t.pullEnds = t.received + tailPull
-	}
-	return nil
 }
 
 func (t *Tail) open(ctx context.Context) error {
@@ -148,62 +145,68 @@ func (t *Tail) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	t.received = 0
-	t.consumer, t.remove, err = connection.TemporaryConsumer(ctx, stream, jetstream.ConsumerConfig{
-		FilterSubjects: t.filters, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: t.cursor.Position + 1,
-	})
+	t.stream = stream
+	t.puller, err = t.records.openPuller(ctx, stream, t.filters, t.cursor.Position)
 	return err
 }
 
-// accept starts over at the cursor if a message went missing on the way.
-func (t *Tail) accept(msg jetstream.Msg) (TailEntry, bool) {
-	meta, err := msg.Metadata()
-	if err != nil || meta.Sequence.Consumer != t.received+1 {
-		t.Close()
-		return TailEntry{}, false
+// moveTo moves the cursor to an entry, and adds what was missed on the way.
+func (t *Tail) moveTo(ctx context.Context, entry TailEntry) (TailEntry, error) {
+	passed := entry.Cursor.Position
+	if entry.Record != nil {
+		passed--
 	}
-	t.received++
-	t.cursor.Position, t.cursor.Stamp = meta.Sequence.Stream, meta.Timestamp
-	return TailEntry{Cursor: t.cursor, Record: msg.Data(), CaughtUp: meta.NumPending == 0}, true
+	if t.reportsMissed && passed > t.cursor.Position && (entry.Record == nil || t.puller.received > t.checked) {
+		t.checked = t.puller.arrived()
+		trims, err := ReadTrims(ctx, t.stream)
+		if err != nil {
+			t.Close()
+			return TailEntry{}, err
+		}
+		t.trimmed = trims.After(t.filters, t.cursor.Position)
+	}
+	for len(t.trimmed) > 0 && t.trimmed[0].Position <= entry.Cursor.Position {
+		if t.trimmed[0].Position <= passed {
+			entry.Missed = append(entry.Missed, t.trimmed[0])
+		}
+		t.trimmed = t.trimmed[1:]
+	}
+	t.cursor = entry.Cursor
+	return entry, nil
 }
 
-// endPull finds out why a pull has ended. If no record is waiting, it moves the cursor to the stream's end.
-func (t *Tail) endPull(ctx context.Context) (caughtUp bool, err error) {
-	failure := t.pull.Error()
-	t.pull = nil
-	if failure == nil && t.received == t.pullEnds {
-		return false, nil
-	}
-	if failure != nil && t.received == 0 { // another consumer may do no better, so the caller should pause
-		return false, fmt.Errorf("pull records: %w", failure)
-	}
+// checkQuiet finds out why a pull has ended without a record. If none is waiting, it returns the stream's end.
+func (t *Tail) checkQuiet(ctx context.Context) (end journal.Cursor, caughtUp bool, err error) {
 	stream, err := t.records.stream(ctx)
 	if err != nil {
-		return false, err
+		return end, false, err
 	}
-	end := endOf(stream.CachedInfo())
-	if failure != nil || !end.Created.Equal(t.cursor.Created) || end.Position < t.cursor.Position {
+	end = endOf(stream.CachedInfo())
+	if !end.Created.Equal(t.cursor.Created) || end.Position < t.cursor.Position {
 		t.Close()
-		return false, nil
+		return end, false, nil
 	}
-	waiting, err := t.isRecordWaiting(ctx, stream)
-	if err != nil {
-		return false, err
+	// The stream is asked, since a consumer's count of pending messages trails it.
+	waiting, err := connection.HoldsAny(ctx, stream, t.filters, t.cursor.Position+1, end.Position)
+	if err != nil || !waiting {
+		return end, err == nil, err
 	}
-	if !waiting {
-		t.cursor = end
-		return true, nil
-	}
-	if info, err := t.consumer.Info(ctx); err != nil || info.Delivered.Consumer != t.received {
+	// A record may just have come. If it is still waiting after another pull, the consumer has lost it.
+	if t.stuckAt == t.cursor.Position+1 {
 		t.Close()
 	}
-	return false, nil
+	t.stuckAt = t.cursor.Position + 1
+	return end, false, nil
 }
 
-// isRecordWaiting asks the stream, since a consumer's count of pending messages trails it.
-func (t *Tail) isRecordWaiting(ctx context.Context, stream jetstream.Stream) (bool, error) {
-	if stream.CachedInfo().State.LastSeq == t.cursor.Position {
-		return false, nil
+// Oldest returns the position of the first record of each of the tail's kinds after a position, or 0 for none.
+// Records of a kind leave oldest first, so these change when any record after that position leaves.
+func (t *Tail) Oldest(ctx context.Context, after uint64) (positions []uint64, err error) {
+	stream, err := t.records.stream(ctx)
+	for i := 0; err == nil && i < len(t.filters); i++ {
+		var position uint64
+		position, err = firstPosition(ctx, stream, t.filters[i], after+1)
+		positions = append(positions, position)
 	}
-	return connection.HoldsAny(ctx, stream, t.filters, t.cursor.Position+1, math.MaxUint64)
+	return positions, err
 }

@@ -184,7 +184,7 @@ func TestTrimmingKeepsTheNewestRecordsAndEveryCommit(t *testing.T) {
 	f.check(err)
 	f.check(write(t.Context(), f.claim(), numbered(0, 900), 1))
 	f.records.limits.MaxBytes = 30_000
-	f.check(f.records.trim(t.Context()))
+	f.trim()
 	stream, err := f.JetStream.Stream(t.Context(), RecordStream)
 	f.check(err)
 	state := stream.CachedInfo().State
@@ -194,6 +194,6 @@ func TestTrimmingKeepsTheNewestRecordsAndEveryCommit(t *testing.T) {
 	if _, err := stream.GetLastMsgForSubject(t.Context(), commitPrefix+"quiet"); errors.Is(err, jetstream.ErrMsgNotFound) {
 		t.Error("the oldest commit is gone")
 	}
-	const commits = 2
+	const commits = 3 // with the trims
 	f.wantRecords(900-int(state.Msgs-commits), 900)
 }

@@ -47,7 +47,7 @@ func (a alert) endingIn(life time.Duration) alert {
 
 func labelsOf(r record) map[string]string {
 	key := r.key()
-	labels := map[string]string{"alertname": cmp.Or(r.Rule, "cepd-"+string(r.Kind)), "key": key, "source": r.Source}
+	labels := map[string]string{"alertname": cmp.Or(r.Rule, "cepd-"+string(r.Kind)), "key": key, "source": r.Source, "sink": r.Sink}
 	if len(key) > labelBytes { // the hash keeps apart long keys with the same beginning
 		sum := digest(key)
 		labels["key"] = shorten(key, labelBytes-len(sum)) + sum

@@ -26,12 +26,19 @@ type progress struct {
 	Backlog []span         `json:"owed,omitempty"`
 	Counted journal.Cursor `json:"counted"`
 	Filter  string         `json:"filter"`
+	// Passed is the position after which the first span begins.
+	Passed uint64 `json:"passed,omitempty"`
 
 	Delivered uint64 `json:"delivered"`
 	Refused   uint64 `json:"refused"`
 	Lost      uint64 `json:"lost"`
+	// Unreported is what has been lost since the last gap record, and Reporting a gap record that is being stored.
+	Unreported loss `json:"unreported,omitzero"`
+	Reporting  gap  `json:"reporting,omitzero"`
 	// LossUnhandled says that records were lost, and that the writer has not been told yet.
+	// It is told once the sender has passed LossEnds, so that it knows every record from before the loss.
 	LossUnhandled bool      `json:"unsure,omitempty"`
+	LossEnds      uint64    `json:"lossEnds,omitempty"`
 	LastError     string    `json:"lastError,omitempty"`
 	LastErrorTime time.Time `json:"lastErrorTime,omitzero"`
 }
@@ -64,12 +71,26 @@ func (p *progress) count(at journal.Cursor, picked bool) {
 	if !picked || at.Position <= p.Done.Position {
 		return
 	}
+	if len(p.Backlog) == 0 {
+		p.Passed = at.Position - 1
+	}
 	if n := len(p.Backlog); n == 0 || p.Backlog[n-1].Records >= p.pending()/spanShare {
 		p.Backlog = append(p.Backlog, span{})
 	}
 	last := &p.Backlog[len(p.Backlog)-1]
 	last.Through = at.Position
 	last.Records++
+}
+
+// countMissed adds a record to the backlog that was removed before it could be counted, and that stands for any others
+// that were removed with it.
+func (p *progress) countMissed(position uint64) {
+	counted, wasEmpty := p.Counted, len(p.Backlog) == 0
+	p.count(journal.Cursor{Position: position}, true)
+	p.Counted = counted
+	if wasEmpty {
+		p.Passed = min(max(counted.Position, p.Done.Position), position-1)
+	}
 }
 
 // finish moves Done forward, and takes the record there off the backlog if it was picked.
@@ -84,16 +105,25 @@ func (p *progress) finish(at journal.Cursor, picked bool) {
 // was gone from the stream when its turn came. It returns the number of those records.
 func (p *progress) countLost(through uint64) (lost uint64) {
 	for len(p.Backlog) > 0 && p.Backlog[0].Through <= through {
-		lost += p.Backlog[0].Records
-		p.Backlog = p.Backlog[1:]
+		if first := p.Backlog[0]; first.Records > 0 {
+			lost += first.Records
+			p.lose(loss{Records: first.Records, From: p.Passed + 1, To: first.Through})
+		}
+		p.Passed, p.Backlog = p.Backlog[0].Through, p.Backlog[1:]
 	}
-	p.Lost += lost
-	p.LossUnhandled = p.LossUnhandled || lost > 0
 	return lost
 }
 
+func (p *progress) lose(l loss) {
+	p.Lost += l.Records
+	p.Unreported.add(l)
+	p.LossUnhandled, p.LossEnds = true, max(p.LossEnds, l.To)
+}
+
 // recount forgets the backlog, so that it is counted again from Done.
-func (p *progress) recount() { p.Backlog, p.Counted = nil, p.Done }
+func (p *progress) recount() {
+	p.Backlog, p.Counted, p.Passed, p.LossEnds = nil, p.Done, p.Done.Position, 0
+}
 
 func (p *progress) setLastError(err error) {
 	p.LastError, p.LastErrorTime = err.Error(), time.Now().UTC()

@@ -47,12 +47,19 @@ func (f filter) picks(r record) bool {
 	return len(f.Rules) == 0 || slices.Contains(f.Rules, r.Rule)
 }
 
+// picksTrimmed is picks for a record of which only the subject and the labels are left.
+func (f filter) picksTrimmed(t output.Trimmed) bool {
+	kind, rule := t.Origin()
+	return f.picks(record{Kind: kind, Rule: rule, Labels: t.Labels})
+}
+
 // record is a stored record, with the fields that every format needs read.
 type record struct {
 	ID     string            `json:"id"`
 	Kind   engine.Kind       `json:"kind"`
 	Rule   string            `json:"rule"`
 	Source string            `json:"source"`
+	Sink   string            `json:"sink"`
 	Key    json.RawMessage   `json:"key"`
 	Labels map[string]string `json:"labels"`
 	Shadow bool              `json:"shadow"`
@@ -85,7 +92,9 @@ func (r record) key() string { return textOf(r.Key) }
 // headline says in a line what happened, and to whom.
 func (r record) headline() string {
 	line := r.Rule
-	if line == "" {
+	if r.Sink != "" {
+		line = "sink " + r.Sink
+	} else if line == "" {
 		line = "source " + r.Source
 	}
 	if r.Firing {

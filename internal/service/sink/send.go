@@ -8,6 +8,7 @@ import (
 
 	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/output"
+	"github.com/cepd/cepd/internal/queue"
 	"github.com/cepd/cepd/internal/retry"
 )
 
@@ -16,24 +17,6 @@ var postBackoff = retry.Backoff{First: 250 * time.Millisecond, Longest: 30 * tim
 
 // sendRecords gives the records after a cursor to the writer in order, until NATS fails or ctx ends.
 func (s *Sink) sendRecords(ctx context.Context, w writer, after journal.Cursor) error {
-	return s.follow(ctx, after, func(entry output.TailEntry) error {
-		if err := s.send(ctx, w, entry); err != nil {
-			return err
-		}
-		return w.tick(ctx, entry.CaughtUp)
-	})
-}
-
-// countBacklog reads ahead of sendRecords to count the pending records. Once they have left the stream, they cannot be counted.
-func (s *Sink) countBacklog(ctx context.Context, after journal.Cursor) error {
-	return s.follow(ctx, after, func(entry output.TailEntry) error {
-		_, picked := s.filter.pick(entry)
-		s.withProgress(func(p *progress) { p.count(entry.Cursor, picked) })
-		return nil
-	})
-}
-
-func (s *Sink) follow(ctx context.Context, after journal.Cursor, handle func(output.TailEntry) error) error {
 	tail := s.records.Tail(s.kindsRead, after)
 	defer tail.Close()
 	for ctx.Err() == nil {
@@ -41,7 +24,66 @@ func (s *Sink) follow(ctx context.Context, after journal.Cursor, handle func(out
 		if err != nil {
 			return err
 		}
-		if err := handle(entry); err != nil {
+		if err := s.awaitCount(ctx, &entry); err != nil {
+			return err
+		}
+		if err := s.send(ctx, w, entry); err != nil {
+			return err
+		}
+		if s.recounted.Swap(false) { // what the tail has read ahead may have been counted as lost
+			tail.Close()
+		}
+		if err := w.tick(ctx, entry.CaughtUp); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// awaitCount keeps the sender behind countBacklog, which would otherwise not count what the sender has missed.
+// An entry without a record is moved back instead, so that it delays no record.
+func (s *Sink) awaitCount(ctx context.Context, entry *output.TailEntry) error {
+	for {
+		_, counted := s.cursors()
+		if entry.Cursor.Position <= counted.Position {
+			return nil
+		}
+		if entry.Record == nil {
+			entry.Cursor = counted
+			return nil
+		}
+		select {
+		case <-s.counted:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// countBacklog reads ahead of sendRecords to count the pending records. Once they have left the stream, they cannot be
+// counted, but trimming leaves word of the newest of each subject.
+func (s *Sink) countBacklog(ctx context.Context, after journal.Cursor) error {
+	tail := s.records.Tail(s.kindsRead, after)
+	defer tail.Close()
+	tail.ReportMissed()
+	a := auditor{sink: s, tail: tail}
+	for ctx.Err() == nil {
+		entry, err := tail.Next(ctx)
+		if err != nil {
+			return err
+		}
+		_, picked := s.filter.pick(entry)
+		s.withProgress(func(p *progress) {
+			for _, missed := range entry.Missed {
+				if s.filter.picksTrimmed(missed) {
+					p.countMissed(missed.Position)
+					a.oldest = nil
+				}
+			}
+			p.count(entry.Cursor, picked)
+		})
+		queue.Signal(s.counted)
+		if err := a.tick(ctx); err != nil {
 			return err
 		}
 	}
@@ -60,6 +102,8 @@ func (s *Sink) send(ctx context.Context, w writer, entry output.TailEntry) error
 	if err := s.handleLoss(ctx, w, entry.Cursor.Position-1); err != nil {
 		return err
 	}
+	s.setSending(entry.Cursor.Position)
+	defer s.setSending(0)
 	var err error = refusal{"the message is not a record of cepd"}
 	if r.isValid() {
 		err = w.write(ctx, r)
@@ -84,22 +128,18 @@ func (s *Sink) send(ctx context.Context, w writer, entry output.TailEntry) error
 
 // handleLoss counts the records up to a position that were gone when their turn came, and tells the writer.
 func (s *Sink) handleLoss(ctx context.Context, w writer, through uint64) error {
-	var lost uint64
 	var unhandled bool
 	s.withProgress(func(p *progress) {
-		lost = p.countLost(through)
-		unhandled = p.LossUnhandled
+		p.countLost(through)
+		unhandled = p.LossUnhandled && through >= p.LossEnds
 	})
-	if lost > 0 {
-		s.log.Warn("records left the stream before they could be sent", "records", lost)
-	}
 	if !unhandled {
 		return nil
 	}
 	if err := w.recordsLost(ctx); err != nil {
 		return err
 	}
-	s.withProgress(func(p *progress) { p.LossUnhandled = false })
+	s.withProgress(func(p *progress) { p.LossUnhandled, p.LossEnds = false, 0 })
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -51,6 +52,11 @@ type Sink struct {
 	// mayPost is nil outside a cluster.
 	mayPost func() bool
 
+	// counted yields when the backlog has been counted further.
+	counted chan struct{}
+	// recounted says that records after the one being sent have been found to be lost.
+	recounted atomic.Bool
+
 	// saving keeps saves in order, and guards the three fields after it.
 	saving   sync.Mutex
 	store    *stores.Sink
@@ -59,6 +65,8 @@ type Sink struct {
 
 	mu       sync.Mutex
 	progress progress
+	// sending is the position of the record that is being sent, or 0.
+	sending uint64
 	// failure is why the last request failed, or why Run has failed.
 	failure error
 }
@@ -79,6 +87,7 @@ func Open(ctx context.Context, settings config.Sink, records *output.Records, lo
 		settings: settings, format: format, endpoint: endpoint, records: records, log: log, resendInterval: resendInterval,
 		filter: filter{Kinds: settings.Kinds, Rules: settings.Rules, Labels: settings.Labels}, kindsRead: settings.Kinds,
 		reading: retry.New("reading records for a sink", log), posting: retry.NewWithBackoff("sending", log, postBackoff),
+		counted: make(chan struct{}, 1),
 	}
 	if format.readsResolved {
 		s.kindsRead = append(slices.Clip(s.kindsRead), string(engine.Resolved))
@@ -122,6 +131,12 @@ func (s *Sink) setFailure(err error) {
 	s.failure = err
 }
 
+func (s *Sink) setSending(position uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sending = position
+}
+
 // retry calls job until it succeeds, fails for good or ctx ends.
 func (s *Sink) retry(ctx context.Context, job func() error) error {
 	for {
@@ -150,6 +165,7 @@ func (s *Sink) work(ctx context.Context, sender string) error {
 	group.Go(func() error { return s.sendRecords(ctx, w, done) })
 	group.Go(func() error { return s.countBacklog(ctx, counted) })
 	group.Go(func() error { return s.keepSaved(ctx) })
+	group.Go(func() error { return s.keepReporting(ctx) })
 	err = group.Wait()
 	_ = s.save(ctx) // if this fails, the next sender only reads some records again
 	return err
