@@ -193,5 +193,12 @@ func (withoutDeadline) Deadline() (time.Time, bool) { return time.Time{}, false 
 // Watch tells the connection that it leads to this server, which may be nil. Call it before any reader runs.
 func (c *Conn) Watch(s *embedded.Server) { c.embedded = s }
 
+// FitToDisk lowers the size of a stream that is about to be created, if it would fill the embedded server's disk.
+func (c *Conn) FitToDisk(settings *jetstream.StreamConfig) {
+	if c.embedded != nil {
+		c.embedded.Fit(settings)
+	}
+}
+
 // RefusesEvents reports whether the server is known to store nothing. It then still answers readers, which looks like silence.
 func (c *Conn) RefusesEvents() bool { return c.embedded != nil && c.embedded.Err() != nil }

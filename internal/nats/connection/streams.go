@@ -74,6 +74,23 @@ func IsWrongSequence(err error) bool {
 		refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequenceConstant)
 }
 
+const errCodeStorageExceeded jetstream.ErrorCode = 10047
+
+// LacksStorage reports whether a stream was not created or changed because the server has promised all its storage to others.
+func LacksStorage(err error) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && refusal.ErrorCode == errCodeStorageExceeded
+}
+
+// ExplainStorage adds the cause and the remedy to an error for which [LacksStorage] is true.
+func ExplainStorage(err error) error {
+	if !LacksStorage(err) {
+		return err
+	}
+	return fmt.Errorf("%w: the max_bytes of the streams add up to the limit of the NATS server or account; lower them, or raise that limit. "+
+		"A server without max_file_store takes three quarters of the disk that is free when it starts", err)
+}
+
 // RaiseReplicas gives a stream of cepd's at least the configured replicas. It never lowers their number.
 func (c *Conn) RaiseReplicas(ctx context.Context, settings jetstream.StreamConfig) error {
 	if settings.Replicas >= c.Replicas {

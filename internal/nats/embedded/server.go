@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -16,8 +17,13 @@ import (
 	"github.com/cepd/cepd/internal/retry"
 )
 
-// startTimeout is how long the server may take to become ready.
-const startTimeout = 5 * time.Second
+const (
+	// startTimeout is how long the server may take to become ready.
+	startTimeout = 5 * time.Second
+	// unlimitedStore leaves it to the disk to refuse a write. By default NATS fixes its limit at three quarters of what is free
+	// at its start, and counts each stream's max_bytes against that, however empty the stream is.
+	unlimitedStore = 1 << 60
+)
 
 // Server is a NATS server with JetStream in this process.
 type Server struct {
@@ -28,7 +34,14 @@ type Server struct {
 	// errorLogged yields when the server has logged an error, so that a failed write is noticed at once.
 	errorLogged chan struct{}
 	// nats is replaced by KeepWorking.
-	nats *server.Server
+	nats atomic.Pointer[server.Server]
+
+	// recordBytes is the size that the stream of records is trimmed to.
+	recordBytes int64
+	freeBytes   func(folder string) (int64, error)
+	shortage    atomic.Pointer[string]
+	// shortageLogged is when the log last told of a shortage.
+	shortageLogged time.Time
 }
 
 // Start starts a server on c.NATS.Listen that stores its streams under c.Data, which the caller has locked.
@@ -37,7 +50,14 @@ func Start(c config.Config, log *slog.Logger) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{options: options, log: log, storing: retry.New("storing in the embedded NATS", log), errorLogged: make(chan struct{}, 1)}
+	s := &Server{
+		options: options, log: log, storing: retry.New("storing in the embedded NATS", log), errorLogged: make(chan struct{}, 1),
+		recordBytes: c.Records.MaxBytes, freeBytes: freeBytes,
+	}
+	// NATS finishes an interrupted batch as it starts, and drops the rest of the batch if a write fails.
+	if err := s.checkRoom(); err != nil {
+		return nil, fmt.Errorf("the embedded NATS cannot store anything in %s: %w", options.StoreDir, err)
+	}
 	err = s.start()
 	if listening, ok := errors.AsType[*net.OpError](err); ok {
 		err = fmt.Errorf("cannot listen on %s: %w; choose another address with --nats-listen, or use a running server with --nats",
@@ -46,7 +66,7 @@ func Start(c config.Config, log *slog.Logger) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("embedded NATS: %w", err)
 	}
-	address := *s.nats.Addr().(*net.TCPAddr)
+	address := *s.nats.Load().Addr().(*net.TCPAddr)
 	if address.IP.IsUnspecified() {
 		address.IP = net.IPv4(127, 0, 0, 1)
 	}
@@ -60,19 +80,21 @@ func (s *Server) start() error {
 	if err != nil {
 		return err
 	}
-	s.nats = started
+	s.nats.Store(started)
 	fatal := make(chan error, 1)
-	s.nats.SetLogger(serverLog{log: s.log, fatal: fatal, errorLogged: s.errorLogged}, false, false)
-	s.nats.Start()
+	started.SetLogger(serverLog{log: s.log, fatal: fatal, errorLogged: s.errorLogged}, false, false)
+	started.Start()
 	select {
 	case err = <-fatal:
 	default:
-		if s.nats.ReadyForConnections(startTimeout) {
-			return nil
-		}
 		err = errors.New("it did not become ready")
+		if started.ReadyForConnections(startTimeout) {
+			err = s.checkRecovery()
+		}
 	}
-	s.Close()
+	if err != nil {
+		s.Close()
+	}
 	return err
 }
 
@@ -86,15 +108,16 @@ func serverOptions(c config.Config) (*server.Options, error) {
 			c.NATS.Listen)
 	}
 	options := &server.Options{
-		Port:          address.Port,
-		NoSigs:        true,
-		JetStream:     true,
-		StoreDir:      filepath.Join(c.Data, "nats"),
-		SyncAlways:    c.NATS.SyncAlways,
-		MaxPayload:    int32(min(max(c.Limits.Engine.EventBytes, server.MAX_PAYLOAD_SIZE), server.MAX_PAYLOAD_MAX_SIZE)),
-		Authorization: c.NATS.Token,
-		Username:      c.NATS.User,
-		Password:      c.NATS.Password,
+		Port:              address.Port,
+		NoSigs:            true,
+		JetStream:         true,
+		JetStreamMaxStore: unlimitedStore,
+		StoreDir:          filepath.Join(c.Data, "nats"),
+		SyncAlways:        c.NATS.SyncAlways,
+		MaxPayload:        int32(min(max(c.Limits.Engine.EventBytes, server.MAX_PAYLOAD_SIZE), server.MAX_PAYLOAD_MAX_SIZE)),
+		Authorization:     c.NATS.Token,
+		Username:          c.NATS.User,
+		Password:          c.NATS.Password,
 	}
 	if address.IP != nil {
 		options.Host = address.IP.String()
@@ -110,8 +133,8 @@ func (s *Server) URL() string { return s.url }
 
 // Close stops the server once it has written its streams out. KeepWorking must have returned.
 func (s *Server) Close() {
-	s.nats.Shutdown()
-	s.nats.WaitForShutdown()
+	s.nats.Load().Shutdown()
+	s.nats.Load().WaitForShutdown()
 }
 
 // serverLog passes the server's warnings on, and keeps the reason why it could not start.

@@ -4,50 +4,72 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 )
 
-const (
-	healthInterval = time.Second
-	// roomNeeded is how much free space the disk must have before the server is restarted.
-	roomNeeded = 16 << 20
-)
+const healthInterval = time.Second
 
 // KeepWorking restarts the server when it has stopped storing and its disk takes writes again, until ctx ends.
-// After a failed write, NATS refuses all others for as long as it runs.
+// After a failed write, NATS refuses all others for as long as it runs. KeepWorking also watches the disk's free space.
 func (s *Server) KeepWorking(ctx context.Context) {
 	ticker := time.NewTicker(healthInterval)
 	defer ticker.Stop()
 	for {
+		for err := s.health(); err != nil; err = s.restartIfRoom() {
+			s.shortage.Store(nil) // Err says more, and has the present figures
+			if s.storing.Wait(ctx, fmt.Errorf("the embedded NATS cannot store anything in %s: %w", s.options.StoreDir, err)) != nil {
+				return
+			}
+		}
+		s.storing.Succeeded()
+		s.watchDisk(ctx)
 		select {
 		case <-ticker.C:
 		case <-s.errorLogged:
 		case <-ctx.Done():
 			return
 		}
-		for err := s.health(); err != nil; err = s.restartIfRoom() {
-			if s.storing.Wait(ctx, fmt.Errorf("the embedded NATS cannot store anything in %s: %w", s.options.StoreDir, err)) != nil {
-				return
-			}
-		}
-		s.storing.Succeeded()
 	}
 }
 
 // Err returns why the server cannot store anything right now, or nil.
 func (s *Server) Err() error { return s.storing.Err() }
 
+// health returns a fault that a restart can mend, or nil.
 func (s *Server) health() error {
-	if !s.nats.JetStreamEnabled() {
-		return errors.New("JetStream has stopped")
+	_, err := s.diagnose()
+	return err
+}
+
+// diagnose also names the folders that hold no stream which the server can open. A disk that fills while a stream is
+// created leaves such a folder, and so does damage. No restart helps, and the other streams work.
+func (s *Server) diagnose() (unopened []string, err error) {
+	running := s.nats.Load()
+	if !running.JetStreamEnabled() {
+		return nil, errors.New("JetStream has stopped")
 	}
-	if status := s.nats.Healthz(&server.HealthzOptions{}); status.Error != "" {
-		return errors.New(status.Error)
+	for _, problem := range running.Healthz(&server.HealthzOptions{Details: true}).Errors {
+		if problem.Type != server.HealthzErrorStream || !strings.HasSuffix(problem.Error, "could not be recovered") {
+			return nil, errors.New(problem.Error)
+		}
+		unopened = append(unopened, problem.Stream)
 	}
+	return unopened, nil
+}
+
+// checkRecovery fails if the server has just started without some streams, and a full disk may be why.
+func (s *Server) checkRecovery() error {
+	unopened, _ := s.diagnose() // KeepWorking sees to other faults
+	if len(unopened) == 0 {
+		return nil
+	}
+	if err := s.checkRoom(); err != nil {
+		return err
+	}
+	s.log.Error("the embedded NATS cannot open some streams, and goes on without them", "streams", unopened, "folder", s.options.StoreDir)
 	return nil
 }
 
@@ -55,15 +77,12 @@ func (s *Server) restartIfRoom() error {
 	if s.health() == nil {
 		return nil
 	}
-	if err := checkRoom(s.options.StoreDir); err != nil {
+	if err := s.checkRoom(); err != nil {
 		return err
 	}
 	s.Close()
-	return s.start()
-}
-
-func checkRoom(folder string) error {
-	path := filepath.Join(folder, "room.tmp")
-	defer os.Remove(path)
-	return os.WriteFile(path, make([]byte, roomNeeded), 0o600)
+	if err := s.start(); err != nil {
+		return err
+	}
+	return s.health()
 }

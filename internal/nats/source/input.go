@@ -34,8 +34,6 @@ const (
 // inputDescription marks the streams that cepd has created for events.
 const inputDescription = "Events for cepd"
 
-const errCodeStorageExceeded jetstream.ErrorCode = 10047
-
 // Input is the stream that holds a source's events.
 type Input struct {
 	Stream  string
@@ -221,6 +219,7 @@ func (c *Client) createBounded(ctx context.Context, settings jetstream.StreamCon
 	if most := account.Limits.MaxStore; most > 0 { // records and checkpoints need room too
 		settings.MaxBytes = min(settings.MaxBytes, most/4/int64(c.Replicas))
 	}
+	c.FitToDisk(&settings)
 	return c.createFitting(ctx, settings)
 }
 
@@ -233,9 +232,8 @@ func (c *Client) createFitting(ctx context.Context, settings jetstream.StreamCon
 			c.Log.Info("created a stream", "stream", settings.Name, "maxMiB", settings.MaxBytes>>20)
 			return stream, nil
 		}
-		refusal, refused := errors.AsType[*jetstream.APIError](err)
-		if !refused || refusal.ErrorCode != errCodeStorageExceeded || settings.MaxBytes <= leastInputBytes {
-			return nil, fmt.Errorf("create stream %s: %w", settings.Name, err)
+		if !connection.LacksStorage(err) || settings.MaxBytes <= leastInputBytes {
+			return nil, fmt.Errorf("create stream %s: %w", settings.Name, connection.ExplainStorage(err))
 		}
 	}
 }

@@ -34,7 +34,7 @@ func setUpBucket(ctx context.Context, c *connection.Conn, name string, create fu
 		creation := create() // an error does not matter if another process has created the bucket
 		stream, err = c.Stream(ctx, name)
 		if err != nil {
-			return cmp.Or(creation, err)
+			return cmp.Or(connection.ExplainStorage(creation), err)
 		}
 	}
 	if err != nil {
@@ -44,7 +44,7 @@ func setUpBucket(ctx context.Context, c *connection.Conn, name string, create fu
 	if settings.AllowDirect {
 		settings.AllowDirect = false
 		if _, err := c.JetStream.UpdateStream(ctx, settings); err != nil {
-			return err
+			return connection.ExplainStorage(err)
 		}
 	}
 	return c.RaiseReplicas(ctx, settings)
