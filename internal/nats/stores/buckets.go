@@ -28,10 +28,10 @@ func OpenKeyValue(ctx context.Context, c *connection.Conn, settings jetstream.Ke
 }
 
 // setUpBucket turns direct reads off, since a replica that lags would answer them with an earlier value.
-func setUpBucket(ctx context.Context, c *connection.Conn, name string, create func() error) error {
+func setUpBucket(ctx context.Context, c *connection.Conn, name string, createBucket func() error) error {
 	stream, err := c.Stream(ctx, name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		creation := create() // an error does not matter if another process has created the bucket
+		creation := createBucket() // an error does not matter if another process has created the bucket
 		stream, err = c.Stream(ctx, name)
 		if err != nil {
 			return cmp.Or(connection.ExplainStorage(creation), err)
@@ -48,4 +48,34 @@ func setUpBucket(ctx context.Context, c *connection.Conn, name string, create fu
 		}
 	}
 	return c.RaiseReplicas(ctx, settings)
+}
+
+// errUnreadable means that a key's value has a wrong checksum. NATS tells readers that there is no value and writers that
+// there is one. A purge skips it, and a write over it fails the whole stream.
+var errUnreadable = errors.New("NATS has a value that it can neither read nor replace")
+
+// create stores a key that has no value. It can fail with errUnreadable.
+func create(ctx context.Context, c *connection.Conn, bucket jetstream.KeyValue, key string, value []byte) (revision uint64, err error) {
+	for missing := uint64(0); ; {
+		revision, err = bucket.Create(ctx, key, value)
+		refusal, refused := errors.AsType[*jetstream.APIError](err)
+		if !refused {
+			return revision, err
+		}
+		var last uint64
+		if _, other := fmt.Sscanf(refusal.Description, "wrong last sequence: %d", &last); other != nil || last == 0 {
+			return 0, err
+		}
+		if last == missing { // so it was not merely replaced
+			return 0, fmt.Errorf("%w; restore or delete the bucket %s", errUnreadable, bucket.Bucket())
+		}
+		stream, lookup := c.Stream(ctx, "KV_"+bucket.Bucket())
+		if lookup == nil {
+			_, lookup = stream.GetMsg(ctx, last)
+		}
+		if !errors.Is(lookup, jetstream.ErrMsgNotFound) {
+			return 0, cmp.Or(lookup, err)
+		}
+		missing = last
+	}
 }

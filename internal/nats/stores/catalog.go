@@ -2,10 +2,13 @@ package stores
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/connection"
 )
 
@@ -38,19 +41,32 @@ func OpenCatalog(ctx context.Context, c *connection.Conn) (*Catalog, error) {
 
 // PutPart stores a part of any size.
 func (s *Catalog) PutPart(ctx context.Context, name string, data []byte) error {
-	return s.parts.put(ctx, name, bytes.NewReader(data), int64(len(data)))
+	err := s.parts.put(ctx, name, bytes.NewReader(data), int64(len(data)))
+	if errors.Is(err, jetstream.ErrStreamNotFound) && s.Head.restore(ctx) == nil {
+		return s.parts.put(ctx, name, bytes.NewReader(data), int64(len(data)))
+	}
+	return err
 }
 
-// Part returns a part, checked against its digest.
+// Part returns a part, checked against its digest. It fails with journal.ErrNoObject if the part is missing or damaged.
 func (s *Catalog) Part(ctx context.Context, name string) ([]byte, error) {
 	var data bytes.Buffer
 	err := s.parts.get(ctx, name, &data)
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		err = cmp.Or(s.Head.restore(ctx), journal.ErrNoObject)
+	}
 	return data.Bytes(), err
 }
 
+// PartNames lists the parts, whole or not.
+func (s *Catalog) PartNames(ctx context.Context) ([]string, error) { return s.parts.names(ctx) }
+
+// Link notices an outage, in which NATS may have lost something.
+func (s *Catalog) Link() connection.Link { return connection.LinkOf(s.parts.conn.Core) }
+
 // RemoveParts removes the parts that are unwanted, also those whose removal was cut short.
 func (s *Catalog) RemoveParts(ctx context.Context, unwanted func(name string) bool) error {
-	names, err := s.parts.names(ctx, jetstream.ListObjectsShowDeleted())
+	names, err := s.parts.names(ctx)
 	for i := 0; err == nil && i < len(names); i++ {
 		if unwanted(names[i]) {
 			err = s.parts.remove(ctx, names[i])

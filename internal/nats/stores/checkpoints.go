@@ -3,10 +3,12 @@ package stores
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
 
+	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/connection"
 )
 
@@ -47,10 +49,17 @@ func (s *Checkpoints) Get(ctx context.Context, name string, into io.Writer) erro
 	return s.files.get(ctx, s.object(name), into)
 }
 
-// Names lists all the unit's files, in use or not. It creates the store again if that was deleted.
-func (s *Checkpoints) Names(ctx context.Context) ([]string, error) {
+// Names lists the unit's files that are whole, in use or not. It creates the store again if that was deleted.
+func (s *Checkpoints) Names(ctx context.Context) (whole []string, err error) {
 	files, err := checkpointFilesByUnit(ctx, s.conn)
-	return files[s.unit], err
+	for _, name := range files[s.unit] {
+		if err := s.files.check(ctx, s.object(name)); err == nil {
+			whole = append(whole, name)
+		} else if !errors.Is(err, journal.ErrNoObject) {
+			return nil, err
+		}
+	}
+	return whole, err
 }
 
 // checkpointFilesByUnit returns the names of each unit's files.

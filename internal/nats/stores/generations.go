@@ -6,8 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/nats-io/nats.go/jetstream"
-
+	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/connection"
 )
 
@@ -28,15 +27,15 @@ func (g Generations) bucket(ctx context.Context) (objectStore, error) {
 	return openObjectStore(ctx, g.conn, generationBucket, "Rules, lists and settings that cepd may have to replay under")
 }
 
-// Put stores the objects, by hash, that are not there yet.
+// Put stores the objects, by hash, that are missing or damaged.
 func (g Generations) Put(ctx context.Context, objects map[string]string) error {
 	bucket, err := g.bucket(ctx)
 	if err != nil {
 		return err
 	}
 	for hash, content := range objects {
-		_, err := bucket.client.GetInfo(connection.PerRequest(ctx), g.prefix+hash)
-		if errors.Is(err, jetstream.ErrObjectNotFound) {
+		err := bucket.check(ctx, g.prefix+hash)
+		if errors.Is(err, journal.ErrNoObject) {
 			err = bucket.put(ctx, g.prefix+hash, strings.NewReader(content), int64(len(content)))
 		}
 		if err != nil {

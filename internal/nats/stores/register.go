@@ -61,7 +61,10 @@ func (r *Register) Read(ctx context.Context) (data []byte, revision uint64, err 
 func (r *Register) Swap(ctx context.Context, data []byte, revision uint64) (next uint64, err error) {
 	ctx = connection.PerRequest(ctx)
 	if revision == 0 {
-		next, err = r.bucket.Create(ctx, r.key, data)
+		next, err = create(ctx, r.conn, r.bucket, r.key, data)
+		if errors.Is(err, errUnreadable) && r.replaceBucket(ctx) {
+			next, err = r.bucket.Create(ctx, r.key, data)
+		}
 	} else {
 		next, err = r.bucket.Update(ctx, r.key, data, revision)
 	}
@@ -72,6 +75,18 @@ func (r *Register) Swap(ctx context.Context, data []byte, revision uint64) (next
 		return 0, fmt.Errorf("write %s: %w", r.key, err)
 	}
 	return next, nil
+}
+
+// replaceBucket reports whether it has emptied a damaged bucket, which the processes that use it fill again.
+// It leaves a replicated bucket, whose other replicas are probably whole.
+func (r *Register) replaceBucket(ctx context.Context) bool {
+	name := r.bucket.Bucket()
+	stream, err := r.conn.Stream(ctx, "KV_"+name)
+	if err != nil || stream.CachedInfo().Config.Replicas > 1 {
+		return false
+	}
+	r.conn.Log.Warn("a bucket in NATS is damaged; creating it anew", "bucket", name, "key", r.key)
+	return r.conn.JetStream.DeleteKeyValue(ctx, name) == nil && r.restore(ctx) == nil
 }
 
 // Watch returns a channel that yields when the value may have changed, until ctx ends. It can miss a change in an outage.

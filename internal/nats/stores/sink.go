@@ -54,7 +54,7 @@ func (s *Sink) SaveProgress(ctx context.Context, progress []byte, revision uint6
 		return 0, err
 	}
 	if revision == 0 {
-		next, err = s.bucket.Create(ctx, s.progressKey(), progress)
+		next, err = create(ctx, s.conn, s.bucket, s.progressKey(), progress)
 	} else {
 		next, err = s.bucket.Update(ctx, s.progressKey(), progress, revision)
 	}
