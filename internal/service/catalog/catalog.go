@@ -2,7 +2,8 @@
 // They are stored in NATS, where any process can change them and every process sees the change.
 //
 // Start with [Catalog]. Each edit in edit.go and reload.go builds the next [State] in a transaction, which
-// Catalog.change then stores and applies. format.go describes what is stored.
+// Catalog.change then stores and applies. format.go describes what is stored, and repair.go mends it from the
+// running state or from the copy in the data folder.
 package catalog
 
 import (
@@ -15,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/nats/stores"
 	"github.com/cepd/cepd/internal/retry"
 	"github.com/cepd/cepd/internal/service/model"
@@ -38,6 +40,11 @@ type Settings struct {
 	Check func(rules.Set) error
 	// Peers is nil for a process that works alone.
 	Peers Peers
+	// Await, if set, is called without the lock after each change but a dry run, once apply has been given the change.
+	// It returns when the change is in force, or sets the outcome's Pending.
+	Await func(context.Context, *model.Outcome) error
+	// Copy is the path of the copy that [Catalog.KeepCopied] writes, and that fills in for what NATS has lost. It may be empty.
+	Copy string
 }
 
 // ownedByFile reports whether a rule or list with this File can be changed only in that file.
@@ -58,16 +65,23 @@ type Catalog struct {
 	lock    chan struct{}
 	apply   func(context.Context, *State) error
 	applied *State
+	// verifiedSequence and verifiedLink are the head's sequence and the connection when the parts were last read in full.
+	verifiedSequence uint64
+	verifiedLink     connection.Link
 }
 
-// Open reads the stored catalog, which is empty on a first start.
+// Open reads the stored catalog, which is empty on a first start. It repairs one that is damaged.
 func Open(ctx context.Context, store *stores.Catalog, settings Settings, log *slog.Logger) (*Catalog, error) {
-	c := &Catalog{store: store, settings: settings, log: log, lock: make(chan struct{}, 1)}
+	c := &Catalog{store: store, settings: settings, log: log, lock: make(chan struct{}, 1), verifiedLink: store.Link()}
 	c.current.Store((&stored{state: emptyState()}).unsaved())
-	return c, c.locked(ctx, func(ctx context.Context) error {
+	err := c.locked(ctx, func(ctx context.Context) error {
 		_, err := c.refresh(ctx)
 		return err
 	})
+	if warning := c.State().Warning(); warning != "" {
+		log.Error(warning)
+	}
+	return c, err
 }
 
 // State returns the newest state that this process knows.
@@ -105,13 +119,8 @@ func (c *Catalog) Import(ctx context.Context, data []byte, origin string) error 
 		tx.origin = cmp.Or(origin, whole.Origin)
 		clear(tx.rules)
 		clear(tx.lists)
-		for _, list := range whole.Lists {
-			if err := tx.addList(list, []byte(list.Values)); err != nil {
-				return err
-			}
-		}
-		tx.changed = true
-		return tx.addRules(whole.shard, emptyState(), tx.settings)
+		tx.changed, tx.loss = true, nil
+		return tx.addAll(whole.shard, emptyState(), tx.settings)
 	})
 	return err
 }
@@ -157,6 +166,10 @@ func (c *Catalog) change(ctx context.Context, dryRun bool, plan func(*transactio
 		}
 		return nil
 	})
+	if err == nil && attached && c.settings.Await != nil {
+		err = c.settings.Await(ctx, &outcome)
+		return outcome, err
+	}
 	if err == nil && attached && c.settings.Peers != nil {
 		err = c.propagate(ctx)
 	}
@@ -179,6 +192,9 @@ func (c *Catalog) tryChange(ctx context.Context, dryRun bool, plan func(*transac
 	if dryRun || !tx.changed {
 		return tx.outcome, nil
 	}
+	if c.apply != nil { // a change at the start is no sign that somebody has looked at the rules
+		tx.loss = nil
+	}
 	next, err := current.save(ctx, c.store, tx.State, sequence)
 	if err != nil {
 		return model.Outcome{}, err
@@ -188,33 +204,28 @@ func (c *Catalog) tryChange(ctx context.Context, dryRun bool, plan func(*transac
 	return tx.outcome, nil
 }
 
-// refresh catches up with NATS, and returns the stream sequence of the head.
+// refresh catches up with NATS, after any repair that it needs, and returns the stream sequence of the head.
 func (c *Catalog) refresh(ctx context.Context) (uint64, error) {
-	var failed []byte
+	var failed uint64
+	var r repair
 	for {
-		current := c.current.Load()
 		encoded, sequence, err := c.store.Head.Read(ctx)
-		next := current
-		switch {
-		case err != nil:
-		case encoded != nil:
-			next, err = current.load(ctx, c.store, encoded, c.settings)
-			if err != nil && !bytes.Equal(encoded, failed) { // another process may have replaced the head and removed its parts
-				failed = encoded
-				continue
-			}
-		case !c.IsNew():
-			c.log.Warn("NATS has lost the stored rules; storing those that are running")
-			_, err = current.unsaved().save(ctx, c.store, current.state, 0)
-			if err == nil || errors.Is(err, stores.ErrMoved) {
-				continue
-			}
-		}
 		if err != nil {
 			return 0, fmt.Errorf("read the stored rules: %w", err)
 		}
-		c.current.Store(next)
-		return sequence, nil
+		if encoded != nil && bytes.Equal(encoded, c.current.Load().encoded) {
+			return sequence, nil
+		}
+		done, err := c.adopt(ctx, encoded, sequence, &r)
+		switch {
+		case done:
+			return sequence, nil
+		case err == nil || errors.Is(err, stores.ErrMoved):
+		case sequence != failed: // another process may have replaced the head and removed its parts
+			failed = sequence
+		default:
+			return 0, fmt.Errorf("read the stored rules: %w", err)
+		}
 	}
 }
 
@@ -248,7 +259,10 @@ func (c *Catalog) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		err := c.CatchUp(ctx)
+		err := c.locked(ctx, c.verifyIfInDoubt)
+		if err == nil {
+			err = c.CatchUp(ctx)
+		}
 		if current := c.current.Load(); err == nil && polled && current != swept {
 			err = current.sweep(ctx, c.store)
 			if err == nil {

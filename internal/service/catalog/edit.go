@@ -192,7 +192,13 @@ func (c *Catalog) DeleteList(ctx context.Context, name string, edit model.Edit) 
 
 // upload is change for an edit with a body, and records how it went. A failed ETag condition does not count as a failed upload.
 func (c *Catalog) upload(ctx context.Context, edit model.Edit, plan func(*transaction) error) (model.Outcome, error) {
-	outcome, err := c.change(ctx, edit.DryRun, plan)
+	outcome, err := c.change(ctx, edit.DryRun, func(tx *transaction) error {
+		before := tx.usage()
+		if err := plan(tx); err != nil {
+			return err
+		}
+		return tx.checkGrowth(before)
+	})
 	refusal, _ := errors.AsType[model.Refusal](err)
 	if !edit.DryRun && ctx.Err() == nil && refusal.Status != http.StatusPreconditionFailed {
 		recordLoad(&c.lastUpload, err)

@@ -7,6 +7,7 @@ import (
 	"hash/fnv"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/cepd/cepd/engine"
 )
@@ -28,6 +29,20 @@ type head struct {
 	Shards map[int]string `json:"shards"`
 	Origin string         `json:"origin,omitempty"`
 	Files  []string       `json:"files,omitempty"`
+	// History is a random name for this series of revisions. Revisions of different histories cannot be compared.
+	// An older cepd ignores and drops it, and Loss too.
+	History string `json:"history,omitempty"`
+	Loss    *loss  `json:"loss,omitempty"`
+}
+
+// loss says that a repair could not prove that it brought everything back.
+type loss struct {
+	Time time.Time `json:"time"`
+	// Revision is the one that was damaged, and Kept that of the backup which filled in for it. Kept is 0 if unknown.
+	Revision uint64 `json:"revision"`
+	Kept     uint64 `json:"kept,omitempty"`
+	// Suspects names some of the rules and lists that may be out of date.
+	Suspects []string `json:"suspects,omitempty"`
 }
 
 // shard holds the rules and lists whose names hash to it.
@@ -64,32 +79,53 @@ func partName(revision uint64, data []byte) string {
 	return fmt.Sprintf("%d-%s", revision, digest(data))
 }
 
+// holds reports whether data is the content of a part.
+func holds(part string, data []byte) bool { return strings.HasSuffix(part, "-"+digest(data)) }
+
 func revisionOf(part string) (revision uint64, ok bool) {
 	number, _, _ := strings.Cut(part, "-")
 	revision, err := strconv.ParseUint(number, 10, 64)
 	return revision, err == nil
 }
 
+// errDamaged means that stored rules are missing, or are not what was written.
+var errDamaged = errors.New("it is missing or damaged")
+
 // decodeVersioned reads a head or an export, after checking its format version.
 func decodeVersioned(data []byte, into any) error {
 	var versioned struct{ Format int }
-	if err := json.Unmarshal(data, &versioned); err != nil {
-		return err
+	if err := json.Unmarshal(data, &versioned); err != nil || versioned.Format == 0 {
+		return errDamaged
 	}
 	if versioned.Format != formatVersion {
 		return fmt.Errorf("they have format %d, and this cepd reads format %d; use the cepd that stored them, or a newer one",
 			versioned.Format, formatVersion)
 	}
-	return json.Unmarshal(data, into)
+	if err := json.Unmarshal(data, into); err != nil {
+		return fmt.Errorf("%w: %w", errDamaged, err)
+	}
+	return nil
 }
 
 // Export returns all of the state, for [Catalog.Import].
-func (s *State) Export() ([]byte, error) {
+func (s *State) Export() ([]byte, error) { return json.Marshal(s.export()) }
+
+func (s *State) export() export {
 	whole := export{Format: formatVersion, Origin: s.origin, shard: shard{Rules: s.Rules(), LastVersions: s.lastVersions}}
 	for _, list := range s.Lists() {
 		whole.Lists = append(whole.Lists, storedList{Name: list.Values.Name(), File: list.File, Values: list.Values.JSON()})
 	}
-	return json.Marshal(whole)
+	return whole
+}
+
+// addAll adds rules, and lists that have their values with them.
+func (s *State) addAll(all shard, known *State, settings Settings) error {
+	for _, list := range all.Lists {
+		if err := s.addList(list, []byte(list.Values)); err != nil {
+			return err
+		}
+	}
+	return s.addRules(all, known, settings)
 }
 
 // addList adds a stored list with its values.
@@ -112,7 +148,7 @@ func (s *State) addRules(stored shard, known *State, settings Settings) error {
 			return errors.New("a rule has no text")
 		}
 		if old := known.rules[rule.ID]; old != nil && old.Problems == nil && old.Source == rule.Source && old.Text() == rule.Text() {
-			rule.parsed, rule.Warnings = old.parsed, old.Warnings
+			rule.parsed, rule.compiledBytes, rule.Warnings = old.parsed, old.compiledBytes, old.Warnings
 		} else {
 			settings.parse(rule, lists)
 		}

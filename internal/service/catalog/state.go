@@ -22,6 +22,8 @@ type State struct {
 	origin string
 	// files has the fingerprints of the rule files that have been in force in a cluster, newest first.
 	files []string
+	// loss is set from a repair that may have lost changes until the next change that a user makes.
+	loss *loss
 	// checked is the set that the transaction checked, kept so that it is not built twice. It is nil for a state read from NATS.
 	checked *rules.Set
 }
@@ -41,7 +43,8 @@ type Rule struct {
 	// Problems say why a stored rule does not run: the configuration has changed since it was stored.
 	Problems rules.Problems `json:"-"`
 	// parsed is the rule that the text defines, without Version and Paused.
-	parsed engine.Rule
+	parsed        engine.Rule
+	compiledBytes int
 }
 
 // Version is an item of a rule's history. An edit of only comments, layout or tests replaces its Text and keeps its Number.
@@ -92,7 +95,8 @@ func emptyState() *State {
 // clone shares the rules and lists, which are replaced and never changed.
 func (s *State) clone() *State {
 	return &State{
-		rules: maps.Clone(s.rules), lists: maps.Clone(s.lists), lastVersions: maps.Clone(s.lastVersions), origin: s.origin, files: s.files,
+		rules: maps.Clone(s.rules), lists: maps.Clone(s.lists), lastVersions: maps.Clone(s.lastVersions),
+		origin: s.origin, files: s.files, loss: s.loss,
 	}
 }
 

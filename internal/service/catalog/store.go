@@ -1,12 +1,14 @@
 package catalog
 
 import (
-	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 
+	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/stores"
 )
 
@@ -16,20 +18,19 @@ type stored struct {
 	head  head
 	// encoded is the head as NATS has it, or nil where NATS has none.
 	encoded []byte
+	// sequence is where the stream had the head when it was loaded or saved.
+	sequence uint64
 	// listParts names the part with each list's values.
 	listParts map[string]string
 }
 
 // load returns the state that a head refers to. It fetches only the parts that differ from s.
-func (s *stored) load(ctx context.Context, store *stores.Catalog, encoded []byte, settings Settings) (*stored, error) {
-	if bytes.Equal(encoded, s.encoded) {
-		return s, nil
-	}
-	next := &stored{state: s.state.clone(), encoded: encoded, listParts: maps.Clone(s.listParts)}
+func (s *stored) load(ctx context.Context, store *stores.Catalog, encoded []byte, sequence uint64, settings Settings) (*stored, error) {
+	next := &stored{state: s.state.clone(), encoded: encoded, sequence: sequence, listParts: maps.Clone(s.listParts)}
 	if err := decodeVersioned(encoded, &next.head); err != nil {
 		return nil, err
 	}
-	next.state.origin, next.state.files = next.head.Origin, next.head.Files
+	next.state.origin, next.state.files, next.state.loss = next.head.Origin, next.head.Files, next.head.Loss
 	differs := func(name string) bool {
 		return s.encoded == nil || next.head.Shards[shardOf(name)] != s.head.Shards[shardOf(name)]
 	}
@@ -57,7 +58,7 @@ func (s *stored) load(ctx context.Context, store *stores.Catalog, encoded []byte
 
 // loadShard returns a shard, and adds its lists.
 func (s *stored) loadShard(ctx context.Context, store *stores.Catalog, part string, known *stored) (read shard, err error) {
-	data, err := store.Part(ctx, part)
+	data, err := readPart(ctx, store, part)
 	if err == nil {
 		err = json.Unmarshal(data, &read)
 	}
@@ -72,7 +73,7 @@ func (s *stored) loadShard(ctx context.Context, store *stores.Catalog, part stri
 			s.state.lists[list.Name] = &same
 			continue
 		}
-		data, err = store.Part(ctx, list.Part)
+		data, err = readPart(ctx, store, list.Part)
 		if err == nil {
 			err = s.state.addList(list, data)
 		}
@@ -83,15 +84,27 @@ func (s *stored) loadShard(ctx context.Context, store *stores.Catalog, part stri
 	return read, nil
 }
 
+// readPart returns a part, or fails with errDamaged.
+func readPart(ctx context.Context, store *stores.Catalog, part string) ([]byte, error) {
+	data, err := store.Part(ctx, part)
+	if errors.Is(err, journal.ErrNoObject) || err == nil && !holds(part, data) {
+		return nil, errDamaged
+	}
+	return data, err
+}
+
 // unsaved returns s as if NATS had none of it, so that the next save writes all of it.
 func (s *stored) unsaved() *stored {
-	return &stored{state: s.state, head: head{Revision: s.head.Revision}, listParts: map[string]string{}}
+	return &stored{state: s.state, head: head{Revision: s.head.Revision, History: s.head.History}, listParts: map[string]string{}}
 }
 
 // encode returns state as the next revision after s, and the parts that must be written for it.
 func (s *stored) encode(state *State) (next *stored, parts map[string][]byte, err error) {
 	next = &stored{state: state, listParts: map[string]string{}}
-	next.head = head{Format: formatVersion, Revision: s.head.Revision + 1, Shards: map[int]string{}, Origin: state.origin, Files: state.files}
+	next.head = head{
+		Format: formatVersion, Revision: s.head.Revision + 1, Shards: map[int]string{},
+		Origin: state.origin, Files: state.files, History: s.head.History, Loss: state.loss,
+	}
 	maps.Copy(next.head.Shards, s.head.Shards)
 	parts = map[string][]byte{}
 	add := func(data []byte) string {
@@ -161,7 +174,11 @@ func eachDifference[T comparable](before, after map[string]T, differs func(name 
 
 // save stores state as the next revision after s. sequence is the stream sequence of the head of s.
 func (s *stored) save(ctx context.Context, store *stores.Catalog, state *State, sequence uint64) (*stored, error) {
-	next, parts, err := s.encode(state)
+	base := *s
+	if base.head.History == "" && state.loss == nil { // after a loss, another process may yet come with the history
+		base.head.History = rand.Text()
+	}
+	next, parts, err := base.encode(state)
 	if err != nil {
 		return nil, err
 	}
@@ -170,21 +187,28 @@ func (s *stored) save(ctx context.Context, store *stores.Catalog, state *State, 
 			return nil, fmt.Errorf("nothing was changed, since NATS did not store it: %w", err)
 		}
 	}
-	if _, err := store.Head.Swap(ctx, next.encoded, sequence); err != nil {
+	next.sequence, err = store.Head.Swap(ctx, next.encoded, sequence)
+	if err != nil {
 		return nil, fmt.Errorf("NATS did not confirm the change, which may still take effect: %w", err)
 	}
 	return next, nil
 }
 
-// sweep removes the parts of earlier states, and of changes that failed or lost a race.
-func (s *stored) sweep(ctx context.Context, store *stores.Catalog) error {
-	needed := map[string]bool{}
+// parts returns the names of the parts that hold the state.
+func (s *stored) parts() map[string]bool {
+	parts := map[string]bool{}
 	for _, part := range s.head.Shards {
-		needed[part] = true
+		parts[part] = true
 	}
 	for _, part := range s.listParts {
-		needed[part] = true
+		parts[part] = true
 	}
+	return parts
+}
+
+// sweep removes the parts of earlier states, and of changes that failed or lost a race.
+func (s *stored) sweep(ctx context.Context, store *stores.Catalog) error {
+	needed := s.parts()
 	return store.RemoveParts(ctx, func(part string) bool {
 		revision, ours := revisionOf(part)
 		return ours && revision <= s.head.Revision && !needed[part]

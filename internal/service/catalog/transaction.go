@@ -1,16 +1,19 @@
 package catalog
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/service/model"
+	"github.com/cepd/cepd/pattern"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -234,5 +237,7 @@ func (s Settings) parse(rule *Rule, lists []*engine.List) {
 		rule.Problems = rules.Problems{{File: rule.ID, Message: "the stored text is not this one rule"}}
 	default:
 		rule.parsed, rule.Warnings = set.Rules[0].Rule, set.Rules[0].Warnings
+		rule.compiledBytes, _ = rule.parsed.Measure(cmp.Or(options.Limits.Pattern, pattern.DefaultLimits()), lists...)
+		runtime.KeepAlive(set) // which spares Measure the parsing of expressions
 	}
 }
