@@ -3,7 +3,6 @@ package checkpoint
 import (
 	"bufio"
 	"cmp"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -32,8 +31,8 @@ func (s Savepoint) Write(w io.Writer) error {
 	if _, err := fmt.Fprintf(w, savepointLine, formatVersion); err != nil {
 		return err
 	}
-	zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
-	e := encoder{w: bufio.NewWriter(zipped), attached: map[string]string{}}
+	p := newPacker(w)
+	e := encoder{w: bufio.NewWriter(p), packer: p, attached: map[string]string{}}
 	e.put(wire.AppendInt(nil, s.Created.UnixNano()))
 	e.bytes(s.Catalog)
 	e.count(len(s.Units))
@@ -44,21 +43,26 @@ func (s Savepoint) Write(w io.Writer) error {
 	if err := e.w.Flush(); err != nil {
 		return err
 	}
-	return zipped.Close()
+	return p.zipped.Close()
 }
 
 // encoder ignores write errors: the bufio.Writer keeps the first, and Flush returns it.
 type encoder struct {
-	w *bufio.Writer
+	w      *bufio.Writer
+	packer *packer
 	// attached has the attachments written so far. Partitions share their lists, so a repeat is written as empty.
 	attached map[string]string
 }
 
 func (e encoder) put(data []byte) { _, _ = e.w.Write(data) }
-func (e encoder) count(n int)     { e.put(wire.AppendCount(nil, n)) }
+
+func (e encoder) count(n int) {
+	e.packer.cost += int64(n) * itemBytes
+	e.put(wire.AppendCount(nil, n))
+}
 
 func (e encoder) bytes(data []byte) {
-	e.count(len(data))
+	e.put(wire.AppendCount(nil, len(data)))
 	e.put(data)
 }
 
@@ -86,6 +90,7 @@ func (e encoder) checkpoint(c Checkpoint) {
 }
 
 // ReadSavepoint reads what [Savepoint.Write] wrote. A savepoint in a newer format fails with engine.ErrNewerFormat.
+// A file that would unpack to more than a savepoint of its size can is refused before it takes that memory.
 func ReadSavepoint(r io.Reader) (Savepoint, error) {
 	buffered := bufio.NewReader(r)
 	line, err := buffered.ReadSlice('\n')
@@ -99,13 +104,13 @@ func ReadSavepoint(r io.Reader) (Savepoint, error) {
 	if err := checkVersion(version); err != nil {
 		return Savepoint{}, err
 	}
-	var data []byte
-	zipped, err := gzip.NewReader(buffered)
-	if err == nil {
-		data, err = io.ReadAll(zipped)
-	}
+	packed, err := io.ReadAll(buffered)
 	if err != nil {
 		return Savepoint{}, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	data, err := unpack(packed)
+	if err != nil {
+		return Savepoint{}, err
 	}
 	return decodeSavepoint(wire.NewReader(data))
 }
