@@ -20,7 +20,7 @@ import (
 )
 
 // singleWrite matches a record that is stored by itself, outside a batch.
-const singleWrite = `Cepd-Mark`
+const singleWrite = `Nats-Expected-Last-Subject-Sequence-Subject`
 
 // durableWrites match the messages with which cepd stores something in NATS.
 var durableWrites = []struct {

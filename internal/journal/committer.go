@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -9,12 +8,12 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/queue"
 	"github.com/cepd/cepd/internal/retry"
 )
 
-const commitVersion = 1
+// commitVersion 2 counts an open entry in Stored. Version 1 counted it from its end, in Left.
+const commitVersion = 2
 
 // ErrFenced means that another process has claimed the unit.
 var ErrFenced = errors.New("another cepd has taken over this source, so this one stops")
@@ -27,11 +26,20 @@ type commit struct {
 	// Writer and Batch let a writer whose reply was lost recognise its own commit.
 	Writer string `json:"writer"`
 	Batch  uint64 `json:"batch"`
-	// UnbatchedAfter, if set, is a sequence after which unbatched records may be stored that Progress does not count.
-	UnbatchedAfter uint64 `json:"looseAfter,omitempty"`
-	// Batched says that no unbatched record follows, which spares the next writer the search for them.
+	// UncountedAfter, if set, is a sequence after which labelled records may be stored that Progress does not count.
+	// Its stored name must stay.
+	UncountedAfter uint64 `json:"looseAfter,omitempty"`
+	// Batched says that only atomic batches follow, which spares the next writer the search for labels.
 	Batched bool `json:"batched,omitempty"`
 	Progress
+}
+
+// again returns a commit that replaces this one, which is stored at a sequence, and says no more than it does.
+func (c commit) again(sequence uint64) commit {
+	if !c.Batched && (c.UncountedAfter == 0 || c.UncountedAfter > sequence) { // sequences start over with a new stream
+		c.UncountedAfter = sequence
+	}
+	return c
 }
 
 // committer stores a unit's batches exactly once, for as long as no other process has written a commit.
@@ -40,6 +48,8 @@ type committer struct {
 	unit    string
 	writing *retry.Job
 	last    commit
+	// batches counts the commits that have been tried.
+	batches uint64
 	// fence is the sequence of last.
 	fence uint64
 	// newest is the sequence of the last record or commit that was stored.
@@ -60,10 +70,7 @@ func claim(ctx context.Context, output Output, unit string, log *slog.Logger) (*
 		}
 		c.fence = sequence
 		last.Version, last.Writer, last.Batch = commitVersion, writer, 0
-		if !last.Batched {
-			last.UnbatchedAfter = cmp.Or(last.UnbatchedAfter, sequence)
-		}
-		err = c.send(ctx, nil, last)
+		err = c.send(ctx, nil, last.again(sequence))
 		if err == nil {
 			return c, nil
 		}
@@ -90,52 +97,92 @@ func readCommit(ctx context.Context, output Output) (commit, uint64, error) {
 	if stored.Version > commitVersion {
 		return commit{}, 0, fmt.Errorf("%w on %s: it has format %d, from a newer cepd", errCommitFormat, output, stored.Version)
 	}
-	if err != nil || stored.Version != commitVersion {
+	if err != nil || stored.Version < 1 {
 		return commit{}, 0, fmt.Errorf("%w on %s: it is not a commit; purge that subject to start afresh", errCommitFormat, output)
 	}
 	return stored, sequence, nil
 }
 
+// numbered makes a commit this writer's next.
+func (c *committer) numbered(next commit) commit {
+	c.batches++
+	next.Version, next.Writer, next.Batch = commitVersion, c.last.Writer, c.batches
+	return next
+}
+
 // store writes records and their commit, however many tries it takes. It fails only when fenced or when ctx ends.
-func (c *committer) store(ctx context.Context, records []engine.Record, next commit) error {
-	next.Version, next.Writer, next.Batch = commitVersion, c.last.Writer, c.last.Batch+1
-	next.Batched = c.output.Limits().Unbatched == 0
-	err := c.send(ctx, records, next)
-	if errors.Is(err, ErrFenceMoved) { // waiting would not help, and the stored commit shows what happened
-		err = c.resend(ctx, records, next)
+func (c *committer) store(ctx context.Context, records []Labelled, next commit) error {
+	next = c.numbered(next)
+	return c.retry(ctx, c.send(ctx, records, next), func() (err error) {
+		if c.last.Batch == next.Batch { // only the reply was lost
+			return nil
+		}
+		if len(records) > 0 && records[0].Label != "" {
+			records, err = c.dropStored(ctx, records)
+			if err != nil {
+				return err
+			}
+			next = c.numbered(next)
+		}
+		return c.send(ctx, records, next)
+	})
+}
+
+// storeUnbatched is store for one record with no commit.
+func (c *committer) storeUnbatched(ctx context.Context, record Labelled) error {
+	write := func() error {
+		sequence, err := c.output.WriteRecord(ctx, c.fence, record)
+		if err == nil {
+			c.storedAt(sequence)
+		}
+		return err
 	}
-	for err != nil {
-		if errors.Is(err, ErrFenced) || errors.Is(err, errCommitFormat) {
+	return c.retry(ctx, write(), func() error {
+		if unstored, err := c.dropStored(ctx, []Labelled{record}); err != nil || len(unstored) == 0 {
 			return err
 		}
-		if err := c.writing.Wait(ctx, err); err != nil {
-			return err
+		return write()
+	})
+}
+
+// retry follows a write's failure, if it has one, with further tries. Before each it looks at the stored commit.
+func (c *committer) retry(ctx context.Context, failure error, try func() error) error {
+	for first := true; failure != nil; first = false {
+		if errors.Is(failure, ErrFenced) || errors.Is(failure, errCommitFormat) {
+			return failure
 		}
-		err = c.resend(ctx, records, next)
+		if !first || !errors.Is(failure, ErrFenceMoved) { // there the stored commit shows at once what happened
+			if err := c.writing.Wait(ctx, failure); err != nil {
+				return err
+			}
+		}
+		failure = c.refresh(ctx)
+		if failure == nil {
+			failure = try()
+		}
 	}
 	c.writing.Succeeded()
 	return nil
 }
 
-// resend first finds out what became of the last try: a batch may have been stored although no reply came.
-func (c *committer) resend(ctx context.Context, records []engine.Record, next commit) error {
+// refresh finds out where the fence is: a commit may have been stored although no reply came.
+func (c *committer) refresh(ctx context.Context) error {
 	stored, sequence, err := readCommit(ctx, c.output)
 	switch {
 	case err != nil:
 		return err
-	case sequence != 0 && stored.Writer != next.Writer:
+	case sequence != 0 && stored.Writer != c.last.Writer:
 		return ErrFenced
-	case sequence != 0 && stored.Batch == next.Batch:
-		c.last, c.fence, c.newest = next, sequence, sequence
-		return nil
+	case stored.Batch > c.last.Batch:
+		c.last, c.fence, c.newest = stored, sequence, sequence
 	case sequence != c.fence: // the last commit is gone
 		c.fence, c.newest = sequence, 0
 		queue.Signal(c.losses)
 	}
-	return c.send(ctx, records, next)
+	return nil
 }
 
-func (c *committer) send(ctx context.Context, records []engine.Record, next commit) error {
+func (c *committer) send(ctx context.Context, records []Labelled, next commit) error {
 	data, err := json.Marshal(next)
 	if err != nil {
 		return err

@@ -7,14 +7,22 @@ import (
 	"github.com/cepd/cepd/engine"
 )
 
-// Entry is the records of one message or decision. It also stands for the messages before it that caused none.
+// Entry is the records of one message or decision, or a piece of them. It also stands for the messages before it that
+// caused none.
 type Entry struct {
 	Records []engine.Record
 	Reached Mark
-	// Decision is nil for a message.
+	// Decision is nil for a message, and for each piece but the first.
 	Decision *Decision
+	// More says that another piece may follow, with the same mark.
+	More bool
 
 	request *commitRequest // set instead of the other fields
+}
+
+// isMereSilence reports whether nothing depends on the entry until a record or a message follows it.
+func (e Entry) isMereSilence() bool {
+	return len(e.Records) == 0 && e.Decision != nil && e.Decision.Silence > 0
 }
 
 // Cursor is a point in a stream, just after one message. The zero value is in no stream.
@@ -44,13 +52,22 @@ type Mark struct {
 	Decided  uint64 `json:"decided"`
 	// Silence is the longest silence that was decided on since the last message.
 	Silence time.Duration `json:"silence,omitempty"`
-	// Left is how many records at the end of the last entry are not stored yet.
+	// Left is 1 while the last entry is open, which means that it may have records that are not stored yet.
+	// Commits of format 1 have the number of those records here.
 	Left int `json:"left,omitempty"`
 }
 
-// Before reports whether m comes earlier than other. Decisions count first, since a decision can move the cursor back.
+func (m Mark) isOpen() bool { return m.Left > 0 }
+
+// compareEntries orders marks by their last entries. Decisions count first, since a decision can move the cursor back.
+func compareEntries(a, b Mark) int {
+	return cmp.Or(cmp.Compare(a.Decided, b.Decided), cmp.Compare(a.Position, b.Position), cmp.Compare(a.Messages, b.Messages))
+}
+
+// Before reports whether m comes earlier than other.
 func (m Mark) Before(other Mark) bool {
-	return cmp.Or(cmp.Compare(m.Decided, other.Decided), cmp.Compare(m.Position, other.Position), cmp.Compare(other.Left, m.Left)) < 0
+	order := compareEntries(m, other)
+	return order < 0 || order == 0 && m.isOpen() && !other.isOpen()
 }
 
 // Decision is what cepd has put between two messages: a silence, a generation, or a move, a gap or both.
@@ -63,6 +80,13 @@ type Decision struct {
 	Generation string        `json:"generation,omitempty"`
 	Move       *Move         `json:"move,omitempty"`
 	Gap        *Gap          `json:"gap,omitempty"`
+}
+
+func (d Decision) cursorAfter(m Mark) Cursor {
+	if d.Move != nil {
+		return d.Move.To
+	}
+	return m.Cursor
 }
 
 // Move is a jump of the cursor, within its stream or to another.

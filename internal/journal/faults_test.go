@@ -108,7 +108,7 @@ func TestAFaultAtAnyWriteChangesNoRecord(t *testing.T) {
 		"refused": {}, "reply lost": {stored: true}, "late": {stored: true, late: true},
 		"killed before": {kills: true}, "killed after": {stored: true, kills: true}, "killed, and late": {stored: true, late: true, kills: true},
 	}
-	for mode, limits := range map[string]Limits{"batched": batched, "unbatched": unbatched} {
+	for mode, limits := range map[string]Limits{"batched": batched, "labelled": labelled, "unbatched": unbatched} {
 		var want []string
 		var writes int
 		inWorld(t, limits, func(w *world) {

@@ -38,7 +38,8 @@ func settingsOf(rules ...engine.Rule) engine.Config {
 var (
 	quiet = slog.New(slog.DiscardHandler)
 	// The batches are so small that an entry of three records is split.
-	batched   = Limits{BatchRecords: 2, BatchBytes: 1 << 20, CommitBytes: 1 << 20}
+	batched   = Limits{BatchRecords: 2, BatchBytes: 1 << 20, CommitBytes: 1 << 20, Atomic: true}
+	labelled  = Limits{BatchRecords: 2, BatchBytes: 1 << 20, CommitBytes: 1 << 20}
 	unbatched = Limits{BatchRecords: 2, BatchBytes: 1 << 20, CommitBytes: 1 << 20, Unbatched: 3}
 )
 

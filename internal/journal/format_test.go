@@ -3,6 +3,7 @@ package journal
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"reflect"
 	"testing"
@@ -13,11 +14,26 @@ import (
 	"github.com/cepd/cepd/pattern"
 )
 
-func TestALabelOfFormat1StillOpens(t *testing.T) {
-	c := committer{unit: "events", last: golden.Opens[commit](t, "commit-v1.json")}
-	m, own := c.parseLabel("events 7 36 41 1772359201000000000 1")
-	if !own || m.Messages != 36 || m.Position != 41 || m.Stamp.Unix() != 1772359201 || m.Left != 1 {
-		t.Errorf("got %+v, own: %v", m, own)
+func TestCommitsAndLabelsOfEachFormatOpen(t *testing.T) {
+	stamp := time.Unix(1772359201, 0)
+	for _, c := range []struct {
+		file, label string
+		position    uint64
+		open        bool
+		stored      Tally
+	}{
+		{"commit-v1.json", "events 7 36 41 1772359201000000000 3", 41, true, nil},
+		{"commit-v1.json", "events 7 36 41 1772359201000000000 0", 41, false, nil},
+		{"commit-v2.json", "events 7 35 40 1772359201000000000 1 match.pair 9", 40, true, Tally{"match.pair": 9, "timeout.pair": 1200}},
+		{"commit-v2.json", "events 7 36 41 1772359201000000000 1 late.events 1", 41, true, Tally{"late.events": 1}},
+		{"commit-v2.json", "events 7 36 41 1772359201000000000 0", 41, false, nil},
+		{"commit-v2.json", "events-2 7 36 41 1772359201000000000 0", 40, true, Tally{"match.pair": 8, "timeout.pair": 1200}},
+	} {
+		p, reader := golden.Opens[commit](t, c.file).Progress, committer{unit: "events"}
+		reader.readLabel(c.label, &p)
+		if p.Position != c.position || p.isOpen() != c.open || !maps.Equal(p.Stored, c.stored) || p.Stamp.Equal(stamp) != (c.position == 41) {
+			t.Errorf("%s and %q gave %+v and %v", c.file, c.label, p.Mark, p.Stored)
+		}
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 // This file is the stored form of a generation. The hash of its JSON names the generation in commits and checkpoints,
 // so the order of the fields matters, and so does null against []. Give a new field omitzero, and old hashes stay valid.
+// A document that uses the field is written with a higher version, as one with BurstBytes is.
 
 // generationVersion 2 has BurstBytes. A document without that is written as version 1, so that it keeps its hash.
 const generationVersion = 2

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -27,8 +28,9 @@ type Handover struct {
 	History string
 
 	writer *Writer
-	// sent is how far an earlier try has come. The one entry is counted as a message.
-	sent Mark
+	old    []*Journal
+	// unsent picks the records that an earlier try has not stored. It is nil if that has stored them all.
+	unsent *remainder
 }
 
 // HandoverOptions set a [Handover] up.
@@ -63,7 +65,11 @@ func BeginHandover(ctx context.Context, o HandoverOptions) (*Handover, error) {
 		writer.Close()
 		return nil, err
 	}
-	return &Handover{At: p.Cursor, History: Hash(fmt.Sprint(o.Purpose, p.Created.UnixNano(), p.Position)), writer: writer, sent: p.Mark}, nil
+	h := &Handover{At: p.Cursor, History: Hash(fmt.Sprint(o.Purpose, p.Created.UnixNano(), p.Position)), writer: writer, old: o.Old}
+	if p.Messages == 0 || p.isOpen() { // the one entry is counted as a message
+		h.unsent = newRemainder(p.Stored)
+	}
+	return h, nil
 }
 
 // CatchUp applies an old unit's messages up to the handover, and returns once their records are stored.
@@ -81,13 +87,35 @@ func (h *Handover) CatchUp(ctx context.Context, old *Journal, source HandoverSou
 	return err
 }
 
-// Publish stores the records of the redistribution, except those that an earlier try has stored.
-func (h *Handover) Publish(ctx context.Context, records []engine.Record) error {
-	if h.sent.Messages > 0 {
-		records = lastOf(records, h.sent.Left)
+// Redistribute runs move, which redistributes the state of the old units, and stores the records that their engines
+// flush meanwhile and that it returns. It leaves out what an earlier try has stored.
+func (h *Handover) Redistribute(ctx context.Context, move func() ([]engine.Record, error)) error {
+	for _, old := range h.old {
+		p := old.machine.pipeline()
+		p.SetFlush(func(records []engine.Record) error { return h.add(ctx, records, true) })
+		defer p.SetFlush(nil)
+		defer context.AfterFunc(ctx, p.Interrupt)()
 	}
-	h.writer.Add(Entry{Records: records, Reached: Mark{Cursor: h.At, Messages: 1}})
+	records, err := move()
+	if err != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	return h.Publish(ctx, records)
+}
+
+// Publish stores the last records of the redistribution, except those that an earlier try has stored.
+func (h *Handover) Publish(ctx context.Context, records []engine.Record) error {
+	if err := h.add(ctx, records, false); err != nil {
+		return err
+	}
 	return h.writer.Commit(ctx)
+}
+
+func (h *Handover) add(ctx context.Context, records []engine.Record, more bool) error {
+	if h.unsent == nil {
+		return nil
+	}
+	return h.writer.addPiece(ctx, Entry{Records: h.unsent.of(records), Reached: Mark{Cursor: h.At, Messages: 1}, More: more})
 }
 
 // Close stops the handover's writer.

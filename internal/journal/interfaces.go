@@ -6,11 +6,14 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/pipeline"
 )
 
 var (
 	// ErrFenceMoved is how an [Output] refuses a write whose fence is not the sequence of the last commit.
 	ErrFenceMoved = errors.New("the last commit has changed")
+	// ErrInterrupted is the error of a journal after [Journal.Interrupt].
+	ErrInterrupted = pipeline.ErrInterrupted
 	// ErrNoObject means that an [ObjectStore] does not hold an object intact.
 	ErrNoObject = errors.New("it is not in the object store")
 )
@@ -55,7 +58,8 @@ type Loss struct {
 // Output stores one unit's records and commits, each at a growing sequence. Other units may share the sequences.
 //
 // Every write names a fence: the sequence of the last commit, or 0 if there is none. With any other fence it fails
-// with ErrFenceMoved. After any other error the write may have been stored, or may still be.
+// with ErrFenceMoved. After any other error the write may have been stored, or may still be,
+// whole or as some records from its start.
 type Output interface {
 	// String says where the commits are, for error messages.
 	String() string
@@ -63,13 +67,19 @@ type Output interface {
 	Limits() Limits
 	// LastCommit returns the newest commit and its sequence, which is 0 if there is none.
 	LastCommit(context.Context) (commit []byte, sequence uint64, err error)
-	// WriteBatch stores the records and then the commit, all or nothing, and returns the commit's sequence.
+	// WriteBatch stores the records and then the commit, and returns the commit's sequence.
 	// It must not keep the slice of records.
-	WriteBatch(ctx context.Context, fence uint64, records []engine.Record, commit []byte) (sequence uint64, err error)
-	// WriteRecord stores one record, with a label and no commit.
-	WriteRecord(ctx context.Context, fence uint64, record engine.Record, label string) (sequence uint64, err error)
+	WriteBatch(ctx context.Context, fence uint64, records []Labelled, commit []byte) (sequence uint64, err error)
+	// WriteRecord stores one record, with no commit.
+	WriteRecord(ctx context.Context, fence uint64, record Labelled) (sequence uint64, err error)
 	// Labels visits the labels of the records from the sequence first up to, but not including, end.
 	Labels(ctx context.Context, first, end uint64, visit func(label string)) error
+}
+
+// Labelled is a record, and a label that is stored with it unless it is empty.
+type Labelled struct {
+	engine.Record
+	Label string
 }
 
 // Limits say how an [Output] is to be written to.
@@ -78,6 +88,8 @@ type Limits struct {
 	BatchRecords, BatchBytes, CommitBytes int
 	// Unbatched is how many records are cheaper to write one by one than as a batch. With 0, all are batched.
 	Unbatched int
+	// Atomic says that a batch is never stored in part, even on a full disk. Then all records are batched, with no labels.
+	Atomic bool
 }
 
 // ObjectStore holds the objects of one unit's generations, each named by the hash of its content.

@@ -11,6 +11,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -31,19 +32,63 @@ type Journal struct {
 	generations *generations
 	// urgent says that no replay could get past a decision that the last snapshot lacks.
 	urgent atomic.Bool
+	// changed says that the last snapshot lacks more than a silence.
+	changed atomic.Bool
+	// busySince is when work on the arrival in hand began, or nil.
+	busySince atomic.Pointer[time.Time]
 
-	// mu is held for each entry, and for all use of the engine but Prepare.
+	// mu is held for each entry, and for all use of the engine but Prepare and Reserve. The machine's Engine never
+	// changes, and its Generation only while the lock of the generations is held too.
 	mu      sync.Mutex
 	machine *Machine
-	// changed says that the last snapshot lacks more than a silence.
-	changed bool
 }
 
 // WithEngine calls f between two entries. Matching waits meanwhile, and f must not change the engine.
+// If a call of the engine was cut short, its state is not to be trusted, and f is not called.
 func (j *Journal) WithEngine(f func(*engine.Engine)) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	f(j.machine.Engine)
+	if j.machine.pipeline().Err() == nil {
+		f(j.machine.Engine)
+	}
+}
+
+// Interrupt ends the engine's current call soon, and stops the writer. It never waits. All further work and every
+// Commit fails with ErrInterrupted, so the unit must be recovered, as after a crash.
+func (j *Journal) Interrupt() {
+	j.stop(ErrInterrupted)
+	j.machine.pipeline().Interrupt()
+}
+
+// BusyFor returns how long the arrival in hand has taken, or 0. That includes the waits for the output between the
+// pieces of its records, since those may have no end. It never waits.
+func (j *Journal) BusyFor() time.Duration {
+	if since := j.busySince.Load(); since != nil {
+		return time.Since(*since)
+	}
+	return 0
+}
+
+// withMachine has f make the next entries, unless the writer has stopped.
+func (j *Journal) withMachine(f func(*Machine) error) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.Stopped() {
+		return context.Cause(j.running)
+	}
+	err := f(j.machine)
+	if failure := j.machine.pipeline().Err(); failure != nil {
+		j.stop(failure)
+	}
+	return cmp.Or(err, context.Cause(j.running))
+}
+
+// emit is the [emitter] of the journal's machine.
+func (j *Journal) emit(entries ...Entry) error {
+	if !entries[0].isMereSilence() {
+		j.changed.Store(true)
+	}
+	return j.addPiece(j.running, entries...)
 }
 
 // Machine returns a copy of the machine. Its engine is shared, and may be used only while no entries are added.
@@ -61,7 +106,7 @@ func (j *Journal) Reconfigure(ctx context.Context, settings engine.Config) error
 }
 
 func (j *Journal) reconfigure(ctx context.Context, settings engine.Config) error {
-	current := j.Machine().Generation
+	current := j.machine.Generation
 	next, err := NewGeneration(settings, current)
 	if err != nil {
 		return err
@@ -86,19 +131,13 @@ func (j *Journal) reconfigure(ctx context.Context, settings engine.Config) error
 
 // decide makes a decision the next entry. It needs the generation that the decision names, if any.
 func (j *Journal) decide(d Decision, g *Generation) error {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	m := j.machine
-	d.Serial, d.After = m.Mark.Decided+1, m.Mark.Position
-	if d.Move != nil {
-		d.Move.From = m.Mark.Cursor
-	}
-	records, err := m.applyDecision(d, g)
-	if err == nil {
-		j.changed = true
-		j.Add(Entry{Records: records, Reached: m.Mark, Decision: &d})
-	}
-	return err
+	return j.withMachine(func(m *Machine) error {
+		d.Serial, d.After = m.Mark.Decided+1, m.Mark.Position
+		if d.Move != nil {
+			d.Move.From = m.Mark.Cursor
+		}
+		return m.applyDecision(d, g, j.emit)
+	})
 }
 
 // reportGap writes a gap record, moves the cursor, or both. No replay could get past either, so it asks for a checkpoint.

@@ -1,9 +1,11 @@
 package journal
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/pipeline"
 )
 
 // UnitSettings are the engine's settings that last as long as the unit, and so are in no generation.
@@ -26,11 +28,13 @@ type Machine struct {
 	Generation *Generation
 	Mark       Mark
 	unit       UnitSettings
+	// images are what the machine was made of, until it has recovered.
+	images []engine.Image
 }
 
 // NewMachine returns a machine with the state of the images, or with no state if there are none.
 func NewMachine(unit UnitSettings, g *Generation, mark Mark, images ...engine.Image) (m *Machine, err error) {
-	m = &Machine{Generation: g, Mark: mark, unit: unit}
+	m = &Machine{Generation: g, Mark: mark, unit: unit, images: images}
 	if len(images) == 0 {
 		m.Engine, err = engine.New(unit.Config(g, mark.Cursor))
 	} else {
@@ -39,68 +43,99 @@ func NewMachine(unit UnitSettings, g *Generation, mark Mark, images ...engine.Im
 	return m, err
 }
 
-// applyMessages returns an entry for each message that caused records, and for the last message.
-func (m *Machine) applyMessages(messages []engine.Message, batch *engine.Batch) ([]Entry, error) {
-	records, err := m.Engine.Apply(batch)
-	if err != nil {
-		return nil, err
+func (m *Machine) pipeline() *pipeline.Pipeline { return (*pipeline.Pipeline)(m.Engine) }
+
+// An emitter takes at least one entry from a machine, and may keep it waiting. Its error makes the machine useless.
+type emitter func(...Entry) error
+
+// call hands take the records of one call of the engine, a piece at a time. An interrupted call has no last piece.
+func (m *Machine) call(run func() ([]engine.Record, error), take func(records []engine.Record, more bool) error) error {
+	p := m.pipeline()
+	p.SetFlush(func(records []engine.Record) error { return take(records, true) })
+	defer p.SetFlush(nil)
+	records, err := run()
+	if err := cmp.Or(p.Err(), err); err != nil {
+		return err
 	}
-	before, last := m.Mark.Messages, len(messages)-1
-	var entries []Entry
-	for cause := -1; cause < last; {
-		cause = last
-		if len(records) > 0 {
-			cause = records[0].Cause
-		}
-		caused := 0
-		for caused < len(records) && records[caused].Cause <= cause {
-			caused++
-		}
-		m.Mark.Position, m.Mark.Stamp = messages[cause].Position, messages[cause].Stamp.UTC()
-		m.Mark.Messages, m.Mark.Silence = before+uint64(cause)+1, 0
-		entries = append(entries, Entry{Records: records[:caused], Reached: m.Mark})
-		records = records[caused:]
-	}
-	return entries, nil
+	return take(records, false)
 }
 
-// applyDecision needs the generation that the decision names, if any. After an error nothing has changed.
-func (m *Machine) applyDecision(d Decision, g *Generation) (records []engine.Record, err error) {
-	cursor := m.Mark.Cursor
-	if d.Move != nil {
-		cursor = d.Move.To
+// applyMessages emits an entry for each message that caused records, and for the last message.
+func (m *Machine) applyMessages(messages []engine.Message, batch *engine.Batch, emit emitter) error {
+	before, last := m.Mark.Messages, len(messages)-1
+	entryOf := func(cause int, records []engine.Record) Entry {
+		m.Mark.Position, m.Mark.Stamp = messages[cause].Position, messages[cause].Stamp.UTC()
+		m.Mark.Messages, m.Mark.Silence = before+uint64(cause)+1, 0
+		return Entry{Records: records, Reached: m.Mark}
 	}
-	if g == nil && !cursor.Created.Equal(m.Mark.Created) { // the ids of records depend on the stream
+	return m.call(func() ([]engine.Record, error) { return m.Engine.Apply(batch) }, func(records []engine.Record, more bool) error {
+		var entries []Entry
+		cause := -1
+		for len(records) > 0 {
+			cause = records[0].Cause
+			caused := 0
+			for caused < len(records) && records[caused].Cause <= cause {
+				caused++
+			}
+			entries = append(entries, entryOf(cause, records[:caused]))
+			records = records[caused:]
+		}
+		if more {
+			entries[len(entries)-1].More = true
+		} else if cause < last {
+			entries = append(entries, entryOf(last, nil))
+		}
+		return emit(entries...)
+	})
+}
+
+// applyDecision needs the generation that the decision names, if any. If the engine refuses that, nothing has changed.
+func (m *Machine) applyDecision(d Decision, g *Generation, emit emitter) error {
+	if cursor := d.cursorAfter(m.Mark); g == nil && !cursor.Created.Equal(m.Mark.Created) { // the ids of records depend on the stream
 		g = m.Generation
 	}
-	if g != nil {
-		settings := g.Settings
-		settings.Created, settings.Partition = cursor.Created, m.unit.Partition
-		records, err = m.Engine.Update(settings)
-		if err != nil {
-			return nil, err
+	return m.call(func() (records []engine.Record, err error) {
+		if g != nil {
+			settings := g.Settings
+			settings.Created, settings.Partition = d.cursorAfter(m.Mark).Created, m.unit.Partition
+			records, err = m.Engine.Update(settings)
+			if err != nil {
+				return nil, err
+			}
+			if d.Generation != "" {
+				m.Generation = g
+			}
 		}
-		m.Generation = g
+		if d.Silence > 0 {
+			records = m.Engine.Silence(d.Silence)
+		}
+		if d.Gap != nil {
+			records = append(records, m.Engine.Gap(d.Gap.Reason, d.Gap.First, d.Gap.Last))
+		}
+		return records, nil
+	}, m.piecesOf(d, emit))
+}
+
+// piecesOf returns a function that moves the mark past a decision and emits a piece of its records.
+func (m *Machine) piecesOf(d Decision, emit emitter) func(records []engine.Record, more bool) error {
+	unsent := &d
+	return func(records []engine.Record, more bool) error {
+		m.Mark.Cursor, m.Mark.Decided, m.Mark.Silence = d.cursorAfter(m.Mark), d.Serial, cmp.Or(d.Silence, m.Mark.Silence)
+		e := Entry{Records: records, Reached: m.Mark, Decision: unsent, More: more}
+		unsent = nil
+		return emit(e)
 	}
-	if d.Silence > 0 {
-		records = m.Engine.Silence(d.Silence)
-		m.Mark.Silence = d.Silence
-	}
-	if d.Gap != nil {
-		records = append(records, m.Engine.Gap(d.Gap.Reason, d.Gap.First, d.Gap.Last))
-	}
-	m.Mark.Cursor, m.Mark.Decided = cursor, d.Serial
-	return records, nil
 }
 
 // applySilence tells the engine of a silence, which becomes a decision only if it changes something.
-func (m *Machine) applySilence(total time.Duration) (e Entry, changed bool) {
+func (m *Machine) applySilence(total time.Duration, emit emitter) error {
 	watermark := m.Engine.Watermark()
-	records := m.Engine.Silence(total)
-	if len(records) == 0 && m.Engine.Watermark().Equal(watermark) {
-		return Entry{}, false
-	}
-	m.Mark.Decided++
-	m.Mark.Silence = total
-	return Entry{Records: records, Reached: m.Mark, Decision: &Decision{Serial: m.Mark.Decided, After: m.Mark.Position, Silence: total}}, true
+	d := Decision{Serial: m.Mark.Decided + 1, After: m.Mark.Position, Silence: total}
+	take := m.piecesOf(d, emit)
+	return m.call(func() ([]engine.Record, error) { return m.Engine.Silence(total), nil }, func(records []engine.Record, more bool) error {
+		if m.Mark.Decided < d.Serial && len(records) == 0 && m.Engine.Watermark().Equal(watermark) {
+			return nil
+		}
+		return take(records, more)
+	})
 }

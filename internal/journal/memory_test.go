@@ -85,25 +85,25 @@ func (o *memoryOutput) LastCommit(context.Context) ([]byte, uint64, error) {
 	return o.commit, o.fence, nil
 }
 
-func (o *memoryOutput) WriteBatch(ctx context.Context, fence uint64, records []engine.Record, commit []byte) (uint64, error) {
+func (o *memoryOutput) WriteBatch(ctx context.Context, fence uint64, records []Labelled, commit []byte) (uint64, error) {
 	if len(records) > o.limits.BatchRecords {
 		panic("the batch is too large")
 	}
-	return o.write(ctx, fence, slices.Clone(records), "", commit)
+	return o.write(ctx, fence, slices.Clone(records), commit)
 }
 
-func (o *memoryOutput) WriteRecord(ctx context.Context, fence uint64, record engine.Record, label string) (uint64, error) {
-	return o.write(ctx, fence, []engine.Record{record}, label, nil)
+func (o *memoryOutput) WriteRecord(ctx context.Context, fence uint64, record Labelled) (uint64, error) {
+	return o.write(ctx, fence, []Labelled{record}, nil)
 }
 
-func (o *memoryOutput) write(ctx context.Context, fence uint64, records []engine.Record, label string, commit []byte) (uint64, error) {
+func (o *memoryOutput) write(ctx context.Context, fence uint64, records []Labelled, commit []byte) (uint64, error) {
 	write := func() (uint64, error) {
 		if fence != o.fence {
 			return 0, ErrFenceMoved
 		}
 		for _, record := range records {
 			o.sequence++
-			o.records = append(o.records, storedRecord{sequence: o.sequence, json: string(record.JSON), label: label})
+			o.records = append(o.records, storedRecord{sequence: o.sequence, json: string(record.JSON), label: record.Label})
 		}
 		if commit != nil {
 			o.sequence++

@@ -3,6 +3,8 @@ package journal
 import (
 	"cmp"
 	"slices"
+
+	"github.com/cepd/cepd/engine"
 )
 
 const (
@@ -22,14 +24,28 @@ type Progress struct {
 	Since      uint64     `json:"since"`
 	Generation string     `json:"generation"`
 	Decisions  []Decision `json:"decisions,omitempty"`
-	// Build is the cepd that counted Left. Another build may make other records of the same entry.
+	// Stored counts the stored records of the last entry, while that is open.
+	Stored Tally `json:"stored,omitempty"`
+	// Build is the cepd that counted Stored. Another build may make other records of the same entry.
 	Build string `json:"build"`
 	Mark
 }
 
-// advance moves past an entry, and keeps the decisions under limit bytes.
+// moveTo sets the mark, and keeps Stored only within an open entry.
+func (p *Progress) moveTo(m Mark) {
+	if !m.isOpen() || compareEntries(m, p.Mark) != 0 {
+		clear(p.Stored)
+	}
+	p.Mark = m
+}
+
+// advance moves to the start of an entry's records, and keeps the decisions under limit bytes.
 func (p *Progress) advance(e Entry, limit int) {
-	p.Mark = e.Reached
+	at := e.Reached
+	if len(e.Records) > 0 || e.More {
+		at.Left = 1
+	}
+	p.moveTo(at)
 	d := e.Decision
 	if d == nil {
 		return
@@ -37,14 +53,26 @@ func (p *Progress) advance(e Entry, limit int) {
 	if d.Move != nil && d.Move.To.Epoch != d.Move.From.Epoch {
 		p.Origin = e.Reached
 	}
-	// A longer silence replaces the shorter ones before it, except the last: Left counts only the records between those two.
+	// A longer silence replaces the shorter ones before it, except the last: Stored counts only the records between those two.
 	if n := len(p.Decisions); n >= 2 && d.continues(p.Decisions[n-1]) && d.continues(p.Decisions[n-2]) {
-		p.Decisions = slices.Delete(p.Decisions, n-2, n-1)
+		p.Decisions = slices.Concat(p.Decisions[:n-2], p.Decisions[n-1:]) // the last commit shares the slice
 	}
 	p.Decisions = append(p.Decisions, *d)
 	for p.decisionBytes() > limit && len(p.Decisions) > 1 {
 		p.forget(p.Decisions[len(p.Decisions)/8].Serial)
 	}
+}
+
+// count moves past a record of the open entry, and returns its key in Stored. The last record closes the entry.
+func (p *Progress) count(record engine.Record, last bool) (key string) {
+	if last {
+		p.Left = 0
+		clear(p.Stored)
+		return ""
+	}
+	key = tallyKey(record)
+	p.Stored.set(key, p.Stored[key]+1)
+	return key
 }
 
 // continues reports whether both decisions are about the same silence.

@@ -16,13 +16,15 @@ type Options struct {
 	Source  Source
 	Output  Output
 	Objects ObjectStore
-	// Settings are used only if there is no checkpoint.
+	// Settings are today's. A unit with no state starts under them, and a slow replay leaves out the rules that they stop.
 	Settings engine.Config
 	// Checkpoint is nil if there is none. Damaged says that a checkpoint was skipped because it could not be read.
 	Checkpoint *Checkpoint
 	Damaged    bool
 	// FirstCursor returns where a unit with neither a commit nor a checkpoint begins.
 	FirstCursor func(context.Context) (Cursor, error)
+	// OnEngine, if set, is given each engine before it does any work. The last one is the journal's.
+	OnEngine func(*engine.Engine)
 	// Build tells this cepd from others, which may make other records of the same entry.
 	Build string
 	Log   *slog.Logger
@@ -54,9 +56,9 @@ type Recovery struct {
 type resumption struct {
 	machine  *Machine
 	progress Progress
-	// unsent are the records of the last entry that are not stored.
-	unsent []engine.Record
-	gap    *Gap
+	gap      *Gap
+	// leftOut says that the machine lacks rules of the committed generation.
+	leftOut bool
 	// replayed says that the machine came from the checkpoint to the commit, and changed that there were entries between.
 	replayed, changed bool
 }
@@ -65,11 +67,12 @@ type resumption struct {
 type recoverer struct {
 	Options
 	generations *generations
+	writer      *Writer
 	committed   Progress
 }
 
 // Recover takes a unit over from any other process, and brings an engine to where that left off, under the rules that
-// were in force there. The caller must close the journal.
+// were in force there. The end of ctx interrupts the replay. The caller must close the journal.
 func Recover(ctx context.Context, o Options) (*Journal, Recovery, error) {
 	claiming, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -84,20 +87,31 @@ func Recover(ctx context.Context, o Options) (*Journal, Recovery, error) {
 		o.Log.Warn("the checkpoints are not of the run that wrote the last commit")
 		o.Checkpoint = nil
 	}
+	if committed.Build != o.Build { // another build's counts say nothing about this one's records
+		committed.Build, committed.Stored = o.Build, nil
+	}
 	generations := newGenerations(o.Objects)
-	r, err := recoverer{Options: o, generations: generations, committed: committed}.resume(ctx)
+	r, err := recoverer{Options: o, generations: generations, writer: writer, committed: committed}.resume(ctx)
 	if err == nil {
 		err = generations.store(ctx, r.machine.Generation, nil)
 	}
 	if err != nil {
+		writer.Close()
 		return nil, Recovery{}, err
 	}
-	j := &Journal{Writer: writer, log: o.Log, generations: generations, machine: r.machine, changed: r.changed}
-	r.progress.Build, r.progress.Left = o.Build, len(r.unsent)
-	j.Start(r.progress)
-	j.Add(Entry{Records: r.unsent, Reached: r.machine.Mark})
+	r.machine.images = nil
+	j := &Journal{Writer: writer, log: o.Log, generations: generations, machine: r.machine}
+	j.changed.Store(r.changed)
+	r.progress.Build = o.Build
+	if writer.done == nil { // a replay starts it for the rest of an open entry
+		j.Start(r.progress)
+	}
+	j.Add(Entry{Reached: r.machine.Mark})
 	if r.gap != nil {
 		err = j.reportGap(r.gap, nil)
+	}
+	if err == nil && r.leftOut {
+		err = j.decide(Decision{Generation: r.machine.Generation.Hash}, r.machine.Generation)
 	}
 	if err == nil {
 		err = j.follow(ctx, o.Source, planned)
@@ -126,7 +140,7 @@ func (r recoverer) resume(ctx context.Context) (resumption, error) {
 	from := c.Mark
 	r.Log.Info("resuming", "stream", r.committed.Stream, "from", from.Position, "commit", r.committed.Position)
 	resumed, err := r.replay(ctx, c.Machine, c.Source)
-	resumed.replayed, resumed.changed = true, from.Before(c.Mark)
+	resumed.replayed, resumed.changed = true, compareEntries(from, r.committed.Mark) < 0
 	return resumed, err
 }
 
@@ -142,7 +156,7 @@ func (r recoverer) begin(ctx context.Context) (resumption, error) {
 	if err != nil {
 		return resumption{}, err
 	}
-	resumed := resumeAt(m, rand.Text())
+	resumed := r.resumeAt(m, rand.Text())
 	if r.Damaged {
 		resumed.gap = &Gap{Reason: "the commit was lost and no checkpoint could be used, so the source starts afresh", Last: cursor.Position}
 	}
@@ -157,8 +171,15 @@ func (r recoverer) emptyMachine(at Mark) (*Machine, error) {
 	return NewMachine(r.Unit, g, at)
 }
 
+func (r recoverer) announce(m *Machine) {
+	if r.OnEngine != nil {
+		r.OnEngine(m.Engine)
+	}
+}
+
 // resumeAt starts the commits of a history at the machine's mark.
-func resumeAt(m *Machine, history string) resumption {
+func (r recoverer) resumeAt(m *Machine, history string) resumption {
+	r.announce(m)
 	return resumption{machine: m, progress: Progress{
 		History: history, Origin: m.Mark, Since: m.Mark.Decided, Generation: m.Generation.Hash, Mark: m.Mark,
 	}}
@@ -167,7 +188,7 @@ func resumeAt(m *Machine, history string) resumption {
 // resumeWithoutCommit goes on from a checkpoint that the commit does not lead on from.
 func (r recoverer) resumeWithoutCommit() resumption {
 	c := r.Checkpoint
-	resumed := resumeAt(c.Machine, c.History)
+	resumed := r.resumeAt(c.Machine, c.History)
 	position := c.Mark.Position
 	switch {
 	case r.committed.History == c.History:

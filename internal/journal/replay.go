@@ -5,55 +5,106 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/cepd/cepd/engine"
 )
 
-// replayer takes a machine through the entries up to a commit, and publishes nothing.
+// replayer takes a machine through the entries up to a commit. It publishes only the rest of an open entry.
 type replayer struct {
 	*Machine
 	source      Source
 	generations *generations
+	writer      *Writer
+	// goal is the commit's mark, and unsent picks what is left of its entry.
+	goal   Mark
+	unsent *remainder
+	// stopped knows the rules that the replay may give up on.
+	stopped *stoppedRules
 	// decisions are still to be applied.
 	decisions []Decision
-	// last are the records of the last entry.
-	last []engine.Record
 	// flaw says why the entries differ from the original ones, if they do.
 	flaw string
 }
 
-// replay brings the machine to the commit's mark.
+// replay brings the machine, or one like it, to the commit's mark.
 func (r recoverer) replay(ctx context.Context, m *Machine, source Source) (resumption, error) {
-	from, to := m.Mark, r.committed
-	p := &replayer{Machine: m, source: source, generations: r.generations}
-	if err := p.begin(ctx, to); err != nil {
-		return resumption{}, err
+	first, to := *m, r.committed
+	if to.isOpen() {
+		r.writer.Start(to)
 	}
-	if err := p.run(ctx, to.Cursor); err != nil {
-		return resumption{}, err
+	p := &replayer{
+		Machine: m, source: source, generations: r.generations, writer: r.writer,
+		goal: to.Mark, unsent: newRemainder(to.Stored), stopped: newStoppedRules(r.Settings),
 	}
-	resumed := resumption{machine: m, progress: to}
-	if to.Left > 0 && m.Mark.Position == to.Position {
-		resumed.unsent = p.last
-		if to.Build == r.Build { // another build's count says nothing about these records
-			resumed.unsent = lastOf(p.last, to.Left)
+	r.announce(m)
+	err := p.try(ctx, to)
+	if errors.Is(err, errGaveUp) {
+		p.stopped.leftOut = true
+		ids := strings.Join(p.stopped.in(p.Generation), ", ")
+		r.Log.Warn("the replay is slow, so it starts over without the rules that are now paused or deleted", "rules", ids)
+		p.flaw = "the replay was slow, so it left out the rules that are now paused or deleted, whose last records may be missing: " + ids
+		m.Engine = nil // it can be large
+		p.Machine, err = NewMachine(first.unit, first.Generation, first.Mark, first.images...)
+		if err == nil {
+			r.announce(p.Machine)
+			err = p.try(ctx, to)
 		}
 	}
-	if m.Mark.Messages != to.Messages {
+	if err != nil {
+		return resumption{}, err
+	}
+	resumed := resumption{machine: p.Machine, progress: to, leftOut: p.stopped.leftOut}
+	if p.Mark.Messages != to.Messages {
 		p.flaw = cmp.Or(p.flaw, "messages after the checkpoint have left the stream, so the state lacks them")
 	}
 	if p.flaw != "" {
-		resumed.gap = gapBetween(p.flaw, from.Cursor, to.Cursor)
+		resumed.gap = gapBetween(p.flaw, first.Mark.Cursor, to.Cursor)
 	}
-	if from.Decided < to.Since && to.Silence > 0 {
-		m.Engine.Silence(to.Silence) // its records were published before its decision was dropped
-	}
-	m.Mark = to.Mark
-	m.Mark.Left = 0
+	p.Mark = to.Mark
+	p.Mark.Left = 0
 	return resumed, nil
 }
 
-func lastOf(records []engine.Record, n int) []engine.Record { return records[max(0, len(records)-n):] }
+// try replays from the machine's mark.
+func (p *replayer) try(ctx context.Context, to Progress) error {
+	p.unsent.startOver()
+	p.decisions = nil
+	droppedSilence := p.Mark.Decided < to.Since && to.Silence > 0
+	if err := p.begin(ctx, to); err != nil {
+		return err
+	}
+	if err := p.run(ctx, to.Cursor); err != nil || !droppedSilence {
+		return err
+	}
+	return p.call(ctx, func(emitter) error { // its records were published before its decision was dropped
+		return p.applyDecision(Decision{Serial: p.Mark.Decided, Silence: to.Silence}, nil, func(...Entry) error { return nil })
+	})
+}
+
+// call makes one call of the machine, which the end of ctx interrupts.
+func (p *replayer) call(ctx context.Context, apply func(emitter) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer p.stopped.watch(p.Generation, p.writer, cancel)()
+	release := context.AfterFunc(ctx, p.pipeline().Interrupt)
+	err := apply(func(entries ...Entry) error { return p.emit(ctx, entries) })
+	if !release() || ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// emit publishes what is left of the open entry, and drops all other records.
+func (p *replayer) emit(ctx context.Context, entries []Entry) error {
+	e := entries[len(entries)-1]
+	if !p.goal.isOpen() || e.Reached.Decided != p.goal.Decided || e.Reached.Position != p.goal.Position {
+		return nil
+	}
+	rest := Entry{Records: p.unsent.of(e.Records), Reached: p.goal, More: true}
+	rest.Reached.Left = 0
+	return p.writer.addPiece(ctx, rest)
+}
 
 // begin picks the decisions after the machine's mark. One made-up decision stands in for any that the commit has dropped.
 func (p *replayer) begin(ctx context.Context, to Progress) error {
@@ -71,7 +122,7 @@ func (p *replayer) begin(ctx context.Context, to Progress) error {
 		}
 		start.Generation = cmp.Or(d.Generation, start.Generation)
 	}
-	if start.Generation == p.Generation.Hash && start.Move == nil {
+	if start.Generation == p.Generation.Hash && start.Move == nil && !p.stopped.leftOut {
 		return nil
 	}
 	return p.replayDecision(ctx, start)
@@ -118,11 +169,12 @@ func (p *replayer) replayMessages(ctx context.Context, messages []engine.Message
 			p.decisions = p.decisions[1:]
 			continue
 		}
-		entries, err := p.applyMessages(messages[:before], p.Engine.Prepare(messages[:before]))
+		err := p.call(ctx, func(emit emitter) error {
+			return p.applyMessages(messages[:before], p.Engine.Prepare(messages[:before]), emit)
+		})
 		if err != nil {
 			return err
 		}
-		p.last = entries[len(entries)-1].Records
 		messages = messages[before:]
 	}
 	return nil
@@ -137,7 +189,10 @@ func (p *replayer) replayDecision(ctx context.Context, d Decision) (err error) {
 		} else if err != nil {
 			return err
 		}
+		g, err = p.stopped.leaveOut(cmp.Or(g, p.Generation))
+		if err != nil {
+			return err
+		}
 	}
-	p.last, err = p.applyDecision(d, g)
-	return err
+	return p.call(ctx, func(emit emitter) error { return p.applyDecision(d, g, emit) })
 }

@@ -19,14 +19,19 @@ type Snapshot struct {
 }
 
 // Snapshot returns the whole state, or what has changed since the last snapshot. It encodes while matching goes on.
+// If a call of the engine was cut short, the snapshot has no image, and the Commit that follows it fails.
 func (j *Journal) Snapshot(whole bool) Snapshot {
 	if whole {
-		j.Machine().Engine.Reserve()
+		j.machine.Engine.Reserve()
 	}
 	j.mu.Lock()
 	s := Snapshot{Mark: j.machine.Mark, Generation: j.machine.Generation, Taken: time.Now()}
+	if j.machine.pipeline().Err() != nil {
+		j.mu.Unlock()
+		return s
+	}
 	state := j.machine.Engine.Snapshot(whole)
-	j.changed = false
+	j.changed.Store(false)
 	j.urgent.Store(false)
 	s.Pause = time.Since(s.Taken)
 	j.mu.Unlock()
@@ -35,18 +40,10 @@ func (j *Journal) Snapshot(whole bool) Snapshot {
 }
 
 // SnapshotLost says that the last snapshot could not be stored, so that the state counts as changed.
-func (j *Journal) SnapshotLost() {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.changed = true
-}
+func (j *Journal) SnapshotLost() { j.changed.Store(true) }
 
 // Changed reports whether more than a silence has happened since the last snapshot.
-func (j *Journal) Changed() bool {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.changed
-}
+func (j *Journal) Changed() bool { return j.changed.Load() }
 
 // NeedsCheckpoint reports whether a checkpoint should not wait for its interval: after a gap or a move, or while the
 // commits hold many decisions.

@@ -1,8 +1,10 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -24,15 +26,21 @@ const (
 type Writer struct {
 	committer *committer
 	entries   *queue.Queue[Entry]
-	// running ends when the writer has stopped, with its error as the cause.
+	// waiting lets one goroutine at a time wait for room in the queue.
+	waiting sync.Mutex
+	// running ends when the writer is to stop, with the reason as its cause. done is closed once it has.
 	running context.Context
-	stop    context.CancelFunc
+	stop    context.CancelCauseFunc
+	done    chan struct{}
 	// crowded says that the last commit holds so many decisions that a checkpoint is due.
 	crowded atomic.Bool
 
 	// These belong to the writer's goroutine.
 	limits   Limits
 	progress Progress
+	// batch is the records that progress counts and that are not stored yet.
+	batch      []Labelled
+	batchBytes int
 	// uncommitted says that a restart would miss part of progress.
 	uncommitted bool
 
@@ -54,34 +62,54 @@ func Claim(ctx context.Context, output Output, unit string, log *slog.Logger) (*
 	if err != nil {
 		return nil, Progress{}, err
 	}
-	p := c.last.Progress
-	p.Mark, err = c.countUnbatched(ctx)
+	p, err := c.reached(ctx)
 	if err != nil {
 		return nil, Progress{}, err
 	}
-	return &Writer{committer: c, entries: queue.New[Entry](queuedEntries, queuedBytes)}, p, nil
+	w := &Writer{committer: c, entries: queue.New[Entry](queuedEntries, queuedBytes)}
+	w.running, w.stop = context.WithCancelCause(context.Background())
+	return w, p, nil
 }
 
 // Start publishes what is added, waiting out any outage, until Close or until another writer claims the unit.
 // The entries follow p: the progress that Claim returned, or one that replaces it.
 func (w *Writer) Start(p Progress) {
-	p.Decisions = slices.Clone(p.Decisions)
-	w.progress, w.uncommitted = p, true
+	p.Decisions, p.Stored = slices.Clone(p.Decisions), maps.Clone(p.Stored)
+	w.progress, w.uncommitted, w.done = p, true, make(chan struct{})
 	w.finish(0)
-	ctx, stop := context.WithCancel(context.Background())
-	running, ended := context.WithCancelCause(context.Background())
-	w.running, w.stop = running, stop
-	go func() { ended(w.run(ctx)) }()
+	go func() {
+		defer close(w.done)
+		w.stop(w.run(w.running))
+	}()
 }
 
-// Close stops a started writer without a last commit.
+// Close stops the writer without a last commit.
 func (w *Writer) Close() {
-	w.stop()
-	<-w.running.Done()
+	w.stop(nil)
+	if w.done != nil {
+		<-w.done
+	}
 }
 
-// WaitForRoom returns when few enough entries are queued. One goroutine at a time may call it.
-func (w *Writer) WaitForRoom(ctx context.Context) error { return w.entries.WaitForRoom(ctx) }
+// WaitForRoom returns when few enough entries are queued. It fails if the writer has stopped.
+func (w *Writer) WaitForRoom(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(w.running, cancel)()
+	w.waiting.Lock()
+	defer w.waiting.Unlock()
+	err := w.entries.WaitForRoom(ctx)
+	return cmp.Or(context.Cause(w.running), err)
+}
+
+// addPiece is Add for a producer in the middle of an entry. If more may follow, it waits for room.
+func (w *Writer) addPiece(ctx context.Context, entries ...Entry) error {
+	w.Add(entries...)
+	if !entries[len(entries)-1].More {
+		return nil
+	}
+	return w.WaitForRoom(ctx)
+}
 
 // Add queues entries. It never waits.
 func (w *Writer) Add(entries ...Entry) {
@@ -101,6 +129,9 @@ func (w *Writer) Commit(ctx context.Context) error {
 
 // commitWithout is Commit, and drops the decisions up to a serial. It returns the generations that the commit names.
 func (w *Writer) commitWithout(ctx context.Context, serial uint64) ([]string, error) {
+	if w.Stopped() {
+		return nil, context.Cause(w.running)
+	}
 	request := &commitRequest{forget: serial, generations: make(chan []string, 1)}
 	w.Add(Entry{request: request})
 	select {
@@ -113,24 +144,33 @@ func (w *Writer) commitWithout(ctx context.Context, serial uint64) ([]string, er
 	}
 }
 
-func (w *Writer) run(ctx context.Context) (err error) {
-	ticker := time.NewTicker(commitInterval)
-	defer ticker.Stop()
-	for err == nil {
+func (w *Writer) run(ctx context.Context) error {
+	for due := time.Now().Add(commitInterval); ; {
 		select {
 		case <-w.entries.Filled():
-			err = w.publish(ctx, w.entries.Take())
-		case <-ticker.C:
-			if w.uncommitted {
-				err = w.commit(ctx, nil)
-			}
+		case <-time.After(time.Until(due)):
 		case <-ctx.Done():
-			err = ctx.Err()
 		}
+		w.limits = w.committer.output.Limits()
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err := w.publish(ctx, w.entries.Take()); err != nil {
+			return err
+		}
+		if time.Now().Before(due) {
+			continue
+		}
+		if w.uncommitted {
+			if err := w.commit(ctx); err != nil {
+				return err
+			}
+		}
+		due = time.Now().Add(commitInterval)
 	}
-	return err
 }
 
+// publish uses as few batches as it can, or none for a few records.
 func (w *Writer) publish(ctx context.Context, entries []Entry) error {
 	var requests []*commitRequest
 	records := 0
@@ -140,19 +180,23 @@ func (w *Writer) publish(ctx context.Context, entries []Entry) error {
 			requests = append(requests, request)
 		}
 	}
-	entries = slices.DeleteFunc(entries, func(e Entry) bool { return e.request != nil })
-	w.limits = w.committer.output.Limits()
-	publish := w.publishBatches
-	if w.limits.Unbatched > 0 && records <= w.limits.Unbatched {
-		publish = w.publishUnbatched
+	unbatched := !w.limits.Atomic && records <= w.limits.Unbatched
+	for _, e := range entries {
+		if e.request != nil {
+			continue
+		}
+		if err := w.publishEntry(ctx, e, unbatched); err != nil {
+			return err
+		}
 	}
-	if err := publish(ctx, entries); err != nil || len(requests) == 0 {
-		return err
+	if len(w.batch) == 0 && len(requests) == 0 {
+		w.finish(0)
+		return nil
 	}
 	for _, request := range requests {
 		w.progress.forget(request.forget)
 	}
-	if err := w.commit(ctx, nil); err != nil {
+	if err := w.commit(ctx); err != nil {
 		return err
 	}
 	for _, request := range requests {
@@ -161,82 +205,67 @@ func (w *Writer) publish(ctx context.Context, entries []Entry) error {
 	return nil
 }
 
-// begin moves the progress to the start of an entry's records.
-func (w *Writer) begin(e Entry) {
-	w.progress.advance(e, min(mostDecisionBytes, w.limits.CommitBytes/2))
-	w.progress.Left = len(e.Records)
-	// A quiet stream costs no writes: nothing depends on a silence until a record or a message follows it.
-	w.uncommitted = w.uncommitted || len(e.Records) > 0 || e.Decision == nil || e.Decision.Silence == 0
-}
-
-func (w *Writer) publishUnbatched(ctx context.Context, entries []Entry) error {
-	for _, e := range entries {
-		w.begin(e)
-		// A label holds only part of a mark, so it must follow a commit that has the rest, and that allows labels.
-		if last := &w.committer.last; len(e.Records) > 0 && (last.Decided != w.progress.Decided || last.Batch == 0 || last.Batched) {
-			if err := w.commit(ctx, nil); err != nil {
-				return err
-			}
-		}
-		for _, record := range e.Records {
-			if err := w.committer.storeUnbatched(ctx, record, w.progress); err != nil {
-				return err
-			}
-			w.progress.Left--
-			w.uncommitted = true
-		}
-		w.finish(len(e.Records))
-	}
-	return nil
-}
-
-// publishBatches uses as few batches as it can. It splits an entry only if that alone is too large for a batch.
-func (w *Writer) publishBatches(ctx context.Context, entries []Entry) error {
-	var b batch
-	for _, e := range entries {
-		if err := w.makeRoom(ctx, &b, e.Records); err != nil {
-			return err
-		}
-		w.begin(e)
-		for i, record := range e.Records {
-			if err := w.makeRoom(ctx, &b, e.Records[i:i+1]); err != nil {
-				return err
-			}
-			b.records = append(b.records, record)
-			b.bytes += len(record.JSON)
-			w.progress.Left--
-		}
-	}
-	if len(b.records) > 0 {
-		return w.commit(ctx, b.records)
-	}
-	w.finish(0)
-	return nil
-}
-
-// batch is the records that will be stored together.
-type batch struct {
-	records []engine.Record
-	bytes   int
-}
-
-// makeRoom stores and empties the batch if the records would not fit in it.
-func (w *Writer) makeRoom(ctx context.Context, b *batch, records []engine.Record) error {
-	if len(b.records) == 0 || len(b.records)+len(records) <= w.limits.BatchRecords && b.bytes+recordBytes(records) <= w.limits.BatchBytes {
-		return nil
-	}
-	full := b.records
-	*b = batch{records: full[:0]}
-	return w.commit(ctx, full)
-}
-
-func (w *Writer) commit(ctx context.Context, records []engine.Record) error {
-	if err := w.committer.store(ctx, records, commit{Progress: w.progress}); err != nil {
+// publishEntry stores an entry's records or adds them to the batch. It splits an entry only if that alone is too large for a batch.
+func (w *Writer) publishEntry(ctx context.Context, e Entry, unbatched bool) error {
+	if err := w.makeRoom(ctx, e.Records); err != nil {
 		return err
 	}
-	w.uncommitted = false
+	w.progress.advance(e, min(mostDecisionBytes, w.limits.CommitBytes/2))
+	w.uncommitted = w.uncommitted || !e.isMereSilence() // a quiet stream costs no writes
+	if len(e.Records) > 0 && !w.limits.Atomic && !w.canLabel() {
+		if err := w.commit(ctx); err != nil {
+			return err
+		}
+	}
+	for i, record := range e.Records {
+		if err := w.makeRoom(ctx, e.Records[i:i+1]); err != nil {
+			return err
+		}
+		next := Labelled{Record: record}
+		key := w.progress.count(record, i == len(e.Records)-1 && !e.More)
+		if !w.limits.Atomic {
+			next.Label = w.committer.label(&w.progress, key)
+		}
+		w.uncommitted = true
+		if !unbatched {
+			w.batch = append(w.batch, next)
+			w.batchBytes += len(record.JSON)
+			continue
+		}
+		if err := w.committer.storeUnbatched(ctx, next); err != nil {
+			return err
+		}
+		w.finish(1)
+	}
+	return nil
+}
+
+// canLabel reports whether labelled records may follow the last commit. A label holds only part of the progress, so
+// the commit must be this writer's, hold every decision, and have the next writer look for labels.
+func (w *Writer) canLabel() bool {
+	last := &w.committer.last
+	return last.Batch > 0 && last.Decided == w.progress.Decided && !last.Batched
+}
+
+// makeRoom stores the batch if the records would not fit in it.
+func (w *Writer) makeRoom(ctx context.Context, records []engine.Record) error {
+	if len(w.batch) == 0 || len(w.batch)+len(records) <= w.limits.BatchRecords && w.batchBytes+recordBytes(records) <= w.limits.BatchBytes {
+		return nil
+	}
+	return w.commit(ctx)
+}
+
+// commit stores the batch, which may be empty, and the progress.
+func (w *Writer) commit(ctx context.Context) error {
+	next := commit{Progress: w.progress, Batched: w.limits.Atomic}
+	next.Stored = maps.Clone(next.Stored)
+	if err := w.committer.store(ctx, w.batch, next); err != nil {
+		return err
+	}
 	w.crowded.Store(w.progress.decisionBytes() > crowdedBytes)
-	w.finish(len(records))
+	w.finish(len(w.batch))
+	clear(w.batch)
+	w.batch, w.batchBytes, w.uncommitted = w.batch[:0], 0, false
 	return nil
 }
 
@@ -251,7 +280,7 @@ func (w *Writer) finish(records int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.stored += uint64(records)
-	if w.progress.Left == 0 {
+	if !w.progress.isOpen() {
 		w.finished = w.progress.Mark
 	}
 }
@@ -263,7 +292,7 @@ func (w *Writer) Finished() (reached Mark, records uint64) {
 	return w.finished, w.stored
 }
 
-// Stopped reports whether a started writer was closed or fenced off.
+// Stopped reports whether the writer was closed, interrupted or fenced off.
 func (w *Writer) Stopped() bool { return w.running.Err() != nil }
 
 // Losses yields when the output has lost something that this writer had stored.

@@ -10,7 +10,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/synadia-io/orbit.go/jetstreamext"
 
-	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/connection"
 )
@@ -23,7 +22,7 @@ const (
 	// files of its own and syncs them, whatever its settings. That takes 4 to 40 ms on a disk that stores a plain
 	// publish in 0.08 ms.
 	unbatchedRecords = 32
-	// labelHeader holds the label of an unbatched record.
+	// labelHeader holds a record's label.
 	labelHeader = "Cepd-Mark"
 	labelPull   = 4000
 )
@@ -42,11 +41,12 @@ func (u Unit) String() string { return u.subject }
 
 // Limits implements [journal.Output].
 func (u Unit) Limits() journal.Limits {
-	limits := journal.Limits{BatchRecords: batchRecords, BatchBytes: batchBytes, CommitBytes: u.records.conn.MaxPayload()}
-	if !u.records.replicated.Load() {
-		limits.Unbatched = unbatchedRecords
+	return journal.Limits{
+		BatchRecords: batchRecords, BatchBytes: batchBytes, CommitBytes: u.records.conn.MaxPayload(), Unbatched: unbatchedRecords,
+		// Replicas apply a batch from their log, and again after a failure. A single server stores its messages one by one,
+		// and stops at the first that does not fit its disk or the account's limit.
+		Atomic: u.records.replicated.Load(),
 	}
-	return limits
 }
 
 // LastCommit implements [journal.Output].
@@ -55,7 +55,7 @@ func (u Unit) LastCommit(ctx context.Context) ([]byte, uint64, error) {
 }
 
 // WriteBatch implements [journal.Output].
-func (u Unit) WriteBatch(ctx context.Context, fence uint64, records []engine.Record, commit []byte) (uint64, error) {
+func (u Unit) WriteBatch(ctx context.Context, fence uint64, records []journal.Labelled, commit []byte) (uint64, error) {
 	messages := make([]*nats.Msg, 0, len(records)+1)
 	for _, record := range records {
 		messages = append(messages, u.message(record))
@@ -64,26 +64,27 @@ func (u Unit) WriteBatch(ctx context.Context, fence uint64, records []engine.Rec
 }
 
 // WriteRecord implements [journal.Output].
-func (u Unit) WriteRecord(ctx context.Context, fence uint64, record engine.Record, label string) (uint64, error) {
+func (u Unit) WriteRecord(ctx context.Context, fence uint64, record journal.Labelled) (uint64, error) {
 	msg := u.message(record)
-	msg.Header = nats.Header{
-		jetstream.ExpectedLastSubjSeqHeader:     {strconv.FormatUint(fence, 10)},
-		jetstream.ExpectedLastSubjSeqSubjHeader: {u.subject},
-		labelHeader:                             {label},
-	}
+	msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(fence, 10))
+	msg.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, u.subject)
 	return u.publish(ctx, msg)
 }
 
-func (u Unit) message(record engine.Record) *nats.Msg {
+func (u Unit) message(record journal.Labelled) *nats.Msg {
 	kind := record.Kind
 	if record.Shadow {
 		kind = shadowKind
 	}
 	limit := u.records.conn.MaxPayload() - connection.HeaderRoom
-	return &nats.Msg{Subject: outPrefix + string(kind) + "." + record.Name, Data: truncate(record.JSON, limit)}
+	msg := &nats.Msg{Subject: outPrefix + string(kind) + "." + record.Name, Data: truncate(record.JSON, limit), Header: nats.Header{}}
+	if record.Label != "" {
+		msg.Header.Set(labelHeader, record.Label)
+	}
+	return msg
 }
 
-// publish stores all messages or none, and returns the sequence of the last.
+// publish stores the messages as one batch, and returns the sequence of the last.
 func (u Unit) publish(ctx context.Context, messages ...*nats.Msg) (uint64, error) {
 	c := u.records.conn
 	if err := c.Err(); err != nil {

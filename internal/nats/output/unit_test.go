@@ -23,18 +23,18 @@ func TestAnEntryLargerThanABatchIsStoredInOrder(t *testing.T) {
 	}
 }
 
-func TestACommitSaysWhatIsLeftOfAHalfStoredEntry(t *testing.T) {
+func TestACommitSaysWhatIsStoredOfAHalfStoredEntry(t *testing.T) {
 	f := newFixture(t)
 	w := f.claim()
 	f.check(write(t.Context(), w, nil, 3))
 	commits, err := f.Core.SubscribeSync(commitPrefix + ">")
 	f.check(err)
 	f.check(write(t.Context(), w, numbered(0, 2000), 4))
-	for _, want := range []string{`"decided":0,"left":1001}`, `"decided":0,"left":2}`, `"decided":0}`} {
+	for _, want := range []string{`"stored":{"match.rule":999}`, `"stored":{"match.rule":1998}`, `"decided":0}`} {
 		msg, err := commits.NextMsg(time.Minute)
 		f.check(err)
-		if !strings.HasSuffix(string(msg.Data), want) {
-			t.Errorf("got the commit %s, want one that ends in %s", msg.Data, want)
+		if !strings.Contains(string(msg.Data), want) {
+			t.Errorf("got the commit %s, want one with %s", msg.Data, want)
 		}
 	}
 }
@@ -67,7 +67,7 @@ type losingReply struct {
 	lost bool
 }
 
-func (o *losingReply) WriteBatch(ctx context.Context, fence uint64, records []engine.Record, commit []byte) (uint64, error) {
+func (o *losingReply) WriteBatch(ctx context.Context, fence uint64, records []journal.Labelled, commit []byte) (uint64, error) {
 	sequence, err := o.Unit.WriteBatch(ctx, fence, records, commit)
 	if len(records) == 0 || o.lost {
 		return sequence, err
@@ -93,10 +93,10 @@ type hanging struct {
 	hangs  chan struct{}
 }
 
-func (o *hanging) WriteRecord(ctx context.Context, fence uint64, record engine.Record, label string) (uint64, error) {
+func (o *hanging) WriteRecord(ctx context.Context, fence uint64, record journal.Labelled) (uint64, error) {
 	if !o.stored {
 		o.stored = true
-		return o.Unit.WriteRecord(ctx, fence, record, label)
+		return o.Unit.WriteRecord(ctx, fence, record)
 	}
 	close(o.hangs)
 	<-ctx.Done()
@@ -114,7 +114,7 @@ func TestUnbatchedRecordsAreCountedByEachSuccessor(t *testing.T) {
 		<-output.hangs
 		w.Close()
 	}
-	want := journal.Mark{Cursor: journal.Cursor{Position: 7, Stamp: stamp}, Messages: 4, Left: 2}
+	want := journal.Mark{Cursor: journal.Cursor{Position: 7, Stamp: stamp}, Messages: 4, Left: 1}
 	for range 2 { // the first successor dies before it commits what it has counted
 		if got := f.takeOver(); got != want {
 			t.Errorf("got %+v, want %+v", got, want)
@@ -171,7 +171,7 @@ func TestAWriterGoesOnWhenItsCommitIsPurged(t *testing.T) {
 
 func TestACommitOfANewerFormatIsLeftAlone(t *testing.T) {
 	f := newFixture(t)
-	_, err := f.JetStream.PublishMsg(t.Context(), &nats.Msg{Subject: commitPrefix + "unit", Data: []byte(`{"version":2}`)})
+	_, err := f.JetStream.PublishMsg(t.Context(), &nats.Msg{Subject: commitPrefix + "unit", Data: []byte(`{"version":3}`)})
 	f.check(err)
 	if _, _, err := journal.Claim(t.Context(), f.records.Unit("unit"), "unit", quiet); err == nil || !strings.Contains(err.Error(), "newer cepd") {
 		t.Errorf("got %v", err)

@@ -10,8 +10,12 @@ import (
 	"github.com/cepd/cepd/engine"
 )
 
-// maxBatchesAhead bounds the batches that are being scanned, or wait to be applied.
-const maxBatchesAhead = 8
+const (
+	// maxBatchesAhead bounds the batches that are being scanned, or wait to be applied.
+	maxBatchesAhead = 8
+	// stopGrace is how long the engine has to finish its call at a stop, before it is interrupted.
+	stopGrace = 2 * time.Second
+)
 
 // scanning is an arrival whose messages are being scanned.
 type scanning struct {
@@ -22,11 +26,13 @@ type scanning struct {
 
 // Consume carries the messages of a reader, which starts at the journal's cursor, through scanning and matching to the
 // writer. All stages run at once, and each waits when the next is full, so a slow output stops the reading.
+// A call of the engine that outlasts ctx by stopGrace interrupts the journal.
 func (j *Journal) Consume(ctx context.Context, reader Reader) error {
 	var stages sync.WaitGroup
 	defer stages.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	defer context.AfterFunc(j.running, stop)()
 	reading, stopReading := context.WithCancelCause(ctx)
 	arrivals := make(chan scanning, min(runtime.GOMAXPROCS(0), maxBatchesAhead))
 	stages.Go(func() { stopReading(reader.Run(reading)) })
@@ -39,7 +45,8 @@ func (j *Journal) Consume(ctx context.Context, reader Reader) error {
 			}
 		}
 	})
-	return cmp.Or(j.match(ctx, arrivals), ctx.Err(), context.Cause(reading))
+	err := j.match(ctx, arrivals)
+	return cmp.Or(context.Cause(j.running), err, ctx.Err(), context.Cause(reading))
 }
 
 // scan prepares the messages on a goroutine of their own.
@@ -71,38 +78,52 @@ func (j *Journal) match(ctx context.Context, arrivals <-chan scanning) error {
 func (j *Journal) Apply(ctx context.Context, a Arrival) error { return j.apply(ctx, j.scan(a)) }
 
 func (j *Journal) apply(ctx context.Context, a scanning) error {
-	if err := cmp.Or(ctx.Err(), j.WaitForRoom(ctx)); err != nil {
+	applied := make(chan struct{})
+	defer close(applied)
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-applied:
+		case <-time.After(stopGrace):
+			j.Interrupt()
+		}
+	})()
+	if err := cmp.Or(j.WaitForRoom(ctx), ctx.Err()); err != nil {
 		return err
 	}
+	j.busySince.Store(new(time.Now()))
+	defer j.busySince.Store(nil)
 	switch {
 	case a.Loss != nil:
 		return j.reportGap(&a.Loss.Gap, &a.Loss.Next)
-	case a.batch != nil:
-		return j.addMessages(a.Messages, <-a.batch)
+	case a.batch == nil:
+		return j.addSilence(a.Silence, a.Passed)
 	}
-	j.addSilence(a.Silence, a.Passed)
-	return nil
+	select {
+	case batch := <-a.batch:
+		return j.addMessages(a.Messages, batch)
+	case <-j.running.Done():
+		return context.Cause(j.running)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (j *Journal) addMessages(messages []engine.Message, batch *engine.Batch) error {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	entries, err := j.machine.applyMessages(messages, batch)
-	j.Add(entries...)
-	j.changed = true
-	return err
+	return j.withMachine(func(m *Machine) error {
+		err := m.applyMessages(messages, batch, j.emit)
+		if err != nil { // the engine is somewhere within the batch
+			j.stop(err)
+		}
+		return err
+	})
 }
 
-func (j *Journal) addSilence(total time.Duration, passed uint64) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	m := j.machine
-	if passed > m.Mark.Passed {
-		m.Mark.Passed = passed
-		j.Add(Entry{Reached: m.Mark})
-	}
-	if e, changed := m.applySilence(total); changed {
-		j.Add(e)
-		j.changed = j.changed || len(e.Records) > 0
-	}
+func (j *Journal) addSilence(total time.Duration, passed uint64) error {
+	return j.withMachine(func(m *Machine) error {
+		if passed > m.Mark.Passed {
+			m.Mark.Passed = passed
+			j.Add(Entry{Reached: m.Mark})
+		}
+		return m.applySilence(total, j.emit)
+	})
 }
