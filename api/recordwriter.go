@@ -24,6 +24,8 @@ type recordWriter struct {
 	controller *http.ResponseController
 	share      *budget.Share
 	isCutOff   atomic.Bool
+	// left is how many more bytes the write deadline is meant for.
+	left int
 	// err is why a write has failed. No more are tried.
 	err error
 }
@@ -44,13 +46,22 @@ func (out *recordWriter) write(parts ...[]byte) {
 			if out.err != nil {
 				return
 			}
-			out.share.Writing()
-			writeBy(out.w, time.Now().Add(frameTimeout))
-			if out.isCutOff.Load() { // the line above may have replaced the deadline that cut it off
-				writeBy(out.w, time.Now())
+			if out.left < len(piece) {
+				out.allowPiece()
 			}
+			out.left -= len(piece)
 			_, out.err = out.w.Write(piece)
 		}
+	}
+}
+
+// allowPiece gives the client time for another pieceBytes.
+func (out *recordWriter) allowPiece() {
+	out.left = pieceBytes
+	out.share.Writing()
+	writeBy(out.w, time.Now().Add(frameTimeout))
+	if out.isCutOff.Load() { // the line above may have replaced the deadline that cut it off
+		writeBy(out.w, time.Now())
 	}
 }
 
@@ -58,5 +69,6 @@ func (out *recordWriter) flush() error {
 	if out.err != nil {
 		return out.err
 	}
+	out.left = 0
 	return out.controller.Flush()
 }

@@ -38,6 +38,7 @@ type puller struct {
 	// subject takes the pull requests.
 	subject        string
 	inbox          *nats.Subscription
+	messages       chan *nats.Msg
 	removeConsumer func()
 
 	received uint64
@@ -54,13 +55,14 @@ func (r *Records) openPuller(ctx context.Context, stream jetstream.Stream, filte
 	if err != nil {
 		return nil, err
 	}
-	inbox, err := r.conn.Core.SubscribeSync(r.conn.Core.NewInbox())
+	messages := make(chan *nats.Msg, pullMessages+1) // with the end of the pull
+	inbox, err := r.conn.Core.ChanSubscribe(r.conn.Core.NewInbox(), messages)
 	if err != nil {
 		remove()
 		return nil, err
 	}
 	subject := jetstream.DefaultAPIPrefix + "CONSUMER.MSG.NEXT." + RecordStream + "." + consumer.CachedInfo().Name
-	return &puller{records: r, link: link, subject: subject, inbox: inbox, removeConsumer: remove}, nil
+	return &puller{records: r, link: link, subject: subject, inbox: inbox, messages: messages, removeConsumer: remove}, nil
 }
 
 // close removes the consumer.
@@ -154,15 +156,14 @@ func (p *puller) receive(ctx context.Context) (delivery, error) {
 // await returns the next message of the inbox. A pull that was open during an outage is never answered.
 func (p *puller) await(ctx context.Context) (*nats.Msg, error) {
 	for waited := time.Duration(0); waited <= connection.RequestTimeout; waited += pullWait {
-		waiting, cancel := context.WithTimeout(ctx, pullWait)
-		msg, err := p.inbox.NextMsgWithContext(waiting)
-		cancel()
-		switch {
-		case ctx.Err() != nil:
+		select {
+		case msg := <-p.messages:
+			return msg, nil
+		case <-ctx.Done():
 			return nil, ctx.Err()
-		case !errors.Is(err, context.DeadlineExceeded):
-			return msg, err
-		case p.link.Broken():
+		case <-time.After(pullWait):
+		}
+		if p.link.Broken() {
 			return nil, connection.ErrDisconnected
 		}
 	}
@@ -171,9 +172,8 @@ func (p *puller) await(ctx context.Context) (*nats.Msg, error) {
 
 // arrived returns how many messages have arrived so far, including those that next has not returned yet.
 func (p *puller) arrived() uint64 {
-	waiting, _, _ := p.inbox.Pending() // it fails only after close
 	// The last of those may be the end of the pull.
-	return p.received + uint64(max(waiting-1, 0))
+	return p.received + uint64(max(len(p.messages)-1, 0))
 }
 
 // inTransit calls fetch, which loads one message of any size, when few enough others are on their way.
