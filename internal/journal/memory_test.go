@@ -24,8 +24,9 @@ type memoryStream struct {
 // publish stores an event, a minute after the one before.
 func (s *memoryStream) publish(key string, amount int) {
 	position := uint64(len(s.messages) + 1)
+	stamp := s.created.Add(time.Duration(position) * time.Minute)
 	s.messages = append(s.messages, engine.Message{
-		Data: fmt.Appendf(nil, `{"key":%q,"amount":%d}`, key, amount), Position: position, Stamp: s.created.Add(time.Duration(position) * time.Minute),
+		Data: fmt.Appendf(nil, `{"key":%q,"amount":%d,"ts":%d}`, key, amount, stamp.UnixMilli()), Position: position, Stamp: stamp,
 	})
 }
 

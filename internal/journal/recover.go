@@ -106,8 +106,10 @@ func Recover(ctx context.Context, o Options) (*Journal, Recovery, error) {
 	if writer.done == nil { // a replay starts it for the rest of an open entry
 		j.Start(r.progress)
 	}
-	j.Add(Entry{Reached: r.machine.Mark})
-	if r.gap != nil {
+	// Either closes an open entry. A gap does so in the commit that holds it, so no crash can come between the two.
+	if r.gap == nil {
+		j.Add(Entry{Reached: r.machine.Mark})
+	} else {
 		err = j.reportGap(r.gap, nil)
 	}
 	if err == nil && r.leftOut {
