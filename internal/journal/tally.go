@@ -10,7 +10,13 @@ import (
 // they still hold in a replay that leaves another rule out.
 type Tally map[string]int
 
-func tallyKey(record engine.Record) string { return string(record.Kind) + "." + record.Name }
+// tallyKey groups records as their subjects do, so an output that trims records need keep only the newest label of each.
+func tallyKey(record engine.Record) string {
+	if record.Shadow {
+		return "shadow." + record.Name
+	}
+	return string(record.Kind) + "." + record.Name
+}
 
 func (t *Tally) set(key string, count int) {
 	if *t == nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -24,7 +25,6 @@ const (
 	unbatchedRecords = 32
 	// labelHeader holds a record's label.
 	labelHeader = "Cepd-Mark"
-	labelPull   = 4000
 )
 
 // Unit is one unit's [journal.Output].
@@ -115,41 +115,7 @@ func writeError(err error) error {
 
 // Labels implements [journal.Output].
 func (u Unit) Labels(ctx context.Context, first, end uint64, visit func(label string)) error {
-	ctx = connection.PerRequest(ctx)
-	stream, err := u.records.stream(ctx)
-	if err != nil {
-		return err
-	}
-	consumer, remove, err := connection.TemporaryConsumer(ctx, stream, jetstream.ConsumerConfig{
-		FilterSubject: RecordSubjects, HeadersOnly: true, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: first,
-	})
-	if err != nil {
-		return err
-	}
-	defer remove()
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(labelPull))
-	if err != nil {
-		return err
-	}
-	defer messages.Stop()
-	for delivered, pending := uint64(1), consumer.CachedInfo().NumPending; pending > 0 && ctx.Err() == nil; delivered++ {
-		msg, err := messages.Next(jetstream.NextMaxWait(connection.RequestTimeout))
-		if err != nil {
-			return err
-		}
-		meta, err := msg.Metadata()
-		switch {
-		case err != nil:
-			return err
-		case meta.Sequence.Consumer != delivered:
-			return connection.ErrDeliveryLost
-		case meta.Sequence.Stream >= end:
-			return nil
-		}
-		visit(msg.Headers().Get(labelHeader))
-		pending = meta.NumPending
-	}
-	return ctx.Err()
+	return u.records.labels(ctx, strings.TrimPrefix(u.subject, commitPrefix), first, end, visit)
 }
 
 // replacement returns a message that replaces the one on its subject, provided that has the given sequence. It never expires.
