@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -11,7 +12,11 @@ import (
 	"github.com/cepd/cepd/internal/nats/connection"
 )
 
-const headerPull = 4000
+const (
+	headerPull = 4000
+	// headerWait is how long readHeaders waits for a header before it asks the stream whether any is left.
+	headerWait = 100 * time.Millisecond
+)
 
 // header is a stored record without its data.
 type header struct {
@@ -38,14 +43,15 @@ func readHeaders(ctx context.Context, stream jetstream.Stream, filters []string,
 	defer messages.Stop()
 	// The count of pending messages ends the reading early only if the stream agrees: a consumer may be on a replica that
 	// lags, and what it has counted may be purged meanwhile.
-	for delivered, pending, next := uint64(0), consumer.CachedInfo().NumPending, first; ctx.Err() == nil; {
+	pending, next, heard := consumer.CachedInfo().NumPending, first, time.Now()
+	for delivered := uint64(0); ctx.Err() == nil; {
 		if pending == 0 {
 			if waiting, err := connection.HoldsAny(ctx, stream, filters, next, last); !waiting {
 				return err
 			}
 		}
-		msg, err := messages.Next(jetstream.NextMaxWait(connection.RequestTimeout))
-		if errors.Is(err, nats.ErrTimeout) && pending > 0 {
+		msg, err := messages.Next(jetstream.NextMaxWait(headerWait))
+		if errors.Is(err, nats.ErrTimeout) && time.Since(heard) < connection.RequestTimeout {
 			pending = 0
 			continue
 		}
@@ -64,7 +70,7 @@ func readHeaders(ctx context.Context, stream jetstream.Stream, filters []string,
 		case !visit(header{meta.Sequence.Stream, msg.Subject(), msg.Headers().Get(labelHeader), storedBytes(msg)}):
 			return nil
 		}
-		pending, next = meta.NumPending, meta.Sequence.Stream+1
+		pending, next, heard = meta.NumPending, meta.Sequence.Stream+1, time.Now()
 	}
 	return ctx.Err()
 }

@@ -31,7 +31,7 @@ var ranks = [][]engine.Kind{
 // KeepTrimmed removes records whenever the stream outgrows its size, until ctx ends. Any number of processes may run it.
 func (r *Records) KeepTrimmed(ctx context.Context) {
 	trimming := retry.New("trimming records", r.conn.Log)
-	for pause := trimInterval; retry.Sleep(ctx, pause) == nil; {
+	for pause := floodInterval; retry.Sleep(ctx, pause) == nil; {
 		full, err := r.trim(ctx)
 		pause = trimInterval
 		if full {
