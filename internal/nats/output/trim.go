@@ -80,10 +80,26 @@ func (r *Records) trim(ctx context.Context) (full bool, err error) {
 	if connection.IsWrongSequence(err) {
 		return false, nil
 	}
+	if _, refused := errors.AsType[*jetstream.APIError](err); refused {
+		return true, r.purgeFirst(ctx, p.trims, state.Bytes)
+	}
 	if err != nil {
 		return true, err
 	}
 	return true, purge(ctx, stream, p.trims.Purges)
+}
+
+// purgeFirst is for a server that has no room for the trims until they are carried out. No other process can store any
+// either, so only the stream's size tells whether one has purged since the plan was begun.
+func (r *Records) purgeFirst(ctx context.Context, trims Trims, plannedBytes uint64) error {
+	stream, err := r.stream(ctx)
+	if err != nil || stream.CachedInfo().State.Bytes < plannedBytes {
+		return err
+	}
+	if err := purge(ctx, stream, trims.Purges); err != nil {
+		return err
+	}
+	return trims.store(ctx, r.conn)
 }
 
 // purge carries out the purges that are not done yet.

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -93,6 +94,22 @@ func TestNoFloodCostsAlertsThatFitHoweverManyProcessesTrim(t *testing.T) {
 	f.trim()
 	if left, bytes := f.count("match.r"), f.cep().CachedInfo().State.Bytes; left != 100 || bytes > 101_000 {
 		t.Errorf("%d matches are left, in %d bytes", left, bytes)
+	}
+}
+
+func TestAServerWithNoRoomLeftIsStillTrimmed(t *testing.T) {
+	f := newFixture(t, func(o *server.Options) { o.JetStreamMaxStore = 200_000 })
+	f.fill("match.r", 10, 900)
+	natstest.WaitFor(t, "the server to be full", func() bool {
+		_, err := f.Publish(t.Context(), outPrefix+"late.s", slices.Repeat([][]byte{make([]byte, 50)}, 500))
+		return err != nil
+	})
+	f.records.limits.MaxBytes = 100_000
+	f.trim()
+	trims, err := ReadTrims(t.Context(), f.cep())
+	f.check(err)
+	if bytes := f.cep().CachedInfo().State.Bytes; bytes > 100_000 || f.count("match.r") != 10 || len(trims.Newest) != 1 {
+		t.Errorf("%d bytes are left, after %+v", bytes, trims)
 	}
 }
 
