@@ -15,6 +15,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/pipeline"
 	"github.com/cepd/cepd/internal/core/wire"
 )
 
@@ -50,6 +51,8 @@ type content struct {
 	meta        []byte
 	image       engine.Image
 	attachments map[string]string
+	// snapshot, if set, has the head and the parts that image lacks.
+	snapshot *engine.Snapshot
 }
 
 // write fills a new database at path, syncs it, and returns its checksum and size.
@@ -61,7 +64,7 @@ func (c content) write(path string) (sum uint32, size int64, err error) {
 	if err != nil {
 		return 0, 0, err
 	}
-	err = db.Update(c.put)
+	err = c.put(db)
 	if err == nil {
 		err = db.Sync()
 	}
@@ -82,29 +85,29 @@ func (c content) size() (n int) {
 	return n
 }
 
-func (c content) put(tx *bbolt.Tx) error {
-	var failure error
-	put := func(bucket, key, value []byte) {
-		b, err := tx.CreateBucketIfNotExists(bucket)
-		if err == nil {
-			b.FillPercent = 1 // nothing is ever added
-			err = b.Put(key, value)
-		}
-		failure = errors.Join(failure, err)
+func (c content) put(db *bbolt.DB) error {
+	w, head, parts := &writer{db: db}, c.image.Head, 0
+	putPart := func(index int, part []byte) {
+		parts++
+		w.putPart(index, part)
 	}
-	put(mainBucket, versionKey, wire.AppendUint(nil, formatVersion))
-	put(mainBucket, metaKey, c.meta)
-	put(mainBucket, headKey, c.image.Head)
-	put(mainBucket, partsKey, wire.AppendCount(nil, len(c.image.Parts)))
+	if c.snapshot != nil {
+		head = pipeline.EncodeInParts(c.snapshot, putPart)
+		if head == nil {
+			return errors.New("the snapshot has been encoded before")
+		}
+	}
 	for i, part := range c.image.Parts {
-		if len(part) > 0 {
-			put(partsBucket, partKey(i), part)
-		}
+		putPart(i, part)
 	}
+	w.put(mainBucket, versionKey, wire.AppendUint(nil, formatVersion))
+	w.put(mainBucket, metaKey, c.meta)
+	w.put(mainBucket, headKey, head)
+	w.put(mainBucket, partsKey, wire.AppendCount(nil, parts))
 	for name, attachment := range c.attachments {
-		put(attachmentsBucket, []byte(name), []byte(attachment))
+		w.put(attachmentsBucket, []byte(name), []byte(attachment))
 	}
-	return failure
+	return w.commit()
 }
 
 func partKey(index int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(index)) }

@@ -10,6 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/pipeline"
 )
 
 // maxDeltas bounds the files that a load has to read.
@@ -137,13 +140,23 @@ func (s *Store) WantsWhole() bool {
 // Save stores a checkpoint durably, or not at all. It has one image: a whole one, or the delta after the checkpoint
 // that was last saved or loaded.
 func (s *Store) Save(c Checkpoint) (Info, error) {
-	links := s.chain
-	s.chain = nil
 	if len(c.Images) != 1 {
+		s.chain = nil
 		return Info{}, errors.New("a checkpoint is saved with one image")
 	}
+	return s.save(content{meta: c.Meta, image: c.Images[0], attachments: maps.Clone(c.Attachments)})
+}
+
+// SaveSnapshot is Save with the image of a snapshot that has not been encoded, in place of c.Images.
+// It encodes and writes a part at a time, so the image is never in memory whole.
+func (s *Store) SaveSnapshot(c Checkpoint, snapshot *engine.Snapshot) (Info, error) {
+	return s.save(content{meta: c.Meta, image: engine.Image{Whole: pipeline.IsWhole(snapshot)}, snapshot: snapshot, attachments: maps.Clone(c.Attachments)})
+}
+
+func (s *Store) save(stored content) (Info, error) {
+	links := s.chain
+	s.chain = nil
 	f := file{id: s.lastID + 1}
-	stored := content{meta: c.Meta, image: c.Images[0], attachments: maps.Clone(c.Attachments)}
 	switch {
 	case stored.image.Whole:
 		f.base, links = f.id, &chain{}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/files/heap"
 	"github.com/cepd/cepd/internal/service/explain"
 	"github.com/cepd/cepd/internal/text/printable"
 )
@@ -59,6 +60,7 @@ func (f *explainFlags) explain(cmd *cobra.Command, paths []string) error {
 	if err := explain.CheckKey(rule, f.key); err != nil {
 		return usageErrorf("--key: %s", printable.Text(err.Error()))
 	}
+	defer heap.Limit(settings.Limits.StateBytes, 1)()
 	job.Output = cmd.OutOrStdout()
 	var out explanationWriter = explain.NewTextWriter(jobOutput{&job})
 	if f.json {

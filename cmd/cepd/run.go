@@ -31,6 +31,7 @@ func (f *jobFlags) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
+	defer heap.Limit(settings.Limits.StateBytes, 1)()
 	job.Engine, err = engine.New(settings)
 	if err != nil {
 		return err

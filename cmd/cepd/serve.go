@@ -11,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cepd/cepd/checkpoint"
+	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/daemon"
+	"github.com/cepd/cepd/internal/files/heap"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -34,11 +36,20 @@ func newServeCommand() *cobra.Command {
 	return cmd
 }
 
+// units returns how many engines the service has, each with a state budget of its own.
+func units(c config.Config) (count int) {
+	for _, s := range c.Sources {
+		count += max(s.Partitions.Count, 1)
+	}
+	return count
+}
+
 func serve(cmd *cobra.Command, _ []string) error {
 	c, err := loadConfig(cmd)
 	if err != nil {
 		return err
 	}
+	defer heap.Limit(c.Limits.Engine.StateBytes, units(c))()
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	var from checkpoint.Savepoint

@@ -21,6 +21,15 @@ type Snapshot struct {
 // Snapshot returns the whole state, or what has changed since the last snapshot. It encodes while matching goes on.
 // If a call of the engine was cut short, the snapshot has no image, and the Commit that follows it fails.
 func (j *Journal) Snapshot(whole bool) Snapshot {
+	s, state := j.BeginSnapshot(whole)
+	if state != nil {
+		s.Image = state.Encode()
+	}
+	return s
+}
+
+// BeginSnapshot is Snapshot that leaves the encoding to the caller. The state is nil where Snapshot has no image.
+func (j *Journal) BeginSnapshot(whole bool) (Snapshot, *engine.Snapshot) {
 	if whole {
 		j.machine.Engine.Reserve()
 	}
@@ -28,15 +37,14 @@ func (j *Journal) Snapshot(whole bool) Snapshot {
 	s := Snapshot{Mark: j.machine.Mark, Generation: j.machine.Generation, Taken: time.Now()}
 	if j.machine.pipeline().Err() != nil {
 		j.mu.Unlock()
-		return s
+		return s, nil
 	}
 	state := j.machine.Engine.Snapshot(whole)
 	j.changed.Store(false)
 	j.urgent.Store(false)
 	s.Pause = time.Since(s.Taken)
 	j.mu.Unlock()
-	s.Image = state.Encode()
-	return s
+	return s, state
 }
 
 // SnapshotLost says that the last snapshot could not be stored, so that the state counts as changed.

@@ -1,6 +1,9 @@
 package keyed
 
-import "sync"
+import (
+	"bytes"
+	"sync"
+)
 
 // Cut is a shard's entries as they were at one moment, waiting to be saved. The shard stays in use meanwhile.
 // Each entry is saved once: by [Cut.Finish] on any goroutine, or by [Shard.BeforeChange] if that comes first.
@@ -68,11 +71,50 @@ func (c *Cut[S, O]) Finish() {
 	for _, e := range c.changed {
 		c.saveOnce(e)
 	}
+	c.saveRemoved()
+	c.release()
+}
+
+// FinishInParts is Finish a part at a time. It returns a function that saves the rest of a part, and must be called
+// for each of the parts in order. There may be up to 256.
+func (c *Cut[S, O]) FinishInParts(parts int, partOf func(key string) int) (finish func(part int)) {
+	c.saveRemoved()
+	entry := func(i int) *Entry[S, O] {
+		if c.whole {
+			return c.all[i].(*Entry[S, O])
+		}
+		return c.changed[i]
+	}
+	partAt := make([]byte, len(c.all)+len(c.changed))
+	for i := range partAt {
+		partAt[i] = byte(partOf(entry(i).key))
+	}
+	return func(part int) {
+		for i := 0; ; i++ {
+			skipped := bytes.IndexByte(partAt[i:], byte(part))
+			if skipped < 0 {
+				break
+			}
+			i += skipped
+			c.saveOnce(entry(i))
+		}
+		if part == parts-1 {
+			c.release()
+		}
+	}
+}
+
+func (c *Cut[S, O]) saveRemoved() {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	for _, key := range c.removed {
 		c.save(key, nil)
 	}
+}
+
+func (c *Cut[S, O]) release() {
+	c.lock.Lock()
+	defer c.lock.Unlock()
 	c.all, c.changed, c.removed, c.save = nil, nil, nil, nil
 }
 

@@ -95,9 +95,7 @@ func (p *Pipeline) shrink(sizes []int64, target int64, cause int) {
 }
 
 func (p *Pipeline) evictIDs(size int64) (freed int64) {
-	var pieces []state.Piece
-	p.recentIDs.Pieces(func(piece state.Piece) { pieces = append(pieces, piece) })
-	pieces, freed = state.Oldest(pieces, size)
+	pieces, freed := state.Oldest(p.recentIDs.Pieces, size)
 	for _, piece := range pieces {
 		p.recentIDs.Remove(p.recentIDs.Get(piece.Key))
 	}

@@ -108,13 +108,30 @@ func (s *Snapshot) Encode() Image {
 }
 
 func (s *Snapshot) encode() {
+	s.finish(func(unsaved []*event.Event) { s.image.Parts = s.writer.Finish(unsaved) })
+}
+
+// finish has write encode the parts, and encodes the head.
+func (s *Snapshot) finish(write func(unsaved []*event.Event)) {
 	if s.writer == nil { // it stands for a restored image
 		return
 	}
-	unsaved := slices.DeleteFunc(s.buffered, func(e *event.Event) bool { return !s.image.Whole && e.Arrival <= s.after })
-	s.image.Parts = s.writer.Finish(unsaved)
+	write(slices.DeleteFunc(s.buffered, func(e *event.Event) bool { return !s.image.Whole && e.Arrival <= s.after }))
 	s.image.Head, _ = json.Marshal(s.head) //nolint:errchkjson // numbers and texts always encode
 	s.writer, s.buffered = nil, nil
+}
+
+// IsWhole reports whether a snapshot's image needs no earlier one. Call it before the snapshot is encoded.
+func IsWhole(s *Snapshot) bool { return s.image.Whole }
+
+// EncodeInParts is [Snapshot.Encode] for an image that is too large to hold. It hands each part to put, in order, and
+// returns the head. That is nil if the snapshot has been encoded before. These two are no methods, since those are promised.
+func EncodeInParts(s *Snapshot, put func(index int, part []byte)) (head []byte) {
+	s.once.Do(func() {
+		s.finish(func(unsaved []*event.Event) { s.writer.FinishInParts(unsaved, put) })
+		head = s.image.Head
+	})
+	return head
 }
 
 // Reserve allocates what the next snapshot needs if it is whole. Any goroutine may call it.

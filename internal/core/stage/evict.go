@@ -50,11 +50,11 @@ func NewEviction(cause int, frontier int64) *Eviction {
 
 // Evict drops at least so many bytes of a rule's oldest state, if it has them, and returns how many it dropped.
 func (v *Eviction) Evict(r *Rule, size int64) (freed int64) {
-	var pieces []state.Piece
-	for worker := range max(1, len(r.shards)) {
-		r.pieces(worker, func(p state.Piece) { pieces = append(pieces, p) })
-	}
-	pieces, freed = state.Oldest(pieces, size)
+	pieces, freed := state.Oldest(func(visit func(state.Piece)) {
+		for worker := range max(1, len(r.shards)) {
+			r.pieces(worker, visit)
+		}
+	}, size)
 	inShards := map[string]int{}
 	for _, p := range pieces {
 		if p.Map == 0 {

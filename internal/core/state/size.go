@@ -28,14 +28,34 @@ type Piece struct {
 	Map uint64
 }
 
-// Oldest returns the oldest pieces that together have at least a size, and their total size. It sorts pieces.
-func Oldest(pieces []Piece, size int64) (oldest []Piece, total int64) {
-	slices.SortFunc(pieces, func(a, b Piece) int {
-		if a.Since != b.Since {
-			return cmp.Compare(a.Since, b.Since)
+func comparePieces(a, b Piece) int {
+	if a.Since != b.Since {
+		return cmp.Compare(a.Since, b.Since)
+	}
+	return cmp.Or(strings.Compare(a.Key, b.Key), cmp.Compare(a.Map, b.Map))
+}
+
+// Oldest returns, oldest first, the oldest of all pieces that together have at least a size, and their total size.
+// It holds about twice as many pieces as it returns, however many there are.
+func Oldest(all func(visit func(Piece)), size int64) (oldest []Piece, total int64) {
+	const leastSorted = 1024
+	// Once some pieces are enough, no piece after the last of them can be among the oldest.
+	enough, sortAt := 0, leastSorted
+	all(func(p Piece) {
+		if enough > 0 && comparePieces(p, oldest[enough-1]) >= 0 {
+			return
 		}
-		return cmp.Or(strings.Compare(a.Key, b.Key), cmp.Compare(a.Map, b.Map))
+		oldest, total = append(oldest, p), total+p.Size
+		if total >= size && len(oldest) >= sortAt {
+			oldest, total = keepOldest(oldest, size)
+			enough, sortAt = len(oldest), max(2*len(oldest), leastSorted)
+		}
 	})
+	return keepOldest(oldest, size)
+}
+
+func keepOldest(pieces []Piece, size int64) (oldest []Piece, total int64) {
+	slices.SortFunc(pieces, comparePieces)
 	for i, p := range pieces {
 		total += p.Size
 		if total >= size {

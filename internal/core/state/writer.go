@@ -30,12 +30,23 @@ const (
 type Writer struct {
 	whole     bool
 	cutBuffer keyed.CutBuffer
-	cuts      []interface{ Finish() }
+	cuts      []storeCut
 
 	lock    sync.Mutex // guards the rest
 	parts   [Parts]part
 	current *part // the part of the state that is being encoded
 	scratch []byte
+}
+
+// storeCut is a keyed.Cut, whatever the type of its state, and the parts that its keys go to.
+type storeCut struct {
+	anyCut
+	partOf func(key string) int
+}
+
+type anyCut interface {
+	Finish()
+	FinishInParts(parts int, partOf func(key string) int) (finish func(part int))
 }
 
 type part struct {
@@ -61,7 +72,7 @@ func AddShard[S, O any](w *Writer, id uint64, shard *keyed.Shard[S, O], encode E
 
 func addStore[S, O any](w *Writer, id uint64, shard *keyed.Shard[S, O], partOf func(key string) int, encode Encoder[S]) {
 	save := w.saveEvent
-	w.cuts = append(w.cuts, shard.Cut(w.whole, &w.cutBuffer, &w.lock, func(key string, state *S) {
+	cut := shard.Cut(w.whole, &w.cutBuffer, &w.lock, func(key string, state *S) {
 		p := &w.parts[partOf(key)]
 		if state == nil {
 			p.removed = wire.AppendText(wire.AppendUint(append(p.removed, tagRemoved), id), key)
@@ -70,7 +81,8 @@ func addStore[S, O any](w *Writer, id uint64, shard *keyed.Shard[S, O], partOf f
 		w.current = p
 		w.scratch = encode(w.scratch[:0], state, save)
 		p.items = wire.AppendText(wire.AppendText(wire.AppendUint(append(p.items, tagState), id), key), w.scratch)
-	}))
+	})
+	w.cuts = append(w.cuts, storeCut{cut, partOf})
 }
 
 func (w *Writer) saveEvent(e *event.Event) {
@@ -90,23 +102,65 @@ func (w *Writer) Finish(buffered []*event.Event) [][]byte {
 	for _, cut := range w.cuts {
 		cut.Finish()
 	}
-	w.lock.Lock()
-	defer w.lock.Unlock()
-	shared := &w.parts[SharedPart]
-	shared.items = slices.Grow(shared.items, encodedSize(buffered))
-	for _, e := range buffered {
-		shared.items = appendEvent(append(shared.items, tagBuffered), e)
-	}
 	parts := make([][]byte, Parts)
-	for i, p := range w.parts {
-		parts[i] = p.items
-		if len(p.removed) > 0 {
-			parts[i] = append(p.removed, p.items...)
+	for i := range parts {
+		parts[i] = w.take(i, buffered)
+	}
+	w.release()
+	return parts
+}
+
+// FinishInParts is Finish that hands each part to put as soon as it is complete, so that the image is never in memory whole.
+func (w *Writer) FinishInParts(buffered []*event.Event, put func(index int, part []byte)) {
+	var finishers []func(part int)
+	for _, cut := range w.cuts {
+		finishers = append(finishers, cut.FinishInParts(Parts, cut.partOf))
+	}
+	for i := range Parts {
+		for _, finish := range finishers {
+			finish(i)
+		}
+		part := w.take(i, buffered)
+		put(i, part)
+		if i+1 < SharedPart {
+			w.reserve(i+1, len(part))
 		}
 	}
-	// The shards keep their last cut, which points to the lock and so keeps the writer alive.
-	w.cutBuffer, w.cuts, w.parts, w.scratch = nil, nil, [Parts]part{}, nil
-	return parts
+	w.release()
+}
+
+// reserve makes room in a key group's part, which is most often about as large as the one before it.
+func (w *Writer) reserve(index, bytesBefore int) {
+	const most = 32 << 20
+	w.lock.Lock()
+	defer w.lock.Unlock()
+	p := &w.parts[index]
+	p.items = slices.Grow(p.items, max(0, min(bytesBefore+bytesBefore/8, most)-len(p.items)))
+}
+
+// take returns a part whose keys have all been encoded, and forgets it.
+func (w *Writer) take(index int, buffered []*event.Event) []byte {
+	w.lock.Lock()
+	p := w.parts[index]
+	w.parts[index] = part{}
+	w.lock.Unlock()
+	if index == SharedPart {
+		p.items = slices.Grow(p.items, encodedSize(buffered))
+		for _, e := range buffered {
+			p.items = appendEvent(append(p.items, tagBuffered), e)
+		}
+	}
+	if len(p.removed) > 0 {
+		return append(p.removed, p.items...)
+	}
+	return p.items
+}
+
+// release frees the memory. The shards keep their last cut, which points to the lock and so keeps the writer alive.
+func (w *Writer) release() {
+	w.lock.Lock()
+	defer w.lock.Unlock()
+	w.cutBuffer, w.cuts, w.scratch = nil, nil, nil
 }
 
 // encodedSize is about what events without headers take in an image. Growing the part by append would copy each five times.

@@ -1,4 +1,5 @@
-// Package heap tunes the Go heap for a batch job, which makes much garbage around a small live heap. See [Prepare].
+// Package heap tunes the Go heap. [Limit] keeps a process near its state budgets and within its container, and [Prepare]
+// speeds up a batch job, which makes much garbage around a small live heap.
 package heap
 
 import (

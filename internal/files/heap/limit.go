@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync"
 	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -21,7 +22,7 @@ const (
 	containerShare = 0.9
 	// The limit always leaves a share of the live heap for garbage, or the collector would run without pause.
 	// It is smaller at a container's limit, where more memory would end the process.
-	headroom, tightHeadroom = 0.2, 0.08
+	headroom, tightHeadroom = 0.15, 0.08
 	leastHeadroomBytes      = 16 << 20
 	// recheckInterval is how soon a container's new limit is noticed.
 	recheckInterval = 10 * time.Second
@@ -39,22 +40,32 @@ func Available() int64 {
 	return int64(min(limit, math.MaxInt64))
 }
 
-// Limit keeps Go's memory limit near what a state budget needs, and within the container's, until ctx ends.
-// A budget of 0 leaves only the container's. It does nothing if GOMEMLIMIT is set.
+// Limit keeps Go's memory limit near what some engines' state budgets need, and within the container's, until stop is
+// called. It does nothing if GOMEMLIMIT is set.
 //
 // A fixed limit would have the collector take half of the processor once the live heap came near it. So the limit is
 // set again after each collection, and gives way to the live heap.
-func Limit(ctx context.Context, budget int64) {
+func Limit(stateBytes int64, engines int) (stop func()) {
 	if os.Getenv("GOMEMLIMIT") != "" {
-		return
+		return func() {}
 	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { keepLimit(ctx, float64(stateBytes)*float64(engines)) })
+	return func() {
+		cancel()
+		running.Wait()
+		debug.SetMemoryLimit(math.MaxInt64)
+	}
+}
+
+func keepLimit(ctx context.Context, budget float64) {
 	collected := make(chan struct{}, 1)
 	notifyAfterCollections(ctx, collected)
 	recheck := time.NewTicker(recheckInterval)
 	defer recheck.Stop()
-	defer debug.SetMemoryLimit(math.MaxInt64)
 	for available := Available(); ; {
-		debug.SetMemoryLimit(limitFor(budget, available, neededBytes()))
+		debug.SetMemoryLimit(limitFor(budget, float64(available), float64(neededBytes())))
 		select {
 		case <-collected:
 		case <-recheck.C:
@@ -66,12 +77,9 @@ func Limit(ctx context.Context, budget int64) {
 }
 
 // limitFor returns the memory limit of a process that needs so much even with no garbage.
-func limitFor(budget, available, needed int64) int64 {
-	limit := containerShare * float64(available)
-	if budget > 0 {
-		limit = min(limit, max(budgetFactor*float64(budget)+baseBytes, (1+headroom)*float64(needed)))
-	}
-	return int64(max(limit, (1+tightHeadroom)*float64(needed), float64(needed+leastHeadroomBytes)))
+func limitFor(budget, available, needed float64) int64 {
+	wanted := max(budgetFactor*budget+baseBytes, (1+headroom)*needed)
+	return int64(max(min(wanted, containerShare*available), (1+tightHeadroom)*needed, needed+leastHeadroomBytes))
 }
 
 // neededBytes returns what the limit counts and no collection can free: the live heap, the room that is lost in its

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/cepd/cepd/checkpoint"
+	"github.com/cepd/cepd/internal/core/pipeline"
 	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/retry"
 )
@@ -197,7 +198,15 @@ func (u *Unit) writeCheckpoint(ctx context.Context, request checkpointRequest) (
 			u.journal.SnapshotLost()
 		}
 	}()
-	s := u.journal.Snapshot(request.whole || c.broken || c.store.WantsWhole())
+	s, state := u.journal.BeginSnapshot(request.whole || c.broken || c.store.WantsWhole())
+	save := func(taken checkpoint.Checkpoint) (checkpoint.Info, error) { return c.store.SaveSnapshot(taken, state) }
+	if state != nil {
+		// A snapshot that is not stored must be finished too, or the next would wait while it is encoded whole.
+		defer pipeline.EncodeInParts(state, func(int, []byte) {})
+		if request.whole { // a savepoint, which the caller wants in memory
+			s.Image, save = state.Encode(), c.store.Save
+		}
+	}
 	t.info = CheckpointInfo{Taken: s.Taken, Position: s.Mark.Position, Pause: s.Pause}
 	t.Checkpoint, t.err = u.options.checkpointOf(s, u.lineage, u.Input().Filters)
 	if t.err != nil {
@@ -211,7 +220,7 @@ func (u *Unit) writeCheckpoint(ctx context.Context, request checkpointRequest) (
 		return t
 	}
 	t.committed = true
-	t.info.Info, t.err = c.store.Save(t.Checkpoint)
+	t.info.Info, t.err = save(t.Checkpoint)
 	if t.err == nil && u.shared != nil {
 		t.err = u.shared.send(ctx, t.Meta, request.natsTimeout)
 	}
