@@ -12,6 +12,9 @@ func (w *Watermark) MarshalBinary() ([]byte, error) {
 	for _, l := range w.lanes {
 		data = wire.AppendBool(data, l.open)
 	}
+	for _, n := range w.addedNumbers() {
+		data = wire.AppendInt(data, *n)
+	}
 	return data, nil
 }
 
@@ -24,6 +27,13 @@ func (w *Watermark) UnmarshalBinary(data []byte) error {
 	w.delays.at = r.Below(len(w.delays.bySecond))
 	for i := range w.lanes {
 		w.lanes[i].open = r.Bool()
+	}
+	if r.More() {
+		for _, n := range w.addedNumbers() {
+			*n = r.Int()
+		}
+	} else {
+		w.clock, w.latest, w.quiet = max(w.stamp, w.Newest()), w.Newest(), quietFrom(w.silenceFrom)
 	}
 	r.Require(!r.More())
 	return r.Err()
@@ -41,6 +51,12 @@ func (w *Watermark) numbers() []*int64 {
 	return numbers
 }
 
+// addedNumbers lists the fields that version 2 of the stored form has after the end of version 1.
+func (w *Watermark) addedNumbers() []*int64 {
+	q := &w.quiet
+	return []*int64{&w.clock, &w.latest, &q.from, &q.length, &q.grace, &q.lastLate, &q.holdAt, &q.holdUntil}
+}
+
 // Reconfigure changes the settings. The frontier stays where it is until the next event or silence.
 // If newLanes is set, or their number differs, every lane begins at the time of the slowest old one.
 func (w *Watermark) Reconfigure(config Config, newLanes bool) {
@@ -50,6 +66,9 @@ func (w *Watermark) Reconfigure(config Config, newLanes bool) {
 		for i := range w.lanes {
 			w.lanes[i] = lane{newest: slowest, stamp: w.stamp, open: i < config.Lanes}
 		}
+	}
+	if config != w.config {
+		w.quiet = quietFrom(w.silenceFrom) // it was measured under the old settings
 	}
 	w.config = config
 }

@@ -2,7 +2,9 @@
 // Times are nanoseconds since the epoch. It reads no clock.
 //
 // An event before [Watermark.Frontier] is late. Push any other on a [Queue], tell [Watermark.Observe] of it either way,
-// and then Pop up to the new frontier. Neither type is safe for concurrent use.
+// and then Pop up to the new frontier. So that a flow of bad messages cannot stop time, use [Watermark.ObserveLate] for
+// the late ones, and [Watermark.SetAside] for those that are no events.
+// Neither type is safe for concurrent use.
 package buffer
 
 import (

@@ -12,23 +12,42 @@ import (
 // After Config.Idle the frontier rises as fast as the silence grows. It pauses at the newest time until the silence is
 // longer than the recent arrival delays, so that it does not overtake producers that flush in batches.
 func (w *Watermark) Silence(total time.Duration) {
-	silence, idle := int64(total), int64(w.config.Idle)
-	newest := w.Newest()
-	if silence < idle || idle == nanos.Never || w.frontierFor(newest) == Dawn {
+	silence, q := int64(total), &w.quiet
+	if stallAfter := int64(w.config.StallAfter); stallAfter > 0 {
+		silence = min(silence, stallAfter-max(0, q.length))
+	}
+	if silence < 0 {
 		return
+	}
+	w.raise(silence, w.risen(w.silenceFrom, silence))
+	w.raise(silence, w.risen(q.from, nanos.Add(q.length, silence)))
+}
+
+// raise moves the frontier towards a time, as far as it may go after a silence since the last message.
+func (w *Watermark) raise(silence, to int64) {
+	if w.config.Stream && w.stamp != NoStamp {
+		to = min(to, nanos.Add(w.clock, silence))
+	}
+	w.frontier = max(w.frontier, min(to, w.quiet.limit(silence)))
+}
+
+// risen returns where a silence takes a frontier, or Dawn if nowhere.
+func (w *Watermark) risen(frontier, silence int64) int64 {
+	idle, newest := int64(w.config.Idle), w.Newest()
+	if silence < idle || idle == nanos.Never || w.frontierFor(newest) == Dawn {
+		return Dawn
 	}
 	delay := w.delays.largest()
 	if silence < delay {
-		if w.silenceFrom != Dawn {
-			w.frontier = max(w.frontier, min(nanos.Add(w.silenceFrom, silence-idle), w.slowest()))
+		if frontier == Dawn {
+			return Dawn
 		}
-		return
+		return min(nanos.Add(frontier, silence-idle), w.slowest())
 	}
 	// The silence has outlasted every recent delay, so no lane has events in transit and the fastest lane sets the time.
-	from := max(w.silenceFrom, w.frontierFor(newest))
+	from := max(frontier, w.frontierFor(newest))
 	toNewest := max(0, newest-from)
-	rise := min(silence-idle, toNewest) + max(0, silence-max(nanos.Add(idle, toNewest), delay))
-	w.frontier = max(w.frontier, nanos.Add(from, rise))
+	return nanos.Add(from, min(silence-idle, toNewest)+max(0, silence-max(nanos.Add(idle, toNewest), delay)))
 }
 
 const (

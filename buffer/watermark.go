@@ -21,6 +21,8 @@ type Config struct {
 	// Idle is the silence after which the frontier moves by itself. With Stream, a lane that has been silent
 	// for that long also stops holding the frontier back.
 	Idle time.Duration
+	// StallAfter is the silence after which the frontier stops. Zero means never.
+	StallAfter time.Duration
 	// Lanes is how many lanes hold the frontier back from the start. One extra lane, with the number Lanes,
 	// holds it back only once it has had an event.
 	Lanes int
@@ -38,6 +40,10 @@ type Watermark struct {
 	delays   delays
 	// silenceFrom is the frontier at the last arrival, from which silence raises it.
 	silenceFrom int64
+	clock       int64 // see Clock
+	// latest is like the newest time, but also counts events that are up to maxDelay ahead of their stamps.
+	latest int64
+	quiet  quiet
 }
 
 // lane is an input with its own progress in time, such as one file.
@@ -50,6 +56,7 @@ type lane struct {
 // NewWatermark returns a watermark at Dawn.
 func NewWatermark(config Config) *Watermark {
 	w := &Watermark{config: config, frontier: Dawn, silenceFrom: Dawn, stamp: NoStamp, lanes: make([]lane, config.Lanes+1)}
+	w.clock, w.latest, w.quiet = Dawn, Dawn, quietFrom(Dawn)
 	for i := range w.lanes {
 		w.lanes[i] = lane{newest: Dawn, stamp: NoStamp, open: i < config.Lanes}
 	}
@@ -71,12 +78,22 @@ func (w *Watermark) Newest() int64 {
 // NewestOf returns the newest time of one lane, or Dawn.
 func (w *Watermark) NewestOf(laneIndex int) int64 { return w.lanes[laneIndex].newest }
 
-// Observe takes an event, late or not. Compare its time with the frontier first.
+// Clock returns the latest stamp of any message, or Dawn. An event without a stamp counts with its own time.
+// On a stream with stamps, only Force moves the frontier past this and the silence since.
+func (w *Watermark) Clock() int64 { return w.clock }
+
+// Observe takes an event, late or not, and ends a silence. Compare its time with the frontier first.
 // Its lane is from 0 to Config.Lanes, and its stamp is when it arrived, or NoStamp.
 func (w *Watermark) Observe(laneIndex int, time, stamp int64) {
-	if stamp != NoStamp {
+	if stamp == NoStamp {
+		w.clock = max(w.clock, time)
+	} else {
+		w.clock = max(w.clock, stamp)
 		w.advanceStamp(stamp)
 		w.delays.add(w.stamp, stamp, time)
+		if time <= nanos.Add(stamp, maxDelay) {
+			w.latest = max(w.latest, time)
+		}
 		if w.config.Stream {
 			time = min(time, stamp)
 		}
@@ -86,13 +103,17 @@ func (w *Watermark) Observe(laneIndex int, time, stamp int64) {
 	w.Force(w.frontierFor(w.slowest()))
 }
 
-// Interrupt ends a silence because a message has arrived that is not an event.
-func (w *Watermark) Interrupt() { w.silenceFrom = w.frontier }
+// Interrupt ends a silence because a message has arrived that is not an event. If the message has a stamp, SetAside is
+// better, since many calls of Interrupt keep the frontier from moving.
+func (w *Watermark) Interrupt() {
+	w.clock = max(w.clock, w.frontier)
+	w.Force(w.frontier)
+}
 
 // Force moves the frontier up to a time, and ends a silence.
 func (w *Watermark) Force(frontier int64) {
 	w.frontier = max(w.frontier, frontier)
-	w.silenceFrom = w.frontier
+	w.silenceFrom, w.quiet = w.frontier, quietFrom(w.frontier)
 }
 
 // EndLane stops a lane from holding the frontier back.

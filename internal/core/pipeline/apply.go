@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/state"
@@ -17,7 +18,6 @@ func (p *Pipeline) Apply(b *plan.Prepared) ([]record.Record, error) {
 		m, item := &b.Messages[i], &b.Items[i]
 		p.arrivals++
 		p.counts.Messages++
-		p.stalled = false
 		if item.Ref.Routed != nil {
 			item.Ref.Arrival = p.arrivals
 		}
@@ -27,12 +27,14 @@ func (p *Pipeline) Apply(b *plan.Prepared) ([]record.Record, error) {
 		switch {
 		case item.Invalid:
 			p.counts.Invalid++
-			p.watermark.Interrupt()
 			p.notice(i, &record.Invalid{Message: m, Reason: b.Errors[i]})
+			p.watermark.SetAside(item.Stamp)
+			p.afterSetAside(i)
 		case b.IDs != nil && p.isDuplicate(b.IDs[i], item.Time):
 			p.counts.Duplicates++
-			p.watermark.Interrupt()
 			p.traceNotOffered(trace.Duplicate, i, p.progress.Frontier, item.Ref.Routed)
+			p.watermark.ObserveDuplicate(item.Time, item.Stamp)
+			p.afterSetAside(i)
 		default:
 			if err := p.admit(i, m, item); err != nil {
 				return nil, err
@@ -59,6 +61,13 @@ func (p *Pipeline) isDuplicate(id string, time int64) bool {
 	p.recentIDs.Put(id, state.Value{Since: max(time, p.progress.Frontier)})
 	p.budget.Growth += state.ValueBytes(id)
 	return false
+}
+
+// forgetID lets an event that has been given up be sent again.
+func (p *Pipeline) forgetID(e *event.Event) {
+	if seen := p.recentIDs.Get(p.Plan().IDOf(e)); seen != nil && seen.State.Since == e.Time {
+		p.recentIDs.Remove(seen)
+	}
 }
 
 func (p *Pipeline) notice(cause int, body record.Body) {

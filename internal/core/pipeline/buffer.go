@@ -22,10 +22,15 @@ func (p *Pipeline) admit(cause int, m *plan.Message, item *plan.Item) error {
 	if item.Time < frontier && p.config.Time.Mode == plan.IngestionTime {
 		item.Time = frontier // a stream's stamps can step back
 	}
-	p.watermark.Observe(int(item.Lane), item.Time, item.Stamp)
 	if item.Time < frontier {
 		p.late(cause, m, item, frontier)
-	} else if ref := item.Ref; ref.Routed != nil {
+		p.watermark.ObserveLate(int(item.Lane), item.Time, item.Stamp)
+		p.afterSetAside(cause)
+		return p.makeRoom(cause)
+	}
+	p.stalled = false
+	p.watermark.Observe(int(item.Lane), item.Time, item.Stamp)
+	if ref := item.Ref; ref.Routed != nil {
 		ref.Time = item.Time
 		if p.waitsLong(item.Time) {
 			ref.Routed = ref.Detach()
@@ -35,10 +40,7 @@ func (p *Pipeline) admit(cause int, m *plan.Message, item *plan.Item) error {
 	if p.watermark.Frontier() > frontier || item.Time == frontier {
 		p.release(cause)
 	}
-	if limit := min(p.config.Limits.BufferBytes, p.config.Limits.StateBytes/2); p.bufferedBytes > limit {
-		return p.makeRoom(cause, limit)
-	}
-	return nil
+	return p.makeRoom(cause)
 }
 
 // late reports a late event, and hands it to the rules that allow lateness.
@@ -57,22 +59,62 @@ func (p *Pipeline) late(cause int, m *plan.Message, item *plan.Item, frontier in
 	}
 }
 
-// makeRoom forces the watermark forward until the buffer is within its limit.
-func (p *Pipeline) makeRoom(cause int, limit int64) error {
-	if p.config.Time.OutOfOrderness == plan.Forever && len(p.config.Files) > 0 {
-		flag := "--max-buffer-bytes"
-		if limit < p.config.Limits.BufferBytes {
-			flag = "--max-state-bytes"
-		}
-		return fmt.Errorf("%w: sorting the input takes over %d bytes; raise %s, or bound --out-of-orderness", ErrBufferFull, limit, flag)
+// makeRoom brings the buffer within its limit. It first gives up the events that are dated furthest ahead of the
+// stream's clock, and then forces the watermark forward, but never past that clock.
+func (p *Pipeline) makeRoom(cause int) error {
+	limit := min(p.config.Limits.BufferBytes, p.config.Limits.StateBytes/2)
+	// A sixteenth stays free of events from the future. Otherwise they would leave others no room once their time has come.
+	nearlyFull := limit - limit/16
+	if p.bufferedBytes <= nearlyFull {
+		return nil
+	}
+	if p.bufferedBytes > limit && p.config.Time.OutOfOrderness == plan.Forever && len(p.config.Files) > 0 {
+		return fmt.Errorf("%w: sorting the input takes over %d bytes; raise %s, or bound --out-of-orderness", ErrBufferFull, limit, p.bufferFlag())
+	}
+	p.buffered.advance(p.clock())
+	// Good clocks differ a little. If that counted, a buffer that is too small would give up every event as it came.
+	future := nanos.Add(p.clock(), int64(min(time.Second, p.config.Time.OutOfOrderness)))
+	for p.bufferedBytes > nearlyFull && p.buffered.hasAfter(future) {
+		p.giveUpFurthest(cause)
 	}
 	for p.bufferedBytes > limit {
-		earliest, _ := p.buffered.Earliest()
+		earliest, ok := p.buffered.due.Earliest()
+		if !ok {
+			p.giveUpFurthest(cause)
+			continue
+		}
 		p.watermark.Force(earliest)
 		p.counts.Forced++
 		p.release(cause)
 	}
 	return nil
+}
+
+// bufferFlag returns the flag that bounds the buffer.
+func (p *Pipeline) bufferFlag() string {
+	if p.config.Limits.StateBytes/2 < p.config.Limits.BufferBytes {
+		return "--max-state-bytes"
+	}
+	return "--max-buffer-bytes"
+}
+
+func (p *Pipeline) giveUpFurthest(cause int) {
+	ref := p.buffered.ahead.popLast()
+	p.bufferedBytes -= int64(ref.Bytes)
+	p.counts.Invalid++
+	p.forgetID(&ref.Event)
+	if p.snapshot != nil && ref.Arrival <= p.snapshot.head.Arrivals {
+		p.givenUp = append(p.givenUp, ref.Arrival)
+	}
+	p.notice(cause, &record.GivenUp{Event: &ref.Event, Clock: p.clock(), Flag: p.bufferFlag()})
+}
+
+// clock returns the time after which an event is dated ahead. Files have no such time.
+func (p *Pipeline) clock() int64 {
+	if len(p.config.Files) > 0 {
+		return nanos.Never
+	}
+	return max(p.watermark.Clock(), p.watermark.Frontier())
 }
 
 // waitsLong reports whether an event is so far ahead that it will be in the buffer long after its neighbours have left.
@@ -82,7 +124,7 @@ func (p *Pipeline) waitsLong(at int64) bool {
 }
 
 func (p *Pipeline) push(time int64, ref plan.Ref) {
-	p.buffered.Push(time, ref)
+	p.buffered.push(time, ref, p.clock())
 	p.bufferedBytes += int64(ref.Bytes)
 }
 
@@ -90,8 +132,9 @@ func (p *Pipeline) push(time int64, ref plan.Ref) {
 func (p *Pipeline) release(cause int) {
 	first, frontier := p.stages[0], p.watermark.Frontier()
 	p.progress.Advance(frontier, cause)
+	p.buffered.advance(frontier)
 	for {
-		time, ref, ok := p.buffered.Pop(frontier)
+		time, ref, ok := p.buffered.due.Pop(frontier)
 		if !ok {
 			return
 		}

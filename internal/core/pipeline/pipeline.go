@@ -36,8 +36,9 @@ type Pipeline struct {
 	recentIDs     *state.Map // for Config.Dedupe
 	watermark     *buffer.Watermark
 	stalled       bool
-	buffered      buffer.Queue[plan.Ref]
+	buffered      waiting
 	bufferedBytes int64
+	givenUp       []uint64 // the arrivals of the events that the last snapshot has and a full buffer has given up since
 	progress      record.Progress
 
 	stages   []*stage.Stage
@@ -124,7 +125,7 @@ func (p *Pipeline) forgetIDs() {
 }
 
 func watermarkConfig(config *plan.Config) buffer.Config {
-	c := buffer.Config{OutOfOrderness: config.Time.OutOfOrderness, Idle: config.Time.Idle, Lanes: len(config.Files)}
+	c := buffer.Config{OutOfOrderness: config.Time.OutOfOrderness, Idle: config.Time.Idle, StallAfter: config.Time.StallAfter, Lanes: len(config.Files)}
 	if len(config.Files) == 0 {
 		c.Stream, c.Lanes = true, len(config.Time.Lanes)
 	}

@@ -7,22 +7,36 @@ import (
 	"github.com/cepd/cepd/internal/core/record"
 )
 
-// This file moves time where no message does.
+// This file moves time where no event does.
 
 // Silence says that the input has been silent for total since its last message.
 func (p *Pipeline) Silence(total time.Duration) []record.Record {
-	stallAfter := p.config.Time.StallAfter
-	if stallAfter == 0 || total < stallAfter {
-		p.watermark.Silence(total)
-		return p.catchUp(false)
-	}
-	p.watermark.Silence(stallAfter)
+	p.watermark.Silence(total)
 	records := p.catchUp(false)
-	if !p.stalled {
-		p.stalled = true
-		records = append(records, p.Notice(&record.Stalled{Messages: p.arrivals, Frontier: p.progress.Frontier}))
+	if stalled := p.stall(total); stalled != nil {
+		records = append(records, p.Notice(stalled))
 	}
 	return records
+}
+
+// afterSetAside catches up with the time that the stamp of an invalid, late or duplicate message has shown to have passed.
+func (p *Pipeline) afterSetAside(cause int) {
+	p.release(cause)
+	p.stalled = p.watermark.Stalled()
+	if stalled := p.stall(0); stalled != nil {
+		p.notice(cause, stalled)
+	}
+}
+
+// stall returns the notice that time has stopped, if a silence since the last message has just made it stop.
+func (p *Pipeline) stall(silence time.Duration) *record.Stalled {
+	stallAfter, quiet := p.config.Time.StallAfter, p.watermark.Quiet()
+	if p.stalled || stallAfter == 0 || silence < stallAfter-quiet {
+		return nil
+	}
+	p.stalled = true
+	p.watermark.Stall()
+	return &record.Stalled{Messages: p.arrivals, Frontier: p.progress.Frontier, SetAside: quiet > 0}
 }
 
 // Notice returns the record of a notice that no message has caused.

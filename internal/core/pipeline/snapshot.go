@@ -21,7 +21,8 @@ type Image struct {
 	Parts [][]byte
 }
 
-// imageVersion 2 has cohorts of attempts, and ruleHead.MoreMaps. An image of version 1 is a valid one of version 2.
+// imageVersion 2 has cohorts of attempts, ruleHead.MoreMaps, events that were given up, and a longer watermark.
+// An image of version 1 is a valid one of version 2.
 const imageVersion = 2
 
 // head is an Image's Head, as JSON.
@@ -69,6 +70,10 @@ func (p *Pipeline) Snapshot(whole bool) *Snapshot {
 		s.after = p.snapshot.head.Arrivals
 	}
 	s.writer = state.NewWriter(s.image.Whole, *cmp.Or(p.cutBuffer.Swap(nil), new(keyed.CutBuffer)))
+	if !s.image.Whole {
+		s.writer.GiveUp(p.givenUp)
+	}
+	p.givenUp = nil
 	s.buffered = make([]*event.Event, 0, p.buffered.Len())
 	for ref := range p.buffered.All() {
 		s.buffered = append(s.buffered, &ref.Event)

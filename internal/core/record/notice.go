@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
+	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/redact"
@@ -56,6 +57,27 @@ func (v *Invalid) write(e *Encoder, _ *Result) {
 	}
 }
 
+// GivenUp is an event that a full buffer has dropped because it is dated ahead of the stream's Clock.
+type GivenUp struct {
+	Event *event.Event
+	Clock int64
+	// Flag names the limit that was reached.
+	Flag string
+}
+
+func (*GivenUp) kind() Kind { return KindInvalid }
+
+// identify adds the time, since the event may be from an earlier stream whose positions have come again.
+func (g *GivenUp) identify(e *Encoder, _ *Result) { e.identify(g.Event.Position, uint64(g.Event.Time)) }
+
+func (g *GivenUp) write(e *Encoder, _ *Result) {
+	file, line := plan.SplitPosition(g.Event.Position)
+	e.position(&plan.Message{File: file, Position: line})
+	e.text("reason", fmt.Sprintf("given up: the buffer is full, and at %s this event was dated furthest ahead, at %s; mend the clock, or raise %s",
+		event.AppendTime(nil, g.Clock), event.AppendTime(nil, g.Event.Time), g.Flag))
+	e.text("raw", e.secrets.Hide(g.Event.Raw()))
+}
+
 // EvictedIDs is ids that the state budget has made deduplication forget. Messages is how many the engine had taken by then.
 type EvictedIDs struct {
 	Count, Messages uint64
@@ -73,6 +95,8 @@ func (v *EvictedIDs) write(e *Encoder, _ *Result) {
 type Stalled struct {
 	Messages uint64
 	Frontier int64
+	// SetAside says that invalid, late or duplicate messages came meanwhile.
+	SetAside bool
 }
 
 func (s *Stalled) identify(e *Encoder, _ *Result) {
@@ -82,7 +106,11 @@ func (s *Stalled) identify(e *Encoder, _ *Result) {
 
 func (s *Stalled) write(e *Encoder, _ *Result) {
 	e.partition()
-	e.text("reason", fmt.Sprintf("nothing has arrived for %v; time stands still until something does", e.config.Time.StallAfter))
+	reason := "nothing has arrived for %v; time stands still until something does"
+	if s.SetAside {
+		reason = "only invalid, late or duplicate messages have arrived for %v; time stands still until a good event does"
+	}
+	e.text("reason", fmt.Sprintf(reason, e.config.Time.StallAfter))
 	if s.Frontier != nanos.Dawn {
 		e.time("time", s.Frontier)
 	}

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"slices"
+
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/wire"
 )
@@ -20,6 +22,7 @@ type Reader struct {
 
 	stores   map[uint64]Store
 	frontier int64
+	givenUp  map[uint64]bool // by arrival
 	scanner  *event.Scanner
 	// The events of the current part by arrival, without slots and with them.
 	bare, scanned map[uint64]*event.Event
@@ -34,7 +37,7 @@ const anyDepth = 10_000
 func NewReader(stores map[uint64]Store, fields []*event.Field, frontier int64) *Reader {
 	return &Reader{
 		stores: stores, frontier: frontier, scanner: event.NewScanner(fields, anyDepth),
-		bare: map[uint64]*event.Event{}, scanned: map[uint64]*event.Event{},
+		bare: map[uint64]*event.Event{}, scanned: map[uint64]*event.Event{}, givenUp: map[uint64]bool{},
 	}
 }
 
@@ -49,6 +52,7 @@ func (r *Reader) Read(images [][][]byte, parts ...int) error {
 			}
 		}
 	}
+	r.Buffered = slices.DeleteFunc(r.Buffered, func(e *event.Event) bool { return r.givenUp[e.Arrival] })
 	for _, store := range r.stores {
 		store.Restored()
 	}
@@ -66,6 +70,10 @@ func (r *Reader) readPart(in *wire.Reader) error {
 
 func (r *Reader) readItem(in *wire.Reader) error {
 	tag := in.Below(tags)
+	if tag == tagGivenUp {
+		r.givenUp[in.Uint()] = true
+		return nil
+	}
 	if tag == tagEvent || tag == tagBuffered {
 		switch e := r.readEvent(in); {
 		case e == nil:

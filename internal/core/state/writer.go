@@ -22,6 +22,7 @@ const (
 	tagBuffered        // an event that waits for the watermark
 	tagState           // store, key, state
 	tagRemoved         // store, key
+	tagGivenUp         // the arrival of a buffered event of an earlier image, which no longer waits
 	tags
 )
 
@@ -57,6 +58,16 @@ type part struct {
 // NewWriter returns a writer of all state if whole is set, and else of what has changed. cutBuffer may be nil.
 func NewWriter(whole bool, cutBuffer keyed.CutBuffer) *Writer {
 	return &Writer{whole: whole, cutBuffer: cutBuffer}
+}
+
+// GiveUp removes buffered events of earlier images, by their arrivals.
+func (w *Writer) GiveUp(arrivals []uint64) {
+	w.lock.Lock()
+	defer w.lock.Unlock()
+	shared := &w.parts[SharedPart]
+	for _, arrival := range arrivals {
+		shared.removed = wire.AppendUint(append(shared.removed, tagGivenUp), arrival)
+	}
 }
 
 // SaveEvent stores an event that a state refers to, so that the state need only name it by its Arrival.
