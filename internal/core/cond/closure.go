@@ -9,6 +9,13 @@ type (
 )
 
 func compileValue(n *node) valueFunc {
+	if f := foldOf(n); f != nil {
+		return f.compile(compileForm(n))
+	}
+	return compileForm(n)
+}
+
+func compileForm(n *node) valueFunc {
 	if n.constant {
 		v := n.value
 		return func(*Env) value { return v }

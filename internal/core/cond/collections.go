@@ -90,11 +90,16 @@ func extreme(wanted order) applyFunc {
 	})
 }
 
-func average(env *Env, n *node, items []value) value {
-	total := event.FloatValue(0) // as an int, it could overflow where the mean does not
-	if items[0].Kind == event.Duration {
-		total = durationValue(0)
+// zeroOfMean returns the total that a mean starts from.
+func zeroOfMean(first value) value {
+	if first.Kind == event.Duration {
+		return durationValue(0)
 	}
+	return event.FloatValue(0) // as an int, it could overflow where the mean does not
+}
+
+func average(env *Env, n *node, items []value) value {
+	total := zeroOfMean(items[0])
 	for _, v := range items {
 		total = add(env, n, total, v)
 	}
@@ -113,19 +118,22 @@ var (
 func (env *Env) sum(n *node, items []value) value {
 	total, first := intValue(0), true
 	for _, v := range items {
-		switch {
-		case isNil(v):
-			continue
-		case !v.IsNumber() && v.Kind != event.Duration:
-			return env.mismatch(n, v)
-		case first:
-			total = v
+		if !isNil(v) {
+			total = env.addToSum(n, total, v, first)
 			first = false
-		default:
-			total = add(env, n, total, v)
 		}
 	}
 	return total
+}
+
+func (env *Env) addToSum(n *node, total, v value, first bool) value {
+	switch {
+	case !v.IsNumber() && v.Kind != event.Duration:
+		return env.mismatch(n, v)
+	case first:
+		return v
+	}
+	return add(env, n, total, v)
 }
 
 // distinct counts the different key texts among items, passing over nil.

@@ -45,6 +45,23 @@ type Env struct {
 	events []*event.Event // every kindEvent
 	text   []byte         // key text being built
 	texts  [][]byte       // the key texts that distinct counts
+
+	folds *runningFolds // nil until a long step is folded
+}
+
+// scratchMark is how much of an Env's scratch is in use.
+type scratchMark struct{ stack, cells, events int }
+
+func (env *Env) markScratch() scratchMark {
+	return scratchMark{len(env.stack), len(env.cells), len(env.events)}
+}
+
+// dropScratch frees what has been made since a mark.
+func (env *Env) dropScratch(m scratchMark) {
+	clear(env.stack[m.stack:])
+	clear(env.cells[m.cells:])
+	clear(env.events[m.events:])
+	env.stack, env.cells, env.events = env.stack[:m.stack], env.cells[:m.cells], env.events[:m.events]
 }
 
 // charge counts work, and reports whether evaluation may go on.
