@@ -228,12 +228,16 @@ func TestAFoldReadsEachEventAFewTimes(t *testing.T) {
 func TestThePrefixesOfAnAttemptAreCheapFromTheLongestDown(t *testing.T) {
 	const events = 2000
 	var longest *attempt
-	host := &foldHost{visit: func(a *attempt) { longest = a }}
-	offer := host.offerer(t, pattern.Begin("b").Where("y").Next("a").Where("x").OneOrMore())
-	offer("y", event.FromRaw(`{}`))
+	host := &foldHost{visit: func(a *attempt) {
+		if a.Len(0) == events {
+			longest = a
+		}
+	}}
+	offer := host.offerer(t, pattern.Begin("a").Where("x").OneOrMore().Next("b").Where("y"))
 	for range events {
 		offer("x", event.FromRaw(`{"v":1}`))
 	}
+	offer("y", event.FromRaw(`{}`))
 	sum, reads := countedSum(t)
 	for env := new(Env); longest != nil; longest = longest.Prefix() {
 		sum(env, longest)
@@ -261,5 +265,45 @@ func TestRunningFoldsKeepNoAttemptAlive(t *testing.T) {
 	runtime.GC()
 	if first.Value() != nil || len(env.folds.recent) == 0 {
 		t.Errorf("with %d folds kept, an event lives on: %v", len(env.folds.recent), first.Value() != nil)
+	}
+}
+
+func TestTheCacheIsBoundedAndKeepsWhatIsUsed(t *testing.T) {
+	var longest *attempt
+	offer := (&foldHost{visit: func(a *attempt) { longest = a }}).offerer(t, pattern.Begin("a").Where("x").Times(100))
+	for range 100 {
+		offer("x", event.FromRaw(`{"v":1}`))
+	}
+	sum, reads := countedSum(t)
+	env := new(Env)
+	for i := range uint64(4 * generationSize) {
+		if i%(generationSize/2) == 0 {
+			sum(env, longest)
+		}
+		env.folds.keep(foldKey{first: i}, cached[partial]{})
+	}
+	if kept := len(env.folds.recent) + len(env.folds.older); *reads != 100 || kept > 2*generationSize {
+		t.Errorf("100 events were read %d times, and %d folds are kept", *reads, kept)
+	}
+}
+
+func TestALongFoldIsCutOffWhereItsLoopIs(t *testing.T) {
+	x, running := compiled(t, `count(a, len(repeat("x", .n)) > 0)`, loopScope), new(Env)
+	var last string
+	offer := (&foldHost{visit: func(a *attempt) {
+		if a.First().Arrival > 1 {
+			return
+		}
+		running.History = a
+		last = exactly(x, running, 0)
+		if want := exactly(x, &Env{History: recomputed{a}}, 0); last != want {
+			t.Fatalf("over %d events: got %s, want %s", a.Len(0), last, want)
+		}
+	}}).offerer(t, pattern.Begin("a").Where("x").OneOrMore())
+	for range 40 {
+		offer("x", event.FromRaw(`{"n":900000}`))
+	}
+	if !strings.Contains(last, "cut off") {
+		t.Errorf("the last result is %s", last)
 	}
 }
