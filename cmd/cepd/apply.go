@@ -11,6 +11,7 @@ import (
 	"github.com/cepd/cepd/internal/cli/client"
 	"github.com/cepd/cepd/internal/files/rulefiles"
 	"github.com/cepd/cepd/internal/service/model"
+	"github.com/cepd/cepd/internal/text/printable"
 )
 
 func newApplyCommand() *cobra.Command {
@@ -75,5 +76,8 @@ func printOutcome(out io.Writer, outcome model.Outcome) error {
 		format = "%d would change, %d would not; this was a dry run\n"
 	}
 	fmt.Fprintf(table, format, changed, len(outcome.Rules)+len(outcome.Lists)-changed)
+	if outcome.Pending != "" {
+		fmt.Fprintln(table, "stored, but not in force yet:", printable.Text(outcome.Pending))
+	}
 	return table.Flush()
 }

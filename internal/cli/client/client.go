@@ -83,7 +83,7 @@ func (c *Client) do(ctx context.Context, method, path string, query url.Values, 
 	if err != nil {
 		return nil, fmt.Errorf("no answer from cepd at %s: %w; name a running one with --server", c.base.Host, errors.Unwrap(err))
 	}
-	if response.StatusCode != http.StatusOK {
+	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusAccepted {
 		defer response.Body.Close()
 		return nil, c.errorOf(response)
 	}
