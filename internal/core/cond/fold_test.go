@@ -288,7 +288,7 @@ func TestTheCacheIsBoundedAndKeepsWhatIsUsed(t *testing.T) {
 }
 
 func TestALongFoldIsCutOffWhereItsLoopIs(t *testing.T) {
-	x, running := compiled(t, `count(a, len(repeat("x", .n)) > 0)`, loopScope), new(Env)
+	x, running := compiled(t, `count(a, .text != "")`, loopScope), new(Env)
 	var last string
 	offer := (&foldHost{visit: func(a *attempt) {
 		if a.First().Arrival > 1 {
@@ -300,8 +300,8 @@ func TestALongFoldIsCutOffWhereItsLoopIs(t *testing.T) {
 			t.Fatalf("over %d events: got %s, want %s", a.Len(0), last, want)
 		}
 	}}).offerer(t, pattern.Begin("a").Where("x").OneOrMore())
-	for range 40 {
-		offer("x", event.FromRaw(`{"n":900000}`))
+	for range 24 {
+		offer("x", event.FromRaw(`{"text":"`+strings.Repeat("x", workLimit*bytesPerUnit/20)+`"}`))
 	}
 	if !strings.Contains(last, "cut off") {
 		t.Errorf("the last result is %s", last)
