@@ -46,6 +46,8 @@ type (
 	Status = pipeline.Status
 	// RuleStatus is one rule's health.
 	RuleStatus = stage.RuleStatus
+	// BusyKey is a key with many recent events.
+	BusyKey = stage.BusyKey
 	// StepStatus is the figures of one step that takes events.
 	StepStatus = operator.StepStatus
 	// KeyState is what a rule keeps for one key.

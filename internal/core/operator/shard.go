@@ -1,6 +1,8 @@
 package operator
 
 import (
+	"time"
+
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/keyed"
 	"github.com/cepd/cepd/internal/core/nanos"
@@ -28,6 +30,8 @@ type Shard interface {
 	Evict(key string, pieces int, now record.Instant)
 
 	Status() ShardStatus
+	// Usage is zero unless the worker has a clock.
+	Usage() Usage
 	Inspect(key string, into *KeyState)
 	// CountSteps adds to the figures of the rule's steps.
 	CountSteps(steps []StepStatus)
@@ -44,6 +48,8 @@ type Shard interface {
 // ShardStatus is a shard's figures.
 type ShardStatus struct {
 	Keys, Attempts, Held int
+	// CPU is an estimate, and zero unless the worker has a clock.
+	CPU time.Duration
 	rule.Counters
 }
 
@@ -54,6 +60,10 @@ type shardBase struct {
 	// startRound equals the call's round while the event may start state in this shard and has not been offered to it.
 	// resolveRound equals it if the event meets the rule's resolve.
 	startRound, resolveRound uint64
+
+	// untilSample is how large the calls may be, together, before one is timed.
+	untilSample int32
+	samples     *samples
 
 	attempts, held int
 	reached        []uint64 // by step
@@ -79,17 +89,36 @@ func newShard[S any](operator Operator[S], base shardBase, c *class) Shard {
 func (s *shard[S]) offer(e *keyed.Entry[S, *shard[S]], t *Task) {
 	mayStart := s.startRound == s.worker.round
 	s.startRound = 0
-	expired := s.expire(e, s.open(e), t.Time)
+	before := s.open(e)
+	timed := s.times(before.Attempts)
+	expired := before.Deadline <= t.Time && s.expire(e, before.Deadline, t.Time)
 	changed := s.operator.Offer(&e.State, t, mayStart)
 	s.close(e, changed || expired)
+	if timed {
+		s.endEventSample(t.route().Key)
+	}
 }
 
 func (s *shard[S]) start(t *Task) {
 	w, route, fresh := s.worker, t.route(), &s.table.fresh
 	w.setKey(&s.shardBase, route.Key)
 	w.kept = nil
+	timed := s.times(0)
 	s.operator.Offer(fresh, t, true)
 	s.add(route.Key, route.Hash, fresh, w.kept)
+	if timed {
+		s.endEventSample(route.Key)
+	}
+}
+
+// expireEntry passes an entry's deadlines up to a time.
+func (s *shard[S]) expireEntry(e *keyed.Entry[S, *shard[S]], until int64) {
+	before := s.open(e)
+	timed := s.times(before.Attempts)
+	s.close(e, s.expire(e, before.Deadline, until))
+	if timed {
+		s.endSample()
+	}
 }
 
 // add moves a state, unless it is empty, into a new entry. kept is an event that the state holds, or nil.
@@ -102,13 +131,13 @@ func (s *shard[S]) add(key string, hash keyed.Hash, fresh *S, kept *event.Event)
 	*fresh = *new(S)
 }
 
-// open and close go around whatever may change an entry. open returns its deadline.
-func (s *shard[S]) open(e *keyed.Entry[S, *shard[S]]) int64 {
+// open and close go around whatever may change an entry. open returns its summary.
+func (s *shard[S]) open(e *keyed.Entry[S, *shard[S]]) Summary {
 	s.entries.BeforeChange(e)
 	s.worker.setKey(&s.shardBase, e.Key())
 	summary := s.operator.Summary(&e.State)
 	s.count(summary, -1)
-	return summary.Deadline
+	return summary
 }
 
 func (s *shard[S]) close(e *keyed.Entry[S, *shard[S]], changed bool) {
@@ -198,7 +227,11 @@ func (s *shard[S]) Evict(key string, pieces int, now record.Instant) {
 }
 
 func (s *shard[S]) Status() ShardStatus {
-	return ShardStatus{Keys: s.entries.Len(), Attempts: s.attempts, Held: s.held, Counters: s.counters}
+	status := ShardStatus{Keys: s.entries.Len(), Attempts: s.attempts, Held: s.held, Counters: s.counters}
+	if s.samples != nil {
+		status.CPU = s.samples.cpu
+	}
+	return status
 }
 
 func (s *shard[S]) Inspect(key string, into *KeyState) {

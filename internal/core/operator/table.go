@@ -62,8 +62,7 @@ func (t *typedEntry[S]) entry() *keyed.Entry[S, *shard[S]] { return (*keyed.Entr
 
 func (t *typedEntry[S]) expire(until int64) {
 	e := t.entry()
-	s := e.Owner()
-	s.close(e, s.expire(e, s.open(e), until))
+	e.Owner().expireEntry(e, until)
 }
 
 func (t *typedEntry[S]) prefetchKey() byte { return t.entry().Prefetch() }

@@ -37,6 +37,8 @@ type Worker struct {
 	done       int  // how many of them are
 	unfinished bool // the last run stopped early
 
+	Meter Meter
+
 	progress  *record.Progress
 	encoder   *record.Encoder
 	operators operators

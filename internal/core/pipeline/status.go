@@ -29,12 +29,33 @@ type Status struct {
 // Status returns the pipeline's figures.
 func (p *Pipeline) Status() Status {
 	s := p.counts
-	s.Buffered, s.Watermark, s.Rules = p.buffered.Len(), p.Watermark(), make([]stage.RuleStatus, len(p.rules))
+	s.Buffered, s.Watermark, s.Rules = p.buffered.Len(), p.Watermark(), make([]stage.RuleStatus, 0, len(p.rules))
 	unseen := func(field *event.Field) bool { return s.Messages > s.Invalid && !p.compiler.Seen(field) }
-	for i, r := range p.rules {
-		s.Rules[i] = r.Status(p.config.Redact, unseen)
+	for _, running := range p.stages {
+		for _, r := range running.Rules {
+			s.Rules = append(s.Rules, running.Status(r, p.config.Redact, unseen))
+		}
+	}
+	if len(p.stages) > 1 {
+		slices.SortFunc(s.Rules, func(a, b stage.RuleStatus) int { return strings.Compare(a.ID, b.ID) })
 	}
 	return s
+}
+
+// SetClock has the status estimate what each rule costs. No record depends on the clock, which the workers call side by side.
+func (p *Pipeline) SetClock(clock operator.Clock) {
+	for _, s := range p.stages {
+		s.SetClock(clock)
+	}
+}
+
+// SlowRules returns the rules that a slow call is working on, if there is a clock. Any goroutine may call it.
+func (p *Pipeline) SlowRules() (ids []string) {
+	for _, s := range p.stages {
+		ids = s.AppendSlowRules(ids)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }
 
 // Watermark returns the time up to which all events have been matched, or the zero time.

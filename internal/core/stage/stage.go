@@ -7,6 +7,7 @@ package stage
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cepd/cepd/internal/core/keyed"
 	"github.com/cepd/cepd/internal/core/operator"
@@ -45,6 +46,8 @@ type Rule struct {
 	class  *rule.Counters
 	// offset turns the counters of its class and shards, which began at other times than the rule, into its own.
 	offset rule.Counters
+	// pastCPU is the time that its earlier shards took.
+	pastCPU time.Duration
 }
 
 // New returns a stage with no rules.

@@ -1,13 +1,17 @@
 package stage
 
 import (
+	"cmp"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/internal/core/operator"
 	"github.com/cepd/cepd/internal/core/redact"
 	"github.com/cepd/cepd/internal/core/rule"
+	"github.com/cepd/cepd/internal/core/state"
 )
 
 // RuleStatus is one rule's health.
@@ -34,6 +38,92 @@ type RuleStatus struct {
 	Firing int
 	// UnseenFields are read by the rule, and have been in no event.
 	UnseenFields []string
+
+	// The fields below are estimates from samples, which only a service takes.
+
+	// CPU is the time spent on the rule's keys, without its filter, its key and the encoding of its records.
+	CPU time.Duration
+	// Bytes is the size of its state, as Limits.StateBytes counts it.
+	Bytes int64
+	// BusiestKeys have had the most events lately, the busiest first.
+	BusiestKeys []BusyKey
+}
+
+// BusyKey is a key with many recent events.
+type BusyKey struct {
+	// Key has a text for each part of the rule's key. Secret parts are masked, and long ones cut short.
+	Key []string
+	// Rate is the events per second, over about the last ten seconds, that started state or met the key's state.
+	Rate float64
+}
+
+const (
+	shownKeys     = 5
+	shownKeyBytes = 256
+	// typicalKeyBytes stands in for the length of the keys of alerts and suppressions.
+	typicalKeyBytes = 16
+)
+
+// Busiest returns the busiest of some keys, in order. It reorders keys.
+func Busiest(keys []BusyKey) []BusyKey {
+	slices.SortStableFunc(keys, func(a, b BusyKey) int { return cmp.Compare(b.Rate, a.Rate) })
+	return keys[:min(len(keys), shownKeys)]
+}
+
+// SetClock has the workers estimate what each rule costs. No record depends on the clock.
+func (s *Stage) SetClock(clock operator.Clock) {
+	for _, w := range s.workers {
+		w.Meter.Clock = clock
+	}
+}
+
+// AppendSlowRules appends the rules that the workers are timing, as they do all slow calls. Any goroutine may call it.
+func (s *Stage) AppendSlowRules(ids []string) []string {
+	for _, w := range s.workers {
+		if id := w.Meter.Timing(); id != "" {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+func (r *Rule) cpu() time.Duration {
+	total := r.pastCPU
+	for _, shard := range r.shards {
+		total += shard.Status().CPU
+	}
+	return total
+}
+
+// addUsage adds the rule's estimates to its status.
+func (r *Rule) addUsage(s *RuleStatus) {
+	s.CPU = r.cpu()
+	s.Bytes = int64(r.Firing.Len()+r.Suppressed.Len()) * (state.ValueBytes("") + typicalKeyBytes)
+	var keys []operator.KeyRate
+	for _, shard := range r.shards {
+		usage := shard.Usage()
+		s.Bytes += usage.Bytes
+		keys = append(keys, usage.Keys...)
+	}
+	if len(r.Rule.Key) == 0 {
+		return
+	}
+	slices.SortFunc(keys, func(a, b operator.KeyRate) int { return cmp.Compare(b.Rate, a.Rate) })
+	for _, k := range keys[:min(len(keys), shownKeys)] {
+		s.BusiestKeys = append(s.BusiestKeys, BusyKey{Key: r.showKey(k.Key), Rate: k.Rate})
+	}
+}
+
+func (r *Rule) showKey(key string) []string {
+	parts := rule.SplitKey(nil, key, len(r.Rule.Key))
+	for i, part := range parts {
+		if i >= len(r.Rule.SecretKey) || r.Rule.SecretKey[i] {
+			parts[i] = redact.Mask
+		} else if len(part) > shownKeyBytes {
+			parts[i] = strings.ToValidUTF8(part[:shownKeyBytes], "") + "…"
+		}
+	}
+	return parts
 }
 
 // counters returns what the rule's filter, key and operator have made of events since the rule began.
@@ -48,8 +138,16 @@ func (r *Rule) counters() rule.Counters {
 	return total
 }
 
-// Status returns the rule's health. unseen reports whether no event has had a field.
-func (r *Rule) Status(secrets redact.Paths, unseen func(*event.Field) bool) RuleStatus {
+// Status returns the health of a rule of the stage. unseen reports whether no event has had a field.
+func (s *Stage) Status(r *Rule, secrets redact.Paths, unseen func(*event.Field) bool) RuleStatus {
+	status := r.status(secrets, unseen)
+	if s.workers[0].Meter.Clock != nil {
+		r.addUsage(&status)
+	}
+	return status
+}
+
+func (r *Rule) status(secrets redact.Paths, unseen func(*event.Field) bool) RuleStatus {
 	const shownOfErrorEvent = 1024
 	total := r.counters()
 	total.Add(r.Counters)

@@ -53,6 +53,7 @@ func (s *Stage) edit(r *Rule, next *rule.Compiled) {
 func (s *Stage) stop(r *Rule) {
 	s.Reporter.Stop(r.Alerts)
 	r.offset = r.counters()
+	r.pastCPU = r.cpu()
 	for _, shard := range r.shards {
 		shard.Discard()
 	}

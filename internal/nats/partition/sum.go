@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/stage"
 )
 
 // SumStatus returns the figures of a source from the figures of its partitions. The watermark is the earliest that has moved.
@@ -50,6 +51,7 @@ func addRules(sums, rules []engine.RuleStatus, informed bool) []engine.RuleStatu
 
 func addRule(sum *engine.RuleStatus, r engine.RuleStatus) {
 	sum.Version = min(sum.Version, r.Version) // an edit is in force once every partition has it
+	sum.Paused = sum.Paused && r.Paused
 	sum.Events += r.Events
 	sum.Matches += r.Matches
 	sum.Timeouts += r.Timeouts
@@ -62,6 +64,9 @@ func addRule(sum *engine.RuleStatus, r engine.RuleStatus) {
 	sum.Held += r.Held
 	sum.Keys += r.Keys
 	sum.Firing += r.Firing
+	sum.CPU += r.CPU
+	sum.Bytes += r.Bytes
+	sum.BusiestKeys = stage.Busiest(slices.Concat(sum.BusiestKeys, r.BusiestKeys))
 	if sum.LastError == "" {
 		sum.LastError, sum.LastErrorEvent = r.LastError, r.LastErrorEvent
 	}
