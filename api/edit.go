@@ -36,16 +36,21 @@ type change func(http.ResponseWriter, *http.Request, Edit) (Outcome, error)
 
 // handler returns a handler that makes the change. reply turns the outcome into the body of the reply.
 func (c change) handler(reply func(http.ResponseWriter, Outcome, Edit) any) http.HandlerFunc {
-	return answerJSON(func(w http.ResponseWriter, r *http.Request) (any, error) {
+	return answer(func(w http.ResponseWriter, r *http.Request) error {
 		p := readParameters(r)
 		edit := Edit{DryRun: p.flag("dryRun"), Prune: p.flag("prune"), IfMatch: p.etags("If-Match"), IfNoneMatch: p.etags("If-None-Match")}
 		if p.err != nil {
-			return nil, p.err
+			return p.err
 		}
 		outcome, err := c(w, r, edit)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		return reply(w, outcome, edit), nil
+		status := http.StatusOK
+		if outcome.Pending != "" {
+			status = http.StatusAccepted
+		}
+		write(w, status, "application/json", reply(w, outcome, edit))
+		return nil
 	})
 }

@@ -177,6 +177,7 @@ paths:
                 file: {type: array, items: {type: string, format: binary}}
       responses:
         "200": {$ref: "#/components/responses/Outcome"}
+        "202": {$ref: "#/components/responses/Outcome"}
         default: {$ref: "#/components/responses/Error"}
   /v1/rules/{id}:
     parameters:
@@ -211,6 +212,7 @@ paths:
           application/json: {schema: {type: object}}
       responses:
         "200": {$ref: "#/components/responses/RuleChange"}
+        "202": {$ref: "#/components/responses/RuleChange"}
         default: {$ref: "#/components/responses/Error"}
     delete:
       operationId: deleteRule
@@ -220,6 +222,7 @@ paths:
         - $ref: "#/components/parameters/IfMatch"
       responses:
         "200": {$ref: "#/components/responses/RuleChange"}
+        "202": {$ref: "#/components/responses/RuleChange"}
         default: {$ref: "#/components/responses/Error"}
   /v1/rules/{id}/status:
     get:
@@ -269,6 +272,7 @@ paths:
         - $ref: "#/components/parameters/IfMatch"
       responses:
         "200": {$ref: "#/components/responses/RuleChange"}
+        "202": {$ref: "#/components/responses/RuleChange"}
         default: {$ref: "#/components/responses/Error"}
   /v1/rules/{id}/resume:
     post:
@@ -280,6 +284,7 @@ paths:
         - $ref: "#/components/parameters/IfMatch"
       responses:
         "200": {$ref: "#/components/responses/RuleChange"}
+        "202": {$ref: "#/components/responses/RuleChange"}
         default: {$ref: "#/components/responses/Error"}
   /v1/rules/{id}/steps:
     get:
@@ -375,6 +380,7 @@ paths:
         - $ref: "#/components/parameters/DryRun"
       responses:
         "200": {$ref: "#/components/responses/Outcome"}
+        "202": {$ref: "#/components/responses/Outcome"}
         default: {$ref: "#/components/responses/Error"}
   /v1/lists:
     get:
@@ -571,6 +577,7 @@ components:
               lists: {type: array, items: {$ref: "#/components/schemas/ListChange"}}
               warnings: {$ref: "#/components/schemas/Problems"}
               dryRun: {type: boolean}
+              pending: {type: string, description: "Why a pause or a delete, which is stored, is not in force yet. The status is then 202."}
 
   schemas:
     Name: {type: string, pattern: "^[A-Za-z0-9_-]{1,64}$"}
@@ -644,6 +651,7 @@ components:
         etag: {type: string}
         warnings: {$ref: "#/components/schemas/Problems"}
         dryRun: {type: boolean}
+        pending: {type: string, description: "Why a pause or a delete, which is stored, is not in force yet. The status is then 202."}
     List:
       type: object
       required: [name, owner, table, size, etag]
@@ -674,6 +682,7 @@ components:
         rules: {type: array, items: {$ref: "#/components/schemas/RuleStatus"}}
         sinks: {type: array, items: {$ref: "#/components/schemas/SinkStatus"}}
         stoppedRules: {type: array, items: {type: string}, description: Stored rules that do not load under this configuration.}
+        pendingRules: {type: array, items: {type: string}, description: Rules that a running source has otherwise than they are stored.}
         reload: {$ref: "#/components/schemas/LoadStatus"}
         upload: {$ref: "#/components/schemas/LoadStatus"}
         checkpoint: {$ref: "#/components/schemas/Checkpoint"}
@@ -731,6 +740,10 @@ components:
             failed: {type: integer}
             error: {type: string}
         recovery: {type: array, items: {type: string}, description: What was amiss at the start.}
+        busySeconds: {type: number, description: "How long it has been at one batch of events, if that is a second or more."}
+        busyRules: {type: array, items: {type: string}, description: The rules that it is working on in that batch.}
+        figuresAgeSeconds: {type: number, description: "The age of the fields from watermark to forced, if it was too busy to give present ones."}
+        changePending: {type: boolean, description: It has not yet taken the last change of rules or lists.}
         error: {type: string}
     SinkStatus:
       type: object
@@ -748,7 +761,7 @@ components:
         lastErrorTime: {type: string, format: date-time}
     RuleStatus:
       type: object
-      required: [id, source, version, paused, events, matches, timeouts, suppressed, resolved, attempts, held, keys, firing, dropped, nilKeys, errors]
+      required: [id, source, version, paused, events, matches, timeouts, suppressed, resolved, attempts, held, keys, firing, dropped, nilKeys, errors, cpuSeconds, bytes]
       properties:
         id: {$ref: "#/components/schemas/Name"}
         source: {type: string}
@@ -769,6 +782,19 @@ components:
         lastError: {type: string}
         lastErrorEvent: {type: string}
         unseenFields: {type: array, items: {type: string}}
+        cpuSeconds: {type: number, description: "An estimate of the time spent on its keys, without its filter, its key and the encoding of its records."}
+        bytes: {type: integer, description: "An estimate of its state's size, as limits.stateBytes counts it."}
+        busiestKeys:
+          type: array
+          description: Up to five keys with the most events lately, the busiest first. Secret parts are masked.
+          items:
+            type: object
+            required: [key, eventsPerSecond]
+            properties:
+              key: {type: array, items: {type: string}}
+              eventsPerSecond: {type: number, description: An estimate over about the last ten seconds.}
+        figuresAgeSeconds: {type: number, description: "The age of its figures, if its source was too busy to give present ones."}
+        pending: {type: boolean, description: A stored change of it is not in force everywhere. version and paused are what runs.}
     Checkpoint:
       type: object
       nullable: true

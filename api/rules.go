@@ -12,7 +12,8 @@ import (
 
 const raiseRuleLimit = "split it, or raise limits.ruleFileBytes"
 
-// Rules is the rules of a service. A change is all or nothing, and returns once it is durable and in effect.
+// Rules is the rules of a service. A change is all or nothing, and returns once it is durable and in effect,
+// unless its outcome says that it is pending.
 type Rules interface {
 	// Rules returns every rule, ordered by id, without their Health.
 	Rules() []Rule
@@ -90,7 +91,8 @@ func changeRule(c change) http.HandlerFunc {
 			RuleChange
 			Warnings []rules.Problem `json:"warnings,omitempty"`
 			DryRun   bool            `json:"dryRun,omitempty"`
-		}{outcome.Rules[0], outcome.Warnings, edit.DryRun}
+			Pending  string          `json:"pending,omitempty"`
+		}{outcome.Rules[0], outcome.Warnings, edit.DryRun, outcome.Pending}
 	})
 }
 

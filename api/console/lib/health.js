@@ -1,11 +1,17 @@
 // Judges a rule by its figures.
-import { counted, printable } from './format.js';
+import { counted, duration, printable } from './format.js';
+
+const pending = { tone: 'warn', text: 'Change pending', mendable: false, reason: 'A change of this rule is stored, but its source is busy and has not taken it yet.' };
 
 // troubles returns what needs a person's attention, the worst first. figures is missing for a rule that does not run.
 export function troubles(rule, figures) {
   if (rule.problems?.length) return [{ tone: 'bad', text: 'Not running', reason: `It does not load: ${printable(rule.problems[0].message)}` }];
+  if (figures?.pending && figures.figuresAgeSeconds > 0) return [pending];
   if (!figures || figures.paused) return [];
   return [
+    figures.figuresAgeSeconds >= 3 && {
+      tone: 'warn', text: 'Source busy', mendable: false, reason: `Its source is busy, so these figures are ${duration(figures.figuresAgeSeconds)} old.`,
+    },
     figures.errors > 0 && {
       tone: 'bad', text: 'Errors', event: figures.lastErrorEvent,
       reason: `${counted(figures.errors, 'expression has', 'expressions have')} failed on an event, most recently ${printable(figures.lastError ?? '')}.`,
@@ -24,7 +30,8 @@ export function healthOf(rule, figures) {
   const [worst] = troubles(rule, figures);
   if (worst) return worst;
   if ((figures ?? rule).paused) return { tone: 'muted', text: 'Paused' };
-  if (figures?.events > 0) return { tone: 'good', text: 'Healthy' };
-  const unseen = figures?.unseenFields?.length ? ` None has had ${printable(figures.unseenFields.join(', '))}.` : '';
+  if (!figures) return { tone: 'muted', text: 'No figures', reason: 'Its source is not running it yet.' };
+  if (figures.events > 0) return { tone: 'good', text: 'Healthy' };
+  const unseen = figures.unseenFields?.length ? ` None has had ${printable(figures.unseenFields.join(', '))}.` : '';
   return { tone: 'muted', text: 'No events', reason: `No event has passed its filter.${unseen}` };
 }

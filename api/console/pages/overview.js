@@ -39,8 +39,8 @@ function concerns(status) {
   const authorization = token() ? ' -H "Authorization: Bearer $TOKEN"' : '';
   const example = `curl ${new URL('v1/events', location.href)}${authorization} -d '{"ts": "${new Date().toISOString().slice(0, 16)}:00Z", "type": "hello"}'`;
   return [
-    status.rules.length === 0 && notice('info', 'No rule is running. ', h('a', { href: link('new') }, 'Write one from a template'), '.'),
-    status.sources.every(source => !source.position) &&
+    status.rules.length === 0 && status.sources.every(isKnown) && notice('info', 'No rule is running. ', h('a', { href: link('new') }, 'Write one from a template'), '.'),
+    status.sources.every(source => isKnown(source) && !source.position) &&
       notice('info', "No event has arrived yet. Publish JSON on a source's NATS subjects, or send one over HTTP:", h('pre.code.whole', example)),
     heldUp.length > 0 && notice('bad', h('b', 'Held up: '), `${heldUp.join(', ')}. The tables below say why.`),
     troubled > 0 && notice('warn', h('a', { href: link('rules', { show: 'attention' }) }, `${counted(troubled, 'rule needs', 'rules need')} attention`), '.'),

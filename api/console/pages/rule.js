@@ -1,7 +1,7 @@
 // One rule as it runs: its diagram, its figures, its records and its keys.
 import { get, rulePath } from '../lib/client.js';
 import { fill, h, patch } from '../lib/dom.js';
-import { counted, figure, printable } from '../lib/format.js';
+import { bytes, compact, counted, duration, figure, keyText, printable, shorten } from '../lib/format.js';
 import { healthOf, troubles } from '../lib/health.js';
 import { remember, ruleLink } from '../lib/route.js';
 import { latest, repeat, sleep } from '../lib/timing.js';
@@ -9,7 +9,7 @@ import { diagram } from '../parts/diagram.js';
 import { keyInputs, keyState, typedKey } from '../parts/key-state.js';
 import { recentRecords } from '../parts/recent-records.js';
 import { loadRule, ruleFrame } from '../parts/rule-frame.js';
-import { card, failure, facts, labels, notice, onSubmit, time } from '../parts/widgets.js';
+import { card, failure, facts, labels, notice, onSubmit, table, time } from '../parts/widgets.js';
 
 const interval = 2000;
 const narrow = matchMedia('(max-width: 720px)');
@@ -17,11 +17,15 @@ const narrow = matchMedia('(max-width: 720px)');
 export async function rulePage({ id, query, signal }) {
   const load = async () => {
     const rule = await loadRule(id, signal);
-    return { rule, shape: rule.problems?.length ? null : await get(rulePath(id, '/steps'), { signal }) };
+    const shape = rule.problems?.length ? null : await get(rulePath(id, '/steps'), { signal }).catch(error => {
+      if (error.status !== 503) throw error; // a busy source cannot count its steps, and the page must still offer Pause
+    });
+    return { rule, shape, sources: shape || rule.problems?.length ? [] : (await get('v1/status', { signal })).sources };
   };
   let loaded = await load();
   const live = h('.stack');
-  const show = () => patch(live, h('.stack.tight', advice(loaded.rule)), loaded.shape && [figures(loaded), picture(loaded)]);
+  const show = () => patch(live, h('.stack.tight', advice(loaded)),
+    loaded.rule.health && figures(loaded), loaded.shape && picture(loaded), busiestKeys(loaded.rule));
   sleep(interval, signal).then(() => repeat(interval, signal, async () => {
     try {
       loaded = await load();
@@ -37,22 +41,37 @@ export async function rulePage({ id, query, signal }) {
     loaded.shape && keyLookup(id, loaded.shape.key, query.getAll('key'), signal))];
 }
 
-function advice(rule) {
+function advice({ rule, sources }) {
   const { text, reason } = healthOf(rule, rule.health);
   const mend = words => h('a', { href: ruleLink(rule.id, 'edit') }, words);
   return [
-    rule.paused && notice('info', 'This rule is paused, and sees no events. Resume it to go on.'),
+    sources.filter(s => s.name === rule.source && s.error).slice(0, 3).map(s => notice('bad', `Source ${s.name}: ${printable(s.error)}.`)),
+    rule.paused && !rule.health?.pending && notice('info', 'This rule is paused, and sees no events. Resume it to go on.'),
     text === 'No events' && notice('info', reason),
-    troubles(rule, rule.health).map(trouble => notice(trouble.tone, trouble.reason, ' ', mend('Open the text'), trouble.event && h('pre.code', printable(trouble.event)))),
+    troubles(rule, rule.health).map(trouble => notice(trouble.tone, trouble.reason, ' ', trouble.mendable !== false && mend('Open the text'), trouble.event && h('pre.code', printable(trouble.event)))),
     rule.warnings?.length > 0 && notice('warn', 'This rule may surprise you: its text has ', mend(counted(rule.warnings.length, 'warning')), '.'),
   ];
 }
 
 function figures({ rule, shape }) {
-  const always = [['Events', 'events'], ['Keys', 'keys'], ...(shape.window ? [] : [['Attempts', 'attempts']]), ['Matches', 'matches']];
+  const always = [['Events', 'events'], ['Keys', 'keys'], ...((shape ? shape.window : !rule.health.attempts) ? [] : [['Attempts', 'attempts']]), ['Matches', 'matches']];
   const others = [['Firing', 'firing', 'bad'], ['Resolved', 'resolved'], ['Timeouts', 'timeouts'], ['Suppressed', 'suppressed'], ['Held', 'held'], ['Without a key', 'nilKeys']];
-  return h('dl.card.padded.figures', [...always, ...others.filter(([, field]) => rule.health?.[field] > 0)]
-    .map(([name, field, tone]) => h('div', { class: tone }, h('dt', name), h('dd', figure(rule.health?.[field] ?? 0)))));
+  const estimates = [['CPU time', duration(rule.health.cpuSeconds)], ['State', bytes(rule.health.bytes)]];
+  return h('dl.card.padded.figures',
+    [...always, ...others.filter(([, field]) => rule.health[field] > 0)]
+      .map(([name, field, tone]) => h('div', { class: tone }, h('dt', name), h('dd', figure(rule.health[field])))),
+    estimates.map(([name, text]) => h('.estimate', { title: 'An estimate from samples' }, h('dt', `${name}, about`), h('dd', text))));
+}
+
+function busiestKeys({ id, health }) {
+  const keyCell = ({ key }) => {
+    const text = h('code', shorten(keyText(key), 80));
+    return key.some(part => part === '[redacted]' || part.endsWith('…')) ? text : h('a', { href: ruleLink(id, 'explain', { key }) }, text);
+  };
+  return health?.busiestKeys && card('Busiest keys', 'estimated over the last 10 seconds', table([
+    { title: 'Key', cell: keyCell },
+    { title: 'Events/s', class: 'number', cell: ({ eventsPerSecond }) => compact(eventsPerSecond) },
+  ], health.busiestKeys));
 }
 
 function picture({ rule, shape }) {

@@ -30,11 +30,13 @@ function head(rule, figures) {
     rule.owner === 'api' && h('button', { onclick: () => remove(rule).catch(toastFailure) }, 'Delete'));
 }
 
+const confirmChange = (done, pending) => (pending ? toast('warn', `${done}, but that is not in force yet: ${printable(pending)}.`) : toast('good', `${done}.`));
+
 async function setPaused({ id, paused }, figures) {
   const warning = `It will see no events until it is resumed, and drops what it holds for ${counted(figures?.keys ?? 0, 'key')}.`;
   if (!paused && !(await ask(`Pause ${id}?`, h('p', warning), [{ value: 'pause', text: 'Pause' }]))) return;
-  await call('POST', rulePath(id, paused ? '/resume' : '/pause'));
-  toast('good', `${paused ? 'Resumed' : 'Paused'} ${id}.`);
+  const { pending } = await call('POST', rulePath(id, paused ? '/resume' : '/pause'));
+  confirmChange(`${paused ? 'Resumed' : 'Paused'} ${id}`, pending);
   go(location.hash);
 }
 
@@ -42,7 +44,7 @@ async function remove({ id }) {
   const { etag } = await loadRule(id);
   const warning = h('p', 'Its text, versions and state go for good. Its records stay.');
   if (!(await ask(`Delete ${id}?`, warning, [{ value: 'delete', text: 'Delete', style: 'danger' }]))) return;
-  await call('DELETE', rulePath(id), { headers: { 'If-Match': etag } });
-  toast('good', `Deleted ${id}.`);
+  const { pending } = await call('DELETE', rulePath(id), { headers: { 'If-Match': etag } });
+  confirmChange(`Deleted ${id}`, pending);
   go(link('rules'));
 }

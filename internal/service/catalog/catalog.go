@@ -128,16 +128,6 @@ func (c *Catalog) Import(ctx context.Context, data []byte, origin string) error 
 // CatchUp returns once this process runs what is stored.
 func (c *Catalog) CatchUp(ctx context.Context) error { return c.locked(ctx, c.catchUp) }
 
-// WithLock calls work with the state that is running. Changes through this process wait until it returns.
-func (c *Catalog) WithLock(ctx context.Context, work func(*State) error) error {
-	return c.locked(ctx, func(ctx context.Context) error {
-		if err := c.catchUp(ctx); err != nil {
-			return err
-		}
-		return work(c.State())
-	})
-}
-
 func (c *Catalog) locked(ctx context.Context, work func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
@@ -168,10 +158,6 @@ func (c *Catalog) change(ctx context.Context, dryRun bool, plan func(*transactio
 	})
 	if err == nil && attached && c.settings.Await != nil {
 		err = c.settings.Await(ctx, &outcome)
-		return outcome, err
-	}
-	if err == nil && attached && c.settings.Peers != nil {
-		err = c.propagate(ctx)
 	}
 	return outcome, err
 }

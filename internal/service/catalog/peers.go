@@ -3,7 +3,6 @@ package catalog
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -19,18 +18,6 @@ type Peers interface {
 	HaveFiles() bool
 	// AnnounceFiles tells the nodes the fingerprint of the rule files that this process has just read.
 	AnnounceFiles(ctx context.Context, fingerprint string) error
-	// Propagate returns once every node runs what is stored.
-	Propagate(ctx context.Context) error
-}
-
-// propagate must be called without the lock: a peer that holds its own lock may be waiting for this process.
-func (c *Catalog) propagate(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
-	defer cancel()
-	if err := c.settings.Peers.Propagate(ctx); err != nil {
-		return fmt.Errorf("the change is stored, and takes effect on every node as soon as it can: %w", err)
-	}
-	return nil
 }
 
 // recordFiles puts a fingerprint first in the history of rule files. It reports whether those files were in force

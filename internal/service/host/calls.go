@@ -48,28 +48,31 @@ type stepsReply struct{ Steps []engine.StepStatus }
 
 var keyCall = unitCall[model.LiveKey]{
 	method: "key",
-	answer: func(_ context.Context, _ *slot, u *unit.Unit, r unitRequest) (live model.LiveKey, err error) {
-		u.WithEngine(func(e *engine.Engine) {
-			live.Watermark = e.Watermark()
-			live.KeyState, err = e.Inspect(r.Rule, r.Key)
+	answer: func(ctx context.Context, _ *slot, u *unit.Unit, r unitRequest) (model.LiveKey, error) {
+		type inspected struct {
+			model.LiveKey
+			err error
+		}
+		found, err := unit.Read(ctx, u, func(e *engine.Engine) (found inspected) {
+			found.Watermark = e.Watermark()
+			found.KeyState, found.err = e.Inspect(r.Rule, r.Key)
+			return found
 		})
-		return live, err
+		return found.LiveKey, cmp.Or(err, found.err)
 	},
 }
 
 var watermarkCall = unitCall[time.Time]{
 	method: "watermark",
-	answer: func(_ context.Context, _ *slot, u *unit.Unit, _ unitRequest) (watermark time.Time, _ error) {
-		u.WithEngine(func(e *engine.Engine) { watermark = e.Watermark() })
-		return watermark, nil
+	answer: func(ctx context.Context, _ *slot, u *unit.Unit, _ unitRequest) (time.Time, error) {
+		return unit.Read(ctx, u, (*engine.Engine).Watermark)
 	},
 }
 
 var stepsCall = unitCall[stepsReply]{
 	method: "steps",
-	answer: func(_ context.Context, _ *slot, u *unit.Unit, r unitRequest) (reply stepsReply, _ error) {
-		u.WithEngine(func(e *engine.Engine) { reply.Steps = e.Steps(r.Rule) })
-		return reply, nil
+	answer: func(ctx context.Context, _ *slot, u *unit.Unit, r unitRequest) (stepsReply, error) {
+		return unit.Read(ctx, u, func(e *engine.Engine) stepsReply { return stepsReply{e.Steps(r.Rule)} })
 	},
 }
 

@@ -52,5 +52,9 @@ func run(t *testing.T, h *Host) (stop func()) {
 		h.Close()
 	})
 	t.Cleanup(stop)
+	select {
+	case <-h.Recovered():
+	case <-h.ended:
+	}
 	return stop
 }

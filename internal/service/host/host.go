@@ -7,6 +7,7 @@ package host
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -50,17 +51,24 @@ type Options struct {
 // Host is the running service behind the API. Call Open, Run and Close in that order.
 // The other methods are for any goroutine between Open and Close.
 type Host struct {
-	config    config.Config
-	log       *slog.Logger
-	started   time.Time
-	recovered chan struct{}
+	config  config.Config
+	log     *slog.Logger
+	started time.Time
+	// from is the savepoint to start from, until the units have taken it.
+	from checkpoint.Savepoint
+	// accepting is closed once events that are published will be matched, recovered once they are, and ended when Run stops.
+	accepting, recovered, ended chan struct{}
 
-	embedded *embedded.Server // nil with an external server
-	natsURL  string
-	conn     *source.Client
-	records  *output.Records
-	catalog  *catalog.Catalog
-	watcher  *rulefiles.Watcher // nil without rule files
+	embedded  *embedded.Server // nil with an external server
+	natsURL   string
+	conn      *source.Client
+	records   *output.Records
+	catalog   *catalog.Catalog
+	revisions *revisions
+	inputs    inputs
+	// shareCheckpoints says that checkpoints are also kept in NATS.
+	shareCheckpoints bool
+	watcher          *rulefiles.Watcher // nil without rule files
 
 	// slots are in the order of the configuration's sources, and then by partition.
 	slots []*slot
@@ -72,12 +80,11 @@ type Host struct {
 
 // coordinator is what differs between a process that works alone and a member of a cluster.
 type coordinator interface {
-	// start starts the units that begin in this process.
-	start(ctx context.Context, from checkpoint.Savepoint) error
-	// run runs this process's share of the units and sinks until ctx ends.
+	// run starts this process's share of the units and sinks, and runs them until ctx ends.
+	// It closes accepting and then recovered on the way, unless it fails before.
 	run(ctx context.Context) error
-	// input returns the stream that a source's units read.
-	input(sourceName string) source.Input
+	// awaitRules returns nil once every unit runs the rules that were stored before the call, or else why one does not.
+	awaitRules(ctx context.Context) error
 	// reports returns the report of every process, by the name of its node.
 	reports(cluster.Roster) map[string]report
 	// withFixedRules calls work with the rules that every unit runs from the start of the call to its end.
@@ -86,20 +93,21 @@ type coordinator interface {
 	holdsBack(files catalog.Preview, starting bool) bool
 }
 
-// Open returns once events that are published will be matched. After an error, it has released everything.
+// Open gets the host as far as it can answer requests. The units recover in Run. After an error, it has released everything.
 func Open(ctx context.Context, options Options) (*Host, error) {
-	h := &Host{config: options.Config, log: options.Log, sinks: map[string]*sink.Sink{}}
+	h := &Host{
+		config: options.Config, log: options.Log, sinks: map[string]*sink.Sink{}, inputs: inputs{bySource: map[string]cachedInput{}},
+		accepting: make(chan struct{}), recovered: make(chan struct{}), ended: make(chan struct{}),
+	}
 	if err := h.open(ctx, options); err != nil {
 		h.Close()
 		return nil, err
 	}
-	h.recovered = make(chan struct{})
-	close(h.recovered)
 	h.started = time.Now().UTC()
 	return h, nil
 }
 
-// open joins the cluster before it changes any rule, and claims the sources last. So a process that cannot start
+// open joins the cluster before it changes any rule, and claims no source. So a process that cannot start
 // disturbs none that is running.
 func (h *Host) open(ctx context.Context, options Options) (err error) {
 	if err := h.connect(ctx); err != nil {
@@ -110,7 +118,7 @@ func (h *Host) open(ctx context.Context, options Options) (err error) {
 	if h.config.Cluster == "" {
 		h.coordinator, err = newStandalone(ctx, h)
 	} else {
-		m := &member{Host: h, tick: time.Tick, inputs: map[string]cachedInput{}}
+		m := &member{Host: h, tick: time.Tick}
 		h.coordinator, peers = m, m
 		err = m.join(ctx, options)
 	}
@@ -127,8 +135,21 @@ func (h *Host) open(ctx context.Context, options Options) (err error) {
 	if err := h.openCatalog(ctx, peers, options.Seed, from); err != nil {
 		return err
 	}
-	h.catalog.Attach(h.catalog.State(), h.applyRules)
-	return h.coordinator.start(ctx, from)
+	state := h.catalog.State()
+	h.from, h.revisions = from, newRevisions(state)
+	h.catalog.Attach(state, h.revisions.announce)
+	// On a node's data folder, even a standalone process uses the cluster's checkpoints, which may be newer.
+	node, err := readNodeFile(h.config.Data)
+	if err != nil {
+		return err
+	}
+	h.shareCheckpoints = node != ""
+	for _, s := range h.config.Sources {
+		if err := h.lookUpInput(ctx, s.Name); err != nil {
+			return sourceError(s.Name, err)
+		}
+	}
+	return nil
 }
 
 func (h *Host) connect(ctx context.Context) (err error) {
@@ -185,12 +206,30 @@ func (h *Host) Run(ctx context.Context, serve func(context.Context) error) error
 	if h.embedded != nil {
 		background.Go(func() { h.embedded.KeepWorking(ctx) })
 	}
-	group.Go(func() error { return h.coordinator.run(ctx) })
+	background.Go(func() {
+		<-ctx.Done()
+		close(h.ended)
+		h.revisions.update(func() { h.revisions.stopping = true })
+	})
+	group.Go(func() error {
+		err := h.coordinator.run(ctx)
+		if ctx.Err() != nil && errors.Is(err, ctx.Err()) { // a unit was still recovering
+			return nil
+		}
+		return err
+	})
 	return group.Wait()
 }
 
 // Recovered is closed once the units that start in this process have recovered, and match events. It stays open if Run fails first.
 func (h *Host) Recovered() <-chan struct{} { return h.recovered }
+
+// takeSavepoint hands the savepoint to start from over, since it can be large.
+func (h *Host) takeSavepoint() checkpoint.Savepoint {
+	from := h.from
+	h.from = checkpoint.Savepoint{}
+	return from
+}
 
 // Close releases the units, the cluster's lease and NATS.
 func (h *Host) Close() {
@@ -214,11 +253,8 @@ func (h *Host) NATSURL() string { return h.natsURL }
 // Conn returns the connection to NATS.
 func (h *Host) Conn() *source.Client { return h.conn }
 
-// Catalog returns the rules and lists. A change to them returns once the units run it.
+// Catalog returns the rules and lists. A change to them returns once the units run it, or says that it is pending.
 func (h *Host) Catalog() *catalog.Catalog { return h.catalog }
-
-// Input returns the stream that a source's units read.
-func (h *Host) Input(sourceName string) source.Input { return h.coordinator.input(sourceName) }
 
 // sourceError puts the name of a source, or of one of its units, in front of an error that may be nil.
 func sourceError(name string, err error) error {

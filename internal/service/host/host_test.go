@@ -31,7 +31,12 @@ func TestAStandaloneHostAndAClusterOfOneAnswerAlike(t *testing.T) {
 			if status.Cluster != clusterName || (status.Node == "") != (clusterName == "") || status.Sources[0].Node != status.Node || status.Sinks == nil {
 				t.Errorf("the status is %+v", status)
 			}
-			if local := h.LocalStatus(); !reflect.DeepEqual(local.Rules, status.Rules) {
+			local := h.LocalStatus()
+			if keys := status.Rules[0].BusiestKeys; len(keys) != 1 || keys[0].Key[0] != "x" || status.Rules[0].Bytes == 0 || status.Rules[0].CPUSeconds == 0 {
+				t.Errorf("the rule's health is %+v", status.Rules[0])
+			}
+			local.Rules[0].BusiestKeys = status.Rules[0].BusiestKeys // their rates fall as time passes
+			if !reflect.DeepEqual(local.Rules, status.Rules) {
 				t.Errorf("the local rules are %+v, and all rules %+v", local.Rules, status.Rules)
 			}
 			rule := h.catalog.State().Set().Rules[0].Rule
@@ -60,7 +65,7 @@ func TestAStandaloneHostAndAClusterOfOneAnswerAlike(t *testing.T) {
 }
 
 func TestCountersOutliveAUnitThatLeavesAndGaugesDoNot(t *testing.T) {
-	h := &Host{config: config.Default()}
+	h := &Host{config: config.Default(), log: quiet}
 	h.slots = h.newSlots()
 	h.slots[0].clear(engine.RuleStatus{ID: "deleted", Matches: 1}, engine.RuleStatus{ID: "r", Version: 1, Matches: 3, Attempts: 7})
 	got := h.withPastCounters("events", engine.Status{Rules: []engine.RuleStatus{{ID: "r", Version: 2, Matches: 2, Attempts: 1}}}).Rules

@@ -14,6 +14,17 @@ import (
 
 // Publish returns once every event is stored. An empty subject stands for the default subject of the only source.
 func (h *Host) Publish(ctx context.Context, subject string, headers map[string][]string, events [][]byte) error {
+	select {
+	case <-h.accepting:
+	case <-h.ended:
+		select {
+		case <-h.accepting: // an open request is finished during a stop
+		default:
+			return errStopping
+		}
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	subjectOf, err := h.chooseSubjects(subject, events)
 	if err != nil {
 		return err

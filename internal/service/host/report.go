@@ -1,6 +1,7 @@
 package host
 
 import (
+	"sync"
 	"time"
 
 	"github.com/cepd/cepd/engine"
@@ -28,15 +29,35 @@ func (h *Host) report(holders map[string]string) report {
 		Units: map[string]model.SourceStatus{}, Engines: map[string]engine.Status{}, Sinks: map[string]model.SinkStatus{},
 	}
 	engines := map[string][]engine.Status{}
+	// Each unit may wait a little for its engine, so they are asked side by side.
+	var asking sync.WaitGroup
+	var mu sync.Mutex
+	figures := map[*slot]engine.Status{}
 	for _, s := range h.slots {
-		switch u, startErr := s.get(); {
-		case holders[s.name] != name:
-		case u != nil:
-			status := u.Status()
-			r.Units[s.name] = s.describeUnit(status, u.Err())
-			engines[s.source.Name] = append(engines[s.source.Name], status.Engine)
-		case startErr != nil:
-			r.Units[s.name] = s.describeIdle(startErr.Error())
+		if holders[s.name] != name {
+			continue
+		}
+		asking.Go(func() {
+			u, _ := s.get()
+			var status unit.Status
+			if u != nil {
+				status = u.Status()
+			}
+			err := s.err()
+			applied, latest := h.revisions.of(s)
+			mu.Lock()
+			defer mu.Unlock()
+			if u != nil {
+				r.Units[s.name], figures[s] = s.describeUnit(status, err, applied.serial < latest.serial && applied.State != nil), status.Engine
+			} else if err != nil {
+				r.Units[s.name] = s.describeIdle(err.Error())
+			}
+		})
+	}
+	asking.Wait()
+	for _, s := range h.slots {
+		if part, runs := figures[s]; runs {
+			engines[s.source.Name] = append(engines[s.source.Name], part)
 		}
 	}
 	for source, parts := range engines {
@@ -51,13 +72,14 @@ func (h *Host) report(holders map[string]string) report {
 }
 
 // describeUnit describes a unit that runs. err is why it is held up, or nil.
-func (s *slot) describeUnit(u unit.Status, err error) model.SourceStatus {
+func (s *slot) describeUnit(u unit.Status, err error, changePending bool) model.SourceStatus {
 	e, c := u.Engine, u.Checkpoints
 	status := model.SourceStatus{
 		Name: s.source.Name, Partition: s.partitionLabel(), Stream: u.Stream, Position: u.Position, Pending: u.Pending, LagSeconds: u.Lag.Seconds(),
 		Messages: e.Messages, Late: e.Late, Invalid: e.Invalid, Duplicates: e.Duplicates, Buffered: e.Buffered, Forced: e.Forced,
 		Checkpoints: model.CheckpointsStatus{Completed: c.Completed, Failed: c.Failed, Error: errorText(c.Err)},
 		Records:     u.Records, Recovery: u.Recovery, Error: errorText(err),
+		BusySeconds: u.Busy.For.Seconds(), BusyRules: u.Busy.Rules, FiguresAgeSeconds: u.Age.Seconds(), ChangePending: changePending,
 	}
 	if !e.Watermark.IsZero() {
 		status.Watermark = new(e.Watermark.UTC())
@@ -89,11 +111,16 @@ func (s *slot) partitionLabel() *int {
 }
 
 func describeRule(source string, r engine.RuleStatus) model.RuleStatus {
+	var keys []model.BusyKey
+	for _, k := range r.BusiestKeys {
+		keys = append(keys, model.BusyKey{Key: k.Key, EventsPerSecond: k.Rate})
+	}
 	return model.RuleStatus{
 		ID: r.ID, Source: source, Version: r.Version, Paused: r.Paused,
 		Events: r.Events, Matches: r.Matches, Timeouts: r.Timeouts, Suppressed: r.Suppressed, Resolved: r.Resolved,
 		Attempts: r.Attempts, Held: r.Held, Keys: r.Keys, Firing: r.Firing, Dropped: r.Dropped, NilKeys: r.NilKeys,
 		Errors: r.Errors, LastError: r.LastError, LastErrorEvent: r.LastErrorEvent, UnseenFields: r.UnseenFields,
+		CPUSeconds: r.CPU.Seconds(), Bytes: r.Bytes, BusiestKeys: keys,
 	}
 }
 

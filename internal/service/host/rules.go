@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/files/rulefiles"
@@ -14,7 +12,6 @@ import (
 	"github.com/cepd/cepd/internal/nats/stores"
 	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/model"
-	"github.com/cepd/cepd/internal/service/unit"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -25,7 +22,7 @@ func (h *Host) openCatalog(ctx context.Context, peers catalog.Peers, seed rules.
 		return err
 	}
 	check := func(set rules.Set) error { return checkSources(h.config, set) }
-	h.catalog, err = catalog.Open(ctx, store, catalog.Settings{Rules: h.config.RuleOptions(), Paths: h.config.Rules, Check: check, Peers: peers}, h.log)
+	h.catalog, err = catalog.Open(ctx, store, catalog.Settings{Rules: h.config.RuleOptions(), Paths: h.config.Rules, Check: check, Peers: peers, Await: h.awaitChange}, h.log)
 	if err != nil {
 		return err
 	}
@@ -108,26 +105,6 @@ func filesOf(set rules.Set) (files []rules.File) {
 		files = append(files, rules.File{Name: definition.File, Data: []byte(definition.Text)})
 	}
 	return files
-}
-
-// applyRules gives the units in this process their rules and lists. A unit that fails does not stop the others,
-// and a unit that leaves meanwhile gets the rules from its next node.
-func (h *Host) applyRules(ctx context.Context, state *catalog.State) error {
-	set := state.Set()
-	var group errgroup.Group
-	for _, source := range h.config.Sources {
-		settings := h.config.Engine(source, set)
-		for _, s := range h.slotsOf(source.Name) {
-			group.Go(func() error {
-				err := s.use(ctx, func(ctx context.Context, u *unit.Unit) error { return u.Reconfigure(ctx, settings) })
-				if errors.Is(err, errNotHere) {
-					return nil
-				}
-				return sourceError(s.name, err)
-			})
-		}
-	}
-	return group.Wait()
 }
 
 // ReloadRuleFiles reads the rule files again. The log and the status say how it went.

@@ -1,22 +1,24 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"sync"
 
-	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/partition"
+	"github.com/cepd/cepd/internal/retry"
 	"github.com/cepd/cepd/internal/service/unit"
-	"github.com/cepd/cepd/rules"
 )
 
 // errNotHere means that a unit does not run in this process, or has left it during the call.
 var errNotHere = errors.New("it does not run there")
+
+var errRecovering = errors.New("it is recovering")
 
 // slot stands for one unit of the configuration, and holds the unit while it runs in this process.
 type slot struct {
@@ -25,6 +27,8 @@ type slot struct {
 	partition int
 	// movable says that another node may take the unit over.
 	movable bool
+	// applying fails while the unit cannot be given a change of rules.
+	applying *retry.Job
 
 	mu sync.Mutex
 	// unit is nil while the slot is empty.
@@ -32,8 +36,9 @@ type slot struct {
 	// filled ends when the unit leaves the slot.
 	filled context.Context
 	cancel context.CancelFunc
-	// startErr is why the unit's last start in this process failed.
-	startErr error
+	// startErr is why the unit's last start in this process failed, and recovering says that another is under way.
+	startErr   error
+	recovering bool
 	// pastCounters sums the rules' counters over the unit's earlier runs in this process.
 	pastCounters engine.Status
 }
@@ -42,7 +47,10 @@ func (h *Host) newSlots() (slots []*slot) {
 	for _, source := range h.config.Sources {
 		source.Create = source.Create || h.embedded != nil
 		for i, name := range partition.Units(source.Name, source.Partitions) {
-			slots = append(slots, &slot{name: name, source: source, partition: i, movable: h.config.Cluster != ""})
+			slots = append(slots, &slot{
+				name: name, source: source, partition: i, movable: h.config.Cluster != "", recovering: h.config.Cluster == "",
+				applying: retry.New("changing the rules", h.log.With("unit", name)),
+			})
 		}
 	}
 	return slots
@@ -71,21 +79,43 @@ func (s *slot) get() (*unit.Unit, error) {
 func (s *slot) fill(u *unit.Unit) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.unit, s.startErr = u, nil
+	s.unit, s.startErr, s.recovering = u, nil, false
 	s.filled, s.cancel = context.WithCancel(context.Background())
 }
 
 func (s *slot) setStartErr(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.startErr = err
+	s.startErr, s.recovering = err, false
+}
+
+func (s *slot) setRecovering() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.recovering = true
+}
+
+// err returns why the slot's unit is held up or still starting, or nil.
+func (s *slot) err() error {
+	s.mu.Lock()
+	u, startErr, recovering := s.unit, s.startErr, s.recovering
+	s.mu.Unlock()
+	switch {
+	case u != nil:
+		return cmp.Or(u.Err(), s.applying.Err())
+	case startErr == nil && recovering:
+		return errRecovering
+	}
+	return startErr
 }
 
 // clear empties the slot, and closes its unit. last is the unit's final status, if its counters are to be kept.
 func (s *slot) clear(last ...engine.RuleStatus) {
+	last = slices.Clone(last)
 	for i := range last {
 		r := &last[i]
 		r.Attempts, r.Held, r.Keys, r.Firing = 0, 0, 0, 0 // these gauges move on with the unit
+		r.Bytes, r.BusiestKeys = 0, nil
 	}
 	s.mu.Lock()
 	u, cancel := s.unit, s.cancel
@@ -98,11 +128,21 @@ func (s *slot) clear(last ...engine.RuleStatus) {
 	}
 }
 
+// retire empties the slot of a unit that has stopped and may start again, and keeps its counters.
+func (s *slot) retire() {
+	u, _ := s.get()
+	s.setRecovering()
+	s.clear(u.Status().Engine.Rules...)
+}
+
 // use calls f with the unit, and with a context that also ends if the unit leaves.
 func (s *slot) use(ctx context.Context, f func(context.Context, *unit.Unit) error) error {
 	s.mu.Lock()
 	u, filled := s.unit, s.filled
 	s.mu.Unlock()
+	if u == nil && !s.movable {
+		return cmp.Or(s.err(), errNotHere)
+	}
 	if u == nil {
 		return errNotHere
 	}
@@ -110,54 +150,8 @@ func (s *slot) use(ctx context.Context, f func(context.Context, *unit.Unit) erro
 	defer cancel()
 	defer context.AfterFunc(filled, cancel)()
 	err := f(ctx, u)
-	if err != nil && s.movable && (filled.Err() != nil || errors.Is(err, journal.ErrFenced)) {
+	if err != nil && s.movable && (filled.Err() != nil || errors.Is(err, journal.ErrFenced) || errors.Is(err, unit.ErrInterrupted)) {
 		return errNotHere
 	}
 	return err
-}
-
-func (h *Host) unitOptions(s *slot, set rules.Set) unit.Options {
-	return unit.Options{
-		Source: s.source, Partition: s.partition, Settings: h.config.Engine(s.source, set),
-		Checkpoint: h.config.Checkpoint, Data: h.config.Data, Conn: h.conn, Records: h.records, Log: h.log,
-	}
-}
-
-// startAllUnits fills every slot, as a standalone process and the founder of a cluster do. Each unit replays under the
-// rules that it had, and then takes the catalog's. That also finishes a change that a crash kept from reaching the unit.
-func (h *Host) startAllUnits(ctx context.Context, from checkpoint.Savepoint) error {
-	node, err := readNodeFile(h.config.Data)
-	if err != nil {
-		return err
-	}
-	set := h.catalog.State().Set()
-	for _, source := range h.config.Sources {
-		slots := h.slotsOf(source.Name)
-		options := h.unitOptions(slots[0], set)
-		// On a node's data folder, even a standalone process uses the cluster's checkpoints, which may be newer.
-		options.ShareCheckpoints = node != ""
-		savepoints, err := unit.Setup{Options: options, Saved: from.Units, Shared: options.ShareCheckpoints}.Apply(ctx)
-		if err != nil {
-			return sourceError(source.Name, err)
-		}
-		for _, s := range slots {
-			options.Partition, options.Savepoint = s.partition, nil
-			if saved, ok := savepoints[s.name]; ok {
-				options.Savepoint = &saved
-			}
-			u, err := unit.Open(ctx, options)
-			if err != nil {
-				return sourceError(s.name, err)
-			}
-			s.fill(u)
-		}
-	}
-	// Recovering fences other processes off, so it waits until every unit has opened.
-	for _, s := range h.slots {
-		u, _ := s.get()
-		if err := u.Recover(ctx); err != nil {
-			return sourceError(s.name, err)
-		}
-	}
-	return nil
 }

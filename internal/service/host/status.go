@@ -8,6 +8,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/nats/partition"
+	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/cluster"
 	"github.com/cepd/cepd/internal/service/model"
 )
@@ -23,11 +24,7 @@ func (h *Host) Ready() error {
 		err = cmp.Or(err, h.node.Err())
 	}
 	for _, s := range h.slots {
-		u, unitErr := s.get()
-		if u != nil {
-			unitErr = u.Err()
-		}
-		err = cmp.Or(err, sourceError(s.name, unitErr))
+		err = cmp.Or(err, sourceError(s.name, s.err()))
 	}
 	return err
 }
@@ -126,6 +123,8 @@ func (h *Host) merge(roster cluster.Roster, reports map[string]report) model.Sta
 			status.Rules = append(status.Rules, describeRule(source.Name, rule))
 		}
 	}
+	markAges(status.Rules, reports)
+	status.PendingRules = h.markPending(status.Rules, engines)
 	slices.SortStableFunc(status.Rules, func(a, b model.RuleStatus) int { return strings.Compare(a.ID, b.ID) })
 	for _, rule := range h.catalog.State().Rules() {
 		if rule.Problems != nil {
@@ -133,6 +132,51 @@ func (h *Host) merge(roster cluster.Roster, reports map[string]report) model.Sta
 		}
 	}
 	return status
+}
+
+// markAges gives each rule the age of the oldest figures that went into its own.
+func markAges(rules []model.RuleStatus, reports map[string]report) {
+	ages := map[string]float64{}
+	for _, r := range reports {
+		for _, u := range r.Units {
+			ages[u.Name] = max(ages[u.Name], u.FiguresAgeSeconds)
+		}
+	}
+	for i := range rules {
+		rules[i].FiguresAgeSeconds = ages[rules[i].Source]
+	}
+}
+
+// markPending marks the rules that run otherwise than they are stored. It returns their ids, and those of stored rules
+// that a running source lacks.
+func (h *Host) markPending(rules []model.RuleStatus, running map[string][]engine.Status) (ids []string) {
+	stored := map[string]*catalog.Rule{}
+	for _, rule := range h.catalog.State().Rules() {
+		if rule.Problems == nil {
+			stored[rule.ID] = rule
+		}
+	}
+	pending := map[string]bool{}
+	for source, parts := range running {
+		for _, part := range parts {
+			has := make(map[string]bool, len(part.Rules))
+			for _, r := range part.Rules {
+				has[r.ID] = true
+				if rule := stored[r.ID]; rule == nil || rule.Source != source || rule.Version() != r.Version || rule.Paused != r.Paused {
+					pending[r.ID] = true
+				}
+			}
+			for id, rule := range stored {
+				if rule.Source == source && !has[id] {
+					pending[id] = true
+				}
+			}
+		}
+	}
+	for i := range rules {
+		rules[i].Pending = pending[rules[i].ID]
+	}
+	return slices.Sorted(maps.Keys(pending))
 }
 
 // oldestCheckpoint returns nil if a unit has none.

@@ -7,7 +7,7 @@ import (
 )
 
 var serviceMetrics = newMetricSet("cepd_", nil, []definition[model.Status]{
-	{"ready", "1 while every source can read and write NATS.", func(s model.Status) float64 { return flag(s.Ready) }},
+	{"ready", "1 while every source is matching events.", func(s model.Status) float64 { return flag(s.Ready) }},
 	{"stopped_rules", "Stored rules that do not load under this configuration.", func(s model.Status) float64 { return float64(len(s.StoppedRules)) }},
 })
 
@@ -27,6 +27,11 @@ var uploadMetrics = newMetricSet("cepd_upload_", nil, []definition[model.LoadSta
 	{"failures_total", "Uploads that failed.", func(s model.LoadStatus) float64 { return float64(s.Failures) }},
 })
 
+// sourceHealthMetrics are also given for a source that is starting, which has no other figures.
+var sourceHealthMetrics = newMetricSet("cepd_source_", []string{"source"}, []definition[model.SourceStatus]{
+	{"up", "1 unless it is recovering, stuck or held up.", func(s model.SourceStatus) float64 { return flag(s.Error == "") }},
+})
+
 var sourceMetrics = newMetricSet("cepd_source_", []string{"source"}, []definition[model.SourceStatus]{
 	{"messages_total", "Messages read.", func(s model.SourceStatus) float64 { return float64(s.Messages) }},
 	{"late_events_total", "Events behind the watermark.", func(s model.SourceStatus) float64 { return float64(s.Late) }},
@@ -37,6 +42,9 @@ var sourceMetrics = newMetricSet("cepd_source_", []string{"source"}, []definitio
 	{"pending_messages", "Messages in the stream that are not finished.", func(s model.SourceStatus) float64 { return float64(s.Pending) }},
 	{"lag_seconds", "Age of the last finished message, while others are pending.", func(s model.SourceStatus) float64 { return s.LagSeconds }},
 	{"buffered_events", "Events that wait for the watermark.", func(s model.SourceStatus) float64 { return float64(s.Buffered) }},
+	{"busy_seconds", "How long it has been at one batch, if a second or more.", func(s model.SourceStatus) float64 { return s.BusySeconds }},
+	{"figures_age_seconds", "Age of its figures and its rules', or 0.", func(s model.SourceStatus) float64 { return s.FiguresAgeSeconds }},
+	{"change_pending", "1 until it has taken the last change of rules.", func(s model.SourceStatus) float64 { return flag(s.ChangePending) }},
 	{"checkpoints_total", "Checkpoints stored.", func(s model.SourceStatus) float64 { return float64(s.Checkpoints.Completed) }},
 	{"checkpoint_failures_total", "Checkpoints that failed.", func(s model.SourceStatus) float64 { return float64(s.Checkpoints.Failed) }},
 })
@@ -65,6 +73,9 @@ var ruleMetrics = newMetricSet("cepd_rule_", []string{"rule", "source"}, []defin
 	{"held_matches", "Matches that wait for a skip strategy.", func(s model.RuleStatus) float64 { return float64(s.Held) }},
 	{"keys", "Keys with an attempt or a window.", func(s model.RuleStatus) float64 { return float64(s.Keys) }},
 	{"firing_alerts", "Keys with an alert that has not ended.", func(s model.RuleStatus) float64 { return float64(s.Firing) }},
+	{"cpu_seconds_total", "Estimated time spent on its keys.", func(s model.RuleStatus) float64 { return s.CPUSeconds }},
+	{"state_bytes", "Estimated size of its state.", func(s model.RuleStatus) float64 { return float64(s.Bytes) }},
+	{"busiest_key_events_per_second", "Estimated recent rate of its busiest key.", busiestRate},
 	{"unseen_fields", "Fields that it reads and no event has had.", func(s model.RuleStatus) float64 { return float64(len(s.UnseenFields)) }},
 	{"paused", "1 while it is paused.", func(s model.RuleStatus) float64 { return flag(s.Paused) }},
 	{"version", "The version that runs.", func(s model.RuleStatus) float64 { return float64(s.Version) }},
@@ -77,6 +88,13 @@ var sinkMetrics = newMetricSet("cepd_sink_", []string{"sink"}, []definition[mode
 	{"lost_total", "Records that left the stream unsent.", func(s model.SinkStatus) float64 { return float64(s.Lost) }},
 	{"pending_records", "Records that wait for it.", func(s model.SinkStatus) float64 { return float64(s.Pending) }},
 })
+
+func busiestRate(s model.RuleStatus) float64 {
+	if len(s.BusiestKeys) == 0 {
+		return 0
+	}
+	return s.BusiestKeys[0].EventsPerSecond
+}
 
 func flag(set bool) float64 {
 	if set {

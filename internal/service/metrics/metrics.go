@@ -44,6 +44,10 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		if source.Partition != nil {
 			labels = append(labels, strconv.Itoa(*source.Partition))
 		}
+		sourceHealthMetrics.collect(out, source, labels...)
+		if source.Stream == "" && source.Error != "" {
+			continue
+		}
 		sourceMetrics.collect(out, source, labels...)
 		if source.Watermark != nil {
 			watermarkMetrics.collect(out, *source.Watermark, labels...)

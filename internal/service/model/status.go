@@ -13,6 +13,8 @@ type Status struct {
 	Sinks   []SinkStatus   `json:"sinks"`
 	// StoppedRules names the stored rules that do not load under the present configuration.
 	StoppedRules []string `json:"stoppedRules,omitempty"`
+	// PendingRules names the rules that a running source has otherwise than they are stored.
+	PendingRules []string `json:"pendingRules,omitempty"`
 	// Reload is nil without rule files, and Upload until a rule or a list has been sent.
 	Reload *LoadStatus `json:"reload,omitempty"`
 	Upload *LoadStatus `json:"upload,omitempty"`
@@ -69,6 +71,13 @@ type SourceStatus struct {
 	Checkpoints CheckpointsStatus `json:"checkpoints"`
 	// Recovery says what recovery found wrong at the start.
 	Recovery []string `json:"recovery,omitempty"`
+	// BusySeconds is how long it has been at one batch of events, if that is a second or more. BusyRules are what it is working on.
+	BusySeconds float64  `json:"busySeconds,omitempty"`
+	BusyRules   []string `json:"busyRules,omitempty"`
+	// FiguresAgeSeconds is the age of the fields from Watermark to Forced, if the source was too busy to give present ones.
+	FiguresAgeSeconds float64 `json:"figuresAgeSeconds,omitempty"`
+	// ChangePending says that it has not yet taken the last change of rules or lists.
+	ChangePending bool `json:"changePending,omitempty"`
 	// Error is why the source is held up.
 	Error string `json:"error,omitempty"`
 }
@@ -100,6 +109,21 @@ type RuleStatus struct {
 	LastErrorEvent string `json:"lastErrorEvent,omitempty"`
 	// UnseenFields are the fields that the rule reads and no event has had.
 	UnseenFields []string `json:"unseenFields,omitempty"`
+	// CPUSeconds, Bytes and BusiestKeys are estimates from samples.
+	CPUSeconds  float64   `json:"cpuSeconds"`
+	Bytes       int64     `json:"bytes"`
+	BusiestKeys []BusyKey `json:"busiestKeys,omitempty"`
+	// FiguresAgeSeconds is the age of its counters and gauges, if its source was too busy to give present ones.
+	FiguresAgeSeconds float64 `json:"figuresAgeSeconds,omitempty"`
+	// Pending says that a stored change of the rule is not in force everywhere. Version and Paused are what runs.
+	Pending bool `json:"pending,omitempty"`
+}
+
+// BusyKey is a key of a rule with many recent events.
+type BusyKey struct {
+	// Key has a text for each part of the rule's key.
+	Key             []string `json:"key"`
+	EventsPerSecond float64  `json:"eventsPerSecond"`
 }
 
 // SinkStatus is how far one sink has come. Its counters are kept across restarts.

@@ -120,8 +120,9 @@ func (u *Unit) checkpointIsDue() bool {
 	c.mu.Lock()
 	rested, overdue := time.Since(c.ended) >= settings.MinPause, time.Since(c.began) >= settings.Interval
 	c.mu.Unlock()
-	pressing := u.journal.NeedsCheckpoint() && c.taking.Err() == nil
-	return rested && (pressing || overdue && u.journal.Changed())
+	busy := u.journal.BusyFor()
+	pressing := (u.journal.NeedsCheckpoint() || busy >= slowAfter) && c.taking.Err() == nil
+	return rested && (pressing || overdue && (busy > statusWait || u.journal.Changed()))
 }
 
 // fatal returns a checkpoint's failure if that must stop the unit.
@@ -181,7 +182,9 @@ func (u *Unit) takeCheckpoint(caller context.Context, request checkpointRequest)
 	case <-ctx.Done():
 		taken.err = context.Cause(ctx)
 	}
-	if abandoned := taken.err != nil && (caller.Err() != nil || u.journal.Stopped()); !abandoned && !taken.skipped {
+	// A checkpoint that has waited for a slow batch all the time says nothing about the disk.
+	waited := u.journal.BusyFor() >= time.Since(began)
+	if abandoned := taken.err != nil && (caller.Err() != nil || u.journal.Stopped() || waited); !abandoned && !taken.skipped {
 		c.record(began, taken.info, taken.err)
 	}
 	return taken, taken.err

@@ -1,6 +1,7 @@
 package unit
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -43,11 +44,18 @@ func (u *Unit) takeOver(ctx context.Context) (needsCheckpoint bool, err error) {
 		earlier.Filters = loaded.Filters
 		o.Checkpoint = &journal.Checkpoint{Machine: loaded.machine, History: loaded.History, Source: u.source(earlier), IsSavepoint: loaded.isSavepoint}
 	}
-	j, found, err := journal.Recover(ctx, o)
+	replaying, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(u.replaying, cancel)()
+	j, found, err := journal.Recover(replaying, o)
+	if err != nil && replaying.Err() != nil {
+		return false, cmp.Or(ctx.Err(), ErrInterrupted)
+	}
 	if err != nil {
 		return false, err
 	}
 	u.journal = j
+	u.measure(j.Machine())
 	u.lineage.History = found.History
 	if found.Foreign {
 		u.checkpoints.discardAll()

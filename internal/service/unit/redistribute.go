@@ -59,10 +59,11 @@ func (s Setup) redistribute(ctx context.Context, saved *savedSource) (output.Lay
 		return output.Layout{}, nil, err
 	}
 	layout := output.Layout{Partitions: s.Source.Partitions, Start: h.At, Seed: saved.seed, History: h.History}
-	starts, records, err := s.splitState(old, layout, saved)
-	if err == nil {
-		err = h.Publish(ctx, records)
-	}
+	var starts map[string]checkpoint.Checkpoint
+	err = h.Redistribute(ctx, func() (records []engine.Record, err error) {
+		starts, records, err = s.splitState(old, layout, saved)
+		return records, err
+	})
 	return layout, starts, err
 }
 

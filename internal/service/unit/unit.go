@@ -17,6 +17,7 @@ import (
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/core/pipeline"
 	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/nats/output"
@@ -91,6 +92,19 @@ type Unit struct {
 	// journal and lineage are set by Recover.
 	journal *journal.Journal
 	lineage lineage
+	// pipeline is the journal's engine, for the calls that any goroutine may make.
+	pipeline *pipeline.Pipeline
+
+	// replaying ends when the replay is to be given up.
+	replaying       context.Context
+	interruptReplay context.CancelFunc
+	// begun says that the unit has a checkpoint or a commit.
+	begun bool
+	// reading has an item while a goroutine reads the engine, or waits to.
+	reading chan struct{}
+	figures atomic.Pointer[figures]
+	// rules are those in force.
+	rules atomic.Pointer[[]engine.Rule]
 }
 
 // stream is an input and its reader.
@@ -105,7 +119,8 @@ type stream struct {
 // except that it takes shared checkpoints over.
 func Open(ctx context.Context, options Options) (*Unit, error) {
 	log := options.logger()
-	u := &Unit{options: options, log: log, finding: retry.New("finding the stream", log)}
+	u := &Unit{options: options, log: log, finding: retry.New("finding the stream", log), reading: make(chan struct{}, 1)}
+	u.replaying, u.interruptReplay = context.WithCancel(context.Background())
 	input, err := u.find(ctx)
 	if err != nil {
 		return nil, err
@@ -126,8 +141,23 @@ func Open(ctx context.Context, options Options) (*Unit, error) {
 	}
 	u.loaded, err = u.load()
 	u.options.Savepoint = nil // it can be large
+	u.begun = u.loaded != nil || err == nil && u.hasCommit(ctx)
 	return u, err
 }
+
+// hasCommit is false if NATS does not tell.
+func (u *Unit) hasCommit(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
+	defer cancel()
+	history, err := journal.History(ctx, u.options.Records.Unit(u.Name()))
+	return err == nil && history != ""
+}
+
+// HasBegun reports whether the unit has run before. If not, it may miss events that are published before it has recovered.
+func (u *Unit) HasBegun() bool { return u.begun }
+
+// Stopped reports whether the unit was interrupted, fenced off or closed.
+func (u *Unit) Stopped() bool { return u.journal.Stopped() }
 
 func (u *Unit) find(ctx context.Context) (source.Input, error) {
 	ctx, cancel := context.WithTimeout(ctx, natsTimeout)
@@ -144,7 +174,8 @@ func (u *Unit) Run(ctx context.Context) error {
 	group.Go(func() error { return u.journal.Watch(running) })
 	group.Go(func() error { return u.read(running) })
 	group.Go(func() error { return u.keepCheckpoints(running) })
-	if err := group.Wait(); ctx.Err() == nil || !errors.Is(err, ctx.Err()) {
+	group.Go(func() error { return u.keepFigures(running) })
+	if err := group.Wait(); ctx.Err() == nil || !errors.Is(err, ctx.Err()) && !errors.Is(err, ErrInterrupted) {
 		return err
 	}
 	return u.stop(context.WithoutCancel(ctx))
@@ -198,6 +229,10 @@ func (u *Unit) stop(ctx context.Context) error {
 		u.log.Warn("stopped before NATS took the last records; the next start sends them")
 		return nil
 	}
+	if errors.Is(err, ErrInterrupted) {
+		u.log.Warn("stopped within a slow batch of events; the next start matches it again")
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -215,7 +250,11 @@ func (u *Unit) Close() {
 
 // Reconfigure is [journal.Journal.Reconfigure].
 func (u *Unit) Reconfigure(ctx context.Context, settings engine.Config) error {
-	return u.journal.Reconfigure(ctx, u.withLanes(settings))
+	err := u.journal.Reconfigure(ctx, u.withLanes(settings))
+	if err == nil {
+		u.rules.Store(new(settings.Rules))
+	}
+	return err
 }
 
 func (u *Unit) withLanes(settings engine.Config) engine.Config {

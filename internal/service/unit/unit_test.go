@@ -89,7 +89,7 @@ func TestTheRestOfAnEntryIsSentAfterACrashAndAllOfItAfterAnUpgrade(t *testing.T)
 		stream, err := f.js.Stream(t.Context(), output.RecordStream)
 		f.check(err)
 		f.check(stream.Purge(t.Context(), jetstream.WithPurgeSubject("cep.>")))
-		p.Left, p.Build = 1, by
+		p.Left, p.Stored, p.Build = 1, journal.Tally{"match.one": 1}, by
 		w.Start(p)
 		f.check(w.Commit(t.Context()))
 		w.Close()
