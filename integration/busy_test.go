@@ -203,7 +203,7 @@ func TestAnotherNodePausesTheRuleOfAStuckSource(t *testing.T) {
 }
 
 func TestARulesHealthHasItsCostAcrossACluster(t *testing.T) {
-	c := newSmallCluster(t, fourParts+"\nredact: [pin]")
+	c := newSmallCluster(t, strings.Replace(fourParts, "create: true", "create: true, redact: [pin]", 1))
 	a, b := c.start("a"), c.start("b")
 	awaitShare(t, a, b)
 	a.call(http.MethodPut, "/v1/rules/held", `{key: [user, pin], within: 1h, pattern: [{begin: a}, {followedBy: b, where: n == 1}]}`, new(api.RuleChange))
@@ -229,12 +229,12 @@ func TestConsoleShowsBusiestKeysAsTextAndPausesAStuckRule(t *testing.T) {
 	s.putSlowRules()
 	s.post("", fmt.Sprintf(`{"ts":1600000000,"type":"probe","card":%q,"amount":1}`, markupKey), `{"ts":1600000001}`)
 	s.awaitPosition(2)
-	b.visit("rules/cash-out")
+	b.open("#/rules/cash-out")
 	b.see("td code", markupKey)
 	b.see(".estimate", "CPU time")
 
 	s.jam()
-	b.visit("rules/slow")
+	b.open("#/rules/slow")
 	b.see(".notice", "in the rule slow")
 	b.see(".notice", "these figures are")
 	b.click("#pause", "Pause")

@@ -47,7 +47,7 @@ func TestUnitsTakeUpAChangeThatOnlyTheCatalogHas(t *testing.T) {
 	_, err = other.PutRule(t.Context(), "r", text(3), model.Edit{})
 	must(t, err)
 	h = open(t, c, rules.Set{})
-	defer h.Close()
+	run(t, h)
 	if !runs(3) {
 		t.Errorf("after the start: %+v", h.Status().Rules)
 	}

@@ -70,13 +70,10 @@ func (h *Host) recoverAllUnits(ctx context.Context, from checkpoint.Savepoint, t
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	var fresh []*slot
-	for s, o := range opened {
-		if !o.HasBegun() {
-			fresh = append(fresh, s)
-		}
+	start := func(s *slot) {
 		next := make(chan openedUnit, 1) // so that the goroutine does not keep the savepoint, which can be large
-		next <- o
+		next <- opened[s]
+		delete(opened, s)
 		group.Go(func() error {
 			err := h.recoverUnit(ctx, s, <-next)
 			if err == nil {
@@ -85,9 +82,19 @@ func (h *Host) recoverAllUnits(ctx context.Context, from checkpoint.Savepoint, t
 			return sourceError(s.name, err)
 		})
 	}
-	clear(opened)
-	if h.awaitUnits(ctx, fresh, revision{serial: 1}) == nil {
-		close(h.accepting)
+	// Units that have never run, or that start from a savepoint, go one by one, since the first creates what all need in NATS.
+	for _, s := range h.slots {
+		if o := opened[s]; o.HasBegun() && o.options.Savepoint == nil {
+			continue
+		}
+		start(s)
+		if h.awaitUnits(ctx, []*slot{s}, revision{serial: 1}) != nil {
+			return group.Wait()
+		}
+	}
+	close(h.accepting)
+	for s := range opened {
+		start(s)
 	}
 	if h.awaitUnits(ctx, h.slots, revision{serial: 1}) == nil {
 		close(h.recovered)
