@@ -551,6 +551,7 @@ components:
             required: [status]
             properties:
               status: {type: string, enum: [ok, ready]}
+              warning: {type: string, description: What the disk of the embedded NATS lacks.}
     RuleChange:
       description: What became of the rule.
       headers:
@@ -681,6 +682,7 @@ components:
         sources: {type: array, items: {$ref: "#/components/schemas/SourceStatus"}}
         rules: {type: array, items: {$ref: "#/components/schemas/RuleStatus"}}
         sinks: {type: array, items: {$ref: "#/components/schemas/SinkStatus"}}
+        warnings: {type: array, items: {type: string}, description: What needs attention but stops nothing yet.}
         stoppedRules: {type: array, items: {type: string}, description: Stored rules that do not load under this configuration.}
         pendingRules: {type: array, items: {type: string}, description: Rules that a running source has otherwise than they are stored.}
         reload: {$ref: "#/components/schemas/LoadStatus"}

@@ -127,15 +127,20 @@ func methodNotAllowed(routes chi.Routes) http.HandlerFunc {
 }
 
 type probeReply struct {
-	Status string `json:"status"`
+	Status  string `json:"status"`
+	Warning string `json:"warning,omitempty"`
 }
 
 func (handlers) health(http.ResponseWriter, *http.Request) (probeReply, error) {
-	return probeReply{"ok"}, nil
+	return probeReply{Status: "ok"}, nil
 }
 
 func (h handlers) readiness(http.ResponseWriter, *http.Request) (probeReply, error) {
-	return probeReply{"ready"}, h.Monitor.Ready()
+	reply := probeReply{Status: "ready"}
+	if host, ok := h.Monitor.(interface{ Shortage() string }); ok {
+		reply.Warning = host.Shortage()
+	}
+	return reply, h.Monitor.Ready()
 }
 
 func (h handlers) status(http.ResponseWriter, *http.Request) (Status, error) {

@@ -43,6 +43,7 @@ function concerns(status) {
     status.sources.every(source => isKnown(source) && !source.position) &&
       notice('info', "No event has arrived yet. Publish JSON on a source's NATS subjects, or send one over HTTP:", h('pre.code.whole', example)),
     heldUp.length > 0 && notice('bad', h('b', 'Held up: '), `${heldUp.join(', ')}. The tables below say why.`),
+    (status.warnings ?? []).map(warning => notice('warn', printable(warning))),
     troubled > 0 && notice('warn', h('a', { href: link('rules', { show: 'attention' }) }, `${counted(troubled, 'rule needs', 'rules need')} attention`), '.'),
     status.reload?.ok === false && notice('bad', h('b', 'The rule files did not load, so the earlier rules still run. '), 'Mend the files, and cepd reads them again.',
       h('ul', (status.reload.problems ?? [{ message: status.reload.error }]).slice(0, 5).map(p => h('li', printable(placed(p)))))),

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync/atomic"
 
@@ -91,8 +92,17 @@ func (r *Records) setUp(ctx context.Context) error {
 	settings.MaxAge, settings.MaxBytes, settings.MaxMsgs, settings.MaxMsgSize = r.limits.MaxAge, -1, -1, -1
 	settings.Replicas = max(settings.Replicas, r.conn.Replicas)
 	settings.Duplicates = 0 // the default, which fits any MaxAge
-	if _, err := r.conn.JetStream.CreateOrUpdateStream(ctx, settings); err != nil {
-		return fmt.Errorf("set up stream %s: %w", RecordStream, err)
+	_, err = r.conn.JetStream.CreateOrUpdateStream(ctx, settings)
+	// A server that has promised more storage than it has refuses even an update that changes nothing.
+	if connection.LacksStorage(err) && stream != nil {
+		settings.Duplicates = stream.CachedInfo().Config.Duplicates
+		if reflect.DeepEqual(settings, stream.CachedInfo().Config) {
+			r.conn.Log.Warn("NATS is short of storage; going on, since cepd has its streams", "error", connection.ExplainStorage(err))
+			err = nil
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("set up stream %s: %w", RecordStream, connection.ExplainStorage(err))
 	}
 	r.replicated.Store(settings.Replicas > 1)
 	return nil

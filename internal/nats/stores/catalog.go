@@ -61,6 +61,17 @@ func (s *Catalog) Part(ctx context.Context, name string) ([]byte, error) {
 // PartNames lists the parts, whole or not.
 func (s *Catalog) PartNames(ctx context.Context) ([]string, error) { return s.parts.names(ctx) }
 
+// LostLaterHead reports whether NATS remembers a later head than the one at a sequence, but no longer has it.
+// A block file that is cut off can bring an earlier value back.
+func (s *Catalog) LostLaterHead(ctx context.Context, sequence uint64) (bool, error) {
+	stream, err := s.parts.conn.Stream(ctx, "KV_"+CatalogBucket)
+	if err != nil || stream.CachedInfo().State.LastSeq <= sequence {
+		return false, err
+	}
+	_, now, err := s.Head.Read(ctx)
+	return now == sequence, err
+}
+
 // Link notices an outage, in which NATS may have lost something.
 func (s *Catalog) Link() connection.Link { return connection.LinkOf(s.parts.conn.Core) }
 

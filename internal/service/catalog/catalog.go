@@ -76,6 +76,9 @@ func Open(ctx context.Context, store *stores.Catalog, settings Settings, log *sl
 	c.current.Store((&stored{state: emptyState()}).unsaved())
 	err := c.locked(ctx, func(ctx context.Context) error {
 		_, err := c.refresh(ctx)
+		if err == nil {
+			c.reportLaterParts(ctx)
+		}
 		return err
 	})
 	if warning := c.State().Warning(); warning != "" {

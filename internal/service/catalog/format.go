@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"iter"
 	"strconv"
 	"strings"
 	"time"
@@ -43,6 +44,8 @@ type loss struct {
 	Kept     uint64 `json:"kept,omitempty"`
 	// Suspects names some of the rules and lists that may be out of date.
 	Suspects []string `json:"suspects,omitempty"`
+	// Unlikely says that nothing points to a lost change. The loss is then not reported, but a later backup still makes it good.
+	Unlikely bool `json:"unlikely,omitempty"`
 }
 
 // shard holds the rules and lists whose names hash to it.
@@ -86,6 +89,16 @@ func revisionOf(part string) (revision uint64, ok bool) {
 	number, _, _ := strings.Cut(part, "-")
 	revision, err := strconv.ParseUint(number, 10, 64)
 	return revision, err == nil
+}
+
+// newestRevision returns the highest revision that one of the parts was written for, or 0.
+func newestRevision(parts iter.Seq[string]) (newest uint64) {
+	for part := range parts {
+		if revision, ours := revisionOf(part); ours {
+			newest = max(newest, revision)
+		}
+	}
+	return newest
 }
 
 // errDamaged means that stored rules are missing, or are not what was written.

@@ -37,6 +37,8 @@ type repair struct {
 	copyErr error
 	// waitedFor is the head that other processes have had their chance to repair.
 	waitedFor *string
+	// wentBack is a head that NATS is known to have had a later one than.
+	wentBack string
 }
 
 // adopt makes the head that NATS has the current one and reports true, or else takes a step to repair it.
@@ -52,7 +54,16 @@ func (c *Catalog) adopt(ctx context.Context, encoded []byte, sequence uint64, r 
 	if c.IsNew() {
 		known = r.readCopy(c).Head
 	}
-	if found.Format != 0 && !known.supersedes(found) {
+	if c.IsNew() && found.Format != 0 {
+		lost, err := c.store.LostLaterHead(ctx, sequence)
+		if err != nil {
+			return false, err
+		}
+		if lost {
+			r.wentBack = string(encoded)
+		}
+	}
+	if found.Format != 0 && !known.supersedes(found) && r.wentBack != string(encoded) {
 		next, err := current.load(ctx, c.store, encoded, sequence, c.settings)
 		if err == nil {
 			if found.Revision < known.Revision {
@@ -79,8 +90,11 @@ func (r *repair) readCopy(c *Catalog) *backup {
 // supersedes reports whether h has changes that the head in NATS has lost.
 func (h head) supersedes(found head) bool {
 	related := h.History != "" && h.History == found.History
-	if found.Loss != nil && h.Loss == nil && h.Revision >= found.Loss.Revision && h.Revision > found.Loss.Kept {
-		return related || found.History == ""
+	if lost := found.Loss; lost != nil && h.Revision >= lost.Revision && h.Revision > lost.Kept {
+		// A head that has a loss as grave may stem from the same repair.
+		if h.Loss == nil || h.Loss.Unlikely && !lost.Unlikely {
+			return related || found.History == ""
+		}
 	}
 	return related && h.Revision > found.Revision
 }
@@ -96,10 +110,15 @@ func (c *Catalog) repair(ctx context.Context, found head, encoded []byte, sequen
 	if r.copyErr != nil && !errors.Is(r.copyErr, errDamaged) {
 		return false, r.copyErr
 	}
-	if found.Format == 0 {
+	// A block that is cut off can bring an earlier head back, which says as little of the newest as none does.
+	if own := s.backup.Head; found.Format == 0 || own.supersedes(found) && found.Loss == nil {
 		err = s.withoutHead(ctx)
+		// A copy can be of any age if other nodes went on without it, or if NATS has lost the newest parts too.
+		s.lossy = s.lossy || c.IsNew() && s.backup.exists() && (c.settings.Peers != nil || !s.confirmed)
 	} else {
 		err = s.under(ctx, found)
+		s.wentBack = r.wentBack == string(encoded) && !s.lossy
+		s.lossy = s.lossy || s.wentBack
 	}
 	if err != nil {
 		return false, err
@@ -188,6 +207,16 @@ func (c *Catalog) verifyIfInDoubt(ctx context.Context) error {
 	return err
 }
 
+// reportLaterParts logs what is the only trace of a change if both the head and the copy have gone back to before it.
+func (c *Catalog) reportLaterParts(ctx context.Context) {
+	parts, err := c.store.PartNames(ctx)
+	revision := c.current.Load().head.Revision
+	if err == nil && revision > 0 && newestRevision(slices.Values(parts)) > revision {
+		c.log.Warn("NATS has parts of a later change to the rules than the one in force; "+
+			"that change is under way, was never confirmed, or is lost", "revision", revision)
+	}
+}
+
 // salvage puts a catalog together from NATS and a backup.
 type salvage struct {
 	store  *stores.Catalog
@@ -199,6 +228,10 @@ type salvage struct {
 	// lossy says that the backup is not known to have all that NATS has lost.
 	lossy    bool
 	suspects []string
+	// headless says that NATS has lost its newest head, and confirmed that its newest parts are the backup's.
+	headless, confirmed bool
+	// wentBack says that all of the head's revision was salvaged, but that there was a later one.
+	wentBack bool
 }
 
 // takeBackup takes all of the backup, to follow at least a revision.
@@ -222,20 +255,17 @@ func (s *salvage) withoutHead(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var newest uint64
-	for _, part := range parts {
-		if revision, ours := revisionOf(part); ours {
-			newest = max(newest, revision)
-		}
-	}
+	newest := newestRevision(slices.Values(parts))
 	s.takeBackup(newest)
 	shards := s.backup.split()
-	s.lossy = newest > s.backup.Head.Revision && slices.ContainsFunc(parts, func(part string) bool {
+	foreign := slices.ContainsFunc(parts, func(part string) bool {
 		revision, _ := revisionOf(part)
 		return revision == newest &&
 			!slices.ContainsFunc(shards[:], func(own shard) bool { return own.isPart(part) }) &&
 			!slices.ContainsFunc(s.backup.Lists, func(own storedList) bool { return holds(part, []byte(own.Values)) })
 	})
+	s.headless, s.lossy = true, foreign && newest > s.backup.Head.Revision
+	s.confirmed = !foreign && newest > 0 && newest >= newestRevision(maps.Values(s.backup.Head.Shards))
 	return nil
 }
 
@@ -244,6 +274,7 @@ func (s *salvage) under(ctx context.Context, found head) error {
 	own := s.backup.Head
 	if own.supersedes(found) || own.Revision == found.Revision && maps.Equal(own.Shards, found.Shards) {
 		s.takeBackup(found.Revision)
+		s.headless = own.supersedes(found)
 		return nil
 	}
 	s.head = found
@@ -313,12 +344,24 @@ func (s *salvage) addList(ctx context.Context, list storedList, own []storedList
 func (s *salvage) state(known *State, settings Settings) (*State, error) {
 	state := emptyState()
 	state.origin, state.files, state.loss = s.head.Origin, s.head.Files, s.head.Loss
-	if err := state.addAll(s.all, known, settings); err != nil || !s.lossy {
-		return state, err
+	if err := state.addAll(s.all, known, settings); err != nil {
+		return nil, err
+	}
+	if !s.lossy {
+		kept := s.head.Revision
+		if s.headless {
+			kept = s.backup.Head.Revision
+		}
+		if state.Warning() == "" {
+			state.loss = &loss{Time: time.Now().UTC(), Revision: kept, Kept: kept, Unlikely: true}
+		}
+		return state, nil
 	}
 	slices.Sort(s.suspects)
 	state.loss = &loss{Time: time.Now().UTC(), Revision: s.head.Revision, Suspects: s.suspects[:min(len(s.suspects), maxSuspects)]}
-	if own := s.backup.Head; own.Revision < s.head.Revision && (own.History == s.head.History || own.History == "") {
+	if own := s.backup.Head; s.wentBack {
+		state.loss.Kept = s.head.Revision
+	} else if own.Revision <= s.head.Revision && (own.History == s.head.History || own.History == "") {
 		state.loss.Kept = own.Revision
 	}
 	// Each lost change may have used a version number of any suspect, and no number may repeat.
@@ -327,22 +370,27 @@ func (s *salvage) state(known *State, settings Settings) (*State, error) {
 			state.lastVersions[id] += int(s.head.Revision - state.loss.Kept)
 		}
 	}
+	if earlier := s.head.Loss; earlier != nil && !earlier.Unlikely { // nobody has seen to it yet
+		state.loss.Kept = min(state.loss.Kept, earlier.Kept)
+	}
 	return state, nil
 }
 
 // Warning says that a repair may have lost changes, until a user next changes the rules or lists. Otherwise it is empty.
 func (s *State) Warning() string {
-	if s.loss == nil {
+	if s.loss == nil || s.loss.Unlikely {
 		return ""
 	}
 	changes := "changes"
-	if s.loss.Kept > 0 {
+	if s.loss.Kept > 0 && s.loss.Kept == s.loss.Revision {
+		changes = fmt.Sprintf("any changes after the first %d", s.loss.Kept)
+	} else if s.loss.Kept > 0 {
 		changes = fmt.Sprintf("the last %d of %d changes", s.loss.Revision-s.loss.Kept, s.loss.Revision)
 	}
 	var suspects string
 	if s.loss.Suspects != nil {
 		suspects = ", as in " + strings.Join(s.loss.Suspects, ", ")
 	}
-	return fmt.Sprintf("the rules in NATS were found damaged at %s, and no copy is known to be current: %s may be lost%s; "+
+	return fmt.Sprintf("the rules in NATS were found lost or damaged at %s, and no copy is known to be current: %s may be lost%s; "+
 		"check the rules, lists and pauses, and send again what is missing", s.loss.Time.Format(time.RFC3339), changes, suspects)
 }

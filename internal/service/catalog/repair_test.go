@@ -178,6 +178,27 @@ func TestWithoutACopyTheRestRunsUntilACurrentCopyTurnsUp(t *testing.T) {
 	}
 }
 
+func TestWhenNATSHasNothingLeftTheNewestCopyWins(t *testing.T) {
+	s := newFixture(t)
+	c := s.filled()
+	older := s.useCopy(c)
+	s.expect("a 1 deleted")(c.DeleteRule(t.Context(), "a", model.Edit{}))
+	newer := s.useCopy(c)
+	s.expect("b 1 new")(c.SetPaused(t.Context(), "b", false, model.Edit{}))
+	newest := s.useCopy(c)
+	s.purge("KV_", ">")
+	s.purge("OBJ_", ">")
+	s.settings.Copy = older
+	if warning := s.open().State().Warning(); !strings.Contains(warning, "any changes after the first 4 may be lost") {
+		t.Errorf("the warning is %q", warning)
+	}
+	s.settings.Copy = newer
+	s.open()
+	for _, s.settings.Copy = range []string{newest, newer, older} {
+		wantWhole(t, s.open(), exported(t, c))
+	}
+}
+
 func TestAHeadThatWentBackUndoesNoChange(t *testing.T) {
 	for _, restart := range []bool{false, true} {
 		s := newFixture(t)
@@ -216,7 +237,7 @@ func TestPartsLostInAnOutageAreStoredAgain(t *testing.T) {
 	wantWhole(t, s.open(), exported(t, c))
 }
 
-// The golden file is a copy with a head that has every field. Once released, it must stay readable.
+// The golden file is a copy with a history and a loss. Once released, it must stay readable.
 func TestTheCopyIsWrittenAndReadAsInTheGoldenFile(t *testing.T) {
 	const path = "testdata/copy1.golden"
 	s := newFixture(t)
@@ -234,7 +255,7 @@ func TestTheCopyIsWrittenAndReadAsInTheGoldenFile(t *testing.T) {
 	must(t, errors.Join(err, goldenErr))
 	want, err := state.Export()
 	must(t, err)
-	if c := s.open(); string(written) != string(golden) || exported(t, c) != string(want) || c.State().Warning() != state.Warning() {
+	if c := s.open(); string(written) != string(golden) || exported(t, c) != string(want) || c.State().loss.Kept != 2 {
 		t.Errorf("wrote %s\nand read %s with the warning %q", written, exported(t, c), c.State().Warning())
 	}
 }

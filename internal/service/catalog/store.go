@@ -175,7 +175,7 @@ func eachDifference[T comparable](before, after map[string]T, differs func(name 
 // save stores state as the next revision after s. sequence is the stream sequence of the head of s.
 func (s *stored) save(ctx context.Context, store *stores.Catalog, state *State, sequence uint64) (*stored, error) {
 	base := *s
-	if base.head.History == "" && state.loss == nil { // after a loss, another process may yet come with the history
+	if base.head.History == "" && state.Warning() == "" { // after a loss, another process may yet come with the history
 		base.head.History = rand.Text()
 	}
 	next, parts, err := base.encode(state)

@@ -193,7 +193,7 @@ func (h *Host) Run(ctx context.Context, serve func(context.Context) error) error
 	defer background.Wait()
 	// An open request can still change the rules during a stop, so copying goes on until serve has returned.
 	copying, stopCopying := context.WithCancel(context.WithoutCancel(ctx))
-	background.Go(func() { h.keepCatalogCopied(copying) })
+	background.Go(func() { h.catalog.KeepCopied(copying) })
 	group.Go(func() error {
 		defer stopCopying()
 		return serve(ctx)

@@ -22,13 +22,13 @@ func (h *Host) openCatalog(ctx context.Context, peers catalog.Peers, seed rules.
 		return err
 	}
 	check := func(set rules.Set) error { return checkSources(h.config, set) }
-	h.catalog, err = catalog.Open(ctx, store, catalog.Settings{Rules: h.config.RuleOptions(), Paths: h.config.Rules, Check: check, Peers: peers, Await: h.awaitChange}, h.log)
+	h.catalog, err = catalog.Open(ctx, store, catalog.Settings{
+		Rules: h.config.RuleOptions(), Paths: h.config.Rules, Check: check, Peers: peers, Await: h.awaitChange, Copy: catalogCopy(h.config.Data),
+	}, h.log)
 	if err != nil {
 		return err
 	}
-	if h.catalog.IsNew() {
-		err = h.restoreCatalogCopy(ctx)
-	} else {
+	if !h.catalog.IsNew() {
 		// Another process may be running the stored rules. A process that cannot start must fail before it changes them.
 		err = h.checkInputs(ctx)
 	}

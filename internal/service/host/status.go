@@ -29,6 +29,14 @@ func (h *Host) Ready() error {
 	return err
 }
 
+// Shortage says what this process lacks to keep running, or is empty.
+func (h *Host) Shortage() string {
+	if h.embedded == nil {
+		return ""
+	}
+	return h.embedded.Shortage()
+}
+
 // Status describes the whole service, which in a cluster includes the other nodes.
 // The service is ready if this process is, and every unit is being matched.
 func (h *Host) Status() model.Status {
@@ -100,6 +108,11 @@ func (h *Host) withPastCounters(source string, current engine.Status) engine.Sta
 func (h *Host) merge(roster cluster.Roster, reports map[string]report) model.Status {
 	err := h.Ready()
 	status := model.Status{Ready: err == nil, Error: errorText(err), Started: h.started, Rules: []model.RuleStatus{}}
+	for _, warning := range []string{h.Shortage(), h.catalog.State().Warning()} {
+		if warning != "" {
+			status.Warnings = append(status.Warnings, warning)
+		}
+	}
 	if h.node != nil {
 		status.Cluster, status.Node, status.RuleFiles = h.config.Cluster, h.node.Name(), h.catalog.State().Files()
 	}

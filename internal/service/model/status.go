@@ -11,6 +11,8 @@ type Status struct {
 	Sources []SourceStatus `json:"sources"`
 	Rules   []RuleStatus   `json:"rules"`
 	Sinks   []SinkStatus   `json:"sinks"`
+	// Warnings say what needs attention but stops nothing yet: a disk that is too small, or rules that may be out of date.
+	Warnings []string `json:"warnings,omitempty"`
 	// StoppedRules names the stored rules that do not load under the present configuration.
 	StoppedRules []string `json:"stoppedRules,omitempty"`
 	// PendingRules names the rules that a running source has otherwise than they are stored.
