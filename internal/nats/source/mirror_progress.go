@@ -164,6 +164,9 @@ func (s *session) probePart(ctx context.Context, received uint64) error {
 	if time.Since(s.endAsked) >= endInterval {
 		passed, s.endAsked = end.sequence, time.Now()
 	}
+	if err := s.checkTrimmedUpTo(ctx, passed); err != nil {
+		return err
+	}
 	s.confirm(ctx, end.at, received, passed)
 	return nil
 }

@@ -45,6 +45,7 @@ type Reader struct {
 	cursor   journal.Cursor
 	received atomic.Uint64
 	clock    silenceClock
+	trims    trimWatch
 	// restarted is zero unless AwaitProducers was called.
 	restarted time.Time
 }
@@ -204,10 +205,13 @@ func (r *Reader) head(ctx context.Context) (stream jetstream.Stream, first uint6
 	if err != nil {
 		return nil, 0, err
 	}
-	if r.part == nil {
-		return stream, stream.CachedInfo().State.FirstSeq, nil
+	first = stream.CachedInfo().State.FirstSeq
+	if r.part != nil {
+		first, err = r.part.mirror.firstReadable(ctx, stream, r.cursor.Next())
 	}
-	first, err = r.part.mirror.firstReadable(ctx, stream, r.cursor.Next())
+	if err == nil {
+		first, err = r.withoutTrimming(ctx, stream, first)
+	}
 	return stream, first, err
 }
 
@@ -262,6 +266,9 @@ func (s *session) receive(ctx context.Context, msg jetstream.Msg) error {
 	if err := s.checkJump(ctx, meta); err != nil {
 		return err
 	}
+	if err := s.checkTrimmed(ctx, meta.Sequence.Stream); err != nil {
+		return err
+	}
 	message := engine.Message{
 		Data: msg.Data(), Position: meta.Sequence.Stream, Stamp: meta.Timestamp, Subject: msg.Subject(), Headers: msg.Headers(),
 		File: s.cursor.Epoch,
@@ -294,7 +301,7 @@ func (s *session) checkJump(ctx context.Context, meta *jetstream.MsgMetadata) er
 		return s.report(ctx, loss)
 	}
 	s.checked = time.Now()
-	return nil
+	return s.checkNotSkipped(ctx, meta.Sequence.Stream)
 }
 
 // checkInterval is longer for a partition, which skips sequences at nearly every message and is one of many.

@@ -108,6 +108,9 @@ func (s *session) probe(ctx context.Context, received uint64) error {
 		s.clock.behind()
 		return nil
 	}
+	if err := s.checkTrimmedUpTo(ctx, end); err != nil {
+		return err
+	}
 	s.confirm(ctx, asked, received, end)
 	return nil
 }
