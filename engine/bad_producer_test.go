@@ -43,8 +43,8 @@ func TestABufferThatIsTooSmallSparesClocksThatAreNearlyRight(t *testing.T) {
 	config := streamConfig(t, everyEvent, 2000)
 	config.Time.OutOfOrderness = time.Hour
 	f := newFeeder(t, config)
-	for i := range time.Duration(100) {
-		f.arrive(i*s, i*s+50*time.Millisecond, "")
+	for stamp := time.Duration(0); stamp < 100*s; stamp += s {
+		f.arrive(stamp, stamp+50*time.Millisecond, "")
 	}
 	if status := f.Status(); status.Invalid+status.Late != 0 || status.Forced == 0 {
 		t.Errorf("the status is %+v", status)
