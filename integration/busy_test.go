@@ -178,6 +178,20 @@ func TestTheAPIIsUpDuringASlowReplayAndAPauseEndsIt(t *testing.T) {
 	s.wantOtherAlerts(position + 1)
 }
 
+func TestARuleWithACostlyFilterCanBeDeleted(t *testing.T) {
+	s := startServe(t, folderWith(t, map[string]string{"cepd.yaml": oneSource}), "--config", "cepd.yaml")
+	var tests []string
+	for i := range 100 {
+		tests = append(tests, fmt.Sprintf(`(note + "%d") matches "(a|aa|ab)*(b|a)*c[0-9]{3}$"`, i))
+	}
+	costly := fmt.Sprintf(`{id: slow, filter: 'type == "use" && (%s)', pattern: [{begin: a}]}`, strings.Join(tests, " || "))
+	s.call(http.MethodPut, "/v1/rules", costly+"\n---\n"+otherRule, new(json.RawMessage))
+	position := s.flood()
+	natstest.WaitFor(t, "the source to be busy", func() bool { return s.status().Sources[0].BusySeconds > 0 })
+	s.stopRule(http.MethodDelete, "")
+	s.wantOtherAlerts(position)
+}
+
 func TestAPauseOfAWorkingSourceInterruptsNothing(t *testing.T) {
 	s := startLive(t, t.TempDir())
 	s.putSlowRules()

@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"cmp"
+
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/record"
@@ -12,6 +14,10 @@ import (
 func (p *Pipeline) Apply(b *plan.Prepared) ([]record.Record, error) {
 	if current := p.Plan(); b.Plan != current {
 		b = current.Prepare(b.Messages)
+	}
+	if b.Plan == nil {
+		p.err = cmp.Or(p.err, ErrInterrupted)
+		return nil, p.err
 	}
 	p.stages[0].Count(b.Counters)
 	for i := range b.Items {

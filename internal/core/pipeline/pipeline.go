@@ -100,7 +100,10 @@ func (p *Pipeline) Update(config plan.Config) ([]record.Record, error) {
 func (p *Pipeline) setPlan(next *plan.Plan) {
 	old := p.config
 	p.config = &next.Config
-	p.plan.Store(next)
+	replaced := p.plan.Swap(next)
+	if replaced != nil {
+		replaced.Abandon()
+	}
 	p.rules = nil
 	for i, s := range p.stages {
 		s.SetPlan(next, next.Stages[i], !slices.Equal(old.Redact, p.config.Redact))

@@ -24,7 +24,10 @@ func (p *Pipeline) SetFlush(flush func([]record.Record) error) { p.flush = flush
 
 // Interrupt makes the current call, or the next one, return soon and with no records. The pipeline is of no more use
 // then, and must not be snapshotted. The pieces that it has flushed are right. Any goroutine may call it.
-func (p *Pipeline) Interrupt() { p.interrupted.Store(true) }
+func (p *Pipeline) Interrupt() {
+	p.interrupted.Store(true)
+	p.Plan().Abandon()
+}
 
 // Err returns nil if the calls so far have returned all their records. Otherwise it returns the error from flush, or ErrInterrupted.
 func (p *Pipeline) Err() error { return p.err }

@@ -33,6 +33,7 @@ type Plan struct {
 	readsEnvelope       bool
 	unseen              []unseenField
 	preparers           sync.Pool
+	abandoned           atomic.Bool
 }
 
 // unseenField is a field that no event had had when the plan was made.

@@ -54,6 +54,10 @@ func (p *Plan) Prepare(messages []Message) *Prepared {
 		b.IDs = make([]string, len(messages))
 	}
 	for i := range messages {
+		if p.abandoned.Load() {
+			b.Plan = nil
+			break
+		}
 		if err := pr.prepare(&messages[i], &b.Items[i]); err != nil {
 			if b.Errors == nil {
 				b.Errors = map[int]error{}
@@ -72,6 +76,10 @@ func (p *Plan) Prepare(messages []Message) *Prepared {
 	}
 	return b
 }
+
+// Abandon makes each Prepare, now and later, return soon with a batch that has no Plan, and must be prepared again.
+// A costly filter can make one batch take minutes. Any goroutine may call it.
+func (p *Plan) Abandon() { p.abandoned.Store(true) }
 
 // TimeOf returns a message's event time, or false if the message is invalid.
 func (p *Plan) TimeOf(m *Message) (int64, bool) {

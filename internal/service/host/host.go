@@ -129,6 +129,11 @@ func (h *Host) open(ctx context.Context, options Options) (err error) {
 	if h.node != nil && !h.node.Founded() {
 		from = checkpoint.Savepoint{} // the cluster has started from it already
 	}
+	if h.node == nil || h.node.Founded() {
+		for _, s := range h.slots {
+			s.setRecovering()
+		}
+	}
 	if err := h.openSinks(ctx); err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ type cachedInput struct {
 
 // Input returns the stream that a source's units read.
 func (h *Host) Input(sourceName string) source.Input {
-	if u, _ := h.slotsOf(sourceName)[0].get(); u != nil && h.node == nil {
+	if u := h.slotsOf(sourceName)[0].get(); u != nil && h.node == nil {
 		return u.Input()
 	}
 	h.inputs.mu.Lock()

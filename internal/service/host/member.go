@@ -141,7 +141,7 @@ func (m *member) keepUnit(ctx context.Context, name string) error {
 }
 
 func (m *member) startUnit(ctx context.Context, s *slot) error {
-	if u, _ := s.get(); u != nil { // a founder has started it already
+	if u := s.get(); u != nil { // a founder has started it already
 		return nil
 	}
 	if !cluster.WaitUntil(ctx, func() bool { return m.node.HoldsUnit(s.name) }) {

@@ -27,7 +27,7 @@ func (m *member) catchUp(ctx context.Context, _ struct{}) (upToDate []string, er
 	defer cancel()
 	latest := m.revisions.newest()
 	for _, s := range m.slots {
-		if u, startErr := s.get(); u == nil && startErr != nil || u != nil && m.awaitUnits(ctx, []*slot{s}, latest) == nil {
+		if u := s.get(); s.waitsToRetry() || u != nil && m.awaitUnits(ctx, []*slot{s}, latest) == nil {
 			upToDate = append(upToDate, s.name)
 		}
 	}

@@ -38,7 +38,7 @@ func (h *Host) report(holders map[string]string) report {
 			continue
 		}
 		asking.Go(func() {
-			u, _ := s.get()
+			u := s.get()
 			var status unit.Status
 			if u != nil {
 				status = u.Status()

@@ -48,7 +48,7 @@ func (h *Host) newSlots() (slots []*slot) {
 		source.Create = source.Create || h.embedded != nil
 		for i, name := range partition.Units(source.Name, source.Partitions) {
 			slots = append(slots, &slot{
-				name: name, source: source, partition: i, movable: h.config.Cluster != "", recovering: h.config.Cluster == "",
+				name: name, source: source, partition: i, movable: h.config.Cluster != "",
 				applying: retry.New("changing the rules", h.log.With("unit", name)),
 			})
 		}
@@ -69,11 +69,11 @@ func (h *Host) slotsOf(source string) []*slot {
 	return slices.DeleteFunc(slices.Clone(h.slots), func(s *slot) bool { return s.source.Name != source })
 }
 
-// get returns the unit. For an empty slot it returns nil, and why the last start failed, if it did.
-func (s *slot) get() (*unit.Unit, error) {
+// get returns the unit, or nil for an empty slot.
+func (s *slot) get() *unit.Unit {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.unit, s.startErr
+	return s.unit
 }
 
 func (s *slot) fill(u *unit.Unit) {
@@ -93,6 +93,13 @@ func (s *slot) setRecovering() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.recovering = true
+}
+
+// waitsToRetry reports whether the unit has failed to start, and is not trying right now.
+func (s *slot) waitsToRetry() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.startErr != nil && !s.recovering
 }
 
 // err returns why the slot's unit is held up or still starting, or nil.
@@ -130,7 +137,7 @@ func (s *slot) clear(last ...engine.RuleStatus) {
 
 // retire empties the slot of a unit that has stopped and may start again, and keeps its counters.
 func (s *slot) retire() {
-	u, _ := s.get()
+	u := s.get()
 	s.setRecovering()
 	s.clear(u.Status().Engine.Rules...)
 }

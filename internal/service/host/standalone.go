@@ -11,7 +11,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/peers"
+	"github.com/cepd/cepd/internal/retry"
 	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/cluster"
 	"github.com/cepd/cepd/internal/service/unit"
@@ -63,8 +65,12 @@ func (h standalone) keepUnit(ctx context.Context, s *slot) error {
 			return err
 		}
 		s.retire()
-		if err := h.restartUnit(ctx, s); err != nil {
-			return err
+		restarting := retry.New("recovering a unit", h.log.With("unit", s.name))
+		for err := h.restartUnit(ctx, s); err != nil; err = h.restartUnit(ctx, s) {
+			s.setStartErr(err)
+			if errors.Is(err, journal.ErrFenced) || restarting.Wait(ctx, err) != nil {
+				return err
+			}
 		}
 	}
 }

@@ -159,7 +159,7 @@ func (h *Host) tryRecover(ctx context.Context, s *slot, o openedUnit) error {
 
 // runUnit runs the unit of a slot until ctx ends, which is no error, or until it cannot go on.
 func (h *Host) runUnit(ctx context.Context, s *slot) error {
-	u, _ := s.get()
+	u := s.get()
 	var helpers sync.WaitGroup
 	following, stop := context.WithCancel(ctx)
 	helpers.Go(func() { h.followRules(following, s, u) })
