@@ -157,13 +157,24 @@ func (c *Codec[E]) Decode(p *Program, data []byte, find func(arrival uint64) (E,
 		match, x := c.decodeAttempt(r), s.needExtra()
 		x.held = append(x.held, held[E]{match: match, start: match.start(), time: r.Int(), mark: r.Int()})
 	}
-	for rest := s.threads; len(rest) > 0; rest = rest[attemptLen(rest):] {
-		attempt := rest[:attemptLen(rest)]
-		if slices.ContainsFunc(attempt, func(t thread[E]) bool { return t.flags&leads != 0 }) {
+	blockFollowers := 0 // of the attempt before, if it is in a block with the next
+	for _, attempt := range attemptsIn(s.threads) {
+		flags := attempt[0].flags & (leads | interleaved)
+		r.Require(!slices.ContainsFunc(attempt, func(t thread[E]) bool { return t.flags&(leads|interleaved) != flags }))
+		followers := 0
+		if flags != 0 {
 			r.Require(s.extra == nil || s.extra.cohorts[attempt[0].attempt] == nil)
-			s.attach(attempt, c.decodeCohort(r, attempt[0].attempt.step))
+			led := c.decodeCohort(r, attempt[0].attempt.step)
+			s.attach(attempt, led)
+			followers = len(led.followers)
+		}
+		r.Require(blockFollowers == 0 || followers == blockFollowers)
+		blockFollowers = 0
+		if flags&interleaved != 0 {
+			blockFollowers = followers
 		}
 	}
+	r.Require(blockFollowers == 0)
 	if !r.Require(len(s.threads) > 0 && !r.More() && (s.Held() == 0 || p.skip != pattern.NoSkip)) {
 		return State[E]{}, r.Err()
 	}

@@ -8,6 +8,10 @@ import (
 // A busy key has many attempts that differ only in where they began. Neighbours with the same open ways form a cohort.
 // Only its first attempt, the leader, has threads. An event is offered to the leader, and if no condition that this tests
 // could tell the attempts apart, the followers do the same at no cost. Otherwise each is offered the event in turn.
+//
+// Where each start has forked, unlike attempts alternate: one is still in a loop, say, and the next has left it. Their
+// cohorts then form a block. Its leaders stand side by side, and in the state's order they are followed by the first
+// follower of each, then by the second of each, and so on. A cohort by itself is a block of one.
 
 // minAttemptsToShare keeps cohorts from the usual key, whose few attempts are cheaper to move one by one.
 var minAttemptsToShare = 8
@@ -47,14 +51,6 @@ func (c *cohort[E]) attempt(f follower[E]) *Attempt[E] {
 	return f.prefix.withShared(c.shared, c.length()-f.joined)
 }
 
-// lastEvent returns the last event of the last follower.
-func (c *cohort[E]) lastEvent() E {
-	if f := c.followers[len(c.followers)-1]; f.joined == c.length() {
-		return f.prefix.event
-	}
-	return c.shared.event
-}
-
 // take gives all followers the event that the leader has just taken.
 func (c *cohort[E]) take(leader *Attempt[E]) {
 	c.shared, c.sameLast = c.shared.extend(int(leader.step), leader.event), true
@@ -91,11 +87,45 @@ func (s *State[E]) cohortOf(attempt []thread[E]) *cohort[E] {
 	return s.extra.cohorts[attempt[0].attempt]
 }
 
-// attach makes an attempt the leader of a cohort, unless the attempt has ended or the cohort is empty.
-func (s *State[E]) attach(attempt []thread[E], c *cohort[E]) {
-	if len(c.followers) == 0 || !isOpen(attempt) {
-		return
+// blockLen returns how many of the leading threads are those of one block's leaders, or of an attempt that leads nothing.
+func blockLen[E Event](threads []thread[E]) int {
+	n := attemptLen(threads)
+	for threads[n-1].flags&interleaved != 0 {
+		n += attemptLen(threads[n:])
 	}
+	return n
+}
+
+// member is a leader and its cohort, while that is detached.
+type member[E Event] struct {
+	threads []thread[E]
+	*cohort[E]
+}
+
+// detachBlock appends the members of a block.
+func (s *State[E]) detachBlock(dst []member[E], block []thread[E]) []member[E] {
+	for _, leader := range attemptsIn(block) {
+		dst = append(dst, member[E]{leader, s.detach(leader)})
+	}
+	return dst
+}
+
+// attachBlock makes a block of the members whose leader has not ended, unless they have no followers.
+func (s *State[E]) attachBlock(members []member[E]) {
+	var previous []thread[E]
+	for _, m := range members {
+		if len(m.followers) == 0 || !isOpen(m.threads) {
+			continue
+		}
+		s.attach(m.threads, m.cohort)
+		for i := range previous {
+			previous[i].flags |= interleaved
+		}
+		previous = m.threads
+	}
+}
+
+func (s *State[E]) attach(attempt []thread[E], c *cohort[E]) {
 	x := s.needExtra()
 	if x.cohorts == nil {
 		x.cohorts = map[*Attempt[E]]*cohort[E]{}
@@ -113,26 +143,29 @@ func (s *State[E]) detach(attempt []thread[E]) *cohort[E] {
 	delete(s.extra.cohorts, attempt[0].attempt)
 	s.extra.followers -= len(c.followers)
 	for i := range attempt {
-		attempt[i].flags &^= leads
+		attempt[i].flags &^= leads | interleaved
 	}
 	return c
 }
 
-// alone returns the threads of the attempt at an index. If that leads a cohort, the first follower takes over the lead.
+// alone returns the threads of the attempt at an index. If a block begins there, its first followers take over the lead.
 func (s *State[E]) alone(p *Program, at int) []thread[E] {
-	end := at + attemptLen(s.threads[at:])
-	if s.threads[at].flags&leads == 0 {
-		return s.threads[at:end]
+	if s.threads[at].flags&leads != 0 {
+		end := at + blockLen(s.threads[at:])
+		members := s.detachBlock(make([]member[E], 0, 2), s.threads[at:end])
+		s.threads = slices.Insert(s.threads, end, s.threads[at:end]...)
+		s.attempts += int32(len(members))
+		for i := range members {
+			m := &members[i]
+			m.threads = s.threads[end:][:len(m.threads)]
+			end += len(m.threads)
+			setAttempt(p, m.threads, m.attempt(m.followers[0]))
+			m.followers[0] = follower[E]{}
+			m.followers = m.followers[1:]
+		}
+		s.attachBlock(members)
 	}
-	c := s.detach(s.threads[at:end])
-	s.threads = slices.Insert(s.threads, end, s.threads[at:end]...)
-	s.attempts++
-	next := s.threads[end : 2*end-at]
-	setAttempt(p, next, c.attempt(c.followers[0]))
-	c.followers[0] = follower[E]{}
-	c.followers = c.followers[1:]
-	s.attach(next, c)
-	return s.threads[at:end]
+	return s.threads[at:][:attemptLen(s.threads[at:])]
 }
 
 func setAttempt[E Event](p *Program, threads []thread[E], attempt *Attempt[E]) {
@@ -140,145 +173,4 @@ func setAttempt[E Event](p *Program, threads []thread[E], attempt *Attempt[E]) {
 		threads[i].attempt = attempt
 		threads[i].setDeadline(p)
 	}
-}
-
-// advanceCohort offers the event to a leader and its followers, and appends what becomes of them to m.next.
-func (m *Machine[E]) advanceCohort(leader []thread[E]) {
-	c, step := m.state.detach(leader), leader[0].attempt.LastStep()
-	m.before = append(m.before[:0], leader...)
-	first := len(m.next)
-	m.cohort, m.alike, m.notes = c, true, m.notes[:0]
-	m.advanceAndGrow(leader)
-	m.cohort = nil
-	old, longer := m.next[first:first+len(leader)], m.next[first+len(leader):]
-	repeats := !isOpen(old) && !slices.ContainsFunc(m.takes, func(t take) bool { return t.step != step })
-	switch {
-	case !m.alike || m.finished || len(m.takes) > 0 && !repeats:
-		for _, f := range c.followers {
-			m.follower = append(m.follower[:0], m.before...)
-			setAttempt(m.program, m.follower, c.attempt(f))
-			m.advanceAndGrow(m.follower)
-		}
-		clear(m.follower)
-		clear(c.followers)
-		m.spareFollowers = c.followers[:0]
-	case len(m.takes) == 0:
-		m.repeatNotes(c)
-		m.state.attach(old, c)
-	default:
-		m.repeatNotes(c)
-		c.take(longer[0].attempt)
-		m.state.attach(longer, c)
-	}
-	clear(m.before)
-	clear(m.notes)
-}
-
-// distinguishes reports whether a condition may give another answer for a follower of m.cohort than for its leader.
-func (m *Machine[E]) distinguishes(condition int, leader *Attempt[E]) bool {
-	if m.history == nil {
-		return m.host.MayMeet(condition)
-	}
-	return m.history.ReadsHistory(condition) && !(m.cohort.sameLast && m.history.ReadsOnlyLast(condition, leader.LastStep()))
-}
-
-// repeatNotes tells the observer of each follower what it has been told of the leader, for as long as it observes.
-func (m *Machine[E]) repeatNotes(c *cohort[E]) {
-	for i := 0; i < len(c.followers) && len(m.notes) > 0 && m.observer != nil; i++ {
-		attempt := c.attempt(c.followers[i])
-		for _, n := range m.notes {
-			if n.Kind == Took {
-				m.notify(Took, attempt.extend(n.Step, n.Attempt.event), n.Step, n.Condition)
-			} else {
-				m.notify(n.Kind, attempt, n.Step, n.Condition)
-			}
-		}
-	}
-}
-
-// formCohorts joins the state's attempts, from the one with the thread at an index on, to their neighbours.
-func (m *Machine[E]) formCohorts(from int) {
-	s := m.state
-	if s.Attempts() < minAttemptsToShare {
-		return
-	}
-	for from > 0 && s.threads[from-1].attempt == s.threads[from].attempt {
-		from--
-	}
-	end := from + attemptLen(s.threads[from:])
-	leader := s.threads[from:end]
-	var c *cohort[E] // leader's, while it is detached
-	for rest := s.threads[end:]; len(rest) > 0; {
-		attempt := rest[:attemptLen(rest)]
-		rest = rest[len(attempt):]
-		if sameWays(leader, attempt) {
-			if c == nil {
-				c = m.detachOrNew(leader)
-			}
-			if m.join(c, leader, attempt) {
-				continue
-			}
-		}
-		if c != nil {
-			s.attach(leader, c)
-		}
-		inherited := leader[len(leader)-1].flags & unordered
-		c, leader = nil, s.threads[end:end+copy(s.threads[end:], attempt)]
-		end += len(leader)
-		for i := range leader {
-			leader[i].flags |= inherited
-		}
-	}
-	if c != nil {
-		s.attach(leader, c)
-	}
-	clear(s.threads[end:])
-	s.threads = s.threads[:end]
-}
-
-func (m *Machine[E]) detachOrNew(leader []thread[E]) *cohort[E] {
-	if leader[0].flags&leads != 0 {
-		return m.state.detach(leader)
-	}
-	c := &cohort[E]{followers: m.spareFollowers, sameLast: true}
-	m.spareFollowers = nil
-	return c
-}
-
-// join makes an attempt, with its own followers, follow a leader that has the same open ways. It reports whether it could.
-func (m *Machine[E]) join(c *cohort[E], leader, attempt []thread[E]) bool {
-	last := leader[0].attempt.event
-	if len(c.followers) > 0 {
-		last = c.lastEvent()
-	}
-	order := positionOf(last).compare(positionOf(attempt[0].attempt.event))
-	// An earlier last event could mean an earlier deadline. And a loop that reads its last event moves as one only if that is the same.
-	if order > 0 || order < 0 && m.repeatReadsLast(leader) {
-		return false
-	}
-	c.followers = append(c.followers, follower[E]{attempt[0].attempt, c.length()})
-	c.sameLast = c.sameLast && order == 0
-	if attempt[0].flags&leads != 0 {
-		joining := m.state.detach(attempt)
-		for _, f := range joining.followers {
-			c.followers = append(c.followers, follower[E]{joining.attempt(f), c.length()})
-		}
-		c.sameLast = c.sameLast && joining.sameLast
-	}
-	m.state.attempts--
-	return true
-}
-
-// repeatReadsLast reports whether an attempt can repeat its last step, under a condition that reads only that step's last event.
-func (m *Machine[E]) repeatReadsLast(attempt []thread[E]) bool {
-	step := attempt[0].attempt.LastStep()
-	where := m.program.steps[step].where
-	return m.history != nil && where != always && hasWayTo(m.program, attempt, step) && m.history.ReadsOnlyLast(where, step)
-}
-
-func sameWays[E Event](a, b []thread[E]) bool {
-	return slices.EqualFunc(a, b, func(a, b thread[E]) bool {
-		return a.fan == b.fan && a.open == b.open && a.own == b.own && (a.flags^b.flags)&(fresh|waited) == 0 &&
-			(a.groups == b.groups || a.groups != nil && b.groups != nil && *a.groups == *b.groups)
-	})
 }

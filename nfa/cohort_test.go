@@ -32,10 +32,10 @@ func busyScenario(seed uint64) scenario {
 
 // story is all that a machine shows of a scenario, in order.
 type story struct {
-	results   []result
-	lines     []string // notes and open attempts
-	stored    []string // the state after each event
-	followers int
+	results           []result
+	lines             []string // notes and open attempts
+	stored            []string // the state after each event
+	followers, blocks int
 }
 
 func tell(t *testing.T, s scenario, shareFrom int, observe, reload bool) (told story) {
@@ -58,6 +58,9 @@ func tell(t *testing.T, s scenario, shareFrom int, observe, reload bool) (told s
 		h.offer(e, true)
 		h.machine.Trim(h.program, &h.state, 30)
 		told.followers += h.state.Followers()
+		if h.state.Interleaved() {
+			told.blocks++
+		}
 		for a, waits := range h.state.Open(h.program) {
 			if i%16 == 0 {
 				told.lines = append(told.lines, fmt.Sprint(fingerprint(h, a), waits, h.state.Deadline(), h.state.Held()))
@@ -100,7 +103,7 @@ func fingerprint(h *host, a *nfa.Attempt[event]) (sum uint64) {
 }
 
 func TestCohortsChangeNothingThatAHostSees(t *testing.T) {
-	followers := 0
+	followers, blocks := 0, 0
 	for seed := *firstSeed; seed < *firstSeed+*scenarios/16; seed++ {
 		s, observe := busyScenario(seed), seed%2 == 0
 		want, shared, reloaded := tell(t, s, math.MaxInt, observe, false), tell(t, s, 2, observe, false), tell(t, s, 2, observe, true)
@@ -112,10 +115,10 @@ func TestCohortsChangeNothingThatAHostSees(t *testing.T) {
 		if !slices.Equal(shared.stored, reloaded.stored) {
 			t.Fatalf("seed %d: a restore changes the later states of\n%v", seed, s)
 		}
-		followers += shared.followers
+		followers, blocks = followers+shared.followers, blocks+shared.blocks
 	}
-	if followers < 10_000 {
-		t.Errorf("only %d attempts followed a leader", followers)
+	if followers < 10_000 || blocks < 200 {
+		t.Errorf("only %d attempts followed a leader, and %d states had a block", followers, blocks)
 	}
 }
 
@@ -136,18 +139,23 @@ func TestABusyKeyCostsTheSameForEachEvent(t *testing.T) {
 		"a fixed count":               pattern.Begin("a").Where("a").Times(3).FollowedBy("b").Where("b"),
 		"a strict loop":               pattern.Begin("a").Where("a").OneOrMore().Consecutive().Next("b").Where("b"),
 		"a loop that reads its last":  pattern.Begin("a").Where("a rising a").OneOrMore().Greedy().FollowedBy("b").Where("b"),
+		"a loop that has forked":      pattern.Begin("a").Where("a").OneOrMore().Greedy().FollowedBy("c").Where("c").FollowedBy("b").Where("b"),
 		"a later step that reads all": pattern.Begin("a").Where("a").OneOrMore().Greedy().FollowedBy("b").Where("b even a"),
 	} {
 		const events, within = 3000, 500
 		h := &countingHost{host: newHost(t, scenario{pattern: b.Within(within).Pattern()})}
 		h.machine = nfa.NewMachine[event](h)
 		for i := range events {
-			h.offer(event{kind: 'a', value: i, time: int64(i), arrival: uint64(i + 1)}, true)
+			e := event{kind: 'a', value: i, time: int64(i), arrival: uint64(i + 1)}
+			if i%1000 == 800 && name == "a loop that has forked" {
+				e.kind = 'c'
+			}
+			h.offer(e, true)
 			h.results = nil
 		}
 		links := 0
 		new(nfa.Codec[event]).Events(&h.state, func(event) { links++ })
-		if h.state.Attempts() < within || h.calls > 10*events || links > 15*within {
+		if h.state.Attempts() < within-1 || h.calls > 10*events || links > 15*within {
 			t.Errorf("%s: %d attempts have %d links, after %d tests", name, h.state.Attempts(), links, h.calls)
 		}
 	}
@@ -155,9 +163,9 @@ func TestABusyKeyCostsTheSameForEachEvent(t *testing.T) {
 
 // Stores have checksums, but whatever the bytes, a state is either refused or safe to run.
 func FuzzDecodeCohorts(f *testing.F) {
-	b := pattern.Begin("a").Where("a").TimesOrMore(2).Greedy().FollowedBy("b").Where("b").Within(30).Skip(pattern.Skip{Strategy: pattern.SkipToNext})
+	b := pattern.Begin("a").Where("a").TimesOrMore(2).Greedy().FollowedBy("c").Where("c").FollowedBy("b").Where("b").Within(30).Skip(pattern.Skip{Strategy: pattern.SkipToNext})
 	h := newHost(f, scenario{pattern: b.Pattern()})
-	at := func(i uint64) event { return event{kind: 'a', time: int64(i), arrival: i} }
+	at := func(i uint64) event { return event{kind: "aaaaaaaaaaaaaaaaaaac"[i%20], time: int64(i), arrival: i} }
 	var codec nfa.Codec[event]
 	for i := range uint64(50) {
 		h.offer(at(i), true)

@@ -18,23 +18,24 @@ func (m *Machine[E]) Expire(p *Program, s *State[E]) {
 		m.release()
 		return
 	}
-	for at := 0; at < len(s.threads); at += attemptLen(s.threads[at:]) {
-		if isDue(s.threads[at:], now) {
-			attempt := s.alone(p, at)
+	for at := 0; at < len(s.threads); at += blockLen(s.threads[at:]) {
+		if !isDue(s.threads[at:][:blockLen(s.threads[at:])], now) {
+			continue
+		}
+		if attempt := s.alone(p, at); isDue(attempt, now) {
 			m.expire(attempt, now)
 			survived = survived || isOpen(attempt)
 		}
 	}
 	s.replace(p, s.threads)
 	if survived {
-		m.formCohorts(0)
+		m.formCohorts()
 	}
 	m.release()
 }
 
-// isDue reports whether the first attempt among some threads has a deadline that has come.
 func isDue[E Event](threads []thread[E], now int64) bool {
-	return slices.ContainsFunc(threads[:attemptLen(threads)], func(t thread[E]) bool { return t.deadline <= now })
+	return slices.ContainsFunc(threads, func(t thread[E]) bool { return t.deadline <= now })
 }
 
 // expireOldest ends the leading attempts that are due. It stops, and returns false, at one that outlives the deadline.

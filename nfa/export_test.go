@@ -1,10 +1,17 @@
 package nfa
 
+import "slices"
+
 // ShareFrom sets how many attempts a state needs before they form cohorts, and returns a function that undoes this.
 func ShareFrom(attempts int) (undo func()) {
 	old := minAttemptsToShare
 	minAttemptsToShare = attempts
 	return func() { minAttemptsToShare = old }
+}
+
+// Interleaved reports whether the state has a block of several cohorts.
+func (s *State[E]) Interleaved() bool {
+	return slices.ContainsFunc(s.threads, func(t thread[E]) bool { return t.flags&interleaved != 0 })
 }
 
 // Followers returns how many of the state's attempts follow a leader.

@@ -42,12 +42,14 @@ type Machine[E Event] struct {
 	answers    []answer    // by condition
 	round      uint64      // goes up for each attempt that is offered an event, which makes older answers stale
 
-	// While a leader is offered an event: its cohort, whether its followers would so far do the same, its threads from
-	// before, and what the observer has been told.
+	// While a leader is offered an event: its cohort, and whether its followers would so far do the same.
 	cohort *cohort[E]
 	alike  bool
-	before []thread[E]
-	notes  []Note[E]
+	// Of the current block: its members, their threads from before the event, their moves, and what the observer has been told.
+	members []member[E]
+	before  []thread[E]
+	moves   []move
+	notes   []Note[E]
 
 	follower       []thread[E] // of one that is offered the event by itself
 	spareFollowers []follower[E]
@@ -107,28 +109,40 @@ func (m *Machine[E]) relevant(watching watchSet) watchSet {
 func (m *Machine[E]) advanceAll(relevant watchSet) {
 	advanced := false
 	for rest := m.state.threads; len(rest) > 0; {
-		attempt := rest[:attemptLen(rest)]
-		rest = rest[len(attempt):]
-		var watching watchSet
-		for i := range attempt {
-			watching |= attempt[i].watching(m.program)
-		}
-		if watching&relevant == 0 {
-			m.next = append(m.next, attempt...)
+		block := rest[:blockLen(rest)]
+		rest = rest[len(block):]
+		switch {
+		case !m.watches(block, relevant):
+			m.next = append(m.next, block...)
 			continue
+		case block[0].flags&leads != 0:
+			m.advanceBlock(block, relevant)
+		default:
+			m.advanceAndGrow(block)
 		}
 		advanced = true
-		if attempt[0].flags&leads != 0 {
-			m.advanceCohort(attempt)
-		} else {
-			m.advanceAndGrow(attempt)
-		}
 	}
 	m.state.replace(m.program, m.next)
 	m.clearNext()
 	// State.watching may be wider before a restore than after. Cohorts must not depend on that, since they count in the state's size.
 	if advanced {
-		m.formCohorts(0)
+		m.formCohorts()
+	}
+}
+
+func (m *Machine[E]) watches(threads []thread[E], relevant watchSet) bool {
+	var watching watchSet
+	for i := range threads {
+		watching |= threads[i].watching(m.program)
+	}
+	return watching&relevant != 0
+}
+
+func (m *Machine[E]) advanceIfWatching(attempt []thread[E], relevant watchSet) {
+	if m.watches(attempt, relevant) {
+		m.advanceAndGrow(attempt)
+	} else {
+		m.next = append(m.next, attempt...)
 	}
 }
 
@@ -167,7 +181,7 @@ func (m *Machine[E]) begin() bool {
 	last := max(0, len(m.state.threads)-1)
 	m.state.add(p, m.next)
 	m.clearNext()
-	m.formCohorts(last)
+	m.joinNeighbours(last, false)
 	return true
 }
 

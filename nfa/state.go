@@ -2,7 +2,6 @@ package nfa
 
 import (
 	"iter"
-	"slices"
 )
 
 // State is one key's open attempts and held matches under one program. The zero State is empty.
@@ -46,13 +45,23 @@ func (s *State[E]) All() iter.Seq[*Attempt[E]] {
 // all yields each attempt with its threads. A follower comes with its leader's.
 func (s *State[E]) all(yield func(*Attempt[E], []thread[E]) bool) {
 	for rest := s.threads; len(rest) > 0; {
-		threads := rest[:attemptLen(rest)]
-		rest = rest[len(threads):]
-		if !yield(threads[0].attempt, threads) {
-			return
+		block := rest[:blockLen(rest)]
+		rest = rest[len(block):]
+		followers := 0
+		if c := s.cohortOf(block); c != nil {
+			followers = len(c.followers)
 		}
-		if c := s.cohortOf(threads); c != nil && slices.ContainsFunc(c.followers, func(f follower[E]) bool { return !yield(c.attempt(f), threads) }) {
-			return
+		for at := -1; at < followers; at++ {
+			for _, threads := range attemptsIn(block) {
+				attempt := threads[0].attempt
+				if at >= 0 {
+					c := s.cohortOf(threads)
+					attempt = c.attempt(c.followers[at])
+				}
+				if !yield(attempt, threads) {
+					return
+				}
+			}
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package nfa
 
 import (
+	"iter"
 	"math/bits"
 	"slices"
 
@@ -23,10 +24,11 @@ type thread[E Event] struct {
 type threadFlags uint8
 
 const (
-	fresh     threadFlags = 1 << iota // no event has been offered since the attempt's last one
-	waited                            // the attempt became a match by waiting, so its end is not a timeout
-	leads                             // the attempt leads a cohort
-	unordered                         // the deadlines from the state's first thread to this one may be out of order
+	fresh       threadFlags = 1 << iota // no event has been offered since the attempt's last one
+	waited                              // the attempt became a match by waiting, so its end is not a timeout
+	leads                               // the attempt leads a cohort
+	interleaved                         // the attempt's cohort is in a block with that of the next attempt
+	unordered                           // the deadlines from the state's first thread to this one may be out of order
 )
 
 // counts is how far a step and the groups around it have repeated.
@@ -178,6 +180,19 @@ func attemptLen[E Event](threads []thread[E]) int {
 		n++
 	}
 	return n
+}
+
+// attemptsIn yields the threads of each attempt.
+func attemptsIn[E Event](threads []thread[E]) iter.Seq2[int, []thread[E]] {
+	return func(yield func(int, []thread[E]) bool) {
+		for i := 0; len(threads) > 0; i++ {
+			n := attemptLen(threads)
+			if !yield(i, threads[:n]) {
+				return
+			}
+			threads = threads[n:]
+		}
+	}
 }
 
 // isOpen reports whether an attempt has an open way.
