@@ -119,6 +119,50 @@ func TestEveryMatchIsReportedOrCounted(t *testing.T) {
 	}
 }
 
+func TestMatchesThatTheEndReleasesAreCounted(t *testing.T) {
+	config := configOf(t, `{id: r, pattern: [{begin: a, where: opens}, {followedBy: b, where: "!opens && v == a.v"}], skip: skipToNext}`)
+	config.Limits.BurstBytes = 1000
+	f := newFeeder(t, config)
+	f.send(0, `"opens":true,"v":-1`) // holds all later matches back
+	const pairs = record.MaxTruncated + 50
+	for i := range 2 * pairs {
+		f.send(s, fmt.Sprintf(`"opens":%v,"v":%d`, i%2 == 0, i/2))
+	}
+	records := f.End()
+	counts, _ := sums(t, records)
+	expect(t, counts["match"]+counts["truncated"]+counts["matches"], pairs)
+	expect(t, pick(t, records[len(records)-1:], "kind", "time"), `"overflow" "22:13:21Z"`)
+}
+
+func TestAPauseReportsItsSumUnderAnIDOfItsOwn(t *testing.T) {
+	config := configOf(t, `{id: r, pattern: [{begin: a}, {followedBy: b, where: done}], within: 1s}`)
+	config.Limits.BurstBytes = 100
+	f := newFeeder(t, config)
+	for _, at := range []time.Duration{0, 0, time.Millisecond} {
+		f.send(at, "")
+	}
+	records := f.send(s+time.Millisecond, "")
+	config.Rules[0].Paused = true
+	counts, _ := sums(t, append(records, f.update(config)...))
+	expect(t, fmt.Sprint(counts), "map[burstBytes:3]")
+}
+
+func TestAPauseOfAWorkerAtTheEndKeepsSuppression(t *testing.T) {
+	defer func(old int) { operator.MaxResults = old }(operator.MaxResults)
+	operator.MaxResults = 1
+	f := newFeeder(t, configOf(t, `
+- {id: held, pattern: [{begin: a, where: t == "a"}, {followedBy: b, where: t == "b" && v == a.v}], skip: skipToNext, suppress: 1h}
+- {id: other, key: k, pattern: [{begin: a}, {followedBy: b, where: done}], within: 90d}`))
+	for i, fields := range []string{`"a","v":1`, `"b","v":1`, `"a","v":2`, `"a","v":3`, `"b","v":3`} {
+		f.send(time.Duration(i)*s, `"t":`+fields)
+	}
+	for k := range 500 {
+		f.send(time.Duration(k+1)*minute/10, fmt.Sprintf(`"k":%d`, k))
+	}
+	counts, _ := sums(t, f.End())
+	expect(t, fmt.Sprint(counts), "map[timeout:500]")
+}
+
 func TestSuppressedMatchesSpendNoBudget(t *testing.T) {
 	config := configOf(t, `{id: a, pattern: [{begin: a}], suppress: 10s}`)
 	config.Limits.BurstBytes = 10_000

@@ -28,7 +28,7 @@ type call struct {
 	results     []record.Result
 	growth      int64 // at least the logical bytes added since the budget last asked
 
-	batch      uint64   // counts the runs of the worker
+	batch      uint64   // counts the worker's lists of tasks
 	round      uint64   // counts the tasks
 	answers    []answer // by expression id
 	copy, bare *event.Event

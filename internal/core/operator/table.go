@@ -34,7 +34,7 @@ func (t *table[S]) offer(task *Task) {
 	route := task.route()
 	for e := t.First(route.Key, route.Hash); e != nil; {
 		next := e.Next() // offer may remove e
-		if s := e.Owner(); !task.Late || s.rule.Interest.Late {
+		if s := e.Owner(); s.takes(task) {
 			s.offer(e, task)
 		}
 		e = next

@@ -2,7 +2,6 @@ package operator
 
 import (
 	"sync/atomic"
-	"time"
 
 	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/internal/core/plan"
@@ -34,8 +33,10 @@ type Worker struct {
 	call
 	// Tasks are done by the next call of Run.
 	Tasks      []Task
-	done       int  // how many of them are
-	unfinished bool // the last run stopped early
+	done       int         // how many of them are
+	unfinished bool        // the last run stopped early
+	byKey      *tasksByKey // set while it finishes the time at which it stopped
+	only       *shardBase  // if set, the one rule that the current task is for
 
 	Meter Meter
 
@@ -63,6 +64,11 @@ type class struct {
 type member struct {
 	Shard
 	*shardBase
+}
+
+// takes reports whether the shard's rule is to be offered the worker's current task.
+func (b *shardBase) takes(t *Task) bool {
+	return (!t.Late || b.rule.Interest.Late) && (b.worker.only == nil || b.worker.only == b)
 }
 
 // NewWorker returns a worker that needs [Worker.SetPlan] before it runs.
@@ -96,78 +102,6 @@ func (w *Worker) SetPlan(p *plan.Plan, classes []*plan.Class, shardOf func(*rule
 	}
 }
 
-// MaxResults is how many results a worker makes before it lets the reporter catch up. It bounds memory, and changes
-// no record. Tests lower it.
-var MaxResults = 1 << 14
-
-// Run does the tasks and passes the deadlines that the frontier has reached. If the input has ended, it ends all state.
-// It stops early once it has made many results, and goes on when it is called again. It returns its horizon,
-// which no later result is before. That is record.End if it has finished.
-func (w *Worker) Run(ended bool) (horizon record.Instant) {
-	w.batch++
-	w.unfinished = !w.work()
-	w.setEvent(nil)
-	horizon = record.End
-	if !w.unfinished {
-		if ended {
-			for m := range w.members {
-				m.end()
-			}
-		}
-		return horizon
-	}
-	if w.done < len(w.Tasks) {
-		horizon = w.Tasks[w.done].instant()
-	}
-	if deadline := w.progress.At(w.due, record.AtDeadline); w.due <= w.progress.Frontier && deadline.Before(horizon) {
-		return deadline
-	}
-	return horizon
-}
-
-// work reports whether it has finished.
-func (w *Worker) work() bool {
-	if w.unfinished && !w.catchUp() {
-		return false
-	}
-	return w.doTasks() && w.passDeadlines(w.progress.Frontier, true)
-}
-
-func (w *Worker) full() bool { return len(w.results) >= MaxResults || w.interrupted.Load() }
-
-// doTasks reports whether it has done all. It stops only between two times, since the results of one time are sorted by rule and key.
-func (w *Worker) doTasks() bool {
-	for first := w.done; w.done < len(w.Tasks); w.done++ {
-		t := &w.Tasks[w.done]
-		if w.full() && (w.interrupted.Load() || w.done > first && w.Tasks[w.done-1].instant().Before(t.instant())) {
-			return false
-		}
-		if (w.done-first)%prefetchBatch == 0 {
-			w.prefetcher.tasks(w.Tasks[w.done:min(len(w.Tasks), w.done+prefetchBatch)], w.classes)
-		}
-		w.do(t)
-	}
-	clear(w.Tasks)
-	w.Tasks, w.done = w.Tasks[:0], 0
-	return true
-}
-
-// catchUp passes the deadlines up to the next task in order of time, so that the horizon moves even if it has to stop.
-// It reports whether it has passed all.
-func (w *Worker) catchUp() bool {
-	until := w.progress.Frontier
-	if w.done < len(w.Tasks) {
-		until = w.Tasks[w.done].Time
-	}
-	for w.due <= until {
-		if w.full() {
-			return false
-		}
-		w.passDeadlines(min(until, nanos.Add(w.due, int64(time.Minute))), false)
-	}
-	return true
-}
-
 // Flush hands the results so far to a reporter.
 func (w *Worker) Flush(to *record.Reporter) {
 	to.Add(w.results...)
@@ -186,7 +120,9 @@ func (w *Worker) members(yield func(member) bool) {
 	}
 }
 
-func (w *Worker) do(t *Task) {
+// do offers a task's event to the rules of its class, or only to one if that is given.
+func (w *Worker) do(t *Task, only *shardBase) {
+	w.only = only
 	w.setEvent(&t.Event)
 	c := w.classes[t.route().Class]
 	if len(c.Resolves.Conditions) > 0 && !t.Late {
@@ -210,7 +146,7 @@ func (w *Worker) resolve(c *class, t *Task) {
 	for _, at := range w.candidates {
 		m := c.members[c.Resolves.Rules[at]]
 		w.setKey(m.shardBase, t.route().Key)
-		if w.meets(c.Resolves.Conditions[at]) {
+		if m.takes(t) && w.meets(c.Resolves.Conditions[at]) {
 			w.add(&record.Resolved{Time: t.Time, Reason: record.ByEvent})
 			m.resolveRound = w.round
 		}
@@ -235,39 +171,8 @@ func (w *Worker) findStarting(c *class, t *Task) {
 }
 
 func (w *Worker) mayStart(m member, t *Task) {
-	if m.startRound != w.round && (!t.Late || m.rule.Interest.Late) {
+	if m.startRound != w.round && m.takes(t) {
 		m.startRound = w.round
 		w.starting = append(w.starting, m)
-	}
-}
-
-// passDeadlines passes the deadlines up to a time, in no particular order, and reports whether it has passed all.
-// It collects due entries across shards, so that they can be prefetched together.
-func (w *Worker) passDeadlines(until int64, mayStop bool) bool {
-	if w.due > until {
-		return true
-	}
-	defer clear(w.expiring[:])
-	due := w.expiring[:0]
-	for m := range w.members {
-		for due = m.appendDue(due, until); len(due) == cap(due); due = m.appendDue(due[:0], until) {
-			w.expire(due, until)
-			if mayStop && w.full() {
-				return false
-			}
-		}
-	}
-	w.expire(due, until)
-	w.due = nanos.Never
-	for m := range w.members {
-		w.due = min(w.due, m.earliest())
-	}
-	return true
-}
-
-func (w *Worker) expire(due []entry, frontier int64) {
-	w.prefetcher.states(due, true)
-	for _, e := range due {
-		e.expire(frontier)
 	}
 }

@@ -97,10 +97,29 @@ func spent(m *state.Map, key string, minute int64) (state.Value, bool) {
 	return state.Value{Since: minute}, false
 }
 
+// dropRecords turns a result into an overflow of timeouts or matches. Those of one key and instant make one record.
+func (p *Reporter) dropRecords(r *Result, o *Overflow) {
+	last := &p.lastDropped[0]
+	if o.Limit == MatchLimit {
+		last = &p.lastDropped[1]
+	}
+	if first := *last; first != nil && first.Rule == r.Rule && first.Key == r.Key && first.Horizon() == r.Horizon() && first.Phase == r.Phase {
+		first.Body.(*Overflow).Dropped += o.Dropped
+		r.Rule.Alerts.Counts.Dropped += o.Dropped
+		r.Body = nil
+		return
+	}
+	o.Position = r.Serial
+	p.overflow(r, o)
+	if r.Body != nil {
+		*last = r
+	}
+}
+
 // timeout lets a timeout through, or past the key's budget makes it an overflow.
 func (p *Reporter) timeout(r *Result) {
 	if p.spend(r) > 0 {
-		p.overflow(r, &Overflow{Dropped: 1, Limit: BurstLimit})
+		p.dropRecords(r, &Overflow{Dropped: 1, Limit: BurstLimit})
 		return
 	}
 	r.Rule.Alerts.Counts.Timeouts++

@@ -20,7 +20,7 @@ func (p *Reporter) match(r *Result, m *Match) {
 	}
 	m.truncated = p.spend(r)
 	if m.truncated > MaxTruncated {
-		p.overflow(r, &Overflow{Dropped: 1, Limit: MatchLimit})
+		p.dropRecords(r, &Overflow{Dropped: 1, Limit: MatchLimit, matchTime: m.Time})
 		return
 	}
 	a.Counts.Matches++

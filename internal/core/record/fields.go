@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/nfa"
 )
 
@@ -67,7 +68,11 @@ func (o *Overflow) identify(e *Encoder, r *Result) {
 }
 
 func (o *Overflow) write(e *Encoder, r *Result) {
-	e.dropped(r.Time, o.Dropped, o.Limit)
+	time := r.Time
+	if time == nanos.Never {
+		time = o.matchTime
+	}
+	e.dropped(time, o.Dropped, o.Limit)
 	e.labels(r.Rule.labels, r.Rule.Shadow)
 }
 

@@ -30,12 +30,32 @@ const (
 	AtEviction
 )
 
-// End is after the instant of every result.
-var End = Instant{Cause: math.MaxInt}
+// Horizon is a point in the order of results. Rule and Key are set only for a point among the results of one time's events.
+type Horizon struct {
+	Cause     int
+	Time      int64
+	Rule, Key string
+}
 
-// Before reports whether an instant has an earlier cause than another, or the same cause and an earlier time.
-func (i Instant) Before(other Instant) bool {
-	return i.Cause < other.Cause || i.Cause == other.Cause && i.Time < other.Time
+// End is after every result.
+var End = Horizon{Cause: math.MaxInt}
+
+// Horizon returns the point before all the results of the instant's cause and time.
+func (i Instant) Horizon() Horizon { return Horizon{Cause: i.Cause, Time: i.Time} }
+
+// Before reports whether h comes earlier than other.
+func (h Horizon) Before(other Horizon) bool {
+	if h.Cause != other.Cause || h.Time != other.Time {
+		return h.Cause < other.Cause || h.Cause == other.Cause && h.Time < other.Time
+	}
+	return h.Rule < other.Rule || h.Rule == other.Rule && h.Key < other.Key
+}
+
+func (r *Result) before(h Horizon) bool {
+	if h.Rule == "" || r.Phase < AtEvent {
+		return r.Horizon().Before(h)
+	}
+	return Horizon{r.Cause, r.Time, r.Rule.ID, r.Key}.Before(h)
 }
 
 func compare(a, b *Result) int {

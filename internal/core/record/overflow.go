@@ -36,7 +36,7 @@ func (p *Reporter) overflow(r *Result, o *Overflow) {
 	if e := sums.Get(r.Key); e != nil {
 		sums.Put(r.Key, state.Value{Since: e.State.Since, Count: e.State.Count + o.Dropped, OverBudget: e.State.OverBudget || o.Limit == StateLimit})
 		r.Body = nil
-	} else if sums.Len() < maxOverflowKeys {
+	} else if sums.Len() < maxOverflowKeys && r.Time != nanos.Never {
 		sums.Put(r.Key, state.Value{Since: r.Time})
 	}
 }
@@ -53,6 +53,9 @@ func (p *Reporter) endOverflowInterval(a *Alerts, sums overflowSums, e *state.En
 
 func (p *Reporter) reportSum(a *Alerts, sums overflowSums, e *state.Entry, at Instant) {
 	o := &Overflow{Dropped: e.State.Count, Limit: sums.limit}
+	if o.Limit != AttemptLimit {
+		o.Position = uint64(e.State.Since) // an edit can end the interval at the time of its first overflow
+	}
 	if e.State.OverBudget {
 		o.Limit = StateLimit
 	}

@@ -22,8 +22,10 @@ type Reporter struct {
 	alerts   []*Alerts
 	due      int64 // none of alerts has an earlier deadline
 
-	horizon  Instant // of the last report
+	horizon  Horizon // of the last report
 	incoming []Result
+	// lastDropped has the last overflow of timeouts, and that of matches, which this report has let through.
+	lastDropped [2]*Result
 	// own are the results that the reporter has made itself, which need no further decision.
 	own  []*Result
 	made int // how many those have been
@@ -45,11 +47,11 @@ func (p *Reporter) Add(results ...Result) { p.incoming = append(p.incoming, resu
 
 // Report adds the results that are to be published to those of earlier stages, and returns all of them in order.
 // They are valid until [Reporter.Release]. Workers may still add results from the horizon on, so those wait.
-func (p *Reporter) Report(earlier []*Result, horizon Instant) []*Result {
-	p.horizon = horizon
+func (p *Reporter) Report(earlier []*Result, horizon Horizon) []*Result {
+	p.horizon, p.lastDropped = horizon, [2]*Result{}
 	all := earlier
 	for i := range p.incoming {
-		if r := &p.incoming[i]; r.Before(horizon) {
+		if r := &p.incoming[i]; r.before(horizon) {
 			r.sequence = i
 			all = append(all, r)
 		}
@@ -61,16 +63,12 @@ func (p *Reporter) Report(earlier []*Result, horizon Instant) []*Result {
 			p.decide(r)
 		}
 	}
-	if horizon == End {
-		p.passAllDeadlines(p.progress.Frontier)
-	} else {
-		p.passAllDeadlines(horizon.Time)
-	}
+	p.passAllDeadlines()
 	if len(earlier) > 0 || len(p.own) > 0 {
 		all = append(all, p.own...)
 		slices.SortFunc(all, compare)
 	}
-	return slices.DeleteFunc(all, func(r *Result) bool { return r.Body == nil || !r.Before(horizon) })
+	return slices.DeleteFunc(all, func(r *Result) bool { return r.Body == nil || !r.before(horizon) })
 }
 
 // Release drops the reported results once they have been encoded, and counts the errors of that.
@@ -80,8 +78,8 @@ func (p *Reporter) Release() {
 			p.incoming[i].Rule.Alerts.Counters.Fail(m.emitError, m.Event)
 		}
 	}
-	p.incoming = slices.DeleteFunc(p.incoming, func(r Result) bool { return r.Before(p.horizon) })
-	p.own = slices.DeleteFunc(p.own, func(r *Result) bool { return r.Before(p.horizon) })
+	p.incoming = slices.DeleteFunc(p.incoming, func(r Result) bool { return r.before(p.horizon) })
+	p.own = slices.DeleteFunc(p.own, func(r *Result) bool { return r.before(p.horizon) })
 }
 
 func (p *Reporter) decide(r *Result) {
@@ -97,20 +95,30 @@ func (p *Reporter) decide(r *Result) {
 	case *Resolved:
 		p.resolve(r, body)
 	case *Overflow:
-		p.overflow(r, body)
+		if body.Limit == MatchLimit {
+			p.dropRecords(r, body)
+		} else {
+			p.overflow(r, body)
+		}
 	case *Timeout:
 		p.timeout(r)
 	}
 	p.due = min(p.due, a.deadline())
 }
 
-func (p *Reporter) passAllDeadlines(now int64) {
+func (p *Reporter) passAllDeadlines() {
+	now, finished := p.horizon.Time, p.horizon == End
+	if finished {
+		now = p.progress.Frontier
+	}
 	if p.due > now {
 		return
 	}
 	p.due = nanos.Never
 	for _, a := range p.alerts {
-		a.expire(now)
+		if finished { // until then, the end of the input may yet release matches that need what would expire
+			a.expire(now)
+		}
 		p.passDeadlines(a, now)
 		p.due = min(p.due, a.deadline())
 	}

@@ -115,6 +115,8 @@ type Overflow struct {
 	Limit   Limit
 	// Position tells it from other overflows of the same time.
 	Position uint64
+	// matchTime dates it if it is of matches that the end of the input has released, since that has no time.
+	matchTime int64
 }
 
 // Limit is the reason for an overflow.

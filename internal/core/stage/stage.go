@@ -27,8 +27,8 @@ type Stage struct {
 	workers []*operator.Worker
 	owners  [keyed.Groups]*operator.Worker
 	// horizons has what each worker's last run returned, and horizon the earliest of those.
-	horizons []record.Instant
-	horizon  record.Instant
+	horizons []record.Horizon
+	horizon  record.Horizon
 	// classes has the counters of each class's filter and key, as the plan numbers the classes. byName has the same.
 	classes []*rule.Counters
 	byName  map[string]*rule.Counters
@@ -52,7 +52,7 @@ type Rule struct {
 
 // New returns a stage with no rules.
 func New(workers int, progress *record.Progress, ids *state.IDs, interrupted *atomic.Bool) *Stage {
-	s := &Stage{Reporter: record.NewReporter(progress, ids), ids: ids, horizon: record.End, horizons: make([]record.Instant, workers)}
+	s := &Stage{Reporter: record.NewReporter(progress, ids), ids: ids, horizon: record.End, horizons: make([]record.Horizon, workers)}
 	for range workers {
 		s.workers = append(s.workers, operator.NewWorker(progress, interrupted))
 	}
