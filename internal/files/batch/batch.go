@@ -69,7 +69,7 @@ func (j Job) Run(ctx context.Context) (Summary, error) {
 	if writeErr := out.close(); writeErr != nil {
 		err = writeErr
 	}
-	return Summary{Status: j.Engine.Status(), Elapsed: time.Since(began), FirstInvalid: out.firstInvalid, Notes: source.notes()}, err
+	return Summary{Status: j.Engine.Status(), Elapsed: time.Since(began), FirstInvalid: out.firstInvalid, Notes: source.notes(), bursting: out.bursting}, err
 }
 
 // pipeline passes tasks around: read has the filled ones in input order, and free has the ones to fill again.

@@ -2,11 +2,13 @@ package batch
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/record"
 )
 
 const (
@@ -18,14 +20,15 @@ const (
 type output struct {
 	batches chan []engine.Record
 	done    chan struct{}
-	// These two may be read after close.
+	// These may be read after close.
 	err          error
 	firstInvalid string
+	bursting     map[string]bool
 }
 
 // newOutput starts the writer, which calls failed if it cannot go on.
 func newOutput(w io.Writer, failed func()) *output {
-	o := &output{batches: make(chan []engine.Record, outputBatches), done: make(chan struct{})}
+	o := &output{batches: make(chan []engine.Record, outputBatches), done: make(chan struct{}), bursting: map[string]bool{}}
 	go func() {
 		defer close(o.done)
 		if err := o.write(bufio.NewWriterSize(w, outputBytes)); err != nil {
@@ -68,6 +71,9 @@ func (o *output) write(w *bufio.Writer) error {
 			if r.Kind == engine.Invalid && o.firstInvalid == "" {
 				o.firstInvalid = describeInvalid(r)
 			}
+			if r.Kind == engine.Overflow && isOfBurst(r) {
+				o.bursting[r.Name] = true
+			}
 			if err := writeLine(w, r.JSON); err != nil {
 				return err
 			}
@@ -90,6 +96,11 @@ func writeLine(w *bufio.Writer, line []byte) error {
 	}
 	_, _ = w.Write(line)
 	return w.WriteByte('\n')
+}
+
+// isOfBurst reports whether an overflow is of records, and not of state. Evictions make too many to decode each.
+func isOfBurst(overflow engine.Record) bool {
+	return bytes.Contains(overflow.JSON, []byte(`"reason":"`+record.BurstLimit+`"`)) || bytes.Contains(overflow.JSON, []byte(`"reason":"`+record.MatchLimit+`"`))
 }
 
 func describeInvalid(r engine.Record) string {

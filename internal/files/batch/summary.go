@@ -22,6 +22,8 @@ type Summary struct {
 	FirstInvalid string
 	// Notes say what was assumed in reading the files.
 	Notes []string
+	// bursting has the ids of the rules that lost records to the burst limit.
+	bursting map[string]bool
 }
 
 // AllInvalid reports whether there was input, and none of it an event.
@@ -89,7 +91,10 @@ func (s Summary) warnings(r engine.RuleStatus) (lines []string) {
 	if r.NilKeys > 0 {
 		warn("passed over %s with no key", quantity.Count(r.NilKeys, "event", "events"))
 	}
-	if r.Dropped > 0 {
+	if s.bursting[r.ID] {
+		warn("dropped %s of state or records; raise --max-burst-bytes, --max-attempts or --max-state-bytes, as its overflow records say",
+			quantity.Count(r.Dropped, "piece", "pieces"))
+	} else if r.Dropped > 0 {
 		warn("dropped %s; raise --max-attempts or --max-state-bytes, as its overflow records say",
 			quantity.Count(r.Dropped, "attempt or window", "attempts or windows"))
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/service/explain"
 	"github.com/cepd/cepd/internal/service/model"
-	"github.com/cepd/cepd/internal/text/quantity"
 )
 
 const (
@@ -240,11 +239,8 @@ func (run *sourceRun) draftNotes(status engine.Status, s engine.RuleStatus) (not
 	run.draft.addUnreported(s.ID, losses)
 	notes = slices.Concat(notes, explain.RuleNotes(status, s), losses.notes())
 	// Once stopped, the engines have counted overflows whose records never came, and whose kind is unknown.
-	if dropped := s.Dropped - losses.dropped(); dropped > 0 && run.draft.stopped == nil {
-		notes = append(notes, "A limit on state dropped "+quantity.Count(dropped, "attempt or window", "attempts or windows")+
-			", over all keys, so matches may be missing.")
-	} else if dropped > 0 {
-		notes = append(notes, explain.DroppedNote(dropped))
+	if dropped := s.Dropped - losses.dropped(); dropped > 0 {
+		notes = append(notes, explain.DroppedNote(dropped, run.draft.stopped != nil))
 	}
 	if s.Events == 0 && status.Messages > status.Invalid {
 		notes = append(notes, "No event passed the rule's filter.")

@@ -56,6 +56,8 @@ type Explainer struct {
 	passedUntil bool
 	// offered is set once an event has reached the rule, and cutWithin once a moment has been truncated.
 	offered, cutWithin bool
+	// burst is set once the burst limit has dropped records of the key.
+	burst bool
 	// stopped is why the engine was interrupted, or nil.
 	stopped error
 }
@@ -82,6 +84,8 @@ func (x *Explainer) add(result *record.Result, encoded []byte) {
 	case *record.Trace:
 		x.addEffect(body.Effect)
 		return
+	case *record.Overflow:
+		x.burst = x.burst || body.Limit == record.BurstLimit || body.Limit == record.MatchLimit
 	case *record.Resolved:
 		// An operator ends an alert within a moment. Any other end comes before its moment, or has none.
 		if body.Reason != record.ByTest && body.Reason != record.WhileHeld {

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/pipeline"
+	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/redact"
 	"github.com/cepd/cepd/internal/text/quantity"
 )
@@ -32,9 +34,15 @@ func (x *Explainer) notes() []string {
 	}
 	notes = slices.Concat(notes, SourceNotes(status), RuleNotes(status, status.Rules[0]))
 	if dropped := status.Rules[0].Dropped; dropped > 0 {
-		notes = append(notes, DroppedNote(dropped))
+		notes = append(notes, DroppedNote(dropped, x.droppedRecords()))
 	}
 	return notes
+}
+
+// droppedRecords reports whether the burst limit is known to have dropped records: of this key, or lately of any.
+func (x *Explainer) droppedRecords() bool {
+	p := (*pipeline.Pipeline)(x.Engine)
+	return x.burst || p.Unreported(x.rule.ID, record.BurstLimit)+p.Unreported(x.rule.ID, record.MatchLimit) > 0
 }
 
 // unknownKey does not repeat the key, which may be a secret.
@@ -81,8 +89,12 @@ func RuleNotes(s engine.Status, r engine.RuleStatus) (notes []string) {
 	return notes
 }
 
-// DroppedNote says that limits have dropped some of a rule's state or records.
-func DroppedNote(dropped uint64) string {
+// DroppedNote says that limits have dropped some of a rule's state, and perhaps of its records.
+func DroppedNote(dropped uint64, records bool) string {
+	if !records {
+		return "A limit on state dropped " + quantity.Count(dropped, "attempt or window", "attempts or windows") +
+			", over all keys, so matches may be missing."
+	}
 	return "Limits dropped " + quantity.Count(dropped, "attempt, window or record", "attempts, windows or records") +
 		", over all keys, so matches may be missing."
 }
