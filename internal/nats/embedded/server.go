@@ -23,6 +23,8 @@ const (
 	// unlimitedStore leaves it to the disk to refuse a write. By default NATS fixes its limit at three quarters of what is free
 	// at its start, and counts each stream's max_bytes against that, however empty the stream is.
 	unlimitedStore = 1 << 60
+	// syncInterval is short, since NATS frees the disk of messages that were purged from between others only when it syncs.
+	syncInterval = 10 * time.Second
 )
 
 // Server is a NATS server with JetStream in this process.
@@ -113,6 +115,7 @@ func serverOptions(c config.Config) (*server.Options, error) {
 		JetStream:         true,
 		JetStreamMaxStore: unlimitedStore,
 		StoreDir:          filepath.Join(c.Data, "nats"),
+		SyncInterval:      syncInterval,
 		SyncAlways:        c.NATS.SyncAlways,
 		MaxPayload:        int32(min(max(c.Limits.Engine.EventBytes, server.MAX_PAYLOAD_SIZE), server.MAX_PAYLOAD_MAX_SIZE)),
 		Authorization:     c.NATS.Token,
