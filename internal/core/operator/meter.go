@@ -62,13 +62,13 @@ type samples struct {
 	sizeAgain    time.Duration
 }
 
-// gap returns the time that one shard should leave between two timed calls.
-func (w *Worker) gap() time.Duration {
+// spread multiplies a duration by the number of the worker's shards, which then together keep to that duration.
+func (w *Worker) spread(d time.Duration) time.Duration {
 	shards := 0
 	for _, c := range w.classes {
 		shards += len(c.members)
 	}
-	return sampleGap * time.Duration(max(1, shards))
+	return d * time.Duration(max(1, shards))
 }
 
 // times counts a call on a key with so many attempts. If it reports true, the call is being timed, and the caller must end the sample.
@@ -102,7 +102,7 @@ func (b *shardBase) endSample() time.Duration {
 	elapsed := max(1, now-s.ended)
 	s.cpu += min(time.Duration(s.weight*float64(now-s.began)), elapsed)
 	s.ended = now
-	wanted := float64(s.stride) * min(2, float64(b.worker.gap())/float64(elapsed))
+	wanted := float64(s.stride) * min(2, float64(b.worker.spread(sampleGap))/float64(elapsed))
 	s.stride = uint32(min(max(1, wanted), maxStride))
 	// The distance varies around the stride, so that keys which take turns are all seen.
 	s.random = s.random*1664525 + 1013904223
@@ -124,14 +124,14 @@ func (s *shard[S]) Usage() Usage {
 	if s.samples == nil {
 		s.samples, s.untilSample = &samples{stride: 1}, 0
 	}
-	sampled, now, gap := s.samples, clock(), s.worker.gap()
-	if now-sampled.ended > 100*gap { // the traffic has ebbed, so the next sample could be far off
+	sampled, now := s.samples, clock()
+	if now-sampled.ended > s.worker.spread(100*sampleGap) { // the traffic has ebbed, so the next sample could be far off
 		sampled.stride, s.untilSample = 1, 0
 	}
 	parts := int64(s.entries.Len() + s.attempts + s.held)
 	if now >= sampled.sizeAgain || sampled.parts == 0 {
 		sampled.bytes, sampled.parts = s.estimateBytes(parts), parts
-		sampled.sizeAgain = now + (clock()-now)*sizingShare*(gap/sampleGap)
+		sampled.sizeAgain = now + s.worker.spread((clock()-now)*sizingShare)
 	}
 	bytes := float64(sampled.bytes) * float64(parts) / float64(max(1, sampled.parts))
 	return Usage{Bytes: int64(bytes), Keys: sampled.keys.rates(now)}
