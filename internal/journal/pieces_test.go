@@ -114,7 +114,9 @@ func TestOnlyASlowReplayLeavesAPausedRuleOut(t *testing.T) {
 		inWorld(t, labelled, func(w *world) {
 			j, applied := w.beginFlood(w.Context())
 			j.Interrupt()
-			<-applied
+			if err := <-applied; !errors.Is(err, ErrInterrupted) {
+				w.Errorf("the flood ended with %v", err)
+			}
 			j.Close()
 			w.output.around = func(write func() (uint64, error)) (uint64, error) {
 				time.Sleep(delay)

@@ -31,10 +31,7 @@ func TestABatchThatNATSStoresInPartIsNotRepeated(t *testing.T) {
 				var texts [][]byte
 				natstest.WaitFor(t, "the records", func() bool {
 					page, err := f.records.Oldest(t.Context(), Selection{}, 0, 10*total, 2*total)
-					texts = nil
-					for _, record := range page.Records {
-						texts = append(texts, record)
-					}
+					texts = page.Records
 					return err == nil && len(texts) > 0
 				})
 				return texts
