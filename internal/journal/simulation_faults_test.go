@@ -7,6 +7,7 @@ import (
 	"hash/fnv"
 	"math/rand/v2"
 	"slices"
+	"testing/synctest"
 	"time"
 
 	"github.com/cepd/cepd/engine"
@@ -61,14 +62,22 @@ func (s *simulation) strikes(fault string) bool {
 func (s *simulation) pause(what string, most time.Duration) {
 	hash := fnv.New64a()
 	fmt.Fprint(hash, what, time.Since(s.began))
-	time.Sleep(1 + time.Duration(rand.New(rand.NewPCG(s.seed, hash.Sum64())).Int64N(int64(most))))
+	s.sleep(1 + time.Duration(rand.New(rand.NewPCG(s.seed, hash.Sum64())).Int64N(int64(most))))
+}
+
+// sleep returns once all other goroutines have come to rest, in a way that the race detector knows of.
+func (s *simulation) sleep(d time.Duration) {
+	time.Sleep(d)
+	s.waking <- struct{}{}
+	synctest.Wait()
+	<-s.waking
 }
 
 // after has f happen later, whatever becomes of the process that caused it.
 func (s *simulation) after(most time.Duration, f func()) {
 	delay := time.Duration(s.random.Int64N(int64(most >> s.random.IntN(8))))
 	s.goroutines.Go(func() {
-		time.Sleep(1 + delay)
+		s.sleep(1 + delay)
 		f()
 	})
 }

@@ -154,6 +154,8 @@ type simulation struct {
 	// floodStopped says that the operator has deleted floodRule, which the script does not.
 	floodStopped bool
 
+	// waking lets one goroutine at a time call synctest.Wait.
+	waking chan struct{}
 	// vacant yields when a process is to be started.
 	vacant     chan struct{}
 	goroutines sync.WaitGroup
@@ -181,7 +183,7 @@ func simulate(t *testing.T, seed uint64, disturbed bool) (s *simulation) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		s = &simulation{
 			script: newScript(random, seed%10 == 0), seed: seed, began: time.Now(), random: random,
-			objects: memoryObjects{}, vacant: make(chan struct{}, 1), counts: map[string]int{},
+			objects: memoryObjects{}, waking: make(chan struct{}, 1), vacant: make(chan struct{}, 1), counts: map[string]int{},
 		}
 		s.output.limits = Limits{
 			BatchRecords: 2 + random.IntN(30), BatchBytes: 8 << 20, CommitBytes: 1 << 20, Unbatched: random.IntN(6), Atomic: random.IntN(5) == 0,
