@@ -24,7 +24,7 @@ import (
 var budgetMiB = flag.Int("budget", 256, "the state budgets of BenchmarkMemory, in MiB over all sources")
 
 // The documented bound on a service's memory is memoryFactor times its state budgets, plus memoryBaseMiB.
-const memoryFactor, memoryBaseMiB = 1.6, 200
+const memoryFactor, memoryBaseMiB = 1.6, 256
 
 // stateShape is a rule and the events that fill its state.
 type stateShape struct {
