@@ -40,7 +40,8 @@ func TestTheRecordsOfAllTestsAreBounded(t *testing.T) {
 	rule, events := bulky(20_000)
 	expect := "[{events: {b: [{n: 2}], a: [{n: 1}]}}" + strings.Repeat(", {kind: match}", 899) + "]"
 	text := testOf(rule, events, expect)
-	set, err := Parse("r.yaml", []byte(text+text[strings.Index(text, "- events"):]), Options{})
+	_, again, _ := strings.Cut(text, "tests:\n")
+	set, err := Parse("r.yaml", []byte(text+again), Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
