@@ -69,7 +69,7 @@ func (m *Machine[E]) distinguishes(condition int, leader *Attempt[E]) bool {
 	if m.history == nil {
 		return m.host.MayMeet(condition)
 	}
-	return m.history.ReadsHistory(condition) && !(m.cohort.sameLast && m.history.ReadsOnlyLast(condition, leader.LastStep()))
+	return m.history.ReadsHistory(condition) && (!m.cohort.sameLast || !m.history.ReadsOnlyLast(condition, leader.LastStep()))
 }
 
 // repeatNotes tells the observer of each follower what it has been told of the leader, for as long as it observes.
