@@ -88,3 +88,38 @@ func TestAnEditCanTellABusyKeysAttemptsApart(t *testing.T) {
 	lengths := strings.Split(pick(t, records, "data"), "\n")
 	expect(t, strings.Join(slices.Concat(lengths[:2], lengths[19:22]), ""), `{"probes":51}{"probes":49}{"probes":31}{"probes":31}{"probes":29}`)
 }
+
+// The state has cohorts alone and in a block, leaders that took over from expired ones, and keys past their burst limit.
+func TestFormat2StillOpens(t *testing.T) {
+	const path = "testdata/images-v2.gob"
+	configure := func(g golden) engine.Config {
+		config := g.config(t)
+		config.Dedupe, config.Limits.Attempts, config.Time.OutOfOrderness = engine.Dedupe{}, 1000, 0
+		return config
+	}
+	if *writeGolden {
+		g := golden{BurstBytes: 4000, Rules: `
+- {id: loop, key: user, within: 60ms, pattern: [{begin: a, where: n > 0, oneOrMore: true, greedy: true}, {followedBy: b, where: n < 0}]}
+- {id: fork, key: user, within: 60ms, timeouts: false, emit: {count: len(a)},
+   pattern: [{begin: a, where: n > 0, oneOrMore: true, greedy: true}, {followedBy: o, where: n == 0}, {followedBy: b, where: n < 0}]}`}
+		f := newFeeder(t, configure(g))
+		for i := range 120 {
+			f.send(time.Duration(i)*time.Millisecond, fmt.Sprintf(`"user":"u","n":%d`, (i+1)%100))
+			if i%40 == 39 {
+				g.Images = append(g.Images, f.Snapshot(false).Encode())
+			}
+		}
+		g.Rest = []engine.Message{{Position: 121, Data: eventAt(125*time.Millisecond, `"user":"u","n":-1`)}}
+		g.Want = g.finish(t, f.Engine)
+		g.write(t, path)
+	}
+	g := readGolden(t, path)
+	e, err := engine.Restore(configure(g), g.Images...)
+	must(t, err)
+	sameLines(t, "after the golden images", g.finish(t, e), g.Want)
+	for _, part := range []string{`"match" "loop"`, `"match" "fork"`, `"overflow"`} {
+		if !strings.Contains(strings.Join(g.Want, "\n"), part) {
+			t.Errorf("no record has %s", part)
+		}
+	}
+}
