@@ -75,16 +75,16 @@ linters:
           deny:
             - {pkg: github.com/cepd/cepd/internal/journal}
         nats:
-          files: ["!$test", "${base-path}/{pattern,nfa,buffer,engine,rules,checkpoint}/*.go", "${base-path}/internal/{text,core,lang,config,files,journal,queue,retry}/**"]
+          files: ["!$test", "${base-path}/{pattern,nfa,buffer,engine,rules,checkpoint}/*.go", "${base-path}/internal/{text,core,lang,config,files,journal,queue,retry,pace,budget}/**"]
           deny:
             - {pkg: github.com/nats-io}
             - {pkg: github.com/cepd/cepd/internal/nats}
         service:
-          files: ["!$test", "${base-path}/{pattern,nfa,buffer,engine,rules,checkpoint}/*.go", "${base-path}/internal/{text,core,lang,config,files,journal,queue,retry,nats}/**"]
+          files: ["!$test", "${base-path}/{pattern,nfa,buffer,engine,rules,checkpoint}/*.go", "${base-path}/internal/{text,core,lang,config,files,journal,queue,retry,pace,budget,nats}/**"]
           deny:
             - {pkg: github.com/cepd/cepd/internal/service}
         api:
-          files: ["!$test", "${base-path}/{pattern,nfa,buffer,engine,rules,checkpoint}/*.go", "${base-path}/internal/{text,core,lang,config,files,journal,queue,retry,nats,service}/**"]
+          files: ["!$test", "${base-path}/{pattern,nfa,buffer,engine,rules,checkpoint}/*.go", "${base-path}/internal/{text,core,lang,config,files,journal,queue,retry,pace,budget,nats,service}/**"]
           deny:
             - {pkg: github.com/cepd/cepd/api}
             - {pkg: github.com/cepd/cepd/internal/daemon}

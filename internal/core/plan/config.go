@@ -96,8 +96,8 @@ type Limits struct {
 	EventDepth int
 	// Attempts is the most for one rule and key; past it the oldest go, with an overflow record. The default is 10,000.
 	Attempts int
-	// BufferBytes bounds the events that wait for the watermark; past it the watermark is forced forward.
-	// The default is 256 MiB.
+	// BufferBytes bounds the events that wait for the watermark; past it a stream gives up the events
+	// dated furthest ahead, and then the watermark is forced forward. The default is 256 MiB.
 	BufferBytes int64
 	// StateBytes bounds the logical size of everything that is kept, of which the buffer may take half. Past it the
 	// oldest state of the largest rule goes, with overflow records. The default is 2 GiB.

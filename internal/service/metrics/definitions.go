@@ -35,7 +35,7 @@ var sourceHealthMetrics = newMetricSet("cepd_source_", []string{"source"}, []def
 var sourceMetrics = newMetricSet("cepd_source_", []string{"source"}, []definition[model.SourceStatus]{
 	{"messages_total", "Messages read.", func(s model.SourceStatus) float64 { return float64(s.Messages) }},
 	{"late_events_total", "Events behind the watermark.", func(s model.SourceStatus) float64 { return float64(s.Late) }},
-	{"invalid_events_total", "Messages that were no event with a time.", func(s model.SourceStatus) float64 { return float64(s.Invalid) }},
+	{"invalid_events_total", "Messages that were no event with a time, or that a full buffer gave up.", func(s model.SourceStatus) float64 { return float64(s.Invalid) }},
 	{"duplicate_events_total", "Retries that were dropped.", func(s model.SourceStatus) float64 { return float64(s.Duplicates) }},
 	{"records_total", "Records stored.", func(s model.SourceStatus) float64 { return float64(s.Records) }},
 	{"forced_watermarks_total", "Times that a full buffer moved the watermark.", func(s model.SourceStatus) float64 { return float64(s.Forced) }},
