@@ -112,11 +112,21 @@ func (c content) put(db *bbolt.DB) error {
 
 func partKey(index int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(index)) }
 
-// read returns the file's content and size.
-func (f file) read(folder string) (c content, size int64, err error) {
+// read returns the file's content and size. Unless withParts is set, the image's parts are left empty.
+func (f file) read(folder string, withParts bool) (c content, size int64, err error) {
 	c.image.Whole = f.id == f.base
-	size, err = f.view(folder, c.get)
+	size, err = f.view(folder, func(tx *bbolt.Tx) error { return c.get(tx, withParts) })
 	return c, size, err
+}
+
+// readPart is for a file that has been verified. It opens the file for this part alone, because the pages that
+// bbolt has read count as the process's memory for as long as they are mapped.
+func (f file) readPart(folder string, index int) (part []byte, err error) {
+	err = f.viewVerified(folder, func(tx *bbolt.Tx) error {
+		part = getPart(tx, index)
+		return nil
+	})
+	return part, err
 }
 
 func (f file) readMeta(folder string) (meta []byte, err error) {
@@ -129,6 +139,15 @@ func (f file) readMeta(folder string) (meta []byte, err error) {
 
 // view calls read if the file is intact and of a known format, and returns its size.
 func (f file) view(folder string, read func(*bbolt.Tx) error) (int64, error) {
+	size, err := f.verify(folder)
+	if err != nil {
+		return 0, err
+	}
+	return size, f.viewVerified(folder, read)
+}
+
+// verify returns the file's size if it is intact.
+func (f file) verify(folder string) (int64, error) {
 	path := filepath.Join(folder, f.name())
 	sum, size, err := checksum(path)
 	if err != nil {
@@ -137,9 +156,14 @@ func (f file) view(folder string, read func(*bbolt.Tx) error) (int64, error) {
 	if sum != f.sum || size == 0 {
 		return 0, fmt.Errorf("%s: %w", path, ErrDamaged)
 	}
+	return size, nil
+}
+
+func (f file) viewVerified(folder string, read func(*bbolt.Tx) error) error {
+	path := filepath.Join(folder, f.name())
 	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, ReadOnly: true})
 	if err != nil {
-		return 0, fmt.Errorf("%s: %w", path, err)
+		return fmt.Errorf("%s: %w", path, err)
 	}
 	defer db.Close()
 	err = db.View(func(tx *bbolt.Tx) error {
@@ -153,18 +177,26 @@ func (f file) view(folder string, read func(*bbolt.Tx) error) (int64, error) {
 		return read(tx)
 	})
 	if err != nil {
-		return 0, fmt.Errorf("%s: %w", path, err)
+		return fmt.Errorf("%s: %w", path, err)
 	}
-	return size, nil
+	return nil
 }
 
-func (c *content) get(tx *bbolt.Tx) error {
+func getPart(tx *bbolt.Tx, index int) []byte {
+	parts := tx.Bucket(partsBucket)
+	if parts == nil {
+		return nil
+	}
+	return bytes.Clone(parts.Get(partKey(index)))
+}
+
+func (c *content) get(tx *bbolt.Tx, withParts bool) error {
 	main := tx.Bucket(mainBucket)
 	c.meta, c.image.Head = bytes.Clone(main.Get(metaKey)), bytes.Clone(main.Get(headKey))
 	c.image.Parts = make([][]byte, wire.NewReader(main.Get(partsKey)).Uint())
-	if parts := tx.Bucket(partsBucket); parts != nil {
+	if withParts {
 		for i := range c.image.Parts {
-			c.image.Parts[i] = bytes.Clone(parts.Get(partKey(i)))
+			c.image.Parts[i] = getPart(tx, i)
 		}
 	}
 	c.attachments = map[string]string{}

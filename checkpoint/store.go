@@ -94,7 +94,32 @@ func (s *Store) IDs() []uint64 {
 }
 
 // Load reads a checkpoint, with all that it builds on. It fails with [ErrDamaged], with engine.ErrNewerFormat, or with an I/O error.
-func (s *Store) Load(id uint64) (Checkpoint, Info, error) {
+func (s *Store) Load(id uint64) (Checkpoint, Info, error) { return s.load(id, true) }
+
+// LoadInParts is Load with a function in place of c.Images. The function does what [engine.Restore] would do with them, but reads
+// a part at a time, so the images are never in memory whole. It can be called until the next save.
+func (s *Store) LoadInParts(id uint64) (c Checkpoint, info Info, restore func(engine.Config) (*engine.Engine, error), err error) {
+	c, info, err = s.load(id, false)
+	if err != nil {
+		return Checkpoint{}, Info{}, nil, err
+	}
+	images, end := c.Images, s.index(id)+1
+	files := slices.Clone(s.files[end-len(images) : end])
+	c.Images = nil
+	var unverified []file
+	return c, info, func(config engine.Config) (*engine.Engine, error) {
+		for _, f := range unverified {
+			if _, err := f.verify(s.folder); err != nil {
+				return nil, err
+			}
+		}
+		unverified = files // another call may come much later
+		p, err := pipeline.RestoreInParts(config, images, func(image, part int) ([]byte, error) { return files[image].readPart(s.folder, part) })
+		return (*engine.Engine)(p), err
+	}, nil
+}
+
+func (s *Store) load(id uint64, withParts bool) (Checkpoint, Info, error) {
 	last := s.index(id)
 	if last < 0 {
 		return Checkpoint{}, Info{}, fmt.Errorf("checkpoint %d: %w", id, fs.ErrNotExist)
@@ -107,7 +132,7 @@ func (s *Store) Load(id uint64) (Checkpoint, Info, error) {
 	loaded, links := Checkpoint{Attachments: map[string]string{}}, &chain{}
 	var info Info
 	for _, f := range s.files[first : last+1] {
-		c, size, err := f.read(s.folder)
+		c, size, err := f.read(s.folder, withParts)
 		if err != nil {
 			return Checkpoint{}, Info{}, err
 		}

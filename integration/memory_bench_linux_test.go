@@ -48,7 +48,7 @@ var stateShapes = []stateShape{
 }
 
 // BenchmarkMemory fills a service's state budgets one and a half times over, with checkpoints, and
-// restarts it. It fails if the peak RSS before the restart is over the documented bound.
+// restarts it. It fails if the peak RSS of either run is over the documented bound.
 func BenchmarkMemory(b *testing.B) {
 	for _, shape := range stateShapes {
 		b.Run(shape.name, func(b *testing.B) {
@@ -81,9 +81,10 @@ func (shape stateShape) measure(b *testing.B) {
 	peak := s.stop()
 	b.ReportMetric(peak, "peak-MiB")
 	b.ReportMetric((s.cmd.ProcessState.UserTime() + s.cmd.ProcessState.SystemTime()).Seconds(), "cpu-s")
-	b.ReportMetric(startMeasured(b, dir).stop(), "restart-MiB")
-	if bound := memoryFactor*float64(*budgetMiB) + memoryBaseMiB; peak > bound {
-		b.Errorf("the peak of %.0f MiB is over %.0f", peak, bound)
+	restartPeak := startMeasured(b, dir).stop()
+	b.ReportMetric(restartPeak, "restart-MiB")
+	if bound := memoryFactor*float64(*budgetMiB) + memoryBaseMiB; max(peak, restartPeak) > bound {
+		b.Errorf("the peak is %.0f MiB, and %.0f at the restart; the bound is %.0f", peak, restartPeak, bound)
 	}
 }
 

@@ -28,19 +28,22 @@ type Machine struct {
 	Generation *Generation
 	Mark       Mark
 	unit       UnitSettings
-	// images are what the machine was made of, until it has recovered.
-	images []engine.Image
+	// restore makes the engine as it was at first. It is kept until the machine has recovered.
+	restore func(engine.Config) (*engine.Engine, error)
 }
 
 // NewMachine returns a machine with the state of the images, or with no state if there are none.
-func NewMachine(unit UnitSettings, g *Generation, mark Mark, images ...engine.Image) (m *Machine, err error) {
-	m = &Machine{Generation: g, Mark: mark, unit: unit, images: images}
+func NewMachine(unit UnitSettings, g *Generation, mark Mark, images ...engine.Image) (*Machine, error) {
 	if len(images) == 0 {
-		m.Engine, err = engine.New(unit.Config(g, mark.Cursor))
-	} else {
-		m.Engine, err = engine.Restore(unit.Config(g, mark.Cursor), images...)
+		return RestoreMachine(unit, g, mark, engine.New)
 	}
-	return m, err
+	return RestoreMachine(unit, g, mark, func(config engine.Config) (*engine.Engine, error) { return engine.Restore(config, images...) })
+}
+
+// RestoreMachine returns a machine with the engine that restore makes. [Recover] calls restore again if a replay starts over.
+func RestoreMachine(unit UnitSettings, g *Generation, mark Mark, restore func(engine.Config) (*engine.Engine, error)) (*Machine, error) {
+	e, err := restore(unit.Config(g, mark.Cursor))
+	return &Machine{Engine: e, Generation: g, Mark: mark, unit: unit, restore: restore}, err
 }
 
 func (m *Machine) pipeline() *pipeline.Pipeline { return (*pipeline.Pipeline)(m.Engine) }

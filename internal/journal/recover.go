@@ -99,7 +99,7 @@ func Recover(ctx context.Context, o Options) (*Journal, Recovery, error) {
 		writer.Close()
 		return nil, Recovery{}, err
 	}
-	r.machine.images = nil
+	r.machine.restore = nil
 	j := &Journal{Writer: writer, log: o.Log, generations: generations, machine: r.machine}
 	j.changed.Store(r.changed)
 	r.progress.Build = o.Build

@@ -44,8 +44,8 @@ func (r recoverer) replay(ctx context.Context, m *Machine, source Source) (resum
 		ids := strings.Join(p.stopped.in(p.Generation), ", ")
 		r.Log.Warn("the replay is slow, so it starts over without the rules that are now paused or deleted", "rules", ids)
 		p.flaw = "the replay was slow, so it left out the rules that are now paused or deleted, whose last records may be missing: " + ids
-		m.Engine = nil // it can be large
-		p.Machine, err = NewMachine(first.unit, first.Generation, first.Mark, first.images...)
+		m.Engine, first.Engine = nil, nil // it can be large
+		p.Machine, err = RestoreMachine(first.unit, first.Generation, first.Mark, first.restore)
 		if err == nil {
 			r.announce(p.Machine)
 			err = p.try(ctx, to)

@@ -21,26 +21,33 @@ var ErrNewerFormat = errors.New("the state was stored by a newer cepd")
 
 // Restore returns a pipeline in the state of the last image.
 func Restore(config plan.Config, images ...Image) (*Pipeline, error) {
+	return RestoreInParts(config, images, func(image, part int) ([]byte, error) { return images[image].Parts[part], nil })
+}
+
+// RestoreInParts is Restore for images whose Parts are left empty. It calls read for each part when it needs it,
+// from several goroutines, so the images are never in memory whole.
+func RestoreInParts(config plan.Config, images []Image, read func(image, part int) ([]byte, error)) (*Pipeline, error) {
 	if len(images) == 0 || !images[0].Whole {
 		return nil, errors.New("restore: the first image must be a whole one")
 	}
 	var last head
-	var parts [][][]byte
-	for _, image := range images {
+	var chain []state.Image
+	for i, image := range images {
 		h, err := readHead(image)
 		if err != nil {
 			return nil, fmt.Errorf("restore: %w", err)
 		}
 		if image.Whole {
-			parts = nil
+			chain = nil
 		}
-		last, parts = h, append(parts, image.Parts)
+		last = h
+		chain = append(chain, func(part int) ([]byte, error) { return read(i, part) })
 	}
 	p, err := New(config)
 	if err != nil {
 		return nil, err
 	}
-	if err := p.restore(last, parts); err != nil {
+	if err := p.restore(last, chain); err != nil {
 		return nil, fmt.Errorf("restore: %w", err)
 	}
 	return p, nil
@@ -58,7 +65,7 @@ func readHead(image Image) (head, error) {
 	return h, nil
 }
 
-func (p *Pipeline) restore(h head, images [][][]byte) error {
+func (p *Pipeline) restore(h head, images []state.Image) error {
 	if !slices.EqualFunc(p.rules, h.Rules, func(r *stage.Rule, stored ruleHead) bool { return r.Rule.ID == stored.ID }) {
 		return errors.New("the rules are not those that the state was stored under")
 	}

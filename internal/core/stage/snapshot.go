@@ -32,7 +32,7 @@ func (r *Rule) Entries() (entries int) {
 }
 
 // RestoreShards reads the key groups' parts of images, with each worker reading its own.
-func (s *Stage) RestoreShards(images [][][]byte, fields []*event.Field, frontier int64) error {
+func (s *Stage) RestoreShards(images []state.Image, fields []*event.Field, frontier int64) error {
 	errs := make([]error, len(s.workers))
 	Each(len(s.workers), true, func(worker int) {
 		stores := map[uint64]state.Store{}

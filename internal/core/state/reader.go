@@ -41,13 +41,20 @@ func NewReader(stores map[uint64]Store, fields []*event.Field, frontier int64) *
 	}
 }
 
-// Read reads the given parts of a whole image and of the images that followed it. It can be called once.
-func (r *Reader) Read(images [][][]byte, parts ...int) error {
+// Image returns a part of an image, which may have to be read from a file. Several goroutines call it at once.
+type Image func(part int) ([]byte, error)
+
+// Read reads the given parts of a whole image and of the images that followed it, one at a time. It can be called once.
+func (r *Reader) Read(images []Image, parts ...int) error {
 	for _, part := range parts {
 		clear(r.bare)
 		clear(r.scanned)
 		for _, image := range images {
-			if err := r.readPart(wire.NewReader(image[part])); err != nil {
+			data, err := image(part)
+			if err != nil {
+				return err
+			}
+			if err := r.readPart(wire.NewReader(data)); err != nil {
 				return err
 			}
 		}

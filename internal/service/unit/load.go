@@ -24,6 +24,16 @@ type restored struct {
 }
 
 func restore(o Options, c checkpoint.Checkpoint) (*restored, error) {
+	return restoreWith(o, c, func(config engine.Config) (*engine.Engine, error) {
+		if len(c.Images) == 0 {
+			return nil, checkpoint.ErrDamaged
+		}
+		return engine.Restore(config, c.Images...)
+	})
+}
+
+// restoreWith takes the state from restoreEngine, and all else from c.
+func restoreWith(o Options, c checkpoint.Checkpoint, restoreEngine func(engine.Config) (*engine.Engine, error)) (*restored, error) {
 	m, err := readMeta(c.Meta)
 	if err != nil {
 		return nil, err
@@ -42,11 +52,8 @@ func restore(o Options, c checkpoint.Checkpoint) (*restored, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(c.Images) == 0 {
-		return nil, checkpoint.ErrDamaged
-	}
 	o.Source.Partitions, o.Partition = m.Partitions, m.Partition
-	machine, err := journal.NewMachine(o.unitSettings(), g, m.Mark, c.Images...)
+	machine, err := journal.RestoreMachine(o.unitSettings(), g, m.Mark, restoreEngine)
 	return &restored{machine: machine, meta: m}, err
 }
 
@@ -75,9 +82,9 @@ func (u *Unit) loadCheckpoint() (*restored, error) {
 	store := u.checkpoints.store
 	for _, id := range store.IDs() {
 		var r *restored
-		c, info, err := store.Load(id)
+		c, info, restoreEngine, err := store.LoadInParts(id)
 		if err == nil {
-			r, err = restore(u.options, c)
+			r, err = restoreWith(u.options, c, restoreEngine)
 		}
 		if err == nil {
 			u.checkpoints.counts.Last = &CheckpointInfo{Info: info, Taken: r.Taken, Position: r.Mark.Position}
