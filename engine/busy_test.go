@@ -123,3 +123,19 @@ func TestFormat2StillOpens(t *testing.T) {
 		}
 	}
 }
+
+func TestLoopsThatCannotShareStayInTheBudgetBetweenItsChecks(t *testing.T) {
+	config := configOf(t, strings.Replace(probeRule, "amount < 2", `"amount < 2 && (len(probes) == 0 || n > probes[0].n)"`, 1)+"timeouts: false")
+	config.Limits.StateBytes = 1 << 20
+	f := newFeeder(t, config)
+	var records []engine.Record
+	for n := range 1000 {
+		records = append(records, f.send(time.Duration(n)*time.Millisecond, fmt.Sprintf(`"card":"hot","amount":1,"n":%d`, n))...)
+	}
+	attempts := f.Status().Rules[0].Attempts
+	if links := attempts * attempts / 2; links*32 < 400_000 || links*32 > 600_000 {
+		t.Errorf("%d attempts are left for half of 1 MiB", attempts)
+	}
+	counts, _ := sums(t, append(records, f.End()...))
+	expect(t, counts["stateBytes"], 1000-attempts)
+}

@@ -23,6 +23,7 @@ type patternOperator struct {
 	machine *nfa.Machine[*event.Event]
 	codec   nfa.Codec[*event.Event]
 	events  []*event.Event
+	repeats []*record.Attempt // those that the current event has taken round a loop, oldest first
 
 	// matchedRound is the last task that made a match. extraMatches counts the further matches that tasks have made at extraAt.
 	matchedRound uint64
@@ -66,14 +67,39 @@ func (o *patternOperator) Offer(s *patternState, t *Task, mayStart bool) (change
 	marked := o.shard.resolveRound == o.round && s.MarkHeld(t.Time)
 	o.at(t.instant(), trace.Event)
 	program := o.nfa()
+	o.repeats = o.repeats[:0]
 	if !o.machine.Offer(program, s, mayStart) {
 		return marked
+	}
+	if excess := min(o.repeatsOverBudget(), s.Attempts()-1); excess > 0 {
+		dropped := o.machine.Trim(program, s, s.Attempts()-excess)
+		o.add(&record.Overflow{Dropped: uint64(dropped), Limit: record.StateLimit, Position: t.Position})
 	}
 	if s.Attempts() > o.limits.Attempts {
 		dropped := o.machine.Trim(program, s, o.limits.Attempts)
 		o.add(&record.Overflow{Dropped: uint64(dropped), Limit: record.AttemptLimit, Position: t.Position})
 	}
 	return true
+}
+
+// repeatsOverBudget returns how many of the key's oldest attempts must go for their loops to fit in half of the state budget.
+// Attempts that repeat a step one by one can grow by far more than the budget between two of its checks.
+func (o *patternOperator) repeatsOverBudget() int {
+	const many = 64 // with fewer, the regular checks come soon enough
+	defer clear(o.repeats)
+	if len(o.repeats) < many {
+		return 0
+	}
+	// In a repeating group Len walks the whole attempt, so only some attempts are asked, each for its neighbours too.
+	stride, bytes := len(o.repeats)/many*4, int64(0)
+	for i := len(o.repeats) - 1; i >= 0; i -= stride {
+		a := o.repeats[i]
+		bytes += state.LinkBytes * int64(stride*a.Len(a.LastStep()))
+		if bytes > o.limits.StateBytes/2 {
+			return i + 1
+		}
+	}
+	return 0
 }
 
 func (o *patternOperator) Expire(s *patternState) { o.machine.Expire(o.nfa(), s) }
@@ -210,6 +236,8 @@ func (o *patternOperator) ReadsOnlyLast(condition, step int) bool {
 func (o *patternOperator) Keep(step int, after *record.Attempt) *event.Event {
 	if after == nil || after.LastStep() < step {
 		o.shard.reached[step]++
+	} else {
+		o.repeats = append(o.repeats, after)
 	}
 	o.growth += state.LinkBytes + state.AttemptBytes + state.EntryBytes + state.EventBytes + int64(len(o.event.Raw())+len(o.key))
 	return o.keep()
