@@ -74,7 +74,7 @@ func (s *service) awaitStuck() {
 func (s *service) stopRule(method, path string) {
 	s.t.Helper()
 	code, reply := s.request(method, "/v1/rules/slow"+path, "")
-	if pending := strings.Contains(reply, `"pending"`); !(code == http.StatusOK && !pending || code == http.StatusAccepted && pending) {
+	if pending := strings.Contains(reply, `"pending"`); pending && code != http.StatusAccepted || !pending && code != http.StatusOK {
 		s.t.Fatalf("%s: %d %s", method, code, reply)
 	}
 }
