@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
+	"strings"
 
 	"github.com/cepd/cepd/engine"
 )
@@ -57,8 +58,8 @@ type resumption struct {
 	machine  *Machine
 	progress Progress
 	gap      *Gap
-	// leftOut says that the machine lacks rules of the committed generation.
-	leftOut bool
+	// leftOut has the ids of the rules that the replay did not run. There is a gap then.
+	leftOut []string
 	// replayed says that the machine came from the checkpoint to the commit, and changed that there were entries between.
 	replayed, changed bool
 }
@@ -106,13 +107,16 @@ func Recover(ctx context.Context, o Options) (*Journal, Recovery, error) {
 	if writer.done == nil { // a replay starts it for the rest of an open entry
 		j.Start(r.progress)
 	}
+	if r.leftOut != nil {
+		r.gap.Reason = strings.TrimPrefix(r.gap.Reason+"; "+leftOutReason, "; ") + strings.Join(r.leftOut, ", ")
+	}
 	// Either closes an open entry. A gap does so in the commit that holds it, so no crash can come between the two.
 	if r.gap == nil {
 		j.Add(Entry{Reached: r.machine.Mark})
 	} else {
 		err = j.reportGap(r.gap, nil)
 	}
-	if err == nil && r.leftOut {
+	if err == nil && r.leftOut != nil {
 		err = j.decide(Decision{Generation: r.machine.Generation.Hash}, r.machine.Generation)
 	}
 	if err == nil {

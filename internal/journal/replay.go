@@ -43,7 +43,6 @@ func (r recoverer) replay(ctx context.Context, m *Machine, source Source) (resum
 		p.stopped.leftOut = true
 		ids := strings.Join(p.stopped.in(p.Generation), ", ")
 		r.Log.Warn("the replay is slow, so it starts over without the rules that are now paused or deleted", "rules", ids)
-		p.flaw = "the replay was slow, so it left out the rules that are now paused or deleted, whose last records may be missing: " + ids
 		m.Engine, first.Engine = nil, nil // it can be large
 		p.Machine, err = RestoreMachine(first.unit, first.Generation, first.Mark, first.restore)
 		if err == nil {
@@ -54,11 +53,11 @@ func (r recoverer) replay(ctx context.Context, m *Machine, source Source) (resum
 	if err != nil {
 		return resumption{}, err
 	}
-	resumed := resumption{machine: p.Machine, progress: to, leftOut: p.stopped.leftOut}
+	resumed := resumption{machine: p.Machine, progress: to, leftOut: p.stopped.ids}
 	if p.Mark.Messages != to.Messages {
 		p.flaw = cmp.Or(p.flaw, "messages after the checkpoint have left the stream, so the state lacks them")
 	}
-	if p.flaw != "" {
+	if p.flaw != "" || resumed.leftOut != nil {
 		resumed.gap = gapBetween(p.flaw, first.Mark.Cursor, to.Cursor)
 	}
 	p.Mark = to.Mark

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cepd/cepd/engine"
@@ -21,6 +22,17 @@ const (
 
 var errGaveUp = errors.New("the replay of a stopped rule takes too long")
 
+// leftOutReason ends the reason of a gap, with the rules' ids after it. Sinks read it from stored records, so it must stay.
+const leftOutReason = "the replay was slow, so it left out the rules that are now paused or deleted, whose last records may be missing: "
+
+// LeftOutRules returns the ids of the rules that a replay has left out, given the reason of a gap.
+func LeftOutRules(reason string) []string {
+	if _, ids, found := strings.Cut(reason, leftOutReason); found {
+		return strings.Split(ids, ", ")
+	}
+	return nil
+}
+
 // stoppedRules are the rules that today's settings pause or lack.
 type stoppedRules struct {
 	running map[string]bool
@@ -28,6 +40,8 @@ type stoppedRules struct {
 	spent time.Duration
 	// leftOut says that the replay has given up on them.
 	leftOut bool
+	// ids are those that it has left out of any generation.
+	ids []string
 }
 
 func newStoppedRules(today engine.Config) *stoppedRules {
@@ -55,6 +69,7 @@ func (s *stoppedRules) leaveOut(g *Generation) (*Generation, error) {
 	if !s.leftOut {
 		return g, nil
 	}
+	s.ids = slices.Compact(slices.Sorted(slices.Values(append(s.ids, s.in(g)...))))
 	settings := g.Settings
 	settings.Rules = slices.DeleteFunc(slices.Clone(settings.Rules), s.has)
 	return NewGeneration(settings, g)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/journal"
 )
 
 const (
@@ -38,6 +39,9 @@ func (m *alertmanager) write(ctx context.Context, r record) error {
 	if r.Kind == engine.Resolved {
 		return m.resolve(ctx, r)
 	}
+	if err := m.heedGap(ctx, r); err != nil {
+		return err
+	}
 	a := alertOf(r)
 	if err := m.post(ctx, r, a, alertLife); err != nil || !r.Firing {
 		return err
@@ -48,7 +52,7 @@ func (m *alertmanager) write(ctx context.Context, r record) error {
 // skip ends an alert that the sink has raised, even though its filter does not pick the resolved record.
 func (m *alertmanager) skip(ctx context.Context, r record) error {
 	if _, raised := m.firing.ofMatch(r.Match); !raised || r.Kind != engine.Resolved {
-		return nil
+		return m.heedGap(ctx, r)
 	}
 	err := m.resolve(ctx, r)
 	if isRefusal(err) {
@@ -76,11 +80,24 @@ func (m *alertmanager) post(ctx context.Context, r record, a alert, life time.Du
 
 // recordsLost gives each firing alert a deadline. If its resolved record was among the lost, it would otherwise fire for ever.
 func (m *alertmanager) recordsLost(ctx context.Context) error {
+	return m.giveDeadlines(ctx, func(firingAlert) bool { return true })
+}
+
+// heedGap does the same for the alerts of rules that a replay has left out, since no resolved record will end those.
+func (m *alertmanager) heedGap(ctx context.Context, r record) error {
+	if r.Kind != engine.Gap {
+		return nil
+	}
+	rules := journal.LeftOutRules(r.Reason)
+	return m.giveDeadlines(ctx, func(f firingAlert) bool { return slices.Contains(rules, f.Alert.Labels["alertname"]) })
+}
+
+func (m *alertmanager) giveDeadlines(ctx context.Context, picks func(firingAlert) bool) error {
 	for _, f := range m.firing.byName {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if f.GiveUp.IsZero() {
+		if f.GiveUp.IsZero() && picks(f) {
 			f.GiveUp = time.Now().Add(lifeAfterLoss).UTC()
 			if err := m.firing.put(ctx, f); err != nil {
 				return err

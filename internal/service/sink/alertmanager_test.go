@@ -143,3 +143,25 @@ func TestAlertsDoNotComeBackAfterATimeInAnotherFormat(t *testing.T) {
 	f.run(f.open(config.Sink{Format: "alertmanager"}))
 	wantEqual(t, f.nextResend(), []string{"2"})
 }
+
+func TestAlertIsGivenUpIfAReplayLeftItsRuleOut(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	s := f.open(config.Sink{Format: "alertmanager"})
+	stop := f.run(s)
+	f.store("match", "a", `"rule":"slow","key":"a","firing":true`)
+	f.store("match", "b", `"rule":"other","key":"b","firing":true`)
+	f.store("gap", "gap", `"reason":"the replay was slow, so it left out the rules that are now paused or deleted, `+
+		`whose last records may be missing: gone, slow"`)
+	f.store("match", "c", `"rule":"slow","key":"c","firing":true`)
+	f.await(s, figures{delivered: 3})
+	stop()
+
+	firing, err := s.loadFiringAlerts(t.Context())
+	must(t, err)
+	for match, want := range map[string]bool{"a": true, "b": false, "c": false} {
+		if alert, _ := firing.ofMatch(match); alert.GiveUp.IsZero() == want {
+			t.Errorf("alert %s is given up at %v", match, alert.GiveUp)
+		}
+	}
+}

@@ -60,6 +60,7 @@ type record struct {
 	Rule   string            `json:"rule"`
 	Source string            `json:"source"`
 	Sink   string            `json:"sink"`
+	Reason string            `json:"reason"`
 	Key    json.RawMessage   `json:"key"`
 	Labels map[string]string `json:"labels"`
 	Shadow bool              `json:"shadow"`

@@ -90,7 +90,7 @@ func Open(ctx context.Context, settings config.Sink, records *output.Records, lo
 		counted: make(chan struct{}, 1),
 	}
 	if format.readsResolved {
-		s.kindsRead = append(slices.Clip(s.kindsRead), string(engine.Resolved))
+		s.kindsRead = append(slices.Clip(s.kindsRead), string(engine.Resolved), string(engine.Gap))
 	}
 	if err := s.load(ctx); err != nil {
 		return nil, err
