@@ -181,7 +181,7 @@ func (c *Catalog) tryChange(ctx context.Context, dryRun bool, plan func(*transac
 	if dryRun || !tx.changed {
 		return tx.outcome, nil
 	}
-	if c.apply != nil { // a change at the start is no sign that somebody has looked at the rules
+	if c.apply != nil && !tx.automatic { // a change at the start, or of the files, is no sign that somebody has looked at the rules
 		tx.loss = nil
 	}
 	next, err := current.save(ctx, c.store, tx.State, sequence)

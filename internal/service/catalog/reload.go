@@ -26,10 +26,10 @@ type Preview struct {
 
 // Reload reads the rule files, and updates the rules and lists that files own. It changes all of them or none.
 func (c *Catalog) Reload(ctx context.Context, edit model.Edit) (model.Outcome, error) {
-	return c.reload(ctx, edit.DryRun, func(Preview) bool { return true })
+	return c.reload(ctx, edit.DryRun, nil)
 }
 
-// ReloadIf is Reload, but asks accept once the files have been read, and returns ErrDeclined if it says no.
+// ReloadIf is Reload for files that have changed by themselves. It asks accept once the files have been read, and returns ErrDeclined if it says no.
 func (c *Catalog) ReloadIf(ctx context.Context, accept func(Preview) bool) error {
 	_, err := c.reload(ctx, false, accept)
 	return err
@@ -40,11 +40,12 @@ func (c *Catalog) reload(ctx context.Context, dryRun bool, accept func(Preview) 
 		return model.Outcome{}, refuse(http.StatusConflict, "there are no rule files to read; start cepd with --rules")
 	}
 	outcome, err := c.change(ctx, dryRun, func(tx *transaction) error {
+		tx.automatic = accept != nil
 		preview, err := tx.readFiles()
 		if err == nil && !dryRun && c.settings.Peers != nil {
 			err = c.settings.Peers.AnnounceFiles(ctx, preview.Fingerprint)
 		}
-		if err == nil && !accept(preview) {
+		if err == nil && accept != nil && !accept(preview) {
 			return ErrDeclined
 		}
 		return err

@@ -127,6 +127,22 @@ func TestARunningProcessRepairsWhatANewcomerCannot(t *testing.T) {
 	}
 }
 
+func TestChangedFilesDoNotEndTheWarningOfALoss(t *testing.T) {
+	s, ctx := newFixture(t), t.Context()
+	c := s.filled()
+	s.useCopy(c)
+	s.expect("b 2 kept")(c.PutRule(ctx, "b", ruleText("b", "y"), model.Edit{}))
+	damages["the head is cut short"](s, c)
+	s.write("new.yaml", string(ruleText("new", "x")))
+	restarted := s.open()
+	restarted.Attach(restarted.State(), func(context.Context, *State) error { return nil })
+	s.write("new.yaml", string(ruleText("new", "y")))
+	must(t, restarted.ReloadIf(ctx, func(Preview) bool { return true }))
+	if state := restarted.State(); state.rules["new"] == nil || !strings.Contains(state.Warning(), "may be lost") {
+		t.Errorf("the warning is %q", state.Warning())
+	}
+}
+
 func TestAnOlderCopyIsNotTakenForCurrent(t *testing.T) {
 	for _, name := range []string{"a shard is gone", "all chunks are gone", "the head is gone", "the head is cut short"} {
 		t.Run(name, func(t *testing.T) {

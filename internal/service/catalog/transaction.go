@@ -30,6 +30,8 @@ type transaction struct {
 	now      time.Time
 	outcome  model.Outcome
 	changed  bool
+	// automatic marks a reload that no request asked for.
+	automatic bool
 	// narrowed names the lists that were deleted or stopped being lookup tables. Rules may still need them.
 	narrowed []string
 }
