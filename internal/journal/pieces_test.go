@@ -77,6 +77,7 @@ func TestAFloodWaitsForTheOutputAndAnInterruptLosesNoneOfIt(t *testing.T) {
 		if err := <-applied; !errors.Is(err, ErrInterrupted) {
 			w.Errorf("the flood ended with %v", err)
 		}
+		synctest.Wait() // until the writer has let go of the output
 		wantFewPiecesQueued(w.T, j.Writer)
 		w.output.around = nil
 		if s, err := j.Snapshot(true), j.Commit(w.Context()); s.Image.Head != nil || !errors.Is(err, ErrInterrupted) {
