@@ -26,10 +26,12 @@ type (
 	// Message is one item of input: an event, or something that should have been one.
 	Message = plan.Message
 
-	// Rule is a pattern or a window, the events that it is offered and what its records carry.
+	// Rule is a pattern, a window or a feature, the events that it is offered and what its records carry.
 	Rule = rule.Rule
 	// Window says which of a key's events are aggregated together.
 	Window = rule.Window
+	// Span is how far a feature or an aggregate looks back.
+	Span = rule.Span
 	// Suppress holds back a match that follows another too closely.
 	Suppress = rule.Suppress
 	// Output is an expression with a name.

@@ -20,6 +20,8 @@ type Element struct {
 	Group []Element
 	// Where is the condition that a step's event meets. Empty means any event.
 	Where string
+	// Key replaces the rule's key for this step. The engine reads it, and package nfa does not.
+	Key []string
 	// Times is how often the element repeats. Nil means exactly once.
 	Times *Count
 	// Optional lets the element be left out altogether.

@@ -126,7 +126,7 @@ func (c *Compiler) collectFields(p *Plan, rules []*rule.Compiled) {
 	}
 	for _, r := range rules {
 		if !r.Paused {
-			p.Fields = append(p.Fields, r.Fields...)
+			p.Fields = append(p.Fields, r.EventFields...)
 			p.readsEnvelope = p.readsEnvelope || r.ReadsSubject || r.ReadsHeaders
 		}
 	}

@@ -31,8 +31,8 @@ type Compiled struct {
 	// MaxDelay is how long after its own time a match is expected to be reported, at most.
 	MaxDelay time.Duration
 
-	// Fields and the Reads flags say what the rule's expressions read, taken together.
-	Fields                                 []*event.Field
+	// EventFields and the Reads flags say what the rule's expressions read, taken together.
+	EventFields                            []*event.Field
 	ReadsSteps, ReadsSubject, ReadsHeaders bool
 
 	lists        []listUse
@@ -149,8 +149,8 @@ func (c *compiler) expression(compile func(string, cond.Scope) (*cond.Expr, []pa
 		c.lists = append(c.lists, listUse{use, path})
 	}
 	for _, field := range x.Fields() {
-		if !slices.Contains(c.Fields, field) {
-			c.Fields = append(c.Fields, field)
+		if !slices.Contains(c.EventFields, field) {
+			c.EventFields = append(c.EventFields, field)
 		}
 	}
 	c.ReadsSteps = c.ReadsSteps || x.ReadsSteps()

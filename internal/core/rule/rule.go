@@ -1,7 +1,7 @@
 // Package rule defines rules and lists, and compiles them. [Compile] picks the kind of rule,
 // and pattern.go and window.go each compile one to a [Program].
 //
-// Package engine exports Rule, Window, Suppress, Output and List, so their exported fields and methods are promised.
+// Package engine exports Rule, Window, Span, Suppress, Output and List, so their exported fields and methods are promised.
 package rule
 
 import (
@@ -11,7 +11,7 @@ import (
 	"github.com/cepd/cepd/pattern"
 )
 
-// Rule is a pattern or a window, the events that it is offered and what its records carry.
+// Rule is a pattern, a window or a feature, the events that it is offered and what its records carry.
 // Filter, Key, Having, Emit and the pattern's conditions are expressions.
 type Rule struct {
 	// ID is 1 to 64 of the characters A-Z, a-z, 0-9, _ and -.
@@ -26,9 +26,14 @@ type Rule struct {
 	Shadow bool
 	// Source names the source that the rule reads. An engine ignores it, so give each engine only the rules of its source.
 	Source string
+	// From makes the records of other rules this rule's events. Each is ID for matches, ID.timeout or ID.resolved.
+	From []string
+	// Fields are worked out for each event, in this order, and are read like the event's own.
+	Fields []Output
 	// Filter picks the events that exist for the rule. Empty means all.
 	Filter string
 	// Key splits the events into sequences that are matched apart. None means one key for all events.
+	// One part may be each(list), which gives a key for each element.
 	Key []string
 	// KeyIsList makes records show a key of one expression as a list, as they do for several.
 	KeyIsList bool
@@ -36,12 +41,20 @@ type Rule struct {
 	Pattern pattern.Pattern
 	// Window, if set, takes the place of Pattern.
 	Window *Window
-	// Aggregates are what a window computes, each a call such as sum(amount).
+	// Feature, if set, takes the place of Pattern. The rule then reports nothing, and other rules read its aggregates.
+	Feature *Span
+	// Aggregates are what a window or a feature computes, each a call such as sum(amount).
 	Aggregates []Output
+	// Spans gives some of the aggregates, by name, a span of their own.
+	Spans map[string]Span
+	// ExpectedKeys names a list whose members' windows are tested even if they have never had an event.
+	ExpectedKeys string
 	// Having is a test on a window's aggregates, or on the whole match before the skip strategy sees it. Empty passes all.
 	Having string
 	// NoTimeouts turns the rule's timeout records off.
 	NoTimeouts bool
+	// NoReport makes the rule's matches, timeouts and ends of alerts exist only for the rules that read them.
+	NoReport bool
 	// Labels are copied into the rule's records.
 	Labels map[string]string
 	// Emit becomes a match's data, in this order.
@@ -84,6 +97,13 @@ type Window struct {
 	TTL time.Duration
 	// Empty is how long a silent key's windows go on being tested.
 	Empty time.Duration
+}
+
+// Span is how far an aggregate looks back.
+type Span struct {
+	Over time.Duration
+	// Every moves the span's start back to a multiple of it, so that a key keeps one value for each Every. Zero is exact.
+	Every time.Duration
 }
 
 // Suppress holds back a match that comes less than For after the last one that was let through. Zero turns it off.

@@ -169,7 +169,7 @@ func (r *Rule) status(secrets redact.Paths, unseen func(*event.Field) bool) Rule
 		raw := secrets.Hide(total.LastErrorEvent.Raw())
 		s.LastErrorEvent = strings.ToValidUTF8(raw[:min(len(raw), shownOfErrorEvent)], "")
 	}
-	for _, field := range r.Rule.Fields {
+	for _, field := range r.Rule.EventFields {
 		if !s.Paused && unseen(field) {
 			s.UnseenFields = append(s.UnseenFields, field.String())
 		}
