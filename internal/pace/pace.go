@@ -1,48 +1,83 @@
-// Package pace keeps work that is only tried, such as a backtest, from taking the processor from live matching.
+// Package pace keeps work on history, such as a backtest, from taking the processor from live matching.
 // Start with [Group.Join].
 package pace
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
 )
 
-// Slice is about how long a member works before it rests.
-const Slice = 10 * time.Millisecond
+const (
+	// slice is about how long a member works before it rests.
+	slice = 2 * time.Millisecond
+	// Each live message earns restPerMessage of rest, up to mostRestOwed. So a trickle costs a member little, and from
+	// 500 messages a second it rests for as long as it works.
+	restPerMessage, mostRestOwed = time.Millisecond, time.Second
+	// readingCost estimates the work of delivering a message, which NATS and its client do on other goroutines.
+	readingCost = 4 * time.Microsecond
+	mostBatch   = 2048
+)
 
-// Group is work that shares one core. Each of n members rests n times as long as it works, so together they never
-// fill that core. The zero Group is ready to use.
-type Group struct{ members atomic.Int64 }
+// Group is work that shares one core. Each of n members rests n-1 times as long as it works, and n times as long while
+// there is live traffic. The zero Group is ready to use, and the members of a nil Group are each alone.
+type Group struct{ members, live atomic.Int64 }
 
-// Pacer paces one member of a group. It is for one goroutine. A nil Pacer never rests.
+// Live says that live matching has been given some messages.
+func (g *Group) Live(messages int) {
+	if g != nil {
+		g.live.Add(int64(messages))
+	}
+}
+
+// Pacer paces one member of a group. It is for one goroutine.
 type Pacer struct {
 	group *Group
 	done  <-chan struct{}
 	// worked is all the work up to counted, of which unrested came after the last rest.
 	counted          time.Time
 	worked, unrested time.Duration
+	// owed is the rest that the group's first live messages have earned, and that has not been taken.
+	live int64
+	owed time.Duration
+	// batch is how many messages take about a slice.
+	batch int
 }
 
 // Join returns a pacer whose work begins now, and which rests no more once ctx has ended. Call Leave when it is done.
 func (g *Group) Join(ctx context.Context) *Pacer {
+	g = cmp.Or(g, new(Group))
 	g.members.Add(1)
-	return &Pacer{group: g, done: ctx.Done(), counted: time.Now()}
+	return &Pacer{group: g, done: ctx.Done(), counted: time.Now(), live: g.live.Load(), batch: 1}
 }
 
 // Leave ends the membership.
 func (p *Pacer) Leave() { p.group.members.Add(-1) }
 
-// Resume says that the time since the last call was spent waiting, and that elsewhere was worked on other goroutines.
-func (p *Pacer) Resume(elsewhere time.Duration) {
+// Feed has work take messages that were just read from NATS, in ranges of about a slice each, and rests between those.
+// The time since the pacer's last call does not count as work.
+func (p *Pacer) Feed(ctx context.Context, messages int, work func(from, to int) error) error {
 	p.counted = time.Now()
-	p.unrested += elsewhere
+	for from := 0; from < messages; {
+		size, before := min(messages-from, p.batch), p.worked
+		if err := cmp.Or(work(from, from+size), ctx.Err()); err != nil {
+			return err
+		}
+		from += size
+		p.unrested += time.Duration(size) * readingCost
+		p.Rest()
+		if took := p.worked - before; took > slice {
+			p.batch = max(p.batch/2, 1)
+		} else if took < slice/2 && size == p.batch {
+			p.batch = min(p.batch*2, mostBatch)
+		}
+	}
+	return nil
 }
 
-// Worked returns the time worked up to the last call of Rest.
-func (p *Pacer) Worked() time.Duration { return p.worked }
-
-// Rest sleeps if a slice has been worked since it last did. It is cheap enough to call for each event.
+// Rest sleeps if a slice has been worked since it last could, and others need the time. It is cheap enough to call for
+// each event. A nil Pacer never rests.
 func (p *Pacer) Rest() {
 	if p == nil {
 		return
@@ -51,14 +86,25 @@ func (p *Pacer) Rest() {
 	p.counted = p.counted.Add(took)
 	p.worked += took
 	p.unrested += took
-	if p.unrested < Slice {
+	if p.unrested < slice {
 		return
 	}
-	select {
-	case <-time.After(p.unrested * time.Duration(p.group.members.Load())):
-	case <-p.done:
+	if rest := p.unrested*time.Duration(p.group.members.Load()-1) + p.restForLive(); rest > 0 {
+		select {
+		case <-time.After(rest):
+		case <-p.done:
+		}
 	}
 	p.counted, p.unrested = time.Now(), 0
+}
+
+// restForLive returns how much of the rest that live messages have earned is to be taken now.
+func (p *Pacer) restForLive() time.Duration {
+	live := p.group.live.Load()
+	owed := min(p.owed+time.Duration(live-p.live)*restPerMessage, max(mostRestOwed, p.unrested))
+	rest := min(owed, p.unrested)
+	p.live, p.owed = live, owed-rest
+	return rest
 }
 
 type contextKey struct{}

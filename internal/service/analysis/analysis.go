@@ -33,16 +33,13 @@ type Analyzer struct {
 	config config.Config
 	host   *host.Host
 	runner *backtest.Runner
-	// processor is shared by checks, backtests and explanations.
-	processor *pace.Group
 	// checks has an item for each check that is running.
 	checks chan struct{}
 }
 
 // New returns an analyzer for a running service.
 func New(c config.Config, h *host.Host) *Analyzer {
-	processor := new(pace.Group)
-	return &Analyzer{config: c, host: h, runner: backtest.NewRunner(h.Conn(), processor, heap.Available()), processor: processor, checks: make(chan struct{}, maxChecks)}
+	return &Analyzer{config: c, host: h, runner: backtest.NewRunner(h.Conn(), h.Processor(), heap.Available()), checks: make(chan struct{}, maxChecks)}
 }
 
 // Check loads a draft and runs its tests. The draft's problems are part of the result, and no error.
@@ -55,7 +52,7 @@ func (a *Analyzer) Check(ctx context.Context, d model.Draft) (check model.Check,
 	case <-ctx.Done():
 		return check, context.Cause(ctx)
 	}
-	pacer := a.processor.Join(ctx)
+	pacer := a.host.Processor().Join(ctx)
 	defer pacer.Leave()
 	state := a.host.Catalog().State()
 	set, problems := a.load(state, d)

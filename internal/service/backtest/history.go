@@ -1,7 +1,6 @@
 package backtest
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -12,20 +11,12 @@ import (
 	"github.com/cepd/cepd/internal/service/model"
 )
 
-const (
-	// readingCost estimates the work of delivering a message, which NATS and its client do on other goroutines.
-	readingCost = 4 * time.Microsecond
-	// The batch size adapts within these bounds, so that a batch takes no longer than pace.Slice.
-	minBatch, maxBatch = 1, 2048
-)
-
-// history reads one source's stored events, slowly enough to leave the machine to live matching.
+// history reads one source's stored events, and yields to live matching.
 type history struct {
 	*source.History
-	pacer     *pace.Pacer
-	since     time.Time
-	result    model.History
-	batchSize int
+	pacer  *pace.Pacer
+	since  time.Time
+	result model.History
 }
 
 func (t *turn) openHistory(ctx context.Context, src Source, since time.Time) (*history, error) {
@@ -33,37 +24,20 @@ func (t *turn) openHistory(ctx context.Context, src Source, since time.Time) (*h
 	if err != nil {
 		return nil, fmt.Errorf("source %s: %w", src.Settings.Source, err)
 	}
-	return &history{History: stored, pacer: t.pacer, since: since, result: model.History{Source: src.Settings.Source}, batchSize: minBatch}, nil
+	return &history{History: stored, pacer: t.pacer, since: since, result: model.History{Source: src.Settings.Source}}, nil
 }
 
 // read passes the messages to work in batches, and rests between them.
 func (h *history) read(ctx context.Context, work func([]engine.Message) error) error {
 	return h.Read(ctx, func(messages []engine.Message) error {
-		for len(messages) > 0 {
-			batch := messages[:min(len(messages), h.batchSize)]
-			messages = messages[len(batch):]
+		return h.pacer.Feed(ctx, len(messages), func(from, to int) error {
 			if h.result.From.IsZero() {
-				h.result.From = batch[0].Stamp.UTC()
+				h.result.From = messages[from].Stamp.UTC()
 			}
-			h.result.To = batch[len(batch)-1].Stamp.UTC()
-			before := h.pacer.Worked()
-			h.pacer.Resume(time.Duration(len(batch)) * readingCost)
-			if err := cmp.Or(work(batch), ctx.Err()); err != nil {
-				return err
-			}
-			h.pacer.Rest()
-			h.adaptBatchSize(len(batch), h.pacer.Worked()-before)
-		}
-		return nil
+			h.result.To = messages[to-1].Stamp.UTC()
+			return work(messages[from:to])
+		})
 	})
-}
-
-func (h *history) adaptBatchSize(messages int, took time.Duration) {
-	if took > pace.Slice {
-		h.batchSize = max(h.batchSize/2, minBatch)
-	} else if took < pace.Slice/2 && messages == h.batchSize {
-		h.batchSize = min(h.batchSize*2, maxBatch)
-	}
 }
 
 func (h *history) describe(s engine.Status) model.History {

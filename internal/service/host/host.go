@@ -22,6 +22,7 @@ import (
 	"github.com/cepd/cepd/internal/nats/embedded"
 	"github.com/cepd/cepd/internal/nats/output"
 	"github.com/cepd/cepd/internal/nats/source"
+	"github.com/cepd/cepd/internal/pace"
 	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/cluster"
 	"github.com/cepd/cepd/internal/service/sink"
@@ -66,6 +67,7 @@ type Host struct {
 	catalog   *catalog.Catalog
 	revisions *revisions
 	inputs    inputs
+	processor pace.Group
 	// shareCheckpoints says that checkpoints are also kept in NATS.
 	shareCheckpoints bool
 	watcher          *rulefiles.Watcher // nil without rule files
@@ -257,6 +259,9 @@ func (h *Host) NATSURL() string { return h.natsURL }
 
 // Conn returns the connection to NATS.
 func (h *Host) Conn() *source.Client { return h.conn }
+
+// Processor returns the group in which all work that is not live matching is paced.
+func (h *Host) Processor() *pace.Group { return &h.processor }
 
 // Catalog returns the rules and lists. A change to them returns once the units run it, or says that it is pending.
 func (h *Host) Catalog() *catalog.Catalog { return h.catalog }

@@ -22,7 +22,7 @@ type openedUnit struct {
 func (h *Host) unitOptions(s *slot) unit.Options {
 	return unit.Options{
 		Source: s.source, Partition: s.partition, Checkpoint: h.config.Checkpoint, Data: h.config.Data, Conn: h.conn, Records: h.records,
-		ShareCheckpoints: h.shareCheckpoints, KeepRules: s.movable, Log: h.log,
+		ShareCheckpoints: h.shareCheckpoints, KeepRules: s.movable, Processor: &h.processor, Log: h.log,
 	}
 }
 

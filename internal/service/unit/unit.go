@@ -23,6 +23,7 @@ import (
 	"github.com/cepd/cepd/internal/nats/output"
 	"github.com/cepd/cepd/internal/nats/partition"
 	"github.com/cepd/cepd/internal/nats/source"
+	"github.com/cepd/cepd/internal/pace"
 	"github.com/cepd/cepd/internal/retry"
 )
 
@@ -45,6 +46,8 @@ type Options struct {
 	Data    string
 	Conn    *source.Client
 	Records *output.Records
+	// Processor is told of live messages, so that work on history yields to them. It may be nil.
+	Processor *pace.Group
 	// Savepoint, if set, is used instead of the checkpoints, unless they descend from it.
 	Savepoint *checkpoint.Checkpoint
 	// ShareCheckpoints keeps a copy of the checkpoints in NATS, and starts from the copy unless the data folder is newer.
@@ -184,7 +187,7 @@ func (u *Unit) Run(ctx context.Context) error {
 // read feeds the journal from the source's stream, and from each stream that replaces it.
 func (u *Unit) read(ctx context.Context) error {
 	for {
-		err := u.journal.Consume(ctx, u.stream.Load().reader)
+		err := u.journal.Consume(ctx, liveReader{u.stream.Load().reader, u.options.Processor})
 		if errors.Is(err, connection.ErrStreamGone) {
 			err = u.reopen(ctx)
 		}
@@ -192,6 +195,18 @@ func (u *Unit) read(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// liveReader tells the processor's group of each message that it reads.
+type liveReader struct {
+	journal.Reader
+	processor *pace.Group
+}
+
+func (r liveReader) Next(ctx context.Context) (journal.Arrival, error) {
+	arrival, err := r.Reader.Next(ctx)
+	r.processor.Live(len(arrival.Messages))
+	return arrival, err
 }
 
 // reopen waits for the source to have a stream again.
