@@ -23,11 +23,13 @@ func misplacedKeys() map[string]string {
 	for _, key := range windowSchema.Keys {
 		hints[key] = fmt.Sprintf("%s belongs inside window, as in `window: {%[1]s: …}`", key)
 	}
+	hints["over"] = "over belongs inside feature, as in `feature: {over: 30d}`, or to one aggregate, as in `n: {of: count(), over: 5m}`"
+	hints["every"] = "every belongs inside window or feature, as in `window: {sliding: 5m, every: 1m}`"
 	return hints
 }
 
 var (
-	aggregateCall = regexp.MustCompile(`\b(count|sum|avg|distinct|collect|percentile)\([^()]*\)`)
+	aggregateCall = regexp.MustCompile(`\b(count|sum|avg|distinct|collect|percentile|stddev|set)\([^()]*\)`)
 	unknownList   = regexp.MustCompile(`^there is no (?:list|lookup table) "([^"]+)"`)
 )
 

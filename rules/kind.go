@@ -22,6 +22,7 @@ type ruleKind struct {
 
 // ruleKinds lists the kinds of rule. A rule that has the keys of several is of the first.
 var ruleKinds = []ruleKind{
+	{key: "feature", standIn: standInAggregates, refused: refusedInFeatures()},
 	{
 		key: "window", readResolve: resolveSwitch, standIn: standInAggregates,
 		refused: map[string]string{
@@ -35,26 +36,38 @@ var ruleKinds = []ruleKind{
 	{
 		key: "pattern", readResolve: resolveCondition, standIn: lacksSteps,
 		refused: map[string]string{
+			"keys":      "keys is for window rules with empty; remove it, or write `window: {tumbling: 1m, empty: 1h}` in place of the pattern",
 			"aggregate": "aggregate needs a window in place of the pattern; in a pattern rule, compute in emit or having, as in sum(STEP, .amount)",
 			"for":       "for is for window rules; in a pattern rule, write within for a time limit, or suppress to be told less often",
 		},
 	},
 }
 
+func refusedInFeatures() map[string]string {
+	refused := map[string]string{
+		"pattern": "a feature has no pattern; put the pattern in a rule of its own, and read this one there with feature(\"ID\")",
+		"window":  "a rule is a feature or has a window, not both; remove one",
+		"within":  "within bounds a pattern; remove it, and give the length in feature, as in `feature: {over: 1h}`",
+		"skip":    "skip is for patterns; remove it",
+		"keys":    "keys is for window rules with empty; remove it, as a feature can be read for any key",
+		"report":  "a feature never reports; remove the key",
+	}
+	for _, key := range []string{"having", "emit", "timeouts", "suppress", "for", "resolve", "resolveAfter"} {
+		refused[key] = "a feature reports nothing, so it has no " + key + "; move that to a rule that reads the feature"
+	}
+	return refused
+}
+
 func lacksSteps(_ ruleReader, rule *engine.Rule) bool {
-	rule.Aggregates = nil // a rule that names no kind may have some
+	rule.Aggregates, rule.Spans = nil, nil // a rule that names no kind may have some
 	return len(rule.Pattern.Elements) == 0
 }
 
 func standInAggregates(r ruleReader, rule *engine.Rule) bool {
-	if rule.Window == nil {
-		rule.Aggregates = nil
-		return true
-	}
 	if !r.has("aggregate") || !r.values["aggregate"].Faulty() {
 		return false
 	}
-	rule.Aggregates = []engine.Output{{Name: "n", Expression: "count()"}}
+	rule.Aggregates, rule.Spans = []engine.Output{{Name: "n", Expression: "count()"}}, nil
 	return true
 }
 

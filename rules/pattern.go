@@ -15,7 +15,7 @@ var (
 	elementSchema = yamlfile.Schema{
 		Example: "`- begin: STEP` with `where: CONDITION` below it",
 		Keys: slices.Concat(linkKeys, []string{
-			"where", "times", "oneOrMore", "timesOrMore", "optional", "consecutive", "allowCombinations", "greedy", "until", "within", "gap",
+			"where", "key", "times", "oneOrMore", "timesOrMore", "optional", "consecutive", "allowCombinations", "greedy", "until", "within", "gap",
 		}),
 	}
 	skipSchema = yamlfile.Schema{
@@ -54,6 +54,9 @@ func (r ruleReader) element(v yamlfile.Value, path string) pattern.Element {
 			r.link(&e, field, path)
 		case name == "times" || name == "oneOrMore" || name == "timesOrMore":
 			r.count(&e, field, path)
+		case name == "key":
+			r.values[below(path, name)] = field
+			r.stepKey(&e, field, below(path, name))
 		default:
 			r.values[below(path, name)] = field
 			setElementKey(&e, field)
@@ -63,6 +66,14 @@ func (r ruleReader) element(v yamlfile.Value, path string) pattern.Element {
 		v.Report("the element has no link; start it with one of %s, as in `- followedBy: STEP`", strings.Join(linkKeys, ", "))
 	}
 	return e
+}
+
+func (r ruleReader) stepKey(e *pattern.Element, v yamlfile.Value, path string) {
+	e.Key = r.expressions(v, path)
+	if len(e.Key) == 0 && !v.Faulty() {
+		v.Report("the step's key is empty; remove it to use the rule's key")
+	}
+	*r.listsStepKey = *r.listsStepKey || v.IsList()
 }
 
 func setElementKey(e *pattern.Element, v yamlfile.Value) {

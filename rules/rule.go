@@ -13,8 +13,8 @@ import (
 var ruleSchema = yamlfile.Schema{
 	Example: "`id: NAME` and `pattern: [{begin: STEP}]`",
 	Keys: []string{
-		"id", "description", "source", "filter", "key", "pattern", "within", "skip", "window", "aggregate", "having",
-		"timeouts", "suppress", "for", "resolve", "resolveAfter", "shadow", "labels", "emit", "tests",
+		"id", "description", "source", "from", "fields", "filter", "key", "keys", "pattern", "within", "skip", "window", "feature",
+		"aggregate", "having", "timeouts", "report", "suppress", "for", "resolve", "resolveAfter", "shadow", "labels", "emit", "tests",
 	},
 	Refused: misplacedKeys(),
 }
@@ -30,6 +30,8 @@ type ruleReader struct {
 	values map[string]yamlfile.Value
 	// beforePattern is how many values there were before the pattern was read.
 	beforePattern int
+	// listsStepKey is set when a step's key is written as a list.
+	listsStepKey *bool
 }
 
 const pathSeparator = "\x00"
@@ -40,6 +42,7 @@ func (r ruleReader) has(key string) bool { _, given := r.values[key]; return giv
 
 func (r ruleReader) read() (engine.Rule, ruleKind) {
 	rule := engine.Rule{ID: r.options.DefaultID}
+	r.listsStepKey = new(bool)
 	fields, _ := r.whole.Fields(ruleSchema)
 	for _, field := range fields {
 		r.values[field.Name()] = field
@@ -48,7 +51,7 @@ func (r ruleReader) read() (engine.Rule, ruleKind) {
 	switch {
 	case found:
 	case r.has("aggregate"):
-		r.whole.Report("the rule has aggregates but no window; add one, as in `window: {sliding: 5m}`")
+		r.whole.Report("the rule has aggregates but no window; add one, as in `window: {sliding: 5m}`, or `feature: {over: 1h}` for other rules to read")
 	default:
 		r.whole.Report("the rule has no pattern; add `pattern:` and below it `- begin: STEP`, or a `window:` to count and sum")
 	}
@@ -59,6 +62,7 @@ func (r ruleReader) read() (engine.Rule, ruleKind) {
 			r.field(&rule, kind, field)
 		}
 	}
+	rule.KeyIsList = rule.KeyIsList || *r.listsStepKey
 	if !r.has("id") && rule.ID == "" {
 		r.whole.Report("the rule has no id; add `id: NAME`")
 	}
@@ -74,6 +78,16 @@ func (r ruleReader) field(rule *engine.Rule, kind ruleKind, v yamlfile.Value) {
 		rule.Description = textOrBlank(v)
 	case "source":
 		rule.Source, _ = v.Text()
+	case "from":
+		rule.From = r.inputs(v)
+	case "fields":
+		rule.Fields = r.outputs(v, "`fields: {domain: lower(host)}`")
+	case "keys":
+		rule.ExpectedKeys = expectedKeys(v)
+	case "report":
+		rule.NoReport = !boolean(v)
+	case "feature":
+		rule.Feature = r.feature(v)
 	case "filter":
 		rule.Filter = expression(v)
 	case "key":
@@ -97,7 +111,7 @@ func (r ruleReader) field(rule *engine.Rule, kind ruleKind, v yamlfile.Value) {
 	case "window":
 		rule.Window = r.window(v)
 	case "aggregate":
-		rule.Aggregates = r.outputs(v, "`aggregate: {n: count(), total: sum(amount)}`")
+		rule.Aggregates, rule.Spans = r.aggregates(v)
 	case "suppress":
 		rule.Suppress = r.suppress(v)
 	case "for":
@@ -118,6 +132,28 @@ func (r ruleReader) expressions(v yamlfile.Value, path string) (sources []string
 		sources = append(sources, expression(item))
 	}
 	return sources
+}
+
+// inputs reads from, which is one name or a list of them.
+func (r ruleReader) inputs(v yamlfile.Value) (names []string) {
+	items := v.Items()
+	if len(items) == 0 && !v.Faulty() {
+		v.Report("from is empty; name a rule, or remove it to read the source's events")
+	}
+	for i, item := range items {
+		r.values[below("from", strconv.Itoa(i))] = item
+		name, _ := item.Text()
+		names = append(names, name)
+	}
+	return names
+}
+
+func expectedKeys(v yamlfile.Value) string {
+	if v.IsList() {
+		v.Report("keys names a list; write `keys: hosts`, and the members in a document with `list: hosts` and `values:`. To split the events, write key")
+	}
+	name, _ := v.Text()
+	return name
 }
 
 func (r ruleReader) outputs(v yamlfile.Value, example string) (outputs []engine.Output) {

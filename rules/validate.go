@@ -53,7 +53,7 @@ func (r ruleReader) validate(d *Definition, lists []*engine.List) []pattern.Prob
 func (r ruleReader) report(problems []pattern.Problem, rule engine.Rule, lists []*engine.List) {
 	for _, p := range problems {
 		switch v, found := r.valueAt(p.Path); {
-		case found && (v.Faulty() || p.Path[0] == "window" && r.values["window"].Faulty()):
+		case found && (v.Faulty() || (p.Path[0] == "window" || p.Path[0] == "feature") && r.values[p.Path[0]].Faulty()):
 		case found:
 			v.ReportInExpression(p.Offset, advise(p, v, rule, lists))
 		case !r.whole.Faulty() && (len(p.Path) == 0 || p.Path[0] != "pattern"):

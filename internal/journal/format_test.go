@@ -46,8 +46,10 @@ func TestTheFormatOfAGeneration(t *testing.T) {
 	list, err := engine.NewList("trusted", []byte(`["a"]`))
 	check(t, err)
 	settings.Lists = []*engine.List{list}
-	for file, burstBytes := range map[string]int64{"generation.json": 0, "generation-v2.json": 16 << 20} {
-		settings.Limits.BurstBytes = burstBytes
+	bursts, chained := settings, settings
+	settings.Limits.BurstBytes, bursts.Limits.BurstBytes, chained.Limits.BurstBytes = 0, 16<<20, 0
+	chained.Rules = chainedRules()
+	for file, settings := range map[string]engine.Config{"generation.json": settings, "generation-v2.json": bursts, "generation-v2-chain.json": chained} {
 		g, err := NewGeneration(settings, nil)
 		check(t, err)
 		stored, err := os.ReadFile("testdata/" + file)
@@ -61,6 +63,30 @@ func TestTheFormatOfAGeneration(t *testing.T) {
 	}
 	if _, err := readDocument(`{"version":3,"rules":"other"}`); !errors.Is(err, engine.ErrNewerFormat) {
 		t.Errorf("a newer one gave %v", err)
+	}
+}
+
+// chainedRules each use one thing that version 1 lacks.
+func chainedRules() []engine.Rule {
+	count := []engine.Output{{Name: "n", Expression: "count()"}}
+	step := []pattern.Element{{Link: "begin", Name: "a"}}
+	keyed := []pattern.Element{{Link: "begin", Group: []pattern.Element{{Link: "begin", Name: "a", Key: []string{"to"}}}}}
+	return []engine.Rule{
+		{ID: "feature", Feature: &engine.Span{Over: time.Hour, Every: time.Minute}, Aggregates: count},
+		{ID: "spans", Window: &engine.Window{Sliding: time.Hour}, Aggregates: count, Spans: map[string]engine.Span{"n": {Over: time.Minute}}},
+		{ID: "keys", Key: []string{"host"}, Window: &engine.Window{Tumbling: time.Minute, Empty: time.Hour}, Aggregates: count, ExpectedKeys: "trusted"},
+		{ID: "fields", Fields: []engine.Output{{Name: "user", Expression: "lower(user)"}}, Pattern: pattern.Pattern{Elements: step}},
+		{ID: "quiet", NoReport: true, Pattern: pattern.Pattern{Elements: step}},
+		{ID: "from", From: []string{"quiet"}, Pattern: pattern.Pattern{Elements: step}},
+		{ID: "step-key", Pattern: pattern.Pattern{Elements: keyed}},
+	}
+}
+
+func TestARuleThatAnOlderCepdWouldMisreadRaisesTheVersion(t *testing.T) {
+	for _, r := range chainedRules() {
+		if got := documentOf(engine.Config{Rules: []engine.Rule{pairRule("plain", 5), r}}).Version; got != 2 {
+			t.Errorf("%s is stored as version %d", r.ID, got)
+		}
 	}
 }
 
@@ -106,7 +132,10 @@ func (f *filler) fill(v reflect.Value, depth int) {
 	case reflect.String:
 		v.SetString(fmt.Sprint("text ", f.next))
 	case reflect.Map:
-		v.Set(reflect.ValueOf(map[string]string{"label": fmt.Sprint(f.next)}))
+		value := reflect.New(v.Type().Elem()).Elem()
+		f.fill(value, depth)
+		v.Set(reflect.MakeMap(v.Type()))
+		v.SetMapIndex(reflect.ValueOf("name"), value)
 	case reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		f.fill(v.Elem(), depth)

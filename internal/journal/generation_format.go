@@ -3,6 +3,8 @@ package journal
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
+	"slices"
 	"time"
 
 	"github.com/cepd/cepd/engine"
@@ -11,9 +13,10 @@ import (
 
 // This file is the stored form of a generation. The hash of its JSON names the generation in commits and checkpoints,
 // so the order of the fields matters, and so does null against []. Give a new field omitzero, and old hashes stay valid.
-// A document that uses the field is written with a higher version, as one with BurstBytes is.
+// A document that uses the field is written with a higher version.
 
-// generationVersion 2 has BurstBytes. A document without that is written as version 1, so that it keeps its hash.
+// generationVersion 2 has BurstBytes, the keys of steps and all of ruleAdditions.
+// A document that uses none of them is written as version 1, so that it keeps its hash.
 const generationVersion = 2
 
 type document struct {
@@ -86,6 +89,22 @@ type storedRule struct {
 	For          time.Duration     `json:"For"`
 	Resolve      string            `json:"Resolve"`
 	ResolveAfter time.Duration     `json:"ResolveAfter"`
+	ruleAdditions
+}
+
+// ruleAdditions holds the fields that a rule has from version 2 on.
+type ruleAdditions struct {
+	From         []string              `json:"From,omitzero"`
+	Fields       []storedOutput        `json:"Fields,omitzero"`
+	Feature      *storedSpan           `json:"Feature,omitzero"`
+	Spans        map[string]storedSpan `json:"Spans,omitzero"`
+	ExpectedKeys string                `json:"ExpectedKeys,omitzero"`
+	NoReport     bool                  `json:"NoReport,omitzero"`
+}
+
+type storedSpan struct {
+	Over  time.Duration `json:"Over"`
+	Every time.Duration `json:"Every"`
 }
 
 type storedPattern struct {
@@ -107,6 +126,7 @@ type storedElement struct {
 	Until             string          `json:"Until"`
 	Within            time.Duration   `json:"Within"`
 	Gap               time.Duration   `json:"Gap"`
+	Key               []string        `json:"Key,omitzero"`
 }
 
 type storedCount struct {
@@ -166,7 +186,7 @@ func NewerFormat(what string, found, known int) error {
 // documentOf leaves the lists out, as [document.settings] does.
 func documentOf(c engine.Config) document {
 	l, version := c.Limits, generationVersion
-	if l.BurstBytes == 0 {
+	if l.BurstBytes == 0 && !slices.ContainsFunc(c.Rules, NeedsVersion2) {
 		version = 1
 	}
 	return document{
@@ -176,6 +196,15 @@ func documentOf(c engine.Config) document {
 			BurstBytes: l.BurstBytes, Pattern: storedPatternLimits(l.Pattern),
 		},
 	}
+}
+
+// NeedsVersion2 reports whether a rule has something that version 1 of the stored formats lacks.
+func NeedsVersion2(r engine.Rule) bool {
+	return !reflect.ValueOf(storeRule(r).ruleAdditions).IsZero() || hasStepKey(r.Pattern.Elements)
+}
+
+func hasStepKey(elements []pattern.Element) bool {
+	return slices.ContainsFunc(elements, func(e pattern.Element) bool { return e.Key != nil || hasStepKey(e.Group) })
 }
 
 func (d document) settings() engine.Config {
@@ -197,6 +226,10 @@ func storeRule(r engine.Rule) storedRule {
 		Window:  (*storedWindow)(r.Window), Aggregates: convert(r.Aggregates, storeOutput), Having: r.Having,
 		NoTimeouts: r.NoTimeouts, Labels: r.Labels, Emit: convert(r.Emit, storeOutput), Suppress: storedSuppress(r.Suppress),
 		For: r.For, Resolve: r.Resolve, ResolveAfter: r.ResolveAfter,
+		ruleAdditions: ruleAdditions{
+			From: r.From, Fields: convert(r.Fields, storeOutput), Feature: (*storedSpan)(r.Feature), Spans: convertValues(r.Spans, storeSpan),
+			ExpectedKeys: r.ExpectedKeys, NoReport: r.NoReport,
+		},
 	}
 }
 
@@ -204,9 +237,11 @@ func storeElement(e pattern.Element) storedElement {
 	return storedElement{
 		Link: e.Link, Name: e.Name, Group: convert(e.Group, storeElement), Where: e.Where, Times: (*storedCount)(e.Times),
 		Optional: e.Optional, Consecutive: e.Consecutive, AllowCombinations: e.AllowCombinations, Greedy: e.Greedy,
-		Until: e.Until, Within: e.Within, Gap: e.Gap,
+		Until: e.Until, Within: e.Within, Gap: e.Gap, Key: e.Key,
 	}
 }
+
+func storeSpan(s engine.Span) storedSpan { return storedSpan(s) }
 
 func storeOutput(o engine.Output) storedOutput { return storedOutput(o) }
 
@@ -218,6 +253,8 @@ func loadRule(r storedRule) engine.Rule {
 		Window:  (*engine.Window)(r.Window), Aggregates: convert(r.Aggregates, loadOutput), Having: r.Having,
 		NoTimeouts: r.NoTimeouts, Labels: r.Labels, Emit: convert(r.Emit, loadOutput), Suppress: engine.Suppress(r.Suppress),
 		For: r.For, Resolve: r.Resolve, ResolveAfter: r.ResolveAfter,
+		From: r.From, Fields: convert(r.Fields, loadOutput), Feature: (*engine.Span)(r.Feature), Spans: convertValues(r.Spans, loadSpan),
+		ExpectedKeys: r.ExpectedKeys, NoReport: r.NoReport,
 	}
 }
 
@@ -225,9 +262,11 @@ func loadElement(e storedElement) pattern.Element {
 	return pattern.Element{
 		Link: e.Link, Name: e.Name, Group: convert(e.Group, loadElement), Where: e.Where, Times: (*pattern.Count)(e.Times),
 		Optional: e.Optional, Consecutive: e.Consecutive, AllowCombinations: e.AllowCombinations, Greedy: e.Greedy,
-		Until: e.Until, Within: e.Within, Gap: e.Gap,
+		Until: e.Until, Within: e.Within, Gap: e.Gap, Key: e.Key,
 	}
 }
+
+func loadSpan(s storedSpan) engine.Span { return engine.Span(s) }
 
 func loadOutput(o storedOutput) engine.Output { return engine.Output(o) }
 
@@ -239,6 +278,18 @@ func convert[From, To any](items []From, f func(From) To) []To {
 	converted := make([]To, len(items))
 	for i, item := range items {
 		converted[i] = f(item)
+	}
+	return converted
+}
+
+// convertValues is convert for a map.
+func convertValues[From, To any](items map[string]From, f func(From) To) map[string]To {
+	if items == nil {
+		return nil
+	}
+	converted := make(map[string]To, len(items))
+	for name, item := range items {
+		converted[name] = f(item)
 	}
 	return converted
 }
