@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/cepd/cepd/internal/text/suggest"
 )
@@ -25,9 +26,11 @@ const (
 	Distinct
 	Collect
 	Percentile
+	Stddev
+	Set
 )
 
-var funcNames = []string{"count", "sum", "min", "max", "avg", "first", "last", "distinct", "collect", "percentile"}
+var funcNames = []string{"count", "sum", "min", "max", "avg", "first", "last", "distinct", "collect", "percentile", "stddev", "set"}
 
 // String returns the function's name in a rule file.
 func (f Func) String() string { return funcNames[f] }
@@ -35,10 +38,19 @@ func (f Func) String() string { return funcNames[f] }
 // picks reports whether the function's result is one of its input values, unchanged.
 func (f Func) picks() bool { return f == Min || f == Max || f == First || f == Last }
 
-// Aggregate is one result of a window.
+// subtracts reports whether values can be taken out of the function's result again.
+func (f Func) subtracts() bool { return !f.picks() && !f.Hashes() && f != Collect }
+
+// Hashes reports whether the function keeps each different value once, by its key text.
+func (f Func) Hashes() bool { return f == Distinct || f == Set }
+
+// Aggregate is one result of a window or a feature.
 type Aggregate struct {
 	Func    Func
 	Percent float64 // of a Percentile, from 0 to 100
+	// Over is the span that the aggregate covers, or zero for all of its window. If Every is set, the start of the span
+	// is moved back to a multiple of it.
+	Over, Every time.Duration
 }
 
 // ParseAggregate reads a call, given as the function's name and the source text of its arguments.
@@ -75,6 +87,7 @@ func ParseAggregate(function string, args []string) (a Aggregate, valueArg, cond
 var otherNames = map[string]string{
 	"average": "avg", "mean": "avg", "total": "sum", "len": "count", "minimum": "min", "maximum": "max",
 	"uniq": "distinct", "unique": "distinct", "countdistinct": "distinct", "list": "collect",
+	"std": "stddev", "stdev": "stddev", "stddev_samp": "stddev", "values": "set",
 	"median": "percentile(x, 50)", "quantile": "percentile", "p95": "percentile(x, 95)", "p99": "percentile(x, 99)",
 }
 

@@ -44,7 +44,7 @@ func BenchmarkSliding(b *testing.B) {
 		}
 		for _, length := range []time.Duration{time.Minute, day} {
 			b.Run(c.name+"/"+quantity.Spell(length), func(b *testing.B) {
-				p := mustCompile(b, Spec{Sliding: length, Every: c.every}, []Aggregate{{Sum, 0}, {Max, 0}, {Distinct, 0}}, false)
+				p := mustCompile(b, Spec{Sliding: length, Every: c.every}, []Aggregate{{Func: Sum}, {Func: Max}, {Func: Distinct}}, false)
 				m, r, inputs := NewMachine(&reader{}), rand.New(rand.NewPCG(1, 2)), make([]Input, 3)
 				var s State
 				var now int64

@@ -89,11 +89,31 @@ func (d decimal) plus(e decimal) decimal {
 	return narrowed(sum.Add(sum.Mul(sum, e.wideUnits()), d.wideUnits()), d.scale)
 }
 
-func (d decimal) negated() decimal {
+// signed returns d times a sign of 1 or -1.
+func (d decimal) signed(sign int64) decimal {
+	if sign > 0 {
+		return d
+	}
 	if d.wide == nil && d.units != math.MinInt64 {
 		return decimal{units: -d.units, scale: d.scale}
 	}
 	return decimal{wide: new(big.Int).Neg(d.wideUnits()), scale: d.scale}
+}
+
+func (d decimal) squared() decimal {
+	const rootOfMax = 3_037_000_499
+	if d.wide == nil && -rootOfMax <= d.units && d.units <= rootOfMax && 2*d.scale <= narrowScale {
+		return decimal{units: d.units * d.units, scale: 2 * d.scale}
+	}
+	return narrowed(new(big.Int).Mul(d.wideUnits(), d.wideUnits()), 2*d.scale)
+}
+
+// wideSize returns the bytes that d holds outside itself.
+func (d decimal) wideSize() int {
+	if d.wide == nil {
+		return 0
+	}
+	return d.wide.BitLen() / 8
 }
 
 func (d decimal) wideUnits() *big.Int {

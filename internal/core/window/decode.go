@@ -118,43 +118,58 @@ func (d decoder) queue() *queue {
 
 func (d decoder) partials(partials []partial) {
 	for i := range partials {
-		switch p, f := &partials[i], d.p.aggregates[i].Func; f {
-		case Count:
-			p.n = d.values()
-		case Sum, Avg:
-			p.n = d.values()
-			if p.n > 0 {
-				p.setSum(d.decimal())
-			}
-		case Distinct:
-			for n := d.Count(); n > 0 && d.Err() == nil; n-- {
-				p.addText(d.Text())
-			}
-		case Collect:
-			d.items(p)
-		case Percentile:
-			d.bins(p)
-		default:
-			d.picked(f, p)
-		}
+		partialDecoder{d.Reader}.partial(d.p.aggregates[i].Func, &partials[i])
 	}
 }
 
-func (d decoder) values() int64 {
+// partialDecoder reads what appendPartial wrote.
+type partialDecoder struct{ *wire.Reader }
+
+// partial reads into p, which must be empty.
+func (d partialDecoder) partial(f Func, p *partial) {
+	switch f {
+	case Count:
+		p.n = d.values()
+	case Sum, Avg, Stddev:
+		p.n = d.values()
+		if f == Stddev && p.n > 1 {
+			p.setSums(d.decimal(1), d.decimal(2))
+		} else if p.n > 0 {
+			p.setSum(d.decimal(1))
+		}
+	case Distinct, Set:
+		for n := d.Count(); n > 0 && d.Err() == nil; n-- {
+			quoted, text := f == Set && d.Bool(), d.Bytes()
+			d.Require(f == Distinct || quoted || json.Valid(text))
+			p.addText(string(text), quoted)
+		}
+	case Collect:
+		d.items(p)
+	case Percentile:
+		d.bins(p)
+	default:
+		d.picked(f, p)
+	}
+}
+
+func (d partialDecoder) values() int64 {
 	if n := d.Uint(); d.Require(n <= maxValues) {
 		return int64(n)
 	}
 	return 0
 }
 
-func (d decoder) decimal() decimal {
-	scale := int16(d.Below(maxScale + 1))
+// decimal reads a sum of values that were raised to a power.
+func (d partialDecoder) decimal(power int) decimal {
+	scale := int16(d.Below(power*maxScale + 1))
 	if !d.Bool() {
-		d.Require(scale <= narrowScale)
+		if !d.Require(scale <= narrowScale) {
+			return decimal{}
+		}
 		return decimal{units: d.Int(), scale: scale}
 	}
 	negative, digits := d.Bool(), d.Bytes()
-	d.Require(len(digits) <= maxSumBytes)
+	d.Require(len(digits) <= power*maxSumBytes)
 	wide := new(big.Int).SetBytes(digits)
 	if negative {
 		wide.Neg(wide)
@@ -162,7 +177,7 @@ func (d decoder) decimal() decimal {
 	return decimal{wide: wide, scale: scale}
 }
 
-func (d decoder) items(p *partial) {
+func (d partialDecoder) items(p *partial) {
 	for n, previous := d.Count(), earliest; n > 0; n-- {
 		time, text := d.Int(), d.Bytes()
 		if !d.Require(time >= previous && json.Valid(text)) {
@@ -173,7 +188,7 @@ func (d decoder) items(p *partial) {
 	}
 }
 
-func (d decoder) bins(p *partial) {
+func (d partialDecoder) bins(p *partial) {
 	for n, previous := d.Count(), -lastBin-1; n > 0; n-- {
 		b := bin{d.Int(), d.values()}
 		if !d.Require(previous < b.index && b.index <= lastBin && b.count > 0 && p.n+b.count <= maxValues) {
@@ -184,7 +199,7 @@ func (d decoder) bins(p *partial) {
 	}
 }
 
-func (d decoder) picked(f Func, p *partial) {
+func (d partialDecoder) picked(f Func, p *partial) {
 	p.kind = event.Kind(d.Below(int(event.Duration) + 1))
 	if p.kind == event.Nil {
 		return

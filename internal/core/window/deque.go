@@ -52,3 +52,9 @@ func (d *deque[T]) remove(from, to int) {
 		d.moveTo(2 * d.len())
 	}
 }
+
+// truncate keeps the first n items.
+func (d *deque[T]) truncate(n int) {
+	clear(d.items()[n:])
+	d.buf = d.buf[:d.head+n]
+}

@@ -81,16 +81,25 @@ func appendPartial(dst []byte, f Func, p *partial) []byte {
 	case f == Count || p.n == 0:
 	case f == Collect:
 		p.eachItem(func(it item) { dst = wire.AppendText(wire.AppendInt(dst, it.time), it.json) })
-	case f == Distinct && p.more == nil:
-		dst = wire.AppendText(dst, p.text)
-	case f == Distinct:
+	case f.Hashes() && p.more == nil:
+		dst = appendText(dst, f, p.text, p.quoted)
+	case f.Hashes():
 		for _, text := range slices.Sorted(maps.Keys(p.more.texts)) {
-			dst = wire.AppendText(dst, text)
+			dst = appendText(dst, f, text, p.more.texts[text])
 		}
+	case f == Stddev && p.n > 1:
+		dst = appendDecimal(appendDecimal(dst, p.sum()), p.squares())
 	default:
 		dst = appendDecimal(dst, p.sum())
 	}
 	return dst
+}
+
+func appendText(dst []byte, f Func, text string, quoted bool) []byte {
+	if f == Set {
+		dst = wire.AppendBool(dst, quoted)
+	}
+	return wire.AppendText(dst, text)
 }
 
 func appendBins(dst []byte, p *partial) []byte {

@@ -31,8 +31,10 @@ var storedSpecs = []Spec{
 	{Global: true},
 }
 
-func storedState(t testing.TB, spec Spec) []byte {
-	r := newHarness(t, mustCompile(t, spec, everyAggregate, true))
+func storedState(t testing.TB, spec Spec) []byte { return storedStateOf(t, spec, everyAggregate) }
+
+func storedStateOf(t testing.TB, spec Spec, aggregates []Aggregate) []byte {
+	r := newHarness(t, mustCompile(t, spec, aggregates, true))
 	r.having = func(n int64) bool { return n == 3 }
 	for _, e := range randomEvents(rand.New(rand.NewPCG(3, 4)), spec, time.Hour, 1.7e18)[:18] {
 		r.offer(e)
@@ -40,19 +42,27 @@ func storedState(t testing.TB, spec Spec) []byte {
 	return r.state.AppendBinary(r.program, nil)
 }
 
-// A change to this file makes stored checkpoints unreadable.
+// A change to these files makes stored checkpoints unreadable.
 func TestEncodingIsStable(t *testing.T) {
-	const path = "testdata/states.golden"
-	var got strings.Builder
-	for _, spec := range storedSpecs {
-		fmt.Fprintf(&got, "%x\n", storedState(t, spec))
+	for path, aggregates := range map[string][]Aggregate{
+		"testdata/states.golden":            everyAggregate[:12],
+		"testdata/states-stddev-set.golden": {{Func: Count}, {Func: Stddev}, {Func: Set}},
+	} {
+		var got strings.Builder
+		for _, spec := range storedSpecs {
+			fmt.Fprintf(&got, "%x\n", storedStateOf(t, spec, aggregates))
+		}
+		checkGolden(t, path, got.String())
 	}
+}
+
+func checkGolden(t *testing.T, path, got string) {
 	if *update {
-		if err := os.WriteFile(path, []byte(got.String()), 0o644); err != nil {
+		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if want, err := os.ReadFile(path); err != nil || string(want) != got.String() {
+	if want, err := os.ReadFile(path); err != nil || string(want) != got {
 		t.Errorf("the encoding differs from %s (%v)", path, err)
 	}
 }

@@ -11,7 +11,7 @@ import (
 // Input is what an event gives one aggregate.
 type Input struct {
 	// Value is ignored by Count. Its text may alias an event; it is copied if it is kept.
-	// Distinct compares lists and maps as they are spelled, so give it their key text as a String.
+	// Distinct and Set compare lists and maps as they are spelled, so give them their key text as Text.
 	Value event.Value
 	// Skip is set if the aggregate's condition failed.
 	Skip bool
@@ -45,6 +45,26 @@ func (t *Test) Value(i int) event.Value {
 	}
 }
 
+// Has reports whether aggregate number i, a Set, holds the value with a key text.
+func (t *Test) Has(i int, keyText string) bool {
+	if t.rows != nil {
+		return t.rows.totals[i].texts[keyText].panes > 0
+	}
+	return t.partials != nil && t.partials[i].hasText(keyText)
+}
+
+// Len returns how many values aggregate number i, a Set, holds.
+func (t *Test) Len(i int) int {
+	switch {
+	case t.rows != nil:
+		return len(t.rows.totals[i].texts)
+	case t.partials != nil:
+		return int(t.partials[i].n)
+	default:
+		return 0
+	}
+}
+
 // Host receives what a Machine finds. It must not call the machine.
 type Host interface {
 	// Test decides whether a window is reported.
@@ -71,7 +91,7 @@ func NewMachine(host Host) *Machine { return &Machine{host: host} }
 func (m *Machine) Offer(p *Program, s *State, time int64, inputs []Input) (added int) {
 	time = inRange(time)
 	size := s.Size()
-	m.read(p, time, inputs)
+	m.read(p.aggregates, time, inputs)
 	switch {
 	case p.onGrid():
 		m.offerOnGrid(p, s, time)
@@ -92,10 +112,10 @@ func (m *Machine) OfferLate(p *Program, s *State, time, now int64, inputs []Inpu
 	case !p.TakesLate():
 		return 0, false
 	case p.onGrid() && p.grid.end(p.grid.lastStarted(time))+p.lateness > now:
-		m.read(p, time, inputs)
+		m.read(p.aggregates, time, inputs)
 		m.offerToWindows(p, s, time, now)
 	case p.layout == sessions && s.sessionAccepts(p, time, now):
-		m.read(p, time, inputs)
+		m.read(p.aggregates, time, inputs)
 		m.offerToSession(p, s, time, now)
 	default:
 		return 0, false
@@ -119,15 +139,15 @@ func (m *Machine) Expire(p *Program, s *State) {
 }
 
 // read turns an event's inputs into partials, once for all the windows that take it.
-func (m *Machine) read(p *Program, time int64, inputs []Input) {
-	m.partials = slices.Grow(m.partials[:0], len(p.aggregates))[:len(p.aggregates)]
+func (m *Machine) read(aggregates []Aggregate, time int64, inputs []Input) {
+	m.partials = slices.Grow(m.partials[:0], len(aggregates))[:len(aggregates)]
 	for i := range m.partials {
 		if inputs[i].Skip {
 			m.partials[i] = partial{}
 			continue
 		}
 		var ok bool
-		m.partials[i], ok = partialOf(p.aggregates[i].Func, inputs[i].Value, time)
+		m.partials[i], ok = partialOf(aggregates[i].Func, inputs[i].Value, time)
 		if !ok {
 			m.host.BadValue(i, inputs[i].Value.Kind)
 		}

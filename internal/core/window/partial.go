@@ -14,27 +14,31 @@ import (
 //
 //	count        n
 //	sum, avg     n; the sum in bits and scale, or in more
+//	stddev       the same; the sum of the squares in more, if there are several values
 //	min, max     n; the value in kind, bits and text
 //	first, last  the same, but n is the value's time
 //	distinct     n; a single value in text, or several in more
+//	set          the same, and quoted
 //	collect      n; a single value in text with its time in bits, or several in more
 //	percentile   n; a single value's bin in bits, or several in more
 type partial struct {
-	n     int64
-	bits  uint64
-	text  string
-	more  *extra
-	scale int16
-	kind  event.Kind
+	n      int64
+	bits   uint64
+	text   string
+	more   *extra
+	scale  int16
+	kind   event.Kind
+	quoted bool // the value is a text in JSON, as "42" is and 42 is not
 }
 
 // extra holds what does not fit in a partial's own fields.
 type extra struct {
-	wide   *big.Int
-	texts  map[string]struct{}
-	items  []item
-	sketch sketch
-	size   int
+	wide    *big.Int
+	squares decimal
+	texts   map[string]bool // whether each was quoted when it last came
+	items   []item
+	sketch  sketch
+	size    int
 }
 
 // item is a collected value.
@@ -62,6 +66,8 @@ func partialOf(f Func, v event.Value, time int64) (p partial, ok bool) {
 		return partial{n: time, kind: v.Kind, bits: v.Bits, text: v.Text}, true
 	case f == Distinct:
 		return partial{n: 1, text: v.Key()}, true
+	case f == Set:
+		return partial{n: 1, text: v.Key(), quoted: isQuoted(v)}, true
 	case f == Collect:
 		return partial{n: 1, text: jsonText(v), bits: uint64(time)}, true
 	case f == Min || f == Max:
@@ -98,7 +104,7 @@ func sizeOfPartials(partials []partial) (size int) {
 func (p *partial) picked() event.Value { return event.Value{Kind: p.kind, Bits: p.bits, Text: p.text} }
 
 func (p *partial) sum() decimal {
-	if p.more != nil {
+	if p.more != nil && p.more.wide != nil {
 		return decimal{wide: p.more.wide, scale: p.scale}
 	}
 	return decimal{units: int64(p.bits), scale: p.scale}
@@ -107,8 +113,24 @@ func (p *partial) sum() decimal {
 func (p *partial) setSum(d decimal) {
 	p.bits, p.scale, p.more = uint64(d.units), d.scale, nil
 	if d.wide != nil {
-		p.more = &extra{wide: d.wide, size: d.wide.BitLen() / 8}
+		p.more = &extra{wide: d.wide, size: d.wideSize()}
 	}
+}
+
+func (p *partial) squares() decimal {
+	if p.n > 1 {
+		return p.more.squares
+	}
+	return p.sum().squared()
+}
+
+// setSums sets what a stddev of several values needs.
+func (p *partial) setSums(sum, squares decimal) {
+	if p.more == nil {
+		p.more = new(extra)
+	}
+	p.bits, p.scale = uint64(sum.units), sum.scale
+	*p.more = extra{wide: sum.wide, squares: squares, size: sum.wideSize() + squares.wideSize()}
 }
 
 // displaces reports whether f picks p's value over that of an older partial.
@@ -131,14 +153,17 @@ func (p *partial) merge(f Func, from *partial) {
 	case from.isEmpty():
 	case f == Count:
 		p.n += from.n
-	case f == Sum || f == Avg:
+	case f == Sum || f == Avg || f == Stddev && p.n+from.n == 1:
 		p.n += from.n
 		p.setSum(p.sum().plus(from.sum()))
 	case f.picks() && !p.isEmpty() && !from.displaces(f, p):
 	case f.picks() || p.isEmpty() && from.more == nil:
 		*p = *from
 		p.text = strings.Clone(from.text)
-	case f == Distinct:
+	case f == Stddev:
+		p.setSums(p.sum().plus(from.sum()), p.squares().plus(from.squares()))
+		p.n += from.n
+	case f.Hashes():
 		from.eachText(p.addText)
 	case f == Collect:
 		from.eachItem(p.addItem)
@@ -154,28 +179,40 @@ func mergePartials(aggregates []Aggregate, into, from []partial) {
 }
 
 // eachText visits the distinct values in no particular order.
-func (p *partial) eachText(visit func(string)) {
+func (p *partial) eachText(visit func(text string, quoted bool)) {
 	if p.more != nil {
-		for text := range p.more.texts {
-			visit(text)
+		for text, quoted := range p.more.texts {
+			visit(text, quoted)
 		}
 	} else if p.n > 0 {
-		visit(p.text)
+		visit(p.text, p.quoted)
 	}
 }
 
-func (p *partial) addText(text string) {
+func (p *partial) hasText(text string) bool {
+	if p.more == nil {
+		return p.n > 0 && p.text == text
+	}
+	_, known := p.more.texts[text]
+	return known
+}
+
+func (p *partial) addText(text string, quoted bool) {
 	switch {
 	case p.n == 0:
-		*p = partial{n: 1, text: strings.Clone(text)}
+		*p = partial{n: 1, text: strings.Clone(text), quoted: quoted}
 		return
 	case p.more == nil && p.text == text:
+		p.quoted = quoted
 		return
 	case p.more == nil:
-		*p = partial{n: 1, more: &extra{texts: map[string]struct{}{p.text: {}}, size: entrySize + len(p.text)}}
+		*p = partial{n: 1, more: &extra{texts: map[string]bool{p.text: p.quoted}, size: entrySize + len(p.text)}}
 	}
-	if _, known := p.more.texts[text]; !known {
-		p.more.texts[strings.Clone(text)] = struct{}{}
+	was, known := p.more.texts[text]
+	if !known || was != quoted {
+		p.more.texts[strings.Clone(text)] = quoted
+	}
+	if !known {
 		p.more.size += entrySize + len(text)
 		p.n++
 	}
@@ -254,6 +291,10 @@ func (p *partial) result(a *Aggregate) event.Value {
 	switch {
 	case a.Func == Count || a.Func == Distinct:
 		return event.IntValue(p.n)
+	case a.Func == Set:
+		return setOf(p.eachText)
+	case a.Func == Stddev:
+		return deviation(p.n, p.sum(), p.squares())
 	case a.Func == Sum:
 		return p.sum().over(1)
 	case a.Func.picks():

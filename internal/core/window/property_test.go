@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -46,11 +47,27 @@ func newHarness(t testing.TB, p *Program) *harness {
 
 func (r *harness) Test(t *Test) bool {
 	o := outcome{Start: t.Start, End: t.End, Time: t.Time, Update: t.Update, Late: t.Late}
-	for i := range r.program.aggregates {
+	for i, a := range r.program.aggregates {
 		o.Values = append(o.Values, t.Value(i))
+		if a.Func == Set {
+			checkSet(r.t, o.Values[i], t.Len(i), func(text string) bool { return t.Has(i, text) })
+		}
 	}
 	r.outcomes = append(r.outcomes, o)
 	return r.having(o.Values[0].Int())
+}
+
+// checkSet requires that a set's length and members are those of its list.
+func checkSet(t testing.TB, list event.Value, length int, has func(string) bool) {
+	members := slices.Collect(list.Elements())
+	if len(members) != length {
+		t.Fatalf("the length of %s is %d", list.Text, length)
+	}
+	for _, text := range []string{"1", "2", "true", "[1]", "0.125", "other"} {
+		if want := slices.ContainsFunc(members, func(v event.Value) bool { return v.Key() == text }); has(text) != want {
+			t.Fatalf("%s in %s is not %t", text, list.Text, want)
+		}
+	}
 }
 
 func (r *harness) Gone(time int64)          { r.outcomes = append(r.outcomes, outcome{Time: time, Gone: true}) }
@@ -178,12 +195,15 @@ func randomEvents(r *rand.Rand, s Spec, unit time.Duration, now int64) (events [
 	return events
 }
 
-// agrees allows a percentile its error.
-func agrees(got, want outcome) bool {
+// agrees allows a percentile its error. With late events, a set may show 1 and "1" as either.
+func agrees(got, want outcome, late bool) bool {
 	got.Values = slices.Clone(got.Values)
 	for i := range min(len(got.Values), len(want.Values)) {
 		g, w := got.Values[i], want.Values[i]
 		if everyAggregate[i].Func == Percentile && g.IsNumber() && w.IsNumber() && math.Abs(g.Float()-w.Float()) <= math.Abs(w.Float())/100 {
+			got.Values[i] = w
+		}
+		if late && everyAggregate[i].Func == Set && strings.ReplaceAll(g.Text, `"`, "") == strings.ReplaceAll(w.Text, `"`, "") {
 			got.Values[i] = w
 		}
 	}
@@ -223,7 +243,7 @@ func TestWindowsAgreeWithRecomputation(t *testing.T) {
 		}
 		for i := range max(len(plain.outcomes), len(slow.outcomes)) {
 			got, want := append(plain.outcomes, outcome{})[i], append(slow.outcomes, outcome{})[i]
-			if !agrees(got, want) {
+			if !agrees(got, want, spec.AllowedLateness > 0) {
 				t.Fatalf("seed %d, %+v: outcome %d is\n%+v, want\n%+v", seed, spec, i, got, want)
 			}
 			updates += cmp.Compare(want.Update, 0)

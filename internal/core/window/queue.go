@@ -26,24 +26,28 @@ type queue struct {
 	size       int
 
 	from, to int // the span
-	totals   []total
+	totals   []spanTotal
 	dropped  int  // how many panes have left the front; a candidate is a pane's index plus this
-	stale    bool // the candidates must be rebuilt
+	stale    bool // what depends on the order of the panes must be rebuilt
 }
 
-// total is one aggregate over the span.
-type total struct {
-	n      int64
-	sum    decimal
-	panes  map[string]int // how many panes hold each distinct value
-	sketch sketch
+// spanTotal is one aggregate over the span.
+type spanTotal struct {
+	total
+	texts map[string]occurrence // of distinct and set
 	// candidates is a monotonic queue for min, max, first and last: the panes whose value no later pane displaces.
 	// The first candidate has the result, and the next takes over when it leaves the span.
 	candidates deque[int]
 }
 
+// occurrence says how many panes hold a value, and whether the last of them has it quoted.
+type occurrence struct {
+	panes  int32
+	quoted bool
+}
+
 func newQueue(aggregates []Aggregate) *queue {
-	return &queue{aggregates: aggregates, totals: make([]total, len(aggregates)), size: queueSize + totalSize*len(aggregates)}
+	return &queue{aggregates: aggregates, totals: make([]spanTotal, len(aggregates)), size: queueSize + totalSize*len(aggregates)}
 }
 
 func (q *queue) len() int         { return q.times.len() }
@@ -177,32 +181,33 @@ func (q *queue) leave(at int) {
 func (q *queue) accumulate(pane []partial, sign int64) {
 	for i := range pane {
 		p, t := &pane[i], &q.totals[i]
-		switch q.aggregates[i].Func {
-		case Count:
-			t.n += sign * p.n
-		case Sum, Avg:
-			change := p.sum()
-			if sign < 0 {
-				change = change.negated()
-			}
-			t.n, t.sum = t.n+sign*p.n, t.sum.plus(change)
-		case Distinct:
-			p.eachText(func(text string) { t.countText(text, int(sign)) })
-		case Percentile:
-			t.n += sign * p.n
-			p.eachBin(func(b bin) { t.sketch.add(b.index, sign*b.count) })
+		if f := q.aggregates[i].Func; f.Hashes() {
+			p.eachText(func(text string, quoted bool) { t.countText(text, quoted, int32(sign)) })
+		} else {
+			t.add(f, p, sign)
 		}
 	}
 }
 
-func (t *total) countText(text string, change int) {
+func (t *spanTotal) countText(text string, quoted bool, change int32) {
+	seen := t.texts[text]
+	seen.panes += change
+	if change >= 0 {
+		seen.quoted = quoted
+	}
 	switch {
-	case t.panes == nil:
-		t.panes = map[string]int{text: change}
-	case change < 0 && t.panes[text] == 1:
-		delete(t.panes, text)
+	case t.texts == nil:
+		t.texts = map[string]occurrence{text: seen}
+	case seen.panes == 0:
+		delete(t.texts, text)
 	default:
-		t.panes[text] += change
+		t.texts[text] = seen
+	}
+}
+
+func (t *spanTotal) eachText(visit func(text string, quoted bool)) {
+	for text, seen := range t.texts {
+		visit(text, seen.quoted)
 	}
 }
 
@@ -223,10 +228,17 @@ func (q *queue) pushCandidate(at int) {
 	}
 }
 
-func (q *queue) rebuildCandidates() {
+// refresh rebuilds the candidates, and the types of the values of sets, if panes have not come in order.
+func (q *queue) refresh() {
+	if !q.stale {
+		return
+	}
 	for i := range q.totals {
-		candidates := &q.totals[i].candidates
-		candidates.remove(0, candidates.len())
+		t := &q.totals[i]
+		t.candidates.remove(0, t.candidates.len())
+		for at := q.from; at < q.to && q.aggregates[i].Func == Set; at++ {
+			q.pane(at)[i].eachText(func(text string, quoted bool) { t.countText(text, quoted, 0) })
+		}
 	}
 	for at := q.from; at < q.to; at++ {
 		q.pushCandidate(at)
@@ -237,16 +249,11 @@ func (q *queue) rebuildCandidates() {
 // result returns an aggregate over the span.
 func (q *queue) result(i int, a *Aggregate) event.Value {
 	switch t := &q.totals[i]; {
-	case a.Func == Count:
-		return event.IntValue(t.n)
-	case a.Func == Sum:
-		return t.sum.over(1)
-	case a.Func == Avg && t.n > 0:
-		return t.sum.over(t.n)
 	case a.Func == Distinct:
-		return event.IntValue(int64(len(t.panes)))
-	case a.Func == Percentile:
-		return t.sketch.percentile(a.Percent, t.n)
+		return event.IntValue(int64(len(t.texts)))
+	case a.Func == Set:
+		q.refresh()
+		return setOf(t.eachText)
 	case a.Func == Collect:
 		list := []byte{'['}
 		for at := q.from; at < q.to; at++ {
@@ -254,12 +261,12 @@ func (q *queue) result(i int, a *Aggregate) event.Value {
 		}
 		return listOf(list)
 	case a.Func.picks():
-		if q.stale {
-			q.rebuildCandidates()
+		q.refresh()
+		if t.candidates.len() == 0 {
+			return event.Value{}
 		}
-		if t.candidates.len() > 0 {
-			return q.pane(t.candidates.items()[0] - q.dropped)[i].picked()
-		}
+		return q.pane(t.candidates.items()[0] - q.dropped)[i].picked()
+	default:
+		return t.result(a)
 	}
-	return event.Value{}
 }

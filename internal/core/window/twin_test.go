@@ -258,22 +258,23 @@ func (t *twin) runOnly(events []arrival) {
 
 // everyAggregate has a plain count first. The others share a value and a condition.
 var everyAggregate = []Aggregate{
-	{Count, 0}, {Count, 0}, {Sum, 0}, {Min, 0}, {Max, 0}, {Avg, 0}, {First, 0},
-	{Last, 0}, {Distinct, 0}, {Collect, 0}, {Percentile, 50}, {Percentile, 90},
+	{Func: Count}, {Func: Count}, {Func: Sum}, {Func: Min}, {Func: Max}, {Func: Avg}, {Func: First},
+	{Func: Last}, {Func: Distinct}, {Func: Collect}, {Func: Percentile, Percent: 50}, {Func: Percentile, Percent: 90},
+	{Func: Stddev}, {Func: Set},
 }
 
 func recompute(events []arrival) []event.Value {
 	var passed int64
 	var values, numbers []sample
 	var list []string
-	sum, keys := new(big.Rat), map[string]bool{}
+	sum, keys := new(big.Rat), map[string]string{}
 	for _, e := range events {
 		if e.skip {
 			continue
 		}
 		passed++
 		if e.value.Kind != event.Nil {
-			values, list, keys[e.key] = append(values, e.sample), append(list, e.json), true
+			values, list, keys[e.key] = append(values, e.sample), append(list, e.json), e.json
 		}
 		if e.value.IsNumber() {
 			numbers = append(numbers, e.sample)
@@ -283,6 +284,11 @@ func recompute(events []arrival) []event.Value {
 	out := make([]event.Value, len(everyAggregate))
 	out[0], out[1], out[2] = event.IntValue(int64(len(events))), event.IntValue(passed), rationalValue(sum)
 	out[8] = event.IntValue(int64(len(slices.Collect(maps.Keys(keys)))))
+	var set []string
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		set = append(set, keys[key])
+	}
+	out[12], out[13] = slowDeviation(numbers, sum), event.Value{Kind: event.Array, Text: "[" + strings.Join(set, ",") + "]"}
 	if n := len(values); n > 0 {
 		out[6], out[7] = values[0].value, values[n-1].value
 		out[9] = event.Value{Kind: event.Array, Text: fmt.Sprintf("[%s]", strings.Join(list, ","))}
@@ -294,6 +300,21 @@ func recompute(events []arrival) []event.Value {
 		out[10], out[11] = numbers[(n*50+99)/100-1].value, numbers[(n*90+99)/100-1].value
 	}
 	return out
+}
+
+// slowDeviation takes the root of the mean squared distance from the mean.
+func slowDeviation(numbers []sample, sum *big.Rat) event.Value {
+	n := int64(len(numbers))
+	if n < 2 {
+		return event.Value{}
+	}
+	mean, squares := new(big.Rat).Quo(sum, big.NewRat(n, 1)), new(big.Rat)
+	for _, s := range numbers {
+		distance := new(big.Rat).Sub(s.number(), mean)
+		squares.Add(squares, distance.Mul(distance, distance))
+	}
+	variance, _ := squares.Quo(squares, big.NewRat(n-1, 1)).Float64()
+	return event.FloatValue(math.Sqrt(variance))
 }
 
 func (s sample) number() *big.Rat {

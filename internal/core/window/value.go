@@ -2,7 +2,9 @@ package window
 
 import (
 	"cmp"
+	"encoding/json"
 	"math"
+	"slices"
 
 	"github.com/cepd/cepd/internal/core/event"
 )
@@ -25,6 +27,37 @@ func compare(a, b event.Value) int {
 		return event.CompareNumbers(a, b)
 	}
 	return cmp.Compare(a.Kind, b.Kind)
+}
+
+// isQuoted reports whether the key text of v needs quotes to be JSON of v's type.
+func isQuoted(v event.Value) bool {
+	if v.Kind == event.Array || v.Kind == event.Object {
+		return !json.Valid([]byte(v.Text))
+	}
+	return v.Kind != event.Bool && !isFinite(v)
+}
+
+// setOf returns the values that each visits as an Array, in order of their key texts.
+func setOf(each func(visit func(text string, quoted bool))) event.Value {
+	type value struct {
+		text   string
+		quoted bool
+	}
+	var values []value
+	each(func(text string, quoted bool) { values = append(values, value{text, quoted}) })
+	slices.SortFunc(values, func(a, b value) int { return cmp.Compare(a.text, b.text) })
+	list := []byte{'['}
+	for i, v := range values {
+		if i > 0 {
+			list = append(list, ',')
+		}
+		if v.quoted {
+			list = event.AppendString(list, v.text)
+		} else {
+			list = append(list, v.text...)
+		}
+	}
+	return event.Value{Kind: event.Array, Text: string(append(list, ']'))}
 }
 
 // jsonText returns v as one line of JSON.

@@ -124,7 +124,7 @@ func TestValues(t *testing.T) {
 }
 
 func TestKeptTextsAreCopies(t *testing.T) {
-	r := newHarness(t, mustCompile(t, Spec{Tumbling: minute}, []Aggregate{{First, 0}, {Distinct, 0}}, false))
+	r := newHarness(t, mustCompile(t, Spec{Tumbling: minute}, []Aggregate{{Func: First}, {Func: Distinct}}, false))
 	buffer := []byte("one")
 	r.offer(at(0, event.StringValue(unsafe.String(&buffer[0], len(buffer)))))
 	copy(buffer, "two")
@@ -234,7 +234,7 @@ func TestParseAggregate(t *testing.T) {
 		"percentile x 99.9": "percentile 99.9 0 -1", "percentile x 50 ok": "percentile 50 0 2",
 		"count x ok": "write count()", "sum": "write sum(amount)", "percentile x": "write percentile(ms, 99)",
 		"percentile x NaN": "0 to 100", "percentile x y": "0 to 100",
-		"cuont": "did you mean count?", "mean x": "did you mean avg?", "stddev x": "one of count, sum",
+		"cuont": "did you mean count?", "mean x": "did you mean avg?", "entropy x": "one of count, sum",
 	} {
 		words := strings.Fields(call)
 		a, value, condition, err := ParseAggregate(words[0], words[1:])

@@ -60,6 +60,9 @@ func (r *Reader) Require(ok bool) bool {
 // More reports whether bytes are left.
 func (r *Reader) More() bool { return len(r.rest) > 0 }
 
+// Len returns how many bytes are left.
+func (r *Reader) Len() int { return len(r.rest) }
+
 // Uint reads what AppendUint wrote.
 func (r *Reader) Uint() uint64 {
 	n, width := binary.Uvarint(r.rest)
