@@ -726,6 +726,9 @@ components:
         pending: {type: integer}
         lagSeconds: {type: number}
         watermark: {type: string, format: date-time, nullable: true}
+        outOfOrdernessSeconds: {type: number, description: "The source's setting: how far an event may trail the newest without being late."}
+        stalled: {type: boolean, description: "Time stands still, since no good event has come for `time.stallAfter`."}
+        countedSince: {type: string, format: date-time, description: "When its counters, and its share of its rules' counters, began."}
         messages: {type: integer}
         late: {type: integer}
         invalid: {type: integer}

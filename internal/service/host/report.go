@@ -80,6 +80,7 @@ func (s *slot) describeUnit(u unit.Status, err error, changePending bool) model.
 		Checkpoints: model.CheckpointsStatus{Completed: c.Completed, Failed: c.Failed, Error: errorText(c.Err)},
 		Records:     u.Records, Recovery: u.Recovery, Error: errorText(err),
 		BusySeconds: u.Busy.For.Seconds(), BusyRules: u.Busy.Rules, FiguresAgeSeconds: u.Age.Seconds(), ChangePending: changePending,
+		OutOfOrdernessSeconds: s.source.Time.OutOfOrderness.Seconds(), CountedSince: s.countedSince(),
 	}
 	if !e.Watermark.IsZero() {
 		status.Watermark = new(e.Watermark.UTC())
@@ -91,7 +92,7 @@ func (s *slot) describeUnit(u unit.Status, err error, changePending bool) model.
 }
 
 func (s *slot) describeIdle(why string) model.SourceStatus {
-	return model.SourceStatus{Name: s.source.Name, Partition: s.partitionLabel(), Error: why}
+	return model.SourceStatus{Name: s.source.Name, Partition: s.partitionLabel(), OutOfOrdernessSeconds: s.source.Time.OutOfOrderness.Seconds(), Error: why}
 }
 
 func (s *slot) describeCheckpoint(c unit.CheckpointInfo) model.Checkpoint {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
@@ -33,6 +34,8 @@ type slot struct {
 	mu sync.Mutex
 	// unit is nil while the slot is empty.
 	unit *unit.Unit
+	// filledAt is when the unit came, with counters at zero.
+	filledAt time.Time
 	// filled ends when the unit leaves the slot.
 	filled context.Context
 	cancel context.CancelFunc
@@ -79,8 +82,14 @@ func (s *slot) get() *unit.Unit {
 func (s *slot) fill(u *unit.Unit) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.unit, s.startErr, s.recovering = u, nil, false
+	s.unit, s.filledAt, s.startErr, s.recovering = u, time.Now(), nil, false
 	s.filled, s.cancel = context.WithCancel(context.Background())
+}
+
+func (s *slot) countedSince() time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.filledAt.UTC()
 }
 
 func (s *slot) setStartErr(err error) {

@@ -60,9 +60,15 @@ type SourceStatus struct {
 	LagSeconds float64 `json:"lagSeconds"`
 	// Watermark is nil before the first event.
 	Watermark *time.Time `json:"watermark"`
-	Messages  uint64     `json:"messages"`
-	Late      uint64     `json:"late"`
-	Invalid   uint64     `json:"invalid"`
+	// OutOfOrdernessSeconds is the source's setting: how far an event may trail the newest without being late.
+	OutOfOrdernessSeconds float64 `json:"outOfOrdernessSeconds"`
+	// Stalled says that time stands still, since no good event has come for time.stallAfter.
+	Stalled bool `json:"stalled,omitempty"`
+	// CountedSince is when its counters, and its share of its rules' counters, began. It is zero while it does not run.
+	CountedSince time.Time `json:"countedSince,omitzero"`
+	Messages     uint64    `json:"messages"`
+	Late         uint64    `json:"late"`
+	Invalid      uint64    `json:"invalid"`
 	// Duplicates counts the retries that were dropped.
 	Duplicates uint64 `json:"duplicates"`
 	// Buffered counts the events that wait for the watermark.
