@@ -39,7 +39,9 @@ func (f Func) String() string { return funcNames[f] }
 func (f Func) picks() bool { return f == Min || f == Max || f == First || f == Last }
 
 // subtracts reports whether values can be taken out of the function's result again.
-func (f Func) subtracts() bool { return !f.picks() && !f.Hashes() && f != Collect }
+func (f Func) subtracts() bool {
+	return f == Count || f == Sum || f == Avg || f == Stddev || f == Percentile
+}
 
 // Hashes reports whether the function keeps each different value once, by its key text.
 func (f Func) Hashes() bool { return f == Distinct || f == Set }

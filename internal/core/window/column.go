@@ -43,10 +43,11 @@ func appendRow(dst []byte, f Func, p *partial, gap int64, more bool) []byte {
 	return wire.AppendUint(dst, uint64(gap)+1)
 }
 
-func readRow(r *wire.Reader, f Func) (p partial, gap uint64, more bool) {
-	partialDecoder{r}.partial(f, &p)
+// readRow reads into p, which must be empty.
+func readRow(r *wire.Reader, f Func, p *partial) (gap uint64, more bool) {
+	partialDecoder{r}.partial(f, p)
 	next := r.Uint()
-	return p, max(next, 1) - 1, next > 0
+	return max(next, 1) - 1, next > 0
 }
 
 // paneLog is the column of the functions that have a total. Each pane has one row. Once a newer pane has begun, a row
@@ -65,14 +66,20 @@ func (c *paneLog) add(f Func, pane int64, p *partial) {
 	case pane > c.newest:
 		var buf [64]byte
 		row := appendRow(buf[:0], f, &c.open, pane-c.newest, true)
-		if c.closed.buf == nil {
-			c.closed.moveTo(len(buf))
-		}
-		copy(c.closed.insert(c.closed.len(), len(row)), row)
+		c.close(row)
 		c.open, c.newest = partial{}, pane
 	}
 	c.open.merge(f, p)
 	c.total.add(f, p, 1)
+}
+
+// close appends a row. The buffer grows by less than a deque's usually does, since most of a feature's memory is here.
+func (c *paneLog) close(row []byte) {
+	const least = 32
+	if d := &c.closed; len(d.buf)+len(row) > cap(d.buf) {
+		d.makeRoom(len(row), least+d.len()/4)
+	}
+	c.closed.buf = append(c.closed.buf, row...)
 }
 
 func (c *paneLog) dropOldest(f Func) {
@@ -81,7 +88,8 @@ func (c *paneLog) dropOldest(f Func) {
 		return
 	}
 	r := wire.NewReader(c.closed.items())
-	p, gap, _ := readRow(r, f)
+	var p partial
+	gap, _ := readRow(r, f, &p)
 	c.closed.remove(0, c.closed.len()-r.Len())
 	c.total.add(f, &p, -1)
 	c.oldest += int64(gap)

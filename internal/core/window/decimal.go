@@ -3,6 +3,7 @@ package window
 import (
 	"math"
 	"math/big"
+	"math/bits"
 	"strconv"
 	"strings"
 
@@ -79,7 +80,7 @@ func (d decimal) plus(e decimal) decimal {
 	}
 	if d.wide == nil && e.wide == nil {
 		power := powersOfTen[d.scale-e.scale]
-		if scaled := e.units * power; power == 1 || scaled/power == e.units {
+		if scaled := e.units * power; power == 1 || e.units == 0 || scaled/power == e.units {
 			if sum := d.units + scaled; (sum > d.units) == (scaled > 0) {
 				return decimal{units: sum, scale: d.scale}
 			}
@@ -126,13 +127,18 @@ func (d decimal) wideUnits() *big.Int {
 // over returns d / n for a positive n: an integer if it is one, and else the nearest float.
 // The result depends on the number alone, not on its scale or width.
 func (d decimal) over(n int64) event.Value {
-	if d.wide == nil && (n == 1 || n <= exactFloat/powersOfTen[d.scale]) {
-		divisor := n * powersOfTen[d.scale]
-		if d.units%divisor == 0 {
-			return event.IntValue(d.units / divisor)
-		}
-		if -exactFloat <= d.units && d.units <= exactFloat {
-			return event.FloatValue(float64(d.units) / float64(divisor))
+	if d.wide == nil {
+		overflow, divisor := bits.Mul64(uint64(n), uint64(powersOfTen[d.scale]))
+		switch {
+		case overflow > 0 || divisor > math.MaxInt64:
+		case divisor <= exactFloat && -exactFloat <= d.units && d.units <= exactFloat:
+			quotient := float64(d.units) / float64(int64(divisor))
+			if whole := int64(quotient); whole*int64(divisor) == d.units {
+				return event.IntValue(whole)
+			}
+			return event.FloatValue(quotient)
+		case d.units%int64(divisor) == 0:
+			return event.IntValue(d.units / int64(divisor))
 		}
 	}
 	divisor := widePowerOfTen(d.scale)

@@ -14,7 +14,7 @@ func (d *deque[T]) len() int   { return len(d.buf) - d.head }
 // insert makes n zero items at an index, and returns them.
 func (d *deque[T]) insert(at, n int) []T {
 	if len(d.buf)+n > cap(d.buf) {
-		d.grow(n)
+		d.makeRoom(n, d.len()/2)
 	}
 	d.buf = d.buf[:len(d.buf)+n]
 	items := d.items()
@@ -27,12 +27,13 @@ func (d *deque[T]) insert(at, n int) []T {
 
 func (d *deque[T]) push(item T) { d.insert(d.len(), 1)[0] = item }
 
-// grow makes space for n more items: by moving the items to the front if that frees enough, and else in a larger buffer.
-func (d *deque[T]) grow(n int) {
-	if d.head >= n && d.head >= d.len()/3 {
+// makeRoom makes space for n more items: by moving the items to the front if that frees enough, and else in a larger
+// buffer with some to spare.
+func (d *deque[T]) makeRoom(n, spare int) {
+	if d.head >= n && d.head >= spare*2/3 {
 		d.buf, d.head = slices.Delete(d.buf, 0, d.head), 0
 	} else {
-		d.moveTo(d.len() + d.len()/2 + n)
+		d.moveTo(d.len() + spare + n)
 	}
 }
 

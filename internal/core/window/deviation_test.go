@@ -36,7 +36,8 @@ func TestDeviationOfExtremeValues(t *testing.T) {
 	for _, c := range [][4]float64{{1e15 + 1, 1e15 + 2, 1e15 + 3, 1}, {-1e300, 0, 1e300, 1e300}, {1e-300, 2e-300, 3e-300, 1e-300}, {0.1, 0.1, 0.1, 0}} {
 		var p partial
 		for _, f := range c[:3] {
-			one, _ := partialOf(Stddev, event.FloatValue(f), 0)
+			var one partial
+			one.set(Stddev, new(event.FloatValue(f)), 0)
 			p.merge(Stddev, &one)
 		}
 		if got := p.result(&Aggregate{Func: Stddev}).Float(); !(math.Abs(got-c[3]) <= c[3]*1e-15) {

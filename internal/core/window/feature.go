@@ -20,6 +20,7 @@ type track struct {
 	Aggregate
 	step     int64 // the length of a pane; a nanosecond if the span is exact
 	lifetime int64 // how long after its start a pane is covered
+	logged   bool  // its column is a paneLog
 	slot     int   // the index of its column in a state's logs or others
 }
 
@@ -32,7 +33,7 @@ func CompileFeature(aggregates []Aggregate) *Feature {
 	for i, a := range aggregates {
 		t := track{Aggregate: a, step: max(int64(a.Every), 1), lifetime: nanos.Add(int64(a.Over), int64(a.Every)), slot: i - f.logs}
 		if a.Func.subtracts() {
-			t.slot = f.logs
+			t.logged, t.slot = true, f.logs
 			f.logs++
 		}
 		f.tracks, f.grain = append(f.tracks, t), max(f.grain, int64(a.Over)/4)
@@ -54,7 +55,7 @@ type FeatureState struct {
 const featureSize = 80
 
 func (s *FeatureState) column(t *track) column {
-	if t.Func.subtracts() {
+	if t.logged {
 		return &s.logs[t.slot]
 	}
 	return s.others[t.slot]
@@ -63,9 +64,9 @@ func (s *FeatureState) column(t *track) column {
 func (s *FeatureState) makeColumns(f *Feature) {
 	s.logs, s.others = make([]paneLog, f.logs), make([]column, 0, len(f.tracks)-f.logs)
 	for i := range f.tracks {
-		if function := f.tracks[i].Func; function.Hashes() {
+		if t := &f.tracks[i]; t.Func.Hashes() {
 			s.others = append(s.others, new(recentSet))
-		} else if !function.subtracts() {
+		} else if !t.logged {
 			s.others = append(s.others, new(valueQueue))
 		}
 	}
@@ -103,9 +104,14 @@ func (m *Machine) Add(f *Feature, s *FeatureState, time int64, inputs []Input) (
 	if s.Empty() {
 		s.makeColumns(f)
 	}
+	step, pane := int64(1), time
 	for i := range f.tracks {
-		if t, p := &f.tracks[i], &m.partials[i]; !p.isEmpty() {
-			s.column(t).add(t.Func, floorDiv(time, t.step), p)
+		t := &f.tracks[i]
+		if t.step != step {
+			step, pane = t.step, floorDiv(time, t.step)
+		}
+		if p := &m.partials[i]; !p.isEmpty() {
+			s.column(t).add(t.Func, pane, p)
 		}
 	}
 	s.settle(f, time)
@@ -173,6 +179,26 @@ func (s *FeatureState) members(f *Feature, i int) map[string]*member {
 	return nil
 }
 
+// Prefetch reads the totals into the cache, and PrefetchRows then what Add and Advance may touch beyond them.
+// The results only keep the compiler from dropping the reads.
+func (s *FeatureState) Prefetch() (sum byte) {
+	for i := range s.logs {
+		c := &s.logs[i]
+		sum += byte(c.n) + byte(c.open.bits) + byte(c.closed.head)
+	}
+	return sum
+}
+
+// PrefetchRows follows Prefetch.
+func (s *FeatureState) PrefetchRows() (sum byte) {
+	for i := range s.logs {
+		if rows := s.logs[i].closed.items(); len(rows) > 0 {
+			sum += rows[0] + rows[len(rows)-1]
+		}
+	}
+	return sum
+}
+
 // AppendBinary appends the state without changing it. Equal states give equal bytes.
 // A column that holds anything is the number of its oldest pane, and then its rows as appendRow writes them.
 func (s *FeatureState) AppendBinary(f *Feature, dst []byte) []byte {
@@ -211,12 +237,13 @@ func decodeColumn(t *track, c column, r *wire.Reader) {
 	r.Require(floorDiv(earliest, t.step) <= pane && pane <= lastPane)
 	p, values := new(partial), int64(0)
 	for more := true; more; {
+		*p = partial{}
 		var gap uint64
-		*p, gap, more = readRow(r, t.Func)
-		if t.Func.subtracts() {
+		gap, more = readRow(r, t.Func, p)
+		if t.logged {
 			values += p.n
 		}
-		if !r.Require(!p.isEmpty() && (t.Func.subtracts() || p.more == nil) && values <= maxValues && gap <= uint64(lastPane-pane)) {
+		if !r.Require(!p.isEmpty() && (t.logged || p.more == nil) && values <= maxValues && gap <= uint64(lastPane-pane)) {
 			return
 		}
 		c.add(t.Func, pane, p)

@@ -99,21 +99,34 @@ func BenchmarkFeatureRead(b *testing.B) {
 	}
 }
 
-// Each event reads count and avg of one of 100,000 keys, and is added to it. A key has 36 events an hour.
+// Each event reads count and avg of one of many keys, and is added to it. A key has 36 events an hour.
+// States are prefetched in batches, as a worker does it.
 func BenchmarkFeatureKeys(b *testing.B) {
-	for _, c := range [][2]time.Duration{{30 * day, day}, {time.Hour, time.Minute}, {10 * time.Minute, 0}} {
-		b.Run(fmt.Sprintf("over=%s/every=%s", quantity.Spell(c[0]), quantity.Spell(c[1])), func(b *testing.B) {
-			f, states := countAndAvg(c[0], c[1]), make([]FeatureState, 100_000)
-			m, r, inputs := NewMachine(&reader{}), rand.New(rand.NewPCG(1, 2)), make([]Input, 2)
-			b.ReportAllocs()
-			for now := int64(1.7e18); b.Loop(); now += int64(time.Millisecond) {
-				s := &states[r.IntN(len(states))]
-				s.Advance(f, now)
-				s.Value(f, 0)
-				s.Value(f, 1)
-				inputs[1].Value = cents(r)
-				m.Add(f, s, now, inputs)
-			}
-		})
+	for _, keys := range []int{100, 100_000} {
+		for _, c := range [][2]time.Duration{{30 * day, day}, {time.Hour, time.Minute}, {10 * time.Minute, 0}} {
+			b.Run(fmt.Sprintf("keys=%d/over=%s/every=%s", keys, quantity.Spell(c[0]), quantity.Spell(c[1])), func(b *testing.B) {
+				f, states := countAndAvg(c[0], c[1]), make([]FeatureState, keys)
+				host := &reader{}
+				m, r, inputs := NewMachine(host), rand.New(rand.NewPCG(1, 2)), make([]Input, 2)
+				var batch [32]*FeatureState
+				b.ReportAllocs()
+				for i, now := 0, int64(1.7e18); b.Loop(); i, now = (i+1)%len(batch), now+100*int64(time.Second)/int64(keys) {
+					for j := 0; i == 0 && j < len(batch); j++ {
+						batch[j] = &states[r.IntN(keys)]
+					}
+					for j := 0; i == 0 && j < len(batch); j++ {
+						host.sum += uint64(batch[j].Prefetch())
+					}
+					for j := 0; i == 0 && j < len(batch); j++ {
+						host.sum += uint64(batch[j].PrefetchRows())
+					}
+					s := batch[i]
+					s.Advance(f, now)
+					host.sum += s.Value(f, 0).Bits + s.Value(f, 1).Bits
+					inputs[1].Value = cents(r)
+					m.Add(f, s, now, inputs)
+				}
+			})
+		}
 	}
 }

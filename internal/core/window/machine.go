@@ -142,14 +142,10 @@ func (m *Machine) Expire(p *Program, s *State) {
 func (m *Machine) read(aggregates []Aggregate, time int64, inputs []Input) {
 	m.partials = slices.Grow(m.partials[:0], len(aggregates))[:len(aggregates)]
 	for i := range m.partials {
-		if inputs[i].Skip {
+		if in := &inputs[i]; in.Skip {
 			m.partials[i] = partial{}
-			continue
-		}
-		var ok bool
-		m.partials[i], ok = partialOf(aggregates[i].Func, inputs[i].Value, time)
-		if !ok {
-			m.host.BadValue(i, inputs[i].Value.Kind)
+		} else if !m.partials[i].set(aggregates[i].Func, &in.Value, time) {
+			m.host.BadValue(i, in.Value.Kind)
 		}
 	}
 }

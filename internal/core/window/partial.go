@@ -55,34 +55,33 @@ const (
 	binSize     = 16
 )
 
-// partialOf returns the partial that holds just v, without copying its text. It is not ok if f cannot use a value of that kind.
-func partialOf(f Func, v event.Value, time int64) (p partial, ok bool) {
+// set makes p hold just v, without copying its text. If f cannot use a value of that kind, p is left empty and it returns false.
+func (p *partial) set(f Func, v *event.Value, time int64) (ok bool) {
+	*p = partial{}
 	switch {
 	case f == Count:
-		return partial{n: 1}, true
+		p.n = 1
 	case v.Kind == event.Nil:
-		return partial{}, true
 	case f == First || f == Last:
-		return partial{n: time, kind: v.Kind, bits: v.Bits, text: v.Text}, true
-	case f == Distinct:
-		return partial{n: 1, text: v.Key()}, true
-	case f == Set:
-		return partial{n: 1, text: v.Key(), quoted: isQuoted(v)}, true
+		p.n, p.kind, p.bits, p.text = time, v.Kind, v.Bits, v.Text
+	case f.Hashes():
+		p.n, p.text, p.quoted = 1, v.Key(), f == Set && isQuoted(*v)
 	case f == Collect:
-		return partial{n: 1, text: jsonText(v), bits: uint64(time)}, true
+		p.n, p.text, p.bits = 1, jsonText(*v), uint64(time)
 	case f == Min || f == Max:
-		if !isOrdered(v) {
-			return partial{}, false
+		if !isOrdered(*v) {
+			return false
 		}
-		return partial{n: 1, kind: v.Kind, bits: v.Bits, text: v.Text}, true
-	case !isFinite(v):
-		return partial{}, false
+		p.n, p.kind, p.bits, p.text = 1, v.Kind, v.Bits, v.Text
+	case !isFinite(*v):
+		return false
 	case f == Percentile:
-		return partial{n: 1, bits: uint64(binOf(v.Float()))}, true
+		p.n, p.bits = 1, uint64(binOf(v.Float()))
+	default:
+		p.n = 1
+		p.setSum(decimalOf(*v))
 	}
-	p.n = 1
-	p.setSum(decimalOf(v))
-	return p, true
+	return true
 }
 
 func (p *partial) isEmpty() bool { return p.n == 0 && p.kind == event.Nil }

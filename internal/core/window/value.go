@@ -10,7 +10,7 @@ import (
 )
 
 func isFinite(v event.Value) bool {
-	return v.IsNumber() && !math.IsNaN(v.Float()) && !math.IsInf(v.Float(), 0)
+	return v.Kind == event.Int || v.Kind == event.Uint || v.Kind == event.Float && math.Abs(math.Float64frombits(v.Bits)) <= math.MaxFloat64
 }
 
 // isOrdered reports whether min and max take v. Text is left out, so that a stray "5" does not beat every number.
