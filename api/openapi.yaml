@@ -112,6 +112,10 @@ paths:
         - $ref: "#/components/parameters/OfRule"
         - $ref: "#/components/parameters/After"
         - {name: before, in: query, description: The previous of an earlier reply., schema: {$ref: "#/components/schemas/Cursor"}}
+        - $ref: "#/components/parameters/OfKey"
+        - {name: match, in: query, description: Gives the reminders and the resolved record of the match with this id., schema: {type: string}}
+        - {name: since, in: query, description: "The earliest time of a record: a duration such as 24h, or a time.", schema: {type: string}}
+        - {name: until, in: query, description: The latest time of a record., schema: {type: string, format: date-time}}
         - {name: newest, in: query, description: Gives the last records in place of the first., schema: {type: boolean}}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
       responses:
@@ -126,6 +130,19 @@ paths:
                   records: {type: array, items: {$ref: "#/components/schemas/Record"}}
                   next: {$ref: "#/components/schemas/Cursor"}
                   previous: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/records/{id}:
+    get:
+      operationId: getRecord
+      summary: One stored record
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The record.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Record"}
         default: {$ref: "#/components/responses/Error"}
   /v1/records/stream:
     get:
@@ -503,11 +520,16 @@ components:
       schema: {type: array, items: {type: string}}
     OfRule: {name: rule, in: query, schema: {$ref: "#/components/schemas/Name"}}
     After: {name: after, in: query, description: The next of an earlier reply., schema: {$ref: "#/components/schemas/Cursor"}}
+    OfKey:
+      name: key
+      in: query
+      description: A key exactly as records show it. Repeat it for each part of a key of several.
+      schema: {type: array, items: {type: string}}
     Kind:
       name: kind
       in: query
       description: shadow picks all records of shadow rules, which no other kind does.
-      schema: {type: string, enum: [match, timeout, resolved, overflow, shadow, late, invalid, stalled, gap]}
+      schema: {type: string, enum: [match, timeout, resolved, reminder, overflow, shadow, late, invalid, stalled, gap]}
 
   requestBodies:
     Draft:
@@ -607,7 +629,7 @@ components:
       additionalProperties: true
       properties:
         id: {type: string}
-        kind: {type: string, enum: [match, timeout, resolved, overflow, late, invalid, stalled, gap]}
+        kind: {type: string, enum: [match, timeout, resolved, reminder, overflow, late, invalid, stalled, gap]}
         rule: {$ref: "#/components/schemas/Name"}
         version: {type: integer}
         source: {type: string}

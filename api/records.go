@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-chi/chi/v5"
+
 	"github.com/cepd/cepd/engine"
 )
 
@@ -18,7 +20,7 @@ const (
 )
 
 var kinds = []string{
-	string(engine.Match), string(engine.Timeout), string(engine.Resolved), string(engine.Overflow), "shadow",
+	string(engine.Match), string(engine.Timeout), string(engine.Resolved), "reminder", string(engine.Overflow), "shadow",
 	string(engine.Late), string(engine.Invalid), string(engine.Stalled), string(engine.Gap),
 }
 
@@ -35,7 +37,13 @@ type Records interface {
 func (h handlers) listRecords(w http.ResponseWriter, r *http.Request) error {
 	p := readParameters(r)
 	query := p.recordQuery()
-	query.Newest = p.flag("newest")
+	query.Newest, query.Match, query.Until = p.flag("newest"), p.recordID("match"), p.until()
+	if key := p.key(); key != nil {
+		query.Key = &key
+	}
+	if p.query.Get("since") != "" {
+		query.Since = p.since()
+	}
 	if p.err != nil {
 		return p.err
 	}
@@ -55,6 +63,37 @@ func (h handlers) listRecords(w http.ResponseWriter, r *http.Request) error {
 	}
 	out.write(fmt.Appendf(nil, `],"next":"%d","previous":"%d"}`+"\n", page.Next, page.Previous))
 	return nil
+}
+
+func (h handlers) getRecord(w http.ResponseWriter, r *http.Request) error {
+	id := chi.URLParam(r, "id")
+	ctx, out := h.newRecordWriter(r.Context(), w)
+	defer out.share.Release()
+	page, err := h.Records.Page(ctx, RecordQuery{ID: id, Before: math.MaxUint64, Limit: 1})
+	if err != nil {
+		return err
+	}
+	if len(page.Records) == 0 {
+		return Refusal{Status: http.StatusNotFound, Detail: fmt.Sprintf("the stream CEP has no record %.64q; it may have left by age or size", id)}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	out.write(page.Records[0], []byte("\n"))
+	return nil
+}
+
+// key returns the parts of the parameter "key", or nil for one that is missing or empty.
+func (p *parameterReader) key() []string {
+	if parts := p.query["key"]; len(parts) > 1 || p.query.Get("key") != "" {
+		return parts
+	}
+	return nil
+}
+
+// recordID returns a parameter that is empty or names a record.
+func (p *parameterReader) recordID(name string) string {
+	id := p.query.Get(name)
+	p.require(id == "" || ruleID.MatchString(id), "%s must be a record's id", name)
+	return id
 }
 
 func (p *parameterReader) recordQuery() RecordQuery {

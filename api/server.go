@@ -91,7 +91,8 @@ func (h handlers) route(router chi.Router) {
 		router.With(parameters("subject")).Post("/v1/events", answerJSON(h.postEvents))
 	}
 	if h.Records != nil {
-		router.With(parameters("kind", "rule", "after", "before", "newest", "limit")).Get("/v1/records", answer(h.listRecords))
+		router.With(parameters("kind", "rule", "after", "before", "newest", "limit", "key", "match", "since", "until")).Get("/v1/records", answer(h.listRecords))
+		router.With(parameters()).Get("/v1/records/{id}", answer(h.getRecord))
 		router.With(parameters("kind", "rule", "after")).Get("/v1/records/stream", answer(h.followRecords))
 	}
 	if h.Rules != nil {

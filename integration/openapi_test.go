@@ -124,6 +124,7 @@ func TestRealRepliesAreWhatOpenAPISays(t *testing.T) {
 	c.try(200, "GET /v1/rules/f/keys/c1", "")
 	c.try(200, "GET /v1/rules/w/keys?key=c1&key=c1", "")
 	c.try(200, "GET /v1/rules/w/steps", "")
+	c.try(200, "GET /v1/records/"+c.records("key=c1&since=all&until=2200-01-01T00:00:00Z")[0].ID, "")
 	for _, route := range []string{
 		"POST /v1/checkpoints", "POST /v1/savepoints", "POST /v1/reload", "GET /healthz", "GET /readyz", "GET /metrics",
 		"GET /openapi.yaml", "GET /rules.schema.json", "GET /v1/status", "GET /v1/records", "GET /v1/records?newest=true&limit=2",

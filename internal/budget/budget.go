@@ -56,6 +56,9 @@ func Of(ctx context.Context) *Share {
 	return s
 }
 
+// Without returns a context that carries no share, for work that is done for all readers.
+func Without(ctx context.Context) context.Context { return context.WithValue(ctx, shareKey{}, nil) }
+
 // Take waits for memory. The share must hold none, or readers could wait for each other.
 func (s *Share) Take(ctx context.Context, bytes int) error {
 	if s == nil {

@@ -70,6 +70,15 @@ type found struct {
 	data     []byte
 }
 
+// foundOf keeps the message's data if that has at most hold bytes.
+func foundOf(msg *jetstream.RawStreamMsg, hold int) *found {
+	record := &found{sequence: msg.Sequence, subject: msg.Subject, size: len(msg.Data)}
+	if record.size <= hold {
+		record.data = msg.Data
+	}
+	return record
+}
+
 // first returns the oldest record with a sequence from low to high, or nil. It has its data if that has at most hold bytes.
 func (p *pager) first(ctx context.Context, low, high uint64, hold int) (record *found, err error) {
 	if low > high || p.full() {
@@ -80,10 +89,7 @@ func (p *pager) first(ctx context.Context, low, high uint64, hold int) (record *
 		if err != nil || msg.Sequence > high {
 			return err
 		}
-		record = &found{sequence: msg.Sequence, subject: msg.Subject, size: len(msg.Data)}
-		if record.size <= hold {
-			record.data = msg.Data
-		}
+		record = foundOf(msg, hold)
 		return nil
 	})
 	if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {

@@ -1,6 +1,6 @@
 // Package output is the stream CEP, which holds all records and commits. [Records] sets it up,
 // [Records.KeepTrimmed] keeps it to its size, [Unit] writes to it for a journal, and [Tail], [Records.Follow] and the
-// pages of [Records.Oldest] read it.
+// pages of [Records.Oldest] read it. An [Index] searches it.
 package output
 
 import (
@@ -33,6 +33,8 @@ const (
 	commitPrefix = "cepd.commit."
 	// shadowKind replaces the kind in the subject of a shadow rule's records.
 	shadowKind engine.Kind = "shadow"
+	// Reminder is the kind of record that says that an alert still fires.
+	Reminder engine.Kind = "reminder"
 )
 
 // RecordSubject returns the subject of the records of one kind from a rule or a source.

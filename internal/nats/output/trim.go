@@ -24,8 +24,15 @@ const (
 // and last those that somebody must hear of.
 var ranks = [][]engine.Kind{
 	{engine.Late, engine.Invalid},
-	{engine.Overflow, engine.Timeout, shadowKind},
+	{engine.Overflow, engine.Timeout, Reminder, shadowKind},
 	{engine.Match, engine.Resolved, engine.Gap, engine.Stalled},
+}
+
+func filtersOf(kinds []engine.Kind) (filters []string) {
+	for _, kind := range kinds {
+		filters = append(filters, RecordSubject(kind, "*"))
+	}
+	return filters
 }
 
 // KeepTrimmed removes records whenever the stream outgrows its size, until ctx ends. Any number of processes may run it.
@@ -133,10 +140,7 @@ func (p *trimPlan) make(ctx context.Context, first uint64) error {
 	p.trims.Purges, p.trims.Head = map[string]uint64{}, 0
 	var gone []string
 	for i, kinds := range ranks {
-		var filters []string
-		for _, kind := range kinds {
-			filters = append(filters, RecordSubject(kind, "*"))
-		}
+		filters := filtersOf(kinds)
 		var last uint64
 		var err error
 		switch {

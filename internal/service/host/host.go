@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -64,6 +65,7 @@ type Host struct {
 	natsURL   string
 	conn      *source.Client
 	records   *output.Records
+	index     *output.Index
 	catalog   *catalog.Catalog
 	revisions *revisions
 	inputs    inputs
@@ -115,6 +117,7 @@ func (h *Host) open(ctx context.Context, options Options) (err error) {
 	if err := h.connect(ctx); err != nil {
 		return err
 	}
+	h.index = h.records.Index(filepath.Join(h.config.Data, "index"))
 	h.slots = h.newSlots()
 	var peers catalog.Peers
 	if h.config.Cluster == "" {
@@ -206,6 +209,7 @@ func (h *Host) Run(ctx context.Context, serve func(context.Context) error) error
 		return serve(ctx)
 	})
 	background.Go(func() { h.records.KeepTrimmed(ctx) })
+	background.Go(func() { h.index.KeepUp(ctx) })
 	background.Go(func() { h.catalog.Run(ctx) })
 	if h.watcher != nil {
 		background.Go(func() { h.watchRuleFiles(ctx) })

@@ -10,11 +10,7 @@ import (
 
 // Page returns stored records. It leaves out messages that are not JSON, since any client of NATS can write to the stream.
 func (h *Host) Page(ctx context.Context, query model.RecordQuery) (model.RecordPage, error) {
-	read := h.records.Oldest
-	if query.Newest {
-		read = h.records.Newest
-	}
-	stored, err := read(ctx, output.Selection{Kind: query.Kind, Rule: query.Rule}, query.After, query.Before, query.Limit)
+	stored, err := h.readPage(ctx, query)
 	page := model.RecordPage{Next: stored.Next, Previous: stored.Previous}
 	for _, record := range stored.Records {
 		if json.Valid(record) {
@@ -22,6 +18,26 @@ func (h *Host) Page(ctx context.Context, query model.RecordQuery) (model.RecordP
 		}
 	}
 	return page, err
+}
+
+func (h *Host) readPage(ctx context.Context, q model.RecordQuery) (page output.Page, err error) {
+	selection := output.Selection{Kind: q.Kind, Rule: q.Rule}
+	switch {
+	case q.ID != "":
+		record, err := h.index.Record(ctx, q.ID)
+		return output.Page{Records: [][]byte{record}}, err
+	case q.Key != nil || q.Match != "" || !q.Since.IsZero() || !q.Until.IsZero():
+		search := output.Search{
+			Selection: selection, Match: q.Match, Since: q.Since, Until: q.Until, After: q.After, UpTo: q.Before, Limit: q.Limit, Newest: q.Newest,
+		}
+		if q.Key != nil {
+			search.Key = *q.Key
+		}
+		return h.index.Search(ctx, search)
+	case q.Newest:
+		return h.records.Newest(ctx, selection, q.After, q.Before, q.Limit)
+	}
+	return h.records.Oldest(ctx, selection, q.After, q.Before, q.Limit)
 }
 
 // Follow sends records as they are stored, until ctx ends. For a message that is not JSON it sends only the cursor.

@@ -1,6 +1,9 @@
 package model
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"time"
+)
 
 // RecordQuery picks records.
 type RecordQuery struct {
@@ -11,6 +14,15 @@ type RecordQuery struct {
 	Limit         int
 	// Newest asks for the last Limit of those records, instead of the first.
 	Newest bool
+
+	// The fields below narrow a page, but not a stream. A zero one means any.
+
+	// Key has a text for each part of the key, as records show it. It is a pointer so that queries can be compared.
+	Key *[]string
+	// ID is a record's own id, and Match that of the match which it reminds of or ends.
+	ID, Match string
+	// Since and Until are inclusive bounds of the record's time, or of when it was stored if it has none.
+	Since, Until time.Time
 }
 
 // RecordPage is the reply of GET /v1/records.
