@@ -27,6 +27,7 @@ type Machine struct {
 	Engine     *engine.Engine
 	Generation *Generation
 	Mark       Mark
+	Timeline   *Timeline
 	unit       UnitSettings
 	// restore makes the engine as it was at first. It is kept until the machine has recovered.
 	restore func(engine.Config) (*engine.Engine, error)
@@ -43,7 +44,11 @@ func NewMachine(unit UnitSettings, g *Generation, mark Mark, images ...engine.Im
 // RestoreMachine returns a machine with the engine that restore makes. [Recover] calls restore again if a replay starts over.
 func RestoreMachine(unit UnitSettings, g *Generation, mark Mark, restore func(engine.Config) (*engine.Engine, error)) (*Machine, error) {
 	e, err := restore(unit.Config(g, mark.Cursor))
-	return &Machine{Engine: e, Generation: g, Mark: mark, unit: unit, restore: restore}, err
+	m := &Machine{Engine: e, Generation: g, Mark: mark, unit: unit, restore: restore}
+	if err == nil {
+		m.beginTimeline(Unknown)
+	}
+	return m, err
 }
 
 func (m *Machine) pipeline() *pipeline.Pipeline { return (*pipeline.Pipeline)(m.Engine) }
@@ -106,7 +111,7 @@ func (m *Machine) applyDecision(d Decision, g *Generation, emit emitter) error {
 				return nil, err
 			}
 			if d.Generation != "" {
-				m.Generation = g
+				m.setGeneration(g)
 			}
 		}
 		if d.Silence > 0 {
@@ -123,7 +128,11 @@ func (m *Machine) applyDecision(d Decision, g *Generation, emit emitter) error {
 func (m *Machine) piecesOf(d Decision, emit emitter) func(records []engine.Record, more bool) error {
 	unsent := &d
 	return func(records []engine.Record, more bool) error {
+		epoch := m.Mark.Epoch
 		m.Mark.Cursor, m.Mark.Decided, m.Mark.Silence = d.cursorAfter(m.Mark), d.Serial, cmp.Or(d.Silence, m.Mark.Silence)
+		if m.Mark.Epoch != epoch { // positions have started over
+			m.beginTimeline(Unknown)
+		}
 		e := Entry{Records: records, Reached: m.Mark, Decision: unsent, More: more}
 		unsent = nil
 		return emit(e)

@@ -162,6 +162,9 @@ func (r recoverer) begin(ctx context.Context) (resumption, error) {
 	if err != nil {
 		return resumption{}, err
 	}
+	if !r.Damaged {
+		m.beginTimeline(FirstRead)
+	}
 	resumed := r.resumeAt(m, rand.Text())
 	if r.Damaged {
 		resumed.gap = &Gap{Reason: "the commit was lost and no checkpoint could be used, so the source starts afresh", Last: cursor.Position}

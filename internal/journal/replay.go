@@ -46,6 +46,7 @@ func (r recoverer) replay(ctx context.Context, m *Machine, source Source) (resum
 		m.Engine, first.Engine = nil, nil // it can be large
 		p.Machine, err = RestoreMachine(first.unit, first.Generation, first.Mark, first.restore)
 		if err == nil {
+			p.Timeline = first.Timeline
 			r.announce(p.Machine)
 			err = p.try(ctx, to)
 		}
@@ -62,6 +63,9 @@ func (r recoverer) replay(ctx context.Context, m *Machine, source Source) (resum
 	}
 	p.Mark = to.Mark
 	p.Mark.Left = 0
+	if resumed.gap != nil {
+		p.beginTimeline(Unknown)
+	}
 	return resumed, nil
 }
 

@@ -13,6 +13,7 @@ type Snapshot struct {
 	Image      engine.Image
 	Mark       Mark
 	Generation *Generation
+	Timeline   *Timeline
 	// Matching stood still at Taken, for Pause.
 	Taken time.Time
 	Pause time.Duration
@@ -34,7 +35,7 @@ func (j *Journal) BeginSnapshot(whole bool) (Snapshot, *engine.Snapshot) {
 		j.machine.Engine.Reserve()
 	}
 	j.mu.Lock()
-	s := Snapshot{Mark: j.machine.Mark, Generation: j.machine.Generation, Taken: time.Now()}
+	s := Snapshot{Mark: j.machine.Mark, Generation: j.machine.Generation, Timeline: j.machine.Timeline, Taken: time.Now()}
 	if j.machine.pipeline().Err() != nil {
 		j.mu.Unlock()
 		return s, nil

@@ -42,6 +42,8 @@ type unitRequest struct {
 	Unit string   `json:"unit"`
 	Rule string   `json:"rule,omitempty"`
 	Key  []string `json:"key,omitempty"`
+	// Inputs are the ids of the rules that Rule reads.
+	Inputs []string `json:"inputs,omitempty"`
 }
 
 type stepsReply struct{ Steps []engine.StepStatus }
@@ -66,6 +68,13 @@ var watermarkCall = unitCall[time.Time]{
 	method: "watermark",
 	answer: func(ctx context.Context, _ *slot, u *unit.Unit, _ unitRequest) (time.Time, error) {
 		return unit.Read(ctx, u, (*engine.Engine).Watermark)
+	},
+}
+
+var pastCall = unitCall[unit.Past]{
+	method: "past",
+	answer: func(ctx context.Context, _ *slot, u *unit.Unit, r unitRequest) (unit.Past, error) {
+		return u.Past(ctx, append(r.Inputs, r.Rule))
 	},
 }
 
@@ -97,6 +106,7 @@ var savepointCall = unitCall[unitSavepoint]{
 func (h *Host) handleUnitCalls() {
 	keyCall.handle(h)
 	watermarkCall.handle(h)
+	pastCall.handle(h)
 	stepsCall.handle(h)
 	checkpointCall.handle(h)
 	savepointCall.handle(h)
@@ -110,6 +120,13 @@ func (h *Host) Inspect(ctx context.Context, rule engine.Rule, key []string) (mod
 // Watermark returns the watermark of the unit that keeps a key.
 func (h *Host) Watermark(ctx context.Context, rule engine.Rule, key []string) (time.Time, error) {
 	return watermarkCall.call(ctx, h, h.requestForKey(rule, key))
+}
+
+// Past returns how far the unit that keeps a key has come, and when it ran which versions of a rule and of its inputs.
+func (h *Host) Past(ctx context.Context, rule engine.Rule, key, inputs []string) (unit.Past, error) {
+	request := h.requestForKey(rule, key)
+	request.Inputs = inputs
+	return pastCall.call(ctx, h, request)
 }
 
 func (h *Host) requestForKey(rule engine.Rule, key []string) unitRequest {

@@ -1,6 +1,7 @@
 package unit
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -54,6 +55,10 @@ func restoreWith(o Options, c checkpoint.Checkpoint, restoreEngine func(engine.C
 	}
 	o.Source.Partitions, o.Partition = m.Partitions, m.Partition
 	machine, err := journal.RestoreMachine(o.unitSettings(), g, m.Mark, restoreEngine)
+	var timeline journal.Timeline
+	if err == nil && json.Unmarshal([]byte(c.Attachments[m.Timeline]), &timeline) == nil { // the state is of use without it
+		machine.Timeline = &timeline
+	}
 	return &restored{machine: machine, meta: m}, err
 }
 

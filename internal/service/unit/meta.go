@@ -2,6 +2,7 @@ package unit
 
 import (
 	"encoding/json"
+	"maps"
 	"time"
 
 	"github.com/cepd/cepd/checkpoint"
@@ -19,6 +20,8 @@ type meta struct {
 	lineage
 	Mark       journal.Mark `json:"mark"`
 	Generation string       `json:"generation"`
+	// Timeline names the attachment that has the journal's timeline, if there is one. An older cepd ignores both.
+	Timeline string `json:"timeline,omitempty"`
 	// Filters picked the messages that follow, whatever the source's subjects have become since.
 	Filters []string `json:"filters"`
 	// Partition is the unit's index among Partitions.
@@ -36,11 +39,21 @@ type lineage struct {
 
 // checkpointOf returns a snapshot of the unit in the form that is stored.
 func (o Options) checkpointOf(s journal.Snapshot, l lineage, filters []string) (checkpoint.Checkpoint, error) {
-	encoded, err := json.Marshal(meta{
+	m := meta{
 		Version: metaVersion, Taken: s.Taken.UTC(), lineage: l, Mark: s.Mark, Generation: s.Generation.Hash, Filters: filters,
 		Partitions: o.Source.Partitions, Partition: o.Partition,
-	})
-	return checkpoint.Checkpoint{Meta: encoded, Images: []engine.Image{s.Image}, Attachments: s.Generation.Objects}, err
+	}
+	attachments := maps.Clone(s.Generation.Objects)
+	if s.Timeline != nil {
+		timeline, err := json.Marshal(s.Timeline)
+		if err != nil {
+			return checkpoint.Checkpoint{}, err
+		}
+		m.Timeline = journal.Hash(string(timeline))
+		attachments[m.Timeline] = string(timeline)
+	}
+	encoded, err := json.Marshal(m)
+	return checkpoint.Checkpoint{Meta: encoded, Images: []engine.Image{s.Image}, Attachments: attachments}, err
 }
 
 func oldestMeta(store *checkpoint.Store) (meta, error) {

@@ -1,0 +1,108 @@
+package journal
+
+import (
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/cepd/cepd/engine"
+)
+
+// mostChanges is how many changes a timeline keeps of one rule.
+const mostChanges = 40
+
+// Timeline says between which messages a unit's rules, lists and settings changed, so that an explanation can tell
+// what ran when. No record depends on it. It is immutable, and a checkpoint holds it as JSON.
+type Timeline struct {
+	// Rules has the changes of each rule that exists, oldest first. Each has at least one.
+	Rules map[string][]Change `json:"rules"`
+	// Lists and Settings have the last change of a list, and of the time settings or dedupe.
+	Lists    map[string]Point `json:"lists,omitempty"`
+	Settings Point            `json:"settings,omitzero"`
+}
+
+// Point is a place between two messages.
+type Point struct {
+	// After and Stamp are of the message before it. Stamp is zero if the unit has not read that.
+	After     uint64    `json:"after"`
+	Stamp     time.Time `json:"stamp,omitzero"`
+	Watermark time.Time `json:"watermark,omitzero"`
+}
+
+// Change is where a rule began, got a new version, or was paused or resumed.
+type Change struct {
+	Point
+	Version int  `json:"version"`
+	Paused  bool `json:"paused,omitempty"`
+	// Origin says what came before a rule's first change. It is empty for the others.
+	Origin Origin `json:"origin,omitempty"`
+}
+
+// Origin is what came before a rule's first change.
+type Origin string
+
+// The origins.
+const (
+	Added     Origin = "added"   // the unit ran without the rule
+	FirstRead Origin = "start"   // the unit read no earlier message
+	Unknown   Origin = "unknown" // it is not on record
+)
+
+// Point returns where the machine is.
+func (m *Machine) Point() Point {
+	return Point{After: m.Mark.Position, Stamp: m.Mark.Stamp, Watermark: m.Engine.Watermark()}
+}
+
+// beginTimeline forgets all that came before the machine's mark.
+func (m *Machine) beginTimeline(origin Origin) {
+	m.Timeline = new(Timeline).next(m.Point(), m.Generation, m.Generation, origin)
+}
+
+// setGeneration notes a generation that the engine has just taken.
+func (m *Machine) setGeneration(g *Generation) {
+	m.Timeline, m.Generation = m.Timeline.next(m.Point(), m.Generation, g, Added), g
+}
+
+// next returns the timeline after g has replaced old. A rule that it has not had gets the origin.
+func (t *Timeline) next(at Point, old, g *Generation, origin Origin) *Timeline {
+	next := &Timeline{Rules: make(map[string][]Change, len(g.Settings.Rules)), Lists: map[string]Point{}, Settings: t.Settings}
+	for _, rule := range g.Settings.Rules {
+		changes, change := t.Rules[rule.ID], Change{Point: at, Version: max(rule.Version, 1), Paused: rule.Paused}
+		if len(changes) == 0 {
+			change.Origin = origin
+		} else if last := changes[len(changes)-1]; last.Version == change.Version && last.Paused == change.Paused {
+			next.Rules[rule.ID] = changes
+			continue
+		}
+		changes = slices.Concat(changes, []Change{change})
+		if len(changes) > mostChanges {
+			changes = changes[1:]
+			changes[0].Origin = Unknown
+		}
+		next.Rules[rule.ID] = changes
+	}
+	oldLists := make(map[string]string, len(old.lists))
+	for list, hash := range old.lists {
+		oldLists[list.Name()] = hash
+	}
+	for list, hash := range g.lists {
+		if before, existed := oldLists[list.Name()]; existed && before != hash {
+			next.Lists[list.Name()] = at
+		} else if changed, ok := t.Lists[list.Name()]; ok {
+			next.Lists[list.Name()] = changed
+		}
+	}
+	if old.Settings.Dedupe != g.Settings.Dedupe || !sameTime(old.Settings.Time, g.Settings.Time) {
+		next.Settings = at
+	}
+	return next
+}
+
+func sameTime(a, b engine.Time) bool {
+	sameLanes := slices.Equal(a.Lanes, b.Lanes)
+	a.Lanes, b.Lanes = nil, nil
+	return sameLanes && reflect.DeepEqual(a, b)
+}
+
+// LockedTimeline returns where the journal is, and its timeline. Call it only within [Journal.WithEngine].
+func (j *Journal) LockedTimeline() (Point, Timeline) { return j.machine.Point(), *j.machine.Timeline }
