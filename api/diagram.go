@@ -15,14 +15,18 @@ type diagram struct {
 	Version int      `json:"version"`
 	Filter  string   `json:"filter,omitempty"`
 	Key     []string `json:"key"`
+	From    []string `json:"from,omitempty"`
+	Fields  []output `json:"fields,omitempty"`
 	// A pattern rule has these.
 	Elements []element `json:"elements,omitempty"`
 	Within   string    `json:"within,omitempty"`
 	Skip     string    `json:"skip,omitempty"`
 	SkipStep string    `json:"skipStep,omitempty"`
-	// A window rule has these.
+	// A window rule or a feature has these.
 	Window     *windowSpec `json:"window,omitempty"`
+	Feature    *span       `json:"feature,omitempty"`
 	Aggregates []aggregate `json:"aggregates,omitempty"`
+	Keys       string      `json:"keys,omitempty"`
 
 	Having   string `json:"having,omitempty"`
 	For      string `json:"for,omitempty"`
@@ -36,6 +40,7 @@ type element struct {
 	Name  string       `json:"name,omitempty"`
 	Group []element    `json:"group,omitempty"`
 	Where string       `json:"where,omitempty"`
+	Key   []string     `json:"key,omitempty"`
 	// Max is nil for no maximum.
 	Min               int    `json:"min"`
 	Max               *int   `json:"max"`
@@ -69,10 +74,23 @@ type windowSpec struct {
 	Empty           string `json:"empty,omitempty"`
 }
 
-type aggregate struct {
+type output struct {
 	Name       string `json:"name"`
 	Expression string `json:"expression"`
 }
+
+// aggregate has a span only if that is its own.
+type aggregate struct {
+	output
+	span
+}
+
+type span struct {
+	Over  string `json:"over,omitempty"`
+	Every string `json:"every,omitempty"`
+}
+
+func spanOf(s engine.Span) span { return span{durationText(s.Over), durationText(s.Every)} }
 
 func diagramOf(r engine.Rule, steps []engine.StepStatus) diagram {
 	counters := map[string]engine.StepStatus{}
@@ -80,13 +98,19 @@ func diagramOf(r engine.Rule, steps []engine.StepStatus) diagram {
 		counters[step.Name] = step
 	}
 	d := diagram{
-		ID: r.ID, Version: max(r.Version, 1), Filter: r.Filter, Key: append([]string{}, r.Key...),
+		ID: r.ID, Version: max(r.Version, 1), Filter: r.Filter, Key: append([]string{}, r.Key...), From: r.From, Keys: r.ExpectedKeys,
 		Elements: elementsOf(r.Pattern.Elements, counters), Within: durationText(r.Pattern.Within),
 		Skip: string(r.Pattern.Skip.Strategy), SkipStep: r.Pattern.Skip.Step, Window: windowSpecOf(r.Window),
 		Having: r.Having, For: durationText(r.For), Resolve: r.Resolve, Suppress: durationText(r.Suppress.For),
 	}
 	for _, a := range r.Aggregates {
-		d.Aggregates = append(d.Aggregates, aggregate(a))
+		d.Aggregates = append(d.Aggregates, aggregate{output(a), spanOf(r.Spans[a.Name])})
+	}
+	for _, field := range r.Fields {
+		d.Fields = append(d.Fields, output(field))
+	}
+	if r.Feature != nil {
+		d.Feature = new(spanOf(*r.Feature))
 	}
 	return d
 }
@@ -95,7 +119,7 @@ func elementsOf(list []pattern.Element, counters map[string]engine.StepStatus) (
 	for _, e := range list {
 		count := e.Count()
 		shown := element{
-			Link: e.Link, Name: e.Name, Group: elementsOf(e.Group, counters), Where: e.Where, Min: count.Min,
+			Link: e.Link, Name: e.Name, Group: elementsOf(e.Group, counters), Where: e.Where, Key: e.Key, Min: count.Min,
 			Optional: e.Optional, Consecutive: e.Consecutive, AllowCombinations: e.AllowCombinations, Greedy: e.Greedy,
 			Until: e.Until, Within: durationText(e.Within), Gap: durationText(e.Gap),
 			Reached: counters[e.Name].Reached, Open: counters[e.Name].Open,

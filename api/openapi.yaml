@@ -311,7 +311,7 @@ paths:
         - $ref: "#/components/parameters/ID"
       responses:
         "200":
-          description: Its pattern, or its window and aggregates.
+          description: Its pattern, or its window or span and its aggregates.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Diagram"}
@@ -319,7 +319,7 @@ paths:
   /v1/rules/{id}/keys/{key}:
     get:
       operationId: getKey
-      summary: What a key is waiting for, and until when
+      summary: What a key is waiting for and until when, or its values
       parameters:
         - $ref: "#/components/parameters/ID"
         - {name: key, in: path, required: true, description: A segment for each part. The last may hold slashes., schema: {type: string}}
@@ -657,6 +657,10 @@ components:
         paused: {type: boolean}
         shadow: {type: boolean}
         etag: {type: string}
+        feature: {type: boolean, description: It keeps values for other rules to read.}
+        unreported: {type: boolean, description: "It has report: false."}
+        inputs: {type: array, items: {$ref: "#/components/schemas/Name"}, description: The rules that it reads.}
+        readers: {type: array, items: {$ref: "#/components/schemas/Name"}, description: The rules that read it.}
         text: {type: string, description: As its author wrote it. Warnings and problems are placed in it.}
         warnings: {$ref: "#/components/schemas/Problems"}
         problems: {$ref: "#/components/schemas/Problems"}
@@ -809,6 +813,7 @@ components:
         lastError: {type: string}
         lastErrorEvent: {type: string}
         unseenFields: {type: array, items: {type: string}}
+        silentInputs: {type: array, items: {type: string}, description: "The rules that it reads and gets nothing from, as they are paused or shadow rules."}
         cpuSeconds: {type: number, description: "An estimate of the time spent on its keys, without its filter, its key and the encoding of its records."}
         bytes: {type: integer, description: "An estimate of its state's size, as limits.stateBytes counts it."}
         busiestKeys:
@@ -878,24 +883,34 @@ components:
         id: {$ref: "#/components/schemas/Name"}
         version: {type: integer}
         filter: {type: string}
-        key: {$ref: "#/components/schemas/Texts"}
+        key: {type: array, items: {type: string}, description: "A text for each part. Where steps have different keys, it names them all."}
+        from: {$ref: "#/components/schemas/Texts"}
+        fields: {type: array, items: {$ref: "#/components/schemas/Output"}}
         elements: {type: array, items: {$ref: "#/components/schemas/Element"}}
         within: {type: string}
         skip: {type: string}
         skipStep: {type: string}
         window: {type: object, description: With the keys of a rule file.}
-        aggregates:
-          type: array
-          items:
-            type: object
-            required: [name, expression]
-            properties:
-              name: {type: string}
-              expression: {type: string}
+        feature:
+          type: object
+          required: [over]
+          properties:
+            over: {type: string}
+            every: {type: string}
+        aggregates: {type: array, items: {$ref: "#/components/schemas/Output"}}
+        keys: {type: string, description: The list of expected keys.}
         having: {type: string}
         for: {type: string}
         resolve: {type: string}
         suppress: {type: string}
+    Output:
+      type: object
+      required: [name, expression]
+      properties:
+        name: {type: string}
+        expression: {type: string}
+        over: {type: string, description: An aggregate's own span.}
+        every: {type: string}
     Element:
       type: object
       description: A step has a name, and a group has elements.
@@ -905,6 +920,7 @@ components:
         name: {type: string}
         group: {type: array, items: {$ref: "#/components/schemas/Element"}}
         where: {type: string}
+        key: {$ref: "#/components/schemas/Texts"}
         min: {type: integer}
         max: {type: integer, nullable: true}
         optional: {type: boolean}
@@ -946,6 +962,7 @@ components:
             since: {$ref: "#/components/schemas/Time"}
             next: {$ref: "#/components/schemas/Time"}
             holdsSince: {$ref: "#/components/schemas/Time"}
+        values: {type: object, description: "The aggregates of a feature or a window, by name."}
         firing: {type: string, description: The id of the match whose alert has not ended.}
         suppressedUntil: {$ref: "#/components/schemas/Time"}
         watermark: {$ref: "#/components/schemas/Time"}

@@ -16,9 +16,14 @@ export function troubles(rule, figures) {
       tone: 'bad', text: 'Errors', event: figures.lastErrorEvent,
       reason: `${counted(figures.errors, 'expression has', 'expressions have')} failed on an event, most recently ${printable(figures.lastError ?? '')}.`,
     },
+    figures.silentInputs?.length > 0 && {
+      tone: 'warn', text: 'Silent input', mendable: false,
+      reason: `It gets nothing from ${figures.silentInputs.join(', ')}: a paused rule feeds no rule, and a shadow rule feeds only shadow rules.`,
+    },
     figures.dropped > 0 && {
       tone: 'warn', text: 'Overflow',
-      reason: `A limit has dropped ${counted(figures.dropped, 'attempt')}. Shorten the rule's time limit, or narrow its first step.`,
+      reason: rule.feature ? `A limit has dropped the values of ${counted(figures.dropped, 'key')}. Shorten the feature's span, or give it an every.`
+        : `A limit has dropped ${counted(figures.dropped, 'attempt')}. Shorten the rule's time limit, or narrow its first step.`,
     },
     figures.events > 0 && figures.unseenFields?.length > 0 && {
       tone: 'warn', text: 'Unseen field', reason: `No event has had ${printable(figures.unseenFields.join(', '))}. Check the spelling.`,

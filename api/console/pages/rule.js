@@ -6,6 +6,7 @@ import { healthOf, troubles } from '../lib/health.js';
 import { remember, ruleLink } from '../lib/route.js';
 import { latest, repeat, sleep } from '../lib/timing.js';
 import { diagram } from '../parts/diagram.js';
+import { formula } from '../parts/diagram-boxes.js';
 import { keyInputs, keyState, typedKey } from '../parts/key-state.js';
 import { recentRecords } from '../parts/recent-records.js';
 import { loadRule, ruleFrame } from '../parts/rule-frame.js';
@@ -37,8 +38,9 @@ export async function rulePage({ id, query, signal }) {
   narrow.addEventListener('change', show, { signal });
   show();
   return [ruleFrame(loaded.rule, '', signal), live, h('.columns.top',
-    recentRecords('Latest records', { rule: id }, 'If you expected one, look its key up, and explain it.', signal),
-    loaded.shape && keyLookup(id, loaded.shape.key, query.getAll('key'), signal))];
+    loaded.rule.feature || loaded.rule.unreported ? null
+      : recentRecords('Latest records', { rule: id }, 'If you expected one, look its key up, and explain it.', signal),
+    loaded.shape && keyLookup(loaded.shape, query.getAll('key'), signal))];
 }
 
 function advice({ rule, sources }) {
@@ -54,7 +56,7 @@ function advice({ rule, sources }) {
 }
 
 function figures({ rule, shape }) {
-  const always = [['Events', 'events'], ['Keys', 'keys'], ...((shape ? shape.window : !rule.health.attempts) ? [] : [['Attempts', 'attempts']]), ['Matches', 'matches']];
+  const always = [['Events', 'events'], ['Keys', 'keys'], (shape ? shape.elements : rule.health.attempts) && ['Attempts', 'attempts'], !rule.feature && ['Matches', 'matches']].filter(Boolean);
   const others = [['Firing', 'firing', 'bad'], ['Resolved', 'resolved'], ['Timeouts', 'timeouts'], ['Suppressed', 'suppressed'], ['Held', 'held'], ['Without a key', 'nilKeys']];
   const estimates = [['CPU time', duration(rule.health.cpuSeconds)], ['State', bytes(rule.health.bytes)]];
   return h('dl.card.padded.figures',
@@ -76,15 +78,19 @@ function busiestKeys({ id, health }) {
 
 function picture({ rule, shape }) {
   const code = text => text && h('code', printable(text));
-  return card(shape.window ? 'Window' : 'Pattern', labels(rule.labels), diagram(shape, narrow.matches), h('.padded.ruled', facts([
-    ['Source', rule.source], ['Filter', code(shape.filter)], ['Key', code(shape.key.join(', ')) || 'one for all events'],
+  const lines = texts => texts?.map(text => h('div', code(text)));
+  const links = (ids, words = id => id) => ids && h('.toolbar', ids.map(id => h('a', { href: ruleLink(id) }, words(id))));
+  const readAs = id => shape.from?.filter(from => from.split('.')[0] === id).join(', ') || id;
+  return card(shape.elements ? 'Pattern' : shape.window ? 'Window' : 'Feature', labels(rule.labels), diagram(shape, narrow.matches), h('.padded.ruled', facts([
+    ['Source', rule.source], ['Reads', links(rule.inputs, readAs)], ['Read by', links(rule.readers)], ['Fields', lines(shape.fields?.map(formula))],
+    ['Filter', code(shape.filter)], ['Key', code(shape.key.join(', ')) || 'one for all events'], ['Expected keys', code(shape.keys)],
     ['Skip', code([shape.skip, shape.skipStep].filter(Boolean).join(': '))], ['Suppress for', code(shape.suppress)], ['Resolve', code(shape.resolve)],
     ['File', code(rule.file)],
   ])));
 }
 
-function keyLookup(id, parts, initial, signal) {
-  const result = h('div', h('p.quiet', 'See what a key is waiting for right now, and until when.'));
+function keyLookup({ id, key: parts, feature }, initial, signal) {
+  const result = h('div', h('p.quiet', feature ? 'See the values that a rule would read for a key right now.' : 'See what a key is waiting for right now, and until when.'));
   const nextKey = latest(signal);
 
   function watch(key) {

@@ -7,6 +7,7 @@ import { monitor, onPoll } from '../lib/monitor.js';
 import { link, remember, ruleLink } from '../lib/route.js';
 import { sparkline } from '../parts/charts.js';
 import { icon } from '../parts/icons.js';
+import { roleBadges } from '../parts/rule-frame.js';
 import { badge, empty, heading, health, searchBox, table } from '../parts/widgets.js';
 
 const pageSize = 50;
@@ -89,6 +90,6 @@ function listing(rules, view, change) {
 const name = rule => [
   h('.toolbar', h('a', { href: ruleLink(rule.id) }, rule.id),
     rule.health?.firing > 0 && badge('bad', `${figure(rule.health.firing)} firing`),
-    rule.shadow && badge('violet', 'shadow'), rule.owner === 'file' && badge('muted', 'file', rule.file)),
+    roleBadges(rule), rule.owner === 'file' && badge('muted', 'file', rule.file)),
   rule.description && h('span.clip.quiet', printable(rule.description)),
 ];

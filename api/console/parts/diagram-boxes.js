@@ -11,14 +11,15 @@ const links = {
 };
 
 export function boxesOf(rule) {
-  const boxes = rule.window ? windowBoxes(rule) : rule.elements.map(elementBox);
+  const boxes = rule.elements?.map(elementBox) ?? [rule.feature ? featureBox(rule.feature) : windowBox(rule.window)];
+  if (rule.aggregates) boxes.push({ kind: 'test', title: 'aggregate', code: rule.aggregates.map(formula) });
   if (rule.having) boxes.push({ kind: 'test', title: 'having', code: [rule.having] });
   return boxes;
 }
 
 function elementBox(e) {
   const [word, linkStyle] = links[e.link] ?? [];
-  const details = [e.greedy && 'greedy', e.consecutive && 'consecutive', e.allowCombinations && 'any combination',
+  const details = [e.key && `key ${e.key.join(', ')}`, e.greedy && 'greedy', e.consecutive && 'consecutive', e.allowCombinations && 'any combination',
     e.gap && `gap under ${e.gap}`, e.until && `until ${e.until}`].filter(Boolean).join(', ');
   const box = { link: [word, e.within && `within ${e.within}`].filter(Boolean), linkStyle, repeats: repeatsOf(e), optional: e.optional };
   if (e.group) return { ...box, group: e.group.map(elementBox), note: shorten(printable(details), 44) };
@@ -32,14 +33,16 @@ function repeatsOf({ min, max }) {
   return min === max ? `${count(min)} times` : `${count(min)} to ${count(max)} times`;
 }
 
-function windowBoxes({ window: w, aggregates = [] }) {
+function windowBox(w) {
   const [kind, size] = Object.entries(w).find(([name]) => name in sketches);
   const settings = Object.entries(w).filter(([name]) => name !== kind).map(([name, value]) => `${name}: ${value}`);
-  return [
-    { kind: 'window', title: size === true ? kind : `${kind} ${size}`, sketch: sketches[kind], code: settings },
-    { kind: 'test', title: 'aggregate', code: aggregates.map(a => `${a.name} = ${a.expression}`) },
-  ].filter(box => box.sketch || box.code.length);
+  return { kind: 'window', title: size === true ? kind : `${kind} ${size}`, sketch: sketches[kind], code: settings };
 }
+
+const featureBox = ({ over, every }) => ({ kind: 'window', title: `over ${over}`, sketch: [[65, 192, 1]], code: every ? [`every: ${every}`] : [] });
+
+export const formula = ({ name, expression, over, every }) =>
+  [`${name} = ${expression}`, over && `over ${over}`, every && `every ${every}`].filter(Boolean).join(' ');
 
 // Each sketch is the windows, as [from, to, row], that its kind lays over these same events.
 const sketchEvents = [8, 22, 36, 78, 92, 108, 150, 166, 182];

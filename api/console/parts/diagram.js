@@ -128,7 +128,7 @@ class Pen {
     const [length, breadth] = this.point(endWidth, endHeight);
     const [x, y] = this.point(start + length / 2, 0);
     this.shapes.push(svg('g.finish',
-      svg('rect', { ...this.rectangle(start, start + length, breadth / 2, breadth / 2), rx: endHeight / 2 }), svg('text', { x, y }, 'match')));
+      svg('rect', { ...this.rectangle(start, start + length, breadth / 2, breadth / 2), rx: endHeight / 2 }), svg('text', { x, y }, rule.feature ? 'values' : 'match')));
     return start + length;
   }
 }

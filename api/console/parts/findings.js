@@ -24,8 +24,8 @@ function verdict(check) {
 
 // fateOf says what saving does to the open attempts and windows.
 export function fateOf({ state, reason }) {
-  if (state === 'reset') return { tone: 'warn', title: 'State will be reset', text: `Saving drops the rule's open attempts and windows: ${printable(reason)}.` };
-  if (state === 'kept') return { tone: 'good', title: 'State will be kept', text: 'Open attempts and windows go on under the new text.' };
+  if (state === 'reset') return { tone: 'warn', title: 'State will be reset', text: `Saving drops the rule's open attempts, windows or values: ${printable(reason)}.` };
+  if (state === 'kept') return { tone: 'good', title: 'State will be kept', text: 'Open attempts, windows or values go on under the new text.' };
   return { tone: 'info', title: 'A new rule', text: 'It starts with the next event after it is saved.' };
 }
 

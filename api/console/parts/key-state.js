@@ -1,6 +1,7 @@
 // What a rule holds for one key, and the fields in which a key is typed.
 import { h } from '../lib/dom.js';
 import { counted, printable } from '../lib/format.js';
+import { fields } from './record-view.js';
 import { badge, time } from './widgets.js';
 
 const shownAttempts = 10;
@@ -20,6 +21,7 @@ export function keyState(state) {
     state.held > 0 && item('warn', `${counted(state.held, 'match is', 'matches are')} held while an older attempt may yet win`),
     state.window && item('info', h('b', 'Window'), h('span', 'open since ', time(state.window.since), '; next deadline ', time(state.window.next))),
     state.window?.holdsSince && item('warn', h('span', h('code', 'having'), ' has held since ', time(state.window.holdsSince))),
+    state.values && h('li.info', h('header', h('b', 'Values')), fields(state.values)),
     attempts.map(attempt),
     state.open > attempts.length && item('muted', `and ${counted(state.open - attempts.length, 'more attempt')}`),
   ].flat().filter(Boolean);

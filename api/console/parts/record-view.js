@@ -22,6 +22,13 @@ export function fields(object) {
     all.length > shownFields && h('i', `and ${counted(all.length - shownFields, 'more field')}`));
 }
 
+// eventFields sets the values that a rule has worked out apart from those that the event came with.
+export function eventFields(event) {
+  if (!isContainer(event) || !isContainer(event._fields)) return fields(event);
+  const { _fields: worked, ...own } = event;
+  return [fields(own), h('p.quiet.small-print', 'Worked out by the rule'), fields(worked)];
+}
+
 // gist says in one line what a record has beside its kind, rule and key.
 export function gist(record) {
   if (record.kind === 'timeout') return `was waiting for ${(record.waitingFor ?? []).join(' or ')}`;
@@ -105,7 +112,7 @@ function timeline(record) {
         h('header', h('b.toned', step), of > 1 && h('span.quiet', `${count(i + 1)} of ${count(of)}`),
           of > shownPerStep && i === of - shownPerStep / 2 && badge('muted', `${count(of - shownPerStep)} before this are in the JSON`),
           timed && [h('span.push.quiet', time(new Date(at).toISOString(), { millis: true })), offset(at)]),
-        fields(event))),
+        eventFields(event))),
       h('li.solid', { class: toneOf(record) }, h('header', h('b.toned', record.kind), record.kind === 'timeout' && gist(record),
         h('span.push.quiet', time(record.time, { millis: true })), offset(end)))),
   ];

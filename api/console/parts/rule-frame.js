@@ -21,20 +21,26 @@ export function ruleFrame(rule, tab, signal) {
     tabs.map(([path, text]) => h('a', { href: ruleLink(rule.id, path), 'aria-current': path === tab && 'page' }, text)))];
 }
 
+export const roleBadges = rule => [
+  rule.feature && badge('teal', 'feature', 'It keeps values that other rules read'),
+  rule.unreported && badge('teal', 'unreported', 'Its records exist only for the rules that read them'),
+  rule.shadow && badge('violet', 'shadow'),
+];
+
 function head(rule, figures) {
   return heading(
-    [h('a', { href: link('rules') }, 'Rules'), rule.id, badge('muted', `v${rule.version}`), rule.shadow && badge('violet', 'shadow'), health(healthOf(rule, figures))],
+    [h('a', { href: link('rules') }, 'Rules'), rule.id, badge('muted', `v${rule.version}`), roleBadges(rule), health(healthOf(rule, figures))],
     rule.description && printable(rule.description),
-    h('a.button', { href: link('records', { rule: rule.id }) }, 'Records'),
+    !rule.feature && !rule.unreported && h('a.button', { href: link('records', { rule: rule.id }) }, 'Records'),
     h('button', { id: 'pause', onclick: () => setPaused(rule, figures).catch(toastFailure) }, icon(rule.paused ? 'play' : 'pause'), rule.paused ? 'Resume' : 'Pause'),
     rule.owner === 'api' && h('button', { onclick: () => remove(rule).catch(toastFailure) }, 'Delete'));
 }
 
 const confirmChange = (done, pending) => (pending ? toast('warn', `${done}, but that is not in force yet: ${printable(pending)}.`) : toast('good', `${done}.`));
 
-async function setPaused({ id, paused }, figures) {
+async function setPaused({ id, paused, readers }, figures) {
   const warning = `It will see no events until it is resumed, and drops what it holds for ${counted(figures?.keys ?? 0, 'key')}.`;
-  if (!paused && !(await ask(`Pause ${id}?`, h('p', warning), [{ value: 'pause', text: 'Pause' }]))) return;
+  if (!paused && !(await ask(`Pause ${id}?`, [h('p', warning), readers && h('p', `Meanwhile it gives nothing to ${readers.join(', ')}.`)], [{ value: 'pause', text: 'Pause' }]))) return;
   const { pending } = await call('POST', rulePath(id, paused ? '/resume' : '/pause'));
   confirmChange(`${paused ? 'Resumed' : 'Paused'} ${id}`, pending);
   go(location.hash);

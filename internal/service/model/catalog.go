@@ -29,6 +29,12 @@ type Rule struct {
 	Paused  bool   `json:"paused"`
 	Shadow  bool   `json:"shadow"`
 	ETag    string `json:"etag"`
+	// Feature marks a feature, and Unreported a rule with report: false. Only other rules see what they make.
+	Feature    bool `json:"feature,omitempty"`
+	Unreported bool `json:"unreported,omitempty"`
+	// Inputs are the ids of the rules that it reads, and Readers those of the rules that read it.
+	Inputs  []string `json:"inputs,omitempty"`
+	Readers []string `json:"readers,omitempty"`
 	// Text is the rule as its author wrote it. Warnings and Problems have positions in it.
 	Text     string          `json:"text"`
 	Warnings []rules.Problem `json:"warnings,omitempty"`

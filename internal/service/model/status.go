@@ -117,6 +117,8 @@ type RuleStatus struct {
 	LastErrorEvent string `json:"lastErrorEvent,omitempty"`
 	// UnseenFields are the fields that the rule reads and no event has had.
 	UnseenFields []string `json:"unseenFields,omitempty"`
+	// SilentInputs are the rules that it reads and gets nothing from, as they are paused, or are shadow rules while it is none.
+	SilentInputs []string `json:"silentInputs,omitempty"`
 	// CPUSeconds, Bytes and BusiestKeys are estimates from samples.
 	CPUSeconds  float64   `json:"cpuSeconds"`
 	Bytes       int64     `json:"bytes"`
