@@ -35,7 +35,7 @@ func New(config Config) (*Engine, error) {
 	return (*Engine)(p), err
 }
 
-// NewExplainer returns an engine that runs config's one rule as any other would, but returns only the records of one
+// NewExplainer returns an engine that runs config's first rule, with the rules that it reads, but returns only its records of one
 // key, and among them [Trace] records of what each event and deadline did. key has a text for each part of the rule's key.
 func NewExplainer(config Config, key []string) (*Engine, error) {
 	p, err := pipeline.NewExplainer(config, key, nil)

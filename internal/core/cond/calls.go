@@ -94,6 +94,10 @@ func (r *resolver) call(name string, offset int, sources []ast.Node) *node {
 	n := &node{form: formCall, name: name, offset: offset, args: r.resolveAll(sources...)}
 	f, ok := functions[name]
 	switch {
+	case name == "feature":
+		return r.feature(n)
+	case name == "each":
+		return r.report(offset, "each can only be a whole part of a key, as in key: each(hosts) or key: [tenant, each(hosts)]")
 	case name == "now":
 		return r.report(offset, "now() would differ on a replay; write _time, the event's own time")
 	case capitalHints[name] != "":
@@ -102,7 +106,7 @@ func (r *resolver) call(name string, offset int, sources []ast.Node) *node {
 		return r.report(offset, "unknown function avg; write mean")
 	case !ok:
 		known := slices.AppendSeq(slices.Collect(maps.Keys(functions)), maps.Keys(loops))
-		return r.report(offset, "unknown function %s%s", name, didYouMean(name, known))
+		return r.report(offset, "unknown function %s%s", name, didYouMean(name, append(known, "feature")))
 	case len(n.args) < len(f.params)-f.optional || len(n.args) > len(f.params) && !f.variadic:
 		return r.report(offset, "%s takes %s, not %d", name, f.arity(), len(n.args))
 	}

@@ -47,6 +47,10 @@ func checkKey(source string, scope Scope, condition bool) [sha256.Size]byte {
 	for _, step := range scope.Steps {
 		key = append(wire.AppendBool(wire.AppendText(key, step.Name), step.List), byte(step.Access))
 	}
+	key = wire.AppendCount(key, len(scope.Computed))
+	for _, field := range scope.Computed {
+		key = wire.AppendBool(wire.AppendText(key, field.Name), field.FromFeature)
+	}
 	for _, name := range scope.Values {
 		key = wire.AppendText(key, name)
 	}

@@ -21,7 +21,12 @@ func compileForm(n *node) valueFunc {
 		return func(*Env) value { return v }
 	}
 	switch n.form {
+	case formFeature:
+		return compileFeature(n)
 	case formField:
+		if n.computed {
+			return compileComputed(n)
+		}
 		base := compileEvent(n.args[0])
 		return func(env *Env) value { return env.fieldOf(n, base(env)) }
 	case formMeta:
@@ -138,6 +143,8 @@ func compileShortcut(n *node) valueFunc {
 	switch {
 	case n.form == formCall && n.name == "len" && base.form == formStep:
 		return func(env *Env) value { return intValue(env.stepLen(base.index)) }
+	case n.form == formCall && n.name == "len":
+		return compileLenOfAggregate(n)
 	case n.form == formCall && n.name == "list":
 		named := value{Kind: kindNamed, Text: base.value.Text}
 		return func(*Env) value { return named }

@@ -33,6 +33,9 @@ func compileComparison(n *node) testFunc {
 	if test := compileSetTest(n); test != nil {
 		return test
 	}
+	if test := compileInAggregate(n); test != nil {
+		return test
+	}
 	left, right := compileValue(n.args[0]), compileValue(n.args[1])
 	return func(env *Env) bool { return n.holds(env, n, left(env), right(env)) }
 }

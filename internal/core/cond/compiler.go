@@ -16,11 +16,14 @@ type Compiler struct {
 	// interned is weak, since a service compiles every edit of its life with one compiler.
 	interned weakMap[string, Expr]
 	count    int
+	slots    map[string]int // by feature
 	cost     Cost
 }
 
 // NewCompiler returns a compiler that adds the fields it meets to schema.
-func NewCompiler(schema *event.Schema) *Compiler { return &Compiler{schema: schema} }
+func NewCompiler(schema *event.Schema) *Compiler {
+	return &Compiler{schema: schema, slots: map[string]int{}}
+}
 
 // NewChecker returns a compiler that finds the same problems and costs, but whose expressions cannot run and have no
 // fields. As long as it is alive, no compiler parses one of its sources again.
@@ -56,24 +59,33 @@ func (c *Compiler) bind(n *node) *node {
 	for i, arg := range n.args {
 		args[i] = c.bind(arg)
 	}
-	if n.form != formField && slices.Equal(args, n.args) {
+	if n.form != formField && n.form != formFeature && slices.Equal(args, n.args) {
 		return n
 	}
 	bound := *n
 	bound.args = args
 	if n.form == formField {
 		bound.field = c.schema.Field(n.path...)
+	} else if n.form == formFeature {
+		bound.index = c.slotOf(n.name)
 	}
 	return &bound
+}
+
+func (c *Compiler) slotOf(feature string) int {
+	if _, known := c.slots[feature]; !known {
+		c.slots[feature] = len(c.slots)
+	}
+	return c.slots[feature]
 }
 
 func (c *Compiler) intern(root *node) *Expr {
 	x := &Expr{id: c.count, root: root, text: root.String()}
 	x.collectReads()
 	c.cost.Bytes += x.bytes()
-	if !root.has(formStep, formMatch) {
-		// The key has the offsets of the lists, so that they are right for every source that shares x.
-		key := fmt.Sprint(x.text, x.lists)
+	if !root.readsMatch() {
+		// The key has the offsets of the lists and features, so that they are right for every source that shares x.
+		key := fmt.Sprint(x.text, x.lists, x.features, x.computed, x.readsFeatures)
 		if known := c.interned.get(key); known != nil {
 			return known
 		}
@@ -85,16 +97,23 @@ func (c *Compiler) intern(root *node) *Expr {
 	}
 	x.guard = x
 	if x.readsSteps {
-		x.guard, x.onlyLast = c.guard(root), onlyLastOf(root)
+		x.guard, x.onlyLast = c.guard(root, (*node).readsMatch), onlyLastOf(root)
+	}
+	x.plainGuard = x.guard
+	if x.guard != nil && x.guard.readsFeatures {
+		x.plainGuard = c.guard(x.guard.root, (*node).readsFeatures)
 	}
 	return x
 }
 
-func (c *Compiler) guard(root *node) *Expr {
+func (n *node) readsMatch() bool { return n.has(formStep, formMatch) }
+
+// guard returns the && of root's top-level parts, apart from those to leave out, or nil if none is left.
+func (c *Compiler) guard(root *node, leaveOut func(*node) bool) *Expr {
 	var guard *node
 	for _, part := range root.parts(formAnd) {
 		switch {
-		case part.has(formStep, formMatch):
+		case leaveOut(part):
 		case guard == nil:
 			guard = part
 		default:

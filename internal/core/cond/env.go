@@ -31,6 +31,9 @@ type Env struct {
 	KeyIsList bool
 	Values    Values
 	Lists     *Lists
+	// Computed are the rule's fields for Event.
+	Computed []event.Computed
+	Features Features
 
 	work int   // units spent; failing or using scratch also adds to it, so 0 means that finish has nothing to do
 	err  error // the first failure; evaluation continues with nil, and loops stop
@@ -40,11 +43,12 @@ type Env struct {
 	accumulator value   // the #acc of the innermost reduce
 	variables   []value // of the enclosing lets, innermost last
 
-	stack  []value        // arguments, and lists being made
-	cells  []value        // the contents of every kindList and kindMap
-	events []*event.Event // every kindEvent
-	text   []byte         // key text being built
-	texts  [][]byte       // the key texts that distinct counts
+	stack    []value        // arguments, and lists being made
+	cells    []value        // the contents of every kindList and kindMap
+	events   []*event.Event // every kindEvent
+	text     []byte         // key text being built
+	texts    [][]byte       // the key texts that distinct counts
+	keyParts []string       // of the feature that is being looked up
 
 	folds *runningFolds // nil until a long step is folded
 }

@@ -10,36 +10,48 @@ import (
 // goroutines, each with its own Env. Its errors name types and parts of the
 // expression, but never an event's values.
 type Expr struct {
-	test  testFunc
-	value valueFunc
-	id    int
-	root  *node
-	text  string
-	guard *Expr
+	test       testFunc
+	value      valueFunc
+	id         int
+	root       *node
+	text       string
+	guard      *Expr
+	plainGuard *Expr
 
-	fields       []*event.Field
-	lists        []ListUse
-	readsValues  bool
-	readsSteps   bool
-	onlyLast     int // see onlyLastOf
-	readsSubject bool
-	readsEvent   bool
-	headers      []string
-	anyHeader    bool
+	computed      []string
+	features      []FeatureUse
+	readsFeatures bool
+	readsKey      bool
+	values        []int
+	fields        []*event.Field
+	lists         []ListUse
+	readsSteps    bool
+	onlyLast      int // see onlyLastOf
+	readsSubject  bool
+	readsEvent    bool
+	headers       []string
+	anyHeader     bool
 }
 
 // collectReads finds everything that x reads, for the methods below.
 func (x *Expr) collectReads() {
 	x.collectUses(&node{args: []*node{x.root}})
+	x.readsFeatures = x.root.readsFeatures()
 	for n := range x.root.all() {
 		x.collectUses(n)
 		switch {
+		case n.computed:
+			x.computed = append(x.computed, n.path[0])
+		case n.form == formFeature:
+			x.features = append(x.features, n.featureUse())
 		case n.field != nil && !slices.Contains(x.fields, n.field):
 			x.fields = append(x.fields, n.field)
 		case n.form == formStep:
 			x.readsSteps = true
-		case n.form == formMatch && n.name != "key":
-			x.readsValues = true
+		case n.form == formMatch && n.name == "key":
+			x.readsKey = true
+		case n.form == formMatch:
+			x.values = append(x.values, n.index)
 		case n.form == formMeta:
 			x.readsSubject = x.readsSubject || n.name == "_subject"
 		case n.form == formMember || n.form == formCall && n.name == "get": // the base may be an event
@@ -58,7 +70,7 @@ func (x *Expr) collectUses(n *node) {
 	for i, arg := range n.args {
 		switch {
 		case arg.form == formEvent:
-			x.readsEvent = x.readsEvent || n.form != formField && n.form != formMeta
+			x.readsEvent = x.readsEvent || n.form != formField && n.form != formMeta && n.form != formFeature
 		case arg.form != formMeta || arg.name != "_headers":
 		case n.form == formMember && i == 0 && n.args[1].isText():
 			x.headers = append(x.headers, n.args[1].value.Text)
@@ -89,18 +101,27 @@ func (x *Expr) Headers() (names []string, others bool) { return x.headers, x.any
 // ReadsWholeEvent reports whether x uses the offered event other than by naming its fields.
 func (x *Expr) ReadsWholeEvent() bool { return x.readsEvent }
 
-// IsCount reports whether the result is a count, and so reveals none of the values counted.
-func (x *Expr) IsCount() bool {
-	n := x.root
-	return n.form == formCall && n.name == "len" || n.form == formLoop && (n.name == "count" || n.name == "distinct")
-}
-
 // Fields returns the fields that x names, on the offered event or on steps.
 // Callers must not change the slice.
 func (x *Expr) Fields() []*event.Field { return x.fields }
 
 // ReadsValues reports whether x reads Env.Values.
-func (x *Expr) ReadsValues() bool { return x.readsValues }
+func (x *Expr) ReadsValues() bool { return len(x.values) > 0 }
+
+// Values returns the indexes of those that it reads. Callers must not change the slice.
+func (x *Expr) Values() []int { return x.values }
+
+// ReadsKey reports whether x reads Env.Key.
+func (x *Expr) ReadsKey() bool { return x.readsKey }
+
+// Computed returns the names of the rule's fields that x names. Callers must not change the slice.
+func (x *Expr) Computed() []string { return x.computed }
+
+// Features returns each use of a feature. Callers must not change the slice.
+func (x *Expr) Features() []FeatureUse { return x.features }
+
+// ReadsFeatures reports whether x reads a feature for the offered event, also through one of the rule's fields.
+func (x *Expr) ReadsFeatures() bool { return x.readsFeatures }
 
 // Lists returns each use of a list or a table. Callers must not change the slice.
 func (x *Expr) Lists() []ListUse { return x.lists }
@@ -109,6 +130,9 @@ func (x *Expr) Lists() []ListUse { return x.lists }
 // alone: x itself if it reads no step, and nil if there are none. When the
 // guard is false, x is not true in any attempt.
 func (x *Expr) Guard() *Expr { return x.guard }
+
+// PlainGuard is Guard without the parts that read features, so it can be tested before events are in order.
+func (x *Expr) PlainGuard() *Expr { return x.plainGuard }
 
 // Test runs x as a condition. Nil is false, and so is an error.
 func (x *Expr) Test(env *Env) (bool, error) {
@@ -158,6 +182,39 @@ func (x *Expr) Key(env *Env) (text string, ok bool, err error) {
 		return "", false, err
 	}
 	return text, !isNil(v), nil
+}
+
+// AppendKeys appends the key text of each element of a list that is not nil, or of the result itself if it is no list.
+// A list of more than limit elements is an error.
+func (x *Expr) AppendKeys(dst []string, env *Env, limit int) ([]string, error) {
+	keys, items := dst, []value{x.value(env)}
+	if isList(items[0]) {
+		items = env.elements(x.root, items[0])
+	}
+	if len(items) > limit {
+		env.fail(x.root, "has %d elements, and each takes %d at most", len(items), limit)
+	}
+	for _, v := range items {
+		if !isNil(v) && env.err == nil {
+			keys = append(keys, env.keyText(x.root, v))
+		}
+	}
+	if err := env.finish(); err != nil {
+		return dst, err
+	}
+	return keys, nil
+}
+
+// AppendValue appends a value that [Expr.Value] has returned, as [Expr.AppendJSON] would have.
+func AppendValue(dst []byte, v event.Value) []byte {
+	switch v.Kind {
+	case event.String:
+		return event.AppendString(dst, v.Text)
+	case event.Array, event.Object:
+		return append(dst, event.OneLine(v.Text)...)
+	default:
+		return appendScalar(dst, v)
+	}
 }
 
 // AppendJSON appends the result, or null with an error. An event is its raw

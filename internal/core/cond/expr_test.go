@@ -168,7 +168,7 @@ func TestRunsWhileCompiling(t *testing.T) {
 }
 
 func TestWhy(t *testing.T) {
-	redact := func(f *event.Field) bool { return f.String() == "secret" || f.String() == "card.number" }
+	redact := func(name string) bool { return name == "secret" || name == "card.number" }
 	for source, want := range map[string]string{
 		`ok && amount >= 100 && price > 9`:           `amount >= 100: amount is 40`,
 		`amount > order.amount || type == "x"`:       `amount > order.amount || type == "x": amount is 40, order.amount is 100, type is "payment"`,

@@ -32,7 +32,7 @@ func (r *resolver) identifier(name string, offset int) *node {
 	case metaNames[name] != anything:
 		return meta(offered(), name)
 	}
-	return field(offered(), name)
+	return r.eventField(offered(), name)
 }
 
 func offered() *node {
@@ -102,14 +102,10 @@ func (r *resolver) step(i, offset int) *node {
 
 // noOfferedEvent says what to write in place of a bare field in having or emit.
 func (r *resolver) noOfferedEvent(name string) string {
-	names, example := slices.Clone(r.scope.Values), ""
+	names, example := slices.Clone(r.scope.Values), r.exampleStep()
 	for _, step := range r.scope.Steps {
-		if step.Access != Readable {
-			continue
-		}
-		names, example = append(names, step.Name), step.Name
-		if step.List {
-			example += "[-1]"
+		if step.Access == Readable {
+			names = append(names, step.Name)
 		}
 	}
 	guess := didYouMean(name, append(names, "key"))
@@ -123,6 +119,18 @@ func (r *resolver) noOfferedEvent(name string) string {
 	return fmt.Sprintf("%s is not a step%s, and a match has no single event; name the step, as in %s", name, guess, example)
 }
 
+// exampleStep returns an expression for the last event that can be read, or "".
+func (r *resolver) exampleStep() string {
+	for _, step := range slices.Backward(r.scope.Steps) {
+		if step.Access == Readable && step.List {
+			return step.Name + "[-1]"
+		} else if step.Access == Readable {
+			return step.Name
+		}
+	}
+	return ""
+}
+
 func (r *resolver) member(base, key *node) *node {
 	name := key.value.Text
 	switch {
@@ -132,14 +140,14 @@ func (r *resolver) member(base, key *node) *node {
 	case base.static == anEvent && key.value.IsNumber():
 		return r.notAList(base)
 	case base.form == formEvent && key.isText():
-		n := field(base, name)
+		n := r.eventField(base, name)
 		n.quoted = !r.isBare(name)
 		return n
 	case base.static == anEvent && key.isText() && metaNames[name] != anything:
 		return meta(base, name)
 	case base.static == anEvent && key.isText():
-		return field(base, name)
-	case base.form == formField && key.isText():
+		return r.eventField(base, name)
+	case base.form == formField && key.isText(), base.form == formFeature && len(base.path) == 0 && key.isText() && name != "":
 		base.path = append(base.path, name)
 		return base
 	case base.form == formMeta && base.name == "_headers":

@@ -36,6 +36,7 @@ const (
 	formPointer  // #, #index or #acc
 	formLet      // args are the value and the body
 	formVariable // index counts the lets between the variable and its own
+	formFeature  // of that name; args are the offered event and any key, path has any aggregate, and index is its slot
 )
 
 // static is the type of a result, as far as it is known at compile time. Any result may be nil.
@@ -86,6 +87,8 @@ type node struct {
 	path        []string
 	field       *event.Field
 	quoted      bool // formField: print it as event["name"], since the bare name means something else
+	computed    bool // formField: it is one of the rule's fields
+	fromFeature bool // and that depends on a feature
 	inPredicate bool // it is inside a loop's predicate
 }
 
@@ -120,8 +123,10 @@ func (n *node) parts(chain form) []*node {
 	return append(n.args[0].parts(chain), n.args[1].parts(chain)...)
 }
 
-// isField reports whether n is a field of the offered event.
-func (n *node) isField() bool { return n.form == formField && n.args[0].form == formEvent }
+// isField reports whether n is one of the offered event's own fields.
+func (n *node) isField() bool {
+	return n.form == formField && n.args[0].form == formEvent && !n.computed
+}
 
 func (n *node) isText() bool { return n.constant && n.value.Kind == event.String }
 

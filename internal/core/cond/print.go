@@ -37,6 +37,11 @@ func (p *printer) print(n *node) {
 		p.write(literalText(n.value))
 	case formField, formMeta:
 		p.field(n)
+	case formFeature:
+		p.list("feature(", append([]*node{literal(event.StringValue(n.name))}, n.args[1:]...), ")")
+		for _, aggregate := range n.path {
+			p.key(aggregate)
+		}
 	case formMember, formSlice:
 		p.subscript(n)
 	case formArray:

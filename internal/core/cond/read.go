@@ -67,7 +67,7 @@ func (env *Env) metaOf(n *node, e *event.Event, name string) value {
 		return value{Kind: event.Time, Bits: uint64(e.Time)}
 	case name == "_subject":
 		return subjectOf(e)
-	case e.Envelope == nil:
+	case !e.Envelope.FromNATS():
 		return value{}
 	}
 	pairs := make([]pair, 0, len(e.Envelope.Headers))
@@ -147,6 +147,9 @@ func (env *Env) named(n *node, m value, name string) value {
 	if e := env.eventOf(m); e != nil {
 		if metaNames[name] != anything {
 			return env.metaOf(n, e, name)
+		}
+		if v, found := env.computedOf(e, name); found {
+			return v
 		}
 		m = e.Root()
 	}

@@ -34,6 +34,8 @@ type Scope struct {
 	Match bool
 	// Values are the names that read Env.Values, such as a window's aggregates. They count only if Match is set.
 	Values []string
+	// Computed are the rule's fields that can be read.
+	Computed []Computed
 }
 
 // History is the events that an attempt has taken, by step, oldest first.

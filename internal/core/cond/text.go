@@ -52,6 +52,13 @@ func (w jsonWriter) append(dst []byte, v value, depth int) []byte {
 		return w.appendMap(dst, v, depth)
 	case v.Kind == event.String || v.Kind > event.Duration:
 		return event.AppendString(dst, v.Text)
+	}
+	return appendScalar(dst, v)
+}
+
+// appendScalar appends the JSON of a value that has no text.
+func appendScalar(dst []byte, v value) []byte {
+	switch {
 	case v.Kind == event.Time || v.Kind == event.Duration:
 		return append(v.AppendKey(append(dst, '"')), '"')
 	case isNil(v) || v.Kind == event.Float && (math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0)):

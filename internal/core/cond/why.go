@@ -11,27 +11,27 @@ import (
 // Why returns the first && part of x that fails and the values that it read,
 // as in "amount >= 100: amount is 40", or the error. It returns "" if x is true.
 //
-// A field for which redact is true shows as "[redacted]", and so does what is
-// computed from it. redact may be nil. It should also be true for a field that
+// A value for whose name secret is true shows as "[redacted]", and so does what is
+// computed from it. secret may be nil. It should also be true for a field that
 // contains a secret field, or is inside one.
-func (x *Expr) Why(env *Env, redact func(*event.Field) bool) string {
+func (x *Expr) Why(env *Env, secret func(name string) bool) string {
 	for _, part := range x.root.parts(formAnd) {
 		holds := compileTest(part)(env)
 		if err := env.finish(); err != nil {
 			return err.Error()
 		}
 		if !holds {
-			return explain(env, part, redact)
+			return explain(env, part, secret)
 		}
 	}
 	return ""
 }
 
-func explain(env *Env, part *node, redact func(*event.Field) bool) string {
+func explain(env *Env, part *node, secret func(name string) bool) string {
 	var facts []string
 	for _, n := range shownParts(part, false) {
-		shown := "[redacted]"
-		if redact == nil || !mayLeak(n, redact) {
+		shown := mask
+		if secret == nil || !mayShow(n, secret) {
 			shown = env.describe(n, compileValue(n)(env))
 		}
 		// An operand that the condition never reached may fail; it is then left out.
@@ -50,7 +50,7 @@ func explain(env *Env, part *node, redact func(*event.Field) bool) string {
 func shownParts(n *node, bound bool) []*node {
 	whole := false
 	switch n.form {
-	case formField, formMeta, formMember, formStep, formMatch:
+	case formField, formMeta, formMember, formStep, formMatch, formFeature:
 		whole = true
 	case formLoop:
 		whole = n.static != aBool
@@ -68,26 +68,6 @@ func shownParts(n *node, bound bool) []*node {
 		found = append(found, shownParts(arg, bound || i == 1 && (n.form == formLoop || n.form == formLet))...)
 	}
 	return found
-}
-
-// mayLeak reports whether n's result may derive from a redacted field. It assumes
-// so if n reads an event in any way other than by naming its fields.
-func mayLeak(n *node, redact func(*event.Field) bool) bool {
-	for below := range n.all() {
-		if below.form == formField && redact(below.field) {
-			return true
-		}
-		for i, arg := range below.args {
-			byName := below.form == formField || below.form == formMeta
-			keepsType := below.static == anEvent || below.static == eventList
-			counts := below.form == formLoop && i == 0 && below.name != "reduce" && below.name != "groupBy" ||
-				below.form == formCall && below.name == "len"
-			if (arg.static == anEvent || arg.static == eventList) && !byName && !keepsType && !counts {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // describe shows a scalar, and only the shape of anything else.

@@ -8,10 +8,22 @@ import (
 	"unsafe"
 )
 
-// Envelope is what came with an event from NATS.
+// Envelope is what an event has beside its JSON: what came with it from NATS, and what a rule has worked out for it.
 type Envelope struct {
-	Subject string
-	Headers map[string][]string
+	Subject  string
+	Headers  map[string][]string
+	Computed []Computed
+}
+
+// FromNATS reports whether an envelope, which may be nil, has a subject or headers.
+func (e *Envelope) FromNATS() bool { return e != nil && (e.Subject != "" || len(e.Headers) > 0) }
+
+// Computed is the value of one of a rule's fields.
+type Computed struct {
+	Name  string
+	Value Value
+	// Secret says that it came from a redacted field. It stays so if the rule is edited.
+	Secret bool
 }
 
 // Event is a JSON object and the fields that were found in it. It takes 48
@@ -20,7 +32,7 @@ type Event struct {
 	Time     int64     // event time in nanoseconds
 	Arrival  uint64    // orders events of equal time
 	Position uint64    // line or stream sequence
-	Envelope *Envelope // nil on files
+	Envelope *Envelope // nil on files, unless a rule has attached fields
 
 	// text is a header, a slot of slotSize bytes for each field, and the JSON; or the JSON alone.
 	// One string holds no pointers, so the garbage collector need not scan it.
@@ -45,6 +57,33 @@ func FromRaw(raw string) *Event {
 
 // Raw returns the JSON object as it came, without surrounding white space.
 func (e *Event) Raw() string { return e.text[e.rawStart():] }
+
+// Computed returns the fields that a rule has attached to its copy of the event.
+func (e *Event) Computed() []Computed {
+	if e.Envelope == nil {
+		return nil
+	}
+	return e.Envelope.Computed
+}
+
+// With returns a copy that has these fields attached. It shares the event's bytes.
+func (e *Event) With(fields []Computed) *Event {
+	both := &struct {
+		Event
+		envelope Envelope
+	}{Event: *e}
+	if e.Envelope != nil {
+		both.envelope = *e.Envelope
+	}
+	both.envelope.Computed, both.Envelope = fields, &both.envelope
+	return &both.Event
+}
+
+// FirstRecord is the least Arrival and Position of an event that is a rule's record, and no message.
+const FirstRecord = 1 << 63
+
+// IsRecord reports whether the event is a rule's record.
+func (e *Event) IsRecord() bool { return e.Arrival >= FirstRecord }
 
 // Root returns the whole event as an Object.
 func (e *Event) Root() Value { return Value{Kind: Object, Text: e.Raw()} }

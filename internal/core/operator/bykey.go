@@ -37,7 +37,7 @@ func (w *Worker) finishTime() bool {
 				return false
 			}
 			for key := r.tasks[0].route().Key; len(r.tasks) > 0 && r.tasks[0].route().Key == key && !w.interrupted.Load(); r.tasks = r.tasks[1:] {
-				w.do(&r.tasks[0], r.shard)
+				w.do(&r.tasks[0], r.tasks[0].route(), r.shard)
 			}
 		}
 	}
@@ -52,7 +52,7 @@ func (w *Worker) finishTime() bool {
 func (w *Worker) restOfTime() *tasksByKey {
 	b, byClass := &tasksByKey{}, map[int32][]Task{}
 	for _, t := range w.Tasks[w.done:] {
-		if w.done == 0 || t.instant().Horizon() != w.Tasks[w.done-1].instant().Horizon() {
+		if w.done == 0 || t.Instant().Horizon() != w.Tasks[w.done-1].Instant().Horizon() {
 			break
 		}
 		byClass[t.route().Class] = append(byClass[t.route().Class], t)

@@ -2,6 +2,8 @@ package operator
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/cepd/cepd/internal/core/cond"
@@ -19,6 +21,7 @@ type call struct {
 	key   string
 	now   record.Instant
 	event *event.Event // of the current task
+	route *plan.Route
 	// tracer is the worker's while the key is the one that is being explained, and else nil.
 	tracer *Tracer
 
@@ -47,7 +50,7 @@ type answer struct {
 func (c *call) setEvent(e *event.Event) {
 	c.round++
 	c.event, c.copy, c.bare = e, nil, nil
-	c.env.Event, c.env.History = e, nil
+	c.env.Event, c.env.History, c.env.Computed = e, nil, c.env.Computed[:0]
 }
 
 func (c *call) setKey(s *shardBase, key string) { c.shard, c.rule, c.key = s, s.rule, key }
@@ -94,12 +97,25 @@ func (c *call) fail(err error, e *event.Event) { c.shard.counters.Fail(err, e) }
 // keep returns a copy of the event for a state to hold. All states share it. It has slots only if the rule will read them.
 func (c *call) keep() *event.Event {
 	if c.copy == nil && c.rule.ReadsSteps {
-		c.copy = c.event.Clone()
+		c.copy = c.withFields(c.event.Clone())
 	} else if c.copy == nil && c.bare == nil {
-		c.bare = c.event.WithoutSlots()
+		c.bare = c.withFields(c.event.WithoutSlots())
 	}
 	c.kept = cmp.Or(c.copy, c.bare)
 	return c.kept
+}
+
+// withFields attaches the rule's fields, if it has any, to a copy of the event.
+func (c *call) withFields(e *event.Event) *event.Event {
+	if len(c.env.Computed) == 0 {
+		return e
+	}
+	fields := slices.Clone(c.env.Computed)
+	for i := range fields {
+		f := &fields[i]
+		f.Value.Text, f.Secret = strings.Clone(f.Value.Text), c.rule.HidesField(f) // the text may lie in a batch of events
+	}
+	return e.With(fields)
 }
 
 func (c *call) add(body record.Body) {

@@ -14,6 +14,8 @@ type KeyState struct {
 	Held int `json:"held"`
 	// Window is set if the key has a window.
 	Window *OpenWindow `json:"window,omitempty"`
+	// Values are a feature's aggregates, or those of the key's window.
+	Values map[string]json.RawMessage `json:"values,omitempty"`
 	// Firing is the id of the match whose alert has not ended.
 	Firing string `json:"firing,omitempty"`
 	// SuppressedUntil is known only where matches are suppressed by the key.

@@ -65,7 +65,7 @@ type samples struct {
 // spread multiplies a duration by the number of the worker's shards, which then together keep to that duration.
 func (w *Worker) spread(d time.Duration) time.Duration {
 	shards := 0
-	for _, c := range w.classes {
+	for _, c := range w.own {
 		shards += len(c.members)
 	}
 	return d * time.Duration(max(1, shards))

@@ -1,6 +1,6 @@
 // Package operator keeps rules' state by key, and turns events and deadlines into results.
 //
-// An [Operator] is the logic of one kind of rule on one key's state: pattern.go and window.go have one each.
+// An [Operator] is the logic of one kind of rule on one key's state: pattern.go, window.go and feature.go have one each.
 // A [Shard] does the rest for all kinds: it finds a key's state, orders deadlines and takes snapshots.
 // A [Worker] has a shard of each rule, with the keys of its key groups.
 //
@@ -39,7 +39,7 @@ type Operator[S any] interface {
 	// Decode reads an encoded state. find returns an event that the encoder saved, or nil.
 	Decode(data []byte, find func(arrival uint64) *event.Event) (S, error)
 
-	// Inspect describes a state.
+	// Inspect describes a state, which may be empty.
 	Inspect(s *S, into *KeyState)
 	// CountOpen counts a state's open attempts by the step that they have reached.
 	CountOpen(s *S, steps []StepStatus)
@@ -64,10 +64,11 @@ type Summary struct {
 type operators struct {
 	pattern Operator[patternState]
 	window  Operator[windowState]
+	feature Operator[featureState]
 }
 
 func newOperators(c *call) operators {
-	return operators{pattern: newPatternOperator(c), window: newWindowOperator(c)}
+	return operators{pattern: newPatternOperator(c), window: newWindowOperator(c), feature: newFeatureOperator(c)}
 }
 
 // newShard returns a shard that runs a rule on the operator of its kind.
@@ -77,6 +78,8 @@ func (o operators) newShard(base shardBase, class *class) Shard {
 		return newShard(o.pattern, base, class)
 	case *rule.WindowProgram:
 		return newShard(o.window, base, class)
+	case *rule.FeatureProgram:
+		return newShard(o.feature, base, class)
 	}
 	panic("rule " + base.rule.ID + " is of a kind that has no operator")
 }

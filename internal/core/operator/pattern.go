@@ -65,7 +65,7 @@ func (o *patternOperator) nfa() *nfa.Program {
 
 func (o *patternOperator) Offer(s *patternState, t *Task, mayStart bool) (changed bool) {
 	marked := o.shard.resolveRound == o.round && s.MarkHeld(t.Time)
-	o.at(t.instant(), trace.Event)
+	o.at(t.Instant(), trace.Event)
 	program := o.nfa()
 	o.repeats = o.repeats[:0]
 	if !o.machine.Offer(program, s, mayStart) {
@@ -116,7 +116,7 @@ func (o *patternOperator) Pieces(s *patternState, visit func(since, size int64))
 	size := int64(state.EntryBytes + len(o.key) + state.AttemptBytes*(s.Attempts()+s.Held()) + state.LinkBytes*len(o.events))
 	slices.SortFunc(o.events, func(a, b *event.Event) int { return cmp.Compare(a.Arrival, b.Arrival) })
 	for _, e := range slices.CompactFunc(o.events, func(a, b *event.Event) bool { return a.Arrival == b.Arrival }) {
-		size += state.EventBytes + int64(len(e.Raw()))
+		size += state.EventBytes + int64(len(e.Raw())) + state.ComputedBytes(e.Computed())
 	}
 	clear(o.events)
 	o.events = o.events[:0]
@@ -206,11 +206,20 @@ func (o *patternOperator) Prefetch(s *patternState, p *prefetcher) {
 // The methods from here on implement nfa.Host.
 
 func (o *patternOperator) MayMeet(condition int) bool {
-	return o.mayMeet(o.program().Conditions[condition].Guard)
+	c := &o.program().Conditions[condition]
+	return o.isKeyOf(c) && o.mayMeet(c.Guard)
+}
+
+// isKeyOf reports whether the key to which the event is offered is the one that a condition's step gives it.
+func (o *patternOperator) isKeyOf(c *rule.Condition) bool {
+	return c.Key == 0 || c.Key&o.route.Keys != 0
 }
 
 func (o *patternOperator) Meets(condition int, after *record.Attempt) bool {
 	c := &o.program().Conditions[condition]
+	if !o.isKeyOf(c) {
+		return false
+	}
 	if c.Whole == c.Guard {
 		return o.meets(c.Whole)
 	}
@@ -226,7 +235,7 @@ func (o *patternOperator) Meets(condition int, after *record.Attempt) bool {
 // ReadsHistory and ReadsOnlyLast let the machine move a busy key's attempts as one.
 func (o *patternOperator) ReadsHistory(condition int) bool {
 	c := &o.program().Conditions[condition]
-	return c.Whole != c.Guard && (c.Guard == nil || o.answer(c.Guard).meets || o.answer(c.Guard).err != nil)
+	return c.Whole != c.Guard && o.isKeyOf(c) && (c.Guard == nil || o.answer(c.Guard).meets || o.answer(c.Guard).err != nil)
 }
 
 func (o *patternOperator) ReadsOnlyLast(condition, step int) bool {
@@ -239,7 +248,7 @@ func (o *patternOperator) Keep(step int, after *record.Attempt) *event.Event {
 	} else {
 		o.repeats = append(o.repeats, after)
 	}
-	o.growth += state.LinkBytes + state.AttemptBytes + state.EntryBytes + state.EventBytes + int64(len(o.event.Raw())+len(o.key))
+	o.growth += state.LinkBytes + state.AttemptBytes + state.EntryBytes + state.EventBytes + int64(len(o.event.Raw())+len(o.key)) + state.ComputedBytes(o.env.Computed)
 	return o.keep()
 }
 

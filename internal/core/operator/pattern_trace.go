@@ -24,10 +24,14 @@ func (o *patternOperator) observe(n nfa.Note[*event.Event]) {
 		effect.Step = o.rule.Steps[n.Step].Name
 	}
 	if n.Condition >= 0 {
-		condition := o.program().Conditions[n.Condition].Whole
-		effect.Why = condition.String()
-		if n.Kind == nfa.Passed || n.Kind == nfa.Broke {
-			effect.Why = o.tracer.whyFails(condition, o.event, n.Attempt)
+		condition := &o.program().Conditions[n.Condition]
+		switch {
+		case n.Kind != nfa.Passed && n.Kind != nfa.Broke:
+			effect.Why = condition.Whole.String()
+		case !o.isKeyOf(condition):
+			effect.Why = o.tracer.whyOtherKey(condition.Key)
+		default:
+			effect.Why = o.tracer.whyFails(condition.Whole, n.Attempt)
 		}
 	}
 	o.tracer.add(effect)
@@ -39,8 +43,7 @@ func (o *patternOperator) describe(a *record.Attempt) (parts []trace.Part) {
 	for at, step := range o.rule.Steps {
 		part := trace.Part{Step: step.Name, Count: a.Len(at)}
 		for i := max(0, part.Count-maxPositions); i < part.Count; i++ {
-			_, line := plan.SplitPosition(a.At(at, i).Position)
-			part.Positions = append(part.Positions, line)
+			part.Positions = append(part.Positions, plan.NumberOf(a.At(at, i)))
 		}
 		if part.Count > 0 {
 			parts = append(parts, part)

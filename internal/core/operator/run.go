@@ -23,14 +23,12 @@ func (w *Worker) Run(ended bool) (horizon record.Horizon) {
 	horizon = record.End
 	if !w.unfinished {
 		if ended {
-			for m := range w.members {
-				m.end()
-			}
+			w.End()
 		}
 		return horizon
 	}
 	if w.done < len(w.Tasks) {
-		horizon = w.Tasks[w.done].instant().Horizon()
+		horizon = w.Tasks[w.done].Instant().Horizon()
 	}
 	if w.byKey != nil {
 		horizon.Rule, horizon.Key = w.byKey.next()
@@ -61,7 +59,7 @@ func (w *Worker) doTasks() bool {
 		if (w.done-first)%prefetchBatch == 0 {
 			w.prefetcher.tasks(w.Tasks[w.done:min(len(w.Tasks), w.done+prefetchBatch)], w.classes)
 		}
-		w.do(t, nil)
+		w.do(t, t.route(), nil)
 	}
 	clear(w.Tasks)
 	w.Tasks, w.done = w.Tasks[:0], 0

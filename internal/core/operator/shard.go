@@ -95,12 +95,12 @@ func (s *shard[S]) offer(e *keyed.Entry[S, *shard[S]], t *Task) {
 	changed := s.operator.Offer(&e.State, t, mayStart)
 	s.close(e, changed || expired)
 	if timed {
-		s.endEventSample(t.route().Key)
+		s.endEventSample(s.worker.route.Key)
 	}
 }
 
 func (s *shard[S]) start(t *Task) {
-	w, route, fresh := s.worker, t.route(), &s.table.fresh
+	w, route, fresh := s.worker, s.worker.route, &s.table.fresh
 	w.setKey(&s.shardBase, route.Key)
 	w.kept = nil
 	timed := s.times(0)
@@ -237,6 +237,8 @@ func (s *shard[S]) Status() ShardStatus {
 func (s *shard[S]) Inspect(key string, into *KeyState) {
 	if e := s.find(key); e != nil {
 		s.operator.Inspect(&e.State, into)
+	} else {
+		s.operator.Inspect(new(S), into)
 	}
 }
 

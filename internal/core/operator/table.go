@@ -1,11 +1,14 @@
 package operator
 
-import "github.com/cepd/cepd/internal/core/keyed"
+import (
+	"github.com/cepd/cepd/internal/core/keyed"
+	"github.com/cepd/cepd/internal/core/plan"
+)
 
 // anyTable is a table, whatever the type of its state.
 type anyTable interface {
 	// offer offers an event to each shard that has state for its key.
-	offer(t *Task)
+	offer(t *Task, route *plan.Route)
 	// peek returns an entry that is likely to be of the key with a hash, or nil.
 	peek(hash keyed.Hash) entry
 }
@@ -30,8 +33,7 @@ func tableOf[S any](c *class) *table[S] {
 	return t
 }
 
-func (t *table[S]) offer(task *Task) {
-	route := task.route()
+func (t *table[S]) offer(task *Task, route *plan.Route) {
 	for e := t.First(route.Key, route.Hash); e != nil; {
 		next := e.Next() // offer may remove e
 		if s := e.Owner(); s.takes(task) {

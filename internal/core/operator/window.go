@@ -1,14 +1,12 @@
 package operator
 
 import (
-	"encoding/json"
 	"fmt"
 	"time"
 
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/internal/core/record"
-	"github.com/cepd/cepd/internal/core/redact"
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/core/state"
 	"github.com/cepd/cepd/internal/core/trace"
@@ -33,15 +31,14 @@ type pending struct {
 
 // windowOperator runs window rules. It is also the host of its window machine, and decides which windows are reported.
 type windowOperator struct {
-	*call
+	aggregator
 	machine *window.Machine
 	pending *pending // of the current key
-	inputs  []window.Input
 	values  lazyValues
 }
 
 func newWindowOperator(c *call) *windowOperator {
-	o := &windowOperator{call: c}
+	o := &windowOperator{aggregator: aggregator{call: c}}
 	o.machine = window.NewMachine(o)
 	return o
 }
@@ -56,36 +53,14 @@ func (o *windowOperator) Offer(s *windowState, t *Task, _ bool) (changed bool) {
 	o.pending = &s.pending
 	var added int
 	if t.Late {
-		o.at(t.instant(), trace.Late)
-		added, _ = o.machine.OfferLate(o.program().Windows, &s.State, t.Event.Time, t.Time, o.readInputs())
+		o.at(t.Instant(), trace.Late)
+		added, _ = o.machine.OfferLate(o.program().Windows, &s.State, t.Event.Time, t.Time, o.readInputs(o.program().Aggregates))
 	} else {
-		o.at(t.instant(), trace.Event)
-		added = o.machine.Offer(o.program().Windows, &s.State, t.Time, o.readInputs())
+		o.at(t.Instant(), trace.Event)
+		added = o.machine.Offer(o.program().Windows, &s.State, t.Time, o.readInputs(o.program().Aggregates))
 	}
 	o.growth += int64(added)
 	return true
-}
-
-// readInputs returns what the event gives each aggregate.
-func (o *windowOperator) readInputs() []window.Input {
-	o.inputs = o.inputs[:0]
-	aggregates := o.program().Aggregates
-	for i := range aggregates {
-		a := &aggregates[i]
-		in := window.Input{Skip: a.Condition != nil && !o.meets(a.Condition)}
-		if a.Value != nil && !in.Skip {
-			var err error
-			in.Value, err = a.Value.Value(&o.env)
-			if kind := in.Value.Kind; a.Func == window.Distinct && (kind == event.Array || kind == event.Object) {
-				in.Value.Kind = event.String
-				in.Value.Text, _, err = a.Value.Key(&o.env)
-			}
-			o.fail(err, o.event)
-			in.Skip = err != nil
-		}
-		o.inputs = append(o.inputs, in)
-	}
-	return o.inputs
 }
 
 func (o *windowOperator) Expire(s *windowState) {
@@ -131,6 +106,9 @@ func (o *windowOperator) Decode(data []byte, _ func(uint64) *event.Event) (s win
 }
 
 func (o *windowOperator) Inspect(s *windowState, into *KeyState) {
+	if s.Empty() {
+		return
+	}
 	into.Window = &OpenWindow{Since: nanos.Time(s.Oldest()), Next: nanos.Time(s.Deadline())}
 	if s.holds {
 		into.Window.HoldsSince = nanos.Time(s.since)
@@ -155,15 +133,7 @@ func (o *windowOperator) Refit(old *rule.Compiled) func(*windowState) {
 
 func (o *windowOperator) Prefetch(*windowState, *prefetcher) {}
 
-// BadValue, Test and Gone implement window.Host.
-
-func (o *windowOperator) BadValue(aggregate int, kind event.Kind) {
-	what := "a value that is not a finite number"
-	if kind == event.String {
-		what = "a text where it needs a number"
-	}
-	o.fail(fmt.Errorf("%s passed over %s", o.rule.Aggregates[aggregate].Expression, what), o.event)
-}
+// Test and Gone implement window.Host.
 
 func (o *windowOperator) Test(t *window.Test) (reported bool) {
 	o.values.reset(t, len(o.rule.Aggregates))
@@ -262,14 +232,7 @@ func (o *windowOperator) report(t *window.Test) {
 }
 
 func (o *windowOperator) traceTest(t *window.Test, passes bool) {
-	effect := trace.Effect{What: trace.Holds, Window: &trace.Window{Start: nanos.Time(t.Start), End: nanos.Time(t.End)}, Values: map[string]json.RawMessage{}}
-	for i, a := range o.program().Aggregates {
-		value := event.AppendString(nil, redact.Mask)
-		if !o.rule.SecretValues[i] {
-			value, _ = a.Result.AppendJSON(nil, &o.env)
-		}
-		effect.Values[o.rule.Aggregates[i].Name] = value
-	}
+	effect := trace.Effect{What: trace.Holds, Window: &trace.Window{Start: nanos.Time(t.Start), End: nanos.Time(t.End)}, Values: showValues(o.rule, &o.values)}
 	if !passes {
 		effect.What, effect.Why = trace.Refused, o.tracer.whyRefused()
 	}

@@ -23,7 +23,8 @@ type Task struct {
 
 func (t *Task) route() *plan.Route { return &t.Routes[t.Route] }
 
-func (t *Task) instant() record.Instant {
+// Instant returns when the event is offered.
+func (t *Task) Instant() record.Instant {
 	return record.Instant{Cause: t.Cause, Time: t.Time, Phase: record.AtEvent, Serial: t.Arrival}
 }
 
@@ -44,8 +45,10 @@ type Worker struct {
 	encoder   *record.Encoder
 	operators operators
 	byName    map[string]*class
-	classes   []*class // as the stage numbers them
-	due       int64    // no shard has an earlier deadline
+	classes   []*class // as the plan numbers them; those of other stages are nil
+	own       []*class
+	features  *plan.Features // nil in the first stage
+	due       int64          // no shard has an earlier deadline
 
 	prefetcher prefetcher
 	expiring   [prefetchBatch]entry
@@ -91,16 +94,19 @@ func (w *Worker) NewShard(r *record.Rule, className string) Shard {
 func (w *Worker) SetPlan(p *plan.Plan, classes []*plan.Class, shardOf func(*rule.Compiled) Shard) {
 	w.encoder, w.env.Lists, w.limits, w.due = record.NewEncoder(p), p.Lists, p.Config.Limits, nanos.Dawn
 	old := w.byName
-	w.byName, w.classes = make(map[string]*class, len(classes)), make([]*class, len(classes))
-	for i, planned := range classes {
+	w.byName, w.classes, w.own = make(map[string]*class, len(classes)), make([]*class, len(p.Classes)), nil
+	for _, planned := range classes {
 		c := &class{Class: planned, tables: old[planned.Name].tables}
 		for _, r := range planned.Rules {
 			s := shardOf(r)
 			c.members = append(c.members, member{s, s.base()})
 		}
-		w.byName[planned.Name], w.classes[i] = c, c
+		w.byName[planned.Name], w.classes[planned.Index], w.own = c, c, append(w.own, c)
 	}
 }
+
+// SetFeatures gives a worker of the chain the features of its plan.
+func (w *Worker) SetFeatures(features *plan.Features) { w.features = features }
 
 // Flush hands the results so far to a reporter.
 func (w *Worker) Flush(to *record.Reporter) {
@@ -111,7 +117,7 @@ func (w *Worker) Flush(to *record.Reporter) {
 }
 
 func (w *Worker) members(yield func(member) bool) {
-	for _, c := range w.classes {
+	for _, c := range w.own {
 		for _, m := range c.members {
 			if !yield(m) {
 				return
@@ -121,16 +127,19 @@ func (w *Worker) members(yield func(member) bool) {
 }
 
 // do offers a task's event to the rules of its class, or only to one if that is given.
-func (w *Worker) do(t *Task, only *shardBase) {
-	w.only = only
+func (w *Worker) do(t *Task, route *plan.Route, only *shardBase) {
+	w.only, w.route = only, route
 	w.setEvent(&t.Event)
-	c := w.classes[t.route().Class]
+	c := w.classes[route.Class]
+	if len(c.Fields) > 0 {
+		w.computeFields(c, t)
+	}
 	if len(c.Resolves.Conditions) > 0 && !t.Late {
 		w.resolve(c, t)
 	}
 	w.findStarting(c, t)
 	for _, table := range c.tables {
-		table.offer(t)
+		table.offer(t, route)
 	}
 	for _, m := range w.starting {
 		if m.startRound == w.round {
@@ -139,13 +148,27 @@ func (w *Worker) do(t *Task, only *shardBase) {
 	}
 }
 
+func (w *Worker) computeFields(c *class, t *Task) {
+	for _, field := range c.Fields {
+		err := w.env.Compute(field.Name, field.Value)
+		if err == nil || c.Counted(field) {
+			continue
+		}
+		for _, m := range c.members {
+			if m.takes(t) {
+				m.counters.Fail(err, w.event)
+			}
+		}
+	}
+}
+
 // resolve comes before the event is offered, so that an event cannot resolve the alert that it sets off.
 func (w *Worker) resolve(c *class, t *Task) {
-	w.now = t.instant()
+	w.now = t.Instant()
 	w.candidates = c.Resolves.Index.AppendCandidates(w.candidates[:0], w.event)
 	for _, at := range w.candidates {
 		m := c.members[c.Resolves.Rules[at]]
-		w.setKey(m.shardBase, t.route().Key)
+		w.setKey(m.shardBase, w.route.Key)
 		if m.takes(t) && w.meets(c.Resolves.Conditions[at]) {
 			w.add(&record.Resolved{Time: t.Time, Reason: record.ByEvent})
 			m.resolveRound = w.round
@@ -155,9 +178,11 @@ func (w *Worker) resolve(c *class, t *Task) {
 
 func (w *Worker) findStarting(c *class, t *Task) {
 	w.starting = w.starting[:0]
-	switch start := t.route().Start; {
+	switch start := w.route.Start; {
 	case w.explains != nil: // an explanation also says why an event starts nothing
-		w.mayStart(c.members[0], t)
+		for _, m := range c.members {
+			w.mayStart(m, t)
+		}
 	case start == plan.SeveralStarts:
 		w.candidates = c.Starts.Index.AppendCandidates(w.candidates[:0], w.event)
 		for _, at := range w.candidates {

@@ -19,7 +19,7 @@ func (p *Pipeline) Apply(b *plan.Prepared) ([]record.Record, error) {
 		p.err = cmp.Or(p.err, ErrInterrupted)
 		return nil, p.err
 	}
-	p.stages[0].Count(b.Counters)
+	p.stages.Count(b.Counters)
 	for i := range b.Items {
 		m, item := &b.Messages[i], &b.Items[i]
 		p.arrivals++
@@ -77,5 +77,5 @@ func (p *Pipeline) forgetID(e *event.Event) {
 }
 
 func (p *Pipeline) notice(cause int, body record.Body) {
-	p.stages[0].Reporter.Add(record.Notice(cause, body))
+	p.stages.First().Reporter.Add(record.Notice(cause, body))
 }

@@ -32,7 +32,7 @@ func (b *budget) count(size int) bool {
 }
 
 func (p *Pipeline) collectGrowth() {
-	for _, s := range p.stages {
+	for _, s := range p.stages.Stages {
 		p.budget.Growth += s.Reporter.Growth
 		s.Reporter.Growth = 0
 	}
@@ -65,8 +65,8 @@ func (p *Pipeline) enforceBudget(cause int) {
 
 // measure returns the logical size of each rule's state, and last that of the remembered ids.
 func (p *Pipeline) measure() []int64 {
-	sizes := append(stage.Measure(p.rules, len(p.encoders)), 0)
-	p.recentIDs.Pieces(func(piece state.Piece) { sizes[len(p.rules)] += piece.Size })
+	sizes := append(stage.Measure(p.stages.Rules, len(p.encoders)), 0)
+	p.recentIDs.Pieces(func(piece state.Piece) { sizes[len(p.stages.Rules)] += piece.Size })
 	return sizes
 }
 
@@ -77,8 +77,8 @@ func (p *Pipeline) shrink(sizes []int64, target int64, cause int) {
 		largest := slices.Index(sizes, slices.Max(sizes))
 		excess := min(b.Measured-target, sizes[largest]/2+1) // half at most, since another may be the largest by then
 		var freed int64
-		if largest < len(p.rules) {
-			freed = eviction.Evict(p.rules[largest], excess)
+		if largest < len(p.stages.Rules) {
+			freed = eviction.Evict(p.stages.Rules[largest], excess)
 		} else {
 			freed = p.evictIDs(excess)
 		}

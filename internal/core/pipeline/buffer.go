@@ -52,9 +52,14 @@ func (p *Pipeline) late(cause int, m *plan.Message, item *plan.Item, frontier in
 		return
 	}
 	p.traceNotOffered(trace.Late, cause, frontier, e)
+	task := operator.Task{Routed: e, Cause: cause, Time: frontier, Late: true}
+	if p.Plan().ChainTakesLate {
+		p.stages.Chain.Events = append(p.stages.Chain.Events, task)
+	}
 	for i, route := range e.Routes {
-		if p.Plan().Stages[0].Classes[route.Class].TakesLate {
-			p.stages[0].Assign(route.Group, operator.Task{Routed: e, Route: int32(i), Cause: cause, Time: frontier, Late: true})
+		if route.Group != plan.InChain && p.Plan().Classes[route.Class].TakesLate {
+			task.Route = int32(i)
+			p.stages.First().Assign(route.Group, task)
 		}
 	}
 }
@@ -128,9 +133,9 @@ func (p *Pipeline) push(time int64, ref plan.Ref) {
 	p.bufferedBytes += int64(ref.Bytes)
 }
 
-// release hands the events that the watermark has reached to the first stage.
+// release hands the events that the watermark has reached to the first stage and to the chain.
 func (p *Pipeline) release(cause int) {
-	first, frontier := p.stages[0], p.watermark.Frontier()
+	first, toChain, frontier := p.stages.First(), p.Plan().ChainReadsSource, p.watermark.Frontier()
 	p.progress.Advance(frontier, cause)
 	p.buffered.advance(frontier)
 	for {
@@ -139,15 +144,19 @@ func (p *Pipeline) release(cause int) {
 			return
 		}
 		p.bufferedBytes -= int64(ref.Bytes)
-		if ref.Group != plan.NotOneRoute {
-			first.Assign(ref.Group, operator.Task{Routed: ref.Routed, Cause: cause, Time: time})
-			continue
+		task := operator.Task{Routed: ref.Routed, Cause: cause, Time: time}
+		if toChain {
+			p.stages.Chain.Events = append(p.stages.Chain.Events, task)
 		}
-		if len(ref.Routes) == 0 {
+		if p.tracer != nil && !p.traced.InChain() && !p.traced.IsRouted(ref.Routes) {
 			p.traceNotOffered(trace.Filtered, cause, time, ref.Routed)
 		}
-		for i, route := range ref.Routes {
-			first.Assign(route.Group, operator.Task{Routed: ref.Routed, Route: int32(i), Cause: cause, Time: time})
+		if ref.Group >= 0 {
+			first.Assign(ref.Group, task)
+		}
+		for i := 0; ref.Group == plan.SeveralRoutes && i < len(ref.Routes) && ref.Routes[i].Group != plan.InChain; i++ {
+			task.Route = int32(i)
+			first.Assign(ref.Routes[i].Group, task)
 		}
 	}
 }

@@ -37,7 +37,7 @@ func NewGuard(limit int64, rest func()) *Guard { return &Guard{limit: limit, res
 // Add puts a new pipeline under the guard.
 func (g *Guard) Add(p *Pipeline) {
 	g.pipelines = append(g.pipelines, p)
-	for _, s := range p.stages {
+	for _, s := range p.stages.Stages {
 		s.Watch(g.look)
 	}
 }
@@ -77,17 +77,17 @@ func (g *Guard) measure() {
 	for _, p := range g.pipelines {
 		for i, size := range p.measure() {
 			g.measured += size
-			if i == len(p.rules) {
+			if i == len(p.stages.Rules) {
 				break
 			}
-			id := p.rules[i].Rule.ID
+			id := p.stages.Rules[i].Rule.ID
 			byRule[id] += size
 			if byRule[id] >= byRule[largest] {
 				largest = id
 			}
 		}
 		g.measured += p.bufferedBytes
-		for _, s := range p.stages {
+		for _, s := range p.stages.Stages {
 			g.measured += s.Overhead()
 		}
 	}
@@ -99,5 +99,5 @@ func (g *Guard) measure() {
 
 // Unreported returns how much a limit has dropped of a rule that no overflow record has told of yet.
 func (p *Pipeline) Unreported(ruleID string, limit record.Limit) uint64 {
-	return p.rule(ruleID).Unreported(limit)
+	return p.stages.Rule(ruleID).Unreported(limit)
 }

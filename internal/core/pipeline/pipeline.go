@@ -12,7 +12,6 @@ import (
 	"errors"
 	"runtime"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/cepd/cepd/buffer"
@@ -41,9 +40,7 @@ type Pipeline struct {
 	givenUp       []uint64 // the arrivals of the events that the last snapshot has and a full buffer has given up since
 	progress      record.Progress
 
-	stages   []*stage.Stage
-	rules    []*stage.Rule // of all stages, by id
-	results  []*record.Result
+	stages   *stage.Set
 	encoders []*record.Encoder // one for each worker
 
 	records     []record.Record // of the current call, since the last flush
@@ -53,6 +50,7 @@ type Pipeline struct {
 	err         error
 
 	// These are nil unless the pipeline explains a key.
+	traced   *stage.Rule
 	tracer   *operator.Tracer
 	observer Observer
 
@@ -73,9 +71,7 @@ func New(config plan.Config) (*Pipeline, error) {
 		return nil, err
 	}
 	workers := min(cmp.Or(max(0, config.Workers), runtime.GOMAXPROCS(0)), keyed.Groups)
-	for range first.Stages {
-		p.stages = append(p.stages, stage.New(workers, &p.progress, &p.storeIDs, &p.interrupted))
-	}
+	p.stages = stage.NewSet(workers, &p.progress, &p.storeIDs, &p.interrupted)
 	p.encoders = make([]*record.Encoder, workers)
 	p.watermark = buffer.NewWatermark(watermarkConfig(&config))
 	p.forgetIDs()
@@ -104,12 +100,7 @@ func (p *Pipeline) setPlan(next *plan.Plan) {
 	if replaced != nil {
 		replaced.Abandon()
 	}
-	p.rules = nil
-	for i, s := range p.stages {
-		s.SetPlan(next, next.Stages[i], !slices.Equal(old.Redact, p.config.Redact))
-		p.rules = append(p.rules, s.Rules...)
-	}
-	slices.SortFunc(p.rules, func(a, b *stage.Rule) int { return strings.Compare(a.Rule.ID, b.Rule.ID) })
+	p.stages.SetPlan(next)
 	for i := range p.encoders {
 		p.encoders[i] = record.NewEncoder(next)
 	}

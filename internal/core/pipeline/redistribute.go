@@ -26,7 +26,7 @@ func Redistribute(old []*Pipeline, configs []plan.Config, partitionOf func(by st
 		}
 		m.to = append(m.to, p)
 	}
-	if slices.ContainsFunc(slices.Concat(old, m.to), func(p *Pipeline) bool { return !slices.EqualFunc(p.rules, old[0].rules, sameState) }) {
+	if slices.ContainsFunc(slices.Concat(old, m.to), func(p *Pipeline) bool { return !slices.EqualFunc(p.stages.Rules, old[0].stages.Rules, sameState) }) {
 		return nil, nil, errors.New("redistribute: the engines have different rules")
 	}
 	latest := slices.MaxFunc(old, func(a, b *Pipeline) int { return cmp.Compare(a.progress.Frontier, b.progress.Frontier) })
@@ -51,6 +51,8 @@ func Redistribute(old []*Pipeline, configs []plan.Config, partitionOf func(by st
 			return nil, nil, err
 		}
 		p.arrivals, p.progress.Frontier = m.lastArrival, p.watermark.Frontier()
+		p.stages.Chain.Records = m.records
+		p.stages.Chain.Resume()
 		p.budget.Measured = p.config.Limits.StateBytes + 1 // it is unknown, and this has it measured at the next check
 		p.refill(m.buffered[i])
 	}
@@ -67,11 +69,15 @@ type move struct {
 	partitionOf func(string) int
 	buffered    [][]*event.Event // for each of to
 	lastArrival uint64
+	records     uint64 // the most that a pipeline has read
 }
 
 // renumber makes an event's position its arrival. Each pipeline counts arrivals by itself, but all share the positions.
+// The arrivals of records differ between pipelines already.
 func (m *move) renumber(e *event.Event) {
-	e.Arrival, m.lastArrival = e.Position, max(m.lastArrival, e.Position)
+	if !e.IsRecord() {
+		e.Arrival, m.lastArrival = e.Position, max(m.lastArrival, e.Position)
+	}
 }
 
 // target returns the index of the new pipeline for a key of count parts, of which the one at an index decides.
@@ -83,16 +89,17 @@ func (m *move) target(key string, count, at int) int {
 }
 
 func (m *move) take(from *Pipeline) error {
-	partition := m.to[0].config.Partition
-	for i, r := range from.rules {
+	partition, rules := m.to[0].config.Partition, m.to[0].config.Rules
+	m.records = max(m.records, from.stages.Chain.Records)
+	for i, r := range from.stages.Rules {
 		definition := r.Rule.Rule
-		picker := func(parts []string, at int) func(string) *stage.Rule {
-			return func(key string) *stage.Rule { return m.to[m.target(key, len(parts), at)].rules[i] }
+		picker := func(parts, at int) func(string) *stage.Rule {
+			return func(key string) *stage.Rule { return m.to[m.target(key, parts, at)].stages.Rules[i] }
 		}
-		byKey := picker(definition.Key, plan.PartInKey(partition, definition))
+		byKey := picker(r.Rule.KeyParts, plan.PartInKey(partition, definition, rules))
 		bySuppression := byKey
 		if len(definition.Suppress.By) > 0 {
-			bySuppression = picker(definition.Suppress.By, plan.PartInSuppressBy(partition, definition))
+			bySuppression = picker(len(definition.Suppress.By), plan.PartInSuppressBy(partition, definition, rules))
 		}
 		if err := r.MoveTo(byKey, bySuppression, m.renumber); err != nil {
 			return err

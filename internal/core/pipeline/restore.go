@@ -66,12 +66,12 @@ func readHead(image Image) (head, error) {
 }
 
 func (p *Pipeline) restore(h head, images []state.Image) error {
-	if !slices.EqualFunc(p.rules, h.Rules, func(r *stage.Rule, stored ruleHead) bool { return r.Rule.ID == stored.ID }) {
+	if !slices.EqualFunc(p.stages.Rules, h.Rules, func(r *stage.Rule, stored ruleHead) bool { return r.Rule.ID == stored.ID }) {
 		return errors.New("the rules are not those that the state was stored under")
 	}
 	p.arrivals, p.stalled, p.budget, p.storeIDs, p.recentIDs.ID = h.Arrivals, h.Stalled, h.Budget, h.Stores, h.RecentIDs
 	maps := map[uint64]state.Store{h.RecentIDs: p.recentIDs}
-	for i, r := range p.rules {
+	for i, r := range p.stages.Rules {
 		stored := h.Rules[i]
 		r.StoreID = stored.Operator
 		ids := append([]uint64{stored.Overflows, stored.Suppressed, stored.Firing}, stored.MoreMaps...)
@@ -88,10 +88,12 @@ func (p *Pipeline) restore(h head, images []state.Image) error {
 		return err
 	}
 	p.progress.Frontier = p.watermark.Frontier()
+	p.stages.Chain.Records = h.Records
+	p.stages.Chain.Resume()
 	shared := state.NewReader(maps, p.Plan().Fields, p.progress.Frontier)
 	var group errgroup.Group
 	group.Go(func() error { return shared.Read(images, state.SharedPart) })
-	for _, s := range p.stages {
+	for _, s := range p.stages.Stages {
 		group.Go(func() error { return s.RestoreShards(images, p.Plan().Fields, p.progress.Frontier) })
 	}
 	if err := group.Wait(); err != nil {

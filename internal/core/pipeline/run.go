@@ -32,26 +32,20 @@ func (p *Pipeline) Interrupt() {
 // Err returns nil if the calls so far have returned all their records. Otherwise it returns the error from flush, or ErrInterrupted.
 func (p *Pipeline) Err() error { return p.err }
 
-// run runs one stage after another on the events that have been released, and encodes their results.
+// run runs the stages on the events that have been released, and encodes their results.
 func (p *Pipeline) run(ended bool) {
-	for done := false; !done && p.err == nil; {
-		done = true
-		for _, s := range p.stages {
-			var stageDone bool
-			p.results, stageDone = s.Run(p.results, ended)
-			done = done && stageDone
-		}
-		p.publish(p.results)
-		for _, s := range p.stages {
-			s.Reporter.Release()
-		}
-		clear(p.results)
-		p.results = p.results[:0]
+	if p.err == nil {
+		p.stages.Run(ended, p.publish)
 	}
 	p.progress.Reset()
 }
 
-func (p *Pipeline) publish(results []*record.Result) {
+// publish reports whether the pipeline can go on.
+func (p *Pipeline) publish(results []*record.Result) bool {
+	defer record.CountErrors(results)
+	if p.tracer == nil && slices.ContainsFunc(results, (*record.Result).Unpublished) {
+		results = slices.DeleteFunc(slices.Clone(results), (*record.Result).Unpublished)
+	}
 	for p.err == nil {
 		switch {
 		case p.interrupted.Load():
@@ -59,7 +53,7 @@ func (p *Pipeline) publish(results []*record.Result) {
 		case p.flush != nil && p.recordBytes.Load() >= PieceBytes:
 			p.err = p.flush(p.takeRecords())
 		case len(results) == 0:
-			return
+			return true
 		case p.tracer != nil:
 			p.explain(results[0])
 			results = results[1:]
@@ -67,6 +61,7 @@ func (p *Pipeline) publish(results []*record.Result) {
 			results = p.encode(results)
 		}
 	}
+	return false
 }
 
 const (

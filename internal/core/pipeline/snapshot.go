@@ -21,7 +21,8 @@ type Image struct {
 	Parts [][]byte
 }
 
-// imageVersion 2 has cohorts of attempts, ruleHead.MoreMaps, events that were given up, and a longer watermark.
+// imageVersion 2 has cohorts of attempts, ruleHead.MoreMaps, events that were given up, a longer watermark,
+// features, and the fields that rules attach to events.
 // An image of version 1 is a valid one of version 2.
 const imageVersion = 2
 
@@ -35,6 +36,8 @@ type head struct {
 	Stores    state.IDs  `json:"stores"`
 	RecentIDs uint64     `json:"recentIDs"`
 	Rules     []ruleHead `json:"rules"`
+	// Records counts those that rules have read.
+	Records uint64 `json:"records,omitzero"`
 }
 
 // ruleHead has the ids of a rule's stores. Whatever earlier images hold under other ids has been dropped since.
@@ -79,7 +82,7 @@ func (p *Pipeline) Snapshot(whole bool) *Snapshot {
 		s.buffered = append(s.buffered, &ref.Event)
 	}
 	p.recentIDs.Snapshot(s.writer)
-	for _, r := range p.rules {
+	for _, r := range p.stages.Rules {
 		r.Snapshot(s.writer)
 	}
 	p.snapshot = s
@@ -91,9 +94,9 @@ func (p *Pipeline) head() head {
 	watermark, _ := p.watermark.MarshalBinary() // it never fails
 	h := head{
 		Version: imageVersion, Arrivals: p.arrivals, Watermark: watermark, Stalled: p.stalled, Budget: p.budget,
-		Stores: p.storeIDs, RecentIDs: p.recentIDs.ID,
+		Stores: p.storeIDs, RecentIDs: p.recentIDs.ID, Records: p.stages.Chain.Records,
 	}
-	for _, r := range p.rules {
+	for _, r := range p.stages.Rules {
 		var ids []uint64
 		for _, m := range r.Maps() {
 			ids = append(ids, m.ID)
@@ -148,7 +151,7 @@ func (p *Pipeline) Reserve() {
 // countEntries tells Reserve how many entries there are.
 func (p *Pipeline) countEntries() {
 	entries := p.recentIDs.Len()
-	for _, r := range p.rules {
+	for _, r := range p.stages.Rules {
 		entries += r.Entries()
 	}
 	p.entries.Store(int64(entries))

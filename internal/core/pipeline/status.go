@@ -29,34 +29,19 @@ type Status struct {
 // Status returns the pipeline's figures.
 func (p *Pipeline) Status() Status {
 	s := p.counts
-	s.Buffered, s.Watermark, s.Rules = p.buffered.Len(), p.Watermark(), make([]stage.RuleStatus, 0, len(p.rules))
+	s.Buffered, s.Watermark, s.Rules = p.buffered.Len(), p.Watermark(), make([]stage.RuleStatus, 0, len(p.stages.Rules))
 	unseen := func(field *event.Field) bool { return s.Messages > s.Invalid && !p.compiler.Seen(field) }
-	for _, running := range p.stages {
-		for _, r := range running.Rules {
-			s.Rules = append(s.Rules, running.Status(r, p.config.Redact, unseen))
-		}
-	}
-	if len(p.stages) > 1 {
-		slices.SortFunc(s.Rules, func(a, b stage.RuleStatus) int { return strings.Compare(a.ID, b.ID) })
+	for _, r := range p.stages.Rules {
+		s.Rules = append(s.Rules, r.Status(p.Plan(), unseen))
 	}
 	return s
 }
 
 // SetClock has the status estimate what each rule costs. No record depends on the clock, which the workers call side by side.
-func (p *Pipeline) SetClock(clock operator.Clock) {
-	for _, s := range p.stages {
-		s.SetClock(clock)
-	}
-}
+func (p *Pipeline) SetClock(clock operator.Clock) { p.stages.SetClock(clock) }
 
 // SlowRules returns the rules that a slow call is working on, if there is a clock. Any goroutine may call it.
-func (p *Pipeline) SlowRules() (ids []string) {
-	for _, s := range p.stages {
-		ids = s.AppendSlowRules(ids)
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids)
-}
+func (p *Pipeline) SlowRules() []string { return p.stages.SlowRules() }
 
 // Watermark returns the time up to which all events have been matched, or the zero time.
 func (p *Pipeline) Watermark() time.Time {
@@ -68,7 +53,7 @@ func (p *Pipeline) Watermark() time.Time {
 
 // Inspect returns what a rule keeps for a key.
 func (p *Pipeline) Inspect(ruleID string, key []string) (operator.KeyState, error) {
-	r := p.rule(ruleID)
+	r := p.stages.Rule(ruleID)
 	if r == nil {
 		return operator.KeyState{}, fmt.Errorf("there is no rule %q", ruleID)
 	}
@@ -81,7 +66,7 @@ func (p *Pipeline) Inspect(ruleID string, key []string) (operator.KeyState, erro
 
 // Steps returns the figures of a rule's steps, or nil.
 func (p *Pipeline) Steps(ruleID string) []operator.StepStatus {
-	if r := p.rule(ruleID); r != nil {
+	if r := p.stages.Rule(ruleID); r != nil {
 		return r.Steps()
 	}
 	return nil
@@ -100,11 +85,4 @@ func (p *Pipeline) Fields() (names []string) {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
-}
-
-func (p *Pipeline) rule(id string) *stage.Rule {
-	if at, found := slices.BinarySearchFunc(p.rules, id, func(r *stage.Rule, id string) int { return strings.Compare(r.Rule.ID, id) }); found {
-		return p.rules[at]
-	}
-	return nil
 }

@@ -18,12 +18,18 @@ type Routed struct {
 type Route struct {
 	Key  string
 	Hash keyed.Hash
-	// Class is an index into Stage.Classes.
+	// Class is an index into Plan.Classes.
 	Class int32
 	// Start is the index of the only one of the class's Starts that the event may meet, or NoStart or SeveralStarts.
 	Start int32
+	// Group is the key's group, or InChain.
 	Group int16
+	// Keys says which of the class's keys have given it, if there are several.
+	Keys rule.KeySet
 }
+
+// InChain is the Route.Group of a class that is not of the first stage. Such routes come last.
+const InChain = -1
 
 // The values of Route.Start that are no index.
 const (
@@ -37,20 +43,25 @@ type Ref struct {
 	*Routed
 	// Bytes is the event's logical size.
 	Bytes uint32
-	// Group is the key group of the event's only route, or NotOneRoute.
+	// Group is the key group of the event's only route into the first stage, or NoRoute or SeveralRoutes.
 	Group int16
 }
 
-// NotOneRoute is the Ref.Group of an event with no route, or with several.
-const NotOneRoute = -1
+// The values of Ref.Group that are no group.
+const (
+	NoRoute       = -1
+	SeveralRoutes = -2
+)
 
 // routedBytes is about what a buffered event takes beside its text.
 const routedBytes = 200
 
 // RefTo returns the Ref of an event whose routes are set.
 func RefTo(r *Routed) Ref {
-	ref := Ref{Routed: r, Bytes: uint32(len(r.Raw())) + routedBytes, Group: NotOneRoute}
-	if len(r.Routes) == 1 {
+	ref := Ref{Routed: r, Bytes: uint32(len(r.Raw())) + routedBytes, Group: NoRoute}
+	if len(r.Routes) > 1 && r.Routes[1].Group != InChain {
+		ref.Group = SeveralRoutes
+	} else if len(r.Routes) > 0 && r.Routes[0].Group != InChain {
 		ref.Group = r.Routes[0].Group
 	}
 	return ref
@@ -73,6 +84,7 @@ func (r *Routed) Prefetch() byte { return byte(r.Size()) + byte(r.inline[0].Hash
 type slab struct {
 	events []Routed
 	bytes  []byte
+	routes []Route
 }
 
 const (
@@ -92,4 +104,17 @@ func (s *slab) copyOf(e *event.Event) *Routed {
 	r.Event = e.CopyTo(s.bytes[:size])
 	s.events, s.bytes = s.events[1:], s.bytes[size:]
 	return r
+}
+
+// roomFor returns an empty slice that holds so many routes of an event.
+func (s *slab) roomFor(r *Routed, routes int) []Route {
+	if routes <= len(r.inline) {
+		return r.inline[:0]
+	}
+	if len(s.routes) < routes {
+		s.routes = make([]Route, max(routes, 2*slabEvents))
+	}
+	room := s.routes[:0:routes]
+	s.routes = s.routes[routes:]
+	return room
 }

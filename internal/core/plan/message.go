@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/buffer"
+	"github.com/cepd/cepd/internal/core/event"
 )
 
 // Message is one item of input: an event, or something that should have been one.
@@ -34,6 +35,24 @@ func PositionOf(m *Message) uint64 { return m.Position | uint64(m.File)<<fileShi
 // SplitPosition undoes [PositionOf].
 func SplitPosition(position uint64) (file int, line uint64) {
 	return int(position >> fileShift), position % (1 << fileShift)
+}
+
+// recordShift puts the number of a record that rules read above its partition in its event's arrival. Arrivals then stay
+// apart when partitions are merged.
+const recordShift = 16
+
+// ArrivalOfRecord returns the Arrival of the event that a record becomes, given how many have so far.
+func (p *Plan) ArrivalOfRecord(number uint64) uint64 {
+	return event.FirstRecord | number<<recordShift | uint64(uint16(p.Config.Partition.Index))
+}
+
+// NumberOf returns what an explanation calls an event by: its line or sequence, or the number of a record.
+func NumberOf(e *event.Event) uint64 {
+	if e.IsRecord() {
+		return (e.Arrival - event.FirstRecord) >> recordShift
+	}
+	_, line := SplitPosition(e.Position)
+	return line
 }
 
 // EventOf returns the JSON of a message's event. A CloudEvent without data counts as an empty object.

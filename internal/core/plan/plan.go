@@ -7,6 +7,7 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -22,11 +23,20 @@ import (
 // Plan is a compiled Config. It is immutable, so batches can be prepared while the engine applies another.
 type Plan struct {
 	Config Config
-	// Stages run one after another. Messages are routed to the first, which so far has all the rules.
+	// Stages has only FirstStage, unless there are features or rules that read others.
 	Stages []*Stage
-	Lists  *cond.Lists
+	// Classes has those of all stages, in the order in which they take an event.
+	Classes []*Class
+	// ChainReadsSource says that a stage after the first takes the source's events, and ChainTakesLate also late ones.
+	ChainReadsSource, ChainTakesLate bool
+	Lists                            *cond.Lists
 	// Fields are those that the settings and the running rules read.
 	Fields []*event.Field
+
+	rules map[string]*rule.Compiled // by id
+	// early is routed to by Prepare. deferred needs features for that, so the chain does it. readers take records.
+	early, deferred *classSet
+	readers         map[rule.Feed]*classSet
 
 	time                *timeExtractor
 	dedupe, partitionBy *cond.Expr // either may be nil
@@ -71,7 +81,7 @@ func (c *Compiler) Compile(config Config) (*Plan, error) {
 	rules := make([]*rule.Compiled, len(config.Rules))
 	for i, r := range config.Rules {
 		compiled, problems := c.compileRule(r, config.Limits.Pattern)
-		problems = slices.Concat(problems, compiled.CheckLists(config.Lists), config.Partition.Check(r))
+		problems = slices.Concat(problems, compiled.CheckLists(config.Lists))
 		errs = append(errs, errorsOf(problems, "rule %q: ", r.ID)...)
 		rules[i] = compiled
 	}
@@ -83,13 +93,28 @@ func (c *Compiler) Compile(config Config) (*Plan, error) {
 		}
 		byID[r.ID] = r
 	}
+	if len(errs) == 0 {
+		errs = checkTogether(rules, config.Partition)
+	}
 	if len(errs) > 0 {
 		return nil, errors.Join(errs...)
 	}
-	c.rules, c.limits = byID, config.Limits.Pattern
-	p.Stages = []*Stage{newStage(rules, config.FixedRules)}
+	c.rules, c.limits, p.rules = byID, config.Limits.Pattern, byID
+	p.placeRules(rules)
 	c.collectFields(p, rules)
 	return p, nil
+}
+
+// checkTogether returns the problems that depend on what the rules read of each other.
+func checkTogether(rules []*rule.Compiled, partition Partition) (errs []error) {
+	problems := rule.CheckCompiled(rules)
+	if len(problems) == 0 {
+		problems = partition.checkAll(rules)
+	}
+	for _, id := range slices.Sorted(maps.Keys(problems)) {
+		errs = append(errs, errorsOf(problems[id], "rule %q: ", id)...)
+	}
+	return errs
 }
 
 func (c *Compiler) compileSettings(p *Plan) []error {

@@ -39,9 +39,9 @@ type Item struct {
 	Invalid   bool
 }
 
-// ClassCounters are the counters of one class of the first stage.
+// ClassCounters are the counters of one class.
 type ClassCounters struct {
-	Class int32
+	Class *Class
 	rule.Counters
 }
 
@@ -68,13 +68,18 @@ func (p *Plan) Prepare(messages []Message) *Prepared {
 			b.IDs[i] = strings.Clone(id)
 		}
 	}
-	b.Counters = pr.takeCounters()
+	b.Counters = pr.TakeCounters()
+	p.NoteSeen(pr.scanner)
+	return b
+}
+
+// NoteSeen notes which fields a scanner has found in some event. Any goroutine may call it.
+func (p *Plan) NoteSeen(scanner *event.Scanner) {
 	for _, u := range p.unseen {
-		if !u.seen.Load() && pr.scanner.Seen(u.field) {
+		if !u.seen.Load() && scanner.Seen(u.field) {
 			u.seen.Store(true)
 		}
 	}
-	return b
 }
 
 // Abandon makes each Prepare, now and later, return soon with a batch that has no Plan, and must be prepared again.
@@ -102,7 +107,7 @@ func (p *Plan) PartitionText(e *event.Event) (text string) {
 // preparer is the working memory of one goroutine in Prepare.
 type preparer struct {
 	*Plan
-	router
+	*Router
 	scanner   *event.Scanner
 	slab      slab
 	envelopes [256]cachedEnvelope // by the subject's hash
@@ -112,7 +117,7 @@ func (p *Plan) preparer() *preparer {
 	if pooled, ok := p.preparers.Get().(*preparer); ok {
 		return pooled
 	}
-	return &preparer{Plan: p, router: p.newRouter(), scanner: event.NewScanner(p.Fields, p.Config.Limits.EventDepth)}
+	return &preparer{Plan: p, Router: p.NewRouter(nil), scanner: event.NewScanner(p.Fields, p.Config.Limits.EventDepth)}
 }
 
 func (p *preparer) prepare(m *Message, item *Item) error {
@@ -127,10 +132,12 @@ func (p *preparer) prepare(m *Message, item *Item) error {
 	} else if len(p.time.Lanes) > 0 {
 		item.Lane = int32(p.time.laneOf(m.Subject))
 	}
-	p.findRoutes()
+	p.routes = p.routes[:0]
+	p.addRoutes(p.early, false)
 	// Unless the rules are fixed, an edit may give a buffered event a use.
-	if len(p.routes) > 0 || !p.Config.FixedRules {
-		item.Ref = p.attachRoutes(p.slab.copyOf(p.env.Event))
+	if len(p.routes) > 0 || !p.Config.FixedRules || len(p.deferred.classes) > 0 {
+		kept := p.slab.copyOf(p.env.Event)
+		item.Ref = p.attachRoutes(kept, p.slab.roomFor(kept, len(p.routes)))
 	}
 	return nil
 }

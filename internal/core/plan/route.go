@@ -1,71 +1,196 @@
 package plan
 
 import (
+	"cmp"
 	"iter"
+	"slices"
+	"strings"
 
 	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/keyed"
 	"github.com/cepd/cepd/internal/core/rule"
 )
 
-// router finds the routes of env.Event into a stage. It is for one goroutine.
-type router struct {
-	stage  *Stage
-	env    cond.Env
-	routes []Route
+// Features are the features as rules read them. Only shadow rules read shadows.
+type Features struct{ Live, Shadow cond.Features }
+
+// For returns those for a shadow rule, or for another.
+func (f *Features) For(shadow bool) cond.Features {
+	if shadow {
+		return f.Shadow
+	}
+	return f.Live
+}
+
+// Router finds the routes of an event. It is for one goroutine.
+type Router struct {
+	plan     *Plan
+	features *Features // nil in Prepare
+	env      cond.Env
+	routes   []Route
 
 	classes, starts []int32         // the candidates for the event
+	keys            []string        // of one class
 	counters        []rule.Counters // by class
 	counted         []int32         // the classes whose counters are not zero
 }
 
-func (p *Plan) newRouter() router {
-	first := p.Stages[0]
-	return router{stage: first, env: cond.Env{Lists: p.Lists}, counters: make([]rule.Counters, len(first.Classes))}
+// NewRouter returns a router. features may be nil if it is not for the chain.
+func (p *Plan) NewRouter(features *Features) *Router {
+	return &Router{plan: p, features: features, env: cond.Env{Lists: p.Lists}, counters: make([]rule.Counters, len(p.Classes))}
 }
 
 // Reroute gives events that were prepared under another plan the routes of this one. It does not count them again.
 func (p *Plan) Reroute(refs iter.Seq[*Ref]) {
-	r := p.newRouter()
+	r := p.NewRouter(nil)
 	for ref := range refs {
-		r.env.Event = &ref.Event
-		r.findRoutes()
-		*ref = r.attachRoutes(ref.Routed)
+		r.env.Event, r.routes = &ref.Event, r.routes[:0]
+		r.addRoutes(p.early, false)
+		*ref = r.attachRoutes(ref.Routed, ref.inline[:0])
 	}
 }
 
-// findRoutes sets r.routes to the classes that can use the event, and counts the event for each class whose filter it passes.
-func (r *router) findRoutes() {
-	r.routes = r.routes[:0]
-	r.classes = r.stage.filters.AppendCandidates(r.classes[:0], r.env.Event)
+// InChain returns the routes of a source's event into the chain, in the order in which it is to take them.
+// They are valid until the next call.
+func (r *Router) InChain(e *Routed) []Route {
+	routes := e.Routes
+	for len(routes) > 0 && routes[0].Group != InChain {
+		routes = routes[1:]
+	}
+	if len(r.plan.deferred.classes) == 0 {
+		return routes
+	}
+	r.env.Event, r.routes = &e.Event, r.routes[:0]
+	r.addRoutes(r.plan.deferred, false)
+	r.hashRoutes()
+	r.routes = append(r.routes, routes...)
+	slices.SortStableFunc(r.routes, func(a, b Route) int { return cmp.Compare(a.Class, b.Class) })
+	return r.routes
+}
+
+// OfRecord is InChain for a record that is read, which may be that of a shadow rule.
+func (r *Router) OfRecord(e *event.Event, feed rule.Feed, shadow bool) []Route {
+	r.env.Event, r.routes = e, r.routes[:0]
+	r.addRoutes(r.plan.readers[feed], shadow)
+	r.hashRoutes()
+	return r.routes
+}
+
+func (r *Router) hashRoutes() {
+	for i := range r.routes {
+		r.routes[i].Hash, r.routes[i].Group = keyed.HashOf(r.routes[i].Key), InChain
+	}
+}
+
+// addRoutes adds the classes that can use env.Event to r.routes, and counts the event for each whose filter it passes.
+func (r *Router) addRoutes(set *classSet, onlyShadows bool) {
+	r.classes = set.filters.AppendCandidates(r.classes[:0], r.env.Event)
 	for _, at := range r.classes {
-		c := r.stage.Classes[at]
-		if c.filter != nil {
-			passes, err := c.filter.Test(&r.env)
-			if err != nil {
-				r.countersOf(at).Fail(err, r.env.Event.Clone())
-			}
-			if !passes {
-				continue
-			}
+		c := set.classes[at]
+		if onlyShadows && !c.Shadow {
+			continue
 		}
-		counters := r.countersOf(at)
-		counters.Events++
-		switch key, ok, err := rule.KeyOf(c.key, &r.env); {
-		case err != nil:
-			counters.Fail(err, r.env.Event.Clone())
-		case !ok:
-			counters.NilKeys++
-		default:
-			if start := r.findStart(&c.Starts); start != NoStart || c.changes == nil || !c.changes.Rejects(&r.env) {
-				r.routes = append(r.routes, Route{Class: at, Key: key, Start: start})
-			}
+		if r.features != nil {
+			r.env.Features = r.features.For(c.Shadow)
+		}
+		if len(c.Fields) > 0 {
+			r.compute(c, c.filterFields)
+		}
+		if r.passes(c) {
+			r.addKeys(c)
+		}
+		r.env.Computed = r.env.Computed[:0]
+	}
+}
+
+func (r *Router) compute(c *Class, fields []rule.Field) {
+	for _, field := range fields {
+		if err := r.env.Compute(field.Name, field.Value); err != nil {
+			r.fail(c, err)
 		}
 	}
+}
+
+func (r *Router) passes(c *Class) bool {
+	if c.filter == nil {
+		return true
+	}
+	passes, err := c.filter.Test(&r.env)
+	if err != nil {
+		r.fail(c, err)
+	}
+	return passes
+}
+
+// addKeys adds a route for each key that a class gives the event, unless no rule can use it.
+func (r *Router) addKeys(c *Class) {
+	counters, first := r.countersOf(c.Index), len(r.routes)
+	counters.Events++
+	var err error
+	if c.plainKey == nil {
+		err = r.addAnyKeys(c)
+	} else if key, ok, keyErr := c.plainKey.Key(&r.env); ok {
+		r.routes = append(r.routes, Route{Class: c.Index, Key: key})
+	} else {
+		err = keyErr
+	}
+	if err != nil {
+		r.fail(c, err)
+	}
+	if len(r.routes) == first {
+		if err == nil {
+			counters.NilKeys++
+		}
+		return
+	}
+	start := r.findStart(&c.Starts)
+	if start == NoStart && c.changes != nil && c.changes.Rejects(&r.env) {
+		r.routes = r.routes[:first]
+	}
+	for i := first; i < len(r.routes); i++ {
+		r.routes[i].Start = start
+	}
+}
+
+// addAnyKeys adds a route for each different text of a class's keys, and returns the last error of those.
+func (r *Router) addAnyKeys(c *Class) (failure error) {
+	r.compute(c, c.routeFields)
+	first := len(r.routes)
+	for i, key := range c.keys {
+		var err error
+		r.keys, err = key.Append(r.keys[:0], &r.env)
+		failure = cmp.Or(err, failure)
+		for _, text := range r.keys {
+			if len(key.Parts) == 1 && r.features == nil {
+				text = strings.Clone(text) // it may lie in the scanner's buffer
+			}
+			r.routes = append(r.routes, Route{Class: c.Index, Key: text, Keys: 1 << i})
+		}
+	}
+	if len(r.routes) > first+1 {
+		r.routes = r.routes[:first+mergeRoutes(r.routes[first:])]
+	}
+	return failure
+}
+
+// mergeRoutes makes one of the routes that have the same key, and returns how many are left.
+func mergeRoutes(routes []Route) int {
+	slices.SortFunc(routes, func(a, b Route) int { return strings.Compare(a.Key, b.Key) })
+	last := 0
+	for _, route := range routes[1:] {
+		if route.Key == routes[last].Key {
+			routes[last].Keys |= route.Keys
+		} else {
+			last++
+			routes[last] = route
+		}
+	}
+	return last + 1
 }
 
 // findStart returns the event's Route.Start.
-func (r *router) findStart(starts *Triggers) int32 {
+func (r *Router) findStart(starts *Triggers) int32 {
 	if len(starts.Conditions) == 1 && starts.Conditions[0] == nil {
 		return 0
 	}
@@ -86,21 +211,27 @@ func (r *router) findStart(starts *Triggers) int32 {
 	return found
 }
 
-// attachRoutes gives r.routes to a lasting copy of the event.
-func (r *router) attachRoutes(e *Routed) Ref {
+// attachRoutes gives r.routes to a lasting copy of the event, in room if they fit.
+func (r *Router) attachRoutes(e *Routed, room []Route) Ref {
 	r.env.Event = &e.Event
-	e.Routes = append(e.inline[:0], r.routes...)
+	e.Routes = append(room, r.routes...)
 	for i := range e.Routes {
 		route := &e.Routes[i]
-		if key := r.stage.Classes[route.Class].key; len(key) == 1 {
-			route.Key, _, _ = rule.KeyOf(key, &r.env) // the text found earlier may lie in the scanner's buffer
+		c := r.plan.Classes[route.Class]
+		if c.plainKey != nil {
+			route.Key, _, _ = c.plainKey.Key(&r.env) // the text found earlier may lie in the scanner's buffer
 		}
-		route.Hash, route.Group = keyed.HashOf(route.Key), int16(keyed.GroupOf(route.Key))
+		route.Hash, route.Group = keyed.HashOf(route.Key), InChain
+		if c.Stage == FirstStage {
+			route.Group = int16(keyed.GroupOf(route.Key))
+		}
 	}
 	return RefTo(e)
 }
 
-func (r *router) countersOf(class int32) *rule.Counters {
+func (r *Router) fail(c *Class, err error) { r.countersOf(c.Index).Fail(err, r.env.Event.Clone()) }
+
+func (r *Router) countersOf(class int32) *rule.Counters {
 	c := &r.counters[class]
 	if c.Events == 0 && c.Errors == 0 {
 		r.counted = append(r.counted, class)
@@ -108,9 +239,10 @@ func (r *router) countersOf(class int32) *rule.Counters {
 	return c
 }
 
-func (r *router) takeCounters() (taken []ClassCounters) {
+// TakeCounters returns what the classes' fields, filters and keys have made of events since the last call.
+func (r *Router) TakeCounters() (taken []ClassCounters) {
 	for _, class := range r.counted {
-		taken = append(taken, ClassCounters{class, r.counters[class]})
+		taken = append(taken, ClassCounters{r.plan.Classes[class], r.counters[class]})
 		r.counters[class] = rule.Counters{}
 	}
 	r.counted = r.counted[:0]

@@ -1,103 +1,100 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
-	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/rule"
-	"github.com/cepd/cepd/internal/core/wire"
 )
 
-// Stage is a set of rules that do not depend on each other, and can therefore run side by side.
+// The indexes of Plan.Stages.
+const (
+	// FirstStage has the rules that read no others. It runs on all workers. The others are the chain.
+	FirstStage = iota
+	// FeatureStage has the features.
+	FeatureStage
+	// ReaderStage has the rules that read features and the source. One with from is a stage after the last of those
+	// that it names, or after this one.
+	ReaderStage
+)
+
+// Stage is a set of rules of which none takes another's records.
 type Stage struct {
 	// Rules is sorted by id. Paused rules are among them, but in no class.
 	Rules   []*rule.Compiled
 	Classes []*Class
-	filters *cond.Index // over the classes' filters
 }
 
-// Class is the rules that have the same filter and key. An event is filtered, keyed and looked up once for all of them.
-type Class struct {
-	// Name is the same for the same filter and key in every plan.
-	Name  string
-	Rules []*rule.Compiled
-	// Starts has the conditions under which an event can give a key new state. Resolves has those that end an alert.
-	Starts, Resolves Triggers
-	// TakesLate is set if one of the rules takes late events.
-	TakesLate bool
-
-	filter *cond.Expr
-	key    []*cond.Expr
-	// changes passes the events that can change a key's state or alert. It is nil if every event is to be routed.
-	changes *cond.Prefilter
-}
-
-// Triggers is a list of conditions on an event, each of one rule. A nil condition is met by any event.
-type Triggers struct {
-	Conditions []*cond.Expr
-	// Rules has the index in Class.Rules of each condition's rule.
-	Rules []int
-	// Index finds the conditions that an event may meet.
-	Index *cond.Index
-}
-
-func (t *Triggers) add(ruleIndex int, conditions ...*cond.Expr) {
-	for _, x := range conditions {
-		t.Conditions = append(t.Conditions, x)
-		t.Rules = append(t.Rules, ruleIndex)
-	}
-}
-
-// newStage sorts rules into classes. With dropUnused, events that no rule can use get no route.
-func newStage(rules []*rule.Compiled, dropUnused bool) *Stage {
-	s := &Stage{Rules: rules}
-	byName := map[string]*Class{}
-	var filters []*cond.Expr
+// placeRules sorts rules, which are in order of id, into stages and classes.
+func (p *Plan) placeRules(rules []*rule.Compiled) {
+	p.Stages = []*Stage{{}}
+	byName, depths := map[string]*Class{}, depths{plan: p, records: map[string]int{}, features: map[string]int{}}
 	for _, r := range rules {
+		index, depth := FirstStage, 0
+		if r.Feature != nil {
+			index, depth = FeatureStage, depths.ofFeature(r)
+		} else if r.ReadsRules() {
+			index = ReaderStage + depths.ofRecords(r)
+		}
+		for len(p.Stages) <= index {
+			p.Stages = append(p.Stages, &Stage{})
+		}
+		s := p.Stages[index]
+		s.Rules = append(s.Rules, r)
 		if r.Paused {
 			continue
 		}
-		name := className(r)
+		name := className(r, index, depth)
 		if byName[name] == nil {
-			byName[name] = &Class{Name: name, filter: r.Exprs.Filter, key: r.Exprs.Key}
-			s.Classes = append(s.Classes, byName[name])
-			filters = append(filters, r.Exprs.Filter)
+			byName[name] = &Class{Name: name, Stage: index, depth: depth}
+			s.Classes, p.Classes = append(s.Classes, byName[name]), append(p.Classes, byName[name])
 		}
 		byName[name].Rules = append(byName[name].Rules, r)
 	}
-	for _, c := range s.Classes {
-		c.index(dropUnused)
+	// A feature takes an event after all that read it have seen the event.
+	slices.SortStableFunc(p.Classes, func(a, b *Class) int { return cmp.Or(cmp.Compare(a.turn(), b.turn()), cmp.Compare(b.depth, a.depth)) })
+	for i, c := range p.Classes {
+		c.Index = int32(i)
+		c.compile(p.Config.FixedRules)
 	}
-	s.filters = cond.NewIndex(filters)
-	return s
+	p.indexClasses()
 }
 
-func className(r *rule.Compiled) string {
-	var name []byte
-	if r.Exprs.Filter != nil {
-		name = wire.AppendText(name, r.Exprs.Filter.String())
+func (c *Class) turn() int {
+	if c.Stage == FeatureStage {
+		return 1 << 30
 	}
-	name = append(name, 0)
-	for _, part := range r.Exprs.Key {
-		name = wire.AppendText(name, part.String())
-	}
-	return string(name)
+	return c.Stage
 }
 
-func (c *Class) index(dropUnused bool) {
-	var changes []*cond.Expr
-	for i, r := range c.Rules {
-		c.Starts.add(i, r.Interest.Starts...)
-		if r.Exprs.Resolve != nil {
-			c.Resolves.add(i, r.Exprs.Resolve)
-			changes = append(changes, r.Exprs.Resolve)
-		}
-		changes = append(changes, r.Interest.Changes...)
-		c.TakesLate = c.TakesLate || r.Interest.Late
+// depths remembers, by id, how many rules come before a rule in a row of from, or of features that read features.
+type depths struct {
+	plan              *Plan
+	records, features map[string]int
+}
+
+func (d depths) ofRecords(r *rule.Compiled) int {
+	depth, known := d.records[r.ID]
+	for i := 0; !known && i < len(r.Feeds); i++ {
+		depth = max(depth, 1+d.ofRecords(d.plan.rules[r.Feeds[i].Rule]))
 	}
-	c.Starts.Index = cond.NewIndex(c.Starts.Conditions)
-	c.Resolves.Index = cond.NewIndex(c.Resolves.Conditions)
-	if dropUnused && !slices.Contains(changes, nil) {
-		c.changes = cond.NewPrefilter(changes)
+	d.records[r.ID] = depth
+	return depth
+}
+
+func (d depths) ofFeature(r *rule.Compiled) int {
+	depth, known := d.features[r.ID]
+	for i := 0; !known && i < len(r.Features); i++ {
+		depth = max(depth, 1+d.ofFeature(d.plan.rules[r.Features[i].Name]))
 	}
+	d.features[r.ID] = depth
+	return depth
+}
+
+// SilentInputs returns the inputs that give a rule nothing: those that are paused, and shadows unless it is one too.
+func (p *Plan) SilentInputs(r *rule.Compiled) []string {
+	if r.Paused || !r.ReadsRules() {
+		return nil
+	}
+	return slices.DeleteFunc(r.Inputs(), func(id string) bool { return !p.rules[id].Paused && (r.Shadow || !p.rules[id].Shadow) })
 }

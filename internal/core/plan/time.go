@@ -95,6 +95,8 @@ func (t *timeExtractor) compileField(schema *event.Schema, compiler *cond.Compil
 	switch {
 	case len(problems) == 0 && len(expression.Lists()) > 0:
 		return errors.New("the time cannot come from a list or a lookup table")
+	case len(problems) == 0 && expression.ReadsFeatures():
+		return errors.New("the time cannot come from a feature")
 	case len(problems) == 0:
 		t.expression = expression
 	case len(t.named) == 0:
@@ -115,7 +117,8 @@ func (t *timeExtractor) fields() []*event.Field {
 }
 
 func (t *timeExtractor) reads(secrets redact.Paths) bool {
-	return slices.ContainsFunc(t.named, secrets.Touch) || t.expression != nil && secrets.ReadBy(t.expression)
+	return slices.ContainsFunc(t.named, func(f *event.Field) bool { return secrets.Touch(f.String()) }) ||
+		t.expression != nil && secrets.ReadBy(t.expression)
 }
 
 // timeOf returns the time of env.Event, which arrived at stamp.

@@ -30,7 +30,7 @@ type Counts struct{ Matches, Timeouts, Suppressed, Resolved, Dropped uint64 }
 // NewAlerts returns the alerts of a new rule.
 func (p *Reporter) NewAlerts(c *rule.Compiled) *Alerts {
 	a := &Alerts{}
-	a.Rule = newRule(c, a, p.encoder.secrets)
+	a.Rule = newRule(c, a, p.plan.Secrets(c))
 	for i, limit := range [...]Limit{AttemptLimit, BurstLimit, MatchLimit} {
 		a.overflows[i] = overflowSums{state.NewMap(p.ids.Next(), overflowIntervalEnd), limit}
 	}
@@ -65,7 +65,7 @@ func (p *Reporter) Edit(a *Alerts, next *rule.Compiled) {
 	if old.FiresOnce() != next.FiresOnce() || (old.Resolve == "") != (next.Resolve == "") {
 		p.endAlerts(a)
 	}
-	a.Rule = newRule(next, a, p.encoder.secrets)
+	a.Rule = newRule(next, a, p.plan.Secrets(next))
 	if !next.KeepsSuppression(old) {
 		a.Suppressed = state.NewMap(p.ids.Next(), a.suppressionExpiry)
 	} else if next.Suppress.For != old.Suppress.For || next.MaxDelay != old.MaxDelay {
@@ -93,17 +93,22 @@ func (p *Reporter) endAlerts(a *Alerts) {
 	}
 }
 
-// expire forgets the state whose end makes no record.
-func (a *Alerts) expire(now int64) {
+// forget drops the state whose end makes no record.
+func (a *Alerts) forget(now int64) {
 	a.Suppressed.Expire(now)
 	a.burstKeys.Expire(now)
 	a.burstBuckets.Expire(now)
 }
 
+func (a *Alerts) nextToForget() int64 {
+	return min(a.Suppressed.Earliest(), a.burstKeys.Earliest(), a.burstBuckets.Earliest())
+}
+
+// deadline returns the next one that may make a record.
 func (a *Alerts) deadline() int64 {
-	deadline := nanos.Never
-	for _, m := range a.Maps() {
-		deadline = min(deadline, m.Earliest())
+	deadline := a.Firing.Earliest()
+	for _, sums := range a.overflows {
+		deadline = min(deadline, sums.Earliest())
 	}
 	return deadline
 }

@@ -57,7 +57,7 @@ func withoutSecrets(value []byte, x *cond.Expr, masked *cond.Env) []byte {
 func (e *Encoder) maskedEnv(r *Rule) *cond.Env {
 	return &cond.Env{
 		Lists: e.env.Lists, KeyIsList: e.env.KeyIsList, Key: r.maskKey(slices.Clone(e.env.Key)),
-		History: maskedHistory{e.env.History, e.secrets}, Values: maskedValues{e.env.Values, r.SecretValues},
+		History: maskedHistory{e.env.History, r}, Values: maskedValues{e.env.Values, r.SecretValues},
 	}
 }
 
@@ -87,7 +87,7 @@ func (r *Rule) maskKey(parts []string) []string {
 // maskedHistory is an attempt whose events have their secrets masked.
 type maskedHistory struct {
 	cond.History
-	secrets redact.Paths
+	rule *Rule
 }
 
 func (h maskedHistory) At(step, i int) *event.Event { return h.mask(h.History.At(step, i)) }
@@ -100,7 +100,18 @@ func (h maskedHistory) AppendEvents(dst []*event.Event, step int) []*event.Event
 }
 
 func (h maskedHistory) mask(e *event.Event) *event.Event {
-	masked := event.FromRaw(h.secrets.Hide(e.Raw()))
-	masked.Time, masked.Envelope = e.Time, h.secrets.HideEnvelope(e.Envelope)
-	return masked
+	masked := event.FromRaw(h.rule.Secrets.Hide(e.Raw()))
+	masked.Time, masked.Envelope = e.Time, h.rule.Secrets.HideEnvelope(e.Envelope)
+	return masked.With(h.rule.maskFields(e.Computed()))
+}
+
+// maskFields returns a copy of an event's attached fields, with the secret ones masked.
+func (r *Rule) maskFields(fields []event.Computed) []event.Computed {
+	fields = slices.Clone(fields)
+	for i := range fields {
+		if r.HidesField(&fields[i]) {
+			fields[i].Value = event.StringValue(redact.Mask)
+		}
+	}
+	return fields
 }

@@ -21,14 +21,16 @@ import (
 // Encoder writes records, on one goroutine. It writes their JSON by hand because events go in as they came,
 // and encoding/json would scan and copy each of them again.
 type Encoder struct {
-	config  *plan.Config
-	secrets redact.Paths
-	origin  []byte // what every identity begins with
+	config *plan.Config
+	origin []byte // what every identity begins with
 
-	identity []byte // what the record's id is the hash of
-	json     []byte
-	taken    []nfa.Taken[*event.Event] // the events of the record's attempt, by step
-	env      cond.Env
+	// secrets are those of the record that is being written. There are none while it is revealed.
+	secrets   redact.Paths
+	revealing bool
+	identity  []byte // what the record's id is the hash of
+	json      []byte
+	taken     []nfa.Taken[*event.Event] // the events of the record's attempt, by step
+	env       cond.Env
 }
 
 // NewEncoder returns an encoder of the records that an engine makes under a plan.
@@ -38,7 +40,7 @@ func NewEncoder(p *plan.Plan) *Encoder {
 		created = p.Config.Created.UnixNano()
 	}
 	origin := wire.AppendInt(wire.AppendText(nil, p.Config.Source), created)
-	return &Encoder{config: &p.Config, secrets: p.Config.Redact, origin: origin, env: cond.Env{Lists: p.Lists}}
+	return &Encoder{config: &p.Config, origin: origin, env: cond.Env{Lists: p.Lists}}
 }
 
 // Encode returns a result's record.
@@ -55,8 +57,20 @@ func (e *Encoder) Encode(r *Result) Record {
 		record.JSON, _ = json.Marshal(body.Effect) //nolint:errchkjson // its raw parts are valid JSON
 		return record
 	}
+	e.write(r)
+	record.JSON = bytes.Clone(e.json)
+	return record
+}
+
+func (e *Encoder) write(r *Result) {
+	e.secrets = e.config.Redact
+	if e.revealing {
+		e.secrets = nil
+	} else if r.Rule != nil {
+		e.secrets = r.Rule.Secrets
+	}
 	e.json = e.appendID(append(e.json[:0], `{"id":"`...), r)
-	e.json = append(append(append(e.json, `","kind":"`...), record.Kind...), '"')
+	e.json = append(append(append(e.json, `","kind":"`...), r.Kind()...), '"')
 	if r.Rule != nil {
 		e.json = append(e.json, r.Rule.header...)
 		e.key(r.Rule, r.Key)
@@ -66,8 +80,6 @@ func (e *Encoder) Encode(r *Result) Record {
 	r.Body.write(e, r)
 	clear(e.taken)
 	e.json = append(e.json, '}')
-	record.JSON = bytes.Clone(e.json)
-	return record
 }
 
 // appendID appends a result's id. That depends only on the input, so a replay gives the same one.
@@ -127,7 +139,10 @@ func closeWith(dst []byte, bracket byte) []byte {
 
 func (e *Encoder) key(r *Rule, key string) {
 	r.SetKey(&e.env, key)
-	parts := r.maskKey(e.env.Key)
+	parts := e.env.Key
+	if len(e.secrets) > 0 {
+		r.maskKey(parts)
+	}
 	e.name("key")
 	if !e.env.KeyIsList {
 		e.json = event.AppendString(e.json, parts[0])
@@ -142,22 +157,47 @@ func (e *Encoder) key(r *Rule, key string) {
 
 // Event returns an event as the records of a rule show it.
 func (e *Encoder) Event(r *Rule, shown *event.Event) json.RawMessage {
-	e.json = e.json[:0]
+	e.json, e.secrets = e.json[:0], r.Secrets
 	e.event(r, shown)
 	return bytes.Clone(e.json)
 }
 
-// event writes an event, and as much of its envelope as the rule reads.
+// event writes an event, the rule's fields, and as much of its envelope as the rule reads.
 func (e *Encoder) event(r *Rule, shown *event.Event) {
 	e.raw(shown.Raw())
-	if shown.Envelope == nil || !r.ReadsSubject && !r.ReadsHeaders {
+	if shown.Envelope == nil {
+		return
+	}
+	showsEnvelope := (r.ReadsSubject || r.ReadsHeaders) && shown.Envelope.FromNATS()
+	if !showsEnvelope && len(shown.Envelope.Computed) == 0 {
 		return
 	}
 	e.json = bytes.TrimRight(e.json[:len(e.json)-1], " \t") // reopens the object
 	if e.json[len(e.json)-1] != '{' {
 		e.json = append(e.json, ',')
 	}
-	envelope := e.secrets.HideEnvelope(shown.Envelope)
+	if showsEnvelope {
+		e.envelope(r, e.secrets.HideEnvelope(shown.Envelope))
+	}
+	if fields := shown.Envelope.Computed; len(fields) > 0 {
+		e.computed(r, fields)
+	}
+	e.json = closeWith(e.json, '}')
+}
+
+func (e *Encoder) computed(r *Rule, fields []event.Computed) {
+	if len(e.secrets) > 0 {
+		fields = r.maskFields(fields)
+	}
+	e.json = append(e.json, `"_fields":{`...)
+	for i := range fields {
+		e.json = append(cond.AppendValue(append(event.AppendString(e.json, fields[i].Name), ':'), fields[i].Value), ',')
+	}
+	e.json = closeWith(e.json, '}')
+}
+
+// envelope writes members, each followed by a comma.
+func (e *Encoder) envelope(r *Rule, envelope *event.Envelope) {
 	if r.ReadsSubject {
 		e.json = append(event.AppendString(append(e.json, `"_subject":`...), envelope.Subject), ',')
 	}
@@ -167,9 +207,8 @@ func (e *Encoder) event(r *Rule, shown *event.Event) {
 			e.json = append(event.AppendString(e.json, name), ':')
 			e.json = append(event.AppendString(e.json, strings.Join(envelope.Headers[name], ", ")), ',')
 		}
-		e.json = closeWith(e.json, '}')
+		e.json = append(closeWith(e.json, '}'), ',')
 	}
-	e.json = closeWith(e.json, '}')
 }
 
 // raw writes valid JSON as it came, but on one line and with its secrets masked.

@@ -43,6 +43,11 @@ var End = Horizon{Cause: math.MaxInt}
 // Horizon returns the point before all the results of the instant's cause and time.
 func (i Instant) Horizon() Horizon { return Horizon{Cause: i.Cause, Time: i.Time} }
 
+// Compare orders instants as they come about.
+func (i Instant) Compare(other Instant) int {
+	return cmp.Or(cmp.Compare(i.Cause, other.Cause), cmp.Compare(i.Time, other.Time), cmp.Compare(i.Phase, other.Phase), cmp.Compare(i.Serial, other.Serial))
+}
+
 // Before reports whether h comes earlier than other.
 func (h Horizon) Before(other Horizon) bool {
 	if h.Cause != other.Cause || h.Time != other.Time {

@@ -18,9 +18,11 @@ type Reporter struct {
 
 	progress *Progress
 	ids      *state.IDs
+	plan     *plan.Plan
 	encoder  *Encoder // for the ids of the matches that begin alerts
 	alerts   []*Alerts
-	due      int64 // none of alerts has an earlier deadline
+	// None of alerts has a deadline before due, or anything to forget before forgetAt.
+	due, forgetAt int64
 
 	horizon  Horizon // of the last report
 	incoming []Result
@@ -37,56 +39,93 @@ func NewReporter(progress *Progress, ids *state.IDs) *Reporter {
 }
 
 // SetPlan comes before the rules are added, edited and stopped for a new plan.
-func (p *Reporter) SetPlan(next *plan.Plan) { p.encoder = NewEncoder(next) }
+func (p *Reporter) SetPlan(next *plan.Plan) { p.plan, p.encoder = next, NewEncoder(next) }
 
 // SetRules comes after that, with the alerts of all the stage's rules.
-func (p *Reporter) SetRules(alerts []*Alerts) { p.alerts, p.due = alerts, nanos.Dawn }
+func (p *Reporter) SetRules(alerts []*Alerts) {
+	p.alerts, p.due, p.forgetAt = alerts, nanos.Dawn, nanos.Dawn
+}
 
 // Add takes results for the next report.
 func (p *Reporter) Add(results ...Result) { p.incoming = append(p.incoming, results...) }
 
-// Report adds the results that are to be published to those of earlier stages, and returns all of them in order.
-// They are valid until [Reporter.Release]. Workers may still add results from the horizon on, so those wait.
-func (p *Reporter) Report(earlier []*Result, horizon Horizon) []*Result {
+// Report returns the results that are to be published, in order. They are valid until [Reporter.Release].
+// Workers may still add results from the horizon on, so those wait.
+func (p *Reporter) Report(dst []*Result, horizon Horizon) []*Result {
+	if horizon != End {
+		return p.report(dst, horizon, horizon.Time)
+	}
+	dst = p.report(dst, End, p.progress.Frontier)
+	p.Forget() // only now, since the end of the input may have released matches that need what goes
+	return dst
+}
+
+// Take is Report and Release for a stage that has come as far as now. Its results stay valid.
+func (p *Reporter) Take(dst []*Result, now int64) []*Result {
+	first := len(dst)
+	dst = p.report(dst, End, now)
+	for i := first; i < len(dst); i++ {
+		dst[i] = new(*dst[i])
+	}
+	p.Release()
+	return dst
+}
+
+func (p *Reporter) report(dst []*Result, horizon Horizon, now int64) []*Result {
 	p.horizon, p.lastDropped = horizon, [2]*Result{}
-	all := earlier
+	first := len(dst)
 	for i := range p.incoming {
 		if r := &p.incoming[i]; r.before(horizon) {
 			r.sequence = i
-			all = append(all, r)
+			dst = append(dst, r)
 		}
 	}
-	fresh := all[len(earlier):]
-	slices.SortFunc(fresh, compare)
-	for _, r := range fresh {
+	slices.SortFunc(dst[first:], compare)
+	for _, r := range dst[first:] {
 		if r.Rule != nil {
 			p.decide(r)
 		}
 	}
-	p.passAllDeadlines()
-	if len(earlier) > 0 || len(p.own) > 0 {
-		all = append(all, p.own...)
-		slices.SortFunc(all, compare)
+	p.passAllDeadlines(now)
+	if len(p.own) > 0 {
+		dst = append(dst, p.own...)
+		slices.SortFunc(dst[first:], compare)
 	}
-	return slices.DeleteFunc(all, func(r *Result) bool { return r.Body == nil || !r.before(horizon) })
+	return dst[:first+len(slices.DeleteFunc(dst[first:], func(r *Result) bool { return r.Body == nil || !r.before(horizon) }))]
 }
 
-// Release drops the reported results once they have been encoded, and counts the errors of that.
+// Release drops the reported results once they have been encoded.
 func (p *Reporter) Release() {
-	for i := range p.incoming {
-		if m, ok := p.incoming[i].Body.(*Match); ok {
-			p.incoming[i].Rule.Alerts.Counters.Fail(m.emitError, m.Event)
-		}
-	}
 	p.incoming = slices.DeleteFunc(p.incoming, func(r Result) bool { return r.before(p.horizon) })
 	p.own = slices.DeleteFunc(p.own, func(r *Result) bool { return r.before(p.horizon) })
 }
 
+// Due returns a time before which the reporter has nothing to report.
+func (p *Reporter) Due() int64 {
+	if len(p.incoming) > 0 || len(p.own) > 0 {
+		return nanos.Dawn
+	}
+	return p.due
+}
+
+// CountErrors counts the failures of emit in results that have been encoded.
+func CountErrors(results []*Result) {
+	for _, r := range results {
+		if m, ok := r.Body.(*Match); ok {
+			r.Rule.Alerts.Counters.Fail(m.emitError, m.Event)
+			m.emitError = nil
+		}
+	}
+}
+
 func (p *Reporter) decide(r *Result) {
+	if _, traced := r.Body.(*Trace); traced {
+		return // its rule may be of another stage
+	}
 	a, now := r.Rule.Alerts, min(r.Time, p.progress.Frontier)
 	// Matches that the end of the input releases must still meet the suppression and the budget of their own time.
 	if r.Time != nanos.Never {
-		a.expire(now)
+		a.forget(now)
 	}
 	p.passDeadlines(a, now)
 	switch body := r.Body.(type) {
@@ -103,24 +142,29 @@ func (p *Reporter) decide(r *Result) {
 	case *Timeout:
 		p.timeout(r)
 	}
-	p.due = min(p.due, a.deadline())
+	p.due, p.forgetAt = min(p.due, a.deadline()), min(p.forgetAt, a.nextToForget())
 }
 
-func (p *Reporter) passAllDeadlines() {
-	now, finished := p.horizon.Time, p.horizon == End
-	if finished {
-		now = p.progress.Frontier
-	}
+func (p *Reporter) passAllDeadlines(now int64) {
 	if p.due > now {
 		return
 	}
 	p.due = nanos.Never
 	for _, a := range p.alerts {
-		if finished { // until then, the end of the input may yet release matches that need what would expire
-			a.expire(now)
-		}
 		p.passDeadlines(a, now)
 		p.due = min(p.due, a.deadline())
+	}
+}
+
+// Forget drops the suppressions and budgets that the frontier has passed.
+func (p *Reporter) Forget() {
+	if p.forgetAt > p.progress.Frontier {
+		return
+	}
+	p.forgetAt = nanos.Never
+	for _, a := range p.alerts {
+		a.forget(p.progress.Frontier)
+		p.forgetAt = min(p.forgetAt, a.nextToForget())
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/redact"
 	"github.com/cepd/cepd/internal/core/rule"
@@ -15,6 +16,8 @@ type Rule struct {
 	*rule.Compiled
 	// Alerts is shared by all versions of the rule.
 	Alerts *Alerts
+	// Secrets are what is redacted of its events, its fields and the features that it reads.
+	Secrets redact.Paths
 	// SecretKey and SecretValues say which parts of the key, and which values of a match, would show a redacted field.
 	SecretKey, SecretValues []bool
 
@@ -45,13 +48,16 @@ func newRule(c *rule.Compiled, alerts *Alerts, secrets redact.Paths) *Rule {
 
 // Redact works out which parts of the rule's records must be masked. No result of the rule may be waiting to be encoded.
 func (r *Rule) Redact(secrets redact.Paths) {
-	r.SecretKey, r.SecretValues = nil, nil
-	for _, part := range r.Exprs.Key {
-		r.SecretKey = append(r.SecretKey, secrets.ReadBy(part))
+	r.Secrets, r.SecretKey, r.SecretValues = secrets, r.Compiled.SecretKey(secrets), r.Compiled.SecretValues(secrets)
+}
+
+// HidesField reports whether a value that some version of the rule has attached to an event must be masked.
+func (r *Rule) HidesField(f *event.Computed) bool {
+	if len(r.Secrets) == 0 {
+		return false
 	}
-	for _, input := range r.ValueInputs {
-		r.SecretValues = append(r.SecretValues, input != nil && secrets.ReadBy(input))
-	}
+	current := slices.ContainsFunc(r.Fields, func(field rule.Output) bool { return field.Name == f.Name })
+	return f.Secret || !current || r.Secrets.Touch(cond.ComputedName(f.Name))
 }
 
 // ShownVersion returns the version that records show.

@@ -23,10 +23,10 @@ func (p Paths) hidesHeader(name string) bool {
 
 // HideEnvelope returns an envelope, which may be nil, with its secrets masked.
 func (p Paths) HideEnvelope(e *event.Envelope) *event.Envelope {
-	if e == nil || !p.hidesSubject() && !p.hidesAnyHeader() {
+	if !e.FromNATS() || !p.hidesSubject() && !p.hidesAnyHeader() {
 		return e
 	}
-	hidden := &event.Envelope{Subject: e.Subject, Headers: make(map[string][]string, len(e.Headers))}
+	hidden := &event.Envelope{Subject: e.Subject, Computed: e.Computed, Headers: make(map[string][]string, len(e.Headers))}
 	if p.hidesSubject() {
 		hidden.Subject = Mask
 	}

@@ -17,9 +17,8 @@ const Mask = "[redacted]"
 // itself holds dots. _subject, _headers and _headers.NAME name parts of the envelope.
 type Paths []string
 
-// Touch reports whether a field is secret, lies in one that is, or holds one.
-func (p Paths) Touch(field *event.Field) bool {
-	name := field.String()
+// Touch reports whether the field with a dotted name is secret, lies in one that is, or holds one.
+func (p Paths) Touch(name string) bool {
 	return len(p) > 0 && name == "" || p.cover(name) || p.lieIn(name)
 }
 
@@ -79,7 +78,7 @@ func (p Paths) append(dst, value []byte, prefix string) []byte {
 
 // Expression is what a compiled expression tells of what it reads.
 type Expression interface {
-	Fields() []*event.Field
+	MayShow(secret func(name string) bool) bool
 	ReadsWholeEvent() bool
 	ReadsSubject() bool
 	Headers() (names []string, others bool)
@@ -87,7 +86,7 @@ type Expression interface {
 
 // ReadBy reports whether the result of an expression over one event may derive from a secret.
 func (p Paths) ReadBy(x Expression) bool {
-	return len(p) > 0 && (x.ReadsWholeEvent() || slices.ContainsFunc(x.Fields(), p.Touch) || p.InEnvelopeReadBy(x))
+	return len(p) > 0 && (x.ReadsWholeEvent() || x.MayShow(p.Touch) || p.InEnvelopeReadBy(x))
 }
 
 // InEnvelopeReadBy reports whether an expression may read a secret subject or header.

@@ -20,6 +20,11 @@ type Compiled struct {
 	Exprs    Exprs
 	Program  Program
 	Interest Interest
+	// KeyParts is how many parts each of its keys has.
+	KeyParts int
+	// Feeds and Features are what it reads of other rules.
+	Feeds    []Feed
+	Features []FeatureUse
 	// Outputs names the values of Exprs.Emit. It is Emit, or the kind's default if that is empty.
 	Outputs []Output
 	// Steps are the names under which a match has events.
@@ -35,6 +40,8 @@ type Compiled struct {
 	EventFields                            []*event.Field
 	ReadsSteps, ReadsSubject, ReadsHeaders bool
 
+	// stateInputs are the expressions, beside the filter and the keys, whose results the state is made of. Some are nil.
+	stateInputs  []*cond.Expr
 	lists        []listUse
 	cost         cond.Cost
 	programBytes int
@@ -44,14 +51,19 @@ type Compiled struct {
 type Exprs struct {
 	Filter, Having *cond.Expr
 	// Resolve is tested on events.
-	Resolve               *cond.Expr
-	Key, Emit, SuppressBy []*cond.Expr
+	Resolve          *cond.Expr
+	Emit, SuppressBy []*cond.Expr
+	Fields           []Field
+	// Keys are the different keys under which the rule is offered events. There is at least one.
+	Keys []Key
+	// OnEvent has every expression that reads the offered event.
+	OnEvent []*cond.Expr
 }
 
 // Program is the part of a compiled rule that only the operator of its kind reads.
 type Program interface{ isProgram() }
 
-// Interest says which events a rule must be offered. Its conditions read the event alone, and nil stands for any event.
+// Interest says which events a rule must be offered. Its conditions read the event alone and no feature, and nil stands for any event.
 type Interest struct {
 	// An event can give a key new state only if it meets one of Starts, and change old state only if it meets one of Changes.
 	Starts, Changes []*cond.Expr
@@ -74,15 +86,18 @@ func Compile(r Rule, expressions *cond.Compiler, limits pattern.Limits) (*Compil
 	if !c.checkLengths() {
 		return c.Compiled, c.problems
 	}
+	c.compileFrom()
+	c.compileFields()
 	if r.Filter != "" {
 		c.Exprs.Filter = c.test(r.Filter, cond.Scope{}, "filter")
 	}
-	for i, source := range r.Key {
-		c.Exprs.Key = append(c.Exprs.Key, c.value(source, cond.Scope{}, "key", strconv.Itoa(i)))
-	}
-	if r.Window != nil {
+	c.compileKeys()
+	switch {
+	case r.Feature != nil:
+		c.compileFeature()
+	case r.Window != nil:
 		c.compileWindow()
-	} else {
+	default:
 		c.compilePattern(limits)
 	}
 	return c.Compiled, c.problems
@@ -96,6 +111,9 @@ func CompileBy(source string, expressions *cond.Compiler, noLists string) (*cond
 	if len(c.lists) > 0 {
 		c.report([]string{"by"}, "%s", noLists)
 	}
+	if len(c.Features) > 0 {
+		c.report([]string{"by"}, "a feature is read after events are put in order, which is too late for this")
+	}
 	return x, c.problems
 }
 
@@ -104,6 +122,9 @@ type compiler struct {
 	*Compiled
 	cond     *cond.Compiler
 	problems []pattern.Problem
+	computed []cond.Computed // the fields so far
+	// keyOfStep has each step's index in Exprs.Keys, if there are several.
+	keyOfStep []int
 }
 
 // compileResult compiles the expressions that read a whole match, in the scope that the rule's kind gives them.
@@ -139,6 +160,7 @@ func (c *compiler) expression(compile func(string, cond.Scope) (*cond.Expr, []pa
 		return nil
 	}
 	c.cond.TakeCost() // drops the cost of earlier expressions
+	scope.Computed = c.computed
 	x, problems := compile(source, scope)
 	c.addCost(c.cond.TakeCost(), path)
 	if len(problems) > 0 {
@@ -147,6 +169,12 @@ func (c *compiler) expression(compile func(string, cond.Scope) (*cond.Expr, []pa
 	}
 	for _, use := range x.Lists() {
 		c.lists = append(c.lists, listUse{use, path})
+	}
+	for _, use := range x.Features() {
+		c.Features = append(c.Features, FeatureUse{use, path})
+	}
+	if !scope.Match {
+		c.Exprs.OnEvent = append(c.Exprs.OnEvent, x)
 	}
 	for _, field := range x.Fields() {
 		if !slices.Contains(c.EventFields, field) {

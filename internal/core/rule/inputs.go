@@ -1,7 +1,92 @@
 package rule
 
+import (
+	"slices"
+	"strings"
+
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/pattern"
+)
+
+// This file says which other rules a rule reads, through from or as features. Those are its inputs.
+
+// Feed is the records of one kind of one rule.
+type Feed struct {
+	Rule string
+	// Kind is match, timeout or resolved.
+	Kind string
+}
+
+// FeatureUse is a mention of a feature in one of a rule's expressions.
+type FeatureUse struct {
+	cond.FeatureUse
+	// Path leads to the expression in a rule file.
+	Path []string
+}
+
+// FeedOf reads an item of Rule.From.
+func FeedOf(from string) Feed {
+	if id, kind, found := strings.Cut(from, "."); found {
+		return Feed{id, kind}
+	}
+	return Feed{from, "match"}
+}
+
+// ReadsRules reports whether the rule has inputs.
+func (r *Compiled) ReadsRules() bool { return len(r.From) > 0 || len(r.Features) > 0 }
+
+// Inputs returns the ids of the rule's inputs, sorted.
+func (r *Compiled) Inputs() (ids []string) {
+	for _, feed := range r.Feeds {
+		ids = append(ids, feed.Rule)
+	}
+	for _, use := range r.Features {
+		ids = append(ids, use.Name)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
 // Inputs returns the ids of the rules that r reads, through From or as features, sorted.
-func Inputs(r Rule) []string { return nil }
+func Inputs(r Rule) []string { return Reader(r).Inputs() }
+
+// Reader returns a rule that cannot run, but says what it reads of others. Most rules need no compiling for that.
+func Reader(r Rule) *Compiled {
+	if len(r.From) == 0 && !namesFeature(r) {
+		return &Compiled{Rule: r}
+	}
+	return checked(r)
+}
+
+// checked returns a rule that cannot run, but has its expressions.
+func checked(r Rule) *Compiled {
+	const most = 1 << 10 // the rule's own problems are found elsewhere, under the real limits
+	limits := pattern.DefaultLimits()
+	limits.Steps = max(limits.Steps, most)
+	c, _ := Compile(r, cond.NewChecker(), limits)
+	return c
+}
+
+func namesFeature(r Rule) bool {
+	sources := slices.Concat(r.Key, []string{r.Filter, r.Resolve})
+	for _, output := range slices.Concat(r.Fields, r.Aggregates) {
+		sources = append(sources, output.Expression)
+	}
+	for elements := slices.Clone(r.Pattern.Elements); len(elements) > 0; elements = append(elements[1:], elements[0].Group...) {
+		sources = append(append(sources, elements[0].Where, elements[0].Until), elements[0].Key...)
+	}
+	return slices.ContainsFunc(sources, func(source string) bool { return strings.Contains(source, "feature") })
+}
 
 // WithInputs returns r, and after it those of all that it reads, directly or through others.
-func WithInputs(r Rule, all []Rule) []Rule { return []Rule{r} }
+func WithInputs(r Rule, all []Rule) []Rule {
+	found, seen := []Rule{r}, map[string]bool{r.ID: true}
+	for i := 0; i < len(found); i++ {
+		for _, id := range Inputs(found[i]) {
+			if at := slices.IndexFunc(all, func(other Rule) bool { return other.ID == id }); at >= 0 && !seen[id] {
+				found, seen[id] = append(found, all[at]), true
+			}
+		}
+	}
+	return found
+}

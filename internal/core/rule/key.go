@@ -31,20 +31,26 @@ func KeyOf(parts []*cond.Expr, env *cond.Env) (key string, ok bool, err error) {
 // JoinKey returns the key that has a text for each part of the rule's key.
 func (r *Compiled) JoinKey(parts []string) (string, error) {
 	switch {
-	case len(r.Key) == 0 && cmp.Or(parts...) == "":
+	case r.KeyParts == 0 && cmp.Or(parts...) == "":
 		return "", nil
-	case len(r.Key) == 0:
+	case r.KeyParts == 0:
 		return "", fmt.Errorf("rule %s has no key; give none", r.ID)
-	case len(parts) != len(r.Key):
-		return "", fmt.Errorf("the key of rule %s is %q; give one text for each of those", r.ID, r.Key)
-	case len(parts) == 1:
-		return parts[0], nil
+	case len(parts) != r.KeyParts:
+		return "", fmt.Errorf("the key of rule %s is %q; give one text for each of those", r.ID, Keys(r.Rule)[0].Parts)
+	}
+	return JoinKey(parts), nil
+}
+
+// JoinKey returns the key that has these parts.
+func JoinKey(parts []string) string {
+	if len(parts) == 1 {
+		return parts[0]
 	}
 	var joined []byte
 	for _, part := range parts {
 		joined = wire.AppendText(joined, part)
 	}
-	return string(joined), nil
+	return string(joined)
 }
 
 // SplitKey appends the texts of a key that was joined from count parts.
@@ -65,8 +71,8 @@ func SplitKey(dst []string, key string, count int) []string {
 
 // SetKey makes a key of the rule readable in env.
 func (r *Compiled) SetKey(env *cond.Env, key string) {
-	env.Key = SplitKey(env.Key[:0], key, len(r.Key))
-	env.KeyIsList = len(r.Key) > 1 || r.KeyIsList
+	env.Key = SplitKey(env.Key[:0], key, r.KeyParts)
+	env.KeyIsList = r.KeyParts > 1 || r.KeyIsList
 }
 
 // smallEvent is the size up to which a key may keep an event alive, to save a copy of the key.

@@ -21,6 +21,8 @@ type Condition struct {
 	Whole *cond.Expr
 	// Guard is the part that reads the event alone, or nil if there is none.
 	Guard *cond.Expr
+	// Key is its step's. The condition fails unless that gives the key to which the event is offered. Zero is any.
+	Key KeySet
 }
 
 func (*PatternProgram) isProgram() {}
@@ -33,9 +35,13 @@ const (
 
 func (c *compiler) compilePattern(limits pattern.Limits) {
 	if len(c.Aggregates) > 0 {
-		c.report([]string{"aggregate"}, "aggregate needs a window; in a pattern rule, compute over a step in emit, as in sum(fails, .amount)")
+		c.report([]string{"aggregate"}, "aggregate needs a window or a feature; in a pattern rule, compute over a step in emit, as in sum(fails, .amount)")
 	}
-	automaton, problems := nfa.Compile(c.Pattern, limits)
+	p := c.Pattern
+	if c.keyOfStep != nil {
+		p.Elements = withConditions(p.Elements)
+	}
+	automaton, problems := nfa.Compile(p, limits)
 	c.problems = append(c.problems, problems...)
 	program := &PatternProgram{NFA: automaton}
 	c.Program, c.Steps, c.programBytes = program, automaton.Steps(), automaton.Size()
@@ -55,16 +61,22 @@ func (c *compiler) compileConditions(automaton *nfa.Program) (conditions []Condi
 	if automaton.AdvancesOnAnyEvent() {
 		c.Interest.Changes = append(c.Interest.Changes, nil)
 	}
+	steps := stepsOf(c.Pattern.Elements)
 	for _, source := range automaton.Conditions() {
 		compiled := Condition{Whole: c.test(source.Source, c.scopeAt(source.Step), source.Path...)}
+		var guard *cond.Expr
 		if compiled.Whole != nil {
-			compiled.Guard = compiled.Whole.Guard()
+			compiled.Guard, guard = compiled.Whole.Guard(), compiled.Whole.PlainGuard()
+		}
+		// A group's until has no key of its own.
+		if c.keyOfStep != nil && len(steps) == len(c.Steps) && len(source.Path) == len(steps[source.Step].path)+1 {
+			compiled.Key = 1 << c.keyOfStep[source.Step]
 		}
 		if source.Starts {
-			c.Interest.Starts = append(c.Interest.Starts, compiled.Guard)
+			c.Interest.Starts = append(c.Interest.Starts, guard)
 		}
 		if source.Advances {
-			c.Interest.Changes = append(c.Interest.Changes, compiled.Guard)
+			c.Interest.Changes = append(c.Interest.Changes, guard)
 		}
 		conditions = append(conditions, compiled)
 	}

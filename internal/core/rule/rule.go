@@ -1,5 +1,5 @@
 // Package rule defines rules and lists, and compiles them. [Compile] picks the kind of rule,
-// and pattern.go and window.go each compile one to a [Program].
+// and pattern.go, window.go and feature.go each compile one to a [Program].
 //
 // Package engine exports Rule, Window, Span, Suppress, Output and List, so their exported fields and methods are promised.
 package rule

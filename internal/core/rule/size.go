@@ -20,7 +20,11 @@ func (c *compiler) checkLengths() bool {
 			c.report(path, "%s has %d expressions, over the limit of %d; use fewer, or split the rule", path[len(path)-1], length, maxListed)
 		}
 	}
+	check(len(c.From), "from")
 	check(len(c.Key), "key")
+	for _, step := range stepsOf(c.Pattern.Elements) {
+		check(len(step.Key), append(step.path, "key")...)
+	}
 	check(len(c.Aggregates), "aggregate")
 	check(len(c.Emit), "emit")
 	check(len(c.Suppress.By), "suppress", "by")

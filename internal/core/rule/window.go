@@ -1,9 +1,6 @@
 package rule
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/window"
 	"github.com/cepd/cepd/pattern"
@@ -13,13 +10,6 @@ import (
 type WindowProgram struct {
 	Windows    *window.Program
 	Aggregates []Aggregate
-}
-
-// Aggregate is one of a window's aggregates, with the expressions that feed it and read it.
-type Aggregate struct {
-	window.Aggregate
-	Value, Condition *cond.Expr // either may be nil
-	Result           *cond.Expr
 }
 
 func (*WindowProgram) isProgram() {}
@@ -32,20 +22,8 @@ func (c *compiler) compileWindow() {
 		c.report([]string{"window"}, "a window needs something to compute; add aggregate, as in {n: count()}")
 	}
 	program, scope := &WindowProgram{}, cond.Scope{Match: true}
-	var functions []window.Aggregate
-	for _, output := range c.Aggregates {
-		a := c.compileAggregate(output)
-		a.Result = c.compileAggregateName(output.Name, scope.Values)
-		scope.Values = append(scope.Values, output.Name)
-		program.Aggregates = append(program.Aggregates, a)
-		functions = append(functions, a.Aggregate)
-		shown := a.Value
-		if a.Func == window.Distinct {
-			shown = nil // it only counts the values
-		}
-		c.ValueInputs = append(c.ValueInputs, shown)
-	}
-	windows, problems := window.Compile(window.Spec(*c.Window), functions, window.Options{Watch: c.FiresOnce()})
+	program.Aggregates, scope.Values = c.compileAggregates(Span{})
+	windows, problems := window.Compile(window.Spec(*c.Window), functionsOf(program.Aggregates), window.Options{Watch: c.FiresOnce()})
 	c.problems = append(c.problems, problems...)
 	program.Windows, c.Program = windows, program
 	c.Interest = Interest{Starts: []*cond.Expr{nil}, Changes: []*cond.Expr{nil}, Late: windows != nil && windows.TakesLate()}
@@ -56,46 +34,6 @@ func (c *compiler) compileWindow() {
 	}
 	c.compileResult(scope)
 	c.checkWindowAlerts()
-}
-
-func (c *compiler) compileAggregateName(name string, earlier []string) *cond.Expr {
-	path := []string{"aggregate", name}
-	if slices.Contains(earlier, name) {
-		c.report(path, "two aggregates are named %q; rename one", name)
-		return nil
-	}
-	x, _ := c.cond.Compile(name, cond.Scope{Match: true, Values: append(slices.Clip(earlier), name)})
-	if !IsWord(name, "_") || name == "key" || x == nil || !x.ReadsValues() {
-		c.report(path, "having could not read an aggregate named %q; use letters, digits and _, and no word of the language", name)
-	}
-	return x
-}
-
-func (c *compiler) compileAggregate(output Output) Aggregate {
-	path := []string{"aggregate", output.Name}
-	var a Aggregate
-	function, args, problem := cond.SplitCall(output.Expression)
-	if problem != nil {
-		c.addProblems([]pattern.Problem{*problem}, path)
-		return a
-	}
-	parsed, valueArg, conditionArg, err := window.ParseAggregate(function, args)
-	if err != nil {
-		c.report(path, "%v", err)
-		return a
-	}
-	a.Aggregate = parsed
-	// The padding makes a problem's offset count from the start of the whole call.
-	padded := func(arg int) string {
-		return strings.Repeat(" ", strings.LastIndex(output.Expression, args[arg])) + args[arg]
-	}
-	if valueArg >= 0 {
-		a.Value = c.value(padded(valueArg), cond.Scope{}, path...)
-	}
-	if conditionArg >= 0 {
-		a.Condition = c.test(padded(conditionArg), cond.Scope{}, path...)
-	}
-	return a
 }
 
 func (c *compiler) checkWindowAlerts() {

@@ -22,7 +22,7 @@ func Measure(rules []*Rule, workers int) []int64 {
 
 // pieces visits the pieces that a worker has of the rule. The first worker also gets those of its alerts.
 func (r *Rule) pieces(worker int, visit func(state.Piece)) {
-	if r.shards != nil {
+	if worker < len(r.shards) {
 		r.shards[worker].Pieces(visit)
 	}
 	if worker == 0 {
@@ -64,7 +64,7 @@ func (v *Eviction) Evict(r *Rule, size int64) (freed int64) {
 	for _, p := range pieces {
 		switch p.Map {
 		case r.Firing.ID:
-			r.reporter.EndAlert(r.Alerts, r.Firing.Get(p.Key), v.now, record.ByLoss)
+			r.stage.Reporter.EndAlert(r.Alerts, r.Firing.Get(p.Key), v.now, record.ByLoss)
 		case r.Suppressed.ID:
 			r.Suppressed.Remove(r.Suppressed.Get(p.Key))
 			p.Key = "" // a text of suppress.by is no key of the rule
@@ -84,6 +84,6 @@ func (v *Eviction) Finish(position uint64) {
 	v.now.Serial = 1 // after the results that the eviction has caused
 	for of, count := range v.dropped {
 		body := &record.Overflow{Dropped: count, Limit: record.StateLimit, Position: position}
-		of.rule.reporter.Add(record.Result{Instant: v.now, Rule: of.rule.Rule, Key: of.key, Body: body})
+		of.rule.stage.Reporter.Add(record.Result{Instant: v.now, Rule: of.rule.Rule, Key: of.key, Body: body})
 	}
 }

@@ -33,6 +33,9 @@ func (r *Rule) Entries() (entries int) {
 
 // RestoreShards reads the key groups' parts of images, with each worker reading its own.
 func (s *Stage) RestoreShards(images []state.Image, fields []*event.Field, frontier int64) error {
+	if len(s.Rules) == 0 {
+		return nil
+	}
 	errs := make([]error, len(s.workers))
 	Each(len(s.workers), true, func(worker int) {
 		stores := map[uint64]state.Store{}

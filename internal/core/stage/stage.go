@@ -1,5 +1,6 @@
-// Package stage runs the rules of one plan.Stage. Its workers offer their keys' events to the rules' operators side by
-// side, and its reporter then puts their results in order and decides which are published.
+// Package stage runs the stages of a plan. In the first, workers offer their keys' events to the rules' operators side by
+// side, and a reporter then puts their results in order and decides which are published. The [Chain] runs the others.
+// Start at [Set.Run].
 //
 // Package engine exports RuleStatus, so its fields are promised.
 package stage
@@ -17,7 +18,7 @@ import (
 	"github.com/cepd/cepd/internal/core/state"
 )
 
-// Stage is a set of running rules. It is for one goroutine, and keeps none of its own between calls.
+// Stage is a set of running rules.
 type Stage struct {
 	// Rules is sorted by id.
 	Rules    []*Rule
@@ -29,29 +30,28 @@ type Stage struct {
 	// horizons has what each worker's last run returned, and horizon the earliest of those.
 	horizons []record.Horizon
 	horizon  record.Horizon
-	// classes has the counters of each class's filter and key, as the plan numbers the classes. byName has the same.
-	classes []*rule.Counters
-	byName  map[string]*rule.Counters
+	// classes has the counters of each class's filter and key, by its name.
+	classes map[string]*rule.Counters
 }
 
 // Rule is a running rule. It lasts as long as its id does.
 type Rule struct {
 	*record.Alerts
 	// StoreID names the state of the rule's shards in images.
-	StoreID  uint64
-	reporter *record.Reporter // its stage's
+	StoreID uint64
+	stage   *Stage
 
 	// A paused rule has no shards and no class.
-	shards []operator.Shard // by worker
-	class  *rule.Counters
+	shards        []operator.Shard // by worker
+	class         *plan.Class
+	classCounters *rule.Counters
 	// offset turns the counters of its class and shards, which began at other times than the rule, into its own.
 	offset rule.Counters
 	// pastCPU is the time that its earlier shards took.
 	pastCPU time.Duration
 }
 
-// New returns a stage with no rules.
-func New(workers int, progress *record.Progress, ids *state.IDs, interrupted *atomic.Bool) *Stage {
+func newStage(workers int, progress *record.Progress, ids *state.IDs, interrupted *atomic.Bool) *Stage {
 	s := &Stage{Reporter: record.NewReporter(progress, ids), ids: ids, horizon: record.End, horizons: make([]record.Horizon, workers)}
 	for range workers {
 		s.workers = append(s.workers, operator.NewWorker(progress, interrupted))
@@ -70,13 +70,6 @@ func (r *Rule) shardOf(key string) operator.Shard {
 	return r.shards[keyed.GroupOf(key)%len(r.shards)]
 }
 
-// Count adds what the classes' filters and keys made of a batch.
-func (s *Stage) Count(counters []plan.ClassCounters) {
-	for _, c := range counters {
-		s.classes[c.Class].Add(c.Counters)
-	}
-}
-
 // Assign queues a task for the worker that owns a key group.
 func (s *Stage) Assign(group int16, t operator.Task) {
 	w := s.owners[group]
@@ -86,9 +79,9 @@ func (s *Stage) Assign(group int16, t operator.Task) {
 // minParallelTasks is the work below which starting goroutines costs more than it saves.
 const minParallelTasks = 256
 
-// Run does the queued tasks and passes the deadlines that are due. It adds the results that are to be published to those
-// of earlier stages, and returns all of them in order. If there are many it returns the first of them, and is not done.
-func (s *Stage) Run(earlier []*record.Result, ended bool) (results []*record.Result, done bool) {
+// run does the queued tasks, passes the deadlines that are due, and appends the results that are to be published, in order.
+// If there are many it appends the first of them, and the stage's horizon is not yet record.End.
+func (s *Stage) run(dst []*record.Result, ended bool) []*record.Result {
 	tasks := 0
 	for _, w := range s.workers {
 		tasks += len(w.Tasks)
@@ -106,7 +99,7 @@ func (s *Stage) Run(earlier []*record.Result, ended bool) (results []*record.Res
 			s.horizon = s.horizons[i]
 		}
 	}
-	return s.Reporter.Report(earlier, s.horizon), s.horizon == record.End
+	return s.Reporter.Report(dst, s.horizon)
 }
 
 // Each calls do with each index below n, and waits for all the calls. If parallel is set, they run side by side.
@@ -120,10 +113,4 @@ func Each(n int, parallel bool, do func(i int)) {
 		}
 	}
 	group.Wait()
-}
-
-// Trace has a stage with one worker and one rule explain a key.
-func (s *Stage) Trace(p *plan.Plan, key string) *operator.Tracer {
-	s.Reporter.Tracing = true
-	return s.workers[0].Trace(p, s.Rules[0].Rule, key)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/internal/core/operator"
+	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/redact"
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/core/state"
@@ -38,6 +39,8 @@ type RuleStatus struct {
 	Firing int
 	// UnseenFields are read by the rule, and have been in no event.
 	UnseenFields []string
+	// SilentInputs are the rules and features that it reads in vain: they are paused, or are shadows while it is none.
+	SilentInputs []string
 
 	// The fields below are estimates from samples, which only a service takes.
 
@@ -70,21 +73,17 @@ func Busiest(keys []BusyKey) []BusyKey {
 	return keys[:min(len(keys), shownKeys)]
 }
 
-// SetClock has the workers estimate what each rule costs. No record depends on the clock.
-func (s *Stage) SetClock(clock operator.Clock) {
-	for _, w := range s.workers {
-		w.Meter.Clock = clock
-	}
-}
-
-// AppendSlowRules appends the rules that the workers are timing, as they do all slow calls. Any goroutine may call it.
-func (s *Stage) AppendSlowRules(ids []string) []string {
-	for _, w := range s.workers {
-		if id := w.Meter.Timing(); id != "" {
-			ids = append(ids, id)
+// SlowRules returns the rules that the workers are timing, as they do all slow calls. Any goroutine may call it.
+func (s *Set) SlowRules() (ids []string) {
+	for _, stage := range *s.shared.Load() {
+		for _, w := range stage.workers {
+			if id := w.Meter.Timing(); id != "" {
+				ids = append(ids, id)
+			}
 		}
 	}
-	return ids
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }
 
 func (r *Rule) cpu() time.Duration {
@@ -105,7 +104,7 @@ func (r *Rule) addUsage(s *RuleStatus) {
 		s.Bytes += usage.Bytes
 		keys = append(keys, usage.Keys...)
 	}
-	if len(r.Rule.Key) == 0 {
+	if r.Rule.KeyParts == 0 {
 		return
 	}
 	slices.SortFunc(keys, func(a, b operator.KeyRate) int { return cmp.Compare(b.Rate, a.Rate) })
@@ -115,7 +114,7 @@ func (r *Rule) addUsage(s *RuleStatus) {
 }
 
 func (r *Rule) showKey(key string) []string {
-	parts := rule.SplitKey(nil, key, len(r.Rule.Key))
+	parts := rule.SplitKey(nil, key, r.Rule.KeyParts)
 	for i, part := range parts {
 		if i >= len(r.Rule.SecretKey) || r.Rule.SecretKey[i] {
 			parts[i] = redact.Mask
@@ -129,8 +128,8 @@ func (r *Rule) showKey(key string) []string {
 // counters returns what the rule's filter, key and operator have made of events since the rule began.
 func (r *Rule) counters() rule.Counters {
 	total := r.offset
-	if r.class != nil {
-		total.Add(*r.class)
+	if r.classCounters != nil {
+		total.Add(*r.classCounters)
 	}
 	for _, shard := range r.shards {
 		total.Add(shard.Status().Counters)
@@ -138,16 +137,17 @@ func (r *Rule) counters() rule.Counters {
 	return total
 }
 
-// Status returns the health of a rule of the stage. unseen reports whether no event has had a field.
-func (s *Stage) Status(r *Rule, secrets redact.Paths, unseen func(*event.Field) bool) RuleStatus {
-	status := r.status(secrets, unseen)
-	if s.workers[0].Meter.Clock != nil {
+// Status returns the rule's health. unseen reports whether no event has had a field.
+func (r *Rule) Status(p *plan.Plan, unseen func(*event.Field) bool) RuleStatus {
+	status := r.status(unseen)
+	status.SilentInputs = p.SilentInputs(r.Rule.Compiled)
+	if r.stage.workers[0].Meter.Clock != nil {
 		r.addUsage(&status)
 	}
 	return status
 }
 
-func (r *Rule) status(secrets redact.Paths, unseen func(*event.Field) bool) RuleStatus {
+func (r *Rule) status(unseen func(*event.Field) bool) RuleStatus {
 	const shownOfErrorEvent = 1024
 	total := r.counters()
 	total.Add(r.Counters)
@@ -166,11 +166,11 @@ func (r *Rule) status(secrets redact.Paths, unseen func(*event.Field) bool) Rule
 		s.LastError = total.LastError.Error()
 	}
 	if total.Errors > 0 && total.LastErrorEvent != nil {
-		raw := secrets.Hide(total.LastErrorEvent.Raw())
+		raw := r.Rule.Secrets.Hide(total.LastErrorEvent.Raw())
 		s.LastErrorEvent = strings.ToValidUTF8(raw[:min(len(raw), shownOfErrorEvent)], "")
 	}
 	for _, field := range r.Rule.EventFields {
-		if !s.Paused && unseen(field) {
+		if !s.Paused && (len(r.Rule.From) == 0 || s.Events > 0) && unseen(field) {
 			s.UnseenFields = append(s.UnseenFields, field.String())
 		}
 	}

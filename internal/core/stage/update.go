@@ -2,93 +2,140 @@ package stage
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 
+	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/operator"
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/rule"
 )
 
-// SetPlan moves on to the rules of a plan's stage. Each keeps as much of its state as its edit allows.
+// SetPlan moves on to the rules of a plan. Each keeps as much of its state as its edit allows, also in another stage.
 // The records that this causes, such as the ends of alerts, come with the next run.
-func (s *Stage) SetPlan(p *plan.Plan, planned *plan.Stage, newSecrets bool) {
-	s.Reporter.SetPlan(p)
+func (s *Set) SetPlan(p *plan.Plan) {
+	for len(s.Stages) < len(p.Stages) {
+		s.Stages = append(s.Stages, newStage(1, s.Chain.progress, s.ids, s.Chain.interrupted))
+		s.SetClock(s.clock)
+	}
+	s.shared.Store(new(s.Stages))
 	removed := make(map[string]*Rule, len(s.Rules))
 	for _, r := range s.Rules {
-		if newSecrets {
-			r.Rule.Redact(p.Config.Redact) // also for a version that goes, since it may still end its alerts
+		if secrets := p.Secrets(r.Rule.Compiled); !slices.Equal(secrets, r.Rule.Secrets) {
+			r.Rule.Redact(secrets) // also for a version that goes, since it may still end its alerts
 		}
 		removed[r.Rule.ID] = r
 	}
-	rules, alerts := make([]*Rule, len(planned.Rules)), make([]*record.Alerts, len(planned.Rules))
-	for i, next := range planned.Rules {
-		r := removed[next.ID]
-		delete(removed, next.ID)
-		if r == nil {
-			r = &Rule{Alerts: s.Reporter.NewAlerts(next), reporter: s.Reporter}
-		} else if r.Rule.Compiled != next {
-			s.edit(r, next)
-		}
-		rules[i], alerts[i] = r, r.Alerts
+	planned := slices.Clone(p.Stages)
+	for len(planned) < len(s.Stages) {
+		planned = append(planned, &plan.Stage{})
+	}
+	for _, stage := range s.Stages {
+		stage.Reporter.SetPlan(p)
+	}
+	s.Rules = nil
+	for i, stage := range s.Stages {
+		stage.setRules(planned[i].Rules, removed)
+		s.Rules = append(s.Rules, stage.Rules...)
 	}
 	for _, r := range removed {
-		s.stop(r)
+		r.stop()
+	}
+	for i, stage := range s.Stages {
+		stage.setClasses(p, planned[i].Classes)
+	}
+	if len(s.Stages) > 1 {
+		slices.SortFunc(s.Rules, func(a, b *Rule) int { return strings.Compare(a.Rule.ID, b.Rule.ID) })
+		s.Chain.setPlan(p, s.Stages, func(id string) operator.Shard { return s.Rule(id).shardOf("") })
+	}
+}
+
+// Rule returns the rule with an id, or nil.
+func (s *Set) Rule(id string) *Rule {
+	if at, found := slices.BinarySearchFunc(s.Rules, id, func(r *Rule, id string) int { return strings.Compare(r.Rule.ID, id) }); found {
+		return s.Rules[at]
+	}
+	return nil
+}
+
+// setRules takes the stage's rules out of those that were running, or begins them.
+func (s *Stage) setRules(planned []*rule.Compiled, running map[string]*Rule) {
+	rules, alerts := make([]*Rule, len(planned)), make([]*record.Alerts, len(planned))
+	for i, next := range planned {
+		r := running[next.ID]
+		delete(running, next.ID)
+		if r == nil {
+			r = &Rule{Alerts: s.Reporter.NewAlerts(next)}
+		} else if r.Rule.Compiled != next {
+			r.edit(next)
+		}
+		r.stage, rules[i], alerts[i] = s, r, r.Alerts
 	}
 	s.Rules = rules
 	s.Reporter.SetRules(alerts)
-	s.setClasses(p, planned.Classes)
 }
 
-func (s *Stage) edit(r *Rule, next *rule.Compiled) {
+func (r *Rule) edit(next *rule.Compiled) {
 	if next.Paused || next.ResetReason(r.Rule.Rule) != "" {
-		s.stop(r)
+		r.stop()
 	}
-	s.Reporter.Edit(r.Alerts, next)
+	r.stage.Reporter.Edit(r.Alerts, next)
 	for _, shard := range r.shards {
 		shard.Edit(r.Rule)
 	}
 }
 
 // stop drops a rule's state, apart from its suppression.
-func (s *Stage) stop(r *Rule) {
-	s.Reporter.Stop(r.Alerts)
-	r.offset = r.counters()
-	r.pastCPU = r.cpu()
-	for _, shard := range r.shards {
+func (r *Rule) stop() {
+	r.stage.Reporter.Stop(r.Alerts)
+	for _, shard := range r.leaveClass() {
 		shard.Discard()
 	}
-	r.class, r.shards = nil, nil
 }
 
-// setClasses starts the rules that are neither paused nor running, and tells the workers which shards to run.
+// leaveClass takes a rule's shards from it, and keeps their counters.
+func (r *Rule) leaveClass() (shards []operator.Shard) {
+	r.offset, r.pastCPU, shards = r.counters(), r.cpu(), r.shards
+	r.class, r.classCounters, r.shards = nil, nil, nil
+	return shards
+}
+
+// setClasses puts each rule that is not paused in its class, and tells the workers which shards to run.
 func (s *Stage) setClasses(p *plan.Plan, classes []*plan.Class) {
-	old, classOf := s.byName, make(map[*rule.Compiled]string, len(s.Rules))
-	s.classes, s.byName = nil, make(map[string]*rule.Counters, len(classes))
+	old, classOf := s.classes, make(map[*rule.Compiled]*plan.Class, len(s.Rules))
+	s.classes = make(map[string]*rule.Counters, len(classes))
 	for _, c := range classes {
-		s.byName[c.Name] = cmp.Or(old[c.Name], &rule.Counters{})
-		s.classes = append(s.classes, s.byName[c.Name])
+		s.classes[c.Name] = cmp.Or(old[c.Name], &rule.Counters{})
 		for _, r := range c.Rules {
-			classOf[r] = c.Name
+			classOf[r] = c
 		}
 	}
 	shards := make(map[*rule.Compiled][]operator.Shard, len(s.Rules))
 	for _, r := range s.Rules {
-		if r.shards == nil && !r.Rule.Paused {
-			s.start(r, classOf[r.Rule.Compiled])
+		class := classOf[r.Rule.Compiled]
+		if class != nil && (r.class == nil || r.class.Name != class.Name) {
+			s.enterClass(r, class)
 		}
-		shards[r.Rule.Compiled] = r.shards
+		r.class, shards[r.Rule.Compiled] = class, r.shards
 	}
 	for i, w := range s.workers {
 		w.SetPlan(p, classes, func(r *rule.Compiled) operator.Shard { return shards[r][i] })
 	}
 }
 
-func (s *Stage) start(r *Rule, class string) {
-	r.class, r.StoreID = s.byName[class], s.ids.Next()
-	r.offset.Events -= r.class.Events
-	r.offset.NilKeys -= r.class.NilKeys
-	r.offset.Errors -= r.class.Errors
+// enterClass gives a rule shards in a class, and moves any state that it has in another to them.
+func (s *Stage) enterClass(r *Rule, class *plan.Class) {
+	old := r.leaveClass()
+	r.classCounters, r.StoreID = s.classes[class.Name], s.ids.Next()
+	r.offset.Events -= r.classCounters.Events
+	r.offset.NilKeys -= r.classCounters.NilKeys
+	r.offset.Errors -= r.classCounters.Errors
 	for _, w := range s.workers {
-		r.shards = append(r.shards, w.NewShard(r.Rule, class))
+		r.shards = append(r.shards, w.NewShard(r.Rule, class.Name))
+	}
+	for _, shard := range old {
+		r.Counters.Fail(shard.MoveTo(r.shardOf, func(*event.Event) {}), nil)
+		shard.Discard()
 	}
 }

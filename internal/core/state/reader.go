@@ -26,7 +26,11 @@ type Reader struct {
 	scanner  *event.Scanner
 	// The events of the current part by arrival, without slots and with them.
 	bare, scanned map[uint64]*event.Event
-	envelope      *event.Envelope // the last one that had no headers
+	// Its fields by store, and the events that have been given them.
+	computed map[storeEvent][]event.Computed
+	attached map[storeEvent]*event.Event
+	store    uint64          // the one that is being restored
+	envelope *event.Envelope // the last one that had no headers
 }
 
 // anyDepth accepts events that came in under a higher limit than today's.
@@ -38,6 +42,7 @@ func NewReader(stores map[uint64]Store, fields []*event.Field, frontier int64) *
 	return &Reader{
 		stores: stores, frontier: frontier, scanner: event.NewScanner(fields, anyDepth),
 		bare: map[uint64]*event.Event{}, scanned: map[uint64]*event.Event{}, givenUp: map[uint64]bool{},
+		computed: map[storeEvent][]event.Computed{}, attached: map[storeEvent]*event.Event{},
 	}
 }
 
@@ -49,6 +54,8 @@ func (r *Reader) Read(images []Image, parts ...int) error {
 	for _, part := range parts {
 		clear(r.bare)
 		clear(r.scanned)
+		clear(r.computed)
+		clear(r.attached)
 		for _, image := range images {
 			data, err := image(part)
 			if err != nil {
@@ -81,6 +88,11 @@ func (r *Reader) readItem(in *wire.Reader) error {
 		r.givenUp[in.Uint()] = true
 		return nil
 	}
+	if tag == tagComputed {
+		of, fields := readComputed(in)
+		r.computed[of] = fields
+		return nil
+	}
 	if tag == tagEvent || tag == tagBuffered {
 		switch e := r.readEvent(in); {
 		case e == nil:
@@ -91,7 +103,8 @@ func (r *Reader) readItem(in *wire.Reader) error {
 		}
 		return nil
 	}
-	store, key := r.stores[in.Uint()], in.Text()
+	r.store = in.Uint()
+	store, key := r.stores[r.store], in.Text()
 	var data []byte
 	if tag == tagState {
 		data = in.Bytes()
@@ -136,6 +149,17 @@ func (r *Reader) readEnvelope(in *wire.Reader) *event.Envelope {
 
 // Event returns an event of the current part, or nil if there is none. With slots, its fields are quick to read.
 func (r *Reader) Event(arrival uint64, withSlots bool) *event.Event {
+	e, of := r.sharedEvent(arrival, withSlots), storeEvent{r.store, arrival}
+	if e == nil || r.computed[of] == nil {
+		return e
+	}
+	if r.attached[of] == nil {
+		r.attached[of] = e.With(r.computed[of])
+	}
+	return r.attached[of]
+}
+
+func (r *Reader) sharedEvent(arrival uint64, withSlots bool) *event.Event {
 	bare := r.bare[arrival]
 	if bare == nil || !withSlots {
 		return bare

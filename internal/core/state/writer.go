@@ -23,6 +23,7 @@ const (
 	tagState           // store, key, state
 	tagRemoved         // store, key
 	tagGivenUp         // the arrival of a buffered event of an earlier image, which no longer waits
+	tagComputed        // store, arrival, and the fields that the store's rule has attached to that event
 	tags
 )
 
@@ -35,7 +36,8 @@ type Writer struct {
 
 	lock    sync.Mutex // guards the rest
 	parts   [Parts]part
-	current *part // the part of the state that is being encoded
+	current *part  // the part of the state that is being encoded
+	store   uint64 // and its store
 	scratch []byte
 }
 
@@ -53,6 +55,7 @@ type anyCut interface {
 type part struct {
 	removed, items []byte
 	events         map[uint64]struct{} // the arrivals of those that are written
+	computed       map[storeEvent]struct{}
 }
 
 // NewWriter returns a writer of all state if whole is set, and else of what has changed. cutBuffer may be nil.
@@ -89,7 +92,7 @@ func addStore[S, O any](w *Writer, id uint64, shard *keyed.Shard[S, O], partOf f
 			p.removed = wire.AppendText(wire.AppendUint(append(p.removed, tagRemoved), id), key)
 			return
 		}
-		w.current = p
+		w.current, w.store = p, id
 		w.scratch = encode(w.scratch[:0], state, save)
 		p.items = wire.AppendText(wire.AppendText(wire.AppendUint(append(p.items, tagState), id), key), w.scratch)
 	})
@@ -98,6 +101,9 @@ func addStore[S, O any](w *Writer, id uint64, shard *keyed.Shard[S, O], partOf f
 
 func (w *Writer) saveEvent(e *event.Event) {
 	p := w.current
+	if fields := e.Computed(); len(fields) > 0 {
+		p.saveComputed(storeEvent{w.store, e.Arrival}, fields)
+	}
 	if _, written := p.events[e.Arrival]; written {
 		return
 	}
@@ -106,6 +112,17 @@ func (w *Writer) saveEvent(e *event.Event) {
 	}
 	p.events[e.Arrival] = struct{}{}
 	p.items = appendEvent(append(p.items, tagEvent), e)
+}
+
+func (p *part) saveComputed(of storeEvent, fields []event.Computed) {
+	if _, written := p.computed[of]; written {
+		return
+	}
+	if p.computed == nil {
+		p.computed = map[storeEvent]struct{}{}
+	}
+	p.computed[of] = struct{}{}
+	p.items = appendComputed(append(p.items, tagComputed), of, fields)
 }
 
 // Finish encodes the keys that are left and the buffered events, and returns the parts.
@@ -188,8 +205,8 @@ func encodedSize(events []*event.Event) (bytes int) {
 
 func appendEvent(dst []byte, e *event.Event) []byte {
 	dst = wire.AppendUint(wire.AppendInt(wire.AppendUint(dst, e.Arrival), e.Time), e.Position)
-	dst = wire.AppendBool(wire.AppendText(dst, e.Raw()), e.Envelope != nil)
-	if e.Envelope == nil {
+	dst = wire.AppendBool(wire.AppendText(dst, e.Raw()), e.Envelope.FromNATS())
+	if !e.Envelope.FromNATS() {
 		return dst
 	}
 	dst = wire.AppendCount(wire.AppendText(dst, e.Envelope.Subject), len(e.Envelope.Headers))

@@ -39,6 +39,7 @@ const (
 const (
 	Refused    What = "refused"    // having fails
 	Holds      What = "holds"      // a window passes having
+	Updated    What = "updated"    // a feature has taken the event; Values are its new ones
 	Pending    What = "pending"    // it has not done so for long enough
 	Firing     What = "firing"     // the key is firing already
 	Suppressed What = "suppressed" // the match is held back
@@ -58,6 +59,7 @@ type Effect struct {
 	Step    string `json:"step,omitempty"`
 	Why     string `json:"why,omitempty"`
 
+	// Values are a window's or a feature's aggregates. Where an event begins a moment, they are what the rule reads of features.
 	Window *Window                    `json:"window,omitempty"`
 	Values map[string]json.RawMessage `json:"values,omitempty"`
 }

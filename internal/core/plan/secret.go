@@ -1,0 +1,105 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/redact"
+	"github.com/cepd/cepd/internal/core/rule"
+)
+
+// This file follows Config.Redact through fields, features and records. Rules read the real values, so whatever
+// is worked out from a secret is one too.
+
+// Secrets returns what is secret in a rule's events, and among its fields and the features that it reads.
+// The rule may be of an earlier plan.
+func (p *Plan) Secrets(r *rule.Compiled) redact.Paths {
+	if len(p.Config.Redact) == 0 || len(r.Fields) == 0 && !r.ReadsRules() {
+		return p.Config.Redact
+	}
+	return secrets{p.rules, p.Config.Redact, map[*rule.Compiled]redact.Paths{}}.of(r)
+}
+
+type secrets struct {
+	rules  map[string]*rule.Compiled
+	source redact.Paths
+	known  map[*rule.Compiled]redact.Paths
+}
+
+func (s secrets) of(r *rule.Compiled) redact.Paths {
+	paths, known := s.known[r]
+	if known {
+		return paths
+	}
+	if len(r.Feeds) == 0 {
+		paths = slices.Clone(s.source)
+	}
+	for _, feed := range r.Feeds {
+		paths = append(paths, s.inRecordsOf(s.rules[feed.Rule])...)
+	}
+	for _, use := range r.Features {
+		paths = append(paths, s.inFeature(use.Name)...)
+	}
+	for _, field := range r.Exprs.Fields {
+		if reveals(field.Value, paths) {
+			paths = append(paths, cond.ComputedName(field.Name))
+		}
+	}
+	slices.Sort(paths)
+	s.known[r] = slices.Compact(paths)
+	return s.known[r]
+}
+
+// reveals is false for tests and counts of secrets, which records show.
+func reveals(x *cond.Expr, paths redact.Paths) bool {
+	return !x.IsTest() && !x.IsCount() && paths.ReadBy(x)
+}
+
+func (s secrets) inFeature(id string) (paths redact.Paths) {
+	feature := s.rules[id]
+	if feature == nil {
+		return redact.Paths{cond.FeatureName(id)}
+	}
+	for i, secret := range feature.SecretValues(s.of(feature)) {
+		if secret {
+			paths = append(paths, cond.FeatureName(id, feature.Aggregates[i].Name))
+		}
+	}
+	return paths
+}
+
+func (s secrets) inRecordsOf(r *rule.Compiled) (paths redact.Paths) {
+	if r == nil { // it has gone with the plan of its reader
+		return redact.Paths{"key", "data", "events"}
+	}
+	own := s.of(r)
+	secretKey, secretValues := slices.Contains(r.SecretKey(own), true), r.SecretValues(own)
+	if secretKey {
+		paths = append(paths, "key")
+	}
+	for i, x := range r.Exprs.Emit {
+		fromMatch := secretKey && x.ReadsKey() || slices.ContainsFunc(x.Values(), func(at int) bool { return secretValues[at] })
+		if reveals(x, own) || fromMatch && !x.IsTest() && !x.IsCount() {
+			paths = append(paths, "data."+r.Outputs[i].Name)
+		}
+	}
+	return append(paths, inEvents(r, own)...)
+}
+
+// inEvents returns where a rule's secrets lie in the events of its records.
+func inEvents(r *rule.Compiled, own redact.Paths) (paths redact.Paths) {
+	const most = 256 // each rule of a chain multiplies them by its steps
+	if len(r.Steps)*len(own) > most {
+		return redact.Paths{"events"}
+	}
+	for _, path := range own {
+		if strings.HasPrefix(path, "_headers.") {
+			path = "_headers" // a header's name has any case, and a path has not
+		}
+		for _, step := range r.Steps {
+			paths = append(paths, "events."+step.Name+"."+path)
+		}
+	}
+	return paths
+}

@@ -1,0 +1,53 @@
+package record
+
+import (
+	"strconv"
+
+	"github.com/cepd/cepd/internal/core/rule"
+)
+
+// This file has what the rules that read a rule's records need of its results.
+
+// Feed returns what a rule must name in from to read the result, and whether that is a shadow's.
+// The feed is zero for a kind that cannot be read.
+func (r *Result) Feed() (feed rule.Feed, shadow bool) {
+	switch body := r.Body.(type) {
+	case *Match, *Timeout:
+		return rule.Feed{Rule: r.Rule.ID, Kind: string(r.Kind())}, r.Rule.Shadow
+	case *Resolved:
+		return rule.Feed{Rule: r.Rule.ID, Kind: string(r.Kind())}, body.shadow
+	}
+	return rule.Feed{}, false
+}
+
+// Unpublished reports whether the result exists only for the rules that read it. A loss is always published.
+func (r *Result) Unpublished() bool {
+	return r.Rule != nil && r.Rule.NoReport && r.Kind() != KindOverflow
+}
+
+// ClosesWindow reports whether the result is that of a window which has ended at its instant.
+func (r *Result) ClosesWindow() bool {
+	m, ok := r.Body.(*Match)
+	return ok && m.Window != nil && r.Phase == AtDeadline
+}
+
+// OwnTime returns the time that the result's record shows, which is before its instant if it was held back.
+func (r *Result) OwnTime() int64 {
+	switch body := r.Body.(type) {
+	case *Match:
+		return body.Time
+	case *Resolved:
+		return body.Time
+	}
+	return r.Time
+}
+
+// Reveal returns a result's record with nothing redacted, and a number made from its id. The JSON is valid until the next call.
+func (e *Encoder) Reveal(r *Result) (json []byte, id uint64) {
+	const idStart, idDigits = len(`{"id":"`), 16
+	e.revealing = true
+	e.write(r)
+	e.revealing = false
+	id, _ = strconv.ParseUint(string(e.json[idStart:idStart+idDigits]), 16, 64)
+	return e.json, id
+}

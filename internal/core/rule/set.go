@@ -1,0 +1,163 @@
+package rule
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cepd/cepd/internal/text/suggest"
+	"github.com/cepd/cepd/pattern"
+)
+
+// This file finds the problems that only a whole set of rules shows.
+
+// maxChain bounds how many rules can read one another in a row.
+const maxChain = 32
+
+// CheckSet returns, by id, the problems of rules that read others: inputs that do not exist or do not fit, and cycles.
+func CheckSet(rules []Rule) map[string][]pattern.Problem {
+	readers := make([]*Compiled, len(rules))
+	for i, r := range rules {
+		readers[i] = Reader(r)
+	}
+	return CheckCompiled(readers)
+}
+
+// CheckCompiled is [CheckSet] for rules that have been compiled.
+func CheckCompiled(rules []*Compiled) map[string][]pattern.Problem {
+	if !slices.ContainsFunc(rules, (*Compiled).ReadsRules) {
+		return nil
+	}
+	s := ruleSet{byID: map[string]*Compiled{}, problems: map[string][]pattern.Problem{}, lengths: map[string]int{}}
+	for _, r := range rules {
+		s.byID[r.ID] = r
+	}
+	for _, r := range rules {
+		for i, feed := range r.Feeds {
+			s.report(r, pattern.Problem{Path: []string{"from", strconv.Itoa(i)}, Message: s.checkFeed(r, feed)})
+		}
+		for _, use := range r.Features {
+			s.report(r, pattern.Problem{Path: use.Path, Offset: use.Offset, Message: s.checkFeature(r, use)})
+		}
+		s.chainLength(r, nil)
+	}
+	return s.problems
+}
+
+type ruleSet struct {
+	byID     map[string]*Compiled
+	problems map[string][]pattern.Problem
+	lengths  map[string]int // see chainLength
+}
+
+// report adds a problem, unless it has no message.
+func (s *ruleSet) report(r *Compiled, p pattern.Problem) {
+	if p.Message != "" {
+		s.problems[r.ID] = append(s.problems[r.ID], p)
+	}
+}
+
+func (s *ruleSet) checkFeed(r *Compiled, feed Feed) (problem string) {
+	switch input := s.byID[feed.Rule]; {
+	case input == nil:
+		return fmt.Sprintf("there is no rule %.64q%s", feed.Rule, guess(feed.Rule, slices.Collect(maps.Keys(s.byID))))
+	case input.Feature != nil:
+		return fmt.Sprintf("%s is a feature, which makes no records; read it in a condition, as in feature(%[1]q).NAME", input.ID)
+	case feed.Kind == "timeout" && input.Window != nil:
+		return fmt.Sprintf("%s is a window rule, which has no timeouts; write %[1]s for its matches", input.ID)
+	case feed.Kind == "timeout" && input.NoTimeouts:
+		return fmt.Sprintf("%s has timeouts: false, so there are none to read; remove that, and write report: false to publish none of its records", input.ID)
+	case feed.Kind == "resolved" && input.Resolve == "":
+		return fmt.Sprintf("%s has no resolve, so it makes no resolved records; add one to it", input.ID)
+	default:
+		return checkSource(r, input)
+	}
+}
+
+func (s *ruleSet) checkFeature(r *Compiled, use FeatureUse) (problem string) {
+	input := s.byID[use.Name]
+	if input == nil {
+		features := slices.DeleteFunc(slices.Collect(maps.Keys(s.byID)), func(id string) bool { return s.byID[id].Feature == nil })
+		return fmt.Sprintf("there is no feature %.64q%s; a feature is a rule with feature: {over: 30d} and aggregate", use.Name, guess(use.Name, features))
+	}
+	var names []string
+	for _, a := range input.Aggregates {
+		names = append(names, a.Name)
+	}
+	key := strings.Join(input.Key, ", ")
+	switch {
+	case input.Feature == nil:
+		return fmt.Sprintf("%s is no feature; read its records with from: [%[1]s], in a feature if you want to look them up", input.ID)
+	case use.Aggregate != "" && !slices.Contains(names, use.Aggregate):
+		return fmt.Sprintf("feature %s has no aggregate %.64q%s; it has %s", input.ID, use.Aggregate, guess(use.Aggregate, names), strings.Join(names, ", "))
+	case use.Key == nil && slices.ContainsFunc(input.Key, func(part string) bool { _, each := withoutEach(part); return each }):
+		return fmt.Sprintf("the key of feature %s is %s, which gives an event several; say which to read, as in feature(%[1]q, KEY)", input.ID, key)
+	case use.Key != nil && len(input.Key) == 0:
+		return fmt.Sprintf("feature %s has no key; write feature(%[1]q)", input.ID)
+	case use.Key != nil && len(use.Key) != len(input.Key) && !use.KeyMayBeList,
+		use.Key != nil && len(input.Key) > 1 && len(use.Key) == 1 && slices.Contains(input.Key, use.Key[0]):
+		return fmt.Sprintf("the key of feature %s is [%s], and this one differs in length; give as many parts, as in feature(%[1]q, [%[2]s])", input.ID, key)
+	}
+	return checkSource(r, input)
+}
+
+func checkSource(r, input *Compiled) (problem string) {
+	if r.Source != "" && input.Source != "" && r.Source != input.Source {
+		return fmt.Sprintf("%s reads the source %s, and this rule %s; a rule and its inputs belong to one source", input.ID, input.Source, r.Source)
+	}
+	return ""
+}
+
+func guess(name string, known []string) string {
+	slices.Sort(known)
+	if nearest := suggest.Nearest(name, known); nearest != "" {
+		return " (did you mean " + nearest + "?)"
+	}
+	return ""
+}
+
+// chainLength returns how many rules the longest chain has that ends at r, and reports cycles. readers has led to r.
+func (s *ruleSet) chainLength(r *Compiled, readers []string) int {
+	if length, done := s.lengths[r.ID]; done {
+		return length
+	}
+	readers, length := append(readers, r.ID), 1
+	for _, id := range r.Inputs() {
+		if at := slices.Index(readers, id); at >= 0 {
+			cycle := strings.Join(slices.Concat([]string{r.ID}, readers[at:]), " → ")
+			s.report(r, r.placeOf(id, "rules cannot read each other in a cycle: "+cycle+"; remove one of these reads"))
+		} else if input := s.byID[id]; input != nil {
+			before := s.chainLength(input, readers)
+			if before == maxChain {
+				s.report(r, r.placeOf(id, fmt.Sprintf("over %d rules read one another in a row; shorten the chain", maxChain)))
+			}
+			length = max(length, before+1)
+		}
+	}
+	s.lengths[r.ID] = length
+	return length
+}
+
+// placeOf returns a problem at the first mention of an input.
+func (r *Compiled) placeOf(input, message string) pattern.Problem {
+	if at := slices.IndexFunc(r.Feeds, func(feed Feed) bool { return feed.Rule == input }); at >= 0 {
+		return pattern.Problem{Path: []string{"from", strconv.Itoa(at)}, Message: message}
+	}
+	use := r.Features[slices.IndexFunc(r.Features, func(use FeatureUse) bool { return use.Name == input })]
+	return pattern.Problem{Path: use.Path, Offset: use.Offset, Message: message}
+}
+
+func (c *compiler) compileFrom() {
+	for i, from := range c.From {
+		feed, path := FeedOf(from), []string{"from", strconv.Itoa(i)}
+		switch {
+		case !validName(feed.Rule) || from != feed.Rule && feed.Kind != "timeout" && feed.Kind != "resolved":
+			c.report(path, "write a rule's id for its matches, or ID.timeout or ID.resolved")
+		case slices.Contains(c.Feeds, feed):
+			c.report(path, "%s is named twice; remove one", from)
+		}
+		c.Feeds = append(c.Feeds, feed)
+	}
+}
