@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/cepd/cepd/internal/nats/natstest"
 )
@@ -119,6 +121,60 @@ func (b *browser) shows(selector, text string) bool {
 func (b *browser) see(selector, text string) {
 	b.t.Helper()
 	natstest.WaitFor(b.t, fmt.Sprintf("%s with %q", selector, text), func() bool { return b.shows(selector, text) })
+}
+
+// seeNo checks the page as it is now, so call it after see has waited for the state in question.
+func (b *browser) seeNo(selector, text string) {
+	b.t.Helper()
+	if b.shows(selector, text) {
+		b.t.Fatalf("the page has %s with %q", selector, text)
+	}
+}
+
+// focus moves the keyboard's focus to an element.
+func (b *browser) focus(selector, text string) {
+	b.t.Helper()
+	natstest.WaitFor(b.t, fmt.Sprintf("%s with %q to focus", selector, text), func() bool {
+		return evaluate[bool](b, shownElement+`element?.focus(); return element === document.activeElement`, selector, text)
+	})
+}
+
+// fillIn types over what an input holds.
+func (b *browser) fillIn(selector, text string) {
+	b.t.Helper()
+	b.focus(selector, "")
+	evaluate[bool](b, `document.activeElement.select(); return true`)
+	b.press(cmp.Or(text, kb.Backspace))
+}
+
+// awaitCount waits until a selector has exactly n elements.
+func (b *browser) awaitCount(selector string, n int) {
+	b.t.Helper()
+	natstest.WaitFor(b.t, fmt.Sprintf("%d of %s", n, selector), func() bool { return b.count(selector) == n })
+}
+
+const phoneWidth = 360
+
+var onPhone, onDesktop = chromedp.EmulateViewport(phoneWidth, 740), chromedp.EmulateViewport(1360, 900)
+
+func (b *browser) fitsPhone() {
+	b.t.Helper()
+	if width := evaluate[int](b, `return document.documentElement.scrollWidth`); width > phoneWidth {
+		b.t.Errorf("%s is %d pixels wide", evaluate[string](b, `return location.hash`), width)
+	}
+}
+
+// step runs a subtest that shares the browser and the service. Later steps build on it, so its failure ends the test.
+func (b *browser) step(s *service, name string, run func()) {
+	parent := b.t
+	passed := parent.Run(name, func(t *testing.T) {
+		b.t, s.t = t, t
+		defer func() { b.t, s.t = parent, parent }()
+		run()
+	})
+	if !passed {
+		parent.FailNow()
+	}
 }
 
 // click uses the mouse, and so waits until nothing covers the element.

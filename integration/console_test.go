@@ -197,7 +197,7 @@ func TestConsoleManagesRules(t *testing.T) {
 	}
 
 	t.Log("no page is wider than a phone")
-	b.do(chromedp.EmulateViewport(360, 740))
+	b.do(onPhone)
 	for link, selector := range map[string]string{
 		"#/": ".panels", "#/rules": "table", "#/rules/cash-out": ".diagram", "#/rules/filed": ".diagram", "#/new": ".templates",
 		"#/rules/cash-out/edit": ".findings", "#/rules/cash-out/versions": ".diff", "#/records": ".empty",
@@ -205,9 +205,7 @@ func TestConsoleManagesRules(t *testing.T) {
 	} {
 		b.visit(link)
 		b.see(selector, "")
-		if width := evaluate[int](b, `return document.documentElement.scrollWidth`); width > 360 {
-			t.Errorf("%s is %d pixels wide", link, width)
-		}
+		b.fitsPhone()
 	}
 }
 
@@ -219,7 +217,7 @@ func TestConsoleFeedSaysWhatGoesWrong(t *testing.T) {
 	b.press("wrong" + kb.Enter)
 	b.see(".notice", "did not accept")
 	b.press("open-sesame" + kb.Enter)
-	b.see(".empty", "No recent record fits")
+	b.see(".empty", "No stored record fits")
 
 	t.Log("a flood keeps the list short, and older records come back with no hole")
 	const flood = 5000
@@ -282,16 +280,4 @@ func TestConsoleKeepsNumbersExactAndFindsDifferences(t *testing.T) {
 	if got := evaluate[string](b, `return (await import('./console/lib/format.js')).valueText(%s)`, "1e+21"); got != `"1e+21"` {
 		t.Errorf("a text that could pass for a number is shown as %s", got)
 	}
-}
-
-func TestConsoleTellsPartitionsAndNodesApart(t *testing.T) {
-	chromium := findChromium(t)
-	s := newPartitioned(t, "{id: any, key: user, pattern: [{begin: a}]}", "start: all")
-	s.start(2, "--cluster", "shop")
-	b := startBrowser(s.service, chromium)
-	b.open("")
-	b.see("main", "1 rule on 1 source,")
-	b.see("td", "events partition 1")
-	b.see("h2", "Nodes of shop")
-	b.see("td", "In force")
 }

@@ -1,9 +1,10 @@
 // Starts the console, and opens the page that the address names.
-import { access, get, setToken, token } from './lib/client.js';
+import { access, get, outlast, setToken, token } from './lib/client.js';
 import { fill, h } from './lib/dom.js';
 import { watchService } from './lib/monitor.js';
-import { current, link } from './lib/route.js';
+import { current, followedInPlace, link } from './lib/route.js';
 import { latest } from './lib/timing.js';
+import { alertsPage } from './pages/alerts.js';
 import { editPage, newRulePage } from './pages/edit.js';
 import { explainPage } from './pages/explain.js';
 import { overviewPage } from './pages/overview.js';
@@ -14,11 +15,12 @@ import { signInPage } from './pages/sign-in.js';
 import { versionsPage } from './pages/versions.js';
 import { hideTooltip } from './parts/charts.js';
 import { markSection, showTools } from './parts/top-bar.js';
-import { empty, failure, loading } from './parts/widgets.js';
+import { empty, failure, loading, outage } from './parts/widgets.js';
 
 // A page is a function of {id, query, signal} that returns its elements. The signal aborts when the page is left.
 const routes = [
   [/^$/, 'overview', 'Overview', overviewPage],
+  [/^alerts$/, 'alerts', 'Alerts', alertsPage],
   [/^rules$/, 'rules', 'Rules', rulesPage],
   [/^new$/, 'rules', 'New rule', newRulePage],
   [/^rules\/([\w-]+)$/, 'rules', 'Rule', rulePage],
@@ -37,7 +39,7 @@ let signedIn = false;
 const missing = (title, advice) => h('.card', empty(title, advice, h('a.button', { href: link('rules') }, 'See all rules')));
 
 async function open() {
-  if (!signedIn) return;
+  if (!signedIn || followedInPlace()) return;
   const signal = nextPage();
   const { path, query } = current();
   const [pattern, section, title, page] = routes.find(([candidate]) => candidate.test(path));
@@ -49,7 +51,11 @@ async function open() {
   main.inert = true;
   let content;
   try {
-    content = await page({ id, query, signal });
+    content = await outlast(signal, () => page({ id, query, signal }), error => {
+      clearTimeout(slow);
+      main.inert = false;
+      fill(main, outage(error));
+    });
   } catch (error) {
     content = id && error.status === 404 ? missing(`There is no rule ${id}`, 'It may have been deleted.') : failure(error, open);
   }
@@ -80,7 +86,7 @@ function askForToken(refused) {
 async function start() {
   showTools(nextSession());
   try {
-    const { needsToken } = await get('console/access.json');
+    const { needsToken } = await outlast(forever, () => get('console/access.json'), error => fill(main, outage(error)));
     if (!needsToken) setToken(null);
     if (needsToken && !token()) askForToken(false);
     else begin();
@@ -89,6 +95,7 @@ async function start() {
   }
 }
 
+history.scrollRestoration = 'manual'; // each page sets its own position
 access.addEventListener('refused', () => signedIn && askForToken(true));
 addEventListener('hashchange', open);
 addEventListener('keydown', event => {

@@ -2,6 +2,7 @@
 import { parse } from './json.js';
 import { queryText } from './route.js';
 import { tabStorage } from './storage.js';
+import { sleep } from './timing.js';
 
 // Failure is a refusal by the API, or with status 0, no answer from it.
 export class Failure extends Error {
@@ -36,6 +37,23 @@ export async function call(method, path, options = {}) {
 
 export const get = (path, options) => call('GET', path, options);
 export const rulePath = (id, rest = '') => `v1/rules/${encodeURIComponent(id)}${rest}`;
+
+// In an outage cepd does not answer, cannot reach NATS, or cannot be reached by a proxy.
+export const isOutage = error => [0, 502, 503, 504].includes(error.status);
+
+// outlast repeats work for as long as an outage makes it fail, and tells waiting of each such failure.
+export async function outlast(signal, work, waiting) {
+  for (let wait = 500; ; wait = Math.min(2 * wait, 3000)) {
+    try {
+      return await work();
+    } catch (error) {
+      if (signal.aborted || !isOutage(error)) throw error;
+      waiting(error);
+    }
+    await sleep(wait, signal);
+    signal.throwIfAborted();
+  }
+}
 
 // lines yields the whole lines of a streamed reply, as many at a time as have come.
 export async function* lines(response, signal) {

@@ -32,20 +32,45 @@ export function fill(parent, ...children) {
   return parent;
 }
 
+const idOf = node => node.dataset?.id;
+
 // patch is fill for figures that keep changing: elements stay in place, and so do focus, selection and scrolling.
+// An element with a data-id is matched by that, wherever it moves. The others are matched in order.
 export function patch(parent, ...children) {
-  const wanted = nodes(children);
   const present = [...parent.childNodes];
-  wanted.forEach((node, i) => (i < present.length ? update(present[i], node) : parent.append(node)));
-  present.slice(wanted.length).forEach(node => node.remove());
+  const named = new Map(present.filter(idOf).map(node => [idOf(node), node]));
+  const others = present.filter(node => !idOf(node)).reverse();
+  return arrange(parent, nodes(children).map(fresh => update(idOf(fresh) ? named.get(idOf(fresh)) : others.pop(), fresh)));
+}
+
+// arrange makes the nodes a parent's children, without moving the one that has the focus, which would lose it.
+// If that one has a data-id and is not wanted, it gets the class "left", and stays for as long as it has the focus.
+export function arrange(parent, wanted) {
+  const present = [...parent.childNodes];
+  const focused = parent.contains(document.activeElement) && present.find(node => node.contains(document.activeElement));
+  const staying = new Set(wanted);
+  if (focused && idOf(focused) && !staying.has(focused)) {
+    const follower = present.slice(present.indexOf(focused)).find(node => staying.has(node));
+    wanted = wanted.toSpliced(follower ? wanted.indexOf(follower) : wanted.length, 0, focused);
+    staying.add(focused);
+    focused.classList.add('left');
+  }
+  for (const node of present) if (!staying.has(node)) node.remove();
+  let next = parent.firstChild;
+  for (const node of wanted) {
+    if (node === next || node === focused) next = node.nextSibling;
+    else parent.insertBefore(node, next);
+  }
   return parent;
 }
 
+// update returns the node to keep. A link with the focus never becomes another link, which Enter would then open.
 function update(old, fresh) {
-  if (old.nodeName !== fresh.nodeName) return old.replaceWith(fresh);
+  if (old?.nodeName !== fresh.nodeName) return fresh;
+  if (old === document.activeElement && old.href !== fresh.href && old.textContent !== fresh.textContent) return fresh;
   if (old.nodeType === Node.TEXT_NODE) {
     if (old.data !== fresh.data) old.data = fresh.data;
-    return;
+    return old;
   }
   for (const name of old.getAttributeNames()) {
     if (name !== 'open' && !fresh.hasAttribute(name)) old.removeAttribute(name);
@@ -56,5 +81,5 @@ function update(old, fresh) {
     else old.setAttribute(name, value);
   }
   for (const name of handlers) if (old[name] !== fresh[name]) old[name] = fresh[name];
-  patch(old, [...fresh.childNodes]);
+  return patch(old, [...fresh.childNodes]);
 }

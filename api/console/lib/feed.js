@@ -1,6 +1,8 @@
 // The newest records that pass some filters, kept up to date from the server's event stream.
 import { get, lines, send } from './client.js';
+import { keyText } from './format.js';
 import { parse, stringify } from './json.js';
+import { searchFor } from './record-words.js';
 import { latest, sleep } from './timing.js';
 
 // Past floodRate records a second the feed stops reading each one, and looks at the newest once a second.
@@ -11,51 +13,69 @@ const largePage = 4 << 20;
 
 // A text filter is applied here and not by the server, so it needs longer pages.
 const pageSize = filter => (filter.text ? 1000 : 100);
-const serverFilter = ({ kind, rule }) => ({ kind: kind || null, rule: rule || null });
+const streamFilter = ({ kind, rule }) => ({ kind: kind || null, rule: rule || null });
 
-// findRecord fetches the record of an entry again, given the filter under which the entry was made.
-export async function findRecord(filter, id, after, signal) {
-  const page = await get('v1/records', { query: { ...serverFilter(filter), after, limit: pageSize(filter) }, signal });
-  return page.records.find(record => record.id === id);
-}
+// A late event's own time says nothing of when its record was made.
+const madeAt = record => record.watermark ?? record.time;
 
 export class Feed {
   // entries has the newest first. Each is {record, after}, where after is a cursor at most a page before the record.
   entries = [];
-  // state is connecting, live, flood, paused or broken.
+  // state is connecting, live, flood, paused, held, complete or broken. A feed is held where going on would drop the record in use.
   state = 'connecting';
   error = null;
   hasOlder = false;
+  // oldest is the time of the oldest record that has been looked at, if it has one.
+  oldest = null;
 
-  #filter; #signal; #changed; #nextRun; #timer; #before;
+  #filter; #fitsText; #signal; #changed; #inUse; #nextRun; #timer; #before;
 
-  constructor(filter, signal, changed) {
-    [this.#filter, this.#signal, this.#changed, this.#nextRun] = [filter, signal, changed, latest(signal)];
+  // A filter has kind, rule, key, text, and the cursors after and before. inUse returns the id of a record that must stay, if any.
+  constructor(filter, signal, { changed, inUse }) {
+    [this.#filter, this.#fitsText, this.#signal, this.#changed, this.#inUse] = [filter, searchFor(filter.text), signal, changed, inUse];
+    this.#nextRun = latest(signal);
     // A browser opens few connections to one host, so a hidden tab gives its own up.
     document.addEventListener('visibilitychange', () => {
-      if (this.state === 'paused') return;
+      if (this.stopped) return;
       if (document.hidden) this.#nextRun();
-      else this.resume();
+      else this.#run();
     }, { signal });
-    this.resume();
+    this.#run();
   }
 
-  pause() {
+  get stopped() { return ['paused', 'held', 'complete'].includes(this.state); }
+
+  pause(state = 'paused') {
     this.#nextRun();
     clearTimeout(this.#timer);
     this.#timer = null;
-    this.#set('paused');
+    this.#set(state);
   }
 
-  async resume() {
+  resume() { this.#run(true); }
+
+  async loadOlder() {
+    this.pause(this.state === 'complete' ? 'complete' : 'paused');
+    const page = await this.#fetch(this.#before, this.#nextRun());
+    this.#take(page, [...this.entries, ...page.entries]);
+    this.#set(this.state);
+  }
+
+  // mayDrop lets the first page replace the record in use.
+  async #run(mayDrop = false) {
     const signal = this.#nextRun();
     this.state = 'connecting';
     while (!signal.aborted) {
       try {
-        const next = await this.#load(null, signal);
+        const page = await this.#fetch(this.#filter.before || null, signal);
+        if (!mayDrop && this.#wouldDrop(page.entries)) return this.pause('held');
+        mayDrop = false;
+        this.#take(page, page.entries);
+        if (this.#filter.before) return this.pause('complete');
+        this.#set(this.state === 'flood' ? 'flood' : 'live');
         if (document.hidden) return;
-        const flooded = await this.#follow(next, signal);
-        this.#set(flooded ? 'flood' : 'connecting');
+        const flooded = await this.#follow(page.next, signal);
+        if (!signal.aborted) this.#set(flooded ? 'flood' : 'connecting');
         await sleep(1000, signal);
       } catch (error) {
         if (!signal.aborted) this.#set('broken', error);
@@ -65,29 +85,30 @@ export class Feed {
     }
   }
 
-  async loadOlder() {
-    this.pause();
-    await this.#load(this.#before, this.#nextRun());
-  }
-
   #set(state, error = null) {
     Object.assign(this, { state, error });
     if (!this.#signal.aborted) this.#changed(this);
   }
 
-  #passes(record) {
-    return !this.#filter.text || stringify(record).toLowerCase().includes(this.#filter.text.toLowerCase());
+  #wouldDrop(kept) {
+    const id = this.#inUse();
+    const has = entries => entries.some(entry => entry.record.id === id);
+    return Boolean(id) && has(this.entries) && !has(kept);
   }
 
-  async #load(before, signal) {
+  async #fetch(before, signal) {
+    const { key, after } = this.#filter;
     const limit = pageSize(this.#filter);
-    const page = await get('v1/records', { query: { ...serverFilter(this.#filter), newest: true, before, limit }, signal });
-    const found = page.records.filter(record => this.#passes(record)).map(record => ({ record, after: page.previous })).reverse();
-    this.entries = before ? [...this.entries, ...found] : found;
-    this.#before = page.previous;
-    this.hasOlder = page.records.length === limit || stringify(page).length > largePage;
-    this.#set(this.state === 'paused' || this.state === 'flood' ? this.state : 'live');
-    return page.next;
+    const page = await get('v1/records', { query: { ...streamFilter(this.#filter), key, after: after || null, before, newest: true, limit }, signal });
+    return {
+      ...page, full: page.records.length === limit || stringify(page).length > largePage,
+      entries: page.records.filter(this.#fitsText).map(record => ({ record, after: page.previous })).reverse(),
+    };
+  }
+
+  #take(page, entries) {
+    [this.entries, this.#before, this.hasOlder] = [entries, page.previous, page.full];
+    this.oldest = page.records.map(madeAt).find(Boolean) ?? this.oldest;
   }
 
   // follow returns whether it gave up for a flood.
@@ -98,7 +119,7 @@ export class Feed {
     const calm = setTimeout(() => !signal.aborted && this.state === 'flood' && this.#set('live'), 3000);
     try {
       signal = AbortSignal.any([signal, connection.signal]);
-      for await (const batch of lines(await send('GET', 'v1/records/stream', { query: { ...serverFilter(this.#filter), after }, signal }), signal)) {
+      for await (const batch of lines(await send('GET', 'v1/records/stream', { query: { ...streamFilter(this.#filter), after }, signal }), signal)) {
         const now = Math.floor((performance.now() - began) / 1000);
         if (now !== second) [second, recent] = [now, 0];
         for (const line of batch) {
@@ -115,22 +136,23 @@ export class Feed {
     }
   }
 
+  // The stream cannot pick by key, so that is done here.
   #add(entry) {
-    if (!this.#passes(entry.record)) return;
+    const { key } = this.#filter;
+    if ((key.length > 0 && keyText(entry.record.key) !== keyText(key)) || !this.#fitsText(entry.record)) return;
     this.entries.unshift(entry);
     this.#timer ??= setTimeout(() => {
       this.#timer = null;
       this.#trim();
-      this.#set(this.state, this.error);
     }, noticeMs);
   }
 
   // Entries of one page share a cursor, so they go together, and older ones can be loaded with no hole.
   #trim() {
     const last = this.entries[keptLive - 1];
-    const cut = last ? this.entries.findLastIndex(entry => entry.after === last.after) + 1 : Infinity;
-    if (cut >= this.entries.length) return;
-    this.entries.length = cut;
-    [this.#before, this.hasOlder] = [last.after, true];
+    const kept = last ? this.entries.slice(0, this.entries.findLastIndex(entry => entry.after === last.after) + 1) : this.entries;
+    if (this.#wouldDrop(kept)) return this.pause('held');
+    if (kept.length < this.entries.length) [this.entries, this.#before, this.hasOlder, this.oldest] = [kept, last.after, true, madeAt(kept.at(-1).record)];
+    this.#set(this.state, this.error);
   }
 }

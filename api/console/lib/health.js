@@ -1,5 +1,6 @@
-// Judges a rule by its figures.
-import { counted, duration, printable } from './format.js';
+// Judges a rule, a source or a sink by its figures.
+import { count, counted, duration, printable } from './format.js';
+import { countedSince } from './monitor.js';
 
 const pending = { tone: 'warn', text: 'Change pending', mendable: false, reason: 'A change of this rule is stored, but its source is busy and has not taken it yet.' };
 
@@ -26,7 +27,7 @@ export function troubles(rule, figures) {
         : `A limit has dropped ${counted(figures.dropped, 'attempt')}. Shorten the rule's time limit, or narrow its first step.`,
     },
     figures.events > 0 && figures.unseenFields?.length > 0 && {
-      tone: 'warn', text: 'Unseen field', reason: `No event has had ${printable(figures.unseenFields.join(', '))}. Check the spelling.`,
+      tone: 'warn', text: 'Unseen field', reason: `No event ${countedSince(figures.source)} has had ${printable(figures.unseenFields.join(', '))}. Check the spelling.`,
     },
   ].filter(Boolean);
 }
@@ -38,5 +39,22 @@ export function healthOf(rule, figures) {
   if (!figures) return { tone: 'muted', text: 'No figures', reason: 'Its source is not running it yet.' };
   if (figures.events > 0) return { tone: 'good', text: 'Healthy' };
   const unseen = figures.unseenFields?.length ? ` None has had ${printable(figures.unseenFields.join(', '))}.` : '';
-  return { tone: 'muted', text: 'No events', reason: `No event has passed its filter.${unseen}` };
+  return { tone: 'muted', text: 'No events', reason: `No event has passed its filter ${countedSince(figures.source)}.${unseen}` };
+}
+
+// sourceHealth and sinkHealth have a reason where something is wrong.
+export function sourceHealth(source) {
+  if (source.error) return { tone: 'bad', text: 'Held up', reason: printable(source.error) };
+  return source.stalled ? { tone: 'warn', text: 'Stalled', reason: 'Time stands still until a good event comes.' } : { tone: 'good', text: 'Reading' };
+}
+
+export function sinkHealth(sink) {
+  const refused = sink.delivered === 0 ? sink.refused : sink.refusedInRow;
+  if (refused > 0) {
+    const records = refused === 1 ? 'record, which is' : `${count(refused)} records, which are`;
+    const error = sink.error ?? sink.lastError ?? '';
+    return { tone: 'bad', text: 'Refused', reason: `The receiver refused the last ${records} not sent again: ${printable(error)}` };
+  }
+  if (sink.error) return { tone: 'bad', text: 'Held up', reason: printable(sink.error) };
+  return sink.delivered > 0 ? { tone: 'good', text: 'Delivering' } : { tone: 'muted', text: 'Nothing sent yet' };
 }

@@ -1,15 +1,19 @@
 // Polls the service's status for all pages, and keeps its last few minutes for the charts.
 import { get } from './client.js';
-import { between } from './format.js';
+import { between, clock } from './format.js';
 import { repeat, sleep } from './timing.js';
 
 const interval = 2000, smoothedPolls = 5, keptMs = 5 * 60_000, keptRuleRates = 30;
+
+// A poll that has had no answer for so long shows as a warning, at most four seconds after the service began to hang.
+const patienceMs = 2000;
 
 // The first polls come sooner, so that the charts have lines at once.
 const firstWaits = [500, 500, 1000];
 
 // A sample has the time, rates a second over the last few polls, and gauges. ruleRates maps an id to its last event rates.
-export const monitor = { status: null, error: null, samples: [], ruleRates: new Map() };
+// error is why the last poll failed, and overdue says that the present one is taking too long.
+export const monitor = { status: null, error: null, overdue: false, samples: [], ruleRates: new Map() };
 
 const changes = new EventTarget();
 let polls = [];
@@ -20,13 +24,13 @@ export const onPoll = (signal, show) => changes.addEventListener('change', () =>
 // onStatus also calls it now, if there has been a poll.
 export function onStatus(signal, show) {
   onPoll(signal, show);
-  if (monitor.status || monitor.error) show(monitor);
+  if (monitor.status || monitor.error || monitor.overdue) show(monitor);
 }
 
 export const total = (items, field) => items.reduce((sum, item) => sum + item[field], 0);
 
 export async function watchService(signal) {
-  Object.assign(monitor, { status: null, error: null });
+  Object.assign(monitor, { status: null, error: null, overdue: false });
   for (const wait of firstWaits) {
     await poll(signal);
     await sleep(wait, signal);
@@ -34,14 +38,37 @@ export async function watchService(signal) {
   repeat(interval, signal, () => poll(signal));
 }
 
+function announce(overdue) {
+  monitor.overdue = overdue;
+  changes.dispatchEvent(new Event('change'));
+}
+
 async function poll(signal) {
+  const patience = setTimeout(() => signal.aborted || announce(true), patienceMs);
   try {
     record(await get('v1/status', { signal: AbortSignal.any([signal, AbortSignal.timeout(15_000)]) }), Date.now());
   } catch (error) {
     if (signal.aborted) return;
     monitor.error = error;
+  } finally {
+    clearTimeout(patience);
   }
-  changes.dispatchEvent(new Event('change'));
+  announce(false);
+}
+
+// serviceTrouble returns a health if what the pages show may be out of date.
+export function serviceTrouble({ status, error, overdue } = monitor) {
+  if (error) return { tone: 'bad', text: 'Offline' };
+  if (overdue) return { tone: 'warn', text: 'No answer' };
+  return status?.ready === false ? { tone: 'warn', text: 'Not ready' } : null;
+}
+
+// countedSince says when the counters of one source began, or of all. Each unit's begin when it starts or moves.
+export function countedSince(name) {
+  const times = (monitor.status?.sources ?? []).filter(s => s.countedSince && (!name || s.name === name)).map(s => Date.parse(s.countedSince));
+  if (times.length === 0) return 'since the last start';
+  const last = Math.max(...times);
+  return `since ${clock(last)}${last - Math.min(...times) > 5000 ? ' or earlier' : ''}`;
 }
 
 function record(status, at) {

@@ -16,15 +16,25 @@ export function current() {
   return { path, query: new URLSearchParams(query) };
 }
 
-// remember changes the present page's parameters without opening it again. Empty ones are dropped.
-export function remember(changes) {
+function changed(changes) {
   const { path, query } = current();
   for (const [name, value] of Object.entries(changes)) {
     query.delete(name);
-    for (const item of [value].flat()) if (item) query.append(name, item);
+    if ([value].flat().some(Boolean)) for (const item of [value].flat()) query.append(name, item);
   }
-  history.replaceState(null, '', `#/${path}${String(query) && `?${query}`}`);
+  return `#/${path}${String(query) && `?${query}`}`;
 }
+
+// remember changes the present page's parameters without opening it again. Empty ones are dropped.
+export const remember = (changes, state = history.state) => history.replaceState(state, '', changed(changes));
+
+// advance is remember as a new entry of the browser's history, so that Back undoes it.
+export const advance = (changes, state) => history.pushState(state, '', changed(changes));
+
+// A page that can show a new address in place cancels the event "follow", and is then not opened again.
+const addresses = new EventTarget();
+export const followInPlace = (signal, follow) => addresses.addEventListener('follow', event => follow(current()) && event.preventDefault(), { signal });
+export const followedInPlace = () => !addresses.dispatchEvent(new Event('follow', { cancelable: true }));
 
 // go opens a link, and opens the present one afresh.
 export function go(href) {

@@ -2,8 +2,8 @@
 import { call, token } from '../lib/client.js';
 import { h, patch } from '../lib/dom.js';
 import { between, bytes, compact, count, counted, duration, figure, printable } from '../lib/format.js';
-import { troubles } from '../lib/health.js';
-import { gauges, onStatus, total, watermarkDelay } from '../lib/monitor.js';
+import { sinkHealth, sourceHealth, troubles } from '../lib/health.js';
+import { countedSince, gauges, onStatus, total, watermarkDelay } from '../lib/monitor.js';
 import { link, ruleLink } from '../lib/route.js';
 import { legend, lineChart, ranking } from '../parts/charts.js';
 import { toast, toastFailure } from '../parts/dialogs.js';
@@ -14,7 +14,7 @@ export function overviewPage({ signal }) {
   const [top, busiest, bottom] = [h('.stack', loading()), h('.stack.even'), h('.stack')];
   onStatus(signal, ({ status, samples }) => {
     if (!status) return;
-    const about = `${counted(status.rules.length, 'rule')} on ${counted(new Set(status.sources.map(s => s.name)).size, 'source')}, up for ${duration(Math.round(between(status.started, Date.now())))}`;
+    const about = `${counted(status.rules.length, 'rule')} on ${counted(new Set(status.sources.map(s => s.name)).size, 'source')}, up for ${duration(Math.round(between(status.started, Date.now())))}. Totals are counted ${countedSince()}.`;
     patch(top, heading('Overview', about), h('.stack.tight', concerns(status)), h('.panels', panels(status, samples)));
     patch(busiest, busiestRules(status.rules));
     patch(bottom, status.nodes && nodes(status), sources(status.sources), h('.columns', checkpoints(status.sources), sinks(status.sinks ?? [])));
@@ -35,7 +35,7 @@ function concerns(status) {
   const troubled = status.rules.filter(figures => troubles({}, figures).length).length + (status.stoppedRules?.length ?? 0);
   const heldUp = [...new Set([...status.sources.map(s => s.error && `${isPartition(s) ? 'partitions of' : 'the source'} ${s.name}`),
     ...status.sources.map(s => s.checkpoints.error && `checkpoints of ${s.name}`),
-    ...(status.sinks ?? []).map(s => s.error && `the sink ${s.name}`)])].filter(Boolean);
+    ...(status.sinks ?? []).map(s => sinkHealth(s).text === 'Held up' && `the sink ${s.name}`)])].filter(Boolean);
   const authorization = token() ? ' -H "Authorization: Bearer $TOKEN"' : '';
   const example = `curl ${new URL('v1/events', location.href)}${authorization} -d '{"ts": "${new Date().toISOString().slice(0, 16)}:00Z", "type": "hello"}'`;
   return [
@@ -43,6 +43,7 @@ function concerns(status) {
     status.sources.every(source => isKnown(source) && !source.position) &&
       notice('info', "No event has arrived yet. Publish JSON on a source's NATS subjects, or send one over HTTP:", h('pre.code.whole', example)),
     heldUp.length > 0 && notice('bad', h('b', 'Held up: '), `${heldUp.join(', ')}. The tables below say why.`),
+    (status.sinks ?? []).filter(s => sinkHealth(s).text === 'Refused').map(s => notice('bad', h('b', `The sink ${s.name} is not delivering. `), sinkHealth(s).reason)),
     (status.warnings ?? []).map(warning => notice('warn', printable(warning))),
     troubled > 0 && notice('warn', h('a', { href: link('rules', { show: 'attention' }) }, `${counted(troubled, 'rule needs', 'rules need')} attention`), '.'),
     status.reload?.ok === false && notice('bad', h('b', 'The rule files did not load, so the earlier rules still run. '), 'Mend the files, and cepd reads them again.',
@@ -62,25 +63,27 @@ function panels(status, samples) {
   };
   const rate = samples.length ? `${compact(samples.at(-1).events)}/s` : '…';
   return [
-    panel('Event rate', rate, `${figure(total(status.sources, 'messages'))} read`, [['Events/s', 'info', 'events']]),
+    panel('Event rate', rate, `${figure(total(status.sources, 'messages'))} read ${countedSince()}`, [['Events/s', 'info', 'events']]),
     panel('Lag', duration(now.lag), `${figure(pending)} pending`, [['Lag', 'teal', 'lag']], { format: duration }),
     panel('Watermark delay', timed ? duration(now.delay) : '–', timed ? 'behind the clock' : 'no event yet', [['Delay', 'teal', 'delay']], { format: duration }),
-    panel('Matches', figure(total(status.rules, 'matches')), `${figure(total(status.rules, 'firing'))} firing now`, [['Matches/s', 'bad', 'matches'], ['Timeouts/s', 'warn', 'timeouts']]),
+    panel('Matches', figure(total(status.rules, 'matches')), [`${countedSince()}; `, h('a', { href: link('alerts') }, `${figure(total(status.rules, 'firing'))} firing now`)],
+      [['Matches/s', 'bad', 'matches'], ['Timeouts/s', 'warn', 'timeouts']]),
     panel('Open attempts', figure(now.attempts), `${counted(total(status.rules, 'keys'), 'key')} with state`, [['Attempts', 'info', 'attempts']], { least: 2 }),
     panel('Late and invalid', figure(late + invalid),
-      [h('a', { href: link('records', { kind: 'late' }) }, `${figure(late)} late`), ', ', h('a', { href: link('records', { kind: 'invalid' }) }, `${figure(invalid)} invalid`)],
+      [h('a', { href: link('records', { kind: 'late' }) }, `${figure(late)} late`), ', ', h('a', { href: link('records', { kind: 'invalid' }) }, `${figure(invalid)} invalid`), ` ${countedSince()}`],
       [['Late/s', 'violet', 'late'], ['Invalid/s', 'warn', 'invalid']]),
   ];
 }
 
 function busiestRules(rules) {
   const rows = rules.filter(rule => rule.matches > 0).sort((a, b) => b.matches - a.matches).slice(0, 9)
-    .map(rule => ({ name: h('a', { href: ruleLink(rule.id) }, rule.id), value: rule.matches }));
-  return card('Rules with the most matches', h('a', { href: link('rules') }, 'See all'),
-    rows.length ? h('.padded', ranking(rows, 'info')) : empty('None has matched yet', 'To see why, open a rule and explain one of its keys.'));
+    .map(rule => ({ id: rule.id, name: h('a', { href: ruleLink(rule.id) }, rule.id), value: rule.matches }));
+  return card('Rules with the most matches', [rows.length > 0 && h('span', countedSince()), h('a', { href: link('rules') }, 'See all')],
+    rows.length ? h('.padded', ranking(rows, 'info')) : empty(`None has matched ${countedSince()}`, 'To see why, open a rule and explain one of its keys.'));
 }
 
-const stateOf = (error, trouble, fine) => [health(error ? { tone: 'bad', text: trouble } : { tone: 'good', text: fine }), error && h('p.quiet', printable(error))];
+const withReason = ({ reason, ...state }) => [health(state), reason && h('p.quiet.reason', reason)];
+const stateOf = (error, trouble, fine) => withReason(error ? { tone: 'bad', text: trouble, reason: printable(error) } : { tone: 'good', text: fine });
 
 const nodes = status => card(`Nodes of ${status.cluster}`, null, table([
   { title: 'Node', cell: n => [h('b', n.name), n.name === status.node && [' ', h('span.quiet', 'this one')]] },
@@ -91,9 +94,9 @@ const nodes = status => card(`Nodes of ${status.cluster}`, null, table([
   { title: 'Rule files', class: 'wide', cell: n => (!n.ruleFiles ? '–' : n.ruleFiles === status.ruleFiles ? 'In force' : 'Not in force') },
 ], status.nodes));
 
-const sources = all => card('Sources', null, table([
+const sources = all => card('Sources', `counted ${countedSince()}`, table([
   { title: 'Source', cell: unitName },
-  { title: 'State', cell: s => stateOf(s.error, 'Held up', 'Reading') },
+  { title: 'State', cell: s => withReason(sourceHealth(s)) },
   ...(all.some(s => s.node) ? [{ title: 'Node', class: 'wide', cell: s => s.node ?? '–' }] : []),
   { title: 'Stream', class: 'wide', cell: s => h('code', s.stream) },
   { title: 'Position', class: 'number wide', cell: figureOf('position') },
@@ -119,12 +122,15 @@ function checkpoints(all) {
   ], all));
 }
 
+const undelivered = s => `${count(s.refused)} refused, ${count(s.lost)} lost${s.lastError ? `. The last error: ${s.lastError}` : ''}`;
+
 const sinks = all => card('Sinks', null, all.length === 0
   ? h('p.padded.quiet', 'None. Add ', h('code', 'sinks:'), ' to the configuration to send alerts to a webhook, Slack or Alertmanager.')
   : table([
     { title: 'Sink', cell: s => [h('b', s.name), ' ', h('span.quiet', s.format)] },
-    { title: 'State', cell: s => stateOf(s.error, 'Held up', 'Delivering') },
+    { title: 'State', cell: s => withReason(sinkHealth(s)) },
     { title: 'Pending', class: 'number', cell: s => count(s.pending) },
     { title: 'Delivered', class: 'number wide', cell: s => count(s.delivered) },
-    { title: 'Refused or lost', class: 'number wide', cell: s => h('span', { title: s.lastError }, count(s.refused + s.lost)) },
+    { title: 'Silenced', class: 'number wide', cell: s => count(s.silenced) },
+    { title: 'Not delivered', class: 'number', cell: s => h('span', { class: s.refused + s.lost > 0 && 'bad toned', title: undelivered(s) }, count(s.refused + s.lost)) },
   ], all));

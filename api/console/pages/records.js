@@ -1,161 +1,190 @@
 // The live feed of records, and the one that is open beside it.
-import { fill, h, patch } from '../lib/dom.js';
-import { Feed, findRecord } from '../lib/feed.js';
-import { onStatus } from '../lib/monitor.js';
-import { remember, ruleLink } from '../lib/route.js';
+import { get } from '../lib/client.js';
+import { h, patch } from '../lib/dom.js';
+import { Feed } from '../lib/feed.js';
+import { counted, keyText } from '../lib/format.js';
+import { onPoll, serviceTrouble } from '../lib/monitor.js';
+import { advance, followInPlace, link, remember } from '../lib/route.js';
 import { latest, sleep } from '../lib/timing.js';
-import { copy, toastFailure } from '../parts/dialogs.js';
+import { keyOfText } from '../lib/typed-key.js';
+import { toastFailure } from '../parts/dialogs.js';
+import { keyBox, ruleSelect } from '../parts/filters.js';
 import { icon } from '../parts/icons.js';
-import { canExplain, explainLink, kindBadge, recordDetail, recordLink, recordRow } from '../parts/record-view.js';
-import { empty, failure, heading, health, loading, searchBox, select } from '../parts/widgets.js';
+import { RecordList } from '../parts/record-list.js';
+import { RecordPanel } from '../parts/record-panel.js';
+import { keyParts, recordLink } from '../parts/record-view.js';
+import { empty, failure, heading, health, loading, notice, searchBox, select, time } from '../parts/widgets.js';
 
-const kinds = ['match', 'timeout', 'resolved', 'shadow', 'late', 'invalid', 'overflow', 'stalled', 'gap'];
+const typingPause = 250;
+const kinds = ['match', 'reminder', 'resolved', 'timeout', 'shadow', 'late', 'invalid', 'overflow', 'stalled', 'gap'];
 const states = {
   connecting: { tone: 'muted', text: 'Connecting' }, live: { tone: 'good', text: 'Live' }, paused: { tone: 'muted', text: 'Paused' },
+  held: { tone: 'warn', text: 'Paused to keep your place', reason: 'Newer records would have pushed out the one that you are on.' },
   flood: { tone: 'warn', text: 'Too fast: sampling', reason: 'Each second, the feed shows the newest records. Pause it to read them all.' },
   broken: { tone: 'bad', text: 'Disconnected' },
 };
 
-export const recordsPage = ({ query, signal }) => new RecordBrowser(query, signal).elements;
+export function recordsPage({ query, signal }) {
+  // Older links name the record as "record", with a cursor that is no filter.
+  if (query.has('record')) {
+    remember({ id: query.get('record'), record: null, after: null });
+    query.set('id', query.get('record'));
+    query.delete('after');
+  }
+  return new RecordBrowser(query, signal).elements;
+}
+
+function filterOf(query) {
+  const [kind, rule, text, after, before] = ['kind', 'rule', 'q', 'after', 'before'].map(name => query.get(name) ?? '');
+  return { kind, rule, key: query.getAll('key'), text, after, before };
+}
+
+const queryOf = ({ kind, rule, key, text, after, before }) => ({ kind: kind || null, rule: rule || null, key, q: text || null, after: after || null, before: before || null });
 
 class RecordBrowser {
   #controls = h('.toolbar.push');
-  #list = h('ol.feed', { onkeydown: stepThrough });
   #end = h('div');
-  #detail = h('section.card.detail', { hidden: true, tabindex: -1, 'aria-label': 'Record' });
-  #rows = new Map();
-  #filter; #feed; #nextFeed; #nextRecord; #openID;
+  // rowTop is where on the screen the open record's row was.
+  #filter; #feed; #list; #panel; #nextFeed; #rowTop;
 
   constructor(query, signal) {
-    [this.#nextFeed, this.#nextRecord] = [latest(signal), latest(signal)];
-    this.#filter = { kind: query.get('kind') ?? '', rule: query.get('rule') ?? '', text: query.get('q') ?? '' };
-    this.elements = [heading('Records'), this.#toolbar(signal), h('.browser', h('.card', this.#list, this.#end), this.#detail)];
-    addEventListener('keydown', event => event.key === 'Escape' && !document.querySelector('dialog') && this.#close(), { signal });
+    const filter = filterOf(query);
+    const linkTo = id => recordLink(id, queryOf(this.#filter));
+    [this.#filter, this.#nextFeed] = [filter, latest(signal)];
+    this.#panel = new RecordPanel(signal, { linkTo, close: () => this.#leaveRecord() });
+    this.#list = new RecordList(({ id }) => ({ href: linkTo(id), 'aria-current': id === this.#panel.id && 'true', onclick: event => this.#choose(event, id) }), signal);
+    this.elements = [
+      heading('Records'),
+      h('.stack.filters', this.#toolbar(signal),
+        filter.before && notice('info', 'These are the records of one stretch of the stream, such as a digest. ', h('a', { href: link('records') }, 'See all records'))),
+      h('.browser', h('.card', this.#list.element, this.#end), this.#panel.element),
+    ];
+    addEventListener('keydown', event => event.key === 'Escape' && !document.querySelector('dialog') && this.#leaveRecord(), { signal });
+    onPoll(signal, () => this.#showControls());
+    followInPlace(signal, address => this.#followAddress(address));
     this.#follow(this.#nextFeed());
-    if (query.has('record')) this.#fetch(query.get('record'), query.get('after'));
+    if (query.get('id')) this.#panel.show(query.get('id'));
   }
 
   #toolbar(signal) {
-    const { kind, rule, text } = this.#filter;
-    const rules = select('Rule', [], rule, chosen => this.#narrow({ rule: chosen }));
-    let known;
-    const offer = ids => {
-      if (known === (known = ids.join())) return;
-      const all = new Set(['', this.#filter.rule, ...ids].sort());
-      fill(rules, [...all].map(id => h('option', { value: id, selected: id === this.#filter.rule }, id || 'All rules')));
-    };
-    offer([]);
-    onStatus(signal, ({ status }) => status && offer(status.rules.map(({ id }) => id)));
-    return h('.toolbar', searchBox('Search keys and fields', text, typed => this.#narrow({ text: typed }, 250)),
-      select('Kind', [['', 'All kinds'], ...kinds.map(name => [name, name])], kind, chosen => this.#narrow({ kind: chosen })), rules, this.#controls);
+    const { kind, rule, key, text } = this.#filter;
+    return h('.toolbar', searchBox('Search what records show', text, typed => this.#narrow({ text: typed }, typingPause)), keyBox(key, typed => this.#narrowToKey(typed)),
+      select('Kind', [['', 'All kinds'], ...kinds.map(name => [name, name])], kind, chosen => this.#narrow({ kind: chosen })),
+      ruleSelect(rule, chosen => this.#narrow({ rule: chosen }), signal), this.#controls);
   }
 
   async #narrow(changes, wait = 0) {
     const signal = this.#nextFeed();
     this.#filter = { ...this.#filter, ...changes };
-    this.#close(false);
-    remember({ kind: this.#filter.kind, rule: this.#filter.rule, q: this.#filter.text });
+    this.#mark(null);
+    this.#panel.hide();
+    remember({ ...queryOf(this.#filter), id: null }, null);
     await sleep(wait, signal);
     if (!signal.aborted) this.#follow(signal);
   }
 
+  async #narrowToKey(text) {
+    const signal = this.#nextFeed();
+    this.#filter = { ...this.#filter, key: keyParts(text) };
+    await sleep(typingPause, signal);
+    const exists = key => get('v1/records', { query: { key, limit: 1 }, signal }).then(page => page.records.length > 0, () => false);
+    const key = await keyOfText(text, exists);
+    if (!signal.aborted) this.#narrow({ key });
+  }
+
   #follow(signal) {
-    this.#rows.clear();
-    fill(this.#list);
-    this.#feed = new Feed(this.#filter, signal, () => this.#show());
+    this.#list.show([]);
+    this.#feed = new Feed(this.#filter, signal, { changed: () => this.#show(), inUse: () => this.#list.focusedID ?? this.#panel.id });
     this.#show();
+  }
+
+  #showControls() {
+    const feed = this.#feed;
+    const toggle = () => {
+      if (feed.stopped) feed.resume();
+      else feed.pause();
+      this.#show();
+    };
+    patch(this.#controls, !this.#filter.before && [
+      health((feed.state === 'live' && serviceTrouble()) || states[feed.state]),
+      h('button', { id: 'pause', onclick: toggle }, icon(feed.stopped ? 'play' : 'pause'), feed.stopped ? 'Resume' : 'Pause'),
+    ]);
   }
 
   #show() {
     const feed = this.#feed;
-    const paused = feed.state === 'paused';
-    const toggle = () => {
-      if (paused) feed.resume();
-      else feed.pause();
-      this.#show();
-    };
-    patch(this.#controls, health(states[feed.state]), h('button', { id: 'pause', onclick: toggle }, icon(paused ? 'play' : 'pause'), paused ? 'Resume' : 'Pause'));
-    this.#showRows();
+    const { text } = this.#filter;
+    const searched = text && feed.state !== 'connecting' && !feed.error;
+    this.#showControls();
+    this.#list.show(feed.entries.map(entry => entry.record), feed.state === 'live' && this.#list.element.hasChildNodes());
     patch(this.#end, feed.error && h('.padded', failure(feed.error)), feed.entries.length === 0 && !feed.error && this.#nothing(),
-      feed.hasOlder && h('.padded.ruled', h('button.small', { onclick: () => feed.loadOlder().catch(toastFailure) }, this.#filter.text ? 'Search older records' : 'Show older records')));
+      (feed.hasOlder || searched) && h('.padded.ruled.toolbar.reach', searched && this.#reach(),
+        feed.hasOlder && h('button.small', { onclick: () => feed.loadOlder().catch(toastFailure) }, text ? 'Search older records' : 'Show older records')));
   }
 
-  #nothing() {
-    if (this.#feed.state === 'connecting') return loading();
-    if (Object.values(this.#filter).some(Boolean)) return empty('No recent record fits', 'Widen the filters, or wait: new records that fit show here.');
-    return empty('No records yet', 'Matches, timeouts, and late or invalid events show here as they are made. Check on the Overview that events arrive.');
-  }
-
-  // Rows that stay are not touched, so that they keep the focus and the browser keeps the reader's place.
-  #showRows() {
-    const fresh = this.#rows.size > 0 && this.#feed.state === 'live';
-    const rows = new Map(this.#feed.entries.map(entry => [entry.record.id, this.#rows.get(entry.record.id) ?? this.#row(entry, fresh)]));
-    for (const [id, row] of this.#rows) if (!rows.has(id)) row.remove();
-    let next = this.#list.firstChild;
-    for (const row of rows.values()) {
-      if (row === next) next = next.nextSibling;
-      else this.#list.insertBefore(row, next);
-    }
-    this.#rows = rows;
-  }
-
-  #row(entry, fresh) {
-    const onclick = event => {
-      if (event.ctrlKey || event.metaKey || event.shiftKey) return;
-      event.preventDefault();
-      remember({ record: entry.record.id, after: entry.after });
-      this.#nextRecord();
-      this.#open(entry.record.id, this.#panel(entry.record));
-    };
-    return recordRow(entry.record, { href: recordLink(entry, this.#filter), class: fresh && 'fresh', 'aria-current': entry.record.id === this.#openID && 'true', onclick });
-  }
-
-  async #fetch(id, after) {
-    const signal = this.#nextRecord();
-    const gone = () => empty('This record is no longer stored', 'Old records leave the stream by age and by size.', this.#closer());
-    const content = await findRecord(this.#filter, id, after, signal)
-      .then(record => (record ? this.#panel(record) : gone()), error => h('.padded.stack', failure(error), this.#closer()));
-    if (!signal.aborted) this.#open(id, content);
-  }
-
-  #closer() { return h('button.ghost', { 'aria-label': 'Close the record', title: 'Close (Esc)', onclick: () => this.#close() }, icon('close')); }
-
-  #panel(record) {
+  #reach() {
+    const { entries, hasOlder, oldest } = this.#feed;
+    const { text, key } = this.#filter;
+    const sought = key.length === 0 && entries.find(({ record }) => keyText(record.key) === text.trim())?.record.key;
     return [
-      h('header', h('h2.toolbar', kindBadge(record), record.rule ? h('a', { href: ruleLink(record.rule) }, record.rule) : record.source), h('.aside',
-        canExplain(record) && h('a.button.small.primary', { id: 'explain', href: explainLink(record) }, 'Explain'),
-        h('button.small', { 'aria-label': 'Copy the link', onclick: () => copy(location.href) }, icon('copy'), h('span.wide', 'Link')), this.#closer())),
-      h('.padded', recordDetail(record)),
+      h('span.quiet', `Found ${counted(entries.length, 'record')}. `, hasOlder ? 'Searched only the newest' : 'Searched all that are stored', oldest && [', back to ', time(oldest)], '.'),
+      sought && h('a.button.small', { href: link('records', queryOf({ ...this.#filter, text: '', key: keyParts(sought) })) }, 'Only this key'),
     ];
   }
 
+  #nothing() {
+    const { state, hasOlder } = this.#feed;
+    if (state === 'connecting') return loading();
+    if (state === 'complete') return empty('No record fits', 'Old records leave the stream by age and by size.');
+    if (Object.values(this.#filter).some(value => value.length > 0)) {
+      return empty(hasOlder ? 'No recent record fits' : 'No stored record fits', 'Widen the filters, or wait: new records that fit show here.');
+    }
+    return empty('No records yet', 'Matches, timeouts, and late or invalid events show here as they are made. Check on the Overview that events arrive.');
+  }
+
+  // The first record that is opened gets an entry in the browser's history, so that Back leads to the list.
+  #choose(event, id) {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    if (this.#panel.id) remember({ id });
+    else advance({ id }, { overList: true });
+    this.#rowTop = event.currentTarget.getBoundingClientRect().top;
+    this.#open(id);
+  }
+
+  #leaveRecord() {
+    if (!this.#panel.id) return;
+    if (history.state?.overList) history.back();
+    else remember({ id: null });
+    this.#close();
+  }
+
+  // An address that differs only in its record leaves the list as it is.
+  #followAddress({ path, query }) {
+    if (path !== 'records' || query.has('record') || JSON.stringify(filterOf(query)) !== JSON.stringify(this.#filter)) return false;
+    if (query.get('id')) this.#open(query.get('id'));
+    else if (this.#panel.id) this.#close();
+    return true;
+  }
+
   #mark(id) {
-    this.#rows.get(this.#openID)?.firstChild.removeAttribute('aria-current');
-    this.#rows.get(id)?.firstChild.setAttribute('aria-current', 'true');
-    this.#openID = id;
+    this.#list.link(this.#panel.id)?.removeAttribute('aria-current');
+    this.#list.link(id)?.setAttribute('aria-current', 'true');
   }
 
-  #open(id, content) {
+  #open(id) {
     this.#mark(id);
-    fill(this.#detail, content).hidden = false;
-    this.#detail.scrollTop = 0;
-    this.#detail.focus({ preventScroll: this.#list.checkVisibility() });
+    this.#panel.show(id, this.#feed.entries.find(entry => entry.record.id === id)?.record);
+    this.#panel.element.focus({ preventScroll: true });
+    if (!this.#list.element.checkVisibility()) scrollTo(0, 0);
   }
 
-  #close(refocus = true) {
-    const row = this.#rows.get(this.#openID);
-    this.#nextRecord();
+  #close() {
+    const row = this.#list.link(this.#panel.id);
+    const listWasHidden = !this.#list.element.checkVisibility();
     this.#mark(null);
-    this.#detail.hidden = true;
-    remember({ record: null, after: null });
-    if (refocus) row?.firstChild.focus();
+    this.#panel.hide();
+    if (row && listWasHidden) scrollBy(0, row.getBoundingClientRect().top - (this.#rowTop ?? innerHeight / 2));
+    row?.focus();
   }
-}
-
-function stepThrough(event) {
-  const row = event.target.closest('li');
-  const to = { ArrowDown: row.nextSibling, ArrowUp: row.previousSibling }[event.key];
-  if (!to) return;
-  event.preventDefault();
-  to.firstChild.focus();
 }

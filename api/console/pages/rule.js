@@ -3,11 +3,13 @@ import { get, rulePath } from '../lib/client.js';
 import { fill, h, patch } from '../lib/dom.js';
 import { bytes, compact, counted, duration, figure, keyText, printable, shorten } from '../lib/format.js';
 import { healthOf, troubles } from '../lib/health.js';
-import { remember, ruleLink } from '../lib/route.js';
+import { countedSince } from '../lib/monitor.js';
+import { link, remember, ruleLink } from '../lib/route.js';
 import { latest, repeat, sleep } from '../lib/timing.js';
+import { askTrimmed } from '../lib/typed-key.js';
 import { diagram } from '../parts/diagram.js';
 import { formula } from '../parts/diagram-boxes.js';
-import { keyInputs, keyState, typedKey } from '../parts/key-state.js';
+import { holdsSomething, keyInputs, keyState, trimNotice, typedKey } from '../parts/key-state.js';
 import { recentRecords } from '../parts/recent-records.js';
 import { loadRule, ruleFrame } from '../parts/rule-frame.js';
 import { card, failure, facts, labels, notice, onSubmit, table, time } from '../parts/widgets.js';
@@ -24,9 +26,11 @@ export async function rulePage({ id, query, signal }) {
     return { rule, shape, sources: shape || rule.problems?.length ? [] : (await get('v1/status', { signal })).sources };
   };
   let loaded = await load();
-  const live = h('.stack');
-  const show = () => patch(live, h('.stack.tight', advice(loaded)),
-    loaded.rule.health && figures(loaded), loaded.shape && picture(loaded), busiestKeys(loaded.rule));
+  const [live, lookup] = [h('.stack'), h('.stack')];
+  const show = () => {
+    patch(live, h('.stack.tight', advice(loaded)), loaded.rule.health && figures(loaded), loaded.shape && picture(loaded), busiestKeys(loaded.rule));
+    if (loaded.shape && !lookup.hasChildNodes()) fill(lookup, keyLookup(loaded.shape, query.getAll('key'), signal));
+  };
   sleep(interval, signal).then(() => repeat(interval, signal, async () => {
     try {
       loaded = await load();
@@ -40,7 +44,7 @@ export async function rulePage({ id, query, signal }) {
   return [ruleFrame(loaded.rule, '', signal), live, h('.columns.top',
     loaded.rule.feature || loaded.rule.unreported ? null
       : recentRecords('Latest records', { rule: id }, 'If you expected one, look its key up, and explain it.', signal),
-    loaded.shape && keyLookup(loaded.shape, query.getAll('key'), signal))];
+    lookup)];
 }
 
 function advice({ rule, sources }) {
@@ -59,21 +63,25 @@ function figures({ rule, shape }) {
   const always = [['Events', 'events'], ['Keys', 'keys'], (shape ? shape.elements : rule.health.attempts) && ['Attempts', 'attempts'], !rule.feature && ['Matches', 'matches']].filter(Boolean);
   const others = [['Firing', 'firing', 'bad'], ['Resolved', 'resolved'], ['Timeouts', 'timeouts'], ['Suppressed', 'suppressed'], ['Held', 'held'], ['Without a key', 'nilKeys']];
   const estimates = [['CPU time', duration(rule.health.cpuSeconds)], ['State', bytes(rule.health.bytes)]];
-  return h('dl.card.padded.figures',
+  const value = field => (field === 'firing' ? h('a.toned', { href: link('alerts', { rule: rule.id }) }, figure(rule.health.firing)) : figure(rule.health[field]));
+  return h('.card', h('dl.padded.figures',
     [...always, ...others.filter(([, field]) => rule.health[field] > 0)]
-      .map(([name, field, tone]) => h('div', { class: tone }, h('dt', name), h('dd', figure(rule.health[field])))),
-    estimates.map(([name, text]) => h('.estimate', { title: 'An estimate from samples' }, h('dt', `${name}, about`), h('dd', text))));
+      .map(([name, field, tone]) => h('div', { class: tone }, h('dt', name), h('dd', value(field)))),
+    estimates.map(([name, text]) => h('.estimate', { title: 'An estimate from samples' }, h('dt', `${name}, about`), h('dd', text)))),
+  h('footer', `Events and what came of them are counted ${countedSince(rule.source)}. Keys, attempts and firing alerts outlast a restart.`));
 }
+
+const isMasked = part => part === '[redacted]' || part.endsWith('…');
 
 function busiestKeys({ id, health }) {
   const keyCell = ({ key }) => {
     const text = h('code', shorten(keyText(key), 80));
-    return key.some(part => part === '[redacted]' || part.endsWith('…')) ? text : h('a', { href: ruleLink(id, 'explain', { key }) }, text);
+    return key.some(isMasked) ? text : h('a', { href: ruleLink(id, 'explain', { key }) }, text);
   };
   return health?.busiestKeys && card('Busiest keys', 'estimated over the last 10 seconds', table([
     { title: 'Key', cell: keyCell },
     { title: 'Events/s', class: 'number', cell: ({ eventsPerSecond }) => compact(eventsPerSecond) },
-  ], health.busiestKeys));
+  ], health.busiestKeys, ({ key }) => (key.some(isMasked) ? null : JSON.stringify(key))));
 }
 
 function picture({ rule, shape }) {
@@ -93,13 +101,13 @@ function keyLookup({ id, key: parts, feature }, initial, signal) {
   const result = h('div', h('p.quiet', feature ? 'See the values that a rule would read for a key right now.' : 'See what a key is waiting for right now, and until when.'));
   const nextKey = latest(signal);
 
-  function watch(key) {
+  function watch(typed) {
     const watching = nextKey();
     fill(result);
     repeat(interval, watching, async () => {
       try {
-        const state = await get(rulePath(id, '/keys'), { query: { key }, signal: watching });
-        patch(result, h('.stack', keyState(state) ?? h('p.sentence', `${printable(state.summary.join('. '))}.`), h('.toolbar',
+        const { key, answer: state } = await askTrimmed(typed, parts => get(rulePath(id, '/keys'), { query: { key: parts }, signal: watching }), holdsSomething);
+        patch(result, h('.stack', trimNotice(typed, key), keyState(state) ?? h('p.sentence', `${printable(state.summary.join('. '))}.`), h('.toolbar',
           h('a.button.small', { href: ruleLink(id, 'explain', { key }) }, 'Explain its history'),
           state.watermark && h('span.push.quiet.small-print', 'As of ', time(state.watermark)))));
       } catch (error) {

@@ -3,7 +3,7 @@ import { get } from '../lib/client.js';
 import { h, patch } from '../lib/dom.js';
 import { count, figure, printable } from '../lib/format.js';
 import { healthOf, troubles } from '../lib/health.js';
-import { monitor, onPoll } from '../lib/monitor.js';
+import { countedSince, monitor, onPoll } from '../lib/monitor.js';
 import { link, remember, ruleLink } from '../lib/route.js';
 import { sparkline } from '../parts/charts.js';
 import { icon } from '../parts/icons.js';
@@ -26,7 +26,7 @@ export async function rulesPage({ query, signal }) {
   let rules = await load();
   const view = { q: query.get('q') ?? '', show: query.get('show') ?? '', sort: query.get('sort') ?? '', page: Number(query.get('page')) || 0 };
   if (!Object.hasOwn(subsets, view.show)) view.show = '';
-  const [choices, list] = [h('.choices'), h('.card')];
+  const [about, choices, list] = [h('span'), h('.choices'), h('.card')];
 
   function change(changes) {
     remember(Object.assign(view, { page: 0 }, changes));
@@ -36,6 +36,7 @@ export async function rulesPage({ query, signal }) {
   function show() {
     const words = view.q.toLowerCase().split(/\s+/);
     const found = rules.filter(rule => words.every(word => searchText(rule).includes(word)));
+    patch(about, `Events, matches and timeouts are counted ${countedSince()}`);
     patch(choices, Object.entries(subsets).map(([name, [text, has]]) =>
       h('button', { 'aria-pressed': String(name === view.show), onclick: () => change({ show: name }) }, text, h('b', count(found.filter(has).length)))));
     patch(list, rules.length ? listing(found.filter(subsets[view.show][1]), view, change)
@@ -54,7 +55,7 @@ export async function rulesPage({ query, signal }) {
     show();
   });
   show();
-  return [heading('Rules', null, newRule()), h('.toolbar', searchBox('Search ids, descriptions and labels', view.q, q => change({ q })), choices), list];
+  return [heading('Rules', about, newRule()), h('.toolbar', searchBox('Search ids, descriptions and labels', view.q, q => change({ q })), choices), list];
 }
 
 const newRule = () => h('a.button.primary', { href: link('new') }, icon('plus'), 'New rule');
@@ -81,7 +82,7 @@ function listing(rules, view, change) {
       { title: 'Event rate', class: 'wide', cell: rule => sparkline(monitor.ruleRates.get(rule.id) ?? [], 'info') },
       number('Events', 'events'), number('Attempts', 'attempts'), number('Matches', 'matches', ''), number('Timeouts', 'timeouts'),
       { title: 'Version', class: 'number wide quiet', cell: rule => `v${rule.version}` },
-    ], shown),
+    ], shown, rule => rule.id),
     lastPage > 0 && h('footer.toolbar', `${count(page * pageSize + 1)} to ${count(page * pageSize + shown.length)} of ${count(rules.length)}`,
       h('span.push'), turn('Previous', page - 1), turn('Next', page + 1)),
   ];
@@ -89,7 +90,7 @@ function listing(rules, view, change) {
 
 const name = rule => [
   h('.toolbar', h('a', { href: ruleLink(rule.id) }, rule.id),
-    rule.health?.firing > 0 && badge('bad', `${figure(rule.health.firing)} firing`),
+    rule.health?.firing > 0 && h('a', { href: link('alerts', { rule: rule.id }) }, badge('bad', `${figure(rule.health.firing)} firing`)),
     roleBadges(rule), rule.owner === 'file' && badge('muted', 'file', rule.file)),
   rule.description && h('span.clip.quiet', printable(rule.description)),
 ];

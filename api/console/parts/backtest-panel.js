@@ -3,11 +3,13 @@ import { Failure, lines, send } from '../lib/client.js';
 import { fill, h, patch } from '../lib/dom.js';
 import { count, counted, duration, figure, keyText, printable } from '../lib/format.js';
 import { parse } from '../lib/json.js';
+import { gist } from '../lib/record-words.js';
 import { latest } from '../lib/timing.js';
 import { barChart, legend, ranking } from './charts.js';
 import { ask } from './dialogs.js';
 import { explain, explanationView } from './explanation-view.js';
-import { gist, kindBadge, recordDetail } from './record-view.js';
+import { recordDetail } from './record-detail.js';
+import { kindBadge } from './record-view.js';
 import { card, empty, failure, loading, notes, notice, sinceSelect, time } from './widgets.js';
 
 // backtestPanel takes the rule's id, if it has one yet, and a function that returns the draft.

@@ -66,7 +66,7 @@ export const legend = series => h('.legend', series.map(s => h('span.swatch', { 
 // ranking draws rows of {name, value, note} as bars against the largest.
 export function ranking(rows, colour) {
   const most = Math.max(1, ...rows.map(row => row.value));
-  return h('ol.ranking', { class: colour }, rows.map(row => h('li',
+  return h('ol.ranking', { class: colour }, rows.map(row => h('li', { 'data-id': row.id },
     h('span.name', row.name), h('span.track', h('span', { style: { width: `${(100 * row.value) / most}%` } })),
     h('span.value', count(row.value), row.note && h('small', row.note)))));
 }

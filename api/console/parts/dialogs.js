@@ -8,6 +8,11 @@ export function ask(title, body, answers) {
   const dialog = h('dialog', { 'aria-label': title }, h('h2', title), h('.stack', body), h('footer',
     h('button', { onclick: () => dialog.close(), autofocus: true }, answers.length ? 'Cancel' : 'Close'),
     answers.map(({ value, text, style = 'primary' }) => h('button', { class: style, value, onclick: () => dialog.close(value) }, text))));
+  return showDialog(dialog);
+}
+
+// showDialog resolves to the dialog's value once it has closed, which it also does when the page is left.
+export function showDialog(dialog) {
   const dismiss = () => dialog.close();
   addEventListener('hashchange', dismiss);
   document.body.append(dialog);

@@ -2,8 +2,9 @@
 import { call } from '../lib/client.js';
 import { h } from '../lib/dom.js';
 import { clock, counted, printable } from '../lib/format.js';
+import { gist, toneOf } from '../lib/record-words.js';
 import { keyState } from './key-state.js';
-import { fields, gist, kindBadge, toneOf } from './record-view.js';
+import { fields, kindBadge } from './record-view.js';
 import { badge, notes, notice, time } from './widgets.js';
 
 const effectTones = {

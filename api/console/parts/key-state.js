@@ -1,8 +1,8 @@
 // What a rule holds for one key, and the fields in which a key is typed.
 import { h } from '../lib/dom.js';
-import { counted, printable } from '../lib/format.js';
+import { counted, keyText, printable } from '../lib/format.js';
 import { fields } from './record-view.js';
-import { badge, time } from './widgets.js';
+import { badge, notice, time } from './widgets.js';
 
 const shownAttempts = 10;
 
@@ -10,6 +10,14 @@ export const keyInputs = (parts, values) => parts.map((part, i) =>
   h('input.grow.mono', { name: 'key', value: values[i], placeholder: printable(part), 'aria-label': `Key: ${part}`, required: true, spellcheck: 'false', autocomplete: 'off' }));
 
 export const typedKey = form => new FormData(form).getAll('key');
+
+// trimNotice says so if a key was found only without the spaces that it was typed with.
+export const trimNotice = (typed, found) => typed.some((part, i) => part !== found[i])
+  && notice('info', 'The key was typed with a space at an end, and nothing has it so. This is ', h('code', keyText(found)), '.');
+
+// A feature has values for every key, which are 0 or empty for one that has had no event.
+const isBlank = value => !value || value.length === 0;
+export const holdsSomething = ({ values, ...rest }) => Boolean(keyState(rest)) || !Object.values(values ?? {}).every(isBlank);
 
 // keyState returns null if the rule holds nothing.
 export function keyState(state) {

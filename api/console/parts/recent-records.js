@@ -3,21 +3,24 @@ import { get } from '../lib/client.js';
 import { h, patch } from '../lib/dom.js';
 import { link } from '../lib/route.js';
 import { repeat } from '../lib/timing.js';
-import { recordLink, recordRow } from './record-view.js';
+import { RecordList } from './record-list.js';
+import { recordLink } from './record-view.js';
 import { card, empty, failure, loading } from './widgets.js';
 
 export function recentRecords(title, filter, advice, signal) {
-  const body = h('div', loading());
+  const list = new RecordList(record => ({ href: recordLink(record.id, filter) }), signal);
+  list.element.classList.toggle('of-one-rule', Boolean(filter.rule));
+  const note = h('div', loading());
   let shown = false;
   repeat(2000, signal, async () => {
     try {
-      const { records, previous } = await get('v1/records', { query: { ...filter, newest: true, limit: 7 }, signal });
-      const rows = records.reverse().map(record => recordRow(record, { href: recordLink({ record, after: previous }, filter) }));
-      patch(body, rows.length ? h('ol.feed', { class: filter.rule && 'of-one-rule' }, rows) : empty('None yet', advice));
+      const { records } = await get('v1/records', { query: { ...filter, newest: true, limit: 7 }, signal });
+      list.show(records.reverse());
+      patch(note, records.length === 0 && empty('None is stored', advice));
       shown = true;
     } catch (error) {
-      if (!shown) patch(body, h('.padded', failure(error))); // otherwise the bar above tells of an outage
+      if (!shown) patch(note, h('.padded', failure(error))); // otherwise the bar above tells of an outage
     }
   });
-  return card(title, h('a', { href: link('records', filter) }, 'See all'), body);
+  return card(title, h('a', { href: link('records', filter) }, 'See all'), list.element, note);
 }

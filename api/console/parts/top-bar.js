@@ -1,10 +1,11 @@
 // The bar above every page: the present section, the service's state, the theme and signing out.
+import { get } from '../lib/client.js';
 import { fill, h, patch } from '../lib/dom.js';
-import { printable } from '../lib/format.js';
-import { onStatus } from '../lib/monitor.js';
+import { compact, printable } from '../lib/format.js';
+import { onStatus, serviceTrouble, total } from '../lib/monitor.js';
 import { browserStorage } from '../lib/storage.js';
 import { icon } from './icons.js';
-import { health, notice } from './widgets.js';
+import { badge, health, notice } from './widgets.js';
 
 const root = document.documentElement;
 root.dataset.theme = browserStorage.get('theme') ?? 'system';
@@ -24,15 +25,43 @@ const tool = (name, label, onclick) => h('button.ghost', { title: label, 'aria-l
 
 export function showTools(signal, signOut) {
   const state = h('span');
+  root.classList.remove('stale');
   const outage = fill(document.getElementById('outage'));
   fill(document.getElementById('tools'), state, tool('theme', 'Switch between light and dark', switchTheme), signOut && tool('leave', 'Sign out', signOut));
-  onStatus(signal, ({ status, error }) => {
-    if (error) {
-      patch(state, health({ tone: 'bad', text: 'Offline' }));
-      patch(outage, notice('bad', h('b', 'cepd does not answer. '), 'Check that it runs. The figures here are old, and the console keeps trying.'));
-    } else {
-      patch(state, health(status.ready ? { tone: 'good', text: 'Ready' } : { tone: 'warn', text: 'Not ready' }));
-      patch(outage, !status.ready && notice('warn', h('b', status.sources.length > 1 ? 'cepd is not matching all events: ' : 'cepd is not matching events: '), printable(status.error ?? '')));
-    }
+  onStatus(signal, monitor => {
+    const { status, error, overdue } = monitor;
+    const stale = Boolean(error || overdue);
+    root.classList.toggle('stale', stale);
+    patch(state, health(serviceTrouble(monitor) ?? (status.sources.some(source => source.stalled) ? stalled : ready)));
+    patch(outage, stale ? unanswered(error) : [unready(status), stalls(status.sources)]);
   });
+  showFiring(signal);
+}
+
+// The status counts the alerts of shadow rules too, so it only tells when to ask for the number.
+function showFiring(signal) {
+  const place = fill(document.getElementById('firing'));
+  let known = 0;
+  onStatus(signal, async ({ status }) => {
+    const counted = total(status?.rules ?? [], 'firing');
+    const page = counted !== known && status?.ready && await get('v1/alerts', { query: { limit: 1 }, signal }).catch(() => null); // the next poll tries again
+    if (!page) return;
+    known = counted;
+    patch(place, page.total > 0 && [' ', badge('bad', compact(page.total), 'Firing now')]);
+  });
+}
+
+const [ready, stalled] = [{ tone: 'good', text: 'Ready' }, { tone: 'warn', text: 'Stalled' }];
+
+const unanswered = error => notice(error ? 'bad' : 'warn', h('b', 'cepd does not answer. '),
+  error ? 'Check that it runs.' : 'It may hang, or be overloaded.', ' The figures here are old, and the console keeps trying.');
+
+const unready = status => !status.ready
+  && notice('warn', h('b', status.sources.length > 1 ? 'cepd is not matching all events: ' : 'cepd is not matching events: '), printable(status.error ?? ''));
+
+function stalls(sources) {
+  const where = [...Map.groupBy(sources.filter(source => source.stalled), source => source.name)].map(([name, units]) =>
+    (units.length === sources.filter(source => source.name === name).length ? name : `${name} (partition ${units.map(unit => unit.partition).join(', ')})`));
+  return where.length > 0 && notice('warn', h('b', `Time stands still on ${where.join(', ')}, so absences cannot fire. `),
+    'No good event has come for ', h('code', 'stallAfter'), ', and no deadline passes or window closes until one does. Check the producers.');
 }

@@ -32,13 +32,17 @@ export function failure(error, retry) {
     retry && h('button.small', { onclick: retry }, 'Try again'));
 }
 
+// outage stands in for something that is being asked for again and again.
+export const outage = error => notice('bad', h('p.sentence', printable(error.message)), h('p.quiet', 'This loads by itself as soon as it can.'));
+
 export const facts = pairs =>
   h('dl.facts', pairs.filter(pair => pair?.[1]).map(([name, value]) => h('div', h('dt', name), h('dd', value))));
 
 // table takes columns of {title, cell, class, sorted}. The class "number" aligns right, and "wide" is left out on a phone.
-export const table = (columns, rows) => h('.scroll', h('table',
+// Rows that can change places need idOf, so that the focus stays with its row.
+export const table = (columns, rows, idOf) => h('.scroll', h('table',
   h('thead', h('tr', columns.map(c => h('th', { class: c.class, scope: 'col', 'aria-sort': c.sorted }, c.title)))),
-  h('tbody', rows.map(row => h('tr', columns.map(c => h('td', { class: c.class }, c.cell(row))))))));
+  h('tbody', rows.map(row => h('tr', { 'data-id': idOf?.(row) }, columns.map(c => h('td', { class: c.class }, c.cell(row))))))));
 
 // select takes options of [value, text].
 export const select = (label, options, chosen, choose) =>
