@@ -94,7 +94,11 @@ func TestTimeStopsInAStall(t *testing.T) {
 	f := newFeeder(t, config)
 	f.send(0, "")
 	expect(t, pick(t, append(f.Silence(minute), f.Silence(time.Hour)...), "kind", "time"), `"stalled" "22:13:24Z"`)
+	during := f.Status().Stalled
 	f.send(5*s, "")
+	if after := f.Status().Stalled; !during || after {
+		t.Errorf("the status says stalled: %t in the stall, and %t after an event", during, after)
+	}
 	expect(t, pick(t, f.Silence(minute), "kind"), `"stalled"`)
 }
 

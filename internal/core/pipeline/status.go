@@ -22,6 +22,8 @@ type Status struct {
 	Forced uint64
 	// Watermark is zero before time has begun to move.
 	Watermark time.Time
+	// Stalled says that time stands still, since no good event has come for Time.StallAfter.
+	Stalled bool
 	// Rules is sorted by id.
 	Rules []stage.RuleStatus
 }
@@ -29,6 +31,7 @@ type Status struct {
 // Status returns the pipeline's figures.
 func (p *Pipeline) Status() Status {
 	s := p.counts
+	s.Stalled = p.stalled && p.config.Time.StallAfter > 0
 	s.Buffered, s.Watermark, s.Rules = p.buffered.Len(), p.Watermark(), make([]stage.RuleStatus, 0, len(p.stages.Rules))
 	unseen := func(field *event.Field) bool { return s.Messages > s.Invalid && !p.compiler.Seen(field) }
 	for _, r := range p.stages.Rules {

@@ -17,6 +17,7 @@ func SumStatus(parts []engine.Status) (sum engine.Status) {
 		sum.Duplicates += part.Duplicates
 		sum.Buffered += part.Buffered
 		sum.Forced += part.Forced
+		sum.Stalled = sum.Stalled || part.Stalled
 		if sum.Watermark.IsZero() || !part.Watermark.IsZero() && part.Watermark.Before(sum.Watermark) {
 			sum.Watermark = part.Watermark
 		}
