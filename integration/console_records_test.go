@@ -32,7 +32,7 @@ func (s *service) lose(prefix string, first, last int) {
 	s.t.Helper()
 	var events []string
 	for n := first; n <= last; n++ {
-		events = append(events, fmt.Sprintf(`"type":"loss","card":"%s%d","amount":%d`, prefix, n, 100*n))
+		events = append(events, fmt.Sprintf(`"type":"loss","card":"%s%d","amount":%d,"trace":"9ec1f0"`, prefix, n, 100*n))
 	}
 	s.postNow(events...)
 }
@@ -54,6 +54,8 @@ func TestConsoleFindsRecordsAndKeepsTheReadersPlace(t *testing.T) {
 		b.awaitCount(".feed li", 1)
 		b.fillIn("input[type=search]", stored[0].ID[:12])
 		b.see(".reach", "Found 0 records")
+		b.fillIn("input[type=search]", "trace 9ec1")
+		b.see(".reach", "Found 59 records")
 		b.fillIn("input[type=search]", "c1")
 		b.see(".reach", "Found 11 records")
 	})

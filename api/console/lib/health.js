@@ -51,9 +51,8 @@ export function sourceHealth(source) {
 export function sinkHealth(sink) {
   const refused = sink.delivered === 0 ? sink.refused : sink.refusedInRow;
   if (refused > 0) {
-    const records = refused === 1 ? 'record, which is' : `${count(refused)} records, which are`;
-    const error = sink.error ?? sink.lastError ?? '';
-    return { tone: 'bad', text: 'Refused', reason: `The receiver refused the last ${records} not sent again: ${printable(error)}` };
+    const records = refused === 1 ? 'record was' : `${count(refused)} records were`;
+    return { tone: 'bad', text: 'Refused', reason: `The last ${records} refused, and will not be sent again: ${printable(sink.lastError ?? '')}` };
   }
   if (sink.error) return { tone: 'bad', text: 'Held up', reason: printable(sink.error) };
   return sink.delivered > 0 ? { tone: 'good', text: 'Delivering' } : { tone: 'muted', text: 'Nothing sent yet' };

@@ -1,5 +1,5 @@
 // What a record says in words, and the search for those words.
-import { between, count, duration, keyText, printable, shorten, valueText } from './format.js';
+import { between, briefClock, count, duration, keyText, printable, shorten, valueText } from './format.js';
 import { isContainer } from './json.js';
 
 const longest = 300;
@@ -43,14 +43,21 @@ export const gist = record => shorten(headline(record), longest) || particulars(
 // A row writes a field as name=value, and an open record as name value.
 const plain = text => text.toLowerCase().replace(/[\s=]+/g, ' ').trim();
 
-function shownText(record) {
-  const objects = [record.data, record.labels, record.event, ...Object.values(record.events ?? {}).flat()].filter(isContainer);
-  const row = [record.kind, kindText(record), record.rule ?? record.source, keyText(record.key), particulars(record)].join(' ');
-  return [headline(record), row, printable(record.description ?? ''), printable(record.raw ?? ''), ...objects.map(object => pairs(object).join(' '))].map(plain).join('\n');
-}
+const joined = texts => texts.map(plain).join('\n');
+
+const rowText = record => joined([
+  headline(record), record.time ? briefClock(record.time) : '', printable(record.description ?? ''), pairs(record.labels).join(' '),
+  [record.kind, kindText(record), record.rule ?? record.source, keyText(record.key), particulars(record)].join(' '),
+]);
+
+const detailText = record => joined([printable(record.raw ?? ''),
+  ...[record.data, record.event, ...Object.values(record.events ?? {}).flat()].filter(isContainer).map(object => pairs(object).join(' '))]);
 
 // searchFor returns a test of whether a record or an alert shows a text. An id is not shown, so only a whole one fits.
+// A few characters turn up by chance in the ids and times of events, so there they must be a whole word.
 export function searchFor(text) {
   const sought = plain(text);
-  return record => !sought || record.id === sought || record.match === sought || shownText(record).includes(sought);
+  const isShort = sought.length < 4 && /^\w+$/.test(sought);
+  const inDetails = isShort ? details => new RegExp(`\\b${sought}\\b`).test(details) : details => details.includes(sought);
+  return record => !sought || record.id === sought || record.match === sought || rowText(record).includes(sought) || inDetails(detailText(record));
 }

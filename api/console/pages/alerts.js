@@ -37,7 +37,7 @@ class AlertBoard {
     [this.#filter, this.#nextWatch] = [filter, latest(signal)];
     this.elements = [
       heading('Alerts', this.#about, h('button', { id: 'new-silence', onclick: () => this.#silence(this.#filter) }, icon('silence'), 'New silence')),
-      h('.toolbar', searchBox('Search messages, keys and labels', filter.q, q => this.#narrow({ q }, typingPause)),
+      h('.toolbar', searchBox('Search alerts', filter.q, q => this.#narrow({ q }, typingPause)),
         keyBox(filter.key, typed => this.#narrowToKey(typed)), ruleSelect(filter.rule, rule => this.#narrow({ rule }), signal)),
       h('.board', this.#alerts, h('.stack', this.#silences, this.#byRule)),
     ];

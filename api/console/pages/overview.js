@@ -14,10 +14,10 @@ export function overviewPage({ signal }) {
   const [top, busiest, bottom] = [h('.stack', loading()), h('.stack.even'), h('.stack')];
   onStatus(signal, ({ status, samples }) => {
     if (!status) return;
-    const about = `${counted(status.rules.length, 'rule')} on ${counted(new Set(status.sources.map(s => s.name)).size, 'source')}, up for ${duration(Math.round(between(status.started, Date.now())))}. Totals are counted ${countedSince()}.`;
+    const about = `${counted(status.rules.length, 'rule')} on ${counted(new Set(status.sources.map(s => s.name)).size, 'source')}, up for ${duration(Math.round(between(status.started, Date.now())))}`;
     patch(top, heading('Overview', about), h('.stack.tight', concerns(status)), h('.panels', panels(status, samples)));
     patch(busiest, busiestRules(status.rules));
-    patch(bottom, status.nodes && nodes(status), sources(status.sources), h('.columns', checkpoints(status.sources), sinks(status.sinks ?? [])));
+    patch(bottom, status.nodes && nodes(status), sources(status.sources), sinks(status.sinks ?? []), checkpoints(status.sources));
   });
   return [top, h('.columns', recentRecords('Latest matches', { kind: 'match' }, 'Each alert shows here as it is made.', signal), busiest), bottom];
 }
@@ -34,8 +34,7 @@ const placed = ({ file, line, message }) => (file ? `${file}${line > 0 ? `:${lin
 function concerns(status) {
   const troubled = status.rules.filter(figures => troubles({}, figures).length).length + (status.stoppedRules?.length ?? 0);
   const heldUp = [...new Set([...status.sources.map(s => s.error && `${isPartition(s) ? 'partitions of' : 'the source'} ${s.name}`),
-    ...status.sources.map(s => s.checkpoints.error && `checkpoints of ${s.name}`),
-    ...(status.sinks ?? []).map(s => sinkHealth(s).text === 'Held up' && `the sink ${s.name}`)])].filter(Boolean);
+    ...status.sources.map(s => s.checkpoints.error && `checkpoints of ${s.name}`)])].filter(Boolean);
   const authorization = token() ? ' -H "Authorization: Bearer $TOKEN"' : '';
   const example = `curl ${new URL('v1/events', location.href)}${authorization} -d '{"ts": "${new Date().toISOString().slice(0, 16)}:00Z", "type": "hello"}'`;
   return [
@@ -43,7 +42,6 @@ function concerns(status) {
     status.sources.every(source => isKnown(source) && !source.position) &&
       notice('info', "No event has arrived yet. Publish JSON on a source's NATS subjects, or send one over HTTP:", h('pre.code.whole', example)),
     heldUp.length > 0 && notice('bad', h('b', 'Held up: '), `${heldUp.join(', ')}. The tables below say why.`),
-    (status.sinks ?? []).filter(s => sinkHealth(s).text === 'Refused').map(s => notice('bad', h('b', `The sink ${s.name} is not delivering. `), sinkHealth(s).reason)),
     (status.warnings ?? []).map(warning => notice('warn', printable(warning))),
     troubled > 0 && notice('warn', h('a', { href: link('rules', { show: 'attention' }) }, `${counted(troubled, 'rule needs', 'rules need')} attention`), '.'),
     status.reload?.ok === false && notice('bad', h('b', 'The rule files did not load, so the earlier rules still run. '), 'Mend the files, and cepd reads them again.',
@@ -132,5 +130,5 @@ const sinks = all => card('Sinks', null, all.length === 0
     { title: 'Pending', class: 'number', cell: s => count(s.pending) },
     { title: 'Delivered', class: 'number wide', cell: s => count(s.delivered) },
     { title: 'Silenced', class: 'number wide', cell: s => count(s.silenced) },
-    { title: 'Not delivered', class: 'number', cell: s => h('span', { class: s.refused + s.lost > 0 && 'bad toned', title: undelivered(s) }, count(s.refused + s.lost)) },
+    { title: 'Refused or lost', class: 'number', cell: s => h('span', { class: s.refused + s.lost > 0 && 'bad toned', title: undelivered(s) }, count(s.refused + s.lost)) },
   ], all));

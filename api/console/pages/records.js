@@ -68,7 +68,7 @@ class RecordBrowser {
 
   #toolbar(signal) {
     const { kind, rule, key, text } = this.#filter;
-    return h('.toolbar', searchBox('Search what records show', text, typed => this.#narrow({ text: typed }, typingPause)), keyBox(key, typed => this.#narrowToKey(typed)),
+    return h('.toolbar', searchBox('Search records', text, typed => this.#narrow({ text: typed }, typingPause)), keyBox(key, typed => this.#narrowToKey(typed)),
       select('Kind', [['', 'All kinds'], ...kinds.map(name => [name, name])], kind, chosen => this.#narrow({ kind: chosen })),
       ruleSelect(rule, chosen => this.#narrow({ rule: chosen }), signal), this.#controls);
   }

@@ -37,7 +37,7 @@ function whyLate(record, signal) {
     patch(element, notice('warn',
       h('p', h('b', 'This event was not matched. '), `It came when matching had gone ${duration(behind)} past its time. Only a window whose `,
         code('allowedLateness'), ' is long enough takes such an event.'),
-      source && h('p', `The source ${source.name} allows events to be ${duration(allowed)} out of order. To take this one${older ? ', if that was so then' : ''}, it needed at least `,
+      source && h('p', `Its source allows events to be ${duration(allowed)} out of order. ${older ? 'If it did so then too, this' : 'This'} one needed at least `,
         code(`time: {outOfOrderness: ${enough}}`), ', or ', code(`--out-of-orderness ${enough}`), '. Every alert then comes that long after its event.')));
   });
   return element;

@@ -2,6 +2,7 @@
 import { get } from '../lib/client.js';
 import { fill, h, patch } from '../lib/dom.js';
 import { compact, printable } from '../lib/format.js';
+import { sinkHealth } from '../lib/health.js';
 import { onStatus, serviceTrouble, total } from '../lib/monitor.js';
 import { browserStorage } from '../lib/storage.js';
 import { icon } from './icons.js';
@@ -32,8 +33,8 @@ export function showTools(signal, signOut) {
     const { status, error, overdue } = monitor;
     const stale = Boolean(error || overdue);
     root.classList.toggle('stale', stale);
-    patch(state, health(serviceTrouble(monitor) ?? (status.sources.some(source => source.stalled) ? stalled : ready)));
-    patch(outage, stale ? unanswered(error) : [unready(status), stalls(status.sources)]);
+    patch(state, health(serviceTrouble(monitor) ?? stateOf(status)));
+    patch(outage, stale ? unanswered(error) : [unready(status), stalls(status.sources), undelivered(status)]);
   });
   showFiring(signal);
 }
@@ -51,7 +52,19 @@ function showFiring(signal) {
   });
 }
 
-const [ready, stalled] = [{ tone: 'good', text: 'Ready' }, { tone: 'warn', text: 'Stalled' }];
+const failingSinks = status => (status.sinks ?? []).filter(sink => sinkHealth(sink).reason);
+
+function stateOf(status) {
+  if (failingSinks(status).length > 0) return { tone: 'bad', text: 'Not delivering' };
+  return status.sources.some(source => source.stalled) ? { tone: 'warn', text: 'Stalled' } : { tone: 'good', text: 'Ready' };
+}
+
+// In an outage of NATS every sink is held up, which the notice of the outage says well enough.
+function undelivered(status) {
+  const [first, ...others] = failingSinks(status).filter(sink => sinkHealth(sink).text === 'Refused' || status.ready);
+  return first && notice('bad', h('b', `The sink ${first.name} is not delivering. `), h('p.sentence', sinkHealth(first).reason),
+    others.length > 0 && h('p', `Nor ${others.length > 1 ? 'are' : 'is'} ${others.map(sink => sink.name).join(', ')}. The Overview says why.`));
+}
 
 const unanswered = error => notice(error ? 'bad' : 'warn', h('b', 'cepd does not answer. '),
   error ? 'Check that it runs.' : 'It may hang, or be overloaded.', ' The figures here are old, and the console keeps trying.');
@@ -62,6 +75,6 @@ const unready = status => !status.ready
 function stalls(sources) {
   const where = [...Map.groupBy(sources.filter(source => source.stalled), source => source.name)].map(([name, units]) =>
     (units.length === sources.filter(source => source.name === name).length ? name : `${name} (partition ${units.map(unit => unit.partition).join(', ')})`));
-  return where.length > 0 && notice('warn', h('b', `Time stands still on ${where.join(', ')}, so absences cannot fire. `),
+  return where.length > 0 && notice('warn', h('b', `Time stands still on the source${where.length > 1 ? 's' : ''} ${where.join(', ')}, so absences cannot fire. `),
     'No good event has come for ', h('code', 'stallAfter'), ', and no deadline passes or window closes until one does. Check the producers.');
 }
