@@ -1,10 +1,13 @@
 package api
 
 import (
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/text/quantity"
 	"github.com/cepd/cepd/pattern"
 )
@@ -98,7 +101,7 @@ func diagramOf(r engine.Rule, steps []engine.StepStatus) diagram {
 		counters[step.Name] = step
 	}
 	d := diagram{
-		ID: r.ID, Version: max(r.Version, 1), Filter: r.Filter, Key: append([]string{}, r.Key...), From: r.From, Keys: r.ExpectedKeys,
+		ID: r.ID, Version: max(r.Version, 1), Filter: r.Filter, Key: keyTexts(r), From: r.From, Keys: r.ExpectedKeys,
 		Elements: elementsOf(r.Pattern.Elements, counters), Within: durationText(r.Pattern.Within),
 		Skip: string(r.Pattern.Skip.Strategy), SkipStep: r.Pattern.Skip.Step, Window: windowSpecOf(r.Window),
 		Having: r.Having, For: durationText(r.For), Resolve: r.Resolve, Suppress: durationText(r.Suppress.For),
@@ -113,6 +116,21 @@ func diagramOf(r engine.Rule, steps []engine.StepStatus) diagram {
 		d.Feature = new(spanOf(*r.Feature))
 	}
 	return d
+}
+
+// keyTexts returns a text for each part of a rule's keys, such as "to or from" where its steps have different ones.
+func keyTexts(r engine.Rule) []string {
+	texts, keys := []string{}, rule.Keys(r)
+	for i := range keys[0].Parts {
+		var parts []string
+		for _, key := range keys {
+			if !slices.Contains(parts, key.Parts[i]) {
+				parts = append(parts, key.Parts[i])
+			}
+		}
+		texts = append(texts, strings.Join(parts, " or "))
+	}
+	return texts
 }
 
 func elementsOf(list []pattern.Element, counters map[string]engine.StepStatus) (elements []element) {

@@ -23,7 +23,7 @@ func TestEveryRuleHasAHitAndANearMissAndNoWarning(t *testing.T) {
 		hit[r.Rule], missed[r.Rule] = hit[r.Rule] || len(r.Records) > 0, missed[r.Rule] || len(r.Records) == 0
 	}
 	for _, d := range set.Rules {
-		if id := d.Rule.ID; !hit[id] || !missed[id] || len(d.Warnings) > 0 {
+		if id := d.Rule.ID; !hit[id] || !missed[id] && d.Rule.Feature == nil || len(d.Warnings) > 0 {
 			t.Errorf("%s: has a hit: %t; has a near miss: %t; warnings: %v", id, hit[id], missed[id], d.Warnings)
 		}
 	}

@@ -18,7 +18,8 @@ import (
 	"github.com/cepd/cepd/internal/nats/natstest"
 )
 
-// workloadRules keep every sort of state: attempts, held matches, deadlines, windows, suppression and firing alerts.
+// workloadRules keep every sort of state: attempts, held matches, deadlines, windows, suppression, firing alerts,
+// and a chain of features and rules that read rules. They can be partitioned by user.
 const workloadRules = `
 - id: pair
   key: user
@@ -52,6 +53,37 @@ const workloadRules = `
   aggregate: {n: count(), types: distinct(type)}
   having: n > 5 && types > 2
   resolve: true
+- id: spend
+  key: user
+  feature: {over: 20s, every: 2s}
+  aggregate: {n: count(), mean: avg(amount), types: {of: set(type), over: 3s}}
+- id: spike
+  key: user
+  fields: {usual: feature("spend").mean}
+  pattern: [{begin: high, where: amount > usual && type not in feature("spend").types}]
+  report: false
+  emit: {usual: high.usual}
+- id: signals
+  from: [spike, pair.timeout, down.resolved, tumbling]
+  key: key
+  feature: {over: 15s}
+  aggregate: {kinds: distinct(rule)}
+- id: risk
+  from: spike
+  key: key
+  fields: {kinds: feature("signals").kinds}
+  pattern: [{begin: first}, {followedBy: again, where: kinds > 1}]
+  within: 10s
+  timeouts: false
+`
+
+// relayRule has a key for each step, and so cannot be partitioned.
+const relayRule = `
+- id: relay
+  filter: type == "d"
+  pattern: [{begin: sent, key: '"u" + string(amount)'}, {followedBy: passed, key: user}]
+  within: 2s
+  timeouts: false
 `
 
 const workloadConfig = `
@@ -73,7 +105,7 @@ type workload struct {
 
 func newWorkload(t *testing.T, seed uint64, external bool) *workload {
 	w := &workload{t: t, random: rand.New(rand.NewPCG(seed, 0)), now: time.Now().AddDate(-1, 0, 0)}
-	w.dir = folderWith(t, map[string]string{"rules.yaml": workloadRules, "cepd.yaml": workloadConfig})
+	w.dir = folderWith(t, map[string]string{"rules.yaml": workloadRules + relayRule, "cepd.yaml": workloadConfig})
 	w.store = filepath.Join(w.dir, "cepd-data", "nats")
 	if external {
 		w.external = natstest.Start(t, func(o *server.Options) { w.store = o.StoreDir })
@@ -177,7 +209,7 @@ func (w *workload) wantUninterrupted() {
 		}
 		kinds[r.Kind+" "+r.Rule]++
 	}
-	if len(got) != len(want) || len(kinds) < 9 {
+	if len(got) != len(want) || len(kinds) < 11 || kinds["match risk"] == 0 {
 		t.Fatalf("%d records, and %d without a crash: %v", len(got), len(want), kinds)
 	}
 	t.Logf("%d events gave the same %d records: %v", events, len(got), kinds)

@@ -20,9 +20,11 @@ type testCase struct {
 	// messages are in order of time, which is their Stamp.
 	messages []engine.Message
 	// end is when time stops. Zero lets every deadline pass.
-	end    time.Time
-	lists  []*engine.List
+	end   time.Time
+	lists []*engine.List
+	// expect has the records that a rule should make. A feature has values instead.
 	expect []record
+	values []keyValues
 }
 
 // testStart is a midnight in UTC at which epoch-aligned windows of a week begin too.
@@ -44,19 +46,19 @@ var (
 )
 
 // readTests checks the tests' lists against the real ones, since a misspelt name would leave the real list in force.
-func readTests(v yamlfile.Value, lists []*engine.List) (tests []testCase) {
+func readTests(v yamlfile.Value, rule engine.Rule, lists []*engine.List) (tests []testCase) {
 	if v.IsBlank() {
 		return nil
 	}
 	for i, item := range v.Items() {
-		t := readTest(item, lists)
+		t := readTest(item, rule, lists)
 		t.name = cmp.Or(t.name, fmt.Sprintf("test %d", i+1))
 		tests = append(tests, t)
 	}
 	return tests
 }
 
-func readTest(v yamlfile.Value, known []*engine.List) testCase {
+func readTest(v yamlfile.Value, rule engine.Rule, known []*engine.List) testCase {
 	t := testCase{line: v.Line()}
 	fields, ok := v.Fields(testSchema)
 	if name, given := yamlfile.Find(fields, "name"); given {
@@ -73,10 +75,18 @@ func readTest(v yamlfile.Value, known []*engine.List) testCase {
 	if lists, given := yamlfile.Find(fields, "lists"); given {
 		t.lists = readTestLists(lists, known)
 	}
-	if expect, given := yamlfile.Find(fields, "expect"); given {
+	switch expect, given := yamlfile.Find(fields, "expect"); {
+	case given && rule.Feature != nil:
+		t.values = readExpectedValues(expect, rule)
+	case given:
 		t.expect = readExpect(expect)
-	} else if ok {
+	case ok && rule.Feature != nil:
+		v.Report("the test expects nothing; add `expect: [{key: KEY, values: {NAME: VALUE}}]`")
+	case ok:
 		v.Report("the test expects nothing; add `expect: [{kind: match}]`, or `expect: []` for no record")
+	}
+	if n := len(t.messages); rule.Feature != nil && t.end.IsZero() && n > 0 { // after all deadlines it would hold nothing
+		t.end = t.messages[n-1].Stamp
 	}
 	return t
 }

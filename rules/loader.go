@@ -31,21 +31,31 @@ func (l *loader) result() (Set, error) {
 	lists := l.set.lists()
 	for i, r := range l.readers {
 		if tests, given := r.values["tests"]; given {
-			l.set.Rules[i].tests = readTests(tests, lists)
+			l.set.Rules[i].tests = readTests(tests, l.set.Rules[i].Rule, lists)
 		}
 	}
+	l.inheritSources()
+	l.set.all = l.set.withOutside(l.options.Rules)
 	l.validate(lists)
-	var problems Problems
-	for _, file := range l.files {
-		problems = append(problems, file.Problems()...)
+	if problems := l.problems(); problems != nil { // a rule that could not be read would seem to be missing
+		return Set{}, problems
 	}
-	if len(problems) > 0 {
+	warnings := l.reviewTogether()
+	if problems := l.problems(); problems != nil {
 		return Set{}, problems
 	}
 	for i, r := range l.readers {
-		l.set.Rules[i].Warnings = r.warnings(l.set.Rules[i].Rule)
+		d := &l.set.Rules[i]
+		d.Warnings = r.place(append(review(d.Rule), warnings[d.Rule.ID]...))
 	}
 	return l.set, nil
+}
+
+func (l *loader) problems() (problems Problems) {
+	for _, file := range l.files {
+		problems = append(problems, file.Problems()...)
+	}
+	return problems
 }
 
 // parse reads a file, and reports whether it had anything in it, good or bad.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/lang/yamlfile"
+	"github.com/cepd/cepd/pattern"
 )
 
 var ruleSchema = yamlfile.Schema{
@@ -189,14 +190,15 @@ func (r ruleReader) source(rule *engine.Rule) {
 		v.Report("unknown source %.64q; write one of the configured ones: %s", rule.Source, strings.Join(sources, ", "))
 	case len(sources) == 1:
 		rule.Source = sources[0]
+	case r.has("from"): // it gets that of its inputs, once those are read
 	default:
 		r.whole.Report("there are several sources, so the rule must name one; add `source:` with one of: %s", strings.Join(sources, ", "))
 	}
 }
 
-// warnings returns the warnings about a valid rule, in the order of the text.
-func (r ruleReader) warnings(rule engine.Rule) (warnings []Problem) {
-	for _, w := range review(rule) {
+// place gives positions to the warnings about a valid rule, and returns them in the order of the text.
+func (r ruleReader) place(found []pattern.Problem) (warnings []Problem) {
+	for _, w := range found {
 		v, _ := r.valueAt(w.Path)
 		warnings = append(warnings, v.Warning(w.Message))
 	}

@@ -38,6 +38,12 @@ type Options struct {
 	Partitions map[string]engine.Partition
 	// Lists exist outside the files that are read. A file's own list of the same name wins.
 	Lists []*engine.List
+	// Rules exist outside the files that are read. The files' rules may read them, and must not break those that read theirs.
+	// A file's own rule of the same id wins.
+	Rules []engine.Rule
+	// Review, if set, takes the place of the check of rules against one another. It is given those of Rules and of the files,
+	// and returns what it finds by id. A Path uses the keys of a rule file.
+	Review func(all []engine.Rule) (problems, warnings map[string][]pattern.Problem)
 	// DefaultID, if set, is the id of a rule that has none.
 	DefaultID string
 }
@@ -57,7 +63,7 @@ type Definition struct {
 	File string
 	Line int
 	// Text is the rule as its author wrote it, comments included: a YAML or JSON document that [Parse] reads back to Rule,
-	// given the lists that it uses.
+	// given the lists and rules that it uses.
 	// A rule that uses anchors of other rules, or stands in a YAML list in brackets, is reformatted.
 	Text string
 	// Warnings say what is allowed, but will surprise.
@@ -74,8 +80,9 @@ type Set struct {
 	// Lists does not include those of the [Options].
 	Lists []ListDefinition
 
-	// options are what the set was read with. Its tests need them.
+	// options are what the set was read with, and all has every rule that was known then. Its tests need them.
 	options Options
+	all     []engine.Rule
 }
 
 // Problem is one mistake in a file, or a warning about one. Its fields are File, Line, Column and Message.

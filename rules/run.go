@@ -11,6 +11,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/pipeline"
+	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/pace"
 	"github.com/cepd/cepd/internal/text/quantity"
 )
@@ -26,19 +27,26 @@ type TestResult struct {
 	Differences []string `json:"differences,omitempty"`
 	// Notes say what may have kept events from counting, such as a condition that failed.
 	Notes []string `json:"notes,omitempty"`
-	// Records are all that the rule made. There are none if the test could not run to its end, or a note says that they are left out.
+	// Records are all that the rule made, or for a feature {key, values} for each key that is expected.
+	// There are none if the test could not run to its end, or a note says that they are left out.
 	Records []json.RawMessage `json:"records"`
 }
 
 // Test runs the tests of the set's rules, in order, under the limits and lists that it was read with.
+// A rule runs with the rules that it reads, so a test's events are always those of the source.
 // Each test has an engine of its own, so no source's settings apply. The only error is that of ctx.
 func (s Set) Test(ctx context.Context) ([]TestResult, error) {
 	var results []TestResult
 	lists, keptBytes := s.lists(), 0
+	all := s.withOutside(s.all)
 	for _, d := range s.Rules {
+		if len(d.tests) == 0 {
+			continue
+		}
+		running := underTest(d.Rule, all)
 		for _, t := range d.tests {
 			config := engine.DefaultConfig()
-			config.Rules, config.Lists, config.Workers = []engine.Rule{d.Rule}, overlay(lists, t.lists), 1
+			config.Rules, config.Lists, config.Workers = running, overlay(lists, t.lists), 1
 			config.Limits.Pattern = s.options.Limits.withDefaults().Pattern
 			result, bytes := t.run(ctx, config)
 			if err := ctx.Err(); err != nil {
@@ -57,10 +65,23 @@ func (s Set) Test(ctx context.Context) ([]TestResult, error) {
 	return results, nil
 }
 
-// run also returns the size of the result's records.
+// underTest returns a rule, and after it those that it reads. None is paused, and only the first reports.
+func underTest(tested engine.Rule, all []engine.Rule) []engine.Rule {
+	running := rule.WithInputs(tested, all)
+	for i := range running {
+		running[i].Paused, running[i].NoReport = false, i > 0 && running[i].Feature == nil
+	}
+	return running
+}
+
+// run tests the first of config's rules. It also returns the size of the result's records.
 func (t testCase) run(ctx context.Context, config engine.Config) (result TestResult, bytes int) {
 	result = TestResult{Records: []json.RawMessage{}}
-	records, status, err := t.process(ctx, config)
+	id := config.Rules[0].ID
+	e, records, err := t.process(ctx, config)
+	if err == nil && t.values != nil {
+		err = result.compareKeys(e, id, t.values)
+	}
 	if err != nil {
 		result.Differences = strings.Split(err.Error(), "\n")
 		return result, 0
@@ -72,9 +93,9 @@ func (t testCase) run(ctx context.Context, config engine.Config) (result TestRes
 		bytes += len(r.JSON)
 		pace.FromContext(ctx).Rest()
 	}
-	result.Differences = compareRecords(t.expect, got)
+	result.Differences = append(result.Differences, compareRecords(t.expect, got)...)
 	result.Passed = len(result.Differences) == 0
-	result.Notes = notes(status, result.Passed)
+	result.Notes = notesOfAll(e.Status().Rules, id, result.Passed)
 	return result, bytes
 }
 
@@ -88,14 +109,14 @@ const (
 )
 
 // process runs the test's events through an engine. It uses ingestion time, so that an event needs no field for its time.
-func (t testCase) process(ctx context.Context, config engine.Config) ([]engine.Record, engine.RuleStatus, error) {
+func (t testCase) process(ctx context.Context, config engine.Config) (*engine.Engine, []engine.Record, error) {
 	const idle = time.Nanosecond
 	config.Time = engine.Time{Mode: engine.IngestionTime, Idle: idle, MaxFuture: engine.Forever}
 	p, err := pipeline.New(config)
 	if err != nil {
-		return nil, engine.RuleStatus{}, err
+		return nil, nil, err
 	}
-	e, made := (*engine.Engine)(p), &testRecords{expected: len(t.expect)}
+	e, made := (*engine.Engine)(p), &testRecords{rule: config.Rules[0].ID, expected: len(t.expect)}
 	p.SetFlush(made.add)
 	guard := pipeline.NewGuard(mostMemory, pace.FromContext(ctx).Rest)
 	guard.Add(p)
@@ -103,7 +124,7 @@ func (t testCase) process(ctx context.Context, config engine.Config) ([]engine.R
 	for i := range t.messages {
 		records, err := e.Process(t.messages[i : i+1])
 		if err := cmp.Or(stopped(guard), err, ctx.Err(), made.add(records)); err != nil {
-			return nil, engine.RuleStatus{}, err
+			return nil, nil, err
 		}
 	}
 	var last []engine.Record
@@ -113,9 +134,9 @@ func (t testCase) process(ctx context.Context, config engine.Config) ([]engine.R
 		last = e.Silence(idle + t.end.Sub(t.messages[len(t.messages)-1].Stamp))
 	}
 	if err := cmp.Or(stopped(guard), made.add(last)); err != nil {
-		return nil, engine.RuleStatus{}, err
+		return nil, nil, err
 	}
-	return made.records, e.Status().Rules[0], nil
+	return e, made.records, nil
 }
 
 // stopped returns why a test's engine was stopped, or nil.
@@ -128,15 +149,17 @@ func stopped(guard *pipeline.Guard) error {
 
 // testRecords collects the records of one test.
 type testRecords struct {
+	rule            string
 	expected, bytes int
 	records         []engine.Record
 }
 
 // add fails once there are too many.
 func (m *testRecords) add(records []engine.Record) error {
-	m.records = append(m.records, records...)
 	for _, r := range records {
-		m.bytes += len(r.JSON)
+		if r.Name == m.rule || r.Kind != engine.Overflow { // a note tells of an input's overflow
+			m.records, m.bytes = append(m.records, r), m.bytes+len(r.JSON)
+		}
 	}
 	var after string
 	switch {
@@ -151,6 +174,22 @@ func (m *testRecords) add(records []engine.Record) error {
 		quantity.Count(m.expected, "record", "records"), after, summary(decodeMade(m.records[0].JSON)))
 }
 
+// notesOfAll returns the notes on the tested rule, and then those on its inputs.
+// An input that has had no events, or lacks fields, is worth a note only if it has made nothing.
+func notesOfAll(statuses []engine.RuleStatus, tested string, passed bool) []string {
+	var own, inputs []string
+	for _, status := range statuses {
+		if status.ID == tested {
+			own = notes(status, passed)
+			continue
+		}
+		for _, note := range notes(status, passed || status.Matches > 0 && status.Dropped+status.Suppressed == 0) {
+			inputs = append(inputs, "in "+status.ID+", "+note)
+		}
+	}
+	return append(own, inputs...)
+}
+
 // notes explains what may have kept events from counting. Errors and missing keys are listed even if the test passed,
 // since a test that expects no record may have passed because of them.
 func notes(status engine.RuleStatus, passed bool) (notes []string) {
@@ -163,6 +202,9 @@ func notes(status engine.RuleStatus, passed bool) (notes []string) {
 	}
 	if passed {
 		return notes
+	}
+	if len(status.SilentInputs) > 0 {
+		notes = append(notes, "a shadow rule feeds only shadow rules, so nothing came from "+strings.Join(status.SilentInputs, ", "))
 	}
 	if status.Events == 0 {
 		notes = append(notes, "no event passed the filter")

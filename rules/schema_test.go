@@ -89,7 +89,7 @@ func TestSchemaDescribesTheKeysOfTheLoader(t *testing.T) {
 	}
 	for name, loader := range map[string]yamlfile.Schema{
 		"rule": ruleSchema, "element": elementSchema, "skip": skipSchema, "window": windowSchema,
-		"feature": featureSchema, "aggregate": aggregateSchema, "suppress": suppressSchema, "list": listSchema, "test": testSchema, "record": recordSchema,
+		"feature": featureSchema, "aggregate": aggregateSchema, "suppress": suppressSchema, "list": listSchema, "test": testSchema, "record": recordSchema, "keyValues": valuesSchema,
 	} {
 		properties := parsed.Definitions[name].Properties
 		if diff := cmp.Diff(slices.Sorted(slices.Values(loader.Keys)), slices.Sorted(maps.Keys(properties))); diff != "" {

@@ -75,7 +75,7 @@ func loadRuleFiles(cmd *cobra.Command, paths []string) (rules.Set, error) {
 	} else if len(paths) > 0 {
 		c.Rules = paths
 	}
-	options := c.RuleOptions()
+	options := daemon.RuleOptions(c)
 	if c.File == "" {
 		if len(c.Rules) == 0 {
 			return rules.Set{}, usageErrorf("nothing to %s; name a rule file or a folder, or give --config", cmd.Name())

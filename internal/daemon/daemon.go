@@ -138,6 +138,9 @@ func (d *Daemon) HTTPAddr() string { return d.web.listener.Addr().String() }
 // NATSURL returns the URL of NATS, without any credentials.
 func (d *Daemon) NATSURL() string { return d.host.NATSURL() }
 
+// RuleOptions returns what a service checks rules against.
+func RuleOptions(c config.Config) rules.Options { return host.RuleOptions(c) }
+
 // CheckCycles refuses rules whose records would come back to their own source.
 func CheckCycles(c config.Config, set rules.Set) error { return host.CheckCycles(c, set) }
 

@@ -186,7 +186,7 @@ func NewerFormat(what string, found, known int) error {
 // documentOf leaves the lists out, as [document.settings] does.
 func documentOf(c engine.Config) document {
 	l, version := c.Limits, generationVersion
-	if l.BurstBytes == 0 && !slices.ContainsFunc(c.Rules, NeedsVersion2) {
+	if l.BurstBytes == 0 && !slices.ContainsFunc(c.Rules, needsVersion2) {
 		version = 1
 	}
 	return document{
@@ -198,8 +198,7 @@ func documentOf(c engine.Config) document {
 	}
 }
 
-// NeedsVersion2 reports whether a rule has something that version 1 of the stored formats lacks.
-func NeedsVersion2(r engine.Rule) bool {
+func needsVersion2(r engine.Rule) bool {
 	return !reflect.ValueOf(storeRule(r).ruleAdditions).IsZero() || hasStepKey(r.Pattern.Elements)
 }
 

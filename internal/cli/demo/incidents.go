@@ -2,6 +2,7 @@ package demo
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 )
@@ -12,13 +13,13 @@ type cue struct {
 	event
 }
 
-// script returns an incident that one example rule should notice. Each round has victims of its own.
+// script returns an incident that one example rule, or one chain of them, should notice. Each round has victims of its own.
 type script func(t *traffic, round int) []cue
 
 // incidents take turns in this order.
 var incidents = []script{
 	cardTesting, deadHost, accountTakeover, failingService, impossibleTravel, badDeploy, passwordSpraying, stuckOrder,
-	structuring, slowService, declinedCards, flappingHost, refundAbuse, crashLoop, desertedShop,
+	structuring, slowService, declinedCards, flappingHost, refundAbuse, crashLoop, desertedShop, spendSpike, muleAccount, stolenLogin,
 }
 
 const (
@@ -92,9 +93,9 @@ func passwordSpraying(t *traffic, _ int) (cues []cue) {
 }
 
 func structuring(t *traffic, _ int) (cues []cue) {
-	account := fmt.Sprintf("account-%04d", t.victim())
+	into := account(t.victim())
 	for i, branch := range []string{"harbour", "station", "market"} {
-		deposit := event{Type: "deposit", Channel: "cash", Account: account, Branch: branch, Amount: t.amount(9000, 9990)}
+		deposit := event{Type: "deposit", Channel: "cash", Account: into, Branch: branch, Amount: t.amount(9000, 9990)}
 		cues = append(cues, cue{time.Duration(-i) * longestLead / 2, deposit})
 	}
 	return cues
@@ -115,6 +116,39 @@ func refundAbuse(t *traffic, _ int) []cue {
 	refund := purchase
 	refund.Type = "refund"
 	return leadUp(slices.Repeat([]event{purchase, refund}, 3)...)
+}
+
+func spendSpike(t *traffic, _ int) (cues []cue) {
+	payment := t.payment(t.victim(), "online")
+	for i := range 8 {
+		payment.Amount = t.amount(4, 30)
+		cues = append(cues, cue{time.Duration(-1-i) * 3 * time.Minute, payment})
+	}
+	payment.Merchant, payment.Amount = "electronics", t.amount(900, 2500)
+	return append(cues, cue{0, payment})
+}
+
+func muleAccount(t *traffic, _ int) []cue {
+	mule, amount := account(t.victim()), t.amount(6000, 9000)
+	return []cue{
+		{-12 * time.Minute, event{Type: "transfer", From: account(t.victim()), To: mule, Amount: amount}},
+		{0, event{Type: "transfer", From: mule, To: account(t.victim()), Amount: math.Floor(0.96 * amount)}},
+	}
+}
+
+// stolenLogin sets off new-device, and a second later risk-score, which also counts two signals that are not reported.
+func stolenLogin(t *traffic, _ int) []cue {
+	customer := t.victim()
+	owner := event{Type: "login", User: user(customer), IP: t.attacker(), Device: device(customer), OK: new(true)}
+	thief := owner
+	thief.IP, thief.Device = t.attacker(), device(t.victim())
+	order := fmt.Sprintf("order-%06d", customer)
+	return append(repeat(owner, -25*time.Minute, -10*time.Minute, 5*time.Minute),
+		cue{0, thief},
+		cue{time.Second / 2, event{Type: "address_change", User: owner.User}},
+		cue{time.Second, event{Type: "order", Stage: "paid", Order: order, User: owner.User, Amount: t.amount(1500, 3000)}},
+		cue{3 * time.Second, event{Type: "order", Stage: "picked", Order: order}},
+	)
 }
 
 func deadHost(t *traffic, round int) []cue {

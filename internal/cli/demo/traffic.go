@@ -42,6 +42,8 @@ type event struct {
 	location
 	Declined bool    `json:"declined,omitempty"`
 	Account  string  `json:"account,omitempty"`
+	From     string  `json:"from,omitempty"`
+	To       string  `json:"to,omitempty"`
 	Branch   string  `json:"branch,omitempty"`
 	Shop     string  `json:"shop,omitempty"`
 	Stage    string  `json:"stage,omitempty"`
@@ -49,6 +51,7 @@ type event struct {
 	Order    string  `json:"order,omitempty"`
 	User     string  `json:"user,omitempty"`
 	IP       string  `json:"ip,omitempty"`
+	Device   string  `json:"device,omitempty"`
 	OK       *bool   `json:"ok,omitempty"`
 	Host     string  `json:"host,omitempty"`
 	Region   string  `json:"region,omitempty"`
@@ -118,7 +121,7 @@ func (t *traffic) plan(after time.Duration, e event) {
 	t.planned[at] = append(t.planned[at], e)
 }
 
-// shoppers returns a tick of business that sets off no rule: each customer stays in one city, and every order is picked.
+// shoppers returns a tick of business that sets off no rule: each customer keeps to one city and one device, and every order is picked.
 func (t *traffic) shoppers() []event {
 	var events []event
 	for range 4 {
@@ -130,8 +133,9 @@ func (t *traffic) shoppers() []event {
 	order := fmt.Sprintf("order-%d", 1_000_000+t.ticks)
 	t.plan(2*time.Second, event{Type: "order", Stage: "picked", Order: order})
 	return append(events, payment,
+		event{Type: "transfer", From: account(customer), To: account(t.random.IntN(customers)), Amount: t.amount(10, 900)},
 		event{Type: "visit", Shop: t.pick(merchants)},
-		event{Type: "login", User: user(customer), IP: payment.IP, OK: new(t.random.IntN(20) > 0)},
+		event{Type: "login", User: user(customer), IP: payment.IP, Device: device(customer), OK: new(t.random.IntN(20) > 0)},
 		event{Type: "order", Stage: "paid", Order: order, User: user(customer), Amount: payment.Amount},
 	)
 }
@@ -165,5 +169,9 @@ func (t *traffic) amount(least, most int) float64 {
 func card(customer int) string { return fmt.Sprintf("card-%04d", customer) }
 
 func user(customer int) string { return fmt.Sprintf("user-%04d", customer) }
+
+func account(customer int) string { return fmt.Sprintf("account-%04d", customer) }
+
+func device(customer int) string { return fmt.Sprintf("device-%04d", customer) }
 
 func ticksIn(d time.Duration) int { return int(d / tick) }

@@ -41,7 +41,12 @@ func TestEachRuleFiresInTurnAndNothingElseDoes(t *testing.T) {
 			t.Fatalf("this is no match with a known severity and data: %s", r.JSON)
 		}
 	}
+	isFeature := map[string]bool{}
 	for _, d := range set.Rules {
+		isFeature[d.Rule.ID] = d.Rule.Feature != nil
+		if d.Rule.Feature != nil || d.Rule.NoReport {
+			continue
+		}
 		id, fired := d.Rule.ID, matches[d.Rule.ID]
 		checkTurns(t, d.Rule, fired, begin, length)
 		// The visitors of a deserted shop never come back.
@@ -50,7 +55,7 @@ func TestEachRuleFiresInTurnAndNothingElseDoes(t *testing.T) {
 		}
 	}
 	for _, rule := range e.Status().Rules {
-		if rule.Matches == 0 || rule.Errors > 0 || rule.NilKeys > 0 || len(rule.UnseenFields) > 0 {
+		if rule.Matches == 0 && !isFeature[rule.ID] || rule.Events == 0 || rule.Errors > 0 || rule.NilKeys > 0 || len(rule.UnseenFields) > 0 {
 			t.Errorf("the traffic does not suit a rule: %+v", rule)
 		}
 	}

@@ -21,6 +21,15 @@ func (p *Plan) Secrets(r *rule.Compiled) redact.Paths {
 	return secrets{p.rules, p.Config.Redact, map[*rule.Compiled]redact.Paths{}}.of(r)
 }
 
+// SecretsInRecords returns what a source's redact masks in the records of r, which is one of rules.
+func SecretsInRecords(r rule.Rule, rules []rule.Rule, source redact.Paths) redact.Paths {
+	s := secrets{map[string]*rule.Compiled{}, source, map[*rule.Compiled]redact.Paths{}}
+	for _, input := range rule.WithInputs(r, rules) {
+		s.rules[input.ID] = rule.Checked(input)
+	}
+	return s.inRecordsOf(s.rules[r.ID])
+}
+
 type secrets struct {
 	rules  map[string]*rule.Compiled
 	source redact.Paths

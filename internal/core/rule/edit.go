@@ -44,7 +44,7 @@ func (r Rule) sameKey(old Rule) bool {
 
 // fieldsInState describes the fields that a rule's state depends on.
 func fieldsInState(r Rule) []string {
-	c := checked(r)
+	c := Checked(r)
 	return describeFields(FieldsReadBy(c.Exprs.Fields, slices.Concat(c.KeyExprs(), c.stateInputs, []*cond.Expr{c.Exprs.Filter})...))
 }
 

@@ -2,6 +2,7 @@ package rule
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/cepd/cepd/internal/core/cond"
@@ -47,6 +48,21 @@ func (r *Compiled) Inputs() (ids []string) {
 	return slices.Compact(ids)
 }
 
+// InputAt returns the id of the input that is named at the place of a problem, or "".
+func (r *Compiled) InputAt(p pattern.Problem) string {
+	for i, feed := range r.Feeds {
+		if slices.Equal(p.Path, []string{"from", strconv.Itoa(i)}) {
+			return feed.Rule
+		}
+	}
+	for _, use := range r.Features {
+		if slices.Equal(p.Path, use.Path) && p.Offset == use.Offset {
+			return use.Name
+		}
+	}
+	return ""
+}
+
 // Inputs returns the ids of the rules that r reads, through From or as features, sorted.
 func Inputs(r Rule) []string { return Reader(r).Inputs() }
 
@@ -55,11 +71,11 @@ func Reader(r Rule) *Compiled {
 	if len(r.From) == 0 && !namesFeature(r) {
 		return &Compiled{Rule: r}
 	}
-	return checked(r)
+	return Checked(r)
 }
 
-// checked returns a rule that cannot run, but has its expressions.
-func checked(r Rule) *Compiled {
+// Checked returns a rule that cannot run, but has its expressions.
+func Checked(r Rule) *Compiled {
 	const most = 1 << 10 // the rule's own problems are found elsewhere, under the real limits
 	limits := pattern.DefaultLimits()
 	limits.Steps = max(limits.Steps, most)

@@ -84,6 +84,9 @@ func (s Summary) warnings(r engine.RuleStatus) (lines []string) {
 		}
 		warn("no event had %s; check the spelling%s", strings.Join(r.UnseenFields, ", "), hint)
 	}
+	if len(r.SilentInputs) > 0 {
+		warn("got nothing from %s, as a shadow rule feeds only shadow rules", strings.Join(r.SilentInputs, ", "))
+	}
 	if r.Errors > 0 {
 		warn("%s; the last: %s, on %s", quantity.Count(r.Errors, "condition error", "condition errors"),
 			printable.Short(r.LastError), printable.Short(r.LastErrorEvent))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/subject"
 )
 
@@ -49,12 +50,13 @@ func OfToken(p config.Partitions, token string) int {
 // OfSubject returns the partition of a subject. A subject with too few tokens goes to the first partition, which reports it as invalid.
 func OfSubject(p config.Partitions, name string) int { return OfToken(p, subject.Token(name, p.Token)) }
 
-// OfKey returns the partition that keeps a key of a rule.
-func OfKey(p config.Partitions, rule engine.Rule, key []string) int {
-	for i := range min(len(rule.Key), len(key)) {
-		if len(p.Part(0).Check(engine.Rule{Key: rule.Key[i : i+1]})) == 0 {
-			return OfToken(p, key[i])
-		}
+// OfKey returns the partition that keeps a key of a rule. others must include the rules that it reads with from.
+func OfKey(p config.Partitions, rule engine.Rule, key []string, others ...engine.Rule) int {
+	if p.Count == 0 {
+		return 0
+	}
+	if at := plan.PartInKey(p.Part(0), rule, others); 0 <= at && at < len(key) {
+		return OfToken(p, key[at])
 	}
 	return 0
 }

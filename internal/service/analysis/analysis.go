@@ -12,6 +12,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
+	corerule "github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/files/heap"
 	"github.com/cepd/cepd/internal/pace"
 	"github.com/cepd/cepd/internal/service/backtest"
@@ -145,7 +146,7 @@ func (a *Analyzer) Key(ctx context.Context, id string, keyOf func(parts int) []s
 	if err != nil {
 		return live, err
 	}
-	key := keyOf(len(rule.Key))
+	key := keyOf(corerule.KeyParts(rule))
 	if err := explain.CheckKey(rule, key); err != nil {
 		return live, model.BadRequest("%v", err)
 	}

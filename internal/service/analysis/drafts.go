@@ -8,6 +8,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/service/catalog"
+	"github.com/cepd/cepd/internal/service/host"
 	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
 )
@@ -49,10 +50,10 @@ func (a *Analyzer) drafts(state *catalog.State, d model.Draft) (drafts []engine.
 	return drafts, lists, nil
 }
 
-// load reads a draft's files against the service's sources and lists.
+// load reads a draft's files against the service's sources, lists and rules.
 func (a *Analyzer) load(state *catalog.State, d model.Draft) (rules.Set, rules.Problems) {
-	options := a.config.RuleOptions()
-	options.DefaultID, options.Lists = d.ID, state.ListValues()
+	options := host.RuleOptions(a.config)
+	options.DefaultID, options.Lists, options.Rules = d.ID, state.ListValues(), state.Running()
 	set, err := rules.ParseFiles(d.Files, options)
 	if problems, failed := errors.AsType[rules.Problems](err); failed { // ParseFiles returns no other error
 		return set, problems

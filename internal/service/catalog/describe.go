@@ -4,19 +4,22 @@ import "github.com/cepd/cepd/internal/service/model"
 
 // Rules describes every rule, ordered by id.
 func (c *Catalog) Rules() (described []model.Rule) {
-	for _, rule := range c.State().Rules() {
-		described = append(described, c.describeRule(rule))
+	state := c.State()
+	readers := state.readers()
+	for _, rule := range state.Rules() {
+		described = append(described, c.describeRule(rule, readers[rule.ID]))
 	}
 	return described
 }
 
 // Rule describes one rule.
 func (c *Catalog) Rule(id string) (model.Rule, error) {
-	rule, err := c.State().Rule(id)
+	state := c.State()
+	rule, err := state.Rule(id)
 	if err != nil {
 		return model.Rule{}, err
 	}
-	return c.describeRule(rule), nil
+	return c.describeRule(rule, state.readers()[id]), nil
 }
 
 // Versions returns a rule's history, newest first.
@@ -48,10 +51,11 @@ func (c *Catalog) List(name string) (model.List, string, error) {
 	return c.describeList(list), list.Values.JSON(), nil
 }
 
-func (c *Catalog) describeRule(r *Rule) model.Rule {
+func (c *Catalog) describeRule(r *Rule, readers []string) model.Rule {
 	rule := model.Rule{
 		ID: r.ID, Description: r.parsed.Description, Labels: r.parsed.Labels, Source: r.Source,
 		Version: r.Version(), Paused: r.Paused, Shadow: r.parsed.Shadow, ETag: r.ETag(), Text: r.Text(),
+		Feature: r.parsed.Feature != nil, Unreported: r.parsed.NoReport, Inputs: r.inputs, Readers: readers,
 		Warnings: r.Warnings, Problems: r.Problems,
 	}
 	rule.Owner, rule.File = c.owner(r.File)

@@ -38,7 +38,7 @@ func (c *Catalog) PutRule(ctx context.Context, id string, text []byte, edit mode
 			return err
 		}
 		options := tx.settings.Rules
-		options.DefaultID, options.Lists = id, tx.ListValues()
+		options.DefaultID, options.Lists, options.Rules = id, tx.ListValues(), tx.Running()
 		set, err := rules.Parse("", text, options)
 		if err != nil {
 			return invalid(err)
@@ -80,8 +80,9 @@ func (c *Catalog) PutFiles(ctx context.Context, files []rules.File, edit model.E
 		if err := checkETag(edit, ""); err != nil {
 			return err
 		}
+		pruned := func(rule *Rule) bool { return edit.Prune && !tx.settings.ownedByFile(rule.File) }
 		options := tx.settings.Rules
-		options.Lists = tx.ListValues()
+		options.Lists, options.Rules = tx.ListValues(), tx.running(func(rule *Rule) bool { return !pruned(rule) })
 		set, err := rules.ParseFiles(files, options)
 		if err != nil {
 			return invalid(err)
@@ -92,10 +93,10 @@ func (c *Catalog) PutFiles(ctx context.Context, files []rules.File, edit model.E
 		if problems := tx.ownedByFiles(set); problems != nil {
 			return withProblems(http.StatusConflict, problems)
 		}
-		if err := tx.putSet(set, false); err != nil || !edit.Prune {
+		if err := tx.putSet(set, false); err != nil {
 			return err
 		}
-		tx.deleteOthers(set, func(rule *Rule) bool { return !tx.settings.ownedByFile(rule.File) }, "it was pruned")
+		tx.deleteOthers(set, pruned, "it was pruned")
 		return nil
 	})
 }
@@ -147,9 +148,12 @@ func (c *Catalog) SetPaused(ctx context.Context, id string, paused bool, edit mo
 		}
 		rule := *old
 		rule.Paused = paused
+		readers := tx.readers()[id]
 		switch {
 		case paused == old.Paused:
 			tx.report(old, Kept, "nothing changed", false)
+		case paused && readers != nil:
+			tx.replace(&rule, Reset, "a paused rule would miss events; until it is resumed it gives nothing to "+listIDs(readers))
 		case paused:
 			tx.replace(&rule, Reset, "a paused rule would miss the events that close its attempts")
 		default:

@@ -17,7 +17,9 @@ import (
 // are parts: written once, before the head that names them. A change writes the shards that it touches and swaps the
 // head, which makes it all or nothing.
 const (
-	formatVersion = 1
+	// formatVersion 2 is laid out as 1 is. Its texts may have keys and functions that an older cepd lacks,
+	// which would have it stop those rules and drop their state.
+	formatVersion = 2
 	shardCount    = 64
 )
 
@@ -107,11 +109,11 @@ var errDamaged = errors.New("it is missing or damaged")
 // decodeVersioned reads a head or an export, after checking its format version.
 func decodeVersioned(data []byte, into any) error {
 	var versioned struct{ Format int }
-	if err := json.Unmarshal(data, &versioned); err != nil || versioned.Format == 0 {
+	if err := json.Unmarshal(data, &versioned); err != nil || versioned.Format <= 0 {
 		return errDamaged
 	}
-	if versioned.Format != formatVersion {
-		return fmt.Errorf("they have format %d, and this cepd reads format %d; use the cepd that stored them, or a newer one",
+	if versioned.Format > formatVersion {
+		return fmt.Errorf("they have format %d, and this cepd reads up to %d; use the cepd that stored them, or a newer one",
 			versioned.Format, formatVersion)
 	}
 	if err := json.Unmarshal(data, into); err != nil {
@@ -161,8 +163,10 @@ func (s *State) addRules(stored shard, known *State, settings Settings) error {
 			return errors.New("a rule has no text")
 		}
 		if old := known.rules[rule.ID]; old != nil && old.Problems == nil && old.Source == rule.Source && old.Text() == rule.Text() {
-			rule.parsed, rule.compiledBytes, rule.Warnings = old.parsed, old.compiledBytes, old.Warnings
+			rule.parsed, rule.compiledBytes, rule.inputs = old.parsed, old.compiledBytes, old.inputs
+			rule.found, rule.Warnings, rule.Problems = old.found, old.Warnings, nil
 		} else {
+			rule.found = findings{}
 			settings.parse(rule, lists)
 		}
 		s.rules[rule.ID] = rule

@@ -58,6 +58,7 @@ func (c *Catalog) reload(ctx context.Context, dryRun bool, accept func(Preview) 
 
 func (tx *transaction) readFiles() (preview Preview, err error) {
 	options := tx.settings.Rules
+	options.Rules = tx.running(func(rule *Rule) bool { return rule.File == "" })
 	for _, list := range tx.Lists() {
 		if list.File == "" {
 			options.Lists = append(options.Lists, list.Values)

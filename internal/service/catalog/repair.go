@@ -347,6 +347,7 @@ func (s *salvage) state(known *State, settings Settings) (*State, error) {
 	if err := state.addAll(s.all, known, settings); err != nil {
 		return nil, err
 	}
+	state.review(settings)
 	if !s.lossy {
 		kept := s.head.Revision
 		if s.headless {

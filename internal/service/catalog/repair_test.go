@@ -255,7 +255,7 @@ func TestPartsLostInAnOutageAreStoredAgain(t *testing.T) {
 
 // The golden file is a copy with a history and a loss. Once released, it must stay readable.
 func TestTheCopyIsWrittenAndReadAsInTheGoldenFile(t *testing.T) {
-	const path = "testdata/copy1.golden"
+	const path = "testdata/copy2.golden"
 	s := newFixture(t)
 	state := goldenState(t, s.settings)
 	state.loss = &loss{Time: state.rules["a"].Versions[0].Time, Revision: 3, Kept: 2, Suspects: []string{"rule a"}}
@@ -271,7 +271,14 @@ func TestTheCopyIsWrittenAndReadAsInTheGoldenFile(t *testing.T) {
 	must(t, errors.Join(err, goldenErr))
 	want, err := state.Export()
 	must(t, err)
-	if c := s.open(); string(written) != string(golden) || exported(t, c) != string(want) || c.State().loss.Kept != 2 {
-		t.Errorf("wrote %s\nand read %s with the warning %q", written, exported(t, c), c.State().Warning())
+	if string(written) != string(golden) {
+		t.Errorf("wrote %s", written)
+	}
+	for _, path := range []string{"testdata/copy1.golden", path} {
+		s := newFixture(t)
+		s.settings.Copy = path
+		if c := s.open(); exported(t, c) != string(want) || c.State().loss.Kept != 2 {
+			t.Errorf("%s: read %s with the warning %q", path, exported(t, c), c.State().Warning())
+		}
 	}
 }

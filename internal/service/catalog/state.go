@@ -40,11 +40,15 @@ type Rule struct {
 
 	// Warnings and Problems have positions in the current text.
 	Warnings []rules.Problem `json:"-"`
-	// Problems say why a stored rule does not run: the configuration has changed since it was stored.
+	// Problems say why a stored rule does not run: the configuration has changed since it, or a rule that it reads, was stored.
 	Problems rules.Problems `json:"-"`
 	// parsed is the rule that the text defines, without Version and Paused.
 	parsed        engine.Rule
 	compiledBytes int
+	// inputs are the ids of the rules that it reads.
+	inputs []string
+	// found is what the last review of all rules found. Problems and Warnings include it.
+	found findings
 }
 
 // Version is an item of a rule's history. An edit of only comments, layout or tests replaces its Text and keeps its Number.
@@ -80,6 +84,9 @@ func (r *Rule) Text() string { return r.Versions[0].Text }
 
 // ETag changes with the text. A pause does not change it, so that pausing does not fail an edit that is under way.
 func (r *Rule) ETag() string { return fmt.Sprintf(`"%d-%.12s"`, r.Version(), digest([]byte(r.Text()))) }
+
+// loadsAlone reports whether the rule has no problems but with other rules.
+func (r *Rule) loadsAlone() bool { return r.Problems == nil || r.found.problems != nil }
 
 // EngineRule returns the rule as an engine takes it. It is of no use while the rule has Problems.
 func (r *Rule) EngineRule() engine.Rule {

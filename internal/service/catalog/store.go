@@ -53,6 +53,7 @@ func (s *stored) load(ctx context.Context, store *stores.Catalog, encoded []byte
 			return nil, err
 		}
 	}
+	next.state.review(settings)
 	return next, nil
 }
 

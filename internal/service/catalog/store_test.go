@@ -43,8 +43,8 @@ func goldenState(t *testing.T, settings Settings) *State {
 
 // The golden file has a line for the head, for the export and for each part. Once released, it must stay readable.
 func TestTheFormatIsWrittenAndReadAsInTheGoldenFile(t *testing.T) {
-	const path = "testdata/format1.golden"
-	s, ctx := newFixture(t), t.Context()
+	const path = "testdata/format2.golden"
+	s := newFixture(t)
 	next, parts, err := (&stored{state: emptyState()}).encode(goldenState(t, s.settings))
 	must(t, err)
 	parts["head"] = next.encoded
@@ -62,8 +62,16 @@ func TestTheFormatIsWrittenAndReadAsInTheGoldenFile(t *testing.T) {
 	if diff := cmp.Diff(string(golden), written.String()); diff != "" {
 		t.Fatalf("(-golden +written):\n%s", diff)
 	}
+	for _, path := range []string{"testdata/format1.golden", path} {
+		readGolden(t, path, string(parts["export"]))
+	}
+}
 
-	store, imported := s.store(), newFixture(t)
+func readGolden(t *testing.T, path, wantExport string) {
+	golden, err := os.ReadFile(path)
+	must(t, err)
+	s, imported, ctx := newFixture(t), newFixture(t), t.Context()
+	store := s.store()
 	for line := range strings.Lines(string(golden)) {
 		switch name, data, _ := strings.Cut(strings.TrimSpace(line), " "); name {
 		case "head":
@@ -76,17 +84,17 @@ func TestTheFormatIsWrittenAndReadAsInTheGoldenFile(t *testing.T) {
 		}
 	}
 	for _, c := range []*Catalog{s.open(), imported.open()} {
-		if got := exported(t, c); got != string(parts["export"]) || len(c.State().Set().Rules) != 1 {
-			t.Errorf("read %s", got)
+		if got := exported(t, c); got != wantExport || len(c.State().Set().Rules) != 1 {
+			t.Errorf("%s: read %s", path, got)
 		}
 	}
 }
 
 func TestANewerFormatIsRefusedByName(t *testing.T) {
 	s := newFixture(t)
-	_, swapErr := s.store().Head.Swap(t.Context(), []byte(`{"format":2,"shards":[]}`), 0)
+	_, swapErr := s.store().Head.Swap(t.Context(), []byte(`{"format":3,"shards":[]}`), 0)
 	must(t, swapErr)
-	if _, err := Open(t.Context(), s.store(), s.settings, quiet); err == nil || !strings.Contains(err.Error(), "format 2") {
+	if _, err := Open(t.Context(), s.store(), s.settings, quiet); err == nil || !strings.Contains(err.Error(), "format 3") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -101,6 +101,9 @@ func effectOnState(old, rule *Rule) (state, reason string) {
 	if reason := rule.parsed.ResetReason(old.parsed); reason != "" {
 		return Reset, reason
 	}
+	if rule.parsed.Feature != nil {
+		return Kept, "its source, filter, key, spans and aggregates are the same"
+	}
 	return Kept, "its source, filter, key and shape are the same"
 }
 
@@ -183,9 +186,13 @@ func (tx *transaction) finish() error {
 	if problems := tx.listsInUse(); problems != nil {
 		return withProblems(http.StatusConflict, problems)
 	}
+	if problems := tx.stillRead(); problems != nil {
+		return model.Refusal{Status: http.StatusConflict, Detail: problems[0].Message, Problems: problems}
+	}
 	if len(tx.outcome.Lists) > 0 {
 		tx.retryStopped()
 	}
+	tx.review(tx.settings)
 	tx.checked = new(tx.Set())
 	if err := tx.settings.Check(*tx.checked); err != nil {
 		return refuse(http.StatusConflict, "%v", err)
@@ -200,7 +207,7 @@ func (tx *transaction) listsInUse() (problems rules.Problems) {
 	}
 	lists := tx.ListValues()
 	for _, rule := range tx.Rules() {
-		if rule.Problems != nil || len(rule.parsed.Validate(tx.settings.Rules.Limits.Pattern, lists...)) == 0 {
+		if !rule.loadsAlone() || len(rule.parsed.Validate(tx.settings.Rules.Limits.Pattern, lists...)) == 0 {
 			continue
 		}
 		message := fmt.Sprintf("rule %s needs the list %s in its present form; change that rule first", rule.ID, strings.Join(tx.narrowed, " or "))
@@ -212,7 +219,7 @@ func (tx *transaction) listsInUse() (problems rules.Problems) {
 // retryStopped starts the stored rules that lacked only a list.
 func (tx *transaction) retryStopped() {
 	for id, stopped := range tx.rules {
-		if stopped.Problems != nil {
+		if !stopped.loadsAlone() {
 			rule := *stopped
 			tx.settings.parse(&rule, tx.ListValues())
 			if rule.Problems == nil {
@@ -222,10 +229,14 @@ func (tx *transaction) retryStopped() {
 	}
 }
 
-// parse reads a rule's current text, and sets its parsed form and warnings, or else its problems.
+// parse reads a rule's current text alone, and sets its parsed form and warnings, or else its problems. It adds what has been found.
 func (s Settings) parse(rule *Rule, lists []*engine.List) {
 	options := s.Rules
 	options.DefaultID, options.Lists = rule.ID, lists
+	options.Review = func([]engine.Rule) (problems, warnings map[string][]pattern.Problem) {
+		return map[string][]pattern.Problem{rule.ID: rule.found.problems}, map[string][]pattern.Problem{rule.ID: rule.found.warnings}
+	}
+	rule.Warnings = nil
 	if !slices.Contains(options.Sources, rule.Source) {
 		rule.Problems = rules.Problems{{File: rule.ID, Message: fmt.Sprintf("its source %q is not configured", rule.Source)}}
 		return
@@ -239,6 +250,7 @@ func (s Settings) parse(rule *Rule, lists []*engine.List) {
 		rule.Problems = rules.Problems{{File: rule.ID, Message: "the stored text is not this one rule"}}
 	default:
 		rule.parsed, rule.Warnings = set.Rules[0].Rule, set.Rules[0].Warnings
+		rule.inputs = inputsOf(rule.parsed)
 		rule.compiledBytes, _ = rule.parsed.Measure(cmp.Or(options.Limits.Pattern, pattern.DefaultLimits()), lists...)
 		runtime.KeepAlive(set) // which spares Measure the parsing of expressions
 	}

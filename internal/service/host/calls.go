@@ -131,7 +131,7 @@ func (h *Host) Past(ctx context.Context, rule engine.Rule, key, inputs []string)
 
 func (h *Host) requestForKey(rule engine.Rule, key []string) unitRequest {
 	slots := h.slotsOf(rule.Source)
-	keeper := slots[partition.OfKey(slots[0].source.Partitions, rule, key)]
+	keeper := slots[partition.OfKey(slots[0].source.Partitions, rule, key, h.catalog.State().Running()...)]
 	return unitRequest{Unit: keeper.name, Rule: rule.ID, Key: key}
 }
 

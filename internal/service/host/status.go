@@ -98,7 +98,7 @@ func (h *Host) withPastCounters(source string, current engine.Status) engine.Sta
 	}
 	for i, rule := range current.Rules {
 		sum := sums[rule.ID]
-		sum.Version, sum.Paused, sum.UnseenFields = rule.Version, rule.Paused, rule.UnseenFields
+		sum.Version, sum.Paused, sum.UnseenFields, sum.SilentInputs = rule.Version, rule.Paused, rule.UnseenFields, rule.SilentInputs
 		current.Rules[i] = sum
 	}
 	return current
