@@ -27,8 +27,7 @@ func (o *aggregator) readInputs(aggregates []rule.Aggregate) []window.Input {
 		if a.Value != nil && !in.Skip {
 			var err error
 			in.Value, err = a.Value.Value(&o.env)
-			if kind := in.Value.Kind; (a.Func == window.Distinct || a.Func == window.Set) && (kind == event.Array || kind == event.Object) {
-				in.Value.Kind = event.String
+			if kind := in.Value.Kind; (kind == event.Array || kind == event.Object) && a.Func.Hashes() {
 				in.Value.Text, _, err = a.Value.Key(&o.env)
 			}
 			o.fail(err, o.event)

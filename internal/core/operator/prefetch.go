@@ -13,6 +13,7 @@ type prefetcher struct {
 	entries  []entry
 	attempts []*record.Attempt
 	events   []*event.Event
+	features []*featureState
 	// expiring says that the entries are about to pass a deadline, and readsText that their events will be read.
 	expiring, readsText bool
 	sum                 byte // keeps the compiler from dropping the reads
@@ -50,10 +51,16 @@ func (p *prefetcher) states(entries []entry, expiring bool) {
 	for _, e := range entries {
 		sum += e.prefetchKey()
 	}
-	p.attempts, p.events = p.attempts[:0], p.events[:0]
+	p.attempts, p.events, p.features = p.attempts[:0], p.events[:0], p.features[:0]
 	p.expiring, p.readsText = expiring, false
 	for _, e := range entries {
 		e.prefetchState(p)
+	}
+	for _, s := range p.features {
+		sum += s.Prefetch()
+	}
+	for _, s := range p.features {
+		sum += s.PrefetchRows()
 	}
 	for _, a := range p.attempts {
 		p.events = append(p.events, a.Last(), a.First())

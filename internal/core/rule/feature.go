@@ -18,8 +18,8 @@ type FeatureProgram struct {
 
 func (*FeatureProgram) isProgram() {}
 
-// maxSpan keeps a time plus a span within what an int64 holds.
-const maxSpan = 100 * 365 * 24 * time.Hour
+// maxSpan is as long as a window can be.
+const maxSpan = 3660 * 24 * time.Hour
 
 func (c *compiler) compileFeature() {
 	c.checkFeatureKeys()
@@ -58,7 +58,7 @@ func (c *compiler) checkSpan(s Span, path ...string) {
 	case s.Over <= 0:
 		c.report(append(path, "over"), "say how far back it looks, as in over: 30d")
 	case s.Over > maxSpan:
-		c.report(append(path, "over"), "over can be 100 years at most")
+		c.report(append(path, "over"), "over can be 3660d at most")
 	case s.Every < 0:
 		c.report(append(path, "every"), "a duration cannot be negative")
 	case s.Every > s.Over:
