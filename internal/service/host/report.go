@@ -80,7 +80,7 @@ func (s *slot) describeUnit(u unit.Status, err error, changePending bool) model.
 		Checkpoints: model.CheckpointsStatus{Completed: c.Completed, Failed: c.Failed, Error: errorText(c.Err)},
 		Records:     u.Records, Recovery: u.Recovery, Error: errorText(err),
 		BusySeconds: u.Busy.For.Seconds(), BusyRules: u.Busy.Rules, FiguresAgeSeconds: u.Age.Seconds(), ChangePending: changePending,
-		OutOfOrdernessSeconds: s.source.Time.OutOfOrderness.Seconds(), CountedSince: s.countedSince(),
+		OutOfOrdernessSeconds: s.source.Time.OutOfOrderness.Seconds(), Stalled: e.Stalled, CountedSince: s.countedSince(),
 	}
 	if !e.Watermark.IsZero() {
 		status.Watermark = new(e.Watermark.UTC())
