@@ -5,7 +5,6 @@ import { between, duration, printable } from '../lib/format.js';
 import { onStatus } from '../lib/monitor.js';
 import { ending, lateness, recovered } from '../lib/record-words.js';
 import { repeat } from '../lib/timing.js';
-import { askForSilence } from './silence-dialog.js';
 import { badge, notice, time } from './widgets.js';
 
 // linkTo gives the address of another record.
@@ -14,7 +13,7 @@ export function recordContext(record, linkTo, signal) {
     record.rule && description(record.rule, signal),
     record.kind === 'late' && whyLate(record, signal),
     record.kind === 'resolved' && endOf(record, linkTo),
-    (record.firing || record.kind === 'reminder') && alertState(record, linkTo, signal),
+    (record.firing || record.kind === 'reminder' || (record.kind === 'match' && record.window)) && alertState(record, linkTo, signal),
   ];
 }
 
@@ -46,13 +45,14 @@ function whyLate(record, signal) {
 const endOf = (record, linkTo) => notice(recovered(record) ? 'good' : 'info',
   recovered(record) ? 'The alert is over. ' : 'The alert has ended, but the trouble may go on. ', h('a', { href: linkTo(record.match) }, 'Open its match'));
 
+// A window rule with for but no resolve fires too, though its match does not say so and no record ends it.
 function alertState(record, linkTo, signal) {
   const match = record.match ?? record.id;
   const element = h('.stack.alert-state');
   const known = new AbortController();
+  let hadFired = Boolean(record.firing || record.match);
   const line = (tone, ...parts) => h('p.outcome', { class: tone }, parts, record.match && h('a', { href: linkTo(match) }, 'Open its match'));
-  const firing = alert => line('bad', h('b.toned', 'Still firing'), h('span', 'since ', time(alert.since)), alert.silenced && badge('muted', 'silenced'),
-    !alert.shadow && h('button.small.push', { onclick: () => askForSilence(alert).then(look) }, 'Silence'));
+  const firing = alert => line('bad', h('b.toned', 'Still firing'), h('span', 'since ', time(alert.since)), alert.silenced && badge('muted', 'silenced'));
   const ended = end => line(recovered(end) ? 'good' : 'muted', h('b.toned', ending(end)),
     h('span', 'at ', time(end.time), !record.match && `, after ${duration(Math.max(between(record.time, end.time), 0))}`),
     h('a.push', { href: linkTo(end.id) }, 'Open its end'));
@@ -66,9 +66,11 @@ function alertState(record, linkTo, signal) {
         return;
       }
       const { alerts: [alert] } = await get('v1/alerts', { query: { rule: record.rule, match }, signal });
-      patch(element, alert ? firing(alert) : line('muted', h('b', 'No longer firing'), 'No record of its end is stored.'));
+      hadFired ||= Boolean(alert);
+      if (!alert && !hadFired) known.abort();
+      patch(element, alert ? firing(alert) : hadFired && line('muted', h('b', 'No longer firing'), 'No record of its end is stored.'));
     } catch (error) {
-      if (!signal.aborted) patch(element, line('warn', h('b', 'It is not known whether this has ended'), printable(error.message)));
+      if (!signal.aborted) patch(element, hadFired && line('warn', h('b', 'It is not known whether this has ended'), printable(error.message)));
     }
   }
 

@@ -8,6 +8,7 @@ import { icon } from './icons.js';
 import { recordContext } from './record-context.js';
 import { recordDetail } from './record-detail.js';
 import { canExplain, explainLink, historyLink, kindBadge } from './record-view.js';
+import { askForSilence } from './silence-dialog.js';
 import { empty, failure, loading, outage } from './widgets.js';
 
 export class RecordPanel {
@@ -47,6 +48,7 @@ export class RecordPanel {
       canExplain(record) && [
         h('a.button.small.primary', { id: 'explain', href: explainLink(record) }, 'Explain'),
         h('a.button.small', { href: historyLink(record), title: 'All records of this rule and key' }, 'History'),
+        !record.shadow && h('button.small', { onclick: () => askForSilence(record) }, 'Silence'),
       ],
       h('button.small', { 'aria-label': 'Copy the link', onclick: () => copy(location.href) }, icon('copy'), h('span.wide', 'Link')), this.#closer()));
   }
