@@ -11,6 +11,9 @@ func TestWarnings(t *testing.T) {
 		skip                                   = "\nskip: skipToNext"
 	)
 	for text, want := range map[string][]string{
+		"[{begin: a, where: x > 2 * last(x)}]":                                {"name the step"},
+		"[{begin: a, where: last(geo.ip) != geo.ip && ok}]":                   {"name the step"},
+		"[{begin: a, where: 'last(xs) > xs[0] && 1 < len(xs) && xs != nil'}]": nil,
 		"[{begin: a}]":                                                                 nil,
 		"[{begin: a, times: 3, gap: 1m}]" + skip:                                       nil,
 		"[{begin: a, times: 3, gap: 31m}]" + skip:                                      {held},

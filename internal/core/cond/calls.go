@@ -102,8 +102,8 @@ func (r *resolver) call(name string, offset int, sources []ast.Node) *node {
 		return r.report(offset, "now() would differ on a replay; write _time, the event's own time")
 	case capitalHints[name] != "":
 		return r.report(offset, "%s", capitalHints[name])
-	case name == "avg":
-		return r.report(offset, "unknown function avg; write mean")
+	case otherNames[name] != "":
+		return r.report(offset, "%s", otherNames[name])
 	case !ok:
 		known := slices.AppendSeq(slices.Collect(maps.Keys(functions)), maps.Keys(loops))
 		return r.report(offset, "unknown function %s%s", name, didYouMean(name, append(known, "feature")))
@@ -128,6 +128,18 @@ func (r *resolver) call(name string, offset int, sources []ast.Node) *node {
 		}
 	}
 	return n
+}
+
+// otherNames has hints for the names that functions have in aggregates or in other languages.
+var otherNames = map[string]string{
+	"avg": "avg is only an aggregate; in an expression write mean, as in mean(xs) or mean(map(xs, .amount))",
+	"log": "log has no base; write ln, log2 or log10",
+	"pow": "there is no pow; write x ** y",
+}
+
+// isElementOfField reports whether n is first or last of a field of the offered event, which people take for an earlier event's.
+func (n *node) isElementOfField() bool {
+	return n.form == formCall && (n.name == "first" || n.name == "last") && n.args[0].form == formField && n.args[0].args[0].form == formEvent
 }
 
 func arguments(count int) string {

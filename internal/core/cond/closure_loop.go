@@ -40,6 +40,9 @@ func (env *Env) loopItems(n *node, list value) (items []value, ok bool) {
 	if isList(list) {
 		return env.elements(n, list), true
 	}
+	if list.Kind == kindNamed { // visit charges for each member
+		return env.list(n, list.Text).asItems(), true
+	}
 	if !isNil(list) {
 		env.mismatch(n, list)
 	}

@@ -100,6 +100,9 @@ func (env *Env) mismatch(n *node, operands ...value) value {
 	for i, v := range operands {
 		names[i] = typeName(v)
 	}
+	if n.isElementOfField() {
+		return env.fail(n, "cannot apply %s to %s; for an earlier event's value name its step, as in STEP.%s or STEP[-1].%[3]s", n.name, names[0], shorten(n.args[0].String(), 60))
+	}
 	return env.fail(n, "cannot apply %s to %s", n.name, strings.Join(names, " and "))
 }
 

@@ -106,7 +106,11 @@ var functions = map[string]function{
 	"ceil":   fn(aNumber, rounding(math.Ceil), numberParam),
 	"floor":  fn(aNumber, rounding(math.Floor), numberParam),
 	"round":  fn(aNumber, rounding(math.Round), numberParam),
-	"log2":   fn(aNumber, log2, numberParam),
+	"sqrt":   fn(aNumber, ofFloat(math.Sqrt), numberParam),
+	"exp":    fn(aNumber, ofFloat(math.Exp), numberParam),
+	"ln":     fn(aNumber, ofFloat(math.Log), numberParam),
+	"log2":   fn(aNumber, ofFloat(math.Log2), numberParam),
+	"log10":  fn(aNumber, ofFloat(log10), numberParam),
 	"min":    fn(anything, extreme(less), orderedParam).repeating(),
 	"max":    fn(anything, extreme(greater), orderedParam).repeating(),
 	"mean":   fn(aNumber, mean, orderedParam).repeating(),
@@ -235,7 +239,18 @@ func rounding(round func(float64) float64) applyFunc {
 	}
 }
 
-func log2(_ *Env, _ *node, args []value) value { return floatValue(math.Log2(args[0].Float())) }
+func ofFloat(f func(float64) float64) applyFunc {
+	return func(_ *Env, _ *node, args []value) value { return floatValue(f(args[0].Float())) }
+}
+
+// log10 is exact for powers of ten, where math.Log10 gives 2.9999999999999996 for 1000.
+func log10(x float64) float64 {
+	y := math.Log10(x)
+	if whole := math.Round(y); x > 0 && !math.IsInf(x, 0) && math.Pow10(int(whole)) == x {
+		return whole
+	}
+	return y
+}
 
 // distanceKm is the haversine distance on a sphere of the Earth's mean radius.
 func distanceKm(env *Env, n *node, args []value) value {

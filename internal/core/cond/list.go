@@ -1,8 +1,10 @@
 package cond
 
 import (
+	"encoding/json"
 	"iter"
 	"maps"
+	"slices"
 	"sync"
 
 	"github.com/cepd/cepd/internal/core/event"
@@ -11,20 +13,29 @@ import (
 // List is a set of values or a lookup table. Its members compare as key text.
 // It is immutable and safe for concurrent use.
 type List struct {
-	members map[string]struct{}
+	members map[string]member
 	entries map[string]event.Value // only in a table
 
 	networksOnce sync.Once
 	networks     *networks
+	itemsOnce    sync.Once
+	items        []value
+}
+
+// member is what it takes to list a member again.
+type member struct {
+	index  int32
+	isText bool
 }
 
 // NewList returns the set of the values that are not nil.
 func NewList(values []event.Value) *List {
-	l := &List{members: make(map[string]struct{}, len(values))}
+	l := &List{members: make(map[string]member, len(values))}
 	env, at := &Env{}, literal(value{})
 	for _, v := range values {
-		if text := env.keyText(at, v); env.finish() == nil && !isNil(v) {
-			l.members[text] = struct{}{}
+		text := env.keyText(at, v)
+		if _, repeated := l.members[text]; env.finish() == nil && !isNil(v) && !repeated {
+			l.members[text] = member{int32(len(l.members)), v.Kind == event.String}
 		}
 	}
 	return l
@@ -62,6 +73,23 @@ func (l *List) asNetworks() *networks {
 		}
 	})
 	return l.networks
+}
+
+// asItems returns the members in the order in which they were given, or a table's keys in order. Callers must not change the slice.
+func (l *List) asItems() []value {
+	l.itemsOnce.Do(func() {
+		l.items = make([]value, len(l.members), l.Len())
+		for text, m := range l.members {
+			l.items[m.index] = event.StringValue(text)
+			if !m.isText && json.Valid([]byte(text)) {
+				l.items[m.index] = event.FromRaw(`{"v":` + text + "}").Root().Member("v")
+			}
+		}
+		for _, key := range slices.Sorted(maps.Keys(l.entries)) {
+			l.items = append(l.items, event.StringValue(key))
+		}
+	})
+	return l.items
 }
 
 // Lists is an immutable set of lists and tables by name.
@@ -102,16 +130,18 @@ func (r *resolver) requireName(call *node) {
 	}
 }
 
-// checkListUses allows list("name") only where a look-up or its length is enough. Anywhere else
-// its members would have to be enumerated, or would be silently ignored.
+// checkListUses allows list("name") only in a look-up, in len and as the list of a loop. Anywhere else its members would be silently ignored.
 func (r *resolver) checkListUses(n *node, allowed bool) {
 	if n.form == formCall && n.name == "list" && !allowed {
-		r.report(n.offset, "a named list can only stand after in or not in, or in inCIDR or len")
+		r.report(n.offset, "a named list can only stand after in or not in, in inCIDR or len, or first in a function with a predicate; "+
+			"for an ordinary list of its members, write map(%s, #)", shorten(n.String(), 80))
 	}
 	for i, arg := range n.args {
 		switch n.form {
 		case formIf:
 			r.checkListUses(arg, allowed && i > 0)
+		case formLoop:
+			r.checkListUses(arg, i == 0)
 		case formBinary:
 			r.checkListUses(arg, i == 1 && (n.name == "in" || n.name == "not in"))
 		default:

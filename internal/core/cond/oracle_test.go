@@ -185,15 +185,16 @@ func (l *lowering) predicate(loop *node, lower func(*node) ast.Node) ast.Node {
 
 // finishMap completes a loop from its list and what the predicate gave for each item.
 func (env *Env) finishMap(n *node, list, mapped value, third []value) value {
+	items := func() []value { items, _ := env.loopItems(n, list); return items }
 	switch results := env.elements(n, mapped); n.name {
 	case "sum":
 		return env.sum(n, results)
 	case "distinct":
 		return env.distinct(n, results)
 	case "sortBy":
-		return env.sortBy(n, env.elements(n, list), results, third)
+		return env.sortBy(n, items(), results, third)
 	case "groupBy":
-		return env.groupBy(n, env.elements(n, list), results)
+		return env.groupBy(n, items(), results)
 	}
 	return mapped
 }

@@ -146,6 +146,9 @@ func (s *parsed) problem(err error) *pattern.Problem {
 		if hint := capitalHints[token.Value]; hint != "" && token.Is(lexer.Identifier) {
 			return problemAt(s.offset(token.From), hint)
 		}
+		if hint := otherNames[token.Value]; hint != "" && token.Is(lexer.Identifier) && s.token(i+1).Is(lexer.Bracket, "(") && !s.token(i-1).Is(lexer.Operator, ".", "?.") {
+			return problemAt(s.offset(token.From), hint)
+		}
 		if token.From == located.From && strings.HasPrefix(message, "unexpected token") {
 			message = s.unexpected(i)
 		}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/cepd/cepd/internal/core/event"
@@ -174,56 +173,4 @@ func (s set) fieldOfKey(id string, wanted func(name string) bool) string {
 		}
 	}
 	return ""
-}
-
-// expression is the text of one of a rule's expressions, with its path in a rule file.
-type expression struct {
-	source string
-	path   []string
-}
-
-func expressionsOf(r rule.Rule) []expression {
-	var all []expression
-	add := func(source string, path ...string) { all = append(all, expression{source, slices.Clone(path)}) }
-	addAll := func(sources []string, path ...string) {
-		for i, source := range sources {
-			add(source, append(path, strconv.Itoa(i))...)
-		}
-	}
-	addOutputs := func(outputs []rule.Output, key string) {
-		for _, output := range outputs {
-			add(output.Expression, key, output.Name)
-		}
-	}
-	var addElements func([]pattern.Element, []string)
-	addElements = func(elements []pattern.Element, list []string) {
-		for i, e := range elements {
-			path := slices.Concat(list, []string{strconv.Itoa(i)})
-			addAll(e.Key, append(path, "key")...)
-			add(e.Where, append(path, "where")...)
-			add(e.Until, append(path, "until")...)
-			addElements(e.Group, append(path, string(e.Link)))
-		}
-	}
-	addOutputs(r.Fields, "fields")
-	add(r.Filter, "filter")
-	addAll(r.Key, "key")
-	addElements(r.Pattern.Elements, []string{"pattern"})
-	addOutputs(r.Aggregates, "aggregate")
-	add(r.Resolve, "resolve")
-	add(r.Having, "having")
-	addOutputs(r.Emit, "emit")
-	addAll(r.Suppress.By, "suppress", "by")
-	return all
-}
-
-// placeOf returns the path of the expression that most likely reads a field: the first that has its name, if it can on its own.
-func placeOf(field string, expressions []expression) []string {
-	for _, before := range []string{`(^|[^\w."'])`, `\.`} {
-		name := regexp.MustCompile(before + regexp.QuoteMeta(field) + `\b`)
-		if i := slices.IndexFunc(expressions, func(x expression) bool { return name.MatchString(x.source) }); i >= 0 {
-			return expressions[i].path
-		}
-	}
-	return []string{"from"}
 }

@@ -1,4 +1,4 @@
-// Package ruleset finds what is wrong with rules, or will surprise, and shows only when they are seen together.
+// Package ruleset finds what is wrong with rules that are each valid alone, and what they read in vain.
 package ruleset
 
 import (
@@ -43,7 +43,7 @@ func review(rules []rule.Rule, partitions map[string]plan.Partition) (problems, 
 	}
 	warnings = map[string][]pattern.Problem{}
 	for _, r := range all {
-		if found := slices.Concat(s.unread(r), s.silentInputs(r), s.featureKeys(r), s.recordUses(r)); found != nil {
+		if found := slices.Concat(s.unread(r), s.silentInputs(r), s.featureKeys(r), s.recordUses(r), earlierEvents(r.Rule)); found != nil {
 			warnings[r.ID] = found
 		}
 	}
