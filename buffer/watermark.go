@@ -116,6 +116,9 @@ func (w *Watermark) Force(frontier int64) {
 	w.silenceFrom, w.quiet = w.frontier, quietFrom(w.frontier)
 }
 
+// Raise moves the frontier up to a time as a silence does, and so ends none.
+func (w *Watermark) Raise(frontier int64) { w.frontier = max(w.frontier, frontier) }
+
 // EndLane stops a lane from holding the frontier back.
 func (w *Watermark) EndLane(laneIndex int) {
 	w.lanes[laneIndex].open = false

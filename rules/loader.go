@@ -46,7 +46,7 @@ func (l *loader) result() (Set, error) {
 	}
 	for i, r := range l.readers {
 		d := &l.set.Rules[i]
-		d.Warnings = r.place(append(review(d.Rule), warnings[d.Rule.ID]...))
+		d.Warnings = r.place(append(review(d.Rule, l.set.Rules), warnings[d.Rule.ID]...))
 	}
 	return l.set, nil
 }

@@ -15,7 +15,7 @@ var ruleSchema = yamlfile.Schema{
 	Example: "`id: NAME` and `pattern: [{begin: STEP}]`",
 	Keys: []string{
 		"id", "description", "source", "from", "fields", "filter", "key", "keys", "pattern", "within", "skip", "window", "feature",
-		"aggregate", "having", "timeouts", "report", "suppress", "for", "resolve", "resolveAfter", "shadow", "labels", "emit", "tests",
+		"aggregate", "having", "timeouts", "report", "suppress", "for", "resolve", "resolveAfter", "shadow", "labels", "emit", "warmup", "tests",
 	},
 	Refused: misplacedKeys(),
 }
@@ -121,6 +121,8 @@ func (r ruleReader) field(rule *engine.Rule, kind ruleKind, v yamlfile.Value) {
 		rule.Resolve = kind.readResolve(v)
 	case "resolveAfter":
 		rule.ResolveAfter = durationWithHint(v, "for the default of 7d, remove it")
+	case "warmup":
+		rule.Warmup = durationWithHint(v, "to read no history, remove it")
 	case "shadow":
 		rule.Shadow = boolean(v)
 	}

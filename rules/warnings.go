@@ -19,10 +19,11 @@ type reviewer struct {
 	warnings []pattern.Problem
 }
 
-func review(rule engine.Rule) []pattern.Problem {
+func review(rule engine.Rule, all []Definition) []pattern.Problem {
 	r := reviewer{rule: rule}
 	r.elements(rule.Pattern.Elements, []string{"pattern"}, followedByNothing)
 	r.duration()
+	r.absence(all)
 	return r.warnings
 }
 

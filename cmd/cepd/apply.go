@@ -16,22 +16,25 @@ import (
 
 func newApplyCommand() *cobra.Command {
 	var options client.ApplyOptions
+	var noWait bool
 	cmd := &cobra.Command{
 		Use:   "apply PATH...",
 		Short: "Send rule files to a running service",
 		Long: "Apply sends rule files, or folders of them, as one change: all of it takes effect, or none.\n" +
-			"It says for each rule whether its open attempts are kept. The rules then belong to the API.",
+			"It says for each rule whether its open attempts are kept. The rules then belong to the API.\n" +
+			"If rules must first read history, it waits for that. Stopping the command does not stop them.",
 		Example: "  cepd apply --dry-run rules/\n  CEPD_TOKEN=... cepd apply --prune --server https://cepd.example:8080 rules/",
 		Args:    cobra.MinimumNArgs(1),
-		RunE:    func(cmd *cobra.Command, paths []string) error { return apply(cmd, paths, options) },
+		RunE:    func(cmd *cobra.Command, paths []string) error { return apply(cmd, paths, options, !noWait) },
 	}
-	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "show what would be kept or reset, and change nothing")
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "show what would be kept, reset and read, and change nothing")
 	cmd.Flags().BoolVar(&options.Prune, "prune", false, "delete the API's rules that are not in the files")
+	cmd.Flags().BoolVar(&noWait, "no-wait", false, "do not wait for a warm-up")
 	addClientFlags(cmd)
 	return cmd
 }
 
-func apply(cmd *cobra.Command, paths []string, options client.ApplyOptions) error {
+func apply(cmd *cobra.Command, paths []string, options client.ApplyOptions, wait bool) error {
 	service, err := newClient(cmd)
 	if err != nil {
 		return err
@@ -50,7 +53,10 @@ func apply(cmd *cobra.Command, paths []string, options client.ApplyOptions) erro
 		return err
 	}
 	printWarnings(cmd, outcome.Warnings)
-	return printOutcome(cmd.OutOrStdout(), outcome)
+	if err := printOutcome(cmd.OutOrStdout(), outcome); err != nil || options.DryRun || !wait {
+		return err
+	}
+	return awaitWarmup(cmd, service, outcome.Rules)
 }
 
 // printOutcome gives a line to each rule and list that changes, and counts the others.
@@ -63,7 +69,7 @@ func printOutcome(out io.Writer, outcome model.Outcome) error {
 	}
 	for _, rule := range outcome.Rules {
 		if rule.Changed {
-			row("rule "+rule.ID, fmt.Sprint("version ", rule.Version), rule.State+": "+rule.Reason)
+			row("rule "+rule.ID, fmt.Sprint("version ", rule.Version), rule.State+": "+rule.Reason+warmingNote(rule.Warming, outcome.DryRun))
 		}
 	}
 	for _, list := range outcome.Lists {

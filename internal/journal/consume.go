@@ -110,7 +110,7 @@ func (j *Journal) apply(ctx context.Context, a scanning) error {
 
 func (j *Journal) addMessages(messages []engine.Message, batch *engine.Batch) error {
 	return j.withMachine(func(m *Machine) error {
-		err := m.applyMessages(messages, batch, j.emit)
+		err := m.applyMessages(messages, batch, j.feed.Load().through(j.emit, m, messages))
 		if err != nil { // the engine is somewhere within the batch
 			j.stop(err)
 		}

@@ -78,8 +78,10 @@ type Decision struct {
 	After      uint64        `json:"after"`
 	Silence    time.Duration `json:"silence,omitempty"`
 	Generation string        `json:"generation,omitempty"`
-	Move       *Move         `json:"move,omitempty"`
-	Gap        *Gap          `json:"gap,omitempty"`
+	// Warmed names the object with the state of the generation's warmed rules.
+	Warmed string `json:"warmed,omitempty"`
+	Move   *Move  `json:"move,omitempty"`
+	Gap    *Gap   `json:"gap,omitempty"`
 }
 
 func (d Decision) cursorAfter(m Mark) Cursor {

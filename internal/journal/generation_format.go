@@ -100,6 +100,7 @@ type ruleAdditions struct {
 	Spans        map[string]storedSpan `json:"Spans,omitzero"`
 	ExpectedKeys string                `json:"ExpectedKeys,omitzero"`
 	NoReport     bool                  `json:"NoReport,omitzero"`
+	Warmup       time.Duration         `json:"Warmup,omitzero"`
 }
 
 type storedSpan struct {
@@ -227,7 +228,7 @@ func storeRule(r engine.Rule) storedRule {
 		For: r.For, Resolve: r.Resolve, ResolveAfter: r.ResolveAfter,
 		ruleAdditions: ruleAdditions{
 			From: r.From, Fields: convert(r.Fields, storeOutput), Feature: (*storedSpan)(r.Feature), Spans: convertValues(r.Spans, storeSpan),
-			ExpectedKeys: r.ExpectedKeys, NoReport: r.NoReport,
+			ExpectedKeys: r.ExpectedKeys, NoReport: r.NoReport, Warmup: r.Warmup,
 		},
 	}
 }
@@ -253,7 +254,7 @@ func loadRule(r storedRule) engine.Rule {
 		NoTimeouts: r.NoTimeouts, Labels: r.Labels, Emit: convert(r.Emit, loadOutput), Suppress: engine.Suppress(r.Suppress),
 		For: r.For, Resolve: r.Resolve, ResolveAfter: r.ResolveAfter,
 		From: r.From, Fields: convert(r.Fields, loadOutput), Feature: (*engine.Span)(r.Feature), Spans: convertValues(r.Spans, loadSpan),
-		ExpectedKeys: r.ExpectedKeys, NoReport: r.NoReport,
+		ExpectedKeys: r.ExpectedKeys, NoReport: r.NoReport, Warmup: r.Warmup,
 	}
 }
 

@@ -2,8 +2,10 @@ package journal
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -19,6 +21,8 @@ type generations struct {
 	needs map[string][]string
 	// tidy says that the store holds only one generation.
 	tidy bool
+	// pinned, unless it is nil, has the objects that a warm-up has stored so far. It is empty once that has ended.
+	pinned atomic.Pointer[[]string]
 }
 
 func newGenerations(objects ObjectStore) *generations {
@@ -76,6 +80,10 @@ func (s *generations) locked(ctx context.Context, job func() error) error {
 }
 
 func (s *generations) commitAndFindUnused(ctx context.Context, writer *Writer, serial uint64) (present []string, err error) {
+	if pinned := s.pinned.Load(); pinned != nil && len(*pinned) == 0 {
+		s.tidy = false
+		s.pinned.CompareAndSwap(pinned, nil)
+	}
 	if !s.tidy {
 		present, err = s.objects.Hashes(ctx)
 		if err != nil {
@@ -101,7 +109,8 @@ func (s *generations) isNeeded(object string) bool {
 			return true
 		}
 	}
-	return false
+	pinned := s.pinned.Load()
+	return pinned != nil && slices.Contains(*pinned, object)
 }
 
 // loadNeeds makes needs hold just the generations that are named.
@@ -115,11 +124,14 @@ func (s *generations) loadNeeds(ctx context.Context, named []string) error {
 		if err != nil {
 			return err
 		}
-		doc, err := readDocument(text)
-		if err != nil {
+		var doc struct { // of a generation, or of a warm-up
+			Lists  []storedList `json:"lists"`
+			Chunks []string     `json:"chunks"`
+		}
+		if err := json.Unmarshal([]byte(text), &doc); err != nil {
 			return err
 		}
-		s.needs[hash] = []string{hash}
+		s.needs[hash] = append(doc.Chunks, hash)
 		for _, list := range doc.Lists {
 			s.needs[hash] = append(s.needs[hash], list.Hash)
 		}

@@ -31,6 +31,25 @@ type Source interface {
 	Reread(ctx context.Context, from, to Cursor, visit func([]engine.Message) error) error
 }
 
+// Past is what a unit's stream and its output still hold, as a warm-up needs it.
+type Past interface {
+	// Locate finds the messages up to a cursor that were stored at most lookback before the watermark there.
+	// If the watermark is zero, the cursor's own message stands for it.
+	Locate(ctx context.Context, end Cursor, watermark time.Time, lookback time.Duration) (Extent, error)
+	// Read hands visit the unit's messages and the losses after a cursor, up to and including the position end.
+	Read(ctx context.Context, from Cursor, end uint64, visit func(Arrival) error) error
+	// Advances returns, in order, what the late records say of the messages that were stored from a time on.
+	Advances(ctx context.Context, since time.Time) ([]pipeline.Advance, error)
+}
+
+// Extent is a stretch of a source's stream, with all its partitions.
+type Extent struct {
+	pipeline.Past
+	// From is before its first message.
+	From     Cursor
+	Messages uint64
+}
+
 // Reader delivers each message after some cursor once and in order.
 type Reader interface {
 	// Run reads until ctx ends or the stream is gone.

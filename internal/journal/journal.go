@@ -36,12 +36,30 @@ type Journal struct {
 	changed atomic.Bool
 	// busySince is when work on the arrival in hand began, or nil.
 	busySince atomic.Pointer[time.Time]
+	// rules are those in force.
+	rules atomic.Pointer[[]engine.Rule]
+
+	// held is the change that waits for a warm-up, and feed is that warm-up's. Either may be nil.
+	held atomic.Pointer[heldChange]
+	feed atomic.Pointer[feed]
+	// warmups has the goroutines of warm-ups. The one that works holds warming.
+	warmups sync.WaitGroup
+	warming sync.Mutex
 
 	// mu is held for each entry, and for all use of the engine but Prepare and Reserve. The machine's Engine never
 	// changes, and its Generation only while the lock of the generations is held too.
 	mu      sync.Mutex
 	machine *Machine
 }
+
+// Close stops the writer without a last commit, and any warm-up.
+func (j *Journal) Close() {
+	j.Writer.Close()
+	j.warmups.Wait()
+}
+
+// Rules returns the rules in force. It never waits.
+func (j *Journal) Rules() []engine.Rule { return *j.rules.Load() }
 
 // WithEngine calls f between two entries. Matching waits meanwhile, and f must not change the engine.
 // If a call of the engine was cut short, its state is not to be trusted, and f is not called.
@@ -77,6 +95,7 @@ func (j *Journal) withMachine(f func(*Machine) error) error {
 		return context.Cause(j.running)
 	}
 	err := f(j.machine)
+	j.rules.Store(&j.machine.Generation.Settings.Rules)
 	if failure := j.machine.pipeline().Err(); failure != nil {
 		j.stop(failure)
 	}
@@ -101,6 +120,7 @@ func (j *Journal) Machine() Machine {
 // Reconfigure changes the rules, lists and settings between two messages, and returns once that is durable.
 // Settings that are already in force change nothing. The journal keeps their slices.
 // After an error of the output, the store or ctx, the change may still have been made; calling again is safe.
+// It warms no rule, and must not be mixed with [Journal.Change].
 func (j *Journal) Reconfigure(ctx context.Context, settings engine.Config) error {
 	return j.generations.locked(ctx, func() error { return j.reconfigure(ctx, settings) })
 }
@@ -135,6 +155,7 @@ func (j *Journal) decide(d Decision, g *Generation) error {
 		d.Serial, d.After = m.Mark.Decided+1, m.Mark.Position
 		if d.Move != nil {
 			d.Move.From = m.Mark.Cursor
+			j.feed.Load().skip()
 		}
 		return m.applyDecision(d, g, j.emit)
 	})

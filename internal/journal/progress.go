@@ -95,18 +95,21 @@ func (p *Progress) decisionBytes() (bytes int) {
 		if d := &p.Decisions[i]; d.Move != nil || d.Gap != nil {
 			bytes += 1536
 		} else {
-			bytes += 80 + len(d.Generation)
+			bytes += 80 + len(d.Generation) + 2*len(d.Warmed)
 		}
 	}
 	return bytes
 }
 
-// generations returns the hashes of the generations that a replay may need.
+// generations returns the hashes of the generations, and of the warmed states, that a replay may need.
 func (p *Progress) generations() []string {
 	hashes := []string{p.Generation}
 	for _, d := range p.Decisions {
 		if d.Generation != "" {
 			hashes = append(hashes, d.Generation)
+		}
+		if d.Warmed != "" {
+			hashes = append(hashes, d.Warmed)
 		}
 	}
 	return hashes

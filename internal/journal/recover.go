@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/rule"
 )
 
 // Options say what a unit is recovered from, and where it writes.
@@ -103,6 +104,7 @@ func Recover(ctx context.Context, o Options) (*Journal, Recovery, error) {
 	r.machine.restore = nil
 	j := &Journal{Writer: writer, log: o.Log, generations: generations, machine: r.machine}
 	j.changed.Store(r.changed)
+	j.rules.Store(&r.machine.Generation.Settings.Rules)
 	r.progress.Build = o.Build
 	if writer.done == nil { // a replay starts it for the rest of an open entry
 		j.Start(r.progress)
@@ -172,8 +174,9 @@ func (r recoverer) begin(ctx context.Context) (resumption, error) {
 	return resumed, nil
 }
 
+// emptyMachine leaves it to [Journal.Change] to add the rules that need history.
 func (r recoverer) emptyMachine(at Mark) (*Machine, error) {
-	g, err := NewGeneration(r.Settings, nil)
+	g, err := NewGeneration(WithoutRules(r.Settings, rule.ToWarm(nil, r.Settings.Rules)), nil)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/pipeline"
 )
 
 // replayer takes a machine through the entries up to a commit. It publishes only the rest of an open entry.
@@ -185,8 +186,12 @@ func (p *replayer) replayMessages(ctx context.Context, messages []engine.Message
 
 func (p *replayer) replayDecision(ctx context.Context, d Decision) (err error) {
 	var g *Generation
+	var warmed *pipeline.Warmup
 	if d.Generation != "" {
 		g, err = p.generations.load(ctx, d.Generation, p.Generation)
+		if err == nil && d.Warmed != "" {
+			warmed, err = p.loadWarmed(ctx, d.Warmed, g)
+		}
 		if errors.Is(err, ErrNoObject) {
 			p.flaw = cmp.Or(p.flaw, "the object store has lost rules that were in force, so the state was brought up to date under others")
 		} else if err != nil {
@@ -197,5 +202,20 @@ func (p *replayer) replayDecision(ctx context.Context, d Decision) (err error) {
 			return err
 		}
 	}
-	return p.call(ctx, func(emit emitter) error { return p.applyDecision(d, g, emit) })
+	return p.call(ctx, func(emit emitter) error {
+		if warmed != nil {
+			return p.applySwitch(d, g, warmed, emit)
+		}
+		return p.applyDecision(d, g, emit)
+	})
+}
+
+// loadWarmed returns nil if the state is lost. The rules then begin with none, and their coverage says so.
+func (p *replayer) loadWarmed(ctx context.Context, hash string, g *Generation) (*pipeline.Warmup, error) {
+	warmed, err := p.generations.loadWarmed(ctx, hash, p.unit.Config(g, p.Mark.Cursor))
+	if errors.Is(err, ErrNoObject) {
+		p.flaw = cmp.Or(p.flaw, "the object store has lost the state of a warm-up, so its rules went on without their history")
+		return nil, nil
+	}
+	return warmed, err
 }

@@ -37,6 +37,17 @@ func (c *Client) Apply(ctx context.Context, files []string, options ApplyOptions
 	return outcome, nil
 }
 
+// Status returns the service's status.
+func (c *Client) Status(ctx context.Context) (status model.Status, err error) {
+	body, err := c.do(ctx, http.MethodGet, "/v1/status", nil)
+	if err != nil {
+		return status, err
+	}
+	defer body.Close()
+	err = json.NewDecoder(body).Decode(&status)
+	return status, err
+}
+
 // Savepoint has the service take a savepoint, and returns it for the caller to read and close.
 func (c *Client) Savepoint(ctx context.Context) (io.ReadCloser, error) {
 	return c.do(ctx, http.MethodPost, "/v1/savepoints", nil)

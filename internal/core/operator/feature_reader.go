@@ -61,9 +61,17 @@ func (r *FeatureReader) SetEvent(e *event.Event, now int64) {
 	r.round++
 }
 
+// readable returns nil for a feature that is paused, or has not covered its warm-up.
+func (r *FeatureReader) readable(slot int) *featureSlot {
+	if s := r.slots[slot]; s != nil && s.shard.rule.Alerts.Covers(r.now) {
+		return s
+	}
+	return nil
+}
+
 // Own implements cond.Features.
 func (r *FeatureReader) Own(slot int) cond.Aggregates {
-	s := r.slots[slot]
+	s := r.readable(slot)
 	if s == nil {
 		return nil
 	}
@@ -91,7 +99,7 @@ func (s *featureSlot) ownKey(e *event.Event) (key string, ok bool) {
 
 // Parts implements cond.Features.
 func (r *FeatureReader) Parts(slot int) (count int, isList, running bool) {
-	if s := r.slots[slot]; s != nil {
+	if s := r.readable(slot); s != nil {
 		return s.shard.rule.KeyParts, s.shard.rule.KeyIsList, true
 	}
 	return 0, false, false

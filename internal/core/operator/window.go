@@ -175,6 +175,12 @@ func (o *windowOperator) testForAlert(t *window.Test) (reported bool) {
 		}
 		return false
 	}
+	if !p.fired && !r.Alerts.Covers(o.now.Time) { // it fires at its first test after that
+		if o.tracer != nil {
+			o.tracer.add(r.Alerts.Uncovered())
+		}
+		return false
+	}
 	// The first match may have been suppressed. Trying again reports a fault that outlasts the suppression.
 	if !p.fired || r.Suppress.For > 0 {
 		o.report(t)

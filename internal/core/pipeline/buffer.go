@@ -29,6 +29,9 @@ func (p *Pipeline) admit(cause int, m *plan.Message, item *plan.Item) error {
 		return p.makeRoom(cause)
 	}
 	p.stalled = false
+	if item.Time < p.earliest {
+		p.CoverFrom(item.Time)
+	}
 	p.watermark.Observe(int(item.Lane), item.Time, item.Stamp)
 	if ref := item.Ref; ref.Routed != nil {
 		ref.Time = item.Time

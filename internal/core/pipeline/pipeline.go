@@ -39,6 +39,7 @@ type Pipeline struct {
 	bufferedBytes int64
 	givenUp       []uint64 // the arrivals of the events that the last snapshot has and a full buffer has given up since
 	progress      record.Progress
+	earliest      int64 // the least time of an event that was not late, or nanos.Never
 
 	stages   *stage.Set
 	encoders []*record.Encoder // one for each worker
@@ -54,6 +55,9 @@ type Pipeline struct {
 	tracer   *operator.Tracer
 	observer Observer
 
+	// unreported is nil unless the pipeline is a warm-up's.
+	unreported *state.Map
+
 	budget    budget
 	storeIDs  state.IDs
 	snapshot  *Snapshot    // the last one
@@ -65,7 +69,7 @@ type Pipeline struct {
 
 // New returns a pipeline with no state.
 func New(config plan.Config) (*Pipeline, error) {
-	p := &Pipeline{compiler: plan.NewCompiler(), config: &plan.Config{}, progress: record.Progress{Frontier: nanos.Dawn}}
+	p := &Pipeline{compiler: plan.NewCompiler(), config: &plan.Config{}, progress: record.Progress{Frontier: nanos.Dawn}, earliest: nanos.Never}
 	first, err := p.compiler.Compile(config)
 	if err != nil {
 		return nil, err
@@ -81,16 +85,20 @@ func New(config plan.Config) (*Pipeline, error) {
 
 // Update changes the settings between two messages.
 func (p *Pipeline) Update(config plan.Config) ([]record.Record, error) {
-	if p.config.FixedRules || p.tracer != nil {
-		return nil, errors.New("the engine was made with FixedRules")
-	}
-	config.Source, config.Files, config.FixedRules, config.Workers = p.config.Source, p.config.Files, false, p.config.Workers
-	next, err := p.compiler.Compile(config)
+	next, err := p.compileUpdate(config)
 	if err != nil {
 		return nil, err
 	}
 	p.setPlan(next)
 	return p.catchUp(false), p.err
+}
+
+func (p *Pipeline) compileUpdate(config plan.Config) (*plan.Plan, error) {
+	if p.config.FixedRules || p.tracer != nil {
+		return nil, errors.New("the engine was made with FixedRules")
+	}
+	config.Source, config.Files, config.FixedRules, config.Workers = p.config.Source, p.config.Files, false, p.config.Workers
+	return p.compiler.Compile(config)
 }
 
 func (p *Pipeline) setPlan(next *plan.Plan) {
@@ -101,6 +109,7 @@ func (p *Pipeline) setPlan(next *plan.Plan) {
 		replaced.Abandon()
 	}
 	p.stages.SetPlan(next)
+	p.beginCoverage()
 	for i := range p.encoders {
 		p.encoders[i] = record.NewEncoder(next)
 	}

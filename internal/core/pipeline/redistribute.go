@@ -105,6 +105,9 @@ func (m *move) take(from *Pipeline) error {
 			return err
 		}
 	}
+	for _, to := range m.to {
+		to.mergeCoverage(from)
+	}
 	for _, to := range m.to { // an id does not say which partition its retry will go to
 		from.recentIDs.CopyTo(func(string) *state.Map { return to.recentIDs })
 	}

@@ -71,6 +71,10 @@ func (p *Pipeline) restore(h head, images []state.Image) error {
 	}
 	p.arrivals, p.stalled, p.budget, p.storeIDs, p.recentIDs.ID = h.Arrivals, h.Stalled, h.Budget, h.Stores, h.RecentIDs
 	maps := map[uint64]state.Store{h.RecentIDs: p.recentIDs}
+	if h.Unreported != 0 {
+		p.unreported = newUnreported(h.Unreported)
+		maps[h.Unreported] = p.unreported
+	}
 	for i, r := range p.stages.Rules {
 		stored := h.Rules[i]
 		r.StoreID = stored.Operator
@@ -90,6 +94,7 @@ func (p *Pipeline) restore(h head, images []state.Image) error {
 	p.progress.Frontier = p.watermark.Frontier()
 	p.stages.Chain.Records = h.Records
 	p.stages.Chain.Resume()
+	p.restoreCoverage(h)
 	shared := state.NewReader(maps, p.Plan().Fields, p.progress.Frontier)
 	var group errgroup.Group
 	group.Go(func() error { return shared.Read(images, state.SharedPart) })

@@ -57,6 +57,9 @@ func (p *Pipeline) publish(results []*record.Result) bool {
 		case p.tracer != nil:
 			p.explain(results[0])
 			results = results[1:]
+		case p.unreported != nil:
+			p.keepFiring(results)
+			results = nil
 		default:
 			results = p.encode(results)
 		}

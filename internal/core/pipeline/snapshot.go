@@ -22,7 +22,7 @@ type Image struct {
 }
 
 // imageVersion 2 has cohorts of attempts, ruleHead.MoreMaps, events that were given up, a longer watermark,
-// features, and the fields that rules attach to events.
+// coverage, features, and the fields that rules attach to events.
 // An image of version 1 is a valid one of version 2.
 const imageVersion = 2
 
@@ -37,7 +37,10 @@ type head struct {
 	RecentIDs uint64     `json:"recentIDs"`
 	Rules     []ruleHead `json:"rules"`
 	// Records counts those that rules have read.
-	Records uint64 `json:"records,omitzero"`
+	Records  uint64 `json:"records,omitzero"`
+	Earliest *int64 `json:"earliest,omitzero"`
+	// Unreported is the id of the map that only a warm-up has.
+	Unreported uint64 `json:"unreported,omitzero"`
 }
 
 // ruleHead has the ids of a rule's stores. Whatever earlier images hold under other ids has been dropped since.
@@ -48,7 +51,8 @@ type ruleHead struct {
 	Suppressed uint64 `json:"suppressed"`
 	Firing     uint64 `json:"firing"`
 	// MoreMaps has the ids of the further maps of record.Alerts.
-	MoreMaps []uint64 `json:"moreMaps"`
+	MoreMaps     []uint64 `json:"moreMaps"`
+	CoveredSince *int64   `json:"coveredSince,omitzero"`
 }
 
 // Snapshot is an engine's state at one moment, not yet encoded.
@@ -82,6 +86,10 @@ func (p *Pipeline) Snapshot(whole bool) *Snapshot {
 		s.buffered = append(s.buffered, &ref.Event)
 	}
 	p.recentIDs.Snapshot(s.writer)
+	if p.unreported != nil {
+		s.head.Unreported = p.unreported.ID
+		p.unreported.Snapshot(s.writer)
+	}
 	for _, r := range p.stages.Rules {
 		r.Snapshot(s.writer)
 	}
@@ -94,14 +102,16 @@ func (p *Pipeline) head() head {
 	watermark, _ := p.watermark.MarshalBinary() // it never fails
 	h := head{
 		Version: imageVersion, Arrivals: p.arrivals, Watermark: watermark, Stalled: p.stalled, Budget: p.budget,
-		Stores: p.storeIDs, RecentIDs: p.recentIDs.ID, Records: p.stages.Chain.Records,
+		Stores: p.storeIDs, RecentIDs: p.recentIDs.ID, Records: p.stages.Chain.Records, Earliest: known(p.earliest),
 	}
 	for _, r := range p.stages.Rules {
 		var ids []uint64
 		for _, m := range r.Maps() {
 			ids = append(ids, m.ID)
 		}
-		h.Rules = append(h.Rules, ruleHead{ID: r.Rule.ID, Operator: r.StoreID, Overflows: ids[0], Suppressed: ids[1], Firing: ids[2], MoreMaps: ids[3:]})
+		h.Rules = append(h.Rules, ruleHead{
+			ID: r.Rule.ID, Operator: r.StoreID, Overflows: ids[0], Suppressed: ids[1], Firing: ids[2], MoreMaps: ids[3:], CoveredSince: known(r.CoveredSince),
+		})
 	}
 	return h
 }

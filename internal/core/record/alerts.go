@@ -19,6 +19,9 @@ type Alerts struct {
 	// burstKeys and burstBuckets count the bytes of this minute's records.
 	burstKeys, burstBuckets *state.Map
 
+	// CoveredSince is the time from which the rule has seen every event. It is nanos.Never before the first, and while it is paused.
+	CoveredSince int64
+
 	Counts Counts
 	// Counters has the failures of emit.
 	Counters rule.Counters
@@ -29,7 +32,7 @@ type Counts struct{ Matches, Timeouts, Suppressed, Resolved, Dropped uint64 }
 
 // NewAlerts returns the alerts of a new rule.
 func (p *Reporter) NewAlerts(c *rule.Compiled) *Alerts {
-	a := &Alerts{}
+	a := &Alerts{CoveredSince: nanos.Never}
 	a.Rule = newRule(c, a, p.plan.Secrets(c))
 	for i, limit := range [...]Limit{AttemptLimit, BurstLimit, MatchLimit} {
 		a.overflows[i] = overflowSums{state.NewMap(p.ids.Next(), overflowIntervalEnd), limit}
@@ -78,6 +81,7 @@ func (p *Reporter) Edit(a *Alerts, next *rule.Compiled) {
 
 // Stop ends a rule's alerts and reports the overflows that it has summed up so far. Its suppression stays.
 func (p *Reporter) Stop(a *Alerts) {
+	a.CoveredSince = nanos.Never
 	p.endAlerts(a)
 	for _, sums := range a.overflows {
 		for _, e := range sums.Entries() {

@@ -82,7 +82,7 @@ func (p *Reporter) report(dst []*Result, horizon Horizon, now int64) []*Result {
 	}
 	slices.SortFunc(dst[first:], compare)
 	for _, r := range dst[first:] {
-		if r.Rule != nil {
+		if r.Rule != nil && !p.withholdUncovered(r) {
 			p.decide(r)
 		}
 	}

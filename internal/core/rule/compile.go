@@ -83,6 +83,9 @@ func Compile(r Rule, expressions *cond.Compiler, limits pattern.Limits) (*Compil
 	if r.Version < 0 {
 		c.report([]string{"version"}, "a version cannot be negative")
 	}
+	if r.Warmup < 0 {
+		c.report([]string{"warmup"}, "a warmup cannot be negative")
+	}
 	if !c.checkLengths() {
 		return c.Compiled, c.problems
 	}

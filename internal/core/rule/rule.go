@@ -68,6 +68,9 @@ type Rule struct {
 	Resolve string
 	// ResolveAfter is when a key is resolved without such an event. Zero means 7 days.
 	ResolveAfter time.Duration
+	// Warmup is how much event time the rule must have seen before it reports, or reads as other than nil if it is a feature.
+	// A service fills a new rule from that much of its stream.
+	Warmup time.Duration
 }
 
 // Window says which of a key's events are aggregated together. Exactly one of its first five fields is set.

@@ -41,6 +41,11 @@ type RuleStatus struct {
 	UnseenFields []string
 	// SilentInputs are the rules and features that it reads in vain: they are paused, or are shadows while it is none.
 	SilentInputs []string
+	// CoveredSince is the event time from which it has seen every event. It is zero before the first, and while it is paused.
+	CoveredSince time.Time
+	// Uncovered says that it has not yet covered its Warmup. ReportsFrom is when it will have, unless CoveredSince is zero.
+	Uncovered   bool
+	ReportsFrom time.Time
 
 	// The fields below are estimates from samples, which only a service takes.
 
@@ -138,8 +143,15 @@ func (r *Rule) counters() rule.Counters {
 }
 
 // Status returns the rule's health. unseen reports whether no event has had a field.
-func (r *Rule) Status(p *plan.Plan, unseen func(*event.Field) bool) RuleStatus {
+func (r *Rule) Status(p *plan.Plan, frontier int64, unseen func(*event.Field) bool) RuleStatus {
 	status := r.status(unseen)
+	status.Uncovered = !status.Paused && !r.Covers(frontier)
+	if r.CoveredSince != nanos.Never {
+		status.CoveredSince = nanos.Time(r.CoveredSince)
+		if status.Uncovered {
+			status.ReportsFrom = nanos.Time(r.ReportsFrom())
+		}
+	}
 	status.SilentInputs = p.SilentInputs(r.Rule.Compiled)
 	if r.stage.workers[0].Meter.Clock != nil {
 		r.addUsage(&status)

@@ -16,6 +16,7 @@ const (
 	Filtered  What = "filtered"  // an event fails the rule's filter
 	Late      What = "late"      // an event is behind the watermark
 	Duplicate What = "duplicate" // an event is a retry
+	Waiting   What = "waiting"   // an event waits for the watermark
 	Deadline  What = "deadline"  // time passes
 	End       What = "end"       // the input ends
 )
@@ -43,6 +44,7 @@ const (
 	Pending    What = "pending"    // it has not done so for long enough
 	Firing     What = "firing"     // the key is firing already
 	Suppressed What = "suppressed" // the match is held back
+	Uncovered  What = "uncovered"  // the rule has not covered its warmup yet
 	More       What = "more"       // the moment has further effects, which are left out
 )
 

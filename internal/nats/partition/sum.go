@@ -53,6 +53,13 @@ func addRules(sums, rules []engine.RuleStatus, informed bool) []engine.RuleStatu
 func addRule(sum *engine.RuleStatus, r engine.RuleStatus) {
 	sum.Version = min(sum.Version, r.Version) // an edit is in force once every partition has it
 	sum.Paused = sum.Paused && r.Paused
+	sum.Uncovered = sum.Uncovered || r.Uncovered
+	if r.CoveredSince.After(sum.CoveredSince) {
+		sum.CoveredSince = r.CoveredSince
+	}
+	if r.ReportsFrom.After(sum.ReportsFrom) {
+		sum.ReportsFrom = r.ReportsFrom
+	}
 	sum.Events += r.Events
 	sum.Matches += r.Matches
 	sum.Timeouts += r.Timeouts

@@ -36,8 +36,7 @@ type History struct {
 func (c *Client) OpenHistory(ctx context.Context, in Input, since time.Time) (*History, error) {
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
-	in.Part = nil // a mirror need not reach as far back
-	stream, err := c.Stream(ctx, in.Stream)
+	stream, err := c.Stream(ctx, in.Stream) // a mirror need not reach as far back
 	if err != nil {
 		return nil, err
 	}
@@ -54,13 +53,18 @@ func (c *Client) OpenHistory(ctx context.Context, in Input, since time.Time) (*H
 		return nil, fmt.Errorf("stream %s: %w", in.Stream, err)
 	}
 	h := &History{
-		Total: waiting.NumPending, source: c.Source(in, slog.New(slog.DiscardHandler)), last: info.State.LastSeq,
+		Total: waiting.NumPending, source: c.historySource(in), last: info.State.LastSeq,
 		from: journal.Cursor{Stream: in.Stream, Created: info.Created, Position: waiting.Delivered.Stream},
 	}
 	if info.State.Msgs > 0 {
 		h.Oldest = info.State.FirstTime.UTC()
 	}
 	return h, nil
+}
+
+func (c *Client) historySource(in Input) Source {
+	in.Part = nil
+	return Source{conn: c, input: in, log: slog.New(slog.DiscardHandler), pull: historyPull}
 }
 
 // Read hands the messages to take, in order, until they end or take returns an error. If that is io.EOF, Read returns nil.

@@ -24,6 +24,8 @@ const (
 	batchMessages = 4000
 	batchBytes    = 8 << 20
 	pullHeartbeat = 2 * time.Second
+	// historyPull is smaller, since live messages wait behind a pull on their connection.
+	historyPull = 1000
 )
 
 // Reader is a [journal.Reader] that waits out any outage. It reads no further ahead than a few pulls.
@@ -31,6 +33,7 @@ type Reader struct {
 	conn     *Client
 	filters  []string
 	part     *Part // nil unless it reads a partition
+	pull     int
 	reading  *retry.Job
 	messages *queue.Queue[engine.Message]
 	silences chan silence
@@ -58,7 +61,7 @@ func (s Source) NewReader(from journal.Cursor) *Reader {
 		filters = in.Part.filters(filters)
 	}
 	return &Reader{
-		conn: s.conn, filters: filters, part: in.Part, cursor: from, reading: retry.New("reading events", s.log),
+		conn: s.conn, filters: filters, part: in.Part, cursor: from, pull: cmp.Or(s.pull, batchMessages), reading: retry.New("reading events", s.log),
 		messages: queue.New[engine.Message](batchMessages, batchBytes), silences: make(chan silence), losses: make(chan *journal.Loss),
 	}
 }
@@ -161,7 +164,7 @@ func (r *Reader) consume(ctx context.Context) error {
 				fail(err)
 			}
 		},
-		jetstream.PullMaxMessagesWithBytesLimit(batchMessages, max(batchBytes, 2*r.conn.MaxPayload())),
+		jetstream.PullMaxMessagesWithBytesLimit(r.pull, max(batchBytes, 2*r.conn.MaxPayload())),
 		jetstream.PullHeartbeat(pullHeartbeat),
 		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) { fail(err) }))
 	if err != nil {

@@ -29,6 +29,8 @@ type Source struct {
 	conn  *Client
 	input Input
 	log   *slog.Logger
+	// pull is how many messages a reader asks for at a time, or 0 for batchMessages.
+	pull int
 }
 
 // Source returns the source that reads an input.

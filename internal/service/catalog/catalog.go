@@ -43,6 +43,8 @@ type Settings struct {
 	// Await, if set, is called without the lock after each change but a dry run, once apply has been given the change.
 	// It returns when the change is in force, or sets the outcome's Pending.
 	Await func(context.Context, *model.Outcome) error
+	// Foresee, if set, is called without the lock after a dry run, and adds to the outcome what the running service would do.
+	Foresee func(ctx context.Context, before, after *State, outcome *model.Outcome) error
 	// Copy is the path of the copy that [Catalog.KeepCopied] writes, and that fills in for what NATS has lost. It may be empty.
 	Copy string
 }
@@ -146,9 +148,13 @@ func (c *Catalog) locked(ctx context.Context, work func(context.Context) error) 
 // change runs plan on the newest state, stores the result and applies it. It starts over if another process stores first.
 func (c *Catalog) change(ctx context.Context, dryRun bool, plan func(*transaction) error) (outcome model.Outcome, err error) {
 	attached := false
+	var before, after *State
 	err = c.locked(ctx, func(ctx context.Context) (err error) {
 		for err = stores.ErrMoved; errors.Is(err, stores.ErrMoved); {
-			outcome, err = c.tryChange(ctx, dryRun, plan)
+			outcome, err = c.tryChange(ctx, dryRun, func(tx *transaction) error {
+				before, after = c.State(), tx.State
+				return plan(tx)
+			})
 		}
 		if err != nil || dryRun {
 			return err
@@ -161,6 +167,9 @@ func (c *Catalog) change(ctx context.Context, dryRun bool, plan func(*transactio
 	})
 	if err == nil && attached && c.settings.Await != nil {
 		err = c.settings.Await(ctx, &outcome)
+	}
+	if err == nil && dryRun && c.settings.Foresee != nil {
+		err = c.settings.Foresee(ctx, before, after, &outcome)
 	}
 	return outcome, err
 }

@@ -129,6 +129,8 @@ func (h *Host) awaitChange(ctx context.Context, outcome *model.Outcome) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	switch err := h.coordinator.awaitRules(ctx); {
+	case err == nil && !onlyStops:
+		h.addWarming(outcome)
 	case err == nil:
 	case onlyStops:
 		outcome.Pending = err.Error()

@@ -82,6 +82,9 @@ func (s *slot) describeUnit(u unit.Status, err error, changePending bool) model.
 		BusySeconds: u.Busy.For.Seconds(), BusyRules: u.Busy.Rules, FiguresAgeSeconds: u.Age.Seconds(), ChangePending: changePending,
 		OutOfOrdernessSeconds: s.source.Time.OutOfOrderness.Seconds(), Stalled: e.Stalled, CountedSince: s.countedSince(),
 	}
+	if w := u.Warming; w != nil {
+		status.Warming, status.WarmingRules = describeWarming(w), w.Rules
+	}
 	if !e.Watermark.IsZero() {
 		status.Watermark = new(e.Watermark.UTC())
 	}
@@ -122,6 +125,7 @@ func describeRule(source string, r engine.RuleStatus) model.RuleStatus {
 		Attempts: r.Attempts, Held: r.Held, Keys: r.Keys, Firing: r.Firing, Dropped: r.Dropped, NilKeys: r.NilKeys,
 		Errors: r.Errors, LastError: r.LastError, LastErrorEvent: r.LastErrorEvent, UnseenFields: r.UnseenFields, SilentInputs: r.SilentInputs,
 		CPUSeconds: r.CPU.Seconds(), Bytes: r.Bytes, BusiestKeys: keys,
+		CoveredSince: r.CoveredSince, Uncovered: r.Uncovered, ReportsFrom: r.ReportsFrom,
 	}
 }
 

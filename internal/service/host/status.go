@@ -99,6 +99,7 @@ func (h *Host) withPastCounters(source string, current engine.Status) engine.Sta
 	for i, rule := range current.Rules {
 		sum := sums[rule.ID]
 		sum.Version, sum.Paused, sum.UnseenFields, sum.SilentInputs = rule.Version, rule.Paused, rule.UnseenFields, rule.SilentInputs
+		sum.CoveredSince, sum.Uncovered, sum.ReportsFrom = rule.CoveredSince, rule.Uncovered, rule.ReportsFrom
 		current.Rules[i] = sum
 	}
 	return current
@@ -136,6 +137,7 @@ func (h *Host) merge(roster cluster.Roster, reports map[string]report) model.Sta
 			status.Rules = append(status.Rules, describeRule(source.Name, rule))
 		}
 	}
+	status.Rules = markWarming(status.Rules, reports)
 	markAges(status.Rules, reports)
 	status.PendingRules = h.markPending(status.Rules, engines)
 	slices.SortStableFunc(status.Rules, func(a, b model.RuleStatus) int { return strings.Compare(a.ID, b.ID) })

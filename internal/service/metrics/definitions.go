@@ -77,6 +77,10 @@ var ruleMetrics = newMetricSet("cepd_rule_", []string{"rule", "source"}, []defin
 	{"state_bytes", "Estimated size of its state.", func(s model.RuleStatus) float64 { return float64(s.Bytes) }},
 	{"busiest_key_events_per_second", "Estimated recent rate of its busiest key.", busiestRate},
 	{"unseen_fields", "Fields that it reads and no event has had.", func(s model.RuleStatus) float64 { return float64(len(s.UnseenFields)) }},
+	{"warming", "1 while its change waits for a warm-up.", func(s model.RuleStatus) float64 { return flag(s.Warming != nil) }},
+	{"warmup_progress_ratio", "The share of the history that has been read, or 1.", warmupProgress},
+	{"uncovered", "1 while it reports nothing, as it has not covered its warmup.", func(s model.RuleStatus) float64 { return flag(s.Uncovered) }},
+	{"covered_since_timestamp_seconds", "The event time from which it has seen every event, or 0.", func(s model.RuleStatus) float64 { return seconds(s.CoveredSince) }},
 	{"paused", "1 while it is paused.", func(s model.RuleStatus) float64 { return flag(s.Paused) }},
 	{"version", "The version that runs.", func(s model.RuleStatus) float64 { return float64(s.Version) }},
 })
@@ -94,6 +98,13 @@ func busiestRate(s model.RuleStatus) float64 {
 		return 0
 	}
 	return s.BusiestKeys[0].EventsPerSecond
+}
+
+func warmupProgress(s model.RuleStatus) float64 {
+	if s.Warming == nil {
+		return 1
+	}
+	return s.Warming.Progress
 }
 
 func flag(set bool) float64 {

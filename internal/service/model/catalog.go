@@ -83,6 +83,8 @@ type RuleChange struct {
 	Changed bool   `json:"changed"`
 	Paused  bool   `json:"paused"`
 	ETag    string `json:"etag,omitempty"`
+	// Warming is set if the change takes effect only after a warm-up.
+	Warming *Warming `json:"warming,omitempty"`
 }
 
 // ListChange is what became of one list.

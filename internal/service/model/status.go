@@ -86,6 +86,9 @@ type SourceStatus struct {
 	FiguresAgeSeconds float64 `json:"figuresAgeSeconds,omitempty"`
 	// ChangePending says that it has not yet taken the last change of rules or lists.
 	ChangePending bool `json:"changePending,omitempty"`
+	// Warming is set while a change waits for rules to read its history. WarmingRules are all the rules of that change.
+	Warming      *Warming `json:"warming,omitempty"`
+	WarmingRules []string `json:"warmingRules,omitempty"`
 	// Error is why the source is held up.
 	Error string `json:"error,omitempty"`
 }
@@ -127,6 +130,25 @@ type RuleStatus struct {
 	FiguresAgeSeconds float64 `json:"figuresAgeSeconds,omitempty"`
 	// Pending says that a stored change of the rule is not in force everywhere. Version and Paused are what runs.
 	Pending bool `json:"pending,omitempty"`
+	// Warming is set while its change waits for a warm-up. Version is 0 if no earlier version runs meanwhile.
+	Warming *Warming `json:"warming,omitempty"`
+	// CoveredSince is the event time from which it has seen every event. It is zero while it is paused, and before the first event.
+	CoveredSince time.Time `json:"coveredSince,omitzero"`
+	// Uncovered says that it has not yet covered its warmup, and so reports nothing. ReportsFrom is the event time at which
+	// that ends, once there has been an event.
+	Uncovered   bool      `json:"uncovered,omitempty"`
+	ReportsFrom time.Time `json:"reportsFrom,omitzero"`
+}
+
+// Warming is how far a warm-up has come, or for a dry run what it would read.
+type Warming struct {
+	// Read and Total count the source's events. They are estimates, and Total grows with the stream.
+	Read  uint64 `json:"read"`
+	Total uint64 `json:"total"`
+	// Progress is from 0 to 1.
+	Progress float64 `json:"progress"`
+	// Error is why the last try failed. It is tried again.
+	Error string `json:"error,omitempty"`
 }
 
 // BusyKey is a key of a rule with many recent events.

@@ -53,6 +53,5 @@ func (u *Unit) measure(m journal.Machine) {
 	began := time.Now()
 	u.pipeline = (*pipeline.Pipeline)(m.Engine)
 	u.pipeline.SetClock(func() time.Duration { return time.Since(began) })
-	u.rules.Store(&m.Generation.Settings.Rules)
 	u.figures.Store(&figures{Status: m.Engine.Status(), taken: began})
 }

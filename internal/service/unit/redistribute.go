@@ -10,6 +10,7 @@ import (
 
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/output"
 	"github.com/cepd/cepd/internal/nats/partition"
@@ -78,7 +79,7 @@ func inParallel(ctx context.Context, units []*Unit, job func(context.Context, *U
 // oldOptions returns the options that the savepoint's units share.
 func (s Setup) oldOptions(saved *savedSource, scratch string) Options {
 	options := s.Options
-	options.ShareCheckpoints = false
+	options.ShareCheckpoints, options.KeepRules = false, true
 	options.Data = scratch
 	options.Source.Partitions, options.Settings.Partition = saved.partitions, saved.partitions.Part(0)
 	// A rule that the old partitions could not run has no state to keep.
@@ -96,10 +97,18 @@ func (s Setup) recoverOld(ctx context.Context, old []*Unit) error {
 			return err
 		}
 	}
-	return inParallel(ctx, old, func(ctx context.Context, u *Unit) error {
+	settings := old[0].options.Settings
+	err := inParallel(ctx, old, func(ctx context.Context, u *Unit) error {
 		_, err := u.takeOver(ctx)
 		return err
 	})
+	if err != nil {
+		return err
+	}
+	for _, u := range old { // what any of them has yet to warm is left to the new units
+		settings = journal.WithoutRules(settings, rule.ToWarm(u.journal.Rules(), settings.Rules))
+	}
+	return inParallel(ctx, old, func(ctx context.Context, u *Unit) error { return u.Reconfigure(ctx, settings) })
 }
 
 // splitState moves the state of the old units into savepoints for the new ones, and returns the records that this causes.

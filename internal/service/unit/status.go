@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/source"
 	"github.com/cepd/cepd/internal/retry"
 )
@@ -77,6 +78,8 @@ type Status struct {
 	Checkpoints CheckpointStatus
 	// Recovery says what was amiss at the start.
 	Recovery []string
+	// Warming is nil unless a change waits for a warm-up.
+	Warming *journal.Warming
 }
 
 // figures are the engine's status at a time.
@@ -93,7 +96,7 @@ func (u *Unit) Status() Status {
 	known := in.before + in.reader.Known()
 	s := Status{
 		Stream: in.Stream, Position: finished.Position, Pending: known - min(known, finished.Messages), Records: records,
-		Checkpoints: u.checkpoints.status(), Recovery: u.recovery,
+		Checkpoints: u.checkpoints.status(), Recovery: u.recovery, Warming: u.journal.Warming(),
 	}
 	if s.Pending > 0 && !finished.Stamp.IsZero() {
 		s.Lag = max(0, time.Since(finished.Stamp))
@@ -103,7 +106,7 @@ func (u *Unit) Status() Status {
 	last := u.figures.Load()
 	s.Engine, s.Busy = last.Status, u.Busy()
 	if last.taken.Before(asked) {
-		s.Age, s.Engine.Rules = time.Since(last.taken), underRules(last.Rules, *u.rules.Load())
+		s.Age, s.Engine.Rules = time.Since(last.taken), underRules(last.Rules, u.journal.Rules())
 	}
 	return s
 }

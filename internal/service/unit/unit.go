@@ -32,6 +32,8 @@ const (
 	natsTimeout = 30 * time.Second
 	// stopTimeout is how long a stop waits for NATS to take the last records.
 	stopTimeout = 5 * time.Second
+	// firstWarmupWait is how long a unit that has read nothing yet waits for a warm-up.
+	firstWarmupWait = 3 * time.Second
 )
 
 // Options set a unit up.
@@ -106,8 +108,6 @@ type Unit struct {
 	// reading has an item while a goroutine reads the engine, or waits to.
 	reading chan struct{}
 	figures atomic.Pointer[figures]
-	// rules are those in force.
-	rules atomic.Pointer[[]engine.Rule]
 }
 
 // stream is an input and its reader.
@@ -186,6 +186,7 @@ func (u *Unit) Run(ctx context.Context) error {
 
 // read feeds the journal from the source's stream, and from each stream that replaces it.
 func (u *Unit) read(ctx context.Context) error {
+	u.awaitFirstWarmup(ctx)
 	for {
 		err := u.journal.Consume(ctx, liveReader{u.stream.Load().reader, u.options.Processor})
 		if errors.Is(err, connection.ErrStreamGone) {
@@ -263,13 +264,21 @@ func (u *Unit) Close() {
 	u.checkpoints.wait()
 }
 
-// Reconfigure is [journal.Journal.Reconfigure].
+// Reconfigure is [journal.Journal.Change].
 func (u *Unit) Reconfigure(ctx context.Context, settings engine.Config) error {
-	err := u.journal.Reconfigure(ctx, u.withLanes(settings))
-	if err == nil {
-		u.rules.Store(new(settings.Rules))
+	past := u.options.Conn.Past(u.options.Source.Name, u.Input)
+	return u.journal.Change(ctx, u.withLanes(settings), journal.WarmupOptions{Past: past, Processor: u.options.Processor})
+}
+
+// awaitFirstWarmup gives the rules of a first start a moment to warm up, so that they see the first live event too.
+func (u *Unit) awaitFirstWarmup(ctx context.Context) {
+	if warming := u.journal.Warming(); warming != nil && u.journal.Machine().Mark.Messages == 0 {
+		select {
+		case <-warming.Done:
+		case <-time.After(firstWarmupWait):
+		case <-ctx.Done():
+		}
 	}
-	return err
 }
 
 func (u *Unit) withLanes(settings engine.Config) engine.Config {

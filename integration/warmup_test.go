@@ -1,0 +1,152 @@
+package integration
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cepd/cepd/api"
+	"github.com/cepd/cepd/internal/nats/natstest"
+)
+
+const newDeviceRules = `
+id: devices
+key: user
+warmup: 30d
+feature: {over: 30d}
+aggregate: {seen: set(device)}
+---
+id: new-device
+key: user
+pattern: [{begin: login, where: 'feature("devices").seen != nil && device not in feature("devices").seen'}]
+`
+
+const warmupUsers = 12
+
+func login(user int, device string, at time.Time) string {
+	return fmt.Sprintf(`{"user":"u%d","device":%q,"ts":%d}`, user, device, at.UnixMilli())
+}
+
+// logIn has each user log in some days ago.
+func (s *partitioned) logIn(device string, daysAgo int) {
+	for user := range warmupUsers {
+		natstest.Publish(s.t, s.js, fmt.Sprint("events.shop.u", user), login(user, device, time.Now().AddDate(0, 0, -daysAgo)))
+	}
+}
+
+func (s *service) awaitWarm(ids ...string) {
+	s.t.Helper()
+	natstest.WaitFor(s.t, "the warm-up", func() bool {
+		status := s.status()
+		warm := slices.DeleteFunc(status.Rules, func(r api.RuleStatus) bool { return r.Pending || r.Warming != nil || !slices.Contains(ids, r.ID) })
+		return status.Ready && len(warm) == len(ids)
+	})
+}
+
+// wantOnlyNewDevices checks that the rule knows the old devices, and reports a new one once for each user.
+func (s *partitioned) wantOnlyNewDevices(old ...string) {
+	s.t.Helper()
+	for _, device := range append(old, "tablet") {
+		s.logIn(device, 0)
+	}
+	records := s.awaitRecords("rule=new-device", warmupUsers)
+	for _, r := range records {
+		if len(records) != warmupUsers || !strings.Contains(string(r.Events), "tablet") {
+			s.t.Fatalf("got %d records, among them %s", len(records), r.Events)
+		}
+	}
+}
+
+func TestApplyWarmsRulesFromTheStream(t *testing.T) {
+	for _, partitions := range []int{0, 4} {
+		t.Run(fmt.Sprint(partitions, " partitions"), func(t *testing.T) {
+			s := newPartitioned(t, partitionedRules, "time: {outOfOrderness: 0s, idle: off}")
+			s.check(os.WriteFile(filepath.Join(s.dir, "new.yaml"), []byte(newDeviceRules), 0o600))
+			s.logIn("old", 40)
+			s.logIn("phone", 20) // a partition's mirror lacks these
+			s.start(partitions)
+			s.logIn("laptop", 10)
+			s.awaitEnd(warmupUsers)
+			if o := runToEnd(t, s.dir, "", "apply", "--dry-run", "--server", s.httpURL, "new.yaml"); !strings.Contains(o.stdout, "would read 36 events") {
+				t.Errorf("the dry run says %s%s", o.stdout, o.stderr)
+			}
+			if o := runToEnd(t, s.dir, "", "apply", "--server", s.httpURL, "new.yaml"); o.code != 0 {
+				t.Fatal(o.stderr)
+			}
+			if r := s.rule("devices"); r.Warming != nil || r.Uncovered || time.Since(r.CoveredSince).Round(24*time.Hour) != 40*24*time.Hour {
+				t.Errorf("after apply the status is %+v", r)
+			}
+			s.kill() // most likely before a checkpoint has the switch
+			s.start(partitions)
+			s.wantOnlyNewDevices("phone", "laptop")
+		})
+	}
+}
+
+func TestAFirstStartWarmsFromStoredEventsAndReportsNone(t *testing.T) {
+	s := newPartitioned(t, newDeviceRules, "time: {outOfOrderness: 300ms, idle: 100ms}")
+	s.logIn("old", 40)
+	s.logIn("phone", 5)
+	s.logIn("laptop", 0)
+	s.start(0)
+	s.wantOnlyNewDevices("phone", "laptop")
+}
+
+func TestAShortStreamSaysFromWhenARuleReports(t *testing.T) {
+	s := newPartitioned(t, partitionedRules, "time: {outOfOrderness: 0s}")
+	s.start(0)
+	s.logIn("phone", 10)
+	s.awaitEnd(1)
+	s.call(http.MethodPut, "/v1/rules", newDeviceRules, nil)
+	s.awaitWarm("devices", "new-device")
+	if r := s.rule("devices"); !r.Uncovered || time.Until(r.ReportsFrom).Round(24*time.Hour) != 20*24*time.Hour {
+		t.Errorf("the status is %+v", r)
+	}
+	s.wantReply(http.MethodGet, "/metrics", "", http.StatusOK, `cepd_rule_uncovered{rule="devices",source="events"} 1`)
+}
+
+func TestHistoryLeavesOutWhatWasLateAfterASilence(t *testing.T) {
+	s := newPartitioned(t, partitionedRules, "time: {outOfOrderness: 0s, idle: 50ms}")
+	s.start(0)
+	s.logIn("old", 40)
+	s.logIn("phone", 0)
+	sent := time.Now()
+	natstest.WaitFor(t, "time to move", func() bool {
+		w := s.status().Sources[0].Watermark
+		return w != nil && w.After(sent.Add(time.Millisecond))
+	})
+	s.awaitEnd(1)
+	natstest.Publish(t, s.js, "events.shop.u0", login(0, "tablet", sent))
+	s.awaitRecords("kind=late", 1)
+	s.call(http.MethodPut, "/v1/rules", newDeviceRules, nil)
+	s.awaitWarm("devices", "new-device")
+	if _, state := s.request(http.MethodGet, "/v1/rules/devices/keys/u0", ""); !strings.Contains(state, "phone") || strings.Contains(state, "tablet") {
+		t.Errorf("the feature has %s", state)
+	}
+}
+
+func TestANodeThatTakesOverRepeatsAWarmup(t *testing.T) {
+	// The last stored events wait for the watermark, and so does the switch.
+	s := newPartitioned(t, partitionedRules, "")
+	settings := "sources: [{name: events, subjects: [events.>], time: {outOfOrderness: 4s}, partitions: {count: 2, token: 3, by: user}}]"
+	s.check(os.WriteFile(filepath.Join(s.dir, "cepd.yaml"), []byte(settings), 0o600))
+	s.logIn("old", 40)
+	s.logIn("phone", 0)
+	a := startNode(t, s.dir, s.nats.URL, "a")
+	b := startNode(t, s.dir, s.nats.URL, "b")
+	awaitShare(t, a, b)
+	s.logIn("laptop", 0)
+	var outcome api.Outcome
+	b.call(http.MethodPut, "/v1/rules", newDeviceRules, &outcome)
+	a.kill()
+	t.Logf("the reply was %+v", outcome.Rules[0].Warming)
+	awaitShare(t, b)
+	s.service = b.service
+	s.awaitWarm("devices", "new-device")
+	s.wantOnlyNewDevices("phone", "laptop")
+}
