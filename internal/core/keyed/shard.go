@@ -63,6 +63,9 @@ func (s *Shard[S, O]) Changed(e *Entry[S, O], deadline int64) {
 	}
 }
 
+// ChangedInPlace is Changed for an entry whose deadline is as it was, which saves a look at its timer.
+func (s *Shard[S, O]) ChangedInPlace(e *Entry[S, O]) { s.trackChange(e, true) }
+
 // Remove forgets an entry.
 func (s *Shard[S, O]) Remove(e *Entry[S, O]) {
 	s.BeforeChange(e)

@@ -56,17 +56,16 @@ func (t *Table[S, O]) First(key string, hash Hash) *Entry[S, O] {
 	return (*t.bucket(hash)).find(key, hash)
 }
 
-// Peek returns the first entry that has the hash, or nil. It compares no keys, so the entry may be another key's.
-func (t *Table[S, O]) Peek(hash Hash) *Entry[S, O] {
+// Bucket returns the first of the entries that share a bucket with a hash, or nil. It does not read the entry.
+func (t *Table[S, O]) Bucket(hash Hash) *Entry[S, O] {
 	if t.entries == 0 {
 		return nil
 	}
-	e := *t.bucket(hash)
-	for e != nil && e.hash != hash {
-		e = e.next
-	}
-	return e
+	return *t.bucket(hash)
 }
+
+// Link returns the entry's hash and the next entry of its bucket, for a walk that compares no keys.
+func (e *Entry[S, O]) Link() (Hash, *Entry[S, O]) { return e.hash, e.next }
 
 // Prefetch pulls the entry's key into the processor's cache by reading a byte of it, which it returns so that
 // the compiler keeps the read. The cache misses of many calls in a row overlap.

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/keyed"
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/record"
 )
@@ -10,6 +11,7 @@ import (
 // there. Following one link of many chains at a time lets the processor wait for them all at once, which saves about
 // a third of a worker's time. It changes no result.
 type prefetcher struct {
+	walks    []walk
 	entries  []entry
 	attempts []*record.Attempt
 	events   []*event.Event
@@ -17,6 +19,13 @@ type prefetcher struct {
 	// expiring says that the entries are about to pass a deadline, and readsText that their events will be read.
 	expiring, readsText bool
 	sum                 byte // keeps the compiler from dropping the reads
+}
+
+// walk is the search of a bucket for an event's key, by its hash alone.
+type walk struct {
+	at            entry
+	wanted, found keyed.Hash
+	event         *event.Event
 }
 
 // prefetchBatch is how many tasks or entries are prefetched together.
@@ -27,23 +36,45 @@ func (p *prefetcher) tasks(tasks []Task, classes []*class) {
 	for i := range tasks {
 		sum += tasks[i].Prefetch()
 	}
-	p.entries, p.events = p.entries[:0], p.events[:0]
+	p.entries, p.events, p.walks = p.entries[:0], p.events[:0], p.walks[:0]
 	for i := range tasks {
-		route, found := tasks[i].route(), len(p.entries)
+		route, e := tasks[i].route(), &tasks[i].Event
+		if route.Start != plan.NoStart {
+			p.events = append(p.events, e)
+		}
 		for _, t := range classes[route.Class].tables {
-			if e := t.peek(route.Hash); e != nil {
-				p.entries = append(p.entries, e)
+			if first := t.bucket(route.Hash); first != nil {
+				p.walks = append(p.walks, walk{at: first, wanted: route.Hash, event: e})
 			}
 		}
-		if len(p.entries) > found || route.Start != plan.NoStart {
-			p.events = append(p.events, &tasks[i].Event)
-		}
 	}
+	p.walk()
 	for _, e := range p.events {
 		sum += e.Prefetch()
 	}
 	p.sum = sum
 	p.states(p.entries, false)
+}
+
+// walk takes one step of all walks at a time, and adds the entries and events of those that find their key.
+func (p *prefetcher) walk() {
+	for walks := p.walks; len(walks) > 0; {
+		for i := range walks { // a branch on the hash would have each read wait for the one before
+			walks[i].found = walks[i].at.hash()
+		}
+		left := walks[:0]
+		for _, w := range walks {
+			if w.found == w.wanted {
+				p.entries, p.events = append(p.entries, w.at), append(p.events, w.event)
+				continue
+			}
+			w.at = w.at.next()
+			if w.at != nil {
+				left = append(left, w)
+			}
+		}
+		walks = left
+	}
 }
 
 func (p *prefetcher) states(entries []entry, expiring bool) {

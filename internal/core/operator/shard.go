@@ -93,7 +93,7 @@ func (s *shard[S]) offer(e *keyed.Entry[S, *shard[S]], t *Task) {
 	timed := s.times(before.Attempts)
 	expired := before.Deadline <= t.Time && s.expire(e, before.Deadline, t.Time)
 	changed := s.operator.Offer(&e.State, t, mayStart)
-	s.close(e, changed || expired)
+	s.close(e, before, changed || expired)
 	if timed {
 		s.endEventSample(s.worker.route.Key)
 	}
@@ -115,7 +115,7 @@ func (s *shard[S]) start(t *Task) {
 func (s *shard[S]) expireEntry(e *keyed.Entry[S, *shard[S]], until int64) {
 	before := s.open(e)
 	timed := s.times(before.Attempts)
-	s.close(e, s.expire(e, before.Deadline, until))
+	s.close(e, before, s.expire(e, before.Deadline, until))
 	if timed {
 		s.endSample()
 	}
@@ -140,12 +140,14 @@ func (s *shard[S]) open(e *keyed.Entry[S, *shard[S]]) Summary {
 	return summary
 }
 
-func (s *shard[S]) close(e *keyed.Entry[S, *shard[S]], changed bool) {
+func (s *shard[S]) close(e *keyed.Entry[S, *shard[S]], before Summary, changed bool) {
 	summary := s.operator.Summary(&e.State)
 	s.count(summary, 1)
 	switch {
 	case summary.Empty:
 		s.entries.Remove(e)
+	case changed && summary.Deadline == before.Deadline:
+		s.entries.ChangedInPlace(e)
 	case changed:
 		s.entries.Changed(e, summary.Deadline)
 		s.worker.due = min(s.worker.due, summary.Deadline)
@@ -183,10 +185,10 @@ func (s *shard[S]) earliest() int64 { return s.entries.Earliest() }
 func (s *shard[S]) end() {
 	for s.entries.Len() > 0 {
 		e := s.entries.Due(nanos.Never)
-		s.open(e)
+		before := s.open(e)
 		s.worker.at(record.Instant{Time: nanos.Never, Phase: record.AtDeadline}, trace.End)
 		s.operator.End(&e.State)
-		s.close(e, true)
+		s.close(e, before, true)
 	}
 }
 
@@ -201,9 +203,9 @@ func (s *shard[S]) Edit(next *record.Rule) {
 	s.worker.setKey(&s.shardBase, "")
 	if refit := s.operator.Refit(old); refit != nil {
 		for _, e := range s.entries.Entries() {
-			s.open(e)
+			before := s.open(e)
 			refit(&e.State)
-			s.close(e, true)
+			s.close(e, before, true)
 		}
 	}
 }
@@ -220,10 +222,10 @@ func (s *shard[S]) Pieces(visit func(state.Piece)) {
 
 func (s *shard[S]) Evict(key string, pieces int, now record.Instant) {
 	e := s.find(key)
-	s.open(e)
+	before := s.open(e)
 	s.worker.at(now, trace.Deadline)
 	s.operator.Evict(&e.State, pieces)
-	s.close(e, true)
+	s.close(e, before, true)
 }
 
 func (s *shard[S]) Status() ShardStatus {

@@ -8,9 +8,10 @@ import (
 // anyTable is a table, whatever the type of its state.
 type anyTable interface {
 	// offer offers an event to each shard that has state for its key.
-	offer(t *Task, route *plan.Route)
-	// peek returns an entry that is likely to be of the key with a hash, or nil.
-	peek(hash keyed.Hash) entry
+	// If the class has only one rule, it need not look for a second entry.
+	offer(t *Task, route *plan.Route, oneRule bool)
+	// bucket returns the first entry of a hash's bucket, or nil.
+	bucket(hash keyed.Hash) entry
 }
 
 // table holds the entries of a class's rules of one kind, so that one look-up finds a key's state in all of them.
@@ -33,9 +34,12 @@ func tableOf[S any](c *class) *table[S] {
 	return t
 }
 
-func (t *table[S]) offer(task *Task, route *plan.Route) {
+func (t *table[S]) offer(task *Task, route *plan.Route, oneRule bool) {
 	for e := t.First(route.Key, route.Hash); e != nil; {
-		next := e.Next() // offer may remove e
+		var next *keyed.Entry[S, *shard[S]]
+		if !oneRule {
+			next = e.Next() // offer may remove e
+		}
 		if s := e.Owner(); s.takes(task) {
 			s.offer(e, task)
 		}
@@ -43,17 +47,22 @@ func (t *table[S]) offer(task *Task, route *plan.Route) {
 	}
 }
 
-func (t *table[S]) peek(hash keyed.Hash) entry {
-	if e := t.Peek(hash); e != nil {
-		return (*typedEntry[S])(e)
+func (t *table[S]) bucket(hash keyed.Hash) entry { return entryOf(t.Bucket(hash)) }
+
+func entryOf[S any](e *keyed.Entry[S, *shard[S]]) entry {
+	if e == nil {
+		return nil
 	}
-	return nil
+	return (*typedEntry[S])(e)
 }
 
 // entry is one key's state in one shard, whatever its type.
 type entry interface {
 	// expire passes its deadlines up to a time.
 	expire(until int64)
+	hash() keyed.Hash
+	// next returns the next entry of its bucket, or nil.
+	next() entry
 	prefetchKey() byte
 	prefetchState(p *prefetcher)
 }
@@ -65,6 +74,16 @@ func (t *typedEntry[S]) entry() *keyed.Entry[S, *shard[S]] { return (*keyed.Entr
 func (t *typedEntry[S]) expire(until int64) {
 	e := t.entry()
 	e.Owner().expireEntry(e, until)
+}
+
+func (t *typedEntry[S]) hash() keyed.Hash {
+	hash, _ := t.entry().Link()
+	return hash
+}
+
+func (t *typedEntry[S]) next() entry {
+	_, next := t.entry().Link()
+	return entryOf(next)
 }
 
 func (t *typedEntry[S]) prefetchKey() byte { return t.entry().Prefetch() }

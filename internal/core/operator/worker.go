@@ -139,7 +139,7 @@ func (w *Worker) do(t *Task, route *plan.Route, only *shardBase) {
 	}
 	w.findStarting(c, t)
 	for _, table := range c.tables {
-		table.offer(t, route)
+		table.offer(t, route, len(c.members) == 1)
 	}
 	for _, m := range w.starting {
 		if m.startRound == w.round {

@@ -41,6 +41,7 @@ type Chain struct {
 	// toRead are the results of this moment that have yet to be read, and made those that a stage has just made.
 	toRead, made []*record.Result
 	ahead        []operator.Task // for prefetching
+	touched      byte            // keeps the compiler from dropping its reads
 }
 
 func (c *Chain) setPlan(p *plan.Plan, stages []*Stage, shardOf func(id string) operator.Shard) {
@@ -254,6 +255,14 @@ const prefetchedEvents = 32
 
 // prefetch has each stage read the state that the next events will need into the cache.
 func (c *Chain) prefetch(events []operator.Task) {
+	for i := range events {
+		c.touched += events[i].Prefetch()
+	}
+	for i := range events {
+		for _, route := range events[i].Routes {
+			c.touched += byte(route.Class)
+		}
+	}
 	for index := plan.FeatureStage; index < len(c.stages); index++ {
 		c.ahead = c.ahead[:0]
 		for _, t := range events {
