@@ -39,6 +39,16 @@ type (
 	RecordQuery = model.RecordQuery
 	// RecordPage is the reply of GET /v1/records.
 	RecordPage = model.RecordPage
+	// AlertQuery picks firing alerts.
+	AlertQuery = model.AlertQuery
+	// AlertPage is the reply of GET /v1/alerts.
+	AlertPage = model.AlertPage
+	// Alert is a key that a rule is firing for.
+	Alert = model.Alert
+	// SilenceRequest is the body of POST /v1/silences.
+	SilenceRequest = model.SilenceRequest
+	// Silence keeps sinks from sending some records for a time.
+	Silence = model.Silence
 	// Draft is the rules that a request asks about.
 	Draft = model.Draft
 	// ExplainQuery asks what a rule did with one key.

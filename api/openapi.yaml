@@ -160,6 +160,83 @@ paths:
             text/event-stream:
               schema: {type: string}
         default: {$ref: "#/components/responses/Error"}
+  /v1/alerts:
+    get:
+      operationId: listAlerts
+      summary: A page of what is firing, newest first
+      description: The alerts of shadow rules come only with rule. It answers 503 while a source cannot say what it has.
+      parameters:
+        - $ref: "#/components/parameters/OfRule"
+        - $ref: "#/components/parameters/OfKey"
+        - {name: match, in: query, description: Gives the alert that the match with this id began., schema: {type: string}}
+        - {name: after, in: query, description: The next of an earlier reply., schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+      responses:
+        "200":
+          description: The page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [alerts, next, total]
+                properties:
+                  alerts: {type: array, items: {$ref: "#/components/schemas/Alert"}}
+                  next: {type: string, description: Empty on the last page.}
+                  total: {type: integer, description: "How many alerts the rules that were asked for have, whatever their keys."}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/silences:
+    get:
+      operationId: listSilences
+      summary: The silences in force, newest first
+      responses:
+        "200":
+          description: The silences.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [silences]
+                properties:
+                  silences: {type: array, items: {$ref: "#/components/schemas/Silence"}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: addSilence
+      summary: Keep the sinks from sending some records for a time
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: It needs at least one of rule, key and labels.
+              required: [for]
+              additionalProperties: false
+              properties:
+                rule: {$ref: "#/components/schemas/Name"}
+                key: {$ref: "#/components/schemas/RecordKey"}
+                labels: {$ref: "#/components/schemas/Labels"}
+                for: {type: string, description: "A duration such as 2h, of at most 365d."}
+                comment: {type: string}
+      responses:
+        "201":
+          description: The silence, which now holds for every sink.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Silence"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/silences/{id}:
+    delete:
+      operationId: endSilence
+      summary: End a silence now
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The silence, with its new end.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Silence"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/rules:
     get:
       operationId: listRules
@@ -643,6 +720,37 @@ components:
         events: {type: object, description: The events that each step took.}
         data: {type: object}
         labels: {$ref: "#/components/schemas/Labels"}
+    RecordKey:
+      description: A key as records show it.
+      oneOf:
+        - {type: string}
+        - {type: array, items: {type: string}}
+    Alert:
+      type: object
+      required: [rule, key, since, match, labels, silenced]
+      properties:
+        rule: {$ref: "#/components/schemas/Name"}
+        key: {$ref: "#/components/schemas/RecordKey"}
+        since: {type: string, format: date-time, description: The event time at which it began.}
+        match: {type: string, description: The id of the record that began it.}
+        labels: {$ref: "#/components/schemas/Labels"}
+        message: {type: string}
+        data: {type: object}
+        description: {type: string, description: That of the rule.}
+        shadow: {type: boolean}
+        silenced: {type: boolean}
+        silences: {type: array, items: {type: string}, description: The ids of the silences that fit it.}
+    Silence:
+      type: object
+      required: [id, start, end]
+      properties:
+        id: {type: string}
+        rule: {$ref: "#/components/schemas/Name"}
+        key: {$ref: "#/components/schemas/RecordKey"}
+        labels: {$ref: "#/components/schemas/Labels"}
+        comment: {type: string}
+        start: {type: string, format: date-time}
+        end: {type: string, format: date-time}
     Rule:
       type: object
       required: [id, source, owner, version, paused, shadow, etag, text]
@@ -787,7 +895,9 @@ components:
         refused: {type: integer}
         lost: {type: integer}
         pending: {type: integer}
-        error: {type: string, description: Why it is held up.}
+        silenced: {type: integer}
+        refusedInRow: {type: integer, description: How many records the receiver has refused since it last took one.}
+        error: {type: string, description: "Why it is held up, or that its receiver refuses everything."}
         lastError: {type: string}
         lastErrorTime: {type: string, format: date-time}
     RuleStatus:

@@ -95,6 +95,12 @@ func (h handlers) route(router chi.Router) {
 		router.With(parameters()).Get("/v1/records/{id}", answer(h.getRecord))
 		router.With(parameters("kind", "rule", "after")).Get("/v1/records/stream", answer(h.followRecords))
 	}
+	if h.Alerts != nil {
+		router.With(parameters("rule", "key", "match", "after", "limit")).Get("/v1/alerts", answerJSON(h.listAlerts))
+	}
+	if h.Silences != nil {
+		h.routeSilences(router)
+	}
 	if h.Rules != nil {
 		h.routeRules(router)
 	}

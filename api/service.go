@@ -16,6 +16,8 @@ type Service struct {
 	Monitor     Monitor
 	Events      Events
 	Records     Records
+	Alerts      Alerts
+	Silences    Silences
 	Rules       Rules
 	Lists       Lists
 	Checkpoints Checkpoints

@@ -76,7 +76,7 @@ func (c contract) try(want int, route, body string, header ...string) {
 		ExcludeResponseBody: response.Header.Get("Content-Type") == "text/event-stream", // it has no end
 	}
 	request := &openapi3filter.RequestValidationInput{Request: response.Request, PathParams: parameters, Route: found, Options: options}
-	if want == http.StatusOK {
+	if want == http.StatusOK || want == http.StatusCreated {
 		delete(c.untried, found.Operation.OperationID)
 		err = openapi3filter.ValidateRequest(c.t.Context(), request)
 	}
@@ -107,6 +107,7 @@ func TestRealRepliesAreWhatOpenAPISays(t *testing.T) {
 	c.try(409, "PUT /v1/rules/f", warned)
 	c.try(200, "PUT /v1/rules?prune=true&dryRun=true", cashOutRule("other", 1)+"---\n{list: l, values: []}")
 	c.try(200, "PUT /v1/rules/j", `{"shadow": true, "pattern": [{"begin": "a"}]}`)
+	c.try(200, "PUT /v1/rules/a", `{description: d, labels: {a: b}, key: [card], pattern: [{begin: a}], emit: {n: a.amount}, resolve: amount < 0}`)
 	c.try(200, "PUT /v1/lists/l", `{"k": 1}`)
 	c.try(400, "PUT /v1/lists/l", "[[")
 	c.try(200, "POST /v1/events", strings.Join([]string{
@@ -124,7 +125,14 @@ func TestRealRepliesAreWhatOpenAPISays(t *testing.T) {
 	c.try(200, "GET /v1/rules/f/keys/c1", "")
 	c.try(200, "GET /v1/rules/w/keys?key=c1&key=c1", "")
 	c.try(200, "GET /v1/rules/w/steps", "")
-	c.try(200, "GET /v1/records/"+c.records("key=c1&since=all&until=2200-01-01T00:00:00Z")[0].ID, "")
+	c.try(201, "POST /v1/silences", `{"rule": "a", "key": ["c3"], "labels": {"a": "b"}, "for": "1h", "comment": "c"}`)
+	c.try(400, "POST /v1/silences", `{"for": "1h"}`)
+	c.try(200, "GET /v1/alerts", "")
+	c.try(200, "GET /v1/silences", "")
+	var listed struct{ Silences []struct{ ID string } }
+	c.call(http.MethodGet, "/v1/silences", "", &listed)
+	c.try(200, "DELETE /v1/silences/"+listed.Silences[0].ID, "")
+	c.try(200, "GET /v1/records/"+c.records("rule=f&key=c1&since=all&until=2200-01-01T00:00:00Z")[0].ID, "")
 	for _, route := range []string{
 		"POST /v1/checkpoints", "POST /v1/savepoints", "POST /v1/reload", "GET /healthz", "GET /readyz", "GET /metrics",
 		"GET /openapi.yaml", "GET /rules.schema.json", "GET /v1/status", "GET /v1/records", "GET /v1/records?newest=true&limit=2",

@@ -44,6 +44,8 @@ func newRootCommand() *cobra.Command {
 		newServeCommand(),
 		newSavepointCommand(),
 		newApplyCommand(),
+		newAlertsCommand(),
+		newSilenceCommand(),
 		newCheckCommand(),
 		newTestCommand(),
 		newVersionCommand(),

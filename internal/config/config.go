@@ -66,6 +66,8 @@ type TLS struct{ CA, Cert, Key string }
 type HTTP struct {
 	Listen, Token string
 	TLS           TLS
+	// PublicURL is where people reach the console. Sinks link to it if it is set.
+	PublicURL string
 }
 
 // Records bounds the CEP stream.

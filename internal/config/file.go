@@ -95,7 +95,7 @@ func (r fileReader) nats(v yamlfile.Value) {
 func (r fileReader) http(v yamlfile.Value) {
 	h := &r.config.HTTP
 	keys{
-		"listen": r.setting(httpSetting), "token": r.text(&h.Token),
+		"listen": r.setting(httpSetting), "token": r.text(&h.Token), "publicUrl": r.checked(&h.PublicURL, checkPublicURL),
 		"tls": func(v yamlfile.Value) { r.tls(v, keys{}, &h.TLS) },
 	}.section(v, "`http: {listen: \"127.0.0.1:8080\"}`")
 }

@@ -39,7 +39,7 @@ type Sink struct {
 var (
 	sinkFormats = []string{"json", "slack", "alertmanager"}
 	recordKinds = []string{
-		string(engine.Match), string(engine.Resolved), string(engine.Timeout), string(engine.Late),
+		string(engine.Match), string(engine.Resolved), "reminder", string(engine.Timeout), string(engine.Late),
 		string(engine.Invalid), string(engine.Overflow), string(engine.Gap), string(engine.Stalled),
 	}
 	headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
@@ -118,6 +118,14 @@ func (r fileReader) headers(v yamlfile.Value) map[string]string {
 func checkWebhook(text string) error {
 	if u, err := url.Parse(text); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return errors.New("write http://HOST:PORT/PATH or https://HOST/PATH, with any password percent-encoded")
+	}
+	return nil
+}
+
+// checkPublicURL also refuses what would end a link in Slack's markup.
+func checkPublicURL(text string) error {
+	if u, err := url.Parse(text); err != nil || checkWebhook(text) != nil || u.User != nil || strings.ContainsAny(text, `?#<>| "`) {
+		return errors.New("write the console's address as http://HOST:PORT or https://HOST/PATH, with no password, query or fragment")
 	}
 	return nil
 }

@@ -87,7 +87,7 @@ func (d *Daemon) open(ctx context.Context, options host.Options) (err error) {
 func (d *Daemon) serve(ctx context.Context, c config.Config, log *slog.Logger) error {
 	h := d.host
 	service := api.Service{
-		Monitor: h, Events: h, Records: h, Checkpoints: h, Rules: h.Catalog(), Lists: h.Catalog(),
+		Monitor: h, Events: h, Records: h, Alerts: h, Silences: h.Silences(), Checkpoints: h, Rules: h.Catalog(), Lists: h.Catalog(),
 		Analysis: analysis.New(c, h), Metrics: metrics.Handler(h.LocalStatus),
 		RuleFileBytes: c.Limits.Rules.FileBytes, ListBytes: c.Limits.Rules.ListBytes,
 	}

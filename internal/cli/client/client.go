@@ -1,4 +1,4 @@
-// Package client calls a running service's HTTP API for the commands. calls.go has a method of [Client] for each route used.
+// Package client calls a running service's HTTP API for the commands. calls.go and alerts.go have a method of [Client] for each route used.
 package client
 
 import (
@@ -64,15 +64,23 @@ func New(server, token, caFile string) (*Client, error) {
 // do sends a request with the files, if any, as its body. It returns the body of a successful reply, for the caller
 // to close. If the service lists problems, the error is [rules.Problems].
 func (c *Client) do(ctx context.Context, method, path string, query url.Values, files ...string) (io.ReadCloser, error) {
-	target := c.base.JoinPath(path)
-	target.RawQuery = query.Encode()
-	request, err := http.NewRequestWithContext(ctx, method, target.String(), nil)
+	request, err := http.NewRequestWithContext(ctx, method, c.address(path, query), nil)
 	if err != nil {
 		return nil, err
 	}
 	if len(files) > 0 {
 		attach(request, files)
 	}
+	return c.send(request)
+}
+
+func (c *Client) address(path string, query url.Values) string {
+	target := c.base.JoinPath(path)
+	target.RawQuery = query.Encode()
+	return target.String()
+}
+
+func (c *Client) send(request *http.Request) (io.ReadCloser, error) {
 	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
@@ -83,7 +91,7 @@ func (c *Client) do(ctx context.Context, method, path string, query url.Values, 
 	if err != nil {
 		return nil, fmt.Errorf("no answer from cepd at %s: %w; name a running one with --server", c.base.Host, errors.Unwrap(err))
 	}
-	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusAccepted {
+	if response.StatusCode < http.StatusOK || response.StatusCode > http.StatusAccepted {
 		defer response.Body.Close()
 		return nil, c.errorOf(response)
 	}

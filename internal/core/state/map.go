@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/google/btree"
+
 	"github.com/cepd/cepd/internal/core/keyed"
 	"github.com/cepd/cepd/internal/core/wire"
 )
@@ -14,6 +16,8 @@ type Map struct {
 	*keyed.Shard[Value, struct{}]
 	ID       uint64
 	deadline func(*Value) int64
+	// order is nil until [Map.VisitAlerts] needs it.
+	order *btree.BTreeG[placed]
 }
 
 // Entry is a key of a Map, with its Value as State.
@@ -47,11 +51,13 @@ func (m *Map) Put(key string, v Value) {
 	hash := keyed.HashOf(key)
 	e := m.Find(key, hash)
 	if e == nil {
-		m.Add(strings.Clone(key), hash, v, m.deadline(&v))
+		m.enterOrder(m.Add(strings.Clone(key), hash, v, m.deadline(&v)))
 		return
 	}
 	m.BeforeChange(e)
+	m.leaveOrder(e)
 	e.State = v
+	m.enterOrder(e)
 	m.Changed(e, m.deadline(&v))
 }
 

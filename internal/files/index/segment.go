@@ -23,7 +23,7 @@ const (
 	// pageItems is how many rows or postings are read at once.
 	pageItems = 256
 	// maxLogBytes bounds how much of the log the open segment stands for, since that is read again after a restart.
-	maxLogBytes = 64 << 20
+	maxLogBytes = 32 << 20
 )
 
 var order = binary.LittleEndian

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -37,6 +38,8 @@ func (s Selection) admits(subject string) bool {
 type Page struct {
 	Records        [][]byte
 	Previous, Next uint64
+	// nextStamp is when the record at Next was stored. Only a search for the oldest sets it.
+	nextStamp time.Time
 }
 
 // pager collects one page. Large records make it end early, and so does a shortage of the readers' memory.
@@ -52,7 +55,9 @@ type pager struct {
 	// room is how many bytes the page has been granted. It is short once it has been refused more.
 	room  int
 	short bool
-	last  uint64
+	// last is the sequence of the record that was taken last, and lastStamp when that was stored.
+	last      uint64
+	lastStamp time.Time
 }
 
 func (r *Records) newPager(ctx context.Context, s Selection, stream jetstream.Stream, limit int) (*pager, error) {
@@ -65,6 +70,7 @@ func (p *pager) full() bool { return len(p.records) >= p.limit || p.bytes >= max
 // found is a record of the stream. Its data is nil if it is too large to hold without room for it.
 type found struct {
 	sequence uint64
+	stamp    time.Time
 	subject  string
 	size     int
 	data     []byte
@@ -72,7 +78,7 @@ type found struct {
 
 // foundOf keeps the message's data if that has at most hold bytes.
 func foundOf(msg *jetstream.RawStreamMsg, hold int) *found {
-	record := &found{sequence: msg.Sequence, subject: msg.Subject, size: len(msg.Data)}
+	record := &found{sequence: msg.Sequence, stamp: msg.Time, subject: msg.Subject, size: len(msg.Data)}
 	if record.size <= hold {
 		record.data = msg.Data
 	}
@@ -107,7 +113,7 @@ func (p *pager) take(ctx context.Context, record *found) error {
 	if err := p.makeRoom(ctx, record.size); err != nil || p.short {
 		return err
 	}
-	p.last = record.sequence
+	p.last, p.lastStamp = record.sequence, record.stamp
 	if len(record.data) < record.size {
 		loaded, err := p.first(ctx, record.sequence, record.sequence, record.size)
 		if loaded == nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/files/index"
+	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/connection"
 )
 
@@ -154,6 +155,15 @@ func (x *Index) Record(ctx context.Context, id string) ([]byte, error) {
 	return nil, nil
 }
 
+// Match returns the match with an id. The entry has no record if the stream has none.
+func (x *Index) Match(ctx context.Context, id string) (TailEntry, error) {
+	page, err := x.Search(ctx, Search{Selection: Selection{Kind: string(engine.Match)}, ID: id, UpTo: math.MaxUint64, Limit: 1})
+	if len(page.Records) == 0 {
+		return TailEntry{}, err
+	}
+	return TailEntry{Record: page.Records[0], Cursor: journal.Cursor{Position: page.Next, Stamp: page.nextStamp}}, nil
+}
+
 func (x *Index) search(ctx context.Context, s Search, parts []*rankIndex) (Page, error) {
 	stream, err := x.records.stream(ctx)
 	if err != nil {
@@ -187,7 +197,7 @@ func (x *Index) search(ctx context.Context, s Search, parts []*rankIndex) (Page,
 		}
 	}
 	if !s.Newest {
-		return Page{Records: p.records, Previous: s.After, Next: max(s.After, p.last)}, nil
+		return Page{Records: p.records, Previous: s.After, Next: max(s.After, p.last), nextStamp: p.lastStamp}, nil
 	}
 	if p.full() {
 		s.After = p.last - 1

@@ -101,7 +101,7 @@ func TestTheIndexFollowsTheStreamThroughRestartsLossesAndRemovals(t *testing.T) 
 	padding := `"key":"other","data":"` + strings.Repeat("x", 1_000_000) + `"`
 	for _, id := range []string{"a", "b"} { // each begins a file
 		f.put("match.r", id, `"key":"k"`)
-		for range 68 {
+		for range 34 {
 			f.put("match.r", "large", padding)
 		}
 	}
@@ -116,7 +116,7 @@ func TestTheIndexFollowsTheStreamThroughRestartsLossesAndRemovals(t *testing.T) 
 
 	stream, err := f.records.stream(t.Context())
 	f.check(err)
-	f.check(stream.Purge(t.Context(), jetstream.WithPurgeSequence(100)))
+	f.check(stream.Purge(t.Context(), jetstream.WithPurgeSequence(50)))
 	go x.KeepUp(t.Context())
 	natstest.WaitFor(t, "the first file to go", func() bool { return len(files()) == 1 })
 	f.wantFound(x, k, "c")

@@ -17,7 +17,7 @@ const SinkBucket = "CEPD_SINKS"
 // removalMarkerTTL is how long the bucket keeps the marker of a removed key.
 const removalMarkerTTL = time.Minute
 
-// Sink holds one sink's state: its progress, and a set of alerts.
+// Sink holds one sink's state: its progress, and sets of named values.
 type Sink struct {
 	conn   *connection.Conn
 	bucket jetstream.KeyValue
@@ -34,7 +34,16 @@ func OpenSink(ctx context.Context, c *connection.Conn, sink string, replicas int
 
 func (s *Sink) progressKey() string { return s.sink + ".ledger" }
 
-func (s *Sink) alertKey(name string) string { return s.sink + ".alert." + name }
+// SinkSet is one of a sink's sets of values.
+type SinkSet string
+
+// The sets: the alerts that the receiver has been told are firing, and what silences have done.
+const (
+	Alerts   SinkSet = "alert"
+	Silenced SinkSet = "silenced"
+)
+
+func (s *Sink) key(set SinkSet, name string) string { return s.sink + "." + string(set) + "." + name }
 
 // Progress returns the progress and its revision, which is 0 if there is none.
 func (s *Sink) Progress(ctx context.Context) (progress []byte, revision uint64, err error) {
@@ -64,11 +73,11 @@ func (s *Sink) SaveProgress(ctx context.Context, progress []byte, revision uint6
 	return next, nil
 }
 
-// Alerts returns all the sink's alerts.
-func (s *Sink) Alerts(ctx context.Context) (alerts [][]byte, err error) {
+// Values returns all values of a set.
+func (s *Sink) Values(ctx context.Context, set SinkSet) (values [][]byte, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel() // which stops the watcher
-	watcher, err := s.bucket.Watch(ctx, s.alertKey("*"), jetstream.IgnoreDeletes())
+	watcher, err := s.bucket.Watch(ctx, s.key(set, "*"), jetstream.IgnoreDeletes())
 	if err != nil {
 		return nil, fmt.Errorf("read alerts: %w", err)
 	}
@@ -79,26 +88,26 @@ func (s *Sink) Alerts(ctx context.Context) (alerts [][]byte, err error) {
 				return nil, errors.New("read alerts: the reading was cut off")
 			}
 			if entry == nil {
-				return alerts, nil
+				return values, nil
 			}
-			alerts = append(alerts, entry.Value())
+			values = append(values, entry.Value())
 		case <-time.After(connection.RequestTimeout):
 			return nil, errors.New("read alerts: NATS does not answer")
 		}
 	}
 }
 
-// SaveAlert stores an alert under a name of letters and digits.
-func (s *Sink) SaveAlert(ctx context.Context, name string, alert []byte) error {
-	if _, err := s.bucket.Put(ctx, s.alertKey(name), alert); err != nil {
+// Save stores a value under a name of letters and digits.
+func (s *Sink) Save(ctx context.Context, set SinkSet, name string, value []byte) error {
+	if _, err := s.bucket.Put(ctx, s.key(set, name), value); err != nil {
 		return fmt.Errorf("save an alert: %w", err)
 	}
 	return nil
 }
 
-// RemoveAlert forgets an alert.
-func (s *Sink) RemoveAlert(ctx context.Context, name string) error {
-	if err := s.bucket.Purge(ctx, s.alertKey(name), jetstream.PurgeTTL(removalMarkerTTL)); err != nil {
+// Remove forgets a value.
+func (s *Sink) Remove(ctx context.Context, set SinkSet, name string) error {
+	if err := s.bucket.Purge(ctx, s.key(set, name), jetstream.PurgeTTL(removalMarkerTTL)); err != nil {
 		return fmt.Errorf("remove an alert: %w", err)
 	}
 	return nil

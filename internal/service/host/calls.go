@@ -39,9 +39,10 @@ type unitCall[R any] struct {
 }
 
 type unitRequest struct {
-	Unit string   `json:"unit"`
-	Rule string   `json:"rule,omitempty"`
-	Key  []string `json:"key,omitempty"`
+	Unit   string        `json:"unit"`
+	Rule   string        `json:"rule,omitempty"`
+	Key    []string      `json:"key,omitempty"`
+	Firing firingRequest `json:"firing,omitzero"`
 	// Inputs are the ids of the rules that Rule reads.
 	Inputs []string `json:"inputs,omitempty"`
 }
@@ -105,6 +106,7 @@ var savepointCall = unitCall[unitSavepoint]{
 
 func (h *Host) handleUnitCalls() {
 	keyCall.handle(h)
+	firingCall.handle(h)
 	watermarkCall.handle(h)
 	pastCall.handle(h)
 	stepsCall.handle(h)

@@ -24,8 +24,10 @@ import (
 	"github.com/cepd/cepd/internal/nats/output"
 	"github.com/cepd/cepd/internal/nats/source"
 	"github.com/cepd/cepd/internal/pace"
+	"github.com/cepd/cepd/internal/retry"
 	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/cluster"
+	"github.com/cepd/cepd/internal/service/silence"
 	"github.com/cepd/cepd/internal/service/sink"
 	"github.com/cepd/cepd/rules"
 )
@@ -66,6 +68,7 @@ type Host struct {
 	conn      *source.Client
 	records   *output.Records
 	index     *output.Index
+	silences  *silence.Store
 	catalog   *catalog.Catalog
 	revisions *revisions
 	inputs    inputs
@@ -118,6 +121,7 @@ func (h *Host) open(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	h.index = h.records.Index(filepath.Join(h.config.Data, "index"))
+	h.silences = silence.NewStore(h.records)
 	h.slots = h.newSlots()
 	var peers catalog.Peers
 	if h.config.Cluster == "" {
@@ -140,6 +144,9 @@ func (h *Host) open(ctx context.Context, options Options) (err error) {
 		}
 	}
 	if err := h.openSinks(ctx); err != nil {
+		return err
+	}
+	if err := h.restoreSilences(ctx, from); err != nil {
 		return err
 	}
 	if err := h.openCatalog(ctx, peers, options.Seed, from); err != nil {
@@ -186,8 +193,9 @@ func (h *Host) connect(ctx context.Context) (err error) {
 func (h *Host) openSinks(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, sinkOpenTimeout)
 	defer cancel()
+	service := sink.Service{Records: h.records, Index: h.index, Silences: h.silences, Rules: h, PublicURL: h.config.HTTP.PublicURL}
 	for _, settings := range h.config.Sinks {
-		h.sinks[settings.Name], err = sink.Open(ctx, settings, h.records, h.log)
+		h.sinks[settings.Name], err = sink.Open(ctx, settings, service, h.log)
 		if err != nil {
 			return fmt.Errorf("sink %s: %w", settings.Name, err)
 		}
@@ -199,8 +207,11 @@ func (h *Host) openSinks(ctx context.Context) (err error) {
 // requests, and stops it in the same way. It returns once everything has stopped.
 func (h *Host) Run(ctx context.Context, serve func(context.Context) error) error {
 	group, ctx := errgroup.WithContext(ctx)
+	copier := &silencesCopier{Host: h, copying: retry.New("copying the silences to the data folder", h.log)}
+	defer copier.finish()
 	var background sync.WaitGroup
 	defer background.Wait()
+	background.Go(func() { copier.run(ctx) })
 	// An open request can still change the rules during a stop, so copying goes on until serve has returned.
 	copying, stopCopying := context.WithCancel(context.WithoutCancel(ctx))
 	background.Go(func() { h.catalog.KeepCopied(copying) })

@@ -26,7 +26,12 @@ func (h *Host) Savepoint(ctx context.Context) (savepoint checkpoint.Savepoint, e
 		for _, part := range parts {
 			maps.Copy(savepoint.Units, part)
 		}
-		savepoint.Catalog, err = state.Export()
+		silences, err := h.exportSilences(ctx)
+		if err != nil {
+			return err
+		}
+		rules, err := state.Export()
+		savepoint.Catalog = withSilences(rules, silences)
 		return err
 	})
 	return savepoint, err
@@ -64,10 +69,15 @@ func StoredSavepoint(data string, log *slog.Logger) (checkpoint.Savepoint, error
 		return savepoint, cmp.Or(err, fmt.Errorf("data folder %s belongs to a node of a cluster, and other nodes may have gone on from it; "+
 			"make the savepoint of the running cluster, with --server", data))
 	}
-	savepoint.Catalog, err = readIfExists(catalogCopy(data))
+	rules, err := readIfExists(catalogCopy(data))
 	if err != nil {
 		return savepoint, err
 	}
+	silences, err := readIfExists(silencesCopy(data))
+	if err != nil {
+		return savepoint, err
+	}
+	savepoint.Catalog = withSilences(rules, silences)
 	savepoint.Units, err = unit.Stored(data, log)
 	if err == nil && len(savepoint.Units) == 0 {
 		err = fmt.Errorf("data folder %s holds no checkpoint", data)

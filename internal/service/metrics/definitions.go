@@ -86,9 +86,10 @@ var ruleMetrics = newMetricSet("cepd_rule_", []string{"rule", "source"}, []defin
 })
 
 var sinkMetrics = newMetricSet("cepd_sink_", []string{"sink"}, []definition[model.SinkStatus]{
-	{"up", "1 unless it is held up.", func(s model.SinkStatus) float64 { return flag(s.Error == "") }},
+	{"up", "1 unless it is held up, or its receiver refuses everything.", func(s model.SinkStatus) float64 { return flag(s.Error == "") }},
 	{"delivered_total", "Records delivered.", func(s model.SinkStatus) float64 { return float64(s.Delivered) }},
 	{"refused_total", "Records that the receiver will never take.", func(s model.SinkStatus) float64 { return float64(s.Refused) }},
+	{"silenced_total", "Records passed over for a silence.", func(s model.SinkStatus) float64 { return float64(s.Silenced) }},
 	{"lost_total", "Records that left the stream unsent.", func(s model.SinkStatus) float64 { return float64(s.Lost) }},
 	{"pending_records", "Records that wait for it.", func(s model.SinkStatus) float64 { return float64(s.Pending) }},
 })

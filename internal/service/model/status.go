@@ -169,7 +169,11 @@ type SinkStatus struct {
 	Refused uint64 `json:"refused"`
 	Lost    uint64 `json:"lost"`
 	Pending uint64 `json:"pending"`
-	// Error is why the sink is held up.
+	// Silenced counts the records that silences have made it pass over.
+	Silenced uint64 `json:"silenced"`
+	// RefusedInRow counts the records that the receiver has refused since it last took one.
+	RefusedInRow uint64 `json:"refusedInRow,omitempty"`
+	// Error is why the sink is held up, or that its receiver refuses everything.
 	Error string `json:"error,omitempty"`
 	// LastError is the last failed or refused request, however long ago.
 	LastError     string    `json:"lastError,omitempty"`

@@ -17,6 +17,9 @@ const (
 	// Alertmanager's default group_interval: an alert that ends within that interval may notify nobody.
 	alertLife = 15 * time.Minute
 
+	// endedAgo dates an end in the past. Alertmanager ignores an end that is in its own future, if it knows a later one.
+	endedAgo = 5 * time.Second
+
 	labelBytes      = 1024
 	annotationBytes = 2048
 	dataAnnotations = 50
@@ -24,25 +27,48 @@ const (
 
 // alert is what Alertmanager's API takes. Its labels are its identity there.
 type alert struct {
-	Labels      map[string]string `json:"labels"`
-	Annotations map[string]string `json:"annotations"`
-	StartsAt    time.Time         `json:"startsAt"`
-	EndsAt      time.Time         `json:"endsAt,omitzero"`
+	Labels       map[string]string `json:"labels"`
+	Annotations  map[string]string `json:"annotations"`
+	StartsAt     time.Time         `json:"startsAt"`
+	EndsAt       time.Time         `json:"endsAt,omitzero"`
+	GeneratorURL string            `json:"generatorURL,omitempty"`
 }
 
 // alertOf starts an alert when its record was stored: event time may lie far from Alertmanager's clock.
-func alertOf(r record) alert {
-	return alert{Labels: labelsOf(r), Annotations: annotationsOf(r), StartsAt: r.stored.UTC()}
+func alertOf(r record, l links) alert {
+	return alert{Labels: labelsOf(r), Annotations: annotationsOf(r), StartsAt: r.stored.UTC(), GeneratorURL: l.toRecord(r)}
 }
 
-// endingIn returns the alert with an end. It also moves a start in the future back to now, since NATS's clock may be ahead.
-func (a alert) endingIn(life time.Duration) alert {
-	now := time.Now().UTC()
+// endingIn returns the alert with an end. It also moves a later start back to that, or to now, since NATS's clock may be ahead.
+func (a alert) endingIn(life time.Duration, now time.Time) alert {
 	a.EndsAt = now.Add(life)
-	if a.StartsAt.After(now) {
-		a.StartsAt = now
+	if latest := now.Add(min(life, 0)); a.StartsAt.After(latest) {
+		a.StartsAt = latest
 	}
 	return a
+}
+
+// endedBy returns the alert with the reason of its resolved record. Alertmanager calls every end "resolved", so the
+// texts of one that is no recovery must say so.
+func (a alert) endedBy(r record) alert {
+	a.Annotations = maps.Clone(a.Annotations)
+	setAnnotation(a.Annotations, "reason", r.Reason)
+	if ending := r.ending(); ending != "" {
+		a.Annotations["summary"] = shorten("Not recovered ("+cmp.Or(r.Reason, "ended")+"): "+a.Annotations["summary"], annotationBytes)
+		a.Annotations["description"] = shorten(ending+"\n"+a.Annotations["description"], annotationBytes)
+	}
+	return a
+}
+
+// setAnnotation does nothing for an empty text. It keeps another text of that name under a free one.
+func setAnnotation(annotations map[string]string, name, text string) {
+	if text == "" {
+		return
+	}
+	if old := annotations[name]; old != "" && old != text {
+		annotations[freeName(annotations, name)] = old
+	}
+	annotations[name] = shorten(text, annotationBytes)
 }
 
 func labelsOf(r record) map[string]string {
@@ -71,7 +97,7 @@ func labelsOf(r record) map[string]string {
 	return labels
 }
 
-// annotationsOf makes up a summary and a description only if the rule emits none.
+// annotationsOf makes up a summary and a description only if the rule gives none.
 func annotationsOf(r record) map[string]string {
 	annotations := map[string]string{"record": r.ID}
 	data, others := r.fields()
@@ -81,8 +107,9 @@ func annotationsOf(r record) map[string]string {
 		annotations[freeName(annotations, labelName(f.name))] = text
 		lines = append(lines, f.name+": "+text)
 	}
+	setAnnotation(annotations, "summary", r.Message)
 	annotations["summary"] = cmp.Or(annotations["summary"], shorten(r.headline(), annotationBytes))
-	annotations["description"] = cmp.Or(annotations["description"], shorten(strings.Join(lines, "\n"), annotationBytes))
+	annotations["description"] = cmp.Or(annotations["description"], shorten(cmp.Or(r.description, strings.Join(lines, "\n")), annotationBytes))
 	return annotations
 }
 

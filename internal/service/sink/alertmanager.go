@@ -42,7 +42,7 @@ func (m *alertmanager) write(ctx context.Context, r record) error {
 	if err := m.heedGap(ctx, r); err != nil {
 		return err
 	}
-	a := alertOf(r)
+	a := alertOf(r, m.sink.links)
 	if err := m.post(ctx, r, a, alertLife); err != nil || !r.Firing {
 		return err
 	}
@@ -51,7 +51,7 @@ func (m *alertmanager) write(ctx context.Context, r record) error {
 
 // skip ends an alert that the sink has raised, even though its filter does not pick the resolved record.
 func (m *alertmanager) skip(ctx context.Context, r record) error {
-	if _, raised := m.firing.ofMatch(r.Match); !raised || r.Kind != engine.Resolved {
+	if !m.raised(r.Match) || r.Kind != engine.Resolved {
 		return m.heedGap(ctx, r)
 	}
 	err := m.resolve(ctx, r)
@@ -62,20 +62,41 @@ func (m *alertmanager) skip(ctx context.Context, r record) error {
 	return err
 }
 
+func (m *alertmanager) raised(match string) bool {
+	_, raised := m.firing.ofMatch(match)
+	return raised
+}
+
+// resolve lets an alert live on for a while if its rule has only lost track of the key. If the rule then fires again,
+// Alertmanager sees one alert that has never ended.
 func (m *alertmanager) resolve(ctx context.Context, r record) error {
 	f, raised := m.firing.ofMatch(r.Match)
 	if !raised {
-		f.Alert = alertOf(r)
+		f.Alert = alertOf(r, m.sink.links)
 	}
-	err := m.post(ctx, r, f.Alert, 0)
-	if err != nil && !isRefusal(err) {
+	life := -endedAgo
+	if raised && (r.Reason == "edited" || r.Reason == "evicted") {
+		life = alertLife
+	}
+	err := m.post(ctx, r, f.Alert.endedBy(r), life)
+	if !raised || err != nil && !isRefusal(err) {
 		return err
 	}
 	return cmp.Or(m.firing.remove(ctx, f.name()), err)
 }
 
+// post sends the alert a second time if the answer shows that its times were not on Alertmanager's clock.
 func (m *alertmanager) post(ctx context.Context, r record, a alert, life time.Duration) error {
-	return m.sink.postUntilAnswered(ctx, r, func() []byte { return encode([]alert{a.endingIn(life)}) })
+	e := m.sink.endpoint
+	var assumed time.Duration
+	body := func() []byte {
+		assumed = e.clockAhead
+		return encode([]alert{a.endingIn(life, e.now())})
+	}
+	if err := m.sink.postUntilAnswered(ctx, r, body); err != nil || (e.clockAhead-assumed).Abs() <= dateError {
+		return err
+	}
+	return m.sink.postUntilAnswered(ctx, r, body)
 }
 
 // recordsLost gives each firing alert a deadline. If its resolved record was among the lost, it would otherwise fire for ever.
@@ -138,7 +159,7 @@ func (m *alertmanager) resend(ctx context.Context, batch []firingAlert) bool {
 	}
 	alerts := make([]alert, len(batch))
 	for i, f := range batch {
-		alerts[i] = f.Alert.endingIn(alertLife)
+		alerts[i] = f.Alert.endingIn(alertLife, m.sink.endpoint.now())
 	}
 	_, err := m.sink.postOnce(ctx, record{}, encode(alerts))
 	if !isRefusal(err) {

@@ -165,3 +165,39 @@ func TestAlertIsGivenUpIfAReplayLeftItsRuleOut(t *testing.T) {
 		}
 	}
 }
+
+func TestAlertmanagerLeadsWithTheMessageAndKeepsAnEmittedSummary(t *testing.T) {
+	t.Parallel()
+	r := recordFrom(t, `{"id":"1","kind":"match","rule":"r","message":"db is down","data":{"summary":"mine"}}`)
+	r.description = "No heartbeat."
+	wantEqual(t, annotationsOf(r), map[string]string{"record": "1", "summary": "db is down", "exported_summary": "mine", "description": "No heartbeat."})
+}
+
+func TestAnEndIsInThePastOnAlertmanagersClock(t *testing.T) {
+	t.Parallel()
+	for _, ahead := range []time.Duration{-time.Hour, -time.Second, time.Hour} {
+		f := newFixture(t)
+		f.answerWith(func(w http.ResponseWriter, _ request) {
+			w.Header().Set("Date", time.Now().Add(ahead).UTC().Format(http.TimeFormat))
+		})
+		s := f.open(config.Sink{Format: "alertmanager"})
+		f.run(s)
+		last := func(id string) (a alert, now time.Time) {
+			for _, r := range f.received() {
+				if r.id == id {
+					a, now = alertsIn(t, r)[0], r.at.Add(ahead)
+				}
+			}
+			return a, now
+		}
+		f.fire("a")
+		f.end("a", "recovered")
+		f.await(s, figures{delivered: 2})
+		if a, now := last("a"); a.EndsAt.Sub(now) < alertLife-time.Minute || a.EndsAt.Sub(now) > alertLife+time.Minute {
+			t.Errorf("at %v, raised as %+v", now, a)
+		}
+		if a, now := last("a-end"); a.EndsAt.After(now) || a.EndsAt.Before(a.StartsAt) {
+			t.Errorf("at %v, ended as %+v", now, a)
+		}
+	}
+}

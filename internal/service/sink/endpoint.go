@@ -26,12 +26,19 @@ const (
 	longestRetryAfter = time.Hour
 	maxRedirects      = 5
 	replyBytes        = 16 << 10
+	// dateError is how far a Date header may be off, since it has whole seconds and takes time to come.
+	dateError = 2 * time.Second
 )
 
 // refusal is a receiver's answer that blames the record, so that trying again would not help.
 type refusal struct{ reason string }
 
 func (r refusal) Error() string { return r.reason }
+
+// conflict is the answer 409. Under the draft on Idempotency-Key, it means that an earlier try is still in progress.
+type conflict struct{ reason string }
+
+func (c conflict) Error() string { return c.reason }
 
 func isRefusal(err error) bool {
 	_, refused := errors.AsType[refusal](err)
@@ -46,8 +53,10 @@ type endpoint struct {
 	secret  []byte
 	headers http.Header
 	client  *http.Client
-	// notBefore is when the last Retry-After ends.
+	// notBefore is when the last Retry-After ends, or the format's interval.
 	notBefore time.Time
+	// clockAhead is how far the receiver's clock is ahead of this one, by the Date of its last answer. It is 0 within dateError.
+	clockAhead time.Duration
 }
 
 func newEndpoint(settings config.Sink, format format) (*endpoint, error) {
@@ -98,18 +107,26 @@ func (e *endpoint) post(ctx context.Context, id string, body []byte) error {
 		request.Header.Set("Cepd-Signature", sign(e.secret, time.Now(), body))
 	}
 	response, err := e.client.Do(request)
+	e.notBefore = time.Now().Add(e.format.interval)
 	if err != nil {
 		return withoutAddress(err)
 	}
 	defer response.Body.Close()
 	reply, _ := io.ReadAll(io.LimitReader(response.Body, replyBytes)) // the status decides, even if the rest is cut off
+	e.clockAhead = 0
+	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil && time.Until(date).Abs() > dateError {
+		e.clockAhead = time.Until(date)
+	}
 	if response.StatusCode/100 == 2 {
 		return nil
 	}
 	wait, hasRetryAfter := retryAfter(response.Header.Get("Retry-After"), time.Now())
-	e.notBefore = time.Now().Add(wait)
+	e.notBefore = time.Now().Add(max(wait, e.format.interval))
 	return e.classify(response.StatusCode, reply, hasRetryAfter)
 }
+
+// now returns the time on the receiver's clock.
+func (e *endpoint) now() time.Time { return time.Now().Add(e.clockAhead).UTC() }
 
 // sign covers the time too, so that a receiver can reject a captured request that is sent again.
 func sign(secret []byte, now time.Time, body []byte) string {
@@ -135,6 +152,9 @@ func (e *endpoint) classify(status int, reply []byte, retry bool) error {
 	case http.StatusBadRequest, http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
 		if plainToTLS.Match(reply) && !bytes.Contains(reply, []byte(`"kind`)) { // with "kind, the reply only quotes the record
 			return errors.New(reason + "; the url must begin with https")
+		}
+		if !retry && status == http.StatusConflict {
+			return conflict{reason}
 		}
 		if !retry {
 			return refusal{reason}

@@ -35,7 +35,7 @@ type firingAlerts struct {
 // loadFiringAlerts skips a damaged alert, but fails with engine.ErrNewerFormat on an alert that a newer cepd stored.
 func (s *Sink) loadFiringAlerts(ctx context.Context) (*firingAlerts, error) {
 	all := &firingAlerts{store: s.store, byName: map[string]firingAlert{}, nameByMatch: map[string]string{}}
-	stored, err := s.store.Alerts(ctx)
+	stored, err := s.store.Values(ctx, stores.Alerts)
 	for _, data := range stored {
 		var header struct{ Version int } // read by itself, since a newer format's other fields may not decode
 		if err := json.Unmarshal(data, &header); err == nil && header.Version > alertVersion {
@@ -63,7 +63,7 @@ func (all *firingAlerts) put(ctx context.Context, f firingAlert) error {
 	defer cancel()
 	f.Version = alertVersion
 	name := f.name()
-	if err := all.store.SaveAlert(ctx, name, encode(f)); err != nil {
+	if err := all.store.Save(ctx, stores.Alerts, name, encode(f)); err != nil {
 		return err
 	}
 	delete(all.nameByMatch, all.byName[name].Match)
@@ -78,7 +78,7 @@ func (all *firingAlerts) remove(ctx context.Context, name string) error {
 	}
 	ctx, cancel := saveContext(ctx)
 	defer cancel()
-	if err := all.store.RemoveAlert(ctx, name); err != nil {
+	if err := all.store.Remove(ctx, stores.Alerts, name); err != nil {
 		return err
 	}
 	delete(all.byName, name)

@@ -23,6 +23,7 @@ import (
 	"github.com/cepd/cepd/internal/nats/natstest"
 	"github.com/cepd/cepd/internal/nats/output"
 	"github.com/cepd/cepd/internal/service/model"
+	"github.com/cepd/cepd/internal/service/silence"
 )
 
 // fixture is a NATS server with the stream of records, and a receiver.
@@ -33,13 +34,36 @@ type fixture struct {
 	js      jetstream.JetStream
 	conn    *connection.Conn
 	records *output.Records
+	service Service
+	rules   *runningRules
+}
+
+// runningRules stands for the units, with the alerts that a test says are firing.
+type runningRules struct {
+	mu     sync.Mutex
+	firing []model.Alert
+	err    error
+}
+
+func (r *runningRules) set(err error, firing ...model.Alert) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.firing, r.err = firing, err
+}
+
+func (*runningRules) Describe(string) (string, bool) { return "", true }
+
+func (r *runningRules) StoredAlerts(context.Context, model.AlertQuery) (model.AlertPage, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return model.AlertPage{Alerts: r.firing}, r.err
 }
 
 var quiet = slog.New(slog.DiscardHandler)
 
 func newFixture(t *testing.T) *fixture {
 	t.Helper()
-	f := &fixture{t: t, receiver: newReceiver(t), server: natstest.Start(t)}
+	f := &fixture{t: t, receiver: newReceiver(t), server: natstest.Start(t), rules: &runningRules{}}
 	f.js = natstest.Connect(t, f.server.URL)
 	conn, err := connection.Connect(t.Context(), config.NATS{URL: f.server.URL}, quiet)
 	must(t, err)
@@ -54,6 +78,7 @@ func (f *fixture) createStream() {
 	records, err := output.OpenRecords(f.t.Context(), f.conn, config.Records{MaxAge: time.Hour})
 	must(f.t, err)
 	f.records = records
+	f.service = Service{Records: records, Index: records.Index(f.t.TempDir()), Silences: silence.NewStore(records), Rules: f.rules}
 }
 
 func must(t *testing.T, err error) {
@@ -75,7 +100,7 @@ func withDefaults(settings config.Sink, url string) config.Sink {
 
 func (f *fixture) open(settings config.Sink) *Sink {
 	f.t.Helper()
-	s, err := Open(f.t.Context(), withDefaults(settings, f.URL), f.records, quiet)
+	s, err := Open(f.t.Context(), withDefaults(settings, f.URL), f.service, quiet)
 	if err != nil {
 		f.t.Fatal(err)
 	}

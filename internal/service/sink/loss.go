@@ -89,7 +89,7 @@ func (s *Sink) report(ctx context.Context, g gap) error {
 		g.ID, engine.Gap, output.RecordStream, s.settings.Name,
 		"records left the stream before the sink " + s.settings.Name + " had sent them", g.Loss.From, g.Loss.To, g.Loss.Records,
 	})
-	if err := s.records.StoreGap(ctx, g.ID, record[:len(record)-len("\n")]); err != nil {
+	if err := s.Records.StoreGap(ctx, g.ID, record[:len(record)-len("\n")]); err != nil {
 		return err
 	}
 	s.log.Warn("records left the stream before they could be sent", "records", g.Loss.Records, "from", g.Loss.From, "to", g.Loss.To)
@@ -149,7 +149,7 @@ func (s *Sink) countLeft(ctx context.Context, sending journal.Cursor, spans []sp
 		spans[i].Records = 0
 	}
 	spans[0].Records = 1
-	tail := s.records.Tail(s.kindsRead, sending)
+	tail := s.Records.Tail(s.kindsRead, sending)
 	defer tail.Close()
 	for {
 		entry, err := tail.Next(ctx)

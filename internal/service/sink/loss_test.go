@@ -117,6 +117,7 @@ func TestWhatIsReadAheadIsNotBothLostAndSent(t *testing.T) {
 	f.matches(numbered(20)...)
 	f.run(s)
 	f.await(s, figures{pending: 20})
+	natstest.WaitFor(t, "a request", func() bool { return len(f.ids()) > 0 })
 	f.purge()
 	f.await(s, figures{lost: 19, pending: 1})
 	f.answerWith(nil)

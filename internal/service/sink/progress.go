@@ -32,6 +32,9 @@ type progress struct {
 	Delivered uint64 `json:"delivered"`
 	Refused   uint64 `json:"refused"`
 	Lost      uint64 `json:"lost"`
+	Silenced  uint64 `json:"silenced,omitempty"`
+	// RefusedInRow counts the records that the receiver has refused since it last took one.
+	RefusedInRow uint64 `json:"refusedInRow,omitempty"`
 	// Unreported is what has been lost since the last gap record, and Reporting a gap record that is being stored.
 	Unreported loss `json:"unreported,omitzero"`
 	Reporting  gap  `json:"reporting,omitzero"`
@@ -123,6 +126,16 @@ func (p *progress) lose(l loss) {
 // recount forgets the backlog, so that it is counted again from Done.
 func (p *progress) recount() {
 	p.Backlog, p.Counted, p.Passed, p.LossEnds = nil, p.Done, p.Done.Position, 0
+}
+
+// countAnswer counts a record as delivered, or as refused if there is a refusal.
+func (p *progress) countAnswer(refusal error) {
+	if refusal == nil {
+		p.Delivered, p.RefusedInRow = p.Delivered+1, 0
+		return
+	}
+	p.Refused, p.RefusedInRow = p.Refused+1, p.RefusedInRow+1
+	p.setLastError(refusal)
 }
 
 func (p *progress) setLastError(err error) {

@@ -13,13 +13,23 @@ import (
 	"unicode/utf8"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/nats/output"
+	"github.com/cepd/cepd/internal/service/model"
+	"github.com/cepd/cepd/internal/service/silence"
 )
 
 // filter picks a sink's records. The digest of its JSON is stored with the progress, so the field names must stay.
 type filter struct {
 	Kinds, Rules []string
 	Labels       map[string]string
+	// reminders says whether those are picked, whatever Kinds has.
+	reminders bool
+}
+
+func newFilter(settings config.Sink, format format) filter {
+	asked := slices.Contains(settings.Kinds, string(engine.Match)) || slices.Contains(settings.Kinds, string(output.Reminder))
+	return filter{Kinds: settings.Kinds, Rules: settings.Rules, Labels: settings.Labels, reminders: asked && !format.keepsAlerts}
 }
 
 // pick reads an entry's record, and reports whether the sink should send it.
@@ -33,7 +43,11 @@ func (f filter) pick(entry output.TailEntry) (r record, picked bool) {
 }
 
 func (f filter) picks(r record) bool {
-	if r.Shadow || !slices.Contains(f.Kinds, string(r.Kind)) {
+	ofKind := slices.Contains(f.Kinds, string(r.Kind))
+	if r.Kind == output.Reminder {
+		ofKind = f.reminders
+	}
+	if r.Shadow || !ofKind {
 		return false
 	}
 	if r.Rule == "" { // a source's record has neither rule nor labels, and was asked for by its kind
@@ -55,16 +69,17 @@ func (f filter) picksTrimmed(t output.Trimmed) bool {
 
 // record is a stored record, with the fields that every format needs read.
 type record struct {
-	ID     string            `json:"id"`
-	Kind   engine.Kind       `json:"kind"`
-	Rule   string            `json:"rule"`
-	Source string            `json:"source"`
-	Sink   string            `json:"sink"`
-	Reason string            `json:"reason"`
-	Key    json.RawMessage   `json:"key"`
-	Labels map[string]string `json:"labels"`
-	Shadow bool              `json:"shadow"`
-	// Firing marks a match that a resolved record will end, and a resolved record has the id of that match in Match.
+	ID      string            `json:"id"`
+	Kind    engine.Kind       `json:"kind"`
+	Rule    string            `json:"rule"`
+	Source  string            `json:"source"`
+	Sink    string            `json:"sink"`
+	Reason  string            `json:"reason"`
+	Key     json.RawMessage   `json:"key"`
+	Labels  map[string]string `json:"labels"`
+	Shadow  bool              `json:"shadow"`
+	Message string            `json:"message"`
+	// Firing marks a match that a resolved record will end, and a reminder or a resolved record has the id of that match in Match.
 	Firing bool   `json:"firing"`
 	Match  string `json:"match"`
 
@@ -72,6 +87,10 @@ type record struct {
 	// position and stored are the record's sequence and timestamp in the stream.
 	position uint64
 	stored   time.Time
+	// description is that of the rule today.
+	description string
+	// outOfTurn marks a match that is sent when the sink has passed it, and afterSilence says that a silence's end is why.
+	outOfTurn, afterSilence bool
 }
 
 var recordID = regexp.MustCompile(`^[\w-]{1,128}$`)
@@ -90,23 +109,8 @@ func (r record) isValid() bool { return r.ID != "" }
 // key returns the key as text. A key of several parts stays JSON, so that no two keys read the same.
 func (r record) key() string { return textOf(r.Key) }
 
-// headline says in a line what happened, and to whom.
-func (r record) headline() string {
-	line := r.Rule
-	if r.Sink != "" {
-		line = "sink " + r.Sink
-	} else if line == "" {
-		line = "source " + r.Source
-	}
-	if r.Firing {
-		line += ": firing"
-	} else {
-		line += ": " + string(r.Kind)
-	}
-	if key := r.key(); key != "" {
-		line += " for " + key
-	}
-	return line
+func (r record) target() silence.Target {
+	return silence.Target{Rule: r.Rule, Key: model.KeyParts(r.Key), Labels: r.Labels}
 }
 
 // field is a named value of a record, for people to read.

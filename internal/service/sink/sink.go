@@ -22,6 +22,7 @@ import (
 	"github.com/cepd/cepd/internal/nats/stores"
 	"github.com/cepd/cepd/internal/retry"
 	"github.com/cepd/cepd/internal/service/model"
+	"github.com/cepd/cepd/internal/service/silence"
 )
 
 const (
@@ -31,31 +32,47 @@ const (
 	stopGrace = 2 * time.Second
 	// alertCheckTimeout bounds how long Open waits for the stored alerts.
 	alertCheckTimeout = 2 * time.Second
+	// refusalsOfSink is how many refusals in a row are taken for a fault of the sink, and no longer of single records.
+	refusalsOfSink = 3
 )
 
 // ErrTakenOver means that another process has begun to send for the sink.
 var ErrTakenOver = errors.New("another cepd has taken over this sink")
 
+// Service is what the sinks of one process share.
+type Service struct {
+	Records  *output.Records
+	Index    *output.Index
+	Silences *silence.Store
+	// Rules is not used before Run.
+	Rules Rules
+	// PublicURL is where people reach the console, or empty.
+	PublicURL string
+}
+
 // Sink sends the records that its settings pick to one URL, at least once and in order.
 type Sink struct {
+	Service
 	settings  config.Sink
 	format    format
 	filter    filter
 	kindsRead []string
 	endpoint  *endpoint
-	records   *output.Records
+	links     links
 	log       *slog.Logger
-	// reading retries after failures of NATS, and posting after failures of the receiver.
-	reading, posting *retry.Job
+	// reading retries after failures of NATS, posting after failures of the receiver, and asking after those of a unit.
+	reading, posting, asking *retry.Job
 	// resendInterval is how often firing alerts are sent to Alertmanager again.
-	resendInterval time.Duration
+	resendInterval   time.Duration
+	conflictPatience time.Duration
 	// mayPost is nil outside a cluster.
 	mayPost func() bool
 
 	// counted yields when the backlog has been counted further.
 	counted chan struct{}
 	// recounted says that records after the one being sent have been found to be lost.
-	recounted atomic.Bool
+	recounted       atomic.Bool
+	silencedChanges atomic.Uint64
 
 	// saving keeps saves in order, and guards the three fields after it.
 	saving   sync.Mutex
@@ -73,7 +90,7 @@ type Sink struct {
 
 // Open returns a sink that is ready to run. A sink with no stored progress starts at the records stored after this call.
 // Opening a sink does not disturb a process that is running it.
-func Open(ctx context.Context, settings config.Sink, records *output.Records, log *slog.Logger) (*Sink, error) {
+func Open(ctx context.Context, settings config.Sink, service Service, log *slog.Logger) (*Sink, error) {
 	format, known := formats[settings.Format]
 	if !known {
 		return nil, fmt.Errorf("unknown format %q", settings.Format)
@@ -84,13 +101,17 @@ func Open(ctx context.Context, settings config.Sink, records *output.Records, lo
 	}
 	log = log.With("sink", settings.Name)
 	s := &Sink{
-		settings: settings, format: format, endpoint: endpoint, records: records, log: log, resendInterval: resendInterval,
-		filter: filter{Kinds: settings.Kinds, Rules: settings.Rules, Labels: settings.Labels}, kindsRead: settings.Kinds,
+		Service: service, settings: settings, format: format, filter: newFilter(settings, format), endpoint: endpoint,
+		links: links(service.PublicURL), log: log, resendInterval: resendInterval, conflictPatience: conflictPatience,
 		reading: retry.New("reading records for a sink", log), posting: retry.NewWithBackoff("sending", log, postBackoff),
-		counted: make(chan struct{}, 1),
+		asking: retry.NewWithBackoff("finding the firing alerts for a sink", log, askBackoff), counted: make(chan struct{}, 1),
 	}
-	if format.readsResolved {
-		s.kindsRead = append(slices.Clip(s.kindsRead), string(engine.Resolved), string(engine.Gap))
+	s.kindsRead = append(slices.Clip(settings.Kinds), string(engine.Resolved))
+	if format.keepsAlerts {
+		s.kindsRead = append(s.kindsRead, string(engine.Gap))
+	}
+	if s.filter.reminders {
+		s.kindsRead = append(s.kindsRead, string(output.Reminder))
 	}
 	if err := s.load(ctx); err != nil {
 		return nil, err
@@ -155,14 +176,14 @@ func (s *Sink) work(ctx context.Context, sender string) error {
 	if err := s.resume(ctx, sender); err != nil {
 		return err
 	}
-	w, err := s.format.open(ctx, s)
+	d, err := s.newSender(ctx)
 	if err != nil {
 		return err
 	}
 	s.reading.Succeeded()
 	done, counted := s.cursors()
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return s.sendRecords(ctx, w, done) })
+	group.Go(func() error { return d.sendRecords(ctx, done) })
 	group.Go(func() error { return s.countBacklog(ctx, counted) })
 	group.Go(func() error { return s.keepSaved(ctx) })
 	group.Go(func() error { return s.keepReporting(ctx) })
@@ -185,10 +206,12 @@ func (s *Sink) Status() model.SinkStatus {
 	p := &s.progress
 	status := model.SinkStatus{
 		Name: s.settings.Name, Format: s.settings.Format, Delivered: p.Delivered, Refused: p.Refused, Lost: p.Lost, Pending: p.pending(),
-		LastError: p.LastError, LastErrorTime: p.LastErrorTime,
+		Silenced: p.Silenced, RefusedInRow: p.RefusedInRow, LastError: p.LastError, LastErrorTime: p.LastErrorTime,
 	}
 	if err := cmp.Or(s.failure, s.reading.Err()); err != nil {
 		status.Error = err.Error()
+	} else if p.RefusedInRow >= refusalsOfSink {
+		status.Error = fmt.Sprintf("the last %d records were refused: %s", p.RefusedInRow, p.LastError)
 	}
 	return status
 }

@@ -283,3 +283,43 @@ func TestProgressStaysSmall(t *testing.T) {
 		t.Fatalf("%d records in %d spans", p.pending(), len(p.Backlog))
 	}
 }
+
+func TestARefusingReceiverShowsInTheStatusUntilItTakesARecord(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	s := f.open(config.Sink{})
+	stop := f.run(s)
+	f.answerStatus(http.StatusBadRequest)
+	f.matches("a")
+	if status := f.await(s, figures{refused: 1}); status.RefusedInRow != 1 || status.Error != "" {
+		t.Fatalf("%+v", status)
+	}
+	f.matches("b", "c")
+	f.await(s, figures{refused: 3})
+	stop()
+	s = f.open(config.Sink{})
+	wantEqual(t, s.Status().Error, "the last 3 records were refused: the receiver answered 400 Bad Request")
+	f.answerWith(nil)
+	f.run(s)
+	f.matches("d")
+	if status := f.await(s, figures{refused: 3, delivered: 1}); status.RefusedInRow != 0 || status.Error != "" {
+		t.Fatalf("%+v", status)
+	}
+}
+
+func TestAConflictIsTriedAgainForATime(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	s := f.open(config.Sink{})
+	s.conflictPatience = postBackoff.First * 2
+	f.answerWith(func(w http.ResponseWriter, r request) {
+		if r.id == "stuck" || len(f.ids()) == 1 {
+			w.WriteHeader(http.StatusConflict)
+		}
+	})
+	f.run(s)
+	f.matches("slow", "stuck", "next")
+	wantEqual(t, f.await(s, figures{delivered: 2, refused: 1}).LastError, "the receiver answered 409 Conflict for 500ms")
+	wantEqual(t, f.ids()[:4], []string{"slow", "slow", "stuck", "stuck"})
+	wantEqual(t, slices.Compact(f.ids()), []string{"slow", "stuck", "next"})
+}

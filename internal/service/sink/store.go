@@ -20,7 +20,7 @@ var errProgressFormat = errors.New("this cepd cannot read the sink's state")
 func (s *Sink) read(ctx context.Context) (stored progress, found bool, err error) {
 	s.saving.Lock()
 	defer s.saving.Unlock()
-	store, err := s.records.OpenSinkStore(ctx, s.settings.Name)
+	store, err := s.Records.OpenSinkStore(ctx, s.settings.Name)
 	if err != nil {
 		return stored, false, err
 	}
@@ -37,6 +37,12 @@ func (s *Sink) read(ctx context.Context) (stored progress, found bool, err error
 	return stored, revision > 0, nil
 }
 
+func (s *Sink) currentStore() *stores.Sink {
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	return s.store
+}
+
 // load reads the stored progress into memory. If there is none, it stores progress that begins at the stream's end.
 func (s *Sink) load(ctx context.Context) error {
 	stored, found, err := s.read(ctx)
@@ -47,7 +53,10 @@ func (s *Sink) load(ctx context.Context) error {
 		s.withProgress(func(p *progress) { *p = stored })
 		return nil
 	}
-	end, err := s.records.EndCursor(ctx)
+	end, err := s.Records.EndCursor(ctx)
+	if err == nil {
+		err = s.skipEndedSilences(ctx)
+	}
 	if err != nil {
 		return err
 	}
@@ -87,11 +96,11 @@ func (s *Sink) resume(ctx context.Context, sender string) error {
 		return ErrTakenOver
 	}
 	done, counted := s.cursors()
-	done, doneRewound, err := s.records.Locate(ctx, done)
+	done, doneRewound, err := s.Records.Locate(ctx, done)
 	if err != nil {
 		return err
 	}
-	counted, countedRewound, err := s.records.Locate(ctx, counted)
+	counted, countedRewound, err := s.Records.Locate(ctx, counted)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/golden"
+	"github.com/cepd/cepd/internal/nats/stores"
 )
 
 func TestProgressOfFormat1StillOpens(t *testing.T) {
@@ -39,14 +40,14 @@ func TestAlertsOfFormat1OpenAndAreWrittenWithTheirVersion(t *testing.T) {
 	for _, file := range []string{"alert-v1.json", "alert-v1-with-version.json"} {
 		want := golden.Opens[firingAlert](t, file)
 		s := newFixture(t).open(config.Sink{Format: "alertmanager"})
-		must(t, s.store.SaveAlert(t.Context(), want.name(), compactGolden(t, file)))
+		must(t, s.store.Save(t.Context(), stores.Alerts, want.name(), compactGolden(t, file)))
 		firing, err := s.loadFiringAlerts(t.Context())
 		must(t, err)
 		got, _ := firing.ofMatch(want.Match)
 		wantEqual(t, got, want)
 
 		must(t, firing.put(t.Context(), got))
-		stored, err := s.store.Alerts(t.Context())
+		stored, err := s.store.Values(t.Context(), stores.Alerts)
 		must(t, err)
 		wantEqual(t, stored, [][]byte{compactGolden(t, "alert-v1-with-version.json")})
 	}
@@ -58,9 +59,9 @@ func TestAnAlertOfANewerFormatIsRefusedAndKept(t *testing.T) {
 	for name := range formats {
 		f, settings := newFixture(t), config.Sink{Format: name}
 		s := f.open(settings)
-		must(t, s.store.SaveAlert(t.Context(), "a", newer))
+		must(t, s.store.Save(t.Context(), stores.Alerts, "a", newer))
 		f.matches("m")
-		_, openErr := Open(t.Context(), withDefaults(settings, f.URL), f.records, quiet)
+		_, openErr := Open(t.Context(), withDefaults(settings, f.URL), f.service, quiet)
 		runErr := s.Run(t.Context())
 		for _, err := range []error{openErr, runErr} {
 			if !errors.Is(err, engine.ErrNewerFormat) || !strings.Contains(err.Error(), "CEPD_SINKS has format 2") {
@@ -68,7 +69,7 @@ func TestAnAlertOfANewerFormatIsRefusedAndKept(t *testing.T) {
 			}
 		}
 		wantEqual(t, s.Status().Error, runErr.Error())
-		stored, err := s.store.Alerts(t.Context())
+		stored, err := s.store.Values(t.Context(), stores.Alerts)
 		must(t, err)
 		wantEqual(t, stored, [][]byte{newer})
 		wantEqual(t, len(f.received()), 0)
@@ -78,7 +79,7 @@ func TestAnAlertOfANewerFormatIsRefusedAndKept(t *testing.T) {
 func TestADamagedAlertIsSkipped(t *testing.T) {
 	t.Parallel()
 	f, settings := newFixture(t), config.Sink{Format: "alertmanager"}
-	must(t, f.open(settings).store.SaveAlert(t.Context(), "a", []byte("{")))
+	must(t, f.open(settings).store.Save(t.Context(), stores.Alerts, "a", []byte("{")))
 	s := f.open(settings)
 	f.run(s)
 	f.matches("m")
