@@ -191,9 +191,13 @@ func TestConsoleManagesRules(t *testing.T) {
 		b.visit("#/new")
 		b.click(fmt.Sprintf(".templates a:nth-child(%d)", i+1), "")
 		b.see(".findings", "Test passes")
-		b.see(".health", "No problems")
+		verdict, end := "No problems", "match"
+		if b.shows(".findings", "no rule reads this feature") {
+			verdict, end = "1 warning", "values"
+		}
+		b.see(".health", verdict)
 		b.click("#save", "")
-		b.see(".diagram", "match")
+		b.see(".diagram", end)
 	}
 
 	t.Log("no page is wider than a phone")

@@ -1,4 +1,4 @@
-// The rules that a new one can start from. Each loads without a warning, and passes its test.
+// The rules that a new one can start from. Each passes its test, and has no warning but that the feature has no reader yet.
 import { h } from '../lib/dom.js';
 import { link } from '../lib/route.js';
 import { highlight } from './highlight.js';
@@ -94,9 +94,52 @@ tests:
     expect:
       - {kind: match, key: c1, data: {total: 5500}}
 `,
+}, {
+  name: 'relay', title: 'From one key to another', about: 'Each step finds the key in a different field.',
+  text: `id: pass-through
+description: An account receives a large sum, and sends most of it on
+filter: type == "transfer"
+pattern:
+  - begin: inflow
+    key: to
+    where: amount > 5000
+  - followedBy: outflow
+    key: from
+    where: amount > 0.9 * inflow.amount
+within: 1h
+timeouts: false
+tests:
+  - name: the money passes through
+    events:
+      - {at: 0s, type: transfer, from: a, to: b, amount: 8000}
+      - {at: 5m, type: transfer, from: b, to: c, amount: 7900}
+    expect:
+      - {kind: match, key: b}
+`,
+}, {
+  name: 'feature', title: 'What is usual', about: 'A feature: values for each key, which other rules compare events with.',
+  text: `# Once this is saved, another rule can say:
+#   where: amount > 10 * feature("usual-spend").mean
+id: usual-spend
+description: What each card has paid in the last 30 days
+filter: type == "payment"
+key: card
+feature: {over: 30d, every: 1d}
+aggregate:
+  payments: count()
+  mean: avg(amount)
+  devices: set(device)
+tests:
+  - name: two payments
+    events:
+      - {at: 0s, type: payment, card: c1, amount: 10, device: phone}
+      - {at: 1d, type: payment, card: c1, amount: 30, device: phone}
+    expect:
+      - {key: c1, values: {payments: 2, mean: 20, devices: [phone]}}
+`,
 }];
 
-const gistOf = text => text.match(/^key:.*?(?=\n(?:timeouts|skip|emit|tests):)/ms)[0];
+const gistOf = text => text.match(/^(?:key|pattern):.*?(?=\n(?:timeouts|skip|emit|tests):)/ms)[0];
 
 export const templateChoices = () => h('.templates', templates.map(({ name, title, about, text }) =>
   h('a.card', { href: link('new', { template: name }) }, h('h2', title), h('p.quiet', about),
