@@ -160,6 +160,9 @@ func windowSpecOf(w *engine.Window) *windowSpec {
 		Purge: w.Purge, Keep: w.Keep, AllowedLateness: durationText(w.AllowedLateness),
 		TTL: durationText(w.TTL), Empty: durationText(w.Empty),
 	}
+	if w.Monthly {
+		spec.Tumbling = "month"
+	}
 	if w.EveryCount > 0 {
 		spec.Every = strconv.Itoa(w.EveryCount)
 	}

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -35,10 +36,18 @@ func (r ruleReader) window(v yamlfile.Value) *engine.Window {
 	return w
 }
 
+var monthsPattern = regexp.MustCompile(`(?i)^\d* *(mo|mon|months?|monthly)$`)
+
 func setWindowKey(w *engine.Window, v yamlfile.Value) {
 	switch v.Name() {
 	case "tumbling":
-		w.Tumbling = length(v)
+		if text, _ := v.Text(); text == "month" {
+			w.Monthly = true
+		} else if monthsPattern.MatchString(text) {
+			v.Report("months differ in length; write `tumbling: month` for calendar months, or a length in days, as in `tumbling: 30d`")
+		} else {
+			w.Tumbling = length(v)
+		}
 	case "sliding":
 		w.Sliding = length(v)
 	case "session":

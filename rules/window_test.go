@@ -86,7 +86,7 @@ func TestWindowAndAlertProblems(t *testing.T) {
 		counting + "window: {sliding: 5m}\nhaving: count()>1":  "4:15: aggregates by name",
 		counting + "window: {sliding: 5m}\nhaving: sum(x) > 1": "4:13: aggregates by name",
 		sliding + "aggregate: {n: average(x)}":                 "3:16: did you mean avg?",
-		sliding + "aggregate: {r: sum(a) / count()}":           "3:23: give each call a name",
+		sliding + "aggregate: {r: sum(a) / count()}":           "3:16: rSum / rCount",
 		sliding + "aggregate: count()\nhaving: n > 1":          "3:12: expected keys",
 		goodRule + "for: 1m\naggregate: {n: count()}":          "3:1: for window rules | 4:1: needs a window",
 		goodRule + "suppress: {by: s.x}":                       "3:11: for how long",

@@ -114,7 +114,7 @@ func (p Partitions) Part(index int) engine.Partition {
 	if p.Count == 0 {
 		return engine.Partition{}
 	}
-	return engine.Partition{By: p.By, Token: p.Token, Index: index}
+	return engine.Partition{By: p.By, Token: p.Token, Index: index, Count: p.Count}
 }
 
 // Start is where a source begins to read. The zero value reads only new events.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/pattern"
 )
 
@@ -156,6 +157,7 @@ type storedWindow struct {
 	AllowedLateness time.Duration `json:"AllowedLateness"`
 	TTL             time.Duration `json:"TTL"`
 	Empty           time.Duration `json:"Empty"`
+	Monthly         bool          `json:"Monthly,omitzero"` // from version 2 on
 }
 
 type storedOutput struct {
@@ -200,7 +202,15 @@ func documentOf(c engine.Config) document {
 }
 
 func needsVersion2(r engine.Rule) bool {
-	return !reflect.ValueOf(storeRule(r).ruleAdditions).IsZero() || hasStepKey(r.Pattern.Elements)
+	return !reflect.ValueOf(storeRule(r).ruleAdditions).IsZero() || hasStepKey(r.Pattern.Elements) || needsLaterWindows(r)
+}
+
+// needsLaterWindows reports whether a rule has a kind of window or an aggregate that came with version 2.
+func needsLaterWindows(r engine.Rule) bool {
+	return r.Window != nil && r.Window.Monthly || slices.ContainsFunc(r.Aggregates, func(a engine.Output) bool {
+		function, _, _ := cond.SplitCall(a.Expression)
+		return function == "stddev" || function == "set"
+	})
 }
 
 func hasStepKey(elements []pattern.Element) bool {

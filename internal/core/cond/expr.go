@@ -86,6 +86,11 @@ func (x *Expr) ID() int { return x.id }
 // String returns the canonical form.
 func (x *Expr) String() string { return x.text }
 
+// TimeKind returns event.Time or event.Duration if the result is known to be one, and else event.Nil.
+func (x *Expr) TimeKind() event.Kind {
+	return map[static]event.Kind{aTime: event.Time, aDuration: event.Duration}[x.root.static]
+}
+
 // ReadsSteps reports whether x reads Env.History.
 func (x *Expr) ReadsSteps() bool { return x.readsSteps }
 

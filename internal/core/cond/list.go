@@ -52,6 +52,19 @@ func (l *List) IsTable() bool { return l.entries != nil }
 // Len returns the number of different members or keys.
 func (l *List) Len() int { return len(l.members) + len(l.entries) }
 
+// Has reports whether a key text is a member, or a key of the table.
+func (l *List) Has(key string) bool {
+	_, found := l.find(key)
+	return found
+}
+
+// Keys returns the texts of the members or of the table's keys, sorted.
+func (l *List) Keys() []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(l.members)), maps.Keys(l.entries))
+	slices.Sort(keys)
+	return keys
+}
+
 func (l *List) find(key string) (v value, found bool) {
 	if l.IsTable() {
 		v, found = l.entries[key]
@@ -97,6 +110,9 @@ type Lists struct{ byName map[string]*List }
 
 // NewLists returns a set of the given lists. It copies the map.
 func NewLists(byName map[string]*List) *Lists { return &Lists{maps.Clone(byName)} }
+
+// Named returns a list, or nil.
+func (l *Lists) Named(name string) *List { return l.byName[name] }
 
 // list fails, and returns an empty list, if there is none of that name.
 func (env *Env) list(n *node, name string) *List {

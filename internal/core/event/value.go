@@ -3,6 +3,7 @@ package event
 import (
 	"iter"
 	"math"
+	"time"
 )
 
 // Kind is the type of a Value.
@@ -25,7 +26,8 @@ const (
 // Value is a field's value. It is small enough to be passed in registers.
 type Value struct {
 	Kind Kind
-	// Bits is 0 or 1, an int64, a uint64 or math.Float64bits.
+	// Bits is 0 or 1, an int64, a uint64 or math.Float64bits. For an Array it is
+	// Time or Duration if its texts stand for values of that kind, and else 0.
 	Bits uint64
 	// Text is a decoded String, or the raw JSON of an Array or Object. For a
 	// Float written as an integer beyond 64 bits it is that literal, so that
@@ -102,11 +104,26 @@ func (v Value) Elements() iter.Seq[Value] {
 		}
 		w := walk(v.Text)
 		for literal := w.next(); literal != ""; literal = w.next() {
-			if !yield(parseValue(literal)) {
+			if !yield(parseValue(literal).as(Kind(v.Bits))) {
 				return
 			}
 		}
 	}
+}
+
+// as returns the Time or Duration that a String spells, if kind is one of those. Otherwise it returns v.
+func (v Value) as(kind Kind) Value {
+	switch {
+	case v.Kind == String && kind == Time:
+		if t, err := time.Parse(time.RFC3339Nano, v.Text); err == nil {
+			return Value{Kind: Time, Bits: uint64(t.UnixNano())}
+		}
+	case v.Kind == String && kind == Duration:
+		if d, err := time.ParseDuration(v.Text); err == nil {
+			return Value{Kind: Duration, Bits: uint64(d)}
+		}
+	}
+	return v
 }
 
 // Members yields the members of an Object as written, and nothing for other

@@ -65,6 +65,9 @@ func (o *windowOperator) Offer(s *windowState, t *Task, _ bool) (changed bool) {
 
 func (o *windowOperator) Expire(s *windowState) {
 	o.pending = &s.pending
+	if progress := o.shard.worker.progress; s.Expected() {
+		s.Bound(o.program().Windows, progress.Reached(s.Deadline()), progress.InputEnd)
+	}
 	o.machine.Expire(o.program().Windows, &s.State)
 }
 
@@ -75,15 +78,23 @@ func (o *windowOperator) Summary(s *windowState) Summary {
 	return Summary{Deadline: s.Deadline(), Empty: s.Empty()}
 }
 
-// Pieces makes one piece of all of a key's windows.
+// Pieces makes one piece of all of a key's windows. An expected key's entry is no part of it, since that must stay.
 func (o *windowOperator) Pieces(s *windowState, visit func(since, size int64)) {
-	visit(s.Oldest(), int64(state.EntryBytes+len(o.key)+s.Size()))
+	if !s.Expected() {
+		visit(s.Oldest(), int64(state.EntryBytes+len(o.key)+s.Size()))
+	} else if s.ContentSize() > 0 {
+		visit(s.Oldest(), int64(s.ContentSize()))
+	}
 }
 
 func (o *windowOperator) Evict(s *windowState, _ int) {
 	o.pending = &s.pending
 	o.stopHolding()
+	expected := s.Expected()
 	*s = windowState{}
+	if expected { // from the next window on, since those that have lost their events would look silent
+		s.Expect(o.program().Windows, nanos.Add(o.now.Time, 1))
+	}
 }
 
 func (o *windowOperator) Encoder() state.Encoder[windowState] {
@@ -113,6 +124,12 @@ func (o *windowOperator) Inspect(s *windowState, into *KeyState) {
 	if s.holds {
 		into.Window.HoldsSince = nanos.Time(s.since)
 	}
+	if current, ok := s.Current(o.program().Windows, o.shard.worker.progress.Frontier); ok {
+		into.Values = showValues(o.rule, &current)
+		if s.Expected() && s.ContentSize() == 0 {
+			into.Window.Since = nanos.Time(current.Start)
+		}
+	}
 }
 
 func (o *windowOperator) CountOpen(*windowState, []StepStatus) {}
@@ -136,7 +153,7 @@ func (o *windowOperator) Prefetch(*windowState, *prefetcher) {}
 // Test and Gone implement window.Host.
 
 func (o *windowOperator) Test(t *window.Test) (reported bool) {
-	o.values.reset(t, len(o.rule.Aggregates))
+	o.values.reset(t, o.program().Aggregates)
 	if o.rule.FiresOnce() {
 		return o.testForAlert(t)
 	}
@@ -243,26 +260,4 @@ func (o *windowOperator) traceTest(t *window.Test, passes bool) {
 		effect.What, effect.Why = trace.Refused, o.tracer.whyRefused()
 	}
 	o.tracer.add(effect)
-}
-
-// lazyValues works out each aggregate of a test when it is first read, since some are costly.
-type lazyValues struct {
-	test   *window.Test
-	values []event.Value
-	known  []bool
-}
-
-func (v *lazyValues) reset(t *window.Test, aggregates int) {
-	if len(v.values) < aggregates {
-		v.values, v.known = make([]event.Value, aggregates), make([]bool, aggregates)
-	}
-	v.test = t
-	clear(v.known[:aggregates])
-}
-
-func (v *lazyValues) Value(i int) event.Value {
-	if !v.known[i] {
-		v.values[i], v.known[i] = v.test.Value(i), true
-	}
-	return v.values[i]
 }

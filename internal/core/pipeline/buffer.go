@@ -139,12 +139,18 @@ func (p *Pipeline) push(time int64, ref plan.Ref) {
 // release hands the events that the watermark has reached to the first stage and to the chain.
 func (p *Pipeline) release(cause int) {
 	first, toChain, frontier := p.stages.First(), p.Plan().ChainReadsSource, p.watermark.Frontier()
-	p.progress.Advance(frontier, cause)
+	if p.expected.stale {
+		p.expectKeys(frontier)
+	}
 	p.buffered.advance(frontier)
 	for {
 		time, ref, ok := p.buffered.due.Pop(frontier)
 		if !ok {
+			p.progress.Advance(frontier, cause)
 			return
+		}
+		if p.expected.used { // or one move over many events would look like a leap of time
+			p.progress.Advance(time, cause)
 		}
 		p.bufferedBytes -= int64(ref.Bytes)
 		task := operator.Task{Routed: ref.Routed, Cause: cause, Time: time}

@@ -42,6 +42,7 @@ type Pipeline struct {
 	earliest      int64 // the least time of an event that was not late, or nanos.Never
 
 	stages   *stage.Set
+	expected expectedKeys
 	encoders []*record.Encoder // one for each worker
 
 	records     []record.Record // of the current call, since the last flush
@@ -69,7 +70,7 @@ type Pipeline struct {
 
 // New returns a pipeline with no state.
 func New(config plan.Config) (*Pipeline, error) {
-	p := &Pipeline{compiler: plan.NewCompiler(), config: &plan.Config{}, progress: record.Progress{Frontier: nanos.Dawn}, earliest: nanos.Never}
+	p := &Pipeline{compiler: plan.NewCompiler(), config: &plan.Config{}, progress: record.Progress{Frontier: nanos.Dawn, InputEnd: nanos.Never}, earliest: nanos.Never}
 	first, err := p.compiler.Compile(config)
 	if err != nil {
 		return nil, err
@@ -109,6 +110,7 @@ func (p *Pipeline) setPlan(next *plan.Plan) {
 		replaced.Abandon()
 	}
 	p.stages.SetPlan(next)
+	p.expected = newExpectedKeys(p.config.Rules)
 	p.beginCoverage()
 	for i := range p.encoders {
 		p.encoders[i] = record.NewEncoder(next)

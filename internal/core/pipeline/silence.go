@@ -52,6 +52,7 @@ func (p *Pipeline) EndFile(file int) []record.Record {
 
 // End says that no event will follow.
 func (p *Pipeline) End() []record.Record {
+	p.progress.InputEnd = min(p.progress.InputEnd, max(p.newest(), p.progress.Frontier))
 	p.watermark.Force(nanos.Never - 1)
 	return p.catchUp(true)
 }
@@ -62,12 +63,15 @@ func (p *Pipeline) EndAtLastEvent() []record.Record {
 	return p.catchUp(false)
 }
 
-func (p *Pipeline) forceToLastEvent() {
+func (p *Pipeline) forceToLastEvent() { p.watermark.Force(p.newest()) }
+
+// newest returns the time of the newest event.
+func (p *Pipeline) newest() int64 {
 	newest := p.watermark.Newest()
 	for ref := range p.buffered.All() {
 		newest = max(newest, ref.Time) // the watermark ignores how far an event is ahead of its stamp
 	}
-	p.watermark.Force(newest)
+	return newest
 }
 
 // EndAt stops time at t, or at the newest event if that is later.

@@ -18,6 +18,14 @@ type Partition struct {
 	Token int
 	// Index keeps the ids of records that no message caused apart from those of other partitions.
 	Index int
+	// Count is how many partitions there are. Only a rule with ExpectedKeys needs it: the engine expects the members
+	// that NATS's partition() transform gives to Index, by their FNV-1a hash modulo Count.
+	Count int
+}
+
+// InPartition reports whether the events with a text of p.By come to this partition.
+func InPartition(p Partition, by string) bool {
+	return subject.Partition(by, p.Count) == p.Index || p.Count == 0
 }
 
 // Validate returns every problem with the settings. A problem's Path is by or token.

@@ -51,7 +51,11 @@ func (p Partition) checkAll(rules []*rule.Compiled) map[string][]pattern.Problem
 	}
 	set, all := newPartitioned(p, rules), map[string][]pattern.Problem{}
 	for _, r := range rules {
-		if problems := slices.Concat(set.checkKeys(r.Rule), set.checkFeatures(r)); len(problems) > 0 {
+		problems := slices.Concat(set.checkKeys(r.Rule), set.checkFeatures(r))
+		if r.ExpectedKeys != "" && p.Count == 0 {
+			problems = append(problems, pattern.Problem{Path: []string{"keys"}, Message: "to tell which members are its own, a partition needs its Count"})
+		}
+		if len(problems) > 0 {
 			all[r.ID] = problems
 		}
 	}

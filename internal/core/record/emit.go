@@ -12,7 +12,20 @@ import (
 // Bind makes a match readable in env, for having, emit and suppress.by.
 func (m *Match) Bind(env *cond.Env, r *Rule, key string) {
 	r.SetKey(env, key)
-	env.History, env.Values = m.Attempt, &m.Values
+	m.boundTo = r
+	env.History, env.Values = m.Attempt, (*matchValues)(m)
+}
+
+// matchValues lets expressions read the values of a bound match. Its sets compare by key text, as they do in having.
+type matchValues Match
+
+func (m *matchValues) Value(index int) event.Value { return m.Values[index] }
+
+func (m *matchValues) Set(index int) cond.Set {
+	if !m.boundTo.IsSet(index) {
+		return nil
+	}
+	return cond.NewList(slices.Collect(m.Values[index].Elements()))
 }
 
 // data writes what the rule emits. An expression that fails gives null, and the last such error is returned.

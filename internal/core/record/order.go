@@ -78,6 +78,8 @@ func compare(a, b *Result) int {
 type Progress struct {
 	// Frontier is the earliest time that is not late.
 	Frontier int64
+	// InputEnd is how far time had come when the input ended, or nanos.Never.
+	InputEnd int64
 	moves    []move
 }
 
@@ -99,10 +101,16 @@ func (p *Progress) Reset() { p.moves = p.moves[:0] }
 
 // At returns the instant at which a deadline passed.
 func (p *Progress) At(deadline int64, phase Phase) Instant {
-	instant := Instant{Time: deadline, Phase: phase}
+	return Instant{Cause: p.moveOver(deadline).cause, Time: deadline, Phase: phase}
+}
+
+// Reached returns where the move that passed a deadline took the frontier.
+func (p *Progress) Reached(deadline int64) int64 { return p.moveOver(deadline).frontier }
+
+func (p *Progress) moveOver(deadline int64) move {
 	at, _ := slices.BinarySearchFunc(p.moves, deadline, func(m move, deadline int64) int { return cmp.Compare(m.frontier, deadline) })
-	if at < len(p.moves) {
-		instant.Cause = p.moves[at].cause
+	if at == len(p.moves) {
+		return move{frontier: p.Frontier}
 	}
-	return instant
+	return p.moves[at]
 }

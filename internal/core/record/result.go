@@ -64,6 +64,7 @@ type Match struct {
 	suppressed uint64 // how many matches were suppressed before it
 	truncated  uint64 // counts the key's truncated matches in this minute, or is 0 for a whole match
 	emitError  error
+	boundTo    *Rule
 }
 
 // Window is a window as it was when it was tested.
@@ -106,6 +107,7 @@ const (
 	ByTest                  // the operator found that the key no longer matches
 	WhileHeld               // the alert ended before its match could be reported
 	ByTimeout               // nothing resolved it in time
+	Unlisted                // its key has left the list of expected keys
 	ByLoss                  // its state went with an edit or an eviction
 )
 

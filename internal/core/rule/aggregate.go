@@ -22,7 +22,7 @@ func (c *compiler) compileAggregates(span Span) (aggregates []Aggregate, names [
 		c.checkAggregateName(output.Name, names)
 		a.Over, a.Every = span.Over, span.Every
 		if own, ok := c.Spans[output.Name]; ok {
-			c.checkSpan(own, "aggregate", output.Name)
+			c.checkOwnSpan(own, output.Name)
 			a.Over, a.Every = own.Over, own.Every
 		}
 		aggregates, names = append(aggregates, a), append(names, output.Name)
@@ -48,6 +48,14 @@ func functionsOf(aggregates []Aggregate) (functions []window.Aggregate) {
 	return functions
 }
 
+func (c *compiler) checkOwnSpan(s Span, name string) {
+	if c.Feature != nil {
+		c.checkSpan(s, "aggregate", name)
+	} else if err := window.Spec(*c.Window).CheckSpan(s.Over, s.Every); err != nil {
+		c.report([]string{"aggregate", name, "over"}, "%v", err)
+	}
+}
+
 func (c *compiler) checkAggregateName(name string, earlier []string) {
 	path := []string{"aggregate", name}
 	if slices.Contains(earlier, name) {
@@ -64,6 +72,12 @@ func (c *compiler) compileAggregate(output Output) Aggregate {
 	path := []string{"aggregate", output.Name}
 	var a Aggregate
 	function, args, problem := cond.SplitCall(output.Expression)
+	if problem != nil || !window.IsFunc(function) {
+		if advice := c.adviseOnFormula(output); advice != "" {
+			c.report(path, "%s", advice)
+			return a
+		}
+	}
 	if problem != nil {
 		c.addProblems([]pattern.Problem{*problem}, path)
 		return a
@@ -76,6 +90,9 @@ func (c *compiler) compileAggregate(output Output) Aggregate {
 	a.Aggregate = parsed
 	if valueArg >= 0 {
 		a.Value = c.value(padded(output.Expression, args[valueArg]), cond.Scope{}, path...)
+	}
+	if a.Value != nil && (a.Func == window.Collect || a.Func == window.Set) {
+		a.Elements = a.Value.TimeKind()
 	}
 	if conditionArg >= 0 {
 		a.Condition = c.test(padded(output.Expression, args[conditionArg]), cond.Scope{}, path...)

@@ -103,6 +103,7 @@ func Compile(r Rule, expressions *cond.Compiler, limits pattern.Limits) (*Compil
 	default:
 		c.compilePattern(limits)
 	}
+	c.checkExpectedKeys()
 	return c.Compiled, c.problems
 }
 

@@ -1,8 +1,6 @@
 package rule
 
 import (
-	"time"
-
 	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/window"
 	"github.com/cepd/cepd/pattern"
@@ -17,9 +15,6 @@ type FeatureProgram struct {
 }
 
 func (*FeatureProgram) isProgram() {}
-
-// maxSpan is as long as a window can be.
-const maxSpan = 3660 * 24 * time.Hour
 
 func (c *compiler) compileFeature() {
 	c.checkFeatureKeys()
@@ -57,7 +52,7 @@ func (c *compiler) checkSpan(s Span, path ...string) {
 	switch {
 	case s.Over <= 0:
 		c.report(append(path, "over"), "say how far back it looks, as in over: 30d")
-	case s.Over > maxSpan:
+	case s.Over > window.MaxSpan:
 		c.report(append(path, "over"), "over can be 3660d at most")
 	case s.Every < 0:
 		c.report(append(path, "every"), "a duration cannot be negative")

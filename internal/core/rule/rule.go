@@ -73,7 +73,7 @@ type Rule struct {
 	Warmup time.Duration
 }
 
-// Window says which of a key's events are aggregated together. Exactly one of its first five fields is set.
+// Window says which of a key's events are aggregated together. Exactly one of its first five fields and Monthly is set.
 type Window struct {
 	// Tumbling and Sliding are lengths. Session is the gap that ends one.
 	Tumbling, Sliding, Session time.Duration
@@ -100,6 +100,8 @@ type Window struct {
 	TTL time.Duration
 	// Empty is how long a silent key's windows go on being tested.
 	Empty time.Duration
+	// Monthly makes tumbling windows of calendar months, in Zone or else in UTC.
+	Monthly bool
 }
 
 // Span is how far an aggregate looks back.

@@ -36,6 +36,26 @@ func (c *compiler) compileWindow() {
 	c.checkWindowAlerts()
 }
 
+// IsSet reports whether one of the values of the rule's matches is a set.
+func (r *Compiled) IsSet(value int) bool {
+	program, ok := r.Program.(*WindowProgram)
+	return ok && program.Aggregates[value].Func == window.Set
+}
+
+func (c *compiler) checkExpectedKeys() {
+	switch path := []string{"keys"}; {
+	case c.ExpectedKeys == "":
+	case c.Window == nil || c.Window.Empty == 0:
+		c.report(path, "keys has windows tested that have had no event, so it needs a window with empty, as in {tumbling: 5m, empty: 1h}")
+	case len(c.Key) == 0:
+		c.report(path, "keys lists the values that the rule's key should take; add the key, as in key: host")
+	case len(c.Key) > 1:
+		c.report(path, `a list's members are single values, but the key has %d parts; join them into one, as in key: region + "/" + host`, len(c.Key))
+	default:
+		c.lists = append(c.lists, listUse{cond.ListUse{Name: c.ExpectedKeys}, path})
+	}
+}
+
 func (c *compiler) checkWindowAlerts() {
 	if c.Resolve != "" && c.Resolve != "true" {
 		c.report([]string{"resolve"}, "a window rule resolves when its having fails; write resolve: true")

@@ -48,7 +48,8 @@ type Rule struct {
 	// offset turns the counters of its class and shards, which began at other times than the rule, into its own.
 	offset rule.Counters
 	// pastCPU is the time that its earlier shards took.
-	pastCPU time.Duration
+	pastCPU  time.Duration
+	expected expectation
 }
 
 func newStage(workers int, progress *record.Progress, ids *state.IDs, interrupted *atomic.Bool) *Stage {

@@ -3,6 +3,7 @@ package subject
 
 import (
 	"errors"
+	"hash/fnv"
 	"strings"
 	"unicode"
 )
@@ -43,4 +44,14 @@ func Token(subject string, number int) (token string) {
 		token, subject, _ = strings.Cut(subject, ".")
 	}
 	return token
+}
+
+// Partition returns which of count partitions NATS's partition() transform gives a token.
+func Partition(token string, count int) int {
+	if count == 0 || token == "" {
+		return 0
+	}
+	hash := fnv.New32a()
+	_, _ = hash.Write([]byte(token)) // a hash has no errors
+	return int(hash.Sum32() % uint32(count))
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/text/suggest"
 )
 
@@ -35,6 +36,9 @@ var funcNames = []string{"count", "sum", "min", "max", "avg", "first", "last", "
 // String returns the function's name in a rule file.
 func (f Func) String() string { return funcNames[f] }
 
+// IsFunc reports whether a name is that of a function.
+func IsFunc(name string) bool { return slices.Contains(funcNames, name) }
+
 // picks reports whether the function's result is one of its input values, unchanged.
 func (f Func) picks() bool { return f == Min || f == Max || f == First || f == Last }
 
@@ -53,6 +57,8 @@ type Aggregate struct {
 	// Over is the span that the aggregate covers, or zero for all of its window. If Every is set, the start of the span
 	// is moved back to a multiple of it.
 	Over, Every time.Duration
+	// Elements is event.Time or event.Duration if Collect or Set is given those, which JSON cannot tell from texts.
+	Elements event.Kind
 }
 
 // ParseAggregate reads a call, given as the function's name and the source text of its arguments.

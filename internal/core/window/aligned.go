@@ -30,7 +30,7 @@ func (m *Machine) offerToWindows(p *Program, s *State, time, now int64) {
 		first = g.firstOpen(max(time, now-p.lateness))
 	}
 	s.observe(time)
-	if !s.present || s.next < open {
+	if !s.present || s.next < open || s.expected {
 		s.present, s.next = true, open
 	}
 	if p.layout == paned {
@@ -98,19 +98,29 @@ func (s *State) addToPanes(p *Program, time, now int64, partials []partial) {
 	}
 }
 
+// panesOf returns the range of the panes that lie in a window.
+func (s *State) panesOf(start, end int64) (from, to int) {
+	if s.panes == nil {
+		return 0, 0
+	}
+	return s.panes.before(start), s.panes.before(end)
+}
+
+// coverPanes has the aggregates cover a window, given the range of its panes.
+func (s *State) coverPanes(p *Program, number int64, from, to int) {
+	s.panes.cover(max(from, to-cmp.Or(p.rowLimit, to)), to, func(over int64) int64 { return p.grid.end(number - over/p.grid.slide) })
+}
+
 // testPanes tests a window that shares panes. An empty window is tested only if Spec.Empty is set.
 func (m *Machine) testPanes(p *Program, s *State, number, time int64, late bool) {
 	start, end := p.grid.start(number), p.grid.end(number)
-	var from, to int
-	if s.panes != nil {
-		from, to = s.panes.before(start), s.panes.before(end)
-	}
+	from, to := s.panesOf(start, end)
 	if from == to && (late || p.empty == 0) {
 		return
 	}
 	m.test = Test{Start: start, End: end, Time: time, Late: late}
 	if from < to {
-		s.panes.setSpan(max(from, to-cmp.Or(p.rowLimit, to)), to)
+		s.coverPanes(p, number, from, to)
 		m.test.rows = s.panes
 	}
 	if late {
@@ -162,7 +172,10 @@ func (m *Machine) closeWindow(p *Program, s *State, number, now int64) {
 }
 
 // silentFor reports whether a window starts too long after the key's last event to be tested.
-func (s *State) silentFor(p *Program, number int64) bool {
+func (s *State) silentFor(p *Program, number int64) bool { return !s.expected && s.outlasts(p, number) }
+
+// outlasts reports whether a window starts after the time that Spec.Empty allows for silence.
+func (s *State) outlasts(p *Program, number int64) bool {
 	return p.grid.start(number) > s.last+p.empty
 }
 

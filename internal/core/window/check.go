@@ -1,6 +1,7 @@
 package window
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,8 +12,10 @@ import (
 )
 
 const (
-	day       = 24 * time.Hour
-	maxSpan   = 3660 * day
+	day                         = 24 * time.Hour
+	shortestMonth, longestMonth = 28 * day, 31 * day
+	// MaxSpan bounds every duration of a window or a feature.
+	MaxSpan   = 3660 * day
 	maxEvents = 1_000_000
 	// maxWindows bounds the tests that follow a key's last event.
 	maxWindows = 100_000
@@ -52,7 +55,7 @@ func check(spec Spec) (zone *time.Location, problems []pattern.Problem) {
 func (c *checker) ranges() {
 	span := func(key string, d time.Duration) {
 		c.refuse(d < 0, key, "%s cannot be negative; write a duration such as 5m", key)
-		c.refuse(d > maxSpan, key, "%s is too long; write at most %dd", key, maxSpan/day)
+		c.refuse(d > MaxSpan, key, "%s is too long; write at most %dd", key, MaxSpan/day)
 	}
 	span("tumbling", c.Tumbling)
 	span("sliding", c.Sliding)
@@ -72,13 +75,14 @@ func (c *checker) ranges() {
 func (c *checker) kind() {
 	names := [...]string{"tumbling", "sliding", "session", "count", "global"}
 	var given []string
-	for i, set := range [...]bool{c.Tumbling != 0, c.Sliding != 0, c.Session != 0, c.Count != 0, c.Global} {
+	for i, set := range [...]bool{c.Tumbling != 0 || c.Monthly, c.Sliding != 0, c.Session != 0, c.Count != 0, c.Global} {
 		if set {
 			given = append(given, names[i])
 		}
 	}
 	c.refuse(len(given) == 0, "", "a window needs a length above zero; "+
 		"write one of tumbling: 1m, sliding: 5m, session: 30m, count: 5 and global: true")
+	c.refuse(c.Tumbling != 0 && c.Monthly, "tumbling", "a tumbling window has a length or is monthly, not both")
 	if len(given) > 1 {
 		c.refuse(true, given[1], "a window is of one kind; keep only one of %s", strings.Join(given, " and "))
 	}
@@ -107,6 +111,7 @@ const gridOnly = "%s applies to tumbling windows and to sliding ones with every;
 func (c *checker) alignment() *time.Location {
 	slide := c.slide()
 	c.refuse(slide == 0 && c.Offset != 0, "offset", gridOnly, "offset")
+	c.refuse(c.Monthly && c.Offset.Abs() >= shortestMonth, "offset", "a month can be as short as 28d; write an offset shorter than that")
 	c.refuse(slide > 0 && c.Offset.Abs() >= slide, "offset", "a window starts every %s; write an offset shorter than that", quantity.Spell(slide))
 	if c.Zone == "" {
 		return nil
@@ -155,4 +160,25 @@ func (c *checker) retention() {
 		c.refuse(slide > 0 && c.Empty/slide > maxWindows, "empty",
 			"a silent key would be tested more than %d times; write at most %s", maxWindows, quantity.Spell(maxWindows*slide))
 	}
+}
+
+// CheckSpan returns why an aggregate of this window cannot have a span of its own, or nil.
+func (s Spec) CheckSpan(over, every time.Duration) error {
+	switch {
+	case s.Sliding <= 0:
+		return errors.New("only in a sliding window or a feature can an aggregate have an over of its own; write the call alone, or a window such as {sliding: 1h}")
+	case s.OnEvent:
+		return errors.New("with trigger: event a window is tested before its end, so over would look ahead; " +
+			"remove every and trigger, since a sliding window is then tested at each event")
+	case every != 0:
+		return errors.New("in a window rule an aggregate moves with the window, so it has no every of its own; remove it")
+	case over <= 0:
+		return errors.New("say how far back it looks, as in over: 1m")
+	case over > s.Sliding:
+		return fmt.Errorf("over is longer than the window; write at most %s, or lengthen the window", quantity.Spell(s.Sliding))
+	case s.Every > 0 && over%s.Every != 0:
+		return fmt.Errorf("the window moves every %s, so over must be a multiple of that, such as %s",
+			quantity.Spell(s.Every), quantity.Spell(max(over.Truncate(s.Every), s.Every)))
+	}
+	return nil
 }

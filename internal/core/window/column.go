@@ -159,7 +159,7 @@ func (c *valueQueue) result(a *Aggregate) event.Value {
 	for i := range rows {
 		list = rows[i].value.appendItems(list)
 	}
-	return listOf(list)
+	return a.listOf(list)
 }
 
 func (c *valueQueue) appendRows(dst []byte, f Func) []byte {
@@ -243,7 +243,7 @@ func (c *recentSet) result(a *Aggregate) event.Value {
 	if a.Func == Distinct {
 		return event.IntValue(int64(len(c.members)))
 	}
-	return setOf(func(visit func(string, bool)) {
+	return a.setOf(func(visit func(string, bool)) {
 		for m := c.oldest; m != nil; m = m.newer {
 			visit(m.text, m.quoted)
 		}

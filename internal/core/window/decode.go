@@ -18,8 +18,9 @@ const (
 // Whatever the bytes, a state that it returns is safe to give to a Machine.
 func Decode(p *Program, r *wire.Reader) (State, error) {
 	d := decoder{r, p}
-	s := State{present: r.Bool(), last: r.Int(), next: r.Int()}
-	r.Require(s.last == inRange(s.last))
+	presence := r.Below(expectedKey + 1)
+	s := State{present: presence != absentKey, expected: presence == expectedKey, last: r.Int(), next: r.Int()}
+	r.Require(s.last == inRange(s.last) && (!s.expected || p.onGrid()))
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
 		w := d.window()
 		if len(s.windows) > 0 {
@@ -55,7 +56,7 @@ func (d decoder) follows(w, previous *window) bool {
 func (d decoder) consistent(s *State) bool {
 	switch p := d.p; {
 	case p.onGrid() && s.present:
-		return s.next >= p.grid.firstOpen(s.last) && s.next <= p.grid.lastStarted(latest+2*int64(maxSpan))+1
+		return s.next >= p.grid.firstOpen(s.last) && s.next <= p.grid.lastStarted(latest+2*int64(MaxSpan))+1
 	case p.layout == sessions:
 		return !s.present || len(s.windows) > 0
 	default:
@@ -94,7 +95,7 @@ func (d decoder) bounds(w *window) {
 	}
 	w.start = d.Int()
 	w.end = w.start + d.Int()
-	d.Require(earliest-int64(maxSpan) <= w.start && w.start <= latest && earliest <= w.end && w.end <= latest+int64(maxSpan))
+	d.Require(earliest-int64(MaxSpan) <= w.start && w.start <= latest && earliest <= w.end && w.end <= latest+int64(MaxSpan))
 	d.Require(d.p.layout != sessions || w.start < w.end)
 }
 
@@ -106,7 +107,7 @@ func (d decoder) queue() *queue {
 	q, width := newQueue(d.p.aggregates), len(d.p.aggregates)
 	for i, time := 0, int64(0); i < n && d.Err() == nil; i++ {
 		time += d.Int()
-		d.Require(time >= earliest-int64(maxSpan+day) && time <= latest) // a pane may start before the earliest event
+		d.Require(time >= earliest-int64(MaxSpan+day) && time <= latest) // a pane may start before the earliest event
 		d.Require(i == 0 || time >= q.time(i-1))
 		q.times.push(time)
 		pane := q.partials.insert(i*width, width)

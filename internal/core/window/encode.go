@@ -10,7 +10,7 @@ import (
 
 // AppendBinary appends the state without changing it. Equal states give equal bytes.
 func (s *State) AppendBinary(p *Program, dst []byte) []byte {
-	dst = wire.AppendBool(dst, s.present)
+	dst = wire.AppendCount(dst, s.presence())
 	dst = wire.AppendInt(wire.AppendInt(dst, s.last), s.next)
 	dst = wire.AppendCount(dst, len(s.windows))
 	for i := range s.windows {
@@ -20,6 +20,24 @@ func (s *State) AppendBinary(p *Program, dst []byte) []byte {
 		dst = appendQueue(dst, s.panes)
 	}
 	return dst
+}
+
+// How present a key is, as stored.
+const (
+	absentKey = iota
+	presentKey
+	expectedKey
+)
+
+func (s *State) presence() int {
+	switch {
+	case s.expected:
+		return expectedKey
+	case s.present:
+		return presentKey
+	default:
+		return absentKey
+	}
 }
 
 func appendWindow(dst []byte, p *Program, w *window) []byte {

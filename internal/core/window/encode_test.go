@@ -119,8 +119,8 @@ func FuzzDecode(f *testing.F) {
 }
 
 func TestTheEndsOfTime(t *testing.T) {
-	longest := Spec{Sliding: maxSpan, Every: maxSpan / 2, Zone: "Europe/Berlin", Empty: maxSpan, AllowedLateness: maxSpan}
-	for _, spec := range append([]Spec{longest, {Tumbling: 1}, {Session: maxSpan}}, storedSpecs...) {
+	longest := Spec{Sliding: MaxSpan, Every: MaxSpan / 2, Zone: "Europe/Berlin", Empty: MaxSpan, AllowedLateness: MaxSpan}
+	for _, spec := range append([]Spec{longest, {Tumbling: 1}, {Session: MaxSpan}, {Monthly: true, Zone: "Asia/Tokyo"}}, storedSpecs...) {
 		r := newHarness(t, mustCompile(t, spec, everyAggregate, true))
 		for _, when := range []int64{math.MinInt64, earliest, latest, math.MaxInt64 - 1} {
 			r.offer(at(when, event.IntValue(1)))

@@ -8,7 +8,7 @@ import (
 
 // Times are clamped to this range, from 1738 to 2202, so that adding a few spans to one cannot overflow.
 const (
-	latest   = nanos.Never - 6*int64(maxSpan)
+	latest   = nanos.Never - 6*int64(MaxSpan)
 	earliest = -latest
 )
 
@@ -19,6 +19,8 @@ type grid struct {
 	length, slide, offset int64
 	// If zone is set, length, slide and offset are measured on its wall clock, not in elapsed time.
 	zone *time.Location
+	// monthly makes the windows calendar months. Length and slide are then those of the longest.
+	monthly bool
 }
 
 func newGrid(length, slide, offset time.Duration, zone *time.Location) grid {
@@ -32,27 +34,51 @@ func newGrid(length, slide, offset time.Duration, zone *time.Location) grid {
 	return g
 }
 
-func (g *grid) start(number int64) int64 { return g.instant(number*g.slide + g.offset) }
-func (g *grid) end(number int64) int64   { return g.instant(number*g.slide + g.offset + g.length) }
+func monthlyGrid(offset time.Duration, zone *time.Location) grid {
+	return grid{length: int64(longestMonth), slide: int64(longestMonth), offset: int64(offset), zone: zone, monthly: true}
+}
+
+func (g *grid) start(number int64) int64 { return g.instant(g.wall(number) + g.offset) }
+func (g *grid) end(number int64) int64   { return g.instant(g.wall(number+1) + g.endShift()) }
+
+// endShift is how long after the next window's unshifted start a window ends.
+func (g *grid) endShift() int64 { return g.offset + g.length - g.slide }
 
 // lastStarted returns the number of the last window that starts at or before t.
 func (g *grid) lastStarted(t int64) int64 { return g.lastPassed(t, g.offset) }
 
 // firstOpen returns the number of the first window that ends after t.
-func (g *grid) firstOpen(t int64) int64 { return g.lastPassed(t, g.offset+g.length) + 1 }
+func (g *grid) firstOpen(t int64) int64 { return g.lastPassed(t, g.endShift()) }
+
+// wall returns what the wall clock shows after n slides.
+func (g *grid) wall(n int64) int64 {
+	if g.monthly {
+		return time.Date(1970, time.January+time.Month(n), 1, 0, 0, 0, 0, time.UTC).UnixNano()
+	}
+	return n * g.slide
+}
+
+// slides is the inverse of wall, rounded down.
+func (g *grid) slides(wall int64) int64 {
+	if g.monthly {
+		year, month, _ := nanos.Time(wall).Date()
+		return int64(year-1970)*12 + int64(month-time.January)
+	}
+	return floorDiv(wall, g.slide)
+}
 
 // paneStart returns the last start or end of a window at or before t.
 func (g *grid) paneStart(t int64) int64 {
 	return max(g.start(g.lastStarted(t)), g.end(g.firstOpen(t)-1))
 }
 
-// lastPassed returns the largest n for which the clock has reached n*slide + shift by t.
+// lastPassed returns the largest n for which the clock has reached wall(n) + shift by t.
 func (g *grid) lastPassed(t, shift int64) int64 {
 	if g.zone == nil {
-		return floorDiv(t-shift, g.slide)
+		return g.slides(t - shift)
 	}
-	n := floorDiv(t+g.zoneOffset(t)-shift, g.slide)
-	for g.instant((n+1)*g.slide+shift) <= t { // the clock has been set back
+	n := g.slides(t + g.zoneOffset(t) - shift)
+	for g.instant(g.wall(n+1)+shift) <= t { // the clock has been set back
 		n++
 	}
 	return n

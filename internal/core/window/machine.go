@@ -37,7 +37,7 @@ type Test struct {
 func (t *Test) Value(i int) event.Value {
 	switch a := &t.aggregates[i]; {
 	case t.rows != nil:
-		return t.rows.result(i, a)
+		return t.rows.spans[i].value(t.rows, a)
 	case t.partials != nil:
 		return t.partials[i].result(a)
 	default:
@@ -48,7 +48,7 @@ func (t *Test) Value(i int) event.Value {
 // Has reports whether aggregate number i, a Set, holds the value with a key text.
 func (t *Test) Has(i int, keyText string) bool {
 	if t.rows != nil {
-		return t.rows.totals[i].texts[keyText].panes > 0
+		return t.rows.spans[i].texts[keyText].panes > 0
 	}
 	return t.partials != nil && t.partials[i].hasText(keyText)
 }
@@ -57,7 +57,7 @@ func (t *Test) Has(i int, keyText string) bool {
 func (t *Test) Len(i int) int {
 	switch {
 	case t.rows != nil:
-		return len(t.rows.totals[i].texts)
+		return len(t.rows.spans[i].texts)
 	case t.partials != nil:
 		return int(t.partials[i].n)
 	default:
@@ -153,7 +153,7 @@ func (m *Machine) read(aggregates []Aggregate, time int64, inputs []Input) {
 // testWindow tests a window that does not share panes. A report of a window that has closed before is an update.
 func (m *Machine) testWindow(p *Program, s *State, w *window, time int64, late bool) (reported bool) {
 	if w.rows != nil {
-		w.rows.setSpan(0, w.rows.len())
+		w.rows.cover(0, w.rows.len(), trailingStart(w.end))
 	}
 	m.test = Test{Start: w.start, End: w.end, Time: time, Late: late, partials: w.partials, rows: w.rows}
 	if late || w.revised {

@@ -278,12 +278,12 @@ func (p *partial) appendItems(dst []byte) []byte {
 }
 
 // listOf finishes a JSON array, given its "[" and the output of appendItems. Without items it gives nil.
-func listOf(open []byte) event.Value {
+func (a *Aggregate) listOf(open []byte) event.Value {
 	if len(open) == 1 {
 		return event.Value{}
 	}
 	open[len(open)-1] = ']'
-	return event.Value{Kind: event.Array, Text: string(open)}
+	return event.Value{Kind: event.Array, Bits: uint64(a.Elements), Text: string(open)}
 }
 
 func (p *partial) result(a *Aggregate) event.Value {
@@ -291,7 +291,7 @@ func (p *partial) result(a *Aggregate) event.Value {
 	case a.Func == Count || a.Func == Distinct:
 		return event.IntValue(p.n)
 	case a.Func == Set:
-		return setOf(p.eachText)
+		return a.setOf(p.eachText)
 	case a.Func == Stddev:
 		return deviation(p.n, p.sum(), p.squares())
 	case a.Func == Sum:
@@ -303,7 +303,7 @@ func (p *partial) result(a *Aggregate) event.Value {
 	case a.Func == Avg:
 		return p.sum().over(p.n)
 	case a.Func == Collect:
-		return listOf(p.appendItems([]byte{'['}))
+		return a.listOf(p.appendItems([]byte{'['}))
 	case p.more == nil:
 		return binValue(int64(p.bits))
 	default:

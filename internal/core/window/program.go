@@ -14,7 +14,7 @@ import (
 	"github.com/cepd/cepd/pattern"
 )
 
-// Spec is a rule's window. Exactly one of Tumbling, Sliding, Session, Count and Global is set.
+// Spec is a rule's window. Exactly one of Tumbling, Sliding, Session, Count, Global and Monthly is set.
 type Spec struct {
 	Tumbling, Sliding, Session time.Duration
 	Count                      int
@@ -28,6 +28,7 @@ type Spec struct {
 	AllowedLateness            time.Duration
 	TTL                        time.Duration // zero means 30 days
 	Empty                      time.Duration
+	Monthly                    bool // tumbling, by calendar months
 }
 
 // Options are the settings of a Program that do not come from the window.
@@ -65,7 +66,8 @@ type Program struct {
 	lateness, empty int64
 }
 
-// Compile checks a window, whose aggregates come from ParseAggregate. It returns a program or every problem.
+// Compile checks a window, whose aggregates come from ParseAggregate and have passed [Spec.CheckSpan].
+// It returns a program or every problem.
 func Compile(spec Spec, aggregates []Aggregate, options Options) (*Program, []pattern.Problem) {
 	zone, problems := check(spec)
 	if len(problems) > 0 {
@@ -76,7 +78,14 @@ func Compile(spec Spec, aggregates []Aggregate, options Options) (*Program, []pa
 		lifetime: int64(cmp.Or(spec.Session, spec.Sliding, spec.TTL, defaultTTL)),
 		lateness: int64(spec.AllowedLateness), empty: int64(spec.Empty),
 	}
+	for i := range p.aggregates {
+		if a := &p.aggregates[i]; a.Over == spec.Sliding {
+			a.Over = 0
+		}
+	}
 	switch {
+	case spec.Monthly:
+		p.grid = monthlyGrid(spec.Offset, zone)
 	case spec.slide() > 0:
 		p.grid = newGrid(cmp.Or(spec.Tumbling, spec.Sliding), spec.slide(), spec.Offset, zone)
 		if spec.overlaps() && !spec.OnEvent {
@@ -108,8 +117,11 @@ func (s Spec) Shape() Spec {
 	return s
 }
 
-// slide is the time between the starts of windows on a grid, and zero for other windows.
+// slide is the time between the starts of windows on a grid, or the longest such time. It is zero for other windows.
 func (s Spec) slide() time.Duration {
+	if s.Monthly {
+		return longestMonth
+	}
 	if s.Sliding > 0 {
 		return s.Every
 	}

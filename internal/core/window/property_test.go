@@ -212,23 +212,31 @@ func agrees(got, want outcome, late bool) bool {
 
 func TestWindowsAgreeWithRecomputation(t *testing.T) {
 	var layouts [global + 1]int
-	var updates, refused int
+	var updates, refused, spans int
 	for seed := range uint64(2500) {
 		r := rand.New(rand.NewPCG(seed, 5))
 		spec, unit, start := randomSpec(r)
 		watch := r.IntN(2) == 0
-		p, problems := Compile(spec, everyAggregate, Options{Watch: watch})
+		aggregates, over := slices.Clone(everyAggregate), time.Duration(r.IntN(6))*cmp.Or(spec.Every, unit)
+		if spec.CheckSpan(over, 0) != nil {
+			over = 0
+		}
+		for i := 1; i < len(aggregates); i += 2 {
+			aggregates[i].Over = over
+		}
+		p, problems := Compile(spec, aggregates, Options{Watch: watch})
 		if len(problems) > 0 {
 			continue
 		}
 		events, least := randomEvents(r, spec, unit, start), r.Int64N(5)
-		slow := twin{Spec: spec, watch: watch, having: func(n int64) bool { return n >= least && n != least+2 }}
+		slow := twin{Spec: spec, watch: watch, over: over, having: func(n int64) bool { return n >= least && n != least+2 }}
 		slow.run(events)
 		plain, restored := newHarness(t, p), newHarness(t, p)
 		plain.having, restored.having = slow.having, slow.having
 		for _, e := range events {
 			plain.offer(e)
 			restored.offer(e)
+			restored.state.Current(p, e.now) // looking must change no result
 			if r.IntN(6) == 0 {
 				restored.restore()
 			}
@@ -252,9 +260,10 @@ func TestWindowsAgreeWithRecomputation(t *testing.T) {
 			t.Fatalf("seed %d, %+v: refused %v, want %v", seed, spec, plain.refused, slow.refused)
 		}
 		layouts[p.layout]++
+		spans += cmp.Compare(over, 0)
 		refused += len(slow.refused)
 	}
-	if slices.Min(layouts[:]) < 100 || updates < 100 || refused < 100 {
-		t.Errorf("too few cases: %v by layout, %d updates, %d events too late", layouts, updates, refused)
+	if slices.Min(layouts[:]) < 100 || updates < 100 || refused < 100 || spans < 100 {
+		t.Errorf("too few cases: %v by layout, %d updates, %d events too late, %d spans", layouts, updates, refused, spans)
 	}
 }

@@ -3,8 +3,6 @@ package window
 import (
 	"math"
 	"slices"
-
-	"github.com/cepd/cepd/internal/core/event"
 )
 
 const (
@@ -14,40 +12,26 @@ const (
 	timeSize  = 8
 )
 
-// queue holds panes in order of time, and running totals over a span of them. A pane is a partial for each
-// aggregate, and stands for one event or for all events between two boundaries of a grid.
-// Moving the span costs only the panes that enter and leave it.
+// queue holds panes in order of time, and for each aggregate a span of them with its running result. A pane is a partial
+// for each aggregate, and stands for one event or for all events between two boundaries of a grid.
 //
-// A checkpoint stores only times and partials. The totals can be rebuilt, as they depend only on the panes in the span.
+// A checkpoint stores only times and partials. The spans can be rebuilt, as they depend only on the panes in them.
 type queue struct {
 	aggregates []Aggregate
 	times      deque[int64]
 	partials   deque[partial]
 	size       int
 
-	from, to int // the span
-	totals   []spanTotal
-	dropped  int  // how many panes have left the front; a candidate is a pane's index plus this
-	stale    bool // what depends on the order of the panes must be rebuilt
-}
-
-// spanTotal is one aggregate over the span.
-type spanTotal struct {
-	total
-	texts map[string]occurrence // of distinct and set
-	// candidates is a monotonic queue for min, max, first and last: the panes whose value no later pane displaces.
-	// The first candidate has the result, and the next takes over when it leaves the span.
-	candidates deque[int]
-}
-
-// occurrence says how many panes hold a value, and whether the last of them has it quoted.
-type occurrence struct {
-	panes  int32
-	quoted bool
+	spans   []span
+	dropped int // how many panes have left the front; a candidate is a pane's index plus this
 }
 
 func newQueue(aggregates []Aggregate) *queue {
-	return &queue{aggregates: aggregates, totals: make([]spanTotal, len(aggregates)), size: queueSize + totalSize*len(aggregates)}
+	q := &queue{aggregates: aggregates, spans: make([]span, len(aggregates)), size: queueSize + totalSize*len(aggregates)}
+	for i := range q.spans {
+		q.spans[i].aggregate, q.spans[i].function = int32(i), aggregates[i].Func
+	}
+	return q
 }
 
 func (q *queue) len() int         { return q.times.len() }
@@ -75,15 +59,8 @@ func (q *queue) add(time int64, partials []partial) {
 	pane := q.partials.insert(at*len(partials), len(partials))
 	mergePartials(q.aggregates, pane, partials)
 	q.size += timeSize + sizeOfPartials(pane)
-	if at >= q.to {
-		return
-	}
-	q.to++
-	q.stale = true
-	if at <= q.from {
-		q.from++
-	} else {
-		q.accumulate(pane, 1)
+	for i := range q.spans {
+		q.spans[i].inserted(q, at)
 	}
 }
 
@@ -94,16 +71,20 @@ func (q *queue) addTo(time int64, partials []partial) {
 		q.add(time, partials)
 		return
 	}
-	pane, inSpan := q.pane(at), q.from <= at && at < q.to
-	if inSpan {
-		q.accumulate(pane, -1)
-	}
-	q.size -= sizeOfPartials(pane)
-	mergePartials(q.aggregates, pane, partials)
-	q.size += sizeOfPartials(pane)
-	if inSpan {
-		q.accumulate(pane, 1)
-		q.stale = true
+	pane := q.pane(at)
+	for i := range pane {
+		s, p := &q.spans[i], &pane[i]
+		inSpan := s.from <= at && at < s.to
+		if inSpan {
+			s.accumulate(p, -1)
+		}
+		q.size -= p.size()
+		p.merge(s.function, &partials[i])
+		q.size += p.size()
+		if inSpan {
+			s.accumulate(p, 1)
+			s.stale = true
+		}
 	}
 }
 
@@ -121,14 +102,20 @@ func (q *queue) drop(n int) {
 	if n <= 0 {
 		return
 	}
-	q.setSpan(max(q.from, n), max(q.to, n))
+	for i := range q.spans {
+		s := &q.spans[i]
+		s.move(q, max(s.from, n), max(s.to, n))
+		s.from, s.to = s.from-n, s.to-n
+	}
 	q.delete(0, n)
-	q.from, q.to, q.dropped = q.from-n, q.to-n, q.dropped+n
+	q.dropped += n
 }
 
 // remove drops panes from anywhere.
 func (q *queue) remove(from, to int) {
-	q.setSpan(0, 0)
+	for i := range q.spans {
+		q.spans[i].move(q, 0, 0)
+	}
 	q.delete(from, to)
 }
 
@@ -139,134 +126,21 @@ func (q *queue) delete(from, to int) {
 	q.partials.remove(from*width, to*width)
 }
 
-// setSpan moves the span to the panes from index from up to to, and updates the totals.
-func (q *queue) setSpan(from, to int) {
-	if from >= q.to || to <= q.from {
-		for ; q.from < q.to; q.from++ {
-			q.leave(q.from)
+// cover moves the spans to the panes from index from up to to. Of those, an aggregate with a span of its own covers
+// only the ones from the time that start gives for its Over.
+func (q *queue) cover(from, to int, start func(over int64) int64) {
+	for i := range q.spans {
+		s, first := &q.spans[i], from
+		if over := q.aggregates[i].Over; over > 0 {
+			since := start(int64(over))
+			first = min(max(from, s.from), to) // it seldom moves far
+			for first > from && q.time(first-1) >= since {
+				first--
+			}
+			for first < to && q.time(first) < since {
+				first++
+			}
 		}
-		q.from, q.to = from, from
-	}
-	for ; q.from > from; q.from-- {
-		q.accumulate(q.pane(q.from-1), 1)
-		q.stale = true
-	}
-	for ; q.to > to; q.to-- {
-		q.accumulate(q.pane(q.to-1), -1)
-		q.stale = true
-	}
-	for ; q.to < to; q.to++ {
-		q.accumulate(q.pane(q.to), 1)
-		if !q.stale {
-			q.pushCandidate(q.to)
-		}
-	}
-	for ; q.from < from; q.from++ {
-		q.leave(q.from)
-	}
-}
-
-// leave takes the span's first pane out of the totals.
-func (q *queue) leave(at int) {
-	q.accumulate(q.pane(at), -1)
-	for i := range q.totals {
-		if candidates := &q.totals[i].candidates; candidates.len() > 0 && candidates.items()[0] == q.dropped+at {
-			candidates.remove(0, 1)
-		}
-	}
-}
-
-// accumulate adds a pane to the totals, or subtracts it if sign is -1. It leaves out min, max, first and last,
-// which cannot be subtracted, and collect, which has no total.
-func (q *queue) accumulate(pane []partial, sign int64) {
-	for i := range pane {
-		p, t := &pane[i], &q.totals[i]
-		if f := q.aggregates[i].Func; f.Hashes() {
-			p.eachText(func(text string, quoted bool) { t.countText(text, quoted, int32(sign)) })
-		} else {
-			t.add(f, p, sign)
-		}
-	}
-}
-
-func (t *spanTotal) countText(text string, quoted bool, change int32) {
-	seen := t.texts[text]
-	seen.panes += change
-	if change >= 0 {
-		seen.quoted = quoted
-	}
-	switch {
-	case t.texts == nil:
-		t.texts = map[string]occurrence{text: seen}
-	case seen.panes == 0:
-		delete(t.texts, text)
-	default:
-		t.texts[text] = seen
-	}
-}
-
-func (t *spanTotal) eachText(visit func(text string, quoted bool)) {
-	for text, seen := range t.texts {
-		visit(text, seen.quoted)
-	}
-}
-
-// pushCandidate makes the span's last pane a candidate, and removes the candidates that it displaces.
-func (q *queue) pushCandidate(at int) {
-	pane := q.pane(at)
-	for i := range pane {
-		f, candidates := q.aggregates[i].Func, &q.totals[i].candidates
-		if !f.picks() || pane[i].isEmpty() {
-			continue
-		}
-		kept := candidates.len()
-		for kept > 0 && pane[i].displaces(f, &q.pane(candidates.items()[kept-1] - q.dropped)[i]) {
-			kept--
-		}
-		candidates.remove(kept, candidates.len())
-		candidates.push(q.dropped + at)
-	}
-}
-
-// refresh rebuilds the candidates, and the types of the values of sets, if panes have not come in order.
-func (q *queue) refresh() {
-	if !q.stale {
-		return
-	}
-	for i := range q.totals {
-		t := &q.totals[i]
-		t.candidates.remove(0, t.candidates.len())
-		for at := q.from; at < q.to && q.aggregates[i].Func == Set; at++ {
-			q.pane(at)[i].eachText(func(text string, quoted bool) { t.countText(text, quoted, 0) })
-		}
-	}
-	for at := q.from; at < q.to; at++ {
-		q.pushCandidate(at)
-	}
-	q.stale = false
-}
-
-// result returns an aggregate over the span.
-func (q *queue) result(i int, a *Aggregate) event.Value {
-	switch t := &q.totals[i]; {
-	case a.Func == Distinct:
-		return event.IntValue(int64(len(t.texts)))
-	case a.Func == Set:
-		q.refresh()
-		return setOf(t.eachText)
-	case a.Func == Collect:
-		list := []byte{'['}
-		for at := q.from; at < q.to; at++ {
-			list = q.pane(at)[i].appendItems(list)
-		}
-		return listOf(list)
-	case a.Func.picks():
-		q.refresh()
-		if t.candidates.len() == 0 {
-			return event.Value{}
-		}
-		return q.pane(t.candidates.items()[0] - q.dropped)[i].picked()
-	default:
-		return t.result(a)
+		s.move(q, first, to)
 	}
 }

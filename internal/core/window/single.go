@@ -32,6 +32,11 @@ func (m *Machine) offerToSingle(p *Program, s *State, time int64) {
 	s.schedule(p)
 }
 
+// trailingStart gives the first time that a span which ends with the time end covers.
+func trailingStart(end int64) func(over int64) int64 {
+	return func(over int64) int64 { return end - over + 1 }
+}
+
 // testSingle tests the window if it is due, and reports whether the window is over.
 func (m *Machine) testSingle(p *Program, s *State, w *window) (over bool) {
 	if p.layout == counted {

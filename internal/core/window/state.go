@@ -14,6 +14,7 @@ type State struct {
 	deadline int64
 	size     int  // the accounted bytes of windows
 	present  bool // the key has had an event, and is not gone yet
+	expected bool // the key is present whether or not it has events; see expected.go
 }
 
 // window is one window of a key. Its content is in partials, or in rows if events can leave it one by one.
@@ -66,6 +67,8 @@ func (s *State) Oldest() int64 {
 		return s.panes.time(0)
 	case len(s.windows) > 0:
 		return s.windows[0].start
+	case s.last == earliest: // it is expected, and has had no event
+		return s.deadline
 	default:
 		return s.last
 	}

@@ -43,10 +43,12 @@ type twin struct {
 	having   func(count int64) bool
 	outcomes []outcome
 	refused  []int
+	// over is the span of the aggregates that have their own, which are those in odd places.
+	over time.Duration
 }
 
 type twinWindow struct {
-	start, end                int64
+	start, end, ownStart      int64
 	events                    []arrival
 	updates                   int
 	reported, closed, revised bool
@@ -70,6 +72,12 @@ func (t *twin) test(w *twinWindow, at int64, late bool) bool {
 	}
 	events := lastOf(w.events, t.Keep)
 	o := outcome{Start: w.start, End: w.end, Time: at, Late: late, Values: recompute(events)}
+	if t.over > 0 {
+		own := recompute(slices.DeleteFunc(slices.Clone(events), func(e arrival) bool { return e.time < w.ownStart }))
+		for i := 1; i < len(own); i += 2 {
+			o.Values[i] = own[i]
+		}
+	}
 	if late || w.revised {
 		o.Update = w.updates + 1
 	}
@@ -118,7 +126,7 @@ func (t *twin) gridWindows(from, to int64) (windows []*twinWindow) {
 		}
 	}
 	for reading := (from-margin)/slide*slide + int64(t.Offset); reading < to+margin; reading += slide {
-		if w := (&twinWindow{start: when(reading), end: when(reading + length)}); w.start < w.end {
+		if w := (&twinWindow{start: when(reading), end: when(reading + length), ownStart: when(reading + length - int64(t.over))}); w.start < w.end {
 			windows = append(windows, w)
 		}
 	}
@@ -242,7 +250,7 @@ func (t *twin) runOnly(events []arrival) {
 		w := &twinWindow{end: e.time, events: lastOf(seen, t.Count)}
 		w.start = lastOf(w.events, t.Keep)[0].time
 		if t.Sliding > 0 {
-			w.start = e.time - lifetime
+			w.start, w.ownStart = e.time-lifetime, e.time-int64(t.over)+1
 			w.events = slices.DeleteFunc(slices.Clone(seen), func(h arrival) bool { return h.time <= w.start })
 		}
 		due := t.Count == 0 || len(seen) >= t.Count && (len(seen)-t.Count)%cmp.Or(t.EveryCount, t.Count) == 0

@@ -38,7 +38,7 @@ func isQuoted(v event.Value) bool {
 }
 
 // setOf returns the values that each visits as an Array, in order of their key texts.
-func setOf(each func(visit func(text string, quoted bool))) event.Value {
+func (a *Aggregate) setOf(each func(visit func(text string, quoted bool))) event.Value {
 	type value struct {
 		text   string
 		quoted bool
@@ -57,7 +57,7 @@ func setOf(each func(visit func(text string, quoted bool))) event.Value {
 			list = append(list, v.text...)
 		}
 	}
-	return event.Value{Kind: event.Array, Text: string(append(list, ']'))}
+	return event.Value{Kind: event.Array, Bits: uint64(a.Elements), Text: string(append(list, ']'))}
 }
 
 // jsonText returns v as one line of JSON.

@@ -4,7 +4,6 @@ package partition
 
 import (
 	"fmt"
-	"hash/fnv"
 	"strings"
 
 	"github.com/cepd/cepd/engine"
@@ -38,14 +37,7 @@ func Source(unit string) string {
 }
 
 // OfToken returns the partition that NATS's partition() transform gives a token.
-func OfToken(p config.Partitions, token string) int {
-	if p.Count == 0 || token == "" {
-		return 0
-	}
-	hash := fnv.New32a()
-	_, _ = hash.Write([]byte(token)) // a hash has no errors
-	return int(hash.Sum32() % uint32(p.Count))
-}
+func OfToken(p config.Partitions, token string) int { return subject.Partition(token, p.Count) }
 
 // OfSubject returns the partition of a subject. A subject with too few tokens goes to the first partition, which reports it as invalid.
 func OfSubject(p config.Partitions, name string) int { return OfToken(p, subject.Token(name, p.Token)) }

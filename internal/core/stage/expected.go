@@ -1,0 +1,39 @@
+package stage
+
+import (
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/operator"
+	"github.com/cepd/cepd/internal/core/plan"
+)
+
+// expectation is what a rule's expected keys were last made to agree with.
+type expectation struct {
+	list    *cond.List // nil if it expects none
+	storeID uint64     // it changes when the rule gets other shards
+}
+
+// Expect makes the keys that each rule expects those of its list, as of a time.
+// The ends of alerts that this causes come with the next run.
+func (s *Set) Expect(p *plan.Plan, now int64) {
+	for _, r := range s.Rules {
+		next := expectation{p.Lists.Named(r.Rule.ExpectedKeys), r.StoreID}
+		if r.Rule.Window == nil || r.shards == nil || r.expected == next {
+			continue
+		}
+		r.expected = next
+		listed := func(key string) bool {
+			return next.list != nil && next.list.Has(key) && plan.InPartition(p.Config.Partition, key)
+		}
+		for _, shard := range r.shards {
+			operator.Dismiss(shard, listed, now)
+		}
+		if next.list == nil {
+			continue
+		}
+		for _, key := range next.list.Keys() {
+			if listed(key) {
+				operator.Expect(r.shardOf(key), key, now)
+			}
+		}
+	}
+}
