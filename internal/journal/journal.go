@@ -19,6 +19,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/cepd/cepd/engine"
 )
 
@@ -44,7 +46,7 @@ type Journal struct {
 	feed atomic.Pointer[feed]
 	// warmups has the goroutines of warm-ups. The one that works holds warming.
 	warmups sync.WaitGroup
-	warming sync.Mutex
+	warming *semaphore.Weighted
 
 	// mu is held for each entry, and for all use of the engine but Prepare and Reserve. The machine's Engine never
 	// changes, and its Generation only while the lock of the generations is held too.

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"strings"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/rule"
 )
@@ -102,7 +104,7 @@ func Recover(ctx context.Context, o Options) (*Journal, Recovery, error) {
 		return nil, Recovery{}, err
 	}
 	r.machine.restore = nil
-	j := &Journal{Writer: writer, log: o.Log, generations: generations, machine: r.machine}
+	j := &Journal{Writer: writer, log: o.Log, generations: generations, machine: r.machine, warming: semaphore.NewWeighted(1)}
 	j.changed.Store(r.changed)
 	j.rules.Store(&r.machine.Generation.Settings.Rules)
 	r.progress.Build = o.Build

@@ -130,8 +130,10 @@ func (w *warmup) start() {
 	j := w.journal
 	j.log.Info("warming rules up", "rules", w.targets, "events", w.total.Load())
 	j.warmups.Go(func() {
-		j.warming.Lock() // the one that it replaces frees its memory first
-		defer j.warming.Unlock()
+		if j.warming.Acquire(w.running, 1) != nil { // the one that it replaces frees its memory first
+			return
+		}
+		defer j.warming.Release(1)
 		for w.running.Err() == nil {
 			if err := w.try(w.running); err != nil {
 				_ = w.trying.Wait(w.running, err) // the loop tests for the end

@@ -215,15 +215,18 @@ func (t *warmupTrial) compare() {
 	if !slices.Equal(gotOthers, wantOthers) {
 		t.Errorf("seed %d: the other records differ: %s", t.seed, firstDifference(gotOthers, wantOthers))
 	}
+	var differences []string
 	for at := earliest; at <= latest; at++ {
-		firing := firingAfter(want[:at])
-		if n := len(firing); len(got) >= n && slices.Equal(slices.Sorted(slices.Values(got[:n])), firing) && slices.Equal(got[n:], want[at:]) {
+		firing, sorted := firingAfter(want[:at]), slices.Clone(got)
+		slices.Sort(sorted[:min(len(firing), len(got))])
+		if slices.Equal(sorted, slices.Concat(firing, want[at:])) {
 			t.counts["records"] += len(got)
-			t.counts["firing at the switch"] += n
+			t.counts["firing at the switch"] += len(firing)
 			return
 		}
+		differences = append(differences, firstDifference(sorted, slices.Concat(firing, want[at:])))
 	}
-	t.Errorf("seed %d, switch after %d: %s", t.seed, t.switched.After, firstDifference(got, append(firingAfter(want[:latest]), want[latest:]...)))
+	t.Errorf("seed %d, switch after %d:\n%s", t.seed, t.switched.After, strings.Join(differences, "\nor\n"))
 }
 
 // firingAfter returns the matches of the rules with resolve that some records have not ended, sorted.

@@ -95,7 +95,6 @@ func inWarmupWorld(t *testing.T, first []string, test func(*warmupWorld)) {
 		w.settings = w.settingsWith(first...)
 		w.j = w.start()
 		check(w.T, w.checkpoint(w.Context(), w.j))
-		time.Sleep(24 * time.Hour) // past all stamps
 		for i := range 5 {
 			w.send(w.j, fmt.Sprint("k", i), 0)
 		}
@@ -116,11 +115,12 @@ func (w *warmupWorld) apply() {
 
 func (w *warmupWorld) awaitSwitch() {
 	w.Helper()
-	time.Sleep(time.Hour)
-	synctest.Wait()
-	if warming := w.j.Warming(); warming != nil {
-		w.Fatalf("it is still warming: %+v", warming)
+	select {
+	case <-w.j.Warming().Done:
+	case <-time.After(time.Hour):
+		w.Fatalf("it is still warming: %+v", w.j.Warming())
 	}
+	synctest.Wait()
 }
 
 func (w *warmupWorld) wantInForce(ids ...string) {
