@@ -102,7 +102,7 @@ func TestAShortStreamSaysFromWhenARuleReports(t *testing.T) {
 	s.start(0)
 	s.logIn("phone", 10)
 	s.awaitEnd(1)
-	s.call(http.MethodPut, "/v1/rules", newDeviceRules, nil)
+	s.call(http.MethodPut, "/v1/rules", newDeviceRules, new(api.Outcome))
 	s.awaitWarm("devices", "new-device")
 	if r := s.rule("devices"); !r.Uncovered || time.Until(r.ReportsFrom).Round(24*time.Hour) != 20*24*time.Hour {
 		t.Errorf("the status is %+v", r)
@@ -123,7 +123,7 @@ func TestHistoryLeavesOutWhatWasLateAfterASilence(t *testing.T) {
 	s.awaitEnd(1)
 	natstest.Publish(t, s.js, "events.shop.u0", login(0, "tablet", sent))
 	s.awaitRecords("kind=late", 1)
-	s.call(http.MethodPut, "/v1/rules", newDeviceRules, nil)
+	s.call(http.MethodPut, "/v1/rules", newDeviceRules, new(api.Outcome))
 	s.awaitWarm("devices", "new-device")
 	if _, state := s.request(http.MethodGet, "/v1/rules/devices/keys/u0", ""); !strings.Contains(state, "phone") || strings.Contains(state, "tablet") {
 		t.Errorf("the feature has %s", state)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/cepd/cepd/engine"
@@ -19,13 +20,27 @@ type memoryStream struct {
 	messages []engine.Message
 	// evicted counts the first messages, which can no longer be read.
 	evicted uint64
+	// mu lets a warm-up call stored while messages are added.
+	mu sync.Mutex
+}
+
+func (s *memoryStream) add(m engine.Message) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.messages = append(s.messages, m)
+}
+
+func (s *memoryStream) stored() []engine.Message {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.messages
 }
 
 // publish stores an event, a minute after the one before.
 func (s *memoryStream) publish(key string, amount int) {
 	position := uint64(len(s.messages) + 1)
 	stamp := s.created.Add(time.Duration(position) * time.Minute)
-	s.messages = append(s.messages, engine.Message{
+	s.add(engine.Message{
 		Data: fmt.Appendf(nil, `{"key":%q,"amount":%d,"ts":%d}`, key, amount, stamp.UnixMilli()), Position: position, Stamp: stamp,
 	})
 }
@@ -71,6 +86,8 @@ type memoryOutput struct {
 	sequence, fence uint64
 	commit          []byte
 	records         []storedRecord
+	// mu lets a warm-up call texts while records are written.
+	mu sync.Mutex
 }
 
 type storedRecord struct {
@@ -99,6 +116,8 @@ func (o *memoryOutput) WriteRecord(ctx context.Context, fence uint64, record Lab
 
 func (o *memoryOutput) write(ctx context.Context, fence uint64, records []Labelled, commit []byte) (uint64, error) {
 	write := func() (uint64, error) {
+		o.mu.Lock()
+		defer o.mu.Unlock()
 		if fence != o.fence {
 			return 0, ErrFenceMoved
 		}
@@ -133,6 +152,8 @@ func (o *memoryOutput) Labels(_ context.Context, first, end uint64, visit func(s
 func (o *memoryOutput) loseCommit() { o.commit, o.fence = nil, 0 }
 
 func (o *memoryOutput) texts() []string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	return convert(o.records, func(r storedRecord) string { return r.json })
 }
 

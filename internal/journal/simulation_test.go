@@ -92,7 +92,7 @@ func (s *memoryStream) publishFlood(matches int) {
 	first := s.messages[len(s.messages)-1]
 	add := func(amount int, padding string) {
 		data := fmt.Appendf(nil, `{"key":"f","amount":%d,"ts":%d,"padding":%q}`, amount, first.Stamp.UnixMilli(), padding)
-		s.messages = append(s.messages, engine.Message{Data: data, Position: uint64(len(s.messages) + 1), Stamp: first.Stamp})
+		s.add(engine.Message{Data: data, Position: uint64(len(s.messages) + 1), Stamp: first.Stamp})
 	}
 	for range matches {
 		add(floodProbe, "")

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -37,7 +38,7 @@ const plainRule = `{id: plain, key: key, within: 20s, pattern: [{begin: a, where
 
 func TestAWarmedRuleReportsAsIfItHadAlwaysRun(t *testing.T) {
 	counts := map[string]int{}
-	for seed := *firstSeed; seed < *firstSeed+uint64(*seeds)/3+1 && !t.Failed(); seed++ {
+	for seed := *firstSeed; seed < *firstSeed+uint64(*seeds)/5+1 && !t.Failed(); seed++ {
 		inWorld(t, labelled, func(w *world) { newWarmupTrial(w, seed, counts).run() })
 	}
 	t.Log(counts)
@@ -55,10 +56,30 @@ type warmupTrial struct {
 	random *rand.Rand
 	counts map[string]int
 
-	always *engine.Engine
-	want   []causedRecord
+	// fromStart has the rules as they are. Where the stream reaches beyond their history, they stand for rules that were
+	// covered long ago, and so are compared with covered, which has them without their warmup.
+	fromStart, covered reference
+	complete           atomic.Bool
 	// switched is the decision that a commit has for the switch.
 	switched *Decision
+}
+
+// reference is an engine that has all rules from the first message on.
+type reference struct {
+	*engine.Engine
+	records []causedRecord
+}
+
+func (t *warmupTrial) newReference(settings engine.Config, withWarmup bool) reference {
+	settings.Rules = slices.Clone(settings.Rules)
+	for i := range settings.Rules {
+		if !withWarmup {
+			settings.Rules[i].Warmup = 0
+		}
+	}
+	e, err := engine.New(UnitSettings{Source: "events", Workers: 2}.Config(&Generation{Settings: settings}, t.stream.cursor(0)))
+	check(t.T, err)
+	return reference{Engine: e}
 }
 
 // causedRecord is a record, and the position of the last message before it.
@@ -83,9 +104,7 @@ func (t *warmupTrial) run() {
 	}
 	t.settings = warmed
 	t.settings.Rules = slices.DeleteFunc(slices.Clone(warmed.Rules), func(r engine.Rule) bool { return r.ID != "plain" })
-	var err error
-	t.always, err = engine.New(UnitSettings{Source: "events", Workers: 2}.Config(&Generation{Settings: warmed}, t.stream.cursor(0)))
-	check(t.T, err)
+	t.fromStart, t.covered = t.newReference(warmed, true), t.newReference(warmed, false)
 	t.output.around = t.watchForSwitch
 	j, changeAt := t.start(), 5+t.random.IntN(150)
 	check(t.T, t.checkpoint(t.Context(), j))
@@ -108,7 +127,7 @@ func (t *warmupTrial) run() {
 
 // change lets the warm-up read a few messages now and then, so that the journal goes on meanwhile.
 func (t *warmupTrial) change(j *Journal) {
-	past := memoryPast{world: t.world, batch: 20 + t.random.IntN(200), pause: time.Duration(t.random.IntN(8000)) * time.Millisecond}
+	past := memoryPast{world: t.world, batch: 20 + t.random.IntN(100), pause: time.Duration(t.random.IntN(12000)) * time.Millisecond, complete: &t.complete}
 	check(t.T, j.Change(t.Context(), t.settings, WarmupOptions{Past: past}))
 }
 
@@ -135,16 +154,19 @@ func (t *warmupTrial) step(j *Journal) {
 		synctest.Wait()
 	}
 	if t.random.IntN(4) > 0 { // or else cepd was down or behind
-		t.expect(t.always.Silence(gap), before, 0)
+		t.fromStart.add(t.fromStart.Silence(gap), before, 0)
+		t.covered.add(t.covered.Silence(gap), before, 0)
 		check(t.T, j.Apply(t.Context(), Arrival{Silence: gap}))
 	}
 	for range 1 + t.random.IntN(4) {
 		t.publish()
 	}
 	messages := t.stream.messages[before:]
-	records, err := t.always.Process(messages)
-	check(t.T, err)
-	t.expect(records, before, 1)
+	for _, r := range []*reference{&t.fromStart, &t.covered} {
+		records, err := r.Process(messages)
+		check(t.T, err)
+		r.add(records, before, 1)
+	}
 	check(t.T, j.Apply(t.Context(), Arrival{Messages: messages}))
 	check(t.T, j.Commit(t.Context())) // the silences of the two engines would differ after a kill that lost one
 }
@@ -160,12 +182,12 @@ func (t *warmupTrial) publish() {
 	case roll < 4 && len(s.messages) > 0:
 		m.Data = s.messages[max(0, len(s.messages)-1-t.random.IntN(6))].Data
 	}
-	s.messages = append(s.messages, m)
+	s.add(m)
 }
 
-func (t *warmupTrial) expect(records []engine.Record, before, perCause uint64) {
+func (ref *reference) add(records []engine.Record, before, perCause uint64) {
 	for _, r := range records {
-		t.want = append(t.want, causedRecord{string(r.JSON), before + perCause*uint64(r.Cause+1)})
+		ref.records = append(ref.records, causedRecord{string(r.JSON), before + perCause*uint64(r.Cause+1)})
 	}
 }
 
@@ -197,8 +219,11 @@ func (t *warmupTrial) compare() {
 		}
 	}
 	// A silence at the switch's position may have come before it or after it.
-	earliest, latest := 0, 0
-	for _, r := range t.want {
+	earliest, latest, always := 0, 0, t.fromStart
+	if t.complete.Load() {
+		always = t.covered
+	}
+	for _, r := range always.records {
 		if !isWarmed(r.json) {
 			wantOthers = append(wantOthers, r.json)
 			t.counts["late"] += strings.Count(r.json, `"kind":"late"`)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -23,11 +24,13 @@ type memoryPast struct {
 	pause time.Duration
 	// reads, if set, counts the messages that were read.
 	reads *int
+	// complete, if set, is told what the last Locate found.
+	complete *atomic.Bool
 }
 
 func (p memoryPast) Locate(_ context.Context, end Cursor, watermark time.Time, lookback time.Duration) (Extent, error) {
 	s := p.stream
-	held := s.messages[min(s.evicted, end.Position):end.Position]
+	held := s.stored()[min(s.evicted, end.Position):end.Position]
 	if len(held) == 0 {
 		return Extent{From: end}, nil
 	}
@@ -36,13 +39,16 @@ func (p memoryPast) Locate(_ context.Context, end Cursor, watermark time.Time, l
 	}
 	since := watermark.Add(-lookback)
 	older, _ := slices.BinarySearchFunc(held, since, func(m engine.Message, t time.Time) int { return m.Stamp.Compare(t) })
+	if p.complete != nil {
+		p.complete.Store(older > 0)
+	}
 	return Extent{
 		Past: pipeline.Past{Since: since, Complete: older > 0}, From: s.cursor(s.evicted + uint64(older)), Messages: uint64(len(held) - older),
 	}, nil
 }
 
 func (p memoryPast) Read(ctx context.Context, from Cursor, end uint64, visit func(Arrival) error) error {
-	for batch := range slices.Chunk(p.stream.messages[min(from.Position, end):end], p.batch) {
+	for batch := range slices.Chunk(p.stream.stored()[min(from.Position, end):end], p.batch) {
 		if err := retry.Sleep(ctx, p.pause); err != nil {
 			return err
 		}
