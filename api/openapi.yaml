@@ -787,6 +787,16 @@ components:
         warnings: {$ref: "#/components/schemas/Problems"}
         dryRun: {type: boolean}
         pending: {type: string, description: "Why a pause or a delete, which is stored, is not in force yet. The status is then 202."}
+        warming: {$ref: "#/components/schemas/Warming"}
+    Warming:
+      type: object
+      description: A change takes effect after a warm-up. In a dry run, total is how many events that would read.
+      required: [read, total, progress]
+      properties:
+        read: {type: integer}
+        total: {type: integer, description: "An estimate of the source's events that are to be read, which grows with the stream."}
+        progress: {type: number, minimum: 0, maximum: 1}
+        error: {type: string, description: Why the last try failed. It is tried again.}
     List:
       type: object
       required: [name, owner, table, size, etag]
@@ -883,6 +893,8 @@ components:
         busyRules: {type: array, items: {type: string}, description: The rules that it is working on in that batch.}
         figuresAgeSeconds: {type: number, description: "The age of the fields from watermark to forced, if it was too busy to give present ones."}
         changePending: {type: boolean, description: It has not yet taken the last change of rules or lists.}
+        warming: {$ref: "#/components/schemas/Warming"}
+        warmingRules: {type: array, items: {type: string}, description: The rules whose change waits for the warm-up.}
         error: {type: string}
     SinkStatus:
       type: object
@@ -937,6 +949,10 @@ components:
               eventsPerSecond: {type: number, description: An estimate over about the last ten seconds.}
         figuresAgeSeconds: {type: number, description: "The age of its figures, if its source was too busy to give present ones."}
         pending: {type: boolean, description: A stored change of it is not in force everywhere. version and paused are what runs.}
+        warming: {$ref: "#/components/schemas/Warming"}
+        coveredSince: {type: string, format: date-time, description: The event time from which it has seen every event.}
+        uncovered: {type: boolean, description: "It has not covered its warmup yet, and so reports nothing."}
+        reportsFrom: {type: string, format: date-time, description: The event time at which it will have covered its warmup.}
     Checkpoint:
       type: object
       nullable: true

@@ -1,15 +1,35 @@
 // Judges a rule, a source or a sink by its figures.
-import { count, counted, duration, printable } from './format.js';
+import { clock, count, counted, duration, printable } from './format.js';
 import { countedSince } from './monitor.js';
 
 const pending = { tone: 'warn', text: 'Change pending', mendable: false, reason: 'A change of this rule is stored, but its source is busy and has not taken it yet.' };
 
+function warming({ warming: { read, total, progress, error }, version, paused }) {
+  const meanwhile = version > 0 && !paused ? `Version ${version} runs until then.` : 'It reports nothing until then.';
+  if (error) return { tone: 'bad', text: 'Warm-up failing', mendable: false, reason: `Its warm-up failed, and is being tried again: ${printable(error)}. ${meanwhile}` };
+  return {
+    tone: 'warn', text: `Warming ${Math.floor(100 * progress)}%`, mendable: false, progress,
+    reason: `Its change takes effect when the history has been read: ${count(read)} of about ${counted(total, 'event')} so far. ${meanwhile}`,
+  };
+}
+
+function uncovered({ feature }, { coveredSince, reportsFrom }) {
+  const silent = feature ? 'reads as nil' : 'reports nothing';
+  return {
+    tone: 'warn', text: 'Not covered yet', mendable: false,
+    reason: reportsFrom ? `It has seen events only since ${clock(coveredSince)}, which is less than its warmup. It ${silent} until ${clock(reportsFrom)}.`
+      : `It has seen no event yet, and ${silent} until its warmup has passed after the first.`,
+  };
+}
+
 // troubles returns what needs a person's attention, the worst first. figures is missing for a rule that does not run.
 export function troubles(rule, figures) {
   if (rule.problems?.length) return [{ tone: 'bad', text: 'Not running', reason: `It does not load: ${printable(rule.problems[0].message)}` }];
-  if (figures?.pending && figures.figuresAgeSeconds > 0) return [pending];
+  if (figures?.warming && (figures.paused || !figures.version)) return [warming(figures)];
+  if (figures?.pending && !figures.warming && figures.figuresAgeSeconds > 0) return [pending];
   if (!figures || figures.paused) return [];
   return [
+    figures.warming && warming(figures),
     figures.figuresAgeSeconds >= 3 && {
       tone: 'warn', text: 'Source busy', mendable: false, reason: `Its source is busy, so these figures are ${duration(figures.figuresAgeSeconds)} old.`,
     },
@@ -17,6 +37,7 @@ export function troubles(rule, figures) {
       tone: 'bad', text: 'Errors', event: figures.lastErrorEvent,
       reason: `${counted(figures.errors, 'expression has', 'expressions have')} failed on an event, most recently ${printable(figures.lastError ?? '')}.`,
     },
+    figures.uncovered && uncovered(rule, figures),
     figures.silentInputs?.length > 0 && {
       tone: 'warn', text: 'Silent input', mendable: false,
       reason: `It gets nothing from ${figures.silentInputs.join(', ')}: a paused rule feeds no rule, and a shadow rule feeds only shadow rules.`,

@@ -54,7 +54,8 @@ function advice({ rule, sources }) {
     sources.filter(s => s.name === rule.source && s.error).slice(0, 3).map(s => notice('bad', `Source ${s.name}: ${printable(s.error)}.`)),
     rule.paused && !rule.health?.pending && notice('info', 'This rule is paused, and sees no events. Resume it to go on.'),
     text === 'No events' && notice('info', reason),
-    troubles(rule, rule.health).map(trouble => notice(trouble.tone, trouble.reason, ' ', trouble.mendable !== false && mend('Open the text'), trouble.event && h('pre.code', printable(trouble.event)))),
+    troubles(rule, rule.health).map(trouble => notice(trouble.tone, trouble.reason, ' ', trouble.mendable !== false && mend('Open the text'), trouble.event && h('pre.code', printable(trouble.event)),
+      trouble.progress >= 0 && h('progress', { value: trouble.progress, 'aria-label': 'Warm-up' }))),
     rule.warnings?.length > 0 && notice('warn', 'This rule may surprise you: its text has ', mend(counted(rule.warnings.length, 'warning')), '.'),
   ];
 }
@@ -90,7 +91,8 @@ function picture({ rule, shape }) {
   const links = (ids, words = id => id) => ids && h('.toolbar', ids.map(id => h('a', { href: ruleLink(id) }, words(id))));
   const readAs = id => shape.from?.filter(from => from.split('.')[0] === id).join(', ') || id;
   return card(shape.elements ? 'Pattern' : shape.window ? 'Window' : 'Feature', labels(rule.labels), diagram(shape, narrow.matches), h('.padded.ruled', facts([
-    ['Source', rule.source], ['Reads', links(rule.inputs, readAs)], ['Read by', links(rule.readers)], ['Fields', lines(shape.fields?.map(formula))],
+    ['Source', rule.source], ['Covered since', rule.health?.coveredSince && time(rule.health.coveredSince)],
+    ['Reads', links(rule.inputs, readAs)], ['Read by', links(rule.readers)], ['Fields', lines(shape.fields?.map(formula))],
     ['Filter', code(shape.filter)], ['Key', code(shape.key.join(', ')) || 'one for all events'], ['Expected keys', code(shape.keys)],
     ['Skip', code([shape.skip, shape.skipStep].filter(Boolean).join(': '))], ['Suppress for', code(shape.suppress)], ['Resolve', code(shape.resolve)],
     ['File', code(rule.file)],

@@ -14,7 +14,7 @@ export const loadRule = (id, signal) => get(rulePath(id, '/status'), { signal })
 export function ruleFrame(rule, tab, signal) {
   const tabs = [['', 'Live'], ['edit', rule.owner === 'file' ? 'Text' : 'Edit'], ['explain', 'Explain'], ['versions', 'Versions']];
   const top = h('div');
-  const show = figures => patch(top, head({ ...rule, ...(figures && { paused: figures.paused, version: figures.version }) }, figures));
+  const show = figures => patch(top, head({ ...rule, ...(figures && !figures.warming && { paused: figures.paused, version: figures.version }) }, figures));
   onPoll(signal, ({ status }) => show(status?.rules.find(figures => figures.id === rule.id)));
   show(rule.health);
   return [top, h('nav.tabs', { 'aria-label': 'Rule' },
@@ -41,8 +41,8 @@ const confirmChange = (done, pending) => (pending ? toast('warn', `${done}, but 
 async function setPaused({ id, paused, readers }, figures) {
   const warning = `It will see no events until it is resumed, and drops what it holds for ${counted(figures?.keys ?? 0, 'key')}.`;
   if (!paused && !(await ask(`Pause ${id}?`, [h('p', warning), readers && h('p', `Meanwhile it gives nothing to ${readers.join(', ')}.`)], [{ value: 'pause', text: 'Pause' }]))) return;
-  const { pending } = await call('POST', rulePath(id, paused ? '/resume' : '/pause'));
-  confirmChange(`${paused ? 'Resumed' : 'Paused'} ${id}`, pending);
+  const { pending, warming } = await call('POST', rulePath(id, paused ? '/resume' : '/pause'));
+  confirmChange(`${paused ? 'Resumed' : 'Paused'} ${id}`, warming ? 'it reads the history first' : pending);
   go(location.hash);
 }
 

@@ -11,7 +11,7 @@ const states = { new: 'It is running.', kept: 'Its state was kept.', reset: 'Its
 export async function saveRule(id, text, etag) {
   try {
     const saved = await call('PUT', rulePath(id), { body: text, headers: etag ? { 'If-Match': etag } : { 'If-None-Match': '*' } });
-    toast('good', `Saved ${id} as version ${saved.version}. ${saved.paused ? 'It is paused.' : states[saved.state]}`);
+    toast('good', `Saved ${id} as version ${saved.version}. ${saved.warming ? 'It takes effect after its warm-up.' : saved.paused ? 'It is paused.' : states[saved.state]}`);
     return 'saved';
   } catch (error) {
     if (!etag || ![404, 412].includes(error.status)) throw error;
