@@ -62,6 +62,7 @@ func (m *alertmanager) start() {
 type shownAlert struct {
 	Labels, Annotations map[string]string
 	EndsAt              time.Time
+	GeneratorURL        string
 }
 
 // awaitActive waits until the active alerts are those given as RULE/KEY, in order.

@@ -30,7 +30,13 @@ func check(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	warnings := 0
+	c, err := loadConfig(cmd)
+	if err != nil {
+		return err
+	}
+	ofSinks := c.SinkWarnings(set)
+	printWarnings(cmd, ofSinks)
+	warnings := len(ofSinks)
 	for _, d := range set.Rules {
 		printWarnings(cmd, d.Warnings)
 		warnings += len(d.Warnings)
@@ -46,7 +52,7 @@ func checkVerdict(ruleCount, lists, warnings int) string {
 	}
 	switch {
 	case ruleCount+lists == 0:
-		return "the configuration is fine; it names no rules"
+		verdict = "the configuration is fine; it names no rules"
 	case ruleCount == 1 && lists == 0:
 		verdict += " is fine"
 	default:

@@ -97,3 +97,20 @@ func TestControlCharactersInATestStayText(t *testing.T) {
 		t.Errorf("got %q", output)
 	}
 }
+
+func TestCheckWarnsOfASinkWhoseRuleIsMissing(t *testing.T) {
+	inFolderWith(t, fstest.MapFS{
+		"cepd.yaml": {Data: []byte("rules: r.yaml\nsinks:\n  - {name: s, url: 'http://localhost:1', rules: [host-down, host-dwon, quiet, other]}")},
+		"r.yaml":    {Data: []byte("- {id: host-down, pattern: [{begin: s}]}\n- {id: quiet, report: false, pattern: [{begin: s}]}")},
+	})
+	var output strings.Builder
+	root := newRootCommand()
+	root.SetOut(&output)
+	root.SetErr(&output)
+	code := execute(t.Context(), root, []string{"check", "--config", "cepd.yaml"})
+	for _, want := range []string{`cepd.yaml:3:61: `, `did you mean "host-down"?`, `"quiet", which reports no matches`, `"other", which is not in these files`} {
+		if code != 0 || !strings.Contains(output.String(), want) || strings.Contains(output.String(), `rule "host-down"`) {
+			t.Errorf("exit %d with %q, want %q", code, &output, want)
+		}
+	}
+}

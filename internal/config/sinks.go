@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/lang/yamlfile"
+	"github.com/cepd/cepd/internal/text/suggest"
+	"github.com/cepd/cepd/rules"
 )
 
 // Sink is a webhook that is sent the records of its Kinds, Rules and Labels.
@@ -26,6 +29,8 @@ type Sink struct {
 	Kinds []string
 	// Rules are ids. None means every rule.
 	Rules []string
+	// RulePlaces has the place of each of those in the file.
+	RulePlaces []yamlfile.Problem
 	// Labels must all be on a record.
 	Labels map[string]string
 	// Secret, if set, is the key of each request's HMAC signature. Only the format json has one.
@@ -72,6 +77,11 @@ func (r fileReader) sink(v yamlfile.Value) Sink {
 			v.Report("the sink has no %s; add `%[1]s: %s`", key, strings.ToUpper(key))
 		}
 	}
+	if ids, given := yamlfile.Find(fields, "rules"); given && !ids.Faulty() {
+		for _, id := range ids.Items() {
+			s.RulePlaces = append(s.RulePlaces, id.Place())
+		}
+	}
 	if secret, given := yamlfile.Find(fields, "secret"); given && s.Format != "json" && slices.Contains(sinkFormats, s.Format) {
 		secret.ReportKey("only the format json is signed; remove secret, and put a token under headers")
 	}
@@ -79,6 +89,33 @@ func (r fileReader) sink(v yamlfile.Value) Sink {
 		s.Kinds = []string{string(engine.Match), string(engine.Resolved)}
 	}
 	return s
+}
+
+// SinkWarnings has a warning for each rule that a sink names, but that will send it nothing.
+func (c Config) SinkWarnings(set rules.Set) (warnings []rules.Problem) {
+	byID := map[string]engine.Rule{}
+	for _, d := range set.Rules {
+		byID[d.Rule.ID] = d.Rule
+	}
+	for _, s := range c.Sinks {
+		for i, at := range s.RulePlaces {
+			id := s.Rules[i]
+			rule, exists := byID[id]
+			if exists && !rule.NoReport && rule.Feature == nil {
+				continue
+			}
+			at.Message = fmt.Sprintf("the sink %s names the rule %q, which ", s.Name, id)
+			if exists {
+				at.Message += "reports no matches; remove it"
+			} else if nearest := suggest.Nearest(id, slices.Sorted(maps.Keys(byID))); nearest != "" {
+				at.Message += fmt.Sprintf("is not in these files; did you mean %q?", nearest)
+			} else {
+				at.Message += "is not in these files; correct it, unless the rule is sent to the API"
+			}
+			warnings = append(warnings, at)
+		}
+	}
+	return warnings
 }
 
 func (r fileReader) labels(v yamlfile.Value) map[string]string {

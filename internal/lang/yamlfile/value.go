@@ -64,6 +64,11 @@ func (v Value) Report(format string, args ...any) {
 	v.doc.report(positionOf(v.node), fmt.Sprintf(format, args...))
 }
 
+// Place returns a problem at the value that has no message yet, for a warning that can only be given later.
+func (v Value) Place() Problem {
+	return Problem{File: v.doc.file.name, Line: v.Line(), Column: positionOf(v.node).column}
+}
+
 // ReportKey adds a problem at the value's key.
 func (v Value) ReportKey(format string, args ...any) {
 	v.doc.report(positionOf(cmp.Or(v.key, v.node)), fmt.Sprintf(format, args...))
