@@ -2,6 +2,8 @@ package engine_test
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -151,4 +153,25 @@ func TestAnExplanationShowsWhatWasReadOfFeatures(t *testing.T) {
 	expect(t, pick(t, f.send(0, `"card":1,"amount":30`), "event", "values", "why"),
 		`{"ts":1700000000000,"card":1,"amount":30,"_fields":{"usual":10}} {"feature(\"spend\").mean":10,"feature(\"spend\").n":1}`+"\n"+
 			`"amount \u003e 10 * usual: amount is 30, usual is 10"`)
+}
+
+// Rules whose conditions differ only in a number are ruled out together.
+func TestRulesThatReadOneFeatureDoNotAffectEachOther(t *testing.T) {
+	const usual = "- {id: usual, key: user, feature: {over: 300ms}, aggregate: {n: count(), mean: avg(n - 4)}}\n"
+	messages, _ := traffic(rand.New(rand.NewPCG(9, 9)), 400)
+	for _, where := range []string{
+		`n > %d * feature("usual").mean`, `%d.5 - feature("usual").mean * n >= shop && feature("usual").n > 1`,
+		`feature("usual").n < 2 + n * %d`, `feature("usual").n == %d`, `n * n > feature("usual").mean * (shop - %d) && type == "a"`,
+	} {
+		all, alone := usual, []string(nil)
+		for number := -3; number <= 4; number++ {
+			reader := fmt.Sprintf("- {id: r%d, key: user, pattern: [{begin: a, where: '"+where+"'}]}\n", number, number)
+			all, alone = all+reader, append(alone, transcript(t, configOf(t, usual+reader), messages, oneByOne)...)
+		}
+		together := transcript(t, configOf(t, all), messages, oneByOne)
+		slices.Sort(together)
+		slices.Sort(alone)
+		sameLines(t, where, together, alone)
+		expect(t, len(alone) > 0, true)
+	}
 }

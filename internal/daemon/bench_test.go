@@ -96,11 +96,26 @@ func countAll(b *testing.B, stream jetstream.Stream, messages int) time.Duration
 }
 
 // BenchmarkLatency measures from publishing a match's last event to receiving its record, at 20,000 events a second.
-func BenchmarkLatency(b *testing.B) {
+func BenchmarkLatency(b *testing.B) { measureLatency(b, benchRules(b)) }
+
+// BenchmarkLatencyOfAChain is BenchmarkLatency for one rule, and for an alert that passes through two more.
+func BenchmarkLatencyOfAChain(b *testing.B) {
+	const chain = benchRule + `report: false
+---
+{id: second, from: cash-out, key: key, pattern: [{begin: r}], emit: {sent: r.data.sent}, report: false}
+---
+{id: third, from: second, key: key, window: {sliding: 1m}, aggregate: {sent: last(data.sent)}}`
+	set, err := rules.Parse("chain.yaml", []byte(chain), rules.Options{})
+	check(b, err)
+	b.Run("one", BenchmarkLatency)
+	b.Run("three", func(b *testing.B) { measureLatency(b, set) })
+}
+
+func measureLatency(b *testing.B, set rules.Set) {
 	const events, spacing = 60_000, time.Second / 20_000
 	c := onFreePorts(b)
 	c.Sources[0].Time.OutOfOrderness = 0
-	d, _ := start(b, c, benchRules(b))
+	d, _ := start(b, c, set)
 	nc := natstest.Connect(b, d.NATSURL()).Conn()
 	arrived := make(chan time.Duration, events)
 	_, err := nc.Subscribe("cep.match.>", func(msg *nats.Msg) {

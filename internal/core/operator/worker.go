@@ -1,8 +1,10 @@
 package operator
 
 import (
+	"slices"
 	"sync/atomic"
 
+	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/record"
@@ -185,14 +187,21 @@ func (w *Worker) findStarting(c *class, t *Task) {
 		}
 	case start == plan.SeveralStarts:
 		w.candidates = c.Starts.Index.AppendCandidates(w.candidates[:0], w.event)
+		var failed *cond.Screen
 		for _, at := range w.candidates {
-			if w.mayMeet(c.Starts.Conditions[at]) {
+			if int(at) < len(c.Screens) && c.Screens[at] != nil && (c.Screens[at] == failed || !w.mayPass(c.Screens[at])) {
+				failed = c.Screens[at]
+			} else if w.mayMeet(c.Starts.Conditions[at]) {
 				w.mayStart(c.members[c.Starts.Rules[at]], t)
 			}
 		}
 	case start != plan.NoStart:
 		w.mayStart(c.members[c.Starts.Rules[start]], t)
 	}
+}
+
+func (w *Worker) mayPass(s *cond.Screen) bool {
+	return !slices.ContainsFunc(s.Bounds, func(bounds [2]*cond.Expr) bool { return !w.mayMeet(bounds[0]) && !w.mayMeet(bounds[1]) })
 }
 
 func (w *Worker) mayStart(m member, t *Task) {

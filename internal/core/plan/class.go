@@ -19,6 +19,8 @@ type Class struct {
 	Rules []*rule.Compiled
 	// Starts has the conditions under which an event can give a key new state. Resolves has those that end an alert.
 	Starts, Resolves Triggers
+	// Screens are those of Starts with the parts that read features. It may be shorter than Starts.
+	Screens []*cond.Screen
 	// TakesLate is set if one of the rules takes late events.
 	TakesLate bool
 	// Shadow is set if the rules may read shadow rules.
@@ -75,15 +77,19 @@ func className(r *rule.Compiled, stage, depth int) string {
 }
 
 // compile fills in what follows from the rules. With dropUnused, events that none of them can use get no route.
-func (c *Class) compile(dropUnused bool) {
+func (c *Class) compile(dropUnused bool, compiler *cond.Compiler) {
 	first := c.Rules[0]
 	c.Shadow, c.Fields, c.filter, c.keys = first.Shadow && first.ReadsRules(), first.Exprs.Fields, first.Exprs.Filter, first.Exprs.Keys
 	if key := c.keys[0]; len(c.keys) == 1 && len(key.Parts) == 1 && key.Each == rule.NoEach && len(c.Fields) == 0 && !key.Parts[0].ReadsFeatures() {
 		c.plainKey = key.Parts[0]
 	}
-	var changes []*cond.Expr
+	var changes, featureStarts []*cond.Expr
 	for i, r := range c.Rules {
 		c.Starts.add(i, r.Interest.Starts...)
+		if starts := r.Interest.FeatureStarts; starts != nil {
+			featureStarts = append(featureStarts, make([]*cond.Expr, len(c.Starts.Conditions)-len(starts)-len(featureStarts))...)
+			featureStarts = append(featureStarts, starts...)
+		}
 		if r.Exprs.Resolve != nil {
 			c.Resolves.add(i, r.Exprs.Resolve)
 			changes = append(changes, r.Exprs.Resolve.PlainGuard())
@@ -91,6 +97,7 @@ func (c *Class) compile(dropUnused bool) {
 		changes = append(changes, r.Interest.Changes...)
 		c.TakesLate = c.TakesLate || r.Interest.Late
 	}
+	c.Screens = compiler.Screens(featureStarts)
 	c.Starts.Index = cond.NewIndex(c.Starts.Conditions)
 	c.Resolves.Index = cond.NewIndex(c.Resolves.Conditions)
 	if dropUnused && !slices.Contains(changes, nil) {

@@ -100,7 +100,7 @@ func (c *Compiler) Compile(config Config) (*Plan, error) {
 		return nil, errors.Join(errs...)
 	}
 	c.rules, c.limits, p.rules = byID, config.Limits.Pattern, byID
-	p.placeRules(rules)
+	p.placeRules(rules, c.cond)
 	c.collectFields(p, rules)
 	return p, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/rule"
 )
 
@@ -26,7 +27,7 @@ type Stage struct {
 }
 
 // placeRules sorts rules, which are in order of id, into stages and classes.
-func (p *Plan) placeRules(rules []*rule.Compiled) {
+func (p *Plan) placeRules(rules []*rule.Compiled, compiler *cond.Compiler) {
 	p.Stages = []*Stage{{}}
 	byName, depths := map[string]*Class{}, depths{plan: p, records: map[string]int{}, features: map[string]int{}}
 	for _, r := range rules {
@@ -55,7 +56,7 @@ func (p *Plan) placeRules(rules []*rule.Compiled) {
 	slices.SortStableFunc(p.Classes, func(a, b *Class) int { return cmp.Or(cmp.Compare(a.turn(), b.turn()), cmp.Compare(b.depth, a.depth)) })
 	for i, c := range p.Classes {
 		c.Index = int32(i)
-		c.compile(p.Config.FixedRules)
+		c.compile(p.Config.FixedRules, compiler)
 	}
 	p.indexClasses()
 }

@@ -67,6 +67,8 @@ type Program interface{ isProgram() }
 type Interest struct {
 	// An event can give a key new state only if it meets one of Starts, and change old state only if it meets one of Changes.
 	Starts, Changes []*cond.Expr
+	// FeatureStarts is nil unless the rule reads features. Then it has each of Starts with the parts that read them.
+	FeatureStarts []*cond.Expr
 	// Late is set if the rule also takes late events.
 	Late bool
 }

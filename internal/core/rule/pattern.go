@@ -56,7 +56,7 @@ func (c *compiler) compilePattern(limits pattern.Limits) {
 
 func (c *compiler) compileConditions(automaton *nfa.Program) (conditions []Condition) {
 	if automaton.StartsOnAnyEvent() {
-		c.Interest.Starts = append(c.Interest.Starts, nil)
+		c.Interest.Starts, c.Interest.FeatureStarts = append(c.Interest.Starts, nil), append(c.Interest.FeatureStarts, nil)
 	}
 	if automaton.AdvancesOnAnyEvent() {
 		c.Interest.Changes = append(c.Interest.Changes, nil)
@@ -73,12 +73,15 @@ func (c *compiler) compileConditions(automaton *nfa.Program) (conditions []Condi
 			compiled.Key = 1 << c.keyOfStep[source.Step]
 		}
 		if source.Starts {
-			c.Interest.Starts = append(c.Interest.Starts, guard)
+			c.Interest.Starts, c.Interest.FeatureStarts = append(c.Interest.Starts, guard), append(c.Interest.FeatureStarts, compiled.Guard)
 		}
 		if source.Advances {
 			c.Interest.Changes = append(c.Interest.Changes, guard)
 		}
 		conditions = append(conditions, compiled)
+	}
+	if len(c.Features) == 0 {
+		c.Interest.FeatureStarts = nil
 	}
 	return conditions
 }
