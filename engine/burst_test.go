@@ -171,8 +171,11 @@ func TestSuppressedMatchesSpendNoBudget(t *testing.T) {
 	expect(t, pick(t, records, "suppressed", "truncated"), "0\n999")
 }
 
+// pauseAfter sets how many results the workers and the reporter make at a time.
+func pauseAfter(results int) { operator.MaxResults, record.MaxReminders = results, results }
+
 func TestRecordsDoNotDependOnWhereWorkersPause(t *testing.T) {
-	defer func(old int) { operator.MaxResults = old }(operator.MaxResults)
+	defer pauseAfter(operator.MaxResults)
 	for seed := range uint64(4) {
 		random := rand.New(rand.NewPCG(seed, 2))
 		messages, times := traffic(random, 1500)
@@ -183,12 +186,13 @@ func TestRecordsDoNotDependOnWhereWorkersPause(t *testing.T) {
 		messages = shuffled(random, messages, times, disorder+30*time.Millisecond)
 		config := mixedConfig(t)
 		config.Limits.BurstBytes = 4000
-		operator.MaxResults = 1 << 30
+		pauseAfter(1 << 30)
 		want := transcript(t, config, messages, oneByOne)
 		if all := strings.Join(want, ""); !strings.Contains(all, `"truncated"`) || !strings.Contains(all, `"burstBytes"`) {
 			t.Fatalf("seed %d passes no burst limit", seed)
 		}
-		for _, operator.MaxResults = range []int{1, 7, 100} {
+		for _, results := range []int{1, 7, 100} {
+			pauseAfter(results)
 			config.Workers = 1 + random.IntN(5)
 			got := transcript(t, config, messages, func() int { return 1 + random.IntN(2000) })
 			sameLines(t, fmt.Sprintf("seed %d, %d workers, a pause after %d results", seed, config.Workers, operator.MaxResults), got, want)

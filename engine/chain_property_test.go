@@ -63,6 +63,28 @@ const chainRules = `
   key: user
   pattern: [{begin: a, where: 'feature("signals", user).kinds > 2 && n > 7'}, {followedBy: b, where: n == 0}]
   skip: skipToNext
+- id: lasting
+  from: [spike, plain.resolved, sums]
+  key: key
+  window: {tumbling: 200ms, empty: 400ms}
+  aggregate: {n: count(), why: last(reason)}
+  having: n > 1
+  resolve: n == 0
+  remind: 200ms
+  message: "{{key}}: {{n}} {{why}}"
+  labels: {why: {from: why}}
+- id: unanswered
+  from: [lasting, lasting.resolved, reminding]
+  key: key
+  pattern: [{begin: a, where: kind == "match"}, {followedBy: b, where: reason == "recovered"}]
+  within: 300ms
+  alertOn: timeout
+  resolve: kind == "resolved"
+  resolveAfter: 1s
+  remind: 150ms
+  suppress: {for: 2s, allow: 2}
+  emit: {of: a.message}
+- {id: reminding, key: user, pattern: [{begin: a, where: n == 9}], resolve: n == 0, resolveAfter: 1s, remind: 100ms, message: '{{a.shop}}'}
 `
 
 func chainConfig(t testing.TB) engine.Config {
@@ -79,7 +101,7 @@ func withoutCauses(lines []string) []string {
 }
 
 func TestChainsDependOnNeitherBatchingNorWorkersNorPauses(t *testing.T) {
-	defer func(old int) { operator.MaxResults = old }(operator.MaxResults)
+	defer pauseAfter(operator.MaxResults)
 	for seed := range uint64(3) {
 		random := rand.New(rand.NewPCG(seed, 3))
 		messages, times := traffic(random, 1200)
@@ -88,14 +110,15 @@ func TestChainsDependOnNeitherBatchingNorWorkersNorPauses(t *testing.T) {
 		}
 		messages = shuffled(random, messages, times, disorder+90*time.Millisecond)
 		config := chainConfig(t)
-		operator.MaxResults = 1 << 30
+		pauseAfter(1 << 30)
 		want := transcript(t, config, messages, oneByOne)
-		for _, part := range []string{`"late"`, `"spike"`, `"risk"`, `"again"`, `"flagged"`, `"resolved"`} {
+		for _, part := range []string{`"late"`, `"spike"`, `"risk"`, `"again"`, `"flagged"`, `"reminder","rule":"lasting"`, `"reminder","rule":"unanswered"`, `"resolved"`} {
 			if !strings.Contains(strings.Join(want, ""), part) {
 				t.Fatalf("seed %d gives no %s", seed, part)
 			}
 		}
-		for _, operator.MaxResults = range []int{1, 7, 1 << 14} {
+		for _, results := range []int{1, 7, 1 << 14} {
+			pauseAfter(results)
 			config.Workers, config.FixedRules = 1+random.IntN(8), random.IntN(2) == 0
 			got := transcript(t, config, messages, func() int { return 1 + random.IntN(900) })
 			sameLines(t, fmt.Sprintf("seed %d, %d workers, a pause after %d results", seed, config.Workers, operator.MaxResults), got, want)
@@ -116,6 +139,7 @@ func TestChainsDoNotDependOnArrivalOrderWithinTheBound(t *testing.T) {
 var chainEdits = [][2]string{
 	{"twice < 4}", `'twice < feature("usual").mean'}`}, {"{twice: 2 * n}", "{twice: 2 * n + 1, more: shop}"}, {"over: 2s", "over: 3s"},
 	{"from: [spike, plain.timeout, sums]", "from: [sums]"}, {"- id: spike", "- id: spike\n  shadow: true"}, {"within: 700ms", "within: 90ms"},
+	{"remind: 200ms", "remind: 130ms"}, {"where: n == 9}", `where: 'n == 9 && feature("usual").n > 0'}`},
 }
 
 func TestRestoringAChainChangesNoRecord(t *testing.T) {

@@ -64,6 +64,27 @@ const mixedRules = `
   key: user
   window: {session: 200ms, allowedLateness: 50ms}
   aggregate: {all: collect(n)}
+- id: overdue
+  key: user
+  pattern: [{begin: a, where: type == "a"}, {followedBy: b, where: type == "b"}]
+  within: 200ms
+  alertOn: timeout
+  having: a.n > 2
+  resolve: n == 0
+  resolveAfter: 2s
+  remind: 200ms
+  suppress: {for: 3s, allow: 2}
+  message: "{{key}} has waited since {{a.n}}"
+  labels: {shop: {from: a.shop}}
+- id: high
+  key: user
+  window: {sliding: 200ms, every: 100ms, allowedLateness: 100ms}
+  aggregate: {mean: 'avg(n == 4 ? type : n)', latest: 'last(n == 5 ? type : n)'}
+  having: mean > 5 && latest > 1
+  for: 100ms
+  resolve: mean < 4
+  remind: 100ms
+  emit: {mean: mean, at: _time}
 `
 
 const disorder = 200 * time.Millisecond
@@ -139,7 +160,7 @@ func TestRecordsDependOnNeitherBatchingNorWorkers(t *testing.T) {
 		messages[random.IntN(len(messages))].Data = []byte("broken")
 		config := mixedConfig(t)
 		want := transcript(t, config, messages, oneByOne)
-		for _, kind := range []string{"match", "timeout", "late", "invalid", "overflow", "resolved"} {
+		for _, kind := range []string{"match", "timeout", "late", "invalid", "overflow", "resolved", "reminder"} {
 			if !strings.Contains(strings.Join(want, ""), `"kind":"`+kind) {
 				t.Fatalf("seed %d gives no %s", seed, kind)
 			}

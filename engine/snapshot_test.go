@@ -38,7 +38,9 @@ func randomHistory(t testing.TB, random *rand.Rand, config engine.Config, count 
 			total := config.Time.Idle + time.Duration(random.IntN(60))*time.Millisecond
 			h.add(config, func(f *feeder) []engine.Record { return f.Silence(total) })
 		case 1:
-			edit := [][2]string{{"400ms", "150ms"}, {"timesOrMore: 2", "timesOrMore: 3"}, {"n > 3", "n > 1 && shop != 9"}, {"for: 700ms", "for: 2s"}}[random.IntN(4)]
+			edit := [][2]string{
+				{"400ms", "150ms"}, {"timesOrMore: 2", "timesOrMore: 3"}, {"n > 3", "n > 1 && shop != 9"}, {"for: 700ms", "for: 2s"}, {"remind: 200ms", "remind: 130ms"},
+			}[random.IntN(5)]
 			config.Rules = parseRules(t, strings.Replace(mixedRules, edit[0], edit[1], 1))
 			config.Rules[random.IntN(len(config.Rules))].Paused = random.IntN(3) == 0
 			edited := config

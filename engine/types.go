@@ -81,6 +81,8 @@ const (
 	Overflow = record.KindOverflow
 	// Resolved is the end of an alert that was firing.
 	Resolved = record.KindResolved
+	// Reminder says that an alert is still firing.
+	Reminder = record.KindReminder
 	// Stalled is a silence that has outlasted Time.StallAfter.
 	Stalled = record.KindStalled
 	// Gap is input or state that was lost.

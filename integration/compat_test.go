@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -64,8 +65,13 @@ func (o *outputs) add(name, text string) {
 		o.texts = map[string]string{}
 	}
 	o.names = append(o.names, name)
-	o.texts[name] = text
+	o.texts[name] = withoutReasons(text)
 }
+
+// addedReason is the one field that records have gained since the release: the reason of a resolved record, right after its match.
+var addedReason = regexp.MustCompile(`("match": ?"[0-9a-f]{32}"),\s*"reason": ?"(?:recovered|expired|edited|paused|deleted|evicted)"`)
+
+func withoutReasons(text string) string { return addedReason.ReplaceAllString(text, "$1") }
 
 func (o *outputs) wantAsReleased(t *testing.T, file string) {
 	t.Helper()

@@ -115,7 +115,9 @@ func TestConsoleFindsRecordsAndKeepsTheReadersPlace(t *testing.T) {
 		b.fillIn("input[type=search]", "lost")
 		b.see(".reach", "Found")
 		b.focus(".feed a", "c20lost")
-		rowTop := func() float64 { return evaluate[float64](b, `return document.activeElement.getBoundingClientRect().top`) }
+		rowTop := func() float64 {
+			return evaluate[float64](b, `return document.activeElement.getBoundingClientRect().top`)
+		}
 		before := rowTop()
 		b.click(".feed a", "c20lost")
 		b.see(".detail .facts", "c20")

@@ -42,11 +42,11 @@ func advise(p pattern.Problem, v yamlfile.Value, rule engine.Rule, lists []*engi
 		}
 	}
 	switch key := p.Path[0]; {
-	case key == "resolve" && strings.Contains(p.Message, "comes later"):
+	case key == "resolve" && rule.Window == nil && strings.Contains(p.Message, "comes later"):
 		return "resolve sees only the new event, not the steps of the match; it is already offered only the events of the same key"
 	case key == "aggregate" && strings.HasPrefix(p.Message, "expected one call"):
 		return "an aggregate is one call; give each call a name, and combine them in having or emit"
-	case rule.Window != nil && (key == "having" || key == "emit"):
+	case rule.Window != nil && (key == "having" || key == "emit" || key == "resolve"):
 		if function := aggregateAt(expression(v), p.Offset); function != "" {
 			return fmt.Sprintf("%s reads aggregates by name; write this call under aggregate, as in `aggregate: {n: %s(…)}`, and n here", key, function)
 		}

@@ -39,10 +39,10 @@ var (
 		Example: "`- {kind: match, key: c1}`",
 		Keys: []string{
 			"kind", "key", "start", "time", "window", "update", "data", "firing", "suppressed", "waitingFor", "events", "labels",
-			"id", "rule", "version", "shadow", "match", "dropped", "limit",
+			"id", "rule", "version", "shadow", "match", "dropped", "limit", "reason", "message", "since",
 		},
 	}
-	recordKinds = []engine.Kind{engine.Match, engine.Timeout, engine.Resolved, engine.Overflow}
+	recordKinds = []engine.Kind{engine.Match, engine.Timeout, engine.Resolved, engine.Reminder, engine.Overflow}
 )
 
 // readTests checks the tests' lists against the real ones, since a misspelt name would leave the real list in force.
@@ -196,11 +196,11 @@ func normalize(want record, v yamlfile.Value) {
 	switch name := v.Name(); name {
 	case "kind":
 		if kind, ok := v.Text(); ok && !slices.Contains(recordKinds, engine.Kind(kind)) {
-			v.Report("a rule makes no record of the kind %.64q; write match, timeout, resolved or overflow", kind)
+			v.Report("a rule makes no record of the kind %.64q; write match, timeout, resolved, reminder or overflow", kind)
 		}
-	case "key", "labels", "rule":
+	case "key", "labels", "rule", "message":
 		want[name] = asTexts(want[name])
-	case "start", "time":
+	case "start", "time", "since":
 		want[name] = expectedTime(v)
 	case "window":
 		bounds := record{}

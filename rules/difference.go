@@ -59,7 +59,7 @@ func offsetText(t time.Time) string { return quantity.Spell(t.Sub(testStart)) }
 
 // withOffsets spells a record's times as a test does.
 func withOffsets(r record) record {
-	for _, name := range []string{"start", "time", "end"} {
+	for _, name := range []string{"start", "time", "end", "since"} {
 		text, _ := r[name].(string)
 		if t, err := time.Parse(time.RFC3339Nano, text); err == nil {
 			r[name] = offsetText(t)

@@ -24,11 +24,12 @@ type ruleKind struct {
 var ruleKinds = []ruleKind{
 	{key: "feature", standIn: standInAggregates, refused: refusedInFeatures()},
 	{
-		key: "window", readResolve: resolveSwitch, standIn: standInAggregates,
+		key: "window", readResolve: resolveOfWindow, standIn: standInAggregates,
 		refused: map[string]string{
 			"pattern":      "a rule has a pattern or a window, not both; remove one",
 			"within":       "within bounds a pattern; remove it, and give the length in window",
 			"skip":         "skip is for patterns; remove it, and write suppress or `resolve: true` to be told less often",
+			"alertOn":      "a window rule has no timeouts to alert on; remove the key, and to notice silence give the window empty",
 			"timeouts":     "a window rule has no timeouts; remove the key",
 			"resolveAfter": "resolveAfter is for patterns; remove it, as `resolve: true` ends an alert when its window is gone",
 		},
@@ -52,7 +53,7 @@ func refusedInFeatures() map[string]string {
 		"keys":    "keys is for window rules with empty; remove it, as a feature can be read for any key",
 		"report":  "a feature never reports; remove the key",
 	}
-	for _, key := range []string{"having", "emit", "timeouts", "suppress", "for", "resolve", "resolveAfter"} {
+	for _, key := range []string{"having", "emit", "timeouts", "suppress", "for", "resolve", "resolveAfter", "alertOn", "remind", "message"} {
 		refused[key] = "a feature reports nothing, so it has no " + key + "; move that to a rule that reads the feature"
 	}
 	return refused

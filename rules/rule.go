@@ -16,6 +16,7 @@ var ruleSchema = yamlfile.Schema{
 	Keys: []string{
 		"id", "description", "source", "from", "fields", "filter", "key", "keys", "pattern", "within", "skip", "window", "feature",
 		"aggregate", "having", "timeouts", "report", "suppress", "for", "resolve", "resolveAfter", "shadow", "labels", "emit", "warmup", "tests",
+		"alertOn", "remind", "message",
 	},
 	Refused: misplacedKeys(),
 }
@@ -106,7 +107,13 @@ func (r ruleReader) field(rule *engine.Rule, kind ruleKind, v yamlfile.Value) {
 	case "timeouts":
 		rule.NoTimeouts = !boolean(v)
 	case "labels":
-		rule.Labels = labels(v)
+		rule.Labels, rule.LabelsFrom = r.labels(v)
+	case "message":
+		rule.Message = message(v)
+	case "alertOn":
+		rule.AlertOnTimeout = alertsOnTimeout(v)
+	case "remind":
+		rule.Remind = durationWithHint(v, "for no reminders, remove it")
 	case "emit":
 		rule.Emit = r.outputs(v, "`emit: {total: a.amount + b.amount}`")
 	case "window":
@@ -166,21 +173,6 @@ func (r ruleReader) outputs(v yamlfile.Value, example string) (outputs []engine.
 		outputs = append(outputs, engine.Output{Name: e.Name(), Expression: expression(e)})
 	}
 	return outputs
-}
-
-func labels(v yamlfile.Value) map[string]string {
-	entries, _ := v.Entries("`labels: {severity: high}`")
-	if len(entries) == 0 {
-		return nil
-	}
-	labels := make(map[string]string, len(entries))
-	for _, e := range entries {
-		if e.Name() == "" {
-			e.ReportKey("the label has no name; write `NAME: VALUE`")
-		}
-		labels[e.Name()] = textOrBlank(e)
-	}
-	return labels
 }
 
 // source checks the rule's source against those that exist, or gives it the only one.

@@ -42,6 +42,10 @@ func (r ruleReader) validate(d *Definition, lists []*engine.List) []pattern.Prob
 	read := d.Rule
 	if r.kind.standIn(r, &read) { // every expression that names a missing step or aggregate would be a problem too
 		read.Having, read.Emit, read.Pattern.Skip, read.Suppress.By, read.For = "", nil, pattern.Skip{}, nil, 0
+		read.Message, read.LabelsFrom, read.Remind, read.AlertOnTimeout = "", nil, 0, false
+		if read.Window != nil {
+			read.Resolve = ""
+		}
 	}
 	d.checker = cond.NewChecker()
 	bytes, problems := rule.Check(read, d.checker, r.options.Limits.Pattern, lists)

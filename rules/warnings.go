@@ -95,7 +95,7 @@ func (r *reviewer) duration() {
 	for i := len(p.Elements) - 1; i >= 0 && p.Elements[i].Link.Negates(); i-- {
 		tail = max(tail, p.Elements[i].Within)
 	}
-	if r.skips() && max(life.total, tail.Seconds()) > longestHold.Seconds() {
+	if r.skips() && !r.rule.AlertOnTimeout && max(life.total, tail.Seconds()) > longestHold.Seconds() {
 		r.warn([]string{"skip"}, "a skip strategy holds a match back while an older attempt is open, which here can be for over an hour; "+
 			"write a within of 1h or less, or suppress in place of skip")
 	}

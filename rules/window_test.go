@@ -81,7 +81,7 @@ func TestWindowAndAlertProblems(t *testing.T) {
 		counting + "having: n > 1":                             "1:1: no window",
 		counting + "window: {sliding: 5m}\nevery: 1m":          "4:1: belongs inside window",
 		counting + "window: {sliding: 5m}\nwithin: 1m":         "4:1: bounds a pattern",
-		counting + "window: {sliding: 5m}\nresolve: n < 1":     "4:10: resolve: true",
+		counting + "window: {sliding: 5m}\nresolve: 1h":        "4:10: or a condition",
 		counting + "window: {sliding: 5m}\nhaving: amount>1":   "4:9: not an aggregate",
 		counting + "window: {sliding: 5m}\nhaving: count()>1":  "4:15: aggregates by name",
 		counting + "window: {sliding: 5m}\nhaving: sum(x) > 1": "4:13: aggregates by name",

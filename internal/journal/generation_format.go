@@ -95,13 +95,18 @@ type storedRule struct {
 
 // ruleAdditions holds the fields that a rule has from version 2 on.
 type ruleAdditions struct {
-	From         []string              `json:"From,omitzero"`
-	Fields       []storedOutput        `json:"Fields,omitzero"`
-	Feature      *storedSpan           `json:"Feature,omitzero"`
-	Spans        map[string]storedSpan `json:"Spans,omitzero"`
-	ExpectedKeys string                `json:"ExpectedKeys,omitzero"`
-	NoReport     bool                  `json:"NoReport,omitzero"`
-	Warmup       time.Duration         `json:"Warmup,omitzero"`
+	From           []string              `json:"From,omitzero"`
+	Fields         []storedOutput        `json:"Fields,omitzero"`
+	Feature        *storedSpan           `json:"Feature,omitzero"`
+	Spans          map[string]storedSpan `json:"Spans,omitzero"`
+	ExpectedKeys   string                `json:"ExpectedKeys,omitzero"`
+	NoReport       bool                  `json:"NoReport,omitzero"`
+	Warmup         time.Duration         `json:"Warmup,omitzero"`
+	AlertOnTimeout bool                  `json:"AlertOnTimeout,omitzero"`
+	LabelsFrom     map[string]string     `json:"LabelsFrom,omitzero"`
+	Message        string                `json:"Message,omitzero"`
+	Remind         time.Duration         `json:"Remind,omitzero"`
+	SuppressAllow  int                   `json:"SuppressAllow,omitzero"`
 }
 
 type storedSpan struct {
@@ -205,9 +210,10 @@ func needsVersion2(r engine.Rule) bool {
 	return !reflect.ValueOf(storeRule(r).ruleAdditions).IsZero() || hasStepKey(r.Pattern.Elements) || needsLaterWindows(r)
 }
 
-// needsLaterWindows reports whether a rule has a kind of window or an aggregate that came with version 2.
+// needsLaterWindows reports whether a rule has a kind of window, an aggregate or a resolve that came with version 2.
 func needsLaterWindows(r engine.Rule) bool {
-	return r.Window != nil && r.Window.Monthly || slices.ContainsFunc(r.Aggregates, func(a engine.Output) bool {
+	resolvesByAggregates := r.Resolve != "" && r.Resolve != "true"
+	return r.Window != nil && (r.Window.Monthly || resolvesByAggregates) || slices.ContainsFunc(r.Aggregates, func(a engine.Output) bool {
 		function, _, _ := cond.SplitCall(a.Expression)
 		return function == "stddev" || function == "set"
 	})
@@ -234,11 +240,12 @@ func storeRule(r engine.Rule) storedRule {
 		Source: r.Source, Filter: r.Filter, Key: r.Key, KeyIsList: r.KeyIsList,
 		Pattern: storedPattern{Elements: convert(r.Pattern.Elements, storeElement), Within: r.Pattern.Within, Skip: storedSkip(r.Pattern.Skip)},
 		Window:  (*storedWindow)(r.Window), Aggregates: convert(r.Aggregates, storeOutput), Having: r.Having,
-		NoTimeouts: r.NoTimeouts, Labels: r.Labels, Emit: convert(r.Emit, storeOutput), Suppress: storedSuppress(r.Suppress),
+		NoTimeouts: r.NoTimeouts, Labels: r.Labels, Emit: convert(r.Emit, storeOutput), Suppress: storedSuppress{r.Suppress.For, r.Suppress.By},
 		For: r.For, Resolve: r.Resolve, ResolveAfter: r.ResolveAfter,
 		ruleAdditions: ruleAdditions{
 			From: r.From, Fields: convert(r.Fields, storeOutput), Feature: (*storedSpan)(r.Feature), Spans: convertValues(r.Spans, storeSpan),
 			ExpectedKeys: r.ExpectedKeys, NoReport: r.NoReport, Warmup: r.Warmup,
+			AlertOnTimeout: r.AlertOnTimeout, LabelsFrom: r.LabelsFrom, Message: r.Message, Remind: r.Remind, SuppressAllow: r.Suppress.Allow,
 		},
 	}
 }
@@ -261,10 +268,12 @@ func loadRule(r storedRule) engine.Rule {
 		Source: r.Source, Filter: r.Filter, Key: r.Key, KeyIsList: r.KeyIsList,
 		Pattern: pattern.Pattern{Elements: convert(r.Pattern.Elements, loadElement), Within: r.Pattern.Within, Skip: pattern.Skip(r.Pattern.Skip)},
 		Window:  (*engine.Window)(r.Window), Aggregates: convert(r.Aggregates, loadOutput), Having: r.Having,
-		NoTimeouts: r.NoTimeouts, Labels: r.Labels, Emit: convert(r.Emit, loadOutput), Suppress: engine.Suppress(r.Suppress),
+		NoTimeouts: r.NoTimeouts, Labels: r.Labels, Emit: convert(r.Emit, loadOutput),
 		For: r.For, Resolve: r.Resolve, ResolveAfter: r.ResolveAfter,
 		From: r.From, Fields: convert(r.Fields, loadOutput), Feature: (*engine.Span)(r.Feature), Spans: convertValues(r.Spans, loadSpan),
 		ExpectedKeys: r.ExpectedKeys, NoReport: r.NoReport, Warmup: r.Warmup,
+		AlertOnTimeout: r.AlertOnTimeout, LabelsFrom: r.LabelsFrom, Message: r.Message, Remind: r.Remind,
+		Suppress: engine.Suppress{For: r.Suppress.For, By: r.Suppress.By, Allow: r.SuppressAllow},
 	}
 }
 

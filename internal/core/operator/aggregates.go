@@ -16,22 +16,30 @@ import (
 type aggregator struct {
 	*call
 	inputs []window.Input
+	// passedOver has the aggregates from which an error has kept the offered event.
+	passedOver []int
 }
 
 // readInputs returns what the event gives each aggregate.
 func (o *aggregator) readInputs(aggregates []rule.Aggregate) []window.Input {
-	o.inputs = o.inputs[:0]
+	o.inputs, o.passedOver = o.inputs[:0], o.passedOver[:0]
 	for i := range aggregates {
 		a := &aggregates[i]
-		in := window.Input{Skip: a.Condition != nil && !o.meets(a.Condition)}
+		var in window.Input
+		var err error
+		if a.Condition != nil {
+			answer := o.answer(a.Condition)
+			in.Skip, err = !answer.meets, answer.err
+		}
 		if a.Value != nil && !in.Skip {
-			var err error
 			in.Value, err = a.Value.Value(&o.env)
 			if kind := in.Value.Kind; (kind == event.Array || kind == event.Object) && a.Func.Hashes() {
 				in.Value.Text, _, err = a.Value.Key(&o.env)
 			}
-			o.fail(err, o.event)
-			in.Skip = err != nil
+		}
+		if err != nil {
+			in.Skip = true
+			o.passOver(i, err)
 		}
 		o.inputs = append(o.inputs, in)
 	}
@@ -44,7 +52,12 @@ func (o *aggregator) BadValue(aggregate int, kind event.Kind) {
 	if kind == event.String {
 		what = "a text where it needs a number"
 	}
-	o.fail(fmt.Errorf("%s passed over %s", o.rule.Aggregates[aggregate].Expression, what), o.event)
+	o.passOver(aggregate, fmt.Errorf("%s passed over %s", o.rule.Aggregates[aggregate].Expression, what))
+}
+
+func (o *aggregator) passOver(aggregate int, err error) {
+	o.fail(err, o.event)
+	o.passedOver = append(o.passedOver, aggregate)
 }
 
 // showValues returns a rule's aggregates by name, with the secret ones masked.

@@ -36,7 +36,9 @@ type call struct {
 	answers    []answer // by expression id
 	copy, bare *event.Event
 	kept       *event.Event // whichever of those two keep returned last
-	explains   *Tracer      // nil unless the engine explains a key
+	// failedFields names those of the event's fields that an error has made nil.
+	failedFields []string
+	explains     *Tracer // nil unless the engine explains a key
 }
 
 // answer is the result of a condition that reads the event alone. Rules with the same condition share it.
@@ -89,6 +91,16 @@ func (c *call) meets(x *cond.Expr) bool {
 	a := c.answer(x)
 	c.fail(a.err, c.event)
 	return a.meets
+}
+
+// decidingFieldFailed reports whether an error has hit a field that says whether the rule's alerts go on.
+func (c *call) decidingFieldFailed() bool {
+	for _, field := range c.rule.DecidingFields {
+		if slices.Contains(c.failedFields, field.Name) {
+			return true
+		}
+	}
+	return false
 }
 
 // fail counts an error, unless it is nil, on the rule.

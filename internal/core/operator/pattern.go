@@ -253,6 +253,10 @@ func (o *patternOperator) Keep(step int, after *record.Attempt) *event.Event {
 }
 
 func (o *patternOperator) Accepts(match *record.Attempt) bool {
+	return o.rule.AlertOnTimeout || o.passesHaving(match)
+}
+
+func (o *patternOperator) passesHaving(match *record.Attempt) bool {
 	having := o.rule.Exprs.Having
 	if having == nil {
 		return true
@@ -272,11 +276,18 @@ func (o *patternOperator) Accepts(match *record.Attempt) bool {
 
 // Match is given the time of the event that met the rule's resolve while the match was held, or Never.
 func (o *patternOperator) Match(attempt *record.Attempt, time, resolvedAt int64) {
+	if o.rule.AlertOnTimeout {
+		if o.tracer != nil {
+			o.tracer.add(trace.Effect{What: trace.Completed, Attempt: o.describe(attempt)})
+		}
+		return
+	}
 	if o.dropsMatch() {
 		return
 	}
+	reason := record.Recovered
 	if resolvedAt == nanos.Never && o.now.Time == nanos.Never { // the input has ended, so the alert's timeout has passed too
-		resolvedAt = o.rule.AlertEnd(time)
+		resolvedAt, reason = o.rule.AlertEnd(time), record.Expired
 	}
 	m := &record.Match{Time: time, Attempt: attempt, Event: attempt.Last()}
 	if o.rule.Exprs.Resolve == nil || resolvedAt == nanos.Never {
@@ -284,7 +295,7 @@ func (o *patternOperator) Match(attempt *record.Attempt, time, resolvedAt int64)
 		return
 	}
 	m.ResolvedWhileHeld = true
-	end := &record.Resolved{Time: o.shareAlertEnd(time, resolvedAt), Reason: record.WhileHeld}
+	end := o.shareAlertEnd(time, &record.Resolved{Time: resolvedAt, Reason: reason, WhileHeld: true})
 	o.addMatch(m)
 	o.add(end)
 }
@@ -317,30 +328,34 @@ func (o *patternOperator) dropsMatch() bool {
 	return true
 }
 
-// shareAlertEnd returns when the alert of a match that was resolved while it was held has ended. Matches that are
+// shareAlertEnd returns the end of the alert of a match that was resolved while it was held. Matches that are
 // released together belong to one alert if the key was still firing at the later one's time. The end that was added for
 // the earlier match is then removed, to be added again after the later one.
-func (o *patternOperator) shareAlertEnd(matchTime, resolvedAt int64) int64 {
+func (o *patternOperator) shareAlertEnd(matchTime int64, own *record.Resolved) *record.Resolved {
 	last := len(o.results) - 1
 	for last >= 0 && o.results[last].Kind() == record.KindTrace {
 		last--
 	}
 	if last < 0 || o.results[last].Instant != o.now || o.results[last].Rule != o.rule || o.results[last].Key != o.key {
-		return resolvedAt
+		return own
 	}
 	end, ok := o.results[last].Body.(*record.Resolved)
-	if !ok || end.Reason != record.WhileHeld || matchTime >= end.Time && resolvedAt != end.Time {
-		return resolvedAt
+	if !ok || !end.WhileHeld || matchTime >= end.Time && own.Time != end.Time {
+		return own
 	}
 	o.results = slices.Delete(o.results, last, last+1)
-	return end.Time
+	return end
 }
 
 func (o *patternOperator) Timeout(attempt *record.Attempt, _ int64, waitingFor []int) {
 	if o.tracer != nil {
 		o.tracer.add(trace.Effect{What: trace.Timeout, Attempt: o.describe(attempt)})
 	}
-	if !o.rule.NoTimeouts {
+	switch {
+	case o.rule.NoTimeouts:
+	case !o.rule.AlertOnTimeout:
 		o.add(&record.Timeout{Attempt: attempt, WaitingFor: slices.Clone(waitingFor)})
+	case o.passesHaving(attempt):
+		o.addMatch(&record.Match{Time: o.now.Time, Attempt: attempt, Event: attempt.Last(), WaitingFor: slices.Clone(waitingFor)})
 	}
 }

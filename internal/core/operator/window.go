@@ -1,9 +1,6 @@
 package operator
 
 import (
-	"fmt"
-	"time"
-
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/internal/core/record"
@@ -18,15 +15,6 @@ import (
 type windowState struct {
 	window.State
 	pending
-}
-
-// pending is how far a key has come towards firing, under a rule that fires once.
-type pending struct {
-	// While holds is set, since is the time of the first of the tests that having has passed in a row.
-	// Otherwise it is when the key's alert ended with its window, or zero.
-	since        int64
-	testedTo     int64 // the end of the latest window that was tested
-	holds, fired bool
 }
 
 // windowOperator runs window rules. It is also the host of its window machine, and decides which windows are reported.
@@ -51,6 +39,7 @@ func (o *windowOperator) Offer(s *windowState, t *Task, _ bool) (changed bool) {
 		o.growth += state.EntryBytes + int64(len(o.key))
 	}
 	o.pending = &s.pending
+	newest := s.Newest()
 	var added int
 	if t.Late {
 		o.at(t.Instant(), trace.Late)
@@ -58,6 +47,9 @@ func (o *windowOperator) Offer(s *windowState, t *Task, _ bool) (changed bool) {
 	} else {
 		o.at(t.Instant(), trace.Event)
 		added = o.machine.Offer(o.program().Windows, &s.State, t.Time, o.readInputs(o.program().Aggregates))
+	}
+	if o.rule.FiresOnce() {
+		o.noteEvent(t, newest)
 	}
 	o.growth += int64(added)
 	return true
@@ -89,7 +81,7 @@ func (o *windowOperator) Pieces(s *windowState, visit func(since, size int64)) {
 
 func (o *windowOperator) Evict(s *windowState, _ int) {
 	o.pending = &s.pending
-	o.stopHolding()
+	o.stopHolding(record.Evicted)
 	expected := s.Expected()
 	*s = windowState{}
 	if expected { // from the next window on, since those that have lost their events would look silent
@@ -100,14 +92,13 @@ func (o *windowOperator) Evict(s *windowState, _ int) {
 func (o *windowOperator) Encoder() state.Encoder[windowState] {
 	program := o.program().Windows
 	return func(dst []byte, s *windowState, _ state.SaveEvent) []byte {
-		dst = wire.AppendBool(wire.AppendBool(dst, s.holds), s.fired)
-		return s.AppendBinary(program, wire.AppendInt(wire.AppendInt(dst, s.since), s.testedTo))
+		return s.AppendBinary(program, s.append(dst))
 	}
 }
 
 func (o *windowOperator) Decode(data []byte, _ func(uint64) *event.Event) (s windowState, err error) {
 	r := wire.NewReader(data)
-	s.pending = pending{holds: r.Bool(), fired: r.Bool(), since: r.Int(), testedTo: r.Int()}
+	s.pending = readPending(r)
 	s.State, err = window.Decode(o.program().Windows, r)
 	if err != nil {
 		return s, err
@@ -150,86 +141,32 @@ func (o *windowOperator) Refit(old *rule.Compiled) func(*windowState) {
 
 func (o *windowOperator) Prefetch(*windowState, *prefetcher) {}
 
-// Test and Gone implement window.Host.
-
+// Test implements part of window.Host.
 func (o *windowOperator) Test(t *window.Test) (reported bool) {
 	o.values.reset(t, o.program().Aggregates)
 	if o.rule.FiresOnce() {
 		return o.testForAlert(t)
 	}
-	if !o.having(t) {
-		return false
+	passes, _ := o.having(t)
+	if passes {
+		o.addMatch(o.matchOf(t))
 	}
-	o.report(t)
-	return true
+	return passes
 }
 
-func (o *windowOperator) Gone(time int64) {
-	fired := o.pending.fired
-	o.stopHolding()
-	if fired {
-		o.pending.since = time
-	}
-}
-
-func (o *windowOperator) testForAlert(t *window.Test) (reported bool) {
-	r, p := o.rule, o.pending
-	// A late event cannot revive a window once a newer one has been tested, or its alert has come and gone.
-	if t.Late && (t.End < p.testedTo || !p.holds && p.since != 0 && t.Start < p.since) {
-		return false
-	}
-	p.testedTo = max(p.testedTo, t.End)
-	if !o.having(t) {
-		o.stopHolding()
-		return false
-	}
-	if !p.holds {
-		p.holds, p.since = true, o.now.Time
-	}
-	if !p.fired && o.now.Time < nanos.Add(p.since, int64(r.For)) {
-		if o.tracer != nil {
-			o.tracer.add(trace.Effect{What: trace.Pending, Why: fmt.Sprintf("having has held for %v of %v", time.Duration(o.now.Time-p.since), r.For)})
-		}
-		return false
-	}
-	if !p.fired && !r.Alerts.Covers(o.now.Time) { // it fires at its first test after that
-		if o.tracer != nil {
-			o.tracer.add(r.Alerts.Uncovered())
-		}
-		return false
-	}
-	// The first match may have been suppressed. Trying again reports a fault that outlasts the suppression.
-	if !p.fired || r.Suppress.For > 0 {
-		o.report(t)
-	} else if o.tracer != nil {
-		o.tracer.add(trace.Effect{What: trace.Firing})
-	}
-	p.fired = true
-	return true
-}
-
-func (o *windowOperator) stopHolding() {
-	if o.pending.fired {
-		o.add(&record.Resolved{Time: o.now.Time, Reason: record.ByTest})
-	}
-	if o.pending.holds {
-		*o.pending = pending{testedTo: o.pending.testedTo}
-	}
-}
-
-func (o *windowOperator) having(t *window.Test) bool {
+// having counts the error that it returns.
+func (o *windowOperator) having(t *window.Test) (passes bool, err error) {
 	o.rule.SetKey(&o.env, o.key)
 	o.env.Values = &o.values
-	passes := true
+	passes = true
 	if having := o.rule.Exprs.Having; having != nil {
-		var err error
 		passes, err = having.Test(&o.env)
 		o.fail(err, o.cause())
 	}
 	if o.tracer != nil {
 		o.traceTest(t, passes)
 	}
-	return passes
+	return passes, err
 }
 
 // cause returns the event that causes the test, or nil if a deadline does.
@@ -240,7 +177,7 @@ func (o *windowOperator) cause() *event.Event {
 	return nil
 }
 
-func (o *windowOperator) report(t *window.Test) {
+func (o *windowOperator) matchOf(t *window.Test) *record.Match {
 	m := &record.Match{
 		Time: o.now.Time, Event: o.cause(), Values: make(record.Values, len(o.rule.Aggregates)),
 		Window: &record.Window{Start: t.Start, End: t.End, Time: t.Time, Update: t.Update},
@@ -251,7 +188,7 @@ func (o *windowOperator) report(t *window.Test) {
 	for i := range m.Values {
 		m.Values[i] = o.values.Value(i)
 	}
-	o.addMatch(m)
+	return m
 }
 
 func (o *windowOperator) traceTest(t *window.Test, passes bool) {

@@ -25,6 +25,9 @@ func (v *lazyValues) reset(t *window.Test, aggregates []rule.Aggregate) {
 }
 
 func (v *lazyValues) Value(i int) event.Value {
+	if i == len(v.aggregates) { // _time follows them
+		return event.Value{Kind: event.Time, Bits: uint64(v.test.Time)}
+	}
 	if !v.known[i] {
 		v.values[i], v.known[i] = v.test.Value(i), true
 	}
@@ -32,7 +35,7 @@ func (v *lazyValues) Value(i int) event.Value {
 }
 
 func (v *lazyValues) Set(i int) cond.Set {
-	if v.aggregates[i].Func != window.Set {
+	if i == len(v.aggregates) || v.aggregates[i].Func != window.Set {
 		return nil
 	}
 	v.lastSet = windowSet{v.test, i}

@@ -114,7 +114,9 @@ func (w *Warmup) Meeting(live *Pipeline, now time.Time) (frontier int64, ok bool
 
 // newUnreported returns a map for the records of the matches that have begun alerts. Each is its value's MatchID.
 func newUnreported(id uint64) *state.Map {
-	return state.NewMap(id, func(*state.Value) int64 { return nanos.Never })
+	unreported := state.NewMap(id, func(*state.Value) int64 { return nanos.Never })
+	unreported.OfAlerts = true
+	return unreported
 }
 
 // keepFiring takes the place of encode in a warm-up.
@@ -122,7 +124,7 @@ func (p *Pipeline) keepFiring(results []*record.Result) {
 	before := p.unreported.Len()
 	for _, r := range results {
 		if r.Kind() == record.KindMatch && r.Rule.FiresOnce() && r.Rule.Alerts.Firing.Get(r.Key) != nil {
-			p.unreported.Put(r.Rule.ID+" "+r.Key, state.Value{Since: r.Time, MatchID: string(p.encoders[0].Encode(r).JSON)})
+			p.unreported.Put(r.Rule.ID+" "+r.Key, state.Value{Since: r.Time, Alert: &state.Alert{MatchID: string(p.encoders[0].Encode(r).JSON)}})
 		}
 	}
 	if p.unreported.Len() == before {

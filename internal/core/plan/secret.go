@@ -80,17 +80,28 @@ func (s secrets) inFeature(id string) (paths redact.Paths) {
 
 func (s secrets) inRecordsOf(r *rule.Compiled) (paths redact.Paths) {
 	if r == nil { // it has gone with the plan of its reader
-		return redact.Paths{"key", "data", "events"}
+		return redact.Paths{"key", "data", "events", "message", "labels"}
 	}
 	own := s.of(r)
 	secretKey, secretValues := slices.Contains(r.SecretKey(own), true), r.SecretValues(own)
 	if secretKey {
 		paths = append(paths, "key")
 	}
-	for i, x := range r.Exprs.Emit {
+	add := func(path string, x *cond.Expr) {
 		fromMatch := secretKey && x.ReadsKey() || slices.ContainsFunc(x.Values(), func(at int) bool { return secretValues[at] })
 		if reveals(x, own) || fromMatch && !x.IsTest() && !x.IsCount() {
-			paths = append(paths, "data."+r.Outputs[i].Name)
+			paths = append(paths, path)
+		}
+	}
+	for i, x := range r.Exprs.Emit {
+		add("data."+r.Outputs[i].Name, x)
+	}
+	for _, label := range r.Exprs.Labels {
+		add("labels."+label.Name, label.Value)
+	}
+	for _, part := range r.Exprs.Message {
+		if part.Value != nil {
+			add("message", part.Value)
 		}
 	}
 	return append(paths, inEvents(r, own)...)

@@ -1,6 +1,8 @@
 package record
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/cepd/cepd/internal/core/nanos"
@@ -15,7 +17,9 @@ type Alerts struct {
 	// Firing has the keys whose alert has not ended. Suppressed has the last match that was let through for each text
 	// of suppress.by.
 	Suppressed, Firing *state.Map
-	overflows          [3]overflowSums
+	// reminders has the time of the next one of each firing key that will get one.
+	reminders *state.Map
+	overflows [3]overflowSums
 	// burstKeys and burstBuckets count the bytes of this minute's records.
 	burstKeys, burstBuckets *state.Map
 
@@ -28,7 +32,7 @@ type Alerts struct {
 }
 
 // Counts counts what became of a rule's results.
-type Counts struct{ Matches, Timeouts, Suppressed, Resolved, Dropped uint64 }
+type Counts struct{ Matches, Timeouts, Suppressed, Resolved, Reminders, Dropped uint64 }
 
 // NewAlerts returns the alerts of a new rule.
 func (p *Reporter) NewAlerts(c *rule.Compiled) *Alerts {
@@ -40,12 +44,16 @@ func (p *Reporter) NewAlerts(c *rule.Compiled) *Alerts {
 	a.burstKeys, a.burstBuckets = state.NewMap(p.ids.Next(), burstEnd), state.NewMap(p.ids.Next(), burstEnd)
 	a.Suppressed = state.NewMap(p.ids.Next(), a.suppressionExpiry)
 	a.Firing = state.NewMap(p.ids.Next(), a.alertTimeout)
+	a.Firing.OfAlerts = true
+	a.reminders = state.NewMap(p.ids.Next(), func(next *state.Value) int64 { return next.Since })
 	return a
 }
 
 // Maps returns all of the state. Images list the maps' ids in this order, so a new one goes last.
-func (a *Alerts) Maps() [7]*state.Map {
-	return [...]*state.Map{a.overflows[0].Map, a.Suppressed, a.Firing, a.overflows[1].Map, a.overflows[2].Map, a.burstKeys, a.burstBuckets}
+func (a *Alerts) Maps() [8]*state.Map {
+	return [...]*state.Map{
+		a.overflows[0].Map, a.Suppressed, a.Firing, a.overflows[1].Map, a.overflows[2].Map, a.burstKeys, a.burstBuckets, a.reminders,
+	}
 }
 
 // CopyTo copies the state into the same rule of other engines. byKey picks the one for a key,
@@ -64,11 +72,14 @@ func (a *Alerts) CopyTo(byKey, bySuppression func(string) *Alerts) {
 
 // Edit moves the alerts on to the rule's next version. It ends them if that would fire or resolve in another way.
 func (p *Reporter) Edit(a *Alerts, next *rule.Compiled) {
-	old := a.Rule.Compiled
-	if old.FiresOnce() != next.FiresOnce() || (old.Resolve == "") != (next.Resolve == "") {
-		p.endAlerts(a)
+	old, oldSecrets := a.Rule.Compiled, a.Rule.Secrets
+	if !next.KeepsAlerts(old) {
+		p.endAlerts(a, Edited)
 	}
 	a.Rule = newRule(next, a, p.plan.Secrets(next))
+	if len(oldSecrets) > 0 && (!maps.Equal(next.LabelsFrom, old.LabelsFrom) || !slices.Equal(a.Rule.Secrets, oldSecrets)) {
+		a.rewriteAlerts(func(alert *state.Alert) { alert.RevealedLabels = "" }) // its readers may no longer take them for secret
+	}
 	if !next.KeepsSuppression(old) {
 		a.Suppressed = state.NewMap(p.ids.Next(), a.suppressionExpiry)
 	} else if next.Suppress.For != old.Suppress.For || next.MaxDelay != old.MaxDelay {
@@ -77,23 +88,20 @@ func (p *Reporter) Edit(a *Alerts, next *rule.Compiled) {
 	if next.AlertTimeout != old.AlertTimeout {
 		a.Firing.Reschedule()
 	}
+	if next.Remind != old.Remind || next.AlertTimeout != old.AlertTimeout {
+		a.rescheduleReminders(p.progress.Frontier)
+	}
 }
 
 // Stop ends a rule's alerts and reports the overflows that it has summed up so far. Its suppression stays.
-func (p *Reporter) Stop(a *Alerts) {
+func (p *Reporter) Stop(a *Alerts, reason Reason) {
 	a.CoveredSince = nanos.Never
-	p.endAlerts(a)
+	p.endAlerts(a, reason)
 	for _, sums := range a.overflows {
 		for _, e := range sums.Entries() {
 			p.reportSum(a, sums, e, Instant{Time: p.progress.Frontier, Phase: atOverflowSummary})
 			sums.Remove(e)
 		}
-	}
-}
-
-func (p *Reporter) endAlerts(a *Alerts) {
-	for _, e := range a.Firing.Entries() {
-		p.EndAlert(a, e, Instant{Time: p.progress.Frontier, Phase: atAlertTimeout}, ByLoss)
 	}
 }
 
@@ -110,7 +118,7 @@ func (a *Alerts) nextToForget() int64 {
 
 // deadline returns the next one that may make a record.
 func (a *Alerts) deadline() int64 {
-	deadline := a.Firing.Earliest()
+	deadline := min(a.Firing.Earliest(), a.reminders.Earliest())
 	for _, sums := range a.overflows {
 		deadline = min(deadline, sums.Earliest())
 	}

@@ -37,5 +37,6 @@ func (p *Reporter) Adopt(a, warmed *Alerts) {
 	a.CoveredSince = warmed.CoveredSince
 	a.Counts.Dropped += warmed.Counts.Dropped
 	warmed.Firing.CopyTo(func(string) *state.Map { return a.Firing })
+	a.rescheduleReminders(p.progress.Frontier)
 	p.due = min(p.due, a.deadline())
 }

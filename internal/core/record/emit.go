@@ -19,7 +19,12 @@ func (m *Match) Bind(env *cond.Env, r *Rule, key string) {
 // matchValues lets expressions read the values of a bound match. Its sets compare by key text, as they do in having.
 type matchValues Match
 
-func (m *matchValues) Value(index int) event.Value { return m.Values[index] }
+func (m *matchValues) Value(index int) event.Value {
+	if index == len(m.Values) { // _time follows the aggregates
+		return event.Value{Kind: event.Time, Bits: uint64(m.Window.Time)}
+	}
+	return m.Values[index]
+}
 
 func (m *matchValues) Set(index int) cond.Set {
 	if !m.boundTo.IsSet(index) {
@@ -28,28 +33,37 @@ func (m *matchValues) Set(index int) cond.Set {
 	return cond.NewList(slices.Collect(m.Values[index].Elements()))
 }
 
-// data writes what the rule emits. An expression that fails gives null, and the last such error is returned.
-func (e *Encoder) data(r *Result, m *Match) (failure error) {
+// bind makes a match the one whose data, message and labels are written.
+func (e *Encoder) bind(r *Result, m *Match) {
 	m.Bind(&e.env, r.Rule, r.Key)
-	var masked *cond.Env
+	e.masked, e.failure = nil, nil
 	if len(e.secrets) > 0 {
-		masked = e.maskedEnv(r.Rule)
+		e.masked = e.maskedEnv(r.Rule)
+	}
+}
+
+// data writes what the rule emits of the bound match, if that is anything.
+func (e *Encoder) data(r *Rule) {
+	if len(r.Exprs.Emit) == 0 {
+		return
 	}
 	e.json = append(e.json, `,"data":{`...)
-	for i, x := range r.Rule.Exprs.Emit {
-		e.json = append(append(e.json, r.Rule.emits[i]...), ':')
-		begin := len(e.json)
-		var err error
-		e.json, err = x.AppendJSON(e.json, &e.env)
-		if err != nil {
-			failure = err
-		} else if masked != nil {
-			e.json = append(e.json[:begin], withoutSecrets(e.json[begin:], x, masked)...)
-		}
-		e.json = append(e.json, ',')
+	for i, x := range r.Exprs.Emit {
+		e.json = append(e.appendValue(append(append(e.json, r.emits[i]...), ':'), x), ',')
 	}
 	e.json = closeWith(e.json, '}')
-	return failure
+}
+
+// appendValue appends, as JSON, what may be shown of an expression's value. One that fails gives null, and sets e.failure.
+func (e *Encoder) appendValue(dst []byte, x *cond.Expr) []byte {
+	begin := len(dst)
+	dst, err := x.AppendJSON(dst, &e.env)
+	if err != nil {
+		e.failure = err
+	} else if e.masked != nil {
+		dst = append(dst[:begin], withoutSecrets(dst[begin:], x, e.masked)...)
+	}
+	return dst
 }
 
 // withoutSecrets returns what may be shown of an expression's value, by comparing it with what the expression gives

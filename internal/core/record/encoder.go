@@ -30,7 +30,12 @@ type Encoder struct {
 	identity  []byte // what the record's id is the hash of
 	json      []byte
 	taken     []nfa.Taken[*event.Event] // the events of the record's attempt, by step
-	env       cond.Env
+	scratch   []byte
+
+	// env has the bound match, and masked the same with its secrets masked, or is nil. failure is its last error.
+	env     cond.Env
+	masked  *cond.Env
+	failure error
 }
 
 // NewEncoder returns an encoder of the records that an engine makes under a plan.
@@ -51,7 +56,9 @@ func (e *Encoder) Encode(r *Result) Record {
 	}
 	switch body := r.Body.(type) {
 	case *Resolved:
-		record.Shadow = body.shadow
+		record.Shadow = body.alert.Shadow
+	case *Reminder:
+		record.Shadow = body.alert.Shadow
 	case *Trace:
 		record.Shadow = false
 		record.JSON, _ = json.Marshal(body.Effect) //nolint:errchkjson // its raw parts are valid JSON
@@ -63,7 +70,7 @@ func (e *Encoder) Encode(r *Result) Record {
 }
 
 func (e *Encoder) write(r *Result) {
-	e.secrets = e.config.Redact
+	e.secrets, e.failure = e.config.Redact, nil
 	if e.revealing {
 		e.secrets = nil
 	} else if r.Rule != nil {

@@ -15,7 +15,7 @@ func (r *Result) Feed() (feed rule.Feed, shadow bool) {
 	case *Match, *Timeout:
 		return rule.Feed{Rule: r.Rule.ID, Kind: string(r.Kind())}, r.Rule.Shadow
 	case *Resolved:
-		return rule.Feed{Rule: r.Rule.ID, Kind: string(r.Kind())}, body.shadow
+		return rule.Feed{Rule: r.Rule.ID, Kind: string(r.Kind())}, body.alert.Shadow
 	}
 	return rule.Feed{}, false
 }

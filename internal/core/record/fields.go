@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/cepd/cepd/internal/core/event"
@@ -29,35 +30,69 @@ func (m *Match) write(e *Encoder, r *Result) {
 	if m.Window != nil {
 		e.window(m.Window)
 	}
-	if len(r.Rule.Exprs.Emit) > 0 {
-		m.emitError = e.data(r, m)
+	if r.Rule.AlertOnTimeout {
+		e.waitingFor(r.Rule, m.WaitingFor)
+	}
+	if x := &r.Rule.Exprs; len(x.Emit) > 0 || len(x.Message) > 0 || len(x.Labels) > 0 {
+		e.bind(r, m)
+		e.data(r.Rule)
+		e.message(r.Rule)
 	}
 	e.flag("truncated", m.Attempt != nil && m.truncated > 0)
 	e.flag("firing", r.Rule.Resolve != "")
-	e.labels(r.Rule.labels, r.Rule.Shadow)
+	e.matchLabels(r.Rule)
+	e.flag("shadow", r.Rule.Shadow)
 	if r.Rule.Suppress.For > 0 {
 		e.number("suppressed", int64(m.suppressed))
 	}
+	m.emitError = e.failure
 }
 
 func (t *Timeout) identify(e *Encoder, _ *Result) { e.identifyAttempt(t.Attempt) }
 
+// write counts no error of a label, which may well need a step that the attempt has not reached.
 func (t *Timeout) write(e *Encoder, r *Result) {
 	e.attempt(r.Rule, t.Attempt, r.Time)
-	e.json = append(e.json, `,"waitingFor":[`...)
-	for _, step := range t.WaitingFor {
-		e.json = append(append(e.json, r.Rule.steps[step]...), ',')
+	e.waitingFor(r.Rule, t.WaitingFor)
+	if len(r.Rule.Exprs.Labels) > 0 {
+		e.bind(r, &Match{Attempt: t.Attempt})
 	}
-	e.json = closeWith(e.json, ']')
-	e.labels(r.Rule.labels, r.Rule.Shadow)
+	e.matchLabels(r.Rule)
+	e.flag("shadow", r.Rule.Shadow)
 }
 
-func (b *Resolved) identify(e *Encoder, _ *Result) { e.identifyText(b.matchID) }
+func (e *Encoder) waitingFor(r *Rule, steps []int) {
+	e.json = append(e.json, `,"waitingFor":[`...)
+	for _, step := range steps {
+		e.json = append(append(e.json, r.steps[step]...), ',')
+	}
+	e.json = closeWith(e.json, ']')
+}
+
+func (b *Resolved) identify(e *Encoder, _ *Result) { e.identifyText(b.alert.MatchID) }
 
 func (b *Resolved) write(e *Encoder, _ *Result) {
 	e.time("time", b.Time)
-	e.text("match", b.matchID)
-	e.labels(b.labels, b.shadow)
+	e.text("match", b.alert.MatchID)
+	e.text("reason", string(b.Reason))
+	labels := b.alert.Labels
+	if e.revealing {
+		labels = cmp.Or(b.alert.RevealedLabels, labels)
+	}
+	e.labels(labels, b.alert.Shadow)
+}
+
+func (b *Reminder) identify(e *Encoder, r *Result) {
+	e.identifyText(b.alert.MatchID)
+	e.identify(uint64(r.Time))
+}
+
+func (b *Reminder) write(e *Encoder, r *Result) {
+	e.time("time", r.Time)
+	e.time("since", b.since)
+	e.text("match", b.alert.MatchID)
+	e.json = append(e.json, b.alert.Details...)
+	e.labels(b.alert.Labels, b.alert.Shadow)
 }
 
 func (o *Overflow) identify(e *Encoder, r *Result) {

@@ -26,6 +26,7 @@ const (
 	atOverflowSummary
 	atAlertTimeout
 	AtDeadline
+	atReminder // after the deadlines of its time, which may bring newer data or end the alert
 	AtEvent
 	AtEviction
 )

@@ -16,6 +16,7 @@ const (
 	KindInvalid  Kind = "invalid"
 	KindOverflow Kind = "overflow"
 	KindResolved Kind = "resolved"
+	KindReminder Kind = "reminder"
 	KindStalled  Kind = "stalled"
 	KindGap      Kind = "gap"
 	KindTrace    Kind = "trace"

@@ -23,6 +23,8 @@ type Reporter struct {
 	alerts   []*Alerts
 	// None of alerts has a deadline before due, or anything to forget before forgetAt.
 	due, forgetAt int64
+	// shortestRemind is the least remind among them, or 0.
+	shortestRemind int64
 
 	horizon  Horizon // of the last report
 	incoming []Result
@@ -44,26 +46,36 @@ func (p *Reporter) SetPlan(next *plan.Plan) { p.plan, p.encoder = next, NewEncod
 // SetRules comes after that, with the alerts of all the stage's rules.
 func (p *Reporter) SetRules(alerts []*Alerts) {
 	p.alerts, p.due, p.forgetAt = alerts, nanos.Dawn, nanos.Dawn
+	p.shortestRemind = 0
+	for _, a := range alerts {
+		if remind := int64(a.Rule.Remind); remind > 0 && (remind < p.shortestRemind || p.shortestRemind == 0) {
+			p.shortestRemind = remind
+		}
+	}
 }
 
 // Add takes results for the next report.
 func (p *Reporter) Add(results ...Result) { p.incoming = append(p.incoming, results...) }
 
 // Report returns the results that are to be published, in order. They are valid until [Reporter.Release].
-// Workers may still add results from the horizon on, so those wait.
-func (p *Reporter) Report(dst []*Result, horizon Horizon) []*Result {
-	if horizon != End {
-		return p.report(dst, horizon, horizon.Time)
+// Workers may still add results from the horizon on, so those wait. If it makes many reminders it stops sooner,
+// and goes on when it is called again. It returns the horizon that it has reached.
+func (p *Reporter) Report(dst []*Result, horizon Horizon) ([]*Result, Horizon) {
+	now := horizon.Time
+	if horizon == End {
+		now = p.progress.Frontier
 	}
-	dst = p.report(dst, End, p.progress.Frontier)
-	p.Forget() // only now, since the end of the input may have released matches that need what goes
-	return dst
+	dst = p.report(dst, horizon, now, p.shortestRemind > 0)
+	if p.horizon == End {
+		p.Forget() // only now, since the end of the input may have released matches that need what goes
+	}
+	return dst, p.horizon
 }
 
 // Take is Report and Release for a stage that has come as far as now. Its results stay valid.
 func (p *Reporter) Take(dst []*Result, now int64) []*Result {
 	first := len(dst)
-	dst = p.report(dst, End, now)
+	dst = p.report(dst, End, now, false)
 	for i := first; i < len(dst); i++ {
 		dst[i] = new(*dst[i])
 	}
@@ -71,7 +83,7 @@ func (p *Reporter) Take(dst []*Result, now int64) []*Result {
 	return dst
 }
 
-func (p *Reporter) report(dst []*Result, horizon Horizon, now int64) []*Result {
+func (p *Reporter) report(dst []*Result, horizon Horizon, now int64, mayStop bool) []*Result {
 	p.horizon, p.lastDropped = horizon, [2]*Result{}
 	first := len(dst)
 	for i := range p.incoming {
@@ -81,17 +93,42 @@ func (p *Reporter) report(dst []*Result, horizon Horizon, now int64) []*Result {
 		}
 	}
 	slices.SortFunc(dst[first:], compare)
+	stopped := false
 	for _, r := range dst[first:] {
+		stopped = mayStop && r.Rule != nil && !p.approach(min(r.Time, p.progress.Frontier))
+		if stopped {
+			break
+		}
 		if r.Rule != nil && !p.withholdUncovered(r) {
 			p.decide(r)
 		}
 	}
-	p.passAllDeadlines(now)
+	if !stopped && (!mayStop || p.approach(now)) {
+		// A reminder at the horizon's own time waits for the results of that time's deadlines.
+		p.passAllDeadlines(now, (&Result{Instant: p.progress.At(now, atReminder)}).before(horizon))
+	}
 	if len(p.own) > 0 {
 		dst = append(dst, p.own...)
 		slices.SortFunc(dst[first:], compare)
 	}
-	return dst[:first+len(slices.DeleteFunc(dst[first:], func(r *Result) bool { return r.Body == nil || !r.before(horizon) }))]
+	return dst[:first+len(slices.DeleteFunc(dst[first:], func(r *Result) bool { return r.Body == nil || !r.before(p.horizon) }))]
+}
+
+// MaxReminders is about how many reminders a report has at most. It bounds memory, and changes no record. Tests lower it.
+var MaxReminders = 1 << 14
+
+// approach passes the deadlines before a time, in steps that are too short for a key to have two reminders.
+// If it has made too many results on the way, it moves the horizon back to the next deadline and returns false.
+func (p *Reporter) approach(time int64) bool {
+	for p.due < time {
+		before := len(p.own)
+		p.passAllDeadlines(min(time, nanos.Add(p.due, p.shortestRemind))-1, true)
+		if len(p.own) > max(before, MaxReminders) && p.due < time {
+			p.horizon = p.progress.At(p.due, atReminder).Horizon()
+			return false
+		}
+	}
+	return true
 }
 
 // Release drops the reported results once they have been encoded.
@@ -127,7 +164,7 @@ func (p *Reporter) decide(r *Result) {
 	if r.Time != nanos.Never {
 		a.forget(now)
 	}
-	p.passDeadlines(a, now)
+	p.passDeadlines(a, now, r.Phase > atReminder || r.Time > now)
 	switch body := r.Body.(type) {
 	case *Match:
 		p.match(r, body)
@@ -145,13 +182,13 @@ func (p *Reporter) decide(r *Result) {
 	p.due, p.forgetAt = min(p.due, a.deadline()), min(p.forgetAt, a.nextToForget())
 }
 
-func (p *Reporter) passAllDeadlines(now int64) {
+func (p *Reporter) passAllDeadlines(now int64, remindsAtNow bool) {
 	if p.due > now {
 		return
 	}
 	p.due = nanos.Never
 	for _, a := range p.alerts {
-		p.passDeadlines(a, now)
+		p.passDeadlines(a, now, remindsAtNow)
 		p.due = min(p.due, a.deadline())
 	}
 }
@@ -168,14 +205,20 @@ func (p *Reporter) Forget() {
 	}
 }
 
-func (p *Reporter) passDeadlines(a *Alerts, now int64) {
+// passDeadlines passes a rule's deadlines up to a time. The reminders of that very time come later, unless remindsAtNow is set.
+func (p *Reporter) passDeadlines(a *Alerts, now int64, remindsAtNow bool) {
+	if a.Rule.Remind > 0 && remindsAtNow {
+		p.remind(a, now)
+	} else if a.Rule.Remind > 0 {
+		p.remind(a, nanos.Sub(now, 1))
+	}
 	for _, sums := range a.overflows {
 		for e := sums.Due(now); e != nil; e = sums.Due(now) {
 			p.endOverflowInterval(a, sums, e)
 		}
 	}
 	for e := a.Firing.Due(now); e != nil; e = a.Firing.Due(now) {
-		p.EndAlert(a, e, p.progress.At(a.alertTimeout(&e.State), atAlertTimeout), ByTimeout)
+		p.EndAlert(a, e, p.progress.At(a.alertTimeout(&e.State), atAlertTimeout), Expired)
 	}
 }
 

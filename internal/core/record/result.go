@@ -2,6 +2,7 @@ package record
 
 import (
 	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/state"
 	"github.com/cepd/cepd/internal/core/trace"
 	"github.com/cepd/cepd/nfa"
 )
@@ -35,6 +36,7 @@ type Body interface {
 func (*Match) kind() Kind      { return KindMatch }
 func (*Timeout) kind() Kind    { return KindTimeout }
 func (*Resolved) kind() Kind   { return KindResolved }
+func (*Reminder) kind() Kind   { return KindReminder }
 func (*Overflow) kind() Kind   { return KindOverflow }
 func (*Trace) kind() Kind      { return KindTrace }
 func (*Late) kind() Kind       { return KindLate }
@@ -53,6 +55,8 @@ type Match struct {
 	Attempt *Attempt
 	Window  *Window
 	Values  Values
+	// WaitingFor is as in a [Timeout]. Only a rule that alerts on timeouts sets it.
+	WaitingFor []int
 	// Event is the one that completed it, or nil. An error in emit is blamed on it.
 	Event *event.Event
 	// SuppressBy is the text that the match shares with those that it suppresses. It counts only if Suppressible is set.
@@ -60,6 +64,8 @@ type Match struct {
 	Suppressible bool
 	// ResolvedWhileHeld says that the next result of its key ends its alert.
 	ResolvedWhileHeld bool
+	// Refreshes says that it is no match to report, and only brings the latest data of a key that is firing.
+	Refreshes bool
 
 	suppressed uint64 // how many matches were suppressed before it
 	truncated  uint64 // counts the key's truncated matches in this minute, or is 0 for a whole match
@@ -92,24 +98,34 @@ type Timeout struct {
 type Resolved struct {
 	Time   int64
 	Reason Reason
+	// WhileHeld says that the alert ended before its match could be reported, and ByWindow that the key's windows have ended it.
+	WhileHeld, ByWindow bool
 
-	// The reporter fills these in from the match that began the alert.
-	matchID, labels string
-	shadow          bool
+	alert *state.Alert // the reporter fills it in
 }
 
-// Reason is why an alert ended.
-type Reason uint8
+// Reason is why an alert ended, as its record says.
+type Reason string
 
-// The reasons.
+// The reasons. Only the first says that the fault is over.
 const (
-	ByEvent   Reason = iota // an event met the rule's resolve
-	ByTest                  // the operator found that the key no longer matches
-	WhileHeld               // the alert ended before its match could be reported
-	ByTimeout               // nothing resolved it in time
-	Unlisted                // its key has left the list of expected keys
-	ByLoss                  // its state went with an edit or an eviction
+	Recovered Reason = "recovered" // a test or an event has found so
+	Expired   Reason = "expired"   // its window is gone, or nothing has resolved it in time
+	Edited    Reason = "edited"
+	Paused    Reason = "paused"
+	Deleted   Reason = "deleted"
+	Evicted   Reason = "evicted"  // the state budget has dropped it
+	Unlisted  Reason = "unlisted" // its key has left the list of expected keys
 )
+
+// ByEvent is the reason when an event meets a pattern's resolve.
+const ByEvent = Recovered
+
+// Reminder says that a key is still firing at the result's time.
+type Reminder struct {
+	since int64
+	alert *state.Alert
+}
 
 // Overflow is state or records that a limit dropped.
 type Overflow struct {

@@ -23,6 +23,7 @@ type Rule struct {
 
 	header       string   // the fields rule and version
 	labels       string   // the field labels, if there are any
+	allLabels    []label  // by name; labels has only those with a fixed value
 	steps, emits []string // the names as JSON
 }
 
@@ -36,18 +37,21 @@ func newRule(c *rule.Compiled, alerts *Alerts, secrets redact.Paths) *Rule {
 		}
 		r.labels = string(closeWith(labels, '}'))
 	}
+	if len(r.Exprs.Labels) > 0 {
+		r.allLabels = labelsOf(c)
+	}
 	for _, step := range r.Steps {
 		r.steps = append(r.steps, quote(step.Name))
 	}
 	for _, output := range r.Outputs {
 		r.emits = append(r.emits, quote(output.Name))
 	}
-	r.Redact(secrets)
+	r.setSecrets(secrets)
 	return r
 }
 
-// Redact works out which parts of the rule's records must be masked. No result of the rule may be waiting to be encoded.
-func (r *Rule) Redact(secrets redact.Paths) {
+// setSecrets works out which parts of the rule's records must be masked.
+func (r *Rule) setSecrets(secrets redact.Paths) {
 	r.Secrets, r.SecretKey, r.SecretValues = secrets, r.Compiled.SecretKey(secrets), r.Compiled.SecretValues(secrets)
 }
 

@@ -33,6 +33,8 @@ type Compiled struct {
 	ValueInputs []*cond.Expr
 	// AlertTimeout is when an alert ends by itself. Zero means never.
 	AlertTimeout time.Duration
+	// DecidingFields are those on which the end of an alert depends.
+	DecidingFields []Field
 	// MaxDelay is how long after its own time a match is expected to be reported, at most.
 	MaxDelay time.Duration
 
@@ -54,6 +56,9 @@ type Exprs struct {
 	Resolve          *cond.Expr
 	Emit, SuppressBy []*cond.Expr
 	Fields           []Field
+	// Labels are those that are worked out from a match, by name.
+	Labels  []Field
+	Message []MessagePart
 	// Keys are the different keys under which the rule is offered events. There is at least one.
 	Keys []Key
 	// OnEvent has every expression that reads the offered event.
@@ -72,9 +77,6 @@ type Interest struct {
 	// Late is set if the rule also takes late events.
 	Late bool
 }
-
-// FiresOnce reports whether a key is reported only when it starts firing.
-func (r *Compiled) FiresOnce() bool { return r.Resolve != "" || r.For > 0 }
 
 // Compile returns a rule in its compiled form, which may be run only if there are no problems.
 func Compile(r Rule, expressions *cond.Compiler, limits pattern.Limits) (*Compiled, []pattern.Problem) {
@@ -97,6 +99,7 @@ func Compile(r Rule, expressions *cond.Compiler, limits pattern.Limits) (*Compil
 		c.Exprs.Filter = c.test(r.Filter, cond.Scope{}, "filter")
 	}
 	c.compileKeys()
+	c.checkAlertOn()
 	switch {
 	case r.Feature != nil:
 		c.compileFeature()
@@ -144,12 +147,13 @@ func (c *compiler) compileResult(scope cond.Scope) {
 		}
 		c.Exprs.Emit = append(c.Exprs.Emit, c.value(output.Expression, scope, "emit", output.Name))
 	}
-	if c.Suppress.For < 0 || c.Suppress.For == 0 && len(c.Suppress.By) > 0 {
+	if c.Suppress.For < 0 || c.Suppress.For == 0 && (len(c.Suppress.By) > 0 || c.Suppress.Allow != 0) {
 		c.report([]string{"suppress"}, "suppress needs a duration longer than zero, as in {for: 1h}")
 	}
 	for i, source := range c.Suppress.By {
 		c.Exprs.SuppressBy = append(c.Exprs.SuppressBy, c.value(source, scope, "suppress", "by", strconv.Itoa(i)))
 	}
+	c.compileAlert(scope)
 }
 
 func (c *compiler) test(source string, scope cond.Scope, path ...string) *cond.Expr {

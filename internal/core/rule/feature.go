@@ -41,10 +41,14 @@ func (c *compiler) checkFeatureKeys() {
 	}{
 		{"having", c.Having != ""}, {"emit", len(c.Emit) > 0}, {"suppress", c.Suppress.For != 0 || len(c.Suppress.By) > 0},
 		{"for", c.For != 0}, {"resolve", c.Resolve != ""}, {"resolveAfter", c.ResolveAfter != 0}, {"report", c.NoReport},
+		{"remind", c.Remind != 0}, {"message", c.Message != ""},
 	} {
 		if key.set {
 			c.report([]string{key.name}, "a feature reports nothing, so it has no %s; put that in a rule that reads it", key.name)
 		}
+	}
+	if len(c.LabelsFrom) > 0 {
+		c.report([]string{"labels"}, "a feature has no match to work a label out from; give each label a plain value")
 	}
 }
 

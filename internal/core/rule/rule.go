@@ -53,10 +53,16 @@ type Rule struct {
 	Having string
 	// NoTimeouts turns the rule's timeout records off.
 	NoTimeouts bool
+	// AlertOnTimeout makes a pattern's timeouts the rule's matches. Attempts that complete are then not reported.
+	AlertOnTimeout bool
 	// NoReport makes the rule's matches, timeouts and ends of alerts exist only for the rules that read them.
 	NoReport bool
 	// Labels are copied into the rule's records.
 	Labels map[string]string
+	// LabelsFrom are further labels, each an expression that reads the match, as Emit does.
+	LabelsFrom map[string]string
+	// Message becomes a match's message. Double braces in it hold expressions that read the match: "Card {{key}} is at risk".
+	Message string
 	// Emit becomes a match's data, in this order.
 	Emit []Output
 	// Suppress holds back matches that follow another too closely.
@@ -64,8 +70,10 @@ type Rule struct {
 	// For makes a window rule's key fire once, when Having has held for this long.
 	For time.Duration
 	// Resolve, if set, makes a key fire once, and be resolved by its first event after the match that meets this condition.
-	// In a window rule it can only be "true": the key is resolved when Having fails or its window is gone.
+	// In a window rule it reads the aggregates at each later test, and "true" stands for Having's failing.
 	Resolve string
+	// Remind is how often a key that is firing gets a reminder. Zero gives none.
+	Remind time.Duration
 	// ResolveAfter is when a key is resolved without such an event. Zero means 7 days.
 	ResolveAfter time.Duration
 	// Warmup is how much event time the rule must have seen before it reports, or reads as other than nil if it is a feature.
@@ -116,6 +124,8 @@ type Suppress struct {
 	For time.Duration
 	// By gives the texts that matches share to count as the same. It reads the match, as Emit does. None means the key.
 	By []string
+	// Allow is how many matches are let through in the time that the first of them begins. Zero means 1.
+	Allow int
 }
 
 // Output is an expression with a name.

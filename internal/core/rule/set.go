@@ -67,6 +67,8 @@ func (s *ruleSet) checkFeed(r *Compiled, feed Feed) (problem string) {
 		return fmt.Sprintf("%s is a feature, which makes no records; read it in a condition, as in feature(%[1]q).NAME", input.ID)
 	case feed.Kind == "timeout" && input.Window != nil:
 		return fmt.Sprintf("%s is a window rule, which has no timeouts; write %[1]s for its matches", input.ID)
+	case feed.Kind == "timeout" && input.AlertOnTimeout:
+		return fmt.Sprintf("%s has alertOn: timeout, so its timeouts are its matches; write %[1]s", input.ID)
 	case feed.Kind == "timeout" && input.NoTimeouts:
 		return fmt.Sprintf("%s has timeouts: false, so there are none to read; remove that, and write report: false to publish none of its records", input.ID)
 	case feed.Kind == "resolved" && input.Resolve == "":

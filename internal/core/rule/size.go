@@ -27,6 +27,7 @@ func (c *compiler) checkLengths() bool {
 	}
 	check(len(c.Aggregates), "aggregate")
 	check(len(c.Emit), "emit")
+	check(len(c.LabelsFrom), "labels")
 	check(len(c.Suppress.By), "suppress", "by")
 	return len(c.problems) == before
 }

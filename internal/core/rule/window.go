@@ -1,6 +1,8 @@
 package rule
 
 import (
+	"slices"
+
 	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/window"
 	"github.com/cepd/cepd/pattern"
@@ -10,6 +12,10 @@ import (
 type WindowProgram struct {
 	Windows    *window.Program
 	Aggregates []Aggregate
+	// Resolve ends an alert, in place of having's failing. It may be nil.
+	Resolve *cond.Expr
+	// Deciding has the indexes of the aggregates that having and Resolve read.
+	Deciding []int
 }
 
 func (*WindowProgram) isProgram() {}
@@ -32,14 +38,16 @@ func (c *compiler) compileWindow() {
 			c.Outputs = append(c.Outputs, Output{Name: name, Expression: name})
 		}
 	}
+	scope.Values, c.ValueInputs = append(scope.Values, "_time"), append(c.ValueInputs, nil)
 	c.compileResult(scope)
+	c.compileWindowResolve(program, scope)
 	c.checkWindowAlerts()
 }
 
 // IsSet reports whether one of the values of the rule's matches is a set.
 func (r *Compiled) IsSet(value int) bool {
 	program, ok := r.Program.(*WindowProgram)
-	return ok && program.Aggregates[value].Func == window.Set
+	return ok && value < len(program.Aggregates) && program.Aggregates[value].Func == window.Set
 }
 
 func (c *compiler) checkExpectedKeys() {
@@ -56,10 +64,21 @@ func (c *compiler) checkExpectedKeys() {
 	}
 }
 
-func (c *compiler) checkWindowAlerts() {
+func (c *compiler) compileWindowResolve(program *WindowProgram, scope cond.Scope) {
 	if c.Resolve != "" && c.Resolve != "true" {
-		c.report([]string{"resolve"}, "a window rule resolves when its having fails; write resolve: true")
+		program.Resolve = c.test(c.Resolve, scope, "resolve")
 	}
+	var inputs []*cond.Expr
+	for i, a := range program.Aggregates {
+		reads := func(x *cond.Expr) bool { return x != nil && slices.Contains(x.Values(), i) }
+		if reads(c.Exprs.Having) || reads(program.Resolve) {
+			program.Deciding, inputs = append(program.Deciding, i), append(inputs, a.Value, a.Condition)
+		}
+	}
+	c.DecidingFields = FieldsReadBy(c.Exprs.Fields, inputs...)
+}
+
+func (c *compiler) checkWindowAlerts() {
 	if c.ResolveAfter != 0 {
 		c.report([]string{"resolveAfter"}, "resolveAfter is for pattern rules; a window rule resolves when its having fails or its window is gone")
 	}

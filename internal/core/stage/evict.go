@@ -3,6 +3,7 @@ package stage
 import (
 	"sync/atomic"
 
+	"github.com/cepd/cepd/internal/core/operator"
 	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/state"
 )
@@ -64,7 +65,8 @@ func (v *Eviction) Evict(r *Rule, size int64) (freed int64) {
 	for _, p := range pieces {
 		switch p.Map {
 		case r.Firing.ID:
-			r.stage.Reporter.EndAlert(r.Alerts, r.Firing.Get(p.Key), v.now, record.ByLoss)
+			r.stage.Reporter.EndAlert(r.Alerts, r.Firing.Get(p.Key), v.now, record.Evicted)
+			operator.Rearm(r.shardOf(p.Key), p.Key)
 		case r.Suppressed.ID:
 			r.Suppressed.Remove(r.Suppressed.Get(p.Key))
 			p.Key = "" // a text of suppress.by is no key of the rule

@@ -100,7 +100,8 @@ func (s *Stage) run(dst []*record.Result, ended bool) []*record.Result {
 			s.horizon = s.horizons[i]
 		}
 	}
-	return s.Reporter.Report(dst, s.horizon)
+	dst, s.horizon = s.Reporter.Report(dst, s.horizon)
+	return dst
 }
 
 // Each calls do with each index below n, and waits for all the calls. If parallel is set, they run side by side.

@@ -24,6 +24,8 @@ type RuleStatus struct {
 	Events, Matches, Timeouts uint64
 	// Suppressed is how many matches were held back, and Resolved how many alerts have ended.
 	Suppressed, Resolved uint64
+	// Reminders is how many there have been.
+	Reminders uint64
 	// Dropped is how many attempts and other pieces of state a limit ended.
 	Dropped uint64
 	// NilKeys is how many events were passed over for lack of a key.
@@ -103,6 +105,9 @@ func (r *Rule) cpu() time.Duration {
 func (r *Rule) addUsage(s *RuleStatus) {
 	s.CPU = r.cpu()
 	s.Bytes = int64(r.Firing.Len()+r.Suppressed.Len()) * (state.ValueBytes("") + typicalKeyBytes)
+	if sample := r.Firing.Due(nanos.Never); sample != nil {
+		s.Bytes += int64(r.Firing.Len()) * sample.State.Bytes()
+	}
 	var keys []operator.KeyRate
 	for _, shard := range r.shards {
 		usage := shard.Usage()
@@ -166,7 +171,7 @@ func (r *Rule) status(unseen func(*event.Field) bool) RuleStatus {
 	s := RuleStatus{
 		ID: r.Rule.ID, Version: r.Rule.ShownVersion(), Paused: r.Rule.Paused, Firing: r.Firing.Len(),
 		Events: total.Events, NilKeys: total.NilKeys, Errors: total.Errors, Matches: r.Counts.Matches, Timeouts: r.Counts.Timeouts,
-		Suppressed: r.Counts.Suppressed, Resolved: r.Counts.Resolved, Dropped: r.Counts.Dropped,
+		Suppressed: r.Counts.Suppressed, Resolved: r.Counts.Resolved, Reminders: r.Counts.Reminders, Dropped: r.Counts.Dropped,
 	}
 	for _, shard := range r.shards {
 		share := shard.Status()
@@ -195,7 +200,7 @@ func (r *Rule) Inspect(key string, frontier int64) operator.KeyState {
 	if e := r.Firing.Get(key); e != nil {
 		s.Firing = e.State.MatchID
 	}
-	if e := r.Suppressed.Get(key); e != nil && len(r.Rule.Suppress.By) == 0 {
+	if e := r.Suppressed.Get(key); e != nil && len(r.Rule.Suppress.By) == 0 && !r.Rule.Allows(&e.State) {
 		if end := r.Rule.SuppressionEnd(e.State.Since); end > frontier {
 			s.SuppressedUntil = nanos.Time(end)
 		}

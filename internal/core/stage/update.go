@@ -23,7 +23,7 @@ func (s *Set) SetPlan(p *plan.Plan) {
 	removed := make(map[string]*Rule, len(s.Rules))
 	for _, r := range s.Rules {
 		if secrets := p.Secrets(r.Rule.Compiled); !slices.Equal(secrets, r.Rule.Secrets) {
-			r.Rule.Redact(secrets) // also for a version that goes, since it may still end its alerts
+			r.Redact(secrets) // also for a version that goes, since it may still end its alerts
 		}
 		removed[r.Rule.ID] = r
 	}
@@ -40,7 +40,7 @@ func (s *Set) SetPlan(p *plan.Plan) {
 		s.Rules = append(s.Rules, stage.Rules...)
 	}
 	for _, r := range removed {
-		r.stop()
+		r.stop(record.Deleted)
 	}
 	for i, stage := range s.Stages {
 		stage.setClasses(p, planned[i].Classes)
@@ -77,8 +77,10 @@ func (s *Stage) setRules(planned []*rule.Compiled, running map[string]*Rule) {
 }
 
 func (r *Rule) edit(next *rule.Compiled) {
-	if next.Paused || next.ResetReason(r.Rule.Rule) != "" {
-		r.stop()
+	if next.Paused {
+		r.stop(record.Paused)
+	} else if next.ResetReason(r.Rule.Rule) != "" {
+		r.stop(record.Edited)
 	}
 	r.stage.Reporter.Edit(r.Alerts, next)
 	for _, shard := range r.shards {
@@ -86,9 +88,9 @@ func (r *Rule) edit(next *rule.Compiled) {
 	}
 }
 
-// stop drops a rule's state, apart from its suppression.
-func (r *Rule) stop() {
-	r.stage.Reporter.Stop(r.Alerts)
+// stop drops a rule's state, apart from its suppression, and ends its alerts for a reason.
+func (r *Rule) stop(reason record.Reason) {
+	r.stage.Reporter.Stop(r.Alerts, reason)
 	for _, shard := range r.leaveClass() {
 		shard.Discard()
 	}

@@ -3,6 +3,7 @@ package stage
 import (
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/rule"
 )
 
@@ -16,7 +17,7 @@ func (s *Set) MakeRoom(next rule.Rule, warmed *Rule, frontier int64) bool {
 	if r.CoveredSince <= max(warmed.CoveredSince, nanos.Sub(frontier, int64(next.Warmup))) && next.ResetReason(r.Rule.Rule) == "" {
 		return false
 	}
-	r.stop()
+	r.stop(record.Edited)
 	return true
 }
 

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"encoding/json"
 	"strings"
 
 	"github.com/google/btree"
@@ -14,7 +13,9 @@ import (
 // Its keys belong to no worker, so only the engine's own goroutine may change it.
 type Map struct {
 	*keyed.Shard[Value, struct{}]
-	ID       uint64
+	ID uint64
+	// OfAlerts says that each value has an Alert.
+	OfAlerts bool
 	deadline func(*Value) int64
 	// order is nil until [Map.VisitAlerts] needs it.
 	order *btree.BTreeG[placed]
@@ -30,12 +31,10 @@ type Value struct {
 	// or the key's budget for records, has been passed.
 	Count      uint64
 	OverBudget bool
-	// MatchID is the match that began an alert. The alert's end repeats that match's Labels, which are encoded,
-	// and Shadow, so that it reaches the same sinks.
-	MatchID, Labels string
-	Shadow          bool
-	// EndsAtOnce marks an alert whose end is the very next result. Such a value is never stored in an image.
-	EndsAtOnce bool
+	// Allowed is how many matches a suppression has let through after the one that began it.
+	Allowed uint32
+	// Alert is set for a key that is firing.
+	*Alert
 }
 
 // NewMap returns an empty map, whose entries are due at the time that deadline gives.
@@ -81,7 +80,7 @@ func ValueBytes(key string) int64 { return EntryBytes + 32 + int64(len(key)) }
 // Pieces visits each entry as a piece.
 func (m *Map) Pieces(visit func(Piece)) {
 	for _, e := range m.Entries() {
-		visit(Piece{Since: e.State.Since, Size: ValueBytes(e.Key()), Key: e.Key(), Map: m.ID})
+		visit(Piece{Since: e.State.Since, Size: ValueBytes(e.Key()) + e.State.Bytes(), Key: e.Key(), Map: m.ID})
 	}
 }
 
@@ -94,11 +93,7 @@ func (m *Map) CopyTo(target func(key string) *Map) {
 
 // Snapshot adds the map to an image.
 func (m *Map) Snapshot(w *Writer) {
-	addStore(w, m.ID, m.Shard, func(string) int { return SharedPart }, func(dst []byte, v *Value, _ SaveEvent) []byte {
-		dst = wire.AppendUint(wire.AppendInt(dst, v.Since), v.Count)
-		dst = wire.AppendText(wire.AppendText(dst, v.MatchID), v.Labels)
-		return wire.AppendBool(wire.AppendBool(dst, v.Shadow), v.OverBudget)
-	})
+	addStore(w, m.ID, m.Shard, func(string) int { return SharedPart }, appendValue)
 }
 
 // Restore implements [Store].
@@ -110,8 +105,9 @@ func (m *Map) Restore(key string, data []byte, _ *Reader) error {
 		return nil
 	}
 	r := wire.NewReader(data)
-	v := Value{Since: r.Int(), Count: r.Uint(), MatchID: r.Text(), Labels: r.Text(), Shadow: r.Bool(), OverBudget: r.Bool()}
-	r.Require(v.Labels == "" || json.Valid([]byte(`{"":0`+v.Labels+"}")))
-	m.Put(key, v)
+	v := readValue(r)
+	if r.Require(v.Alert != nil || !m.OfAlerts) {
+		m.Put(key, v)
+	}
 	return r.Err()
 }

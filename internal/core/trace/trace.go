@@ -34,6 +34,8 @@ const (
 	Timeout What = "timeout" // it ends at a deadline, whether or not the rule reports that
 	Held    What = "held"    // it is a match, and waits for an older attempt
 	Skipped What = "skipped" // the skip strategy drops it
+	// Completed is a whole pattern in a rule that alerts only on timeouts.
+	Completed What = "completed"
 )
 
 // These happen to a match or a window.
@@ -42,6 +44,7 @@ const (
 	Holds      What = "holds"      // a window passes having
 	Updated    What = "updated"    // a feature has taken the event; Values are its new ones
 	Pending    What = "pending"    // it has not done so for long enough
+	Undecided  What = "undecided"  // an error leaves the key's alert, or its wait, as it was
 	Firing     What = "firing"     // the key is firing already
 	Suppressed What = "suppressed" // the match is held back
 	Uncovered  What = "uncovered"  // the rule has not covered its warmup yet

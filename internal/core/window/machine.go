@@ -45,6 +45,9 @@ func (t *Test) Value(i int) event.Value {
 	}
 }
 
+// Empty reports whether the window holds no event.
+func (t *Test) Empty() bool { return t.rows == nil && t.partials == nil }
+
 // Has reports whether aggregate number i, a Set, holds the value with a key text.
 func (t *Test) Has(i int, keyText string) bool {
 	if t.rows != nil {

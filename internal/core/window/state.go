@@ -74,6 +74,14 @@ func (s *State) Oldest() int64 {
 	}
 }
 
+// Newest returns the time of the newest event, or nanos.Dawn if the state is empty.
+func (s *State) Newest() int64 {
+	if s.Empty() {
+		return nanos.Dawn
+	}
+	return s.last
+}
+
 // Refit recomputes the deadline under another program of the same [Spec.Shape]. The result may be overdue.
 func (s *State) Refit(p *Program) { s.schedule(p) }
 

@@ -1,6 +1,7 @@
 package ruleset
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -47,6 +48,10 @@ func expressionsOf(r rule.Rule) []expression {
 	add(r.Having, "having")
 	addOutputs(r.Emit, "emit")
 	addAll(r.Suppress.By, "suppress", "by")
+	add(r.Message, "message")
+	for _, name := range slices.Sorted(maps.Keys(r.LabelsFrom)) {
+		add(r.LabelsFrom[name], "labels", name)
+	}
 	return all
 }
 

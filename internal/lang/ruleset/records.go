@@ -27,6 +27,9 @@ func (s set) recordFields(r *rule.Compiled) recordFields {
 		for name := range input.Labels {
 			fields = append(fields, "labels."+name)
 		}
+		for name := range input.LabelsFrom {
+			fields = append(fields, "labels."+name)
+		}
 		if feed.Kind == "resolved" {
 			fields = append(fields, "match", "reason")
 			continue
@@ -35,9 +38,14 @@ func (s set) recordFields(r *rule.Compiled) recordFields {
 		for _, step := range input.Steps {
 			fields = append(fields, "events."+step.Name)
 		}
-		if feed.Kind == "timeout" {
+		if feed.Kind == "timeout" || input.AlertOnTimeout {
 			fields = append(fields, "waitingFor")
+		}
+		if feed.Kind == "timeout" {
 			continue
+		}
+		if input.Message != "" {
+			fields = append(fields, "message")
 		}
 		fields = append(fields, "firing", "suppressed", "truncated")
 		for _, output := range input.Outputs {

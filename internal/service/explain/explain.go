@@ -88,7 +88,7 @@ func (x *Explainer) add(result *record.Result, encoded []byte) {
 		x.burst = x.burst || body.Limit == record.BurstLimit || body.Limit == record.MatchLimit
 	case *record.Resolved:
 		// An operator ends an alert within a moment. Any other end comes before its moment, or has none.
-		if body.Reason != record.ByTest && body.Reason != record.WhileHeld {
+		if !body.ByWindow && !body.WhileHeld {
 			x.flushResolved(nil)
 			x.resolved, x.resolvedAt = encoded, nanos.Time(body.Time)
 			return
