@@ -35,6 +35,12 @@ type diagram struct {
 	For      string `json:"for,omitempty"`
 	Resolve  string `json:"resolve,omitempty"`
 	Suppress string `json:"suppress,omitempty"`
+	Allow    int    `json:"allow,omitempty"`
+	Remind   string `json:"remind,omitempty"`
+	AlertOn  string `json:"alertOn,omitempty"`
+	Message  string `json:"message,omitempty"`
+	// LabelsFrom has the labels that are worked out from a match.
+	LabelsFrom map[string]string `json:"labelsFrom,omitempty"`
 }
 
 // element is a step, which has a name, or a group.
@@ -105,6 +111,10 @@ func diagramOf(r engine.Rule, steps []engine.StepStatus) diagram {
 		Elements: elementsOf(r.Pattern.Elements, counters), Within: durationText(r.Pattern.Within),
 		Skip: string(r.Pattern.Skip.Strategy), SkipStep: r.Pattern.Skip.Step, Window: windowSpecOf(r.Window),
 		Having: r.Having, For: durationText(r.For), Resolve: r.Resolve, Suppress: durationText(r.Suppress.For),
+		Allow: r.Suppress.Allow, Remind: durationText(r.Remind), Message: r.Message, LabelsFrom: r.LabelsFrom,
+	}
+	if r.AlertOnTimeout {
+		d.AlertOn = "timeout"
 	}
 	for _, a := range r.Aggregates {
 		d.Aggregates = append(d.Aggregates, aggregate{output(a), spanOf(r.Spans[a.Name])})

@@ -20,7 +20,7 @@ const (
 )
 
 var kinds = []string{
-	string(engine.Match), string(engine.Timeout), string(engine.Resolved), "reminder", string(engine.Overflow), "shadow",
+	string(engine.Match), string(engine.Timeout), string(engine.Resolved), string(engine.Reminder), string(engine.Overflow), "shadow",
 	string(engine.Late), string(engine.Invalid), string(engine.Stalled), string(engine.Gap),
 }
 

@@ -139,7 +139,9 @@ func TestAnErrorEndsNoAlert(t *testing.T) {
 		`window: {tumbling: 4s}, aggregate: {v: sum(v)}, having: v > 5, resolve: true`,
 		`window: {tumbling: 4s}, aggregate: {v: sum(v)}, having: v > 5, resolve: v < 3`,
 		`window: {sliding: 4s, every: 2s}, aggregate: {v: sum(v)}, having: v > 5, resolve: true`,
+		`window: {count: 1}, fields: {w: v * 1, x: w}, aggregate: {v: last(x)}, having: v > 5, resolve: true`,
 		`pattern: [{begin: x, where: v == 9}], resolve: '!(v > 5)'`,
+		`pattern: [{begin: x, where: v == 9}], fields: {w: v * 1}, resolve: '!(w > 5)'`,
 	} {
 		config := configOf(t, "{id: a, "+rule+"}")
 		f := newFeeder(t, config)

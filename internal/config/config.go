@@ -170,6 +170,8 @@ func (c Config) Engine(s Source, set rules.Set) engine.Config {
 	for _, d := range set.Rules {
 		if d.Rule.Source == s.Name || d.Rule.Source == "" {
 			settings.Rules = append(settings.Rules, d.Rule)
+		} else {
+			settings.RulesElsewhere = append(settings.RulesElsewhere, d.Rule.ID)
 		}
 	}
 	return settings

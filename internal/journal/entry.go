@@ -2,6 +2,8 @@ package journal
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/cepd/cepd/engine"
@@ -78,10 +80,23 @@ type Decision struct {
 	After      uint64        `json:"after"`
 	Silence    time.Duration `json:"silence,omitempty"`
 	Generation string        `json:"generation,omitempty"`
+	// MovedRules has the ids, with spaces between, of the rules that the generation lacks because they now read another source.
+	MovedRules string `json:"movedRules,omitempty"`
 	// Warmed names the object with the state of the generation's warmed rules.
 	Warmed string `json:"warmed,omitempty"`
 	Move   *Move  `json:"move,omitempty"`
 	Gap    *Gap   `json:"gap,omitempty"`
+}
+
+// movedRules returns the MovedRules of a decision that replaces a generation with other settings.
+func movedRules(old *Generation, next engine.Config) string {
+	var ids []string
+	for _, r := range old.Settings.Rules {
+		if slices.Contains(next.RulesElsewhere, r.ID) {
+			ids = append(ids, r.ID)
+		}
+	}
+	return strings.Join(ids, " ")
 }
 
 func (d Decision) cursorAfter(m Mark) Cursor {

@@ -137,7 +137,7 @@ func (j *Journal) reconfigure(ctx context.Context, settings engine.Config) error
 		if err := j.generations.store(ctx, next, current); err != nil {
 			return fmt.Errorf("store the rules: %w", err)
 		}
-		if err := j.decide(Decision{Generation: next.Hash}, next); err != nil {
+		if err := j.decide(Decision{Generation: next.Hash, MovedRules: movedRules(current, settings)}, next); err != nil {
 			return err
 		}
 	} else if j.generations.committed == next.Hash {

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/cepd/cepd/engine"
@@ -106,6 +107,7 @@ func (m *Machine) applyDecision(d Decision, g *Generation, emit emitter) error {
 		if g != nil {
 			settings := g.Settings
 			settings.Created, settings.Partition = d.cursorAfter(m.Mark).Created, m.unit.Partition
+			settings.RulesElsewhere = strings.Fields(d.MovedRules)
 			records, err = m.Engine.Update(settings)
 			if err != nil {
 				return nil, err

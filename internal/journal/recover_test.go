@@ -89,3 +89,18 @@ func TestACheckpointFreesTheGenerationsBeforeIt(t *testing.T) {
 		}
 	})
 }
+
+func TestARuleThatMovesToAnotherSourceIsNotCalledDeleted(t *testing.T) {
+	inWorld(t, batched, func(w *world) {
+		gone, moved := pairRule("gone", 2), pairRule("moved", 2)
+		gone.Resolve, moved.Resolve = "false", "false"
+		j := w.start()
+		check(w.T, j.Reconfigure(w.Context(), settingsOf(gone, moved)))
+		w.send(j, "a", 0)
+		w.send(j, "a", 2)
+		settings := settingsOf()
+		settings.RulesElsewhere = []string{"other", "moved"}
+		check(w.T, j.Reconfigure(w.Context(), settings))
+		w.wantRecords(`"rule":"gone"`, `"rule":"moved"`, `"reason":"deleted"`, `"reason":"edited"`)
+	})
+}

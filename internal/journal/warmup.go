@@ -96,7 +96,7 @@ func (j *Journal) warmupFor(ctx context.Context, settings engine.Config, running
 // isLike ignores the lists, or one that changes often would keep a warm-up from ever ending.
 func (w *warmup) isLike(other *warmup) bool {
 	a, b := w.settings, other.settings
-	a.Lists, b.Lists = nil, nil
+	a.Lists, b.Lists, a.RulesElsewhere, b.RulesElsewhere = nil, nil, nil, nil
 	return slices.Equal(w.targets, other.targets) && reflect.DeepEqual(a, b)
 }
 

@@ -62,7 +62,7 @@ function advice({ rule, sources }) {
 
 function figures({ rule, shape }) {
   const always = [['Events', 'events'], ['Keys', 'keys'], (shape ? shape.elements : rule.health.attempts) && ['Attempts', 'attempts'], !rule.feature && ['Matches', 'matches']].filter(Boolean);
-  const others = [['Firing', 'firing', 'bad'], ['Resolved', 'resolved'], ['Timeouts', 'timeouts'], ['Suppressed', 'suppressed'], ['Held', 'held'], ['Without a key', 'nilKeys']];
+  const others = [['Firing', 'firing', 'bad'], ['Ended', 'resolved'], ['Reminders', 'reminders'], ['Timeouts', 'timeouts'], ['Suppressed', 'suppressed'], ['Held', 'held'], ['Without a key', 'nilKeys']];
   const estimates = [['CPU time', duration(rule.health.cpuSeconds)], ['State', bytes(rule.health.bytes)]];
   const value = field => (field === 'firing' ? h('a.toned', { href: link('alerts', { rule: rule.id }) }, figure(rule.health.firing)) : figure(rule.health[field]));
   return h('.card', h('dl.padded.figures',
@@ -94,7 +94,10 @@ function picture({ rule, shape }) {
     ['Source', rule.source], ['Covered since', rule.health?.coveredSince && time(rule.health.coveredSince)],
     ['Reads', links(rule.inputs, readAs)], ['Read by', links(rule.readers)], ['Fields', lines(shape.fields?.map(formula))],
     ['Filter', code(shape.filter)], ['Key', code(shape.key.join(', ')) || 'one for all events'], ['Expected keys', code(shape.keys)],
-    ['Skip', code([shape.skip, shape.skipStep].filter(Boolean).join(': '))], ['Suppress for', code(shape.suppress)], ['Resolve', code(shape.resolve)],
+    ['Skip', code([shape.skip, shape.skipStep].filter(Boolean).join(': '))], ['Alert on', code(shape.alertOn)],
+    ['Suppress for', code(shape.allow ? `${shape.suppress}, allow ${shape.allow}` : shape.suppress)], ['Resolve', code(shape.resolve)],
+    ['Remind every', code(shape.remind)], ['Message', code(shape.message)],
+    ['Labels from the match', shape.labelsFrom && lines(Object.entries(shape.labelsFrom).map(([name, expression]) => formula({ name, expression })))],
     ['File', code(rule.file)],
   ])));
 }

@@ -12,6 +12,7 @@ pattern:
 within: 10m
 skip: skipPastLastEvent
 timeouts: false
+message: "Card {{key}} was charged {{cashout.amount}} after {{len(probes)}} tiny charges"
 labels: {severity: high}
 emit:
   probes: len(probes)

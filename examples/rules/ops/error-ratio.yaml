@@ -9,6 +9,7 @@ aggregate:
 having: errors >= 2 && errors / requests > 0.05 # one error on a quiet service is no outage
 for: 10m
 resolve: true
+message: "{{key}} has failed {{errors}} of its last {{requests}} requests"
 labels: {severity: critical}
 emit:
   percent: round(100 * errors / requests)

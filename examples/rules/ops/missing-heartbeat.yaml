@@ -8,7 +8,9 @@ pattern:
   - notFollowedBy: sign
     within: 30s
 resolve: type == "heartbeat"
-labels: {severity: critical}
+remind: 1h
+message: "{{key}} has stopped sending heartbeats"
+labels: {severity: critical, region: {from: beat.region}}
 emit:
   region: beat.region
 tests:
@@ -20,7 +22,14 @@ tests:
     end: 5m10s
     expect:
       - {kind: match, key: h1, time: 40s, data: {region: eu-west}}
-      - {kind: resolved, key: h1, time: 5m}
+      - {kind: resolved, key: h1, time: 5m, reason: recovered}
+  - name: a host stays silent
+    events:
+      - {at: 0s, type: heartbeat, host: h1, region: eu-west}
+    end: 90m
+    expect:
+      - {kind: match, message: h1 has stopped sending heartbeats, labels: {region: eu-west}}
+      - {kind: reminder, time: 1h30s, labels: {region: eu-west}}
   - name: a slow heartbeat, and an orderly shutdown
     events:
       - {at: 0s, type: heartbeat, host: h1}

@@ -5,10 +5,12 @@ key: order
 pattern:
   - begin: paid
     where: stage == "paid"
-  - notFollowedBy: moved
+  - followedBy: moved
     where: stage in ["picked", "cancelled"]
-    within: 30m
+within: 30m
+alertOn: timeout
 resolve: stage in ["picked", "cancelled"]
+message: "Order {{key}} of {{paid.user}} is paid, but has not been picked"
 labels: {severity: medium}
 emit:
   user: paid.user
@@ -20,7 +22,7 @@ tests:
       - {at: 2h, type: order, order: o1, stage: picked}
     expect:
       - {kind: match, key: o1, time: 30m, data: {user: ann, amount: 80}}
-      - {kind: resolved, key: o1, time: 2h}
+      - {kind: resolved, key: o1, time: 2h, reason: recovered}
   - name: picked with a minute to spare
     events:
       - {at: 0s, type: order, order: o1, stage: paid, user: ann, amount: 80}

@@ -78,6 +78,12 @@ func (d display) show(data []byte) error {
 	switch r.Kind {
 	case engine.Match:
 		severity, detail = r.Labels["severity"], pairs(r.Data)
+	case engine.Reminder:
+		detail = pairs(r.Data)
+	case engine.Resolved:
+		if r.Reason != "recovered" { // no other reason is good news
+			severity = "ended"
+		}
 	case engine.Late:
 		detail = fmt.Sprintf("an event came %s behind the watermark; give it the current time", r.Watermark.Sub(r.Time).Round(time.Millisecond))
 	}

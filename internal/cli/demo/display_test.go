@@ -22,7 +22,8 @@ func TestRows(t *testing.T) {
 		"a list key":           {match + `"key":["h","s"]}`, "09:02:00 high r h/s"},
 		"control characters":   {match + `"key":"a\u001b[2J\nb","data":{"x":"\u009b\u202e"}}`, `09:02:00 high r a\x1b[2J\nb x=\u009b\u202e`},
 		"a long key":           {match + `"key":"` + strings.Repeat("k", 5000) + `"}`, "09:02:00 high r " + strings.Repeat("k", 200) + "…"},
-		"resolved":             {`{"kind":"resolved","rule":"r","key":"h","time":"2026-03-14T09:02:00Z","labels":{"severity":"high"}}`, "09:02:00 resolved r h"},
+		"resolved":             {`{"kind":"resolved","rule":"r","key":"h","time":"2026-03-14T09:02:00Z","reason":"recovered"}`, "09:02:00 resolved r h recovered"},
+		"expired":              {`{"kind":"resolved","rule":"r","key":"h","time":"2026-03-14T09:02:00Z","reason":"expired"}`, "09:02:00 ended r h expired"},
 		"invalid":              {`{"kind":"invalid","reason":"no time\r"}`, `invalid no time\r`},
 		"not a record":         {"\x1b[2J", "unknown a message that is not a record"},
 		"late": {

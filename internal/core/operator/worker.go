@@ -151,9 +151,14 @@ func (w *Worker) do(t *Task, route *plan.Route, only *shardBase) {
 }
 
 func (w *Worker) computeFields(c *class, t *Task) {
+	w.failedFields = w.failedFields[:0]
 	for _, field := range c.Fields {
 		err := w.env.Compute(field.Name, field.Value)
-		if err == nil || c.Counted(field) {
+		if err == nil {
+			continue
+		}
+		w.failedFields = append(w.failedFields, field.Name)
+		if c.Counted(field) {
 			continue
 		}
 		for _, m := range c.members {
@@ -171,8 +176,8 @@ func (w *Worker) resolve(c *class, t *Task) {
 	for _, at := range w.candidates {
 		m := c.members[c.Resolves.Rules[at]]
 		w.setKey(m.shardBase, w.route.Key)
-		if m.takes(t) && w.meets(c.Resolves.Conditions[at]) {
-			w.add(&record.Resolved{Time: t.Time, Reason: record.ByEvent})
+		if m.takes(t) && w.meets(c.Resolves.Conditions[at]) && !w.decidingFieldFailed() {
+			w.add(&record.Resolved{Time: t.Time, Reason: record.Recovered})
 			m.resolveRound = w.round
 		}
 	}

@@ -19,6 +19,8 @@ type Config struct {
 	Files []string
 	// Rules each have an id of their own. Their order does not matter.
 	Rules []rule.Rule
+	// RulesElsewhere has ids of rules that read other sources. One that an update takes away has moved, so its alerts end as edited, not deleted.
+	RulesElsewhere []string
 	// Lists are the lists and lookup tables that rules may name.
 	Lists []*rule.List
 	// FixedRules promises that Engine.Update will not be called, so that events which none of them can use need not be buffered.

@@ -118,9 +118,6 @@ const (
 	Unlisted  Reason = "unlisted" // its key has left the list of expected keys
 )
 
-// ByEvent is the reason when an event meets a pattern's resolve.
-const ByEvent = Recovered
-
 // Reminder says that a key is still firing at the result's time.
 type Reminder struct {
 	since int64

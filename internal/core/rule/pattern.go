@@ -111,12 +111,13 @@ func (c *compiler) compilePatternAlerts() {
 	if c.Resolve != "" {
 		// No step is readable, since a key goes on firing long after its attempt has ended.
 		c.Exprs.Resolve = c.test(c.Resolve, c.scopeAt(-1), "resolve")
+		c.DecidingFields = FieldsReadBy(c.Exprs.Fields, c.Exprs.Resolve)
 	}
 	if c.ResolveAfter < 0 || c.ResolveAfter > 0 && c.Resolve == "" {
 		c.report([]string{"resolveAfter"}, "resolveAfter needs a resolve beside it; write resolve: false to resolve by time alone")
 	}
 	c.AlertTimeout = cmp.Or(c.ResolveAfter, defaultResolveAfter)
-	if skipOf(c.Rule).Strategy != pattern.NoSkip {
+	if skipOf(c.Rule).Strategy != pattern.NoSkip && !c.AlertOnTimeout {
 		c.MaxDelay = cmp.Or(c.Pattern.Within, assumedWithin)
 	}
 }

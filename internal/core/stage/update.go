@@ -39,8 +39,12 @@ func (s *Set) SetPlan(p *plan.Plan) {
 		stage.setRules(planned[i].Rules, removed)
 		s.Rules = append(s.Rules, stage.Rules...)
 	}
-	for _, r := range removed {
-		r.stop(record.Deleted)
+	for id, r := range removed {
+		if slices.Contains(p.Config.RulesElsewhere, id) {
+			r.stop(record.Edited)
+		} else {
+			r.stop(record.Deleted)
+		}
 	}
 	for i, stage := range s.Stages {
 		stage.setClasses(p, planned[i].Classes)
