@@ -90,7 +90,7 @@ func (h *Host) restoreSilences(ctx context.Context, from checkpoint.Savepoint) e
 	if saved.Silences == nil {
 		return nil
 	}
-	// The silences come last, so that a start which fails on the way finds NATS new again.
+	// The sinks come first, so that a start which fails on the way finds NATS new again.
 	for name, state := range saved.Sinks {
 		if s := h.sinks[name]; s != nil && isNew {
 			err = errors.Join(err, s.RestoreSilenced(ctx, state))
@@ -98,6 +98,11 @@ func (h *Host) restoreSilences(ctx context.Context, from checkpoint.Savepoint) e
 	}
 	if err == nil {
 		err = h.silences.Import(ctx, saved.Silences, savepointID(from))
+	}
+	for name, s := range h.sinks {
+		if _, known := saved.Sinks[name]; err == nil && isNew && !known {
+			err = s.SkipEndedSilences(ctx)
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("restore the silences: %w", err)

@@ -71,35 +71,48 @@ func (d *sender) raiseMissing(ctx context.Context) error {
 	return err
 }
 
-// finishSilences sends the alerts that still fire at the end of a silence, unless another silence will see to them.
+// finishSilences sends the alerts that still fire at the end of a silence.
 func (d *sender) finishSilences(ctx context.Context, through time.Time) error {
-	if err := d.silences.refresh(ctx, time.Time{}); err != nil {
+	all := d.silences
+	if err := all.refresh(ctx, time.Time{}); err != nil {
 		return err
 	}
-	for _, ended := range d.silences.set.Silences {
-		if through.Before(ended.End) || d.silences.finished[ended.ID] {
+	for _, ended := range all.set.Silences {
+		if through.Before(ended.End) || all.finished[ended.ID] {
 			continue
 		}
-		wanted := func(r record) bool { return ended.Fits(r.target()) }
-		err := d.eachFiring(ctx, ended.ID, model.AlertQuery{Rule: ended.Rule, Key: ended.KeyParts}, wanted, func(r record, waiting int) error {
-			other := d.silences.find(r, func(one silence.Silence) bool { return one.ID != ended.ID })
-			switch {
-			case other != "" && d.silences.holds(r.ID):
-				return d.silences.hold(ctx, r.ID, other)
-			case other != "" || r.position > 0 && !r.stored.Before(ended.End):
-				return nil
-			}
-			r.afterSilence = true
-			return d.sendAgain(ctx, r, waiting)
-		})
-		if err != nil {
+		fits := func(r record) bool { return ended.Fits(r.target()) }
+		if err := d.release(ctx, ended, fits); err != nil {
 			return err
 		}
-		if err := d.silences.finish(ctx, ended.ID); err != nil {
+		if err := all.finish(ctx, ended.ID); err != nil {
 			return err
 		}
 	}
-	return nil
+	if len(all.forgotten) == 0 {
+		return nil
+	}
+	unknown := silence.Silence{Silence: model.Silence{ID: "forgotten"}}
+	if err := d.release(ctx, unknown, func(r record) bool { return all.forgotten[all.held[r.ID]] }); err != nil {
+		return err
+	}
+	return all.dropForgotten(ctx)
+}
+
+// release sends the firing alerts that an ended silence fits, unless another silence will see to them.
+func (d *sender) release(ctx context.Context, ended silence.Silence, fits func(record) bool) error {
+	return d.eachFiring(ctx, ended.ID, model.AlertQuery{Rule: ended.Rule, Key: ended.KeyParts}, fits, func(r record, waiting int) error {
+		held, other := d.silences.holds(r.ID), d.silences.find(r, func(one silence.Silence) bool { return one.ID != ended.ID })
+		beganLater := r.position > 0 && !r.stored.Before(ended.End)
+		switch {
+		case held && other != "":
+			return d.silences.hold(ctx, r.ID, other)
+		case !held && (other != "" || beganLater):
+			return nil
+		}
+		r.afterSilence = true
+		return d.sendAgain(ctx, r, waiting)
+	})
 }
 
 // eachFiring visits the matches of the wanted firing alerts, except those that the sender has yet to come to.

@@ -75,8 +75,8 @@ func (s *Sink) saveSilenced(ctx context.Context, name string, piece Silenced) er
 	return s.currentStore().Save(ctx, stores.Silenced, name, encode(piece))
 }
 
-// skipEndedSilences keeps a new sink from sending the alerts of silences that ended before its time.
-func (s *Sink) skipEndedSilences(ctx context.Context) error {
+// SkipEndedSilences keeps a new sink from sending the alerts of silences that ended before its time.
+func (s *Sink) SkipEndedSilences(ctx context.Context) error {
 	set, err := s.Silences.Read(ctx)
 	if err != nil || len(set.Silences) == 0 {
 		return err
@@ -97,6 +97,8 @@ type silences struct {
 	// held and finished are those of [Silenced].
 	held     map[string]string
 	finished map[string]bool
+	// forgotten has the ids of silences that hold alerts, but that the store no longer has.
+	forgotten map[string]bool
 }
 
 func (s *Sink) loadSilences(ctx context.Context) (*silences, error) {
@@ -108,8 +110,25 @@ func (s *Sink) loadSilences(ctx context.Context) (*silences, error) {
 	for _, id := range state.Finished {
 		all.finished[id] = true
 	}
-	all.set, err = s.Silences.Read(ctx)
-	return all, err
+	return all, all.read(ctx)
+}
+
+func (all *silences) read(ctx context.Context) error {
+	set, err := all.sink.Silences.Read(ctx)
+	if err != nil {
+		return err
+	}
+	if all.set == nil || !set.Changed().Equal(all.set.Changed()) {
+		all.forgotten = map[string]bool{}
+		for _, id := range all.held {
+			all.forgotten[id] = true
+		}
+		for _, one := range set.Silences {
+			delete(all.forgotten, one.ID)
+		}
+	}
+	all.set = set
+	return nil
 }
 
 // refresh gets the silences that were there at a time, and those of a moment ago.
@@ -117,11 +136,7 @@ func (all *silences) refresh(ctx context.Context, at time.Time) error {
 	if asOf := all.set.AsOf(); at.Before(asOf) && all.set.Now().Sub(asOf) < silencesAge {
 		return nil
 	}
-	set, err := all.sink.Silences.Read(ctx)
-	if err == nil {
-		all.set = set
-	}
-	return err
+	return all.read(ctx)
 }
 
 // find returns the id of a silence that is not finished, fits a record and passes a test, or "".
@@ -173,29 +188,32 @@ func (all *silences) forget(ctx context.Context, match string) error {
 	return err
 }
 
-// finish records that a silence is done with. It also forgets the holds of silences that the store no longer has:
-// their alerts have ended, and the records of that were lost.
+// finish records that a stored silence is done with.
 func (all *silences) finish(ctx context.Context, id string) error {
-	stored, finished := map[string]bool{}, []string{}
+	finished := map[string]bool{id: true}
 	for _, one := range all.set.Silences {
-		stored[one.ID] = true
-		if all.finished[one.ID] || one.ID == id {
-			finished = append(finished, one.ID)
+		if all.finished[one.ID] {
+			finished[one.ID] = true
 		}
 	}
-	for match, by := range all.held {
-		if stored[by] || !all.finished[by] {
+	err := all.sink.saveFinished(ctx, slices.Sorted(maps.Keys(finished)))
+	if err == nil {
+		all.finished = finished
+	}
+	return err
+}
+
+// dropForgotten forgets what forgotten silences still hold: alerts that have ended, and whose records of that were lost.
+func (all *silences) dropForgotten(ctx context.Context) error {
+	for match, id := range all.held {
+		if !all.forgotten[id] {
 			continue
 		}
 		if err := all.forget(ctx, match); err != nil {
 			return err
 		}
 	}
-	if err := all.sink.saveFinished(ctx, finished); err != nil {
-		return err
-	}
-	all.finished[id] = true
-	maps.DeleteFunc(all.finished, func(id string, _ bool) bool { return !slices.Contains(finished, id) })
+	clear(all.forgotten)
 	return nil
 }
 

@@ -174,6 +174,7 @@ func TestAlertmanagerGetsTheFiringAlertsThatItLacksButNoneThatASilenceHolds(t *t
 	elsewhere := firingFor("other-rule")
 	elsewhere.Rule = "q"
 	f.rules.set(nil, f.fire("older"), f.fire("silenced"), firingFor("moved-sent"), firingFor("moved-held"), elsewhere)
+	f.silence(`"key":"moved-held"`)
 	s := f.open(config.Sink{Format: "alertmanager", Rules: []string{"r"}})
 	must(t, s.RestoreSilenced(t.Context(), Silenced{Held: map[string]string{"moved-held": "x"}}))
 	stop := f.run(s)
@@ -184,6 +185,17 @@ func TestAlertmanagerGetsTheFiringAlertsThatItLacksButNoneThatASilenceHolds(t *t
 	f.matches("last")
 	f.wantSent("moved-sent", "older", "last")
 	wantEqual(t, f.nextResend(), []string{"moved-sent", "older"})
+}
+
+func TestAnAlertIsNotHeldByASilenceThatTheStoreHasForgotten(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.rules.set(nil, f.fire("held"), f.fire("sent"))
+	s := f.open(config.Sink{})
+	must(t, s.RestoreSilenced(t.Context(), Silenced{Held: map[string]string{"held": "x", "ended": "x"}}))
+	f.run(s)
+	natstest.WaitFor(t, "the holds to go", func() bool { return len(f.awaitFinished(s, 0)) == 0 })
+	wantEqual(t, f.ids(), []string{"held"})
 }
 
 func TestWhatSilencesDidInFormat1StillOpens(t *testing.T) {

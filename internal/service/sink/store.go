@@ -55,7 +55,7 @@ func (s *Sink) load(ctx context.Context) error {
 	}
 	end, err := s.Records.EndCursor(ctx)
 	if err == nil {
-		err = s.skipEndedSilences(ctx)
+		err = s.SkipEndedSilences(ctx)
 	}
 	if err != nil {
 		return err
