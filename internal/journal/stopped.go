@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/rule"
 )
 
 // A replay runs the rules that were in force. If one of them is why the source got stuck, a pause or a delete could not
@@ -46,32 +47,36 @@ type stoppedRules struct {
 
 func newStoppedRules(today engine.Config) *stoppedRules {
 	s := &stoppedRules{running: map[string]bool{}}
-	for _, rule := range today.Rules {
-		s.running[rule.ID] = !rule.Paused
+	for _, r := range today.Rules {
+		s.running[r.ID] = !r.Paused
 	}
 	return s
 }
 
-func (s *stoppedRules) has(rule engine.Rule) bool { return !rule.Paused && !s.running[rule.ID] }
+func (s *stoppedRules) has(r engine.Rule) bool { return !r.Paused && !s.running[r.ID] }
 
 // in returns the ids of a generation's stopped rules.
 func (s *stoppedRules) in(g *Generation) (ids []string) {
-	for _, rule := range g.Settings.Rules {
-		if s.has(rule) {
-			ids = append(ids, rule.ID)
+	for _, r := range g.Settings.Rules {
+		if s.has(r) {
+			ids = append(ids, r.ID)
 		}
 	}
 	return ids
 }
 
 // leaveOut returns the generation without the stopped rules, once the replay has given up on them.
+// Those that other rules read stay, paused.
 func (s *stoppedRules) leaveOut(g *Generation) (*Generation, error) {
 	if !s.leftOut {
 		return g, nil
 	}
 	s.ids = slices.Compact(slices.Sorted(slices.Values(append(s.ids, s.in(g)...))))
 	settings := g.Settings
-	settings.Rules = slices.DeleteFunc(slices.Clone(settings.Rules), s.has)
+	settings.Rules = rule.AllWithInputs(convert(slices.DeleteFunc(slices.Clone(settings.Rules), s.has), ruleID), settings.Rules)
+	for i, r := range settings.Rules {
+		settings.Rules[i].Paused = r.Paused || s.has(r)
+	}
 	return NewGeneration(settings, g)
 }
 

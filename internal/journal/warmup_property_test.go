@@ -25,6 +25,9 @@ var warmedRules = []string{
 	`{id: w-fires, warmup: 4m, key: key, resolve: amount < 40, pattern: [{begin: a, where: amount > 50}]}`,
 	`{id: w-sum, warmup: 1m, key: key, window: {tumbling: 1m, allowedLateness: 10s}, aggregate: {total: sum(amount)}}`,
 	`{id: w-holds, warmup: 5m, key: key, window: {sliding: 15s}, aggregate: {n: count()}, having: n >= 3, resolve: true}`,
+	`{list: hosts, values: [k0, k1, silent]}
+---
+{id: w-quiet, warmup: 1m, key: key, keys: hosts, window: {tumbling: 20s, empty: 1m}, aggregate: {n: count()}, having: n < 2}`,
 	`{id: w-spend, key: key, feature: {over: 2m}, aggregate: {mean: avg(amount), seen: set(amount)}}
 ---
 {id: w-spike, warmup: 30s, key: key, within: 20s, fields: {usual: feature("w-spend").mean},

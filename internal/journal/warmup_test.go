@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/pipeline"
+	"github.com/cepd/cepd/internal/golden"
 	"github.com/cepd/cepd/internal/retry"
 	"github.com/cepd/cepd/rules"
 )
@@ -322,4 +324,35 @@ func TestALostWarmedStateIsAGapAndLeavesTheRuleUncovered(t *testing.T) {
 			t.Error("the rule claims to be covered")
 		}
 	})
+}
+
+func TestAWarmedStateOfFormat1StillOpens(t *testing.T) {
+	inWarmupWorld(t, []string{pairText("other", "filter: 'false'")}, func(w *warmupWorld) {
+		settings := w.settingsWith(pairText("r", "warmup: 9m"), "{id: fires, warmup: 5m, key: key, resolve: amount > 0, pattern: [{begin: a, where: amount == 0}]}")
+		stored, err := json.Marshal(golden.Opens[warmedDocument](t, "warmed-v1.json"))
+		check(t, err)
+		w.objects["warmed"] = string(stored)
+		warmed, err := w.j.generations.loadWarmed(w.Context(), "warmed", settings)
+		check(t, err)
+		m := w.j.Machine()
+		records, err := m.pipeline().Switch(settings, warmed)
+		check(t, err)
+		if s := w.status("r"); s.Attempts != 5 || s.Uncovered || len(records) != 2 || w.status("fires").Firing != 2 {
+			t.Errorf("the switch gave %d records and %+v", len(records), s)
+		}
+	})
+}
+
+func TestARuleThatAReplayLeavesOutStaysForItsReaders(t *testing.T) {
+	settings := (&world{T: t}).settingsWith(pairText("input", ""), pairText("unread", ""), "{id: reader, from: [input], pattern: [{begin: a}]}")
+	g, err := NewGeneration(settings, nil)
+	check(t, err)
+	stopped := &stoppedRules{running: map[string]bool{"reader": true}, leftOut: true}
+	g, err = stopped.leaveOut(g)
+	check(t, err)
+	_, err = engine.New(g.Settings)
+	check(t, err)
+	if got := g.Settings.Rules; len(got) != 2 || !got[0].Paused || got[1].Paused {
+		t.Errorf("the rules are %+v", got)
+	}
 }

@@ -1,7 +1,9 @@
 package keyed
 
 import (
+	"math/bits"
 	"slices"
+	"sync/atomic"
 
 	"github.com/cepd/cepd/internal/core/nanos"
 )
@@ -87,6 +89,19 @@ func (s *Shard[S, O]) Remove(e *Entry[S, O]) {
 func (s *Shard[S, O]) Discard() {
 	for _, t := range s.timers {
 		s.table.remove(t.entry)
+	}
+}
+
+// TakeOver moves all entries of another shard into this one, which must be empty and have had no cut.
+// It leaves the other's table in pieces: its shards can still list their entries, but find none.
+func (s *Shard[S, O]) TakeOver(from *Shard[S, O]) {
+	s.timers, from.timers = from.timers, nil
+	if needed := s.table.entries + len(s.timers); needed > len(s.table.buckets) {
+		s.table.resize(max(minBuckets, 1<<bits.Len(uint(needed-1))))
+	}
+	for _, t := range s.timers {
+		t.entry.shard, t.entry.version = s, atomic.Uint32{}
+		s.table.insert(t.entry)
 	}
 }
 

@@ -32,7 +32,8 @@ func (p *Pipeline) Switch(config plan.Config, w *Warmup) ([]record.Record, error
 	for _, id := range adopting {
 		p.err = cmp.Or(p.err, p.stages.Rule(id).Adopt(w.p.stages.Rule(id), renumber))
 	}
-	p.budget.Measured = p.config.Limits.StateBytes + 1 // it is unknown, and this has it measured at the next check
+	p.budget.Growth += w.p.budget.Measured + w.p.budget.Growth
+	p.countEntries()
 	p.reportFiring(w.p, adopting)
 	return p.catchUp(false), p.err
 }

@@ -3,6 +3,7 @@ package stage
 import (
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/operator"
 	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/rule"
 )
@@ -24,7 +25,10 @@ func (s *Set) MakeRoom(next rule.Rule, warmed *Rule, frontier int64) bool {
 // Adopt moves the state of the same rule in a warm-up into a rule that has just started. renumber gives an event its new Arrival.
 func (r *Rule) Adopt(warmed *Rule, renumber func(*event.Event)) error {
 	r.stage.Reporter.Adopt(r.Alerts, warmed.Alerts)
-	for _, shard := range warmed.shards {
+	for i, shard := range warmed.shards {
+		if len(r.shards) == len(warmed.shards) && operator.TakeOver(r.shards[i], shard) {
+			continue
+		}
 		if err := shard.MoveTo(r.shardOf, renumber); err != nil {
 			return err
 		}
