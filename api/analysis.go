@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +18,12 @@ const (
 	defaultSince   = "24h"
 	defaultMoments = 200
 	maxMoments     = 1000
+)
+
+// Both also match a parameter that is left out.
+var (
+	explainedMoment = regexp.MustCompile(`^(\d{1,20}(-\d{1,20}){1,2})?$`)
+	explainedRecord = regexp.MustCompile(`^([0-9a-f]{32})?$`)
 )
 
 // Analysis looks into rules, live or drafts. It changes nothing and publishes nothing.
@@ -33,7 +40,8 @@ type Analysis interface {
 
 func (h handlers) routeAnalysis(router chi.Router) {
 	router.With(parameters("rule")).Post("/v1/check", answerJSON(h.check))
-	router.With(parameters("rule", "since", "until", "limit", "key")).Post("/v1/explain", answerJSON(h.explain))
+	router.With(parameters("rule", "since", "until", "limit", "key", "through", "unfold", "record", "lost", "reader", "whatIf")).
+		Post("/v1/explain", answerJSON(h.explain))
 	router.With(parameters("rule", "since", "progress", "records")).Post("/v1/backtest", answer(h.backtest))
 	router.With(parameters()).Get("/v1/rules/{id}/steps", answerJSON(h.getSteps))
 	router.With(parameters()).Get("/v1/rules/{id}/keys/*", answerJSON(h.getKeyInPath))
@@ -64,7 +72,14 @@ func (h handlers) check(w http.ResponseWriter, r *http.Request) (Check, error) {
 
 func (h handlers) explain(w http.ResponseWriter, r *http.Request) (explanation Explanation, err error) {
 	p := readParameters(r)
-	query := ExplainQuery{Key: p.query["key"], Since: p.since(), Until: p.until(), Limit: p.limit(defaultMoments, maxMoments)}
+	query := ExplainQuery{
+		Key: p.query["key"], Since: p.since(), Until: p.until(), Limit: p.limit(defaultMoments, maxMoments),
+		Through: p.query.Get("through"), Unfolded: p.flag("unfold"), Record: p.query.Get("record"), Lost: p.query.Get("lost"),
+		Reader: p.query.Get("reader"), WhatIf: p.flag("whatIf"),
+	}
+	p.require(explainedMoment.MatchString(query.Through), "through must be the id of a moment")
+	p.require(explainedRecord.MatchString(query.Record) && explainedRecord.MatchString(query.Lost), "record and lost must be the id of a record: 32 hex digits")
+	p.require(query.Record == "" || query.Lost == "", "give record or lost, not both")
 	query.Draft, err = h.readDraft(w, r, p)
 	if err != nil {
 		return explanation, err

@@ -81,6 +81,8 @@ type (
 	History = model.History
 	// Moment is an event or a deadline, what it did, and the records that came of it.
 	Moment = model.Moment
+	// Fold is a run of moments that one stands for.
+	Fold = model.Fold
 	// Effect is one thing that a moment did, to one attempt or equally to several.
 	Effect = model.Effect
 	// Attempt is the steps that have taken events, in the pattern's order.

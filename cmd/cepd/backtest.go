@@ -45,11 +45,18 @@ func newBacktestCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *backtestFlags) backtest(cmd *cobra.Command, paths []string) error {
-	_, notDuration := quantity.Duration(f.Since)
-	_, notTime := time.Parse(time.RFC3339Nano, f.Since)
-	if notDuration != nil && notTime != nil && f.Since != "all" {
+func checkSince(since string) error {
+	_, notDuration := quantity.Duration(since)
+	_, notTime := time.Parse(time.RFC3339Nano, since)
+	if notDuration != nil && notTime != nil && since != "all" {
 		return usageErrorf("--since: write a duration such as 24h, a time such as 2026-01-31T09:30:00Z, or all")
+	}
+	return nil
+}
+
+func (f *backtestFlags) backtest(cmd *cobra.Command, paths []string) error {
+	if err := checkSince(f.Since); err != nil {
+		return err
 	}
 	service, err := newClient(cmd)
 	if err != nil {

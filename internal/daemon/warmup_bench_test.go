@@ -94,6 +94,11 @@ func BenchmarkWarmup(b *testing.B) {
 
 // BenchmarkLatencyBesideAWarmup is BenchmarkLatency from a change until it is in force, and for as long without one.
 func BenchmarkLatencyBesideAWarmup(b *testing.B) {
+	latencyBeside(b, "warming", func(d *Daemon, round int) time.Duration { return warm(b, d, warmedRules(1, round)) })
+}
+
+// latencyBeside measures the delay of live alerts while a job reads the history. The job returns how long it took.
+func latencyBeside(b *testing.B, name string, job func(d *Daemon, round int) time.Duration) {
 	const payments, spacing = 2_000_000, time.Second / 20_000
 	c := withHistory(b, payments)
 	d, _ := workOff(b, c, benchRules(b), payments)
@@ -138,13 +143,13 @@ func BenchmarkLatencyBesideAWarmup(b *testing.B) {
 	var usual, warming []time.Duration
 	var took time.Duration
 	for round := 0; b.Loop(); round++ {
-		warming = append(warming, during(func() { took = warm(b, d, warmedRules(1, round)) })...)
+		warming = append(warming, during(func() { took = job(d, round) })...)
 		usual = append(usual, during(func() { time.Sleep(took) })...)
 	}
 	slices.Sort(usual)
 	slices.Sort(warming)
 	b.ReportMetric(usual[len(usual)*99/100].Seconds()*1000, "usual-p99-ms")
-	b.ReportMetric(warming[len(warming)*99/100].Seconds()*1000, "warming-p99-ms")
-	b.ReportMetric(warming[len(warming)-1].Seconds()*1000, "warming-max-ms")
-	b.ReportMetric(took.Seconds(), "warmup-s")
+	b.ReportMetric(warming[len(warming)*99/100].Seconds()*1000, name+"-p99-ms")
+	b.ReportMetric(warming[len(warming)-1].Seconds()*1000, name+"-max-ms")
+	b.ReportMetric(took.Seconds(), name+"-s")
 }

@@ -34,6 +34,8 @@ type Change struct {
 	Point
 	Version int  `json:"version"`
 	Paused  bool `json:"paused,omitempty"`
+	// WarmedFrom is set if the rule took its state from a warm-up there. It is the event time from which that covered it.
+	WarmedFrom time.Time `json:"warmedFrom,omitzero"`
 	// Origin says what came before a rule's first change. It is empty for the others.
 	Origin Origin `json:"origin,omitempty"`
 }
@@ -61,6 +63,18 @@ func (m *Machine) beginTimeline(origin Origin) {
 // setGeneration notes a generation that the engine has just taken.
 func (m *Machine) setGeneration(g *Generation) {
 	m.Timeline, m.Generation = m.Timeline.next(m.Point(), m.Generation, g, Added), g
+}
+
+// setWarmedGeneration is setGeneration for a switch. covered has the coverage of the warm-up's targets from before it.
+func (m *Machine) setWarmedGeneration(g *Generation, covered map[string]time.Time) {
+	m.setGeneration(g)
+	for id, before := range covered {
+		// A rule whose own state reaches far enough back keeps that.
+		if changes, now := slices.Clone(m.Timeline.Rules[id]), m.pipeline().CoveredSince(id); len(changes) > 0 && !now.Equal(before) {
+			changes[len(changes)-1].WarmedFrom = now
+			m.Timeline.Rules[id] = changes
+		}
+	}
 }
 
 // next returns the timeline after g has replaced old. A rule that it has not had gets the origin.

@@ -83,9 +83,13 @@ func (c *catchUp) decide(ctx context.Context, m *Machine, f *feed, next *Generat
 // applySwitch is applyDecision for a decision with warmed state.
 func (m *Machine) applySwitch(d Decision, g *Generation, warmed *pipeline.Warmup, emit emitter) error {
 	return m.call(func() ([]engine.Record, error) {
+		covered := map[string]time.Time{}
+		for _, id := range warmed.Targets() {
+			covered[id] = m.pipeline().CoveredSince(id)
+		}
 		records, err := m.pipeline().Switch(m.unit.Config(g, m.Mark.Cursor), warmed)
 		if err == nil {
-			m.setGeneration(g)
+			m.setWarmedGeneration(g, covered)
 		}
 		return records, err
 	}, m.piecesOf(d, emit))

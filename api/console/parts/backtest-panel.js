@@ -38,7 +38,9 @@ export function backtestPanel(rule, draft, signal) {
     fill(body, progressView({ read: 0, total: 0, matches: 0 }));
     try {
       const result = await backtest(question, showProgress);
-      settle(result.rules.map(one => resultView(one, result, question)));
+      const draftsFirst = result.rules.toSorted((a, b) => Boolean(a.reads) - Boolean(b.reads));
+      settle([result.caveats?.length > 0 && h('.padded.caveats', notice('warn', result.caveats.map(caveat => h('p', printable(caveat))))),
+        draftsFirst.map(one => resultView(one, result, question))]);
     } catch (error) {
       if (!question.signal.aborted) settle(h('.padded', failure(error)));
     }
@@ -68,14 +70,20 @@ const progressView = ({ read, total, matches }) => h('.padded.stack.tight',
 
 const block = (title, aside, ...body) => h('.padded.ruled.stack.tight', h('.toolbar', h('h3', title), aside), body);
 
-function resultView(result, { sources, notes: historyNotes }, question) {
-  const { live, funnel, topKeys } = result;
+function resultView(result, { rules, sources, notes: historyNotes }, question) {
+  const { live, funnel, topKeys, reads } = result;
   const history = sources.find(source => source.source === result.source);
-  const asked = { ...question, rule: result.id };
-  const samples = (title, records, of = records?.length) => records?.length > 0 &&
-    block(of > records.length ? `${title} (${records.length} of ${count(of)})` : title, null, h('div', records.map(record => sample(record, asked))));
+  const asked = reads ? { ...question, reader: result.id } : { ...question, rule: result.id };
+  const title = rules.length > 1 && h('h3', reads ? `The live rule ${result.id}, which reads ${reads.join(' and ')}` : result.id);
+  if (result.feature) {
+    return h('.padded.stack.tight', title, h('dl.figures', h('div', h('dt', 'Events'), h('dd', figure(result.events)))),
+      h('p.quiet', 'A feature reports nothing.', rules.length === 1 && ' No live rule reads this one.'), notes(result.notes), rules.length === 1 && notes(historyNotes));
+  }
+  const samples = (heading, records, of = records?.length, parameter = 'record') => records?.length > 0 &&
+    block(of > records.length ? `${heading} (${records.length} of ${count(of)})` : heading, null,
+      h('div', records.map(record => sample(record, { ...asked, key: record.key, until: record.time, [parameter]: record.id }))));
   return [
-    h('.padded.stack.tight', figures(result), live && comparison(live), notes(result.notes), !history?.messages && notes(historyNotes)),
+    h('.padded.stack.tight', title, figures(result), live && comparison(live), notes(result.notes), !history?.messages && notes(historyNotes)),
     result.matches + result.timeouts + (live?.matches ?? 0) > 0 && chart(result),
     funnel?.length > 0 && block('Attempts that reached each step', null, ranking([...funnel, { name: 'match', reached: result.matches }].map(step => ({
       name: step.name, value: step.reached, note: funnel[0].reached > 0 && `${Number(((100 * step.reached) / funnel[0].reached).toPrecision(3))}%`,
@@ -84,9 +92,10 @@ function resultView(result, { sources, notes: historyNotes }, question) {
       name: h('button.plain', { title: 'Explain this key', onclick: () => explainDraft({ ...asked, key }) }, keyText(key)), value: matches,
     })), 'violet')),
     samples('Gained: only the draft reports these', live?.gainedSamples, live?.gained),
-    samples('Lost: only the live rule reports these', live?.lostSamples, live?.lost),
+    samples('Lost: only the live rule reports these', live?.lostSamples, live?.lost, 'lost'),
     samples('Latest records', result.samples),
     history?.messages > 0 && h('.padded.ruled.quiet.small-print', 'Read ', counted(history.messages, 'message'), ', stored from ', time(history.from), ' to ', time(history.to), '. ',
+      history.earlier > 0 && `${counted(history.earlier, 'earlier message')} filled the state. `,
       printable((historyNotes ?? []).join(' '))),
   ];
 }
@@ -109,16 +118,34 @@ function chart({ timeline, bucketSeconds, live, timeouts }) {
 
 const sample = (record, question) => h('details.sample',
   h('summary', kindBadge(record), time(record.time), h('span.mono', keyText(record.key)), h('span.quiet', gist(record))),
-  h('.stack', h('div', h('button.small', { onclick: () => explainDraft({ ...question, key: record.key, until: record.time }) }, 'Explain under the draft')),
+  h('.stack', h('div', h('button.small', { onclick: () => explainDraft(question) }, 'Explain under the draft')),
     recordDetail(record)));
 
-async function explainDraft(question) {
+function explainDraft(first) {
   const closed = new AbortController();
-  const body = h('div', loading('Replaying the history…'));
-  ask(`What the draft does with ${keyText(question.key) || 'the events'}`, body, []).then(() => closed.abort());
-  try {
-    fill(body, explanationView(await explain({ ...question, signal: closed.signal }), question.until));
-  } catch (error) {
-    fill(body, failure(error));
+  const nextAnswer = latest(closed.signal);
+  const keys = h('.toolbar'), body = h('div');
+  async function show(asked) {
+    const question = { ...asked, signal: nextAnswer() };
+    fill(body, loading('Replaying the history…'));
+    try {
+      const explanation = await explain(question);
+      if (explanation.keys) fill(keys, draftKeys(explanation.keys, first, show));
+      fill(body, explanationView(explanation, question));
+    } catch (error) {
+      if (!question.signal.aborted) fill(body, failure(error));
+    }
   }
+  ask(`What the draft does with ${first.lost ? "the alert's events" : keyText(first.key) || 'the events'}`, h('.stack', keys, body), []).then(() => closed.abort());
+  show(first);
+}
+
+// draftKeys offers each key that the draft gives the events of a lost alert. The service explains the first by itself.
+function draftKeys(keys, question, show) {
+  const choose = (key, i) => ({ currentTarget: button }) => {
+    for (const other of button.parentNode.querySelectorAll('button')) other.classList.toggle('primary', other === button);
+    show(i === 0 ? question : { ...question, key, lost: null });
+  };
+  return keyText(keys[0]) && [h('span.quiet', 'Under the draft, they belong to'),
+    keys.map((key, i) => h('button.small.mono', { class: i === 0 && 'primary', onclick: choose(key, i) }, keyText(key)))];
 }

@@ -48,5 +48,5 @@ export function explainLink(record) {
   const day = 86_400_000;
   const start = Date.parse(record.start ?? record.time);
   const since = Date.now() - start < day / 2 ? null : new Date(start - day).toISOString();
-  return ruleLink(record.rule, 'explain', { key: record.key, since, until: record.time, version: record.version });
+  return ruleLink(record.rule, 'explain', { key: record.key, since, until: record.time, record: record.id });
 }

@@ -3,7 +3,7 @@ package operator
 // This file lets a worker's owner look in while it runs. It wraps the operators, so a worker that is not watched pays nothing.
 
 // Watch has the worker call look before it gives a key an event or a deadline. growth is at least the bytes that the
-// worker has added since the last call. look may measure the state and interrupt the worker. The plan must not change afterwards.
+// worker has added since the last call. look may measure the state and interrupt the worker. A new plan needs a new call.
 func (w *Worker) Watch(look func(growth int64)) {
 	by := &watcher{worker: w, look: look}
 	for m := range w.members {
@@ -44,7 +44,12 @@ func (w *Worker) Overhead() int64 {
 	return w.resultBytes() + measuringPerLink*int64(cap(w.operators.pattern.(*patternOperator).events))
 }
 
-func (s *shard[S]) watch(by *watcher) { s.operator = watched[S]{s.operator, by} }
+func (s *shard[S]) watch(by *watcher) {
+	if old, ok := s.operator.(watched[S]); ok {
+		s.operator = old.Operator
+	}
+	s.operator = watched[S]{s.operator, by}
+}
 
 type watched[S any] struct {
 	Operator[S]

@@ -1,6 +1,10 @@
 package pipeline
 
-import "github.com/cepd/cepd/internal/core/nanos"
+import (
+	"time"
+
+	"github.com/cepd/cepd/internal/core/nanos"
+)
 
 // A rule covers the event time from the earliest event that its pipeline has taken, or from the frontier at which it
 // started if that is later. No event that is still to come can be before that frontier, so coverage does not depend on batches.
@@ -13,6 +17,14 @@ func (p *Pipeline) CoverFrom(time int64) {
 			r.CoveredSince = min(r.CoveredSince, time)
 		}
 	}
+}
+
+// CoveredSince returns the time from which a rule has seen every event, or the zero time.
+func (p *Pipeline) CoveredSince(ruleID string) time.Time {
+	if r := p.stages.Rule(ruleID); r != nil && r.CoveredSince != nanos.Never {
+		return nanos.Time(r.CoveredSince)
+	}
+	return time.Time{}
 }
 
 // beginCoverage is for the rules that have just started.

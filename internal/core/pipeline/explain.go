@@ -1,7 +1,9 @@
 package pipeline
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/record"
@@ -33,6 +35,42 @@ func NewExplainer(config plan.Config, key []string, observer Observer) (*Pipelin
 	return p, nil
 }
 
+// Retrace is Update for an explainer. The explained rule must be among the rules, unpaused and with as many parts to its key.
+func (p *Pipeline) Retrace(config plan.Config) error {
+	config.FixedRules, config.Workers = false, 1
+	next, err := p.compiler.Compile(config)
+	if err != nil {
+		return err
+	}
+	p.setPlan(next)
+	p.tracer = p.stages.Trace(next, p.traced, p.tracer.Key)
+	p.catchUp(false)
+	return nil
+}
+
+// ForgetSuppression drops what a rule would suppress by, as the end of a warm-up does.
+func (p *Pipeline) ForgetSuppression(ruleID string) {
+	suppressed := p.stages.Rule(ruleID).Suppressed
+	for _, e := range suppressed.Entries() {
+		suppressed.Remove(e)
+	}
+}
+
+// TraceWaiting traces the key's events that wait for the watermark, in order.
+func (p *Pipeline) TraceWaiting() {
+	if len(p.traced.Rule.From) > 0 {
+		return
+	}
+	waiting := slices.SortedFunc(p.buffered.All(), func(a, b *plan.Ref) int {
+		return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Arrival, b.Arrival))
+	})
+	for _, ref := range waiting {
+		if result, ok := p.tracer.NotOffered(trace.Waiting, 0, p.progress.Frontier, &ref.Event); ok {
+			p.explain(&result)
+		}
+	}
+}
+
 func (p *Pipeline) traceNotOffered(what trace.What, cause int, now int64, e *plan.Routed) {
 	if p.tracer == nil || len(p.traced.Rule.From) > 0 {
 		return
@@ -45,7 +83,7 @@ func (p *Pipeline) traceNotOffered(what trace.What, cause int, now int64, e *pla
 // explain takes the place of encode.
 func (p *Pipeline) explain(r *record.Result) {
 	switch encoder := p.encoders[0]; {
-	case r.Rule != p.tracer.Rule || r.Key != p.tracer.Key:
+	case r.Rule == nil || r.Rule.Alerts != p.traced.Alerts || r.Key != p.tracer.Key:
 		if r.Kind() == record.KindMatch {
 			encoder.Encode(r) // an explanation counts the failures of emit over all keys
 		}

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/cepd/cepd/internal/core/record"
 )
@@ -10,7 +11,7 @@ import (
 //
 // The state budget cannot do that. It is checked between messages, so that a replay evicts the same state, and one
 // message can release any number of events, each of which can lengthen thousands of attempts. So a guard evicts nothing:
-// it interrupts its pipelines. They must have one worker each, keep their rules, and run on one goroutine.
+// it interrupts its pipelines. They must have one worker each, and run on one goroutine.
 type Guard struct {
 	limit     int64
 	rest      func()
@@ -34,9 +35,11 @@ func (e *MemoryError) Error() string {
 // NewGuard returns a guard with no pipelines. They call rest between any two events or deadlines.
 func NewGuard(limit int64, rest func()) *Guard { return &Guard{limit: limit, rest: rest} }
 
-// Add puts a new pipeline under the guard.
+// Add puts a pipeline under the guard. Call it again whenever the pipeline's rules have changed.
 func (g *Guard) Add(p *Pipeline) {
-	g.pipelines = append(g.pipelines, p)
+	if !slices.Contains(g.pipelines, p) {
+		g.pipelines = append(g.pipelines, p)
+	}
 	for _, s := range p.stages.Stages {
 		s.Watch(g.look)
 	}

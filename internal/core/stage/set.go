@@ -74,6 +74,7 @@ func (s *Set) SetClock(clock operator.Clock) {
 func (s *Set) Trace(p *plan.Plan, r *Rule, key string) *operator.Tracer {
 	r.stage.Reporter.Tracing = true
 	tracer := r.stage.workers[0].Trace(p, r.Rule, key)
+	s.Chain.traced, s.Chain.tracer = nil, nil
 	if r.stage != s.First() {
 		s.Chain.traced, s.Chain.tracer = r, tracer
 	}

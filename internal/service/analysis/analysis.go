@@ -56,7 +56,7 @@ func (a *Analyzer) Check(ctx context.Context, d model.Draft) (check model.Check,
 	pacer := a.host.Processor().Join(ctx)
 	defer pacer.Leave()
 	state := a.host.Catalog().State()
-	set, problems := a.load(state, d)
+	set, _, problems := a.load(state, d)
 	pacer.Rest()
 	if problems != nil {
 		return model.Check{Problems: problems}, nil
@@ -88,34 +88,54 @@ func effectOfSaving(state *catalog.State, draft engine.Rule) model.CheckedRule {
 }
 
 // Explain runs one rule over the stored events of one key, and says what each event did.
+// Of a live rule it tells what happened, and of a draft what would have.
 func (a *Analyzer) Explain(ctx context.Context, query model.ExplainQuery) (model.Explanation, error) {
 	state := a.host.Catalog().State()
-	drafts, lists, err := a.drafts(state, query.Draft)
+	asked, err := a.drafts(state, query.Draft)
 	if err != nil {
 		return model.Explanation{}, err
 	}
-	if len(drafts) > 1 {
-		return model.Explanation{}, model.BadRequest("the body holds %d rules; pick one with ?rule=ID", len(drafts))
+	if query.Reader != "" {
+		reader, err := liveRule(state, query.Reader)
+		if err != nil {
+			return model.Explanation{}, err
+		}
+		asked.Drafts, asked.Inputs = []engine.Rule{reader}, append(asked.Inputs, asked.Drafts...)
 	}
-	if err := explain.CheckKey(drafts[0], query.Key); err != nil {
+	if len(asked.Drafts) > 1 {
+		return model.Explanation{}, model.BadRequest("the body holds %d rules; pick one with ?rule=ID", len(asked.Drafts))
+	}
+	q := backtest.Question{
+		Rule: asked.Drafts[0], Inputs: asked.Inputs, Lists: asked.Lists, Key: query.Key, Since: query.Since, Lost: query.Lost,
+		Options: explain.Options{Limit: query.Limit, Unfolded: query.Unfolded, Until: query.Until, Through: query.Through, Record: query.Record},
+	}
+	keyed := q.Rule
+	if q.Lost != "" { // the key is that of the live rule's alert
+		keyed, err = liveRule(state, q.Rule.ID)
+	}
+	if err != nil {
+		return model.Explanation{}, err
+	}
+	if err := explain.CheckKey(keyed, q.Key); err != nil {
 		return model.Explanation{}, model.BadRequest("?key=: %v", err)
 	}
-	watermark, err := a.host.Watermark(ctx, drafts[0], query.Key)
+	if len(query.Files) == 0 && !query.WhatIf && q.Lost == "" {
+		q.Live, err = a.pastOf(ctx, state, q.Rule, q.Key)
+	} else {
+		q.Watermark, err = a.host.Watermark(ctx, keyed, q.Key)
+	}
 	if err != nil {
 		return model.Explanation{}, err
 	}
-	source := a.config.Sources[slices.IndexFunc(a.config.Sources, func(s config.Source) bool { return s.Name == drafts[0].Source })]
-	explanation, err := a.runner.Explain(ctx, a.backtestSource(state, source), backtest.Question{
-		Rule: drafts[0], Lists: lists, Key: query.Key, Since: query.Since, Watermark: watermark,
-		Options: explain.Options{Limit: query.Limit, Until: query.Until},
-	})
+	source := a.config.Sources[slices.IndexFunc(a.config.Sources, func(s config.Source) bool { return s.Name == q.Rule.Source })]
+	explanation, err := a.runner.Explain(ctx, a.backtestSource(state, source), q)
 	return explanation, runError(err)
 }
 
 // Backtest runs rules over the stored events, and sums up what they would have reported.
 func (a *Analyzer) Backtest(ctx context.Context, query model.BacktestQuery) (model.Backtest, error) {
 	state := a.host.Catalog().State()
-	drafts, lists, err := a.drafts(state, query.Draft)
+	job, err := a.drafts(state, query.Draft)
 	if err != nil {
 		return model.Backtest{}, err
 	}
@@ -123,9 +143,8 @@ func (a *Analyzer) Backtest(ctx context.Context, query model.BacktestQuery) (mod
 	for _, s := range a.config.Sources {
 		sources = append(sources, a.backtestSource(state, s))
 	}
-	result, err := a.runner.Backtest(ctx, sources, backtest.Job{
-		Drafts: drafts, Lists: lists, Since: query.Since, Progress: query.Progress, Record: query.Record,
-	})
+	job.Since, job.Progress, job.Record = query.Since, query.Progress, query.Record
+	result, err := a.runner.Backtest(ctx, sources, job)
 	return result, runError(err)
 }
 

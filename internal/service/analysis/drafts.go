@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/service/backtest"
 	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/host"
 	"github.com/cepd/cepd/internal/service/model"
@@ -27,44 +28,51 @@ func liveRule(state *catalog.State, id string) (engine.Rule, error) {
 	return rule.EngineRule(), nil
 }
 
-// drafts returns the rules that a request asks about, and the lists that came with them. There is at least one rule.
-func (a *Analyzer) drafts(state *catalog.State, d model.Draft) (drafts []engine.Rule, lists []*engine.List, err error) {
+// drafts returns a job with the rules that a request asks about, and the other rules and the lists that came with them.
+// It has at least one draft.
+func (a *Analyzer) drafts(state *catalog.State, d model.Draft) (job backtest.Job, err error) {
 	if len(d.Files) == 0 && d.ID == "" {
-		return nil, nil, model.BadRequest("send a rule as the body, or name a live one with ?rule=ID")
+		return job, model.BadRequest("send a rule as the body, or name a live one with ?rule=ID")
 	}
 	if len(d.Files) == 0 {
 		rule, err := liveRule(state, d.ID)
 		rule.Paused = false
-		return []engine.Rule{rule}, nil, err
+		return backtest.Job{Drafts: []engine.Rule{rule}}, err
 	}
-	set, problems := a.load(state, d)
+	set, others, problems := a.load(state, d)
 	if problems != nil {
-		return nil, nil, model.Refusal{Status: http.StatusBadRequest, Detail: "the rules do not load", Problems: problems}
+		return job, model.Refusal{Status: http.StatusBadRequest, Detail: "the rules do not load", Problems: problems}
 	}
+	job.Inputs = others
 	for _, definition := range set.Rules {
-		drafts = append(drafts, definition.Rule)
+		job.Drafts = append(job.Drafts, definition.Rule)
 	}
 	for _, definition := range set.Lists {
-		lists = append(lists, definition.List)
+		job.Lists = append(job.Lists, definition.List)
 	}
-	return drafts, lists, nil
+	return job, nil
 }
 
-// load reads a draft's files against the service's sources, lists and rules.
-func (a *Analyzer) load(state *catalog.State, d model.Draft) (rules.Set, rules.Problems) {
+// load reads a draft's files against the service's sources, lists and rules. others are the files' rules that its id leaves out.
+func (a *Analyzer) load(state *catalog.State, d model.Draft) (_ rules.Set, others []engine.Rule, _ rules.Problems) {
 	options := host.RuleOptions(a.config)
 	options.DefaultID, options.Lists, options.Rules = d.ID, state.ListValues(), state.Running()
 	set, err := rules.ParseFiles(d.Files, options)
 	if problems, failed := errors.AsType[rules.Problems](err); failed { // ParseFiles returns no other error
-		return set, problems
+		return set, nil, problems
 	}
 	problem := rules.Problem{Line: 1, Column: 1, Message: "the body holds no rule"}
 	if d.ID != "" && len(set.Rules) > 0 {
 		problem = rules.Problem{File: set.Rules[0].File, Line: set.Rules[0].Line, Column: 1, Message: fmt.Sprintf("no rule here has the id %q", d.ID)}
+		for _, definition := range set.Rules {
+			if definition.Rule.ID != d.ID {
+				others = append(others, definition.Rule)
+			}
+		}
 		set.Rules = slices.DeleteFunc(set.Rules, func(definition rules.Definition) bool { return definition.Rule.ID != d.ID })
 	}
 	if len(set.Rules) == 0 {
-		return set, rules.Problems{problem}
+		return set, nil, rules.Problems{problem}
 	}
-	return set, nil
+	return set, others, nil
 }

@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/service/explain"
 	"github.com/cepd/cepd/internal/service/model"
 )
@@ -25,8 +27,9 @@ const (
 type Job struct {
 	// Drafts are the rules to try. Each must name its source.
 	Drafts []engine.Rule
-	// Lists replace the live lists of the same names, for the drafts only.
-	Lists []*engine.List
+	// Inputs and Lists replace the live rules and lists of the same names, for the drafts only. Inputs are not reported on.
+	Inputs []engine.Rule
+	Lists  []*engine.List
 	// Since is compared with the time at which the stream stored an event. Zero means the stream's start.
 	Since time.Time
 	// Progress is called at the start and then a few times a second. Record gets each of the drafts' records, and the
@@ -49,11 +52,7 @@ func (r *Runner) Backtest(ctx context.Context, sources []Source, job Job) (model
 		if len(drafts) == 0 {
 			continue
 		}
-		run, err := newSourceRun(running, src, drafts)
-		if err != nil {
-			return model.Backtest{}, err
-		}
-		run.history, err = turn.openHistory(ctx, src, job.Since)
+		run, err := newSourceRun(ctx, running, src, drafts)
 		if err != nil {
 			return model.Backtest{}, err
 		}
@@ -96,44 +95,53 @@ type sourceRun struct {
 	job        *runningJob
 	history    *history
 	partitions config.Partitions
-	// live runs the live rules that have the drafts' ids, and is nil if there are none. They need engines of their own,
+	// live runs the live versions of the tried rules, and is nil if there are none. They need engines of their own,
 	// because the ids are the same and the lists may differ.
 	draft, live *engines
-	summaries   map[string]*summary // by rule id
-	firstEvent  time.Time
+	// tried are the drafts and the live rules that read them. Each has a summary, by its id.
+	tried      map[string]triedRule
+	summaries  map[string]*summary
+	firstEvent time.Time
 }
 
-func newSourceRun(job *runningJob, src Source, drafts []engine.Rule) (run *sourceRun, err error) {
-	run = &sourceRun{job: job, partitions: src.Partitions, summaries: map[string]*summary{}}
-	budget := summaryBytes / len(job.Drafts)
-	for _, rule := range drafts {
-		run.summaries[rule.ID] = newSummary(budget)
+func newSourceRun(ctx context.Context, job *runningJob, src Source, drafts []engine.Rule) (run *sourceRun, err error) {
+	proposed := replaceRules(src.Settings.Rules, slices.Concat(job.Inputs, drafts), src.Settings.Source)
+	run = &sourceRun{job: job, partitions: src.Partitions, tried: rulesToTry(drafts, proposed), summaries: map[string]*summary{}}
+	ids := slices.Sorted(maps.Keys(run.tried))
+	budget := summaryBytes / (len(job.Drafts) + len(ids) - len(drafts))
+	for _, id := range ids {
+		run.summaries[id] = newSummary(budget)
 	}
-	var live []engine.Rule
 	for _, rule := range src.Settings.Rules {
 		if s := run.summaries[rule.ID]; s != nil {
-			s.comparison = newComparison(max(rule.Version, 1), budget)
-			s.livePaused = rule.Paused
-			rule.Paused = false
-			live = append(live, rule)
+			s.comparison, s.livePaused = newComparison(max(rule.Version, 1), budget), rule.Paused
+			s.comparison.readsRecords = len(rule.From) > 0
 		}
 	}
-	run.draft, err = job.turn.newEngines(src.Partitions, src.settings(drafts, job.Lists), run.addDrafts)
-	if err == nil && len(live) > 0 {
-		run.live, err = job.turn.newEngines(src.Partitions, src.settings(live, nil), run.addLive)
+	draft, live := src.settings(rulesToRun(ids, proposed), job.Lists), src.settings(rulesToRun(ids, src.Settings.Rules), nil)
+	needsMore := draft
+	if journal.Lookback(live, ids) > journal.Lookback(draft, ids) {
+		needsMore = live
+	}
+	run.history, err = job.turn.openHistory(ctx, src, job.Since, needsMore, ids, 0)
+	if err == nil {
+		run.draft, err = job.turn.newEngines(run.history, src.Partitions, draft, run.addDrafts)
+	}
+	if err == nil && len(live.Rules) > 0 {
+		run.live, err = job.turn.newEngines(run.history, src.Partitions, live, run.addLive)
 	}
 	return run, err
 }
 
 func (run *sourceRun) readAll(ctx context.Context) error {
-	err := run.history.read(ctx, func(messages []engine.Message) error {
-		for i := 0; run.firstEvent.IsZero() && i < len(messages); i++ {
+	err := run.history.read(ctx, func(messages []engine.Message, early bool) error {
+		for i := 0; !early && run.firstEvent.IsZero() && i < len(messages); i++ {
 			if at, valid := (*engine.Engine)(run.draft.parts[0]).TimeOf(messages[i]); valid {
 				run.firstEvent = at
 			}
 		}
 		parts := split(run.partitions, messages)
-		if err := run.onBothSides(func(side *engines) error { return side.process(ctx, parts) }); err != nil {
+		if err := run.onBothSides(func(side *engines) error { return side.process(ctx, parts, early) }); err != nil {
 			return err
 		}
 		if run.draft.stopped != nil {
@@ -173,7 +181,7 @@ func (run *sourceRun) addDrafts(records []engine.Record) error {
 			run.job.progress.Matches++
 		}
 		err := run.add(draftSide, r)
-		if err == nil && run.job.Record != nil {
+		if err == nil && run.job.Record != nil && run.wouldPublish(r) {
 			err = run.job.Record(r.JSON)
 		}
 		if err != nil {
@@ -181,6 +189,10 @@ func (run *sourceRun) addDrafts(records []engine.Record) error {
 		}
 	}
 	return run.job.advance(0)
+}
+
+func (run *sourceRun) wouldPublish(r engine.Record) bool {
+	return !run.tried[r.Name].NoReport || !slices.Contains([]engine.Kind{engine.Match, engine.Timeout, engine.Resolved}, r.Kind)
 }
 
 func (run *sourceRun) addLive(records []engine.Record) error {
@@ -209,20 +221,25 @@ func (run *sourceRun) add(side int, r engine.Record) error {
 }
 
 func (run *sourceRun) report(result *model.Backtest) {
-	status := run.draft.status()
-	result.Sources = append(result.Sources, run.history.describe(status))
+	status, before := run.draft.status()
+	read := run.history.describe(status, before)
+	result.Sources, result.Caveats = append(result.Sources, read), append(result.Caveats, run.history.caveats()...)
 	if stopped := run.draft.stopped; stopped != nil {
 		result.Notes = append(result.Notes, fmt.Sprintf("The backtest of the source %s stopped early: %v. %s", run.history.result.Source, stopped, explain.MemoryAdvice))
 	}
 	result.Notes = slices.Concat(result.Notes, run.history.notes(), explain.SourceNotes(status))
-	if status.Late > 0 {
-		result.Notes = append(result.Notes, fmt.Sprintf("Of %d events, %d came late; the source's outOfOrderness decides that.", status.Messages, status.Late))
+	if read.Late > 0 {
+		result.Notes = append(result.Notes, fmt.Sprintf("Of %d events, %d came late; the source's outOfOrderness decides that.", read.Messages, read.Late))
 	}
 	liveNotes := run.liveNotes()
 	for _, s := range status.Rules {
-		summary := run.summaries[s.ID]
+		summary, tried := run.summaries[s.ID], run.tried[s.ID]
+		if summary == nil {
+			result.Notes = append(result.Notes, explain.InputNotes(status, s)...)
+			continue
+		}
 		rule := model.RuleBacktest{
-			ID: s.ID, Source: run.history.result.Source, Events: s.Events, Suppressed: s.Suppressed,
+			ID: s.ID, Feature: tried.Feature != nil, Reads: tried.reads, Source: run.history.result.Source, Events: s.Events, Suppressed: s.Suppressed,
 			Funnel: append([]engine.StepStatus{}, run.draft.steps(s.ID)...), Notes: append([]string{}, run.draftNotes(status, s)...),
 		}
 		rule.Notes = append(rule.Notes, liveNotes[s.ID]...)
@@ -242,8 +259,16 @@ func (run *sourceRun) draftNotes(status engine.Status, s engine.RuleStatus) (not
 	if dropped := s.Dropped - losses.dropped(); dropped > 0 {
 		notes = append(notes, explain.DroppedNote(dropped, run.draft.stopped != nil))
 	}
-	if s.Events == 0 && status.Messages > status.Invalid {
+	tried := run.tried[s.ID]
+	switch {
+	case s.Events > 0 || status.Messages == status.Invalid || run.history.result.From.IsZero():
+	case len(tried.From) > 0:
+		notes = append(notes, "The rules that it reads made no record that passed its filter.")
+	default:
 		notes = append(notes, "No event passed the rule's filter.")
+	}
+	if tried.NoReport {
+		notes = append(notes, "The rule has report: false, so these records would go only to the rules that read it.")
 	}
 	return notes
 }
@@ -254,7 +279,11 @@ func (run *sourceRun) liveNotes() map[string][]string {
 		return nil
 	}
 	notes := map[string][]string{}
-	for _, s := range run.live.status().Rules {
+	status, _ := run.live.status()
+	for _, s := range status.Rules {
+		if run.summaries[s.ID] == nil {
+			continue
+		}
 		losses := &run.summaries[s.ID].losses
 		run.live.addUnreported(s.ID, &losses[liveSide])
 		if stopped := run.live.stopped; stopped != nil {

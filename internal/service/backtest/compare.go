@@ -5,10 +5,12 @@ import (
 	"container/list"
 	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/cepd/cepd/internal/core/wire"
+	"github.com/cepd/cepd/internal/service/explain"
 	"github.com/cepd/cepd/internal/service/model"
 )
 
@@ -28,15 +30,38 @@ func digestOf(data []byte) digest {
 
 // identity is the same for two matches of the same key, window and events. It ignores the steps' names,
 // what the rule emits, and when the match was reported.
-func (r record) identity() digest {
+func (r record) identity(readsRecords bool) digest {
 	data := wire.AppendText(nil, string(r.Key))
 	data = wire.AppendInt(wire.AppendText(data, string(r.Window)), int64(r.Update))
-	events := slices.Concat(slices.Collect(maps.Values(r.Events))...)
-	slices.SortFunc(events, func(a, b json.RawMessage) int { return bytes.Compare(a, b) })
+	var events [][]byte
+	for _, taken := range r.Events {
+		for _, event := range taken {
+			events = append(events, eventIdentity(event, readsRecords))
+		}
+	}
+	slices.SortFunc(events, bytes.Compare)
 	for _, event := range events {
 		data = wire.AppendText(data, string(event))
 	}
 	return digestOf(data)
+}
+
+// eventIdentity leaves out what the rule has worked out for an event. A record that a rule has read counts by its own identity,
+// since its id and its version differ between a draft and a live rule.
+func eventIdentity(event json.RawMessage, mayBeRecord bool) []byte {
+	var input struct {
+		record
+		ID, Kind, Rule string
+	}
+	if mayBeRecord && json.Unmarshal(event, &input) == nil && input.ID != "" && input.Rule != "" && input.Key != nil {
+		identity := input.identity(true)
+		if input.Events == nil && input.Window == nil { // the end of an alert
+			return fmt.Append(identity[:], input.Rule, input.Kind, input.Time.UnixNano())
+		}
+		return fmt.Append(identity[:], input.Rule, input.Kind)
+	}
+	own, _ := explain.SplitFields(event)
+	return own
 }
 
 // content covers what identity ignores. Two matches of one identity count as changed if their content differs.
@@ -44,6 +69,10 @@ func (r record) content() digest {
 	data := wire.AppendInt(wire.AppendText(wire.AppendText(nil, string(r.Data)), string(r.Labels)), r.Time.UnixNano())
 	for _, step := range slices.Sorted(maps.Keys(r.Events)) {
 		data = wire.AppendInt(wire.AppendText(data, step), int64(len(r.Events[step])))
+		for _, event := range r.Events[step] {
+			_, fields := explain.SplitFields(event)
+			data = wire.AppendText(data, string(fields))
+		}
 	}
 	return digestOf(data)
 }
@@ -52,7 +81,9 @@ func (r record) content() digest {
 // is gained, and a live match with no partner is lost.
 type comparison struct {
 	result model.Comparison
-	sides  [2]side
+	// readsRecords says that the rule has from.
+	readsRecords bool
+	sides        [2]side
 	// overflowed says that memory ran out, so that some match was counted as unpaired before the end.
 	overflowed bool
 	// round counts the times that both rules have been given the same input. ended says that one could not finish a round.
@@ -93,7 +124,7 @@ func (c *comparison) add(from int, r record, text json.RawMessage) {
 		c.result.Matches++
 	}
 	own, other := &c.sides[from], &c.sides[1-from]
-	w := &waiter{identity: r.identity(), content: r.content(), round: c.round}
+	w := &waiter{identity: r.identity(c.readsRecords), content: r.content(), round: c.round}
 	if len(other.byIdentity[w.identity]) > 0 {
 		c.result.Kept++
 		partner := other.take(w)

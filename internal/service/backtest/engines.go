@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/cepd/cepd/engine"
@@ -17,7 +16,10 @@ import (
 // engines has an engine for each partition of a source, so that each has its own watermark, as in the live service.
 type engines struct {
 	parts []*pipeline.Pipeline
-	guard *pipeline.Guard
+	// before has each one's figures from after the history's early messages, or nil while it reads those.
+	before  []*figures
+	history *history
+	guard   *pipeline.Guard
 	// take gets the records, a bounded piece at a time.
 	take func([]engine.Record) error
 	// stopped is set once they have needed too much memory. They have then given all records up to the time complete.
@@ -25,8 +27,14 @@ type engines struct {
 	complete time.Time
 }
 
-func (t *turn) newEngines(partitions config.Partitions, settings engine.Config, take func([]engine.Record) error) (*engines, error) {
-	all := &engines{parts: make([]*pipeline.Pipeline, max(partitions.Count, 1)), guard: t.newGuard(), take: take}
+type figures struct {
+	engine.Status
+	steps map[string][]engine.StepStatus
+}
+
+func (t *turn) newEngines(h *history, partitions config.Partitions, settings engine.Config, take func([]engine.Record) error) (*engines, error) {
+	count := max(partitions.Count, 1)
+	all := &engines{parts: make([]*pipeline.Pipeline, count), before: make([]*figures, count), history: h, guard: t.newGuard(), take: take}
 	settings.Limits.StateBytes = min(settings.Limits.StateBytes, t.stateBytes/int64(len(all.parts)))
 	for i := range all.parts {
 		settings.Partition = partitions.Part(i)
@@ -34,11 +42,29 @@ func (t *turn) newEngines(partitions config.Partitions, settings engine.Config, 
 		if err != nil {
 			return nil, err
 		}
-		p.SetFlush(take)
+		p.SetFlush(func(records []engine.Record) error { return all.takeFrom(i, records) })
+		h.cover(p)
 		all.guard.Add(p)
 		all.parts[i] = p
 	}
 	return all, nil
+}
+
+// takeFrom drops the records of the history's early messages.
+func (all *engines) takeFrom(i int, records []engine.Record) error {
+	if all.before[i] == nil {
+		return nil
+	}
+	return all.take(records)
+}
+
+// begin has an engine's records and figures count from here on.
+func (all *engines) begin(i int) {
+	p := all.parts[i]
+	all.before[i] = &figures{Status: p.Status(), steps: map[string][]engine.StepStatus{}}
+	for _, r := range all.before[i].Rules {
+		all.before[i].steps[r.ID] = p.Steps(r.ID)
+	}
 }
 
 // split returns the messages by partition.
@@ -60,14 +86,14 @@ func (all *engines) each(ctx context.Context, call func(i int, e *engine.Engine)
 		return nil
 	}
 	defer context.AfterFunc(ctx, all.guard.Interrupt)()
-	all.complete = slices.MinFunc(all.watermarks(), time.Time.Compare)
+	all.complete = earliest(all.watermarks()...)
 	for i, p := range all.parts {
 		made, err := call(i, (*engine.Engine)(p))
 		all.stopped, err = outcome(ctx, all.guard, err)
 		if all.stopped != nil || err != nil {
 			return err
 		}
-		if err := all.take(made); err != nil {
+		if err := all.takeFrom(i, made); err != nil {
 			return err
 		}
 	}
@@ -83,10 +109,14 @@ func outcome(ctx context.Context, guard *pipeline.Guard, err error) (*pipeline.M
 }
 
 // process gives each engine its part of the messages.
-func (all *engines) process(ctx context.Context, parts [][]engine.Message) error {
+func (all *engines) process(ctx context.Context, parts [][]engine.Message, early bool) error {
 	return all.each(ctx, func(i int, e *engine.Engine) ([]engine.Record, error) {
 		if len(parts[i]) == 0 {
 			return nil, nil
+		}
+		if !early && all.before[i] == nil {
+			all.history.approachSince(all.parts[i], &parts[i][0])
+			all.begin(i)
 		}
 		return e.Process(parts[i])
 	})
@@ -98,8 +128,14 @@ func (all *engines) end(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	latest := slices.MaxFunc(all.watermarks(), time.Time.Compare)
-	return all.each(ctx, func(_ int, e *engine.Engine) ([]engine.Record, error) { return e.EndAt(latest), nil })
+	end := latest(all.watermarks()...)
+	return all.each(ctx, func(i int, e *engine.Engine) ([]engine.Record, error) {
+		if all.before[i] == nil {
+			advance(all.parts[i], earliest(all.history.since, end))
+			all.begin(i)
+		}
+		return e.EndAt(end), nil
+	})
 }
 
 func (all *engines) watermarks() []time.Time {
@@ -110,18 +146,32 @@ func (all *engines) watermarks() []time.Time {
 	return times
 }
 
-func (all *engines) status() engine.Status {
-	parts := make([]engine.Status, len(all.parts))
+// status returns the sum of the engines' figures, and the sum from after the early messages.
+// The rules' counts of events and of suppressed matches in the first leave those messages out.
+func (all *engines) status() (now, before engine.Status) {
+	var nows, befores []engine.Status
 	for i, p := range all.parts {
-		parts[i] = p.Status()
+		if all.before[i] == nil { // it was stopped within them
+			all.begin(i)
+		}
+		s := p.Status()
+		for at, early := range all.before[i].Rules {
+			s.Rules[at].Events -= early.Events
+			s.Rules[at].Suppressed -= early.Suppressed
+		}
+		nows, befores = append(nows, s), append(befores, all.before[i].Status)
 	}
-	return partition.SumStatus(parts)
+	return partition.SumStatus(nows), partition.SumStatus(befores)
 }
 
+// steps is for after status.
 func (all *engines) steps(rule string) []engine.StepStatus {
 	parts := make([][]engine.StepStatus, len(all.parts))
 	for i, p := range all.parts {
 		parts[i] = p.Steps(rule)
+		for at, early := range all.before[i].steps[rule] {
+			parts[i][at].Reached -= early.Reached
+		}
 	}
 	return partition.SumSteps(parts)
 }

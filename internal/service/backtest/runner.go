@@ -5,18 +5,14 @@ package backtest
 import (
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/core/pipeline"
-	"github.com/cepd/cepd/internal/nats/partition"
 	"github.com/cepd/cepd/internal/nats/source"
 	"github.com/cepd/cepd/internal/pace"
-	"github.com/cepd/cepd/internal/service/explain"
-	"github.com/cepd/cepd/internal/service/model"
 )
 
 const (
@@ -99,65 +95,4 @@ func (t *turn) end() {
 // newGuard allows a quarter more than the state budget, so that state which grows slowly is evicted as it would be live.
 func (t *turn) newGuard() *pipeline.Guard {
 	return pipeline.NewGuard(t.stateBytes+t.stateBytes/4, t.pacer.Rest)
-}
-
-// Question asks what a rule did with one key.
-type Question struct {
-	Rule engine.Rule
-	// Lists replace the live lists of the same names.
-	Lists []*engine.List
-	Key   []string
-	// Since is compared with the time at which the stream stored an event. Zero means the stream's start.
-	Since time.Time
-	// Watermark is that of the live engine which keeps the key.
-	Watermark time.Time
-	explain.Options
-}
-
-// Explain answers a question. Time stops at the live watermark, so that deadlines which passed in silence are explained too.
-// Of a partitioned source it reads only the key's partition.
-func (r *Runner) Explain(ctx context.Context, src Source, q Question) (model.Explanation, error) {
-	turn, err := r.takeTurn(ctx)
-	if err != nil {
-		return model.Explanation{}, err
-	}
-	defer turn.end()
-	index := partition.OfKey(src.Partitions, q.Rule, q.Key)
-	src.Settings.Partition = src.Partitions.Part(index)
-	src.Settings.Limits.StateBytes = min(src.Settings.Limits.StateBytes, r.stateBytes)
-	explainer, err := explain.New(src.settings(nil, q.Lists), q.Rule, q.Key, q.Options)
-	if err != nil {
-		return model.Explanation{}, err
-	}
-	guard := turn.newGuard()
-	guard.Add((*pipeline.Pipeline)(explainer.Engine))
-	defer context.AfterFunc(ctx, guard.Interrupt)()
-	history, err := turn.openHistory(ctx, src, q.Since)
-	if err != nil {
-		return model.Explanation{}, err
-	}
-	err = history.read(ctx, func(messages []engine.Message) error {
-		_, err := explainer.Engine.Process(split(src.Partitions, messages)[index])
-		if err == nil && explainer.Done() {
-			return io.EOF
-		}
-		return err
-	})
-	if end := q.Watermark; err == nil && !explainer.Done() {
-		if !q.Until.IsZero() && q.Until.Before(end) {
-			end = q.Until
-		}
-		explainer.Engine.EndAt(end)
-	}
-	stopped, err := outcome(ctx, guard, err)
-	if err != nil {
-		return model.Explanation{}, err
-	}
-	if stopped != nil {
-		explainer.Stop(stopped)
-	}
-	result := explainer.Finish()
-	result.History = new(history.describe(explainer.Engine.Status()))
-	result.Notes = append(result.Notes, history.notes()...)
-	return result, nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,11 +21,14 @@ const shownRecords = 3
 
 // WriteText writes a result for a terminal, with control characters escaped.
 func WriteText(w io.Writer, result model.Backtest) error {
-	var lines []string
+	lines := slices.Clone(result.Caveats)
 	for _, h := range result.Sources {
 		line := fmt.Sprintf("Source %s: events %d, late %d, invalid %d, duplicates %d", h.Source, h.Messages, h.Late, h.Invalid, h.Duplicates)
 		if h.Messages > 0 {
 			line += fmt.Sprintf("; stored from %s to %s", h.From.Format(time.RFC3339), h.To.Format(time.RFC3339))
+		}
+		if h.Earlier > 0 {
+			line += fmt.Sprintf("; %d earlier ones filled the state", h.Earlier)
 		}
 		lines = append(lines, line)
 	}
@@ -48,6 +52,14 @@ func ruleLines(r model.RuleBacktest) []string {
 			title = ""
 		}
 	}
+	if len(r.Reads) > 0 {
+		section("no draft", "it is live, and reads "+strings.Join(r.Reads, ", "))
+	}
+	if r.Feature {
+		lines[0] = fmt.Sprintf("Feature %s: events past its filter %d", r.ID, r.Events)
+		section("note", r.Notes...)
+		return lines
+	}
 	if r.Matches > 0 {
 		section("over time", sparkline(r.Timeline), fmt.Sprintf("%s a bar, from %s",
 			quantity.Spell(time.Duration(r.BucketSeconds)*time.Second), r.Timeline[0].Start.Format(time.RFC3339)))
@@ -63,6 +75,7 @@ func ruleLines(r model.RuleBacktest) []string {
 			c.Version, c.Matches, c.Gained, c.Lost, c.Kept, c.Changed))
 		section("gained", recordRows(c.GainedSamples)...)
 		section("lost", recordRows(c.LostSamples)...)
+		section("why lost", lostRows(r, c.LostSamples)...)
 	}
 	section("note", r.Notes...)
 	return lines
@@ -100,6 +113,26 @@ func keyRows(keys []model.KeyCount) (rows []string) {
 		rows = append(rows, fmt.Sprintf("%*d  %.200s", len(fmt.Sprint(keys[0].Matches)), k.Matches, k.Key))
 	}
 	return rows
+}
+
+// lostRows gives the command that explains the first lost alert.
+func lostRows(rule model.RuleBacktest, records []json.RawMessage) []string {
+	var r struct {
+		ID  string
+		Key explain.RecordKey
+	}
+	if len(records) == 0 || json.Unmarshal(records[0], &r) != nil {
+		return nil
+	}
+	flag := "--rule"
+	if len(rule.Reads) > 0 {
+		flag = "--reader"
+	}
+	row := fmt.Sprintf("cepd explain --server URL --rules PATH --since WHEN %s %s --lost %s", flag, rule.ID, r.ID)
+	for _, part := range r.Key {
+		row += fmt.Sprintf(" --key %.200q", part)
+	}
+	return []string{row}
 }
 
 func recordRows(records []json.RawMessage) (rows []string) {

@@ -6,27 +6,37 @@ import (
 	"strings"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/text/quantity"
 )
 
 // CheckKey says why some texts cannot be a key of the rule.
-func CheckKey(rule engine.Rule, key []string) error {
-	switch {
-	case len(rule.Key) == 0 && strings.Join(key, "") != "":
-		return fmt.Errorf("rule %s has no key, so give none", rule.ID)
-	case len(rule.Key) == 1 && len(key) != 1:
-		return fmt.Errorf("give one value of %s, the key of rule %s", rule.Key[0], rule.ID)
-	case len(rule.Key) > 1 && len(key) != len(rule.Key):
-		return fmt.Errorf("the key of rule %s has %d parts, so give one each for %s, in that order", rule.ID, len(rule.Key), listed(rule.Key, "and"))
+func CheckKey(r engine.Rule, key []string) error {
+	switch parts := rule.KeyParts(r); {
+	case parts == 0 && strings.Join(key, "") != "":
+		return fmt.Errorf("rule %s has no key, so give none", r.ID)
+	case parts == 1 && len(key) != 1:
+		return fmt.Errorf("give one value of %s, the key of rule %s", KeyText(r), r.ID)
+	case parts > 1 && len(key) != parts:
+		return fmt.Errorf("the key of rule %s has %d parts, so give one each for %s, in that order", r.ID, parts, KeyText(r))
 	}
 	return nil
 }
 
+// KeyText names a rule's key, or the different keys of its steps.
+func KeyText(r engine.Rule) string {
+	var keys []string
+	for _, key := range rule.Keys(r) {
+		keys = append(keys, listed(key.Parts, "and"))
+	}
+	return listed(keys, "or")
+}
+
 // KeySummary says in words what a live rule holds for a key.
-func KeySummary(rule engine.Rule, state engine.KeyState) []string {
+func KeySummary(r engine.Rule, state engine.KeyState) []string {
 	lines := openLines(state)
 	switch {
-	case rule.Paused:
+	case r.Paused:
 		return append(lines, "the rule is paused, and so waits for nothing")
 	case len(lines) == 0:
 		return []string{"the rule holds nothing for this key: it has had no event that is still of use"}
@@ -51,6 +61,9 @@ func openLines(s engine.KeyState) (lines []string) {
 	}
 	if s.Window != nil {
 		lines = append(lines, fmt.Sprintf("a window has been open since %s; its next deadline is %s", timeText(s.Window.Since), timeText(s.Window.Next)))
+	}
+	if len(s.Values) > 0 {
+		lines = append(lines, "its aggregates are "+valuesText(s.Values))
 	}
 	if s.Firing != "" {
 		lines = append(lines, "the key is firing")

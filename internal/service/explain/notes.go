@@ -9,8 +9,26 @@ import (
 	"github.com/cepd/cepd/internal/core/pipeline"
 	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/redact"
+	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/text/quantity"
 )
+
+// caveats says where the replay and the published records differ.
+func (x *Explainer) caveats() (caveats []string) {
+	const causes = "Something that it cannot know differed then, such as state from before its start, a list or a limit."
+	if x.unpublished > 0 {
+		caveats = append(caveats, fmt.Sprintf("The replay makes %s that the rule did not publish, and those do not count. %s", recordCount(x.unpublished), causes))
+	}
+	if x.unreplayed > 0 {
+		caveats = append(caveats, fmt.Sprintf("The rule published %s that the replay does not make, and those count. %s", recordCount(x.unreplayed), causes))
+	}
+	if x.unconfirmed > 0 {
+		caveats = append(caveats, fmt.Sprintf("The stream CEP cannot confirm %s of the replay, which may or may not have been published.", recordCount(x.unconfirmed)))
+	}
+	return caveats
+}
+
+func recordCount(n int) string { return quantity.Count(n, "record", "records") }
 
 func (x *Explainer) notes() []string {
 	notes := []string{}
@@ -25,16 +43,31 @@ func (x *Explainer) notes() []string {
 	case !x.offered:
 		notes = append(notes, "None of the key's events reached the rule.")
 	}
-	if x.result.Omitted > 0 {
-		notes = append(notes, fmt.Sprintf("The explanation is cut: it leaves out the first %d of its %d moments.",
-			x.result.Omitted, x.result.Omitted+len(x.result.Moments)))
+	if total := x.result.Omitted; total > 0 {
+		for _, m := range x.result.Moments {
+			total += spanOf(m).Count
+		}
+		notes = append(notes, fmt.Sprintf("The explanation is cut: it leaves out the first %d of its %d moments.", x.result.Omitted, total))
+	}
+	if x.options.Through != "" && x.lastTime.IsZero() && x.stopped == nil {
+		notes = append(notes, "No moment has the id "+x.options.Through+", so these are the latest. Its event may have left the stream.")
+	}
+	if x.rule.NoReport && x.result.Matches+x.result.Timeouts > 0 {
+		notes = append(notes, "The rule has report: false, so its records go only to the rules that read it, and are not published.")
 	}
 	if x.cutWithin {
 		notes = append(notes, "The explanation is cut: some moments did more than is listed.")
 	}
-	notes = slices.Concat(notes, SourceNotes(status), RuleNotes(status, status.Rules[0]))
-	if dropped := status.Rules[0].Dropped; dropped > 0 {
-		notes = append(notes, DroppedNote(dropped, x.droppedRecords()))
+	notes = append(notes, SourceNotes(status)...)
+	for _, r := range status.Rules {
+		if r.ID != x.rule.ID {
+			notes = append(notes, InputNotes(status, r)...)
+			continue
+		}
+		notes = append(notes, RuleNotes(status, r)...)
+		if r.Dropped > 0 {
+			notes = append(notes, DroppedNote(r.Dropped, x.droppedRecords()))
+		}
 	}
 	return notes
 }
@@ -48,19 +81,25 @@ func (x *Explainer) droppedRecords() bool {
 // unknownKey does not repeat the key, which may be a secret.
 func (x *Explainer) unknownKey() string {
 	text := "No event has this key"
-	if len(x.rule.Key) == 0 {
+	keyless := rule.KeyParts(x.rule) == 0
+	switch {
+	case len(x.rule.From) > 0 && keyless:
+		text = "The rule reads " + listed(x.rule.From, "and") + ", and there is no such record"
+	case len(x.rule.From) > 0:
+		text = "No record of " + listed(x.rule.From, "or") + " has this key"
+	case keyless:
 		text = "No event is valid"
 	}
 	if !x.options.Until.IsZero() {
 		text += " up to " + timeText(x.options.Until)
 	}
 	switch {
-	case len(x.rule.Key) == 0:
+	case keyless:
 		return text + "."
 	case slices.Contains(x.key, redact.Mask):
 		return text + ". Records hide a redacted key; give its real value."
 	}
-	return text + ". The rule's key is " + listed(x.rule.Key, "and") + "."
+	return text + ". The rule's key is " + KeyText(x.rule) + "."
 }
 
 // SourceNotes says in sentences what kept events from every rule.
@@ -83,8 +122,26 @@ func RuleNotes(s engine.Status, r engine.RuleStatus) (notes []string) {
 		notes = append(notes, fmt.Sprintf("An expression failed %s, over all keys. The last failure: %s.",
 			quantity.Count(r.Errors, "time", "times"), shorten(r.LastError)))
 	}
+	if len(r.SilentInputs) > 0 {
+		notes = append(notes, "The rule gets nothing from "+listed(r.SilentInputs, "and")+": an input that is paused gives nothing, and a shadow feeds only shadows.")
+	}
+	if r.Uncovered && !r.ReportsFrom.IsZero() {
+		notes = append(notes, "The events do not cover the rule's warmup, so it gives nothing until "+timeText(r.ReportsFrom)+".")
+	}
 	if r.NilKeys > 0 {
 		notes = append(notes, "The rule passed over "+quantity.Count(r.NilKeys, "event", "events")+" with no key.")
+	}
+	return notes
+}
+
+// InputNotes is RuleNotes for a rule that is only read by the one in question.
+func InputNotes(s engine.Status, r engine.RuleStatus) []string {
+	notes := RuleNotes(s, r)
+	if r.Dropped > 0 {
+		notes = append(notes, DroppedNote(r.Dropped, true))
+	}
+	for i, note := range notes {
+		notes[i] = "Of the input " + r.ID + ": " + note
 	}
 	return notes
 }

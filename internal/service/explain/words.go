@@ -1,7 +1,9 @@
 package explain
 
 import (
+	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -31,6 +33,23 @@ func clause(e model.Effect, rule engine.Rule) string {
 		return because("late", e.Why)
 	case trace.Duplicate:
 		return "dropped as a retry of an earlier event"
+	case trace.Waiting:
+		return "not matched yet: it waits for the watermark, which later events or a silence will move"
+	case Paused, Absent:
+		return because("not seen by the rule", e.Why)
+	case Warming:
+		if e.Step != "" {
+			return because("no "+e.Step+" record is made", e.Why)
+		}
+		return because("it only fills the rule's state", e.Why)
+	case Change:
+		return e.Why
+	case Recorded:
+		return "the rule published this record, but the replay does not make it"
+	case Unpublished:
+		return because("the replay makes a record here that the rule did not publish", e.Why)
+	case Unconfirmed:
+		return "the replay makes a record here that is not in the stream CEP, which may no longer hold it"
 	case trace.Taken:
 		if begins(e) {
 			return fmt.Sprintf("taken by %s, which starts %s", e.Step, whom)
@@ -61,6 +80,10 @@ func clause(e model.Effect, rule engine.Rule) string {
 			return windowText(e, rule)
 		}
 		return windowText(e, rule) + "; having holds"
+	case trace.Updated:
+		return "the feature is now " + valuesText(e.Values)
+	case trace.Uncovered:
+		return because("no record is made, since the rule has not yet covered its warmup", e.Why)
 	case trace.Pending:
 		return because("not firing yet", e.Why)
 	case trace.Firing:
@@ -162,6 +185,15 @@ func windowText(e model.Effect, rule engine.Rule) string {
 		return text + " is tested"
 	}
 	return text + " has " + strings.Join(values, ", ")
+}
+
+// valuesText lists values by their names.
+func valuesText(values map[string]json.RawMessage) string {
+	var texts []string
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		texts = append(texts, name+" = "+shorten(string(values[name])))
+	}
+	return strings.Join(texts, ", ")
 }
 
 func timeText(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }

@@ -25,6 +25,17 @@ type ExplainQuery struct {
 	Since, Until time.Time
 	// Limit is how many moments are kept: the latest.
 	Limit int
+	// Through is the id of the moment after which nothing is told. Unfolded lists every moment by itself.
+	Through  string
+	Unfolded bool
+	// Record is the id of a record, which is told with all of its attempt and nothing after it.
+	Record string
+	// Lost is the id of a record that the live rule makes for Key in a backtest. The draft is explained for its events.
+	Lost string
+	// Reader is the id of a live rule that is explained in place of the drafts, as it would run with them.
+	Reader string
+	// WhatIf explains the live rule as a draft.
+	WhatIf bool
 }
 
 // BacktestQuery asks what some rules would have reported.

@@ -11,6 +11,8 @@ import (
 type Backtest struct {
 	Sources []History      `json:"sources"`
 	Rules   []RuleBacktest `json:"rules"`
+	// Caveats are sentences to read first, such as that the stream holds less than a feature needs.
+	Caveats []string `json:"caveats,omitempty"`
 	// Notes are sentences for the reader about the history.
 	Notes []string `json:"notes"`
 }
@@ -19,6 +21,10 @@ type Backtest struct {
 type RuleBacktest struct {
 	ID     string `json:"id"`
 	Source string `json:"source"`
+	// Feature says that it is a feature, which reports nothing.
+	Feature bool `json:"feature,omitempty"`
+	// Reads is set if it is no draft but a live rule, and has the drafts that it reads.
+	Reads []string `json:"reads,omitempty"`
 	// Events is how many passed the filter.
 	Events     uint64 `json:"events"`
 	Matches    uint64 `json:"matches"`
