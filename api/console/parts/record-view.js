@@ -46,7 +46,7 @@ export const canExplain = record => Boolean(record.rule) && record.kind !== 'ove
 
 export function explainLink(record) {
   const day = 86_400_000;
-  const start = Date.parse(record.start ?? record.time);
+  const start = Date.parse(record.start ?? record.since ?? record.time);
   const since = Date.now() - start < day / 2 ? null : new Date(start - day).toISOString();
   return ruleLink(record.rule, 'explain', { key: record.key, since, until: record.time, record: record.id });
 }

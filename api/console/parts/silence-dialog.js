@@ -29,9 +29,9 @@ function labelsOf(text) {
 }
 
 class SilenceForm {
-  #labels = input({ name: 'labels', class: 'mono', placeholder: 'team=payments, severity=low' });
+  #labels = input({ name: 'labels', class: 'mono', placeholder: 'Any labels' });
   #span = input({ name: 'for', class: 'span', value: usualSpan, required: true, 'aria-label': 'For how long' });
-  #comment = input({ name: 'comment', placeholder: 'Why, and who to ask', autocapitalize: 'sentences' });
+  #comment = input({ name: 'comment', placeholder: 'Why, and whom to ask', autocapitalize: 'sentences' });
   #choices = h('.choices');
   #preview = h('.stack.tight.preview', { role: 'status' });
   #problem = h('.stack', { role: 'alert' });
@@ -45,8 +45,8 @@ class SilenceForm {
     (rule ? this.#comment : this.#rule).autofocus = true;
     this.dialog = h('dialog.silence', { 'aria-label': 'New silence' }, h('h2', 'New silence'), h('form', onSubmit(() => this.#submit()),
       h('.stack',
-        h('p.quiet', 'Sinks send nothing that fits all of the first three fields. The records are still made, and an alert that still fires when the silence ends is sent then.'),
-        h('.columns', { oninput: () => this.#showPreview(typingPause) }, field('Rule', this.#rule), field('Key', this.#key), field('Labels', this.#labels)),
+        h('p.quiet', 'Keeps what has this rule, key and labels from the sinks. Records are still made, and an alert that outlasts the silence is sent at its end.'),
+        h('.columns', { oninput: () => this.#showPreview(typingPause) }, field('Rule', this.#rule), field('Key', this.#key), field('Labels', this.#labels, 'such as team=web, severity=low')),
         this.#preview,
         h('.field', { role: 'group', 'aria-label': 'For' }, h('b', 'For'), h('.toolbar', { oninput: () => this.#showChoices() }, this.#choices, this.#span)),
         field('Comment', this.#comment), this.#problem),
