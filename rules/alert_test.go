@@ -45,7 +45,7 @@ func TestProblemsOfAlertKeys(t *testing.T) {
 		goodRule + "message: Host {{ }}":                            "3:15: braces are empty",
 		goodRule + "message: '{{}}'":                                "3:10: braces are empty",
 		goodRule + "message: {{key}}":                               "3:10: put the whole message in quotes",
-		goodRule + "message: {{key}} is down":                       "3:18: not valid YAML",
+		goodRule + "message: {{key}} is down":                       "3:18: single quotes",
 		goodRule + `message: a {{"b}} c`:                            "3:16: not terminated",
 		goodRule + `message: a {{s.a in list("nope")}}`:             "3:26: no list",
 		goodRule + `message: a {{feature("f").n}}`:                  "3:14: fields",

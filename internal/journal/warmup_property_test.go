@@ -22,9 +22,9 @@ var warmedRules = []string{
 	`{id: w-loop, warmup: 2m, key: key, within: 30s, having: "sum(a, .amount) > 60",
 	  pattern: [{begin: a, where: amount < 50, timesOrMore: 2}, {followedBy: b, where: amount > 90}]}`,
 	`{id: w-absent, warmup: 90s, key: key, pattern: [{begin: a, where: amount > 70}, {notFollowedBy: b, where: amount < 20, within: 25s}]}`,
-	`{id: w-fires, warmup: 4m, key: key, resolve: amount < 40, pattern: [{begin: a, where: amount > 50}]}`,
+	`{id: w-fires, warmup: 4m, key: key, resolve: amount < 40, remind: 7s, message: 'at {{a.amount}}', pattern: [{begin: a, where: amount > 50}]}`,
 	`{id: w-sum, warmup: 1m, key: key, window: {tumbling: 1m, allowedLateness: 10s}, aggregate: {total: sum(amount)}}`,
-	`{id: w-holds, warmup: 5m, key: key, window: {sliding: 15s}, aggregate: {n: count()}, having: n >= 3, resolve: true}`,
+	`{id: w-holds, warmup: 5m, key: key, window: {sliding: 15s}, aggregate: {n: count()}, having: n >= 3, resolve: true, remind: 5s}`,
 	`{list: hosts, values: [k0, k1, silent]}
 ---
 {id: w-quiet, warmup: 1m, key: key, keys: hosts, window: {tumbling: 20s, empty: 1m}, aggregate: {n: count()}, having: n < 2}`,
@@ -265,7 +265,9 @@ func firingAfter(records []string) (firing []string) {
 		if json.Unmarshal([]byte(text), &r) == nil && r.Kind == "match" && (r.Rule == "w-fires" || r.Rule == "w-holds") {
 			open[r.ID] = text
 		}
-		delete(open, r.Match)
+		if r.Kind == "resolved" {
+			delete(open, r.Match)
+		}
 	}
 	for _, text := range open {
 		firing = append(firing, text)

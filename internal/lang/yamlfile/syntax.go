@@ -38,6 +38,7 @@ var (
 		{regexp.MustCompile(`[:-]\s+!`), tagHint},
 		{regexp.MustCompile(`[{\[][^"']*\$\{`), `inside { } or [ ], put a variable in quotes, as in "${NAME}"`},
 		{regexp.MustCompile(`^[\s-]*\w+:\s+("[^"]*"|'[^']*'|\[[^\]]*\])\s*[^\s#,}]`), "the value goes on after its closing quote or bracket; put all of it in single quotes"},
+		{regexp.MustCompile(`[:,]\s+[^"']*\{\{`), "YAML gives braces a meaning; put the whole value in single quotes"},
 		{regexp.MustCompile(`^[\s-]*\w+:\s+[^\s{\["'].*:(\s|$)`), "a colon and a space start a map; put the whole value in single quotes, or each key on its own line"},
 		{regexp.MustCompile(`^[\s-]*\w+:\s+[@%*&` + "`]"), "a value cannot start with this character; put it in single quotes"},
 		{regexp.MustCompile(`^[\s-]*\w+(:[^\s]|\s*=)`), "write a colon and a space between a key and its value"},
