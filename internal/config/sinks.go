@@ -44,7 +44,7 @@ type Sink struct {
 var (
 	sinkFormats = []string{"json", "slack", "alertmanager"}
 	recordKinds = []string{
-		string(engine.Match), string(engine.Resolved), "reminder", string(engine.Timeout), string(engine.Late),
+		string(engine.Match), string(engine.Resolved), string(engine.Reminder), string(engine.Timeout), string(engine.Late),
 		string(engine.Invalid), string(engine.Overflow), string(engine.Gap), string(engine.Stalled),
 	}
 	headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")

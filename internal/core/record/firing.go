@@ -50,7 +50,7 @@ func (a *Alerts) MergeFiring(page []Firing, q FiringQuery) []Firing {
 		key := a.Rule.maskKey(rule.SplitKey(nil, e.Key(), a.Rule.KeyParts))
 		if q.Key == nil || slices.Equal(q.Key, key) {
 			at := sort.Search(len(page), func(i int) bool { return place.Before(page[i].Place) })
-			page = slices.Insert(page, at, Firing{place, a.Rule.ID, key, a.Rule.KeyParts > 1 || a.Rule.KeyIsList, e.State.Labels, e.State.Shadow})
+			page = slices.Insert(page, at, Firing{place, a.Rule.ID, key, a.Rule.KeyParts > 1 || a.Rule.KeyIsList, e.State.Labels + e.State.Details, e.State.Shadow})
 			page = page[:min(len(page), q.Limit)]
 		}
 		return true

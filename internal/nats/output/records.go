@@ -33,8 +33,6 @@ const (
 	commitPrefix = "cepd.commit."
 	// shadowKind replaces the kind in the subject of a shadow rule's records.
 	shadowKind engine.Kind = "shadow"
-	// Reminder is the kind of record that says that an alert still fires.
-	Reminder engine.Kind = "reminder"
 )
 
 // RecordSubject returns the subject of the records of one kind from a rule or a source.

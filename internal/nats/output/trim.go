@@ -24,7 +24,7 @@ const (
 // and last those that somebody must hear of.
 var ranks = [][]engine.Kind{
 	{engine.Late, engine.Invalid},
-	{engine.Overflow, engine.Timeout, Reminder, shadowKind},
+	{engine.Overflow, engine.Timeout, engine.Reminder, shadowKind},
 	{engine.Match, engine.Resolved, engine.Gap, engine.Stalled},
 }
 

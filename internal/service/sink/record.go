@@ -28,7 +28,7 @@ type filter struct {
 }
 
 func newFilter(settings config.Sink, format format) filter {
-	asked := slices.Contains(settings.Kinds, string(engine.Match)) || slices.Contains(settings.Kinds, string(output.Reminder))
+	asked := slices.Contains(settings.Kinds, string(engine.Match)) || slices.Contains(settings.Kinds, string(engine.Reminder))
 	return filter{Kinds: settings.Kinds, Rules: settings.Rules, Labels: settings.Labels, reminders: asked && !format.keepsAlerts}
 }
 
@@ -44,7 +44,7 @@ func (f filter) pick(entry output.TailEntry) (r record, picked bool) {
 
 func (f filter) picks(r record) bool {
 	ofKind := slices.Contains(f.Kinds, string(r.Kind))
-	if r.Kind == output.Reminder {
+	if r.Kind == engine.Reminder {
 		ofKind = f.reminders
 	}
 	if r.Shadow || !ofKind {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/nats/output"
 	"github.com/cepd/cepd/internal/nats/stores"
 	"github.com/cepd/cepd/internal/service/silence"
 )
@@ -225,7 +224,7 @@ func (d *sender) passesOver(ctx context.Context, r record, picked bool) (bool, e
 		return d.passesOverEnd(ctx, r)
 	case r.Kind == engine.Resolved || !picked:
 		return false, nil
-	case r.Kind == output.Reminder && held: // the start must come first
+	case r.Kind == engine.Reminder && held: // the start must come first
 		return true, nil
 	}
 	id, err := d.silences.covering(ctx, r)

@@ -111,7 +111,7 @@ func Open(ctx context.Context, settings config.Sink, service Service, log *slog.
 		s.kindsRead = append(s.kindsRead, string(engine.Gap))
 	}
 	if s.filter.reminders {
-		s.kindsRead = append(s.kindsRead, string(output.Reminder))
+		s.kindsRead = append(s.kindsRead, string(engine.Reminder))
 	}
 	if err := s.load(ctx); err != nil {
 		return nil, err

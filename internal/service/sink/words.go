@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/nats/output"
 )
 
 // This file says what a record means, for the formats that people read.
@@ -35,7 +34,7 @@ func (r record) origin() string {
 
 func (r record) status() string {
 	switch {
-	case r.Kind == output.Reminder || r.afterSilence:
+	case r.Kind == engine.Reminder || r.afterSilence:
 		return "still firing"
 	case r.hasRecovered():
 		return "recovered"
@@ -64,7 +63,7 @@ func (r record) icon() string {
 		return "✅ "
 	case r.Kind == engine.Resolved:
 		return "⚠️ "
-	case r.Firing || r.Kind == output.Reminder || r.afterSilence:
+	case r.Firing || r.Kind == engine.Reminder || r.afterSilence:
 		return "🔴 "
 	}
 	return ""
