@@ -68,10 +68,11 @@ func (o *outputs) add(name, text string) {
 	o.texts[name] = withoutReasons(text)
 }
 
-// addedReason is the one field that records have gained since the release: the reason of a resolved record, right after its match.
-var addedReason = regexp.MustCompile(`("match": ?"[0-9a-f]{32}"),\s*"reason": ?"(?:recovered|expired|edited|paused|deleted|evicted)"`)
+// addedReason is the one field that records have gained since the release: the reason of a resolved record.
+// It follows the record's match, or in an explanation its kind.
+var addedReason = regexp.MustCompile(`("match": ?"[0-9a-f]{32}"),\s*"reason": ?"[a-z]+"|(RESOLVED) \([a-z]+\)`)
 
-func withoutReasons(text string) string { return addedReason.ReplaceAllString(text, "$1") }
+func withoutReasons(text string) string { return addedReason.ReplaceAllString(text, "$1$2") }
 
 func (o *outputs) wantAsReleased(t *testing.T, file string) {
 	t.Helper()

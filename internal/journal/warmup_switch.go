@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/cepd/cepd/engine"
@@ -77,6 +78,7 @@ func (c *catchUp) decide(ctx context.Context, m *Machine, f *feed, next *Generat
 		return fmt.Errorf("store the warmed state: %w", err)
 	}
 	d := Decision{Serial: m.Mark.Decided + 1, After: m.Mark.Position, Generation: next.Hash, Warmed: hash}
+	d.MovedRules = movedRules(m.Generation, c.journal.held.Load().settings)
 	return m.applySwitch(d, next, c.engine, c.journal.emit)
 }
 
@@ -87,7 +89,9 @@ func (m *Machine) applySwitch(d Decision, g *Generation, warmed *pipeline.Warmup
 		for _, id := range warmed.Targets() {
 			covered[id] = m.pipeline().CoveredSince(id)
 		}
-		records, err := m.pipeline().Switch(m.unit.Config(g, m.Mark.Cursor), warmed)
+		settings := m.unit.Config(g, m.Mark.Cursor)
+		settings.RulesElsewhere = strings.Fields(d.MovedRules)
+		records, err := m.pipeline().Switch(settings, warmed)
 		if err == nil {
 			m.setWarmedGeneration(g, covered)
 		}

@@ -9,7 +9,7 @@ import { badge, failure, notes, notice, time } from './widgets.js';
 
 const effectTones = {
   taken: 'info', updated: 'info', holds: 'good', negated: 'bad', broken: 'bad', ended: 'bad', late: 'violet', duplicate: 'violet',
-  refused: 'warn', expired: 'warn', timeout: 'warn', suppressed: 'warn', skipped: 'warn', held: 'teal', pending: 'teal', waiting: 'teal',
+  refused: 'warn', expired: 'warn', timeout: 'warn', suppressed: 'warn', undecided: 'warn', skipped: 'warn', held: 'teal', pending: 'teal', waiting: 'teal',
   paused: 'warn', absent: 'warn', warming: 'teal', uncovered: 'warn', change: 'violet', recorded: 'warn', unpublished: 'warn', unconfirmed: 'warn',
 };
 

@@ -192,7 +192,7 @@ func (run *sourceRun) addDrafts(records []engine.Record) error {
 }
 
 func (run *sourceRun) wouldPublish(r engine.Record) bool {
-	return !run.tried[r.Name].NoReport || !slices.Contains([]engine.Kind{engine.Match, engine.Timeout, engine.Resolved}, r.Kind)
+	return !run.tried[r.Name].NoReport || !slices.Contains([]engine.Kind{engine.Match, engine.Timeout, engine.Reminder, engine.Resolved}, r.Kind)
 }
 
 func (run *sourceRun) addLive(records []engine.Record) error {
@@ -216,6 +216,8 @@ func (run *sourceRun) add(side int, r engine.Record) error {
 		return s.addTimeout(r.JSON)
 	case r.Kind == engine.Resolved && side == draftSide:
 		s.resolved++
+	case r.Kind == engine.Reminder && side == draftSide:
+		s.reminders++
 	}
 	return nil
 }

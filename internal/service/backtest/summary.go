@@ -30,7 +30,7 @@ type summary struct {
 	livePaused  bool
 	losses      [2]burstLosses // by side
 	// The records are counted here, since an engine that was stopped has counted some that it never gave.
-	matched, timedOut, resolved uint64
+	matched, timedOut, resolved, reminders uint64
 }
 
 func newSummary(budget int) *summary {
@@ -101,7 +101,7 @@ func (s *summary) report(rule *model.RuleBacktest, first, last time.Time) {
 			s.timeline.at(last)
 		}
 	}
-	rule.Matches, rule.Timeouts, rule.Resolved = s.matched, s.timedOut, s.resolved
+	rule.Matches, rule.Timeouts, rule.Resolved, rule.Reminders = s.matched, s.timedOut, s.resolved, s.reminders
 	rule.Timeline, rule.BucketSeconds = s.timeline.list()
 	rule.TopKeys = s.keys.top()
 	rule.Samples = append(append([]json.RawMessage{}, s.matches...), s.timeouts...)

@@ -46,6 +46,9 @@ func WriteText(w io.Writer, result model.Backtest) error {
 func ruleLines(r model.RuleBacktest) []string {
 	lines := []string{fmt.Sprintf("Rule %s: matches %d, timeouts %d, suppressed %d, resolved %d; events past its filter %d",
 		r.ID, r.Matches, r.Timeouts, r.Suppressed, r.Resolved, r.Events)}
+	if r.Reminders > 0 {
+		lines[0] += fmt.Sprintf("; reminders %d", r.Reminders)
+	}
 	section := func(title string, rows ...string) {
 		for _, row := range rows {
 			lines = append(lines, fmt.Sprintf("  %-11s%s", title, row))

@@ -118,6 +118,8 @@ func (x *Explainer) add(result *record.Result, encoded []byte) {
 		return
 	case *record.Overflow:
 		x.burst = x.burst || body.Limit == record.BurstLimit || body.Limit == record.MatchLimit
+	case *record.Reminder:
+		x.addEffect(trace.Effect{What: trace.Deadline, Time: nanos.Time(result.Time)})
 	case *record.Resolved:
 		// An operator ends an alert within a moment. Any other end comes before its moment, or has none.
 		if !body.ByWindow && !body.WhileHeld {

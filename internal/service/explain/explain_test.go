@@ -93,6 +93,14 @@ func TestTranscripts(t *testing.T) {
 			`{key: k, window: {tumbling: 10s, allowedLateness: 1m}, aggregate: {n: count(), total: sum(v)}, having: total > 5}`,
 			[]string{`0 "k":"a","v":4`, `12 "k":"a","v":9`, `3 "k":"a","v":2`, `25 "k":"a","v":1`},
 		},
+		"remind": {
+			`{key: k, window: {count: 1}, aggregate: {v: avg(v)}, having: v > 8, resolve: v < 3, remind: 10s, message: '{{key}} is at {{v}}'}`,
+			[]string{`0 "k":"a","v":9`, `1 "k":"a","v":5`, `2 "k":"a","v":"n/a"`, `15 "k":"a","v":1`},
+		},
+		"alert-on-timeout": {
+			`{key: k, pattern: [{begin: x, where: v > 0}, {followedBy: y, where: v == 0}], within: 10s, alertOn: timeout, having: x.v > 1}`,
+			[]string{`0 "k":"a","v":2`, `1 "k":"a","v":0`, `2 "k":"a","v":1`, `3 "k":"a","v":2`, `20 "k":"b"`},
+		},
 		"secrets": {
 			`{key: k, pattern: [{begin: x}, {followedBy: y, where: pin == x.pin + 1}], emit: {pin: y.pin}}`,
 			[]string{`0 "k":"a","pin":4711`, `1 "k":"a","pin":4713`, `2 "k":"a","pin":4714`},

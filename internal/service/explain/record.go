@@ -26,6 +26,7 @@ func RecordText(record json.RawMessage) string {
 		Truncated  bool
 		Dropped    int
 		Reason     string
+		Message    string
 	}
 	if err := json.Unmarshal(record, &r); err != nil {
 		return shorten(string(record))
@@ -57,7 +58,10 @@ func RecordText(record json.RawMessage) string {
 	case r.Dropped > 0:
 		text += ": a limit dropped " + quantity.Count(r.Dropped, "attempt or window", "attempts or windows")
 	}
-	return because(text, shorten(string(r.Data)))
+	if r.Kind == engine.Resolved && r.Reason != "" {
+		text += " (" + r.Reason + ")"
+	}
+	return because(because(text, shorten(r.Message)), shorten(string(r.Data)))
 }
 
 // stepCounts returns a record's events as texts such as "probes ×3", in the pattern's order, which a map would lose.

@@ -66,6 +66,8 @@ func clause(e model.Effect, rule engine.Rule) string {
 			return "timed out: " + whom + "; the rule reports no timeouts"
 		}
 		return "timed out: " + whom
+	case trace.Completed:
+		return "complete: " + whom + "; the rule reports only the attempts that time out"
 	case trace.Held:
 		return "complete, but held while an older attempt may yet win: " + whom
 	case trace.Skipped:
@@ -86,7 +88,12 @@ func clause(e model.Effect, rule engine.Rule) string {
 		return because("no record is made, since the rule has not yet covered its warmup", e.Why)
 	case trace.Pending:
 		return because("not firing yet", e.Why)
+	case trace.Undecided:
+		return because("the test decides nothing, so the key goes on firing or waiting", e.Why)
 	case trace.Firing:
+		if rule.Window != nil && rule.Resolve != "" && rule.Resolve != "true" {
+			return "the key goes on firing, since resolve is not met"
+		}
 		return "no new match, since the key is firing already"
 	case trace.Suppressed:
 		return because("a match is suppressed", e.Why)

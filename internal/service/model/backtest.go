@@ -31,6 +31,7 @@ type RuleBacktest struct {
 	Timeouts   uint64 `json:"timeouts"`
 	Suppressed uint64 `json:"suppressed"`
 	Resolved   uint64 `json:"resolved"`
+	Reminders  uint64 `json:"reminders,omitempty"`
 	// Timeline has up to 60 buckets of BucketSeconds each, in event time and without holes.
 	Timeline      []Bucket `json:"timeline"`
 	BucketSeconds int64    `json:"bucketSeconds"`
