@@ -50,6 +50,7 @@ type ruleSet struct {
 	byID     map[string]*Compiled
 	problems map[string][]pattern.Problem
 	lengths  map[string]int // see chainLength
+	guesses  int
 }
 
 // report adds a problem, unless it has no message.
@@ -62,7 +63,7 @@ func (s *ruleSet) report(r *Compiled, p pattern.Problem) {
 func (s *ruleSet) checkFeed(r *Compiled, feed Feed) (problem string) {
 	switch input := s.byID[feed.Rule]; {
 	case input == nil:
-		return fmt.Sprintf("there is no rule %.64q%s", feed.Rule, guess(feed.Rule, slices.Collect(maps.Keys(s.byID))))
+		return fmt.Sprintf("there is no rule %.64q%s", feed.Rule, s.guessID(feed.Rule, false))
 	case input.Feature != nil:
 		return fmt.Sprintf("%s is a feature, which makes no records; read it in a condition, as in feature(%[1]q).NAME", input.ID)
 	case feed.Kind == "timeout" && input.Window != nil:
@@ -81,8 +82,7 @@ func (s *ruleSet) checkFeed(r *Compiled, feed Feed) (problem string) {
 func (s *ruleSet) checkFeature(r *Compiled, use FeatureUse) (problem string) {
 	input := s.byID[use.Name]
 	if input == nil {
-		features := slices.DeleteFunc(slices.Collect(maps.Keys(s.byID)), func(id string) bool { return s.byID[id].Feature == nil })
-		return fmt.Sprintf("there is no feature %.64q%s; a feature is a rule with feature: {over: 30d} and aggregate", use.Name, guess(use.Name, features))
+		return fmt.Sprintf("there is no feature %.64q%s; a feature is a rule with feature: {over: 30d} and aggregate", use.Name, s.guessID(use.Name, true))
 	}
 	var names []string
 	for _, a := range input.Aggregates {
@@ -110,6 +110,16 @@ func checkSource(r, input *Compiled) (problem string) {
 		return fmt.Sprintf("%s reads the source %s, and this rule %s; a rule and its inputs belong to one source", input.ID, input.Source, r.Source)
 	}
 	return ""
+}
+
+// guessID gives up after a few, since each guess takes time for every rule.
+func (s *ruleSet) guessID(id string, onlyFeatures bool) string {
+	const most = 20
+	s.guesses++
+	if s.guesses > most {
+		return ""
+	}
+	return guess(id, slices.DeleteFunc(slices.Collect(maps.Keys(s.byID)), func(id string) bool { return onlyFeatures && s.byID[id].Feature == nil }))
 }
 
 func guess(name string, known []string) string {

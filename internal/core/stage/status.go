@@ -20,6 +20,8 @@ type RuleStatus struct {
 	ID      string
 	Version int
 	Paused  bool
+	// Unreported says that the matches, timeouts and alerts counted here exist only for the rules that read them.
+	Unreported bool
 	// Events is how many passed the filter.
 	Events, Matches, Timeouts uint64
 	// Suppressed is how many matches were held back, and Resolved how many alerts have ended.
@@ -169,7 +171,7 @@ func (r *Rule) status(unseen func(*event.Field) bool) RuleStatus {
 	total := r.counters()
 	total.Add(r.Counters)
 	s := RuleStatus{
-		ID: r.Rule.ID, Version: r.Rule.ShownVersion(), Paused: r.Rule.Paused, Firing: r.Firing.Len(),
+		ID: r.Rule.ID, Version: r.Rule.ShownVersion(), Paused: r.Rule.Paused, Unreported: r.Rule.NoReport, Firing: r.Firing.Len(),
 		Events: total.Events, NilKeys: total.NilKeys, Errors: total.Errors, Matches: r.Counts.Matches, Timeouts: r.Counts.Timeouts,
 		Suppressed: r.Counts.Suppressed, Resolved: r.Counts.Resolved, Reminders: r.Counts.Reminders, Dropped: r.Counts.Dropped,
 	}

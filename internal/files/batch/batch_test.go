@@ -187,6 +187,7 @@ func TestSummary(t *testing.T) {
 		Status: engine.Status{Messages: 10, Late: 2, Invalid: 1, Duplicates: 3, Forced: 1, Rules: []engine.RuleStatus{
 			{ID: "a", Matches: 1, Timeouts: 2, NilKeys: 1, UnseenFields: []string{"amuont"}},
 			{ID: "b", Timeouts: 1, Dropped: 5, Errors: 2, LastError: "text > number", LastErrorEvent: "{\n}"},
+			{ID: "c", Unreported: true, Matches: 7, Timeouts: 7, SilentInputs: []string{"a"}},
 		}},
 	}
 	want := `10 events, 1 match, 3 timeouts, 2 late, 1 invalid in 2.00 s (5 events/s)
@@ -199,6 +200,7 @@ rule a: no event had amuont; check the spelling
 rule a: passed over 1 event with no key
 rule b: 2 condition errors; the last: text > number, on {\n}
 rule b: dropped 5 attempts or windows; raise --max-attempts or --max-state-bytes, as its overflow records say
+rule c: got nothing from a, as a shadow rule feeds only shadow rules
 `
 	if diff := cmp.Diff(want, s.String()); diff != "" {
 		t.Error(diff)

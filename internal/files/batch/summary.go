@@ -64,8 +64,10 @@ func (s Summary) String() string {
 func (s Summary) counts() string {
 	var matches, timeouts uint64
 	for _, r := range s.Status.Rules {
-		matches += r.Matches
-		timeouts += r.Timeouts
+		if !r.Unreported {
+			matches += r.Matches
+			timeouts += r.Timeouts
+		}
 	}
 	rate := float64(s.Status.Messages) / max(s.Elapsed, time.Microsecond).Seconds()
 	return fmt.Sprintf("%s, %s, %s, %d late, %d invalid in %.2f s (%.0f events/s)",
