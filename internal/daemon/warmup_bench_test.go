@@ -48,7 +48,9 @@ func withHistory(b *testing.B, payments int) config.Config {
 // workOff starts a service, and returns once it has read the history.
 func workOff(b *testing.B, c config.Config, set rules.Set, payments uint64) (*Daemon, func()) {
 	d, stop := start(b, c, set)
-	natstest.WaitFor(b, "the backlog", func() bool { return d.host.Status().Sources[0].Position == payments })
+	for part := range uint64(10) { // all of it can take longer than one wait may
+		natstest.WaitFor(b, "the backlog", func() bool { return d.host.Status().Sources[0].Position >= payments*(part+1)/10 })
+	}
 	return d, stop
 }
 

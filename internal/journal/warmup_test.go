@@ -206,11 +206,11 @@ func TestALaterEditReplacesAWarmup(t *testing.T) {
 }
 
 func TestAShortStreamLeavesARuleUncovered(t *testing.T) {
-	inWarmupWorld(t, []string{pairText("other", "filter: 'false'")}, func(w *warmupWorld) {
+	inWarmupWorld(t, []string{"{id: other, pattern: [{begin: a, where: 'false'}]}"}, func(w *warmupWorld) {
 		w.change(pairText("r", "warmup: 13m"))
 		w.awaitSwitch()
 		first := w.stream.messages[0].Stamp
-		if s := w.status("r"); !s.Uncovered || !s.CoveredSince.Equal(first) || !s.ReportsFrom.Equal(first.Add(13*time.Minute)) {
+		if s := w.status("r"); len(s.UnseenFields) > 0 || !s.Uncovered || !s.CoveredSince.Equal(first) || !s.ReportsFrom.Equal(first.Add(13*time.Minute)) {
 			t.Errorf("the status is %+v", s)
 		}
 		for _, key := range []string{"k0", "k1", "k2"} { // at the minutes 11, 13 and 15

@@ -19,6 +19,7 @@ func (p *Pipeline) Switch(config plan.Config, w *Warmup) ([]record.Record, error
 	if err != nil {
 		return nil, err
 	}
+	p.compiler.LearnSeen(w.p.compiler)
 	p.meet(w.p)
 	var adopting []string
 	for _, r := range config.Rules {

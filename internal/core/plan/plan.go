@@ -71,6 +71,19 @@ func NewCompiler() *Compiler {
 // Seen reports whether any event has had a field that a plan reads.
 func (c *Compiler) Seen(field *event.Field) bool { return c.seen[field].Load() }
 
+// LearnSeen counts the fields that the events of another compiler's plans have had as seen.
+func (c *Compiler) LearnSeen(other *Compiler) {
+	names := map[string]bool{}
+	for field, seen := range other.seen {
+		names[field.String()] = seen.Load()
+	}
+	for field, seen := range c.seen {
+		if names[field.String()] {
+			seen.Store(true)
+		}
+	}
+}
+
 // Compile returns a plan, or all the problems of config. A rule that is unchanged since the last plan is not compiled again.
 func (c *Compiler) Compile(config Config) (*Plan, error) {
 	if l := config.Limits; min(l.EventBytes, l.EventDepth, l.Attempts) <= 0 || min(l.BufferBytes, l.StateBytes) <= 0 {

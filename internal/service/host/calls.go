@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -61,6 +62,9 @@ var keyCall = unitCall[model.LiveKey]{
 			found.KeyState, found.err = e.Inspect(r.Rule, r.Key)
 			return found
 		})
+		if w := u.Warming(); found.err != nil && w != nil && slices.Contains(w.Rules, r.Rule) {
+			found.err = errors.New("the rule is warming up, and has no keys until that is done")
+		}
 		return found.LiveKey, cmp.Or(err, found.err)
 	},
 }

@@ -57,6 +57,9 @@ func (u *Unit) Name() string { return u.options.Name() }
 // Input returns the stream that is being read.
 func (u *Unit) Input() source.Input { return u.stream.Load().Input }
 
+// Warming is [journal.Journal.Warming].
+func (u *Unit) Warming() *journal.Warming { return u.journal.Warming() }
+
 // Err returns why the unit is held up, or nil.
 func (u *Unit) Err() error {
 	return cmp.Or(u.finding.Err(), u.journal.Err(), u.stream.Load().reader.Err(), u.stuck())
