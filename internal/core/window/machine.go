@@ -51,7 +51,7 @@ func (t *Test) Empty() bool { return t.rows == nil && t.partials == nil }
 // Has reports whether aggregate number i, a Set, holds the value with a key text.
 func (t *Test) Has(i int, keyText string) bool {
 	if t.rows != nil {
-		return t.rows.spans[i].texts[keyText].panes > 0
+		return t.rows.spans[i].texts[keyText] > 0
 	}
 	return t.partials != nil && t.partials[i].hasText(keyText)
 }

@@ -104,8 +104,10 @@ func (q *queue) drop(n int) {
 	}
 	for i := range q.spans {
 		s := &q.spans[i]
-		s.move(q, max(s.from, n), max(s.to, n))
-		s.from, s.to = s.from-n, s.to-n
+		for s.from < min(n, s.to) {
+			s.leave(q)
+		}
+		s.from, s.to = max(s.from-n, 0), max(s.to-n, 0)
 	}
 	q.delete(0, n)
 	q.dropped += n

@@ -6,7 +6,8 @@ import "github.com/cepd/cepd/internal/core/event"
 // Moving it costs only the panes that enter and leave.
 type span struct {
 	total
-	texts map[string]occurrence // of distinct and set
+	texts  map[string]int  // how many panes hold each value of a distinct or a set
+	quoted map[string]bool // the values of a set that the last of those panes has quoted
 	// candidates is a monotonic queue for min, max, first and last: the panes whose value no later pane displaces.
 	// The first candidate has the result, and the next takes over when it leaves the span.
 	candidates deque[int]
@@ -15,12 +16,6 @@ type span struct {
 	aggregate int32
 	function  Func
 	stale     bool // what depends on the order of the panes must be rebuilt
-}
-
-// occurrence says how many panes hold a value, and whether the last of them has it quoted.
-type occurrence struct {
-	panes  int32
-	quoted bool
 }
 
 // partial returns the aggregate's partial in a pane.
@@ -80,32 +75,46 @@ func (s *span) leave(q *queue) {
 // accumulate adds a partial, or subtracts it if sign is -1. It leaves out min, max, first and last,
 // which cannot be subtracted, and collect, which has no total.
 func (s *span) accumulate(p *partial, sign int64) {
-	if s.function.Hashes() {
-		p.eachText(func(text string, quoted bool) { s.countText(text, quoted, int32(sign)) })
-	} else {
+	switch {
+	case s.function.subtracts():
 		s.add(s.function, p, sign)
+	case !s.function.Hashes():
+	case p.n == 1:
+		s.countText(p.text, p.quoted, int(sign))
+	default:
+		p.eachText(func(text string, quoted bool) { s.countText(text, quoted, int(sign)) })
 	}
 }
 
-func (s *span) countText(text string, quoted bool, change int32) {
-	seen := s.texts[text]
-	seen.panes += change
-	if change >= 0 {
-		seen.quoted = quoted
-	}
+func (s *span) countText(text string, quoted bool, change int) {
 	switch {
 	case s.texts == nil:
-		s.texts = map[string]occurrence{text: seen}
-	case seen.panes == 0:
+		s.texts = map[string]int{text: change}
+	case change < 0 && s.texts[text] == 1:
 		delete(s.texts, text)
+		s.setQuoted(text, false)
 	default:
-		s.texts[text] = seen
+		s.texts[text] += change
+	}
+	if change > 0 && s.function == Set {
+		s.setQuoted(text, quoted)
+	}
+}
+
+func (s *span) setQuoted(text string, quoted bool) {
+	switch {
+	case quoted && s.quoted == nil:
+		s.quoted = map[string]bool{text: true}
+	case quoted:
+		s.quoted[text] = true
+	case s.quoted != nil:
+		delete(s.quoted, text)
 	}
 }
 
 func (s *span) eachText(visit func(text string, quoted bool)) {
-	for text, seen := range s.texts {
-		visit(text, seen.quoted)
+	for text := range s.texts {
+		visit(text, s.quoted[text])
 	}
 }
 
@@ -130,7 +139,7 @@ func (s *span) refresh(q *queue) {
 	s.candidates.truncate(0)
 	for at := s.from; at < s.to; at++ {
 		if s.function == Set {
-			s.partial(q, at).eachText(func(text string, quoted bool) { s.countText(text, quoted, 0) })
+			s.partial(q, at).eachText(s.setQuoted)
 		} else {
 			s.pushCandidate(q, at)
 		}

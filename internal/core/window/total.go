@@ -15,9 +15,9 @@ type spread struct {
 	sketch  sketch
 }
 
-// add adds a partial, or subtracts it if sign is -1. It ignores the other functions.
+// add adds a partial, or subtracts it if sign is -1.
 func (t *total) add(f Func, p *partial, sign int64) {
-	if p.n == 0 || !f.subtracts() {
+	if p.n == 0 {
 		return
 	}
 	t.n += sign * p.n
