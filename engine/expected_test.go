@@ -44,7 +44,9 @@ func told(t testing.TB, records []engine.Record) string {
 
 func TestAHostThatNeverStartedIsMissed(t *testing.T) {
 	f := newFeeder(t, withHosts(t, silentHost, "a", "b"))
+	expect(t, f.Status().Rules[0].UnwatchedKeys, 2)
 	expect(t, told(t, f.beat(0, "a")), "")
+	expect(t, f.Status().Rules[0].UnwatchedKeys, 0)
 	expect(t, told(t, f.beat(11*s, "c")), "match b 13:30")
 	// The members are tested for longer than empty, and c is not.
 	expect(t, told(t, f.beat(45*s, "a")), "match a 13:40, match b 13:40, match a 13:50, match b 13:50, match c 13:50, match a 14:00, match b 14:00")
@@ -74,7 +76,7 @@ func TestMembersJoinAndLeave(t *testing.T) {
 	expect(t, told(t, f.update(withHosts(t, firingHost, "c", "b"))), "")
 	expect(t, told(t, f.beat(22*s, "a")), "")
 	expect(t, told(t, f.beat(32*s, "a")), "match c 13:50")
-	expect(t, told(t, f.update(withHosts(t, firingHost, "c"))), "resolved b 13:52")
+	expect(t, pick(t, f.update(withHosts(t, firingHost, "c")), "kind", "key", "time", "reason"), `"resolved" "b" "22:13:52Z" "unlisted"`)
 	expect(t, told(t, f.beat(41*s, "c")), "")
 	expect(t, told(t, f.beat(42*s, "a")), "")
 	// It leaves with an event in its window, and is not missed afterwards.

@@ -42,6 +42,10 @@ export function troubles(rule, figures) {
       tone: 'warn', text: 'Silent input', mendable: false,
       reason: `It gets nothing from ${figures.silentInputs.join(', ')}: a paused rule feeds no rule, and a shadow rule feeds only shadow rules.`,
     },
+    figures.unwatchedKeys > 0 && {
+      tone: 'warn', text: 'Not watching', mendable: false,
+      reason: `${counted(figures.unwatchedKeys, 'expected key')} cannot be missed yet: time stands still in a source or partition until its first event.`,
+    },
     figures.dropped > 0 && {
       tone: 'warn', text: 'Overflow',
       reason: rule.feature ? `A limit has dropped the values of ${counted(figures.dropped, 'key')}. Shorten the feature's span, or give it an every.`

@@ -35,7 +35,9 @@ func (p *Pipeline) Status() Status {
 	s.Buffered, s.Watermark, s.Rules = p.buffered.Len(), p.Watermark(), make([]stage.RuleStatus, 0, len(p.stages.Rules))
 	unseen := func(field *event.Field) bool { return s.Messages > s.Invalid && !p.compiler.Seen(field) }
 	for _, r := range p.stages.Rules {
-		s.Rules = append(s.Rules, r.Status(p.Plan(), p.progress.Frontier, unseen))
+		status := r.Status(p.Plan(), p.progress.Frontier, unseen)
+		status.UnwatchedKeys = p.unwatchedKeys(r)
+		s.Rules = append(s.Rules, status)
 	}
 	return s
 }

@@ -1,6 +1,8 @@
 package stage
 
 import (
+	"slices"
+
 	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/operator"
 	"github.com/cepd/cepd/internal/core/plan"
@@ -27,13 +29,17 @@ func (s *Set) Expect(p *plan.Plan, now int64) {
 		for _, shard := range r.shards {
 			operator.Dismiss(shard, listed, now)
 		}
-		if next.list == nil {
-			continue
-		}
-		for _, key := range next.list.Keys() {
-			if listed(key) {
-				operator.Expect(r.shardOf(key), key, now)
-			}
+		for _, key := range r.Members(p) {
+			operator.Expect(r.shardOf(key), key, now)
 		}
 	}
+}
+
+// Members returns the keys that the rule is to expect in the plan's partition, sorted.
+func (r *Rule) Members(p *plan.Plan) []string {
+	list := p.Lists.Named(r.Rule.ExpectedKeys)
+	if list == nil || r.Rule.Paused {
+		return nil
+	}
+	return slices.DeleteFunc(list.Keys(), func(key string) bool { return !plan.InPartition(p.Config.Partition, key) })
 }

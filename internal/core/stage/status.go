@@ -45,6 +45,8 @@ type RuleStatus struct {
 	UnseenFields []string
 	// SilentInputs are the rules and features that it reads in vain: they are paused, or are shadows while it is none.
 	SilentInputs []string
+	// UnwatchedKeys is how many of its expected keys cannot be missed yet, since time begins only with the first event.
+	UnwatchedKeys int
 	// CoveredSince is the event time from which it has seen every event. It is zero before the first, and while it is paused.
 	CoveredSince time.Time
 	// Uncovered says that it has not yet covered its Warmup. ReportsFrom is when it will have, unless CoveredSince is zero.

@@ -71,6 +71,7 @@ func addRule(sum *engine.RuleStatus, r engine.RuleStatus) {
 	sum.Attempts += r.Attempts
 	sum.Held += r.Held
 	sum.Keys += r.Keys
+	sum.UnwatchedKeys += r.UnwatchedKeys
 	sum.Firing += r.Firing
 	sum.CPU += r.CPU
 	sum.Bytes += r.Bytes

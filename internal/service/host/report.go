@@ -124,7 +124,7 @@ func describeRule(source string, r engine.RuleStatus) model.RuleStatus {
 		Events: r.Events, Matches: r.Matches, Timeouts: r.Timeouts, Suppressed: r.Suppressed, Resolved: r.Resolved,
 		Attempts: r.Attempts, Held: r.Held, Keys: r.Keys, Firing: r.Firing, Dropped: r.Dropped, NilKeys: r.NilKeys,
 		Errors: r.Errors, LastError: r.LastError, LastErrorEvent: r.LastErrorEvent, UnseenFields: r.UnseenFields, SilentInputs: r.SilentInputs,
-		CPUSeconds: r.CPU.Seconds(), Bytes: r.Bytes, BusiestKeys: keys,
+		CPUSeconds: r.CPU.Seconds(), Bytes: r.Bytes, BusiestKeys: keys, UnwatchedKeys: r.UnwatchedKeys,
 		CoveredSince: r.CoveredSince, Uncovered: r.Uncovered, ReportsFrom: r.ReportsFrom,
 	}
 }

@@ -100,6 +100,7 @@ func (h *Host) withPastCounters(source string, current engine.Status) engine.Sta
 		sum := sums[rule.ID]
 		sum.Version, sum.Paused, sum.UnseenFields, sum.SilentInputs = rule.Version, rule.Paused, rule.UnseenFields, rule.SilentInputs
 		sum.CoveredSince, sum.Uncovered, sum.ReportsFrom = rule.CoveredSince, rule.Uncovered, rule.ReportsFrom
+		sum.UnwatchedKeys = rule.UnwatchedKeys
 		current.Rules[i] = sum
 	}
 	return current

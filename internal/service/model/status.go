@@ -122,6 +122,8 @@ type RuleStatus struct {
 	UnseenFields []string `json:"unseenFields,omitempty"`
 	// SilentInputs are the rules that it reads and gets nothing from, as they are paused, or are shadow rules while it is none.
 	SilentInputs []string `json:"silentInputs,omitempty"`
+	// UnwatchedKeys is how many of its expected keys cannot be missed yet, as their source or partition has had no event.
+	UnwatchedKeys int `json:"unwatchedKeys,omitempty"`
 	// CPUSeconds, Bytes and BusiestKeys are estimates from samples.
 	CPUSeconds  float64   `json:"cpuSeconds"`
 	Bytes       int64     `json:"bytes"`
