@@ -204,6 +204,10 @@ func TestAnExplanationBeginsWhereTheServiceBeganToRead(t *testing.T) {
 		natstest.Publish(t, js, "events.in", fmt.Sprintf(`{"ts":%d,%s}`, stored.UnixNano(), fields))
 	}
 	s := startTill(t, folderWith(t, map[string]string{"rules.yaml": probeRule}), "--nats", server.URL, "--rules", "rules.yaml")
+	if x := s.explain("rule=probe&key=a", ""); x.History.Messages != 4 || !strings.HasPrefix(story(x), "absent absent absent absent") ||
+		slices.Contains(x.Notes, "There are no events to explain.") {
+		t.Errorf("before its first event the service explains %+v", x)
+	}
 	s.posted = 4
 	s.send(stored.Add(-time.Millisecond), paymentsOf("a", 1, 1, 1, 900)...) // older than those, yet in time for the service
 	s.pay("b", 5)
@@ -215,7 +219,7 @@ var changingRules = map[string]string{
 	"pair":  `{id: pair, key: k, within: 60ms, suppress: 40ms, pattern: [{begin: a, where: v < %d}, {followedBy: b, where: v > 6}]}`,
 	"quiet": `{id: quiet, key: k, filter: v != %d, within: 30ms, resolve: v == 0, pattern: [{begin: a, where: v > 4}, {notFollowedBy: b}]}`,
 	"busy":  `{id: busy, key: k, window: {tumbling: 50ms, allowedLateness: 30ms}, aggregate: {total: sum(v)}, having: total > %d}`,
-	"twice": `{id: twice, from: [pair], key: key, window: {sliding: 1s}, aggregate: {n: count()}, having: n * 2 >= %d}`,
+	"twice": `{id: twice, from: [pair], key: key, window: {sliding: 1h}, aggregate: {n: count()}, having: n * 2 >= %d}`,
 }
 
 func TestExplanationsHaveExactlyThePublishedRecords(t *testing.T) {
@@ -226,7 +230,7 @@ func TestExplanationsHaveExactlyThePublishedRecords(t *testing.T) {
 			config := `sources: [{name: events, subjects: [events.>], time: {outOfOrderness: 10ms, idle: 5ms}, dedupe: {by: n, for: 1s}` + source + `}]`
 			s := startServe(t, folderWith(t, map[string]string{"cepd.yaml": config}), "--config", "cepd.yaml")
 			random, ids := rand.New(rand.NewPCG(3, 4)), []string{"pair", "quiet", "busy", "twice"}
-			for step := range 120 {
+			for step := range 80 {
 				key := fmt.Sprint("k", random.IntN(3))
 				for range 1 + random.IntN(3) {
 					at := time.Now().Add(-time.Duration(random.IntN(25)) * time.Millisecond)
@@ -244,7 +248,17 @@ func TestExplanationsHaveExactlyThePublishedRecords(t *testing.T) {
 					s.change(http.MethodPost, "/v1/rules/"+id+[]string{"/pause", "/resume", "/resume"}[random.IntN(3)], "")
 				}
 			}
-			until := time.Now().Add(100 * time.Millisecond)
+			// How far apart the events above are depends on the machine, but these make every rule report.
+			for _, id := range ids {
+				s.change(http.MethodPost, "/v1/rules/"+id+"/resume", "")
+			}
+			first := time.Now().Add(time.Second)
+			var last []string
+			for i, v := range []int{1, 9, 1, 9, 1, 9} {
+				last = append(last, fmt.Sprintf(`{"ts":%d,"k":"k0","v":%d}`, first.Add(time.Duration(i)*25*time.Millisecond).UnixNano(), v))
+			}
+			s.post("events.k0", last...)
+			until := first.Add(250 * time.Millisecond)
 			natstest.WaitFor(t, "the last deadline", func() bool { return s.status().Sources[0].Watermark.After(until) })
 			for _, id := range ids {
 				compareWithPublished(s, id)

@@ -107,8 +107,10 @@ func advance(p *pipeline.Pipeline, watermark time.Time) {
 // describe takes an engine's figures, and those that it had after the early messages.
 func (h *history) describe(s, before engine.Status) model.History {
 	result := h.result
-	result.Messages, result.Late = s.Messages-before.Messages, s.Late-before.Late
-	result.Invalid, result.Duplicates = s.Invalid-before.Invalid, s.Duplicates-before.Duplicates
+	result.Messages += s.Messages - before.Messages
+	result.Late += s.Late - before.Late
+	result.Invalid += s.Invalid - before.Invalid
+	result.Duplicates += s.Duplicates - before.Duplicates
 	return result
 }
 

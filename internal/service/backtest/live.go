@@ -114,6 +114,9 @@ func (c *liveCourse) takeSteps(next *engine.Message) error {
 func (c *liveCourse) take(s step, next *engine.Message) error {
 	own := s.changes[c.Rule.ID]
 	if own.Origin == journal.FirstRead && !c.warmups.any { // what the unit never read has not moved its watermark
+		if !c.explainer.Muted {
+			c.history.result = c.history.describe(c.explainer.Engine.Status(), c.before)
+		}
 		if err := c.explainer.Restart(c.today); err != nil {
 			return err
 		}

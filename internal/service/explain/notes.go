@@ -36,7 +36,7 @@ func (x *Explainer) notes() []string {
 	switch {
 	case x.stopped != nil:
 		notes = append(notes, fmt.Sprintf("The explanation stopped early, and leaves out all after its last moment: %v. %s", x.stopped, MemoryAdvice))
-	case status.Messages == 0:
+	case status.Messages == 0 && x.result.Events == 0:
 		notes = append(notes, "There are no events to explain.")
 	case x.result.Events == 0:
 		notes = append(notes, x.unknownKey())
