@@ -437,6 +437,12 @@ paths:
         - $ref: "#/components/parameters/Since"
         - {name: until, in: query, description: The event time after which nothing is told., schema: {type: string, format: date-time}}
         - {name: limit, in: query, description: How many of the latest moments are kept., schema: {type: integer, minimum: 1, maximum: 1000, default: 200}}
+        - {name: through, in: query, description: The id of the moment after which nothing is told., schema: {type: string}}
+        - {name: unfold, in: query, description: Lists each event of a run that changes nothing., schema: {type: boolean}}
+        - {name: record, in: query, description: "The id of a record, which is told with its whole attempt and nothing after it.", schema: {type: string}}
+        - {name: lost, in: query, description: "The id of an alert that the draft loses in a backtest. key is the alert's, and the draft's is worked out.", schema: {type: string}}
+        - {name: reader, in: query, description: "A live rule that reads the drafts, to explain in their place.", schema: {type: string}}
+        - {name: whatIf, in: query, description: Explains the live rule as if today's version had always run., schema: {type: boolean}}
       requestBody: {$ref: "#/components/requestBodies/Draft"}
       responses:
         "200":
@@ -1105,26 +1111,43 @@ components:
         late: {type: integer}
         invalid: {type: integer}
         duplicates: {type: integer}
+        earlier: {type: integer, description: How many messages from before since were read only to fill state.}
     Explanation:
       type: object
       required: [rule, history, events, matches, timeouts, omitted, moments, truncated, notes]
       properties:
         rule: {$ref: "#/components/schemas/Name"}
+        whatIf: {type: boolean, description: "It tells what would have happened, and not what the live rule did."}
+        caveats: {$ref: "#/components/schemas/Texts"}
+        keys: {type: array, description: The draft's keys for the events of a lost alert. The first is explained., items: {$ref: "#/components/schemas/Texts"}}
         history: {$ref: "#/components/schemas/History"}
         events: {type: integer}
         matches: {type: integer}
         timeouts: {type: integer}
         omitted: {type: integer, description: How many moments came before the first that is listed.}
+        earlier: {type: string, description: "The id of the last of those, to give as through."}
         moments:
           type: array
           items:
             type: object
-            required: [what, time, effects, records]
+            required: [id, what, time, effects, records]
             properties:
-              what: {type: string, enum: [event, filtered, late, duplicate, deadline]}
+              id: {type: string}
+              what: {type: string, enum: [event, filtered, late, duplicate, waiting, paused, absent, deadline, change, recorded, folded]}
               time: {$ref: "#/components/schemas/Time"}
               position: {type: integer}
               event: {type: object}
+              isRecord: {type: boolean, description: The event is another rule's record.}
+              features: {type: object, description: "What the rule read of features, by expression."}
+              fold:
+                type: object
+                description: The moments that this one stands for.
+                required: [count, last]
+                properties:
+                  count: {type: integer}
+                  records: {type: integer}
+                  last: {type: string, description: The id of the last.}
+                  to: {$ref: "#/components/schemas/Time"}
               effects: {type: array, items: {$ref: "#/components/schemas/Effect"}}
               records: {$ref: "#/components/schemas/Records"}
               truncated: {type: boolean}
@@ -1138,7 +1161,7 @@ components:
         what:
           type: string
           enum: [filtered, late, duplicate, taken, passed, broken, negated, until, yielded, expired, ended, timeout, held, skipped,
-            refused, holds, pending, firing, suppressed]
+            refused, holds, pending, firing, suppressed, uncovered, updated, waiting, paused, absent, warming, change, recorded, unpublished, unconfirmed]
         text: {type: string}
         count: {type: integer}
         attempts:
@@ -1157,13 +1180,14 @@ components:
         why: {type: string}
         start: {$ref: "#/components/schemas/Time"}
         end: {$ref: "#/components/schemas/Time"}
-        values: {type: object, description: A tested window's aggregates.}
+        values: {type: object, description: A tested window's or a feature's aggregates.}
     Backtest:
       type: object
       required: [sources, rules, notes]
       properties:
         sources: {type: array, items: {$ref: "#/components/schemas/History"}}
         rules: {type: array, items: {$ref: "#/components/schemas/RuleBacktest"}}
+        caveats: {$ref: "#/components/schemas/Texts"}
         notes: {$ref: "#/components/schemas/Texts"}
     RuleBacktest:
       type: object
@@ -1171,6 +1195,8 @@ components:
       properties:
         id: {$ref: "#/components/schemas/Name"}
         source: {type: string}
+        feature: {type: boolean}
+        reads: {$ref: "#/components/schemas/Texts"}
         events: {type: integer}
         matches: {type: integer}
         timeouts: {type: integer}
