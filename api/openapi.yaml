@@ -725,6 +725,14 @@ components:
         time: {type: string, format: date-time}
         events: {type: object, description: The events that each step took.}
         data: {type: object}
+        message: {type: string, description: "The rule's message, filled in. It may hold any text of the events."}
+        match: {type: string, description: "In a reminder or a resolved record, the id of the match that began the alert."}
+        since: {type: string, format: date-time, description: When a reminder's alert began.}
+        reason:
+          type: string
+          description: >-
+            In a resolved record it is recovered, expired, edited, paused, deleted, evicted or unlisted, and only the first
+            says that the fault is over. In other kinds it says what was lost or refused, and why.
         labels: {$ref: "#/components/schemas/Labels"}
     RecordKey:
       description: A key as records show it.
@@ -931,6 +939,7 @@ components:
         timeouts: {type: integer}
         suppressed: {type: integer}
         resolved: {type: integer}
+        reminders: {type: integer}
         attempts: {type: integer}
         held: {type: integer}
         keys: {type: integer}
@@ -1036,6 +1045,11 @@ components:
         for: {type: string}
         resolve: {type: string}
         suppress: {type: string}
+        allow: {type: integer, description: How many matches suppress lets through.}
+        remind: {type: string}
+        alertOn: {type: string, enum: [timeout]}
+        message: {type: string}
+        labelsFrom: {type: object, description: The expressions of the labels that are worked out from a match., additionalProperties: {type: string}}
     Output:
       type: object
       required: [name, expression]
@@ -1161,7 +1175,7 @@ components:
         what:
           type: string
           enum: [filtered, late, duplicate, taken, passed, broken, negated, until, yielded, expired, ended, timeout, held, skipped,
-            refused, holds, pending, firing, suppressed, uncovered, updated, waiting, paused, absent, warming, change, recorded, unpublished, unconfirmed]
+            refused, holds, pending, completed, undecided, firing, suppressed, uncovered, updated, waiting, paused, absent, warming, change, recorded, unpublished, unconfirmed]
         text: {type: string}
         count: {type: integer}
         attempts:
@@ -1202,6 +1216,7 @@ components:
         timeouts: {type: integer}
         suppressed: {type: integer}
         resolved: {type: integer}
+        reminders: {type: integer}
         timeline:
           type: array
           items:

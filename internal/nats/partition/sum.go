@@ -65,6 +65,7 @@ func addRule(sum *engine.RuleStatus, r engine.RuleStatus) {
 	sum.Timeouts += r.Timeouts
 	sum.Suppressed += r.Suppressed
 	sum.Resolved += r.Resolved
+	sum.Reminders += r.Reminders
 	sum.Dropped += r.Dropped
 	sum.NilKeys += r.NilKeys
 	sum.Errors += r.Errors

@@ -121,7 +121,7 @@ func describeRule(source string, r engine.RuleStatus) model.RuleStatus {
 	}
 	return model.RuleStatus{
 		ID: r.ID, Source: source, Version: r.Version, Paused: r.Paused,
-		Events: r.Events, Matches: r.Matches, Timeouts: r.Timeouts, Suppressed: r.Suppressed, Resolved: r.Resolved,
+		Events: r.Events, Matches: r.Matches, Timeouts: r.Timeouts, Suppressed: r.Suppressed, Resolved: r.Resolved, Reminders: r.Reminders,
 		Attempts: r.Attempts, Held: r.Held, Keys: r.Keys, Firing: r.Firing, Dropped: r.Dropped, NilKeys: r.NilKeys,
 		Errors: r.Errors, LastError: r.LastError, LastErrorEvent: r.LastErrorEvent, UnseenFields: r.UnseenFields, SilentInputs: r.SilentInputs,
 		CPUSeconds: r.CPU.Seconds(), Bytes: r.Bytes, BusiestKeys: keys, UnwatchedKeys: r.UnwatchedKeys,

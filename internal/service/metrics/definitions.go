@@ -66,6 +66,7 @@ var ruleMetrics = newMetricSet("cepd_rule_", []string{"rule", "source"}, []defin
 	{"timeouts_total", "Timeouts reported.", func(s model.RuleStatus) float64 { return float64(s.Timeouts) }},
 	{"suppressed_total", "Matches held back by suppress.", func(s model.RuleStatus) float64 { return float64(s.Suppressed) }},
 	{"resolved_total", "Alerts that have ended.", func(s model.RuleStatus) float64 { return float64(s.Resolved) }},
+	{"reminders_total", "Reminders of alerts that were still firing.", func(s model.RuleStatus) float64 { return float64(s.Reminders) }},
 	{"dropped_total", "Attempts and other state that a limit ended.", func(s model.RuleStatus) float64 { return float64(s.Dropped) }},
 	{"nil_keys_total", "Events passed over for lack of a key.", func(s model.RuleStatus) float64 { return float64(s.NilKeys) }},
 	{"errors_total", "Expressions that failed or were cut off.", func(s model.RuleStatus) float64 { return float64(s.Errors) }},

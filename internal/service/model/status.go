@@ -105,6 +105,8 @@ type RuleStatus struct {
 	// Suppressed counts the matches that were held back, and Resolved the alerts that have ended.
 	Suppressed uint64 `json:"suppressed"`
 	Resolved   uint64 `json:"resolved"`
+	// Reminders counts the records that say that an alert still fires.
+	Reminders uint64 `json:"reminders"`
 	// Attempts counts the open attempts, and Held the matches that wait for a skip strategy.
 	Attempts int `json:"attempts"`
 	Held     int `json:"held"`
