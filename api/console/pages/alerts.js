@@ -141,7 +141,7 @@ function alertRow(alert, silences, silence) {
       h('p.when-left', 'This alert is no longer listed.')),
     h('p.since', h('b', age(since)), h('span.quiet', 'since ', time(since))),
     h('.actions',
-      h('a.button.small', { ...action('Explain'), href: explainLink({ rule, key, time: since }) }, 'Explain'),
+      h('a.button.small', { ...action('Explain'), href: explainLink({ id: match, rule, key, time: since }) }, 'Explain'),
       h('a.button.small', { ...action('History'), href: historyLink(alert) }, 'History'),
       !alert.shadow && h('button.small', { ...action('Silence'), onclick: silence }, icon('silence'), 'Silence')));
 }
