@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,6 +60,8 @@ type upgrade struct {
 	*service
 	js          jetstream.JetStream
 	hook, pager *webhook
+	// inherited counts the paged alerts that came firing with a savepoint, and so have no match in this NATS.
+	inherited int
 }
 
 func startUpgrade(t *testing.T, dir string, args ...string) *upgrade {
@@ -109,7 +112,7 @@ func (u *upgrade) awaitSinks() {
 	records := u.published()
 	u.awaitSink(0, uint64(len(publicIDs(records))), 0)
 	paged := slices.DeleteFunc(records, func(r publishedRecord) bool { return !slices.Contains(pagedRules, r.Rule) })
-	u.awaitSink(1, uint64(len(paged)), 0)
+	u.awaitSink(1, uint64(len(paged)+u.inherited), 0)
 }
 
 // publishedRecord is a record as CEP holds it.
@@ -215,6 +218,10 @@ func TestCompatStoredState(t *testing.T) {
 		var got outputs
 		got.addRun(t, dir, "savepoint", "inspect", "savepoint")
 		u := startUpgrade(t, dir, "--data", "elsewhere", "--from-savepoint", "savepoint")
+		if !recording() { // the release does not give Alertmanager the alerts of a savepoint
+			u.inherited = len(slices.DeleteFunc(u.alerts(""), func(a api.Alert) bool { return !slices.Contains(pagedRules, a.Rule) }))
+			u.awaitSinks()
+		}
 		u.finish(sentAtSavepoint)
 		// Each new stream gives other ids, so those are numbered. The ids of the release's alerts stay.
 		records := u.published()
@@ -222,7 +229,7 @@ func TestCompatStoredState(t *testing.T) {
 		for i, r := range records {
 			numbers = append(numbers, r.ID, strconv.Itoa(i))
 		}
-		got.add("the records", strings.NewReplacer(numbers...).Replace(linesOf(records)))
+		got.add("the records", strings.NewReplacer(numbers...).Replace(withoutReasons(linesOf(records))))
 		got.wantAsReleased(t, "moved")
 	})
 }
@@ -293,7 +300,11 @@ func firingIn(records []publishedRecord) (ids []string) {
 	return ids
 }
 
+// whyEnded matches what is put before the summary and the description of an alert that ends without a recovery.
+var whyEnded = regexp.MustCompile(`^(Not recovered \(\w+\): |Ended: |The alert ended.*\n)`)
+
 // endedAlerts lists the alerts that Alertmanager was told to end. Their annotations show that the sink remembered the match.
+// It leaves out why they ended, which the release did not say.
 func (u *upgrade) endedAlerts() string {
 	var lines strings.Builder
 	for _, d := range u.pager.deliveries() {
@@ -303,7 +314,11 @@ func (u *upgrade) endedAlerts() string {
 		}
 		must(u.t, json.Unmarshal([]byte(d.body), &alerts))
 		for _, a := range alerts {
-			if a.EndsAt.Before(time.Now()) {
+			if a.EndsAt.Before(time.Now()) || a.Annotations["reason"] != "" {
+				delete(a.Annotations, "reason")
+				for _, name := range []string{"summary", "description"} {
+					a.Annotations[name] = whyEnded.ReplaceAllString(a.Annotations[name], "")
+				}
 				fmt.Fprintf(&lines, "%q %q\n", a.Labels, a.Annotations)
 			}
 		}

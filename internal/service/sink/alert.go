@@ -54,7 +54,11 @@ func (a alert) endedBy(r record) alert {
 	a.Annotations = maps.Clone(a.Annotations)
 	setAnnotation(a.Annotations, "reason", r.Reason)
 	if ending := r.ending(); ending != "" {
-		a.Annotations["summary"] = shorten("Not recovered ("+cmp.Or(r.Reason, "ended")+"): "+a.Annotations["summary"], annotationBytes)
+		prefix := "Not recovered (" + r.Reason + "): "
+		if r.Reason == "" { // an older cepd made the record
+			prefix = "Ended: "
+		}
+		a.Annotations["summary"] = shorten(prefix+a.Annotations["summary"], annotationBytes)
 		a.Annotations["description"] = shorten(ending+"\n"+a.Annotations["description"], annotationBytes)
 	}
 	return a

@@ -86,7 +86,7 @@ func TestSlackLeadsWithTheMessageAndCallsOnlyARecoveryGoodNews(t *testing.T) {
 	for _, reason := range append(slices.Collect(maps.Keys(endings)), "recovered", "", "of a newer cepd") {
 		text := fmt.Sprint(slackTexts(t, recordFrom(t, fmt.Sprintf(`{"id":"1","kind":"resolved","rule":"down","key":"db","reason":%q}`, reason))))
 		good := strings.Contains(text, "✅")
-		if good != (reason == "recovered") || good == strings.Contains(text, "without a recovery") || strings.Contains(text, "resolved") {
+		if good != (reason == "recovered") || good == strings.Contains(text, "down: ended") || strings.Contains(text, "resolved") {
 			t.Errorf("%q: %s", reason, text)
 		}
 	}

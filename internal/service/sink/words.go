@@ -38,6 +38,8 @@ func (r record) status() string {
 		return "still firing"
 	case r.hasRecovered():
 		return "recovered"
+	case r.Kind == engine.Resolved && r.Reason == "": // an older cepd made it
+		return "ended"
 	case r.Kind == engine.Resolved:
 		return "ended without a recovery"
 	case r.Firing:
