@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -27,11 +28,15 @@ func releasedFiles(t *testing.T, archive string, patterns ...string) (dir string
 // addRun adds what a command prints, which must succeed, under the name of its arguments.
 func (o *outputs) addRun(t *testing.T, dir string, args ...string) (stdout string) {
 	t.Helper()
+	name := strings.Join(args, " ")
+	if args[0] == "explain" && !recording() { // the release lists every event
+		args = append(slices.Clip(args), "--unfold")
+	}
 	got := runToEnd(t, dir, "", args...)
 	if got.code != 0 {
 		t.Fatalf("cepd %v: exit %d: %s", args, got.code, got.stderr)
 	}
-	o.add(strings.Join(args, " "), got.stdout)
+	o.add(name, got.stdout)
 	return got.stdout
 }
 

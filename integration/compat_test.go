@@ -65,14 +65,20 @@ func (o *outputs) add(name, text string) {
 		o.texts = map[string]string{}
 	}
 	o.names = append(o.names, name)
-	o.texts[name] = withoutReasons(text)
+	o.texts[name] = asReleased(text)
 }
 
 // addedReason is the one field that records have gained since the release: the reason of a resolved record.
 // It follows the record's match, or in an explanation its kind.
 var addedReason = regexp.MustCompile(`("match": ?"[0-9a-f]{32}"),\s*"reason": ?"[a-z]+"|(RESOLVED) \([a-z]+\)`)
 
-func withoutReasons(text string) string { return addedReason.ReplaceAllString(text, "$1$2") }
+// addedPaging is what explanations have gained to name a moment, and to go back to earlier ones.
+var addedPaging = regexp.MustCompile(`(?m)^( {6}"id"| {2}"earlier"): "[^"]*",\n|; --through \S+ lists them`)
+
+// asReleased leaves out what an output has gained since the release.
+func asReleased(text string) string {
+	return strings.Replace(addedPaging.ReplaceAllString(addedReason.ReplaceAllString(text, "$1$2"), ""), `"notes": []`, `"notes": null`, 1)
+}
 
 func (o *outputs) wantAsReleased(t *testing.T, file string) {
 	t.Helper()
