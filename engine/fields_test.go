@@ -67,3 +67,19 @@ func TestWhichEditsOfContextKeepState(t *testing.T) {
 		expect(t, edit[1]+pick(t, f.send(s, `"user":"ann","card":1,"v":5`), "data"), edit[1]+want)
 	}
 }
+
+func TestFieldsKeepTheTimesAndSetsOfAFeature(t *testing.T) {
+	config := configOf(t, `
+- {id: f, feature: {over: 1h}, aggregate: {devices: set(device), seen: last(_time), took: 'last(duration("2s"))', note: last(note)}}
+- id: a
+  fields: {all: 'feature("f")', devices: 'feature("f").devices', known: '[device in devices, device in all.devices, 7 in devices]'}
+  pattern: [{begin: x, where: all.seen != nil}, {next: y}]
+  emit: {known: x.known, later: '"42" in x.all.devices', gap: x._time - x.all.seen + x.all.took, note: x.all.note + "!"}`)
+	f := newFeeder(t, config)
+	f.send(0, `"device":42,"note":"5s"`)
+	f.send(s, `"device":"42"`)
+	var err error
+	f.Engine, err = engine.Restore(config, f.Snapshot(true).Encode())
+	must(t, err)
+	expect(t, pick(t, f.send(s, ""), "data"), `{"known":[true,true,false],"later":true,"gap":"3s","note":"5s!"}`)
+}

@@ -102,6 +102,9 @@ func within(env *Env, n *node, x, container value) bool {
 	case container.Kind == kindNamed:
 		_, found := env.findIn(n, container.Text, x)
 		return found
+	case container.IsSet():
+		key := env.keyText(n, x)
+		return slices.ContainsFunc(env.elements(n, container), func(v value) bool { return env.keyText(n, v) == key })
 	case isList(container):
 		for _, v := range env.elements(n, container) {
 			if !env.charge(n, 1) || env.equal(n, x, v, 0) {

@@ -175,7 +175,13 @@ func (env *Env) export(n *node, v value) value {
 		kind = event.Array
 	default:
 	}
-	return value{Kind: kind, Text: string(jsonWriter{env: env, at: n}.append(nil, v, 0))}
+	exported := value{Kind: kind, Text: string(jsonWriter{env: env, at: n}.append(nil, v, 0))}
+	if v.Kind == kindMap {
+		for i, cells := 0, env.cellsOf(v); 2*i < len(cells); i++ {
+			exported.Remember(i, cells[2*i+1])
+		}
+	}
+	return exported
 }
 
 // Key returns the result as key text, in which 42, 42.0 and "42" are the same.

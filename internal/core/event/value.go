@@ -27,12 +27,53 @@ const (
 type Value struct {
 	Kind Kind
 	// Bits is 0 or 1, an int64, a uint64 or math.Float64bits. For an Array it is
-	// Time or Duration if its texts stand for values of that kind, and else 0.
+	// Time or Duration if its texts stand for values of that kind, plus AsSet.
+	// For an Object see [Value.Remember].
 	Bits uint64
 	// Text is a decoded String, or the raw JSON of an Array or Object. For a
 	// Float written as an integer beyond 64 bits it is that literal, so that
 	// long ids stay distinct.
 	Text string
+}
+
+// AsSet is in the Bits of an Array whose elements compare by key text.
+const AsSet = 1 << 8
+
+// IsSet reports whether v is an Array with AsSet.
+func (v Value) IsSet() bool { return v.Kind == Array && v.Bits&AsSet != 0 }
+
+// An Object's Bits have two bits for each of its first 32 members, which say what its JSON stands for.
+const (
+	plainMember = iota
+	timeMember
+	durationMember
+	setMember
+)
+
+// Remember has an Object give its member of an index back as the time, duration or set that it was made from.
+func (v *Value) Remember(index int, member Value) {
+	switch {
+	case member.Kind == Time:
+		v.Bits |= timeMember << (2 * index)
+	case member.Kind == Duration:
+		v.Bits |= durationMember << (2 * index)
+	case member.IsSet():
+		v.Bits |= setMember << (2 * index)
+	}
+}
+
+func (v Value) member(index int, literal string) Value {
+	member := parseValue(literal)
+	switch v.Bits >> (2 * index) & 3 {
+	case plainMember:
+	case timeMember:
+		return member.as(Time)
+	case durationMember:
+		return member.as(Duration)
+	case setMember:
+		member.Bits |= AsSet
+	}
+	return member
 }
 
 // BoolValue returns b as a Bool.
@@ -86,14 +127,17 @@ func (v Value) Member(name string) Value {
 	if v.Kind != Object {
 		return Value{}
 	}
-	found := ""
+	found, at := "", 0
 	w := walk(v.Text)
-	for key := w.next(); key != ""; key = w.next() {
+	for i, key := 0, w.next(); key != ""; i, key = i+1, w.next() {
 		if literal := w.next(); unquote(key) == name {
-			found = literal
+			found, at = literal, i
 		}
 	}
-	return parseValue(found)
+	if found == "" {
+		return Value{}
+	}
+	return v.member(at, found)
 }
 
 // Elements yields the elements of an Array, and nothing for other kinds.
@@ -134,8 +178,8 @@ func (v Value) Members() iter.Seq2[string, Value] {
 			return
 		}
 		w := walk(v.Text)
-		for key := w.next(); key != ""; key = w.next() {
-			if !yield(unquote(key), parseValue(w.next())) {
+		for i, key := 0, w.next(); key != ""; i, key = i+1, w.next() {
+			if !yield(unquote(key), v.member(i, w.next())) {
 				return
 			}
 		}

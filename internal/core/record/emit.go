@@ -12,11 +12,10 @@ import (
 // Bind makes a match readable in env, for having, emit and suppress.by.
 func (m *Match) Bind(env *cond.Env, r *Rule, key string) {
 	r.SetKey(env, key)
-	m.boundTo = r
 	env.History, env.Values = m.Attempt, (*matchValues)(m)
 }
 
-// matchValues lets expressions read the values of a bound match. Its sets compare by key text, as they do in having.
+// matchValues lets expressions read the values of a bound match.
 type matchValues Match
 
 func (m *matchValues) Value(index int) event.Value {
@@ -24,13 +23,6 @@ func (m *matchValues) Value(index int) event.Value {
 		return event.Value{Kind: event.Time, Bits: uint64(m.Window.Time)}
 	}
 	return m.Values[index]
-}
-
-func (m *matchValues) Set(index int) cond.Set {
-	if !m.boundTo.IsSet(index) {
-		return nil
-	}
-	return cond.NewList(slices.Collect(m.Values[index].Elements()))
 }
 
 // bind makes a match the one whose data, message and labels are written.

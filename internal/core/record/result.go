@@ -70,7 +70,6 @@ type Match struct {
 	suppressed uint64 // how many matches were suppressed before it
 	truncated  uint64 // counts the key's truncated matches in this minute, or is 0 for a whole match
 	emitError  error
-	boundTo    *Rule
 }
 
 // Window is a window as it was when it was tested.

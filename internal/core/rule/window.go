@@ -44,12 +44,6 @@ func (c *compiler) compileWindow() {
 	c.checkWindowAlerts()
 }
 
-// IsSet reports whether one of the values of the rule's matches is a set.
-func (r *Compiled) IsSet(value int) bool {
-	program, ok := r.Program.(*WindowProgram)
-	return ok && value < len(program.Aggregates) && program.Aggregates[value].Func == window.Set
-}
-
 func (c *compiler) checkExpectedKeys() {
 	switch path := []string{"keys"}; {
 	case c.ExpectedKeys == "":

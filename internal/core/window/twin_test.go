@@ -296,7 +296,7 @@ func recompute(events []arrival) []event.Value {
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		set = append(set, keys[key])
 	}
-	out[12], out[13] = slowDeviation(numbers, sum), event.Value{Kind: event.Array, Text: "[" + strings.Join(set, ",") + "]"}
+	out[12], out[13] = slowDeviation(numbers, sum), event.Value{Kind: event.Array, Bits: event.AsSet, Text: "[" + strings.Join(set, ",") + "]"}
 	if n := len(values); n > 0 {
 		out[6], out[7] = values[0].value, values[n-1].value
 		out[9] = event.Value{Kind: event.Array, Text: fmt.Sprintf("[%s]", strings.Join(list, ","))}

@@ -57,7 +57,7 @@ func (a *Aggregate) setOf(each func(visit func(text string, quoted bool))) event
 			list = append(list, v.text...)
 		}
 	}
-	return event.Value{Kind: event.Array, Bits: uint64(a.Elements), Text: string(append(list, ']'))}
+	return event.Value{Kind: event.Array, Bits: uint64(a.Elements) | event.AsSet, Text: string(append(list, ']'))}
 }
 
 // jsonText returns v as one line of JSON.
