@@ -1,8 +1,12 @@
 package engine_test
 
 import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cepd/cepd/engine"
 )
@@ -47,4 +51,39 @@ func TestAnExplanationSaysWhenAStepHasAnotherKey(t *testing.T) {
 	must(t, err)
 	f := &feeder{Engine: e, t: t}
 	expect(t, pick(t, f.send(0, `"from":"m","to":"z"`), "what", "why"), `"event"`+"\n"+`"passed" "the step's key is to, by which the event belongs to another key"`)
+}
+
+// The other rule tests the steps' keys in its conditions, and is sent each event once for each of its keys.
+func TestStepKeysAgreeWithTestsOfTheKeyOnBusyKeys(t *testing.T) {
+	shapes := []string{
+		`[{begin: x, A v > 0'}, {followedBy: y, B v > 97'}]`,
+		`[{begin: x, A v > 0'}, {followedBy: y, B v > x.v + 80'}, {followedBy: z, A v > 95'}]`,
+		`[{begin: x, A v > 0'}, {notFollowedBy: n, B v > 98'}, {followedBy: z, A v < 2'}]`,
+		`[{begin: x, A v > 0'}, {followedBy: y, B v > 60', oneOrMore: true, greedy: true, until: 'U v > 96'}, {followedBy: z, A v < 3'}]`,
+		`[{begin: x, A v > 0'}, {followedBy: y, B (len(y) == 0 || v > y[-1].v)', times: 4}, {next: z, A v < 30'}]`,
+	}
+	for i, shape := range shapes {
+		for _, skip := range []string{"noSkip", "skipToNext", "skipPastLastEvent"} {
+			rule := `{id: a, within: 200s, skip: ` + skip + `, pattern: ` + shape
+			keyed := newFeeder(t, configOf(t, strings.NewReplacer("A ", "key: a, where: '", "B ", "key: b, where: '", "U ", "").Replace(rule)+"}"))
+			plain := newFeeder(t, configOf(t, strings.NewReplacer("A ", "where: 'k == a && ", "B ", "where: 'k == b && ", "U ", "k == b && ").Replace(rule)+", key: k}"))
+			random := rand.New(rand.NewPCG(uint64(i), 0))
+			var got, want []engine.Record
+			for at := range time.Duration(500) {
+				a, b := random.IntN(5)/4, random.IntN(2)
+				fields := fmt.Sprintf(`"a":%d,"b":%d,"v":%d`, a, b, random.IntN(100))
+				got = append(got, keyed.send(at*s, fields)...)
+				for _, k := range slices.Compact([]int{min(a, b), max(a, b)}) {
+					want = append(want, plain.send(at*s, fmt.Sprintf(`%s,"k":%d`, fields, k))...)
+				}
+			}
+			shown := func(records []engine.Record) string {
+				all := strings.NewReplacer(`,"k":0`, "", `,"k":1`, "").Replace(pick(t, records, "kind", "key", "time", "events"))
+				return strings.Join(slices.Sorted(strings.SplitSeq(all, "\n")), "\n")
+			}
+			if len(want) == 0 || shown(append(got, keyed.End()...)) != shown(append(want, plain.End()...)) {
+				t.Errorf("%s with %s: %d records differ from %d", shape, skip, len(got), len(want))
+			}
+		}
+	}
 }
