@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
@@ -98,4 +99,78 @@ func TestALateRecordIsJSONWhateverItsMessageHeld(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestWhatAReaderHoldsStaysMaskedWhenItsInputChanges(t *testing.T) {
+	const text = `
+- {id: up, key: card, pattern: [{begin: x, where: v == 1}], emit: {who: x.card}, resolve: v == 0, labels: {l: {from: x.card}}}
+- {id: f, key: user, feature: {over: 1h}, aggregate: {who: last(card)}}
+- {id: by-key, from: up, key: key, window: {tumbling: 1m}, aggregate: {who: last(data.who)}}
+- {id: by-feature, key: 'feature("f").who', window: {tumbling: 1m}, aggregate: {n: count()}}
+- {id: held, from: up, pattern: [{begin: r}, {followedBy: never, where: done}], within: 1m}
+`
+	const added = `
+- {id: ends, from: up.resolved, pattern: [{begin: r}]}
+- {id: later, from: [by-key, held.timeout], pattern: [{begin: r}]}`
+	before, after := configOf(t, text), configOf(t, strings.NewReplacer("card", "user", "x.", "y.", ": x,", ": y,").Replace(text)+added)
+	before.Redact, after.Redact = []string{"card"}, []string{"card"}
+	for _, restored := range []bool{false, true} {
+		f := newFeeder(t, before)
+		f.send(0, `"card":"SECRET","user":"ann","v":1`)
+		f.send(s, `"card":"SECRET","user":"ann"`)
+		records := slices.Concat(f.update(after), f.update(after))
+		if restored {
+			var err error
+			f.Engine, err = engine.Restore(after, f.Snapshot(true).Encode())
+			must(t, err)
+		}
+		records = append(records, f.send(2*minute, "")...)
+		expect(t, strings.Fields(pick(t, records, "rule"))[1], `"ends"`)
+		expect(t, len(records), 7)
+		showsNone(t, records, "SECRET")
+
+		paused := after
+		paused.Rules = slices.Clone(after.Rules)
+		paused.Rules[slices.IndexFunc(paused.Rules, func(r engine.Rule) bool { return r.ID == "by-key" })].Paused = true
+		f.update(paused)
+		f.update(after)
+		f.send(2*minute, `"card":"SECRET","user":"bob","v":1`)
+		if got := pick(t, f.End(), "rule", "key", "data"); !strings.Contains(got, `"by-key" "bob" {"who":"bob"}`) {
+			t.Errorf("a reader that has lost its state gave %s", got)
+		}
+	}
+}
+
+func TestTheEventOfAnErrorStaysMaskedWhenFromChanges(t *testing.T) {
+	const text = `
+- {id: one, key: card, pattern: [{begin: x}]}
+- {id: two, key: user, pattern: [{begin: y}]}
+- {id: a, from: one, pattern: [{begin: r, where: key > 1}]}`
+	before, after := configOf(t, text), configOf(t, strings.Replace(text, "from: one", "from: two", 1))
+	before.Redact, after.Redact = []string{"card"}, []string{"card"}
+	f := newFeeder(t, before)
+	f.send(0, `"card":"SECRET"`)
+	f.update(after)
+	if shown := f.status("a").LastErrorEvent; strings.Contains(shown, "SECRET") || !strings.Contains(shown, `"rule":"one"`) {
+		t.Errorf("the status shows %s", shown)
+	}
+}
+
+func TestOnlyTheSecretsOfAnEventInARecordAreMasked(t *testing.T) {
+	config := configOf(t, `
+- {id: up, pattern: [{begin: x}], report: false}
+- {id: mid, from: up, pattern: [{begin: r}], report: false}
+- id: a
+  from: mid
+  key: events.r[0].events.x[-1].ip
+  window: {count: 1}
+  aggregate:
+    plain: last(events.r[0].events.x[0].items[0].sku)
+    secret: last(events.r[0].events.x[0].items[0].pin)
+    around: last(events.r[0].events.x[0].items[0])
+    numbered: last(events.r[0].events.x[0].slots[0].code)
+    any: last(events.r[0].events.x[0][events.r[0].events.x[0].name])`)
+	config.Redact = []string{"card", "items.pin", "slots.0"}
+	records := newFeeder(t, config).send(0, `"ip":"a","card":"SECRET","name":"card","items":[{"sku":7,"pin":"SECRET"}],"slots":{"0":{"code":"SECRET"}}`)
+	expect(t, pick(t, records, "key", "data"), `"a" {"plain":7,"secret":"[redacted]","around":"[redacted]","numbered":"[redacted]","any":"[redacted]"}`)
 }

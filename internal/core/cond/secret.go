@@ -1,6 +1,11 @@
 package cond
 
-import "strings"
+import (
+	"slices"
+	"strings"
+
+	"github.com/cepd/cepd/internal/core/event"
+)
 
 // This file says which values a result can reveal, so that what is worked out from a secret stays hidden.
 
@@ -30,15 +35,14 @@ func (x *Expr) IsCount() bool {
 func (x *Expr) IsTest() bool { return x.root.static == aBool }
 
 func mayShow(n *node, secret func(name string) bool) bool {
-	path := strings.Join(n.path, ".")
-	switch {
+	switch base, paths := pathsOf(n); {
 	case n.form == formFeature:
 		return secret(FeatureName(n.name, n.path...))
-	case n.computed && secret(ComputedName(path)):
+	case base == nil:
+	case slices.ContainsFunc(paths, func(path string) bool { return base.isSecretAt(path, secret) }):
 		return true
-	// A step's event may be older than the rule's field, which then reads the event's own.
-	case n.form == formField && (!n.computed || n.args[0].form != formEvent) && secret(path):
-		return true
+	default:
+		n = base
 	}
 	for i, arg := range n.args {
 		byName := n.form == formField || n.form == formMeta
@@ -49,4 +53,33 @@ func mayShow(n *node, secret func(name string) bool) bool {
 		}
 	}
 	return false
+}
+
+// isSecretAt is for a field, and a path that begins with its own.
+func (n *node) isSecretAt(path string, secret func(name string) bool) bool {
+	// A step's event may be older than the rule's field, which then reads the event's own.
+	return n.computed && secret(ComputedName(path)) || (!n.computed || n.args[0].form != formEvent) && secret(path)
+}
+
+// pathsOf returns the field in which n selects by constants, as a.b[0].c does, or nil, and the dotted names of what it selects.
+// There are several, since a name passes over the index of a list, but a number can be the key of a map too.
+func pathsOf(n *node) (field *node, paths []string) {
+	const most = 16
+	if n.form == formField {
+		return n, []string{strings.Join(n.path, ".")}
+	}
+	if n.form != formMember || !n.args[1].isText() && (!n.args[1].constant || n.args[1].value.Kind != event.Int) {
+		return nil, nil
+	}
+	field, outer := pathsOf(n.args[0])
+	if !n.args[1].isText() {
+		paths = slices.Clone(outer)
+	}
+	for _, path := range outer {
+		paths = append(paths, path+"."+n.args[1].value.Key())
+	}
+	if len(paths) > most {
+		return nil, nil
+	}
+	return field, paths
 }

@@ -91,6 +91,12 @@ func (m *move) target(key string, count, at int) int {
 func (m *move) take(from *Pipeline) error {
 	partition, rules := m.to[0].config.Partition, m.to[0].config.Rules
 	m.records = max(m.records, from.stages.Chain.Records)
+	for _, to := range m.to {
+		for i, r := range to.stages.Rules {
+			r.FormerSecrets = append(r.FormerSecrets, from.stages.Rules[i].FormerSecrets.Without(r.FormerSecrets)...)
+		}
+		to.stages.Redact(to.Plan())
+	}
 	for i, r := range from.stages.Rules {
 		definition := r.Rule.Rule
 		picker := func(parts, at int) func(string) *stage.Rule {

@@ -77,7 +77,7 @@ func (p *Pipeline) restore(h head, images []state.Image) error {
 	}
 	for i, r := range p.stages.Rules {
 		stored := h.Rules[i]
-		r.StoreID = stored.Operator
+		r.StoreID, r.FormerSecrets = stored.Operator, stored.FormerSecrets
 		ids := append([]uint64{stored.Overflows, stored.Suppressed, stored.Firing}, stored.MoreMaps...)
 		for at, m := range r.Maps() {
 			if at < len(ids) {
@@ -88,6 +88,7 @@ func (p *Pipeline) restore(h head, images []state.Image) error {
 			maps[m.ID] = m
 		}
 	}
+	p.stages.Redact(p.Plan())
 	if err := p.watermark.UnmarshalBinary(h.Watermark); err != nil {
 		return err
 	}

@@ -51,8 +51,9 @@ type ruleHead struct {
 	Suppressed uint64 `json:"suppressed"`
 	Firing     uint64 `json:"firing"`
 	// MoreMaps has the ids of the further maps of record.Alerts.
-	MoreMaps     []uint64 `json:"moreMaps"`
-	CoveredSince *int64   `json:"coveredSince,omitzero"`
+	MoreMaps      []uint64 `json:"moreMaps"`
+	CoveredSince  *int64   `json:"coveredSince,omitzero"`
+	FormerSecrets []string `json:"formerSecrets,omitzero"`
 }
 
 // Snapshot is an engine's state at one moment, not yet encoded.
@@ -111,6 +112,7 @@ func (p *Pipeline) head() head {
 		}
 		h.Rules = append(h.Rules, ruleHead{
 			ID: r.Rule.ID, Operator: r.StoreID, Overflows: ids[0], Suppressed: ids[1], Firing: ids[2], MoreMaps: ids[3:], CoveredSince: known(r.CoveredSince),
+			FormerSecrets: r.FormerSecrets,
 		})
 	}
 	return h

@@ -12,18 +12,21 @@ import (
 // This file follows Config.Redact through fields, features and records. Rules read the real values, so whatever
 // is worked out from a secret is one too.
 
-// Secrets returns what is secret in a rule's events, and among its fields and the features that it reads.
-// The rule may be of an earlier plan.
-func (p *Plan) Secrets(r *rule.Compiled) redact.Paths {
-	if len(p.Config.Redact) == 0 || len(r.Fields) == 0 && !r.ReadsRules() {
-		return p.Config.Redact
+// Secrets returns a function that tells what is secret in a rule's events, and among its fields and the features that it
+// reads. The rule may be of an earlier plan. source is a Config.Redact, and former has further secrets of some rules, by id.
+func (p *Plan) Secrets(source redact.Paths, former map[string]redact.Paths) func(*rule.Compiled) redact.Paths {
+	s := secrets{p.rules, source, former, map[*rule.Compiled]redact.Paths{}}
+	return func(r *rule.Compiled) redact.Paths {
+		if len(source) == 0 || len(r.Fields) == 0 && !r.ReadsRules() && former[r.ID] == nil {
+			return source
+		}
+		return s.of(r)
 	}
-	return secrets{p.rules, p.Config.Redact, map[*rule.Compiled]redact.Paths{}}.of(r)
 }
 
 // SecretsInRecords returns what a source's redact masks in the records of r, which is one of rules.
 func SecretsInRecords(r rule.Rule, rules []rule.Rule, source redact.Paths) redact.Paths {
-	s := secrets{map[string]*rule.Compiled{}, source, map[*rule.Compiled]redact.Paths{}}
+	s := secrets{map[string]*rule.Compiled{}, source, nil, map[*rule.Compiled]redact.Paths{}}
 	for _, input := range rule.WithInputs(r, rules) {
 		s.rules[input.ID] = rule.Checked(input)
 	}
@@ -33,6 +36,7 @@ func SecretsInRecords(r rule.Rule, rules []rule.Rule, source redact.Paths) redac
 type secrets struct {
 	rules  map[string]*rule.Compiled
 	source redact.Paths
+	former map[string]redact.Paths
 	known  map[*rule.Compiled]redact.Paths
 }
 
@@ -41,8 +45,9 @@ func (s secrets) of(r *rule.Compiled) redact.Paths {
 	if known {
 		return paths
 	}
+	paths = slices.Clone(s.former[r.ID])
 	if len(r.Feeds) == 0 {
-		paths = slices.Clone(s.source)
+		paths = append(paths, s.source...)
 	}
 	for _, feed := range r.Feeds {
 		paths = append(paths, s.inRecordsOf(s.rules[feed.Rule])...)

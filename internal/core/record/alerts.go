@@ -1,11 +1,10 @@
 package record
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/redact"
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/core/state"
 )
@@ -35,9 +34,9 @@ type Alerts struct {
 type Counts struct{ Matches, Timeouts, Suppressed, Resolved, Reminders, Dropped uint64 }
 
 // NewAlerts returns the alerts of a new rule.
-func (p *Reporter) NewAlerts(c *rule.Compiled) *Alerts {
+func (p *Reporter) NewAlerts(c *rule.Compiled, secrets redact.Paths) *Alerts {
 	a := &Alerts{CoveredSince: nanos.Never}
-	a.Rule = newRule(c, a, p.plan.Secrets(c))
+	a.Rule = newRule(c, a, secrets)
 	for i, limit := range [...]Limit{AttemptLimit, BurstLimit, MatchLimit} {
 		a.overflows[i] = overflowSums{state.NewMap(p.ids.Next(), overflowIntervalEnd), limit}
 	}
@@ -71,13 +70,13 @@ func (a *Alerts) CopyTo(byKey, bySuppression func(string) *Alerts) {
 }
 
 // Edit moves the alerts on to the rule's next version. It ends them if that would fire or resolve in another way.
-func (p *Reporter) Edit(a *Alerts, next *rule.Compiled) {
-	old, oldSecrets := a.Rule.Compiled, a.Rule.Secrets
+func (p *Reporter) Edit(a *Alerts, next *rule.Compiled, secrets redact.Paths) {
+	before, old := a.Rule, a.Rule.Compiled
 	if !next.KeepsAlerts(old) {
 		p.endAlerts(a, Edited)
 	}
-	a.Rule = newRule(next, a, p.plan.Secrets(next))
-	if len(oldSecrets) > 0 && (!maps.Equal(next.LabelsFrom, old.LabelsFrom) || !slices.Equal(a.Rule.Secrets, oldSecrets)) {
+	a.Rule = newRule(next, a, secrets)
+	if !a.Rule.masksAllOf(before) {
 		a.rewriteAlerts(func(alert *state.Alert) { alert.RevealedLabels = "" }) // its readers may no longer take them for secret
 	}
 	if !next.KeepsSuppression(old) {

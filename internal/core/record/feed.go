@@ -45,7 +45,7 @@ func (r *Result) OwnTime() int64 {
 // Reveal returns a result's record with nothing redacted, and a number made from its id. The JSON is valid until the next call.
 func (e *Encoder) Reveal(r *Result) (json []byte, id uint64) {
 	const idStart, idDigits = len(`{"id":"`), 16
-	e.revealing = true
+	e.revealing = r.Rule.Alerts.Rule.masksAllOf(r.Rule) // the end of an alert may be of the version before an edit
 	e.write(r)
 	e.revealing = false
 	id, _ = strconv.ParseUint(string(e.json[idStart:idStart+idDigits]), 16, 64)

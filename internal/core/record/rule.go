@@ -55,6 +55,12 @@ func (r *Rule) setSecrets(secrets redact.Paths) {
 	r.Secrets, r.SecretKey, r.SecretValues = secrets, r.Compiled.SecretKey(secrets), r.Compiled.SecretValues(secrets)
 }
 
+// masksAllOf reports whether the rule's readers still mask what an earlier version did of an alert's key and labels.
+func (r *Rule) masksAllOf(earlier *Rule) bool {
+	return len(earlier.Secrets) == 0 ||
+		slices.Equal(r.Secrets, earlier.Secrets) && slices.Equal(r.SecretKey, earlier.SecretKey) && maps.Equal(r.LabelsFrom, earlier.LabelsFrom)
+}
+
 // HidesField reports whether a value that some version of the rule has attached to an event must be masked.
 func (r *Rule) HidesField(f *event.Computed) bool {
 	if len(r.Secrets) == 0 {

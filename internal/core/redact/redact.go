@@ -22,6 +22,9 @@ func (p Paths) Touch(name string) bool {
 	return len(p) > 0 && name == "" || p.cover(name) || p.lieIn(name)
 }
 
+// Without returns the paths that others would leave unmasked.
+func (p Paths) Without(others Paths) Paths { return slices.DeleteFunc(slices.Clone(p), others.cover) }
+
 func (p Paths) cover(name string) bool {
 	return slices.ContainsFunc(p, func(path string) bool { return name == path || strings.HasPrefix(name, path+".") })
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/cepd/cepd/internal/core/operator"
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/record"
+	"github.com/cepd/cepd/internal/core/redact"
 	"github.com/cepd/cepd/internal/core/state"
 )
 
@@ -18,10 +19,11 @@ type Set struct {
 	// Chain runs the stages after the first.
 	Chain Chain
 
-	shared  atomic.Pointer[[]*Stage] // Stages, for other goroutines
-	ids     *state.IDs
-	clock   operator.Clock
-	results []*record.Result
+	shared   atomic.Pointer[[]*Stage] // Stages, for other goroutines
+	ids      *state.IDs
+	clock    operator.Clock
+	results  []*record.Result
+	redacted redact.Paths // the plan's Config.Redact
 }
 
 // NewSet returns a set that needs [Set.SetPlan] before it runs.

@@ -14,6 +14,7 @@ import (
 	"github.com/cepd/cepd/internal/core/operator"
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/record"
+	"github.com/cepd/cepd/internal/core/redact"
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/core/state"
 )
@@ -39,7 +40,9 @@ type Rule struct {
 	*record.Alerts
 	// StoreID names the state of the rule's shards in images.
 	StoreID uint64
-	stage   *Stage
+	// FormerSecrets are masked because the rule's state may hold them, though its inputs no longer give them.
+	FormerSecrets redact.Paths
+	stage         *Stage
 
 	// A paused rule has no shards and no class.
 	shards        []operator.Shard // by worker

@@ -9,6 +9,7 @@ import (
 	"github.com/cepd/cepd/internal/core/operator"
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/record"
+	"github.com/cepd/cepd/internal/core/redact"
 	"github.com/cepd/cepd/internal/core/rule"
 )
 
@@ -20,11 +21,11 @@ func (s *Set) SetPlan(p *plan.Plan) {
 		s.SetClock(s.clock)
 	}
 	s.shared.Store(new(s.Stages))
+	s.keepSecrets(p)
+	secrets := s.secrets(p)
+	s.Redact(p) // also for the versions that go, since they may still end their alerts
 	removed := make(map[string]*Rule, len(s.Rules))
 	for _, r := range s.Rules {
-		if secrets := p.Secrets(r.Rule.Compiled); !slices.Equal(secrets, r.Rule.Secrets) {
-			r.Redact(secrets) // also for a version that goes, since it may still end its alerts
-		}
 		removed[r.Rule.ID] = r
 	}
 	planned := slices.Clone(p.Stages)
@@ -36,7 +37,7 @@ func (s *Set) SetPlan(p *plan.Plan) {
 	}
 	s.Rules = nil
 	for i, stage := range s.Stages {
-		stage.setRules(planned[i].Rules, removed)
+		stage.setRules(planned[i].Rules, removed, secrets)
 		s.Rules = append(s.Rules, stage.Rules...)
 	}
 	for id, r := range removed {
@@ -46,6 +47,7 @@ func (s *Set) SetPlan(p *plan.Plan) {
 			r.stop(record.Deleted)
 		}
 	}
+	s.forgetSecrets(p)
 	for i, stage := range s.Stages {
 		stage.setClasses(p, planned[i].Classes)
 	}
@@ -64,15 +66,15 @@ func (s *Set) Rule(id string) *Rule {
 }
 
 // setRules takes the stage's rules out of those that were running, or begins them.
-func (s *Stage) setRules(planned []*rule.Compiled, running map[string]*Rule) {
+func (s *Stage) setRules(planned []*rule.Compiled, running map[string]*Rule, secrets func(*rule.Compiled) redact.Paths) {
 	rules, alerts := make([]*Rule, len(planned)), make([]*record.Alerts, len(planned))
 	for i, next := range planned {
 		r := running[next.ID]
 		delete(running, next.ID)
 		if r == nil {
-			r = &Rule{Alerts: s.Reporter.NewAlerts(next)}
+			r = &Rule{Alerts: s.Reporter.NewAlerts(next, secrets(next))}
 		} else if r.Rule.Compiled != next {
-			r.edit(next)
+			r.edit(next, secrets(next))
 		}
 		r.stage, rules[i], alerts[i] = s, r, r.Alerts
 	}
@@ -80,13 +82,13 @@ func (s *Stage) setRules(planned []*rule.Compiled, running map[string]*Rule) {
 	s.Reporter.SetRules(alerts)
 }
 
-func (r *Rule) edit(next *rule.Compiled) {
+func (r *Rule) edit(next *rule.Compiled, secrets redact.Paths) {
 	if next.Paused {
 		r.stop(record.Paused)
 	} else if next.ResetReason(r.Rule.Rule) != "" {
 		r.stop(record.Edited)
 	}
-	r.stage.Reporter.Edit(r.Alerts, next)
+	r.stage.Reporter.Edit(r.Alerts, next, secrets)
 	for _, shard := range r.shards {
 		shard.Edit(r.Rule)
 	}
@@ -98,6 +100,7 @@ func (r *Rule) stop(reason record.Reason) {
 	for _, shard := range r.leaveClass() {
 		shard.Discard()
 	}
+	r.maskErrors()
 }
 
 // leaveClass takes a rule's shards from it, and keeps their counters.
