@@ -229,7 +229,7 @@ func TestCompatStoredState(t *testing.T) {
 		for i, r := range records {
 			numbers = append(numbers, r.ID, strconv.Itoa(i))
 		}
-		got.add("the records", strings.NewReplacer(numbers...).Replace(withoutReasons(linesOf(records))))
+		got.add("the records", strings.NewReplacer(numbers...).Replace(asReleased(linesOf(records))))
 		got.wantAsReleased(t, "moved")
 	})
 }
