@@ -82,8 +82,14 @@ func serveRecords(b *testing.B, stored int) (get func(*testing.B, string) int, f
 		response, err := http.Get("http://" + d.HTTPAddr() + path)
 		check(b, err)
 		defer response.Body.Close()
-		var page struct{ Records, Alerts []json.RawMessage }
+		var page struct {
+			Records, Alerts []json.RawMessage
+			Detail          string
+		}
 		check(b, json.NewDecoder(response.Body).Decode(&page))
+		if response.StatusCode != http.StatusOK {
+			b.Fatalf("%s: %s: %s", path, response.Status, page.Detail)
+		}
 		return len(page.Records) + len(page.Alerts)
 	}, first
 }

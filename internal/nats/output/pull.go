@@ -44,6 +44,8 @@ type puller struct {
 	received uint64
 	// pulled is how many messages the last pull has given, and left how many may still come. left is 0 once it has ended.
 	pulled, left int
+	// bytesLeft is what is left of the pull's limit of size. Without a limit, the first message makes it negative.
+	bytesLeft int
 }
 
 func (r *Records) openPuller(ctx context.Context, stream jetstream.Stream, filters []string, after uint64) (*puller, error) {
@@ -119,7 +121,7 @@ func (p *puller) nextLarge(ctx context.Context) (d delivery, err error) {
 
 // ask opens a pull. With 0 bytes, it has no limit of size.
 func (p *puller) ask(messages, bytes int) error {
-	p.pulled, p.left = 0, messages
+	p.pulled, p.left, p.bytesLeft = 0, messages, bytes
 	request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d}`, messages, bytes, pullWait)
 	return p.records.conn.Core.PublishRequest(p.subject, p.inbox.Subject, request)
 }
@@ -147,6 +149,10 @@ func (p *puller) receive(ctx context.Context) (delivery, error) {
 	p.received++
 	p.pulled++
 	p.left--
+	p.bytesLeft -= msg.Size()
+	if p.bytesLeft == 0 { // NATS does not announce the end of a pull that is filled to the byte
+		p.left = 0
+	}
 	if meta.Sequence.Consumer != p.received {
 		return delivery{}, connection.ErrDeliveryLost
 	}

@@ -1,6 +1,7 @@
 package output
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -127,5 +128,26 @@ func TestTheIndexFollowsTheStreamThroughRestartsLossesAndRemovals(t *testing.T) 
 	f.wantFound(x, k, "d")
 	if len(files()) > 0 {
 		t.Fatalf("left of the earlier stream: %v", files())
+	}
+}
+
+func TestAPullThatIsFilledToTheByteIsFollowedByAnother(t *testing.T) {
+	f := newFixture(t)
+	for _, id := range []string{"a", "b"} {
+		f.put("match.r", id, `"key":"k"`)
+	}
+	stream, err := f.records.stream(t.Context())
+	f.check(err)
+	size := 0
+	for range 2 { // the first consumer only measures the record
+		p, err := f.records.openPuller(t.Context(), stream, []string{RecordSubjects}, 0)
+		f.check(err)
+		f.check(p.ask(pullMessages, cmp.Or(size, pullBytes)))
+		first, err := p.next(t.Context())
+		f.check(err)
+		size = first.Size()
+		_, err = p.next(t.Context())
+		f.check(err)
+		p.close()
 	}
 }
