@@ -203,13 +203,13 @@ func randomTwin(random *rand.Rand) *twin {
 }
 
 func (r *twinRule) yaml() string {
-	text, fields, read := "- id: "+r.id, "", "0"
+	text, fields := "- id: "+r.id, ""
 	if r.from != nil {
 		text += "\n  from: [" + strings.Join(r.from, ", ") + "]"
 		fields = `k: key, x: "data.x ?? 0", j: '"u" + string(x % 3)', `
 	}
 	if r.reads != "" {
-		read = fmt.Sprintf("feature(%q%s).a ?? 0", r.reads, strings.TrimSuffix(", "+r.readKey, ", "))
+		read := fmt.Sprintf("feature(%q%s).a ?? 0", r.reads, strings.TrimSuffix(", "+r.readKey, ", "))
 		fields += "x2: '(x + (" + read + ")) % 10'"
 	} else {
 		fields += "x2: x"
@@ -251,13 +251,13 @@ func TestChainsAgreeWithASlowTwin(t *testing.T) {
 		config := configOf(t, text)
 		config.Workers, config.FixedRules, config.Limits.BurstBytes = 1+random.IntN(4), seed%2 == 0, 0
 		var got []string
-		for _, line := range transcript(t, config, messages, func() int { return 1 + random.IntN(30) }) {
+		for _, line := range withoutCauses(transcript(t, config, messages, func() int { return 1 + random.IntN(30) })) {
 			var r struct {
 				Rule, Kind, Key string
 				Time            time.Time
 				Data            struct{ X int }
 			}
-			must(t, json.Unmarshal([]byte(line[strings.Index(line, "{"):]), &r))
+			must(t, json.Unmarshal([]byte(line), &r))
 			got = append(got, fmt.Sprint(r.Rule, " ", r.Kind, " ", r.Key, " ", r.Time.Add(time.Nanosecond).UnixMilli()*2-r.Time.UnixNano()%2, " ", r.Data.X))
 		}
 		slices.Sort(got)

@@ -69,12 +69,12 @@ func TestStepKeysAgreeWithTestsOfTheKeyOnBusyKeys(t *testing.T) {
 			plain := newFeeder(t, configOf(t, strings.NewReplacer("A ", "where: 'k == a && ", "B ", "where: 'k == b && ", "U ", "k == b && ").Replace(rule)+", key: k}"))
 			random := rand.New(rand.NewPCG(uint64(i), 0))
 			var got, want []engine.Record
-			for at := range time.Duration(500) {
+			for at := time.Duration(0); at < 500*s; at += s {
 				a, b := random.IntN(5)/4, random.IntN(2)
 				fields := fmt.Sprintf(`"a":%d,"b":%d,"v":%d`, a, b, random.IntN(100))
-				got = append(got, keyed.send(at*s, fields)...)
+				got = append(got, keyed.send(at, fields)...)
 				for _, k := range slices.Compact([]int{min(a, b), max(a, b)}) {
-					want = append(want, plain.send(at*s, fmt.Sprintf(`%s,"k":%d`, fields, k))...)
+					want = append(want, plain.send(at, fmt.Sprintf(`%s,"k":%d`, fields, k))...)
 				}
 			}
 			shown := func(records []engine.Record) string {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -62,7 +63,7 @@ type world struct {
 func inWorld(t *testing.T, limits Limits, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		test(&world{
-			T: t, stream: &memoryStream{created: time.Now().UTC()}, output: &memoryOutput{limits: limits}, objects: memoryObjects{},
+			T: t, stream: &memoryStream{created: time.Now().UTC()}, output: &memoryOutput{limits: limits, mu: new(sync.Mutex)}, objects: memoryObjects{},
 			settings: settingsOf(pairRule("pair", 1)),
 		})
 	})

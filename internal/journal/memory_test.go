@@ -87,7 +87,7 @@ type memoryOutput struct {
 	commit          []byte
 	records         []storedRecord
 	// mu lets a warm-up call texts while records are written.
-	mu sync.Mutex
+	mu *sync.Mutex
 }
 
 type storedRecord struct {

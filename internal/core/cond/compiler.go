@@ -64,10 +64,12 @@ func (c *Compiler) bind(n *node) *node {
 	}
 	bound := *n
 	bound.args = args
-	if n.form == formField {
+	switch n.form {
+	case formField:
 		bound.field = c.schema.Field(n.path...)
-	} else if n.form == formFeature {
+	case formFeature:
 		bound.index = c.slotOf(n.name)
+	default:
 	}
 	return &bound
 }

@@ -1,0 +1,13 @@
+package host
+
+import (
+	"testing"
+
+	"github.com/cepd/cepd/internal/golden"
+)
+
+func TestSavedSilencesOfFormat1StillOpen(t *testing.T) {
+	if saved := golden.Opens[savedSilences](t, "silences-v1.json"); len(saved.Sinks["pager"].Held) != 1 {
+		t.Errorf("got %+v", saved)
+	}
+}
