@@ -155,6 +155,79 @@ func TestAnErrorEndsNoAlert(t *testing.T) {
 	}
 }
 
+func TestAnErrorInTheFilterEndsNoAlert(t *testing.T) {
+	for _, rule := range []string{
+		`filter: v > 5, window: {tumbling: 4s, empty: 1m}, key: host`,
+		`filter: v > 5, window: {sliding: 4s, every: 2s, empty: 1m}, key: host`,
+		`filter: w > 5, fields: {w: v * 1, h: host}, window: {tumbling: 4s, empty: 1m}, key: h`,
+		`filter: v > 5 && feature("f").n >= 0, window: {tumbling: 4s, empty: 1m}, key: host`,
+	} {
+		config := configOf(t, "{id: a, aggregate: {n: count()}, having: n > 0, resolve: true, "+rule+"}\n---\n"+
+			"{id: f, key: host, feature: {over: 1m}, aggregate: {n: count()}}")
+		f := newFeeder(t, config)
+		expect(t, rule+": "+brief(t, f.playRestoring(config, readings(4*s, `9 9 "n/a" "n/a" 9 9`)...), "kind"), rule+": match")
+		// The error of one key holds no alert of another.
+		records := f.play(moment{24 * s, `"host":1,"v":1`}, moment{25 * s, `"host":2,"v":"n/a"`}, moment{29 * s, `"host":1,"v":1`})
+		expect(t, rule+": "+brief(t, records, "reason"), rule+": recovered")
+
+		f = newFeeder(t, config)
+		f.play(readings(4*s, `9 9 "n/a" 9`)...)
+		expect(t, fmt.Sprint(rule, ": ", f.Status().Rules[0].Errors, f.Status().Rules[0].Events), rule+": 1 3")
+	}
+}
+
+const (
+	loudEvents = "{id: in, key: host, pattern: [{begin: x, where: v > 5}], report: false}\n---\n"
+	countsLoud = "key: key, window: {tumbling: 10s, empty: 1h}, aggregate: {n: count()}, having: n > 2, resolve: true}"
+	loudCount  = "{id: in, key: host, feature: {over: 1m}, aggregate: {n: count(v > 5)}}\n---\n"
+)
+
+// keepSending has a host send a value each second of a span.
+func (f *feeder) keepSending(from, to time.Duration, v int) (records []engine.Record) {
+	for at := from; at < to; at += s {
+		records = append(records, f.send(at, fmt.Sprint(`"host":1,"v":`, v))...)
+	}
+	return records
+}
+
+func TestASilentInputIsNoRecovery(t *testing.T) {
+	pause, shadow := func(r *engine.Rule) { r.Paused = true }, func(r *engine.Rule) { r.Shadow = true }
+	for i, c := range []struct {
+		rules  string
+		change func(*engine.Rule)
+		want   string
+	}{
+		{loudEvents + "{id: a, from: in, " + countsLoud, pause, "paused"},
+		{loudEvents + "{id: a, from: in, " + countsLoud, shadow, "edited"},
+		{loudEvents + "{id: b, from: in, key: key, pattern: [{begin: x}], report: false}\n---\n{id: a, from: b, " + countsLoud, pause, "paused"},
+		{loudCount + `{id: a, key: host, window: {count: 1}, aggregate: {n: 'last(feature("in").n)'}, having: n > 2, resolve: true}`, pause, "paused"},
+		{loudCount + `{id: a, key: host, pattern: [{begin: x, where: 'feature("in").n > 2'}], resolve: '!(feature("in").n > 2)'}`, pause, "paused"},
+	} {
+		f, config := newFeeder(t, configOf(t, c.rules)), configOf(t, c.rules)
+		records := f.keepSending(0, 20*s, 9)
+		c.change(&config.Rules[0])
+		records = append(append(records, f.update(config)...), f.keepSending(20*s, 60*s, 9)...)
+		expect(t, fmt.Sprint(i, " ", brief(t, records, "kind", "reason")), fmt.Sprint(i, " match, resolved ", c.want))
+	}
+}
+
+func TestAWindowThatAnInputMissedInPartEndsNoAlert(t *testing.T) {
+	rules := loudEvents + "{id: a, from: in, " + countsLoud
+	f, paused := newFeeder(t, configOf(t, rules)), configOf(t, rules)
+	paused.Rules[0].Paused = true
+	records := f.keepSending(0, 21*s, 9)
+	records = append(append(records, f.update(paused)...), f.keepSending(21*s, 29*s, 9)...)
+	records = append(records, f.update(configOf(t, rules))...)
+	records = append(records, f.playRestoring(configOf(t, rules), moment{29 * s, `"host":1,"v":9`})...)
+	records = append(append(records, f.keepSending(30*s, 40*s, 9)...), f.keepSending(40*s, 55*s, 1)...)
+	expect(t, brief(t, records, "kind", "time", "reason"), "match 22:13:30Z, resolved 22:14:10Z recovered")
+}
+
+func TestAShadowBesideOtherInputsHidesNoRecovery(t *testing.T) {
+	f := newFeeder(t, configOf(t, loudEvents+"{id: b, key: host, pattern: [{begin: x, where: v > 99}], shadow: true}\n---\n{id: a, from: [in, b], "+countsLoud))
+	expect(t, brief(t, append(f.keepSending(0, 10*s, 9), f.keepSending(10*s, 25*s, 1)...), "kind", "reason"), "match, resolved recovered")
+}
+
 func TestReadableEventsStillEndAnAlert(t *testing.T) {
 	f := newFeeder(t, configOf(t, `{id: a, window: {tumbling: 10s}, aggregate: {v: avg(v)}, having: v > 5, resolve: true}`))
 	expect(t, brief(t, f.play(readings(5*s, `9 9 1 "n/a" 1`)...), "kind", "reason"), "match, resolved recovered")

@@ -57,6 +57,7 @@ type ShardStatus struct {
 type shardBase struct {
 	worker *Worker
 	rule   *record.Rule
+	inputs inputs
 	// startRound equals the call's round while the event may start state in this shard and has not been offered to it.
 	// resolveRound equals it if the event meets the rule's resolve.
 	startRound, resolveRound uint64

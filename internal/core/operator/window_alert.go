@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/trace"
 	"github.com/cepd/cepd/internal/core/window"
@@ -21,14 +22,17 @@ type pending struct {
 	since    int64
 	testedTo int64 // the end of the latest window that was tested
 	// unreadable says that the key's latest event was so, and readTo is then the time of the newest that was not.
-	readTo                   int64
-	holds, fired, unreadable bool
+	readTo int64
+	// filterFailedAt is the time of the latest event that an error has kept from passing the filter, if filterFailed is set.
+	filterFailedAt                         int64
+	holds, fired, unreadable, filterFailed bool
 }
 
 // The first byte of an encoded pending has these bits. Version 1 has only the first.
 const (
 	holdsBit = 1 << iota
 	unreadableBit
+	filterFailedBit
 	pendingBits
 )
 
@@ -40,9 +44,15 @@ func (p *pending) append(dst []byte) []byte {
 	if p.unreadable {
 		bits |= unreadableBit
 	}
+	if p.filterFailed {
+		bits |= filterFailedBit
+	}
 	dst = wire.AppendInt(wire.AppendInt(wire.AppendBool(wire.AppendUint(dst, bits), p.fired), p.since), p.testedTo)
 	if p.unreadable {
 		dst = wire.AppendInt(dst, p.readTo)
+	}
+	if p.filterFailed {
+		dst = wire.AppendInt(dst, p.filterFailedAt)
 	}
 	return dst
 }
@@ -52,6 +62,9 @@ func readPending(r *wire.Reader) pending {
 	p := pending{holds: bits&holdsBit != 0, unreadable: bits&unreadableBit != 0, fired: r.Bool(), since: r.Int(), testedTo: r.Int()}
 	if p.unreadable {
 		p.readTo = r.Int()
+	}
+	if bits&filterFailedBit != 0 {
+		p.filterFailed, p.filterFailedAt = true, r.Int()
 	}
 	return p
 }
@@ -82,9 +95,11 @@ func (o *windowOperator) testForAlert(t *window.Test) (reported bool) {
 	case err != nil:
 		o.traceUndecided(err.Error())
 	case (over || !passes) && p.holds && o.restsOnUnreadable(t):
-		o.traceUndecided("an aggregate could not read the newest event")
+		o.traceUndecided("an error has kept the newest event from the filter or an aggregate")
+	case over && p.fired && o.restsOnGap(t):
+		o.traceUndecided("a rule that it reads has not run for all of the window")
 	case over:
-		o.stopHolding(record.Recovered)
+		o.stopHolding(o.shard.inputs.reasonOfEnd())
 	case passes:
 		return o.hold(t)
 	default:
@@ -163,7 +178,18 @@ func (o *windowOperator) restsOnUnreadable(t *window.Test) bool {
 	if o.now.Phase == record.AtEvent {
 		return o.eventIsUnreadable()
 	}
-	return o.pending.unreadable && o.pending.readTo < t.Start && !t.Empty()
+	p := o.pending
+	return p.unreadable && p.readTo < t.Start && (!t.Empty() || p.filterFailed && p.filterFailedAt >= t.Start)
+}
+
+// restsOnGap reports whether a window lacks part of what an input would have given, because that has started anew
+// since the alert began.
+func (o *windowOperator) restsOnGap(t *window.Test) bool {
+	start := t.Start
+	if w := o.rule.Window; w.Count > 0 || w.Global || w.Session > 0 { // time takes nothing out of these
+		start = o.now.Time
+	}
+	return o.shard.inputs.gapAfter(max(start, o.pending.since))
 }
 
 // noteEvent comes after a key has been offered an event. newest is the time of its newest earlier one.
@@ -173,6 +199,26 @@ func (o *windowOperator) noteEvent(t *Task, newest int64) {
 		p.unreadable, p.readTo = p.unreadable && t.Late, max(p.readTo, t.Event.Time)
 	case !p.unreadable:
 		p.unreadable, p.readTo = true, newest
+	}
+}
+
+// noteFilterFailed takes a task whose route is a plan.FilterFailed.
+func noteFilterFailed(c *class, t *Task, route *plan.Route) {
+	for _, m := range c.members {
+		s, isWindow := m.Shard.(*shard[windowState])
+		if !isWindow || !m.rule.FiresOnce() || t.Late || !m.takes(t) {
+			continue
+		}
+		if e := s.find(route.Key); e != nil {
+			before := s.open(e)
+			s.expire(e, before.Deadline, t.Time)
+			p := &e.State.pending
+			if !p.unreadable {
+				p.unreadable, p.readTo = true, e.State.Newest()
+			}
+			p.filterFailed, p.filterFailedAt = true, t.Time
+			s.close(e, before, true)
+		}
 	}
 }
 

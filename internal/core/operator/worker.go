@@ -133,6 +133,10 @@ func (w *Worker) do(t *Task, route *plan.Route, only *shardBase) {
 	w.only, w.route = only, route
 	w.setEvent(&t.Event)
 	c := w.classes[route.Class]
+	if route.Start == plan.FilterFailed {
+		noteFilterFailed(c, t, route)
+		return
+	}
 	if len(c.Fields) > 0 {
 		w.computeFields(c, t)
 	}
@@ -177,7 +181,7 @@ func (w *Worker) resolve(c *class, t *Task) {
 		m := c.members[c.Resolves.Rules[at]]
 		w.setKey(m.shardBase, w.route.Key)
 		if m.takes(t) && w.meets(c.Resolves.Conditions[at]) && !w.decidingFieldFailed() {
-			w.add(&record.Resolved{Time: t.Time, Reason: record.Recovered})
+			w.add(&record.Resolved{Time: t.Time, Reason: m.reasonOfResolve()})
 			m.resolveRound = w.round
 		}
 	}

@@ -27,6 +27,9 @@ type Class struct {
 	Shadow bool
 	Fields []rule.Field
 
+	// windowsFireOnce is set if one of the rules needs to hear of a FilterFailed.
+	windowsFireOnce bool
+
 	depth  int // of its features
 	filter *cond.Expr
 	keys   []rule.Key
@@ -96,6 +99,7 @@ func (c *Class) compile(dropUnused bool, compiler *cond.Compiler) {
 		}
 		changes = append(changes, r.Interest.Changes...)
 		c.TakesLate = c.TakesLate || r.Interest.Late
+		c.windowsFireOnce = c.windowsFireOnce || r.Window != nil && r.FiresOnce()
 	}
 	c.Screens = compiler.Screens(featureStarts)
 	c.Starts.Index = cond.NewIndex(c.Starts.Conditions)

@@ -20,7 +20,7 @@ type Route struct {
 	Hash keyed.Hash
 	// Class is an index into Plan.Classes.
 	Class int32
-	// Start is the index of the only one of the class's Starts that the event may meet, or NoStart or SeveralStarts.
+	// Start is the index of the only one of the class's Starts that the event may meet, or one of the constants below.
 	Start int32
 	// Group is the key's group, or InChain.
 	Group int16
@@ -35,6 +35,9 @@ const InChain = -1
 const (
 	NoStart       = -1
 	SeveralStarts = -2
+	// FilterFailed marks an event that an error has kept from passing the filter. No rule takes it, but its absence
+	// from a window is no recovery.
+	FilterFailed = -3
 )
 
 // Ref points to a routed event, and repeats what the watermark buffer needs to know of it. The event itself is seldom

@@ -94,11 +94,14 @@ func (r *Router) addRoutes(set *classSet, onlyShadows bool) {
 		if r.features != nil {
 			r.env.Features = r.features.For(c.Shadow)
 		}
+		errorsBefore := r.counters[c.Index].Errors
 		if len(c.Fields) > 0 {
 			r.compute(c, c.filterFields)
 		}
 		if r.passes(c) {
 			r.addKeys(c)
+		} else if c.windowsFireOnce && r.counters[c.Index].Errors > errorsBefore {
+			r.addFilterFailed(c)
 		}
 		r.env.Computed = r.env.Computed[:0]
 	}
@@ -150,6 +153,16 @@ func (r *Router) addKeys(c *Class) {
 	}
 	for i := first; i < len(r.routes); i++ {
 		r.routes[i].Start = start
+	}
+}
+
+// addFilterFailed adds the routes of an event on which a class's filter has failed. That error is the only one counted.
+func (r *Router) addFilterFailed(c *Class) {
+	first, counters := len(r.routes), r.counters[c.Index]
+	_ = r.addAnyKeys(c)
+	r.counters[c.Index] = counters
+	for i := first; i < len(r.routes); i++ {
+		r.routes[i].Start = FilterFailed
 	}
 }
 

@@ -44,13 +44,18 @@ type Chain struct {
 	touched      byte            // keeps the compiler from dropping its reads
 }
 
-func (c *Chain) setPlan(p *plan.Plan, stages []*Stage, shardOf func(id string) operator.Shard) {
+func (c *Chain) setPlan(p *plan.Plan, stages []*Stage, ruleOf func(id string) *Rule) {
 	const anyDepth = 10_000 // a record is deeper than its events
 	c.plan, c.stages, c.timed = p, stages, stages[min(plan.ReaderStage, len(stages)):]
-	c.features = operator.NewFeatureReader(p, shardOf)
+	c.features = operator.NewFeatureReader(p, func(id string) operator.Shard { return ruleOf(id).shardOf("") })
 	c.router, c.encoder, c.scanner = p.NewRouter(&c.features.Features), record.NewEncoder(p), event.NewScanner(p.Fields, anyDepth)
 	for _, s := range stages[plan.FeatureStage:] {
 		s.workers[0].SetFeatures(&c.features.Features)
+		for _, r := range s.Rules {
+			if !r.Rule.Paused {
+				operator.SetInputs(r.shardOf(""), func(id string) *record.Alerts { return ruleOf(id).Alerts })
+			}
+		}
 	}
 	c.Resume()
 }

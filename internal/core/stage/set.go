@@ -89,7 +89,7 @@ func (s *Set) Trace(p *plan.Plan, r *Rule, key string) *operator.Tracer {
 // IsRouted reports whether one of an event's routes leads to the rule.
 func (r *Rule) IsRouted(routes []plan.Route) bool {
 	for _, route := range routes {
-		if route.Class == r.class.Index {
+		if route.Class == r.class.Index && route.Start != plan.FilterFailed {
 			return true
 		}
 	}

@@ -53,7 +53,7 @@ func (s *Set) SetPlan(p *plan.Plan) {
 	}
 	if len(s.Stages) > 1 {
 		slices.SortFunc(s.Rules, func(a, b *Rule) int { return strings.Compare(a.Rule.ID, b.Rule.ID) })
-		s.Chain.setPlan(p, s.Stages, func(id string) operator.Shard { return s.Rule(id).shardOf("") })
+		s.Chain.setPlan(p, s.Stages, s.Rule)
 	}
 }
 
