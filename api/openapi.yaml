@@ -951,6 +951,8 @@ components:
         lastErrorEvent: {type: string}
         unseenFields: {type: array, items: {type: string}}
         unwatchedKeys: {type: integer, description: "How many of its expected keys cannot be missed yet, as their source or partition has had no event."}
+        shadow: {type: boolean, description: "It has shadow: true, so no sink gets the matches and alerts that are counted here."}
+        unreported: {type: boolean, description: "It has report: false, so the matches and alerts that are counted here exist only for its readers."}
         silentInputs: {type: array, items: {type: string}, description: "The rules that it reads and gets nothing from, as they are paused or shadow rules."}
         cpuSeconds: {type: number, description: "An estimate of the time spent on its keys, without its filter, its key and the encoding of its records."}
         bytes: {type: integer, description: "An estimate of its state's size, as limits.stateBytes counts it."}

@@ -138,6 +138,31 @@ func TestConsoleFollowsAnAlertToItsEnd(t *testing.T) {
 		b.see(".detail .timeline", "no answer")
 	})
 
+	b.step(s, "a search finds the tags that rows show", func() {
+		b.visit("#/records?kind=match&q=firing")
+		b.see(".reach", "Found 2 records")
+		b.see(".feed .state", "firing")
+		b.seeNo(".feed", "db-1")
+		b.visit("#/records?kind=match&key=db-1&q=ended")
+		b.see(".feed .state", "ended")
+		b.visit("#/alerts?q=silenced")
+		b.awaitCount(".alerts > li", 2)
+	})
+
+	b.step(s, "totals leave out the rules that report to nobody", func() {
+		const rule = "{filter: probe != nil, key: probe, pattern: [{begin: x}], resolve: false, "
+		s.call(http.MethodPut, "/v1/rules/inner", rule+"report: false}", new(json.RawMessage))
+		s.call(http.MethodPut, "/v1/rules/trial", rule+"shadow: true}", new(json.RawMessage))
+		s.postNow(`"probe":1`, hostCheck("last", false))
+		b.visit("#/")
+		b.see(".panel a", "3 firing now")
+		b.see(".panel .reading b", "152")
+		b.see("#firing", "3")
+		b.visit("#/alerts")
+		b.see(".board", "Firing by rule")
+		b.seeNo(".board", "inner")
+	})
+
 	b.step(s, "an end by a pause is not", func() {
 		s.call(http.MethodPost, "/v1/rules/host-down/pause", "", new(json.RawMessage))
 		b.visit("#/records?key=quiet")

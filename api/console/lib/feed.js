@@ -1,4 +1,5 @@
 // The newest records that pass some filters, kept up to date from the server's event stream.
+import { alertStates, hasState } from './alert-states.js';
 import { get, lines, send } from './client.js';
 import { keyText } from './format.js';
 import { parse, stringify } from './json.js';
@@ -15,6 +16,8 @@ const largePage = 4 << 20;
 const pageSize = filter => (filter.text ? 1000 : 100);
 const streamFilter = ({ kind, rule }) => ({ kind: kind || null, rule: rule || null });
 
+const searchWithStates = (text, stateOf) => searchFor(text, record => hasState(record) && stateOf(record.id));
+
 // A late event's own time says nothing of when its record was made.
 const madeAt = record => record.watermark ?? record.time;
 
@@ -28,11 +31,11 @@ export class Feed {
   // oldest is the time of the oldest record that has been looked at, if it has one.
   oldest = null;
 
-  #filter; #fitsText; #signal; #changed; #inUse; #nextRun; #timer; #before;
+  #filter; #fitsNew; #signal; #changed; #inUse; #nextRun; #timer; #before;
 
   // A filter has kind, rule, key, text, and the cursors after and before. inUse returns the id of a record that must stay, if any.
   constructor(filter, signal, { changed, inUse }) {
-    [this.#filter, this.#fitsText, this.#signal, this.#changed, this.#inUse] = [filter, searchFor(filter.text), signal, changed, inUse];
+    [this.#filter, this.#fitsNew, this.#signal, this.#changed, this.#inUse] = [filter, searchWithStates(filter.text, () => 'firing'), signal, changed, inUse];
     this.#nextRun = latest(signal);
     // A browser opens few connections to one host, so a hidden tab gives its own up.
     document.addEventListener('visibilitychange', () => {
@@ -97,12 +100,14 @@ export class Feed {
   }
 
   async #fetch(before, signal) {
-    const { key, after } = this.#filter;
+    const { key, after, text } = this.#filter;
     const limit = pageSize(this.#filter);
     const page = await get('v1/records', { query: { ...streamFilter(this.#filter), key, after: after || null, before, newest: true, limit }, signal });
+    const stateOf = text && page.records.some(hasState) ? await alertStates(signal) : () => '';
+    signal.throwIfAborted();
     return {
       ...page, full: page.records.length === limit || stringify(page).length > largePage,
-      entries: page.records.filter(this.#fitsText).map(record => ({ record, after: page.previous })).reverse(),
+      entries: page.records.filter(searchWithStates(text, stateOf)).map(record => ({ record, after: page.previous })).reverse(),
     };
   }
 
@@ -139,7 +144,7 @@ export class Feed {
   // The stream cannot pick by key, so that is done here.
   #add(entry) {
     const { key } = this.#filter;
-    if ((key.length > 0 && keyText(entry.record.key) !== keyText(key)) || !this.#fitsText(entry.record)) return;
+    if ((key.length > 0 && keyText(entry.record.key) !== keyText(key)) || !this.#fitsNew(entry.record)) return;
     this.entries.unshift(entry);
     this.#timer ??= setTimeout(() => {
       this.#timer = null;

@@ -29,6 +29,9 @@ export function onStatus(signal, show) {
 
 export const total = (items, field) => items.reduce((sum, item) => sum + item[field], 0);
 
+// reporting picks the rules whose matches and alerts reach somebody, which alone count in totals.
+export const reporting = rules => rules.filter(rule => !rule.unreported && !rule.shadow);
+
 export async function watchService(signal) {
   Object.assign(monitor, { status: null, error: null, overdue: false });
   for (const wait of firstWaits) {
@@ -80,7 +83,7 @@ function record(status, at) {
     const sourceRate = field => rate(total(status.sources, field), total(before.sources, field));
     const earlier = new Map(before.rules.map(rule => [rule.id, rule]));
     const ruleRate = (rule, field) => rate(rule[field], (earlier.get(rule.id) ?? rule)[field]);
-    const rulesRate = field => status.rules.reduce((sum, rule) => sum + ruleRate(rule, field), 0);
+    const rulesRate = field => reporting(status.rules).reduce((sum, rule) => sum + ruleRate(rule, field), 0);
     monitor.samples = [...monitor.samples.filter(sample => sample.at > at - keptMs), {
       at, events: sourceRate('messages'), late: sourceRate('late'), invalid: sourceRate('invalid'),
       matches: rulesRate('matches'), timeouts: rulesRate('timeouts'), ...gauges(status, at),

@@ -7,8 +7,9 @@ const kindTones = { match: 'bad', reminder: 'bad', timeout: 'warn', late: 'viole
 
 // Only the first of these is good news: after the others, the trouble may well go on.
 const endings = {
-  recovered: 'Recovered', expired: 'Expired, with no sign of recovery', edited: 'Ended by an edit of the rule', paused: 'Ended by a pause of the rule',
-  deleted: 'Ended as the rule was deleted', evicted: 'Ended at the limit on state', unlisted: 'Ended as the key left its list',
+  recovered: 'Recovered', expired: 'Expired, with no sign of recovery', edited: 'Ended by an edit of the rule or its input',
+  paused: 'Ended by a pause of the rule or its input', deleted: 'Ended as the rule was deleted',
+  evicted: 'Ended at the limit on state', unlisted: 'Ended as the key left its list',
 };
 
 export const recovered = record => record.kind === 'resolved' && record.reason === 'recovered';
@@ -45,9 +46,9 @@ const plain = text => text.toLowerCase().replace(/[\s=]+/g, ' ').trim();
 
 const joined = texts => texts.map(plain).join('\n');
 
-const rowText = record => joined([
+const rowText = (record, tag) => joined([
   headline(record), record.time ? briefClock(record.time) : '', printable(record.description ?? ''), pairs(record.labels).join(' '),
-  [record.kind, kindText(record), record.rule ?? record.source, keyText(record.key), particulars(record)].join(' '),
+  [record.kind, record.shadow ? 'shadow' : kindText(record), tag, record.rule ?? record.source, keyText(record.key), particulars(record)].filter(Boolean).join(' '),
 ]);
 
 const detailText = record => joined([printable(record.raw ?? ''),
@@ -55,9 +56,10 @@ const detailText = record => joined([printable(record.raw ?? ''),
 
 // searchFor returns a test of whether a record or an alert shows a text. An id is not shown, so only a whole one fits.
 // A few characters turn up by chance in the ids and times of events, so there they must be a whole word.
-export function searchFor(text) {
+// tagOf gives what a row shows that is not in its record.
+export function searchFor(text, tagOf) {
   const sought = plain(text);
   const isShort = sought.length < 4 && /^\w+$/.test(sought);
   const inDetails = isShort ? details => new RegExp(`\\b${sought}\\b`).test(details) : details => details.includes(sought);
-  return record => !sought || record.id === sought || record.match === sought || rowText(record).includes(sought) || inDetails(detailText(record));
+  return record => !sought || record.id === sought || record.match === sought || rowText(record, tagOf(record)).includes(sought) || inDetails(detailText(record));
 }

@@ -2,7 +2,7 @@
 import { get } from '../lib/client.js';
 import { h, patch } from '../lib/dom.js';
 import { between, count, counted, duration, keyText, printable, shorten } from '../lib/format.js';
-import { onStatus } from '../lib/monitor.js';
+import { onStatus, reporting } from '../lib/monitor.js';
 import { pairs, searchFor } from '../lib/record-words.js';
 import { link, remember, ruleLink } from '../lib/route.js';
 import { latest, repeat, sleep } from '../lib/timing.js';
@@ -41,7 +41,7 @@ class AlertBoard {
         keyBox(filter.key, typed => this.#narrowToKey(typed)), ruleSelect(filter.rule, rule => this.#narrow({ rule }), signal)),
       h('.board', this.#alerts, h('.stack', this.#silences, this.#byRule)),
     ];
-    onStatus(signal, ({ status }) => patch(this.#byRule, byRule(status?.rules ?? [])));
+    onStatus(signal, ({ status }) => patch(this.#byRule, byRule(reporting(status?.rules ?? []))));
     this.#watch();
   }
 
@@ -105,7 +105,7 @@ class AlertBoard {
   #listing() {
     const { alerts, next } = this.#page;
     const { q, key, rule } = this.#filter;
-    const found = alerts.filter(searchFor(q));
+    const found = alerts.filter(searchFor(q, alert => (alert.silenced ? 'silenced' : '')));
     const shown = found.slice(0, this.#steps * step);
     const more = () => {
       this.#steps++;

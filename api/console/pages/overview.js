@@ -3,7 +3,7 @@ import { call, token } from '../lib/client.js';
 import { h, patch } from '../lib/dom.js';
 import { between, bytes, compact, count, counted, duration, figure, printable } from '../lib/format.js';
 import { sinkHealth, sourceHealth, troubles } from '../lib/health.js';
-import { countedSince, gauges, onStatus, total, watermarkDelay } from '../lib/monitor.js';
+import { countedSince, gauges, onStatus, reporting, total, watermarkDelay } from '../lib/monitor.js';
 import { link, ruleLink } from '../lib/route.js';
 import { legend, lineChart, ranking } from '../parts/charts.js';
 import { toast, toastFailure } from '../parts/dialogs.js';
@@ -16,7 +16,7 @@ export function overviewPage({ signal }) {
     if (!status) return;
     const about = `${counted(status.rules.length, 'rule')} on ${counted(new Set(status.sources.map(s => s.name)).size, 'source')}, up for ${duration(Math.round(between(status.started, Date.now())))}`;
     patch(top, heading('Overview', about), h('.stack.tight', concerns(status)), h('.panels', panels(status, samples)));
-    patch(busiest, busiestRules(status.rules));
+    patch(busiest, busiestRules(reporting(status.rules)));
     patch(bottom, status.nodes && nodes(status), sources(status.sources), sinks(status.sinks ?? []), checkpoints(status.sources));
   });
   return [top, h('.columns', recentRecords('Latest matches', { kind: 'match' }, 'Each alert shows here as it is made.', signal), busiest), bottom];
@@ -64,7 +64,7 @@ function panels(status, samples) {
     panel('Event rate', rate, `${figure(total(status.sources, 'messages'))} read ${countedSince()}`, [['Events/s', 'info', 'events']]),
     panel('Lag', duration(now.lag), `${figure(pending)} pending`, [['Lag', 'teal', 'lag']], { format: duration }),
     panel('Watermark delay', timed ? duration(now.delay) : '–', timed ? 'behind the clock' : 'no event yet', [['Delay', 'teal', 'delay']], { format: duration }),
-    panel('Matches', figure(total(status.rules, 'matches')), [`${countedSince()}; `, h('a', { href: link('alerts') }, `${figure(total(status.rules, 'firing'))} firing now`)],
+    panel('Matches', figure(total(reporting(status.rules), 'matches')), [`${countedSince()}; `, h('a', { href: link('alerts') }, `${figure(total(reporting(status.rules), 'firing'))} firing now`)],
       [['Matches/s', 'bad', 'matches'], ['Timeouts/s', 'warn', 'timeouts']]),
     panel('Open attempts', figure(now.attempts), `${counted(total(status.rules, 'keys'), 'key')} with state`, [['Attempts', 'info', 'attempts']], { least: 2 }),
     panel('Late and invalid', figure(late + invalid),

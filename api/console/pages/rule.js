@@ -62,9 +62,9 @@ function advice({ rule, sources }) {
 
 function figures({ rule, shape }) {
   const always = [['Events', 'events'], ['Keys', 'keys'], (shape ? shape.elements : rule.health.attempts) && ['Attempts', 'attempts'], !rule.feature && ['Matches', 'matches']].filter(Boolean);
-  const others = [['Firing', 'firing', 'bad'], ['Ended', 'resolved'], ['Reminders', 'reminders'], ['Timeouts', 'timeouts'], ['Suppressed', 'suppressed'], ['Held', 'held'], ['Without a key', 'nilKeys']];
+  const others = [['Firing', 'firing', !rule.unreported && 'bad'], ['Ended', 'resolved'], ['Reminders', 'reminders'], ['Timeouts', 'timeouts'], ['Suppressed', 'suppressed'], ['Held', 'held'], ['Without a key', 'nilKeys']];
   const estimates = [['CPU time', duration(rule.health.cpuSeconds)], ['State', bytes(rule.health.bytes)]];
-  const value = field => (field === 'firing' ? h('a.toned', { href: link('alerts', { rule: rule.id }) }, figure(rule.health.firing)) : figure(rule.health[field]));
+  const value = field => (field === 'firing' && !rule.unreported ? h('a.toned', { href: link('alerts', { rule: rule.id }) }, figure(rule.health.firing)) : figure(rule.health[field]));
   return h('.card', h('dl.padded.figures',
     [...always, ...others.filter(([, field]) => rule.health[field] > 0)]
       .map(([name, field, tone]) => h('div', { class: tone }, h('dt', name), h('dd', value(field)))),

@@ -12,10 +12,13 @@ import { badge, empty, heading, health, searchBox, table } from '../parts/widget
 
 const pageSize = 50;
 
+// The alerts of a rule with report: false are listed nowhere.
+const isFiring = rule => !rule.unreported && rule.health?.firing > 0;
+
 const subsets = {
   '': ['All', () => true],
   attention: ['Need attention', rule => troubles(rule, rule.health).length > 0],
-  firing: ['Firing', rule => rule.health?.firing > 0],
+  firing: ['Firing', isFiring],
   paused: ['Paused', rule => (rule.health ?? rule).paused],
 };
 
@@ -90,7 +93,7 @@ function listing(rules, view, change) {
 
 const name = rule => [
   h('.toolbar', h('a', { href: ruleLink(rule.id) }, rule.id),
-    rule.health?.firing > 0 && h('a', { href: link('alerts', { rule: rule.id }) }, badge('bad', `${figure(rule.health.firing)} firing`)),
+    isFiring(rule) && h('a', { href: link('alerts', { rule: rule.id }) }, badge('bad', `${figure(rule.health.firing)} firing`)),
     roleBadges(rule), rule.owner === 'file' && badge('muted', 'file', rule.file)),
   rule.description && h('span.clip.quiet', printable(rule.description)),
 ];

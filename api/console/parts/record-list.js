@@ -1,10 +1,10 @@
 // A list of records whose rows stay as they are while others come and go, and say whether their alerts have ended.
-import { get } from '../lib/client.js';
+import { alertStates, hasState } from '../lib/alert-states.js';
 import { arrange, fill, h } from '../lib/dom.js';
 import { repeat } from '../lib/timing.js';
 import { recordRow } from './record-view.js';
 
-const interval = 2000, mostAlerts = 1000;
+const interval = 2000;
 
 export class RecordList {
   element = h('ol.feed', { onkeydown: stepThrough });
@@ -24,7 +24,7 @@ export class RecordList {
 
   // With highlight, new rows light up for a moment.
   show(records, highlight = false) {
-    const added = records.filter(record => !this.#rows.has(record.id) && record.firing && !record.shadow);
+    const added = records.filter(record => !this.#rows.has(record.id) && hasState(record));
     const rowOf = record => this.#rows.get(record.id) ?? recordRow(record, { ...this.#attributes(record), class: highlight && 'fresh' });
     this.#rows = new Map(records.map(record => [record.id, rowOf(record)]));
     arrange(this.element, [...this.#rows.values()]);
@@ -32,16 +32,14 @@ export class RecordList {
     if (added.length > 0) this.#markStates();
   }
 
-  // A match that was stored before the question, and is not in a whole answer, has ended. Where that is not known, the row says nothing.
   async #markStates() {
     if (this.#asking || this.#unended.size === 0) return;
     const asked = [...this.#unended];
     this.#asking = true;
-    const page = await get('v1/alerts', { query: { limit: mostAlerts }, signal: this.#signal }).catch(() => null);
+    const stateOf = await alertStates(this.#signal);
     this.#asking = false;
-    const firing = new Set(page?.alerts.map(alert => alert.match));
     for (const id of asked) {
-      const state = firing.has(id) ? 'firing' : page?.next === '' && 'ended';
+      const state = stateOf(id);
       const place = this.link(id)?.querySelector('.state');
       if (place) fill(place, state).classList.toggle('firing', state === 'firing');
       if (state === 'ended') this.#unended.delete(id);

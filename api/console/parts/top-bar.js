@@ -1,9 +1,8 @@
 // The bar above every page: the present section, the service's state, the theme and signing out.
-import { get } from '../lib/client.js';
 import { fill, h, patch } from '../lib/dom.js';
 import { compact, printable } from '../lib/format.js';
 import { sinkHealth } from '../lib/health.js';
-import { onStatus, serviceTrouble, total } from '../lib/monitor.js';
+import { onStatus, reporting, serviceTrouble, total } from '../lib/monitor.js';
 import { browserStorage } from '../lib/storage.js';
 import { icon } from './icons.js';
 import { badge, health, notice } from './widgets.js';
@@ -39,16 +38,12 @@ export function showTools(signal, signOut) {
   showFiring(signal);
 }
 
-// The status counts the alerts of shadow rules too, so it only tells when to ask for the number.
 function showFiring(signal) {
   const place = fill(document.getElementById('firing'));
-  let known = 0;
-  onStatus(signal, async ({ status }) => {
-    const counted = total(status?.rules ?? [], 'firing');
-    const page = counted !== known && status?.ready && await get('v1/alerts', { query: { limit: 1 }, signal }).catch(() => null); // the next poll tries again
-    if (!page) return;
-    known = counted;
-    patch(place, page.total > 0 && [' ', badge('bad', compact(page.total), 'Firing now')]);
+  onStatus(signal, ({ status }) => {
+    const firing = total(reporting(status?.rules ?? []), 'firing');
+    // The status of a service that is not ready may lack some alerts.
+    if (status?.ready) patch(place, firing > 0 && [' ', badge('bad', compact(firing), 'Firing now')]);
   });
 }
 

@@ -120,7 +120,7 @@ func describeRule(source string, r engine.RuleStatus) model.RuleStatus {
 		keys = append(keys, model.BusyKey{Key: k.Key, EventsPerSecond: k.Rate})
 	}
 	return model.RuleStatus{
-		ID: r.ID, Source: source, Version: r.Version, Paused: r.Paused,
+		ID: r.ID, Source: source, Version: r.Version, Paused: r.Paused, Unreported: r.Unreported,
 		Events: r.Events, Matches: r.Matches, Timeouts: r.Timeouts, Suppressed: r.Suppressed, Resolved: r.Resolved, Reminders: r.Reminders,
 		Attempts: r.Attempts, Held: r.Held, Keys: r.Keys, Firing: r.Firing, Dropped: r.Dropped, NilKeys: r.NilKeys,
 		Errors: r.Errors, LastError: r.LastError, LastErrorEvent: r.LastErrorEvent, UnseenFields: r.UnseenFields, SilentInputs: r.SilentInputs,

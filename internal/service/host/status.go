@@ -100,7 +100,7 @@ func (h *Host) withPastCounters(source string, current engine.Status) engine.Sta
 		sum := sums[rule.ID]
 		sum.Version, sum.Paused, sum.UnseenFields, sum.SilentInputs = rule.Version, rule.Paused, rule.UnseenFields, rule.SilentInputs
 		sum.CoveredSince, sum.Uncovered, sum.ReportsFrom = rule.CoveredSince, rule.Uncovered, rule.ReportsFrom
-		sum.UnwatchedKeys = rule.UnwatchedKeys
+		sum.UnwatchedKeys, sum.Unreported = rule.UnwatchedKeys, rule.Unreported
 		current.Rules[i] = sum
 	}
 	return current
@@ -135,7 +135,11 @@ func (h *Host) merge(roster cluster.Roster, reports map[string]report) model.Sta
 	}
 	for _, source := range h.config.Sources {
 		for _, rule := range partition.SumStatus(engines[source.Name]).Rules {
-			status.Rules = append(status.Rules, describeRule(source.Name, rule))
+			described := describeRule(source.Name, rule)
+			if stored, err := h.catalog.State().Rule(rule.ID); err == nil {
+				described.Shadow = stored.EngineRule().Shadow
+			}
+			status.Rules = append(status.Rules, described)
 		}
 	}
 	status.Rules = markWarming(status.Rules, reports)

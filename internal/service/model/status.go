@@ -95,13 +95,16 @@ type SourceStatus struct {
 
 // RuleStatus is one rule's counters and gauges.
 type RuleStatus struct {
-	ID       string `json:"id"`
-	Source   string `json:"source"`
-	Version  int    `json:"version"`
-	Paused   bool   `json:"paused"`
-	Events   uint64 `json:"events"`
-	Matches  uint64 `json:"matches"`
-	Timeouts uint64 `json:"timeouts"`
+	ID      string `json:"id"`
+	Source  string `json:"source"`
+	Version int    `json:"version"`
+	Paused  bool   `json:"paused"`
+	// Shadow and Unreported mark a rule whose matches and alerts reach nobody: it has shadow: true, or report: false.
+	Shadow     bool   `json:"shadow,omitempty"`
+	Unreported bool   `json:"unreported,omitempty"`
+	Events     uint64 `json:"events"`
+	Matches    uint64 `json:"matches"`
+	Timeouts   uint64 `json:"timeouts"`
 	// Suppressed counts the matches that were held back, and Resolved the alerts that have ended.
 	Suppressed uint64 `json:"suppressed"`
 	Resolved   uint64 `json:"resolved"`

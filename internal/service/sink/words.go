@@ -16,8 +16,8 @@ const recovered = "recovered"
 
 var endings = map[string]string{
 	"expired":  "its time ran out",
-	"edited":   "the rule was edited",
-	"paused":   "the rule was paused",
+	"edited":   "the rule or its input was edited",
+	"paused":   "the rule or its input was paused",
 	"deleted":  "the rule was deleted",
 	"evicted":  "its state was dropped at a limit",
 	"unlisted": "the key is no longer expected",
