@@ -3,6 +3,7 @@ package engine_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -36,17 +37,23 @@ func (f *feeder) status(id string) engine.RuleStatus {
 
 func TestWhatAFeatureGives(t *testing.T) {
 	for expression, want := range map[string]string{
-		`feature("spend").n`:                        `0 1 2 0 null 1`,
-		`feature("spend").mean`:                     `null 10 20 null null 30`,
-		`feature("spend", other).n`:                 `null null null 2 2 null`,
-		`feature("spend", [card]).n`:                `0 1 2 0 null 1`,
-		`device in feature("spend").devices`:        `false true false false false false`,
-		`device not in feature("spend").devices`:    `true false true false false false`,
-		`len(feature("spend").devices)`:             `0 1 1 0 null 1`,
-		`feature("spend").devices`:                  `[] [7] [7] [] null ["7"]`,
-		`_time - feature("spend").seen`:             `null "2s" "2s" null null "8s"`,
-		`let f = feature("spend"); f.n * f.mean`:    `null 10 40 null null 30`,
-		`map([card, other], feature("spend", #).n)`: `[0,null] [1,null] [2,null] [0,2] [null,2] [1,null]`,
+		`feature("spend").n`:                                                      `0 1 2 0 null 1`,
+		`feature("spend").mean`:                                                   `null 10 20 null null 30`,
+		`feature("spend", other).n`:                                               `null null null 2 2 null`,
+		`feature("spend", [card]).n`:                                              `0 1 2 0 null 1`,
+		`device in feature("spend").devices`:                                      `false true false false false false`,
+		`device not in feature("spend").devices`:                                  `true false true false false false`,
+		`len(feature("spend").devices)`:                                           `0 1 1 0 null 1`,
+		`feature("spend").devices`:                                                `[] [7] [7] [] null ["7"]`,
+		`_time - feature("spend").seen`:                                           `null "2s" "2s" null null "8s"`,
+		`let f = feature("spend"); f.n * f.mean`:                                  `null 10 40 null null 30`,
+		`device not in (feature("spend").devices ?? [])`:                          `true false true false false false`,
+		`other in (feature("spend").devices ?? [1])`:                              `false false false false true false`,
+		`len(feature("spend").devices ?? "ab")`:                                   `0 1 1 0 2 1`,
+		`let a = 1; let f = feature("spend"); let b = 10; let n = f.n; a + b * n`: `1 11 21 1 null 11`,
+		`let c = other; let f = feature("spend", c); let c = 0; f.n + c`:          `null null null 2 2 null`,
+		`let f = feature("spend", other); let other = 2; f.n`:                     `null null null 2 2 null`,
+		`map([card, other], feature("spend", #).n)`:                               `[0,null] [1,null] [2,null] [0,2] [null,2] [1,null]`,
 	} {
 		f := newFeeder(t, configOf(t, spendFeature+reads(expression)))
 		var got []string
@@ -55,6 +62,24 @@ func TestWhatAFeatureGives(t *testing.T) {
 			got = append(got, strings.TrimSuffix(strings.TrimPrefix(data, `{"v":`), "}"))
 		}
 		expect(t, expression+": "+strings.ReplaceAll(strings.Join(got, " "), `"7"`, "7"), expression+": "+strings.ReplaceAll(want, `"7"`, "7"))
+	}
+}
+
+func TestReadingALargeSetDoesNotListIt(t *testing.T) {
+	for _, where := range []string{`let f = feature("f"); f.n < 0 || d in f.all`, `let all = feature("f").all; len(all) < 0`, `d in (feature("f").all ?? [])`} {
+		f := newFeeder(t, configOf(t, `
+- {id: f, feature: {over: 1h}, aggregate: {n: count(), all: set(d)}}
+- {id: r, pattern: [{begin: x, where: 'read && (`+where+`)'}]}`))
+		for i := range 1000 {
+			f.send(0, fmt.Sprintf(`"d":"%01000d"`, i))
+		}
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		f.send(0, `"read":true,"d":"new"`)
+		runtime.ReadMemStats(&after)
+		if bytes := after.TotalAlloc - before.TotalAlloc; bytes > 500_000 || f.status("r").Errors > 0 {
+			t.Errorf("%s took %d bytes: %s", where, bytes, f.status("r").LastError)
+		}
 	}
 }
 

@@ -69,6 +69,17 @@ func (r *resolver) feature(call *node) *node {
 	return &node{form: formFeature, name: name.value.Text, args: slices.Concat([]*node{offered()}, call.args[1:]), offset: name.offset}
 }
 
+// namesFeature reports whether a let only gives a name to a read of a feature. Each use then stands for that read,
+// so that only the aggregates that are used are worked out, and no set is listed.
+func (n *node) namesFeature() bool {
+	const most = 32 // the key is worked out for each use
+	read := n.args[0]
+	if read.form != formFeature || read.cost() > most {
+		return false
+	}
+	return len(read.args) == 1 || !read.args[1].has(formFeature, formVariable, formPointer)
+}
+
 func (r *resolver) howToReadFields() string {
 	if len(r.scope.Steps) == 0 {
 		return "read that through an aggregate, as in last(usual)"
@@ -197,6 +208,24 @@ func compileAggregate(n *node) func(*Env) (values Values, at int) {
 	}
 }
 
+// compileAggregateOr is compileAggregate that also takes `AGGREGATE ?? DEFAULT`. otherwise applies any default to the aggregate's value.
+func compileAggregateOr(n *node) (source func(*Env) (Values, int), otherwise func(*Env, value) value) {
+	if n.form != formDefault {
+		return compileAggregate(n), func(_ *Env, v value) value { return v }
+	}
+	source = compileAggregate(n.args[0])
+	if source == nil {
+		return nil, nil
+	}
+	fallback := compileValue(n.args[1])
+	return source, func(env *Env, v value) value {
+		if isNil(v) {
+			return fallback(env)
+		}
+		return v
+	}
+}
+
 func setAt(values Values, at int) Set {
 	if sets, ok := values.(Sets); ok {
 		return sets.Set(at)
@@ -206,8 +235,11 @@ func setAt(values Values, at int) Set {
 
 // compileInAggregate compiles `in` or `not in` an aggregate, or returns nil.
 func compileInAggregate(n *node) testFunc {
-	source := compileAggregate(n.args[1])
-	if source == nil || n.name != "in" && n.name != "not in" {
+	if n.name != "in" && n.name != "not in" {
+		return nil
+	}
+	source, otherwise := compileAggregateOr(n.args[1])
+	if source == nil {
 		return nil
 	}
 	member, wanted := compileValue(n.args[0]), n.name == "in"
@@ -217,13 +249,13 @@ func compileInAggregate(n *node) testFunc {
 		if set := setAt(values, at); set != nil {
 			return !isNil(v) && set.Has(env.keyText(n, v)) == wanted
 		}
-		return n.holds(env, n, v, env.valueAt(n, values, at))
+		return n.holds(env, n, v, otherwise(env, env.valueAt(n, values, at)))
 	}
 }
 
 // compileLenOfAggregate compiles len of an aggregate, or returns nil.
 func compileLenOfAggregate(n *node) valueFunc {
-	source := compileAggregate(n.args[0])
+	source, otherwise := compileAggregateOr(n.args[0])
 	if source == nil {
 		return nil
 	}
@@ -233,7 +265,7 @@ func compileLenOfAggregate(n *node) valueFunc {
 			return intValue(set.Len())
 		}
 		base := len(env.stack)
-		env.push(env.valueAt(n, values, at))
+		env.push(otherwise(env, env.valueAt(n, values, at)))
 		return env.applyToStack(n, base)
 	}
 }

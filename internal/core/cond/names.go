@@ -51,9 +51,15 @@ func meta(base *node, name string) *node {
 
 // declared resolves the names that win over fields, and returns nil for others.
 func (r *resolver) declared(name string, offset int) *node {
-	for i, let := range slices.Backward(r.variables) {
-		if let.name == name {
-			return &node{form: formVariable, name: name, index: len(r.variables) - 1 - i, static: let.args[0].static}
+	between := 0
+	for _, let := range slices.Backward(r.variables) {
+		switch value := let.args[0]; {
+		case let.name == name && let.namesFeature():
+			return &node{form: formFeature, name: value.name, args: value.args, path: slices.Clone(value.path), offset: offset}
+		case let.name == name:
+			return &node{form: formVariable, name: name, index: between, static: value.static}
+		case !let.namesFeature():
+			between++
 		}
 	}
 	if i := r.stepIndex(name); i >= 0 {

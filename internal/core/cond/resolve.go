@@ -144,6 +144,9 @@ func (r *resolver) let(source *ast.VariableDeclaratorNode) *node {
 	r.variables = append(r.variables, n)
 	n.args = append(n.args, r.resolve(source.Expr))
 	r.variables = r.variables[:len(r.variables)-1]
+	if n.namesFeature() {
+		return n.args[1]
+	}
 	n.static = n.args[1].static
 	return n
 }
