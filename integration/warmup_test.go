@@ -129,6 +129,26 @@ func TestHistoryLeavesOutWhatWasLateAfterASilence(t *testing.T) {
 	}
 }
 
+func TestAChangeOfPartitionsKeepsARuleThatIsToBeWarmed(t *testing.T) {
+	const pair = `{id: pair, key: user, within: 1h, pattern: [{begin: x, where: type == "a"}, {followedBy: y, where: type == "b"}]`
+	s := newPartitioned(t, pair+"}", "time: {outOfOrderness: 0s, idle: off}")
+	s.logIn("old", 40)
+	s.start(2)
+	s.send("a", warmupUsers)
+	s.awaitEnd(warmupUsers)
+	s.savepoint("--server", s.httpURL)
+	s.stop()
+	s.send("b", warmupUsers) // these alerts are due from one version or the other
+	s.send("c", warmupUsers)
+	s.logIn("phone", 0)
+	s.check(os.WriteFile(filepath.Join(s.dir, "rules.yaml"), []byte(pair+", warmup: 1d}\n---"+newDeviceRules), 0o600))
+	s.start(3, "--from-savepoint", "state")
+	s.awaitWarm("pair", "devices", "new-device")
+	if records := s.awaitRecords("rule=pair", warmupUsers); len(records) != warmupUsers {
+		t.Errorf("got %d records", len(records))
+	}
+}
+
 func TestANodeThatTakesOverRepeatsAWarmup(t *testing.T) {
 	// The last stored events wait for the watermark, and so does the switch.
 	s := newPartitioned(t, partitionedRules, "")

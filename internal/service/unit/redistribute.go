@@ -105,10 +105,37 @@ func (s Setup) recoverOld(ctx context.Context, old []*Unit) error {
 	if err != nil {
 		return err
 	}
-	for _, u := range old { // what any of them has yet to warm is left to the new units
-		settings = journal.WithoutRules(settings, rule.ToWarm(u.journal.Rules(), settings.Rules))
+	settings = withoutNewWarmups(settings, old)
+	return inParallel(ctx, old, func(ctx context.Context, u *Unit) error {
+		if err := u.Reconfigure(ctx, settings); err != nil {
+			return err
+		}
+		if warming := u.journal.Warming(); warming != nil { // all must have the same rules when their state is split
+			select {
+			case <-warming.Done:
+			case <-ctx.Done():
+			}
+		}
+		return ctx.Err()
+	})
+}
+
+// withoutNewWarmups leaves the rules that are yet to be warmed to the new units, unless that would stop one that runs.
+func withoutNewWarmups(settings engine.Config, old []*Unit) engine.Config {
+	without, running := settings, map[string]bool{}
+	for _, u := range old {
+		without = journal.WithoutRules(without, rule.ToWarm(u.journal.Rules(), settings.Rules))
+		for _, r := range u.journal.Rules() {
+			running[r.ID] = running[r.ID] || !r.Paused
+		}
 	}
-	return inParallel(ctx, old, func(ctx context.Context, u *Unit) error { return u.Reconfigure(ctx, settings) })
+	for _, r := range without.Rules {
+		delete(running, r.ID)
+	}
+	if slices.ContainsFunc(settings.Rules, func(r engine.Rule) bool { return running[r.ID] }) {
+		return settings
+	}
+	return without
 }
 
 // splitState moves the state of the old units into savepoints for the new ones, and returns the records that this causes.
