@@ -36,6 +36,8 @@ func (j *Journal) Change(ctx context.Context, settings engine.Config, o WarmupOp
 		var held *heldChange
 		if w != nil {
 			held, settings = earlier.then(settings, w, inForce)
+		} else {
+			j.unwarmed = nil // there is nothing to fill them from
 		}
 		defer j.hold(held) // also after an error, or the earlier warm-up could undo this change
 		return j.reconfigure(ctx, settings)
@@ -60,6 +62,11 @@ func (j *Journal) hold(next *heldChange) {
 func (c *heldChange) then(settings engine.Config, w *warmup, inForce engine.Config) (*heldChange, engine.Config) {
 	rules := differing(c.settings.Rules, settings.Rules, ruleID, func(a, b engine.Rule) bool { return reflect.DeepEqual(&a, &b) })
 	lists := differing(c.settings.Lists, settings.Lists, (*engine.List).Name, func(a, b *engine.List) bool { return a == b || a.JSON() == b.JSON() })
+	for _, id := range w.targets {
+		if !c.rules[id] { // it may be in force as it is, and lack only its history
+			rules[id] = true
+		}
+	}
 	if !slices.ContainsFunc(w.targets, func(id string) bool { return rules[id] }) {
 		passing := &heldChange{settings: settings, rules: maps.Clone(c.rules), lists: maps.Clone(c.lists), warmup: w}
 		maps.DeleteFunc(passing.rules, func(id string, _ bool) bool {

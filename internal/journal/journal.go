@@ -47,6 +47,9 @@ type Journal struct {
 	// warmups has the goroutines of warm-ups. The one that works holds warming.
 	warmups sync.WaitGroup
 	warming *semaphore.Weighted
+	// unwarmed has the ids of rules in force that may have lost their history in a gap, until a warm-up has filled them.
+	// The lock of the generations guards it.
+	unwarmed []string
 
 	// mu is held for each entry, and for all use of the engine but Prepare and Reserve. The machine's Engine never
 	// changes, and its Generation only while the lock of the generations is held too.

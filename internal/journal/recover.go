@@ -118,6 +118,7 @@ func Recover(ctx context.Context, o Options) (*Journal, Recovery, error) {
 	if r.gap == nil {
 		j.Add(Entry{Reached: r.machine.Mark})
 	} else {
+		j.unwarmed = r.machine.unwarmedRules()
 		err = j.reportGap(r.gap, nil)
 	}
 	if err == nil && r.leftOut != nil {

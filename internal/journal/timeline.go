@@ -71,6 +71,9 @@ func (m *Machine) setWarmedGeneration(g *Generation, covered map[string]time.Tim
 	for id, before := range covered {
 		// A rule whose own state reaches far enough back keeps that.
 		if changes, now := slices.Clone(m.Timeline.Rules[id]), m.pipeline().CoveredSince(id); len(changes) > 0 && !now.Equal(before) {
+			if last := changes[len(changes)-1]; last.Point != m.Point() { // the version is the same
+				changes = append(changes, Change{Point: m.Point(), Version: last.Version})
+			}
 			changes[len(changes)-1].WarmedFrom = now
 			m.Timeline.Rules[id] = changes
 		}

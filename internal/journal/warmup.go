@@ -73,7 +73,14 @@ type warmup struct {
 
 // warmupFor returns the warm-up that settings need: the running one if that will do, or nil if there is nothing to read.
 func (j *Journal) warmupFor(ctx context.Context, settings engine.Config, running *warmup, o WarmupOptions) (*warmup, error) {
-	targets := rule.ToWarm(j.machine.Generation.Settings.Rules, settings.Rules)
+	inForce := j.machine.Generation.Settings.Rules
+	targets := rule.ToWarm(inForce, settings.Rules)
+	for _, r := range settings.Rules {
+		if rule.NeedsHistory(r) && slices.Contains(j.unwarmed, r.ID) {
+			targets = append(targets, r.ID)
+		}
+	}
+	targets = rule.WithNewInputs(targets, inForce, settings.Rules)
 	if len(targets) == 0 {
 		return nil, nil
 	}
@@ -91,6 +98,17 @@ func (j *Journal) warmupFor(ctx context.Context, settings engine.Config, running
 	}
 	w.running, w.stop = context.WithCancel(j.running)
 	return w, nil
+}
+
+// unwarmedRules returns the ids of the rules that cover less than a warm-up would read for them.
+func (m *Machine) unwarmedRules() (ids []string) {
+	for _, r := range m.Generation.Settings.Rules {
+		since := m.pipeline().CoveredSince(r.ID)
+		if rule.NeedsHistory(r) && (since.IsZero() || since.Add(rule.OwnLookback(r)).After(m.Engine.Watermark())) {
+			ids = append(ids, r.ID)
+		}
+	}
+	return ids
 }
 
 // isLike ignores the lists, or one that changes often would keep a warm-up from ever ending.

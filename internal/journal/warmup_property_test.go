@@ -35,6 +35,9 @@ var warmedRules = []string{
 	`{id: w-signals, warmup: 1m, from: [plain], key: key, window: {sliding: 1m}, aggregate: {n: count()}, having: n >= 2}
 ---
 {id: w-twice, warmup: 1m, from: [plain], key: key, within: 1m, pattern: [{begin: a}, {followedBy: b}]}`,
+	`{id: w-input, report: false, key: key, within: 40s, pattern: [{begin: a, where: amount < 50}, {followedBy: b, where: amount > 80}]}
+---
+{id: w-reader, warmup: 30s, from: [w-input], key: key, window: {sliding: 30s}, aggregate: {n: count()}, having: n >= 2}`,
 }
 
 const plainRule = `{id: plain, key: key, within: 20s, pattern: [{begin: a, where: amount > 60}, {next: b, where: amount > 40}]}`

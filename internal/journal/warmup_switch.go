@@ -41,6 +41,7 @@ func (c *catchUp) switchOver(ctx context.Context, f *feed) error {
 	if err := j.withMachine(func(m *Machine) error { return c.decide(ctx, m, f, next) }); err != nil {
 		return err
 	}
+	j.unwarmed = nil
 	j.urgent.Store(true) // a replay is quicker without the warmed state, and the store smaller
 	j.generations.committed = ""
 	err = j.Commit(ctx)

@@ -308,7 +308,36 @@ func TestTheWarmedStateIsStoredUntilNoReplayNeedsIt(t *testing.T) {
 	})
 }
 
-func TestALostWarmedStateIsAGapAndLeavesTheRuleUncovered(t *testing.T) {
+func TestANewInputKeepsWhatItsReadersWarmupGaveIt(t *testing.T) {
+	inWarmupWorld(t, []string{pairText("other", "filter: 'false'")}, func(w *warmupWorld) {
+		input := strings.Replace(pairText("input", "report: false"), "1h", "8m", 1)
+		w.change(input, "{id: reader, warmup: 1m, from: [input], key: key, pattern: [{begin: a}]}")
+		w.awaitSwitch()
+		w.send(w.j, "k4", 1)
+		w.wantRecords(`"rule":"reader"`)
+	})
+}
+
+func TestAFeatureThatARestoreLeavesEmptyIsFilledAgain(t *testing.T) {
+	inWarmupWorld(t, []string{pairText("other", "filter: 'false'")}, func(w *warmupWorld) {
+		w.change("{id: seen, key: key, feature: {over: 1h}, aggregate: {n: count()}}",
+			`{id: first, key: key, pattern: [{begin: a, where: 'feature("seen").n == 0'}]}`)
+		check(t, w.checkpoint(w.Context(), w.j))
+		whileWarming := *w.snapshot
+		w.awaitSwitch()
+		check(t, w.j.Forget(w.Context(), w.j.Machine().Mark))
+		w.j.Close()
+		*w.snapshot = whileWarming
+		w.j = w.start()
+		w.apply()
+		w.awaitSwitch()
+		w.send(w.j, "k0", 1)
+		w.send(w.j, "k9", 1)
+		w.wantRecords(`"kind":"gap"`, `"key":"k9"`)
+	})
+}
+
+func TestALostWarmedStateIsAGapAndIsMadeAgain(t *testing.T) {
 	inWarmupWorld(t, []string{pairText("other", "filter: 'false'")}, func(w *warmupWorld) {
 		w.change(pairText("r", "warmup: 9m"))
 		w.awaitSwitch()
@@ -322,6 +351,15 @@ func TestALostWarmedStateIsAGapAndLeavesTheRuleUncovered(t *testing.T) {
 		w.wantRecords("lost the state of a warm-up")
 		if !w.status("r").Uncovered {
 			t.Error("the rule claims to be covered")
+		}
+		w.apply()
+		if got := w.j.Warming(); got == nil || !slices.Equal(got.Rules, []string{"r"}) {
+			t.Fatalf("the warm-up is %+v", got)
+		}
+		w.awaitSwitch()
+		w.apply()
+		if s := w.status("r"); s.Uncovered || s.Attempts != 5 || w.j.Warming() != nil {
+			t.Errorf("the status is %+v, and the warm-up %+v", s, w.j.Warming())
 		}
 	})
 }

@@ -18,13 +18,34 @@ func ToWarm(old, next []Rule) (ids []string) {
 		if !NeedsHistory(r) {
 			continue
 		}
-		at := slices.IndexFunc(old, func(o Rule) bool { return o.ID == r.ID })
-		if at < 0 || old[at].Paused || r.Warmup > old[at].Warmup || r.ResetReason(old[at]) != "" {
+		if kept, found := keptOf(r, old); !found || r.Warmup > kept.Warmup {
 			ids = append(ids, r.ID)
 		}
 	}
 	slices.Sort(ids)
 	return ids
+}
+
+// WithNewInputs returns some ids, sorted and each once, with those of their inputs that begin without state when next
+// replaces old. These keep the state that a warm-up gives them too, or their readers would get other records than always.
+func WithNewInputs(ids []string, old, next []Rule) []string {
+	ids = slices.Clone(ids)
+	for _, r := range AllWithInputs(ids, next) {
+		if _, found := keptOf(r, old); !found && !r.Paused {
+			ids = append(ids, r.ID)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// keptOf finds the rule among old whose state r takes over.
+func keptOf(r Rule, old []Rule) (kept Rule, found bool) {
+	at := slices.IndexFunc(old, func(o Rule) bool { return o.ID == r.ID })
+	if at < 0 {
+		return kept, false
+	}
+	return old[at], !old[at].Paused && r.ResetReason(old[at]) == ""
 }
 
 // AllWithInputs returns the rules with some ids and all that they read, in the order of all.
@@ -40,13 +61,15 @@ func AllWithInputs(ids []string, all []Rule) []Rule {
 	return slices.DeleteFunc(slices.Clone(all), func(r Rule) bool { return !needed[r.ID] })
 }
 
-// Lookback returns how much history warms a rule: its warmup or its spans, and before that what its inputs need.
-func Lookback(r Rule, all []Rule) time.Duration {
-	own := r.Warmup
+// Lookback returns how much history warms a rule: its own, and before that what its inputs need.
+func Lookback(r Rule, all []Rule) time.Duration { return sum(OwnLookback(r), InputLookback(r, all)) }
+
+// OwnLookback returns a rule's warmup, or a feature's longest span if that is longer.
+func OwnLookback(r Rule) time.Duration {
 	if r.Feature != nil {
-		own = max(own, Memory(r))
+		return max(r.Warmup, Memory(r))
 	}
-	return sum(own, InputLookback(r, all))
+	return r.Warmup
 }
 
 // InputLookback returns how much history a rule's inputs need before they give what they would had they always run.

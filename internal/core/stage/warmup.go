@@ -15,7 +15,7 @@ func (s *Set) MakeRoom(next rule.Rule, warmed *Rule, frontier int64) bool {
 	if r == nil || r.Rule.Paused {
 		return true
 	}
-	if r.CoveredSince <= max(warmed.CoveredSince, nanos.Sub(frontier, int64(next.Warmup))) && next.ResetReason(r.Rule.Rule) == "" {
+	if r.CoveredSince <= max(warmed.CoveredSince, nanos.Sub(frontier, int64(rule.OwnLookback(next)))) && next.ResetReason(r.Rule.Rule) == "" {
 		return false
 	}
 	r.stop(record.Edited)
