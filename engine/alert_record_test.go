@@ -178,3 +178,20 @@ func TestANewSecretLeavesTheRemindersOfOldAlerts(t *testing.T) {
 	f.update(config)
 	expect(t, brief(t, f.play(moment{s, `"card":"SECRET"`}, moment{2 * s, ``}), "kind", "data", "message"), "reminder, reminder {card:[redacted]} [redacted]")
 }
+
+func TestANewSecretLeavesTheLabelsOfOldAlerts(t *testing.T) {
+	for _, rule := range []string{
+		`pattern: [{begin: x, where: v > 5}], resolve: v < 3, labels: {card: {from: x.card}, key: {from: key}, team: {from: x.team}, tier: a}`,
+		`window: {count: 1}, aggregate: {v: last(v), c: last(card), t: last(team)}, having: v > 5, resolve: true,
+  labels: {card: {from: c}, key: {from: key}, team: {from: t}, tier: a}`,
+	} {
+		config := configOf(t, `{id: a, key: card, remind: 1s, `+rule+`}`)
+		f := newFeeder(t, config)
+		f.send(0, `"card":"SECRET","team":"\u00e9","v":9`)
+		config.Redact = []string{"card"}
+		f.update(config)
+		const labels = " {card:[redacted],key:[redacted],team:é,tier:a}"
+		records := f.playRestoring(config, moment{1500 * time.Millisecond, `"card":"SECRET","v":1`})
+		expect(t, brief(t, records, "kind", "labels"), "reminder"+labels+", resolved"+labels)
+	}
+}

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/cepd/cepd/internal/core/nanos"
@@ -157,11 +158,17 @@ func (a *Alerts) rewriteAlerts(change func(*state.Alert)) {
 	}
 }
 
-// Redact gives the rule other secrets. If one is new, its alerts forget the details that could show it.
+// Redact gives the rule other secrets. If one is new, its alerts forget their details, and mask the labels that could show it.
 // No result of the rule may be waiting to be encoded.
 func (a *Alerts) Redact(secrets redact.Paths) {
-	if slices.ContainsFunc(secrets, func(path string) bool { return !slices.Contains(a.Rule.Secrets, path) }) {
-		a.rewriteAlerts(func(alert *state.Alert) { alert.Details = "" })
+	if added := slices.DeleteFunc(slices.Clone(secrets), func(path string) bool { return slices.Contains(a.Rule.Secrets, path) }); len(added) > 0 {
+		names := a.Rule.labelsThatShow(added)
+		a.rewriteAlerts(func(alert *state.Alert) {
+			alert.Details = ""
+			if masked := maskLabels(alert.Labels, names); masked != alert.Labels {
+				alert.Labels, alert.RevealedLabels = masked, cmp.Or(alert.RevealedLabels, alert.Labels)
+			}
+		})
 	}
 	a.Rule.setSecrets(secrets)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/redact"
 	"github.com/cepd/cepd/internal/core/rule"
 )
 
@@ -14,6 +15,8 @@ import (
 
 // maxLabelBytes bounds the value of a label that is worked out from a match.
 const maxLabelBytes = 1 << 10
+
+const labelsField = `,"labels":`
 
 // label is one of a rule's labels. from is nil if it has a fixed value.
 type label struct {
@@ -55,7 +58,7 @@ func (e *Encoder) matchLabels(r *Rule) {
 		return
 	}
 	before := len(e.json)
-	e.json = append(e.json, `,"labels":{`...)
+	e.json = append(e.json, labelsField+"{"...)
 	for _, l := range r.allLabels {
 		if l.from != nil {
 			e.scratch = e.appendValue(e.scratch[:0], l.from)
@@ -64,13 +67,44 @@ func (e *Encoder) matchLabels(r *Rule) {
 			}
 			l.value = cut(string(appendAsText(nil, e.scratch)), maxLabelBytes)
 		}
-		e.json = append(event.AppendString(append(event.AppendString(e.json, l.name), ':'), l.value), ',')
+		e.json = appendLabel(e.json, l.name, l.value)
 	}
 	if e.json[len(e.json)-1] == '{' {
 		e.json = e.json[:before]
 		return
 	}
 	e.json = closeWith(e.json, '}')
+}
+
+// labelsThatShow returns the names of the labels that may be worked out from one of some secrets.
+func (r *Rule) labelsThatShow(secrets redact.Paths) (names []string) {
+	secretKey, secretValues := slices.Contains(r.Compiled.SecretKey(secrets), true), r.Compiled.SecretValues(secrets)
+	for _, l := range r.Exprs.Labels {
+		x := l.Value
+		if secrets.ReadBy(x) || secretKey && x.ReadsKey() || slices.ContainsFunc(x.Values(), func(at int) bool { return secretValues[at] }) {
+			names = append(names, l.Name)
+		}
+	}
+	return names
+}
+
+// maskLabels masks some of the labels that an alert has kept.
+func maskLabels(kept string, names []string) string {
+	if kept == "" || len(names) == 0 {
+		return kept
+	}
+	masked := []byte(labelsField + "{")
+	for name, value := range event.FromRaw(strings.TrimPrefix(kept, labelsField)).Root().Members() {
+		if slices.Contains(names, name) {
+			value.Text = redact.Mask
+		}
+		masked = appendLabel(masked, name, value.Text)
+	}
+	return string(closeWith(masked, '}'))
+}
+
+func appendLabel(dst []byte, name, value string) []byte {
+	return append(event.AppendString(append(event.AppendString(dst, name), ':'), value), ',')
 }
 
 // appendAsText appends a JSON value for people to read: a string without its quotes, a list's items with commas between, and nothing for null.
