@@ -55,7 +55,8 @@ func TestEachEndOfAnAlertHasItsReason(t *testing.T) {
 		{"expired", func(f *feeder, _ string) []engine.Record { return f.End() }},
 		{"edited", edit("key: host", "key: host, filter: v > 0")},
 		{"edited", func(f *feeder, rule string) []engine.Record {
-			return f.update(configOf(t, rule[:strings.Index(rule, ", resolve")]+"}"))
+			withoutResolve, _, _ := strings.Cut(rule, ", resolve")
+			return f.update(configOf(t, withoutResolve+"}"))
 		}},
 		{"deleted", edit("id: a", "id: b")},
 		{"paused", func(f *feeder, rule string) []engine.Record {

@@ -227,7 +227,8 @@ func (r *Router) findStart(starts *Triggers) int32 {
 // attachRoutes gives r.routes to a lasting copy of the event, in room if they fit.
 func (r *Router) attachRoutes(e *Routed, room []Route) Ref {
 	r.env.Event = &e.Event
-	e.Routes = append(room, r.routes...)
+	e.Routes = room
+	e.Routes = append(e.Routes, r.routes...)
 	for i := range e.Routes {
 		route := &e.Routes[i]
 		c := r.plan.Classes[route.Class]

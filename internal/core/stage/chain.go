@@ -37,7 +37,7 @@ type Chain struct {
 	taken     int              // how many of Events have been
 	fromFirst []*record.Result // the first stage's results that are to be read, by instant
 	now       int64            // the time of the latest moment
-	output
+	output    output
 	// toRead are the results of this moment that have yet to be read, and made those that a stage has just made.
 	toRead, made []*record.Result
 	ahead        []operator.Task // for prefetching
@@ -82,7 +82,7 @@ func (c *Chain) queueToRead(first []*record.Result) {
 		}
 	}
 	if len(c.fromFirst) > before { // the results of one time are published by rule, but each is read after its own event
-		slices.SortStableFunc(c.fromFirst, func(a, b *record.Result) int { return a.Instant.Compare(b.Instant) })
+		slices.SortStableFunc(c.fromFirst, func(a, b *record.Result) int { return a.Compare(b.Instant) })
 	}
 }
 
@@ -93,7 +93,7 @@ func (c *Chain) isRead(r *record.Result) bool {
 
 // takeMoments takes those before a horizon, up to the frontier.
 func (c *Chain) takeMoments(horizon record.Horizon) {
-	for !c.interrupted.Load() && !c.failed {
+	for !c.interrupted.Load() && !c.output.failed {
 		next := c.nextInput()
 		if due := c.due(); due <= min(next.Time, c.progress.Frontier) {
 			next = c.progress.At(max(due, c.now), record.AtDeadline)
@@ -115,7 +115,7 @@ func (c *Chain) nextInput() record.Instant {
 	if c.taken < len(c.Events) {
 		next = c.Events[c.taken].Instant()
 	}
-	if len(c.fromFirst) > 0 && c.fromFirst[0].Time != nanos.Never && c.fromFirst[0].Instant.Compare(next) < 0 {
+	if len(c.fromFirst) > 0 && c.fromFirst[0].Time != nanos.Never && c.fromFirst[0].Compare(next) < 0 {
 		next = c.fromFirst[0].Instant
 	}
 	return next
