@@ -104,15 +104,18 @@ func TestRulesThatCannotReadEachOtherAreRefused(t *testing.T) {
 	filter := func(text string) func(*engine.Rule) { return func(r *engine.Rule) { r.Filter = text } }
 	feature := engine.Rule{ID: "spend", Key: []string{"shop", "user"}, Feature: &engine.Span{Over: time.Hour}, Aggregates: []engine.Output{{Name: "total", Expression: "sum(n)"}}}
 	for want, change := range map[string]func(*engine.Rule){
-		`no rule "uq" (did you mean up?)`:             from("uq"),
-		"a → a;":                                      from("a"),
-		"down → a → down":                             from("down"),
-		"ID.timeout or ID.resolved":                   from("up.match"),
-		"named twice":                                 from("up", "up"),
-		"up has no resolve":                           from("up.resolved"),
-		"is a feature, which makes no records":        from("spend"),
-		`no feature "spent" (did you mean spend?)`:    filter(`feature("spent").total > 1`),
-		`no aggregate "totl" (did you mean total?)`:   filter(`feature("spend").totl > 1`),
+		`no rule "uq" (did you mean up?)`:           from("uq"),
+		"a → a;":                                    from("a"),
+		"down → a → down":                           from("down"),
+		"ID.timeout or ID.resolved":                 from("up.match"),
+		"named twice":                               from("up", "up"),
+		"up has no resolve":                         from("up.resolved"),
+		"is a feature, which makes no records":      from("spend"),
+		`no feature "spent" (did you mean spend?)`:  filter(`feature("spent").total > 1`),
+		`no aggregate "totl" (did you mean total?)`: filter(`feature("spend").totl > 1`),
+		`no aggregate "totals" (did you mean total?)`: func(r *engine.Rule) {
+			r.Fields, r.Having = []engine.Output{{Name: "all", Expression: `feature("spend")`}}, "x.all.total > x.all.totals"
+		},
 		"up is no feature":                            filter(`feature("up").n > 1`),
 		`as in feature("spend", [shop, user])`:        filter(`feature("spend", user).total > 1`),
 		"differs in length":                           filter(`feature("spend", [a, b, c]).total > 1`),

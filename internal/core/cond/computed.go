@@ -24,6 +24,19 @@ func (r *resolver) eventField(base *node, name string) *node {
 	return n
 }
 
+// AggregatesVia returns the aggregates that x reads of a field, on any event, if the field's value is a whole feature.
+func (x *Expr) AggregatesVia(name string, value *Expr) (uses []FeatureUse) {
+	if value == nil || value.root.form != formFeature || len(value.root.path) > 0 {
+		return nil
+	}
+	for n := range x.root.all() {
+		if n.computed && len(n.path) > 1 && n.path[0] == name {
+			uses = append(uses, FeatureUse{Name: value.root.name, Aggregate: n.path[1], Offset: n.offset})
+		}
+	}
+	return uses
+}
+
 // computedOf returns the value that the rule worked out for an event. An event from before an edit may lack it.
 func (env *Env) computedOf(e *event.Event, name string) (v value, found bool) {
 	fields := env.Computed

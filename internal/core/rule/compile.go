@@ -25,6 +25,8 @@ type Compiled struct {
 	// Feeds and Features are what it reads of other rules.
 	Feeds    []Feed
 	Features []FeatureUse
+	// viaFields are the aggregates that it reads of whole features in its fields.
+	viaFields []FeatureUse
 	// Outputs names the values of Exprs.Emit. It is Emit, or the kind's default if that is empty.
 	Outputs []Output
 	// Steps are the names under which a match has events.
@@ -182,6 +184,11 @@ func (c *compiler) expression(compile func(string, cond.Scope) (*cond.Expr, []pa
 	}
 	for _, use := range x.Features() {
 		c.Features = append(c.Features, FeatureUse{use, path})
+	}
+	for _, field := range c.Exprs.Fields {
+		for _, use := range x.AggregatesVia(field.Name, field.Value) {
+			c.viaFields = append(c.viaFields, FeatureUse{use, path})
+		}
 	}
 	if !scope.Match {
 		c.Exprs.OnEvent = append(c.Exprs.OnEvent, x)

@@ -41,6 +41,11 @@ func CheckCompiled(rules []*Compiled) map[string][]pattern.Problem {
 		for _, use := range r.Features {
 			s.report(r, pattern.Problem{Path: use.Path, Offset: use.Offset, Message: s.checkFeature(r, use)})
 		}
+		for _, use := range r.viaFields {
+			if input := s.byID[use.Name]; input != nil && input.Feature != nil {
+				s.report(r, pattern.Problem{Path: use.Path, Offset: use.Offset, Message: checkAggregate(input, use.Aggregate)})
+			}
+		}
 		s.chainLength(r, nil)
 	}
 	return s.problems
@@ -84,16 +89,12 @@ func (s *ruleSet) checkFeature(r *Compiled, use FeatureUse) (problem string) {
 	if input == nil {
 		return fmt.Sprintf("there is no feature %.64q%s; a feature is a rule with feature: {over: 30d} and aggregate", use.Name, s.guessID(use.Name, true))
 	}
-	var names []string
-	for _, a := range input.Aggregates {
-		names = append(names, a.Name)
-	}
-	key := strings.Join(input.Key, ", ")
+	key, unknown := strings.Join(input.Key, ", "), checkAggregate(input, use.Aggregate)
 	switch {
 	case input.Feature == nil:
 		return fmt.Sprintf("%s is no feature; read its records with from: [%[1]s], in a feature if you want to look them up", input.ID)
-	case use.Aggregate != "" && !slices.Contains(names, use.Aggregate):
-		return fmt.Sprintf("feature %s has no aggregate %.64q%s; it has %s", input.ID, use.Aggregate, guess(use.Aggregate, names), strings.Join(names, ", "))
+	case unknown != "":
+		return unknown
 	case use.Key == nil && slices.ContainsFunc(input.Key, func(part string) bool { _, each := withoutEach(part); return each }):
 		return fmt.Sprintf("the key of feature %s is %s, which gives an event several; say which to read, as in feature(%[1]q, KEY)", input.ID, key)
 	case use.Key != nil && len(input.Key) == 0:
@@ -103,6 +104,19 @@ func (s *ruleSet) checkFeature(r *Compiled, use FeatureUse) (problem string) {
 		return fmt.Sprintf("the key of feature %s is [%s], and this one differs in length; give as many parts, as in feature(%[1]q, [%[2]s])", input.ID, key)
 	}
 	return checkSource(r, input)
+}
+
+// checkAggregate passes the empty name, which stands for all.
+func checkAggregate(feature *Compiled, name string) (problem string) {
+	var names []string
+	for _, a := range feature.Aggregates {
+		names = append(names, a.Name)
+	}
+	if name == "" || slices.Contains(names, name) {
+		return ""
+	}
+	hint := guess(name, names)
+	return fmt.Sprintf("feature %s has no aggregate %.64q%s; it has %s", feature.ID, name, hint, strings.Join(names, ", "))
 }
 
 func checkSource(r, input *Compiled) (problem string) {

@@ -43,7 +43,7 @@ func review(rules []rule.Rule, partitions map[string]plan.Partition) (problems, 
 	}
 	warnings = map[string][]pattern.Problem{}
 	for _, r := range all {
-		if found := slices.Concat(s.unread(r), s.silentInputs(r), s.featureKeys(r), s.recordUses(r), earlierEvents(r.Rule)); found != nil {
+		if found := slices.Concat(s.unread(r), s.silentInputs(r), s.featureKeys(r), s.recordUses(r), earlierEvents(r.Rule), stepsInKeys(r.Rule), s.laterFields(r)); found != nil {
 			warnings[r.ID] = found
 		}
 	}
