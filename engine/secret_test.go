@@ -174,3 +174,17 @@ func TestOnlyTheSecretsOfAnEventInARecordAreMasked(t *testing.T) {
 	records := newFeeder(t, config).send(0, `"ip":"a","card":"SECRET","name":"card","items":[{"sku":7,"pin":"SECRET"}],"slots":{"0":{"code":"SECRET"}}`)
 	expect(t, pick(t, records, "key", "data"), `"a" {"plain":7,"secret":"[redacted]","around":"[redacted]","numbered":"[redacted]","any":"[redacted]"}`)
 }
+
+func TestAFieldOfAnOpenAttemptStaysMaskedForANewReader(t *testing.T) {
+	const text = `- {id: up, fields: {who: card, gone: card}, pattern: [{begin: x, where: v == 1}, {followedBy: y}], emit: {who: x.who}}`
+	before := configOf(t, text)
+	after := configOf(t, strings.Replace(text, "card, gone: card", "user", 1)+"\n- {id: a, from: up, pattern: [{begin: r}]}")
+	before.Redact, after.Redact = []string{"card"}, []string{"card"}
+	f := newFeeder(t, before)
+	f.send(0, `"card":"SECRET","v":1`)
+	f.update(after)
+	f.update(after)
+	records := f.send(s, `"user":"ann"`)
+	expect(t, len(records), 2)
+	showsNone(t, records, "SECRET")
+}

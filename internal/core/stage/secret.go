@@ -18,18 +18,30 @@ import (
 func (s *Set) keepSecrets(p *plan.Plan) {
 	given := p.Secrets(s.redacted, nil) // so that what leaves the source's redact is not taken for lost
 	for _, r := range s.Rules {
+		former := r.FormerSecrets
 		r.FormerSecrets = nil
 		if len(p.Config.Redact) == 0 {
 			continue
 		}
 		for _, path := range r.Rule.Secrets.Without(given(r.Rule.Compiled)) {
-			if !strings.HasPrefix(path, cond.ComputedName("")) { // fields follow from the others
+			if !isField(path) || slices.Contains(former, path) { // other fields follow from the rest
 				r.FormerSecrets = append(r.FormerSecrets, path)
 			}
 		}
 	}
 	s.redacted = p.Config.Redact
 }
+
+// keepSecretFields comes before an edit that gives the rule other secrets. The events of its attempts keep their fields.
+func (r *Rule) keepSecretFields(next redact.Paths) {
+	for _, path := range r.Rule.Secrets.Without(next) {
+		if isField(path) && len(r.Rule.Steps) > 0 {
+			r.FormerSecrets = append(r.FormerSecrets, path)
+		}
+	}
+}
+
+func isField(path string) bool { return strings.HasPrefix(path, cond.ComputedName("")) }
 
 // forgetSecrets drops the FormerSecrets of the rules that an edit has left with no state.
 func (s *Set) forgetSecrets(p *plan.Plan) {

@@ -40,7 +40,7 @@ type Rule struct {
 	*record.Alerts
 	// StoreID names the state of the rule's shards in images.
 	StoreID uint64
-	// FormerSecrets are masked because the rule's state may hold them, though its inputs no longer give them.
+	// FormerSecrets are masked because the rule's state may hold them, though its inputs and fields no longer give them.
 	FormerSecrets redact.Paths
 	stage         *Stage
 

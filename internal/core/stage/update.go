@@ -88,6 +88,7 @@ func (r *Rule) edit(next *rule.Compiled, secrets redact.Paths) {
 	} else if next.ResetReason(r.Rule.Rule) != "" {
 		r.stop(record.Edited)
 	}
+	r.keepSecretFields(secrets)
 	r.stage.Reporter.Edit(r.Alerts, next, secrets)
 	for _, shard := range r.shards {
 		shard.Edit(r.Rule)
