@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -63,7 +62,7 @@ type world struct {
 func inWorld(t *testing.T, limits Limits, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		test(&world{
-			T: t, stream: &memoryStream{created: time.Now().UTC()}, output: &memoryOutput{limits: limits, mu: new(sync.Mutex)}, objects: memoryObjects{},
+			T: t, stream: &memoryStream{created: time.Now().UTC()}, output: &memoryOutput{limits: limits}, objects: memoryObjects{},
 			settings: settingsOf(pairRule("pair", 1)),
 		})
 	})

@@ -86,9 +86,10 @@ type memoryOutput struct {
 	sequence, fence uint64
 	commit          []byte
 	records         []storedRecord
-	// mu lets a warm-up call texts while records are written.
-	mu *sync.Mutex
 }
+
+// outputsMu lets a warm-up call texts while records are written. It is no field, since tests copy an output.
+var outputsMu sync.Mutex
 
 type storedRecord struct {
 	sequence    uint64
@@ -116,8 +117,8 @@ func (o *memoryOutput) WriteRecord(ctx context.Context, fence uint64, record Lab
 
 func (o *memoryOutput) write(ctx context.Context, fence uint64, records []Labelled, commit []byte) (uint64, error) {
 	write := func() (uint64, error) {
-		o.mu.Lock()
-		defer o.mu.Unlock()
+		outputsMu.Lock()
+		defer outputsMu.Unlock()
 		if fence != o.fence {
 			return 0, ErrFenceMoved
 		}
@@ -152,8 +153,8 @@ func (o *memoryOutput) Labels(_ context.Context, first, end uint64, visit func(s
 func (o *memoryOutput) loseCommit() { o.commit, o.fence = nil, 0 }
 
 func (o *memoryOutput) texts() []string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
+	outputsMu.Lock()
+	defer outputsMu.Unlock()
 	return convert(o.records, func(r storedRecord) string { return r.json })
 }
 
