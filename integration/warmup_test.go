@@ -129,6 +129,32 @@ func TestHistoryLeavesOutWhatWasLateAfterASilence(t *testing.T) {
 	}
 }
 
+func TestAnAlertThatAResumeReportsAgainHasANewID(t *testing.T) {
+	t.Parallel()
+	s := startTill(t, folderWith(t, nil))
+	s.send(time.Now().Add(-2*time.Hour), paymentsOf("old", 1)...)
+	s.change(http.MethodPut, "/v1/rules/high", `{warmup: 1h, key: card, resolve: amount < 5, pattern: [{begin: a, where: amount > 5}]}`)
+	s.send(time.Now(), paymentsOf("c", 9)...)
+	s.send(time.Now(), paymentsOf("other", 1)...)
+	for round := 1; round <= 2; round++ {
+		s.awaitRecords("kind=match", round)
+		s.change(http.MethodPost, "/v1/rules/high/pause", "")
+		s.change(http.MethodPost, "/v1/rules/high/resume", "")
+	}
+	s.send(time.Now(), paymentsOf("c", 1)...)
+	s.send(time.Now(), paymentsOf("other", 1)...)
+	ids := map[string]bool{}
+	for _, r := range s.awaitRecords("rule=high", 6) {
+		ids[r.ID] = true
+	}
+	if len(ids) != 6 {
+		t.Errorf("three matches and their ends have %d ids", len(ids))
+	}
+	if got := story(s.explain("rule=high&key=c", "")); !strings.HasPrefix(got, "warming MATCH") || !strings.HasSuffix(got, "event RESOLVED") {
+		t.Errorf("the explanation is %q", got)
+	}
+}
+
 func TestAChangeOfPartitionsKeepsARuleThatIsToBeWarmed(t *testing.T) {
 	const pair = `{id: pair, key: user, within: 1h, pattern: [{begin: x, where: type == "a"}, {followedBy: y, where: type == "b"}]`
 	s := newPartitioned(t, pair+"}", "time: {outOfOrderness: 0s, idle: off}")
@@ -165,4 +191,36 @@ func TestANodeThatTakesOverRepeatsAWarmup(t *testing.T) {
 	s.service = b.service
 	s.awaitWarm("devices", "new-device")
 	s.wantOnlyNewDevices("phone")
+}
+
+func TestEachNodeExplainsAndBacktestsAWarmedRule(t *testing.T) {
+	s := newPartitioned(t, partitionedRules, "")
+	settings := "sources: [{name: events, subjects: [events.>], time: {outOfOrderness: 0s, idle: 100ms}, partitions: {count: 2, token: 3, by: user}}]"
+	s.check(os.WriteFile(filepath.Join(s.dir, "cepd.yaml"), []byte(settings), 0o600))
+	s.logIn("old", 40)
+	s.logIn("phone", 5)
+	a := startNode(t, s.dir, s.nats.URL, "a")
+	b := startNode(t, s.dir, s.nats.URL, "b")
+	awaitShare(t, a, b)
+	s.service = b.service
+	b.call(http.MethodPut, "/v1/rules", newDeviceRules, new(api.Outcome))
+	s.awaitWarm("devices", "new-device")
+	s.wantOnlyNewDevices("phone")
+	ask := func(n *node) {
+		for user := range 4 {
+			if x := n.explain(fmt.Sprint("rule=new-device&key=u", user), ""); x.Matches != 1 || !strings.HasSuffix(story(x), "event event MATCH") {
+				t.Fatalf("u%d has %d matches in %q, with the caveats %q", user, x.Matches, story(x), x.Caveats)
+			}
+		}
+		var result struct{ Rules []struct{ Matches int } }
+		n.call(http.MethodPost, "/v1/backtest?rule=new-device", "", &result)
+		if want := 2 * warmupUsers; len(result.Rules) != 1 || result.Rules[0].Matches != want { // the phones were new once too
+			t.Errorf("the backtest is %+v, want %d matches", result, want)
+		}
+	}
+	ask(a)
+	ask(b)
+	a.stop()
+	awaitShare(t, b)
+	ask(b)
 }

@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/pipeline"
 )
 
 // mostChanges is how many changes a timeline keeps of one rule.
 const mostChanges = 40
 
 // Timeline says between which messages a unit's rules, lists and settings changed, so that an explanation can tell
-// what ran when. No record depends on it. It is immutable, and a checkpoint holds it as JSON.
+// what ran when. No replay depends on it. It is immutable, and a checkpoint holds it as JSON.
 type Timeline struct {
 	// Rules has the changes of each rule that exists, oldest first. Each has at least one.
 	Rules map[string][]Change `json:"rules"`
@@ -38,6 +39,24 @@ type Change struct {
 	WarmedFrom time.Time `json:"warmedFrom,omitzero"`
 	// Origin says what came before a rule's first change. It is empty for the others.
 	Origin Origin `json:"origin,omitempty"`
+}
+
+// LastPause returns the pause that has stopped a version of a rule, if its changes end with one. Otherwise it is zero.
+func LastPause(changes []Change, version int) (pause pipeline.Pause) {
+	last := len(changes) - 1
+	if last < 0 || !changes[last].Paused || changes[last].Version != max(version, 1) {
+		return pause
+	}
+	if ran := changes[last].Origin == Unknown || last > 0 && changes[last-1].Version == changes[last].Version; !ran {
+		return pause
+	}
+	pause.Watermark = changes[last].Watermark
+	for _, c := range changes {
+		if c.Paused && c.Watermark.Equal(pause.Watermark) {
+			pause.Round++
+		}
+	}
+	return pause
 }
 
 // Origin is what came before a rule's first change.

@@ -72,6 +72,9 @@ func (c *catchUp) decide(ctx context.Context, m *Machine, f *feed, next *Generat
 	if err := c.engine.AdvanceTo(frontier); err != nil {
 		return err
 	}
+	for _, r := range c.settings.Rules {
+		c.engine.Reissue(r.ID, LastPause(m.Timeline.Rules[r.ID], r.Version))
+	}
 	ctx, cancel := context.WithTimeout(ctx, switchTimeout)
 	defer cancel()
 	hash, err := c.state.finish(ctx, c.engine)

@@ -193,6 +193,24 @@ func TestAPauseIsNeverHeldAndAResumeWarms(t *testing.T) {
 	})
 }
 
+func TestAWarmupsBudgetCountsTheMatchesOfFiringKeys(t *testing.T) {
+	inWarmupWorld(t, []string{pairText("other", "filter: 'false'")}, func(w *warmupWorld) {
+		for i := range 2 * (16 << 20) / len(padding) { // the budget is checked after each 16 MiB
+			w.stream.publish(fmt.Sprint("large", i), 7)
+			m := &w.stream.messages[len(w.stream.messages)-1]
+			m.Data = fmt.Appendf(nil, `{"padding":%q,%s`, padding, m.Data[1:])
+		}
+		w.send(w.j, "k9", 0)
+		w.settings = w.settingsWith("{id: r, warmup: 2h, key: key, resolve: amount > 7, pattern: [{begin: a, where: amount == 7}]}")
+		w.settings.Limits.StateBytes = 4 << 20
+		w.apply()
+		w.awaitSwitch()
+		if s := w.status("r"); s.Dropped == 0 || s.Firing == 0 {
+			t.Errorf("the status is %+v", s)
+		}
+	})
+}
+
 func TestALaterEditReplacesAWarmup(t *testing.T) {
 	inWarmupWorld(t, []string{pairText("other", "filter: 'false'")}, func(w *warmupWorld) {
 		w.change(pairText("r", `warmup: 9m, filter: 'key != "k2"'`))

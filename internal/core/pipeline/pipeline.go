@@ -56,8 +56,8 @@ type Pipeline struct {
 	tracer   *operator.Tracer
 	observer Observer
 
-	// unreported is nil unless the pipeline is a warm-up's.
-	unreported *state.Map
+	// warming says that the pipeline is a warm-up's.
+	warming bool
 
 	budget    budget
 	storeIDs  state.IDs

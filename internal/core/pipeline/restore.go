@@ -71,10 +71,6 @@ func (p *Pipeline) restore(h head, images []state.Image) error {
 	}
 	p.arrivals, p.stalled, p.budget, p.storeIDs, p.recentIDs.ID = h.Arrivals, h.Stalled, h.Budget, h.Stores, h.RecentIDs
 	maps := map[uint64]state.Store{h.RecentIDs: p.recentIDs}
-	if h.Unreported != 0 {
-		p.unreported = newUnreported(h.Unreported)
-		maps[h.Unreported] = p.unreported
-	}
 	for i, r := range p.stages.Rules {
 		stored := h.Rules[i]
 		r.StoreID, r.FormerSecrets = stored.Operator, stored.FormerSecrets

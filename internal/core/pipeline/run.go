@@ -57,7 +57,7 @@ func (p *Pipeline) publish(results []*record.Result) bool {
 		case p.tracer != nil:
 			p.explain(results[0])
 			results = results[1:]
-		case p.unreported != nil:
+		case p.warming:
 			p.keepFiring(results)
 			results = nil
 		default:

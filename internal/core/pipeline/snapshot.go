@@ -39,8 +39,6 @@ type head struct {
 	// Records counts those that rules have read.
 	Records  uint64 `json:"records,omitzero"`
 	Earliest *int64 `json:"earliest,omitzero"`
-	// Unreported is the id of the map that only a warm-up has.
-	Unreported uint64 `json:"unreported,omitzero"`
 }
 
 // ruleHead has the ids of a rule's stores. Whatever earlier images hold under other ids has been dropped since.
@@ -87,10 +85,6 @@ func (p *Pipeline) Snapshot(whole bool) *Snapshot {
 		s.buffered = append(s.buffered, &ref.Event)
 	}
 	p.recentIDs.Snapshot(s.writer)
-	if p.unreported != nil {
-		s.head.Unreported = p.unreported.ID
-		p.unreported.Snapshot(s.writer)
-	}
 	for _, r := range p.stages.Rules {
 		r.Snapshot(s.writer)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/record"
+	"github.com/cepd/cepd/internal/core/stage"
 	"github.com/cepd/cepd/internal/core/state"
 )
 
@@ -70,17 +71,26 @@ func (p *Pipeline) renumbering(warmed *Pipeline) func(*event.Event) {
 
 // reportFiring publishes the matches that began the alerts which some rules have adopted, oldest first.
 func (p *Pipeline) reportFiring(warmed *Pipeline, ids []string) {
-	warmed.forgetEnded()
-	matches := slices.Clone(warmed.unreported.Entries())
-	slices.SortFunc(matches, func(a, b *state.Entry) int {
-		return cmp.Or(cmp.Compare(a.State.Since, b.State.Since), strings.Compare(a.Key(), b.Key()))
+	type match struct {
+		rule *stage.Rule
+		*state.Entry
+	}
+	var matches []match
+	for _, id := range ids {
+		for _, e := range warmed.stages.Rule(id).Firing.Entries() {
+			if e.State.Unreported != "" { // it is empty under report: false
+				matches = append(matches, match{p.stages.Rule(id), e})
+			}
+		}
+	}
+	slices.SortFunc(matches, func(a, b match) int {
+		return cmp.Or(cmp.Compare(a.State.Since, b.State.Since), strings.Compare(a.rule.Rule.ID, b.rule.Rule.ID), strings.Compare(a.Key(), b.Key()))
 	})
 	for _, m := range matches {
-		if id, _, _ := strings.Cut(m.Key(), " "); slices.Contains(ids, id) && p.publish(nil) {
-			r := p.stages.Rule(id)
+		if r := m.rule; p.publish(nil) {
 			r.Counts.Matches++
-			p.records = append(p.records, record.Record{Kind: record.KindMatch, Name: r.Rule.ID, JSON: []byte(m.State.MatchID), Shadow: r.Rule.Shadow})
-			p.recordBytes.Add(int64(len(m.State.MatchID)))
+			p.records = append(p.records, record.Record{Kind: record.KindMatch, Name: r.Rule.ID, JSON: []byte(m.State.Unreported), Shadow: r.Rule.Shadow})
+			p.recordBytes.Add(int64(len(m.State.Unreported)))
 		}
 	}
 }

@@ -2,14 +2,12 @@ package pipeline
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/rule"
-	"github.com/cepd/cepd/internal/core/state"
 )
 
 // Warmup fills some rules, its targets, from history. It makes no records. [Pipeline.Switch] takes its state over.
@@ -40,7 +38,7 @@ func NewWarmup(config plan.Config, targets []string, past Past) (*Warmup, error)
 	if err != nil {
 		return nil, err
 	}
-	p.unreported = newUnreported(p.storeIDs.Next())
+	p.warming = true
 	if past.Complete {
 		p.CoverFrom(past.Since.UnixNano())
 	} else if past.First != nil {
@@ -112,39 +110,27 @@ func (w *Warmup) Meeting(live *Pipeline, now time.Time) (frontier int64, ok bool
 	return frontier, frontier <= max(live.Frontier(), w.p.Frontier(), nanos.Sub(now.UnixNano(), int64(live.config.Time.OutOfOrderness)))
 }
 
-// newUnreported returns a map for the records of the matches that have begun alerts. Each is its value's MatchID.
-func newUnreported(id uint64) *state.Map {
-	unreported := state.NewMap(id, func(*state.Value) int64 { return nanos.Never })
-	unreported.OfAlerts = true
-	return unreported
+// Reissue is [Pipeline.Reissue].
+func (w *Warmup) Reissue(ruleID string, pause Pause) { w.p.Reissue(ruleID, pause) }
+
+// Pause is a pause that has ended a rule's alerts.
+type Pause struct {
+	Watermark time.Time
+	// Round tells apart the pauses at one watermark.
+	Round int
+}
+
+// Reissue gives new ids to the alerts that history has begun again although a pause has ended them, since receivers
+// drop a record whose id they have had. The zero Pause changes nothing.
+func (p *Pipeline) Reissue(ruleID string, pause Pause) {
+	if r := p.stages.Rule(ruleID); r != nil && !pause.Watermark.IsZero() {
+		r.Reissue(pause.Watermark.UnixNano(), pause.Round)
+	}
 }
 
 // keepFiring takes the place of encode in a warm-up.
 func (p *Pipeline) keepFiring(results []*record.Result) {
-	before := p.unreported.Len()
 	for _, r := range results {
-		if r.Kind() == record.KindMatch && r.Rule.FiresOnce() && r.Rule.Alerts.Firing.Get(r.Key) != nil {
-			p.unreported.Put(r.Rule.ID+" "+r.Key, state.Value{Since: r.Time, Alert: &state.Alert{MatchID: string(p.encoders[0].Encode(r).JSON)}})
-		}
-	}
-	if p.unreported.Len() == before {
-		return
-	}
-	const slack = 1024
-	firing := 0
-	for _, r := range p.stages.Rules {
-		firing += r.Firing.Len()
-	}
-	if p.unreported.Len() > 2*firing+slack {
-		p.forgetEnded()
-	}
-}
-
-// forgetEnded drops the records of the alerts that have ended.
-func (p *Pipeline) forgetEnded() {
-	for _, e := range p.unreported.Entries() {
-		if id, key, _ := strings.Cut(e.Key(), " "); p.stages.Rule(id).Firing.Get(key) == nil {
-			p.unreported.Remove(e)
-		}
+		p.budget.Growth += p.encoders[0].KeepUnreported(r)
 	}
 }

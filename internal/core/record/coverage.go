@@ -37,6 +37,7 @@ func (p *Reporter) Adopt(a, warmed *Alerts) {
 	a.CoveredSince = warmed.CoveredSince
 	a.Counts.Dropped += warmed.Counts.Dropped
 	warmed.Firing.CopyTo(func(string) *state.Map { return a.Firing })
+	a.rewriteAlerts(func(alert *state.Alert) { alert.Unreported = "" })
 	a.rescheduleReminders(p.progress.Frontier)
 	p.due = min(p.due, a.deadline())
 }

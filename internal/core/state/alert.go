@@ -17,6 +17,8 @@ type Alert struct {
 	// Details has the data and the message, as a record shows them. With reminders, they are the latest ones.
 	Details string
 	Shadow  bool
+	// Unreported is the whole record of a match that a warm-up has yet to publish. Only a warm-up's images have it.
+	Unreported string
 	// EndsAtOnce marks an alert whose end is the very next result. Such an alert is never stored in an image.
 	EndsAtOnce bool
 }
@@ -26,7 +28,7 @@ func (a *Alert) Bytes() int64 {
 	if a == nil {
 		return 0
 	}
-	return int64(len(a.Labels) + len(a.RevealedLabels) + len(a.Details))
+	return int64(len(a.Labels) + len(a.RevealedLabels) + len(a.Details) + len(a.Unreported))
 }
 
 // appendValue leaves out the fields of version 2 if they are empty.
@@ -38,10 +40,14 @@ func appendValue(dst []byte, v *Value, _ SaveEvent) []byte {
 	dst = wire.AppendUint(wire.AppendInt(dst, v.Since), v.Count)
 	dst = wire.AppendText(wire.AppendText(dst, a.MatchID), a.Labels)
 	dst = wire.AppendBool(wire.AppendBool(dst, a.Shadow), v.OverBudget)
-	if v.Allowed == 0 && a.Details == "" && a.RevealedLabels == "" {
+	if v.Allowed == 0 && a.Details == "" && a.RevealedLabels == "" && a.Unreported == "" {
 		return dst
 	}
-	return wire.AppendText(wire.AppendText(wire.AppendUint(dst, uint64(v.Allowed)), a.Details), a.RevealedLabels)
+	dst = wire.AppendText(wire.AppendText(wire.AppendUint(dst, uint64(v.Allowed)), a.Details), a.RevealedLabels)
+	if a.Unreported == "" {
+		return dst
+	}
+	return wire.AppendText(dst, a.Unreported)
 }
 
 func readValue(r *wire.Reader) Value {
@@ -50,6 +56,9 @@ func readValue(r *wire.Reader) Value {
 	v.OverBudget = r.Bool()
 	if r.More() {
 		v.Allowed, a.Details, a.RevealedLabels = uint32(r.Uint()), r.Text(), r.Text()
+	}
+	if r.More() {
+		a.Unreported = r.Text()
 	}
 	for _, members := range [...]string{a.Labels, a.RevealedLabels, a.Details} {
 		r.Require(members == "" || json.Valid([]byte(`{"":0`+members+"}")))

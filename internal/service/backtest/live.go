@@ -50,6 +50,9 @@ type liveCourse struct {
 func (r *replay) openLive(ctx context.Context, today engine.Config, until time.Time) (_ *liveCourse, err error) {
 	c := &liveCourse{replay: r, today: today, inForce: map[string]change{}, asked: time.Now()}
 	r.Watermark = r.Live.Reached.Watermark
+	if err := c.findStamps(ctx); err != nil {
+		return nil, err
+	}
 	c.planSteps(until)
 	r.history, err = r.turn.openHistory(ctx, r.source, r.Since, today, []string{r.Rule.ID}, rule.Memory(r.Rule))
 	if err != nil {
@@ -129,6 +132,7 @@ func (c *liveCourse) take(s step, next *engine.Message) error {
 	for id, change := range s.changes {
 		if c.inForce[id].phase.What == explain.Warming && change.phase.What == "" {
 			c.explainer.Pipeline().ForgetSuppression(id)
+			c.explainer.Pipeline().Reissue(id, change.ended)
 		}
 	}
 	maps.Copy(c.inForce, s.changes)

@@ -8,6 +8,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/journal"
+	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/nats/output"
 	"github.com/cepd/cepd/internal/nats/source"
 	"github.com/cepd/cepd/internal/service/explain"
@@ -21,6 +23,30 @@ type keptRecords struct {
 	firstEvent uint64
 }
 
+// findStamps gives a stamp to each change after a message that the unit has not read, as at its first start.
+// Only stamps put such a change in order with the start of a warm-up.
+func (c *liveCourse) findStamps(ctx context.Context) error {
+	events, err := c.turn.conn.Stream(ctx, c.source.Input.Stream)
+	if err != nil {
+		return err
+	}
+	live := *c.Live
+	live.Rules = map[string][]journal.Change{}
+	for id, changes := range c.Live.Rules {
+		for _, change := range changes {
+			if change.Stamp.IsZero() && change.After > 0 {
+				change.Stamp, err = connection.StampAt(ctx, events, change.After)
+			}
+			if err != nil {
+				return err
+			}
+			live.Rules[id] = append(live.Rules[id], change)
+		}
+	}
+	c.Live = &live
+	return nil
+}
+
 // readRecords reads what the stream CEP has on the replay's time: the source's late records, and the rule's own.
 func (c *liveCourse) readRecords(ctx context.Context) error {
 	const clockError = time.Minute // the two streams may be on different servers
@@ -30,7 +56,7 @@ func (c *liveCourse) readRecords(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.Published = explain.NewPublished(c.Key, c.warmups.switched, c.Watermark)
+	c.Published = explain.NewPublished(c.Key, c.warmups.switched, c.Watermark.Add(time.Nanosecond)) // events at the frontier are matched too
 	err = published.Read(ctx, func(records []engine.Message) error {
 		return c.turn.pacer.Feed(ctx, len(records), func(from, to int) error {
 			for _, record := range records[from:to] {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/pipeline"
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/service/explain"
@@ -22,6 +23,8 @@ type change struct {
 	phase explain.Phase
 	// from, if set, takes the place of the point: the change comes before the first message that was stored from then on.
 	from time.Time
+	// ended is the pause that a resume ends.
+	ended pipeline.Pause
 }
 
 // step is the changes of one point, by rule id.
@@ -98,8 +101,8 @@ func changesOf(recorded []journal.Change) []change {
 	default:
 		changes = []change{{Change: journal.Change{Version: recorded[0].Version}}}
 	}
-	for _, r := range recorded {
-		next := change{Change: r}
+	for i, r := range recorded {
+		next := change{Change: r, ended: journal.LastPause(recorded[:i], r.Version)}
 		if r.Paused {
 			next.phase = explain.Phase{What: explain.Paused, Why: "it was paused"}
 		}
