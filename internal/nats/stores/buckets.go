@@ -17,7 +17,7 @@ import (
 func OpenKeyValue(ctx context.Context, c *connection.Conn, settings jetstream.KeyValueConfig) (jetstream.KeyValue, error) {
 	ctx = connection.PerRequest(ctx)
 	settings.Replicas = max(settings.Replicas, c.Replicas)
-	err := setUpBucket(ctx, c, "KV_"+settings.Bucket, func() error {
+	err := setUpBucket(ctx, c, "KV_"+settings.Bucket, settings.History, func() error {
 		_, err := c.JetStream.CreateKeyValue(ctx, settings)
 		return err
 	})
@@ -28,7 +28,8 @@ func OpenKeyValue(ctx context.Context, c *connection.Conn, settings jetstream.Ke
 }
 
 // setUpBucket turns direct reads off, since a replica that lags would answer them with an earlier value.
-func setUpBucket(ctx context.Context, c *connection.Conn, name string, createBucket func() error) error {
+// It also lengthens a history that is shorter than asked for.
+func setUpBucket(ctx context.Context, c *connection.Conn, name string, history uint8, createBucket func() error) error {
 	stream, err := c.Stream(ctx, name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		creation := createBucket() // an error does not matter if another process has created the bucket
@@ -41,7 +42,11 @@ func setUpBucket(ctx context.Context, c *connection.Conn, name string, createBuc
 		return err
 	}
 	settings := stream.CachedInfo().Config
-	if settings.AllowDirect {
+	tooShort := settings.MaxMsgsPerSubject > 0 && settings.MaxMsgsPerSubject < int64(history)
+	if tooShort {
+		settings.MaxMsgsPerSubject = int64(history)
+	}
+	if settings.AllowDirect || tooShort {
 		settings.AllowDirect = false
 		if _, err := c.JetStream.UpdateStream(ctx, settings); err != nil {
 			return connection.ExplainStorage(err)

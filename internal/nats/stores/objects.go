@@ -36,7 +36,7 @@ type objectStore struct {
 // openObjectStore returns a store that only its leader answers for, and creates it if it is missing.
 func openObjectStore(ctx context.Context, c *connection.Conn, bucket, description string) (objectStore, error) {
 	ctx = connection.PerRequest(ctx)
-	err := setUpBucket(ctx, c, "OBJ_"+bucket, func() error {
+	err := setUpBucket(ctx, c, "OBJ_"+bucket, 0, func() error {
 		_, err := c.JetStream.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: bucket, Description: description, Replicas: c.Replicas})
 		return err
 	})

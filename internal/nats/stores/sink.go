@@ -17,6 +17,10 @@ const SinkBucket = "CEPD_SINKS"
 // removalMarkerTTL is how long the bucket keeps the marker of a removed key.
 const removalMarkerTTL = time.Minute
 
+// sinkHistory keeps a key's earlier values until a purge removes them. NATS does not write down what it drops at this limit,
+// so after a crash such a value would be back once the purge's marker had expired, and an ended alert would fire for ever.
+const sinkHistory = jetstream.KeyValueMaxHistory
+
 // Sink holds one sink's state: its progress, and sets of named values.
 type Sink struct {
 	conn   *connection.Conn
@@ -28,6 +32,7 @@ type Sink struct {
 func OpenSink(ctx context.Context, c *connection.Conn, sink string, replicas int) (*Sink, error) {
 	bucket, err := OpenKeyValue(ctx, c, jetstream.KeyValueConfig{
 		Bucket: SinkBucket, Description: "How far the sinks of cepd have come", Replicas: replicas, LimitMarkerTTL: removalMarkerTTL,
+		History: sinkHistory,
 	})
 	return &Sink{conn: c, bucket: bucket, sink: sink}, err
 }
