@@ -97,6 +97,20 @@ func TestAFirstStartWarmsFromStoredEventsAndReportsNone(t *testing.T) {
 	s.wantOnlyNewDevices("phone", "laptop")
 }
 
+func TestAFirstStartWarmsAnUnreportedInputWithItsReader(t *testing.T) {
+	s := newPartitioned(t, `
+- {id: swap, report: false, key: user, within: 30d, pattern: [{begin: a, where: device == "phone"}, {followedBy: b, where: device == "tablet"}]}
+- {id: reader, warmup: 1d, from: [swap], key: key, pattern: [{begin: swapped}]}
+`, "time: {outOfOrderness: 0s, idle: off}")
+	s.logIn("old", 40)
+	s.logIn("phone", 5)
+	s.start(0)
+	s.awaitWarm("swap", "reader")
+	s.logIn("tablet", 0)
+	s.awaitRecords("rule=reader", warmupUsers)
+	wantStory(t, s.explain("rule=reader&key=u0", ""), "event MATCH") // the backfill leaves no caveat of a short stream
+}
+
 func TestAShortStreamSaysFromWhenARuleReports(t *testing.T) {
 	s := newPartitioned(t, partitionedRules, "time: {outOfOrderness: 0s}")
 	s.start(0)

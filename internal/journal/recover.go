@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/semaphore"
@@ -177,9 +178,20 @@ func (r recoverer) begin(ctx context.Context) (resumption, error) {
 	return resumed, nil
 }
 
-// emptyMachine leaves it to [Journal.Change] to add the rules that need history.
+// emptyMachine leaves it to [Journal.Change] to add the rules that need history, and the unreported ones that only those read.
 func (r recoverer) emptyMachine(at Mark) (*Machine, error) {
-	g, err := NewGeneration(WithoutRules(r.Settings, rule.ToWarm(nil, r.Settings.Rules)), nil)
+	targets := rule.ToWarm(nil, r.Settings.Rules)
+	settings, warmed := WithoutRules(r.Settings, targets), rule.WithNewInputs(targets, nil, r.Settings.Rules)
+	if len(warmed) > len(targets) {
+		var wanted []string
+		for _, one := range settings.Rules {
+			if !one.NoReport || !slices.Contains(warmed, one.ID) {
+				wanted = append(wanted, one.ID)
+			}
+		}
+		settings.Rules = rule.AllWithInputs(wanted, settings.Rules)
+	}
+	g, err := NewGeneration(settings, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -27,6 +27,9 @@ type history struct {
 	lookback time.Duration
 	// firstStamp is that of the first message, early or not.
 	firstStamp time.Time
+	// firstTime is that message's event time, if it has one. timeOf finds it.
+	firstTime time.Time
+	timeOf    func(engine.Message) (time.Time, bool)
 	result     model.History
 }
 
@@ -41,7 +44,12 @@ func (t *turn) openHistory(ctx context.Context, src Source, since time.Time, set
 	if (h.lookback > 0 || memory > 0) && !since.IsZero() {
 		h.start = latest(since.Add(-journal.Lookback(settings, ids)).Add(-memory), time.Unix(0, 0))
 	}
-	var err error
+	settings.Rules, settings.Lists, settings.Workers = nil, nil, 1
+	clock, err := engine.New(settings)
+	if err != nil {
+		return nil, err
+	}
+	h.timeOf = clock.TimeOf
 	h.History, err = t.conn.OpenHistory(ctx, src.Input, h.start)
 	if err != nil {
 		return nil, fmt.Errorf("source %s: %w", src.Settings.Source, err)
@@ -54,7 +62,10 @@ func (h *history) read(ctx context.Context, work func(messages []engine.Message,
 	return h.Read(ctx, func(messages []engine.Message) error {
 		return h.pacer.Feed(ctx, len(messages), func(from, to int) error {
 			batch, early := messages[from:to], 0
-			h.firstStamp = cmp.Or(h.firstStamp, batch[0].Stamp)
+			if h.firstStamp.IsZero() {
+				h.firstStamp = batch[0].Stamp
+				h.firstTime, _ = h.timeOf(batch[0])
+			}
 			for h.result.From.IsZero() && early < len(batch) && batch[early].Stamp.Before(h.since) {
 				early++
 			}
@@ -116,12 +127,12 @@ func (h *history) describe(s, before engine.Status) model.History {
 
 // caveats says if the stream holds less than the rules need from before since.
 func (h *history) caveats() []string {
-	full := h.Oldest.Add(h.lookback)
-	if h.lookback == 0 || h.Oldest.IsZero() || !full.After(h.since) {
+	oldest := earliest(h.Oldest, cmp.Or(h.firstTime, h.Oldest)) // a backfill reaches further back than its stamps
+	if h.lookback == 0 || h.Oldest.IsZero() || !oldest.Add(h.lookback).After(h.since) {
 		return nil
 	}
-	return []string{fmt.Sprintf("Features, inputs and warm-ups here look %s back, but the oldest event in the stream of the source %s was stored at %s. "+
-		"They know nothing from before that event.", quantity.Spell(h.lookback), h.result.Source, timeText(h.Oldest))}
+	return []string{fmt.Sprintf("Features, inputs and warm-ups here look %s back, but the oldest event in the stream of the source %s is from %s. "+
+		"They know nothing from before that event.", quantity.Spell(h.lookback), h.result.Source, timeText(oldest))}
 }
 
 func timeText(t time.Time) string { return t.UTC().Format(time.RFC3339) }
