@@ -57,7 +57,7 @@ func TestDemoWorksFromAnEmptyFolderWithItsPortsTaken(t *testing.T) {
 		paste(t, demo.awaitOutput(`(?s)curl http://127\.0\.0\.1:.*?\]'`)[0])
 		demo.awaitOutput(`impossible-travel +mine +from=Oslo to=Lima km=110\d\d\n`)
 	}
-	demo.awaitOutput(`resolved +missing-heartbeat +edge-1\n`)
+	demo.awaitOutput(`resolved +missing-heartbeat +edge-1 +recovered\n`)
 	demo.stop()
 
 	if noise := regexp.MustCompile(`\x1b|level=|(?m)^.{8}  (late|invalid) `).FindString(demo.output.String()); noise != "" {
