@@ -30,7 +30,7 @@ type history struct {
 	// firstTime is that message's event time, if it has one. timeOf finds it.
 	firstTime time.Time
 	timeOf    func(engine.Message) (time.Time, bool)
-	result     model.History
+	result    model.History
 }
 
 // openHistory opens the history for the rules with some ids. It begins as far before since as they need, and memory further.
