@@ -110,7 +110,7 @@ func badTraffic(random *rand.Rand) (messages []engine.Message) {
 }
 
 func TestBadProducersChangeNoRecordAcrossBatchesAndRestores(t *testing.T) {
-	for seed := range uint64(10) {
+	for seed := range seeds(10) {
 		random := rand.New(rand.NewPCG(seed, 3))
 		messages, config := badTraffic(random), streamConfig(t, mixedRules, 24_000)
 		config.Dedupe = engine.Dedupe{By: `string(ts) + user`, For: minute}

@@ -176,7 +176,7 @@ func pauseAfter(results int) { operator.MaxResults, record.MaxReminders = result
 
 func TestRecordsDoNotDependOnWhereWorkersPause(t *testing.T) {
 	defer pauseAfter(operator.MaxResults)
-	for seed := range uint64(4) {
+	for seed := range seeds(4) {
 		random := rand.New(rand.NewPCG(seed, 2))
 		messages, times := traffic(random, 1500)
 		for i := range messages { // jumps in time, and many events with the same time

@@ -102,7 +102,7 @@ func withoutCauses(lines []string) []string {
 
 func TestChainsDependOnNeitherBatchingNorWorkersNorPauses(t *testing.T) {
 	defer pauseAfter(operator.MaxResults)
-	for seed := range uint64(3) {
+	for seed := range seeds(3) {
 		random := rand.New(rand.NewPCG(seed, 3))
 		messages, times := traffic(random, 1200)
 		for i := range messages { // many events have the same time
@@ -127,7 +127,7 @@ func TestChainsDependOnNeitherBatchingNorWorkersNorPauses(t *testing.T) {
 }
 
 func TestChainsDoNotDependOnArrivalOrderWithinTheBound(t *testing.T) {
-	for seed := range uint64(3) {
+	for seed := range seeds(3) {
 		random := rand.New(rand.NewPCG(seed, 4))
 		messages, times := traffic(random, 1000)
 		got := transcript(t, chainConfig(t), shuffled(random, messages, times, disorder), func() int { return 100 })
@@ -143,7 +143,7 @@ var chainEdits = [][2]string{
 }
 
 func TestRestoringAChainChangesNoRecord(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed := range seeds(4) {
 		random := rand.New(rand.NewPCG(seed, 5))
 		config, count := chainConfig(t), 1200
 		if seed == 0 {

@@ -173,7 +173,7 @@ func heartbeats(random *rand.Rand, count int, disorder time.Duration) (messages 
 }
 
 func TestExpectedKeysDependOnNeitherBatchingNorWorkersNorRestores(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range seeds(6) {
 		random := rand.New(rand.NewPCG(seed, 15))
 		configs := make([]engine.Config, 4)
 		for i := range configs {

@@ -31,7 +31,7 @@ const foldingRules = `
 
 // A slice of a step is never a running value, so the same rules over a[:] recompute.
 func TestRunningValuesChangeNoRecordAcrossRestoresAndEdits(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed := range seeds(4) {
 		random := rand.New(rand.NewPCG(seed, 4))
 		configOver := func(step string, few int) engine.Config {
 			text := fmt.Sprintf("- {list: few, values: [%d, 8, 9]}", few) + strings.ReplaceAll(foldingRules, "STEP", step)

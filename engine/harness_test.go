@@ -103,3 +103,11 @@ func expect[T comparable](t testing.TB, got, want T) {
 		t.Errorf("got\n%v\nwant\n%v", got, want)
 	}
 }
+
+// seeds returns how many seeds a property test takes. The race detector is slow, so its run has -short and fewer.
+func seeds(all uint64) uint64 {
+	if testing.Short() {
+		return max(1, all/5)
+	}
+	return all
+}

@@ -20,7 +20,7 @@ func TestMovingARuleBetweenStagesChangesNoAlert(t *testing.T) {
 - {id: t, key: k, @window: {tumbling: 10s, empty: 30s}, aggregate: {n: count()}, having: n < 2, suppress: 25s}
 - {id: s, @pattern: [{begin: x, key: k, where: v > 4}, {followedBy: y, key: to, oneOrMore: true, until: v == 1}], within: 9s, skip: skipPastLastEvent}
 - {id: r, from: [p, w, w.resolved, t, s], key: key, @window: {tumbling: 20s}, aggregate: {n: count()}, having: n > 1, resolve: true, remind: 11s}`
-	for seed := range uint64(10) {
+	for seed := range seeds(10) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		variant := func() engine.Config {
 			edited := text

@@ -153,7 +153,7 @@ func sameLines(t testing.TB, label string, got, want []string) {
 }
 
 func TestRecordsDependOnNeitherBatchingNorWorkers(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range seeds(6) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		messages, times := traffic(random, 2000)
 		messages = shuffled(random, messages, times, disorder+30*time.Millisecond)
@@ -181,7 +181,7 @@ func TestRecordsDoNotDependOnArrivalOrderWithinTheBound(t *testing.T) {
 		}
 		return lines
 	}
-	for seed := range uint64(10) {
+	for seed := range seeds(10) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		messages, times := traffic(random, 1000)
 		sameLines(t, fmt.Sprint("seed ", seed), records(shuffled(random, messages, times, disorder)), records(messages))

@@ -64,7 +64,7 @@ func (h *history) play(f *feeder, from int) (lines [][]string) {
 
 // Snapshots are encoded while the engine goes on, and it is now and then replaced by a restored one.
 func TestRestoringChangesNoRecord(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range seeds(8) {
 		random := rand.New(rand.NewPCG(seed, 9))
 		config, count := mixedConfig(t), 1500
 		config.Dedupe = engine.Dedupe{By: `user + type + string(n)`, For: 300 * time.Millisecond}

@@ -55,7 +55,7 @@ func (s *till) sendNow(events ...string) {
 }
 
 func (s *till) awaitWatermark(at time.Time) {
-	natstest.WaitFor(s.t, "the watermark", func() bool { return !s.status().Sources[0].Watermark.Before(at) })
+	s.awaitWatermark(at.Add(-time.Nanosecond))
 }
 
 func paymentsOf(card string, amounts ...int) (events []string) {
@@ -237,8 +237,7 @@ func TestExplanationsHaveExactlyThePublishedRecords(t *testing.T) {
 					s.post("events."+key, fmt.Sprintf(`{"ts":%d,"n":%d,"k":%q,"v":%d}`, at.UnixNano(), random.IntN(2000), key, random.IntN(10)))
 				}
 				if step%15 == 14 {
-					until := time.Now().Add(20 * time.Millisecond)
-					natstest.WaitFor(t, "a silence", func() bool { return s.status().Sources[0].Watermark.After(until) })
+					s.awaitWatermark(time.Now().Add(20 * time.Millisecond))
 				}
 				switch id := ids[step/4%len(ids)]; {
 				case step%4 != 3:
@@ -258,13 +257,21 @@ func TestExplanationsHaveExactlyThePublishedRecords(t *testing.T) {
 				last = append(last, fmt.Sprintf(`{"ts":%d,"k":"k0","v":%d}`, first.Add(time.Duration(i)*25*time.Millisecond).UnixNano(), v))
 			}
 			s.post("events.k0", last...)
-			until := first.Add(250 * time.Millisecond)
-			natstest.WaitFor(t, "the last deadline", func() bool { return s.status().Sources[0].Watermark.After(until) })
+			s.awaitWatermark(first.Add(250 * time.Millisecond))
 			for _, id := range ids {
 				compareWithPublished(s, id)
 			}
 		})
 	}
+}
+
+// awaitWatermark waits until the first source has passed a time. It has no watermark until it has taken an event.
+func (s *service) awaitWatermark(until time.Time) {
+	s.t.Helper()
+	natstest.WaitFor(s.t, fmt.Sprint("the watermark ", until), func() bool {
+		watermark := s.status().Sources[0].Watermark
+		return watermark != nil && watermark.After(until)
+	})
 }
 
 func compareWithPublished(s *service, rule string) {

@@ -49,6 +49,9 @@ func TestParseListProblems(t *testing.T) {
 }
 
 func TestParseListLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow, and has nothing for the race detector")
+	}
 	const most = 1 << 20
 	options := Options{Limits: Limits{FileBytes: 16}}
 	for _, c := range []struct{ text, want string }{

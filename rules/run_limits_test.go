@@ -11,6 +11,9 @@ func testOf(rule, events, expect string) string {
 }
 
 func TestATestStopsAtItsMemoryLimit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow, and has nothing for the race detector")
+	}
 	const rule = "id: r\nwithin: 1h\npattern: [{begin: a}, {followedBy: b, where: n >= a.n, oneOrMore: true}, {next: c, where: n < 0}]"
 	result := runOne(t, testOf(rule, strings.Repeat("{at: 0s, n: 1},", 5000), "[]"))
 	if result.Passed || !strings.Contains(result.Differences[0], "stopped: rule r needs more than the 128 MiB of memory") {

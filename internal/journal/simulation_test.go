@@ -28,8 +28,11 @@ var (
 )
 
 func TestSimulation(t *testing.T) {
-	struck := map[string]int{}
-	for seed := *firstSeed; seed < *firstSeed+uint64(*seeds) && !t.Failed(); seed++ {
+	struck, count := map[string]int{}, uint64(*seeds)
+	if testing.Short() {
+		count = max(1, count/5)
+	}
+	for seed := *firstSeed; seed < *firstSeed+count && !t.Failed(); seed++ {
 		calm, s := simulate(t, seed, false), simulate(t, seed, true)
 		if err := errors.Join(calm.err, s.err, s.compare(calm.output.texts())); err != nil {
 			t.Errorf("%s\n%v\nTo run it again: go test ./internal/journal -run TestSimulation -seed %d -seeds 1", strings.Join(s.log, "\n"), err, seed)

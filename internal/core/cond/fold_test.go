@@ -119,6 +119,9 @@ var loopPatterns = []pattern.Builder{
 }
 
 func TestRunningFoldsEqualRecomputing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow, and has nothing for the race detector")
+	}
 	usual := [][]string{{"1", "2", "3", "-4", "0"}, {"0.1", "2", "2.0", "1e15", "-0.0", "0.7"}, {"2", "2.0", "1", "1.0"}}
 	rare := []string{
 		"null", `"x"`, "true", "[1,[2.5]]", "{}", "9223372036854775807", "18446744073709551615", "-9223372036854775808",

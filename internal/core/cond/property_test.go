@@ -105,6 +105,9 @@ func sameTree(a, b *node) bool {
 }
 
 func TestClosuresAgreeWithTheVM(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow, and has nothing for the race detector")
+	}
 	g, outcomes := generator{rand.New(rand.NewPCG(1, 2))}, map[string]int{}
 	for range 6000 {
 		source := g.expand(g.pick("$T", "$T", "$T && $T", "$V", "$L"), g.IntN(4))
