@@ -75,6 +75,9 @@ func TestEachEndOfAnAlertHasItsReason(t *testing.T) {
 }
 
 func TestEvictedAlertsSaySoAndFireAgain(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is too slow under the race detector")
+	}
 	// The count window is older than its alert, and the other is newer.
 	for _, window := range []string{"count: 1, ttl: 1d", "global: true", "sliding: 1d"} {
 		config := configOf(t, strings.Replace(hotHost, "sliding: 1m", window, 1))

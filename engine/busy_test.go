@@ -46,6 +46,9 @@ func bursts(random *rand.Rand, count int) (messages []engine.Message) {
 
 // What attempts share counts in the state's size, so a replay evicts the same only if a restore keeps it exactly.
 func TestBusyKeysAreEvictedAlikeAfterARestore(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is too slow under the race detector")
+	}
 	random := rand.New(rand.NewPCG(1, 3))
 	config, messages := configOf(t, busyRulesOfFewKeys), bursts(random, 13_000)
 	config.Limits.StateBytes, config.Limits.BurstBytes = 60_000, 300_000

@@ -230,9 +230,12 @@ func (r *twinRule) yaml() string {
 }
 
 func TestChainsAgreeWithASlowTwin(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is too slow under the race detector")
+	}
 	const lastEvent, afterAll = 60, 200 // milliseconds
 	compared := 0
-	for seed := range seeds(400) {
+	for seed := range uint64(400) {
 		random := rand.New(rand.NewPCG(seed, 15))
 		w, text := randomTwin(random), ""
 		for _, r := range w.rules {
@@ -265,7 +268,7 @@ func TestChainsAgreeWithASlowTwin(t *testing.T) {
 		sameLines(t, fmt.Sprintf("seed %d\n%s", seed, text), got, w.lines)
 		compared += len(got)
 	}
-	if compared < 25*int(seeds(400)) {
+	if compared < 10_000 {
 		t.Errorf("only %d records were compared", compared)
 	}
 }

@@ -9,6 +9,9 @@ import (
 )
 
 func TestEvictionsHaveIDsOfTheirOwn(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is too slow under the race detector")
+	}
 	dedupe := configOf(t, `{id: a, pattern: [{begin: x, where: never}]}`)
 	dedupe.Dedupe = engine.Dedupe{By: "n", For: minute}
 	// So many keys are evicted that the rule cannot pause all their records.

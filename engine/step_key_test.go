@@ -55,6 +55,9 @@ func TestAnExplanationSaysWhenAStepHasAnotherKey(t *testing.T) {
 
 // The other rule tests the steps' keys in its conditions, and is sent each event once for each of its keys.
 func TestStepKeysAgreeWithTestsOfTheKeyOnBusyKeys(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is too slow under the race detector")
+	}
 	shapes := []string{
 		`[{begin: x, A v > 0'}, {followedBy: y, B v > 97'}]`,
 		`[{begin: x, A v > 0'}, {followedBy: y, B v > x.v + 80'}, {followedBy: z, A v > 95'}]`,

@@ -89,6 +89,9 @@ func TestAPauseEndsAlertsAndKeepsSuppression(t *testing.T) {
 }
 
 func TestEditsOfOneRuleLeaveTheOthersAlone(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is too slow under the race detector")
+	}
 	random := rand.New(rand.NewPCG(3, 3))
 	messages, times := traffic(random, 2000)
 	messages = shuffled(random, messages, times, disorder)

@@ -27,12 +27,17 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the simulation's first seed")
 )
 
-func TestSimulation(t *testing.T) {
-	struck, count := map[string]int{}, uint64(*seeds)
+// seedCount is lower with -short, which the slow run under the race detector has.
+func seedCount() uint64 {
 	if testing.Short() {
-		count = max(1, count/5)
+		return max(1, uint64(*seeds)/5)
 	}
-	for seed := *firstSeed; seed < *firstSeed+count && !t.Failed(); seed++ {
+	return uint64(*seeds)
+}
+
+func TestSimulation(t *testing.T) {
+	struck := map[string]int{}
+	for seed := *firstSeed; seed < *firstSeed+seedCount() && !t.Failed(); seed++ {
 		calm, s := simulate(t, seed, false), simulate(t, seed, true)
 		if err := errors.Join(calm.err, s.err, s.compare(calm.output.texts())); err != nil {
 			t.Errorf("%s\n%v\nTo run it again: go test ./internal/journal -run TestSimulation -seed %d -seeds 1", strings.Join(s.log, "\n"), err, seed)

@@ -44,12 +44,12 @@ const plainRule = `{id: plain, key: key, within: 20s, pattern: [{begin: a, where
 
 func TestAWarmedRuleReportsAsIfItHadAlwaysRun(t *testing.T) {
 	counts := map[string]int{}
-	for seed := *firstSeed; seed < *firstSeed+uint64(*seeds)/5+1 && !t.Failed(); seed++ {
+	for seed := *firstSeed; seed < *firstSeed+seedCount()/5+1 && !t.Failed(); seed++ {
 		inWorld(t, labelled, func(w *world) { newWarmupTrial(w, seed, counts).run() })
 	}
 	t.Log(counts)
 	for _, what := range []string{"records", "late", "firing at the switch", "kills while warming", "replays of the switch"} {
-		if counts[what] == 0 && *seeds >= 100 {
+		if counts[what] == 0 && seedCount() >= 100 {
 			t.Errorf("no seed had %s", what)
 		}
 	}

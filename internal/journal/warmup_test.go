@@ -279,12 +279,12 @@ func TestAWarmupThatFallsBehindGoesBackToTheStream(t *testing.T) {
 // failingObjects stores nothing but generations while full is set.
 type failingObjects struct {
 	memoryObjects
-	full *bool
+	full *atomic.Bool
 }
 
 func (o failingObjects) Put(ctx context.Context, objects map[string]string) error {
 	for _, content := range objects {
-		if *o.full && !strings.Contains(content, `"limits"`) {
+		if o.full.Load() && !strings.Contains(content, `"limits"`) {
 			return errors.New("the disk is full")
 		}
 	}
@@ -299,14 +299,15 @@ func TestTheWarmedStateIsStoredUntilNoReplayNeedsIt(t *testing.T) {
 			m.Data = fmt.Appendf(nil, `{"padding":%q,%s`, padding, m.Data[1:])
 		}
 		w.send(w.j, "k9", 0)
-		full := true
+		var full atomic.Bool
+		full.Store(true)
 		w.j.generations.objects = failingObjects{w.objects, &full}
 		w.change(pairText("r", "warmup: 20m"))
 		time.Sleep(time.Minute)
 		if err := w.j.Warming().Err; err == nil || !strings.Contains(err.Error(), "the disk is full") {
 			t.Errorf("the error is %v", err)
 		}
-		full = false
+		full.Store(false)
 		w.awaitSwitch()
 		check(t, w.j.Forget(w.Context(), w.snapshot.Mark))
 		w.j.Close()

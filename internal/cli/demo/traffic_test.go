@@ -10,6 +10,9 @@ import (
 
 // Forty minutes outlast the past that the traffic begins with, and false alerts that build up slowly would show.
 func TestEachRuleFiresInTurnAndNothingElseDoes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is too slow under the race detector")
+	}
 	c, set, err := configure(t.TempDir())
 	if err != nil {
 		t.Fatal(err)

@@ -28,6 +28,9 @@ func (f fixture) fillMixed() (sizes []int) {
 }
 
 func TestEveryReaderGetsRecordsOfAnySizeOnceAndInOrder(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is too slow under the race detector")
+	}
 	f := newFixture(t)
 	start, err := f.records.EndCursor(t.Context())
 	f.check(err)

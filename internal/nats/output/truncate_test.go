@@ -9,6 +9,9 @@ import (
 )
 
 func TestTruncatedRecordsFitAndStayJSON(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is too slow under the race detector")
+	}
 	var events []string
 	for n := range 40 {
 		events = append(events, fmt.Sprintf(`{"n":%d, "note":"é\n\u00e9\"\\ and so on"}`, n))

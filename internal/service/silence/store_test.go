@@ -107,6 +107,9 @@ func TestChangesOfSeveralProcessesAreAllKept(t *testing.T) {
 }
 
 func TestSilencesStayWithinOneMessageHoweverManyComeAndGo(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is too slow under the race detector")
+	}
 	t.Parallel()
 	f, comment := newFixture(t), strings.Repeat("x", maxBytes-200)
 	for range 3 {
