@@ -51,10 +51,6 @@ func (s *till) sendNow(events ...string) {
 	s.t.Helper()
 	at := time.Now().Add(100 * time.Millisecond)
 	s.send(at, events...)
-	s.awaitWatermark(at)
-}
-
-func (s *till) awaitWatermark(at time.Time) {
 	s.awaitWatermark(at.Add(-time.Nanosecond))
 }
 
