@@ -1,8 +1,6 @@
 package api
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"net"
 	"net/http"
 	"net/url"
@@ -20,19 +18,6 @@ func guard(check func(http.ResponseWriter, *http.Request) error) func(http.Handl
 			next.ServeHTTP(w, r)
 		})
 	}
-}
-
-func requireToken(token string) func(http.Handler) http.Handler {
-	want := sha256.Sum256([]byte(token)) // comparing hashes hides the length too
-	return guard(func(w http.ResponseWriter, r *http.Request) error {
-		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		got := sha256.Sum256([]byte(strings.TrimSpace(given)))
-		if strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1 {
-			return nil
-		}
-		w.Header().Set("WWW-Authenticate", `Bearer realm="cepd"`)
-		return Refusal{Status: http.StatusUnauthorized, Detail: "send the token in the header Authorization: Bearer TOKEN"}
-	})
 }
 
 // refuseForeign keeps web pages from using a browser on this machine to reach the API.

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/go-chi/chi/v5"
+
+	"github.com/cepd/cepd/internal/access"
 )
 
 // maxSilenceBytes bounds the body of a new silence.
@@ -41,11 +43,11 @@ func (h handlers) listAlerts(_ http.ResponseWriter, r *http.Request) (AlertPage,
 	return h.Alerts.Alerts(r.Context(), query)
 }
 
-func (h handlers) routeSilences(router chi.Router) {
-	plain := router.With(parameters())
-	plain.Get("/v1/silences", answerJSON(h.listSilences))
-	plain.Post("/v1/silences", answer(h.postSilence))
-	plain.Delete("/v1/silences/{id}", answerJSON(h.deleteSilence))
+func (h handlers) routeSilences(routes routes) {
+	silencing := routes.needing(access.Silence).With(parameters())
+	routes.needing(access.Read).With(parameters()).Get("/v1/silences", answerJSON(h.listSilences))
+	silencing.Post("/v1/silences", answer(h.postSilence))
+	silencing.Delete("/v1/silences/{id}", answerJSON(h.deleteSilence))
 }
 
 func (h handlers) listSilences(_ http.ResponseWriter, r *http.Request) (map[string][]Silence, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/access"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -38,14 +39,15 @@ type Analysis interface {
 	Steps(ctx context.Context, id string) (engine.Rule, []engine.StepStatus, error)
 }
 
-func (h handlers) routeAnalysis(router chi.Router) {
-	router.With(parameters("rule")).Post("/v1/check", answerJSON(h.check))
-	router.With(parameters("rule", "since", "until", "limit", "key", "through", "unfold", "record", "lost", "reader", "whatIf")).
+func (h handlers) routeAnalysis(routes routes) {
+	reading, trying := routes.needing(access.Read), routes.trying()
+	routes.needing(access.Edit).With(parameters("rule")).Post("/v1/check", answerJSON(h.check))
+	trying.With(parameters("rule", "since", "until", "limit", "key", "through", "unfold", "record", "lost", "reader", "whatIf")).
 		Post("/v1/explain", answerJSON(h.explain))
-	router.With(parameters("rule", "since", "progress", "records")).Post("/v1/backtest", answer(h.backtest))
-	router.With(parameters()).Get("/v1/rules/{id}/steps", answerJSON(h.getSteps))
-	router.With(parameters()).Get("/v1/rules/{id}/keys/*", answerJSON(h.getKeyInPath))
-	router.With(parameters("key")).Get("/v1/rules/{id}/keys", answerJSON(h.getKeyInQuery))
+	trying.With(parameters("rule", "since", "progress", "records")).Post("/v1/backtest", answer(h.backtest))
+	reading.With(parameters()).Get("/v1/rules/{id}/steps", answerJSON(h.getSteps))
+	reading.With(parameters()).Get("/v1/rules/{id}/keys/*", answerJSON(h.getKeyInPath))
+	reading.With(parameters("key")).Get("/v1/rules/{id}/keys", answerJSON(h.getKeyInQuery))
 }
 
 // readDraft returns p's error, if it has one, without reading the body.
@@ -57,6 +59,15 @@ func (h handlers) readDraft(w http.ResponseWriter, r *http.Request, p *parameter
 	draft.Files, err = readFiles(w, r, h.RuleFileBytes)
 	draft.Files = slices.DeleteFunc(draft.Files, func(f rules.File) bool { return len(f.Data) == 0 })
 	return draft, err
+}
+
+// readTried is readDraft for a route that also takes a live rule.
+func (h handlers) readTried(w http.ResponseWriter, r *http.Request, p *parameterReader) (Draft, error) {
+	draft, err := h.readDraft(w, r, p)
+	if err != nil {
+		return draft, err
+	}
+	return draft, access.From(r.Context()).Require(rightToTry(len(draft.Files) > 0))
 }
 
 func (h handlers) check(w http.ResponseWriter, r *http.Request) (Check, error) {
@@ -80,7 +91,7 @@ func (h handlers) explain(w http.ResponseWriter, r *http.Request) (explanation E
 	p.require(explainedMoment.MatchString(query.Through), "through must be the id of a moment")
 	p.require(explainedRecord.MatchString(query.Record) && explainedRecord.MatchString(query.Lost), "record and lost must be the id of a record: 32 hex digits")
 	p.require(query.Record == "" || query.Lost == "", "give record or lost, not both")
-	query.Draft, err = h.readDraft(w, r, p)
+	query.Draft, err = h.readTried(w, r, p)
 	if err != nil {
 		return explanation, err
 	}

@@ -49,7 +49,7 @@ func (r *recorder) Page(_ context.Context, query RecordQuery) (RecordPage, error
 }
 
 func (r *recorder) service() Service {
-	return Service{Monitor: r, Events: r, Records: r, Alerts: &fake{}, Silences: &fake{}, Rules: unreached{}, Lists: unreachedLists{},
+	return Service{Monitor: r, Events: r, Records: r, Alerts: &fake{}, Silences: &fake{}, Audit: &fake{}, Rules: unreached{}, Lists: unreachedLists{},
 		Metrics: http.NotFoundHandler(), Checkpoints: unreached{}, Analysis: unreached{}, RuleFileBytes: 100, ListBytes: 200}
 }
 

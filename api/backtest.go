@@ -15,7 +15,7 @@ func (h handlers) backtest(w http.ResponseWriter, r *http.Request) (err error) {
 	p := readParameters(r)
 	query := BacktestQuery{Since: p.since()}
 	records, progress := p.flag("records"), p.flag("progress")
-	query.Draft, err = h.readDraft(w, r, p)
+	query.Draft, err = h.readTried(w, r, p)
 	if err != nil {
 		return err
 	}

@@ -29,12 +29,12 @@ var consoleTypes = map[string]string{
 }
 
 // routeConsole adds the console's files. They hold no data, so they need no token.
-func routeConsole(router chi.Router, access Access) {
+func routeConsole(router chi.Router, needsToken func() bool) {
 	router.Get("/", func(w http.ResponseWriter, r *http.Request) { serveConsoleFile(w, r, "console/index.html") })
 	router.Get("/console/*", func(w http.ResponseWriter, r *http.Request) {
 		switch name := "console/" + chi.URLParam(r, "*"); name {
 		case "console/access.json": // so that the page can ask for the token before a request has failed
-			writeConsoleFile(w, r, name, fmt.Appendf(nil, `{"needsToken":%t}`, access.Token != ""))
+			writeConsoleFile(w, r, name, fmt.Appendf(nil, `{"needsToken":%t}`, needsToken()))
 		case "console/", "console/index.html": // its links are relative to the root
 			w.Header().Set("Location", "../")
 			w.WriteHeader(http.StatusFound)

@@ -27,7 +27,7 @@ type fake struct {
 }
 
 func (f *fake) service() Service {
-	return Service{Monitor: f, Events: f, Records: f, Alerts: f, Silences: f, Rules: f, Lists: f, Checkpoints: f, Analysis: f}
+	return Service{Monitor: f, Events: f, Records: f, Alerts: f, Silences: f, Rules: f, Lists: f, Checkpoints: f, Analysis: f, Audit: f}
 }
 
 // request sends "METHOD PATH" to a server for the fake. header holds pairs of a name and a value.
@@ -120,6 +120,10 @@ func (f *fake) PutList(_ context.Context, name string, values []byte, edit Edit)
 
 func (f *fake) DeleteList(_ context.Context, name string, edit Edit) (Outcome, error) {
 	return f.changed(edit, "DeleteList", name)
+}
+
+func (f *fake) Changes(_ context.Context, q AuditQuery) (AuditPage, error) {
+	return AuditPage{}, f.called("Changes", q)
 }
 
 func (f *fake) Checkpoint(context.Context) ([]Checkpoint, error) {

@@ -6,6 +6,8 @@ import (
 	"strconv"
 
 	"github.com/go-chi/chi/v5"
+
+	"github.com/cepd/cepd/internal/access"
 )
 
 // Lists is the lists and lookup tables of a service. They change as [Rules] do.
@@ -19,8 +21,8 @@ type Lists interface {
 	DeleteList(ctx context.Context, name string, edit Edit) (Outcome, error)
 }
 
-func (h handlers) routeLists(router chi.Router) {
-	plain, editing := router.With(parameters()), router.With(parameters("dryRun"))
+func (h handlers) routeLists(routes routes) {
+	plain, editing := routes.needing(access.Read).With(parameters()), routes.editing("list", "name").With(parameters("dryRun"))
 	plain.Get("/v1/lists", answerJSON(h.listLists))
 	plain.Get("/v1/lists/{name}", answer(h.getList))
 	editing.Put("/v1/lists/{name}", changeList(h.putList))

@@ -49,6 +49,12 @@ type (
 	SilenceRequest = model.SilenceRequest
 	// Silence keeps sinks from sending some records for a time.
 	Silence = model.Silence
+	// AuditQuery picks changes.
+	AuditQuery = model.AuditQuery
+	// AuditPage is the reply of GET /v1/audit.
+	AuditPage = model.AuditPage
+	// Change is an item of the audit trail.
+	Change = model.Change
 	// Draft is the rules that a request asks about.
 	Draft = model.Draft
 	// ExplainQuery asks what a rule did with one key.

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/cepd/cepd/internal/access"
 	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
 )
@@ -44,6 +45,9 @@ func writeError(w http.ResponseWriter, err error) {
 	refusal, refused := errors.AsType[Refusal](err)
 	if !refused {
 		refusal.Status = http.StatusServiceUnavailable
+	}
+	if _, denied := errors.AsType[access.Denied](err); denied {
+		refusal.Status = http.StatusForbidden
 	}
 	writeProblem(w, refusal.Status, err.Error(), refusal.Problems...)
 }

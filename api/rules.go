@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
+	"github.com/cepd/cepd/internal/access"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -30,8 +31,8 @@ type Rules interface {
 	Reload(ctx context.Context, edit Edit) (Outcome, error)
 }
 
-func (h handlers) routeRules(router chi.Router) {
-	plain, editing := router.With(parameters()), router.With(parameters("dryRun"))
+func (h handlers) routeRules(routes routes) {
+	plain, editing := routes.needing(access.Read).With(parameters()), routes.editing("rule", "id").With(parameters("dryRun"))
 	plain.Get("/v1/rules", answerJSON(h.listRules))
 	plain.Get("/v1/rules/{id}", answer(h.getRule))
 	plain.Get("/v1/rules/{id}/status", answerJSON(h.getRuleStatus))
@@ -40,8 +41,8 @@ func (h handlers) routeRules(router chi.Router) {
 	editing.Delete("/v1/rules/{id}", changeRule(h.deleteRule))
 	editing.Post("/v1/rules/{id}/pause", changeRule(h.setPaused(true)))
 	editing.Post("/v1/rules/{id}/resume", changeRule(h.setPaused(false)))
-	editing.Post("/v1/reload", changeMany(h.reload))
-	router.With(parameters("dryRun", "prune")).Put("/v1/rules", changeMany(h.putFiles))
+	routes.needing(access.Admin).With(parameters("dryRun")).Post("/v1/reload", changeMany(h.reload))
+	routes.needing(access.Edit).With(parameters("dryRun", "prune")).Put("/v1/rules", changeMany(h.putFiles))
 }
 
 func (h handlers) listRules(http.ResponseWriter, *http.Request) (map[string][]Rule, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/go-chi/chi/v5"
 	"github.com/go-chi/chi/v5/middleware"
 
+	"github.com/cepd/cepd/internal/access"
 	"github.com/cepd/cepd/internal/budget"
 	"github.com/cepd/cepd/rules"
 )
@@ -22,20 +23,22 @@ var openAPI []byte
 
 // Access says who may call the API.
 type Access struct {
-	// Token, if set, is the bearer token that every route needs, except /healthz, /readyz and the console's files.
-	Token string
+	// Token is a bearer token with every right, and Tokens are others. If there is any, every route needs one,
+	// except /healthz, /readyz and the console's files.
+	Token  string
+	Tokens *Tokens
 	// Loopback says that the server listens on a loopback address, and so refuses a foreign Host or Origin.
 	Loopback bool
 }
 
 // NewServer returns a server for the service's routes, with its timeouts set.
-func NewServer(service Service, access Access) *http.Server {
+func NewServer(service Service, allowed Access) *http.Server {
 	service.RuleFileBytes = cmp.Or(service.RuleFileBytes, maxBodyBytes)
 	service.ListBytes = cmp.Or(service.ListBytes, maxBodyBytes)
 	stopping, stop := context.WithCancel(context.Background())
 	h := handlers{Service: service, stopping: stopping, followers: make(chan struct{}, maxFollowers), readers: budget.NewPool(readersBytes)}
 	server := &http.Server{
-		Handler:           newRouter(h, access),
+		Handler:           newRouter(h, allowed),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		WriteTimeout:      2 * time.Minute,
@@ -56,10 +59,10 @@ type handlers struct {
 	readers *budget.Pool
 }
 
-func newRouter(h handlers, access Access) http.Handler {
+func newRouter(h handlers, allowed Access) http.Handler {
 	router := chi.NewRouter()
 	router.Use(middleware.SetHeader("X-Content-Type-Options", "nosniff"), middleware.GetHead)
-	if access.Loopback {
+	if allowed.Loopback {
 		router.Use(refuseForeign)
 	}
 	router.NotFound(func(w http.ResponseWriter, r *http.Request) {
@@ -69,50 +72,52 @@ func newRouter(h handlers, access Access) http.Handler {
 
 	router.Get("/healthz", answerJSON(h.health))
 	router.Get("/readyz", answerJSON(h.readiness))
-	routeConsole(router, access)
-	router.Group(func(router chi.Router) {
-		if access.Token != "" {
-			router.Use(requireToken(access.Token))
-		}
-		h.route(router)
-	})
+	tokens := allowed.tokens()
+	routeConsole(router, func() bool { return len(tokens()) > 0 })
+	authenticated := router.With(authenticate(tokens))
+	authenticated.With(parameters()).Get("/v1/whoami", answerJSON(whoami))
+	h.route(routes{authenticated})
 	return router
 }
 
-// route adds the routes that need the token.
-func (h handlers) route(router chi.Router) {
-	router.Get("/openapi.yaml", serveDocument("application/yaml", openAPI))
-	router.Get("/rules.schema.json", serveDocument("application/json", rules.Schema()))
-	router.Get("/v1/status", answerJSON(h.status))
+// route adds the routes that need a right.
+func (h handlers) route(routes routes) {
+	reading, admin := routes.needing(access.Read), routes.needing(access.Admin)
+	reading.Get("/openapi.yaml", serveDocument("application/yaml", openAPI))
+	reading.Get("/rules.schema.json", serveDocument("application/json", rules.Schema()))
+	reading.Get("/v1/status", answerJSON(h.status))
 	if h.Metrics != nil {
-		router.Get("/metrics", h.Metrics.ServeHTTP)
+		reading.Get("/metrics", h.Metrics.ServeHTTP)
 	}
 	if h.Events != nil {
-		router.With(parameters("subject")).Post("/v1/events", answerJSON(h.postEvents))
+		routes.needing(access.Publish).With(parameters("subject")).Post("/v1/events", answerJSON(h.postEvents))
 	}
 	if h.Records != nil {
-		router.With(parameters("kind", "rule", "after", "before", "newest", "limit", "key", "match", "since", "until")).Get("/v1/records", answer(h.listRecords))
-		router.With(parameters()).Get("/v1/records/{id}", answer(h.getRecord))
-		router.With(parameters("kind", "rule", "after")).Get("/v1/records/stream", answer(h.followRecords))
+		reading.With(parameters("kind", "rule", "after", "before", "newest", "limit", "key", "match", "since", "until")).Get("/v1/records", answer(h.listRecords))
+		reading.With(parameters()).Get("/v1/records/{id}", answer(h.getRecord))
+		reading.With(parameters("kind", "rule", "after")).Get("/v1/records/stream", answer(h.followRecords))
 	}
 	if h.Alerts != nil {
-		router.With(parameters("rule", "key", "match", "after", "limit")).Get("/v1/alerts", answerJSON(h.listAlerts))
+		reading.With(parameters("rule", "key", "match", "after", "limit")).Get("/v1/alerts", answerJSON(h.listAlerts))
+	}
+	if h.Audit != nil {
+		reading.With(parameters("target", "kind", "action", "by", "after", "limit")).Get("/v1/audit", answerJSON(h.listChanges))
 	}
 	if h.Silences != nil {
-		h.routeSilences(router)
+		h.routeSilences(routes)
 	}
 	if h.Rules != nil {
-		h.routeRules(router)
+		h.routeRules(routes)
 	}
 	if h.Lists != nil {
-		h.routeLists(router)
+		h.routeLists(routes)
 	}
 	if h.Analysis != nil {
-		h.routeAnalysis(router)
+		h.routeAnalysis(routes)
 	}
 	if h.Checkpoints != nil {
-		router.With(parameters()).Post("/v1/checkpoints", answerJSON(h.postCheckpoint))
-		router.With(parameters()).Post("/v1/savepoints", answer(h.postSavepoint))
+		admin.With(parameters()).Post("/v1/checkpoints", answerJSON(h.postCheckpoint))
+		admin.With(parameters()).Post("/v1/savepoints", answer(h.postSavepoint))
 	}
 }
 

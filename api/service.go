@@ -22,6 +22,7 @@ type Service struct {
 	Lists       Lists
 	Checkpoints Checkpoints
 	Analysis    Analysis
+	Audit       Audit
 	// Metrics answers GET /metrics.
 	Metrics http.Handler
 	// RuleFileBytes and ListBytes bound the bodies of those uploads. Zero means 32 MiB.
