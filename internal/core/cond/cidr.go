@@ -94,7 +94,7 @@ func (r *resolver) literalNetworks(arg *node) *networks {
 		if !n.constant {
 			complete = false
 		} else if !n.isText() || !fixed.add(n.value.Text) {
-			r.report(n.offset, `%s is not a CIDR range; write one such as "10.0.0.0/8"`, shorten(n.String(), 60))
+			r.report(n.offset, `%s is not a CIDR range; write one such as "10.0.0.0/8"`, shorten(n.source(), 60))
 		}
 	}
 	if !complete {

@@ -20,6 +20,9 @@ func compileForm(n *node) valueFunc {
 		v := n.value
 		return func(*Env) value { return v }
 	}
+	if n.threeValued && n.operate == nil {
+		return compileThreeValued(n)
+	}
 	switch n.form {
 	case formFeature:
 		return compileFeature(n)

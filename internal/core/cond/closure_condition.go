@@ -10,7 +10,7 @@ import (
 // compileTest compiles n as a condition.
 func compileTest(n *node) testFunc {
 	switch {
-	case n.form == formNot:
+	case n.form == formNot && !n.threeValued:
 		operand := compileTest(n.args[0])
 		return func(env *Env) bool { return !operand(env) }
 	case n.form == formAnd:
@@ -84,14 +84,10 @@ func compileSetTest(n *node) testFunc {
 	subject, wanted, set := compileValue(n.args[0]), n.name == "in", newConstantSet(members)
 	forNil := wanted && slices.ContainsFunc(n.args[1].args, (*node).isNilLiteral)
 	return func(env *Env) bool {
-		v := subject(env)
-		switch {
-		case isNil(v):
-			return forNil
-		case v.Kind == event.String:
-			return set.hasText(v.Text) == wanted
+		if v := subject(env); !isNil(v) {
+			return set.has(env, n, v) == wanted
 		}
-		return slices.ContainsFunc(set.others[hashable(v)], func(m value) bool { return env.equal(n, v, m, 0) }) == wanted
+		return forNil
 	}
 }
 
@@ -118,9 +114,12 @@ func newConstantSet(members []value) *constantSet {
 	return set
 }
 
-func (s *constantSet) hasText(text string) bool {
-	if s.few != nil {
-		return slices.Contains(s.few, text)
+func (s *constantSet) has(env *Env, n *node, v value) bool {
+	switch {
+	case v.Kind != event.String:
+		return slices.ContainsFunc(s.others[hashable(v)], func(m value) bool { return env.equal(n, v, m, 0) })
+	case s.few != nil:
+		return slices.Contains(s.few, v.Text)
 	}
-	return s.texts[text]
+	return s.texts[v.Text]
 }

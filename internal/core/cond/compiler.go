@@ -88,6 +88,9 @@ func (c *Compiler) intern(root *node) *Expr {
 	if !root.readsMatch() {
 		// The key has the offsets of the lists and features, so that they are right for every source that shares x.
 		key := fmt.Sprint(x.text, x.lists, x.features, x.computed, x.readsFeatures)
+		if root.written != nil {
+			key += root.source()
+		}
 		if known := c.interned.get(key); known != nil {
 			return known
 		}
@@ -98,7 +101,7 @@ func (c *Compiler) intern(root *node) *Expr {
 		x.test, x.value = compileTest(root), compileValue(root)
 	}
 	x.guard = x
-	if x.readsSteps {
+	if x.readsSteps || root.written != nil && x.ReadsValues() {
 		x.guard, x.onlyLast = c.guard(root, (*node).readsMatch), onlyLastOf(root)
 	}
 	x.plainGuard = x.guard

@@ -152,4 +152,4 @@ type runError struct {
 	reason string
 }
 
-func (e *runError) Error() string { return shorten(e.at.String(), 200) + ": " + e.reason }
+func (e *runError) Error() string { return shorten(e.at.source(), 200) + ": " + e.reason }

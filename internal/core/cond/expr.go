@@ -39,6 +39,10 @@ func (x *Expr) collectReads() {
 	x.readsFeatures = x.root.readsFeatures()
 	for n := range x.root.all() {
 		x.collectUses(n)
+		if from := n.from; from != nil {
+			x.readsEvent, x.readsSubject, x.anyHeader = x.readsEvent || from.readsEvent, x.readsSubject || from.readsSubject, x.anyHeader || from.anyHeader
+			x.headers = append(x.headers, from.headers...)
+		}
 		switch {
 		case n.computed:
 			x.computed = append(x.computed, n.path[0])
@@ -85,6 +89,9 @@ func (x *Expr) ID() int { return x.id }
 
 // String returns the canonical form.
 func (x *Expr) String() string { return x.text }
+
+// Source returns x for a message: as SQL if it was written so, and else in the canonical form.
+func (x *Expr) Source() string { return x.root.source() }
 
 // TimeKind returns event.Time or event.Duration if the result is known to be one, and else event.Nil.
 func (x *Expr) TimeKind() event.Kind {

@@ -285,7 +285,7 @@ func (x *Expr) FeatureValues(env *Env, secret func(name string) bool, visit func
 			v = event.StringValue(env.describe(n, v))
 		}
 		if json := (jsonWriter{env: env, at: n}).append(nil, v, 0); env.finish() == nil {
-			visit(n.String(), json)
+			visit(n.source(), json)
 		}
 	}
 }

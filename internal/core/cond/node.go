@@ -90,6 +90,20 @@ type node struct {
 	computed    bool // formField: it is one of the rule's fields
 	fromFeature bool // and that depends on a feature
 	inPredicate bool // it is inside a loop's predicate
+
+	// These are set only in SQL.
+	written     *sqlSource
+	from        *Expr // of a leaf: what its value is taken or summed from
+	threeValued bool  // the operator has SQL's meaning, which differs from that of a condition's
+	isLeaf      bool  // the scope has given it, so its own parts mean nothing to a reader
+}
+
+// source returns n for a message, in the language in which it was written.
+func (n *node) source() string {
+	if n.written != nil {
+		return n.written.String()
+	}
+	return n.String()
 }
 
 // all yields n and every node below it, parents first.
@@ -152,6 +166,10 @@ func literal(v value) *node {
 		n.static = aString
 	case v.IsNumber():
 		n.static = aNumber
+	case v.Kind == event.Time:
+		n.static = aTime
+	case v.Kind == event.Duration:
+		n.static = aDuration
 	}
 	return n
 }

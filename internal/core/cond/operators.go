@@ -60,7 +60,7 @@ func (r *resolver) binary(source *ast.BinaryNode, negated bool) *node {
 		return n
 	}
 	n.holds = r.test(n, negated)
-	n.apply = func(env *Env, n *node, args []value) value { return event.BoolValue(n.holds(env, n, args[0], args[1])) }
+	n.apply = applyTest
 	if negated {
 		n.name = "not " + n.name
 	}

@@ -14,7 +14,7 @@ import (
 // tightest is the precedence of what never needs parentheses.
 const tightest = 1000
 
-// String returns the canonical form, which compiles to the same tree. expr's
+// String returns the canonical form, which compiles to the same tree unless it is of SQL. expr's
 // own printer will not do: it spells 2.0 as 2, and `a not in b` as
 // `not (a in b)`, which differs for nil.
 func (n *node) String() string {
@@ -49,7 +49,7 @@ func (p *printer) print(n *node) {
 	case formMap:
 		p.members(n)
 	case formUnary, formNot:
-		p.write(n.name)
+		p.operator(n)
 		p.operand(n.args[0], tightest)
 	case formBinary, formAnd, formOr, formDefault:
 		p.binary(n)
@@ -85,6 +85,8 @@ func literalText(v value) string {
 			text += ".0"
 		}
 		return text
+	case event.Time, event.Duration:
+		return typeName(v) + "(" + v.Key() + ")"
 	default:
 		return v.Key()
 	}
@@ -129,8 +131,17 @@ func (p *printer) binary(n *node) {
 		left++
 	}
 	p.operand(n.args[0], left)
-	p.write(" ", n.name, " ")
+	p.write(" ")
+	p.operator(n)
+	p.write(" ")
 	p.operand(n.args[1], right)
+}
+
+func (p *printer) operator(n *node) {
+	p.write(n.name)
+	if n.threeValued {
+		p.write("'")
+	}
 }
 
 func (p *printer) receiver(n *node) {

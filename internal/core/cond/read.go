@@ -38,13 +38,20 @@ func readKey(env *Env, n *node, _ []value) value {
 	case env.KeyIsList:
 		base := len(env.stack)
 		for _, part := range env.Key {
-			env.push(event.StringValue(part))
+			env.push(keyPart(part))
 		}
 		return env.popList(n, base)
 	case len(env.Key) == 0:
 		return value{}
 	}
-	return event.StringValue(env.Key[0])
+	return keyPart(env.Key[0])
+}
+
+func keyPart(text string) value {
+	if text == NullKey {
+		return value{}
+	}
+	return event.StringValue(text)
 }
 
 // fieldOf returns n's field of e. In a loop it charges for the text, which Get may have had to unescape.

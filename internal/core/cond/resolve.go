@@ -35,8 +35,10 @@ func (r *resolver) report(offset int, format string, args ...any) *node {
 	if !slices.ContainsFunc(r.problems, func(p pattern.Problem) bool { return p.Offset == offset && p.Message == problem.Message }) {
 		r.problems = append(r.problems, problem)
 	}
-	return &node{form: formVariable, name: "…", offset: offset}
+	return placeholder(offset)
 }
+
+func placeholder(offset int) *node { return &node{form: formVariable, name: "…", offset: offset} }
 
 func (r *resolver) resolve(source ast.Node) *node {
 	// The parser shares an operand in `a ?: b` and `a < b < c`. Here it is copied, so the parser's limit is not enough.
@@ -174,7 +176,7 @@ func elementOf(list *node) static {
 }
 
 // fold evaluates a scalar whose arguments are all constants. If that fails, the error is left for run time,
-// except that a malformed date, duration or zone is a load error.
+// except that it is a load error in SQL, and for a malformed date, duration or zone.
 func (r *resolver) fold(n *node) {
 	if n.apply == nil || n.constant || len(n.args) == 0 || n.isListUse() || n.static == aList || r.foldWork > workLimit {
 		return
@@ -192,7 +194,8 @@ func (r *resolver) fold(n *node) {
 	switch {
 	case err == nil && !isList(v) && !isMap(v) && len(v.Text) <= maxFolded:
 		n.constant, n.value = true, v
-	case err != nil && n.form == formCall && slices.Contains([]string{"date", "duration", "timezone"}, n.name):
+	case err == nil:
+	case n.written != nil && len(r.problems) == 0, n.form == formCall && slices.Contains([]string{"date", "duration", "timezone"}, n.name):
 		r.report(n.offset, "%v", err)
 	}
 }

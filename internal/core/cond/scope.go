@@ -3,7 +3,7 @@
 //
 // Start at [Compiler.Compile]. expr-lang parses the source (parse.go), resolving its names gives a tree of nodes
 // (resolve.go), and the tree compiles to closures over event.Value (closure.go). An [Expr] runs these against an [Env].
-// To add a function, give it a line in the table in functions.go.
+// SQL resolves to the same nodes (sql.go). To add a function, give it a line in the table in functions.go or sql_functions.go.
 package cond
 
 import "github.com/cepd/cepd/internal/core/event"

@@ -36,6 +36,8 @@ func (x *Expr) IsTest() bool { return x.root.static == aBool }
 
 func mayShow(n *node, secret func(name string) bool) bool {
 	switch base, paths := pathsOf(n); {
+	case n.from != nil:
+		return n.from.MayShow(secret)
 	case n.form == formFeature:
 		return secret(FeatureName(n.name, n.path...))
 	case base == nil:

@@ -35,27 +35,27 @@ func explain(env *Env, part *node, secret func(name string) bool) string {
 			shown = env.describe(n, compileValue(n)(env))
 		}
 		// An operand that the condition never reached may fail; it is then left out.
-		if fact := shorten(n.String(), 200) + " is " + shown; env.finish() == nil && !slices.Contains(facts, fact) {
+		if fact := shorten(n.source(), 200) + " is " + shown; env.finish() == nil && !slices.Contains(facts, fact) {
 			facts = append(facts, fact)
 		}
 	}
 	if len(facts) == 0 {
-		return part.String()
+		return part.source()
 	}
-	return part.String() + ": " + strings.Join(facts, ", ")
+	return part.source() + ": " + strings.Join(facts, ", ")
 }
 
 // shownParts returns the parts of n whose values explain its result: what it reads, and what it computes from lists
 // and steps. bound is set inside a predicate or a let, where a part that uses # or a variable has no value of its own.
 func shownParts(n *node, bound bool) []*node {
-	whole := false
+	whole := n.isLeaf
 	switch n.form {
 	case formField, formMeta, formMember, formStep, formMatch, formFeature:
 		whole = true
 	case formLoop:
-		whole = n.static != aBool
+		whole = whole || n.static != aBool
 	case formCall:
-		whole = n.name == "lookup" || slices.ContainsFunc(n.args, func(arg *node) bool {
+		whole = whole || n.name == "lookup" || slices.ContainsFunc(n.args, func(arg *node) bool {
 			return arg.form == formStep || arg.form == formLoop
 		})
 	default:
@@ -73,6 +73,8 @@ func shownParts(n *node, bound bool) []*node {
 // describe shows a scalar, and only the shape of anything else.
 func (env *Env) describe(n *node, v value) string {
 	switch {
+	case isNil(v) && n.written != nil:
+		return "NULL"
 	case isNil(v):
 		return "nil"
 	case isList(v):
