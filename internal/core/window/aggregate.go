@@ -59,6 +59,15 @@ type Aggregate struct {
 	Over, Every time.Duration
 	// Elements is event.Time or event.Duration if Collect or Set is given those, which JSON cannot tell from texts.
 	Elements event.Kind
+
+	// SQL makes a Sum of no values nil, lets Min and Max take texts and booleans, and has Collect keep nil.
+	SQL bool
+	// Population makes a Stddev that of all values and not of a sample, and Variance makes it its square.
+	Population, Variance bool
+	// OfMembers, if it is Sum or Avg, makes a Set give that of its members.
+	OfMembers Func
+	// SkipsText makes a First pass over texts.
+	SkipsText bool
 }
 
 // ParseAggregate reads a call, given as the function's name and the source text of its arguments.

@@ -206,7 +206,7 @@ func (d partialDecoder) picked(f Func, p *partial) {
 		return
 	}
 	p.n, p.bits, p.text = d.Int(), d.Uint(), d.Text()
-	d.Require(f == First || f == Last || isOrdered(p.picked()))
+	d.Require(f == First || f == Last || isOrdered(p.picked(), true))
 	// These texts go into records as they are.
 	if p.kind == event.Array || p.kind == event.Object || p.kind == event.Float && p.text != "" {
 		d.Require(json.Valid([]byte(p.text)))

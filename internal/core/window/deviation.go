@@ -8,14 +8,21 @@ import (
 	"github.com/cepd/cepd/internal/core/event"
 )
 
-// deviation returns the standard deviation of a sample of n values, given their sum and the sum of their squares.
-// The variance is (n·squares − sum²) / (n·(n−1)). That is worked out exactly and rounded once, so nothing is lost when
+// spread returns the standard deviation or the variance of n values, given their sum and the sum of their squares.
+// The variance of a sample is (n·squares − sum²) / (n·(n−1)). That is worked out exactly and rounded once, so nothing is lost when
 // large values lie close together, and the result does not depend on how the sums are represented.
-func deviation(n int64, sum, squares decimal) event.Value {
-	if n < 2 {
+func (a *Aggregate) spread(n int64, sum, squares decimal) event.Value {
+	freedom := n - 1
+	if a.Population {
+		freedom = n
+	}
+	if freedom < 1 {
 		return event.Value{}
 	}
-	if variance, ok := narrowVariance(n, sum, squares); ok {
+	switch variance, ok := narrowVariance(n, freedom, sum, squares); {
+	case ok && a.Variance:
+		return event.FloatValue(variance)
+	case ok:
 		return event.FloatValue(math.Sqrt(variance))
 	}
 	scaled := decimal{wide: new(big.Int).Mul(squares.wideUnits(), big.NewInt(n)), scale: squares.scale}
@@ -24,8 +31,12 @@ func deviation(n int64, sum, squares decimal) event.Value {
 		return event.FloatValue(0)
 	}
 	divisor := widePowerOfTen(dividend.scale)
-	divisor.Mul(divisor, big.NewInt(n)).Mul(divisor, big.NewInt(n-1))
+	divisor.Mul(divisor, big.NewInt(n)).Mul(divisor, big.NewInt(freedom))
 	variance := new(big.Float).SetPrec(53).Quo(new(big.Float).SetInt(dividend.wideUnits()), new(big.Float).SetInt(divisor))
+	if a.Variance {
+		nearest, _ := variance.Float64()
+		return event.FloatValue(min(nearest, math.MaxFloat64))
+	}
 	// The variance may be out of a float64's range while its root is not.
 	exponent := variance.MantExp(variance)
 	mantissa, _ := variance.Float64()
@@ -34,7 +45,7 @@ func deviation(n int64, sum, squares decimal) event.Value {
 }
 
 // narrowVariance works in 128 bits without allocating, if the numbers fit. BenchmarkDeviation compares it with math/big.
-func narrowVariance(n int64, sum, squares decimal) (variance float64, ok bool) {
+func narrowVariance(n, freedom int64, sum, squares decimal) (variance float64, ok bool) {
 	if sum.wide != nil || squares.wide != nil || squares.scale != 2*sum.scale || squares.units < 0 || n > math.MaxUint32 {
 		return 0, false
 	}
@@ -43,7 +54,7 @@ func narrowVariance(n int64, sum, squares decimal) (variance float64, ok bool) {
 	sumHigh, sumLow := bits.Mul64(size, size)
 	low, borrow := bits.Sub64(low, sumLow, 0)
 	high, borrow = bits.Sub64(high, sumHigh, borrow)
-	overflow, divisor := bits.Mul64(uint64(n)*uint64(n-1), uint64(powersOfTen[squares.scale]))
+	overflow, divisor := bits.Mul64(uint64(n)*uint64(freedom), uint64(powersOfTen[squares.scale]))
 	length := bits.Len64(low)
 	if high > 0 {
 		length = 64 + bits.Len64(high)

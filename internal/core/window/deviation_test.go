@@ -20,10 +20,10 @@ func TestDeviationIsTheSameInEitherWidth(t *testing.T) {
 			d := decimal{units: middle - r.Int64N(spread), scale: scale}
 			sum, squares = sum.plus(d), squares.plus(d.squared())
 		}
-		if _, ok := narrowVariance(n, sum, squares); ok {
+		if _, ok := narrowVariance(n, n-1, sum, squares); ok {
 			narrow++
 		}
-		if got, want := deviation(n, sum, squares), deviation(n, widened(sum), widened(squares)); got != want {
+		if got, want := new(Aggregate).spread(n, sum, squares), new(Aggregate).spread(n, widened(sum), widened(squares)); got != want {
 			t.Fatalf("%d values with sum %v and squares %v: %v, want %v", n, sum, squares, got.Float(), want.Float())
 		}
 	}
@@ -37,7 +37,7 @@ func TestDeviationOfExtremeValues(t *testing.T) {
 		var p partial
 		for _, f := range c[:3] {
 			var one partial
-			one.set(Stddev, new(event.FloatValue(f)), 0)
+			one.set(&Aggregate{Func: Stddev}, new(event.FloatValue(f)), 0)
 			p.merge(Stddev, &one)
 		}
 		if got := p.result(&Aggregate{Func: Stddev}).Float(); !(math.Abs(got-c[3]) <= c[3]*1e-15) {
@@ -51,7 +51,7 @@ func BenchmarkDeviation(b *testing.B) {
 	for name, sum := range map[string]decimal{"narrow": sum, "big": widened(sum)} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				deviation(100_000, sum, squares)
+				new(Aggregate).spread(100_000, sum, squares)
 			}
 		})
 	}

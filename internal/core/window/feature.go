@@ -21,6 +21,7 @@ type track struct {
 	step     int64 // the length of a pane; a nanosecond if the span is exact
 	lifetime int64 // how long after its start a pane is covered
 	logged   bool  // its column is a paneLog
+	input    int   // the index of its aggregate among those of an event
 	slot     int   // the index of its column in a state's logs or others
 }
 
@@ -31,14 +32,18 @@ func (t *track) expiry(pane int64) int64 { return nanos.Add(pane*t.step, t.lifet
 func CompileFeature(aggregates []Aggregate) *Feature {
 	f := &Feature{aggregates: append([]Aggregate(nil), aggregates...), grain: 1}
 	for i, a := range aggregates {
-		t := track{Aggregate: a, step: max(int64(a.Every), 1), lifetime: nanos.Add(int64(a.Over), int64(a.Every)), slot: i - f.logs}
-		if a.Func.subtracts() {
-			t.logged, t.slot = true, f.logs
-			f.logs++
-		}
-		f.tracks, f.grain = append(f.tracks, t), max(f.grain, int64(a.Over)/4)
+		f.addTrack(a, i)
 	}
 	return f
+}
+
+func (f *Feature) addTrack(a Aggregate, input int) {
+	t := track{Aggregate: a, step: max(int64(a.Every), 1), lifetime: nanos.Add(int64(a.Over), int64(a.Every)), input: input, slot: len(f.tracks) - f.logs}
+	if a.Func.subtracts() {
+		t.logged, t.slot = true, f.logs
+		f.logs++
+	}
+	f.tracks, f.grain = append(f.tracks, t), max(f.grain, int64(a.Over)/4)
 }
 
 // FeatureState is one key's aggregates. The zero value is empty. It may be moved, but a copy shares its memory.
@@ -101,6 +106,11 @@ func (m *Machine) Add(f *Feature, s *FeatureState, time int64, inputs []Input) (
 	time = inRange(time)
 	size := s.size
 	m.read(f.aggregates, time, inputs)
+	s.add(f, time, m.partials)
+	return max(s.size-size, 0)
+}
+
+func (s *FeatureState) add(f *Feature, time int64, partials []partial) {
 	if s.Empty() {
 		s.makeColumns(f)
 	}
@@ -110,12 +120,11 @@ func (m *Machine) Add(f *Feature, s *FeatureState, time int64, inputs []Input) (
 		if t.step != step {
 			step, pane = t.step, floorDiv(time, t.step)
 		}
-		if p := &m.partials[i]; !p.isEmpty() {
+		if p := &partials[t.input]; !p.isEmpty() {
 			s.column(t).add(t.Func, pane, p)
 		}
 	}
 	s.settle(f, time)
-	return max(s.size-size, 0)
 }
 
 // Stale reports whether Advance would change the state.

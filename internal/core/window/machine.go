@@ -147,7 +147,7 @@ func (m *Machine) read(aggregates []Aggregate, time int64, inputs []Input) {
 	for i := range m.partials {
 		if in := &inputs[i]; in.Skip {
 			m.partials[i] = partial{}
-		} else if !m.partials[i].set(aggregates[i].Func, &in.Value, time) {
+		} else if !m.partials[i].set(&aggregates[i], &in.Value, time) {
 			m.host.BadValue(i, in.Value.Kind)
 		}
 	}

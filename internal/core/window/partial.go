@@ -55,13 +55,17 @@ const (
 	binSize     = 16
 )
 
-// set makes p hold just v, without copying its text. If f cannot use a value of that kind, p is left empty and it returns false.
-func (p *partial) set(f Func, v *event.Value, time int64) (ok bool) {
+// set makes p hold just v, without copying its text. If a cannot use a value of that kind, p is left empty and it returns false.
+func (p *partial) set(a *Aggregate, v *event.Value, time int64) (ok bool) {
 	*p = partial{}
-	switch {
+	switch f := a.Func; {
 	case f == Count:
 		p.n = 1
-	case v.Kind == event.Nil:
+	case v.Kind == event.Nil && a.SQL && f == Collect:
+		p.n, p.text, p.bits = 1, "null", uint64(time)
+	case v.Kind == event.Nil, a.SkipsText && v.Kind == event.String:
+	case a.OfMembers != Count && !isFinite(*v):
+		return false
 	case f == First || f == Last:
 		p.n, p.kind, p.bits, p.text = time, v.Kind, v.Bits, v.Text
 	case f.Hashes():
@@ -69,7 +73,7 @@ func (p *partial) set(f Func, v *event.Value, time int64) (ok bool) {
 	case f == Collect:
 		p.n, p.text, p.bits = 1, jsonText(*v), uint64(time)
 	case f == Min || f == Max:
-		if !isOrdered(*v) {
+		if !isOrdered(*v, a.SQL) {
 			return false
 		}
 		p.n, p.kind, p.bits, p.text = 1, v.Kind, v.Bits, v.Text
@@ -293,8 +297,8 @@ func (p *partial) result(a *Aggregate) event.Value {
 	case a.Func == Set:
 		return a.setOf(p.eachText)
 	case a.Func == Stddev:
-		return deviation(p.n, p.sum(), p.squares())
-	case a.Func == Sum:
+		return a.spread(p.n, p.sum(), p.squares())
+	case a.Func == Sum && (p.n > 0 || !a.SQL):
 		return p.sum().over(1)
 	case a.Func.picks():
 		return p.picked()

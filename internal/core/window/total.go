@@ -38,14 +38,14 @@ func (t *total) result(a *Aggregate) event.Value {
 	switch {
 	case a.Func == Count:
 		return event.IntValue(t.n)
-	case a.Func == Sum:
+	case a.Func == Sum && (t.n > 0 || !a.SQL):
 		return t.sum.over(1)
 	case t.n <= 0:
 		return event.Value{}
 	case a.Func == Avg:
 		return t.sum.over(t.n)
 	case a.Func == Stddev:
-		return deviation(t.n, t.sum, t.spread.squares)
+		return a.spread(t.n, t.sum, t.spread.squares)
 	default:
 		return t.spread.sketch.percentile(a.Percent, t.n)
 	}
