@@ -92,6 +92,9 @@ func TestASearchFindsExactlyAKeysRecordsAndASpanOfTime(t *testing.T) {
 }
 
 func TestTheIndexFollowsTheStreamThroughRestartsLossesAndRemovals(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is too slow under the race detector")
+	}
 	f := newFixture(t)
 	folder, k := t.TempDir(), Search{Key: []string{"k"}}
 	files := func() []string {
