@@ -39,6 +39,8 @@ func (c change) handler(reply func(http.ResponseWriter, Outcome, Edit) any) http
 	return answer(func(w http.ResponseWriter, r *http.Request) error {
 		p := readParameters(r)
 		edit := Edit{DryRun: p.flag("dryRun"), Prune: p.flag("prune"), IfMatch: p.etags("If-Match"), IfNoneMatch: p.etags("If-None-Match")}
+		edit.Scope, edit.Diff = p.scope(), p.flag("diff")
+		p.require(edit.Scope == nil || edit.Prune, "scope narrows prune; give that too")
 		if p.err != nil {
 			return p.err
 		}

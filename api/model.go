@@ -29,6 +29,8 @@ type (
 	List = model.List
 	// Outcome is what a change did, or would do, to each rule and list that it concerned.
 	Outcome = model.Outcome
+	// Difference is how an upload changes one rule or list.
+	Difference = model.Difference
 	// RuleChange is what became of one rule.
 	RuleChange = model.RuleChange
 	// ListChange is what became of one list.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cepd/cepd/internal/access"
 	"github.com/cepd/cepd/internal/text/quantity"
 )
 
@@ -65,6 +66,18 @@ func (p *parameterReader) ruleID() string {
 	id := p.query.Get("rule")
 	p.require(id == "" || ruleID.MatchString(id), "rule must be a rule's id: up to 64 letters, digits, _ and -")
 	return id
+}
+
+// scope refuses an empty value, since an unset shell variable must not widen a prune.
+func (p *parameterReader) scope() (patterns []string) {
+	if p.query.Has("scope") {
+		patterns = strings.Split(p.query.Get("scope"), ",")
+	}
+	for _, pattern := range patterns {
+		err := access.CheckPattern(pattern)
+		p.require(err == nil, "scope: %v", err)
+	}
+	return patterns
 }
 
 func (p *parameterReader) limit(byDefault, most int) int {

@@ -21,7 +21,7 @@ type Rules interface {
 	Rule(id string) (Rule, error)
 	// Versions returns the newest first.
 	Versions(id string) ([]RuleVersion, error)
-	// PutRule, DeleteRule and SetPaused return an outcome with that one rule.
+	// PutRule, DeleteRule and SetPaused return an outcome with that one rule. The text of PutRule may have lists too.
 	PutRule(ctx context.Context, id string, text []byte, edit Edit) (Outcome, error)
 	DeleteRule(ctx context.Context, id string, edit Edit) (Outcome, error)
 	SetPaused(ctx context.Context, id string, paused bool, edit Edit) (Outcome, error)
@@ -42,7 +42,7 @@ func (h handlers) routeRules(routes routes) {
 	editing.Post("/v1/rules/{id}/pause", changeRule(h.setPaused(true)))
 	editing.Post("/v1/rules/{id}/resume", changeRule(h.setPaused(false)))
 	routes.needing(access.Admin).With(parameters("dryRun")).Post("/v1/reload", changeMany(h.reload))
-	routes.needing(access.Edit).With(parameters("dryRun", "prune")).Put("/v1/rules", changeMany(h.putFiles))
+	routes.needing(access.Edit).With(parameters("dryRun", "prune", "scope", "diff")).Put("/v1/rules", changeMany(h.putFiles))
 }
 
 func (h handlers) listRules(http.ResponseWriter, *http.Request) (map[string][]Rule, error) {
@@ -90,10 +90,11 @@ func changeRule(c change) http.HandlerFunc {
 		setETag(w, outcome.Rules[0].ETag, edit)
 		return struct {
 			RuleChange
+			Lists    []ListChange    `json:"lists,omitempty"`
 			Warnings []rules.Problem `json:"warnings,omitempty"`
 			DryRun   bool            `json:"dryRun,omitempty"`
 			Pending  string          `json:"pending,omitempty"`
-		}{outcome.Rules[0], outcome.Warnings, edit.DryRun, outcome.Pending}
+		}{outcome.Rules[0], outcome.Lists, outcome.Warnings, edit.DryRun, outcome.Pending}
 	})
 }
 

@@ -63,7 +63,7 @@ func loadExample(t *testing.T, example string) error {
 				if !strings.Contains(example, "${"+name) {
 					return "", false
 				}
-				return "https://example.com/any", true
+				return "https://example.com/" + name, true
 			},
 		})
 		return err

@@ -105,7 +105,7 @@ func TestRealRepliesAreWhatOpenAPISays(t *testing.T) {
 	c.try(200, "PUT /v1/rules/w", warned, "If-None-Match", "*")
 	c.try(412, "PUT /v1/rules/w", warned, "If-None-Match", "*")
 	c.try(409, "PUT /v1/rules/f", warned)
-	c.try(200, "PUT /v1/rules?prune=true&dryRun=true", cashOutRule("other", 1)+"---\n{list: l, values: []}")
+	c.try(200, "PUT /v1/rules?prune=true&dryRun=true&diff=true&scope=w*", cashOutRule("other", 1)+"---\n{list: l, values: []}")
 	c.try(200, "PUT /v1/rules/j", `{"shadow": true, "pattern": [{"begin": "a"}]}`)
 	c.try(200, "PUT /v1/rules/a", `{description: d, labels: {a: b}, key: [card], pattern: [{begin: a}], emit: {n: a.amount}, resolve: amount < 0}`)
 	c.try(200, "PUT /v1/lists/l", `{"k": 1}`)
@@ -137,7 +137,7 @@ func TestRealRepliesAreWhatOpenAPISays(t *testing.T) {
 		"POST /v1/checkpoints", "POST /v1/savepoints", "POST /v1/reload", "GET /healthz", "GET /readyz", "GET /metrics",
 		"GET /openapi.yaml", "GET /rules.schema.json", "GET /v1/status", "GET /v1/records", "GET /v1/records?newest=true&limit=2",
 		"GET /v1/records/stream", "GET /v1/rules", "GET /v1/rules/w", "GET /v1/rules/j", "GET /v1/rules/w/status",
-		"GET /v1/rules/w/versions", "GET /v1/lists", "GET /v1/lists/l", "GET /v1/lists/fixed", "POST /v1/rules/f/pause",
+		"GET /v1/whoami", "GET /v1/audit", "GET /v1/rules/w/versions", "GET /v1/lists", "GET /v1/lists/l", "GET /v1/lists/fixed", "POST /v1/rules/f/pause",
 		"POST /v1/rules/f/resume", "DELETE /v1/rules/w", "DELETE /v1/lists/l",
 	} {
 		c.try(200, route, "")

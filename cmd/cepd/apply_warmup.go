@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -54,6 +55,9 @@ func awaitWarmup(cmd *cobra.Command, service *client.Client, changes []model.Rul
 		case err == nil && !waiting:
 			_ = bar.Clear() // errors in drawing are no reason to fail
 			return printCoverage(cmd.OutOrStdout(), status, changes)
+		case errors.Is(err, client.ErrForbidden):
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), "the warm-up goes on; a token needs the right read to wait for it")
+			return err
 		case err == nil:
 			well = time.Now()
 			bar.ChangeMax64(int64(max(slowest.Total, slowest.Read+1))) // a full bar is drawn no more

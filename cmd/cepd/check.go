@@ -34,6 +34,11 @@ func check(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
+	if c.File != "" {
+		if err := c.HTTP.CheckOpen(); err != nil {
+			return fmt.Errorf("%s: %w", c.File, err)
+		}
+	}
 	ofSinks := c.SinkWarnings(set)
 	printWarnings(cmd, ofSinks)
 	warnings := len(ofSinks)

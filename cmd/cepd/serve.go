@@ -24,7 +24,7 @@ func newServeCommand() *cobra.Command {
 		Long: "Serve reads events from JetStream, publishes records to cep.> and answers the HTTP API.\n" +
 			"Without --nats it starts a NATS server in its own process.\n" +
 			"Processes with the same --cluster share the work, and take over from each other.\n" +
-			"It reads the rule files again when they change, and at SIGHUP.",
+			"It reads the rule files again when they change, and those and the tokens at SIGHUP.",
 		Example: "  cepd serve --rules rules/\n  cepd serve --rules rules/ --nats nats://127.0.0.1:4222 --start 1h\n" +
 			"  cepd serve --rules rules/ --cluster prod --nats nats://a:4222,nats://b:4222,nats://c:4222",
 		Args: cobra.NoArgs,

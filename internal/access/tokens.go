@@ -36,7 +36,9 @@ func (t *Tokens) Replace(tokens []Token) {
 	var next []*acceptedToken
 	for _, token := range tokens {
 		one := &acceptedToken{hash: sha256.Sum256([]byte(token.Secret)), caller: token.Caller}
-		same := func(old *acceptedToken) bool { return old.hash == one.hash && reflect.DeepEqual(old.caller, one.caller) }
+		same := func(old *acceptedToken) bool {
+			return old.hash == one.hash && reflect.DeepEqual(old.caller, one.caller)
+		}
 		if i := slices.IndexFunc(t.accepted, same); i >= 0 {
 			one = t.accepted[i]
 		} else {

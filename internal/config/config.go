@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/access"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -65,6 +66,7 @@ type TLS struct{ CA, Cert, Key string }
 // HTTP sets up the API's server.
 type HTTP struct {
 	Listen, Token string
+	Tokens        []access.Token
 	TLS           TLS
 	// PublicURL is where people reach the console. Sinks link to it if it is set.
 	PublicURL string

@@ -94,10 +94,13 @@ func (r fileReader) nats(v yamlfile.Value) {
 
 func (r fileReader) http(v yamlfile.Value) {
 	h := &r.config.HTTP
-	keys{
+	fields := keys{
 		"listen": r.setting(httpSetting), "token": r.text(&h.Token), "publicUrl": r.checked(&h.PublicURL, checkPublicURL),
-		"tls": func(v yamlfile.Value) { r.tls(v, keys{}, &h.TLS) },
+		"tls": func(v yamlfile.Value) { r.tls(v, keys{}, &h.TLS) }, "tokens": func(yamlfile.Value) {},
 	}.section(v, "`http: {listen: \"127.0.0.1:8080\"}`")
+	if tokens, given := yamlfile.Find(fields, "tokens"); given {
+		r.tokens(tokens)
+	}
 }
 
 func (r fileReader) tls(v yamlfile.Value, readers keys, into *TLS) {
@@ -244,10 +247,12 @@ func (r fileReader) list(into *[]string, noun string, check func(string) error) 
 
 // path reads a path, which is relative to the file.
 func (r fileReader) path(into *string) func(yamlfile.Value) {
-	return r.scalar(func(text string) error {
-		if !filepath.IsAbs(text) {
-			text = filepath.Join(filepath.Dir(r.config.File), text)
-		}
-		return readText(into, text)
-	})
+	return r.scalar(func(text string) error { return readText(into, r.beside(text)) })
+}
+
+func (r fileReader) beside(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(r.config.File), path)
 }

@@ -78,7 +78,8 @@ func (d *Daemon) open(ctx context.Context, options host.Options) (err error) {
 	if err != nil {
 		return err
 	}
-	options.HTTP = d.web.url()
+	tokens := &tokenReloader{config: options.Config, tokens: d.web.access.Tokens, log: options.Log}
+	options.HTTP, options.ReloadTokens = d.web.url(), tokens.reload
 	d.host, err = host.Open(ctx, options)
 	return err
 }
@@ -87,7 +88,8 @@ func (d *Daemon) open(ctx context.Context, options host.Options) (err error) {
 func (d *Daemon) serve(ctx context.Context, c config.Config, log *slog.Logger) error {
 	h := d.host
 	service := api.Service{
-		Monitor: h, Events: h, Records: h, Alerts: h, Silences: h.Silences(), Checkpoints: h, Rules: h.Catalog(), Lists: h.Catalog(),
+		Monitor: h, Events: h, Records: h, Alerts: h, Silences: h.Silences(), Checkpoints: h, Lists: h.Catalog(), Audit: h.Catalog(),
+		Rules:    reloadingRules{Catalog: h.Catalog(), host: h, config: c, tokens: d.web.access.Tokens},
 		Analysis: analysis.New(c, h), Metrics: metrics.Handler(h.LocalStatus),
 		RuleFileBytes: c.Limits.Rules.FileBytes, ListBytes: c.Limits.Rules.ListBytes,
 	}
@@ -96,7 +98,12 @@ func (d *Daemon) serve(ctx context.Context, c config.Config, log *slog.Logger) e
 	for {
 		select {
 		case <-d.reloads:
-			h.ReloadRuleFiles(ctx)
+			if err := h.ReloadTokens(ctx); err != nil && c.File != "" {
+				log.Error("the tokens were not read again", "error", err)
+			}
+			if len(c.Rules) > 0 || d.web.access.Tokens.Len() == 0 {
+				h.ReloadRuleFiles(ctx)
+			}
 		case <-ctx.Done():
 			return group.Wait()
 		}
@@ -123,7 +130,7 @@ func (d *Daemon) Wait() error {
 	return d.err
 }
 
-// Reload has the rule files read again, and returns once that has begun. The log and the status say how it went.
+// Reload has the tokens and the rule files read again, and returns once that has begun. The log and the status say how it went.
 func (d *Daemon) Reload(ctx context.Context) {
 	select {
 	case d.reloads <- struct{}{}:

@@ -34,10 +34,12 @@ func listen(settings config.HTTP) (*webServer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("HTTP API: %w", err)
 	}
-	w := &webServer{scheme: "http", grace: stopTimeout, access: api.Access{Token: settings.Token, Loopback: address.IP.IsLoopback()}}
-	if !w.access.Loopback && settings.Token == "" {
-		return nil, fmt.Errorf("the HTTP API on %s would be open to the network; set http.token or CEPD_TOKEN", settings.Listen)
+	settings.Listen = address.String() // so that what is checked is what is listened on
+	if err := settings.CheckOpen(); err != nil {
+		return nil, err
 	}
+	w := &webServer{scheme: "http", grace: stopTimeout, access: api.Access{Tokens: new(api.Tokens), Loopback: address.IP.IsLoopback()}}
+	w.access.Tokens.Replace(settings.AllTokens())
 	var secure *tls.Config
 	if files := settings.TLS; files.Cert != "" {
 		certificate, err := tls.LoadX509KeyPair(files.Cert, files.Key)

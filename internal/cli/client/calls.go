@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/cepd/cepd/internal/service/model"
 )
@@ -18,11 +19,16 @@ import (
 type ApplyOptions struct {
 	// Prune deletes the API's rules that are not in the files. DryRun changes nothing.
 	Prune, DryRun bool
+	// Scope has patterns of ids that narrow Prune.
+	Scope []string
 }
 
 // Apply sends rule files as one change. The service parses them, since only it knows its sources and lists.
 func (c *Client) Apply(ctx context.Context, files []string, options ApplyOptions) (outcome model.Outcome, err error) {
-	query := url.Values{"prune": {strconv.FormatBool(options.Prune)}, "dryRun": {strconv.FormatBool(options.DryRun)}}
+	query := url.Values{"prune": {strconv.FormatBool(options.Prune)}, "dryRun": {strconv.FormatBool(options.DryRun)}, "diff": {"true"}}
+	if options.Scope != nil {
+		query.Set("scope", strings.Join(options.Scope, ","))
+	}
 	body, err := c.do(ctx, http.MethodPut, "/v1/rules", query, files...)
 	if err != nil {
 		return outcome, err
@@ -35,6 +41,19 @@ func (c *Client) Apply(ctx context.Context, files []string, options ApplyOptions
 		outcome.Warnings[i] = c.withFile(outcome.Warnings[i])
 	}
 	return outcome, nil
+}
+
+// Check has the service load rule files and run their tests.
+func (c *Client) Check(ctx context.Context, files []string) (check model.Check, err error) {
+	body, err := c.do(ctx, http.MethodPost, "/v1/check", nil, files...)
+	if err != nil {
+		return check, err
+	}
+	defer body.Close()
+	if err := json.NewDecoder(body).Decode(&check); err != nil {
+		return check, fmt.Errorf("%s does not answer as cepd does: %w", c.base.Host, err)
+	}
+	return check, nil
 }
 
 // Status returns the service's status.

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cepd/cepd/internal/text/printable"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -25,6 +26,9 @@ const (
 	replyTimeout    = 10 * time.Minute
 	maxProblemBytes = 8 << 20
 )
+
+// ErrForbidden is in the error of a request that the token may not make.
+var ErrForbidden = errors.New("refuses")
 
 // Client calls one service.
 type Client struct {
@@ -108,6 +112,8 @@ func (c *Client) errorOf(response *http.Response) error {
 		return fmt.Errorf("%s needs its token; set CEPD_TOKEN to it", c.base.Host)
 	case err != nil || reply.Detail == "":
 		return fmt.Errorf("%s does not answer as cepd does: status %d", c.base.Host, response.StatusCode)
+	case len(reply.Problems) == 0 && response.StatusCode == http.StatusForbidden:
+		return fmt.Errorf("%s %w: %s", c.base.Host, ErrForbidden, printable.Text(reply.Detail))
 	case len(reply.Problems) == 0:
 		return errors.New(rules.Problem{File: c.base.Host, Message: reply.Detail}.String())
 	}

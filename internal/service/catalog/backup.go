@@ -87,7 +87,7 @@ func readCopy(path string) (*backup, error) {
 	if err == nil {
 		err = decodeVersioned(data, &b)
 	}
-	if err == nil && slices.ContainsFunc(b.Rules, func(rule *Rule) bool { return rule == nil || len(rule.Versions) == 0 }) {
+	if err == nil && (!b.Trail.Valid() || slices.ContainsFunc(b.Rules, func(rule *Rule) bool { return rule == nil || len(rule.Versions) == 0 })) {
 		err = errDamaged
 	}
 	if err != nil {

@@ -3,7 +3,7 @@
 //
 // Start with [Catalog]. Each edit in edit.go and reload.go builds the next [State] in a transaction, which
 // Catalog.change then stores and applies. format.go describes what is stored, and repair.go mends it from the
-// running state or from the copy in the data folder.
+// running state or from the copy in the data folder. audit.go checks who may make a change, and records it.
 package catalog
 
 import (
@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cepd/cepd/internal/access"
 	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/nats/stores"
 	"github.com/cepd/cepd/internal/retry"
@@ -45,6 +46,8 @@ type Settings struct {
 	Await func(context.Context, *model.Outcome) error
 	// Foresee, if set, is called without the lock after a dry run, and adds to the outcome what the running service would do.
 	Foresee func(ctx context.Context, before, after *State, outcome *model.Outcome) error
+	// Outbox, if set, returns the changes that another store has made and keeps until the audit trail has them.
+	Outbox func(context.Context) ([]model.Change, error)
 	// Copy is the path of the copy that [Catalog.KeepCopied] writes, and that fills in for what NATS has lost. It may be empty.
 	Copy string
 }
@@ -101,7 +104,7 @@ func (c *Catalog) LastReload() *model.LoadStatus { return c.lastReload.Load() }
 // LastUpload returns how the last upload went, or nil before the first rule or list has been sent.
 func (c *Catalog) LastUpload() *model.LoadStatus { return c.lastUpload.Load() }
 
-// Attach registers the function that puts states into effect. It is called with each state after running, one at a
+// Attach registers the function that puts states into effect. It is called with each state of other rules after running, one at a
 // time, and again until it succeeds. A change returns only once it has been applied.
 func (c *Catalog) Attach(running *State, apply func(context.Context, *State) error) {
 	c.lock <- struct{}{}
@@ -124,7 +127,13 @@ func (c *Catalog) Import(ctx context.Context, data []byte, origin string) error 
 		tx.origin = cmp.Or(origin, whole.Origin)
 		clear(tx.rules)
 		clear(tx.lists)
-		tx.changed, tx.loss = true, nil
+		tx.changed, tx.loss, tx.via = true, nil, viaSavepoint
+		if err := tx.restoreTrail(whole.Trail); err != nil {
+			return err
+		}
+		if origin != "" {
+			tx.record(model.Change{Action: "savepoint.restore", Target: origin, Detail: "the service started from the savepoint of that time"})
+		}
 		return tx.addAll(whole.shard, emptyState(), tx.settings)
 	})
 	return err
@@ -145,32 +154,37 @@ func (c *Catalog) locked(ctx context.Context, work func(context.Context) error) 
 	}
 }
 
-// change runs plan on the newest state, stores the result and applies it. It starts over if another process stores first.
-func (c *Catalog) change(ctx context.Context, dryRun bool, plan func(*transaction) error) (outcome model.Outcome, err error) {
+// change is commit, and then waits for the change to be in force, or foresees that of a dry run.
+func (c *Catalog) change(ctx context.Context, dryRun bool, plan func(*transaction) error) (model.Outcome, error) {
 	attached := false
 	var before, after *State
-	err = c.locked(ctx, func(ctx context.Context) (err error) {
-		for err = stores.ErrMoved; errors.Is(err, stores.ErrMoved); {
-			outcome, err = c.tryChange(ctx, dryRun, func(tx *transaction) error {
-				before, after = c.State(), tx.State
-				return plan(tx)
-			})
-		}
-		if err != nil || dryRun {
-			return err
-		}
-		attached = c.apply != nil
-		if err := c.applyLatest(ctx); err != nil {
-			return fmt.Errorf("the change is stored, and takes effect as soon as it can: %w", err)
-		}
-		return nil
+	outcome, err := c.commit(ctx, dryRun, func(tx *transaction) error {
+		before, after, attached = c.State(), tx.State, c.apply != nil
+		return plan(tx)
 	})
-	if err == nil && attached && c.settings.Await != nil {
+	if err == nil && !dryRun && attached && c.settings.Await != nil {
 		err = c.settings.Await(ctx, &outcome)
 	}
 	if err == nil && dryRun && c.settings.Foresee != nil {
 		err = c.settings.Foresee(ctx, before, after, &outcome)
 	}
+	return outcome, err
+}
+
+// commit runs plan on the newest state, stores the result and applies it. It starts over if another process stores first.
+func (c *Catalog) commit(ctx context.Context, dryRun bool, plan func(*transaction) error) (outcome model.Outcome, err error) {
+	err = c.locked(ctx, func(ctx context.Context) (err error) {
+		for err = stores.ErrMoved; errors.Is(err, stores.ErrMoved); {
+			outcome, err = c.tryChange(ctx, dryRun, plan)
+		}
+		if err != nil || dryRun {
+			return err
+		}
+		if err := c.applyLatest(ctx); err != nil {
+			return fmt.Errorf("the change is stored, and takes effect as soon as it can: %w", err)
+		}
+		return nil
+	})
 	return outcome, err
 }
 
@@ -180,8 +194,11 @@ func (c *Catalog) tryChange(ctx context.Context, dryRun bool, plan func(*transac
 		return model.Outcome{}, err
 	}
 	current := c.current.Load()
-	tx := transaction{State: current.state.clone(), settings: c.settings, now: time.Now().UTC().Truncate(time.Millisecond)}
+	tx := transaction{State: current.state.clone(), settings: c.settings, caller: access.From(ctx), now: time.Now().UTC().Truncate(time.Millisecond)}
 	if err := plan(&tx); err != nil {
+		return model.Outcome{}, err
+	}
+	if err := tx.permit(); err != nil {
 		return model.Outcome{}, err
 	}
 	if err := tx.finish(); err != nil {
@@ -193,12 +210,15 @@ func (c *Catalog) tryChange(ctx context.Context, dryRun bool, plan func(*transac
 	if c.apply != nil && !tx.automatic { // a change at the start, or of the files, is no sign that somebody has looked at the rules
 		tx.loss = nil
 	}
+	if err := tx.extendTrail(current.state); err != nil {
+		return model.Outcome{}, err
+	}
 	next, err := current.save(ctx, c.store, tx.State, sequence)
 	if err != nil {
 		return model.Outcome{}, err
 	}
 	c.current.Store(next)
-	c.logOutcome(tx.outcome)
+	c.logOutcome(tx.outcome, tx.caller.Name)
 	return tx.outcome, nil
 }
 
@@ -229,7 +249,7 @@ func (c *Catalog) refresh(ctx context.Context) (uint64, error) {
 
 func (c *Catalog) applyLatest(ctx context.Context) error {
 	state := c.State()
-	if c.apply == nil || state == c.applied {
+	if c.apply == nil || state.SameRules(c.applied) {
 		return nil
 	}
 	err := c.apply(ctx, state)
@@ -287,12 +307,12 @@ func (c *Catalog) catchUp(ctx context.Context) error {
 // maxLogged bounds the lines that one change puts in the log.
 const maxLogged = 20
 
-func (c *Catalog) logOutcome(outcome model.Outcome) {
+func (c *Catalog) logOutcome(outcome model.Outcome, by string) {
 	changes := 0
 	log := func(message string, args ...any) {
 		changes++
 		if changes <= maxLogged {
-			c.log.Info(message, args...)
+			c.log.Info(message, append(args, "by", by)...)
 		}
 	}
 	for _, rule := range outcome.Rules {

@@ -29,7 +29,7 @@ func (c *Catalog) Versions(id string) (versions []model.RuleVersion, err error) 
 		return nil, err
 	}
 	for _, v := range rule.Versions {
-		versions = append(versions, model.RuleVersion{Version: v.Number, Time: v.Time, Text: v.Text})
+		versions = append(versions, model.RuleVersion{Version: v.Number, Time: v.Time, By: v.By, Text: v.Text})
 	}
 	return versions, nil
 }

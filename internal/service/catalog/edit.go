@@ -9,6 +9,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/cepd/cepd/internal/access"
 	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/rules"
 )
@@ -27,7 +28,7 @@ func checkETag(e model.Edit, etag string) error {
 	return nil
 }
 
-// PutRule adds or replaces one rule. Its text may leave the id out.
+// PutRule adds or replaces one rule. Its text may leave the id out, and may have lists beside it.
 func (c *Catalog) PutRule(ctx context.Context, id string, text []byte, edit model.Edit) (model.Outcome, error) {
 	return c.upload(ctx, edit, func(tx *transaction) error {
 		var file, etag string
@@ -46,18 +47,21 @@ func (c *Catalog) PutRule(ctx context.Context, id string, text []byte, edit mode
 		if err := checkOneRule(set, id); err != nil {
 			return err
 		}
-		if utf8.Valid(text) { // the whole body is stored, including a comment above ---
+		if err := tx.mayPut(set); err != nil {
+			return err
+		}
+		if utf8.Valid(text) && len(set.Lists) == 0 { // the whole body is stored, including a comment above ---
 			set.Rules[0].Text = string(text)
 		}
 		return tx.putSet(set, false)
 	})
 }
 
-// checkOneRule refuses a body that holds anything but the rule with an id.
+// checkOneRule refuses a body that holds any rule but the one with an id.
 func checkOneRule(set rules.Set, id string) error {
 	const advice = "; send one rule here, or the whole file to PUT /v1/rules"
 	switch {
-	case len(set.Lists) > 0:
+	case len(set.Lists) > 0 && len(set.Rules) == 0:
 		return invalidAt(set.Lists[0].Line, "this is a list"+advice)
 	case len(set.Rules) == 0:
 		return invalidAt(1, "the body holds no rule")
@@ -80,7 +84,10 @@ func (c *Catalog) PutFiles(ctx context.Context, files []rules.File, edit model.E
 		if err := checkETag(edit, ""); err != nil {
 			return err
 		}
-		pruned := func(rule *Rule) bool { return edit.Prune && !tx.settings.ownedByFile(rule.File) }
+		tx.via = viaApply
+		pruned := func(rule *Rule) bool {
+			return edit.Prune && !tx.settings.ownedByFile(rule.File) && tx.caller.Rules.Has(rule.ID) && access.Scope(edit.Scope).Has(rule.ID)
+		}
 		options := tx.settings.Rules
 		options.Lists, options.Rules = tx.ListValues(), tx.running(func(rule *Rule) bool { return !pruned(rule) })
 		set, err := rules.ParseFiles(files, options)
@@ -90,15 +97,49 @@ func (c *Catalog) PutFiles(ctx context.Context, files []rules.File, edit model.E
 		if len(set.Rules) == 0 && (edit.Prune || len(set.Lists) == 0) {
 			return invalidAt(1, "the body holds no rule")
 		}
-		if problems := tx.ownedByFiles(set); problems != nil {
-			return withProblems(http.StatusConflict, problems)
+		if err := tx.mayPut(set); err != nil {
+			return err
 		}
 		if err := tx.putSet(set, false); err != nil {
 			return err
 		}
 		tx.deleteOthers(set, pruned, "it was pruned")
-		return nil
+		if edit.Diff {
+			tx.outcome.Differences, err = tx.differences(c.State())
+		}
+		return err
 	})
+}
+
+// mayPut refuses a set with a rule or a list that is outside the caller's scope, or that a file owns.
+func (tx *transaction) mayPut(set rules.Set) error {
+	if err := CheckScope(tx.caller, set); err != nil {
+		return err
+	}
+	if problems := tx.ownedByFiles(set); problems != nil {
+		return withProblems(http.StatusConflict, problems)
+	}
+	return nil
+}
+
+// CheckScope refuses a set with a rule or a list that a caller may not edit, and says where each is.
+func CheckScope(caller access.Caller, set rules.Set) error {
+	var problems rules.Problems
+	check := func(file string, line int, kind, name string) {
+		if err := caller.Permit(access.Edit, kind, name); err != nil {
+			problems = append(problems, rules.Problem{File: file, Line: line, Column: 1, Message: err.Error()})
+		}
+	}
+	for _, definition := range set.Rules {
+		check(definition.File, definition.Line, "rule", definition.Rule.ID)
+	}
+	for _, definition := range set.Lists {
+		check(definition.File, definition.Line, "list", definition.List.Name())
+	}
+	if problems == nil {
+		return nil
+	}
+	return model.Refusal{Status: http.StatusForbidden, Detail: problems[0].Message, Problems: problems}
 }
 
 func (tx *transaction) ownedByFiles(set rules.Set) (problems rules.Problems) {
@@ -194,7 +235,7 @@ func (c *Catalog) DeleteList(ctx context.Context, name string, edit model.Edit) 
 	})
 }
 
-// upload is change for an edit with a body, and records how it went. A failed ETag condition does not count as a failed upload.
+// upload is change for an edit with a body, and records how it went. A failed ETag condition or a missing right does not count as a failed upload.
 func (c *Catalog) upload(ctx context.Context, edit model.Edit, plan func(*transaction) error) (model.Outcome, error) {
 	outcome, err := c.change(ctx, edit.DryRun, func(tx *transaction) error {
 		before := tx.usage()
@@ -204,7 +245,7 @@ func (c *Catalog) upload(ctx context.Context, edit model.Edit, plan func(*transa
 		return tx.checkGrowth(before)
 	})
 	refusal, _ := errors.AsType[model.Refusal](err)
-	if !edit.DryRun && ctx.Err() == nil && refusal.Status != http.StatusPreconditionFailed {
+	if !edit.DryRun && ctx.Err() == nil && refusal.Status != http.StatusPreconditionFailed && refusal.Status != http.StatusForbidden {
 		recordLoad(&c.lastUpload, err)
 	}
 	return outcome, err

@@ -21,7 +21,7 @@ func TestVersionsFollowMeaningAndNeverRepeat(t *testing.T) {
 	before := c.State().rules["a"].ETag()
 	commented := append([]byte("# why\n---\n"), ruleText("a", "n > 2 # twice")...)
 	s.expect("a 2 kept")(c.PutRule(ctx, "a", commented, model.Edit{}))
-	if rule := s.open().State().rules["a"]; rule.Text() != string(commented) || rule.ETag() == before || len(rule.Versions) != 2 {
+	if rule := s.open().State().rules["a"]; rule.Text() != string(commented) || rule.ETag() == before || len(rule.Versions) != 3 {
 		t.Errorf("after a comment: %+v", rule)
 	}
 	s.expect("a 3 reset")(c.PutRule(ctx, "a", bytes.Replace(commented, []byte("followedBy"), []byte("next"), 1), model.Edit{DryRun: true}))

@@ -11,14 +11,15 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/service/audit"
 )
 
 // In NATS the catalog is a head that names shards, and shards that name the values of their lists. Shards and values
 // are parts: written once, before the head that names them. A change writes the shards that it touches and swaps the
 // head, which makes it all or nothing.
 const (
-	// formatVersion 2 is laid out as 1 is. Its texts may have keys and functions that an older cepd lacks,
-	// which would have it stop those rules and drop their state.
+	// formatVersion 2 adds the audit trail, which an older cepd would drop. Its texts may also have keys and functions
+	// that an older cepd lacks, which would have it stop those rules and drop their state.
 	formatVersion = 2
 	shardCount    = 64
 )
@@ -36,6 +37,8 @@ type head struct {
 	// An older cepd ignores and drops it, and Loss too.
 	History string `json:"history,omitempty"`
 	Loss    *loss  `json:"loss,omitempty"`
+	// Trail names the parts that hold the audit trail.
+	Trail []string `json:"trail,omitempty"`
 }
 
 // loss says that a repair could not prove that it brought everything back.
@@ -70,6 +73,7 @@ type export struct {
 	Format int    `json:"format"`
 	Origin string `json:"origin,omitempty"`
 	shard
+	Trail audit.Trail `json:"trail,omitempty"`
 }
 
 func shardOf(name string) int {
@@ -86,6 +90,11 @@ func partName(revision uint64, data []byte) string {
 
 // holds reports whether data is the content of a part.
 func holds(part string, data []byte) bool { return strings.HasSuffix(part, "-"+digest(data)) }
+
+func digestOf(part string) string {
+	_, digest, _ := strings.Cut(part, "-")
+	return digest
+}
 
 func revisionOf(part string) (revision uint64, ok bool) {
 	number, _, _ := strings.Cut(part, "-")
@@ -126,7 +135,7 @@ func decodeVersioned(data []byte, into any) error {
 func (s *State) Export() ([]byte, error) { return json.Marshal(s.export()) }
 
 func (s *State) export() export {
-	whole := export{Format: formatVersion, Origin: s.origin, shard: shard{Rules: s.Rules(), LastVersions: s.lastVersions}}
+	whole := export{Format: formatVersion, Origin: s.origin, Trail: s.trail, shard: shard{Rules: s.Rules(), LastVersions: s.lastVersions}}
 	for _, list := range s.Lists() {
 		whole.Lists = append(whole.Lists, storedList{Name: list.Values.Name(), File: list.File, Values: list.Values.JSON()})
 	}

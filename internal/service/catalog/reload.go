@@ -40,7 +40,7 @@ func (c *Catalog) reload(ctx context.Context, dryRun bool, accept func(Preview) 
 		return model.Outcome{}, refuse(http.StatusConflict, "there are no rule files to read; start cepd with --rules")
 	}
 	outcome, err := c.change(ctx, dryRun, func(tx *transaction) error {
-		tx.automatic = accept != nil
+		tx.automatic, tx.via = accept != nil, viaFile
 		preview, err := tx.readFiles()
 		if err == nil && !dryRun && c.settings.Peers != nil {
 			err = c.settings.Peers.AnnounceFiles(ctx, preview.Fingerprint)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/cepd/cepd/internal/nats/stores"
 	"github.com/cepd/cepd/internal/retry"
+	"github.com/cepd/cepd/internal/service/audit"
 )
 
 // NATS can lose parts, lose the head, or go back to an earlier head. A repair takes what is whole from NATS and the rest
@@ -224,7 +225,8 @@ type salvage struct {
 	// head is what the result is to follow.
 	head head
 	// all has the rules, and the lists with their values.
-	all shard
+	all   shard
+	trail audit.Trail
 	// lossy says that the backup is not known to have all that NATS has lost.
 	lossy    bool
 	suspects []string
@@ -236,7 +238,7 @@ type salvage struct {
 
 // takeBackup takes all of the backup, to follow at least a revision.
 func (s *salvage) takeBackup(revision uint64) {
-	s.head = s.backup.Head
+	s.head, s.trail = s.backup.Head, s.backup.Trail
 	s.head.Origin, s.head.Revision = s.backup.Origin, max(s.head.Revision, revision)
 	for _, own := range s.backup.split() {
 		s.add(own)
@@ -257,10 +259,10 @@ func (s *salvage) withoutHead(ctx context.Context) error {
 	}
 	newest := newestRevision(slices.Values(parts))
 	s.takeBackup(newest)
-	shards := s.backup.split()
+	shards, segments := s.backup.split(), s.backup.segmentsByDigest()
 	foreign := slices.ContainsFunc(parts, func(part string) bool {
 		revision, _ := revisionOf(part)
-		return revision == newest &&
+		return revision == newest && segments[digestOf(part)] == nil &&
 			!slices.ContainsFunc(shards[:], func(own shard) bool { return own.isPart(part) }) &&
 			!slices.ContainsFunc(s.backup.Lists, func(own storedList) bool { return holds(part, []byte(own.Values)) })
 	})
@@ -285,7 +287,7 @@ func (s *salvage) under(ctx context.Context, found head) error {
 			}
 		}
 	}
-	return nil
+	return s.addTrail(ctx, found.Trail)
 }
 
 func (s *salvage) addShard(ctx context.Context, part string, own shard) error {
@@ -344,6 +346,7 @@ func (s *salvage) addList(ctx context.Context, list storedList, own []storedList
 func (s *salvage) state(known *State, settings Settings) (*State, error) {
 	state := emptyState()
 	state.origin, state.files, state.loss = s.head.Origin, s.head.Files, s.head.Loss
+	state.trail = s.trail
 	if err := state.addAll(s.all, known, settings); err != nil {
 		return nil, err
 	}

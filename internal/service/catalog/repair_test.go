@@ -67,6 +67,7 @@ var damages = map[string]func(*fixture, *Catalog){
 	"a shard is gone":          func(s *fixture, c *Catalog) { s.losePart(c, shardPart(c, "b")) },
 	"a list's shard is gone":   func(s *fixture, c *Catalog) { s.losePart(c, shardPart(c, "l")) },
 	"a list's values are gone": func(s *fixture, c *Catalog) { s.losePart(c, c.current.Load().listParts["l"]) },
+	"the trail is gone":        func(s *fixture, c *Catalog) { s.losePart(c, c.current.Load().head.Trail[0]) },
 	"all chunks are gone":      func(s *fixture, _ *Catalog) { s.purge("OBJ_", "$O.*.C.>") },
 	"the head is gone":         func(s *fixture, _ *Catalog) { s.purge("KV_", ">") },
 	"the head is cut short":    func(s *fixture, c *Catalog) { s.setHead(c, c.current.Load().encoded[:20]) },

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/service/audit"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -24,6 +25,8 @@ type State struct {
 	files []string
 	// loss is set from a repair that may have lost changes until the next change that a user makes.
 	loss *loss
+	// trail has the changes that led here.
+	trail audit.Trail
 	// checked is the set that the transaction checked, kept so that it is not built twice. It is nil for a state read from NATS.
 	checked *rules.Set
 }
@@ -51,10 +54,11 @@ type Rule struct {
 	found findings
 }
 
-// Version is an item of a rule's history. An edit of only comments, layout or tests replaces its Text and keeps its Number.
+// Version is a text in a rule's history. After an edit of only comments, layout or tests, it has the Number of the one before.
 type Version struct {
 	Number int       `json:"number"`
 	Time   time.Time `json:"time"`
+	By     string    `json:"by,omitempty"`
 	Text   string    `json:"text"`
 }
 
@@ -103,8 +107,13 @@ func emptyState() *State {
 func (s *State) clone() *State {
 	return &State{
 		rules: maps.Clone(s.rules), lists: maps.Clone(s.lists), lastVersions: maps.Clone(s.lastVersions),
-		origin: s.origin, files: s.files, loss: s.loss,
+		origin: s.origin, files: s.files, loss: s.loss, trail: s.trail,
 	}
+}
+
+// SameRules reports whether a state that has come of another differs from it only in its audit trail.
+func (s *State) SameRules(other *State) bool {
+	return s == other || maps.Equal(s.rules, other.rules) && maps.Equal(s.lists, other.lists) && maps.Equal(s.lastVersions, other.lastVersions)
 }
 
 // Rule returns the rule with an id, or a 404 refusal.

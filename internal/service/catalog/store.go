@@ -38,6 +38,9 @@ func (s *stored) load(ctx context.Context, store *stores.Catalog, encoded []byte
 	maps.DeleteFunc(next.state.lists, func(name string, _ *List) bool { return differs(name) })
 	maps.DeleteFunc(next.listParts, func(name, _ string) bool { return differs(name) })
 
+	if err := next.loadTrail(ctx, store, s); err != nil {
+		return nil, err
+	}
 	var shards []shard
 	for i, part := range next.head.Shards {
 		if part != s.head.Shards[i] {
@@ -126,6 +129,9 @@ func (s *stored) encode(state *State) (next *stored, parts map[string][]byte, er
 		}
 		next.head.Shards[i] = add(data)
 	}
+	if err := next.encodeTrail(s, add); err != nil {
+		return nil, nil, err
+	}
 	next.encoded, err = json.Marshal(next.head)
 	return next, parts, err
 }
@@ -202,6 +208,9 @@ func (s *stored) parts() map[string]bool {
 		parts[part] = true
 	}
 	for _, part := range s.listParts {
+		parts[part] = true
+	}
+	for _, part := range s.head.Trail {
 		parts[part] = true
 	}
 	return parts

@@ -129,7 +129,7 @@ func TestProcessesThatRaceLoseNothingAndOneETagWinsOnce(t *testing.T) {
 	}
 }
 
-func TestAChangeWritesOneShardAndASweepLeavesWhatIsNeeded(t *testing.T) {
+func TestAChangeWritesOneShardAndOneSegmentAndASweepLeavesWhatIsNeeded(t *testing.T) {
 	s, ctx := newFixture(t), t.Context()
 	c := s.open()
 	files := []rules.File{{Data: []byte("{list: l, values: [1]}")}}
@@ -146,7 +146,7 @@ func TestAChangeWritesOneShardAndASweepLeavesWhatIsNeeded(t *testing.T) {
 	s.expect("r7 2 kept")(c.PutRule(ctx, "r7", ruleText("r7", "y"), model.Edit{}))
 	after := parts()
 	must(t, c.current.Load().sweep(ctx, c.store))
-	if after != before+1 || parts() != before || exported(t, s.open()) != exported(t, c) {
+	if after != before+2 || parts() > before+1 || exported(t, s.open()) != exported(t, c) {
 		t.Errorf("parts: %d, then %d, then %d", before, after, parts())
 	}
 }

@@ -12,14 +12,16 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/access"
 	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/pattern"
 	"github.com/cepd/cepd/rules"
 )
 
-// A rule's history has at most this many versions, and this many bytes of earlier texts.
+// A rule's history has at most this many versions, this many texts of them, and this many bytes of earlier texts.
 const (
 	maxVersions     = 20
+	maxTexts        = 100
 	maxHistoryBytes = 256 << 10
 )
 
@@ -30,6 +32,10 @@ type transaction struct {
 	now      time.Time
 	outcome  model.Outcome
 	changed  bool
+	// caller makes the change, in the way that via says. recorded is what the audit trail gains.
+	caller   access.Caller
+	via      string
+	recorded []model.Change
 	// automatic marks a reload that no request asked for.
 	automatic bool
 	// narrowed names the lists that were deleted or stopped being lookup tables. Rules may still need them.
@@ -63,22 +69,25 @@ func (tx *transaction) putRule(definition rules.Definition, file string, lists [
 		tx.report(old, Kept, "nothing changed", false)
 		return nil
 	}
-	rule := &Rule{ID: definition.Rule.ID, Source: definition.Rule.Source, File: file, Versions: []Version{{Time: tx.now, Text: definition.Text}}}
+	rule := &Rule{ID: definition.Rule.ID, Source: definition.Rule.Source, File: file, Versions: []Version{{Time: tx.now, By: cmp.Or(file, tx.caller.Name), Text: definition.Text}}}
 	// The rule is parsed from the text that will be stored, so that every process and every restart runs the same.
 	tx.settings.parse(rule, lists)
 	if rule.Problems != nil {
 		return withProblems(http.StatusBadRequest, rule.Problems)
 	}
 	if old != nil && old.means(rule.parsed) {
-		rule.Paused, rule.Versions = old.Paused, slices.Clone(old.Versions)
-		rule.Versions[0].Text = definition.Text
+		rule.Versions[0].Number = old.Version()
+		rule.Paused, rule.Versions = old.Paused, recent(append(rule.Versions, old.Versions...))
+		if old.Text() == definition.Text {
+			rule.Versions = old.Versions
+		}
 		tx.replace(rule, Kept, "only its comments, layout, tests or owner changed")
 		return nil
 	}
 	tx.lastVersions[rule.ID]++
 	rule.Versions[0].Number = tx.lastVersions[rule.ID]
 	if old != nil {
-		rule.Paused, rule.Versions = old.Paused, append(rule.Versions, recent(old.Versions)...)
+		rule.Paused, rule.Versions = old.Paused, recent(append(rule.Versions, old.Versions...))
 	}
 	state, reason := effectOnState(old, rule)
 	tx.replace(rule, state, reason)
@@ -107,13 +116,16 @@ func effectOnState(old, rule *Rule) (state, reason string) {
 	return Kept, "its source, filter, key and shape are the same"
 }
 
-// recent returns the earlier versions to keep when a version is added.
+// recent returns the texts to keep of a history that has gained one. They are at least two.
 func recent(versions []Version) []Version {
-	bytes := 0
-	for i, version := range versions {
-		bytes += len(version.Text)
-		if i == maxVersions-1 || i > 0 && bytes > maxHistoryBytes {
-			return versions[:i]
+	numbers, bytes := 1, 0
+	for i := 1; i < len(versions); i++ {
+		bytes += len(versions[i].Text)
+		if versions[i].Number != versions[i-1].Number {
+			numbers++
+		}
+		if numbers > maxVersions || i == maxTexts || i > 1 && bytes > maxHistoryBytes {
+			return slices.Clone(versions[:i])
 		}
 	}
 	return versions

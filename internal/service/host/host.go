@@ -50,6 +50,8 @@ type Options struct {
 	// HTTP is the URL of this process's API, which a cluster shows in its status.
 	HTTP string
 	Log  *slog.Logger
+	// ReloadTokens reads this process's tokens again.
+	ReloadTokens func() error
 }
 
 // Host is the running service behind the API. Call Open, Run and Close in that order.
@@ -58,6 +60,8 @@ type Host struct {
 	config  config.Config
 	log     *slog.Logger
 	started time.Time
+	// reloadTokens is that of the options.
+	reloadTokens func() error
 	// from is the savepoint to start from, until the units have taken it.
 	from checkpoint.Savepoint
 	// accepting is closed once events that are published will be matched, recovered once they are, and ended when Run stops.
@@ -104,7 +108,7 @@ type coordinator interface {
 func Open(ctx context.Context, options Options) (*Host, error) {
 	h := &Host{
 		config: options.Config, log: options.Log, sinks: map[string]*sink.Sink{}, inputs: inputs{bySource: map[string]cachedInput{}},
-		accepting: make(chan struct{}), recovered: make(chan struct{}), ended: make(chan struct{}),
+		reloadTokens: options.ReloadTokens, accepting: make(chan struct{}), recovered: make(chan struct{}), ended: make(chan struct{}),
 	}
 	if err := h.open(ctx, options); err != nil {
 		h.Close()
@@ -152,6 +156,7 @@ func (h *Host) open(ctx context.Context, options Options) (err error) {
 	if err := h.openCatalog(ctx, peers, options.Seed, from); err != nil {
 		return err
 	}
+	h.silences.AuditWith(h.catalog.CollectOutbox)
 	state := h.catalog.State()
 	h.from, h.revisions = from, newRevisions(state)
 	h.catalog.Attach(state, h.revisions.announce)

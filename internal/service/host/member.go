@@ -72,6 +72,7 @@ func (m *member) join(ctx context.Context, options Options) error {
 func (m *member) start(ctx context.Context) error {
 	cluster.Handle(m.node, catchUpMethod, m.catchUp)
 	cluster.Handle(m.node, reportMethod, func(_ context.Context, holders map[string]string) (report, error) { return m.report(holders), nil })
+	cluster.Handle(m.node, tokensMethod, func(context.Context, struct{}) (struct{}, error) { return struct{}{}, m.reloadTokens() })
 	m.handleUnitCalls()
 	if m.node.Founded() {
 		if err := m.recoverAllUnits(ctx, m.takeSavepoint(), func(context.Context, *slot) error { return nil }); err != nil {

@@ -98,7 +98,7 @@ func (m *member) withFixedRules(ctx context.Context, work func(*catalog.State) e
 		if err == nil {
 			err = m.catalog.CatchUp(ctx)
 		}
-		if err != nil || m.catalog.State() == state {
+		if err != nil || m.catalog.State().SameRules(state) {
 			return err
 		}
 	}

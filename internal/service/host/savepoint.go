@@ -30,7 +30,7 @@ func (h *Host) Savepoint(ctx context.Context) (savepoint checkpoint.Savepoint, e
 		if err != nil {
 			return err
 		}
-		rules, err := state.Export()
+		rules, err := h.catalog.Export(state)
 		savepoint.Catalog = withSilences(rules, silences)
 		return err
 	})

@@ -68,6 +68,8 @@ type Silence struct {
 	Comment string            `json:"comment,omitempty"`
 	Start   time.Time         `json:"start"`
 	End     time.Time         `json:"end"`
+	// By is the name of the token that began it.
+	By string `json:"by,omitempty"`
 }
 
 // KeyParts returns the parts of a key that is a text or a list of texts, or nil for any other JSON.

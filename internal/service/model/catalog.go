@@ -14,6 +14,10 @@ type Edit struct {
 	DryRun bool
 	// Prune makes PutFiles delete the API's rules that are not in the files.
 	Prune bool
+	// Scope has patterns of ids, in which * stands for any characters. If it has any, Prune deletes only rules that fit one.
+	Scope []string
+	// Diff makes PutFiles fill in the outcome's Differences.
+	Diff bool
 }
 
 // Rule is an item of GET /v1/rules.
@@ -43,11 +47,13 @@ type Rule struct {
 	Health   *RuleStatus     `json:"health,omitempty"`
 }
 
-// RuleVersion is an item of a rule's history.
+// RuleVersion is a text in a rule's history. Texts that differ only in comments, layout or tests have the same Version.
 type RuleVersion struct {
 	Version int       `json:"version"`
 	Time    time.Time `json:"time"`
 	Text    string    `json:"text"`
+	// By is a token's name, or the path of a rule file.
+	By string `json:"by,omitempty"`
 }
 
 // List is an item of GET /v1/lists.
@@ -70,6 +76,21 @@ type Outcome struct {
 	DryRun   bool            `json:"dryRun,omitempty"`
 	// Pending says why the change, which is stored, is not in force everywhere yet. It is empty if it is.
 	Pending string `json:"pending,omitempty"`
+	// Differences has an item for each rule and list that changes, if the edit asks for them.
+	Differences []Difference `json:"differences,omitempty"`
+}
+
+// Difference is how an upload changes one rule or list.
+type Difference struct {
+	// Kind is "rule" or "list".
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+	// Diff and Detail are as in a [Change].
+	Diff   string `json:"diff"`
+	Detail string `json:"detail,omitempty"`
+	// Last is the change that made it what it is. Undoes has those changes since the last upload of files that this one reverses.
+	Last   *Change  `json:"last,omitempty"`
+	Undoes []Change `json:"undoes,omitempty"`
 }
 
 // RuleChange is what became of one rule.

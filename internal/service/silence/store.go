@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/access"
 	"github.com/cepd/cepd/internal/nats/output"
 	"github.com/cepd/cepd/internal/nats/stores"
 	"github.com/cepd/cepd/internal/service/model"
@@ -32,6 +33,8 @@ type document struct {
 	Silences []Silence `json:"silences"`
 	// Origin names the savepoint whose silences were last added.
 	Origin string `json:"origin,omitempty"`
+	// Outbox has the changes that the audit trail may lack.
+	Outbox []model.Change `json:"outbox,omitempty"`
 }
 
 func decode(data []byte) (d document, err error) {
@@ -80,6 +83,9 @@ func (s *Set) InForce() []Silence {
 type Store struct {
 	records *output.Records
 	last    atomic.Pointer[Set]
+	// collect moves the outbox to the audit trail, and collected is what it last returned.
+	collect   func(context.Context) ([]model.Change, error)
+	collected atomic.Pointer[[]model.Change]
 }
 
 // NewStore returns the store of the silences that go with a stream of records.
@@ -123,7 +129,7 @@ func (s *Store) change(ctx context.Context, edit func(d *document, now time.Time
 		if err != nil {
 			return err
 		}
-		d, now := document{Version: formatVersion, Silences: slices.Clone(set.Silences), Origin: set.Origin}, set.Now()
+		d, now := document{Version: formatVersion, Silences: slices.Clone(set.Silences), Origin: set.Origin, Outbox: slices.Clip(set.Outbox)}, set.Now()
 		if err := edit(&d, now); err != nil {
 			return err
 		}
@@ -142,8 +148,8 @@ func (s *Store) change(ctx context.Context, edit func(d *document, now time.Time
 	}
 }
 
-func sizeOf(silences ...Silence) int {
-	data, _ := json.Marshal(silences) // their keys have been read as JSON
+func sizeOf[T Silence | model.Change](values ...T) int {
+	data, _ := json.Marshal(values) // the keys of silences have been read as JSON
 	return len(data)
 }
 
@@ -173,36 +179,33 @@ func (s *Store) Silences(ctx context.Context) (inForce []model.Silence, err erro
 
 // AddSilence returns once the silence holds for every sink.
 func (s *Store) AddSilence(ctx context.Context, request model.SilenceRequest) (model.Silence, error) {
-	var added Silence
-	err := s.change(ctx, func(d *document, now time.Time) (err error) {
-		added, err = newSilence(request, now)
+	return s.audited(ctx, "silence.add", func(d *document, now time.Time) (model.Silence, error) {
+		added, err := newSilence(request, now)
 		if err != nil {
-			return err
+			return model.Silence{}, err
 		}
+		added.By = access.From(ctx).Name
 		d.Silences = append(d.Silences, added)
 		inForce := slices.DeleteFunc(slices.Clone(d.Silences), func(s Silence) bool { return !now.Before(s.End) })
 		if len(inForce) > maxInForce || sizeOf(inForce...) > maxBytesInForce {
-			return model.Refusal{Status: http.StatusConflict, Detail: fmt.Sprintf(
+			return model.Silence{}, model.Refusal{Status: http.StatusConflict, Detail: fmt.Sprintf(
 				"at most %d silences of %d KiB in all can be in force; end some, or silence a rule or a label in place of many keys",
 				maxInForce, maxBytesInForce>>10)}
 		}
-		return nil
+		return added.Silence, nil
 	})
-	return added.Silence, err
 }
 
 // EndSilence ends a silence now, and returns it.
-func (s *Store) EndSilence(ctx context.Context, id string) (ended model.Silence, err error) {
-	err = s.change(ctx, func(d *document, now time.Time) error {
+func (s *Store) EndSilence(ctx context.Context, id string) (model.Silence, error) {
+	return s.audited(ctx, "silence.end", func(d *document, now time.Time) (model.Silence, error) {
 		i := slices.IndexFunc(d.Silences, func(s Silence) bool { return s.ID == id && now.Before(s.End) })
 		if i < 0 {
-			return model.Refusal{Status: http.StatusNotFound, Detail: fmt.Sprintf("no silence %.64q is in force", id)}
+			return model.Silence{}, model.Refusal{Status: http.StatusNotFound, Detail: fmt.Sprintf("no silence %.64q is in force", id)}
 		}
 		d.Silences[i].End = now
-		ended = d.Silences[i].Silence
-		return nil
+		return d.Silences[i].Silence, nil
 	})
-	return ended, err
 }
 
 // Import adds the silences of an export that the store lacks, unless it has had those of the same origin before.
@@ -216,6 +219,9 @@ func (s *Store) Import(ctx context.Context, export json.RawMessage, origin strin
 			if d.Origin != origin && !slices.ContainsFunc(d.Silences, func(s Silence) bool { return s.ID == one.ID }) {
 				d.Silences = append(d.Silences, one)
 			}
+		}
+		if d.Origin != origin {
+			d.Outbox = append(d.Outbox, without(imported.Outbox, d.Outbox)...)
 		}
 		d.Origin = origin
 		return nil
