@@ -4,7 +4,7 @@ info:
   version: "1"
   description: |
     Complex event processing on NATS. A change of rules or lists is all or nothing, and is answered once it is durable
-    and in effect. Counters start with the process. An unknown query parameter is a 400.
+    and in effect. Counters start with the process. An unknown query parameter is a 400. x-right is the right that a token needs.
 security:
   - bearer: []
   - {}
@@ -29,6 +29,7 @@ paths:
   /metrics:
     get:
       operationId: metrics
+      x-right: read
       summary: Metrics for Prometheus
       responses:
         "200":
@@ -40,6 +41,7 @@ paths:
   /openapi.yaml:
     get:
       operationId: openAPI
+      x-right: read
       summary: This document
       responses:
         "200":
@@ -51,6 +53,7 @@ paths:
   /rules.schema.json:
     get:
       operationId: ruleSchema
+      x-right: read
       summary: The JSON Schema of rule files
       responses:
         "200":
@@ -62,6 +65,7 @@ paths:
   /v1/status:
     get:
       operationId: status
+      x-right: read
       summary: How far each source has come, and each rule's health
       responses:
         "200":
@@ -70,9 +74,53 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Status"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/whoami:
+    get:
+      operationId: whoami
+      x-right: any
+      summary: The name and the rights of the caller's token
+      responses:
+        "200":
+          description: Where no token is configured, the caller is anonymous and has every right.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [name, can, rules]
+                properties:
+                  name: {type: string}
+                  can: {type: array, items: {type: string, enum: [publish, read, silence, edit, admin]}, description: An admin has all.}
+                  rules: {type: array, items: {type: string}, description: "Patterns, with * for any characters, that narrow edit and silence. None means all."}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/audit:
+    get:
+      operationId: listChanges
+      x-right: read
+      summary: Who has changed which rule, list, entry, pause or silence
+      parameters:
+        - {name: target, in: query, description: A rule's id also picks the silences of that rule., schema: {type: string}}
+        - {name: kind, in: query, description: The first part of an action., schema: {type: string}}
+        - {name: action, in: query, schema: {type: string}}
+        - {name: by, in: query, schema: {type: string}}
+        - $ref: "#/components/parameters/After"
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+      responses:
+        "200":
+          description: The newest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [changes, next]
+                properties:
+                  changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
+                  next: {type: string, description: Empty on the last page.}
+                  since: {type: string, format: date-time, description: Set once old changes have been dropped. None after it is missing.}
+        default: {$ref: "#/components/responses/Error"}
   /v1/events:
     post:
       operationId: postEvents
+      x-right: publish
       summary: Store events
       description: >-
         A request with headers that begin with ce- is one CloudEvent in binary mode, unless its Content-Type begins with
@@ -106,6 +154,7 @@ paths:
   /v1/records:
     get:
       operationId: listRecords
+      x-right: read
       summary: A page of records, oldest first
       parameters:
         - $ref: "#/components/parameters/Kind"
@@ -134,6 +183,7 @@ paths:
   /v1/records/{id}:
     get:
       operationId: getRecord
+      x-right: read
       summary: One stored record
       parameters:
         - {name: id, in: path, required: true, schema: {type: string}}
@@ -147,6 +197,7 @@ paths:
   /v1/records/stream:
     get:
       operationId: followRecords
+      x-right: read
       summary: Records as they are stored, as server-sent events
       parameters:
         - $ref: "#/components/parameters/Kind"
@@ -163,6 +214,7 @@ paths:
   /v1/alerts:
     get:
       operationId: listAlerts
+      x-right: read
       summary: A page of what is firing, newest first
       description: The alerts of shadow rules come only with rule. It answers 503 while a source cannot say what it has.
       parameters:
@@ -187,6 +239,7 @@ paths:
   /v1/silences:
     get:
       operationId: listSilences
+      x-right: read
       summary: The silences in force, newest first
       responses:
         "200":
@@ -201,6 +254,7 @@ paths:
         default: {$ref: "#/components/responses/Error"}
     post:
       operationId: addSilence
+      x-right: silence
       summary: Keep the sinks from sending some records for a time
       requestBody:
         required: true
@@ -227,6 +281,7 @@ paths:
   /v1/silences/{id}:
     delete:
       operationId: endSilence
+      x-right: silence
       summary: End a silence now
       parameters:
         - {name: id, in: path, required: true, schema: {type: string}}
@@ -240,6 +295,7 @@ paths:
   /v1/rules:
     get:
       operationId: listRules
+      x-right: read
       summary: Every rule, with its text and its health
       responses:
         "200":
@@ -254,10 +310,13 @@ paths:
         default: {$ref: "#/components/responses/Error"}
     put:
       operationId: putRules
+      x-right: edit
       summary: Add or replace the rules and lists of whole files
       parameters:
         - $ref: "#/components/parameters/DryRun"
         - {name: prune, in: query, description: Deletes the API's rules that are not in the body., schema: {type: boolean}}
+        - {name: scope, in: query, description: "Patterns, with commas between, that narrow prune beyond the token's rules.", schema: {type: string}}
+        - {name: diff, in: query, description: Adds differences to the reply., schema: {type: boolean}}
       requestBody:
         required: true
         description: A rule file, or a part for each of several.
@@ -278,6 +337,7 @@ paths:
       - $ref: "#/components/parameters/ID"
     get:
       operationId: getRule
+      x-right: read
       summary: The rule as its author wrote it
       parameters:
         - $ref: "#/components/parameters/IfNoneMatch"
@@ -293,6 +353,7 @@ paths:
         default: {$ref: "#/components/responses/Error"}
     put:
       operationId: putRule
+      x-right: edit
       summary: Add or replace a rule
       parameters:
         - $ref: "#/components/parameters/DryRun"
@@ -300,7 +361,7 @@ paths:
         - $ref: "#/components/parameters/IfNoneMatch"
       requestBody:
         required: true
-        description: One rule, as /rules.schema.json describes it. It may leave its id out.
+        description: One rule, as /rules.schema.json describes it. It may leave its id out, and have list documents beside it.
         content:
           application/yaml: {schema: {type: object}}
           application/json: {schema: {type: object}}
@@ -310,6 +371,7 @@ paths:
         default: {$ref: "#/components/responses/Error"}
     delete:
       operationId: deleteRule
+      x-right: edit
       summary: Delete a rule, with its state and its history
       parameters:
         - $ref: "#/components/parameters/DryRun"
@@ -321,6 +383,7 @@ paths:
   /v1/rules/{id}/status:
     get:
       operationId: getRuleStatus
+      x-right: read
       summary: One item of the list of rules
       parameters:
         - $ref: "#/components/parameters/ID"
@@ -334,7 +397,8 @@ paths:
   /v1/rules/{id}/versions:
     get:
       operationId: listVersions
-      summary: A rule's last versions
+      x-right: read
+      summary: A rule's last texts, of which several may have one version
       parameters:
         - $ref: "#/components/parameters/ID"
       responses:
@@ -354,11 +418,13 @@ paths:
                       properties:
                         version: {type: integer}
                         time: {type: string, format: date-time}
+                        by: {type: string, description: "A token's name, or a file."}
                         text: {type: string}
         default: {$ref: "#/components/responses/Error"}
   /v1/rules/{id}/pause:
     post:
       operationId: pauseRule
+      x-right: edit
       summary: Keep a rule from seeing events, and drop its open attempts
       parameters:
         - $ref: "#/components/parameters/ID"
@@ -371,6 +437,7 @@ paths:
   /v1/rules/{id}/resume:
     post:
       operationId: resumeRule
+      x-right: edit
       summary: Let a paused rule see events again
       parameters:
         - $ref: "#/components/parameters/ID"
@@ -383,6 +450,7 @@ paths:
   /v1/rules/{id}/steps:
     get:
       operationId: getSteps
+      x-right: read
       summary: The rule as data, with the attempts at each step
       parameters:
         - $ref: "#/components/parameters/ID"
@@ -396,6 +464,7 @@ paths:
   /v1/rules/{id}/keys/{key}:
     get:
       operationId: getKey
+      x-right: read
       summary: What a key is waiting for and until when, or its values
       parameters:
         - $ref: "#/components/parameters/ID"
@@ -406,6 +475,7 @@ paths:
   /v1/rules/{id}/keys:
     get:
       operationId: getKeyByQuery
+      x-right: read
       summary: The same, for a key that a path cannot hold, or a rule without a key
       parameters:
         - $ref: "#/components/parameters/ID"
@@ -416,6 +486,7 @@ paths:
   /v1/check:
     post:
       operationId: check
+      x-right: edit
       summary: Load a draft and run its tests. Nothing is stored.
       parameters:
         - $ref: "#/components/parameters/DraftID"
@@ -430,6 +501,7 @@ paths:
   /v1/explain:
     post:
       operationId: explain
+      x-right: read, or edit with a body
       summary: What a rule does with each stored event of one key, and why
       parameters:
         - $ref: "#/components/parameters/DraftID"
@@ -454,6 +526,7 @@ paths:
   /v1/backtest:
     post:
       operationId: backtest
+      x-right: read, or edit with a body
       summary: What drafts would have reported on the stored events. Closing the connection cancels it.
       parameters:
         - $ref: "#/components/parameters/DraftID"
@@ -475,6 +548,7 @@ paths:
   /v1/reload:
     post:
       operationId: reload
+      x-right: admin
       summary: Read the rule files again
       parameters:
         - $ref: "#/components/parameters/DryRun"
@@ -485,6 +559,7 @@ paths:
   /v1/lists:
     get:
       operationId: listLists
+      x-right: read
       summary: Every list and lookup table, without its values
       responses:
         "200":
@@ -502,6 +577,7 @@ paths:
       - {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
     get:
       operationId: getList
+      x-right: read
       summary: A list or lookup table, with its values
       parameters:
         - $ref: "#/components/parameters/IfNoneMatch"
@@ -522,6 +598,7 @@ paths:
         default: {$ref: "#/components/responses/Error"}
     put:
       operationId: putList
+      x-right: edit
       summary: Add or replace a list or lookup table. No rule is reset.
       parameters:
         - $ref: "#/components/parameters/DryRun"
@@ -538,6 +615,7 @@ paths:
         default: {$ref: "#/components/responses/Error"}
     delete:
       operationId: deleteList
+      x-right: edit
       summary: Delete a list that no rule uses
       parameters:
         - $ref: "#/components/parameters/DryRun"
@@ -548,6 +626,7 @@ paths:
   /v1/checkpoints:
     post:
       operationId: checkpoint
+      x-right: admin
       summary: Take a checkpoint of each source now
       responses:
         "200":
@@ -563,6 +642,7 @@ paths:
   /v1/savepoints:
     post:
       operationId: savepoint
+      x-right: admin
       summary: The whole state, with the rules and lists, as one portable file
       responses:
         "200":
@@ -574,7 +654,7 @@ paths:
 
 components:
   securitySchemes:
-    bearer: {type: http, scheme: bearer, description: Needed where http.token is set.}
+    bearer: {type: http, scheme: bearer, description: Needed where http.token or http.tokens is set.}
 
   headers:
     ETag:
@@ -634,7 +714,8 @@ components:
           schema: {$ref: "#/components/schemas/KeyState"}
     Error:
       description: |
-        400 bad input; 401 no valid token; 403 a foreign Host or Origin; 404 no such rule or list; 409 a file owns it, a rule
+        400 bad input; 401 no valid token; 403 a missing right, or a foreign Host or Origin;
+        404 no such rule or list; 409 a file owns it, a rule
         uses the list, or a source would read its own records; 412 the ETag differs; 413 too large; 415 a Content-Encoding;
         429 two backtests or explanations are running; 503 NATS failed.
       content:
@@ -681,6 +762,17 @@ components:
             properties:
               rules: {type: array, items: {$ref: "#/components/schemas/RuleChange"}}
               lists: {type: array, items: {$ref: "#/components/schemas/ListChange"}}
+              differences:
+                type: array
+                items:
+                  type: object
+                  required: [kind, name, diff]
+                  properties:
+                    kind: {type: string, enum: [rule, list]}
+                    name: {$ref: "#/components/schemas/Name"}
+                    diff: {type: string, description: The hunks of a unified diff from what the service has.}
+                    last: {$ref: "#/components/schemas/Change"}
+                    undoes: {type: array, items: {$ref: "#/components/schemas/Change"}, description: Changes since the last upload of files that this one reverses.}
               warnings: {$ref: "#/components/schemas/Problems"}
               dryRun: {type: boolean}
               pending: {type: string, description: "Why a pause or a delete, which is stored, is not in force yet. The status is then 202."}
@@ -765,6 +857,24 @@ components:
         comment: {type: string}
         start: {type: string, format: date-time}
         end: {type: string, format: date-time}
+        by: {type: string, description: The name of the token that began it.}
+    Change:
+      type: object
+      required: [time, by, action, target]
+      properties:
+        time: {type: string, format: date-time}
+        by: {type: string, description: "A token's name, or a rule file."}
+        via: {type: string, enum: [file, apply, savepoint]}
+        action:
+          type: string
+          enum: [rule.create, rule.edit, rule.delete, rule.pause, rule.resume, list.create, list.edit, list.delete,
+            entry.add, entry.remove, silence.add, silence.end, savepoint.restore]
+        target: {type: string, description: "The id of a rule or a silence, or the name of a list."}
+        version: {type: integer}
+        value: {type: string, description: That of a list's entry.}
+        silence: {$ref: "#/components/schemas/Silence"}
+        detail: {type: string}
+        diff: {type: string, description: "The hunks of a unified diff, cut at 16 KiB."}
     Rule:
       type: object
       required: [id, source, owner, version, paused, shadow, etag, text]
@@ -798,6 +908,7 @@ components:
         changed: {type: boolean}
         paused: {type: boolean}
         etag: {type: string}
+        lists: {type: array, items: {$ref: "#/components/schemas/ListChange"}, description: Those that came with the rule.}
         warnings: {$ref: "#/components/schemas/Problems"}
         dryRun: {type: boolean}
         pending: {type: string, description: "Why a pause or a delete, which is stored, is not in force yet. The status is then 202."}

@@ -29,7 +29,7 @@ func TestBadTokensAreRefusedWithoutTheirSecrets(t *testing.T) {
 		"{token: s3cret, can: read}":                                                "no name",
 		"{name: a, can: read}":                                                      "no secret",
 		"{name: a, token: s3cret}":                                                  "may do nothing",
-		"{name: a, token: ' ', can: read}":                                          "not blank",
+		"{name: a, token: ' ', can: read}":                                          "has no value",
 		"{name: a, token: s3cret, can: [reed]}":                                     "publish, read",
 		"{name: a, tokenFile: s3cret, can: read}":                                   "cannot be read",
 		"{name: a, token: s3cret, can: read, rules: a}":                             "narrows only edit and silence",

@@ -61,6 +61,9 @@ func (a *Analyzer) Check(ctx context.Context, d model.Draft) (check model.Check,
 	if problems != nil {
 		return model.Check{Problems: problems}, nil
 	}
+	if err := mayTry(ctx, set); err != nil {
+		return check, err
+	}
 	for _, definition := range set.Rules {
 		check.Warnings = append(check.Warnings, definition.Warnings...)
 		check.Rules = append(check.Rules, effectOfSaving(state, definition.Rule))
@@ -91,7 +94,7 @@ func effectOfSaving(state *catalog.State, draft engine.Rule) model.CheckedRule {
 // Of a live rule it tells what happened, and of a draft what would have.
 func (a *Analyzer) Explain(ctx context.Context, query model.ExplainQuery) (model.Explanation, error) {
 	state := a.host.Catalog().State()
-	asked, err := a.drafts(state, query.Draft)
+	asked, err := a.drafts(ctx, state, query.Draft)
 	if err != nil {
 		return model.Explanation{}, err
 	}
@@ -135,7 +138,7 @@ func (a *Analyzer) Explain(ctx context.Context, query model.ExplainQuery) (model
 // Backtest runs rules over the stored events, and sums up what they would have reported.
 func (a *Analyzer) Backtest(ctx context.Context, query model.BacktestQuery) (model.Backtest, error) {
 	state := a.host.Catalog().State()
-	job, err := a.drafts(state, query.Draft)
+	job, err := a.drafts(ctx, state, query.Draft)
 	if err != nil {
 		return model.Backtest{}, err
 	}

@@ -1,12 +1,14 @@
 package analysis
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/access"
 	"github.com/cepd/cepd/internal/service/backtest"
 	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/host"
@@ -30,7 +32,7 @@ func liveRule(state *catalog.State, id string) (engine.Rule, error) {
 
 // drafts returns a job with the rules that a request asks about, and the other rules and the lists that came with them.
 // It has at least one draft.
-func (a *Analyzer) drafts(state *catalog.State, d model.Draft) (job backtest.Job, err error) {
+func (a *Analyzer) drafts(ctx context.Context, state *catalog.State, d model.Draft) (job backtest.Job, err error) {
 	if len(d.Files) == 0 && d.ID == "" {
 		return job, model.BadRequest("send a rule as the body, or name a live one with ?rule=ID")
 	}
@@ -43,6 +45,9 @@ func (a *Analyzer) drafts(state *catalog.State, d model.Draft) (job backtest.Job
 	if problems != nil {
 		return job, model.Refusal{Status: http.StatusBadRequest, Detail: "the rules do not load", Problems: problems}
 	}
+	if err := mayTry(ctx, set); err != nil {
+		return job, err
+	}
 	job.Inputs = others
 	for _, definition := range set.Rules {
 		job.Drafts = append(job.Drafts, definition.Rule)
@@ -51,6 +56,11 @@ func (a *Analyzer) drafts(state *catalog.State, d model.Draft) (job backtest.Job
 		job.Lists = append(job.Lists, definition.List)
 	}
 	return job, nil
+}
+
+// mayTry refuses drafts that the caller may not edit. Lists that stand in for live ones may have any name.
+func mayTry(ctx context.Context, set rules.Set) error {
+	return catalog.CheckScope(access.From(ctx), rules.Set{Rules: set.Rules})
 }
 
 // load reads a draft's files against the service's sources, lists and rules. others are the files' rules that its id leaves out.

@@ -21,7 +21,7 @@ func editor(t *testing.T, name string, scope ...string) context.Context {
 	return access.NewContext(t.Context(), access.Caller{Name: name, Can: []access.Right{access.Edit}, Rules: scope})
 }
 
-func filesOf(texts ...[]byte) (files []rules.File) {
+func upload(texts ...[]byte) (files []rules.File) {
 	for _, text := range texts {
 		files = append(files, rules.File{Data: text})
 	}
@@ -78,11 +78,11 @@ func TestANarrowedCallerChangesAndPrunesOnlyItsOwn(t *testing.T) {
 	s, fraud := newFixture(t), editor(t, "fraud", "fraud-*")
 	c := s.open()
 	theirs, list := ruleText("ops-a", "x"), []byte("{list: ops-l, values: []}")
-	_, err := c.PutFiles(t.Context(), filesOf(theirs, list, ruleText("fraud-a", "x"), ruleText("fraud-b", "x"), ruleText("fraud-c", "x")), model.Edit{})
+	_, err := c.PutFiles(t.Context(), upload(theirs, list, ruleText("fraud-a", "x"), ruleText("fraud-b", "x"), ruleText("fraud-c", "x")), model.Edit{})
 	must(t, err)
 	before, own := exported(t, c), ruleText("fraud-a", "y")
-	s.refused(http.StatusForbidden, `not for the rule "ops-a"`)(c.PutFiles(fraud, filesOf(own, theirs), model.Edit{}))
-	s.refused(http.StatusForbidden, `not for the list "ops-l"`)(c.PutFiles(fraud, filesOf(own, list), model.Edit{DryRun: true}))
+	s.refused(http.StatusForbidden, `not for the rule "ops-a"`)(c.PutFiles(fraud, upload(own, theirs), model.Edit{}))
+	s.refused(http.StatusForbidden, `not for the list "ops-l"`)(c.PutFiles(fraud, upload(own, list), model.Edit{DryRun: true}))
 	s.refused(http.StatusForbidden, `not for the list "ops-l"`)(c.PutRule(fraud, "fraud-a", slices.Concat(own, []byte("---\n"), list), model.Edit{}))
 	for name, err := range map[string]error{
 		"pause": errorOf(c.SetPaused(fraud, "ops-a", true, model.Edit{})), "delete": errorOf(c.DeleteRule(fraud, "ops-a", model.Edit{})),
@@ -95,8 +95,8 @@ func TestANarrowedCallerChangesAndPrunesOnlyItsOwn(t *testing.T) {
 	if exported(t, c) != before {
 		t.Errorf("refused requests left %s", exported(t, c))
 	}
-	s.expect("fraud-a 2 kept, fraud-b 1 deleted")(c.PutFiles(fraud, filesOf(own), model.Edit{Prune: true, Scope: []string{"*-b", "ops-*"}}))
-	s.expect("fraud-a 2 kept, fraud-c 1 deleted")(c.PutFiles(fraud, filesOf(own), model.Edit{Prune: true}))
+	s.expect("fraud-a 2 kept, fraud-b 1 deleted")(c.PutFiles(fraud, upload(own), model.Edit{Prune: true, Scope: []string{"*-b", "ops-*"}}))
+	s.expect("fraud-a 2 kept, fraud-c 1 deleted")(c.PutFiles(fraud, upload(own), model.Edit{Prune: true}))
 }
 
 func errorOf(_ model.Outcome, err error) error { return err }
@@ -109,7 +109,7 @@ func TestDifferencesNameOnlyTheChangesThatTheyUndo(t *testing.T) {
 	}
 	wantUndone := func(want string, texts ...[]byte) {
 		t.Helper()
-		outcome, err := c.PutFiles(ci, filesOf(texts...), model.Edit{Diff: true, DryRun: true, Prune: true})
+		outcome, err := c.PutFiles(ci, upload(texts...), model.Edit{Diff: true, DryRun: true, Prune: true})
 		var got []string
 		for _, d := range outcome.Differences {
 			for _, undone := range d.Undoes {
@@ -120,7 +120,7 @@ func TestDifferencesNameOnlyTheChangesThatTheyUndo(t *testing.T) {
 			t.Errorf("it undoes %q, want %q: %v", got, want, err)
 		}
 	}
-	s.expect("a 1 new")(c.PutFiles(ci, filesOf(text("d", "n > 5")), model.Edit{}))
+	s.expect("a 1 new")(c.PutFiles(ci, upload(text("d", "n > 5")), model.Edit{}))
 	wantUndone("", text("d", "n > 6"))
 	s.expect("a 2 kept")(c.PutRule(editor(t, "ann"), "a", text("d", "n > 1"), model.Edit{}))
 	s.expect("a 3 kept")(c.PutRule(editor(t, "bob"), "a", text("e", "n > 1"), model.Edit{}))
@@ -128,7 +128,7 @@ func TestDifferencesNameOnlyTheChangesThatTheyUndo(t *testing.T) {
 	wantUndone("bob", text("d", "n > 1"))
 	wantUndone("", append(text("e", "n > 1"), "key: k\n"...))
 	wantUndone("ann bob", ruleText("other", "x"))
-	s.expect("a 4 kept")(c.PutFiles(ci, filesOf(text("f", "n > 1")), model.Edit{}))
+	s.expect("a 4 kept")(c.PutFiles(ci, upload(text("f", "n > 1")), model.Edit{}))
 	wantUndone("", text("d", "n > 5"))
 	s.expect("a 4 deleted")(c.DeleteRule(editor(t, "cy"), "a", model.Edit{}))
 	wantUndone("cy", text("f", "n > 1"))

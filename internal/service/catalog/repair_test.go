@@ -270,15 +270,13 @@ func TestTheCopyIsWrittenAndReadAsInTheGoldenFile(t *testing.T) {
 	written, err := os.ReadFile(s.settings.Copy)
 	golden, goldenErr := os.ReadFile(path)
 	must(t, errors.Join(err, goldenErr))
-	want, err := state.Export()
-	must(t, err)
 	if string(written) != string(golden) {
 		t.Errorf("wrote %s", written)
 	}
 	for _, path := range []string{"testdata/copy1.golden", path} {
 		s := newFixture(t)
 		s.settings.Copy = path
-		if c := s.open(); exported(t, c) != string(want) || c.State().loss.Kept != 2 {
+		if c := s.open(); exported(t, c) != goldenExport(t, s.settings, path) || c.State().loss.Kept != 2 {
 			t.Errorf("%s: read %s with the warning %q", path, exported(t, c), c.State().Warning())
 		}
 	}

@@ -38,7 +38,23 @@ func goldenState(t *testing.T, settings Settings) *State {
 	}
 	tx.rules["a"].Paused = true
 	tx.deleteRule(tx.rules["gone"], "")
+	tx.via = viaFile
+	must(t, tx.extendTrail(emptyState()))
 	return tx.State
+}
+
+// goldenExport returns the export of the golden state, with only what the format of a golden file has.
+func goldenExport(t *testing.T, settings Settings, path string) string {
+	state := goldenState(t, settings)
+	if strings.HasSuffix(path, "1.golden") {
+		state.trail = nil
+		for i := range state.rules["a"].Versions {
+			state.rules["a"].Versions[i].By = ""
+		}
+	}
+	data, err := state.Export()
+	must(t, err)
+	return string(data)
 }
 
 // The golden file has a line for the head, for the export and for each part. Once released, it must stay readable.
@@ -63,7 +79,7 @@ func TestTheFormatIsWrittenAndReadAsInTheGoldenFile(t *testing.T) {
 		t.Fatalf("(-golden +written):\n%s", diff)
 	}
 	for _, path := range []string{"testdata/format1.golden", path} {
-		readGolden(t, path, string(parts["export"]))
+		readGolden(t, path, goldenExport(t, s.settings, path))
 	}
 }
 
