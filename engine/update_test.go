@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cepd/cepd/engine"
 )
@@ -122,5 +123,30 @@ func TestWhichEditsResetAWindow(t *testing.T) {
 	} {
 		after := parseRules(t, strings.Replace(rule, edit[0], edit[1], 1))[0]
 		expect(t, edit[1]+": "+after.ResetReason(parseRules(t, rule)[0]), edit[1]+": "+reason)
+	}
+}
+
+func TestTheLastErrorBelongsToAVersion(t *testing.T) {
+	for name, text := range map[string]string{
+		"a step":   `{id: a, pattern: [{begin: x, where: FIELD > 1}]}`,
+		"a filter": `{id: a, filter: FIELD > 1, pattern: [{begin: x}]}`,
+		"emit":     `{id: a, pattern: [{begin: x}], emit: {n: x.FIELD * 2}}`,
+	} {
+		version := func(number int, field string) engine.Config {
+			config := configOf(t, strings.Replace(text, "FIELD", field, 1))
+			config.Rules[0].Version = number
+			return config
+		}
+		f := newFeeder(t, version(1, "first"))
+		health := func() string {
+			s := f.status("a")
+			return fmt.Sprintln(name, s.Errors, s.EarlierErrors, strings.Contains(s.LastError, "first"), strings.Contains(s.LastError, "second"), s.LastErrorTime.UnixMilli())
+		}
+		f.send(time.Second, `"first":"text"`)
+		expect(t, health(), fmt.Sprintln(name, 1, 0, true, false, epoch+1000))
+		f.update(version(2, "second"))
+		expect(t, health(), fmt.Sprintln(name, 1, 1, false, false, time.Time{}.UnixMilli()))
+		f.send(2*time.Second, `"second":"text"`)
+		expect(t, health(), fmt.Sprintln(name, 2, 1, false, true, epoch+2000))
 	}
 }

@@ -104,7 +104,7 @@ func (c *call) decidingFieldFailed() bool {
 }
 
 // fail counts an error, unless it is nil, on the rule.
-func (c *call) fail(err error, e *event.Event) { c.shard.counters.Fail(err, e) }
+func (c *call) fail(err error, e *event.Event) { c.shard.counters.FailAt(err, e, c.now.Time) }
 
 // keep returns a copy of the event for a state to hold. All states share it. It has slots only if the rule will read them.
 func (c *call) keep() *event.Event {

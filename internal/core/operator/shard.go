@@ -201,6 +201,9 @@ func (s *shard[S]) find(key string) *keyed.Entry[S, *shard[S]] {
 func (s *shard[S]) Edit(next *record.Rule) {
 	old := s.rule.Compiled
 	s.rule = next
+	if next.Version != old.Version {
+		s.counters.ForgetLastError()
+	}
 	s.worker.setKey(&s.shardBase, "")
 	if refit := s.operator.Refit(old); refit != nil {
 		for _, e := range s.entries.Entries() {

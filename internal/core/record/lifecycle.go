@@ -34,7 +34,7 @@ func (p *Reporter) begin(r *Result, m *Match) {
 func (p *Reporter) refresh(firing *state.Entry, r *Result, m *Match) {
 	alert := *firing.State.Alert
 	alert.Details = p.encoder.keptDetails(r, m)
-	r.Rule.Alerts.Counters.Fail(p.encoder.failure, m.Event)
+	r.Rule.Alerts.Counters.FailAt(p.encoder.failure, m.Event, r.Time)
 	if alert.Details != firing.State.Details {
 		p.Growth += max(0, alert.Bytes()-firing.State.Bytes())
 		r.Rule.Alerts.Firing.Put(r.Key, state.Value{Since: firing.State.Since, Alert: new(alert)})

@@ -149,7 +149,7 @@ func (p *Reporter) Due() int64 {
 func CountErrors(results []*Result) {
 	for _, r := range results {
 		if m, ok := r.Body.(*Match); ok {
-			r.Rule.Alerts.Counters.Fail(m.emitError, m.Event)
+			r.Rule.Alerts.Counters.FailAt(m.emitError, m.Event, r.Time)
 			m.emitError = nil
 		}
 	}

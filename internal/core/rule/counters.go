@@ -1,6 +1,10 @@
 package rule
 
-import "github.com/cepd/cepd/internal/core/event"
+import (
+	"cmp"
+
+	"github.com/cepd/cepd/internal/core/event"
+)
 
 // Counters count the events that a rule's expressions have seen, and their failures.
 // Each goroutine keeps its own, and they are added up for a status.
@@ -8,23 +12,39 @@ type Counters struct {
 	Events, NilKeys, Errors uint64
 	LastError               error
 	LastErrorEvent          *event.Event
+	// LastErrorTime is in event time.
+	LastErrorTime int64
 }
 
-// Fail counts an error, unless it is nil. e is nil where no event caused the error.
-func (c *Counters) Fail(err error, e *event.Event) {
-	if err != nil {
-		c.Errors++
-		c.LastError, c.LastErrorEvent = err, e
+// Fail counts an error on an event, unless the error is nil.
+func (c *Counters) Fail(err error, e *event.Event) { c.FailAt(err, e, 0) }
+
+// FailAt is Fail where e may be nil, since no event caused the error. That then has the time now.
+func (c *Counters) FailAt(err error, e *event.Event, now int64) {
+	if err == nil {
+		return
 	}
+	if e != nil {
+		now = e.Time
+	}
+	c.Errors++
+	c.LastError, c.LastErrorEvent, c.LastErrorTime = err, e, now
 }
 
-// Add adds other counters, and keeps the last error of the later event.
+// ForgetLastError leaves the count of errors as it is.
+func (c *Counters) ForgetLastError() { c.LastError, c.LastErrorEvent, c.LastErrorTime = nil, nil, 0 }
+
+// Add adds other counters, and keeps the later of the two last errors.
 func (c *Counters) Add(other Counters) {
 	c.Events += other.Events
 	c.NilKeys += other.NilKeys
 	c.Errors += other.Errors
-	if other.LastError != nil && other.lastErrorPosition() >= c.lastErrorPosition() {
-		c.LastError, c.LastErrorEvent = other.LastError, other.LastErrorEvent
+	if other.LastError == nil {
+		return
+	}
+	order := cmp.Or(cmp.Compare(other.LastErrorTime, c.LastErrorTime), cmp.Compare(other.lastErrorPosition(), c.lastErrorPosition()))
+	if c.LastError == nil || order >= 0 {
+		c.LastError, c.LastErrorEvent, c.LastErrorTime = other.LastError, other.LastErrorEvent, other.LastErrorTime
 	}
 }
 

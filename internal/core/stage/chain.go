@@ -201,7 +201,7 @@ func (c *Chain) read(r *record.Result, time int64) {
 	json, id := c.encoder.Reveal(r)
 	scanned, err := c.scanner.Scan(json)
 	if err != nil { // it is too deep or too large
-		r.Rule.Alerts.Counters.Fail(err, nil)
+		r.Rule.Alerts.Counters.FailAt(err, nil, time)
 		return
 	}
 	c.Records++

@@ -32,9 +32,13 @@ type RuleStatus struct {
 	Dropped uint64
 	// NilKeys is how many events were passed over for lack of a key.
 	NilKeys uint64
-	// Errors is how often an expression failed. LastError is the latest failure, and LastErrorEvent the start of its event.
-	Errors                    uint64
+	// Errors is how often an expression failed.
+	Errors uint64
+	// EarlierErrors and EarlierDropped are how many of Errors and Dropped came before this Version.
+	EarlierErrors, EarlierDropped uint64
+	// LastError is this version's latest failure, LastErrorEvent the start of its event, and LastErrorTime its event time.
 	LastError, LastErrorEvent string
+	LastErrorTime             time.Time
 	// Attempts is how many are open, and Held how many matches wait for an older attempt to end.
 	Attempts, Held int
 	// Keys is how many have an attempt or a window.
@@ -176,6 +180,7 @@ func (r *Rule) status(unseen func(*event.Field) bool) RuleStatus {
 		ID: r.Rule.ID, Version: r.Rule.ShownVersion(), Paused: r.Rule.Paused, Unreported: r.Rule.NoReport, Firing: r.Firing.Len(),
 		Events: total.Events, NilKeys: total.NilKeys, Errors: total.Errors, Matches: r.Counts.Matches, Timeouts: r.Counts.Timeouts,
 		Suppressed: r.Counts.Suppressed, Resolved: r.Counts.Resolved, Reminders: r.Counts.Reminders, Dropped: r.Counts.Dropped,
+		EarlierErrors: r.earlierErrors, EarlierDropped: r.earlierDropped,
 	}
 	for _, shard := range r.shards {
 		share := shard.Status()
@@ -183,10 +188,14 @@ func (r *Rule) status(unseen func(*event.Field) bool) RuleStatus {
 		s.Attempts += share.Attempts
 		s.Held += share.Held
 	}
-	if total.Errors > 0 {
+	failed := total.Errors > r.earlierErrors && total.LastError != nil
+	if failed {
 		s.LastError = total.LastError.Error()
 	}
-	if total.Errors > 0 && total.LastErrorEvent != nil {
+	if failed && total.LastErrorTime != 0 {
+		s.LastErrorTime = nanos.Time(total.LastErrorTime)
+	}
+	if failed && total.LastErrorEvent != nil {
 		raw := r.Rule.Secrets.Hide(total.LastErrorEvent.Raw())
 		s.LastErrorEvent = strings.ToValidUTF8(raw[:min(len(raw), shownOfErrorEvent)], "")
 	}

@@ -88,11 +88,21 @@ func (r *Rule) edit(next *rule.Compiled, secrets redact.Paths) {
 	} else if next.ResetReason(r.Rule.Rule) != "" {
 		r.stop(record.Edited)
 	}
+	if next.Version != r.Rule.Version {
+		r.beginVersion()
+	}
 	r.keepSecretFields(secrets)
 	r.stage.Reporter.Edit(r.Alerts, next, secrets)
 	for _, shard := range r.shards {
 		shard.Edit(r.Rule)
 	}
+}
+
+// beginVersion sets the errors and losses so far apart, since they say nothing of the new version.
+func (r *Rule) beginVersion() {
+	r.earlierErrors, r.earlierDropped = r.counters().Errors+r.Counters.Errors, r.Counts.Dropped
+	r.offset.ForgetLastError()
+	r.Counters.ForgetLastError()
 }
 
 // stop drops a rule's state, apart from its suppression, and ends its alerts for a reason.
@@ -107,6 +117,9 @@ func (r *Rule) stop(reason record.Reason) {
 // leaveClass takes a rule's shards from it, and keeps their counters.
 func (r *Rule) leaveClass() (shards []operator.Shard) {
 	r.offset, r.pastCPU, shards = r.counters(), r.cpu(), r.shards
+	if r.offset.Errors+r.Counters.Errors == r.earlierErrors { // the class's last error is an earlier version's, or another rule's
+		r.offset.ForgetLastError()
+	}
 	r.class, r.classCounters, r.shards = nil, nil, nil
 	return shards
 }

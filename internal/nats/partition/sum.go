@@ -69,6 +69,8 @@ func addRule(sum *engine.RuleStatus, r engine.RuleStatus) {
 	sum.Dropped += r.Dropped
 	sum.NilKeys += r.NilKeys
 	sum.Errors += r.Errors
+	sum.EarlierErrors += r.EarlierErrors
+	sum.EarlierDropped += r.EarlierDropped
 	sum.Attempts += r.Attempts
 	sum.Held += r.Held
 	sum.Keys += r.Keys
@@ -77,8 +79,8 @@ func addRule(sum *engine.RuleStatus, r engine.RuleStatus) {
 	sum.CPU += r.CPU
 	sum.Bytes += r.Bytes
 	sum.BusiestKeys = stage.Busiest(slices.Concat(sum.BusiestKeys, r.BusiestKeys))
-	if sum.LastError == "" {
-		sum.LastError, sum.LastErrorEvent = r.LastError, r.LastErrorEvent
+	if sum.LastError == "" || r.LastErrorTime.After(sum.LastErrorTime) {
+		sum.LastError, sum.LastErrorEvent, sum.LastErrorTime = r.LastError, r.LastErrorEvent, r.LastErrorTime
 	}
 }
 

@@ -118,9 +118,9 @@ func RuleNotes(s engine.Status, r engine.RuleStatus) (notes []string) {
 	if len(r.UnseenFields) > 0 && s.Messages > s.Invalid {
 		notes = append(notes, "The rule reads "+strings.Join(r.UnseenFields, ", ")+", which no event has; check the spelling.")
 	}
-	if r.Errors > 0 {
+	if failures := r.Errors - r.EarlierErrors; failures > 0 {
 		notes = append(notes, fmt.Sprintf("An expression failed %s, over all keys. The last failure: %s.",
-			quantity.Count(r.Errors, "time", "times"), shorten(r.LastError)))
+			quantity.Count(failures, "time", "times"), shorten(r.LastError)))
 	}
 	if len(r.SilentInputs) > 0 {
 		notes = append(notes, "The rule gets nothing from "+listed(r.SilentInputs, "and")+": an input that is paused gives nothing, and a shadow feeds only shadows.")

@@ -122,8 +122,10 @@ func describeRule(source string, r engine.RuleStatus) model.RuleStatus {
 	return model.RuleStatus{
 		ID: r.ID, Source: source, Version: r.Version, Paused: r.Paused, Unreported: r.Unreported,
 		Events: r.Events, Matches: r.Matches, Timeouts: r.Timeouts, Suppressed: r.Suppressed, Resolved: r.Resolved, Reminders: r.Reminders,
-		Attempts: r.Attempts, Held: r.Held, Keys: r.Keys, Firing: r.Firing, Dropped: r.Dropped, NilKeys: r.NilKeys,
-		Errors: r.Errors, LastError: r.LastError, LastErrorEvent: r.LastErrorEvent, UnseenFields: r.UnseenFields, SilentInputs: r.SilentInputs,
+		Attempts: r.Attempts, Held: r.Held, Keys: r.Keys, Firing: r.Firing, NilKeys: r.NilKeys,
+		Dropped: r.Dropped - r.EarlierDropped, EarlierDropped: r.EarlierDropped, Errors: r.Errors - r.EarlierErrors, EarlierErrors: r.EarlierErrors,
+		LastError: r.LastError, LastErrorEvent: r.LastErrorEvent, LastErrorTime: r.LastErrorTime,
+		UnseenFields: r.UnseenFields, SilentInputs: r.SilentInputs,
 		CPUSeconds: r.CPU.Seconds(), Bytes: r.Bytes, BusiestKeys: keys, UnwatchedKeys: r.UnwatchedKeys,
 		CoveredSince: r.CoveredSince, Uncovered: r.Uncovered, ReportsFrom: r.ReportsFrom,
 	}

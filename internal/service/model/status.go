@@ -116,13 +116,17 @@ type RuleStatus struct {
 	// Keys counts the keys with an attempt or a window, and Firing the keys with an alert that has not ended.
 	Keys   int `json:"keys"`
 	Firing int `json:"firing"`
-	// Dropped counts the attempts lost to overflow.
+	// Dropped counts the attempts that this version has lost to overflow.
 	Dropped uint64 `json:"dropped"`
 	NilKeys uint64 `json:"nilKeys"`
-	// Errors counts the expressions that failed on an event.
-	Errors         uint64 `json:"errors"`
-	LastError      string `json:"lastError,omitempty"`
-	LastErrorEvent string `json:"lastErrorEvent,omitempty"`
+	// Errors counts the expressions of this version that failed on an event. LastErrorTime is in event time.
+	Errors         uint64    `json:"errors"`
+	LastError      string    `json:"lastError,omitempty"`
+	LastErrorEvent string    `json:"lastErrorEvent,omitempty"`
+	LastErrorTime  time.Time `json:"lastErrorTime,omitzero"`
+	// EarlierErrors and EarlierDropped are what its earlier versions counted.
+	EarlierErrors  uint64 `json:"earlierErrors,omitempty"`
+	EarlierDropped uint64 `json:"earlierDropped,omitempty"`
 	// UnseenFields are the fields that the rule reads and no event has had.
 	UnseenFields []string `json:"unseenFields,omitempty"`
 	// SilentInputs are the rules that it reads and gets nothing from, as they are paused, or are shadow rules while it is none.
