@@ -1060,6 +1060,9 @@ components:
         errors: {type: integer}
         lastError: {type: string}
         lastErrorEvent: {type: string}
+        lastErrorTime: {$ref: "#/components/schemas/Time"}
+        earlierErrors: {type: integer, description: Those of earlier versions. errors counts only the running version's.}
+        earlierDropped: {type: integer, description: Those of earlier versions. dropped counts only the running version's.}
         unseenFields: {type: array, items: {type: string}}
         unwatchedKeys: {type: integer, description: "How many of its expected keys cannot be missed yet, as their source or partition has had no event."}
         shadow: {type: boolean, description: "It has shadow: true, so no sink gets the matches and alerts that are counted here."}
@@ -1116,6 +1119,8 @@ components:
               id: {$ref: "#/components/schemas/Name"}
               state: {type: string, enum: [new, kept, reset], description: What saving it would do to the live rule's state.}
               reason: {type: string}
+        lists: {type: array, description: What saving would do to the lists in the body., items: {$ref: "#/components/schemas/ListChange"}}
+        fields: {$ref: "#/components/schemas/Texts"}
         tests:
           type: array
           items:

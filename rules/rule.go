@@ -194,7 +194,11 @@ func (r ruleReader) source(rule *engine.Rule) {
 func (r ruleReader) place(found []pattern.Problem) (warnings []Problem) {
 	for _, w := range found {
 		v, _ := r.valueAt(w.Path)
-		warnings = append(warnings, v.Warning(w.Message))
+		if w.Offset > 0 {
+			warnings = append(warnings, v.WarningInside(w.Offset, w.Message))
+		} else {
+			warnings = append(warnings, v.Warning(w.Message))
+		}
 	}
 	slices.SortStableFunc(warnings, func(a, b Problem) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
 	return warnings

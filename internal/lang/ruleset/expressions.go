@@ -56,14 +56,17 @@ func expressionsOf(r rule.Rule) []expression {
 }
 
 // placeOf returns the path of the expression that most likely reads a field: the first that has its name, if it can on its own.
-func placeOf(field string, expressions []expression) []string {
-	for _, before := range []string{`(^|[^\w."'])`, `\.`} {
-		name := regexp.MustCompile(before + regexp.QuoteMeta(field) + `\b`)
-		if i := slices.IndexFunc(expressions, func(x expression) bool { return name.MatchString(x.source) }); i >= 0 {
-			return expressions[i].path
+// The offset is that of the name.
+func placeOf(field string, expressions []expression) (path []string, offset int) {
+	for _, before := range []string{`(?:^|[^\w."'])`, `\.`, `["']`} {
+		name := regexp.MustCompile(before + `(` + regexp.QuoteMeta(field) + `)(?:\W|$)`)
+		for _, x := range expressions {
+			if at := name.FindStringSubmatchIndex(x.source); at != nil {
+				return x.path, at[2]
+			}
 		}
 	}
-	return []string{"from"}
+	return []string{"from"}, 0
 }
 
 var elementOfName = regexp.MustCompile(`(?:^|[^\w.])((first|last)\(\s*([A-Za-z_][\w.]*)\s*\))`)

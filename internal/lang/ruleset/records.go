@@ -86,7 +86,8 @@ func (s set) recordUses(r *rule.Compiled) (warnings []pattern.Problem) {
 	fields, expressions := s.recordFields(r), expressionsOf(r.Rule)
 	for _, field := range r.EventFields {
 		if name := field.String(); !fields.has(name) {
-			warnings = append(warnings, warning(placeOf(name, expressions), "the rule's events are records of %s, and none has %s; %s",
+			path, _ := placeOf(name, expressions)
+			warnings = append(warnings, warning(path, "the rule's events are records of %s, and none has %s; %s",
 				strings.Join(r.From, ", "), name, fields.advise(name)))
 		}
 	}

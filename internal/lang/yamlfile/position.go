@@ -22,6 +22,15 @@ func (v Value) Warning(message string) Problem {
 	return Problem{File: v.doc.file.name, Line: v.doc.firstLine + at.line - 1, Column: at.column, Message: message}
 }
 
+// WarningInside is Warning at a byte of a scalar's text.
+func (v Value) WarningInside(offset int, message string) Problem {
+	warning := v.Warning(message)
+	if at, found := v.locate(offset); found {
+		warning.Line, warning.Column = v.doc.firstLine+at.line-1, at.column
+	}
+	return warning
+}
+
 // start returns where the value begins, past its anchor.
 func (v Value) start() position {
 	at := positionOf(v.node)

@@ -34,6 +34,15 @@ type History struct {
 // OpenHistory fixes the present end of the input, with all its partitions.
 // It begins with the messages stored at since; the zero time means the stream's start.
 func (c *Client) OpenHistory(ctx context.Context, in Input, since time.Time) (*History, error) {
+	return c.openHistory(ctx, in, func(settings *jetstream.ConsumerConfig, state jetstream.StreamState) {
+		if since.After(state.FirstTime) {
+			settings.DeliverPolicy, settings.OptStartTime = jetstream.DeliverByStartTimePolicy, &since
+		}
+	})
+}
+
+// openHistory lets begin choose where the history starts.
+func (c *Client) openHistory(ctx context.Context, in Input, begin func(*jetstream.ConsumerConfig, jetstream.StreamState)) (*History, error) {
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
 	stream, err := c.Stream(ctx, in.Stream) // a mirror need not reach as far back
@@ -41,9 +50,7 @@ func (c *Client) OpenHistory(ctx context.Context, in Input, since time.Time) (*H
 		return nil, err
 	}
 	settings := jetstream.ConsumerConfig{FilterSubjects: in.Filters}
-	if since.After(stream.CachedInfo().State.FirstTime) {
-		settings.DeliverPolicy, settings.OptStartTime = jetstream.DeliverByStartTimePolicy, &since
-	}
+	begin(&settings, stream.CachedInfo().State)
 	waiting, err := connection.Preview(ctx, stream, settings)
 	if err != nil {
 		return nil, err

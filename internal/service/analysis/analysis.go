@@ -36,11 +36,16 @@ type Analyzer struct {
 	runner *backtest.Runner
 	// checks has an item for each check that is running.
 	checks chan struct{}
+	// samples has the fields of each source.
+	samples map[string]*sample
 }
 
 // New returns an analyzer for a running service.
 func New(c config.Config, h *host.Host) *Analyzer {
-	return &Analyzer{config: c, host: h, runner: backtest.NewRunner(h.Conn(), h.Processor(), heap.Available()), checks: make(chan struct{}, maxChecks)}
+	return &Analyzer{
+		config: c, host: h, runner: backtest.NewRunner(h.Conn(), h.Processor(), heap.Available()),
+		checks: make(chan struct{}, maxChecks), samples: newSamples(c.Sources),
+	}
 }
 
 // Check loads a draft and runs its tests. The draft's problems are part of the result, and no error.
@@ -56,10 +61,22 @@ func (a *Analyzer) Check(ctx context.Context, d model.Draft) (check model.Check,
 	pacer := a.host.Processor().Join(ctx)
 	defer pacer.Leave()
 	state := a.host.Catalog().State()
-	set, _, problems := a.load(state, d)
+	set, others, problems := a.load(state, d, nil)
 	pacer.Rest()
 	if problems != nil {
-		return model.Check{Problems: problems}, nil
+		return model.Check{Problems: problems, Fields: a.likelyFields(ctx, state, d.ID)}, nil
+	}
+	if unknown := a.unknownFields(ctx, state, set); len(unknown) > 0 { // loading again gives the warnings their lines
+		set, others, _ = a.load(state, d, unknown)
+		pacer.Rest()
+	}
+	known := append(state.Running(), others...)
+	for _, definition := range set.Rules {
+		known = append(known, definition.Rule)
+	}
+	check.Fields = a.fieldsFor(set.Rules[0].Rule, known)
+	for _, definition := range set.Lists {
+		check.Lists = append(check.Lists, effectOnList(state, definition.List))
 	}
 	if err := mayTry(ctx, set); err != nil {
 		return check, err
@@ -88,6 +105,16 @@ func effectOfSaving(state *catalog.State, draft engine.Rule) model.CheckedRule {
 		return model.CheckedRule{ID: draft.ID, State: catalog.Reset, Reason: reason}
 	}
 	return model.CheckedRule{ID: draft.ID, State: catalog.Kept}
+}
+
+func effectOnList(state *catalog.State, draft *engine.List) model.ListChange {
+	change := model.ListChange{Name: draft.Name(), State: catalog.Changed, Size: draft.Len()}
+	if live, err := state.List(draft.Name()); err != nil {
+		change.State = catalog.New
+	} else if live.Values.JSON() == draft.JSON() {
+		change.State = catalog.Unchanged
+	}
+	return change
 }
 
 // Explain runs one rule over the stored events of one key, and says what each event did.

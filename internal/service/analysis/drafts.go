@@ -13,6 +13,7 @@ import (
 	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/host"
 	"github.com/cepd/cepd/internal/service/model"
+	"github.com/cepd/cepd/pattern"
 	"github.com/cepd/cepd/rules"
 )
 
@@ -41,7 +42,7 @@ func (a *Analyzer) drafts(ctx context.Context, state *catalog.State, d model.Dra
 		rule.Paused = false
 		return backtest.Job{Drafts: []engine.Rule{rule}}, err
 	}
-	set, others, problems := a.load(state, d)
+	set, others, problems := a.load(state, d, nil)
 	if problems != nil {
 		return job, model.Refusal{Status: http.StatusBadRequest, Detail: "the rules do not load", Problems: problems}
 	}
@@ -64,8 +65,19 @@ func mayTry(ctx context.Context, set rules.Set) error {
 }
 
 // load reads a draft's files against the service's sources, lists and rules. others are the files' rules that its id leaves out.
-func (a *Analyzer) load(state *catalog.State, d model.Draft) (_ rules.Set, others []engine.Rule, _ rules.Problems) {
+// The rules get the warnings in more, by id, beside their own.
+func (a *Analyzer) load(state *catalog.State, d model.Draft, more map[string][]pattern.Problem) (_ rules.Set, others []engine.Rule, _ rules.Problems) {
 	options := host.RuleOptions(a.config)
+	review := options.Review
+	options.Review = func(all []engine.Rule) (problems, warnings map[string][]pattern.Problem) {
+		problems, warnings = review(all)
+		if warnings != nil {
+			for id, found := range more {
+				warnings[id] = append(warnings[id], found...)
+			}
+		}
+		return problems, warnings
+	}
 	options.DefaultID, options.Lists, options.Rules = d.ID, state.ListValues(), state.Running()
 	set, err := rules.ParseFiles(d.Files, options)
 	if problems, failed := errors.AsType[rules.Problems](err); failed { // ParseFiles returns no other error

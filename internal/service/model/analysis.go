@@ -66,6 +66,10 @@ type Check struct {
 	// Rules and Tests are empty while there are problems.
 	Rules []CheckedRule      `json:"rules"`
 	Tests []rules.TestResult `json:"tests"`
+	// Lists says what saving would do to the lists in the text.
+	Lists []ListChange `json:"lists,omitempty"`
+	// Fields are those that the rule's events are known to have, with dots between their keys.
+	Fields []string `json:"fields,omitempty"`
 }
 
 // CheckedRule is what saving a draft would do to the live rule of its id.

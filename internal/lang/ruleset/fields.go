@@ -1,0 +1,39 @@
+package ruleset
+
+import (
+	"slices"
+
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/rule"
+	"github.com/cepd/cepd/pattern"
+)
+
+// This file tells a service, which knows what events there are, about the fields that a rule reads.
+
+func setOf(rules ...rule.Rule) set {
+	s := set{byID: map[string]*rule.Compiled{}, whole: map[string]*rule.Compiled{}}
+	for _, r := range rules {
+		s.byID[r.ID] = &rule.Compiled{Rule: r}
+	}
+	return s
+}
+
+// SourceFields returns the fields that a valid rule reads of its source's events. A rule that reads records has none.
+func SourceFields(r rule.Rule) []*event.Field {
+	if len(r.From) > 0 {
+		return nil
+	}
+	return setOf(r).compiled(r.ID).EventFields
+}
+
+// RecordFields returns the fields that the records have which a valid rule reads. Its inputs are among others.
+func RecordFields(r rule.Rule, others []rule.Rule) []string {
+	s := setOf(append(slices.Clip(others), r)...)
+	return s.recordFields(s.compiled(r.ID))
+}
+
+// WarningAt returns a warning at the place where a rule most likely reads a field.
+func WarningAt(r rule.Rule, field, message string) pattern.Problem {
+	path, offset := placeOf(field, expressionsOf(r))
+	return pattern.Problem{Path: path, Offset: offset, Message: message}
+}

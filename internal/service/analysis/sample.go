@@ -1,0 +1,166 @@
+package analysis
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/plan"
+	"github.com/cepd/cepd/internal/core/redact"
+	"github.com/cepd/cepd/internal/core/rule"
+	"github.com/cepd/cepd/internal/nats/source"
+	"github.com/cepd/cepd/internal/text/charset"
+	"github.com/cepd/cepd/internal/text/suggest"
+)
+
+const (
+	// These bound a sample's memory. An inner object with more than maxMembers keys is a map, whose keys are data.
+	maxFields, maxMembers, maxKeyBytes, maxFieldDepth = 5000, 200, 128, 8
+	// A check goes on with what is known after sampleTimeout.
+	sampleTimeout = 2 * time.Second
+	// After a reading of busyEvents, the next waits for sampleRest.
+	busyEvents = 100
+	sampleRest = 10 * time.Second
+)
+
+// sample is the names of the fields in some of a source's stored events. Checks read those from the stream,
+// so matching pays nothing for it, and any node can tell.
+type sample struct {
+	secrets redact.Paths
+
+	mu     sync.Mutex
+	root   shape
+	events int
+	fields int
+	// last is how far the stream that was made at created has been sampled. next is when it may be again.
+	last          uint64
+	created, next time.Time
+}
+
+// shape is the keys that an object has had.
+type shape struct {
+	members map[string]*shape
+	// open says that it may hold anything: it is secret, a list or a map, or it is past a limit.
+	open bool
+}
+
+func newSamples(sources []config.Source) map[string]*sample {
+	samples := map[string]*sample{}
+	for _, s := range sources {
+		samples[s.Name] = &sample{secrets: s.Redact}
+	}
+	return samples
+}
+
+// refresh adds some of the events that were stored since the last time.
+func (s *sample) refresh(ctx context.Context, conn *source.Client, in source.Input) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !in.Created.Equal(s.created) {
+		s.last, s.created = 0, in.Created
+	}
+	if in.Stream == "" || time.Now().Before(s.next) {
+		return
+	}
+	reading, cancel := context.WithTimeout(ctx, sampleTimeout)
+	defer cancel()
+	scanner, before := event.NewScanner(nil, 0), s.events
+	last, err := conn.Sample(reading, in, s.last, func(m *engine.Message) { s.add(scanner, plan.EventOf(m)) })
+	if err == nil {
+		s.last = last
+	} else if s.last == 0 { // a part of the first sample would give false warnings
+		s.events = 0
+	}
+	if ctx.Err() == nil && (err != nil || s.events-before >= busyEvents) {
+		s.next = time.Now().Add(sampleRest)
+	}
+}
+
+func (s *sample) add(scanner *event.Scanner, data []byte) {
+	e, err := scanner.Scan(data)
+	if err == nil && !scanner.WasUTF8() {
+		e, err = scanner.Scan(charset.Repair(data))
+	}
+	if err == nil {
+		s.events++
+		s.learn(&s.root, event.Value{Kind: event.Object, Text: s.secrets.Hide(e.Raw())}, 0)
+	}
+}
+
+func (s *sample) learn(into *shape, v event.Value, depth int) {
+	if v.Kind == event.Array || v.Kind == event.String && v.Text == redact.Mask || depth == maxFieldDepth {
+		into.open = true
+	}
+	if depth > 0 && into.open {
+		return
+	}
+	for key, value := range v.Members() {
+		switch {
+		case into.members[key] != nil:
+		case depth > 0 && len(into.members) == maxMembers:
+			s.fields -= into.size()
+			*into = shape{open: true}
+			return
+		case s.fields == maxFields || len(key) > maxKeyBytes:
+			into.open = true
+			continue
+		default:
+			if into.members == nil {
+				into.members = map[string]*shape{}
+			}
+			into.members[strings.Clone(key)] = &shape{}
+			s.fields++
+		}
+		s.learn(into.members[key], value, depth+1)
+	}
+}
+
+func (s *shape) size() (fields int) {
+	for _, member := range s.members {
+		fields += 1 + member.size()
+	}
+	return fields
+}
+
+// lacks reports whether the sample has events, and none has a field. If so, it also returns how many, and the field that may be meant.
+func (s *sample) lacks(path []string) (lacks bool, events int, meant string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	at := &s.root
+	for i, key := range path {
+		if at.members[key] != nil {
+			at = at.members[key]
+			continue
+		}
+		if at.open || s.events == 0 {
+			break
+		}
+		if nearest := suggest.Nearest(key, slices.Sorted(maps.Keys(at.members))); nearest != "" {
+			meant = strings.Join(slices.Concat(path[:i], []string{nearest}, path[i+1:]), ".")
+		}
+		return true, s.events, meant
+	}
+	return false, 0, ""
+}
+
+// names returns the fields that an expression can read without quotes.
+func (s *sample) names() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.root.appendNames(nil, "")
+}
+
+func (s *shape) appendNames(names []string, prefix string) []string {
+	for _, key := range slices.Sorted(maps.Keys(s.members)) {
+		if key != "" && rule.IsWord(key, "_") && (key[0] < '0' || key[0] > '9') {
+			names = s.members[key].appendNames(append(names, prefix+key), prefix+key+".")
+		}
+	}
+	return names
+}
