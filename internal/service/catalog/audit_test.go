@@ -46,6 +46,7 @@ func wantTrail(t *testing.T, c *Catalog, want ...string) []model.Change {
 
 func TestEveryChangeIsInTheTrailAndNothingElse(t *testing.T) {
 	s, ann, bob := newFixture(t), editor(t, "ann"), editor(t, "bob")
+	s.settings.Rules.Limits = rules.DefaultLimits()
 	path := s.write("f.yaml", string(ruleText("f", "x")))
 	s.write("g.yaml", string(ruleText("g", "x")))
 	c, other := s.open(), s.open()
