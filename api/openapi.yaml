@@ -771,6 +771,7 @@ components:
                     kind: {type: string, enum: [rule, list]}
                     name: {$ref: "#/components/schemas/Name"}
                     diff: {type: string, description: The hunks of a unified diff from what the service has.}
+                    detail: {type: string}
                     last: {$ref: "#/components/schemas/Change"}
                     undoes: {type: array, items: {$ref: "#/components/schemas/Change"}, description: Changes since the last upload of files that this one reverses.}
               warnings: {$ref: "#/components/schemas/Problems"}

@@ -21,7 +21,8 @@ func printDifferences(out io.Writer, outcome model.Outcome) error {
 	}
 	var text strings.Builder
 	for _, d := range outcome.Differences {
-		if isNew[d.Kind+" "+d.Name] && len(d.Undoes) == 0 {
+		existed := d.Last != nil && d.Last.Action != d.Kind+".delete" // a rule that did not load is new too
+		if isNew[d.Kind+" "+d.Name] && !existed && len(d.Undoes) == 0 {
 			continue
 		}
 		for _, line := range describeDifference(d, outcome.DryRun) {

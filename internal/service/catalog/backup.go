@@ -13,8 +13,13 @@ import (
 	"github.com/cepd/cepd/internal/retry"
 )
 
-// copyInterval is how often the copy in the data folder is brought up to date.
-const copyInterval = time.Second
+const (
+	// copyInterval is how often the copy in the data folder is brought up to date.
+	copyInterval = time.Second
+	// trailPause is how many times as long as a copy took the next one waits, if only the audit trail has grown.
+	// Large lists would otherwise be written every second while entries or silences come in.
+	trailPause = 50
+)
 
 // backup is a whole catalog that does not depend on NATS: the running state, or the copy in the data folder.
 // It can be imported like an export, which is how a stopped service's savepoint gets its rules.
@@ -115,12 +120,15 @@ func writeCopy(path string, b *backup) error {
 // KeepCopied writes the copy at [Settings.Copy] after changes, and a last time when ctx ends.
 func (c *Catalog) KeepCopied(ctx context.Context) {
 	var copied *stored
+	var trailDue time.Time
 	failing := false
 	for ended := false; ; {
-		if current := c.current.Load(); current != copied && current.encoded != nil {
+		current, began := c.current.Load(), time.Now()
+		canWait := !ended && began.Before(trailDue) && current.state.SameRules(copied.state)
+		if current != copied && current.encoded != nil && !canWait {
 			err := writeCopy(c.settings.Copy, current.backup())
 			if err == nil {
-				copied = current
+				copied, trailDue = current, began.Add(min(trailPause*time.Since(began), time.Minute))
 			} else if !failing {
 				c.log.Warn("cannot copy the rules to the data folder; NATS has them", "error", err)
 			}
