@@ -33,15 +33,15 @@ func (l *loader) inheritSources() {
 	var sourceOf func(id string) string
 	sourceOf = func(id string) string {
 		r := byID[id]
-		if r.Source == "" && len(r.From) > 0 {
+		if from := rule.FromOf(r); r.Source == "" && len(from) > 0 {
 			delete(byID, id) // ends a cycle
-			r.Source = sourceOf(rule.FeedOf(r.From[0]).Rule)
+			r.Source = sourceOf(rule.FeedOf(from[0]).Rule)
 			byID[id] = engine.Rule{Source: r.Source}
 		}
 		return r.Source
 	}
 	for i := range l.set.Rules {
-		if r := &l.set.Rules[i].Rule; r.Source == "" && len(r.From) > 0 {
+		if r := &l.set.Rules[i].Rule; r.Source == "" && len(rule.FromOf(*r)) > 0 {
 			r.Source = sourceOf(r.ID)
 		}
 	}

@@ -22,6 +22,7 @@ type ruleKind struct {
 
 // ruleKinds lists the kinds of rule. A rule that has the keys of several is of the first.
 var ruleKinds = []ruleKind{
+	{key: "sql", refused: refusedInQueries(), standIn: func(r ruleReader, _ *engine.Rule) bool { return r.values["sql"].Faulty() }},
 	{key: "feature", standIn: standInAggregates, refused: refusedInFeatures()},
 	{
 		key: "window", readResolve: resolveOfWindow, standIn: standInAggregates,
@@ -30,6 +31,7 @@ var ruleKinds = []ruleKind{
 			"within":       "within bounds a pattern; remove it, and give the length in window",
 			"skip":         "skip is for patterns; remove it, and write suppress or `resolve: true` to be told less often",
 			"alertOn":      "a window rule has no timeouts to alert on; remove the key, and to notice silence give the window empty",
+			"ttl":          "ttl belongs inside window, as in `window: {count: 10, ttl: 1d}`",
 			"timeouts":     "a window rule has no timeouts; remove the key",
 			"resolveAfter": "resolveAfter is for patterns; remove it, as `resolve: true` ends an alert when its window is gone",
 		},
@@ -39,6 +41,7 @@ var ruleKinds = []ruleKind{
 		refused: map[string]string{
 			"keys":      "keys is for window rules with empty; remove it, or write `window: {tumbling: 1m, empty: 1h}` in place of the pattern",
 			"aggregate": "aggregate needs a window in place of the pattern; in a pattern rule, compute in emit or having, as in sum(STEP, .amount)",
+			"ttl":       "ttl is for queries; in a pattern rule, write within for a time limit",
 			"for":       "for is for window rules; in a pattern rule, write within for a time limit, or suppress to be told less often",
 		},
 	},
@@ -51,6 +54,7 @@ func refusedInFeatures() map[string]string {
 		"within":  "within bounds a pattern; remove it, and give the length in feature, as in `feature: {over: 1h}`",
 		"skip":    "skip is for patterns; remove it",
 		"keys":    "keys is for window rules with empty; remove it, as a feature can be read for any key",
+		"ttl":     "ttl is for queries; remove it, as a feature forgets a key after its span",
 		"report":  "a feature never reports; remove the key",
 	}
 	for _, key := range []string{"having", "emit", "timeouts", "suppress", "for", "resolve", "resolveAfter", "alertOn", "remind", "message"} {

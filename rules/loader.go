@@ -34,6 +34,7 @@ func (l *loader) result() (Set, error) {
 			l.set.Rules[i].tests = readTests(tests, l.set.Rules[i].Rule, lists)
 		}
 	}
+	l.assumeSources()
 	l.inheritSources()
 	l.set.all = l.set.withOutside(l.options.Rules)
 	l.validate(lists)

@@ -16,7 +16,7 @@ var ruleSchema = yamlfile.Schema{
 	Keys: []string{
 		"id", "description", "source", "from", "fields", "filter", "key", "keys", "pattern", "within", "skip", "window", "feature",
 		"aggregate", "having", "timeouts", "report", "suppress", "for", "resolve", "resolveAfter", "shadow", "labels", "emit", "warmup", "tests",
-		"alertOn", "remind", "message",
+		"alertOn", "remind", "message", "sql", "ttl",
 	},
 	Refused: misplacedKeys(),
 }
@@ -130,6 +130,10 @@ func (r ruleReader) field(rule *engine.Rule, kind ruleKind, v yamlfile.Value) {
 		rule.ResolveAfter = durationWithHint(v, "for the default of 7d, remove it")
 	case "warmup":
 		rule.Warmup = durationWithHint(v, "to read no history, remove it")
+	case "sql":
+		rule.SQL = query(v)
+	case "ttl":
+		rule.TTL = durationWithHint(v, "for the default of 30d, remove it")
 	case "shadow":
 		rule.Shadow = boolean(v)
 	}
@@ -177,6 +181,7 @@ func (r ruleReader) outputs(v yamlfile.Value, example string) (outputs []engine.
 
 // source checks the rule's source against those that exist, or gives it the only one.
 func (r ruleReader) source(rule *engine.Rule) {
+	r.sourceOfQuery(rule)
 	sources := r.options.Sources
 	switch v, given := r.values["source"]; {
 	case len(sources) == 0 || given && v.Faulty() || slices.Contains(sources, rule.Source):
@@ -184,7 +189,7 @@ func (r ruleReader) source(rule *engine.Rule) {
 		v.Report("unknown source %.64q; write one of the configured ones: %s", rule.Source, strings.Join(sources, ", "))
 	case len(sources) == 1:
 		rule.Source = sources[0]
-	case r.has("from"): // it gets that of its inputs, once those are read
+	case r.has("from") || r.has("sql") && !readsSource(*rule): // it gets that of its inputs, once those are read
 	default:
 		r.whole.Report("there are several sources, so the rule must name one; add `source:` with one of: %s", strings.Join(sources, ", "))
 	}

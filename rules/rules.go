@@ -36,6 +36,8 @@ type Options struct {
 	Sources []string
 	// Partitions holds the partitioning of each partitioned source, by name. A rule on such a source must be keyed to fit it.
 	Partitions map[string]engine.Partition
+	// Times holds the time settings of sources, by name. A query on such a source can order only by its time field.
+	Times map[string]engine.Time
 	// Lists exist outside the files that are read. A file's own list of the same name wins.
 	Lists []*engine.List
 	// Rules exist outside the files that are read. The files' rules may read them, and must not break those that read theirs.

@@ -48,6 +48,7 @@ func (s Set) Test(ctx context.Context) ([]TestResult, error) {
 			config := engine.DefaultConfig()
 			config.Rules, config.Lists, config.Workers = running, overlay(lists, t.lists), 1
 			config.Limits.Pattern = s.options.Limits.withDefaults().Pattern
+			config.Time.Field = t.timeField(s.options.Times[d.Rule.Source], running)
 			result, bytes := t.run(ctx, config)
 			if err := ctx.Err(); err != nil {
 				return nil, err
@@ -111,7 +112,7 @@ const (
 // process runs the test's events through an engine. It uses ingestion time, so that an event needs no field for its time.
 func (t testCase) process(ctx context.Context, config engine.Config) (*engine.Engine, []engine.Record, error) {
 	const idle = time.Nanosecond
-	config.Time = engine.Time{Mode: engine.IngestionTime, Idle: idle, MaxFuture: engine.Forever}
+	config.Time = engine.Time{Mode: engine.IngestionTime, Field: config.Time.Field, Idle: idle, MaxFuture: engine.Forever}
 	p, err := pipeline.New(config)
 	if err != nil {
 		return nil, nil, err

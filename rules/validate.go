@@ -5,6 +5,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/pattern"
 )
@@ -50,6 +51,9 @@ func (r ruleReader) validate(d *Definition, lists []*engine.List) []pattern.Prob
 	d.checker = cond.NewChecker()
 	bytes, problems := rule.Check(read, d.checker, r.options.Limits.Pattern, lists)
 	r.allowance.compiled.Add(int64(bytes))
+	if time, known := r.options.Times[read.Source]; known {
+		problems = append(problems, rule.CheckTime(read, plan.TimeFields(time))...)
+	}
 	return problems
 }
 
@@ -66,7 +70,11 @@ func (r ruleReader) report(problems []pattern.Problem, rule engine.Rule, lists [
 	}
 	for _, p := range r.options.Partitions[rule.Source].Check(rule) {
 		if v, _ := r.valueAt(p.Path); !v.Faulty() {
-			v.Report("%s", p.Message)
+			if p.Offset > 0 {
+				v.ReportInExpression(p.Offset, p.Message)
+			} else {
+				v.Report("%s", p.Message)
+			}
 		}
 	}
 }

@@ -91,7 +91,7 @@ func loadRuleFiles(cmd *cobra.Command, paths []string) (rules.Set, error) {
 		if len(c.Rules) == 0 {
 			return rules.Set{}, usageErrorf("nothing to %s; name a rule file or a folder, or give --config", cmd.Name())
 		}
-		options.Sources = nil // without a configuration, any source name is accepted
+		options.Sources, options.Times[""] = nil, c.Sources[0].Time // without a configuration, any source name is accepted
 	}
 	names, _ := cmd.Flags().GetStringArray("list") // addRuleFileFlags has defined it
 	for _, name := range names {

@@ -151,11 +151,11 @@ func (c Config) LoadRules() (rules.Set, error) {
 	return rules.Load(c.Rules, c.RuleOptions())
 }
 
-// RuleOptions returns what rules are checked against: c's limits, sources and partitions.
+// RuleOptions returns what rules are checked against: c's limits, and its sources with their times and partitions.
 func (c Config) RuleOptions() rules.Options {
-	options := rules.Options{Limits: c.Limits.Rules, Partitions: map[string]engine.Partition{}}
+	options := rules.Options{Limits: c.Limits.Rules, Partitions: map[string]engine.Partition{}, Times: map[string]engine.Time{}}
 	for _, s := range c.Sources {
-		options.Partitions[s.Name] = s.Partitions.Part(0)
+		options.Partitions[s.Name], options.Times[s.Name] = s.Partitions.Part(0), s.Time
 		options.Sources = append(options.Sources, s.Name)
 	}
 	return options

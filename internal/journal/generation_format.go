@@ -107,6 +107,8 @@ type ruleAdditions struct {
 	Message        string                `json:"Message,omitzero"`
 	Remind         time.Duration         `json:"Remind,omitzero"`
 	SuppressAllow  int                   `json:"SuppressAllow,omitzero"`
+	SQL            string                `json:"SQL,omitzero"`
+	TTL            time.Duration         `json:"TTL,omitzero"`
 }
 
 type storedSpan struct {
@@ -246,6 +248,7 @@ func storeRule(r engine.Rule) storedRule {
 			From: r.From, Fields: convert(r.Fields, storeOutput), Feature: (*storedSpan)(r.Feature), Spans: convertValues(r.Spans, storeSpan),
 			ExpectedKeys: r.ExpectedKeys, NoReport: r.NoReport, Warmup: r.Warmup,
 			AlertOnTimeout: r.AlertOnTimeout, LabelsFrom: r.LabelsFrom, Message: r.Message, Remind: r.Remind, SuppressAllow: r.Suppress.Allow,
+			SQL: r.SQL, TTL: r.TTL,
 		},
 	}
 }
@@ -272,7 +275,7 @@ func loadRule(r storedRule) engine.Rule {
 		For: r.For, Resolve: r.Resolve, ResolveAfter: r.ResolveAfter,
 		From: r.From, Fields: convert(r.Fields, loadOutput), Feature: (*engine.Span)(r.Feature), Spans: convertValues(r.Spans, loadSpan),
 		ExpectedKeys: r.ExpectedKeys, NoReport: r.NoReport, Warmup: r.Warmup,
-		AlertOnTimeout: r.AlertOnTimeout, LabelsFrom: r.LabelsFrom, Message: r.Message, Remind: r.Remind,
+		AlertOnTimeout: r.AlertOnTimeout, LabelsFrom: r.LabelsFrom, Message: r.Message, Remind: r.Remind, SQL: r.SQL, TTL: r.TTL,
 		Suppress: engine.Suppress{For: r.Suppress.For, By: r.Suppress.By, Allow: r.SuppressAllow},
 	}
 }

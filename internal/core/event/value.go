@@ -170,6 +170,21 @@ func (v Value) as(kind Kind) Value {
 	return v
 }
 
+// Literals is [Value.Members] with each value as its JSON.
+func (v Value) Literals() iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		if v.Kind != Object {
+			return
+		}
+		w := walk(v.Text)
+		for key := w.next(); key != ""; key = w.next() {
+			if !yield(unquote(key), w.next()) {
+				return
+			}
+		}
+	}
+}
+
 // Members yields the members of an Object as written, and nothing for other
 // kinds. A repeated key is yielded each time, so in a map the last one wins.
 func (v Value) Members() iter.Seq2[string, Value] {

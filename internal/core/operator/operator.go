@@ -62,13 +62,14 @@ type Summary struct {
 
 // operators are a worker's operators.
 type operators struct {
-	pattern Operator[patternState]
-	window  Operator[windowState]
-	feature Operator[featureState]
+	pattern   Operator[patternState]
+	window    Operator[windowState]
+	feature   Operator[featureState]
+	selection Operator[stateless]
 }
 
 func newOperators(c *call) operators {
-	return operators{pattern: newPatternOperator(c), window: newWindowOperator(c), feature: newFeatureOperator(c)}
+	return operators{pattern: newPatternOperator(c), window: newWindowOperator(c), feature: newFeatureOperator(c), selection: selectOperator{c}}
 }
 
 // newShard returns a shard that runs a rule on the operator of its kind.
@@ -78,6 +79,8 @@ func (o operators) newShard(base shardBase, class *class) Shard {
 		return newShard(o.pattern, base, class)
 	case *rule.WindowProgram:
 		return newShard(o.window, base, class)
+	case *rule.SelectProgram:
+		return newShard(o.selection, base, class)
 	case *rule.FeatureProgram:
 		return newShard(o.feature, base, class)
 	}

@@ -83,7 +83,7 @@ func (g *Guard) measure() {
 			if i == len(p.stages.Rules) {
 				break
 			}
-			id := p.stages.Rules[i].Rule.ID
+			id := p.stages.Rules[i].Rule.Given.ID
 			byRule[id] += size
 			if byRule[id] >= byRule[largest] {
 				largest = id

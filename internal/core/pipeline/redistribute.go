@@ -98,13 +98,13 @@ func (m *move) take(from *Pipeline) error {
 		to.stages.Redact(to.Plan())
 	}
 	for i, r := range from.stages.Rules {
-		definition := r.Rule.Rule
+		definition := r.Rule.Definition()
 		picker := func(parts, at int) func(string) *stage.Rule {
 			return func(key string) *stage.Rule { return m.to[m.target(key, parts, at)].stages.Rules[i] }
 		}
 		byKey := picker(r.Rule.KeyParts, plan.PartInKey(partition, definition, rules))
 		bySuppression := byKey
-		if len(definition.Suppress.By) > 0 {
+		if len(r.Rule.Suppress.By) > 0 {
 			bySuppression = picker(len(definition.Suppress.By), plan.PartInSuppressBy(partition, definition, rules))
 		}
 		if err := r.MoveTo(byKey, bySuppression, m.renumber); err != nil {

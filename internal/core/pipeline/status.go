@@ -35,7 +35,10 @@ func (p *Pipeline) Status() Status {
 	s.Buffered, s.Watermark, s.Rules = p.buffered.Len(), p.Watermark(), make([]stage.RuleStatus, 0, len(p.stages.Rules))
 	unseen := func(field *event.Field) bool { return s.Messages > s.Invalid && !p.compiler.Seen(field) }
 	for _, r := range p.stages.Rules {
-		status := r.Status(p.Plan(), p.progress.Frontier, unseen)
+		if r.Rule.IsInner() {
+			continue
+		}
+		status := p.stages.Status(r, p.Plan(), p.progress.Frontier, unseen)
 		status.UnwatchedKeys = p.unwatchedKeys(r)
 		s.Rules = append(s.Rules, status)
 	}
@@ -59,7 +62,7 @@ func (p *Pipeline) Watermark() time.Time {
 // Inspect returns what a rule keeps for a key.
 func (p *Pipeline) Inspect(ruleID string, key []string) (operator.KeyState, error) {
 	r := p.stages.Rule(ruleID)
-	if r == nil {
+	if r == nil || r.Rule.IsInner() {
 		return operator.KeyState{}, fmt.Errorf("there is no rule %q", ruleID)
 	}
 	joined, err := r.Rule.JoinKey(key)

@@ -32,7 +32,10 @@ func (p *Pipeline) Switch(config plan.Config, w *Warmup) ([]record.Record, error
 	p.run(false) // the alerts of the earlier versions end first
 	renumber := p.renumbering(w.p)
 	for _, id := range adopting {
-		p.err = cmp.Or(p.err, p.stages.Rule(id).Adopt(w.p.stages.Rule(id), renumber))
+		warmed := w.p.stages.Parts(id)
+		for i, part := range p.stages.Parts(id) {
+			p.err = cmp.Or(p.err, part.Adopt(warmed[i], renumber))
+		}
 	}
 	p.budget.Growth += w.p.budget.Measured + w.p.budget.Growth
 	p.countEntries()

@@ -16,7 +16,7 @@ import (
 // Check returns why a rule would see only part of the events that it needs. It cannot tell for the records that
 // a rule reads, or for the keys that it looks up in features; an engine checks those.
 func (p Partition) Check(r rule.Rule) (problems []pattern.Problem) {
-	if p.By == "" || len(r.From) > 0 {
+	if p.By == "" || len(rule.FromOf(r)) > 0 {
 		return nil
 	}
 	return newPartitioned(p, nil).checkKeys(r)
@@ -51,7 +51,7 @@ func (p Partition) checkAll(rules []*rule.Compiled) map[string][]pattern.Problem
 	}
 	set, all := newPartitioned(p, rules), map[string][]pattern.Problem{}
 	for _, r := range rules {
-		problems := slices.Concat(set.checkKeys(r.Rule), set.checkFeatures(r))
+		problems := slices.Concat(set.checkKeys(r.Given), set.checkFeatures(r))
 		if r.ExpectedKeys != "" && p.Count == 0 {
 			problems = append(problems, pattern.Problem{Path: []string{"keys"}, Message: "to tell which members are its own, a partition needs its Count"})
 		}
@@ -66,11 +66,13 @@ func (p Partition) checkAll(rules []*rule.Compiled) map[string][]pattern.Problem
 type partitioned struct {
 	by    string
 	rules map[string]*rule.Compiled
-	parts map[string]int // what partInKey has returned, by id
+	// parts and queries have what partInKey and partsOf have returned, by id.
+	parts   map[string]int
+	queries map[string][]partitionedPart
 }
 
 func newPartitioned(p Partition, rules []*rule.Compiled) partitioned {
-	set := partitioned{by: p.By, rules: map[string]*rule.Compiled{}, parts: map[string]int{}}
+	set := partitioned{by: p.By, rules: map[string]*rule.Compiled{}, parts: map[string]int{}, queries: map[string][]partitionedPart{}}
 	for _, r := range rules {
 		set.rules[r.ID] = r
 	}
@@ -80,12 +82,11 @@ func newPartitioned(p Partition, rules []*rule.Compiled) partitioned {
 const partitionAdvice = "add it, or give the rule a source without partitions"
 
 func (p partitioned) checkKeys(r rule.Rule) []pattern.Problem {
+	if r.SQL != "" {
+		return p.checkQuery(r)
+	}
 	if p.partInKey(r) >= 0 {
-		if len(r.Suppress.By) == 0 || p.partInSuppressBy(r) >= 0 {
-			return nil
-		}
-		return []pattern.Problem{{Path: []string{"suppress", "by"}, Message: fmt.Sprintf(
-			"the source is partitioned by %s, so a suppression that leaves that out would see only part of its matches; %s", p.by, partitionAdvice)}}
+		return p.checkSuppression(r)
 	}
 	forms, keys := p.formsIn(r), rule.Keys(r)
 	at := max(0, slices.IndexFunc(keys, func(key rule.KeyAt) bool { return !slices.ContainsFunc(key.Parts, forms.has) }))
@@ -103,12 +104,26 @@ func (p partitioned) checkKeys(r rule.Rule) []pattern.Problem {
 	return []pattern.Problem{{Path: keys[at].Path, Message: message}}
 }
 
+func (p partitioned) checkSuppression(r rule.Rule) []pattern.Problem {
+	if r.Suppress.For == 0 || len(r.Suppress.By) == 0 && p.partInKey(r) >= 0 || p.partInSuppressBy(r) >= 0 {
+		return nil
+	}
+	return []pattern.Problem{{Path: []string{"suppress", "by"}, Message: fmt.Sprintf(
+		"the source is partitioned by %s, so a suppression that leaves that out would see only part of its matches; %s", p.by, partitionAdvice)}}
+}
+
 func (p partitioned) checkFeatures(r *rule.Compiled) (problems []pattern.Problem) {
+	if before := r.Before(); before != nil {
+		problems = p.checkFeatures(before)
+	}
 	for _, use := range r.Features {
-		feature := p.rules[use.Name].Rule
-		at, forms, key := p.partInKey(feature), p.formsIn(r.Rule), use.Key
+		feature, inEvents := p.rules[use.Name].Rule, p.formsIn(rule.Rule{From: r.From})
+		if r.Part != nil {
+			inEvents = p.partOf(r.Definition()).inEvents
+		}
+		at, forms, key := p.partInKey(feature), inEvents.after(r.Fields), use.Key
 		if key == nil { // the feature's own key reads the feature's own fields
-			forms, key = p.formsIn(rule.Rule{From: r.From, Fields: feature.Fields}), feature.Key
+			forms, key = inEvents.after(feature.Fields), feature.Key
 		}
 		if at >= 0 && (at >= len(key) || !forms.has(key[at])) {
 			problems = append(problems, pattern.Problem{Path: use.Path, Offset: use.Offset, Message: fmt.Sprintf(
@@ -130,21 +145,38 @@ func (f forms) has(source string) bool {
 func (p partitioned) formsIn(r rule.Rule) forms {
 	found := forms{p.by}
 	for i, from := range r.From {
-		var inKey string
+		var inRecords forms
 		if input := p.rules[rule.FeedOf(from).Rule]; input != nil {
-			inKey = p.formInKey(input.Rule)
+			inRecords = p.formsInMatch(input.Given, "data.")
 		}
-		if inKey == "" || i > 0 && inKey != found[0] {
-			return nil
+		if i > 0 {
+			inRecords = slices.DeleteFunc(inRecords, func(form string) bool { return !slices.Contains(found, form) })
 		}
-		found[0] = inKey
+		found = inRecords
 	}
-	for _, field := range r.Fields {
-		same := found.has(field.Expression)
-		found = slices.DeleteFunc(found, func(form string) bool { return readsField(form, field.Name) })
+	return found.after(r.Fields)
+}
+
+// after returns the forms once some fields have been worked out.
+func (f forms) after(fields []rule.Output) forms {
+	f = slices.Clone(f)
+	for _, field := range fields {
+		same := f.has(field.Expression)
+		f = slices.DeleteFunc(f, func(form string) bool { return readsField(form, field.Name) })
 		if same {
-			found = append(found, field.Name)
+			f = append(f, field.Name)
 		}
+	}
+	return f
+}
+
+// formsInMatch returns the expressions that give the partitions' text on a rule's match, in which a query's columns follow a prefix.
+func (p partitioned) formsInMatch(r rule.Rule, prefix string) (found forms) {
+	if inKey := p.formInKey(r); inKey != "" {
+		found = append(found, inKey)
+	}
+	for _, column := range p.partOf(r).inRows {
+		found = append(found, prefix+column)
 	}
 	return found
 }
@@ -166,6 +198,9 @@ func (p partitioned) formInKey(r rule.Rule) string {
 }
 
 func (p partitioned) partInKey(r rule.Rule) int {
+	if r.SQL != "" {
+		return p.partOf(r).inKey
+	}
 	if at, known := p.parts[r.ID]; known {
 		return at
 	}
@@ -182,7 +217,7 @@ func (p partitioned) partInKey(r rule.Rule) int {
 
 // partInSuppressBy finds it read from the key or from a step.
 func (p partitioned) partInSuppressBy(r rule.Rule) int {
-	inMatch, inEvent := []string{p.formInKey(r)}, p.formsIn(r)
+	inMatch, inEvent := p.formsInMatch(r, ""), p.formsIn(r)
 	for elements := slices.Clone(r.Pattern.Elements); len(elements) > 0; elements = append(elements[1:], elements[0].Group...) {
 		for _, form := range inEvent {
 			if step := elements[0].Name; step != "" {

@@ -33,7 +33,7 @@ type Plan struct {
 	// Fields are those that the settings and the running rules read.
 	Fields []*event.Field
 
-	rules map[string]*rule.Compiled // by id
+	rules map[string]*rule.Compiled // by id, with the inner parts of queries
 	// early is routed to by Prepare. deferred needs features for that, so the chain does it. readers take records.
 	early, deferred *classSet
 	readers         map[rule.Feed]*classSet
@@ -57,9 +57,10 @@ type Compiler struct {
 	schema *event.Schema
 	cond   *cond.Compiler
 	seen   map[*event.Field]*atomic.Bool
-	// The rules of the last plan, by id, and the limits that they were compiled under.
+	// The rules of the last plan, by id, and the limits and time fields that they were compiled under.
 	rules  map[string]*rule.Compiled
 	limits pattern.Limits
+	times  []string
 }
 
 // NewCompiler returns a compiler that has made no plan yet.
@@ -91,14 +92,14 @@ func (c *Compiler) Compile(config Config) (*Plan, error) {
 	}
 	p := &Plan{Config: config, Lists: rule.ByName(config.Lists)}
 	errs := c.compileSettings(p)
-	rules := make([]*rule.Compiled, len(config.Rules))
+	rules, times := make([]*rule.Compiled, len(config.Rules)), TimeFields(config.Time)
 	for i, r := range config.Rules {
-		compiled, problems := c.compileRule(r, config.Limits.Pattern)
+		compiled, problems := c.compileRule(r, config.Limits.Pattern, times)
 		problems = slices.Concat(problems, compiled.CheckLists(config.Lists))
 		errs = append(errs, errorsOf(problems, "rule %q: ", r.ID)...)
 		rules[i] = compiled
 	}
-	slices.SortFunc(rules, func(a, b *rule.Compiled) int { return strings.Compare(a.ID, b.ID) })
+	slices.SortFunc(rules, compareIDs)
 	byID := make(map[string]*rule.Compiled, len(rules))
 	for _, r := range rules {
 		if byID[r.ID] != nil {
@@ -112,11 +113,19 @@ func (c *Compiler) Compile(config Config) (*Plan, error) {
 	if len(errs) > 0 {
 		return nil, errors.Join(errs...)
 	}
-	c.rules, c.limits, p.rules = byID, config.Limits.Pattern, byID
+	for _, r := range rules {
+		for _, part := range r.Parts() {
+			byID[part.ID] = part
+		}
+	}
+	rules = slices.SortedFunc(maps.Values(byID), compareIDs)
+	c.rules, c.limits, c.times, p.rules = byID, config.Limits.Pattern, times, byID
 	p.placeRules(rules, c.cond)
 	c.collectFields(p, rules)
 	return p, nil
 }
+
+func compareIDs(a, b *rule.Compiled) int { return strings.Compare(a.ID, b.ID) }
 
 // checkTogether returns the problems that depend on what the rules read of each other.
 func checkTogether(rules []*rule.Compiled, partition Partition) (errs []error) {
@@ -139,11 +148,11 @@ func (c *Compiler) compileSettings(p *Plan) []error {
 	return slices.Concat(errorsOf(timeProblems, "time."), errorsOf(dedupeProblems, "dedupe."), errorsOf(partitionProblems, "partitions."))
 }
 
-func (c *Compiler) compileRule(r rule.Rule, limits pattern.Limits) (*rule.Compiled, []pattern.Problem) {
-	if last := c.rules[r.ID]; last != nil && limits == c.limits && reflect.DeepEqual(&r, &last.Rule) {
+func (c *Compiler) compileRule(r rule.Rule, limits pattern.Limits, times []string) (*rule.Compiled, []pattern.Problem) {
+	if last := c.rules[r.ID]; last != nil && limits == c.limits && slices.Equal(times, c.times) && reflect.DeepEqual(&r, &last.Given) {
 		return last, nil
 	}
-	return rule.Compile(r, c.cond, limits)
+	return rule.CompileWithTimes(r, c.cond, limits, times)
 }
 
 func errorsOf(problems []pattern.Problem, prefix string, args ...any) (errs []error) {

@@ -7,6 +7,7 @@ import (
 	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/redact"
 	"github.com/cepd/cepd/internal/core/rule"
+	"github.com/cepd/cepd/internal/core/sql"
 )
 
 // This file follows Config.Redact through fields, features and records. Rules read the real values, so whatever
@@ -17,7 +18,7 @@ import (
 func (p *Plan) Secrets(source redact.Paths, former map[string]redact.Paths) func(*rule.Compiled) redact.Paths {
 	s := secrets{p.rules, source, former, map[*rule.Compiled]redact.Paths{}}
 	return func(r *rule.Compiled) redact.Paths {
-		if len(source) == 0 || len(r.Fields) == 0 && !r.ReadsRules() && former[r.ID] == nil {
+		if len(source) == 0 || len(r.Exprs.Fields) == 0 && !r.ReadsRules() && former[r.ID] == nil {
 			return source
 		}
 		return s.of(r)
@@ -28,7 +29,9 @@ func (p *Plan) Secrets(source redact.Paths, former map[string]redact.Paths) func
 func SecretsInRecords(r rule.Rule, rules []rule.Rule, source redact.Paths) redact.Paths {
 	s := secrets{map[string]*rule.Compiled{}, source, nil, map[*rule.Compiled]redact.Paths{}}
 	for _, input := range rule.WithInputs(r, rules) {
-		s.rules[input.ID] = rule.Checked(input)
+		for _, part := range rule.Checked(input).Parts() {
+			s.rules[part.ID] = part
+		}
 	}
 	return s.inRecordsOf(s.rules[r.ID])
 }
@@ -50,7 +53,11 @@ func (s secrets) of(r *rule.Compiled) redact.Paths {
 		paths = append(paths, s.source...)
 	}
 	for _, feed := range r.Feeds {
-		paths = append(paths, s.inRecordsOf(s.rules[feed.Rule])...)
+		if rule.OwnerOf(feed.Rule) == feed.Rule {
+			paths = append(paths, s.inRecordsOf(s.rules[feed.Rule])...)
+		} else {
+			paths = append(paths, s.inRowsOf(r.Before())...)
+		}
 	}
 	for _, use := range r.Features {
 		paths = append(paths, s.inFeature(use.Name)...)
@@ -88,7 +95,7 @@ func (s secrets) inRecordsOf(r *rule.Compiled) (paths redact.Paths) {
 		return redact.Paths{"key", "data", "events", "message", "labels"}
 	}
 	own := s.of(r)
-	secretKey, secretValues := slices.Contains(r.SecretKey(own), true), r.SecretValues(own)
+	secretKey, secretValues := slices.Contains(r.SecretKey(own), true), r.SecretResults(own)
 	if secretKey {
 		paths = append(paths, "key")
 	}
@@ -101,6 +108,9 @@ func (s secrets) inRecordsOf(r *rule.Compiled) (paths redact.Paths) {
 	for i, x := range r.Exprs.Emit {
 		add("data."+r.Outputs[i].Name, x)
 	}
+	for _, path := range s.inRowsOf(r) {
+		paths = append(paths, strings.TrimSuffix("data."+path, "."))
+	}
 	for _, label := range r.Exprs.Labels {
 		add("labels."+label.Name, label.Value)
 	}
@@ -110,6 +120,31 @@ func (s secrets) inRecordsOf(r *rule.Compiled) (paths redact.Paths) {
 		}
 	}
 	return append(paths, inEvents(r, own)...)
+}
+
+// inRowsOf returns the secrets in the rows of a query's part. The empty path stands for all of a row.
+func (s secrets) inRowsOf(r *rule.Compiled) (paths redact.Paths) {
+	if r.Part == nil {
+		return nil
+	}
+	own := s.of(r)
+	secret := r.SecretResults(own)
+	for i, column := range r.Part.Columns {
+		c, isColumn := column.Expr.(*sql.Column)
+		if !secret[i] {
+			continue
+		}
+		if isColumn && (len(c.Path) == 0 || c.Path[0] != "_headers") {
+			if within, all := own.Below(strings.Join(c.Path, ".")); !all {
+				for _, path := range within {
+					paths = append(paths, strings.TrimPrefix(column.Name+"."+path, "."))
+				}
+				continue
+			}
+		}
+		paths = append(paths, column.Name)
+	}
+	return paths
 }
 
 // inEvents returns where a rule's secrets lie in the events of its records.

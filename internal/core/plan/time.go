@@ -36,6 +36,17 @@ type timeExtractor struct {
 
 var usualTimeFields = []string{"timestamp", "ts", "time", "@timestamp"}
 
+// TimeFields returns the fields of which the first that an event has is its time.
+func TimeFields(t Time) []string {
+	switch {
+	case t.Field == "" && t.Mode != IngestionTime:
+		return usualTimeFields
+	case t.Field != "" && rule.IsWord(t.Field, "_@$#:. -"):
+		return []string{t.Field}
+	}
+	return nil
+}
+
 func compileTime(t Time, schema *event.Schema, compiler *cond.Compiler) (*timeExtractor, []pattern.Problem) {
 	var problems []pattern.Problem
 	check := func(err error, path ...string) {

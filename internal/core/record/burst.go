@@ -53,7 +53,7 @@ func (r *Result) measure(maxEvents int) {
 // record of that minute fits, and it returns how many matches have not, or for a timeout some number above 0.
 func (p *Reporter) spend(r *Result) (over uint64) {
 	limit := uint64(p.encoder.config.Limits.BurstBytes)
-	if limit == 0 {
+	if limit == 0 || !r.Rule.hasBudget() {
 		return 0
 	}
 	a := r.Rule.Alerts

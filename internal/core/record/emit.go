@@ -19,10 +19,13 @@ func (m *Match) Bind(env *cond.Env, r *Rule, key string) {
 type matchValues Match
 
 func (m *matchValues) Value(index int) event.Value {
-	if index == len(m.Values) { // _time follows the aggregates
+	switch {
+	case index < len(m.Values):
+		return m.Values[index]
+	case m.Window != nil: // _time follows the values
 		return event.Value{Kind: event.Time, Bits: uint64(m.Window.Time)}
 	}
-	return m.Values[index]
+	return event.Value{Kind: event.Time, Bits: uint64(m.Time)}
 }
 
 // bind makes a match the one whose data, message and labels are written.
@@ -76,7 +79,7 @@ func withoutSecrets(value []byte, x *cond.Expr, masked *cond.Env) []byte {
 func (e *Encoder) maskedEnv(r *Rule) *cond.Env {
 	return &cond.Env{
 		Lists: e.env.Lists, KeyIsList: e.env.KeyIsList, Key: r.maskKey(slices.Clone(e.env.Key)),
-		History: maskedHistory{e.env.History, r}, Values: maskedValues{e.env.Values, r.SecretValues},
+		History: maskedHistory{e.env.History, r}, Values: maskedValues{e.env.Values, r.secretResults},
 	}
 }
 

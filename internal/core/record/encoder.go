@@ -52,7 +52,7 @@ func NewEncoder(p *plan.Plan) *Encoder {
 func (e *Encoder) Encode(r *Result) Record {
 	record := Record{Kind: r.Kind(), Name: e.config.Source, Cause: r.Cause}
 	if r.Rule != nil {
-		record.Name, record.Shadow = r.Rule.ID, r.Rule.Shadow
+		record.Name, record.Shadow = r.Rule.Given.ID, r.Rule.Shadow
 	}
 	switch body := r.Body.(type) {
 	case *Resolved:

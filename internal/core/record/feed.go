@@ -25,10 +25,11 @@ func (r *Result) Unpublished() bool {
 	return r.Rule != nil && r.Rule.NoReport && r.Kind() != KindOverflow
 }
 
-// ClosesWindow reports whether the result is that of a window which has ended at its instant.
+// ClosesWindow reports whether the result is that of a window which has ended at its instant,
+// or a row that has waited for the others of its time.
 func (r *Result) ClosesWindow() bool {
 	m, ok := r.Body.(*Match)
-	return ok && m.Window != nil && r.Phase == AtDeadline
+	return ok && r.Phase == AtDeadline && (m.Window != nil || r.Rule.Part != nil && r.Rule.Part.Over)
 }
 
 // OwnTime returns the time that the result's record shows, which is before its instant if it was held back.
@@ -43,11 +44,20 @@ func (r *Result) OwnTime() int64 {
 }
 
 // Reveal returns a result's record with nothing redacted, and a number made from its id. The JSON is valid until the next call.
+// For an inner part of a query it is only the row.
 func (e *Encoder) Reveal(r *Result) (json []byte, id uint64) {
 	const idStart, idDigits = len(`{"id":"`), 16
 	e.revealing = r.Rule.Alerts.Rule.masksAllOf(r.Rule) // the end of an alert may be of the version before an edit
+	defer func() { e.revealing = false }()
+	if m, ok := r.Body.(*Match); ok && r.Rule.IsInner() {
+		e.json, e.secrets = e.appendID(e.json[:0], r), nil
+		id, _ = strconv.ParseUint(string(e.json[:idDigits]), 16, 64)
+		e.json = e.json[:0]
+		e.row(r.Rule, m)
+		clear(e.taken)
+		return e.json, id
+	}
 	e.write(r)
-	e.revealing = false
 	id, _ = strconv.ParseUint(string(e.json[idStart:idStart+idDigits]), 16, 64)
 	return e.json, id
 }

@@ -21,6 +21,9 @@ func (m *Match) identify(e *Encoder, r *Result) {
 	if w := m.Window; w != nil {
 		e.identify(uint64(w.Start), uint64(w.End), uint64(w.Update), uint64(w.Time), w.Position)
 	}
+	if r.Rule.Part != nil {
+		e.identify(m.Position, uint64(m.Ordinal))
+	}
 }
 
 func (m *Match) write(e *Encoder, r *Result) {
@@ -29,6 +32,13 @@ func (m *Match) write(e *Encoder, r *Result) {
 	}
 	if m.Window != nil {
 		e.window(m.Window)
+	}
+	if r.Rule.Part != nil {
+		if m.Attempt == nil && m.Window == nil {
+			e.time("time", m.Time)
+		}
+		e.name("data")
+		e.row(r.Rule, m)
 	}
 	if r.Rule.AlertOnTimeout {
 		e.waitingFor(r.Rule, m.WaitingFor)

@@ -48,13 +48,16 @@ func (*Gap) kind() Kind        { return KindGap }
 // Attempt is the events that the steps of a pattern have taken.
 type Attempt = nfa.Attempt[*event.Event]
 
-// Match is what a rule looks for. It has an Attempt, or a Window with its Values.
+// Match is what a rule looks for. It has an Attempt, or a Window with its Values. The Values of a query's are its columns.
 type Match struct {
 	// Time is when it became a match. That is before the result's instant if a skip strategy held it back.
 	Time    int64
 	Attempt *Attempt
 	Window  *Window
 	Values  Values
+	// Position is that of the event which a query's row is of or begins at, and Ordinal tells the rows of one pattern's match apart.
+	Position uint64
+	Ordinal  int
 	// WaitingFor is as in a [Timeout]. Only a rule that alerts on timeouts sets it.
 	WaitingFor []int
 	// Event is the one that completed it, or nil. An error in emit is blamed on it.

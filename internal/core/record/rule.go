@@ -18,8 +18,9 @@ type Rule struct {
 	Alerts *Alerts
 	// Secrets are what is redacted of its events, its fields and the features that it reads.
 	Secrets redact.Paths
-	// SecretKey and SecretValues say which parts of the key, and which values of a match, would show a redacted field.
+	// SecretKey and SecretValues say which parts of the key, and which of the operator's values, would show a redacted field.
 	SecretKey, SecretValues []bool
+	secretResults           []bool
 
 	header       string   // the fields rule and version
 	labels       string   // the field labels, if there are any
@@ -29,7 +30,7 @@ type Rule struct {
 
 func newRule(c *rule.Compiled, alerts *Alerts, secrets redact.Paths) *Rule {
 	r := &Rule{Compiled: c, Alerts: alerts}
-	r.header = `,"rule":` + quote(r.ID) + `,"version":` + strconv.Itoa(r.ShownVersion())
+	r.header = `,"rule":` + quote(r.Given.ID) + `,"version":` + strconv.Itoa(r.ShownVersion())
 	if len(r.Labels) > 0 {
 		labels := []byte(`,"labels":{`)
 		for _, name := range slices.Sorted(maps.Keys(r.Labels)) {
@@ -46,6 +47,9 @@ func newRule(c *rule.Compiled, alerts *Alerts, secrets redact.Paths) *Rule {
 	for _, output := range r.Outputs {
 		r.emits = append(r.emits, quote(output.Name))
 	}
+	for _, column := range r.Columns {
+		r.emits = append(r.emits, quote(column.Name))
+	}
 	r.setSecrets(secrets)
 	return r
 }
@@ -53,6 +57,7 @@ func newRule(c *rule.Compiled, alerts *Alerts, secrets redact.Paths) *Rule {
 // setSecrets works out which parts of the rule's records must be masked.
 func (r *Rule) setSecrets(secrets redact.Paths) {
 	r.Secrets, r.SecretKey, r.SecretValues = secrets, r.Compiled.SecretKey(secrets), r.Compiled.SecretValues(secrets)
+	r.secretResults = r.SecretResults(secrets)
 }
 
 // masksAllOf reports whether the rule's readers still mask what an earlier version did of an alert's key and labels.

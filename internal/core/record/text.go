@@ -78,7 +78,7 @@ func (e *Encoder) matchLabels(r *Rule) {
 
 // labelsThatShow returns the names of the labels that may be worked out from one of some secrets.
 func (r *Rule) labelsThatShow(secrets redact.Paths) (names []string) {
-	secretKey, secretValues := slices.Contains(r.Compiled.SecretKey(secrets), true), r.Compiled.SecretValues(secrets)
+	secretKey, secretValues := slices.Contains(r.Compiled.SecretKey(secrets), true), r.SecretResults(secrets)
 	for _, l := range r.Exprs.Labels {
 		x := l.Value
 		if secrets.ReadBy(x) || secretKey && x.ReadsKey() || slices.ContainsFunc(x.Values(), func(at int) bool { return secretValues[at] }) {

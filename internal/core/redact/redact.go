@@ -25,6 +25,16 @@ func (p Paths) Touch(name string) bool {
 // Without returns the paths that others would leave unmasked.
 func (p Paths) Without(others Paths) Paths { return slices.DeleteFunc(slices.Clone(p), others.cover) }
 
+// Below returns the secrets within the object with a dotted name, which is empty for the event. all says that the object is one.
+func (p Paths) Below(name string) (within Paths, all bool) {
+	for _, path := range p {
+		if rest, inside := strings.CutPrefix(path, name+"."); inside || name == "" {
+			within = append(within, rest)
+		}
+	}
+	return within, p.cover(name)
+}
+
 func (p Paths) cover(name string) bool {
 	return slices.ContainsFunc(p, func(path string) bool { return name == path || strings.HasPrefix(name, path+".") })
 }

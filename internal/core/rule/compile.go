@@ -10,6 +10,7 @@ import (
 
 	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/sql"
 	"github.com/cepd/cepd/nfa"
 	"github.com/cepd/cepd/pattern"
 )
@@ -17,6 +18,8 @@ import (
 // Compiled is a rule that is ready to run. It is immutable. Apart from Program, its fields mean the same for every kind of rule.
 type Compiled struct {
 	Rule
+	// Given is the rule as it was given. It differs from Rule only in a part of a query, which fills in From and what its operator needs.
+	Given    Rule
 	Exprs    Exprs
 	Program  Program
 	Interest Interest
@@ -40,6 +43,14 @@ type Compiled struct {
 	// MaxDelay is how long after its own time a match is expected to be reported, at most.
 	MaxDelay time.Duration
 
+	// Query is nil unless this is the part of it that is Part.
+	Query *sql.Plan
+	Part  *sql.Part
+	// Columns are the values of a query's match: those of Part, and then the fields under * that only its alerts read.
+	Columns    []sql.Output
+	innerParts []*Compiled
+	inner      bool
+
 	// EventFields and the Reads flags say what the rule's expressions read, taken together.
 	EventFields                            []*event.Field
 	ReadsSteps, ReadsSubject, ReadsHeaders bool
@@ -57,7 +68,9 @@ type Exprs struct {
 	// Resolve is tested on events.
 	Resolve          *cond.Expr
 	Emit, SuppressBy []*cond.Expr
-	Fields           []Field
+	// Columns take the place of Emit in a query.
+	Columns []*cond.Expr
+	Fields  []Field
 	// Labels are those that are worked out from a match, by name.
 	Labels  []Field
 	Message []MessagePart
@@ -82,7 +95,12 @@ type Interest struct {
 
 // Compile returns a rule in its compiled form, which may be run only if there are no problems.
 func Compile(r Rule, expressions *cond.Compiler, limits pattern.Limits) (*Compiled, []pattern.Problem) {
-	c := compiler{Compiled: &Compiled{Rule: r, Outputs: slices.Clip(r.Emit)}, cond: expressions}
+	return CompileWithTimes(r, expressions, limits, nil)
+}
+
+// CompileWithTimes is [Compile] for a source whose time fields are known. A query reads those as timestamps.
+func CompileWithTimes(r Rule, expressions *cond.Compiler, limits pattern.Limits, times []string) (*Compiled, []pattern.Problem) {
+	c := compiler{Compiled: &Compiled{Rule: r, Given: r, Outputs: slices.Clip(r.Emit)}, cond: expressions}
 	if !validName(r.ID) {
 		c.report([]string{"id"}, "an id is 1 to 64 letters, digits, _ or -, as in card-testing")
 	}
@@ -94,6 +112,13 @@ func Compile(r Rule, expressions *cond.Compiler, limits pattern.Limits) (*Compil
 	}
 	if !c.checkLengths() {
 		return c.Compiled, c.problems
+	}
+	if r.SQL != "" {
+		c.compileQuery(limits, times)
+		return c.Compiled, c.problems
+	}
+	if r.TTL != 0 {
+		c.report([]string{"ttl"}, "ttl is for queries; a count or global window has its own")
 	}
 	c.compileFrom()
 	c.compileFields()
@@ -159,21 +184,22 @@ func (c *compiler) compileResult(scope cond.Scope) {
 }
 
 func (c *compiler) test(source string, scope cond.Scope, path ...string) *cond.Expr {
-	return c.expression(c.cond.CompileCondition, source, scope, path)
+	scope.Computed = c.computed
+	return c.expression(func() (*cond.Expr, []pattern.Problem) { return c.cond.CompileCondition(source, scope) }, !scope.Match, path)
 }
 
 func (c *compiler) value(source string, scope cond.Scope, path ...string) *cond.Expr {
-	return c.expression(c.cond.Compile, source, scope, path)
+	scope.Computed = c.computed
+	return c.expression(func() (*cond.Expr, []pattern.Problem) { return c.cond.Compile(source, scope) }, !scope.Match, path)
 }
 
 // expression compiles one expression, and adds its cost, its problems and what it reads to the rule's.
-func (c *compiler) expression(compile func(string, cond.Scope) (*cond.Expr, []pattern.Problem), source string, scope cond.Scope, path []string) *cond.Expr {
+func (c *compiler) expression(compile func() (*cond.Expr, []pattern.Problem), readsEvent bool, path []string) *cond.Expr {
 	if c.tooLarge() {
 		return nil
 	}
 	c.cond.TakeCost() // drops the cost of earlier expressions
-	scope.Computed = c.computed
-	x, problems := compile(source, scope)
+	x, problems := compile()
 	c.addCost(c.cond.TakeCost(), path)
 	if len(problems) > 0 {
 		c.addProblems(problems, path)
@@ -190,7 +216,7 @@ func (c *compiler) expression(compile func(string, cond.Scope) (*cond.Expr, []pa
 			c.viaFields = append(c.viaFields, FeatureUse{use, path})
 		}
 	}
-	if !scope.Match {
+	if readsEvent {
 		c.Exprs.OnEvent = append(c.Exprs.OnEvent, x)
 	}
 	for _, field := range x.Fields() {

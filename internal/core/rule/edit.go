@@ -16,6 +16,8 @@ func (r Rule) ResetReason(old Rule) string {
 	switch {
 	case r.Source != old.Source:
 		return "the source changed"
+	case r.SQL != "" || old.SQL != "":
+		return queryResetReason(r, old)
 	case !slices.Equal(slices.Sorted(slices.Values(r.From)), slices.Sorted(slices.Values(old.From))):
 		return "from changed"
 	case !SameExpression(r.Filter, old.Filter):

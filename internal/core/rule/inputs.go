@@ -38,24 +38,43 @@ func (r *Compiled) ReadsRules() bool { return len(r.From) > 0 || len(r.Features)
 
 // Inputs returns the ids of the rule's inputs, sorted.
 func (r *Compiled) Inputs() (ids []string) {
-	for _, feed := range r.Feeds {
+	for _, feed := range r.OuterFeeds() {
 		ids = append(ids, feed.Rule)
 	}
-	for _, use := range r.Features {
+	for _, use := range r.AllFeatures() {
 		ids = append(ids, use.Name)
 	}
 	slices.Sort(ids)
 	return slices.Compact(ids)
 }
 
+// OuterFeeds are the Feeds of the rule's first part.
+func (r *Compiled) OuterFeeds() []Feed { return r.Parts()[0].Feeds }
+
+// AllFeatures returns the Features of all of the rule's parts.
+func (r *Compiled) AllFeatures() (uses []FeatureUse) {
+	for _, part := range r.Parts() {
+		uses = append(uses, part.Features...)
+	}
+	return uses
+}
+
+// AtFeed returns a problem at the place where one of OuterFeeds is named.
+func (r *Compiled) AtFeed(index int, message string) pattern.Problem {
+	if r.Query != nil {
+		return pattern.Problem{Path: sqlPath, Offset: r.Query.Table.Offset(), Message: message}
+	}
+	return pattern.Problem{Path: []string{"from", strconv.Itoa(index)}, Message: message}
+}
+
 // InputAt returns the id of the input that is named at the place of a problem, or "".
 func (r *Compiled) InputAt(p pattern.Problem) string {
-	for i, feed := range r.Feeds {
-		if slices.Equal(p.Path, []string{"from", strconv.Itoa(i)}) {
+	for i, feed := range r.OuterFeeds() {
+		if at := r.AtFeed(i, ""); slices.Equal(p.Path, at.Path) && p.Offset == at.Offset {
 			return feed.Rule
 		}
 	}
-	for _, use := range r.Features {
+	for _, use := range r.AllFeatures() {
 		if slices.Equal(p.Path, use.Path) && p.Offset == use.Offset {
 			return use.Name
 		}
@@ -68,8 +87,8 @@ func Inputs(r Rule) []string { return Reader(r).Inputs() }
 
 // Reader returns a rule that cannot run, but says what it reads of others. Most rules need no compiling for that.
 func Reader(r Rule) *Compiled {
-	if len(r.From) == 0 && !namesFeature(r) {
-		return &Compiled{Rule: r}
+	if r.SQL == "" && len(r.From) == 0 && !namesFeature(r) {
+		return &Compiled{Rule: r, Given: r}
 	}
 	return Checked(r)
 }

@@ -99,6 +99,13 @@ type KeyAt struct{ Parts, Path []string }
 
 // keysByStep returns each step's key, or only the rule's if no step has its own.
 func keysByStep(r Rule) []KeyAt {
+	if query := QueryOf(r); query != nil {
+		key := KeyAt{Path: sqlPath}
+		for _, x := range query.Last().Key {
+			key.Parts = append(key.Parts, x.String())
+		}
+		return []KeyAt{key}
+	}
 	own, steps := KeyAt{r.Key, []string{"key"}}, stepsOf(r.Pattern.Elements)
 	if !slices.ContainsFunc(steps, hasOwnKey) {
 		return []KeyAt{own}

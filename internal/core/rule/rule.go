@@ -1,5 +1,5 @@
 // Package rule defines rules and lists, and compiles them. [Compile] picks the kind of rule,
-// and pattern.go, window.go and feature.go each compile one to a [Program].
+// and pattern.go, window.go, feature.go and query.go each compile one to a [Program].
 //
 // Package engine exports Rule, Window, Span, Suppress, Output and List, so their exported fields and methods are promised.
 package rule
@@ -11,7 +11,7 @@ import (
 	"github.com/cepd/cepd/pattern"
 )
 
-// Rule is a pattern, a window or a feature, the events that it is offered and what its records carry.
+// Rule is a pattern, a window, a feature or a query, the events that it is offered and what its records carry.
 // Filter, Key, Having, Emit and the pattern's conditions are expressions.
 type Rule struct {
 	// ID is 1 to 64 of the characters A-Z, a-z, 0-9, _ and -.
@@ -79,6 +79,12 @@ type Rule struct {
 	// Warmup is how much event time the rule must have seen before it reports, or reads as other than nil if it is a feature.
 	// A service fills a new rule from that much of its stream.
 	Warmup time.Duration
+	// SQL, if set, is a query that takes the place of From, Fields, Filter, Key, Pattern, Window, Having and Emit.
+	// Each of its rows is a match, whose columns Message, LabelsFrom and Suppress.By read by name. In its FROM, events and
+	// Source stand for the engine's input, and any other name for a rule. An engine takes the column in ORDER BY for the event's time.
+	SQL string
+	// TTL is when a query forgets what PREV, LAG and unbounded frames need of a silent key. Zero means 30 days.
+	TTL time.Duration
 }
 
 // Window says which of a key's events are aggregated together. Exactly one of its first five fields and Monthly is set.

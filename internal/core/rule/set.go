@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/cepd/cepd/internal/text/suggest"
@@ -35,10 +34,11 @@ func CheckCompiled(rules []*Compiled) map[string][]pattern.Problem {
 		s.byID[r.ID] = r
 	}
 	for _, r := range rules {
-		for i, feed := range r.Feeds {
-			s.report(r, pattern.Problem{Path: []string{"from", strconv.Itoa(i)}, Message: s.checkFeed(r, feed)})
+		for i, feed := range r.OuterFeeds() {
+			s.report(r, r.AtFeed(i, s.checkFeed(r, feed)))
 		}
-		for _, use := range r.Features {
+		s.checkTimes(r)
+		for _, use := range r.AllFeatures() {
 			s.report(r, pattern.Problem{Path: use.Path, Offset: use.Offset, Message: s.checkFeature(r, use)})
 		}
 		for _, use := range r.viaFields {
@@ -67,10 +67,14 @@ func (s *ruleSet) report(r *Compiled, p pattern.Problem) {
 
 func (s *ruleSet) checkFeed(r *Compiled, feed Feed) (problem string) {
 	switch input := s.byID[feed.Rule]; {
+	case input == nil && r.Query != nil:
+		return fmt.Sprintf("there is no source or rule %.64q%s; the rule's own source is always events", feed.Rule, s.guessID(feed.Rule, false))
 	case input == nil:
 		return fmt.Sprintf("there is no rule %.64q%s", feed.Rule, s.guessID(feed.Rule, false))
 	case input.Feature != nil:
 		return fmt.Sprintf("%s is a feature, which makes no records; read it in a condition, as in feature(%[1]q).NAME", input.ID)
+	case feed.Kind != "match" && input.SQL != "":
+		return fmt.Sprintf("%s is a query, which has only matches; write %[1]s", input.ID)
 	case feed.Kind == "timeout" && input.Window != nil:
 		return fmt.Sprintf("%s is a window rule, which has no timeouts; write %[1]s for its matches", input.ID)
 	case feed.Kind == "timeout" && input.AlertOnTimeout:
@@ -81,6 +85,23 @@ func (s *ruleSet) checkFeed(r *Compiled, feed Feed) (problem string) {
 		return fmt.Sprintf("%s has no resolve, so it makes no resolved records; add one to it", input.ID)
 	default:
 		return checkSource(r, input)
+	}
+}
+
+// checkTimes checks what a query takes for the time of another rule's records.
+func (s *ruleSet) checkTimes(r *Compiled) {
+	if r.Query == nil || !r.Query.ReadsRule || s.byID[FeedOf(r.Query.Table.Text).Rule] == nil {
+		return
+	}
+	input, times := s.byID[FeedOf(r.Query.Table.Text).Rule], []string{"_time"}
+	if input.Query != nil {
+		times = append(times, input.Query.RowTimes...)
+	}
+	for _, c := range r.Query.Times {
+		if name := c.Path[len(c.Path)-1]; !slices.Contains(times, name) && !slices.Equal(c.Path, []string{"time"}) {
+			s.report(r, pattern.Problem{Path: sqlPath, Offset: c.Offset(), Message: fmt.Sprintf(
+				"the records of %s come in the order of their time, and %.64s is not that; write %s", input.ID, name, strings.Join(times, " or "))})
+		}
 	}
 }
 
@@ -168,21 +189,22 @@ func (s *ruleSet) chainLength(r *Compiled, readers []string) int {
 
 // placeOf returns a problem at the first mention of an input.
 func (r *Compiled) placeOf(input, message string) pattern.Problem {
-	if at := slices.IndexFunc(r.Feeds, func(feed Feed) bool { return feed.Rule == input }); at >= 0 {
-		return pattern.Problem{Path: []string{"from", strconv.Itoa(at)}, Message: message}
+	if at := slices.IndexFunc(r.OuterFeeds(), func(feed Feed) bool { return feed.Rule == input }); at >= 0 {
+		return r.AtFeed(at, message)
 	}
-	use := r.Features[slices.IndexFunc(r.Features, func(use FeatureUse) bool { return use.Name == input })]
+	uses := r.AllFeatures()
+	use := uses[slices.IndexFunc(uses, func(use FeatureUse) bool { return use.Name == input })]
 	return pattern.Problem{Path: use.Path, Offset: use.Offset, Message: message}
 }
 
 func (c *compiler) compileFrom() {
 	for i, from := range c.From {
-		feed, path := FeedOf(from), []string{"from", strconv.Itoa(i)}
+		feed := FeedOf(from)
 		switch {
 		case !validName(feed.Rule) || from != feed.Rule && feed.Kind != "timeout" && feed.Kind != "resolved":
-			c.report(path, "write a rule's id for its matches, or ID.timeout or ID.resolved")
+			c.problems = append(c.problems, c.AtFeed(i, "write a rule's id for its matches, or ID.timeout or ID.resolved"))
 		case slices.Contains(c.Feeds, feed):
-			c.report(path, "%s is named twice; remove one", from)
+			c.problems = append(c.problems, c.AtFeed(i, from+" is named twice; remove one"))
 		}
 		c.Feeds = append(c.Feeds, feed)
 	}

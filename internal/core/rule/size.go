@@ -50,4 +50,10 @@ func (c *compiler) addCost(cost cond.Cost, path []string) {
 }
 
 // Size returns about how many bytes of memory the rule takes.
-func (r *Compiled) Size() int { return ruleBytes + r.cost.Bytes + r.programBytes }
+func (r *Compiled) Size() int {
+	bytes := r.cost.Bytes
+	for _, part := range r.Parts() {
+		bytes += ruleBytes + part.programBytes
+	}
+	return bytes
+}

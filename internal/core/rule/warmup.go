@@ -104,6 +104,11 @@ func Memory(r Rule) time.Duration {
 	if f := r.Feature; f != nil {
 		longest = sum(f.Over, f.Every)
 	}
+	if query := QueryOf(r); query != nil {
+		for _, part := range query.Parts {
+			longest = sum(longest, part.Memory())
+		}
+	}
 	for _, span := range r.Spans {
 		longest = max(longest, sum(span.Over, span.Every))
 	}

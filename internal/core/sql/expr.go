@@ -72,3 +72,16 @@ var aggregates = []string{
 
 // IsAggregate reports whether the call reads many rows.
 func (c *Call) IsAggregate() bool { return slices.Contains(aggregates, c.Name) }
+
+// IsTest reports whether the operation gives true or false.
+func (o *Operation) IsTest() bool {
+	return !slices.Contains([]Operator{Concat, Add, Subtract, Multiply, Divide, Modulo, Negate, Element, Array, Case}, o.Operator)
+}
+
+// Reads reports whether x, which may be nil, reads a field at the top of the event.
+func Reads(x Expr, name string) bool {
+	return !walk(x, func(x Expr) bool { c, ok := x.(*Column); return !ok || len(c.Path) == 0 || c.Path[0] != name })
+}
+
+// MemberOf returns what reads a member of an object.
+func MemberOf(x Expr, name string) Expr { return member(At(x.Offset()), x, []string{name}) }

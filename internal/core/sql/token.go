@@ -115,3 +115,13 @@ func numberLength(text string) (length int) {
 	}
 	return length
 }
+
+// Mentions reports whether a name is among the words of a query.
+func Mentions(source, name string) bool {
+	for t := scan(source, 0); t.kind != endToken && t.kind != unclosedToken; t = scan(source, t.end) {
+		if t.text == name && t.kind != textToken {
+			return true
+		}
+	}
+	return false
+}

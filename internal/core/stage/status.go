@@ -93,7 +93,7 @@ func (s *Set) SlowRules() (ids []string) {
 	for _, stage := range *s.shared.Load() {
 		for _, w := range stage.workers {
 			if id := w.Meter.Timing(); id != "" {
-				ids = append(ids, id)
+				ids = append(ids, rule.OwnerOf(id))
 			}
 		}
 	}
@@ -155,8 +155,30 @@ func (r *Rule) counters() rule.Counters {
 	return total
 }
 
-// Status returns the rule's health. unseen reports whether no event has had a field.
-func (r *Rule) Status(p *plan.Plan, frontier int64, unseen func(*event.Field) bool) RuleStatus {
+// Status returns a rule's health, for which all parts of a query count. unseen reports whether no event has had a field.
+func (s *Set) Status(r *Rule, p *plan.Plan, frontier int64, unseen func(*event.Field) bool) RuleStatus {
+	status := r.statusOfPart(p, frontier, unseen)
+	before := r.Rule.Before()
+	if before == nil {
+		return status
+	}
+	inner := s.Status(s.Rule(before.ID), p, frontier, unseen)
+	if status.Errors == 0 {
+		status.LastError, status.LastErrorEvent = inner.LastError, inner.LastErrorEvent
+	}
+	status.Events, status.UnseenFields = inner.Events, inner.UnseenFields
+	status.Errors += inner.Errors
+	status.Dropped += inner.Dropped
+	status.Attempts += inner.Attempts
+	status.Held += inner.Held
+	status.Keys += inner.Keys
+	status.CPU += inner.CPU
+	status.Bytes += inner.Bytes
+	status.BusiestKeys = Busiest(append(status.BusiestKeys, inner.BusiestKeys...))
+	return status
+}
+
+func (r *Rule) statusOfPart(p *plan.Plan, frontier int64, unseen func(*event.Field) bool) RuleStatus {
 	status := r.status(unseen)
 	status.Uncovered = !status.Paused && !r.Covers(frontier)
 	if r.CoveredSince != nanos.Never {

@@ -65,6 +65,14 @@ func (s *Set) Rule(id string) *Rule {
 	return nil
 }
 
+// Parts returns the rule with an id, which must exist, after the inner parts of its query.
+func (s *Set) Parts(id string) (parts []*Rule) {
+	for _, part := range s.Rule(id).Rule.Parts() {
+		parts = append(parts, s.Rule(part.ID))
+	}
+	return parts
+}
+
 // setRules takes the stage's rules out of those that were running, or begins them.
 func (s *Stage) setRules(planned []*rule.Compiled, running map[string]*Rule, secrets func(*rule.Compiled) redact.Paths) {
 	rules, alerts := make([]*Rule, len(planned)), make([]*record.Alerts, len(planned))

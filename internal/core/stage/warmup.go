@@ -18,7 +18,9 @@ func (s *Set) MakeRoom(next rule.Rule, warmed *Rule, frontier int64) bool {
 	if r.CoveredSince <= max(warmed.CoveredSince, nanos.Sub(frontier, int64(rule.OwnLookback(next)))) && next.ResetReason(r.Rule.Rule) == "" {
 		return false
 	}
-	r.stop(record.Edited)
+	for _, part := range s.Parts(next.ID) {
+		part.stop(record.Edited)
+	}
 	return true
 }
 

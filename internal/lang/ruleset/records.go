@@ -22,7 +22,7 @@ type recordFields []string
 
 func (s set) recordFields(r *rule.Compiled) recordFields {
 	fields := slices.Clone(commonFields)
-	for _, feed := range r.Feeds {
+	for _, feed := range r.OuterFeeds() {
 		input := s.compiled(feed.Rule)
 		for name := range input.Labels {
 			fields = append(fields, "labels."+name)
@@ -50,6 +50,11 @@ func (s set) recordFields(r *rule.Compiled) recordFields {
 		fields = append(fields, "firing", "suppressed", "truncated")
 		for _, output := range input.Outputs {
 			fields = append(fields, "data."+output.Name)
+		}
+		if input.Part != nil {
+			for _, column := range input.Part.Columns {
+				fields = append(fields, strings.TrimSuffix("data."+column.Name, "."))
+			}
 		}
 		if input.Window != nil {
 			fields = append(fields, "window.start", "window.end", "update")
@@ -79,10 +84,13 @@ func (f recordFields) advise(name string) string {
 }
 
 func (s set) recordUses(r *rule.Compiled) (warnings []pattern.Problem) {
-	if len(r.Feeds) == 0 {
+	if len(r.OuterFeeds()) == 0 {
 		return nil
 	}
 	r = s.compiled(r.ID)
+	if r.Query != nil {
+		return s.columnUses(r.Parts()[0])
+	}
 	fields, expressions := s.recordFields(r), expressionsOf(r.Rule)
 	for _, field := range r.EventFields {
 		if name := field.String(); !fields.has(name) {
@@ -92,6 +100,21 @@ func (s set) recordUses(r *rule.Compiled) (warnings []pattern.Problem) {
 		}
 	}
 	return slices.Concat(warnings, neverEqual(r, expressions), s.keyShapes(r))
+}
+
+// columnUses is recordUses for the first part of a query.
+func (s set) columnUses(r *rule.Compiled) (warnings []pattern.Problem) {
+	fields := s.recordFields(r)
+	for _, field := range r.EventFields {
+		if name := field.String(); !fields.has(name) {
+			column, advice := strings.TrimPrefix(name, "data."), "add it to that rule's SELECT or emit"
+			if fields.has(column) {
+				advice = "for the record's own, write _record." + column
+			}
+			warnings = append(warnings, warning([]string{"sql"}, "%s gives no column %s, so that is always NULL; %s", r.From[0], column, advice))
+		}
+	}
+	return warnings
 }
 
 var comparisonWithText = regexp.MustCompile(`(?:^|[^\w.\]])(rule|kind)\s*==\s*["']([^"']*)["']`)
@@ -123,9 +146,9 @@ func (s set) keyShapes(r *rule.Compiled) []pattern.Problem {
 	}
 	first := s.byID[r.Feeds[0].Rule]
 	for i, feed := range r.Feeds {
-		if other := s.byID[feed.Rule]; keyShape(other.Rule) != keyShape(first.Rule) {
+		if other := s.byID[feed.Rule]; keyShape(other.Given) != keyShape(first.Given) {
 			return []pattern.Problem{warning(feedPath(i), "%s has %s and %s has %s, so their records never meet under `key: key`; "+
-				"have both emit what they share, and write `key: data.NAME`", first.ID, keyShape(first.Rule), other.ID, keyShape(other.Rule))}
+				"have both emit what they share, and write `key: data.NAME`", first.ID, keyShape(first.Given), other.ID, keyShape(other.Given))}
 		}
 	}
 	return nil
@@ -146,6 +169,7 @@ func keyShape(r rule.Rule) string {
 
 // featureKeys finds features that are read by their own key, on events that cannot give it.
 func (s set) featureKeys(r *rule.Compiled) (warnings []pattern.Problem) {
+	r = r.Parts()[0]
 	byOwnKey := slices.DeleteFunc(slices.Clone(r.Features), func(use rule.FeatureUse) bool { return use.Key != nil })
 	for _, use := range firstOfEach(byOwnKey) {
 		const format = "the key of feature %s reads %s, %s, so all its values are nil here; say which key to look up, as in feature(%[1]q, %[4]s)"

@@ -43,7 +43,7 @@ func review(rules []rule.Rule, partitions map[string]plan.Partition) (problems, 
 	}
 	warnings = map[string][]pattern.Problem{}
 	for _, r := range all {
-		if found := slices.Concat(s.unread(r), s.silentInputs(r), s.featureKeys(r), s.recordUses(r), earlierEvents(r.Rule), stepsInKeys(r.Rule), s.laterFields(r)); found != nil {
+		if found := slices.Concat(s.unread(r), s.silentInputs(r), s.featureKeys(r), s.recordUses(r), earlierEvents(r.Rule), stepsInKeys(r.Given), s.laterFields(r)); found != nil {
 			warnings[r.ID] = found
 		}
 	}
@@ -70,7 +70,7 @@ type set struct {
 func (s set) compiled(id string) *rule.Compiled {
 	if s.whole[id] == nil {
 		const most = 1 << 20 // the rule has passed the real limits
-		s.whole[id], _ = rule.Compile(s.byID[id].Rule, cond.NewCompiler(event.NewSchema()), pattern.Limits{Steps: most, Count: most})
+		s.whole[id], _ = rule.Compile(s.byID[id].Given, cond.NewCompiler(event.NewSchema()), pattern.Limits{Steps: most, Count: most})
 	}
 	return s.whole[id]
 }
@@ -95,15 +95,15 @@ func (s set) unread(r *rule.Compiled) []pattern.Problem {
 // silentInputs finds the inputs that can give the rule nothing.
 func (s set) silentInputs(r *rule.Compiled) (warnings []pattern.Problem) {
 	const shadow = "%s is a shadow rule, which feeds only shadow rules, so this one %s; remove shadow there, or add it here"
-	for i, feed := range r.Feeds {
+	for i, feed := range r.OuterFeeds() {
 		switch input := s.byID[feed.Rule]; {
 		case input.Shadow && !r.Shadow:
-			warnings = append(warnings, warning(feedPath(i), shadow, input.ID, "gets none of its records"))
+			warnings = append(warnings, warning(r.AtFeed(i, "").Path, shadow, input.ID, "gets none of its records"))
 		case feed.Kind == "timeout" && input.Pattern.Within == 0 && !hasTimeLimit(input.Pattern.Elements):
-			warnings = append(warnings, warning(feedPath(i), "%s has no time limit, so it never times out; give it a within", input.ID))
+			warnings = append(warnings, warning(r.AtFeed(i, "").Path, "%s has no time limit, so it never times out; give it a within", input.ID))
 		}
 	}
-	for _, use := range firstOfEach(r.Features) {
+	for _, use := range firstOfEach(r.AllFeatures()) {
 		if s.byID[use.Name].Shadow && !r.Shadow {
 			warnings = append(warnings, warning(use.Path, shadow, use.Name, "reads it as nil"))
 		}

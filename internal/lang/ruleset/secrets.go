@@ -18,7 +18,7 @@ type Hidden struct {
 // HiddenKey finds a key of a rule that is masked in the records that it reads from NATS.
 // It returns the rule that makes those records and the key's path, or "" if there is none.
 func HiddenKey(reader rule.Rule, hidden []Hidden) (producer string, path []string) {
-	compiled := rule.Checked(reader)
+	compiled := rule.Checked(reader).Parts()[0]
 	for i, key := range rule.Keys(reader) {
 		expressions := slices.Clone(compiled.Exprs.Keys[i].Parts)
 		for _, field := range rule.FieldsReadBy(compiled.Exprs.Fields, expressions...) {

@@ -2,7 +2,10 @@ package yamlfile
 
 import (
 	"cmp"
+	"strconv"
+	"strings"
 	"unicode"
+	"unicode/utf16"
 
 	"gopkg.in/yaml.v3"
 )
@@ -10,7 +13,7 @@ import (
 // ReportInside adds a problem at a byte of a scalar's text.
 func (v Value) ReportInside(offset int, message string) {
 	at, found := v.locate(offset)
-	if offset <= 0 || !found {
+	if offset <= 0 && !v.isBlock() || !found {
 		at = positionOf(v.node)
 	}
 	v.doc.report(at, message)
@@ -48,7 +51,7 @@ func (v Value) locate(offset int) (position, bool) {
 	switch {
 	case v.node.Kind != yaml.ScalarNode:
 		return at, false
-	case v.node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
+	case v.isBlock():
 		at = position{at.line + 1, 1}
 	case v.node.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0:
 		at.column++
@@ -57,27 +60,52 @@ func (v Value) locate(offset int) (position, bool) {
 		if unicode.IsSpace(r) {
 			continue
 		}
-		var found bool
-		at, found = v.doc.seek(at, r)
-		if !found || i >= offset {
-			return at, found
+		var width int
+		at, width = v.seek(at, r)
+		if width == 0 || i >= offset {
+			return at, width > 0
 		}
-		at.column++
+		at.column += width
 	}
 	return at, true
 }
 
-// seek finds the wanted character at or shortly after a position, skipping white space and one escape.
-func (d *document) seek(at position, wanted rune) (position, bool) {
-	const longestEscape = len(`\n\t`)
-	for range longestEscape + 1 {
-		at = d.skipSpace(at)
-		if rest := d.rest(at); len(rest) > 0 && rest[0] == wanted {
-			return at, true
+func (v Value) isBlock() bool { return v.node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 }
+
+// seek passes white space, and returns the place and the width of the wanted character, or 0 if that does not come next.
+func (v Value) seek(at position, wanted rune) (position, int) {
+	for {
+		at = v.doc.skipSpace(at)
+		switch rest := v.doc.rest(at); {
+		case len(rest) == 0:
+			return at, 0
+		case rest[0] == '\\' && v.node.Style&yaml.DoubleQuotedStyle != 0:
+			width, isSpace := escapeAt(rest)
+			if !isSpace {
+				return at, width
+			}
+			at.column += width
+		case rest[0] != wanted:
+			return at, 0
+		case wanted == '\'' && v.node.Style&yaml.SingleQuotedStyle != 0:
+			return at, 2
+		default:
+			return at, 1
 		}
-		at.column++
 	}
-	return at, false
+}
+
+// escapeAt measures the escape with which the rest of a line begins. One at the end of the line joins the next, and counts as space.
+func escapeAt(rest []rune) (width int, isSpace bool) {
+	if len(rest) == 1 {
+		return 1, true
+	}
+	width = min(len(rest), 2+map[rune]int{'x': 2, 'u': 4, 'U': 8}[rest[1]])
+	code, _ := strconv.ParseInt(string(rest[2:width]), 16, 32)
+	if utf16.IsSurrogate(rune(code)) {
+		width *= 2
+	}
+	return width, strings.ContainsRune("tnvfr \tN_LP", rest[1]) || unicode.IsSpace(rune(code))
 }
 
 func (d *document) skipSpace(at position) position {

@@ -33,6 +33,9 @@ func digestOf(data []byte) digest {
 func (r record) identity(readsRecords bool) digest {
 	data := wire.AppendText(nil, string(r.Key))
 	data = wire.AppendInt(wire.AppendText(data, string(r.Window)), int64(r.Update))
+	if r.Window == nil && r.Events == nil { // a query's row for one event
+		data = wire.AppendInt(data, r.Time.UnixNano())
+	}
 	var events [][]byte
 	for _, taken := range r.Events {
 		for _, event := range taken {
