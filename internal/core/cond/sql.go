@@ -17,8 +17,6 @@ import (
 type SQLScope struct {
 	// Leaf, if set, is asked about each part of an expression, outermost first.
 	Leaf func(sql.Expr) (Leaf, bool)
-	// Computed are the fields that a Column with Computed can name.
-	Computed []Computed
 	// Part, if set, lets messages show a Value as what it stands for.
 	Part *sql.Part
 }
@@ -30,18 +28,12 @@ type Leaf struct {
 	from   *Expr
 }
 
-// FieldLeaf is a field of the offered event, or its _time, _subject or _headers. Without a path it is the whole event.
-func FieldLeaf(path ...string) Leaf {
-	return Leaf{build: func(r *sqlResolver, _ int) *node { return r.column(offered(), &sql.Column{Path: path}) }}
-}
-
-// StepLeaf is [FieldLeaf] for the first event of a step of Env.History. It is NULL if the step has none.
-func StepLeaf(step int, path ...string) Leaf { return ColumnLeaf(step, &sql.Column{Path: path}) }
-
-// ColumnLeaf is [StepLeaf] for a column, which may be a computed one.
-func ColumnLeaf(step int, column *sql.Column) Leaf {
-	return Leaf{build: func(r *sqlResolver, _ int) *node {
-		return r.column(&node{form: formStep, name: fmt.Sprint("$row", step), index: step, static: anEvent, apply: readStep}, column)
+// ComputedLeaf is one of the rule's fields for the offered event, which has read a feature.
+func ComputedLeaf(name string) Leaf {
+	return Leaf{build: func(*sqlResolver, int) *node {
+		n := field(offered(), name)
+		n.computed, n.fromFeature = true, true
+		return n
 	}}
 }
 
@@ -201,7 +193,7 @@ func (r *sqlResolver) buildSQL(x sql.Expr) *node {
 		if x.Star {
 			return r.report(x.Offset(), "* stands only in COUNT(*) or by itself after SELECT; name a column")
 		}
-		return r.column(offered(), x)
+		return r.column(x)
 	case *sql.Operation:
 		return r.operation(x)
 	case *sql.Cast:
@@ -214,21 +206,16 @@ func (r *sqlResolver) buildSQL(x sql.Expr) *node {
 	return r.report(x.Offset(), "a window's results cannot be read here")
 }
 
-// column returns a column of an event.
-func (r *sqlResolver) column(base *node, c *sql.Column) *node {
-	switch {
-	case len(c.Path) == 0:
-		return base
-	case !c.Computed && metaNames[c.Path[0]] != anything:
-		n := meta(base, c.Path[0])
-		for _, name := range c.Path[1:] {
+// column returns a column of the offered event, or the whole event.
+func (r *sqlResolver) column(c *sql.Column) *node {
+	n := offered()
+	for i, name := range c.Path {
+		if i == 0 && metaNames[name] != anything {
+			n = meta(n, name)
+		} else {
 			n = r.memberOf(n, name)
 		}
-		return n
 	}
-	n := field(base, slices.Clone(c.Path)...)
-	n.quoted, n.computed = !r.isBare(c.Path[0]), c.Computed
-	n.fromFeature = c.Computed && base.form == formEvent && slices.Contains(r.names.Computed, Computed{Name: c.Path[0], FromFeature: true})
 	return n
 }
 

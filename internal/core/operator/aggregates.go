@@ -9,6 +9,7 @@ import (
 	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/redact"
 	"github.com/cepd/cepd/internal/core/rule"
+	"github.com/cepd/cepd/internal/core/trace"
 	"github.com/cepd/cepd/internal/core/window"
 )
 
@@ -60,12 +61,21 @@ func (o *aggregator) passOver(aggregate int, err error) {
 	o.passedOver = append(o.passedOver, aggregate)
 }
 
+// traceTest completes the effect of a test of the Env's values, which has just been made.
+func (o *aggregator) traceTest(effect trace.Effect, aggregates []rule.Aggregate, passes bool) {
+	effect.What, effect.Values = trace.Holds, showValues(o.rule, aggregates, o.env.Values)
+	if !passes {
+		effect.What, effect.Why = trace.Refused, o.tracer.whyRefused()
+	}
+	o.tracer.add(effect)
+}
+
 // showValues returns a rule's aggregates by name, with the secret ones masked.
-func showValues(r *record.Rule, values cond.Values) map[string]json.RawMessage {
+func showValues(r *record.Rule, aggregates []rule.Aggregate, values cond.Values) map[string]json.RawMessage {
 	shown := make(map[string]json.RawMessage, len(r.Aggregates))
 	for i, a := range r.Aggregates {
 		value := event.StringValue(redact.Mask)
-		if !r.SecretValues[i] {
+		if shows := aggregates[i].Shows(); shows == nil || !r.Secrets.ReadBy(shows) {
 			value = values.Value(i)
 		}
 		shown[a.Name] = cond.AppendValue(nil, value)

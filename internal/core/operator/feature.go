@@ -36,7 +36,7 @@ func (o *featureOperator) Offer(s *featureState, t *Task, _ bool) (changed bool)
 	program := o.program()
 	o.growth += int64(o.machine.Add(program.Feature, s, t.Time, o.readInputs(program.Aggregates)))
 	if o.tracer != nil {
-		o.tracer.add(trace.Effect{What: trace.Updated, Values: showValues(o.rule, valuesOf(program, s))})
+		o.tracer.add(trace.Effect{What: trace.Updated, Values: showValues(o.rule, program.Aggregates, valuesOf(program, s))})
 	}
 	return true
 }
@@ -78,7 +78,7 @@ func (o *featureOperator) Inspect(s *featureState, into *KeyState) {
 		now, _ = o.Decode(s.AppendBinary(o.program().Feature, nil), nil)
 		now.Advance(o.program().Feature, o.shard.worker.progress.Frontier)
 	}
-	into.Values = showValues(o.rule, valuesOf(o.program(), &now))
+	into.Values = showValues(o.rule, o.program().Aggregates, valuesOf(o.program(), &now))
 }
 
 func (o *featureOperator) CountOpen(*featureState, []StepStatus) {}

@@ -65,11 +65,15 @@ type operators struct {
 	pattern   Operator[patternState]
 	window    Operator[windowState]
 	feature   Operator[featureState]
+	frame     Operator[frameState]
 	selection Operator[stateless]
 }
 
 func newOperators(c *call) operators {
-	return operators{pattern: newPatternOperator(c), window: newWindowOperator(c), feature: newFeatureOperator(c), selection: selectOperator{c}}
+	return operators{
+		pattern: newPatternOperator(c), window: newWindowOperator(c), feature: newFeatureOperator(c),
+		frame: newFrameOperator(c), selection: selectOperator{c},
+	}
 }
 
 // newShard returns a shard that runs a rule on the operator of its kind.
@@ -79,6 +83,8 @@ func (o operators) newShard(base shardBase, class *class) Shard {
 		return newShard(o.pattern, base, class)
 	case *rule.WindowProgram:
 		return newShard(o.window, base, class)
+	case *rule.FrameProgram:
+		return newShard(o.frame, base, class)
 	case *rule.SelectProgram:
 		return newShard(o.selection, base, class)
 	case *rule.FeatureProgram:

@@ -5,6 +5,7 @@ import (
 	"github.com/cepd/cepd/internal/core/keyed"
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/record"
+	"github.com/cepd/cepd/internal/core/window"
 )
 
 // prefetcher reads into the cache what a worker is about to need. A key's state is a chain of pointers that is seldom
@@ -16,6 +17,7 @@ type prefetcher struct {
 	attempts []*record.Attempt
 	events   []*event.Event
 	features []*featureState
+	windows  []*window.State
 	// expiring says that the entries are about to pass a deadline, and readsText that their events will be read.
 	expiring, readsText bool
 	sum                 byte // keeps the compiler from dropping the reads
@@ -82,16 +84,18 @@ func (p *prefetcher) states(entries []entry, expiring bool) {
 	for _, e := range entries {
 		sum += e.prefetchKey()
 	}
-	p.attempts, p.events, p.features = p.attempts[:0], p.events[:0], p.features[:0]
+	p.attempts, p.events, p.features, p.windows = p.attempts[:0], p.events[:0], p.features[:0], p.windows[:0]
 	p.expiring, p.readsText = expiring, false
 	for _, e := range entries {
 		e.prefetchState(p)
 	}
-	for _, s := range p.features {
-		sum += s.Prefetch()
-	}
-	for _, s := range p.features {
-		sum += s.PrefetchRows()
+	for depth := range window.PrefetchDepth {
+		for _, s := range p.features {
+			sum += s.Prefetch(depth)
+		}
+		for _, s := range p.windows {
+			sum += s.Prefetch(depth)
+		}
 	}
 	for _, a := range p.attempts {
 		p.events = append(p.events, a.Last(), a.First())

@@ -66,6 +66,23 @@ func (w *Worker) doTasks() bool {
 	return true
 }
 
+// endsItsTime reports whether the current task is surely its key's last of a time that has passed. It looks only a little ahead.
+func (w *Worker) endsItsTime(t *Task) bool {
+	const farthest = 16
+	if w.done >= len(w.Tasks) || t != &w.Tasks[w.done] || t.Time >= w.progress.Frontier || w.explains != nil {
+		return false
+	}
+	for i, later := range w.Tasks[w.done+1:] {
+		if later.Time != t.Time {
+			break
+		}
+		if i == farthest || later.route().Hash == w.route.Hash && later.route().Class == w.route.Class {
+			return false
+		}
+	}
+	return true
+}
+
 // catchUp passes the deadlines up to the next task in order of time, so that the horizon moves even if it has to stop.
 // It reports whether it has passed all.
 func (w *Worker) catchUp() bool {

@@ -133,17 +133,17 @@ func (t *Tracer) whyFails(x *cond.Expr, after *record.Attempt) string {
 	return t.why(x, &t.env)
 }
 
-// whyRefused says why having has just failed, but without values if those could be secret.
+// whyRefused says why having has just failed, but without values if those could be secret. A query's expressions know which are.
 func (t *Tracer) whyRefused() string {
-	if slices.Contains(t.Rule.SecretKey, true) || slices.Contains(t.Rule.SecretValues, true) {
-		return t.Rule.Exprs.Having.String()
+	if t.Rule.Part == nil && (slices.Contains(t.Rule.SecretKey, true) || slices.Contains(t.Rule.SecretValues, true)) {
+		return t.Rule.Exprs.Having.Source()
 	}
 	return t.why(t.Rule.Exprs.Having, &t.worker.env)
 }
 
 func (t *Tracer) why(x *cond.Expr, env *cond.Env) string {
 	if t.Rule.Secrets.InEnvelopeReadBy(x) {
-		return x.String()
+		return x.Source()
 	}
 	return x.Why(env, t.Rule.Secrets.Touch)
 }

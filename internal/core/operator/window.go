@@ -116,7 +116,7 @@ func (o *windowOperator) Inspect(s *windowState, into *KeyState) {
 		into.Window.HoldsSince = nanos.Time(s.since)
 	}
 	if current, ok := s.Current(o.program().Windows, o.shard.worker.progress.Frontier); ok {
-		into.Values = showValues(o.rule, &current)
+		into.Values = showValues(o.rule, o.program().Aggregates, &current)
 		if s.Expected() && s.ContentSize() == 0 {
 			into.Window.Since = nanos.Time(current.Start)
 		}
@@ -139,7 +139,9 @@ func (o *windowOperator) Refit(old *rule.Compiled) func(*windowState) {
 	}
 }
 
-func (o *windowOperator) Prefetch(*windowState, *prefetcher) {}
+func (o *windowOperator) Prefetch(s *windowState, p *prefetcher) {
+	p.windows = append(p.windows, &s.State)
+}
 
 // Test implements part of window.Host.
 func (o *windowOperator) Test(t *window.Test) (reported bool) {
@@ -148,7 +150,9 @@ func (o *windowOperator) Test(t *window.Test) (reported bool) {
 		return o.testForAlert(t)
 	}
 	passes, _ := o.having(t)
-	if passes {
+	if passes && o.rule.Part != nil {
+		o.addRow(&record.Match{Time: o.now.Time, Window: &record.Window{Start: t.Start, End: t.End, Time: t.Time}})
+	} else if passes {
 		o.addMatch(o.matchOf(t))
 	}
 	return passes
@@ -164,7 +168,7 @@ func (o *windowOperator) having(t *window.Test) (passes bool, err error) {
 		o.fail(err, o.cause())
 	}
 	if o.tracer != nil {
-		o.traceTest(t, passes)
+		o.traceTest(trace.Effect{Window: &trace.Window{Start: nanos.Time(t.Start), End: nanos.Time(t.End)}}, o.program().Aggregates, passes)
 	}
 	return passes, err
 }
@@ -189,12 +193,4 @@ func (o *windowOperator) matchOf(t *window.Test) *record.Match {
 		m.Values[i] = o.values.Value(i)
 	}
 	return m
-}
-
-func (o *windowOperator) traceTest(t *window.Test, passes bool) {
-	effect := trace.Effect{What: trace.Holds, Window: &trace.Window{Start: nanos.Time(t.Start), End: nanos.Time(t.End)}, Values: showValues(o.rule, &o.values)}
-	if !passes {
-		effect.What, effect.Why = trace.Refused, o.tracer.whyRefused()
-	}
-	o.tracer.add(effect)
 }

@@ -1,6 +1,8 @@
 package operator
 
 import (
+	"time"
+
 	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/rule"
@@ -25,8 +27,9 @@ func (v *lazyValues) reset(t *window.Test, aggregates []rule.Aggregate) {
 }
 
 func (v *lazyValues) Value(i int) event.Value {
-	if i == len(v.aggregates) { // _time follows them
-		return event.Value{Kind: event.Time, Bits: uint64(v.test.Time)}
+	if t := v.test; i >= len(v.aggregates) {
+		times := [...]int64{rule.TestTime: t.Time, rule.WindowStart: t.Start, rule.WindowEnd: t.End, rule.WindowTime: t.End - int64(time.Millisecond)}
+		return event.Value{Kind: event.Time, Bits: uint64(times[i-len(v.aggregates)])}
 	}
 	if !v.known[i] {
 		v.values[i], v.known[i] = v.test.Value(i), true
@@ -35,7 +38,7 @@ func (v *lazyValues) Value(i int) event.Value {
 }
 
 func (v *lazyValues) Set(i int) cond.Set {
-	if i == len(v.aggregates) || v.aggregates[i].Func != window.Set {
+	if i >= len(v.aggregates) || v.aggregates[i].Func != window.Set {
 		return nil
 	}
 	v.lastSet = windowSet{v.test, i}

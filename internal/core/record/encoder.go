@@ -152,14 +152,21 @@ func (e *Encoder) key(r *Rule, key string) {
 	}
 	e.name("key")
 	if !e.env.KeyIsList {
-		e.json = event.AppendString(e.json, parts[0])
+		e.json = appendKeyPart(e.json, parts[0])
 		return
 	}
 	e.json = append(e.json, '[')
 	for _, part := range parts {
-		e.json = append(event.AppendString(e.json, part), ',')
+		e.json = append(appendKeyPart(e.json, part), ',')
 	}
 	e.json = closeWith(e.json, ']')
+}
+
+func appendKeyPart(dst []byte, part string) []byte {
+	if part == cond.NullKey {
+		return append(dst, "null"...)
+	}
+	return event.AppendString(dst, part)
 }
 
 // Event returns an event as the records of a rule show it.

@@ -15,6 +15,14 @@ type Aggregate struct {
 	Value, Condition *cond.Expr // either may be nil
 }
 
+// Shows returns the expression whose results the aggregate can reveal, or nil if it only counts.
+func (a *Aggregate) Shows() *cond.Expr {
+	if a.Func == window.Distinct {
+		return nil
+	}
+	return a.Value
+}
+
 // compileAggregates gives a span to those that have none of their own.
 func (c *compiler) compileAggregates(span Span) (aggregates []Aggregate, names []string) {
 	for _, output := range c.Aggregates {
@@ -26,11 +34,7 @@ func (c *compiler) compileAggregates(span Span) (aggregates []Aggregate, names [
 			a.Over, a.Every = own.Over, own.Every
 		}
 		aggregates, names = append(aggregates, a), append(names, output.Name)
-		shown := a.Value
-		if a.Func == window.Distinct {
-			shown = nil // it only counts the values
-		}
-		c.ValueInputs = append(c.ValueInputs, shown)
+		c.ValueInputs = append(c.ValueInputs, a.Shows())
 		c.stateInputs = append(c.stateInputs, a.Value, a.Condition)
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Spans)) {

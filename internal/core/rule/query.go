@@ -135,9 +135,13 @@ func (c *compiler) compilePart(query *sql.Plan, part *sql.Part, from []string, l
 	}
 	c.Exprs.Keys, c.KeyParts = []Key{key}, len(key.Parts)
 	switch {
+	case part.Group != nil:
+		c.compileGroup()
+	case part.Over:
+		c.compileOver()
 	case part.HasState():
 		_ = limits
-		c.reportAt(part.Offset(), "windows and patterns are not supported")
+		c.reportAt(part.Offset(), "patterns are not supported")
 	default:
 		c.Program, c.Interest = &SelectProgram{}, Interest{Starts: []*cond.Expr{nil}, Changes: []*cond.Expr{nil}}
 		c.compileRow(cond.SQLScope{})

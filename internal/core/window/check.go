@@ -17,8 +17,8 @@ const (
 	// MaxSpan bounds every duration of a window or a feature.
 	MaxSpan   = 3660 * day
 	maxEvents = 1_000_000
-	// maxWindows bounds the tests that follow a key's last event.
-	maxWindows = 100_000
+	// MaxWindows bounds the tests that follow a key's last event.
+	MaxWindows = 100_000
 	// maxAtOnce bounds the tests that one event causes.
 	maxAtOnce = 1_000
 )
@@ -94,8 +94,8 @@ func (c *checker) every() {
 		c.refuse(c.EveryCount > 0, "every", "a sliding window moves by time; write a duration such as every: 1m")
 		c.refuse(c.Every > c.Sliding, "every",
 			"every is longer than the window, so events would fall between windows; write at most %s", quantity.Spell(c.Sliding))
-		c.refuse(c.Every > 0 && c.Sliding/c.Every > maxWindows, "every",
-			"an event would lie in more than %d windows; write a longer every, or leave it out to test at each event", maxWindows)
+		c.refuse(c.Every > 0 && c.Sliding/c.Every > MaxWindows, "every",
+			"an event would lie in more than %d windows; write a longer every, or leave it out to test at each event", MaxWindows)
 	case c.Count > 0:
 		c.refuse(c.Every > 0, "every", "a count window moves by events; write a number such as every: 1")
 		c.refuse(c.EveryCount > c.Count, "every",
@@ -157,8 +157,8 @@ func (c *checker) retention() {
 		c.refuse(slide == 0, "empty", gridOnly, "empty")
 		c.refuse(c.OnEvent, "empty", "with trigger: event only events test a window, so an empty one is never tested; remove empty or trigger")
 		c.refuse(c.Empty < slide, "empty", "empty is too short to cover a window; write at least %s", quantity.Spell(slide))
-		c.refuse(slide > 0 && c.Empty/slide > maxWindows, "empty",
-			"a silent key would be tested more than %d times; write at most %s", maxWindows, quantity.Spell(maxWindows*slide))
+		c.refuse(slide > 0 && c.Empty/slide > MaxWindows, "empty",
+			"a silent key would be tested more than %d times; write at most %s", MaxWindows, quantity.Spell(MaxWindows*slide))
 	}
 }
 

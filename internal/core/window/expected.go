@@ -32,12 +32,12 @@ func (s *State) ContentSize() int { return max(0, s.Size()-stateSize) }
 // Bound keeps the tests of an expected key finite. Call it before Machine.Expire. reached is the time up to which
 // deadlines are passing with no event of any key, and inputEnd the time of the input's last event, or nanos.Never.
 //
-// The key is no longer expected in windows that start after the input's end. If time leaps over more than maxWindows of
+// The key is no longer expected in windows that start after the input's end. If time leaps over more than MaxWindows of
 // them, as it does after an event with a wrong date, only the last so many are tested.
 func (s *State) Bound(p *Program, reached, inputEnd int64) {
 	if g := &p.grid; s.expected && g.end(s.next) <= s.deadline {
 		if s.outlasts(p, s.next) {
-			s.next = max(s.next, g.firstOpen(inRange(min(reached, inputEnd)))-maxWindows)
+			s.next = max(s.next, g.firstOpen(inRange(min(reached, inputEnd)))-MaxWindows)
 		}
 		s.expected = g.start(s.next) <= min(inputEnd, latest)
 	}

@@ -62,7 +62,7 @@ func TestALeapOfTimeTestsAnExpectedKeyOnlySoOften(t *testing.T) {
 	r.state.Expect(r.program, 0)
 	const today = 30_000_000 * int64(minute)
 	r.pass(today, nanos.Never)
-	if len(r.outcomes) != maxWindows || r.outcomes[maxWindows-1].End != today || !r.state.Expected() {
+	if len(r.outcomes) != MaxWindows || r.outcomes[MaxWindows-1].End != today || !r.state.Expected() {
 		t.Errorf("%d windows were tested, up to %d", len(r.outcomes), r.outcomes[len(r.outcomes)-1].End)
 	}
 }

@@ -188,26 +188,6 @@ func (s *FeatureState) members(f *Feature, i int) map[string]*member {
 	return nil
 }
 
-// Prefetch reads the totals into the cache, and PrefetchRows then what Add and Advance may touch beyond them.
-// The results only keep the compiler from dropping the reads.
-func (s *FeatureState) Prefetch() (sum byte) {
-	for i := range s.logs {
-		c := &s.logs[i]
-		sum += byte(c.n) + byte(c.open.bits) + byte(c.closed.head)
-	}
-	return sum
-}
-
-// PrefetchRows follows Prefetch.
-func (s *FeatureState) PrefetchRows() (sum byte) {
-	for i := range s.logs {
-		if rows := s.logs[i].closed.items(); len(rows) > 0 {
-			sum += rows[0] + rows[len(rows)-1]
-		}
-	}
-	return sum
-}
-
 // AppendBinary appends the state without changing it. Equal states give equal bytes.
 // A column that holds anything is the number of its oldest pane, and then its rows as appendRow writes them.
 func (s *FeatureState) AppendBinary(f *Feature, dst []byte) []byte {

@@ -114,11 +114,8 @@ func BenchmarkFeatureKeys(b *testing.B) {
 					for j := 0; i == 0 && j < len(batch); j++ {
 						batch[j] = &states[r.IntN(keys)]
 					}
-					for j := 0; i == 0 && j < len(batch); j++ {
-						host.sum += uint64(batch[j].Prefetch())
-					}
-					for j := 0; i == 0 && j < len(batch); j++ {
-						host.sum += uint64(batch[j].PrefetchRows())
+					for j := 0; i == 0 && j < PrefetchDepth*len(batch); j++ {
+						host.sum += uint64(batch[j%len(batch)].Prefetch(j / len(batch)))
 					}
 					s := batch[i]
 					s.Advance(f, now)

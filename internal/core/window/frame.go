@@ -68,6 +68,8 @@ type rowFrames struct {
 	FeatureState
 	rows int64 // how many there have been
 	last int64 // the time of the newest
+	// deadline is rounded up, so that it moves seldom.
+	deadline int64
 }
 
 const rowFramesSize = 96
@@ -92,13 +94,19 @@ func (s *FrameState) Oldest() int64 {
 	return min(s.byTime.Oldest(), s.byRow.last)
 }
 
-// Deadline returns when Advance is next due, or nanos.Never for an empty state. It is rounded up, so that it moves seldom.
-func (s *FrameState) Deadline(f *Frames) int64 {
+// Deadline returns when Advance is next due, or nanos.Never for an empty state.
+func (s *FrameState) Deadline() int64 {
 	if s.byRow == nil {
 		return s.byTime.Deadline()
 	}
-	grain := max(f.ttl/4, 1)
-	return min(s.byTime.Deadline(), floorDiv(s.byRow.last+f.ttl+grain-1, grain)*grain)
+	return min(s.byTime.Deadline(), s.byRow.deadline)
+}
+
+// Refit recomputes the deadline under frames that may have another ttl. The result may be overdue.
+func (s *FrameState) Refit(f *Frames) {
+	if grain := max(f.ttl/4, 1); s.byRow != nil {
+		s.byRow.deadline = floorDiv(s.byRow.last+f.ttl+grain-1, grain) * grain
+	}
 }
 
 // Advance drops what a row at now would not cover. It may leave the state empty.
@@ -129,6 +137,7 @@ func (m *Machine) AddRow(f *Frames, s *FrameState, time int64, inputs []Input) (
 		}
 		s.byRow.rows, s.byRow.last = s.byRow.rows+1, time
 		s.byRow.add(f.byRow, s.byRow.rows, m.partials)
+		s.Refit(f)
 	}
 	return max(s.Size()-size, 0)
 }
@@ -170,5 +179,6 @@ func DecodeFrames(f *Frames, r *wire.Reader) (s FrameState, err error) {
 	if err != nil || r.Err() != nil {
 		return FrameState{}, wire.ErrDamaged
 	}
+	s.Refit(f)
 	return s, nil
 }
