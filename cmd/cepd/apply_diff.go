@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -46,10 +47,14 @@ func describeDifference(d model.Difference, dryRun bool) []string {
 	if dryRun {
 		verb = "would undo"
 	}
+	opposite, reversed := map[byte]string{'+': "-", '-': "+"}, map[string]bool{}
+	for _, line := range diffLines(d.Diff) {
+		reversed[cmp.Or(opposite[line[0]], "?")+line[1:]] = true
+	}
 	for _, undone := range d.Undoes {
 		lines = append(lines, fmt.Sprintf("! this %s a change in the console or the API: %s", verb, describeChange(undone)))
 		for _, line := range diffLines(undone.Diff) {
-			if len(d.Undoes) > 1 && (strings.HasPrefix(line, "+") || strings.HasPrefix(line, "-")) { // to tell whose is which
+			if len(d.Undoes) > 1 && reversed[line] { // to tell which line is whose
 				lines = append(lines, "!   "+line)
 			}
 		}
