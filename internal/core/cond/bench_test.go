@@ -2,6 +2,7 @@ package cond
 
 import (
 	"fmt"
+	"net/netip"
 	"testing"
 
 	"github.com/cepd/cepd/internal/core/event"
@@ -46,7 +47,7 @@ func BenchmarkMillionEntries(b *testing.B) {
 		members[i] = event.StringValue(fmt.Sprintf("10.%d.%d.%d", i>>16, i>>8&255, i&255))
 	}
 	lists := NewLists(map[string]*List{"big": NewList(members)})
-	lists.byName["big"].asNetworks()
+	lists.Named("big").hasAddress(netip.IPv6Loopback()) // which indexes the ranges
 	for _, source := range []string{`ip in list("big")`, `inCIDR(ip, list("big"))`} {
 		x := compiled(b, source, Scope{})
 		b.Run(source, benchmarkTest(x, &Env{Event: scan(b, sample, x), Lists: lists}))

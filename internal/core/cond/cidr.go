@@ -10,8 +10,23 @@ import (
 // networks is a set of address ranges. A test costs one hash look-up for each
 // prefix length in use, however many ranges there are.
 type networks struct {
-	prefixes map[netip.Prefix]struct{}
-	lengths  [2][]int // for IPv4 and for IPv6
+	// counts has how many of the texts mean each range.
+	counts  map[netip.Prefix]int
+	lengths prefixLengths
+}
+
+// prefixLengths has those in use for IPv4 and for IPv6. Adding to a copy leaves the original as it is.
+type prefixLengths [2][]int
+
+func (p *prefixLengths) add(prefix netip.Prefix) {
+	if lengths := &p[family(prefix.Addr())]; !slices.Contains(*lengths, prefix.Bits()) {
+		*lengths = append(slices.Clip(*lengths), prefix.Bits())
+	}
+}
+
+// anyAround reports whether one of the ranges of these lengths around an address passes a test.
+func (p *prefixLengths) anyAround(addr netip.Addr, test func(netip.Prefix) bool) bool {
+	return slices.ContainsFunc(p[family(addr)], func(bits int) bool { return test(netip.PrefixFrom(addr, bits).Masked()) })
 }
 
 func family(addr netip.Addr) int {
@@ -46,23 +61,16 @@ func (s *networks) add(text string) bool {
 	if !ok {
 		return false
 	}
-	if s.prefixes == nil {
-		s.prefixes = map[netip.Prefix]struct{}{}
+	if s.counts == nil {
+		s.counts = map[netip.Prefix]int{}
 	}
-	s.prefixes[prefix] = struct{}{}
-	if lengths := &s.lengths[family(prefix.Addr())]; !slices.Contains(*lengths, prefix.Bits()) {
-		*lengths = append(*lengths, prefix.Bits())
-	}
+	s.counts[prefix]++
+	s.lengths.add(prefix)
 	return true
 }
 
 func (s *networks) contains(addr netip.Addr) bool {
-	for _, bits := range s.lengths[family(addr)] {
-		if _, found := s.prefixes[netip.PrefixFrom(addr, bits).Masked()]; found {
-			return true
-		}
-	}
-	return false
+	return s.lengths.anyAround(addr, func(prefix netip.Prefix) bool { return s.counts[prefix] > 0 })
 }
 
 func prepareInCIDR(r *resolver, call *node) applyFunc {
@@ -75,7 +83,7 @@ func prepareInCIDR(r *resolver, call *node) applyFunc {
 		case fixed != nil:
 			return event.BoolValue(fixed.contains(addr))
 		case ranges.Kind == kindNamed:
-			return event.BoolValue(env.list(n, ranges.Text).asNetworks().contains(addr))
+			return event.BoolValue(env.list(n, ranges.Text).hasAddress(addr))
 		case isList(ranges):
 			return env.inAnyRange(n, addr, env.elements(n, ranges))
 		}

@@ -28,7 +28,9 @@ const (
 // runningFolds is an Env's cache of partial folds. It lies beside the attempts, which therefore do not grow, and it
 // keeps none of them alive. Losing it changes no result.
 type runningFolds struct {
-	lists weak.Pointer[Lists] // that the folds have read
+	// The folds have read this revision of these lists.
+	lists    weak.Pointer[Lists]
+	revision uint64
 	// When recent is full it becomes older, so a partial fold goes once it has not been used for a generation.
 	recent, older map[foldKey]cached[partial]
 	shared        map[foldKey]cached[*suffixes]
@@ -61,8 +63,8 @@ func isLong(a *attempt, step int) bool {
 }
 
 func (env *Env) runningFolds() *runningFolds {
-	if env.folds == nil || env.folds.lists.Value() != env.Lists {
-		env.folds = &runningFolds{lists: weak.Make(env.Lists), recent: map[foldKey]cached[partial]{}}
+	if env.folds == nil || env.folds.lists.Value() != env.Lists || env.folds.revision != env.Lists.Revision() {
+		env.folds = &runningFolds{lists: weak.Make(env.Lists), revision: env.Lists.Revision(), recent: map[foldKey]cached[partial]{}}
 	}
 	return env.folds
 }

@@ -23,23 +23,31 @@ func Expect(in Shard, key string, now int64) {
 	}
 }
 
-// Dismiss has a window rule's shard stop expecting the keys that are no longer listed, and ends their alerts.
-func Dismiss(in Shard, listed func(key string) bool, now int64) {
-	s := in.(*shard[windowState])
-	for _, e := range s.entries.Entries() {
-		if !e.State.Expected() || listed(e.Key()) {
-			continue
+// DismissUnlisted is [Dismiss] for each key that is no longer listed.
+func DismissUnlisted(in Shard, listed func(key string) bool, now int64) {
+	for _, e := range in.(*shard[windowState]).entries.Entries() {
+		if e.State.Expected() && !listed(e.Key()) {
+			Dismiss(in, e.Key(), now)
 		}
-		before := s.open(e)
-		s.worker.at(record.Instant{Time: now, Phase: record.AtDeadline}, trace.Deadline)
-		if e.State.fired {
-			s.worker.add(&record.Resolved{Time: now, Reason: record.Unlisted})
-			e.State.pending = pending{since: now, testedTo: e.State.testedTo}
-		} else if e.State.holds {
-			e.State.pending = pending{testedTo: e.State.testedTo}
-		}
-		e.State.Dismiss(s.rule.Program.(*rule.WindowProgram).Windows)
-		s.worker.growth += int64(state.EntryBytes + len(e.Key()) + e.State.Size()) // its entry counts from now on
-		s.close(e, before, true)
 	}
+}
+
+// Dismiss has a window rule's shard stop expecting a key, and ends its alert.
+func Dismiss(in Shard, key string, now int64) {
+	s := in.(*shard[windowState])
+	e := s.find(key)
+	if e == nil || !e.State.Expected() {
+		return
+	}
+	before := s.open(e)
+	s.worker.at(record.Instant{Time: now, Phase: record.AtDeadline}, trace.Deadline)
+	if e.State.fired {
+		s.worker.add(&record.Resolved{Time: now, Reason: record.Unlisted})
+		e.State.pending = pending{since: now, testedTo: e.State.testedTo}
+	} else if e.State.holds {
+		e.State.pending = pending{testedTo: e.State.testedTo}
+	}
+	e.State.Dismiss(s.rule.Program.(*rule.WindowProgram).Windows)
+	s.worker.growth += int64(state.EntryBytes + len(e.Key()) + e.State.Size()) // its entry counts from now on
+	s.close(e, before, true)
 }

@@ -12,7 +12,7 @@ import (
 
 // Apply takes the next batch of the input, and returns the records that it causes.
 func (p *Pipeline) Apply(b *plan.Prepared) ([]record.Record, error) {
-	if current := p.Plan(); b.Plan != current {
+	if current := p.Plan(); b.Plan != current || b.Revision < p.stale.revision {
 		b = current.Prepare(b.Messages)
 	}
 	if b.Plan == nil {

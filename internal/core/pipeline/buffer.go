@@ -153,6 +153,9 @@ func (p *Pipeline) release(cause int) {
 			p.progress.Advance(time, cause)
 		}
 		p.bufferedBytes -= int64(ref.Bytes)
+		if p.stale.events > 0 {
+			ref = p.stale.renew(ref)
+		}
 		task := operator.Task{Routed: ref.Routed, Cause: cause, Time: time}
 		if toChain {
 			p.stages.Chain.Events = append(p.stages.Chain.Events, task)

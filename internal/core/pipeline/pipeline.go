@@ -38,6 +38,7 @@ type Pipeline struct {
 	buffered      waiting
 	bufferedBytes int64
 	givenUp       []uint64 // the arrivals of the events that the last snapshot has and a full buffer has given up since
+	stale         staleRoutes
 	progress      record.Progress
 	earliest      int64 // the least time of an event that was not late, or nanos.Never
 
@@ -99,7 +100,7 @@ func (p *Pipeline) compileUpdate(config plan.Config) (*plan.Plan, error) {
 		return nil, errors.New("the engine was made with FixedRules")
 	}
 	config.Source, config.Files, config.FixedRules, config.Workers = p.config.Source, p.config.Files, false, p.config.Workers
-	return p.compiler.Compile(config)
+	return p.compiler.Compile(plan.WithEntries(config, p.Entries()))
 }
 
 func (p *Pipeline) setPlan(next *plan.Plan) {
@@ -123,6 +124,7 @@ func (p *Pipeline) setPlan(next *plan.Plan) {
 	}
 	p.watermark.Reconfigure(watermarkConfig(p.config), !slices.Equal(old.Time.Lanes, p.config.Time.Lanes))
 	next.Reroute(p.buffered.All())
+	p.stale = staleRoutes{}
 }
 
 func (p *Pipeline) forgetIDs() {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/record"
@@ -92,6 +93,9 @@ func (w *Warmup) SetLists(lists []*rule.List) error {
 	_, err := w.p.Update(config)
 	return err
 }
+
+// SetEntries is [Pipeline.SetEntries].
+func (w *Warmup) SetEntries(entries cond.Entries) { w.p.SetEntries(entries) }
 
 // Meeting returns the frontier at which a live pipeline can take over, once both have had the same last message.
 // That is past the waiting events which the live one has never read. It is not ok yet if a punctual event would then be late.

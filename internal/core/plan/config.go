@@ -38,7 +38,18 @@ type Config struct {
 	Limits Limits
 	// Workers is how many goroutines match at once. Zero means one for each core. Records do not depend on it.
 	Workers int
+
+	entries cond.Entries
 }
+
+// WithEntries returns settings under which entries lie over the lists. An update keeps those that the engine has.
+func WithEntries(c Config, entries cond.Entries) Config {
+	c.entries = entries
+	return c
+}
+
+// EntriesOf returns what [WithEntries] has set.
+func EntriesOf(c Config) cond.Entries { return c.entries }
 
 // DefaultConfig returns the settings of a source named events, with no rules.
 func DefaultConfig() Config {

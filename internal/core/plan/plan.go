@@ -20,7 +20,7 @@ import (
 	"github.com/cepd/cepd/pattern"
 )
 
-// Plan is a compiled Config. It is immutable, so batches can be prepared while the engine applies another.
+// Plan is a compiled Config. It is immutable but for the entries of its Lists, so batches can be prepared while the engine applies another.
 type Plan struct {
 	Config Config
 	// Stages has only FirstStage, unless there are features or rules that read others.
@@ -61,6 +61,7 @@ type Compiler struct {
 	rules  map[string]*rule.Compiled
 	limits pattern.Limits
 	times  []string
+	lists  *cond.Lists // of the last plan
 }
 
 // NewCompiler returns a compiler that has made no plan yet.
@@ -120,12 +121,21 @@ func (c *Compiler) Compile(config Config) (*Plan, error) {
 	}
 	rules = slices.SortedFunc(maps.Values(byID), compareIDs)
 	c.rules, c.limits, c.times, p.rules = byID, config.Limits.Pattern, times, byID
+	p.Lists.SetEntries(config.entries, c.lists)
+	c.lists, p.Config.entries = p.Lists, cond.Entries{} // the lists have them, also when they change
 	p.placeRules(rules, c.cond)
 	c.collectFields(p, rules)
 	return p, nil
 }
 
 func compareIDs(a, b *rule.Compiled) int { return strings.Compare(a.ID, b.ID) }
+
+// ReadsList reports whether a rule that runs reads a list.
+func (p *Plan) ReadsList(name string) bool {
+	return slices.ContainsFunc(p.Classes, func(c *Class) bool {
+		return slices.ContainsFunc(c.Rules, func(r *rule.Compiled) bool { return r.ReadsList(name) })
+	})
+}
 
 // checkTogether returns the problems that depend on what the rules read of each other.
 func checkTogether(rules []*rule.Compiled, partition Partition) (errs []error) {

@@ -15,7 +15,9 @@ import (
 
 // Prepared is a batch of messages that have been scanned and routed.
 type Prepared struct {
-	Plan     *Plan
+	Plan *Plan
+	// Revision is that of the plan's lists when preparing began.
+	Revision uint64
 	Messages []Message
 	// Items has one for each message, and Errors says by index why some are invalid.
 	Items  []Item
@@ -49,7 +51,7 @@ type ClassCounters struct {
 func (p *Plan) Prepare(messages []Message) *Prepared {
 	pr := p.preparer()
 	defer p.preparers.Put(pr)
-	b := &Prepared{Plan: p, Messages: messages, Items: make([]Item, len(messages))}
+	b := &Prepared{Plan: p, Revision: p.Lists.Revision(), Messages: messages, Items: make([]Item, len(messages))}
 	if p.dedupe != nil {
 		b.IDs = make([]string, len(messages))
 	}

@@ -45,10 +45,15 @@ func (p *Plan) NewRouter(features *Features) *Router {
 func (p *Plan) Reroute(refs iter.Seq[*Ref]) {
 	r := p.NewRouter(nil)
 	for ref := range refs {
-		r.env.Event, r.routes = &ref.Event, r.routes[:0]
-		r.addRoutes(p.early, false)
-		*ref = r.attachRoutes(ref.Routed, ref.inline[:0])
+		*ref = r.Reroute(*ref)
 	}
+}
+
+// Reroute is [Plan.Reroute] for one event.
+func (r *Router) Reroute(ref Ref) Ref {
+	r.env.Event, r.routes = &ref.Event, r.routes[:0]
+	r.addRoutes(r.plan.early, false)
+	return r.attachRoutes(ref.Routed, ref.inline[:0])
 }
 
 // InChain returns the routes of a source's event into the chain, in the order in which it is to take them.

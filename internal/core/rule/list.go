@@ -67,10 +67,27 @@ func ByName(lists []*List) *cond.Lists {
 	return cond.NewLists(byName)
 }
 
+// ValuesOf returns a list in the form in which expressions read it.
+func ValuesOf(l *List) *cond.List { return l.list }
+
 // listUse is a mention of a list in one of a rule's expressions.
 type listUse struct {
 	cond.ListUse
 	path []string
+}
+
+// ListNames returns the names of the lists that the rule reads, sorted.
+func (r *Compiled) ListNames() (names []string) {
+	for _, use := range r.lists {
+		names = append(names, use.Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// ReadsList reports whether the rule reads a list.
+func (r *Compiled) ReadsList(name string) bool {
+	return slices.ContainsFunc(r.lists, func(use listUse) bool { return use.Name == name })
 }
 
 // CheckLists returns a problem for each list that the rule names and that is missing or of the wrong sort.

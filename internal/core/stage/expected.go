@@ -22,15 +22,23 @@ func (s *Set) Expect(p *plan.Plan, now int64) {
 		if r.Rule.Window == nil || r.shards == nil || r.expected == next {
 			continue
 		}
-		r.expected = next
 		listed := func(key string) bool {
 			return next.list != nil && next.list.Has(key) && plan.InPartition(p.Config.Partition, key)
 		}
-		for _, shard := range r.shards {
-			operator.Dismiss(shard, listed, now)
+		keys, onlyEntries := next.list.ChangedKeys(r.expected.list)
+		if !onlyEntries || next.storeID != r.expected.storeID {
+			keys = r.Members(p)
+			for _, shard := range r.shards {
+				operator.DismissUnlisted(shard, listed, now)
+			}
 		}
-		for _, key := range r.Members(p) {
-			operator.Expect(r.shardOf(key), key, now)
+		r.expected = next
+		for _, key := range keys {
+			if listed(key) {
+				operator.Expect(r.shardOf(key), key, now)
+			} else {
+				operator.Dismiss(r.shardOf(key), key, now)
+			}
 		}
 	}
 }
