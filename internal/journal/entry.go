@@ -72,7 +72,7 @@ func (m Mark) Before(other Mark) bool {
 	return order < 0 || order == 0 && m.isOpen() && !other.isOpen()
 }
 
-// Decision is what cepd has put between two messages: a silence, a generation, or a move, a gap or both.
+// Decision is what cepd has put between two messages: a silence, a generation, entries of lists, or a move, a gap or both.
 type Decision struct {
 	// Serial counts the unit's decisions from 1.
 	Serial uint64 `json:"n"`
@@ -86,6 +86,19 @@ type Decision struct {
 	Warmed string `json:"warmed,omitempty"`
 	Move   *Move  `json:"move,omitempty"`
 	Gap    *Gap   `json:"gap,omitempty"`
+
+	Entries *ListEntries `json:"entries,omitempty"`
+}
+
+// bytes is an upper bound on the size as JSON.
+func (d *Decision) bytes() int {
+	switch {
+	case d.Move != nil || d.Gap != nil:
+		return 1536
+	case d.Entries != nil:
+		return 80 + d.Entries.bytes()
+	}
+	return 80 + len(d.Generation) + 2*len(d.Warmed)
 }
 
 // movedRules returns the MovedRules of a decision that replaces a generation with other settings.

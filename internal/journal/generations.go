@@ -19,6 +19,8 @@ type generations struct {
 	committed string
 	// needs maps the hash of a generation that may be in the store to the hashes of its objects.
 	needs map[string][]string
+	// links has the objects with earlier decisions that have been written or read, by hash.
+	links map[string]earlierLink
 	// tidy says that the store holds only one generation.
 	tidy bool
 	// pinned, unless it is nil, has the objects that a warm-up has stored so far. It is empty once that has ended.
@@ -26,7 +28,7 @@ type generations struct {
 }
 
 func newGenerations(objects ObjectStore) *generations {
-	return &generations{objects: objects, lock: semaphore.NewWeighted(1), needs: map[string][]string{}}
+	return &generations{objects: objects, lock: semaphore.NewWeighted(1), needs: map[string][]string{}, links: map[string]earlierLink{}}
 }
 
 // store puts a generation in the object store, except for the objects that it shares with stored, which may be nil.
@@ -40,6 +42,21 @@ func (s *generations) store(ctx context.Context, g, stored *Generation) error {
 	s.needs[g.Hash] = slices.Collect(maps.Keys(g.Objects))
 	s.tidy = false
 	return s.objects.Put(ctx, missing)
+}
+
+// put stores an object that names no other, and returns its hash.
+func (s *generations) put(ctx context.Context, content string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	hash := Hash(content)
+	s.needs[hash], s.tidy = []string{hash}, false
+	return hash, s.objects.Put(ctx, map[string]string{hash: content})
+}
+
+func (s *generations) get(ctx context.Context, hash string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return s.objects.Get(ctx, hash)
 }
 
 // load returns a stored generation, which shares what it can with current.
@@ -91,8 +108,12 @@ func (s *generations) commitAndFindUnused(ctx context.Context, writer *Writer, s
 		}
 	}
 	// The commit comes after the listing. If it is not fenced off, no later writer can have stored a listed object.
-	named, err := writer.commitWithout(ctx, serial)
+	committed, err := writer.commitWithout(ctx, serial)
 	if err != nil || s.tidy {
+		return nil, err
+	}
+	named, err := s.objectsAfter(ctx, committed, serial)
+	if err != nil {
 		return nil, err
 	}
 	if err := s.loadNeeds(ctx, named); err != nil {
@@ -104,6 +125,9 @@ func (s *generations) commitAndFindUnused(ctx context.Context, writer *Writer, s
 }
 
 func (s *generations) isNeeded(object string) bool {
+	if s.needs[object] != nil {
+		return true
+	}
 	for _, objects := range s.needs {
 		if slices.Contains(objects, object) {
 			return true
@@ -113,9 +137,14 @@ func (s *generations) isNeeded(object string) bool {
 	return pinned != nil && slices.Contains(*pinned, object)
 }
 
-// loadNeeds makes needs hold just the generations that are named.
+// loadNeeds makes needs hold just the objects that are named, which are sorted.
 func (s *generations) loadNeeds(ctx context.Context, named []string) error {
-	maps.DeleteFunc(s.needs, func(hash string, _ []string) bool { return !slices.Contains(named, hash) })
+	isUnnamed := func(hash string) bool {
+		_, found := slices.BinarySearch(named, hash)
+		return !found
+	}
+	maps.DeleteFunc(s.needs, func(hash string, _ []string) bool { return isUnnamed(hash) })
+	maps.DeleteFunc(s.links, func(hash string, _ earlierLink) bool { return isUnnamed(hash) })
 	for _, hash := range named {
 		if s.needs[hash] != nil {
 			continue

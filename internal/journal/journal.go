@@ -2,7 +2,7 @@
 // [Reader], an [Output] and an [ObjectStore].
 //
 // The engine's records depend only on a list of entries: the stream's messages, and the decisions that cepd puts
-// between them. Each commit names the last entry whose records are stored, and holds the decisions since the oldest
+// between them. Each commit names the last entry whose records are stored, and holds or names the decisions since the oldest
 // checkpoint. So a restart loads a checkpoint, replays the same entries without publishing, and publishes from the
 // commit on.
 //
@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/cond"
 )
 
 // callTimeout bounds each call of a source or a store that is not tried until it works.
@@ -50,6 +51,10 @@ type Journal struct {
 	// unwarmed has the ids of rules in force that may have lost their history in a gap, until a warm-up has filled them.
 	// The lock of the generations guards it.
 	unwarmed []string
+	// listEntries are those in force, and unmovedBytes is the size of their decisions since the last were moved out of the commit.
+	// The same lock guards both.
+	listEntries  cond.Entries
+	unmovedBytes int
 
 	// mu is held for each entry, and for all use of the engine but Prepare and Reserve. The machine's Engine never
 	// changes, and its Generation only while the lock of the generations is held too.

@@ -24,6 +24,8 @@ type Progress struct {
 	Since      uint64     `json:"since"`
 	Generation string     `json:"generation"`
 	Decisions  []Decision `json:"decisions,omitempty"`
+	// Earlier, if set, names an object with the decisions up to Since.
+	Earlier string `json:"earlier,omitempty"`
 	// Stored counts the stored records of the last entry, while that is open.
 	Stored Tally `json:"stored,omitempty"`
 	// Build is the cepd that counted Stored. Another build may make other records of the same entry.
@@ -82,6 +84,9 @@ func (d Decision) continues(earlier Decision) bool {
 
 // forget drops the decisions up to a serial.
 func (p *Progress) forget(serial uint64) {
+	if serial >= p.Since {
+		p.Earlier = ""
+	}
 	for len(p.Decisions) > 0 && p.Decisions[0].Serial <= serial {
 		p.Generation = cmp.Or(p.Decisions[0].Generation, p.Generation)
 		p.Decisions = p.Decisions[1:]
@@ -92,25 +97,19 @@ func (p *Progress) forget(serial uint64) {
 // decisionBytes is an upper bound on the size of the decisions as JSON.
 func (p *Progress) decisionBytes() (bytes int) {
 	for i := range p.Decisions {
-		if d := &p.Decisions[i]; d.Move != nil || d.Gap != nil {
-			bytes += 1536
-		} else {
-			bytes += 80 + len(d.Generation) + 2*len(d.Warmed)
-		}
+		bytes += p.Decisions[i].bytes()
 	}
 	return bytes
 }
 
-// generations returns the hashes of the generations, and of the warmed states, that a replay may need.
-func (p *Progress) generations() []string {
-	hashes := []string{p.Generation}
-	for _, d := range p.Decisions {
-		if d.Generation != "" {
-			hashes = append(hashes, d.Generation)
-		}
-		if d.Warmed != "" {
-			hashes = append(hashes, d.Warmed)
+// objectsOf returns the hash of a generation, and those that the decisions after it name.
+func objectsOf(generation string, decisions []Decision) []string {
+	hashes := []string{generation}
+	for _, d := range decisions {
+		hashes = append(hashes, d.Generation, d.Warmed)
+		if d.Entries != nil {
+			hashes = append(hashes, d.Entries.Object)
 		}
 	}
-	return hashes
+	return slices.DeleteFunc(hashes, func(hash string) bool { return hash == "" })
 }

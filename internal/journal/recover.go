@@ -106,6 +106,7 @@ func Recover(ctx context.Context, o Options) (*Journal, Recovery, error) {
 	}
 	r.machine.restore = nil
 	j := &Journal{Writer: writer, log: o.Log, generations: generations, machine: r.machine, warming: semaphore.NewWeighted(1)}
+	j.listEntries, j.unmovedBytes = r.machine.ListEntries(), r.progress.decisionBytes()
 	j.changed.Store(r.changed)
 	j.rules.Store(&r.machine.Generation.Settings.Rules)
 	r.progress.Build = o.Build

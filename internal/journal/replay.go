@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/pipeline"
+	"github.com/cepd/cepd/internal/core/plan"
 )
 
 // replayer takes a machine through the entries up to a commit. It publishes only the rest of an open entry.
@@ -22,6 +24,8 @@ type replayer struct {
 	unsent *remainder
 	// stopped knows the rules that the replay may give up on.
 	stopped *stoppedRules
+	// todaysEntries stand in for those of decisions that are lost.
+	todaysEntries cond.Entries
 	// decisions are still to be applied.
 	decisions []Decision
 	// flaw says why the entries differ from the original ones, if they do.
@@ -30,16 +34,20 @@ type replayer struct {
 
 // replay brings the machine, or one like it, to the commit's mark.
 func (r recoverer) replay(ctx context.Context, m *Machine, source Source) (resumption, error) {
-	first, to := *m, r.committed
+	first := *m
+	to, err := r.generations.withEarlier(ctx, r.committed, m.Mark.Decided)
+	if err != nil {
+		return resumption{}, err
+	}
 	if to.isOpen() {
-		r.writer.Start(to)
+		r.writer.Start(r.committed)
 	}
 	p := &replayer{
 		Machine: m, source: source, generations: r.generations, writer: r.writer,
-		goal: to.Mark, unsent: newRemainder(to.Stored), stopped: newStoppedRules(r.Settings),
+		goal: to.Mark, unsent: newRemainder(to.Stored), stopped: newStoppedRules(r.Settings), todaysEntries: plan.EntriesOf(r.Settings),
 	}
 	r.announce(m)
-	err := p.try(ctx, to)
+	err = p.try(ctx, to)
 	if errors.Is(err, errGaveUp) {
 		p.stopped.leftOut = true
 		ids := strings.Join(p.stopped.in(p.Generation), ", ")
@@ -55,7 +63,7 @@ func (r recoverer) replay(ctx context.Context, m *Machine, source Source) (resum
 	if err != nil {
 		return resumption{}, err
 	}
-	resumed := resumption{machine: p.Machine, progress: to, leftOut: p.stopped.ids}
+	resumed := resumption{machine: p.Machine, progress: r.committed, leftOut: p.stopped.ids}
 	if p.Mark.Messages != to.Messages {
 		p.flaw = cmp.Or(p.flaw, "messages after the checkpoint have left the stream, so the state lacks them")
 	}
@@ -118,6 +126,7 @@ func (p *replayer) begin(ctx context.Context, to Progress) error {
 		if p.Mark.Decided < to.Origin.Decided && to.Origin.Decided <= to.Since {
 			start.Move = &Move{To: to.Origin.Cursor}
 		}
+		p.pipeline().SetEntries(p.todaysEntries)
 	}
 	for i, d := range to.Decisions {
 		if d.Serial > p.Mark.Decided {
@@ -185,6 +194,9 @@ func (p *replayer) replayMessages(ctx context.Context, messages []engine.Message
 }
 
 func (p *replayer) replayDecision(ctx context.Context, d Decision) (err error) {
+	if d.Entries != nil {
+		return p.replayListEntries(ctx, d)
+	}
 	var g *Generation
 	var warmed *pipeline.Warmup
 	if d.Generation != "" {
@@ -207,6 +219,25 @@ func (p *replayer) replayDecision(ctx context.Context, d Decision) (err error) {
 			return p.applySwitch(d, g, warmed, emit)
 		}
 		return p.applyDecision(d, g, emit)
+	})
+}
+
+func (p *replayer) replayListEntries(ctx context.Context, d Decision) error {
+	changes := d.Entries.Changes
+	if d.Entries.Object != "" {
+		text, err := p.generations.get(ctx, d.Entries.Object)
+		if err == nil {
+			changes, err = ReadListEntries(text)
+		}
+		if errors.Is(err, ErrNoObject) {
+			p.flaw = cmp.Or(p.flaw, "the object store has lost entries of lists, so the state was brought up to date under today's")
+			changes = p.todaysEntries.ChangesSince(p.ListEntries())
+		} else if err != nil {
+			return err
+		}
+	}
+	return p.call(ctx, func(emit emitter) error {
+		return p.applyListEntries(d, p.ListEntries().With(changes...), listsOf(changes), emit)
 	})
 }
 

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/plan"
 )
 
 // The simulation runs a random script twice, undisturbed and under random faults, and wants the same records.
@@ -69,6 +71,8 @@ type script struct {
 	// edits and then silences follow the message at a position. The edit at 0 is the first settings.
 	edits    map[uint64]engine.Config
 	silences map[uint64][]time.Duration
+	// listEntries, unless it is nil, has those that are in force after each position.
+	listEntries []cond.Entries
 }
 
 // floodSettings has rules on both sides of floodRule, so that a flood's entry holds their records too.
@@ -192,6 +196,9 @@ func simulate(t *testing.T, seed uint64, disturbed bool) (s *simulation) {
 		s = &simulation{
 			script: newScript(random, seed%10 == 0), seed: seed, began: time.Now(), random: random,
 			objects: memoryObjects{}, waking: make(chan struct{}, 1), vacant: make(chan struct{}, 1), counts: map[string]int{},
+		}
+		if seed%4 == 1 {
+			s.addListEntries(rand.New(rand.NewPCG(seed, 1)))
 		}
 		s.output.limits = Limits{
 			BatchRecords: 2 + random.IntN(30), BatchBytes: 8 << 20, CommitBytes: 1 << 20, Unbatched: random.IntN(6), Atomic: random.IntN(5) == 0,
@@ -340,11 +347,17 @@ func (p *process) run(ctx context.Context) error {
 		}
 		at := j.Machine().Mark
 		next := at.Position + 1
-		for most := next + p.random.Uint64N(2<<p.random.IntN(6)); next < min(most, end) && p.edits[next].Rules == nil && p.silences[next] == nil; {
+		for most := next + p.random.Uint64N(2<<p.random.IntN(6)); next < min(most, end) && p.edits[next].Rules == nil && p.silences[next] == nil &&
+			p.listEntriesAt(next) == p.listEntriesAt(at.Position); {
 			next++
 		}
 		if p.random.IntN(4) == 0 {
 			p.checkpointInBackground(ctx)
+		}
+		if p.listEntries != nil {
+			if err := j.SetListEntries(ctx, p.listEntries[at.Position]); err != nil {
+				return err
+			}
 		}
 		err := j.Reconfigure(ctx, p.settingsAt(at.Position))
 		for _, total := range p.silences[at.Position] {
@@ -375,7 +388,9 @@ func (p *process) recover(ctx context.Context) error {
 	}
 	if len(p.checkpoints) > 0 {
 		c := p.checkpoints[len(p.checkpoints)-1]
-		m, err := NewMachine(o.Unit, c.Generation, c.Mark, c.images...)
+		m, err := RestoreMachine(o.Unit, c.Generation, c.Mark, func(config engine.Config) (*engine.Engine, error) {
+			return engine.Restore(plan.WithEntries(config, c.Entries), c.images...)
+		})
 		if err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/cond"
 )
 
 // Snapshot is the state at a mark. It may be stored as a checkpoint only after a Commit that follows it: a checkpoint
@@ -14,6 +15,7 @@ type Snapshot struct {
 	Mark       Mark
 	Generation *Generation
 	Timeline   *Timeline
+	Entries    cond.Entries
 	// Matching stood still at Taken, for Pause.
 	Taken time.Time
 	Pause time.Duration
@@ -36,6 +38,7 @@ func (j *Journal) BeginSnapshot(whole bool) (Snapshot, *engine.Snapshot) {
 	}
 	j.mu.Lock()
 	s := Snapshot{Mark: j.machine.Mark, Generation: j.machine.Generation, Timeline: j.machine.Timeline, Taken: time.Now()}
+	s.Entries = j.machine.ListEntries()
 	if j.machine.pipeline().Err() != nil {
 		j.mu.Unlock()
 		return s, nil

@@ -17,7 +17,7 @@ const mostChanges = 40
 type Timeline struct {
 	// Rules has the changes of each rule that exists, oldest first. Each has at least one.
 	Rules map[string][]Change `json:"rules"`
-	// Lists and Settings have the last change of a list, and of the time settings or dedupe.
+	// Lists and Settings have the last change of a list or its entries, and of the time settings or dedupe.
 	Lists    map[string]Point `json:"lists,omitempty"`
 	Settings Point            `json:"settings,omitzero"`
 }

@@ -11,8 +11,10 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/internal/core/pipeline"
+	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/pace"
 	"github.com/cepd/cepd/internal/retry"
@@ -111,10 +113,11 @@ func (m *Machine) unwarmedRules() (ids []string) {
 	return ids
 }
 
-// isLike ignores the lists, or one that changes often would keep a warm-up from ever ending.
+// isLike ignores the lists and their entries, or one that changes often would keep a warm-up from ever ending.
 func (w *warmup) isLike(other *warmup) bool {
 	a, b := w.settings, other.settings
 	a.Lists, b.Lists, a.RulesElsewhere, b.RulesElsewhere = nil, nil, nil, nil
+	a, b = plan.WithEntries(a, cond.Entries{}), plan.WithEntries(b, cond.Entries{})
 	return slices.Equal(w.targets, other.targets) && reflect.DeepEqual(a, b)
 }
 
@@ -235,6 +238,7 @@ func (c *catchUp) messagesUpTo(position uint64) uint64 {
 // take gives the engine some messages.
 func (c *catchUp) take(ctx context.Context, messages []engine.Message, advances []pipeline.Advance) error {
 	work := func(from, to int) error {
+		c.engine.SetEntries(c.journal.machine.ListEntries())
 		c.at.Position, c.at.Stamp = messages[to-1].Position, messages[to-1].Stamp
 		c.read.Store(c.messagesUpTo(c.at.Position))
 		return c.engine.Replay(messages[from:to], advances)

@@ -105,12 +105,7 @@ func readWarmed(text string) (d warmedDocument, err error) {
 
 // loadWarmed returns a warm-up as it was at the switch to some settings.
 func (s *generations) loadWarmed(ctx context.Context, hash string, settings engine.Config) (*pipeline.Warmup, error) {
-	get := func(hash string) (string, error) {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		return s.objects.Get(ctx, hash)
-	}
-	text, err := get(hash)
+	text, err := s.get(ctx, hash)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +115,7 @@ func (s *generations) loadWarmed(ctx context.Context, hash string, settings engi
 	}
 	data := make([]byte, 0, len(d.Chunks)*chunkBytes)
 	for _, hash := range d.Chunks {
-		chunk, err := get(hash)
+		chunk, err := s.get(ctx, hash)
 		if err != nil {
 			return nil, err
 		}

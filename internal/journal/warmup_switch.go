@@ -62,6 +62,7 @@ func (c *catchUp) decide(ctx context.Context, m *Machine, f *feed, next *Generat
 	if len(messages) > 0 {
 		c.at.Position, c.at.Stamp = messages[len(messages)-1].Position, messages[len(messages)-1].Stamp
 	}
+	c.engine.SetEntries(m.ListEntries())
 	if err := c.engine.Replay(messages, advances); err != nil {
 		return err
 	}

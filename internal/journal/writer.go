@@ -49,10 +49,13 @@ type Writer struct {
 	stored   uint64
 }
 
-// commitRequest asks for a commit without the decisions up to the serial forget. The reply is the generations that it names.
+// commitRequest asks for a commit without the decisions up to the serial forget.
 type commitRequest struct {
-	forget      uint64
-	generations chan []string
+	forget uint64
+	// movedTo, if set, names an object that has those decisions.
+	movedTo string
+	// committed, if set, gets the commit's progress, without Stored.
+	committed chan Progress
 }
 
 // Claim makes the caller the only writer of a unit, and returns how far the writer before has come.
@@ -127,20 +130,20 @@ func (w *Writer) Commit(ctx context.Context) error {
 	return err
 }
 
-// commitWithout is Commit, and drops the decisions up to a serial. It returns the generations that the commit names.
-func (w *Writer) commitWithout(ctx context.Context, serial uint64) ([]string, error) {
+// commitWithout is Commit, and drops the decisions up to a serial. It returns what the commit says.
+func (w *Writer) commitWithout(ctx context.Context, serial uint64) (Progress, error) {
 	if w.Stopped() {
-		return nil, context.Cause(w.running)
+		return Progress{}, context.Cause(w.running)
 	}
-	request := &commitRequest{forget: serial, generations: make(chan []string, 1)}
+	request := &commitRequest{forget: serial, committed: make(chan Progress, 1)}
 	w.Add(Entry{request: request})
 	select {
-	case generations := <-request.generations:
-		return generations, nil
+	case p := <-request.committed:
+		return p, nil
 	case <-w.running.Done():
-		return nil, context.Cause(w.running)
+		return Progress{}, context.Cause(w.running)
 	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+		return Progress{}, context.Cause(ctx)
 	}
 }
 
@@ -195,12 +198,19 @@ func (w *Writer) publish(ctx context.Context, entries []Entry) error {
 	}
 	for _, request := range requests {
 		w.progress.forget(request.forget)
+		if request.movedTo != "" && w.progress.Since == request.forget {
+			w.progress.Earlier = request.movedTo
+		}
 	}
 	if err := w.commit(ctx); err != nil {
 		return err
 	}
+	committed := w.progress
+	committed.Stored = nil
 	for _, request := range requests {
-		request.generations <- w.progress.generations()
+		if request.committed != nil {
+			request.committed <- committed
+		}
 	}
 	return nil
 }

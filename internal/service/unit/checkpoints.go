@@ -42,12 +42,13 @@ type CheckpointStatus struct {
 
 // checkpoints is a unit's store and the figures of its checkpoints.
 type checkpoints struct {
-	// lock is held while a checkpoint is under way, and guards store and broken.
+	// lock is held while a checkpoint is under way, and guards store, broken and entries.
 	lock  *semaphore.Weighted
 	store *checkpoint.Store
 	// broken says that the engine's last image was not stored.
-	broken bool
-	taking *retry.Job
+	broken  bool
+	entries encodedEntries
+	taking  *retry.Job
 
 	mu           sync.Mutex
 	counts       CheckpointStatus
@@ -211,7 +212,7 @@ func (u *Unit) writeCheckpoint(ctx context.Context, request checkpointRequest) (
 		}
 	}
 	t.info = CheckpointInfo{Taken: s.Taken, Position: s.Mark.Position, Pause: s.Pause}
-	t.Checkpoint, t.err = u.options.checkpointOf(s, u.lineage, u.Input().Filters)
+	t.Checkpoint, t.err = u.options.checkpointOf(s, u.lineage, u.Input().Filters, &c.entries)
 	if t.err != nil {
 		return t
 	}

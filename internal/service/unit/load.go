@@ -13,6 +13,7 @@ import (
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/partition"
 )
@@ -53,8 +54,14 @@ func restoreWith(o Options, c checkpoint.Checkpoint, restoreEngine func(engine.C
 	if err != nil {
 		return nil, err
 	}
+	entries, err := m.entriesIn(c)
+	if err != nil {
+		return nil, err
+	}
 	o.Source.Partitions, o.Partition = m.Partitions, m.Partition
-	machine, err := journal.RestoreMachine(o.unitSettings(), g, m.Mark, restoreEngine)
+	machine, err := journal.RestoreMachine(o.unitSettings(), g, m.Mark, func(config engine.Config) (*engine.Engine, error) {
+		return restoreEngine(plan.WithEntries(config, entries))
+	})
 	var timeline journal.Timeline
 	if err == nil && json.Unmarshal([]byte(c.Attachments[m.Timeline]), &timeline) == nil { // the state is of use without it
 		machine.Timeline = &timeline

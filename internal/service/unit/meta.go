@@ -8,6 +8,7 @@ import (
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/journal"
 )
 
@@ -22,6 +23,8 @@ type meta struct {
 	Generation string       `json:"generation"`
 	// Timeline names the attachment that has the journal's timeline, if there is one. An older cepd ignores both.
 	Timeline string `json:"timeline,omitempty"`
+	// Entries names the attachment that has the entries of the lists, if there are any.
+	Entries string `json:"entries,omitempty"`
 	// Filters picked the messages that follow, whatever the source's subjects have become since.
 	Filters []string `json:"filters"`
 	// Partition is the unit's index among Partitions.
@@ -38,7 +41,7 @@ type lineage struct {
 }
 
 // checkpointOf returns a snapshot of the unit in the form that is stored.
-func (o Options) checkpointOf(s journal.Snapshot, l lineage, filters []string) (checkpoint.Checkpoint, error) {
+func (o Options) checkpointOf(s journal.Snapshot, l lineage, filters []string, entries *encodedEntries) (checkpoint.Checkpoint, error) {
 	m := meta{
 		Version: metaVersion, Taken: s.Taken.UTC(), lineage: l, Mark: s.Mark, Generation: s.Generation.Hash, Filters: filters,
 		Partitions: o.Source.Partitions, Partition: o.Partition,
@@ -52,8 +55,36 @@ func (o Options) checkpointOf(s journal.Snapshot, l lineage, filters []string) (
 		m.Timeline = journal.Hash(string(timeline))
 		attachments[m.Timeline] = string(timeline)
 	}
+	entries.update(s.Entries)
+	if entries.hash != "" {
+		m.Entries, attachments[entries.hash] = entries.hash, entries.text
+	}
 	encoded, err := json.Marshal(m)
 	return checkpoint.Checkpoint{Meta: encoded, Images: []engine.Image{s.Image}, Attachments: attachments}, err
+}
+
+// encodedEntries spares a checkpoint the encoding of entries that have not changed since the last.
+type encodedEntries struct {
+	of         cond.Entries
+	text, hash string
+}
+
+func (e *encodedEntries) update(entries cond.Entries) {
+	if entries == (cond.Entries{}) {
+		*e = encodedEntries{}
+	} else if entries != e.of {
+		text := journal.EncodeListEntries(entries.ChangesSince(cond.Entries{}))
+		*e = encodedEntries{of: entries, text: text, hash: journal.Hash(text)}
+	}
+}
+
+// entriesIn returns those of the checkpoint that m is of.
+func (m meta) entriesIn(c checkpoint.Checkpoint) (cond.Entries, error) {
+	if m.Entries == "" {
+		return cond.Entries{}, nil
+	}
+	entries, err := journal.ReadListEntries(c.Attachments[m.Entries])
+	return cond.Entries{}.With(entries...), err
 }
 
 func oldestMeta(store *checkpoint.Store) (meta, error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/output"
@@ -144,7 +145,8 @@ func (s Setup) splitState(old []*Unit, layout output.Layout, saved *savedSource)
 	if err != nil {
 		return nil, nil, err
 	}
-	start := journal.Snapshot{Mark: journal.Mark{Cursor: layout.Start}, Generation: old[0].journal.Machine().Generation, Taken: origin.Taken}
+	first := old[0].journal.Machine()
+	start := journal.Snapshot{Mark: journal.Mark{Cursor: layout.Start}, Generation: first.Generation, Entries: first.ListEntries(), Taken: origin.Taken}
 	var from []*engine.Engine
 	for _, u := range old {
 		m := u.journal.Machine()
@@ -155,17 +157,17 @@ func (s Setup) splitState(old []*Unit, layout output.Layout, saved *savedSource)
 	settings := make([]engine.Config, len(names))
 	for i := range names {
 		options.Partition = i
-		settings[i] = options.unitSettings().Config(start.Generation, start.Mark.Cursor)
+		settings[i] = plan.WithEntries(options.unitSettings().Config(start.Generation, start.Mark.Cursor), start.Entries)
 	}
 	engines, records, err := engine.Redistribute(from, settings, func(by string) int { return partition.OfToken(layout.Partitions, by) })
 	if err != nil {
 		return nil, nil, err
 	}
-	starts := map[string]checkpoint.Checkpoint{}
+	starts, entries := map[string]checkpoint.Checkpoint{}, new(encodedEntries)
 	for i, e := range engines {
 		options.Partition = i
 		start.Image = e.Snapshot(true).Encode()
-		starts[names[i]], err = options.checkpointOf(start, lineage{History: layout.History}, old[0].Input().Filters)
+		starts[names[i]], err = options.checkpointOf(start, lineage{History: layout.History}, old[0].Input().Filters, entries)
 		if err != nil {
 			return nil, nil, err
 		}

@@ -17,7 +17,9 @@ import (
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/pipeline"
+	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/nats/output"
@@ -264,8 +266,16 @@ func (u *Unit) Close() {
 	u.checkpoints.wait()
 }
 
-// Reconfigure is [journal.Journal.Change].
+// SetListEntries is [journal.Journal.SetListEntries].
+func (u *Unit) SetListEntries(ctx context.Context, entries cond.Entries) error {
+	return u.journal.SetListEntries(ctx, entries)
+}
+
+// Reconfigure is [journal.Journal.Change], after the entries that the settings have for their lists.
 func (u *Unit) Reconfigure(ctx context.Context, settings engine.Config) error {
+	if err := u.SetListEntries(ctx, plan.EntriesOf(settings)); err != nil {
+		return err
+	}
 	past := u.options.Conn.Past(u.options.Source.Name, u.Input)
 	return u.journal.Change(ctx, u.withLanes(settings), journal.WarmupOptions{Past: past, Processor: u.options.Processor})
 }
