@@ -27,7 +27,7 @@ type fake struct {
 }
 
 func (f *fake) service() Service {
-	return Service{Monitor: f, Events: f, Records: f, Alerts: f, Silences: f, Rules: f, Lists: f, Checkpoints: f, Analysis: f, Audit: f}
+	return Service{Monitor: f, Events: f, Records: f, Alerts: f, Silences: f, Rules: f, Lists: f, Entries: f, Checkpoints: f, Analysis: f, Audit: f}
 }
 
 // request sends "METHOD PATH" to a server for the fake. header holds pairs of a name and a value.

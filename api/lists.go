@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/go-chi/chi/v5"
@@ -30,7 +31,15 @@ func (h handlers) routeLists(routes routes) {
 }
 
 func (h handlers) listLists(http.ResponseWriter, *http.Request) (map[string][]List, error) {
-	return map[string][]List{"lists": orEmpty(h.Lists.Lists())}, nil
+	lists := slices.Clone(h.Lists.Lists())
+	for i, list := range lists {
+		list.Members, list.Readers = list.Size, orEmpty(list.Readers)
+		if h.Entries != nil {
+			list = h.Entries.Counted(list)
+		}
+		lists[i] = list
+	}
+	return map[string][]List{"lists": orEmpty(lists)}, nil
 }
 
 // getList answers with a list document, which a PUT or a rule file can take as it is.

@@ -623,6 +623,107 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/ListChange"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/lists/{name}/entries:
+    parameters:
+      - {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
+    get:
+      operationId: listEntries
+      x-right: read
+      summary: A page of a list's own values and its entries, sorted as texts
+      parameters:
+        - {name: search, in: query, description: "A part of the value, in any case.", schema: {type: string}}
+        - {name: only, in: query, description: Leaves out the values that have no entry., schema: {type: string, enum: [entries]}}
+        - {name: after, in: query, description: The next of an earlier page., schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+      responses:
+        "200":
+          description: The page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [entries, total]
+                properties:
+                  entries: {type: array, items: {$ref: "#/components/schemas/Entry"}}
+                  total: {type: integer, description: Counts those of all pages.}
+                  next: {type: string, description: It is missing on the last page.}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: importEntries
+      x-right: edit
+      summary: Add many values to a list, all or none
+      parameters:
+        - $ref: "#/components/parameters/EntryFor"
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Values"}}
+      responses:
+        "200":
+          description: They are in force.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [list, added]
+                properties:
+                  list: {$ref: "#/components/schemas/Name"}
+                  added: {type: integer}
+                  expires: {type: string, format: date-time}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: addEntryByQuery
+      x-right: edit
+      summary: Add a value that no path can hold
+      parameters:
+        - $ref: "#/components/parameters/EntryValue"
+        - $ref: "#/components/parameters/EntryFor"
+      requestBody: {$ref: "#/components/requestBodies/EntryData"}
+      responses:
+        "200": {$ref: "#/components/responses/Entry"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: removeEntryByQuery
+      x-right: edit
+      summary: Remove a value that no path can hold
+      parameters:
+        - $ref: "#/components/parameters/EntryValue"
+        - $ref: "#/components/parameters/EntryFor"
+        - $ref: "#/components/parameters/EntryReset"
+      responses:
+        "200": {$ref: "#/components/responses/Entry"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/lists/{name}/entries/{value}:
+    parameters:
+      - {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
+      - {name: value, in: path, required: true, description: It may hold slashes., schema: {type: string}}
+    get:
+      operationId: getEntry
+      x-right: read
+      summary: One of a list's own values, or one that has an entry
+      responses:
+        "200": {$ref: "#/components/responses/Entry"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: addEntry
+      x-right: edit
+      summary: "Add a value to a list, also to a file's"
+      parameters:
+        - $ref: "#/components/parameters/EntryFor"
+      requestBody: {$ref: "#/components/requestBodies/EntryData"}
+      responses:
+        "200": {$ref: "#/components/responses/Entry"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: removeEntry
+      x-right: edit
+      summary: "Drop an added value, or hide one of the list's own"
+      parameters:
+        - $ref: "#/components/parameters/EntryFor"
+        - $ref: "#/components/parameters/EntryReset"
+      responses:
+        "200": {$ref: "#/components/responses/Entry"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/checkpoints:
     post:
       operationId: checkpoint
@@ -664,6 +765,9 @@ components:
   parameters:
     ID: {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
     DryRun: {name: dryRun, in: query, description: Gives the reply and changes nothing., schema: {type: boolean}}
+    EntryValue: {name: value, in: query, required: true, schema: {type: string}}
+    EntryFor: {name: for, in: query, description: "How long the entry lasts, such as 24h. Without it, the entry stays.", schema: {type: string}}
+    EntryReset: {name: reset, in: query, description: "Only drops the entry, so that the list's own values decide again.", schema: {type: boolean}}
     IfMatch: {name: If-Match, in: header, description: Fails with 412 unless it has one of these ETags., schema: {type: string}}
     IfNoneMatch: {name: If-None-Match, in: header, description: "ETags that it must not have. With *, a PUT only creates.", schema: {type: string}}
     Since:
@@ -695,6 +799,10 @@ components:
       schema: {type: string, enum: [match, timeout, resolved, reminder, overflow, shadow, late, invalid, stalled, gap]}
 
   requestBodies:
+    EntryData:
+      description: What a lookup table gives for the value. A list takes no body.
+      content:
+        application/json: {schema: {}}
     Draft:
       description: A rule file, or a part for each of several. Its lists stand in for the live ones of their names.
       content:
@@ -707,6 +815,11 @@ components:
               file: {type: array, items: {type: string, format: binary}}
 
   responses:
+    Entry:
+      description: The value as it is now.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Entry"}
     LiveKey:
       description: What the rule holds for the key, which may be nothing.
       content:
@@ -869,7 +982,7 @@ components:
         action:
           type: string
           enum: [rule.create, rule.edit, rule.delete, rule.pause, rule.resume, list.create, list.edit, list.delete,
-            entry.add, entry.remove, silence.add, silence.end, savepoint.restore]
+            entry.add, entry.remove, entry.reset, entry.import, entry.restore, silence.add, silence.end, savepoint.restore]
         target: {type: string, description: "The id of a rule or a silence, or the name of a list."}
         version: {type: integer}
         value: {type: string, description: That of a list's entry.}
@@ -925,14 +1038,29 @@ components:
         error: {type: string, description: Why the last try failed. It is tried again.}
     List:
       type: object
-      required: [name, owner, table, size, etag]
+      required: [name, owner, table, size, etag, members, entries, readers]
       properties:
         name: {$ref: "#/components/schemas/Name"}
         owner: {$ref: "#/components/schemas/Owner"}
         file: {type: string}
         table: {type: boolean}
-        size: {type: integer}
+        size: {type: integer, description: Counts its own values.}
         etag: {type: string}
+        members: {type: integer, description: The size with its entries laid over those.}
+        entries: {type: integer}
+        readers: {type: array, description: The rules that read it., items: {$ref: "#/components/schemas/Name"}}
+    Entry:
+      type: object
+      required: [list, value, state, own]
+      properties:
+        list: {$ref: "#/components/schemas/Name"}
+        value: {type: string}
+        state: {type: string, enum: [own, added, hidden, absent], description: It has an entry if it is added or hidden.}
+        own: {type: boolean, description: The list has the value without any entry.}
+        data: {description: What a lookup table gives for it., nullable: true}
+        by: {type: string}
+        time: {type: string, format: date-time}
+        expires: {type: string, format: date-time}
     ListChange:
       type: object
       required: [name, state, size]

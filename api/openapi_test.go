@@ -36,7 +36,8 @@ func TestOpenAPIHasExactlyTheRoutesAndEachNeedsTheTokenUnlessItSaysNot(t *testin
 			if path == "/" || path == "/console/*" { // pages, not operations
 				return nil
 			}
-			routed = append(routed, method+" "+strings.Replace(path, "/keys/*", "/keys/{key}", 1)) // a key may hold slashes
+			withSlashes := strings.NewReplacer("/keys/*", "/keys/{key}", "/entries/*", "/entries/{value}")
+			routed = append(routed, method+" "+withSlashes.Replace(path))
 			return nil
 		})
 	slices.Sort(routed)

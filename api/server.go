@@ -112,6 +112,9 @@ func (h handlers) route(routes routes) {
 	if h.Lists != nil {
 		h.routeLists(routes)
 	}
+	if h.Entries != nil {
+		h.routeEntries(routes)
+	}
 	if h.Analysis != nil {
 		h.routeAnalysis(routes)
 	}

@@ -20,6 +20,7 @@ type Service struct {
 	Silences    Silences
 	Rules       Rules
 	Lists       Lists
+	Entries     Entries
 	Checkpoints Checkpoints
 	Analysis    Analysis
 	Audit       Audit

@@ -43,6 +43,7 @@ func newRootCommand() *cobra.Command {
 		newBacktestCommand(),
 		newServeCommand(),
 		newSavepointCommand(),
+		newListCommand(),
 		newApplyCommand(),
 		newAlertsCommand(),
 		newSilenceCommand(),

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -112,6 +113,11 @@ func BenchmarkLatencyOfAChain(b *testing.B) {
 }
 
 func measureLatency(b *testing.B, set rules.Set) {
+	measureLatencyBeside(b, set, func(*Daemon, <-chan struct{}) {})
+}
+
+// measureLatencyBeside runs other work beside the events, and closes its channel after the last.
+func measureLatencyBeside(b *testing.B, set rules.Set, work func(*Daemon, <-chan struct{})) {
 	const events, spacing = 60_000, time.Second / 20_000
 	c := onFreePorts(b)
 	c.Sources[0].Time.OutOfOrderness = 0
@@ -129,11 +135,15 @@ func measureLatency(b *testing.B, set rules.Set) {
 
 	var delays []time.Duration
 	for b.Loop() {
-		began := time.Now()
+		began, sent := time.Now(), make(chan struct{})
+		var working sync.WaitGroup
+		working.Go(func() { work(d, sent) })
 		for n := range events {
 			time.Sleep(time.Until(began.Add(time.Duration(n) * spacing)))
 			check(b, nc.Publish("events.bench", payment(n)))
 		}
+		close(sent)
+		working.Wait()
 		natstest.WaitFor(b, "every match", func() bool { return len(arrived) == events/100 })
 		for range events / 100 {
 			delays = append(delays, <-arrived)

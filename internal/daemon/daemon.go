@@ -89,8 +89,8 @@ func (d *Daemon) serve(ctx context.Context, c config.Config, log *slog.Logger) e
 	h := d.host
 	service := api.Service{
 		Monitor: h, Events: h, Records: h, Alerts: h, Silences: h.Silences(), Checkpoints: h, Lists: h.Catalog(), Audit: h.Catalog(),
-		Rules:    reloadingRules{Catalog: h.Catalog(), host: h, config: c, tokens: d.web.access.Tokens},
-		Analysis: analysis.New(c, h), Metrics: metrics.Handler(h.LocalStatus),
+		Rules:   reloadingRules{Catalog: h.Catalog(), host: h, config: c, tokens: d.web.access.Tokens},
+		Entries: h.Entries(), Analysis: analysis.New(c, h), Metrics: metrics.Handler(h.LocalStatus),
 		RuleFileBytes: c.Limits.Rules.FileBytes, ListBytes: c.Limits.Rules.ListBytes,
 	}
 	group, ctx := errgroup.WithContext(ctx)

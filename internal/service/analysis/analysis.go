@@ -12,6 +12,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/core/plan"
 	corerule "github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/files/heap"
 	"github.com/cepd/cepd/internal/pace"
@@ -186,7 +187,8 @@ func runError(err error) error {
 }
 
 func (a *Analyzer) backtestSource(state *catalog.State, s config.Source) backtest.Source {
-	return backtest.Source{Settings: a.config.Engine(s, state.Set()), Input: a.host.Input(s.Name), Partitions: s.Partitions}
+	settings := plan.WithEntries(a.config.Engine(s, state.Set()), a.host.Entries().InForce())
+	return backtest.Source{Settings: settings, Input: a.host.Input(s.Name), Partitions: s.Partitions}
 }
 
 // Key returns what a live rule holds for a key. keyOf is told how many parts the rule's key has.

@@ -102,6 +102,8 @@ type sourceRun struct {
 	tried      map[string]triedRule
 	summaries  map[string]*summary
 	firstEvent time.Time
+	// caveats are about the entries of lists.
+	caveats []string
 }
 
 func newSourceRun(ctx context.Context, job *runningJob, src Source, drafts []engine.Rule) (run *sourceRun, err error) {
@@ -119,6 +121,7 @@ func newSourceRun(ctx context.Context, job *runningJob, src Source, drafts []eng
 		}
 	}
 	draft, live := src.settings(rulesToRun(ids, proposed), job.Lists), src.settings(rulesToRun(ids, src.Settings.Rules), nil)
+	run.caveats = entryCaveats(draft)
 	needsMore := draft
 	if journal.Lookback(live, ids) > journal.Lookback(draft, ids) {
 		needsMore = live
@@ -225,7 +228,7 @@ func (run *sourceRun) add(side int, r engine.Record) error {
 func (run *sourceRun) report(result *model.Backtest) {
 	status, before := run.draft.status()
 	read := run.history.describe(status, before)
-	result.Sources, result.Caveats = append(result.Sources, read), append(result.Caveats, run.history.caveats()...)
+	result.Sources, result.Caveats = append(result.Sources, read), slices.Concat(result.Caveats, run.history.caveats(), run.caveats)
 	if stopped := run.draft.stopped; stopped != nil {
 		result.Notes = append(result.Notes, fmt.Sprintf("The backtest of the source %s stopped early: %v. %s", run.history.result.Source, stopped, explain.MemoryAdvice))
 	}

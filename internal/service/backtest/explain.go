@@ -143,6 +143,9 @@ func (t *turn) replay(ctx context.Context, src Source, q Question) (result model
 	result.WhatIf = q.Live == nil
 	result.History = new(r.history.describe(r.explainer.Engine.Status(), r.before))
 	result.Caveats = slices.Concat(c.caveats(), r.history.caveats(), result.Caveats)
+	if result.WhatIf {
+		result.Caveats = append(result.Caveats, entryCaveats(settings)...)
+	}
 	result.Notes = append(result.Notes, r.history.notes()...)
 	return result, r.explainer.Sought(), nil
 }

@@ -243,7 +243,7 @@ func (c *liveCourse) caveats() (caveats []string) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Live.Lists)) {
-		add(inReplay(c.Live.Lists[name]) && c.reads(name), "The list %s changed after event #%d. Its earlier values are not kept, so today's stand in for them.",
+		add(inReplay(c.Live.Lists[name]) && readsList(c.today, name), "The list %s changed after event #%d. Its earlier values and entries are not kept, so today's stand in for them.",
 			name, c.Live.Lists[name].After)
 	}
 	add(inReplay(c.Live.Settings), "The source's time settings or dedupe changed after event #%d. Today's stand in for the earlier ones.", c.Live.Settings.After)
@@ -257,10 +257,4 @@ func (c *liveCourse) caveats() (caveats []string) {
 			quantity.Spell(behind.Round(time.Second)), c.unread.Position)
 	}
 	return slices.Concat(caveats, c.warmups.caveats, c.doubts)
-}
-
-// reads reports whether the rule or an input needs a list.
-func (c *liveCourse) reads(list string) bool {
-	others := slices.DeleteFunc(slices.Clone(c.today.Lists), func(l *engine.List) bool { return l.Name() == list })
-	return slices.ContainsFunc(c.today.Rules, func(r engine.Rule) bool { return len(r.Validate(c.today.Limits.Pattern, others...)) > 0 })
 }

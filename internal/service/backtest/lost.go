@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/core/trace"
 	"github.com/cepd/cepd/internal/service/explain"
@@ -131,7 +132,7 @@ func keysOfEvents(settings engine.Config, draft engine.Rule, events []json.RawMe
 
 // probeKeys has an engine work out each of a rule's keys on each event, by rules that match everything.
 func probeKeys(settings engine.Config, draft engine.Rule, events []json.RawMessage) (keys [][]string, err error) {
-	probing := engine.DefaultConfig()
+	probing := plan.WithEntries(engine.DefaultConfig(), plan.EntriesOf(settings))
 	probing.Lists, probing.Redact, probing.Workers = settings.Lists, settings.Redact, 1
 	probing.Time.Mode, probing.Limits.Pattern, probing.Limits.BurstBytes = engine.IngestionTime, settings.Limits.Pattern, 0
 	// A feature's value depends on all that came before, so a field that reads one is left out.

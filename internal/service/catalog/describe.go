@@ -36,8 +36,12 @@ func (c *Catalog) Versions(id string) (versions []model.RuleVersion, err error) 
 
 // Lists describes every list, ordered by name.
 func (c *Catalog) Lists() (described []model.List) {
-	for _, list := range c.State().Lists() {
-		described = append(described, c.describeList(list))
+	state := c.State()
+	readers := state.listReaders()
+	for _, list := range state.Lists() {
+		one := c.describeList(list)
+		one.Readers = readers[one.Name]
+		described = append(described, one)
 	}
 	return described
 }

@@ -172,7 +172,7 @@ func (s *State) addRules(stored shard, known *State, settings Settings) error {
 			return errors.New("a rule has no text")
 		}
 		if old := known.rules[rule.ID]; old != nil && old.Problems == nil && old.Source == rule.Source && old.Text() == rule.Text() {
-			rule.parsed, rule.compiledBytes, rule.inputs = old.parsed, old.compiledBytes, old.inputs
+			rule.parsed, rule.compiledBytes, rule.inputs, rule.lists = old.parsed, old.compiledBytes, old.inputs, old.lists
 			rule.found, rule.Warnings, rule.Problems = old.found, old.Warnings, nil
 		} else {
 			rule.found = findings{}

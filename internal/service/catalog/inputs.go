@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/rule"
@@ -31,6 +32,24 @@ func (s *State) running(picked func(*Rule) bool) (running []engine.Rule) {
 }
 
 func inputsOf(r engine.Rule) []string { return rule.Inputs(r) }
+
+// listsOf leaves the compiling until somebody asks.
+func listsOf(r engine.Rule) func() []string {
+	return sync.OnceValue(func() []string { return rule.Checked(r).ListNames() })
+}
+
+// listReaders returns the ids of the rules that read each list, in order.
+func (s *State) listReaders() map[string][]string {
+	readers := map[string][]string{}
+	for _, rule := range s.Rules() {
+		if rule.lists != nil {
+			for _, name := range rule.lists() {
+				readers[name] = append(readers[name], rule.ID)
+			}
+		}
+	}
+	return readers
+}
 
 // readers returns the ids of the rules that read each rule, in order.
 func (s *State) readers() map[string][]string {

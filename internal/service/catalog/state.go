@@ -50,6 +50,8 @@ type Rule struct {
 	compiledBytes int
 	// inputs are the ids of the rules that it reads.
 	inputs []string
+	// lists returns the names of the lists that it reads. It is nil if the rule has never loaded.
+	lists func() []string
 	// found is what the last review of all rules found. Problems and Warnings include it.
 	found findings
 }

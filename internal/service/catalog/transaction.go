@@ -262,7 +262,7 @@ func (s Settings) parse(rule *Rule, lists []*engine.List) {
 		rule.Problems = rules.Problems{{File: rule.ID, Message: "the stored text is not this one rule"}}
 	default:
 		rule.parsed, rule.Warnings = set.Rules[0].Rule, set.Rules[0].Warnings
-		rule.inputs = inputsOf(rule.parsed)
+		rule.inputs, rule.lists = inputsOf(rule.parsed), listsOf(rule.parsed)
 		rule.compiledBytes, _ = rule.parsed.Measure(cmp.Or(options.Limits.Pattern, pattern.DefaultLimits()), lists...)
 		runtime.KeepAlive(set) // which spares Measure the parsing of expressions
 	}

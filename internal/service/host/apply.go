@@ -9,6 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/cond"
+	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/retry"
 	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/model"
@@ -31,10 +34,16 @@ const (
 
 var errStopping = errors.New("this process is stopping")
 
-// revision is a state of the catalog. Later ones have higher serials.
+// revision is a state of the catalog, and the entries that lie over its lists. Later ones have higher serials.
 type revision struct {
 	*catalog.State
-	serial uint64
+	entries cond.Entries
+	serial  uint64
+}
+
+// settings returns those of a slot's engine under a revision.
+func (h *Host) settings(s *slot, r revision) engine.Config {
+	return plan.WithEntries(h.config.Engine(s.source, r.Set()), r.entries)
 }
 
 // revisions has the rules that the units should run, and those that they do.
@@ -51,7 +60,7 @@ type revisions struct {
 }
 
 func newRevisions(first *catalog.State) *revisions {
-	return &revisions{changed: make(chan struct{}), latest: revision{first, 1}, applied: map[*slot]revision{}}
+	return &revisions{changed: make(chan struct{}), latest: revision{State: first, serial: 1}, applied: map[*slot]revision{}}
 }
 
 func (r *revisions) update(change func()) {
@@ -80,8 +89,12 @@ func (r *revisions) wait(ctx context.Context, condition func() bool) bool {
 }
 
 func (r *revisions) announce(_ context.Context, state *catalog.State) error {
-	r.update(func() { r.latest = revision{state, r.latest.serial + 1} })
+	r.update(func() { r.latest = revision{state, r.latest.entries, r.latest.serial + 1} })
 	return nil
+}
+
+func (r *revisions) announceEntries(entries cond.Entries) {
+	r.update(func() { r.latest = revision{r.latest.State, entries, r.latest.serial + 1} })
 }
 
 func (r *revisions) setApplied(s *slot, applied revision) {
@@ -128,6 +141,9 @@ func (h *Host) awaitChange(ctx context.Context, outcome *model.Outcome) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	if slices.ContainsFunc(outcome.Lists, func(c model.ListChange) bool { return c.State == catalog.Deleted }) {
+		_ = h.entries.DropUnlisted(ctx) // the store tries again by itself
+	}
 	switch err := h.coordinator.awaitRules(ctx); {
 	case err == nil && !onlyStops:
 		h.addWarming(outcome)
@@ -143,13 +159,19 @@ func (h *Host) awaitChange(ctx context.Context, outcome *model.Outcome) error {
 // followRules gives a unit each revision until ctx ends. A unit that is slow skips to the latest.
 func (h *Host) followRules(ctx context.Context, s *slot, u *unit.Unit) {
 	r := h.revisions
-	var next revision
+	var applied, next revision
 	isBehind := func() bool {
-		next = cmp.Or(r.pinned, r.latest)
-		return r.applied[s].serial < next.serial
+		applied, next = r.applied[s], cmp.Or(r.pinned, r.latest)
+		return applied.serial < next.serial
+	}
+	take := func() error {
+		if next.State == applied.State {
+			return u.SetListEntries(ctx, next.entries)
+		}
+		return u.Reconfigure(ctx, h.settings(s, next))
 	}
 	for ctx.Err() == nil && r.wait(ctx, isBehind) {
-		switch err := u.Reconfigure(ctx, h.config.Engine(s.source, next.Set())); {
+		switch err := take(); {
 		case err == nil:
 			r.setApplied(s, next)
 			s.applying.Succeeded()

@@ -27,6 +27,7 @@ import (
 	"github.com/cepd/cepd/internal/retry"
 	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/cluster"
+	"github.com/cepd/cepd/internal/service/entries"
 	"github.com/cepd/cepd/internal/service/silence"
 	"github.com/cepd/cepd/internal/service/sink"
 	"github.com/cepd/cepd/rules"
@@ -74,6 +75,7 @@ type Host struct {
 	index     *output.Index
 	silences  *silence.Store
 	catalog   *catalog.Catalog
+	entries   *entries.Store
 	revisions *revisions
 	inputs    inputs
 	processor pace.Group
@@ -94,7 +96,7 @@ type coordinator interface {
 	// run starts this process's share of the units and sinks, and runs them until ctx ends.
 	// It closes accepting and then recovered on the way, unless it fails before.
 	run(ctx context.Context) error
-	// awaitRules returns nil once every unit runs the rules that were stored before the call, or else why one does not.
+	// awaitRules returns nil once every unit runs the rules and entries that were stored before the call, or else why one does not.
 	awaitRules(ctx context.Context) error
 	// reports returns the report of every process, by the name of its node.
 	reports(cluster.Roster) map[string]report
@@ -153,6 +155,9 @@ func (h *Host) open(ctx context.Context, options Options) (err error) {
 	if err := h.restoreSilences(ctx, from); err != nil {
 		return err
 	}
+	if err := h.openEntries(ctx); err != nil {
+		return err
+	}
 	if err := h.openCatalog(ctx, peers, options.Seed, from); err != nil {
 		return err
 	}
@@ -160,6 +165,9 @@ func (h *Host) open(ctx context.Context, options Options) (err error) {
 	state := h.catalog.State()
 	h.from, h.revisions = from, newRevisions(state)
 	h.catalog.Attach(state, h.revisions.announce)
+	if err := h.attachEntries(ctx, from); err != nil {
+		return err
+	}
 	// On a node's data folder, even a standalone process uses the cluster's checkpoints, which may be newer.
 	node, err := readNodeFile(h.config.Data)
 	if err != nil {
@@ -220,6 +228,7 @@ func (h *Host) Run(ctx context.Context, serve func(context.Context) error) error
 	// An open request can still change the rules during a stop, so copying goes on until serve has returned.
 	copying, stopCopying := context.WithCancel(context.WithoutCancel(ctx))
 	background.Go(func() { h.catalog.KeepCopied(copying) })
+	background.Go(func() { h.keepEntriesCopied(copying) })
 	group.Go(func() error {
 		defer stopCopying()
 		return serve(ctx)
@@ -227,6 +236,7 @@ func (h *Host) Run(ctx context.Context, serve func(context.Context) error) error
 	background.Go(func() { h.records.KeepTrimmed(ctx) })
 	background.Go(func() { h.index.KeepUp(ctx) })
 	background.Go(func() { h.catalog.Run(ctx) })
+	background.Go(func() { h.entries.Run(ctx) })
 	if h.watcher != nil {
 		background.Go(func() { h.watchRuleFiles(ctx) })
 	}

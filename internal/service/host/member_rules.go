@@ -12,7 +12,7 @@ import (
 	"github.com/cepd/cepd/internal/service/cluster"
 )
 
-// catchUpMethod has a node take the stored rules. The reply names the node's units that have those rules,
+// catchUpMethod has a node take the stored rules and entries. The reply names the node's units that have those rules,
 // or that will read them before they match again.
 var catchUpMethod = cluster.Method[struct{}, []string]("rules")
 
@@ -20,7 +20,7 @@ var catchUpMethod = cluster.Method[struct{}, []string]("rules")
 const catchUpWait = 200 * time.Millisecond
 
 func (m *member) catchUp(ctx context.Context, _ struct{}) (upToDate []string, err error) {
-	if err := m.catalog.CatchUp(ctx); err != nil {
+	if err := m.catchUpWithStores(ctx); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, catchUpWait)

@@ -24,7 +24,7 @@ func (h *Host) openCatalog(ctx context.Context, peers catalog.Peers, seed rules.
 	check := func(set rules.Set) error { return checkSources(h.config, set) }
 	h.catalog, err = catalog.Open(ctx, store, catalog.Settings{
 		Rules: RuleOptions(h.config), Paths: h.config.Rules, Check: check, Peers: peers, Await: h.awaitChange, Foresee: h.foreseeWarming,
-		Outbox: h.silences.Outbox, Copy: catalogCopy(h.config.Data),
+		Outbox: h.outboxes, Copy: catalogCopy(h.config.Data),
 	}, h.log)
 	if err != nil {
 		return err

@@ -30,8 +30,12 @@ func (h *Host) Savepoint(ctx context.Context) (savepoint checkpoint.Savepoint, e
 		if err != nil {
 			return err
 		}
+		entries, err := h.exportEntries(ctx)
+		if err != nil {
+			return err
+		}
 		rules, err := h.catalog.Export(state)
-		savepoint.Catalog = withSilences(rules, silences)
+		savepoint.Catalog = withMember(withMember(rules, "silences", silences), "entries", entries)
 		return err
 	})
 	return savepoint, err
@@ -77,7 +81,11 @@ func StoredSavepoint(data string, log *slog.Logger) (checkpoint.Savepoint, error
 	if err != nil {
 		return savepoint, err
 	}
-	savepoint.Catalog = withSilences(rules, silences)
+	entries, err := readIfExists(entriesCopy(data))
+	if err != nil {
+		return savepoint, err
+	}
+	savepoint.Catalog = withMember(withMember(rules, "silences", silences), "entries", entries)
 	savepoint.Units, err = unit.Stored(data, log)
 	if err == nil && len(savepoint.Units) == 0 {
 		err = fmt.Errorf("data folder %s holds no checkpoint", data)

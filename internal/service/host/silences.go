@@ -20,9 +20,9 @@ import (
 // This file carries the silences to another NATS: in a savepoint, and in a copy in the data folder.
 
 const (
-	silencesCopyInterval = time.Second
-	// silencesCopyPause is how many times as long as a copy took the next one waits, since a flood can make it large.
-	silencesCopyPause = 10
+	copyInterval = time.Second
+	// copyPause is how many times as long as a copy took the next one waits, since a flood can make it large.
+	copyPause = 10
 	// lastCopyTimeout bounds the copy that is made during a stop.
 	lastCopyTimeout = 2 * time.Second
 )
@@ -56,14 +56,14 @@ func (h *Host) exportSilences(ctx context.Context) ([]byte, error) {
 	return json.Marshal(saved)
 }
 
-// withSilences adds an export to the catalog of a savepoint as one more member. A cepd without silences passes over
-// that, and so can still start from the savepoint.
-func withSilences(catalog, silences []byte) []byte {
+// withMember adds an export to the catalog of a savepoint as one more member. A cepd without silences passes over
+// theirs, and so can still start from the savepoint.
+func withMember(catalog []byte, name string, export []byte) []byte {
 	members, isObject := bytes.CutSuffix(bytes.TrimSpace(catalog), []byte("}"))
-	if !isObject || !json.Valid(silences) {
+	if !isObject || !json.Valid(export) {
 		return catalog
 	}
-	return slices.Concat(members, []byte(`,"silences":`), silences, []byte("}"))
+	return slices.Concat(members, []byte(`,"`+name+`":`), export, []byte("}"))
 }
 
 // restoreSilences adds the silences of a savepoint. A NATS that has never had any gets those of the data folder, if they are newer.
@@ -120,10 +120,10 @@ type silencesCopier struct {
 }
 
 func (c *silencesCopier) run(ctx context.Context) {
-	for pause := time.Duration(0); retry.Sleep(ctx, max(pause, silencesCopyInterval)) == nil; {
+	for pause := time.Duration(0); retry.Sleep(ctx, max(pause, copyInterval)) == nil; {
 		began := time.Now()
 		c.update(ctx)
-		pause = min(silencesCopyPause*time.Since(began), time.Minute)
+		pause = min(copyPause*time.Since(began), time.Minute)
 	}
 }
 

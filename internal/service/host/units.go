@@ -29,7 +29,7 @@ func (h *Host) unitOptions(s *slot) unit.Options {
 // openUnit opens a slot's unit with the latest rules.
 func (h *Host) openUnit(ctx context.Context, s *slot, options unit.Options) (o openedUnit, err error) {
 	o = openedUnit{options: options, rules: h.revisions.newest()}
-	options.Settings = h.config.Engine(s.source, o.rules.Set())
+	options.Settings = h.settings(s, o.rules)
 	s.setRecovering()
 	o.Unit, err = unit.Open(ctx, options)
 	return o, err
@@ -41,7 +41,7 @@ func (h *Host) openAllUnits(ctx context.Context, from checkpoint.Savepoint) (map
 	for _, source := range h.config.Sources {
 		slots := h.slotsOf(source.Name)
 		setup := unit.Setup{Options: h.unitOptions(slots[0]), Saved: from.Units, Shared: h.shareCheckpoints}
-		setup.Settings, setup.KeepRules = h.config.Engine(slots[0].source, h.revisions.newest().Set()), false
+		setup.Settings, setup.KeepRules = h.settings(slots[0], h.revisions.newest()), false
 		savepoints, err := setup.Apply(ctx)
 		if err != nil {
 			return nil, sourceError(source.Name, err)
@@ -144,17 +144,25 @@ func (h *Host) tryRecover(ctx context.Context, s *slot, o openedUnit) error {
 	defer stop()
 	// The rules are read after the unit is claimed, so they are never older than those that its last node had applied.
 	if o.options.KeepRules {
-		if err := h.catalog.CatchUp(applying); err != nil {
+		if err := h.catchUpWithStores(applying); err != nil {
 			return err
 		}
 	}
 	latest := h.revisions.newest()
-	if err := o.Reconfigure(applying, h.config.Engine(s.source, latest.Set())); err != nil {
+	if err := o.Reconfigure(applying, h.settings(s, latest)); err != nil {
 		return err
 	}
 	s.fill(o.Unit)
 	h.revisions.setApplied(s, latest)
 	return nil
+}
+
+// catchUpWithStores returns once the newest revision has the rules and the entries that are stored.
+func (h *Host) catchUpWithStores(ctx context.Context) error {
+	if err := h.catalog.CatchUp(ctx); err != nil {
+		return err
+	}
+	return h.entries.CatchUp(ctx)
 }
 
 // runUnit runs the unit of a slot until ctx ends, which is no error, or until it cannot go on.

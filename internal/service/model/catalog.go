@@ -63,9 +63,14 @@ type List struct {
 	Owner string `json:"owner"`
 	File  string `json:"file,omitempty"`
 	// Table marks a lookup table.
-	Table bool   `json:"table"`
-	Size  int    `json:"size"`
-	ETag  string `json:"etag"`
+	Table bool `json:"table"`
+	// Size and ETag are of its own values. Members is the size with its Entries laid over those.
+	Size    int    `json:"size"`
+	ETag    string `json:"etag"`
+	Members int    `json:"members"`
+	Entries int    `json:"entries"`
+	// Readers are the ids of the rules that read it.
+	Readers []string `json:"readers"`
 }
 
 // Outcome is what a change did, or would do, to each rule and list that it concerned.
