@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/pattern"
 )
 
 // queryConfig runs one query. more are further keys of its rule, each after a comma.
@@ -190,5 +191,161 @@ func TestGroupsAgreeWithTheirTwin(t *testing.T) {
 		}
 		query := fmt.Sprintf("SELECT k, %s AS a, window_start AS began FROM TABLE(%s) GROUP BY window_start, window_end, k HAVING COUNT(*) > 1", call, window)
 		checkAgainstTwin(t, random, query, messages, want)
+	}
+}
+
+const byUser = "(PARTITION BY `user` ORDER BY ts"
+
+func TestARowComesOutWhenItsTimeHasPassed(t *testing.T) {
+	f := newFeeder(t, queryConfig(t, "SELECT v, SUM(v) OVER "+byUser+" RANGE INTERVAL '1' SECOND PRECEDING) AS total FROM events", ""))
+	expect(t, pick(t, f.play(moment{0, `"v":1`}, moment{0, `"v":2`}), "data"), "")
+	expect(t, pick(t, f.send(s, `"v":4`), "key", "time", "data"), `null "22:13:20Z" {"v":1,"total":3}`+"\n"+`null "22:13:20Z" {"v":2,"total":3}`)
+	expect(t, pick(t, f.send(s+time.Millisecond, `"v":8`), "data"), `{"v":4,"total":7}`)
+	state, err := f.Inspect("q", []string{"NULL"})
+	must(t, err)
+	expect(t, fmt.Sprintf("%s", state.Values), "map[SUM(v) OVER (RANGE INTERVAL '1' SECOND PRECEDING):4]")
+	expect(t, pick(t, f.End(), "data"), `{"v":8,"total":12}`)
+}
+
+func TestRowsAreForgottenAfterTheTTL(t *testing.T) {
+	query := "SELECT LAG(v) OVER w AS earlier, SUM(v) OVER w AS total, COUNT(*) OVER " + byUser + " RANGE INTERVAL '1' HOUR PRECEDING) AS recent FROM events WINDOW w AS " + byUser + ")"
+	f := newFeeder(t, queryConfig(t, query, ", ttl: 1h"))
+	records := append(f.send(0, `"user":1,"v":1`), f.send(minute, `"user":1,"v":2`)...)
+	records = append(records, f.send(2*minute, `"user":2,"v":1`)...)
+	state, err := f.Inspect("q", []string{"1"})
+	must(t, err)
+	expect(t, string(state.Values["SUM(v) OVER (RANGE UNBOUNDED PRECEDING)"]), "3")
+	records = append(records, f.update(queryConfig(t, query, ", ttl: 5m"))...)
+	records = append(records, f.send(6*minute, `"user":1,"v":4`)...)
+	records = append(records, f.send(7*minute-1, `"user":2,"v":4`)...)
+	records = append(records, f.send(3*time.Hour, `"user":3,"v":0`)...)
+	expect(t, pick(t, records, "data"), `{"earlier":null,"total":1,"recent":1}
+{"earlier":1,"total":3,"recent":2}
+{"earlier":null,"total":1,"recent":1}
+{"earlier":null,"total":4,"recent":3}
+{"earlier":1,"total":5,"recent":2}`)
+	expect(t, f.Status().Rules[0].Keys, 0)
+}
+
+func TestTheBudgetEvictsFramesAndSaysSo(t *testing.T) {
+	config := queryConfig(t, "SELECT * FROM (SELECT COUNT(*) OVER "+byUser+") AS n FROM events) WHERE n > 1", "")
+	config.Limits.StateBytes = 1 << 20
+	f := newFeeder(t, config)
+	const users = 10_000
+	var overflows []engine.Record
+	for user := range users {
+		overflows = append(overflows, f.send(time.Duration(user)*time.Millisecond, fmt.Sprintf(`"user":%d`, user))...)
+	}
+	expect(t, pick(t, overflows[:1], "kind", "key", "reason"), `"overflow" "0" "stateBytes"`)
+	expect(t, f.Status().Rules[0].Keys+len(overflows), users-1)
+	f.send(minute, `"user":0`)
+	f.send(minute, fmt.Sprintf(`"user":%d`, users-2))
+	expect(t, pick(t, f.End(), "key", "data"), fmt.Sprintf(`"%d" {"n":2}`, users-2))
+}
+
+func TestAFrameReadsAFeatureAsOfItsRow(t *testing.T) {
+	f := newFeeder(t, configOf(t, `
+- {id: spend, key: user, feature: {over: 1h}, aggregate: {total: sum(v)}}
+- {id: q, sql: "SELECT feature('spend').total AS earlier, COUNT(*) OVER `+byUser+`) AS n FROM events"}`))
+	records := f.play(moment{0, `"user":1,"v":1`}, moment{s, `"user":1,"v":2`}, moment{0, `"user":1,"v":4`})
+	expect(t, pick(t, append(records, f.End()...), "data"), `{"earlier":0,"n":1}
+{"earlier":1,"n":3}
+{"earlier":3,"n":3}`)
+}
+
+func TestExplainingWindowsAndFramesOfQueries(t *testing.T) {
+	moments := []moment{{0, `"user":1,"v":5,"pin":1234`}, {s, `"user":1,"v":7,"pin":1`}}
+	expect(t, explain(t, `{id: q, sql: "SELECT SUM(v) AS total FROM events GROUP BY TUMBLE(ts, INTERVAL '1' SECOND), user HAVING SUM(v) > 6 AND MAX(pin) > 9"}`, moments...),
+		`"event" 1
+"deadline"
+"refused" "SUM(v) > 6: SUM(v) is 5" {"MAX(pin)":"[redacted]","SUM(v)":5}
+"event" 2
+"deadline"
+"refused" "MAX(pin) > 9: MAX(pin) is [redacted]" {"MAX(pin)":"[redacted]","SUM(v)":7}`)
+	expect(t, explain(t, `{id: q, sql: "SELECT * FROM (SELECT v, LAG(v) OVER `+byUser+`) AS earlier FROM events) WHERE v > earlier"}`, moments...),
+		`"event" 1
+"refused" "v > LAG(v): v is 5, LAG(v) is NULL" {"LAG(v)":null}
+"event" 2
+"holds" {"LAG(v)":5}
+"match"
+"deadline"`)
+}
+
+func TestProblemsOfWindowsAndFrames(t *testing.T) {
+	const tumble = " FROM events GROUP BY TUMBLE(ts, INTERVAL '1' SECOND)"
+	for query, want := range map[string]string{
+		"SELECT APPROX_PERCENTILE(v, 0.5)" + tumble: "7 APPROX_PERCENTILE is not supported; a query's answers are exact",
+		"SELECT SUM(v, 2)" + tumble:                 "7 SUM takes 1 argument, not 2",
+		"SELECT AVG(_time)" + tumble:                "7 AVG takes numbers",
+		"SELECT feature('f').n" + tumble:            "a window has no single event",
+		"SELECT COUNT(*) FROM events GROUP BY HOP(ts, INTERVAL '1' HOUR, INTERVAL '1' MINUTE)":  "37 the slide is longer than the window",
+		"SELECT COUNT(*) FROM events GROUP BY HOP(ts, INTERVAL '1' SECOND, INTERVAL '30' DAY)":  "37 a row would lie in more than 100000 windows",
+		"SELECT LAG(v, n, 0) OVER (ORDER BY ts) FROM events":                                    "14 LAG needs a number of rows",
+		"SELECT SUM(DISTINCT v) OVER (ORDER BY ts) FROM events":                                 "7 SUM(DISTINCT …) is not supported with OVER",
+		"SELECT SUM(v) OVER (ORDER BY ts RANGE INTERVAL '9999' DAY PRECEDING) AS a FROM events": "a frame can reach back",
+		"SELECT UPPER(v) OVER (ORDER BY ts) FROM events":                                        "7 UPPER is no aggregate",
+	} {
+		problems := engine.Rule{ID: "q", SQL: query}.Validate(pattern.DefaultLimits())
+		if len(problems) != 1 || !strings.Contains(fmt.Sprint(problems[0].Offset, " ", problems[0].Message), want) {
+			t.Errorf("%s gives %+v, not %s", query, problems, want)
+		}
+	}
+}
+
+// The second query reads records, so that the state has rows which wait for others of their time.
+const frameRules = `
+- {id: stalled, key: user, pattern: [{begin: x}, {followedBy: y, where: n < 0}], within: 20ms, report: false, alertOn: timeout}
+- id: waits
+  sql: SELECT key, COUNT(*) OVER (ORDER BY _time RANGE INTERVAL '0.1' SECOND PRECEDING) AS n, LAG(key) OVER (ORDER BY _time) AS earlier FROM stalled
+- id: frames
+  sql: |
+    SELECT n, MIN(type) OVER (PARTITION BY shop ORDER BY ts ROWS 3 PRECEDING) AS least, COUNT(DISTINCT user) OVER (PARTITION BY shop ORDER BY ts) AS users,
+      SUM(n) OVER (PARTITION BY shop ORDER BY ts RANGE INTERVAL '0.2' SECOND PRECEDING) AS total, LAG(n, 2, 0) OVER (PARTITION BY shop ORDER BY ts) AS earlier
+    FROM events
+- id: groups
+  sql: SELECT shop, missing, MAX(type) AS most, SUM(DISTINCT n) AS total, ARRAY_AGG(missing) AS nulls FROM events GROUP BY HOP(ts, INTERVAL '0.1' SECOND, INTERVAL '0.3' SECOND), shop, missing
+`
+
+func TestWindowsAndFramesOfFormat2StillOpen(t *testing.T) {
+	const path = "testdata/frames-v2.gob"
+	if *writeGolden {
+		g := golden{Rules: frameRules}
+		messages, _ := traffic(rand.New(rand.NewPCG(3, 3)), 160)
+		f := newFeeder(t, g.config(t))
+		for _, m := range messages {
+			f.message(m)
+			if state, _ := f.Inspect("waits", nil); f.position > 100 && state.Window != nil && state.Window.Next.Nanosecond()%1000 == 1 {
+				break
+			}
+		}
+		if int(f.position) == len(messages) {
+			t.Fatal("no row ever waits")
+		}
+		g.Images, g.Rest = []engine.Image{f.Snapshot(true).Encode()}, messages[f.position:]
+		g.Want = g.finish(t, f.Engine)
+		g.write(t, path)
+	}
+	g := readGolden(t, path)
+	e, err := engine.Restore(g.config(t), g.Images...)
+	must(t, err)
+	sameLines(t, "after the golden images", g.finish(t, e), g.Want)
+}
+
+// BenchmarkFramesOfOneKey should take the same time for each event, however many a frame holds.
+func BenchmarkFramesOfOneKey(b *testing.B) {
+	for _, frame := range []string{"ROWS 10", "ROWS 100000", "RANGE INTERVAL '0.01' SECOND", "RANGE INTERVAL '100' SECOND", "RANGE UNBOUNDED"} {
+		b.Run(frame, func(b *testing.B) {
+			f := newFeeder(b, queryConfig(b, "SELECT * FROM (SELECT SUM(v) OVER w + MAX(v) OVER w + COUNT(DISTINCT v) OVER w + LAG(v, 1000) OVER w AS a "+
+				"FROM events WINDOW w AS (ORDER BY ts "+frame+" PRECEDING)) WHERE a < 0", ""))
+			var batch []engine.Message
+			for i := 0; b.Loop(); i++ {
+				batch = append(batch, engine.Message{Position: uint64(i + 1), Data: eventAt(time.Duration(i/2)*time.Millisecond, fmt.Sprintf(`"v":%d`, i*7919%10007))})
+				if len(batch) == 1000 {
+					_, err := f.Process(batch)
+					must(b, err)
+					batch = batch[:0]
+				}
+			}
+		})
 	}
 }

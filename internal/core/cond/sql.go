@@ -123,16 +123,10 @@ type sqlSource struct {
 }
 
 func (s *sqlSource) String() string {
-	return sql.Rewrite(s.x, func(x sql.Expr) sql.Expr {
-		switch v, _ := x.(*sql.Value); {
-		case v == nil || s.part == nil:
-		case v.Kind == sql.Aggregate:
-			return s.part.Aggregates[v.Index]
-		case v.Kind == sql.KeyPart:
-			return s.part.Key[v.Index]
-		}
-		return nil
-	}).String()
+	if s.part == nil {
+		return s.x.String()
+	}
+	return s.part.Inline(s.x).String()
 }
 
 type sqlResolver struct {

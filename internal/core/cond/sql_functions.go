@@ -76,7 +76,8 @@ var sqlFunctions = map[string]function{
 	"SHA256":         fn(aString, mapText(hashText), textParam),
 
 	"EXTRACT":          prepared(aNumber, prepareTimePart, textParam, timeParam|durationParam),
-	"DATE_TRUNC":       prepared(aTime, withUnit(floorTime), textParam, timeParam),
+	"DATE_TRUNC":       prepared(aTime, withUnit(truncateTime), textParam, timeParam),
+	"DATE_FLOOR":       prepared(aTime, withUnit(floorTime), textParam, timeParam),
 	"DATE_CEIL":        prepared(aTime, withUnit(ceilTime), textParam, timeParam),
 	"TIMESTAMPADD":     prepared(aTime, withUnit(addUnits), textParam, numberParam, timeParam),
 	"TIMESTAMPDIFF":    prepared(aNumber, withUnit(unitsBetween), textParam, timeParam, timeParam),
@@ -148,7 +149,7 @@ func (r *sqlResolver) sqlCall(x *sql.Call) *node {
 	case slices.Contains(sqlExtractors, name):
 		return r.apply("EXTRACT", []*node{literal(event.StringValue(name)), args[0]})
 	case (name == "FLOOR" || name == "CEIL") && len(args) == 2:
-		return r.apply(map[string]string{"FLOOR": "DATE_TRUNC", "CEIL": "DATE_CEIL"}[name], []*node{args[1], args[0]})
+		return r.apply("DATE_"+name, []*node{args[1], args[0]})
 	}
 	return r.apply(name, args)
 }

@@ -55,6 +55,8 @@ func TestSQLValues(t *testing.T) {
 		{"HOUR(AT_TIMEZONE(_time, 'Asia/Tokyo'))", "10"},
 		{"FLOOR(AT_TIMEZONE(_time, 'Asia/Kolkata') TO HOUR)", `"1970-01-01T00:30:00Z"`},
 		{"DATE_TRUNC('day', AT_TIMEZONE(_time, 'America/New_York'))", `"1969-12-31T05:00:00Z"`},
+		{"DATE_TRUNC('week', _time)", `"1969-12-29T00:00:00Z"`},
+		{"type LIKE ''", "false"},
 		{"CASE WHEN ok THEN 1 ELSE CAST(secret AS INT) END", "1"},
 
 		{"CAST(secret AS INT) + 1", "error CAST(secret AS BIGINT): cannot read the string as BIGINT"},

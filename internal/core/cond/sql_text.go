@@ -143,7 +143,7 @@ func reverseText(text string) string {
 func splitText(env *Env, n *node, args []value) value {
 	base := len(env.stack)
 	for part := range strings.SplitSeq(args[0].Text, args[1].Text) {
-		if !env.charge(n, 1) {
+		if args[0].Text == "" || !env.charge(n, 1) {
 			break
 		}
 		env.push(event.StringValue(part))

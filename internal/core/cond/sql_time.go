@@ -16,6 +16,8 @@ import (
 type timeUnit struct {
 	length time.Duration
 	months int
+	// firstDay is where a week begins.
+	firstDay time.Weekday
 }
 
 const dayLength = 24 * time.Hour
@@ -33,7 +35,7 @@ var timeParts = map[string]func(time.Time) int{
 	"MONTH":       func(t time.Time) int { return int(t.Month()) },
 	"WEEK":        func(t time.Time) int { _, week := t.ISOWeek(); return week },
 	"ISOYEAR":     func(t time.Time) int { year, _ := t.ISOWeek(); return year },
-	"ISODOW":      func(t time.Time) int { return daysSinceMonday(t) + 1 },
+	"ISODOW":      func(t time.Time) int { return (int(t.Weekday())+6)%7 + 1 },
 	"MILLISECOND": func(t time.Time) int { return t.Nanosecond() / 1e6 },
 	"MICROSECOND": func(t time.Time) int { return t.Nanosecond() / 1e3 },
 	"NANOSECOND":  time.Time.Nanosecond,
@@ -41,9 +43,8 @@ var timeParts = map[string]func(time.Time) int{
 }
 
 // dayOfWeek is 1 on a Sunday.
-func dayOfWeek(t time.Time) int       { return int(t.Weekday()) + 1 }
-func daysSinceMonday(t time.Time) int { return (int(t.Weekday()) + 6) % 7 }
-func unixSeconds(t time.Time) int     { return int(t.Unix()) }
+func dayOfWeek(t time.Time) int   { return int(t.Weekday()) + 1 }
+func unixSeconds(t time.Time) int { return int(t.Unix()) }
 
 // unitIn returns what a table has for a call's first argument.
 func unitIn[T any](r *resolver, call *node, table map[string]T) (name string, found T) {
@@ -93,14 +94,13 @@ func (env *Env) timeValue(n *node, t time.Time, like value) value {
 	return value{Kind: event.Time, Bits: uint64(t.UnixNano()), Text: like.Text}
 }
 
-// floor begins a week on Monday.
 func (u timeUnit) floor(t time.Time) time.Time {
 	year, month, day := t.Date()
 	switch {
 	case u.months > 0:
 		month, day = month-(month-1)%time.Month(u.months), 1
 	case u.length > dayLength:
-		day -= daysSinceMonday(t)
+		day -= int(t.Weekday()+7-u.firstDay) % 7
 	case u.length < dayLength:
 		_, offset := t.Zone()
 		ahead := time.Duration(offset) * time.Second
@@ -126,6 +126,12 @@ func (u timeUnit) add(t time.Time, count int) time.Time {
 
 func floorTime(env *Env, n *node, unit timeUnit, args []value) value {
 	return env.timeValue(n, unit.floor(env.clockTime(n, args[0])), args[0])
+}
+
+// truncateTime begins a week on Monday, as DATE_TRUNC does in other systems. Flink's FLOOR begins it on Sunday.
+func truncateTime(env *Env, n *node, unit timeUnit, args []value) value {
+	unit.firstDay = time.Monday
+	return floorTime(env, n, unit, args)
 }
 
 func ceilTime(env *Env, n *node, unit timeUnit, args []value) value {

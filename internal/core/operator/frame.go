@@ -7,7 +7,6 @@ import (
 
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/nanos"
-	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/core/state"
@@ -84,6 +83,9 @@ func (o *frameOperator) hold(s *frameState, time int64) {
 	}
 	s.waiting.rows = append(s.waiting.rows, row)
 	o.growth += rowBytes(row)
+	if o.tracer != nil {
+		o.tracer.add(trace.Effect{What: trace.Pending})
+	}
 }
 
 func rowBytes(row *event.Event) int64 {
@@ -109,7 +111,7 @@ func (o *frameOperator) decide(s *frameState, row *event.Event, time int64, kept
 	o.env.Values = &o.values
 	passes := o.rowPasses(row)
 	if o.tracer != nil {
-		o.traceTest(trace.Effect{Position: plan.NumberOf(row)}, o.program().Aggregates, passes)
+		o.traceTest(trace.Effect{}, o.program().Aggregates, passes)
 	}
 	if passes {
 		o.addRow(&record.Match{Time: time, Event: row, Position: row.Position})

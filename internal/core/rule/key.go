@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/cepd/cepd/internal/core/cond"
@@ -36,9 +37,31 @@ func (r *Compiled) JoinKey(parts []string) (string, error) {
 	case r.KeyParts == 0:
 		return "", fmt.Errorf("rule %s has no key; give none", r.ID)
 	case len(parts) != r.KeyParts:
-		return "", fmt.Errorf("the key of rule %s is %q; give one text for each of those", r.ID, Keys(r.Rule)[0].Parts)
+		return "", fmt.Errorf("the key of rule %s is %q; give one text for each of those", r.ID, r.keySources())
+	case r.Part != nil:
+		parts = slices.Clone(parts)
+		for i := range parts {
+			if parts[i] == NullName {
+				parts[i] = cond.NullKey
+			}
+		}
 	}
 	return JoinKey(parts), nil
+}
+
+// NullName stands for the NULL in a query's key wherever a key is given or shown as texts.
+const NullName = "NULL"
+
+// keySources returns the expressions of the rule's first key.
+func (r *Compiled) keySources() []string {
+	if r.Part == nil {
+		return Keys(r.Rule)[0].Parts
+	}
+	var sources []string
+	for _, part := range r.Part.Key {
+		sources = append(sources, part.String())
+	}
+	return sources
 }
 
 // JoinKey returns the key that has these parts.

@@ -206,8 +206,6 @@ type Column struct {
 	Variable string
 	// Path is empty for the whole event, as an object.
 	Path []string
-	// Computed says that Path[0] is one of the rule's fields. [Split] never sets it.
-	Computed bool
 	// Star is set for * and A.*. In a Part that is only the argument of COUNT or CLASSIFIER.
 	Star bool
 

@@ -91,15 +91,12 @@ var windowColumns = []string{"window_start", "window_end", "window_time"}
 func (o *Operation) String() string {
 	switch o.Operator {
 	case Not:
+		if inner, ok := o.Args[0].(*Operation); ok && negations[inner.Operator] != "" {
+			return inner.spelled(negations[inner.Operator])
+		}
 		return "NOT " + operand(o.Args[0])
 	case Negate:
 		return "-(" + o.Args[0].String() + ")"
-	case IsNull:
-		return operand(o.Args[0]) + " IS NULL"
-	case Between:
-		return operand(o.Args[0]) + " BETWEEN " + operand(o.Args[1]) + " AND " + operand(o.Args[2])
-	case In:
-		return operand(o.Args[0]) + " IN (" + join(o.Args[1:], ", ") + ")"
 	case Element:
 		return operand(o.Args[0]) + "[" + o.Args[1].String() + "]"
 	case Array:
@@ -111,12 +108,28 @@ func (o *Operation) String() string {
 		}
 		return "CASE" + text.String() + " ELSE " + o.Args[len(o.Args)-1].String() + " END"
 	default:
+		return o.spelled(string(o.Operator))
 	}
+}
+
+var negations = map[Operator]string{IsNull: "IS NOT NULL", IsDistinct: "IS NOT DISTINCT FROM", Between: "NOT BETWEEN", In: "NOT IN", Like: "NOT LIKE"}
+
+// spelled writes an operation whose words follow its first operand.
+func (o *Operation) spelled(words string) string {
 	left := operand(o.Args[0])
+	switch o.Operator {
+	case IsNull:
+		return left + " " + words
+	case Between:
+		return left + " " + words + " " + operand(o.Args[1]) + " AND " + operand(o.Args[2])
+	case In:
+		return left + " " + words + " (" + join(o.Args[1:], ", ") + ")"
+	default:
+	}
 	if first, ok := o.Args[0].(*Operation); ok && first.Operator == o.Operator && (o.Operator == And || o.Operator == Or) {
 		left = left[1 : len(left)-1]
 	}
-	text := left + " " + string(o.Operator) + " " + operand(o.Args[1])
+	text := left + " " + words + " " + operand(o.Args[1])
 	if len(o.Args) > 2 {
 		text += " ESCAPE " + operand(o.Args[2])
 	}
@@ -160,7 +173,7 @@ func (c *Call) String() string {
 	if c.Filter != nil {
 		text += " FILTER (WHERE " + c.Filter.String() + ")"
 	}
-	if c.Over != nil {
+	if c.Over != nil && c.Name != "LAG" && c.Name != "ROW_NUMBER" { // no frame bears on those
 		text += " OVER (" + c.Over.Frame.String() + ")"
 	}
 	return text

@@ -22,7 +22,7 @@ func match(inside string) string {
 var plans = map[string]string{
 	"select e.a.b, `select`, -x * (y + 1), ts -- a comment\n from payments e where x not between 1 and 2 or t is not true;": `
 stage 1: select, over the source payments
-  filter    (NOT (x BETWEEN 1 AND 2)) OR (t IS DISTINCT FROM TRUE)
+  filter    (x NOT BETWEEN 1 AND 2) OR (t IS DISTINCT FROM TRUE)
   columns   a.b AS b, 'select', (-(x)) * (y + 1) AS '-x * (y + 1)', _time AS ts`,
 
 	"SELECT *, double + 1 AS more FROM (SELECT *, x * 2 AS double FROM events WHERE x > 0) WHERE double < 9": `
@@ -109,7 +109,7 @@ func TestQueriesBecomeStages(t *testing.T) {
 
 func TestOnlyTheFirstOfTheUsualTimeFieldsIsTheTime(t *testing.T) {
 	plan, _ := Split("SELECT `time` FROM events", Source{Times: []string{"ts", "time"}})
-	if got, want := plan.Last().Columns[0].Expr.String(), "CASE WHEN (time IS NULL) OR (NOT (ts IS NULL)) THEN time ELSE _time END"; got != want {
+	if got, want := plan.Last().Columns[0].Expr.String(), "CASE WHEN (time IS NULL) OR (ts IS NOT NULL) THEN time ELSE _time END"; got != want {
 		t.Errorf("got %s", got)
 	}
 }

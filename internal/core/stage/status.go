@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/internal/core/operator"
@@ -136,6 +137,8 @@ func (r *Rule) showKey(key string) []string {
 	for i, part := range parts {
 		if i >= len(r.Rule.SecretKey) || r.Rule.SecretKey[i] {
 			parts[i] = redact.Mask
+		} else if part == cond.NullKey {
+			parts[i] = rule.NullName
 		} else if len(part) > shownKeyBytes {
 			parts[i] = strings.ToValidUTF8(part[:shownKeyBytes], "") + "…"
 		}

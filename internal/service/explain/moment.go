@@ -111,7 +111,7 @@ func (x *Explainer) join(e trace.Effect) {
 		return
 	}
 	at := slices.IndexFunc(m.Effects, func(old model.Effect) bool {
-		return e.Window == nil && old.What == string(e.What) && old.Step == e.Step && old.Why == e.Why &&
+		return e.Window == nil && e.Values == nil && old.What == string(e.What) && old.Step == e.Step && old.Why == e.Why &&
 			(len(old.Attempts) == 0) == (attempt == nil) && begins(old) == (e.What == trace.Taken && isNew(attempt))
 	})
 	if at < 0 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/redact"
+	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/core/trace"
 	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/pattern"
@@ -81,11 +82,16 @@ type RecordKey []string
 
 // UnmarshalJSON takes either.
 func (k *RecordKey) UnmarshalJSON(text []byte) error {
-	if text[0] == '[' {
-		return json.Unmarshal(text, (*[]string)(k))
+	if text[0] != '[' {
+		text = slices.Concat([]byte("["), text, []byte("]"))
 	}
-	*k = []string{""}
-	return json.Unmarshal(text, &(*k)[0])
+	var parts []*string
+	err := json.Unmarshal(text, &parts)
+	*k = make(RecordKey, len(parts))
+	for i, part := range parts {
+		(*k)[i] = *cmp.Or(part, new(rule.NullName))
+	}
+	return err
 }
 
 // check returns what to say of a record that the replay has made, which is nothing if it was published.

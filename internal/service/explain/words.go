@@ -73,11 +73,17 @@ func clause(e model.Effect, rule engine.Rule) string {
 	case trace.Skipped:
 		return fmt.Sprintf("dropped by the skip strategy %s: %s", rule.Pattern.Skip.Strategy, whom)
 	case trace.Refused:
+		if rule.SQL != "" && len(e.Attempts) == 0 {
+			return because(rowText(e)+"; the row is dropped", e.Why)
+		}
 		if e.Values != nil {
 			return because(windowText(e, rule)+"; refused by having", e.Why)
 		}
 		return because("the match of "+whom+" is refused by having", e.Why)
 	case trace.Holds:
+		if rule.SQL != "" {
+			return rowText(e)
+		}
 		if rule.Having == "" {
 			return windowText(e, rule)
 		}
@@ -87,6 +93,9 @@ func clause(e model.Effect, rule engine.Rule) string {
 	case trace.Uncovered:
 		return because("no record is made, since the rule has not yet covered its warmup", e.Why)
 	case trace.Pending:
+		if rule.SQL != "" {
+			return "the row waits for any others of its time, which its frame includes"
+		}
 		return because("not firing yet", e.Why)
 	case trace.Undecided:
 		return because("the test decides nothing, so the key goes on firing or waiting", e.Why)
@@ -192,6 +201,18 @@ func windowText(e model.Effect, rule engine.Rule) string {
 		return text + " is tested"
 	}
 	return text + " has " + strings.Join(values, ", ")
+}
+
+// rowText describes a query's window, or the frames of a row.
+func rowText(e model.Effect) string {
+	subject := "the row"
+	if !e.End.IsZero() {
+		subject = "the window from " + timeText(e.Start) + " to " + timeText(e.End)
+	}
+	if len(e.Values) == 0 {
+		return subject + " is tested"
+	}
+	return subject + " has " + valuesText(e.Values)
 }
 
 // valuesText lists values by their names.
