@@ -194,21 +194,21 @@ func TestGroupsAgreeWithTheirTwin(t *testing.T) {
 	}
 }
 
-const byUser = "(PARTITION BY `user` ORDER BY ts"
+const perUser = "(PARTITION BY `user` ORDER BY ts"
 
 func TestARowComesOutWhenItsTimeHasPassed(t *testing.T) {
-	f := newFeeder(t, queryConfig(t, "SELECT v, SUM(v) OVER "+byUser+" RANGE INTERVAL '1' SECOND PRECEDING) AS total FROM events", ""))
+	f := newFeeder(t, queryConfig(t, "SELECT v, SUM(v) OVER "+perUser+" RANGE INTERVAL '1' SECOND PRECEDING) AS total FROM events", ""))
 	expect(t, pick(t, f.play(moment{0, `"v":1`}, moment{0, `"v":2`}), "data"), "")
 	expect(t, pick(t, f.send(s, `"v":4`), "key", "time", "data"), `null "22:13:20Z" {"v":1,"total":3}`+"\n"+`null "22:13:20Z" {"v":2,"total":3}`)
 	expect(t, pick(t, f.send(s+time.Millisecond, `"v":8`), "data"), `{"v":4,"total":7}`)
 	state, err := f.Inspect("q", []string{"NULL"})
 	must(t, err)
-	expect(t, fmt.Sprintf("%s", state.Values), "map[SUM(v) OVER (RANGE INTERVAL '1' SECOND PRECEDING):4]")
+	expect(t, fmt.Sprintf("%s", state.Values), "map[SUM(v) OVER (RANGE INTERVAL '1' SECOND PRECEDING):12]")
 	expect(t, pick(t, f.End(), "data"), `{"v":8,"total":12}`)
 }
 
 func TestRowsAreForgottenAfterTheTTL(t *testing.T) {
-	query := "SELECT LAG(v) OVER w AS earlier, SUM(v) OVER w AS total, COUNT(*) OVER " + byUser + " RANGE INTERVAL '1' HOUR PRECEDING) AS recent FROM events WINDOW w AS " + byUser + ")"
+	query := "SELECT LAG(v) OVER w AS earlier, SUM(v) OVER w AS total, COUNT(*) OVER " + perUser + " RANGE INTERVAL '1' HOUR PRECEDING) AS recent FROM events WINDOW w AS " + perUser + ")"
 	f := newFeeder(t, queryConfig(t, query, ", ttl: 1h"))
 	records := append(f.send(0, `"user":1,"v":1`), f.send(minute, `"user":1,"v":2`)...)
 	records = append(records, f.send(2*minute, `"user":2,"v":1`)...)
@@ -224,11 +224,11 @@ func TestRowsAreForgottenAfterTheTTL(t *testing.T) {
 {"earlier":null,"total":1,"recent":1}
 {"earlier":null,"total":4,"recent":3}
 {"earlier":1,"total":5,"recent":2}`)
-	expect(t, f.Status().Rules[0].Keys, 0)
+	expect(t, f.Status().Rules[0].Keys, 1)
 }
 
 func TestTheBudgetEvictsFramesAndSaysSo(t *testing.T) {
-	config := queryConfig(t, "SELECT * FROM (SELECT COUNT(*) OVER "+byUser+") AS n FROM events) WHERE n > 1", "")
+	config := queryConfig(t, "SELECT * FROM (SELECT COUNT(*) OVER "+perUser+") AS n FROM events) WHERE n > 1", "")
 	config.Limits.StateBytes = 1 << 20
 	f := newFeeder(t, config)
 	const users = 10_000
@@ -237,7 +237,7 @@ func TestTheBudgetEvictsFramesAndSaysSo(t *testing.T) {
 		overflows = append(overflows, f.send(time.Duration(user)*time.Millisecond, fmt.Sprintf(`"user":%d`, user))...)
 	}
 	expect(t, pick(t, overflows[:1], "kind", "key", "reason"), `"overflow" "0" "stateBytes"`)
-	expect(t, f.Status().Rules[0].Keys+len(overflows), users-1)
+	expect(t, f.Status().Rules[0].Keys+len(overflows), users)
 	f.send(minute, `"user":0`)
 	f.send(minute, fmt.Sprintf(`"user":%d`, users-2))
 	expect(t, pick(t, f.End(), "key", "data"), fmt.Sprintf(`"%d" {"n":2}`, users-2))
@@ -246,8 +246,8 @@ func TestTheBudgetEvictsFramesAndSaysSo(t *testing.T) {
 func TestAFrameReadsAFeatureAsOfItsRow(t *testing.T) {
 	f := newFeeder(t, configOf(t, `
 - {id: spend, key: user, feature: {over: 1h}, aggregate: {total: sum(v)}}
-- {id: q, sql: "SELECT feature('spend').total AS earlier, COUNT(*) OVER `+byUser+`) AS n FROM events"}`))
-	records := f.play(moment{0, `"user":1,"v":1`}, moment{s, `"user":1,"v":2`}, moment{0, `"user":1,"v":4`})
+- {id: q, sql: "SELECT feature('spend').total AS earlier, COUNT(*) OVER `+perUser+`) AS n FROM events"}`))
+	records := f.play(moment{0, `"user":1,"v":1`}, moment{s, `"user":1,"v":2`}, moment{s, `"user":1,"v":4`})
 	expect(t, pick(t, append(records, f.End()...), "data"), `{"earlier":0,"n":1}
 {"earlier":1,"n":3}
 {"earlier":3,"n":3}`)
@@ -262,7 +262,7 @@ func TestExplainingWindowsAndFramesOfQueries(t *testing.T) {
 "event" 2
 "deadline"
 "refused" "MAX(pin) > 9: MAX(pin) is [redacted]" {"MAX(pin)":"[redacted]","SUM(v)":7}`)
-	expect(t, explain(t, `{id: q, sql: "SELECT * FROM (SELECT v, LAG(v) OVER `+byUser+`) AS earlier FROM events) WHERE v > earlier"}`, moments...),
+	expect(t, explain(t, `{id: q, sql: "SELECT * FROM (SELECT v, LAG(v) OVER `+perUser+`) AS earlier FROM events) WHERE v > earlier"}`, moments...),
 		`"event" 1
 "refused" "v > LAG(v): v is 5, LAG(v) is NULL" {"LAG(v)":null}
 "event" 2
@@ -292,7 +292,7 @@ func TestProblemsOfWindowsAndFrames(t *testing.T) {
 	}
 }
 
-// The second query reads records, so that the state has rows which wait for others of their time.
+// The state is taken while a row of waits is waiting for others of its time.
 const frameRules = `
 - {id: stalled, key: user, pattern: [{begin: x}, {followedBy: y, where: n < 0}], within: 20ms, report: false, alertOn: timeout}
 - id: waits

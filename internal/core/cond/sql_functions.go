@@ -107,7 +107,7 @@ var sqlSynonyms = map[string]string{
 var sqlExtractors = []string{"YEAR", "QUARTER", "MONTH", "WEEK", "DAY", "DAYOFMONTH", "DAYOFWEEK", "DAYOFYEAR", "HOUR", "MINUTE", "SECOND"}
 
 // sqlUnrepeatable are the functions whose result does not follow from the events.
-var sqlUnrepeatable = []string{"NOW", "CURRENT_TIMESTAMP", "CURRENT_DATE", "LOCALTIMESTAMP", "PROCTIME", "CURRENT_WATERMARK", "RAND", "RANDOM", "RAND_INTEGER", "UUID"}
+var sqlUnrepeatable = []string{"RAND", "RANDOM", "RAND_INTEGER", "UUID"}
 
 func (r *sqlResolver) sqlCall(x *sql.Call) *node {
 	name, at := x.Name, x.Offset()
@@ -120,7 +120,7 @@ func (r *sqlResolver) sqlCall(x *sql.Call) *node {
 	case x.Distinct || x.Filter != nil || x.Running || x.Final:
 		return r.report(at, "%s is no aggregate, so it takes no DISTINCT, FILTER, RUNNING or FINAL", name)
 	case slices.Contains(sqlUnrepeatable, name):
-		return r.report(at, "%s would differ on a replay; read the event, whose own time is _time", name)
+		return r.report(at, "%s would differ on a replay; to take a sample, write a test such as MOD(id, 100) = 0", name)
 	case name == "LIST":
 		return r.report(at, "a named list can only stand after IN, or in inCIDR or CARDINALITY, as in country IN list('blocked')")
 	case name == "FEATURE":

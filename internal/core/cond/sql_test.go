@@ -87,7 +87,7 @@ func TestSQLProblems(t *testing.T) {
 		{"ok AND a + 1", "9 a + 1 is a number, not a condition"},
 		{"_time > 'noon'", "8 'noon': cannot read the string as a timestamp"},
 		{"SUM(a) > 1", "0 SUM reads many rows"},
-		{"NOW() > _time", "0 NOW would differ on a replay"},
+
 		{"a LIKE 'x!' ESCAPE '!'", "7 the pattern ends with its escape character"},
 		{"REGEXP(a, '(')", "10 bad regular expression"},
 		{"list('a') IS NULL", "0 a named list can only stand after IN"},

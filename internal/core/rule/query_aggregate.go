@@ -24,7 +24,6 @@ var inPlaceOf = map[string]string{
 	"COLLECT": "write ARRAY_AGG(x)", "LISTAGG": "write ARRAY_JOIN(ARRAY_AGG(x), ',')",
 	"APPROX_COUNT_DISTINCT": "write COUNT(DISTINCT x), which is exact", "APPROX_DISTINCT": "write COUNT(DISTINCT x), which is exact",
 	"APPROX_PERCENTILE": "a query's answers are exact; for an estimate, write a window rule with percentile(x, 99)",
-	"LEAD":              "a stream has no later rows yet; turn the comparison round, and write LAG",
 	"RANK":              "write ROW_NUMBER(), which counts a partition's rows in order of time",
 }
 

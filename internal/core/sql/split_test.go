@@ -48,7 +48,7 @@ stage 1: frames, over the source events
 	"SELECT n, LAG(ts) OVER (PARTITION BY a ORDER BY ts) AS p, SUM(x) OVER (PARTITION BY b ORDER BY ts ROWS 3 PRECEDING) AS s FROM events": `
 stage 1: frames, over the source events
   key       a
-  aggregate $1 = LAG(_time) OVER (RANGE UNBOUNDED PRECEDING)
+  aggregate $1 = LAG(_time)
   columns   _time AS row_time, $1 AS row_over1, b, _time AS ts, x, n
 stage 2: frames, over stage 1
   key       b
