@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -20,6 +21,9 @@ type rulesCase struct {
 	Rules   json.RawMessage
 	Events  []json.RawMessage
 	Records []map[string]any
+	// A query's case has these in place of Rules and Records.
+	SQL  string
+	Rows []map[string]any
 }
 
 func loadRulesCases(t *testing.T, path string, count int) (cases []rulesCase) {
@@ -40,12 +44,20 @@ func loadRulesCases(t *testing.T, path string, count int) (cases []rulesCase) {
 	return cases
 }
 
-// rounded returns JSON with its numbers cut to nine digits.
+// rounded returns JSON with its numbers cut to nine digits, and its times in one spelling.
 func rounded(value any) any {
 	switch v := value.(type) {
 	case map[string]any:
 		for name := range v {
 			v[name] = rounded(v[name])
+		}
+	case []any:
+		for i := range v {
+			v[i] = rounded(v[i])
+		}
+	case string:
+		if at, err := time.Parse(time.RFC3339Nano, v); err == nil {
+			return at
 		}
 	case float64:
 		return json.Number(fmt.Sprintf("%.9g", v+0))
@@ -86,18 +98,24 @@ func (c rulesCase) check(t *testing.T, how string, records []engine.Record) {
 func TestStoredAnswersForFeaturesStepKeysAndChains(t *testing.T) {
 	t.Parallel()
 	for i, c := range loadRulesCases(t, "rules/context.jsonl.gz", 900) {
-		set, err := rules.Parse(c.Name+".json", c.Rules, rules.Options{})
-		must(t, err)
-		config, messages := engine.DefaultConfig(), testCase{Events: c.Events}.messages()
-		for _, definition := range set.Rules {
-			config.Rules = append(config.Rules, definition.Rule)
-		}
-		config.Time.Field, config.Time.OutOfOrderness = "ts", disorderOf(t, messages)
-		for _, config.Workers = range []int{1, 8} {
-			config.FixedRules = config.Workers == 1
-			c.check(t, fmt.Sprint(config.Workers, " workers"), run(t, config, messages))
-		}
-		config.Workers = 1 + 7*(i%2)
-		c.check(t, "with a restore after each event", runWithRestores(t, config, messages, i))
+		c.run(t, i)
 	}
+}
+
+// run checks the case in one batch, and with a restore after each event. Its index varies how.
+func (c rulesCase) run(t *testing.T, i int) {
+	t.Helper()
+	set, err := rules.Parse(c.Name+".json", c.Rules, rules.Options{})
+	must(t, err)
+	config, messages := engine.DefaultConfig(), testCase{Events: c.Events}.messages()
+	for _, definition := range set.Rules {
+		config.Rules = append(config.Rules, definition.Rule)
+	}
+	config.Time.Field, config.Time.OutOfOrderness = "ts", disorderOf(t, messages)
+	for _, config.Workers = range []int{1, 8} {
+		config.FixedRules = config.Workers == 1
+		c.check(t, fmt.Sprint(config.Workers, " workers"), run(t, config, messages))
+	}
+	config.Workers = 1 + 7*(i%2)
+	c.check(t, "with a restore after each event", runWithRestores(t, config, messages, i))
 }
