@@ -8,6 +8,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/rule"
+	"github.com/cepd/cepd/internal/core/sql"
 	"github.com/cepd/cepd/internal/text/quantity"
 	"github.com/cepd/cepd/pattern"
 )
@@ -30,6 +31,9 @@ type diagram struct {
 	Feature    *span       `json:"feature,omitempty"`
 	Aggregates []aggregate `json:"aggregates,omitempty"`
 	Keys       string      `json:"keys,omitempty"`
+	// A query has these. Its Key is that of the last.
+	Stages []sql.Stage `json:"stages,omitempty"`
+	TTL    string      `json:"ttl,omitempty"`
 
 	Having   string `json:"having,omitempty"`
 	For      string `json:"for,omitempty"`
@@ -107,11 +111,14 @@ func diagramOf(r engine.Rule, steps []engine.StepStatus) diagram {
 		counters[step.Name] = step
 	}
 	d := diagram{
-		ID: r.ID, Version: max(r.Version, 1), Filter: r.Filter, Key: keyTexts(r), From: r.From, Keys: r.ExpectedKeys,
+		ID: r.ID, Version: max(r.Version, 1), Filter: r.Filter, Key: keyTexts(r), From: rule.FromOf(r), Keys: r.ExpectedKeys,
 		Elements: elementsOf(r.Pattern.Elements, counters), Within: durationText(r.Pattern.Within),
 		Skip: string(r.Pattern.Skip.Strategy), SkipStep: r.Pattern.Skip.Step, Window: windowSpecOf(r.Window),
 		Having: r.Having, For: durationText(r.For), Resolve: r.Resolve, Suppress: durationText(r.Suppress.For),
 		Allow: r.Suppress.Allow, Remind: durationText(r.Remind), Message: r.Message, LabelsFrom: r.LabelsFrom,
+	}
+	if query := rule.QueryOf(r); query != nil {
+		d.Stages, d.TTL = query.Stages(), durationText(r.TTL)
 	}
 	if r.AlertOnTimeout {
 		d.AlertOn = "timeout"

@@ -1288,6 +1288,25 @@ components:
             every: {type: string}
         aggregates: {type: array, items: {$ref: "#/components/schemas/Output"}}
         keys: {type: string, description: The list of expected keys.}
+        stages:
+          type: array
+          description: Those of a query. Each reads the rows of the one before.
+          items:
+            type: object
+            required: [kind, reads, clauses]
+            properties:
+              kind: {type: string, enum: [select, window, frames, pattern]}
+              reads: {type: string}
+              clauses:
+                type: array
+                description: In the order in which they take effect.
+                items:
+                  type: object
+                  required: [name, text]
+                  properties:
+                    name: {type: string}
+                    text: {type: string}
+        ttl: {type: string}
         having: {type: string}
         for: {type: string}
         resolve: {type: string}

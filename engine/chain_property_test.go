@@ -87,8 +87,10 @@ const chainRules = `
 - {id: reminding, key: user, pattern: [{begin: a, where: n == 9}], resolve: n == 0, resolveAfter: 1s, remind: 100ms, message: '{{a.shop}}'}
 `
 
-func chainConfig(t testing.TB) engine.Config {
-	config := configOf(t, chainRules)
+func chainConfig(t testing.TB) engine.Config { return disorderedConfig(t, chainRules) }
+
+func disorderedConfig(t testing.TB, text string) engine.Config {
+	config := configOf(t, text)
 	config.Time.OutOfOrderness, config.Workers = disorder, 1
 	return config
 }
@@ -143,9 +145,13 @@ var chainEdits = [][2]string{
 }
 
 func TestRestoringAChainChangesNoRecord(t *testing.T) {
-	for seed := range seeds(4) {
+	checkRestores(t, chainRules, chainEdits, seeds(4))
+}
+
+func checkRestores(t *testing.T, text string, edits [][2]string, seeds uint64) {
+	for seed := range seeds {
 		random := rand.New(rand.NewPCG(seed, 5))
-		config, count := chainConfig(t), 1200
+		config, count := disorderedConfig(t, text), 1200
 		if seed == 0 {
 			config.Limits.StateBytes, count = 24_000, 4400
 		}
@@ -170,8 +176,8 @@ func TestRestoringAChainChangesNoRecord(t *testing.T) {
 				must(t, err)
 				return records
 			})
-			edit, edited := chainEdits[random.IntN(len(chainEdits))], config
-			edited.Rules = parseRules(t, strings.Replace(chainRules, edit[0], edit[1], 1))
+			edit, edited := edits[random.IntN(len(edits))], config
+			edited.Rules = parseRules(t, strings.Replace(text, edit[0], edit[1], 1))
 			edited.Rules[random.IntN(len(edited.Rules))].Paused = seed > 0 && random.IntN(3) == 0
 			both(func(f *feeder) []engine.Record { return f.update(edited) })
 			config = edited
@@ -183,7 +189,9 @@ func TestRestoringAChainChangesNoRecord(t *testing.T) {
 	}
 }
 
-func TestRedistributingAChainChangesNoRecord(t *testing.T) {
+func TestRedistributingAChainChangesNoRecord(t *testing.T) { checkRedistribution(t, chainRules) }
+
+func checkRedistribution(t *testing.T, text string) {
 	messages, _ := traffic(rand.New(rand.NewPCG(6, 6)), 1800)
 	for i := range messages {
 		var event struct{ User string }
@@ -191,7 +199,7 @@ func TestRedistributingAChainChangesNoRecord(t *testing.T) {
 		messages[i].Subject = "e." + event.User
 	}
 	run := func(counts ...int) (lines []string) {
-		engines := []*engine.Engine{newFeeder(t, chainConfig(t)).Engine}
+		engines := []*engine.Engine{newFeeder(t, disorderedConfig(t, text)).Engine}
 		collect := func(records []engine.Record, err error) {
 			must(t, err)
 			for _, record := range records {
@@ -200,7 +208,7 @@ func TestRedistributingAChainChangesNoRecord(t *testing.T) {
 		}
 		for round, count := range counts {
 			partitionOf := func(user string) int { return int(user[len(user)-1]) % count }
-			configs := slices.Repeat([]engine.Config{chainConfig(t)}, count)
+			configs := slices.Repeat([]engine.Config{disorderedConfig(t, text)}, count)
 			for i := range configs {
 				configs[i].Partition = engine.Partition{By: "user", Token: 2, Index: i}
 			}

@@ -35,10 +35,7 @@ func refusedInQueries() map[string]string {
 
 func query(v yamlfile.Value) string {
 	text, ok := v.Text()
-	if ok && strings.TrimSpace(text) == "" {
-		v.Report("sql is empty; write a query, as in `sql: SELECT * FROM events WHERE amount > 500`")
-	}
-	if v.Faulty() {
+	if !ok {
 		return "SELECT * FROM events"
 	}
 	return strings.TrimSpace(text)

@@ -49,7 +49,11 @@ func TestTheFormatOfAGeneration(t *testing.T) {
 	bursts, chained := settings, settings
 	settings.Limits.BurstBytes, bursts.Limits.BurstBytes, chained.Limits.BurstBytes = 0, 16<<20, 0
 	chained.Rules = chainedRules()
-	for file, settings := range map[string]engine.Config{"generation.json": settings, "generation-v2.json": bursts, "generation-v2-chain.json": chained} {
+	query := settings
+	query.Rules = []engine.Rule{{ID: "q", SQL: "SELECT n FROM events WHERE n = 1", TTL: time.Hour}}
+	for file, settings := range map[string]engine.Config{
+		"generation.json": settings, "generation-v2.json": bursts, "generation-v2-chain.json": chained, "generation-v2-query.json": query,
+	} {
 		g, err := NewGeneration(settings, nil)
 		check(t, err)
 		stored, err := os.ReadFile("testdata/" + file)

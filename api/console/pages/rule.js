@@ -61,7 +61,7 @@ function advice({ rule, sources }) {
 }
 
 function figures({ rule, shape }) {
-  const always = [['Events', 'events'], ['Keys', 'keys'], (shape ? shape.elements : rule.health.attempts) && ['Attempts', 'attempts'], !rule.feature && ['Matches', 'matches']].filter(Boolean);
+  const always = [['Events', 'events'], ['Keys', 'keys'], (shape ? shape.elements ?? shape.stages?.some(stage => stage.kind === 'pattern') : rule.health.attempts) && ['Attempts', 'attempts'], !rule.feature && ['Matches', 'matches']].filter(Boolean);
   const others = [['Firing', 'firing', !rule.unreported && 'bad'], ['Ended', 'resolved'], ['Reminders', 'reminders'], ['Timeouts', 'timeouts'], ['Suppressed', 'suppressed'], ['Held', 'held'], ['Without a key', 'nilKeys']];
   const estimates = [['CPU time', duration(rule.health.cpuSeconds)], ['State', bytes(rule.health.bytes)]];
   const value = field => (field === 'firing' && !rule.unreported ? h('a.toned', { href: link('alerts', { rule: rule.id }) }, figure(rule.health.firing)) : figure(rule.health[field]));
@@ -90,13 +90,13 @@ function picture({ rule, shape }) {
   const lines = texts => texts?.map(text => h('div', code(text)));
   const links = (ids, words = id => id) => ids && h('.toolbar', ids.map(id => h('a', { href: ruleLink(id) }, words(id))));
   const readAs = id => shape.from?.filter(from => from.split('.')[0] === id).join(', ') || id;
-  return card(shape.elements ? 'Pattern' : shape.window ? 'Window' : 'Feature', labels(rule.labels), diagram(shape, narrow.matches), h('.padded.ruled', facts([
+  return card(shape.stages ? 'Query' : shape.elements ? 'Pattern' : shape.window ? 'Window' : 'Feature', labels(rule.labels), diagram(shape, narrow.matches), h('.padded.ruled', facts([
     ['Source', rule.source], ['Covered since', rule.health?.coveredSince && time(rule.health.coveredSince)],
     ['Reads', links(rule.inputs, readAs)], ['Read by', links(rule.readers)], ['Fields', lines(shape.fields?.map(formula))],
     ['Filter', code(shape.filter)], ['Key', code(shape.key.join(', ')) || 'one for all events'], ['Expected keys', code(shape.keys)],
     ['Skip', code([shape.skip, shape.skipStep].filter(Boolean).join(': '))], ['Alert on', code(shape.alertOn)],
     ['Suppress for', code(shape.allow ? `${shape.suppress}, allow ${shape.allow}` : shape.suppress)], ['Resolve', code(shape.resolve)],
-    ['Remind every', code(shape.remind)], ['Message', code(shape.message)],
+    ['Remind every', code(shape.remind)], ['Forget a key after', code(shape.ttl)], ['Message', code(shape.message)],
     ['Labels from the match', shape.labelsFrom && lines(Object.entries(shape.labelsFrom).map(([name, expression]) => formula({ name, expression })))],
     ['File', code(rule.file)],
   ])));

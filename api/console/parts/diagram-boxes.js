@@ -11,10 +11,22 @@ const links = {
 };
 
 export function boxesOf(rule) {
+  if (rule.stages) return rule.stages.flatMap(stageBoxes);
   const boxes = rule.elements?.map(elementBox) ?? [rule.feature ? featureBox(rule.feature) : windowBox(rule.window)];
   if (rule.aggregates) boxes.push({ kind: 'test', title: 'aggregate', code: rule.aggregates.map(formula) });
   if (rule.having) boxes.push({ kind: 'test', title: 'having', code: [rule.having] });
   return boxes;
+}
+
+const ownBoxes = ['filter', 'define', 'having', 'columns'];
+
+// A stage of a query has a box for its operator, and one for each clause that tests or shapes rows.
+function stageBoxes({ kind, clauses }, index) {
+  const box = name => ({ kind: 'test', title: name, code: clauses.filter(clause => clause.name === name).map(clause => clause.text) });
+  const settings = clauses.filter(clause => !ownBoxes.includes(clause.name)).map(({ name, text }) => (name === kind || name === 'aggregate' ? text : `${name} ${text}`));
+  const [filter, ...others] = ownBoxes.map(box);
+  const [first, ...rest] = [filter, { kind: 'window', title: kind, code: settings }, ...others].filter(({ code }) => code.length > 0);
+  return [{ ...first, link: index > 0 ? [`stage ${index + 1}`] : [] }, ...rest];
 }
 
 function elementBox(e) {

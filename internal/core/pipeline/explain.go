@@ -56,9 +56,12 @@ func (p *Pipeline) ForgetSuppression(ruleID string) {
 	}
 }
 
+// TracesRecords reports whether the explained rule's events are records, or the rows of an inner query.
+func (p *Pipeline) TracesRecords() bool { return len(p.traced.Rule.From) > 0 }
+
 // TraceWaiting traces the key's events that wait for the watermark, in order.
 func (p *Pipeline) TraceWaiting() {
-	if len(p.traced.Rule.From) > 0 {
+	if p.TracesRecords() {
 		return
 	}
 	waiting := slices.SortedFunc(p.buffered.All(), func(a, b *plan.Ref) int {
@@ -72,7 +75,7 @@ func (p *Pipeline) TraceWaiting() {
 }
 
 func (p *Pipeline) traceNotOffered(what trace.What, cause int, now int64, e *plan.Routed) {
-	if p.tracer == nil || len(p.traced.Rule.From) > 0 {
+	if p.tracer == nil || p.TracesRecords() {
 		return
 	}
 	if result, ok := p.tracer.NotOffered(what, cause, now, &e.Event); ok {

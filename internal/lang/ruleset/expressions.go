@@ -40,6 +40,7 @@ func expressionsOf(r rule.Rule) []expression {
 		}
 	}
 	addOutputs(r.Fields, "fields")
+	add(r.SQL, "sql")
 	add(r.Filter, "filter")
 	addAll(r.Key, "key")
 	addElements(r.Pattern.Elements, []string{"pattern"})

@@ -13,17 +13,17 @@ import (
 func setOf(rules ...rule.Rule) set {
 	s := set{byID: map[string]*rule.Compiled{}, whole: map[string]*rule.Compiled{}}
 	for _, r := range rules {
-		s.byID[r.ID] = &rule.Compiled{Rule: r}
+		s.byID[r.ID] = &rule.Compiled{Rule: r, Given: r}
 	}
 	return s
 }
 
 // SourceFields returns the fields that a valid rule reads of its source's events. A rule that reads records has none.
 func SourceFields(r rule.Rule) []*event.Field {
-	if len(r.From) > 0 {
+	if len(rule.FromOf(r)) > 0 {
 		return nil
 	}
-	return setOf(r).compiled(r.ID).EventFields
+	return setOf(r).compiled(r.ID).Parts()[0].EventFields
 }
 
 // RecordFields returns the fields that the records have which a valid rule reads. Its inputs are among others.

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/lang/ruleset"
 	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/model"
@@ -73,7 +74,7 @@ func seenByLiveRule(state *catalog.State, status func() model.Status, draft engi
 
 // fieldsFor returns the fields that a valid rule's events are known to have.
 func (a *Analyzer) fieldsFor(r engine.Rule, others []engine.Rule) []string {
-	if len(r.From) > 0 {
+	if len(rule.FromOf(r)) > 0 {
 		return ruleset.RecordFields(r, others)
 	}
 	return a.samples[r.Source].names()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
+	corerule "github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/service/explain"
 	"github.com/cepd/cepd/internal/service/model"
@@ -117,7 +118,7 @@ func newSourceRun(ctx context.Context, job *runningJob, src Source, drafts []eng
 	for _, rule := range src.Settings.Rules {
 		if s := run.summaries[rule.ID]; s != nil {
 			s.comparison, s.livePaused = newComparison(max(rule.Version, 1), budget), rule.Paused
-			s.comparison.readsRecords = len(rule.From) > 0
+			s.comparison.readsRecords = len(corerule.FromOf(rule)) > 0
 		}
 	}
 	draft, live := src.settings(rulesToRun(ids, proposed), job.Lists), src.settings(rulesToRun(ids, src.Settings.Rules), nil)
@@ -267,7 +268,7 @@ func (run *sourceRun) draftNotes(status engine.Status, s engine.RuleStatus) (not
 	tried := run.tried[s.ID]
 	switch {
 	case s.Events > 0 || status.Messages == status.Invalid || run.history.result.From.IsZero():
-	case len(tried.From) > 0:
+	case len(corerule.FromOf(tried.Rule)) > 0:
 		notes = append(notes, "The rules that it reads made no record that passed its filter.")
 	default:
 		notes = append(notes, "No event passed the rule's filter.")

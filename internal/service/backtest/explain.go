@@ -146,6 +146,9 @@ func (t *turn) replay(ctx context.Context, src Source, q Question) (result model
 	if result.WhatIf {
 		result.Caveats = append(result.Caveats, entryCaveats(settings)...)
 	}
+	if src.Partitions.Count > 1 && rule.KeyParts(q.Rule) == 0 {
+		result.Caveats = append(result.Caveats, "The query has no key, so this shows only the first of the source's partitions.")
+	}
 	result.Notes = append(result.Notes, r.history.notes()...)
 	return result, r.explainer.Sought(), nil
 }

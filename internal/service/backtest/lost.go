@@ -144,6 +144,9 @@ func probeKeys(settings engine.Config, draft engine.Rule, events []json.RawMessa
 			ID: fmt.Sprint("key", i), Fields: fields, Key: key.Parts, KeyIsList: len(key.Parts) > 0,
 			Pattern: pattern.Pattern{Elements: []pattern.Element{{Link: pattern.LinkBegin, Name: "any"}}},
 		}
+		if draft.SQL != "" {
+			probe = queryProbe(key.Parts)
+		}
 		if len(rule.Inputs(probe)) > 0 {
 			return nil, model.BadRequest("?lost=: the draft's key reads a feature, so it cannot be worked out; give that key without lost")
 		}
@@ -158,14 +161,24 @@ func probeKeys(settings engine.Config, draft engine.Rule, events []json.RawMessa
 		messages[i] = messageOf(event, uint64(i+1))
 	}
 	records, err := e.Process(messages)
+	parts := rule.KeyParts(draft)
 	for _, record := range append(records, e.End()...) {
-		var r struct{ Key []string }
+		var r struct{ Key explain.RecordKey }
 		if record.Kind == engine.Match {
-			_ = json.Unmarshal(record.JSON, &r) // a rule without a key has no list there
-			keys = append(keys, append([]string{}, r.Key...))
+			_ = json.Unmarshal(record.JSON, &r) // the engine has made it
+			keys = append(keys, r.Key[:parts])
 		}
 	}
 	return keys, err
+}
+
+// queryProbe returns a query that has a row for each event, under a key.
+func queryProbe(key []string) engine.Rule {
+	var partition string
+	if len(key) > 0 {
+		partition = "PARTITION BY " + strings.Join(key, ", ")
+	}
+	return engine.Rule{ID: "key", SQL: "SELECT COUNT(*) OVER (" + partition + " ORDER BY _time ROWS CURRENT ROW) FROM events"}
 }
 
 // messageOf returns an event as a record shows it, with as much of its envelope as that has.

@@ -52,7 +52,7 @@ func (x *Explainer) addResolved() {
 // begin starts a moment, unless that is not to be told.
 func (x *Explainer) begin(e trace.Effect) {
 	x.complete()
-	isRecord, position := e.Event != nil && len(x.rule.From) > 0, e.Position
+	isRecord, position := e.Event != nil && x.Pipeline().TracesRecords(), e.Position
 	if isRecord { // its number depends on where the replay began
 		position = 0
 	}

@@ -81,12 +81,14 @@ func (x *Explainer) droppedRecords() bool {
 // unknownKey does not repeat the key, which may be a secret.
 func (x *Explainer) unknownKey() string {
 	text := "No event has this key"
-	keyless := rule.KeyParts(x.rule) == 0
-	switch {
-	case len(x.rule.From) > 0 && keyless:
-		text = "The rule reads " + listed(x.rule.From, "and") + ", and there is no such record"
-	case len(x.rule.From) > 0:
-		text = "No record of " + listed(x.rule.From, "or") + " has this key"
+	keyless, from := rule.KeyParts(x.rule) == 0, rule.FromOf(x.rule)
+	switch query := rule.QueryOf(x.rule); {
+	case query != nil && len(query.Parts) > 1:
+		text = "No row of the inner query has this key"
+	case len(from) > 0 && keyless:
+		text = "The rule reads " + listed(from, "and") + ", and there is no such record"
+	case len(from) > 0:
+		text = "No record of " + listed(from, "or") + " has this key"
 	case keyless:
 		text = "No event is valid"
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/core/plan"
+	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/lang/ruleset"
 	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/nats/output"
@@ -47,7 +48,7 @@ func warnOfRedactedKeys(c config.Config, reader config.Source, all []engine.Rule
 		}
 	}
 	for _, r := range all {
-		if r.Source != reader.Name || len(r.From) > 0 || hidden == nil {
+		if r.Source != reader.Name || len(rule.FromOf(r)) > 0 || hidden == nil {
 			continue
 		}
 		if producer, path := ruleset.HiddenKey(r, hidden); producer != "" {
