@@ -58,6 +58,16 @@ func (p *prefetcher) tasks(tasks []Task, classes []*class) {
 	p.states(p.entries, false)
 }
 
+// due also walks the entries' buckets, as removing them will.
+func (p *prefetcher) due(entries []entry) {
+	p.states(entries, true)
+	p.entries, p.walks = p.entries[:0], p.walks[:0]
+	for _, e := range entries {
+		p.walks = append(p.walks, walk{at: e.first(), wanted: e.hash()})
+	}
+	p.walk()
+}
+
 // walk takes one step of all walks at a time, and adds the entries and events of those that find their key.
 func (p *prefetcher) walk() {
 	for walks := p.walks; len(walks) > 0; {

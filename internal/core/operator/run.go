@@ -124,7 +124,7 @@ func (w *Worker) passDeadlines(until int64, mayStop bool) bool {
 }
 
 func (w *Worker) expire(due []entry, frontier int64) {
-	w.prefetcher.states(due, true)
+	w.prefetcher.due(due)
 	for _, e := range due {
 		e.expire(frontier)
 	}

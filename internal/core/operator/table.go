@@ -63,6 +63,8 @@ type entry interface {
 	hash() keyed.Hash
 	// next returns the next entry of its bucket, or nil.
 	next() entry
+	// first returns the first entry of its bucket.
+	first() entry
 	prefetchKey() byte
 	prefetchState(p *prefetcher)
 }
@@ -85,6 +87,8 @@ func (t *typedEntry[S]) next() entry {
 	_, next := t.entry().Link()
 	return entryOf(next)
 }
+
+func (t *typedEntry[S]) first() entry { return t.entry().Owner().table.bucket(t.hash()) }
 
 func (t *typedEntry[S]) prefetchKey() byte { return t.entry().Prefetch() }
 
