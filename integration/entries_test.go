@@ -123,11 +123,16 @@ func TestTheListCommands(t *testing.T) {
 		t.Errorf("the backtest gave %+v", backtest)
 	}
 	s.editEntry(http.MethodDelete, "watched", "u1", "")
-	var explanation api.Explanation
-	s.call(http.MethodPost, "/v1/explain?rule=paid&key=u1", "", &explanation)
-	if !strings.Contains(strings.Join(explanation.Caveats, " "), "The list watched changed after event #4") {
-		t.Errorf("the explanation has the caveats %q", explanation.Caveats)
+	s.post("", userEvent("u1", "order", time.Now()), userEvent("u1", "paid", time.Now()))
+	s.awaitPosition(6)
+	wantExplanation := func(matches int, says string) {
+		t.Helper()
+		_, reply := s.request(http.MethodPost, "/v1/explain?rule=paid&key=u1", "")
+		if strings.Count(reply, `"kind":"match"`) != matches || !strings.Contains(reply, says) || strings.Contains(reply, "caveats") != (matches == 0) {
+			t.Errorf("want %d matches and %q in %s", matches, says, reply)
+		}
 	}
+	wantExplanation(1, "the key's entry ends in the list watched")
 
 	natstest.WaitFor(t, "the expiry", func() bool {
 		code, _ := s.request(http.MethodGet, "/v1/lists/watched/entries/brief", "")
@@ -136,8 +141,15 @@ func TestTheListCommands(t *testing.T) {
 	s.call(http.MethodPost, "/v1/checkpoints", "", &struct{}{})
 	s.kill()
 	s = startServe(t, dir, flags...)
+	wantExplanation(1, "the key's entry ends in the list watched")
 	run(0, `BY +DATA\n100% b/c +added +- +anonymous +-\nann +added .*\nown +hidden .*\n$`, "list", "show", "watched")
 	run(0, `\nlimits +2 +1 +\S*rules.yaml +-\nwatched +2 +3 +\S*rules.yaml +paid\n$`, "list", "show")
+	var flood []string
+	for i := range 5000 {
+		flood = append(flood, fmt.Sprint(i))
+	}
+	s.call(http.MethodPost, "/v1/lists/watched/entries", "["+strings.Join(flood, ",")+"]", &struct{}{})
+	wantExplanation(0, "The list watched changed after event #6")
 	s.stop()
 	if o := runToEnd(t, dir, "", "savepoint", "create", "state", "--data", "cepd-data"); o.code != 0 {
 		t.Fatal(o.stderr)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -137,6 +138,9 @@ func readImport(cmd *cobra.Command, path string) ([]byte, error) {
 	content, err := io.ReadAll(io.LimitReader(in, maxImportBytes+1))
 	if err != nil || len(content) > maxImportBytes {
 		return nil, cmp.Or(err, fmt.Errorf("%s is over %d MiB", path, maxImportBytes>>20))
+	}
+	if !utf8.Valid(content) {
+		return nil, fmt.Errorf("%s is not UTF-8", path)
 	}
 	content = bytes.TrimSpace(bytes.TrimPrefix(content, []byte("\ufeff")))
 	if bytes.HasPrefix(content, []byte("[")) || bytes.HasPrefix(content, []byte("{")) {

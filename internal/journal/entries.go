@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/cond"
@@ -61,14 +60,14 @@ func ReadListEntries(text string) ([]cond.Entry, error) {
 // to call it again after [Recover]. The same holds after an error.
 func (j *Journal) SetListEntries(ctx context.Context, entries cond.Entries) error {
 	return j.generations.locked(ctx, func() error {
-		change := &ListEntries{Changes: entries.ChangesSince(j.listEntries)}
-		if len(change.Changes) == 0 {
+		changes := entries.ChangesSince(j.listEntries)
+		if len(changes) == 0 {
 			j.listEntries = entries // which later ones are made of
 			return nil
 		}
-		lists := listsOf(change.Changes)
+		change := &ListEntries{Changes: changes}
 		if change.bytes() > mostInlineBytes {
-			hash, err := j.generations.put(ctx, EncodeListEntries(change.Changes))
+			hash, err := j.generations.put(ctx, EncodeListEntries(changes))
 			if err != nil {
 				return fmt.Errorf("store the entries: %w", err)
 			}
@@ -79,28 +78,18 @@ func (j *Journal) SetListEntries(ctx context.Context, entries cond.Entries) erro
 		}
 		return j.withMachine(func(m *Machine) error {
 			j.listEntries = entries
-			return m.applyListEntries(Decision{Serial: m.Mark.Decided + 1, After: m.Mark.Position, Entries: change}, entries, lists, j.emit)
+			return m.applyListEntries(Decision{Serial: m.Mark.Decided + 1, After: m.Mark.Position, Entries: change}, entries, changes, j.emit)
 		})
 	})
 }
 
-func listsOf(changes []cond.Entry) map[string]bool {
-	lists := map[string]bool{}
-	for _, change := range changes {
-		lists[change.List] = true
+// applyListEntries is applyDecision for one whose changes lead to these entries.
+func (m *Machine) applyListEntries(d Decision, entries cond.Entries, changes []cond.Entry, emit emitter) error {
+	old, before := m.ListEntries(), make([]cond.Entry, len(changes))
+	for i, change := range changes {
+		before[i] = old.Get(change.List, change.Value)
 	}
-	return lists
-}
-
-// applyListEntries is applyDecision for one that changes the entries of some lists.
-func (m *Machine) applyListEntries(d Decision, entries cond.Entries, lists map[string]bool, emit emitter) error {
-	timeline := *m.Timeline
-	timeline.Lists = map[string]Point{}
-	maps.Copy(timeline.Lists, m.Timeline.Lists)
-	for name := range lists {
-		timeline.Lists[name] = m.Point()
-	}
-	m.Timeline = &timeline
+	m.Timeline = m.Timeline.withEntries(EntryChange{Point: m.Point(), Before: before, Now: changes})
 	return m.call(func() ([]engine.Record, error) { return m.pipeline().SetEntries(entries), nil }, m.piecesOf(d, emit))
 }
 

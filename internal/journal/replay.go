@@ -237,7 +237,7 @@ func (p *replayer) replayListEntries(ctx context.Context, d Decision) error {
 		}
 	}
 	return p.call(ctx, func(emit emitter) error {
-		return p.applyListEntries(d, p.ListEntries().With(changes...), listsOf(changes), emit)
+		return p.applyListEntries(d, p.ListEntries().With(changes...), changes, emit)
 	})
 }
 

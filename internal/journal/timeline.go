@@ -1,23 +1,31 @@
 package journal
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/pipeline"
 )
 
-// mostChanges is how many changes a timeline keeps of one rule.
-const mostChanges = 40
+const (
+	// mostChanges is how many changes a timeline keeps of one rule, and mostEntryBytes bounds those of entries.
+	mostChanges    = 40
+	mostEntryBytes = 512 << 10
+)
 
 // Timeline says between which messages a unit's rules, lists and settings changed, so that an explanation can tell
 // what ran when. No replay depends on it. It is immutable, and a checkpoint holds it as JSON.
 type Timeline struct {
 	// Rules has the changes of each rule that exists, oldest first. Each has at least one.
 	Rules map[string][]Change `json:"rules"`
-	// Lists and Settings have the last change of a list or its entries, and of the time settings or dedupe.
+	// Entries has the latest changes to entries of lists, oldest first, and EntryBytes is about their size.
+	Entries    []EntryChange `json:"entries,omitempty"`
+	EntryBytes int           `json:"entryBytes,omitempty"`
+	// Lists has the last change of each list that is not in Entries, and Settings that of the time settings or dedupe.
 	Lists    map[string]Point `json:"lists,omitempty"`
 	Settings Point            `json:"settings,omitzero"`
 }
@@ -39,6 +47,53 @@ type Change struct {
 	WarmedFrom time.Time `json:"warmedFrom,omitzero"`
 	// Origin says what came before a rule's first change. It is empty for the others.
 	Origin Origin `json:"origin,omitempty"`
+}
+
+// EntryChange is where some entries started or ended. Before has them as they were until then.
+type EntryChange struct {
+	Point
+	Before []cond.Entry `json:"before"`
+	Now    []cond.Entry `json:"now"`
+}
+
+func (c EntryChange) bytes() int {
+	bytes := 128
+	for i, e := range c.Now {
+		bytes += 2*(48+len(e.List)+len(e.Value)) + len(e.Data) + len(c.Before[i].Data)
+	}
+	return bytes
+}
+
+// withEntries returns the timeline after a change to entries.
+func (t Timeline) withEntries(c EntryChange) *Timeline {
+	t.Entries, t.EntryBytes = append(t.Entries, c), t.EntryBytes+c.bytes() // earlier timelines read none of what is appended
+	count := 0
+	for bytes := t.EntryBytes; bytes > mostEntryBytes && count < len(t.Entries); count++ {
+		bytes -= t.Entries[count].bytes()
+	}
+	return new(t.WithoutEntries(count))
+}
+
+// WithoutEntries returns a timeline that says of its first changes to entries only which lists they were of.
+func (t Timeline) WithoutEntries(count int) Timeline {
+	if count == 0 {
+		return t
+	}
+	lists := map[string]Point{}
+	maps.Copy(lists, t.Lists)
+	for _, c := range t.Entries[:count] {
+		t.EntryBytes -= c.bytes()
+		for _, e := range c.Now {
+			if c.After >= lists[e.List].After {
+				lists[e.List] = c.Point
+			}
+		}
+	}
+	t.Lists, t.Entries = lists, t.Entries[count:]
+	if len(t.Entries) == 0 {
+		t.Entries = nil // which frees a large change
+	}
+	return t
 }
 
 // LastPause returns the pause that has stopped a version of a rule, if its changes end with one. Otherwise it is zero.
@@ -102,6 +157,7 @@ func (m *Machine) setWarmedGeneration(g *Generation, covered map[string]time.Tim
 // next returns the timeline after g has replaced old. A rule that it has not had gets the origin.
 func (t *Timeline) next(at Point, old, g *Generation, origin Origin) *Timeline {
 	next := &Timeline{Rules: make(map[string][]Change, len(g.Settings.Rules)), Lists: map[string]Point{}, Settings: t.Settings}
+	next.Entries, next.EntryBytes = t.Entries, t.EntryBytes
 	for _, rule := range g.Settings.Rules {
 		changes, change := t.Rules[rule.ID], Change{Point: at, Version: max(rule.Version, 1), Paused: rule.Paused}
 		if len(changes) == 0 {

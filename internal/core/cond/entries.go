@@ -72,6 +72,12 @@ func (e Entries) ChangesSince(old Entries) (changes []Entry) {
 	return changes
 }
 
+// Get returns the entry of a value, which has no State if there is none.
+func (e Entries) Get(list, value string) Entry {
+	o := e.byList.Get(list).Get(value)
+	return Entry{List: list, Value: value, State: o.state, Data: o.data}
+}
+
 // Count returns how many entries a list has.
 func (e Entries) Count(list string) int { return e.byList.Get(list).Len() }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/pipeline"
+	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/service/explain"
@@ -28,7 +29,7 @@ type Live struct {
 // liveCourse replays what a unit did: it changes the rules where the unit did, and makes late what was late.
 type liveCourse struct {
 	*replay
-	// today has the stored versions of the rule, which is first, and of its inputs.
+	// today has the stored versions of the rule, which is first, and of its inputs. Its entries are as the steps have left them.
 	today engine.Config
 	// steps are still to come, and inForce is what those before have left of each rule.
 	steps   []step
@@ -103,6 +104,7 @@ func (c *liveCourse) takeSteps(next *engine.Message) error {
 		c.steps = c.steps[1:]
 		if !c.begun { // no message has been replayed, so only the last of these steps counts
 			maps.Copy(c.inForce, s.changes)
+			c.changeEntries(s.entries)
 		} else if err := c.take(s, next); err != nil {
 			return err
 		}
@@ -129,6 +131,11 @@ func (c *liveCourse) take(s step, next *engine.Message) error {
 	advance(c.explainer.Pipeline(), s.Watermark)
 	approach(c.explainer.Pipeline(), s.from, next)
 	text := c.describe(s)
+	c.changeEntries(s.entries)
+	if len(s.changes) == 0 && text == "" {
+		c.explainer.Pipeline().SetEntries(plan.EntriesOf(c.today))
+		return nil
+	}
 	for id, change := range s.changes {
 		if c.inForce[id].phase.What == explain.Warming && change.phase.What == "" {
 			c.explainer.Pipeline().ForgetSuppression(id)
@@ -239,11 +246,11 @@ func (c *liveCourse) caveats() (caveats []string) {
 	for _, r := range c.today.Rules {
 		if changes := c.Live.Rules[r.ID]; len(changes) > 0 {
 			add(changes[0].Origin == journal.Unknown && inReplay(changes[0].Point),
-				"What ran of %s up to event #%d is not on record. This supposes version %d, with no pause.", r.ID, changes[0].After, changes[0].Version)
+				"What ran of %s up to event #%d is not on record. This supposes version %d, with no pause%s.", r.ID, changes[0].After, changes[0].Version, unchangedLists(r))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Live.Lists)) {
-		add(inReplay(c.Live.Lists[name]) && readsList(c.today, name), "The list %s changed after event #%d. Its earlier values and entries are not kept, so today's stand in for them.",
+		add(inReplay(c.Live.Lists[name]) && readsList(c.today, name), "The list %s changed after event #%d. Its earlier values and entries are not kept, so later ones stand in for them.",
 			name, c.Live.Lists[name].After)
 	}
 	add(inReplay(c.Live.Settings), "The source's time settings or dedupe changed after event #%d. Today's stand in for the earlier ones.", c.Live.Settings.After)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/pipeline"
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/journal"
@@ -27,11 +28,12 @@ type change struct {
 	ended pipeline.Pause
 }
 
-// step is the changes of one point, by rule id.
+// step is the changes of one point: of rules, by id, and of entries of lists.
 type step struct {
 	journal.Point
 	from    time.Time
 	changes map[string]change
+	entries []cond.Entry
 }
 
 func (s step) comesBefore(m *engine.Message) bool {
@@ -41,6 +43,8 @@ func (s step) comesBefore(m *engine.Message) bool {
 // warmups is what the replay has made of the rules that were filled from history.
 type warmups struct {
 	any bool
+	// lastSwitch is the position before the last switch of any rule.
+	lastSwitch uint64
 	// switched is the watermark at which the explained rule took over from its warm-up, or zero.
 	switched time.Time
 	caveats  []string
@@ -60,6 +64,7 @@ func (c *liveCourse) planSteps(until time.Time) {
 			all = append(all, step{Point: next.Point, from: next.from, changes: map[string]change{today.ID: next}})
 		}
 	}
+	all = append(c.entrySteps(until), all...)
 	slices.SortStableFunc(all, func(a, b step) int {
 		if !a.from.IsZero() || !b.from.IsZero() {
 			return cmp.Or(a.from, a.Stamp).Compare(cmp.Or(b.from, b.Stamp))
@@ -69,13 +74,14 @@ func (c *liveCourse) planSteps(until time.Time) {
 	for _, s := range all {
 		if last := len(c.steps) - 1; last >= 0 && c.steps[last].joins(s) {
 			maps.Copy(c.steps[last].changes, s.changes)
+			c.steps[last].entries = append(c.steps[last].entries, s.entries...)
 		} else {
 			c.steps = append(c.steps, s)
 		}
 	}
 }
 
-// joins reports whether the next step, which is of one rule, is part of the same change.
+// joins reports whether the next step, which is of at most one rule, is part of the same change.
 func (s step) joins(next step) bool {
 	for id := range next.changes {
 		if _, taken := s.changes[id]; taken {
@@ -138,7 +144,7 @@ func (c *liveCourse) withWarmup(today engine.Rule, changes []change) []change {
 	if last := &before[len(before)-1]; last.phase.What == explain.Absent {
 		last.phase.Why = "it came before the history that the rule was warmed up from"
 	}
-	c.warmups.any = true
+	c.warmups.any, c.warmups.lastSwitch = true, max(c.warmups.lastSwitch, switched.After)
 	if today.ID == c.Rule.ID {
 		c.warmups.switched = switched.Watermark
 	}
@@ -154,7 +160,7 @@ func (c *liveCourse) withWarmup(today engine.Rule, changes []change) []change {
 
 // describe says what the next step changes for the explained rule. It is empty if that is nothing.
 func (c *liveCourse) describe(s step) string {
-	var texts []string
+	texts := c.describeEntries(s)
 	for _, id := range slices.Sorted(maps.Keys(s.changes)) {
 		subject := "the rule"
 		if id != c.Rule.ID {

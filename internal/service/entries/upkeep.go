@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
+	"github.com/cepd/cepd/internal/core/persistent"
 	"github.com/cepd/cepd/internal/retry"
 	"github.com/cepd/cepd/internal/service/model"
 )
@@ -21,29 +23,38 @@ const (
 // Run ends the entries that expire, follows other processes, passes changes on to the audit trail and keeps the log short, until ctx ends.
 // Every process does so, and the log decides which is first.
 func (s *Store) Run(ctx context.Context) {
-	keeping := retry.New("keeping the entries of lists up to date", s.log)
-	var seen state
-	var nextExpiry, lastUpkeep time.Time // no entry of seen expires before nextExpiry
-	for retry.Sleep(ctx, expiryInterval) == nil {
-		current := s.current.Load()
-		for _, r := range current.rows.ChangesSince(seen.rows) {
-			nextExpiry = earlier(nextExpiry, r.Expires)
-		}
-		seen = *current
-		var err error
-		if !nextExpiry.IsZero() && !time.Now().Before(nextExpiry) {
-			nextExpiry, err = s.expire(ctx)
-		}
-		if time.Since(lastUpkeep) >= upkeepInterval {
-			err, lastUpkeep = cmp.Or(err, s.upkeep(ctx)), time.Now()
-		}
-		if err == nil {
-			keeping.Succeeded()
-		} else {
-			_ = keeping.Wait(ctx, err) // the loop tests ctx
-			lastUpkeep = time.Time{}
+	var expiring sync.WaitGroup
+	defer expiring.Wait()
+	expiring.Go(func() { s.keepExpiring(ctx) }) // apart, since the upkeep can wait long for the catalog
+	s.repeat(ctx, "keeping the entries of lists up to date", upkeepInterval, func() error { return s.upkeep(ctx) })
+}
+
+func (s *Store) repeat(ctx context.Context, name string, interval time.Duration, work func() error) {
+	job := retry.New(name, s.log)
+	for retry.Sleep(ctx, interval) == nil {
+		if err := work(); err == nil {
+			job.Succeeded()
+		} else if ctx.Err() == nil {
+			job.Failed(err)
 		}
 	}
+}
+
+// keepExpiring looks through all entries only when one is due.
+func (s *Store) keepExpiring(ctx context.Context) {
+	var seen persistent.Map[key, row]
+	var next time.Time // none of seen expires before it
+	s.repeat(ctx, "ending entries of lists", expiryInterval, func() (err error) {
+		rows := s.current.Load().rows
+		for _, r := range rows.ChangesSince(seen) {
+			next = earlier(next, r.Expires)
+		}
+		seen = rows
+		if !next.IsZero() && !time.Now().Before(next) {
+			next, err = s.expire(ctx)
+		}
+		return err
+	})
 }
 
 // earlier takes the zero time as never.
