@@ -15,6 +15,8 @@ import (
 )
 
 type (
+	// ListDetails is an item of GET /v1/lists with what a service that has entries adds.
+	ListDetails = model.ListDetails
 	// Entry is one value of a list, and any entry that lies over it.
 	Entry = model.Entry
 	// EntryEdit names the entry to make.
@@ -29,8 +31,7 @@ type (
 
 // Entries is the single values that are added to [Lists], or hidden in them. A change returns once it is in force.
 type Entries interface {
-	// Counted returns a list with its Entries and Members.
-	Counted(List) List
+	ListDetails([]List) []ListDetails
 	Entries(context.Context, EntryQuery) (EntryPage, error)
 	Entry(ctx context.Context, list, value string) (Entry, error)
 	// AddEntry takes the JSON that a lookup table is to give for the value. For a list that is empty.

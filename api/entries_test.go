@@ -7,7 +7,12 @@ import (
 	"time"
 )
 
-func (f *fake) Counted(list List) List { return list }
+func (f *fake) ListDetails(lists []List) (detailed []ListDetails) {
+	for _, list := range lists {
+		detailed = append(detailed, ListDetails{List: list})
+	}
+	return detailed
+}
 
 func (f *fake) Entries(_ context.Context, q EntryQuery) (EntryPage, error) {
 	return EntryPage{}, f.called("Entries", q)

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"net/http"
-	"slices"
 	"strconv"
 
 	"github.com/go-chi/chi/v5"
@@ -24,22 +23,18 @@ type Lists interface {
 
 func (h handlers) routeLists(routes routes) {
 	plain, editing := routes.needing(access.Read).With(parameters()), routes.editing("list", "name").With(parameters("dryRun"))
-	plain.Get("/v1/lists", answerJSON(h.listLists))
+	plain.Get("/v1/lists", h.listLists)
 	plain.Get("/v1/lists/{name}", answer(h.getList))
 	editing.Put("/v1/lists/{name}", changeList(h.putList))
 	editing.Delete("/v1/lists/{name}", changeList(h.deleteList))
 }
 
-func (h handlers) listLists(http.ResponseWriter, *http.Request) (map[string][]List, error) {
-	lists := slices.Clone(h.Lists.Lists())
-	for i, list := range lists {
-		list.Members, list.Readers = list.Size, orEmpty(list.Readers)
-		if h.Entries != nil {
-			list = h.Entries.Counted(list)
-		}
-		lists[i] = list
+func (h handlers) listLists(w http.ResponseWriter, _ *http.Request) {
+	if h.Entries == nil {
+		writeJSON(w, map[string][]List{"lists": orEmpty(h.Lists.Lists())})
+	} else {
+		writeJSON(w, map[string][]ListDetails{"lists": orEmpty(h.Entries.ListDetails(h.Lists.Lists()))})
 	}
-	return map[string][]List{"lists": orEmpty(lists)}, nil
 }
 
 // getList answers with a list document, which a PUT or a rule file can take as it is.

@@ -125,14 +125,14 @@ func TestTheListCommands(t *testing.T) {
 	s.editEntry(http.MethodDelete, "watched", "u1", "")
 	s.post("", userEvent("u1", "order", time.Now()), userEvent("u1", "paid", time.Now()))
 	s.awaitPosition(6)
-	wantExplanation := func(matches int, says string) {
+	wantExplanation := func(exact bool, says string) {
 		t.Helper()
 		_, reply := s.request(http.MethodPost, "/v1/explain?rule=paid&key=u1", "")
-		if strings.Count(reply, `"kind":"match"`) != matches || !strings.Contains(reply, says) || strings.Contains(reply, "caveats") != (matches == 0) {
-			t.Errorf("want %d matches and %q in %s", matches, says, reply)
+		if !strings.Contains(reply, `"matches":1,`) || !strings.Contains(reply, says) || strings.Contains(reply, "caveats") == exact {
+			t.Errorf("want a match and %q in %s", says, reply)
 		}
 	}
-	wantExplanation(1, "the key's entry ends in the list watched")
+	wantExplanation(true, "the key's entry ends in the list watched")
 
 	natstest.WaitFor(t, "the expiry", func() bool {
 		code, _ := s.request(http.MethodGet, "/v1/lists/watched/entries/brief", "")
@@ -141,7 +141,7 @@ func TestTheListCommands(t *testing.T) {
 	s.call(http.MethodPost, "/v1/checkpoints", "", &struct{}{})
 	s.kill()
 	s = startServe(t, dir, flags...)
-	wantExplanation(1, "the key's entry ends in the list watched")
+	wantExplanation(true, "the key's entry ends in the list watched")
 	run(0, `BY +DATA\n100% b/c +added +- +anonymous +-\nann +added .*\nown +hidden .*\n$`, "list", "show", "watched")
 	run(0, `\nlimits +2 +1 +\S*rules.yaml +-\nwatched +2 +3 +\S*rules.yaml +paid\n$`, "list", "show")
 	var flood []string
@@ -149,7 +149,7 @@ func TestTheListCommands(t *testing.T) {
 		flood = append(flood, fmt.Sprint(i))
 	}
 	s.call(http.MethodPost, "/v1/lists/watched/entries", "["+strings.Join(flood, ",")+"]", &struct{}{})
-	wantExplanation(0, "The list watched changed after event #6")
+	wantExplanation(false, "The list watched changed after event #6")
 	s.stop()
 	if o := runToEnd(t, dir, "", "savepoint", "create", "state", "--data", "cepd-data"); o.code != 0 {
 		t.Fatal(o.stderr)

@@ -110,6 +110,13 @@ func TestRealRepliesAreWhatOpenAPISays(t *testing.T) {
 	c.try(200, "PUT /v1/rules/a", `{description: d, labels: {a: b}, key: [card], pattern: [{begin: a}], emit: {n: a.amount}, resolve: amount < 0}`)
 	c.try(200, "PUT /v1/lists/l", `{"k": 1}`)
 	c.try(400, "PUT /v1/lists/l", "[[")
+	c.try(200, "PUT /v1/lists/l/entries/m?for=1h", `{"a": 1}`)
+	c.try(200, "PUT /v1/lists/fixed/entries?value=b", "")
+	c.try(200, "POST /v1/lists/fixed/entries?for=1h", `["c"]`)
+	c.try(200, "DELETE /v1/lists/fixed/entries/a", "")
+	c.try(200, "DELETE /v1/lists/fixed/entries?value=b&reset=true", "")
+	c.try(200, "GET /v1/lists/l/entries?limit=1", "")
+	c.try(200, "GET /v1/lists/l/entries/m", "")
 	c.try(200, "POST /v1/events", strings.Join([]string{
 		charge(1, "c1", 1), charge(2, "c1", 200), charge(3, "c2", 1), charge(0, "late", 1), "{}", charge(9999, "c3", 0),
 	}, "\n"))

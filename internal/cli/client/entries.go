@@ -20,8 +20,8 @@ func lasting(query url.Values, length string) url.Values {
 }
 
 // Lists describes the service's lists.
-func (c *Client) Lists(ctx context.Context) ([]model.List, error) {
-	reply, err := callJSON[struct{ Lists []model.List }](ctx, c, http.MethodGet, "/v1/lists", nil, nil)
+func (c *Client) Lists(ctx context.Context) ([]model.ListDetails, error) {
+	reply, err := callJSON[struct{ Lists []model.ListDetails }](ctx, c, http.MethodGet, "/v1/lists", nil, nil)
 	return reply.Lists, err
 }
 

@@ -150,6 +150,8 @@ func (a *Analyzer) Explain(ctx context.Context, query model.ExplainQuery) (model
 	if err := explain.CheckKey(keyed, q.Key); err != nil {
 		return model.Explanation{}, model.BadRequest("?key=: %v", err)
 	}
+	// Its entries are taken before the past, which can undo later changes to them.
+	source := a.backtestSource(state, a.config.Sources[slices.IndexFunc(a.config.Sources, func(s config.Source) bool { return s.Name == q.Rule.Source })])
 	if len(query.Files) == 0 && !query.WhatIf && q.Lost == "" {
 		q.Live, err = a.pastOf(ctx, state, q.Rule, q.Key)
 	} else {
@@ -158,8 +160,7 @@ func (a *Analyzer) Explain(ctx context.Context, query model.ExplainQuery) (model
 	if err != nil {
 		return model.Explanation{}, err
 	}
-	source := a.config.Sources[slices.IndexFunc(a.config.Sources, func(s config.Source) bool { return s.Name == q.Rule.Source })]
-	explanation, err := a.runner.Explain(ctx, a.backtestSource(state, source), q)
+	explanation, err := a.runner.Explain(ctx, source, q)
 	return explanation, runError(err)
 }
 

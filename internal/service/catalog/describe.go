@@ -36,12 +36,8 @@ func (c *Catalog) Versions(id string) (versions []model.RuleVersion, err error) 
 
 // Lists describes every list, ordered by name.
 func (c *Catalog) Lists() (described []model.List) {
-	state := c.State()
-	readers := state.listReaders()
-	for _, list := range state.Lists() {
-		one := c.describeList(list)
-		one.Readers = readers[one.Name]
-		described = append(described, one)
+	for _, list := range c.State().Lists() {
+		described = append(described, c.describeList(list))
 	}
 	return described
 }

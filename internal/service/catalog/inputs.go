@@ -38,8 +38,8 @@ func listsOf(r engine.Rule) func() []string {
 	return sync.OnceValue(func() []string { return rule.Checked(r).ListNames() })
 }
 
-// listReaders returns the ids of the rules that read each list, in order.
-func (s *State) listReaders() map[string][]string {
+// ListReaders returns the ids of the rules that read each list, in order.
+func (s *State) ListReaders() map[string][]string {
 	readers := map[string][]string{}
 	for _, rule := range s.Rules() {
 		if rule.lists != nil {

@@ -48,14 +48,18 @@ func (l list) describe(r row) model.Entry {
 	return e
 }
 
-// Counted returns a list's description with the figures that its entries give.
-func (s *Store) Counted(described model.List) model.List {
-	entries := s.InForce()
-	described.Entries, described.Members = entries.Count(described.Name), described.Size
-	if l, err := s.list(described.Name); err == nil {
-		described.Members = l.Under(entries, l.name).Len()
+// ListDetails adds to the descriptions of lists what their entries make of them, and which rules read them.
+func (s *Store) ListDetails(lists []model.List) (detailed []model.ListDetails) {
+	entries, readers := s.InForce(), s.service.Catalog.State().ListReaders()
+	for _, described := range lists {
+		d := model.ListDetails{List: described, Members: described.Size, Entries: entries.Count(described.Name)}
+		d.Readers = append([]string{}, readers[d.Name]...)
+		if l, err := s.list(d.Name); err == nil {
+			d.Members = l.Under(entries, l.name).Len()
+		}
+		detailed = append(detailed, d)
 	}
-	return described
+	return detailed
 }
 
 // Entry describes one value, which is the list's own or has an entry.

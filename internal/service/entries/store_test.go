@@ -210,7 +210,7 @@ func TestPagesHaveEachValueOnceInOrder(t *testing.T) {
 			t.Errorf("%+v gave %d%s, want %s", q, total, got, want)
 		}
 	}
-	if list := s.Counted(model.List{Name: "cards"}); list.Members != 5 || list.Entries != 4 {
+	if list := s.ListDetails([]model.List{{Name: "cards"}})[0]; list.Members != 5 || list.Entries != 4 {
 		t.Errorf("got %+v", list)
 	}
 }

@@ -64,13 +64,9 @@ type List struct {
 	File  string `json:"file,omitempty"`
 	// Table marks a lookup table.
 	Table bool `json:"table"`
-	// Size and ETag are of its own values. Members is the size with its Entries laid over those.
-	Size    int    `json:"size"`
-	ETag    string `json:"etag"`
-	Members int    `json:"members"`
-	Entries int    `json:"entries"`
-	// Readers are the ids of the rules that read it.
-	Readers []string `json:"readers"`
+	// Size and ETag are of its own values.
+	Size int    `json:"size"`
+	ETag string `json:"etag"`
 }
 
 // Outcome is what a change did, or would do, to each rule and list that it concerned.

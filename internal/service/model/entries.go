@@ -5,6 +5,16 @@ import (
 	"time"
 )
 
+// ListDetails is an item of GET /v1/lists with what a service that has entries adds.
+type ListDetails struct {
+	List
+	// Members is its size with its Entries laid over its own values.
+	Members int `json:"members"`
+	Entries int `json:"entries"`
+	// Readers are the ids of the rules that read it.
+	Readers []string `json:"readers"`
+}
+
 // Entry is one value of a list, and any entry that lies over it.
 type Entry struct {
 	List  string `json:"list"`
