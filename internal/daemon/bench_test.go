@@ -120,7 +120,7 @@ func measureLatency(b *testing.B, set rules.Set) {
 func measureLatencyBeside(b *testing.B, set rules.Set, work func(*Daemon, <-chan struct{})) {
 	const events, spacing = 60_000, time.Second / 20_000
 	c := onFreePorts(b)
-	c.Sources[0].Time.OutOfOrderness = 0
+	c.Sources[0].Time.OutOfOrderness, c.Limits.Rules.FileBytes = 0, c.Limits.Rules.ListBytes // the set may have a large list
 	d, _ := start(b, c, set)
 	nc := natstest.Connect(b, d.NATSURL()).Conn()
 	arrived := make(chan time.Duration, events)

@@ -41,7 +41,9 @@ func putEntry(b *testing.B, d *Daemon, n int) {
 func BenchmarkAddEntry(b *testing.B) {
 	for _, c := range []struct{ values, entries int }{{100, 0}, {1_000_000, 0}, {1_000_000, 80_000}} {
 		b.Run(fmt.Sprintf("values=%d,entries=%d", c.values, c.entries), func(b *testing.B) {
-			d, _ := start(b, onFreePorts(b), rulesWithList(b, c.values))
+			settings := onFreePorts(b)
+			settings.Limits.Rules.FileBytes = settings.Limits.Rules.ListBytes
+			d, _ := start(b, settings, rulesWithList(b, c.values))
 			if c.entries > 0 {
 				_, err := d.host.Entries().ImportEntries(b.Context(), "trusted", cardsAsJSON("earlier-", c.entries), time.Hour)
 				check(b, err)
