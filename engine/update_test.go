@@ -131,6 +131,8 @@ func TestTheLastErrorBelongsToAVersion(t *testing.T) {
 		"a step":   `{id: a, pattern: [{begin: x, where: FIELD > 1}]}`,
 		"a filter": `{id: a, filter: FIELD > 1, pattern: [{begin: x}]}`,
 		"emit":     `{id: a, pattern: [{begin: x}], emit: {n: x.FIELD * 2}}`,
+		"a query": `{id: a, sql: "SELECT LAG(p) OVER (PARTITION BY b ORDER BY ts) AS q FROM
+  (SELECT ts, b, LAG(v) OVER (PARTITION BY c ORDER BY ts) AS p FROM events WHERE FIELD * 2 > 1)"}`,
 	} {
 		version := func(number int, field string) engine.Config {
 			config := configOf(t, strings.Replace(text, "FIELD", field, 1))

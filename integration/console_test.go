@@ -144,8 +144,9 @@ func TestConsoleManagesRules(t *testing.T) {
 	b.retype("within: 10m", "within: 20m")
 	b.click(".tabs a", "Versions")
 	b.see(".versions", "Version 1")
-	s.call(http.MethodPut, "/v1/rules/cash-out", strings.Replace(consoleRule, "10m", "15m", 1), new(json.RawMessage))
 	b.click(".tabs a", "Edit")
+	b.see(".badge", "unsaved")
+	s.call(http.MethodPut, "/v1/rules/cash-out", strings.Replace(consoleRule, "10m", "15m", 1), new(json.RawMessage))
 	b.click("#save", "")
 	b.see("dialog .removed", "within: 15m")
 	s.wantRuleText("cash-out", "within: 15m")
@@ -191,11 +192,14 @@ func TestConsoleManagesRules(t *testing.T) {
 		b.visit("#/new")
 		b.click(fmt.Sprintf(".templates a:nth-child(%d)", i+1), "")
 		b.see(".findings", "Test passes")
-		verdict, end := "No problems", "match"
+		end := "match"
 		if b.shows(".findings", "no rule reads this feature") {
-			verdict, end = "1 warning", "values"
+			end = "values"
 		}
-		b.see(".health", verdict)
+		if warnings := evaluate[[]string](b, `return [...document.querySelectorAll('.findings :is(.warn, .bad)')].map(item => item.textContent)
+			.filter(text => !/ sampled\)|no rule reads this feature/.test(text))`); len(warnings) > 0 {
+			t.Errorf("template %d has the warnings %q", i+1, warnings)
+		}
 		b.click("#save", "")
 		b.see(".diagram", end)
 	}

@@ -1,12 +1,16 @@
 // Starts the console, and opens the page that the address names.
 import { access, get, outlast, setToken, token } from './lib/client.js';
 import { fill, h } from './lib/dom.js';
-import { watchService } from './lib/monitor.js';
+import { forgetService, watchService } from './lib/monitor.js';
+import { caller, loadCaller, may } from './lib/rights.js';
 import { current, followedInPlace, link } from './lib/route.js';
-import { latest } from './lib/timing.js';
+import { latest, watch } from './lib/timing.js';
 import { alertsPage } from './pages/alerts.js';
+import { auditPage } from './pages/audit.js';
 import { editPage, newRulePage } from './pages/edit.js';
 import { explainPage } from './pages/explain.js';
+import { listPage } from './pages/list.js';
+import { listsPage } from './pages/lists.js';
 import { overviewPage } from './pages/overview.js';
 import { recordsPage } from './pages/records.js';
 import { rulePage } from './pages/rule.js';
@@ -27,6 +31,9 @@ const routes = [
   [/^rules\/([\w-]+)\/edit$/, 'rules', 'Edit', editPage],
   [/^rules\/([\w-]+)\/explain$/, 'rules', 'Explain', explainPage],
   [/^rules\/([\w-]+)\/versions$/, 'rules', 'Versions', versionsPage],
+  [/^lists$/, 'lists', 'Lists', listsPage],
+  [/^lists\/([\w-]+)$/, 'lists', 'List', listPage],
+  [/^audit$/, 'audit', 'Audit trail', auditPage],
   [/^records$/, 'records', 'Records', recordsPage],
   [/^/, '', 'Not found', () => missing('There is no such page', 'The link may have been cut short.')],
 ];
@@ -34,9 +41,11 @@ const routes = [
 const main = document.getElementById('page');
 const forever = new AbortController().signal;
 const [nextPage, nextSession] = [latest(forever), latest(forever)];
+const rightsInterval = 30_000;
 let signedIn = false;
 
-const missing = (title, advice) => h('.card', empty(title, advice, h('a.button', { href: link('rules') }, 'See all rules')));
+const missing = (title, advice, section = 'rules') => h('.card', empty(title, advice, h('a.button', { href: link(section) }, `See all ${section}`)));
+const unreadable = () => h('.card', empty(`The token ${caller.name} may not read`, 'Every page of the console needs the right read. Sign out, and enter another token.'));
 
 async function open() {
   if (!signedIn || followedInPlace()) return;
@@ -51,13 +60,13 @@ async function open() {
   main.inert = true;
   let content;
   try {
-    content = await outlast(signal, () => page({ id, query, signal }), error => {
+    content = await outlast(signal, () => (may('read') ? page({ id, query, signal }) : unreadable()), error => {
       clearTimeout(slow);
       main.inert = false;
       fill(main, outage(error));
     });
   } catch (error) {
-    content = id && error.status === 404 ? missing(`There is no rule ${id}`, 'It may have been deleted.') : failure(error, open);
+    content = id && error.status === 404 ? missing(`There is no ${section === 'lists' ? 'list' : 'rule'} ${id}`, 'It may have been deleted.', section) : failure(error, open);
   }
   clearTimeout(slow);
   if (signal.aborted) return;
@@ -69,14 +78,23 @@ async function open() {
 function begin() {
   signedIn = true;
   const signal = nextSession();
-  watchService(signal);
+  if (may('read')) watchService(signal);
   showTools(signal, token() && (() => askForToken(false)));
+  watch(rightsInterval, signal, () => followRights(signal));
   open();
+}
+
+// A reload of the service can change what a token may do.
+async function followRights(signal) {
+  const before = JSON.stringify(caller);
+  await loadCaller(signal).catch(() => {}); // the bar tells of an outage
+  if (!signal.aborted && JSON.stringify(caller) !== before) begin();
 }
 
 function askForToken(refused) {
   [signedIn, main.inert] = [false, false];
   setToken(null);
+  forgetService();
   nextPage();
   showTools(nextSession());
   document.title = 'Sign in · cepd';
@@ -86,12 +104,14 @@ function askForToken(refused) {
 async function start() {
   showTools(nextSession());
   try {
-    const { needsToken } = await outlast(forever, () => get('console/access.json'), error => fill(main, outage(error)));
+    const patiently = work => outlast(forever, work, error => fill(main, outage(error)));
+    const { needsToken } = await patiently(() => get('console/access.json'));
     if (!needsToken) setToken(null);
     if (needsToken && !token()) askForToken(false);
-    else begin();
+    else await patiently(loadCaller).then(begin);
   } catch (error) {
-    fill(main, failure(error, start));
+    if (error.status === 401) askForToken(true);
+    else fill(main, failure(error, start));
   }
 }
 

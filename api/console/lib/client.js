@@ -37,6 +37,7 @@ export async function call(method, path, options = {}) {
 
 export const get = (path, options) => call('GET', path, options);
 export const rulePath = (id, rest = '') => `v1/rules/${encodeURIComponent(id)}${rest}`;
+export const listPath = (name, rest = '') => `v1/lists/${encodeURIComponent(name)}${rest}`;
 
 // In an outage cepd does not answer, cannot reach NATS, or cannot be reached by a proxy.
 export const isOutage = error => [0, 502, 503, 504].includes(error.status);

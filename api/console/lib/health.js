@@ -35,7 +35,8 @@ export function troubles(rule, figures) {
     },
     figures.errors > 0 && {
       tone: 'bad', text: 'Errors', event: figures.lastErrorEvent,
-      reason: `${counted(figures.errors, 'expression has', 'expressions have')} failed on an event, most recently ${printable(figures.lastError ?? '')}.`,
+      reason: `An expression of version ${figures.version} has failed ${counted(figures.errors, 'time')}. `
+        + `The last failure${figures.lastErrorTime ? `, at ${clock(figures.lastErrorTime)}` : ''}: ${printable(figures.lastError ?? '')}.`,
     },
     figures.uncovered && uncovered(rule, figures),
     figures.silentInputs?.length > 0 && {

@@ -32,8 +32,10 @@ export const total = (items, field) => items.reduce((sum, item) => sum + item[fi
 // reporting picks the rules whose matches and alerts reach somebody, which alone count in totals.
 export const reporting = rules => rules.filter(rule => !rule.unreported && !rule.shadow);
 
+export const forgetService = () => Object.assign(monitor, { status: null, error: null, overdue: false });
+
 export async function watchService(signal) {
-  Object.assign(monitor, { status: null, error: null, overdue: false });
+  forgetService();
   for (const wait of firstWaits) {
     await poll(signal);
     await sleep(wait, signal);

@@ -10,6 +10,7 @@ export function queryText(query) {
 
 export const link = (path, query = {}) => `#/${path}${queryText(query)}`;
 export const ruleLink = (id, tab = '', query = {}) => link(`rules/${encodeURIComponent(id)}${tab && `/${tab}`}`, query);
+export const listLink = (name, query) => link(`lists/${encodeURIComponent(name)}`, query);
 
 export function current() {
   const [, path, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);

@@ -29,3 +29,23 @@ export function latest(signal) {
     return AbortSignal.any([signal, controller.signal]);
   };
 }
+
+// watch runs work after each pause, and at once when the reader comes back to the tab.
+export function watch(ms, signal, work) {
+  sleep(ms, signal).then(() => repeat(ms, signal, work));
+  document.addEventListener('visibilitychange', () => document.hidden || work(), { signal });
+}
+
+// singly returns work that does nothing while an earlier call of it is under way, as after a double click.
+export function singly(work) {
+  let busy = false;
+  return async (...args) => {
+    if (busy) return;
+    busy = true;
+    try {
+      await work(...args);
+    } finally {
+      busy = false;
+    }
+  };
+}

@@ -4,6 +4,7 @@ import { h, patch } from '../lib/dom.js';
 import { between, count, counted, duration, keyText, printable, shorten } from '../lib/format.js';
 import { onStatus, reporting } from '../lib/monitor.js';
 import { pairs, searchFor } from '../lib/record-words.js';
+import { may } from '../lib/rights.js';
 import { link, remember, ruleLink } from '../lib/route.js';
 import { latest, repeat, sleep } from '../lib/timing.js';
 import { keyOfText } from '../lib/typed-key.js';
@@ -36,7 +37,7 @@ class AlertBoard {
     const filter = { rule: query.get('rule') ?? '', key: query.getAll('key'), q: query.get('q') ?? '' };
     [this.#filter, this.#nextWatch] = [filter, latest(signal)];
     this.elements = [
-      heading('Alerts', this.#about, h('button', { id: 'new-silence', onclick: () => this.#silence(this.#filter) }, icon('silence'), 'New silence')),
+      heading('Alerts', this.#about, may('silence') && h('button', { id: 'new-silence', onclick: () => this.#silence(this.#filter) }, icon('silence'), 'New silence')),
       h('.toolbar', searchBox('Search alerts', filter.q, q => this.#narrow({ q }, typingPause)),
         keyBox(filter.key, typed => this.#narrowToKey(typed)), ruleSelect(filter.rule, rule => this.#narrow({ rule }), signal)),
       h('.board', this.#alerts, h('.stack', this.#silences, this.#byRule)),
@@ -143,7 +144,7 @@ function alertRow(alert, silences, silence) {
     h('.actions',
       h('a.button.small', { ...action('Explain'), href: explainLink({ id: match, rule, key, time: since }) }, 'Explain'),
       h('a.button.small', { ...action('History'), href: historyLink(alert) }, 'History'),
-      !alert.shadow && h('button.small', { ...action('Silence'), onclick: silence }, icon('silence'), 'Silence')));
+      !alert.shadow && may('silence', rule) && h('button.small', { ...action('Silence'), onclick: silence }, icon('silence'), 'Silence')));
 }
 
 const age = since => duration(Math.max(Math.round(between(since, Date.now())), 0));

@@ -2,15 +2,17 @@
 import { get, outlast, rulePath } from '../lib/client.js';
 import { fill, h } from '../lib/dom.js';
 import { keyText } from '../lib/format.js';
+import { LiveRule } from '../lib/live-rule.js';
 import { go, ruleLink } from '../lib/route.js';
 import { askTrimmed } from '../lib/typed-key.js';
 import { explain, explanationView, tally } from '../parts/explanation-view.js';
 import { keyInputs, trimNotice, typedKey } from '../parts/key-state.js';
-import { loadRule, ruleFrame } from '../parts/rule-frame.js';
+import { ruleFrame } from '../parts/rule-frame.js';
 import { card, empty, failure, loading, notice, onSubmit, outage, sinceSelect, time } from '../parts/widgets.js';
 
 export async function explainPage({ id, query, signal }) {
-  const [rule, shape] = await Promise.all([loadRule(id, signal), get(rulePath(id, '/steps'), { signal })]);
+  const [live, shape] = await Promise.all([LiveRule.open(id, signal), get(rulePath(id, '/steps'), { signal })]);
+  const { rule } = live;
   const question = {
     rule: id, key: query.getAll('key'), since: query.get('since') ?? '24h', until: query.get('until'), record: query.get('record'), whatIf: query.get('whatIf'), signal,
   };
@@ -25,7 +27,7 @@ export async function explainPage({ id, query, signal }) {
   } else {
     fill(result, h('.card', empty('Why did it fire, and why not?', "Enter a key. cepd replays its stored events through this rule, and says what each one did.")));
   }
-  return [ruleFrame(rule, 'explain', signal), h('form.toolbar.question', onSubmit(submit), keyInputs(shape.key, question.key), since, h('button.primary', 'Explain')), result];
+  return [ruleFrame(live, 'explain'), h('form.toolbar.question', onSubmit(submit), keyInputs(shape.key, question.key), since, h('button.primary', 'Explain')), result];
 }
 
 async function answer(rule, question) {

@@ -4,9 +4,10 @@ import { h, patch } from '../lib/dom.js';
 import { between, bytes, compact, count, counted, duration, figure, printable } from '../lib/format.js';
 import { sinkHealth, sourceHealth, troubles } from '../lib/health.js';
 import { countedSince, gauges, onStatus, reporting, total, watermarkDelay } from '../lib/monitor.js';
+import { may } from '../lib/rights.js';
 import { link, ruleLink } from '../lib/route.js';
 import { legend, lineChart, ranking } from '../parts/charts.js';
-import { toast, toastFailure } from '../parts/dialogs.js';
+import { action, toast } from '../parts/dialogs.js';
 import { recentRecords } from '../parts/recent-records.js';
 import { card, empty, heading, health, loading, notice, table } from '../parts/widgets.js';
 
@@ -38,7 +39,7 @@ function concerns(status) {
   const authorization = token() ? ' -H "Authorization: Bearer $TOKEN"' : '';
   const example = `curl ${new URL('v1/events', location.href)}${authorization} -d '{"ts": "${new Date().toISOString().slice(0, 16)}:00Z", "type": "hello"}'`;
   return [
-    status.rules.length === 0 && status.sources.every(isKnown) && notice('info', 'No rule is running. ', h('a', { href: link('new') }, 'Write one from a template'), '.'),
+    status.rules.length === 0 && status.sources.every(isKnown) && notice('info', 'No rule is running. ', may('edit') && [h('a', { href: link('new') }, 'Write one from a template'), '.']),
     status.sources.every(source => isKnown(source) && !source.position) &&
       notice('info', "No event has arrived yet. Publish JSON on a source's NATS subjects, or send one over HTTP:", h('pre.code.whole', example)),
     heldUp.length > 0 && notice('bad', h('b', 'Held up: '), `${heldUp.join(', ')}. The tables below say why.`),
@@ -104,13 +105,14 @@ const sources = all => card('Sources', `counted ${countedSince()}`, table([
     .map(([title, field]) => ({ title, class: 'number wide', cell: figureOf(field) })),
 ], all));
 
+const takeCheckpoint = action(() => call('POST', 'v1/checkpoints').then(() => toast('good', 'Took a checkpoint.')));
+
 function checkpoints(all) {
-  const take = () => call('POST', 'v1/checkpoints').then(() => toast('good', 'Took a checkpoint.'), toastFailure);
   const last = show => ({ checkpoints: { last: taken } }) => (taken ? show(taken) : '–');
   const state = s => (s.checkpoints.last || s.checkpoints.error
     ? stateOf(s.checkpoints.error, 'Failing', 'Stored')
     : health({ tone: 'muted', text: isKnown(s) ? 'None yet' : 'Not known' }));
-  return card('Checkpoints', h('button.small', { onclick: take }, 'Take one now'), table([
+  return card('Checkpoints', may('admin') && h('button.small', { onclick: takeCheckpoint }, 'Take one now'), table([
     { title: 'Source', cell: unitName },
     { title: 'State', cell: state },
     { title: 'Age', class: 'number', cell: last(c => duration(Math.round(c.ageSeconds))) },

@@ -7,7 +7,7 @@ import { onPoll, serviceTrouble } from '../lib/monitor.js';
 import { advance, followInPlace, link, remember } from '../lib/route.js';
 import { latest, sleep } from '../lib/timing.js';
 import { keyOfText } from '../lib/typed-key.js';
-import { toastFailure } from '../parts/dialogs.js';
+import { tellFailure } from '../parts/dialogs.js';
 import { keyBox, ruleSelect } from '../parts/filters.js';
 import { icon } from '../parts/icons.js';
 import { RecordList } from '../parts/record-list.js';
@@ -119,7 +119,7 @@ class RecordBrowser {
     this.#list.show(feed.entries.map(entry => entry.record), feed.state === 'live' && this.#list.element.hasChildNodes());
     patch(this.#end, feed.error && h('.padded', failure(feed.error)), feed.entries.length === 0 && !feed.error && this.#nothing(),
       (feed.hasOlder || searched) && h('.padded.ruled.toolbar.reach', searched && this.#reach(),
-        feed.hasOlder && h('button.small', { onclick: () => feed.loadOlder().catch(toastFailure) }, text ? 'Search older records' : 'Show older records')));
+        feed.hasOlder && h('button.small', { onclick: () => feed.loadOlder().catch(tellFailure) }, text ? 'Search older records' : 'Show older records')));
   }
 
   #reach() {

@@ -3,45 +3,45 @@ import { get, rulePath } from '../lib/client.js';
 import { fill, h, patch } from '../lib/dom.js';
 import { bytes, compact, counted, duration, figure, keyText, printable, shorten } from '../lib/format.js';
 import { healthOf, troubles } from '../lib/health.js';
+import { LiveRule } from '../lib/live-rule.js';
 import { countedSince } from '../lib/monitor.js';
 import { link, remember, ruleLink } from '../lib/route.js';
-import { latest, repeat, sleep } from '../lib/timing.js';
+import { latest, repeat, singly } from '../lib/timing.js';
 import { askTrimmed } from '../lib/typed-key.js';
 import { diagram } from '../parts/diagram.js';
 import { formula } from '../parts/diagram-boxes.js';
 import { holdsSomething, keyInputs, keyState, trimNotice, typedKey } from '../parts/key-state.js';
 import { recentRecords } from '../parts/recent-records.js';
-import { loadRule, ruleFrame } from '../parts/rule-frame.js';
+import { ruleFrame } from '../parts/rule-frame.js';
 import { card, failure, facts, labels, notice, onSubmit, table, time } from '../parts/widgets.js';
 
 const interval = 2000;
 const narrow = matchMedia('(max-width: 720px)');
 
 export async function rulePage({ id, query, signal }) {
-  const load = async () => {
-    const rule = await loadRule(id, signal);
+  const load = async rule => {
     const shape = rule.problems?.length ? null : await get(rulePath(id, '/steps'), { signal }).catch(error => {
       if (error.status !== 503) throw error; // a busy source cannot count its steps, and the page must still offer Pause
     });
     return { rule, shape, sources: shape || rule.problems?.length ? [] : (await get('v1/status', { signal })).sources };
   };
-  let loaded = await load();
-  const [live, lookup] = [h('.stack'), h('.stack')];
+  const live = await LiveRule.open(id, signal);
+  let loaded = await load(live.rule), lookedUpBy;
+  const [body, lookup, nextLookup] = [h('.stack'), h('.stack'), latest(signal)];
   const show = () => {
-    patch(live, h('.stack.tight', advice(loaded)), loaded.rule.health && figures(loaded), loaded.shape && picture(loaded), busiestKeys(loaded.rule));
-    if (loaded.shape && !lookup.hasChildNodes()) fill(lookup, keyLookup(loaded.shape, query.getAll('key'), signal));
+    if (!live.rule) return patch(body);
+    const { shape } = loaded, key = shape && JSON.stringify(shape.key);
+    if (shape && key !== lookedUpBy) fill(lookup, keyLookup(shape, lookedUpBy ? [] : query.getAll('key'), nextLookup()));
+    lookedUpBy = key || lookedUpBy;
+    return patch(body, h('.stack.tight', advice(loaded)), loaded.rule.health && figures(loaded), shape && picture(loaded), busiestKeys(loaded.rule));
   };
-  sleep(interval, signal).then(() => repeat(interval, signal, async () => {
-    try {
-      loaded = await load();
-      show();
-    } catch (error) {
-      if (error.status === 404) patch(live, failure(error)); // otherwise the bar above tells of an outage
-    }
+  live.onLoad(singly(async rule => {
+    loaded = rule ? await load(rule).catch(() => loaded) : loaded; // the bar above tells of an outage
+    show();
   }));
   narrow.addEventListener('change', show, { signal });
   show();
-  return [ruleFrame(loaded.rule, '', signal), live, h('.columns.top',
+  return [ruleFrame(live, ''), body, h('.columns.top',
     loaded.rule.feature || loaded.rule.unreported ? null
       : recentRecords('Latest records', { rule: id }, 'If you expected one, look its key up, and explain it.', signal),
     lookup)];

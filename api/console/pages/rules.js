@@ -4,8 +4,10 @@ import { h, patch } from '../lib/dom.js';
 import { count, figure, printable } from '../lib/format.js';
 import { healthOf, troubles } from '../lib/health.js';
 import { countedSince, monitor, onPoll } from '../lib/monitor.js';
+import { may } from '../lib/rights.js';
 import { link, remember, ruleLink } from '../lib/route.js';
 import { sparkline } from '../parts/charts.js';
+import { draftList } from '../parts/draft-list.js';
 import { icon } from '../parts/icons.js';
 import { roleBadges } from '../parts/rule-frame.js';
 import { badge, empty, heading, health, searchBox, table } from '../parts/widgets.js';
@@ -58,10 +60,10 @@ export async function rulesPage({ query, signal }) {
     show();
   });
   show();
-  return [heading('Rules', about, newRule()), h('.toolbar', searchBox('Search ids, descriptions and labels', view.q, q => change({ q })), choices), list];
+  return [heading('Rules', about, newRule()), draftList(), h('.toolbar', searchBox('Search ids, descriptions and labels', view.q, q => change({ q })), choices), list];
 }
 
-const newRule = () => h('a.button.primary', { href: link('new') }, icon('plus'), 'New rule');
+const newRule = () => may('edit') && h('a.button.primary', { href: link('new') }, icon('plus'), 'New rule');
 const searchText = rule => [rule.id, rule.description, ...Object.entries(rule.labels ?? {}).map(pair => pair.join('='))].join(' ').toLowerCase();
 
 function listing(rules, view, change) {

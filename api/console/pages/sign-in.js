@@ -1,6 +1,7 @@
 // Asks for the API's token.
-import { get, setToken } from '../lib/client.js';
+import { setToken } from '../lib/client.js';
 import { fill, h } from '../lib/dom.js';
+import { loadCaller } from '../lib/rights.js';
 import { failure, notice, onSubmit } from '../parts/widgets.js';
 
 const refusal = () => notice('bad', 'cepd did not accept that token. Check it, and enter it again.');
@@ -12,7 +13,7 @@ export function signInPage(refused, signedIn) {
   async function submit() {
     setToken(input.value.trim());
     try {
-      await get('v1/status');
+      await loadCaller();
       signedIn();
     } catch (error) {
       setToken(null);
@@ -22,7 +23,7 @@ export function signInPage(refused, signedIn) {
   }
 
   return h('form.card.sign-in.stack', onSubmit(submit),
-    h('div', h('h1', 'Sign in'), h('p.quiet', 'Enter the ', h('code', 'http.token'), ' of this service. It is kept until this tab is closed.')),
+    h('div', h('h1', 'Sign in'), h('p.quiet', 'Enter a token of this service, from ', h('code', 'http.tokens'), ' or ', h('code', 'http.token'), '. It is kept until this tab is closed.')),
     h('input', { hidden: true, autocomplete: 'username', value: 'cepd' }), // password managers file the token under a name
     h('.stack.tight', h('label', { for: 'token' }, h('b', 'Token')), input), problem, h('button.primary', 'Sign in'));
 }

@@ -12,28 +12,40 @@ import { recordDetail } from './record-detail.js';
 import { kindBadge } from './record-view.js';
 import { card, empty, failure, loading, notes, notice, sinceSelect, time } from './widgets.js';
 
-// backtestPanel takes the rule's id, if it has one yet, and a function that returns the draft.
-export function backtestPanel(rule, draft, signal) {
+// subject returns what to run: the id of the rule, the text of the draft, or both. Its version is that of the live rule.
+export function backtestPanel(subject, signal) {
   const nextRun = latest(signal);
-  const since = sinceSelect('24h');
+  const since = sinceSelect('24h', markAge);
   const body = h('div', empty('See it on your own history', 'A backtest runs this text over the stored events, beside the live rule. It publishes nothing.'));
-  const stale = h('.padded', { hidden: true }, notice('warn', 'The text has changed since this backtest.'));
+  const stale = h('.padded.age', { hidden: true, role: 'status' });
   const button = h('button.small', { id: 'backtest', onclick: () => (running ? cancel() : run()) }, 'Run backtest');
   let running = false, tested;
+
+  function markAge() {
+    const { text, version } = subject();
+    const changed = !tested ? [] : [text !== tested.text && 'the text', since.value !== tested.since && 'the period', version !== tested.version && 'the live rule'].filter(Boolean);
+    stale.hidden = changed.length === 0;
+    body.classList.toggle('outdated', !stale.hidden);
+    patch(stale, !stale.hidden && notice('warn', h('b', 'Out of date: '), `${changed.join(' and ')} ${changed.length > 1 ? 'have' : 'has'} changed since this backtest began. Run it again.`));
+  }
 
   function settle(content) {
     [running, button.textContent] = [false, 'Run backtest'];
     fill(body, content);
+    markAge();
   }
 
   function cancel() {
     nextRun();
+    tested = null;
     settle(empty('Cancelled', 'A shorter stretch of history is quicker.'));
   }
 
   async function run() {
-    const question = { rule, text: draft(), since: since.value, signal: nextRun() };
-    [running, button.textContent, stale.hidden, tested] = [true, 'Cancel', true, question.text];
+    const { rule, text, version } = subject();
+    const question = { rule, text, since: since.value, signal: nextRun() };
+    [running, button.textContent, tested] = [true, 'Cancel', { ...question, version }];
+    markAge();
     const showProgress = progress => patch(body, progressView(progress));
     fill(body, progressView({ read: 0, total: 0, matches: 0 }));
     try {
@@ -46,11 +58,7 @@ export function backtestPanel(rule, draft, signal) {
     }
   }
 
-  return {
-    element: card('Backtest', [since, button], stale, body),
-    run,
-    edited() { stale.hidden = !body.querySelector('.figures') || draft() === tested; },
-  };
+  return { element: card('Backtest', [since, button], stale, body), run, markAge };
 }
 
 async function backtest({ rule, text, since, signal }, onProgress) {

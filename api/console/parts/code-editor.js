@@ -1,6 +1,7 @@
 // A text editor: a transparent textarea over a coloured copy of its text, so that typing, undo and screen readers are the browser's own.
 import { fill, h } from '../lib/dom.js';
 import { printable } from '../lib/format.js';
+import { Completion } from './completion.js';
 import { highlight } from './highlight.js';
 
 export class CodeEditor {
@@ -8,16 +9,17 @@ export class CodeEditor {
   #drawn = [];
   #marks = new Map();
   #tabLeaves = false;
-  #input;
+  #input; #completion;
 
-  constructor({ text, readOnly, onChange }) {
+  constructor({ text, readOnly, placeholder, onChange }) {
     this.#input = h('textarea', {
-      'aria-label': 'Rule text', 'aria-describedby': 'editor-keys', readonly: readOnly, wrap: 'off',
+      'aria-label': 'Rule text', 'aria-describedby': 'editor-keys', readonly: readOnly, placeholder, wrap: 'off',
       spellcheck: 'false', autocapitalize: 'off', autocomplete: 'off', autocorrect: 'off',
       onkeydown: event => this.#press(event),
-      oninput: () => {
+      oninput: event => {
         if (this.text.split('\n').length !== this.#drawn.length) this.#marks.clear(); // they would point at the wrong lines
         this.#draw();
+        this.#completion.typed(event);
         onChange();
       },
     });
@@ -26,13 +28,18 @@ export class CodeEditor {
       event.preventDefault();
       this.#newLine();
     });
-    this.element = h('.editor', h('.sheet', this.#rows, this.#input));
+    this.#completion = new Completion(this.#input, type);
+    this.element = h('.editor', h('.sheet', this.#rows, this.#input, this.#completion.element));
     this.text = text;
   }
 
   get text() { return this.#input.value; }
 
+  // fields are the names that it offers to complete.
+  set fields(names) { this.#completion.names = names; }
+
   set text(text) {
+    this.#completion.close();
     this.#input.value = text;
     this.#input.setSelectionRange(0, 0);
     this.mark([]);
@@ -45,11 +52,13 @@ export class CodeEditor {
     this.#draw();
   }
 
+  focus() { this.#input.focus({ preventScroll: true }); }
+
   goTo(line, column = 1) {
     const lines = this.text.split('\n');
     const at = lines.slice(0, Math.max(line - 1, 0)).reduce((sum, text) => sum + text.length + 1, 0) + before(lines[line - 1] ?? '', column).length;
     this.#input.setSelectionRange(at, at);
-    this.#input.focus({ preventScroll: true });
+    this.focus();
     this.#rows.children[line - 1]?.scrollIntoView({ block: 'center' });
   }
 
@@ -70,6 +79,7 @@ export class CodeEditor {
   }
 
   #press(event) {
+    if (this.#completion.takes(event)) return;
     const leaving = this.#tabLeaves;
     if (event.key !== 'Shift') this.#tabLeaves = event.key === 'Escape';
     if (this.#input.readOnly || event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;

@@ -1,7 +1,8 @@
 // Questions that need an answer, and news that needs none.
 import { h } from '../lib/dom.js';
 import { printable } from '../lib/format.js';
-import { notice } from './widgets.js';
+import { singly } from '../lib/timing.js';
+import { failure, notice } from './widgets.js';
 
 // ask resolves to the value of the chosen answer, or to "" if the dialog is dismissed.
 export function ask(title, body, answers) {
@@ -15,6 +16,14 @@ export function ask(title, body, answers) {
 export function showDialog(dialog) {
   const dismiss = () => dialog.close();
   addEventListener('hashchange', dismiss);
+  // The second half of a double click must not answer the question that the first has opened.
+  let pressed = false;
+  dialog.addEventListener('click', event => {
+    pressed ||= event.detail < 2;
+    if (pressed) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }, { capture: true });
   document.body.append(dialog);
   dialog.showModal();
   return new Promise(resolve => dialog.addEventListener('close', () => {
@@ -30,8 +39,13 @@ export function toast(tone, text) {
   setTimeout(() => shown.remove(), tone === 'bad' ? 10_000 : 5000);
 }
 
-export function toastFailure(error) {
-  if (error.name !== 'AbortError') toast('bad', error.message);
+// action returns a handler for a button. It runs work once at a time, and says why that fails.
+export const action = work => singly((...args) => work(...args).catch(tellFailure));
+
+// tellFailure shows a refusal that has reasons in a dialog, which gives time to read them. text is what their lines refer to.
+export function tellFailure(error, text) {
+  if (error.problems?.length > 0) return ask('Nothing was changed', failure(error, null, text), []);
+  return error.name === 'AbortError' || toast('bad', error.message);
 }
 
 export async function copy(text) {

@@ -25,3 +25,15 @@ const visible = text => text.replace(/\r$/, '').split('\t').map(printable).join(
 
 const row = line => h('.row', { class: line.change },
   h('span.at', line.before), h('span.at', line.after), h('span.sign', signs[line.change]), h('span', highlight(visible(line.text))));
+
+// hunksView shows the hunks of a unified diff. Lines before the first hunk's header have no numbers.
+export function hunksView(diff) {
+  let before = NaN, after = NaN;
+  return h('.diff', { tabindex: 0 }, h('div', diff.replace(/\n$/, '').split('\n').map((line, i) => {
+    const hunk = line.match(/^@@ -(\d+)\S* \+(\d+)/);
+    const change = { ' ': 'same', '+': 'added', '-': 'removed' }[line[0]];
+    if (hunk) [before, after] = [Number(hunk[1]), Number(hunk[2])];
+    if (!change) return (i > 0 || !hunk) && h('.gap', hunk ? '…' : printable(line));
+    return row({ change, text: line.slice(1), before: change === 'added' ? null : before++ || null, after: change === 'removed' ? null : after++ || null });
+  })));
+}

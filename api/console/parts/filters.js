@@ -3,8 +3,8 @@ import { fill, h } from '../lib/dom.js';
 import { onStatus } from '../lib/monitor.js';
 import { select } from './widgets.js';
 
-// ruleSelect offers the rules that run, and the chosen one even if it is gone.
-export function ruleSelect(chosen, choose, signal, any = 'All rules') {
+// ruleSelect offers the rules that run and fit, and the chosen one even if it is gone.
+export function ruleSelect(chosen, choose, signal, any = 'All rules', fits = () => true) {
   const element = select('Rule', [], chosen, choose);
   let known;
   const offer = ids => {
@@ -14,7 +14,7 @@ export function ruleSelect(chosen, choose, signal, any = 'All rules') {
     fill(element, [...new Set(['', present, ...ids].sort())].map(id => h('option', { value: id, selected: id === present }, id || any)));
   };
   offer([]);
-  onStatus(signal, ({ status }) => status && offer(status.rules.map(({ id }) => id)));
+  onStatus(signal, ({ status }) => status && offer(status.rules.map(({ id }) => id).filter(fits)));
   return element;
 }
 

@@ -1,8 +1,8 @@
 // What a check of a draft found: its problems and warnings, what saving does to state, and its tests.
 import { h } from '../lib/dom.js';
-import { counted, printable } from '../lib/format.js';
+import { count, counted, printable } from '../lib/format.js';
 import { icon } from './icons.js';
-import { card, health, message } from './widgets.js';
+import { card, health, message, notice } from './widgets.js';
 
 const shownFindings = 50;
 
@@ -29,8 +29,15 @@ export function fateOf({ state, reason }) {
   return { tone: 'info', title: 'A new rule', text: 'It starts with the next event after it is saved.' };
 }
 
-// findings takes the draft's fate, if it is worth saying, and a function that puts the cursor at a line and column.
-export function findings(check, fate, goTo) {
+export const fateNotice = ({ tone, title, text }) => notice(tone, h('b', `${title}. `), text);
+
+// listFates says what saving does to the lists in the text.
+export const listFates = lists => (lists ?? []).filter(({ state }) => state !== 'unchanged').map(({ name, state, size }) => (state === 'new'
+  ? { tone: 'info', title: 'A new list', text: `Saving creates ${name}, with ${counted(size, 'value')}. It then leaves this text, and is on the Lists page.` }
+  : { tone: 'warn', title: 'A list will be replaced', text: `Saving replaces all values of ${name} by the ${count(size)} here, for every rule that reads it.` }));
+
+// findings takes what saving would do, and a function that puts the cursor at a line and column.
+export function findings(check, fates, goTo) {
   const item = (tone, place, ...body) => h('li', { class: tone }, icon(tone), h('div', body),
     place?.line > 0 && h('button.plain', { onclick: () => goTo(place.line, place.column) }, `Line ${place.line}`));
   const placed = (tone, all) => all.slice(0, shownFindings).map(problem => item(tone, problem, message(problem.message)));
@@ -41,6 +48,6 @@ export function findings(check, fate, goTo) {
   });
   const untested = check.problems.length === 0 && tests.length === 0;
   return card('Checks', h('span', { role: 'status' }, health(verdict(check))), h('ul.findings',
-    placed('bad', check.problems), fate && item(fate.tone, null, h('b', `${fate.title}. `), fate.text), placed('warn', check.warnings), tests,
+    placed('bad', check.problems), placed('warn', check.warnings), fates.map(fate => item(fate.tone, null, h('b', `${fate.title}. `), fate.text)), tests,
     untested && item('info', null, 'No tests. Add ', h('code', 'tests:'), ' with some events and what to expect of them.')));
 }

@@ -1,6 +1,7 @@
 // The record that is open beside the feed, or on a narrow screen in its place.
 import { get, outlast } from '../lib/client.js';
 import { fill, h } from '../lib/dom.js';
+import { may } from '../lib/rights.js';
 import { link, ruleLink } from '../lib/route.js';
 import { latest } from '../lib/timing.js';
 import { copy } from './dialogs.js';
@@ -48,7 +49,7 @@ export class RecordPanel {
       canExplain(record) && [
         h('a.button.small.primary', { id: 'explain', href: explainLink(record) }, 'Explain'),
         h('a.button.small', { href: historyLink(record), title: 'All records of this rule and key' }, 'History'),
-        !record.shadow && h('button.small', { onclick: () => askForSilence(record) }, 'Silence'),
+        !record.shadow && may('silence', record.rule) && h('button.small', { onclick: () => askForSilence(record) }, 'Silence'),
       ],
       h('button.small', { 'aria-label': 'Copy the link', onclick: () => copy(location.href) }, icon('copy'), h('span.wide', 'Link')), this.#closer()));
   }

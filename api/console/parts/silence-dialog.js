@@ -2,12 +2,13 @@
 import { call, get } from '../lib/client.js';
 import { fill, h, patch } from '../lib/dom.js';
 import { clock, counted, keyText, printable, shorten } from '../lib/format.js';
+import { isNarrowed, may } from '../lib/rights.js';
 import { latest, sleep } from '../lib/timing.js';
 import { keyOfText } from '../lib/typed-key.js';
 import { showDialog, toast } from './dialogs.js';
 import { ruleSelect } from './filters.js';
 import { keyParts } from './record-view.js';
-import { failure, notice, onSubmit } from './widgets.js';
+import { failure, field, input, notice, onSubmit } from './widgets.js';
 
 const spans = ['30m', '2h', '8h', '1d', '7d'], usualSpan = '2h';
 const typingPause = 250, mostAlerts = 1000, namedAlerts = 3;
@@ -18,9 +19,6 @@ export async function askForSilence({ rule = '', key }) {
   await showDialog(new SilenceForm(rule, keyParts(key), closed.signal).dialog);
   closed.abort();
 }
-
-const field = (label, control, hint) => h('label.field', h('span', h('b', label), hint && h('span.quiet', ` ${hint}`)), control);
-const input = attributes => h('input', { spellcheck: 'false', autocomplete: 'off', autocapitalize: 'off', ...attributes });
 
 // labelsOf returns null unless the text is pairs of name=value with commas between them.
 function labelsOf(text) {
@@ -40,7 +38,7 @@ class SilenceForm {
 
   constructor(rule, key, signal) {
     [this.#givenKey, this.#signal, this.#nextPreview] = [key, signal, latest(signal)];
-    this.#rule = ruleSelect(rule, null, signal, 'Any rule');
+    this.#rule = ruleSelect(may('silence', rule) ? rule : '', null, signal, isNarrowed() ? 'Choose a rule' : 'Any rule', id => may('silence', id));
     this.#key = input({ name: 'key', class: 'mono', value: keyText(key), placeholder: 'Any key' });
     (rule ? this.#comment : this.#rule).autofocus = true;
     this.dialog = h('dialog.silence', { 'aria-label': 'New silence' }, h('h2', 'New silence'), h('form', onSubmit(() => this.#submit()),
@@ -69,6 +67,7 @@ class SilenceForm {
     const key = this.#key.value === keyText(this.#givenKey) ? this.#givenKey : await keyOfText(this.#key.value, exists);
     const [rule, labels] = [this.#rule.value, labelsOf(this.#labels.value)];
     if (!labels) return { missing: 'Write labels as name=value, with commas between them.' };
+    if (!rule && isNarrowed()) return { missing: 'Choose a rule, since this token may silence only some.' };
     if (!rule && key.length + Object.keys(labels).length === 0) return { missing: 'Choose a rule, or give a key or a label.' };
     return { rule, key, labels };
   }

@@ -1,4 +1,4 @@
-// The rules that a new one can start from. Each passes its test, and has no warning but that the feature has no reader yet.
+// The rules that a new one can start from. Each passes its test, and has no warning but of fields that the source lacks, or a missing reader.
 import { h } from '../lib/dom.js';
 import { link } from '../lib/route.js';
 import { highlight } from './highlight.js';
@@ -140,6 +140,8 @@ tests:
 }];
 
 const gistOf = text => text.match(/^(?:key|pattern):.*?(?=\n(?:timeouts|skip|emit|tests):)/ms)[0];
+
+export const blank = { name: 'blank', text: '' };
 
 export const templateChoices = () => h('.templates', templates.map(({ name, title, about, text }) =>
   h('a.card', { href: link('new', { template: name }) }, h('h2', title), h('p.quiet', about),

@@ -1,11 +1,13 @@
-// The bar above every page: the present section, the service's state, the theme and signing out.
+// The bar above every page: the present section, the service's state, the theme, and who is signed in.
 import { fill, h, patch } from '../lib/dom.js';
 import { compact, printable } from '../lib/format.js';
 import { sinkHealth } from '../lib/health.js';
 import { onStatus, reporting, serviceTrouble, total } from '../lib/monitor.js';
+import { caller, isNarrowed } from '../lib/rights.js';
 import { browserStorage } from '../lib/storage.js';
+import { ask } from './dialogs.js';
 import { icon } from './icons.js';
-import { badge, health, notice } from './widgets.js';
+import { badge, facts, health, notice } from './widgets.js';
 
 const root = document.documentElement;
 root.dataset.theme = browserStorage.get('theme') ?? 'system';
@@ -23,11 +25,21 @@ export function markSection(section) {
 
 const tool = (name, label, onclick) => h('button.ghost', { title: label, 'aria-label': label, onclick }, icon(name));
 
+function showRights() {
+  const names = all => h('.toolbar', all.map(name => h('code', name)));
+  ask(`Signed in as ${printable(caller.name)}`, [
+    facts([['May', names(caller.can)], ['Edits and silences only', isNarrowed() && names(caller.rules)]]),
+    h('p.quiet', 'The console offers only what this token may do. Its changes are in the audit trail under this name.'),
+  ], []);
+}
+
+const who = () => h('button.ghost', { id: 'caller', title: 'What this token may do', onclick: showRights }, icon('person'), h('span.clip', printable(caller.name)));
+
 export function showTools(signal, signOut) {
   const state = h('span');
   root.classList.remove('stale');
   const outage = fill(document.getElementById('outage'));
-  fill(document.getElementById('tools'), state, tool('theme', 'Switch between light and dark', switchTheme), signOut && tool('leave', 'Sign out', signOut));
+  fill(document.getElementById('tools'), state, signOut && who(), tool('theme', 'Switch between light and dark', switchTheme), signOut && tool('leave', 'Sign out', signOut));
   onStatus(signal, monitor => {
     const { status, error, overdue } = monitor;
     const stale = Boolean(error || overdue);

@@ -1,6 +1,6 @@
 // The small pieces that every page is made of. A tone is good, warn, bad, info or muted.
 import { h } from '../lib/dom.js';
-import { clock, printable } from '../lib/format.js';
+import { clock, printable, shorten } from '../lib/format.js';
 import { icon } from './icons.js';
 
 export const badge = (tone, text, title) => h('span.badge', { class: tone, title }, text);
@@ -23,11 +23,13 @@ export const message = text => printable(text).split(/`([^`]+)`/).map((part, i) 
 
 export const empty = (title, advice, ...more) => h('.empty', h('strong', title), h('p', advice), more);
 
-// failure shows an error with the places that it names. A request that was given up shows nothing.
-export function failure(error, retry) {
+// failure shows an error with the places that it names, and quotes those of a text. A request that was given up shows nothing.
+export function failure(error, retry, text) {
   if (error.name === 'AbortError') return null;
   if (error.status === undefined) reportError(error); // the console's own fault, and not an answer of the API
-  const problems = (error.problems ?? []).map(p => h('li', p.line > 0 && `Line ${p.line}: `, message(p.message)));
+  const lines = text?.split('\n') ?? [];
+  const problems = (error.problems ?? []).map(p => h('li', p.line > 0 && `Line ${p.line}: `, message(p.message),
+    lines[p.line - 1] && h('pre.code', shorten(printable(lines[p.line - 1].trim()), 300))));
   return notice('bad', h('p.sentence', printable(error.message)), problems.length > 0 && h('ul', problems),
     retry && h('button.small', { onclick: retry }, 'Try again'));
 }
@@ -44,6 +46,13 @@ export const table = (columns, rows, idOf) => h('.scroll', h('table',
   h('thead', h('tr', columns.map(c => h('th', { class: c.class, scope: 'col', 'aria-sort': c.sorted }, c.title)))),
   h('tbody', rows.map(row => h('tr', { 'data-id': idOf?.(row) }, columns.map(c => h('td', { class: c.class }, c.cell(row))))))));
 
+// pager turns pages that are found by cursors. cursors has where each page so far began, and turn gets them as they are to be.
+// A button that leads nowhere is not disabled, since it would lose the focus.
+export function pager([back, on], cursors, next, turn) {
+  const button = (text, to) => h('button.small', { 'aria-disabled': !to && 'true', onclick: () => to && turn(to) }, text);
+  return Boolean(next || cursors.length > 1) && [button(back, cursors.length > 1 && cursors.slice(0, -1)), button(on, next && [...cursors, next])];
+}
+
 // select takes options of [value, text].
 export const select = (label, options, chosen, choose) =>
   h('select', { 'aria-label': label, onchange: event => choose?.(event.target.value) },
@@ -51,6 +60,9 @@ export const select = (label, options, chosen, choose) =>
 
 export const searchBox = (label, value, change) => h('label.search', icon('search'),
   h('input', { type: 'search', value, placeholder: label, 'aria-label': label, spellcheck: 'false', oninput: event => change(event.target.value) }));
+
+export const field = (label, control, hint) => h('label.field', h('span', h('b', label), hint && h('span.quiet', ` ${hint}`)), control);
+export const input = attributes => h('input', { spellcheck: 'false', autocomplete: 'off', autocapitalize: 'off', ...attributes });
 
 // onSubmit keeps the browser from sending a form itself.
 export const onSubmit = action => ({
@@ -63,8 +75,8 @@ export const onSubmit = action => ({
 const spans = [['15m', 'Last 15 minutes'], ['1h', 'Last hour'], ['6h', 'Last 6 hours'], ['24h', 'Last 24 hours'], ['7d', 'Last 7 days'], ['30d', 'Last 30 days']];
 
 // sinceSelect offers the usual stretches of history, and the chosen one if it is none of them.
-export function sinceSelect(chosen) {
+export function sinceSelect(chosen, choose) {
   const stretch = chosen === 'all' ? 'All history' : `Last ${chosen}`;
   const own = [chosen, Number.isNaN(Date.parse(chosen)) ? stretch : `Since ${clock(chosen)}`];
-  return select('How far back', spans.some(([value]) => value === chosen) ? spans : [own, ...spans], chosen);
+  return select('How far back', spans.some(([value]) => value === chosen) ? spans : [own, ...spans], chosen, choose);
 }

@@ -166,12 +166,14 @@ func (s *Set) Status(r *Rule, p *plan.Plan, frontier int64, unseen func(*event.F
 		return status
 	}
 	inner := s.Status(s.Rule(before.ID), p, frontier, unseen)
-	if status.Errors == 0 {
-		status.LastError, status.LastErrorEvent = inner.LastError, inner.LastErrorEvent
+	if status.LastError == "" || inner.LastErrorTime.After(status.LastErrorTime) {
+		status.LastError, status.LastErrorEvent, status.LastErrorTime = inner.LastError, inner.LastErrorEvent, inner.LastErrorTime
 	}
 	status.Events, status.UnseenFields = inner.Events, inner.UnseenFields
 	status.Errors += inner.Errors
 	status.Dropped += inner.Dropped
+	status.EarlierErrors += inner.EarlierErrors
+	status.EarlierDropped += inner.EarlierDropped
 	status.Attempts += inner.Attempts
 	status.Held += inner.Held
 	status.Keys += inner.Keys

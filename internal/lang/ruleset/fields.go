@@ -2,6 +2,7 @@ package ruleset
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/rule"
@@ -26,10 +27,22 @@ func SourceFields(r rule.Rule) []*event.Field {
 	return setOf(r).compiled(r.ID).Parts()[0].EventFields
 }
 
-// RecordFields returns the fields that the records have which a valid rule reads. Its inputs are among others.
+// RecordFields returns the fields of the records that a valid rule reads, as it would name them. Its inputs are among others.
 func RecordFields(r rule.Rule, others []rule.Rule) []string {
 	s := setOf(append(slices.Clip(others), r)...)
-	return s.recordFields(s.compiled(r.ID))
+	reader := s.compiled(r.ID)
+	fields := s.recordFields(reader)
+	if reader.Query == nil {
+		return fields
+	}
+	for i, name := range fields {
+		column, isColumn := strings.CutPrefix(name, "data.")
+		if !isColumn {
+			column = "_record." + name
+		}
+		fields[i] = column
+	}
+	return fields
 }
 
 // WarningAt returns a warning at the place where a rule most likely reads a field.

@@ -11,7 +11,6 @@ import (
 	"github.com/cepd/cepd/internal/lang/ruleset"
 	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/model"
-	"github.com/cepd/cepd/internal/text/quantity"
 	"github.com/cepd/cepd/pattern"
 	"github.com/cepd/cepd/rules"
 )
@@ -43,7 +42,7 @@ func (a *Analyzer) unknownFields(ctx context.Context, state *catalog.State, set 
 			if meant != "" {
 				advice = "did you mean " + meant + "?"
 			}
-			message := fmt.Sprintf("none of %s of the source %s has %s; %s", quantity.Count(events, "sampled event", "sampled events"), draft.Source, field, advice)
+			message := fmt.Sprintf("%s is in no event of the source %s (%d sampled); %s", field, draft.Source, events, advice)
 			warnings[draft.ID], left = append(warnings[draft.ID], ruleset.WarningAt(draft, field.String(), message)), left-1
 			if left == 0 {
 				return warnings
