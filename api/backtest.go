@@ -72,6 +72,10 @@ func (run *longRun) end(err error) error {
 
 // writeLine flushes every line but a record. Records go out when the buffer fills, or with the next line of progress.
 func (run *longRun) writeLine(line BacktestLine) error {
+	return writeLine(run, line, line.Record == nil)
+}
+
+func writeLine[Line BacktestLine | SQLLine](run *longRun, line Line, flush bool) error {
 	if run.lines == nil {
 		run.w.Header().Set("Content-Type", jsonLines)
 		run.w.Header().Set("X-Accel-Buffering", "no") // for proxies
@@ -80,7 +84,7 @@ func (run *longRun) writeLine(line BacktestLine) error {
 	}
 	writeBy(run.w, time.Now().Add(frameTimeout))
 	defer writeBy(run.w, time.Time{})
-	if err := run.lines.Encode(line); err != nil || line.Record != nil {
+	if err := run.lines.Encode(line); err != nil || !flush {
 		return err
 	}
 	return http.NewResponseController(run.w).Flush()

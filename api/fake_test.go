@@ -27,7 +27,7 @@ type fake struct {
 }
 
 func (f *fake) service() Service {
-	return Service{Monitor: f, Events: f, Records: f, Alerts: f, Silences: f, Rules: f, Lists: f, Entries: f, Checkpoints: f, Analysis: f, Audit: f}
+	return Service{Monitor: f, Events: f, Records: f, Alerts: f, Silences: f, Rules: f, Lists: f, Entries: f, Checkpoints: f, Analysis: f, Queries: f, Audit: f}
 }
 
 // request sends "METHOD PATH" to a server for the fake. header holds pairs of a name and a value.
@@ -141,6 +141,13 @@ func (f *fake) Check(_ context.Context, draft Draft) (Check, error) {
 func (f *fake) Explain(_ context.Context, q ExplainQuery) (Explanation, error) {
 	f.explained = q
 	return Explanation{Rule: q.ID}, f.called("Explain", q.ID, q.Key, q.Limit)
+}
+
+func (f *fake) SQL(_ context.Context, q SQLQuery, write func(SQLLine) error) error {
+	if err := f.called("SQL", q.Text, q.Source, q.EndAtLastEvent, q.Limit, q.PlanOnly); err != nil {
+		return err
+	}
+	return write(SQLLine{Row: []byte(`{"a":"<"}`)})
 }
 
 func (f *fake) Backtest(_ context.Context, q BacktestQuery) (Backtest, error) {

@@ -545,6 +545,33 @@ paths:
             application/jsonl:
               schema: {type: string}
         default: {$ref: "#/components/responses/Error"}
+  /v1/sql:
+    post:
+      operationId: sql
+      x-right: edit
+      summary: The rows of a query over the stored events. Closing the connection cancels it.
+      parameters:
+        - $ref: "#/components/parameters/Since"
+        - {name: source, in: query, description: The source that the table events stands for., schema: {type: string}}
+        - name: end
+          in: query
+          description: With inf, the windows and matches that are open at the newest event give their rows. With last-event they do not.
+          schema: {type: string, enum: [inf, last-event], default: inf}
+        - {name: limit, in: query, description: The most rows to give. By default all are given., schema: {type: integer, minimum: 1}}
+        - {name: plan, in: query, description: "Asks for only the first line, and reads no events.", schema: {type: boolean}}
+      requestBody:
+        required: true
+        description: The query, of up to 64 KiB.
+        content:
+          "*/*":
+            schema: {type: string}
+      responses:
+        "200":
+          description: JSON Lines, each of which is a SQLLine.
+          content:
+            application/jsonl:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Error"}
   /v1/reload:
     post:
       operationId: reload
@@ -830,7 +857,7 @@ components:
         400 bad input; 401 no valid token; 403 a missing right, or a foreign Host or Origin;
         404 no such rule or list; 409 a file owns it, a rule
         uses the list, or a source would read its own records; 412 the ETag differs; 413 too large; 415 a Content-Encoding;
-        429 two backtests or explanations are running; 503 NATS failed.
+        429 two backtests, queries or explanations are running; 503 NATS failed.
       content:
         application/problem+json:
           schema:
@@ -1380,6 +1407,35 @@ components:
         suppressedUntil: {$ref: "#/components/schemas/Time"}
         watermark: {$ref: "#/components/schemas/Time"}
         summary: {$ref: "#/components/schemas/Texts"}
+    SQLLine:
+      type: object
+      description: It has one field. The first line has query, and the last has result or error.
+      properties:
+        query:
+          type: object
+          required: [source, columns, plan]
+          properties:
+            source: {type: string}
+            columns: {type: array, description: "In the order of the SELECT. * stands for the fields of each row's event.", items: {type: string}}
+            plan: {type: string, description: "The stages, as lines of text."}
+            warnings: {$ref: "#/components/schemas/Problems"}
+        progress:
+          type: object
+          properties:
+            read: {type: integer}
+            total: {type: integer}
+            matches: {type: integer, description: The rows so far.}
+        row: {type: object, additionalProperties: true}
+        result:
+          type: object
+          required: [history, rows, open, incomplete, notes]
+          properties:
+            history: {$ref: "#/components/schemas/History"}
+            rows: {type: integer}
+            open: {type: integer, description: How many of the last rows are of windows and matches that were still open at the newest event.}
+            incomplete: {type: boolean, description: "A limit has kept rows back, or events from them."}
+            notes: {$ref: "#/components/schemas/Texts"}
+        error: {type: string}
     History:
       type: object
       required: [source, messages, late, invalid, duplicates]

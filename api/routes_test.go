@@ -47,6 +47,7 @@ var routeCases = []struct{ route, body, call, reply string }{
 	{"POST /v1/explain?rule=a&key=x&key=y", "", "Explain a [x y] 200", `{"rule":"a",`},
 	{"POST /v1/explain?rule=a&limit=1000", "", "Explain a [] 1000", `{"rule":"a",`},
 	{"POST /v1/backtest?rule=a", "", "Backtest a []", `{"sources":`},
+	{"POST /v1/sql?source=s&end=last-event&limit=5&plan", "text", "SQL text s true 5 true", `{"row":{"a":"<"}}`},
 	{"GET /v1/rules/a/keys?key=x/y&key=", "", `Key a ["x/y" ""]`, `"summary":["nothing"]`},
 	{"GET /v1/rules/a/keys/x%2Fy/b%20c/d", "", `Key a ["x/y" "b c/d"]`, `"summary":["nothing"]`},
 	{"GET /v1/rules/a/steps", "", "Steps a", `"name":"first","min":1,"max":1,"reached":3,"open":2}],"within":"1h"`},
@@ -96,6 +97,7 @@ func TestBadParametersAreRefusedBeforeTheServiceIsCalled(t *testing.T) {
 		"GET /v1/records/stream?limit=1", "DELETE /v1/rules/a?prune", "PUT /v1/lists/l?dryRun&dryRun", "POST /v1/check?rule=a.b",
 		"POST /v1/explain?limit=1001", "POST /v1/explain?until=1h", "POST /v1/explain?since=yesterday", "POST /v1/explain?rule=a&rule=b",
 		"POST /v1/backtest?since=2262-01-01T00:00:00Z", "POST /v1/backtest?records=1", "POST /v1/backtest?progress=no",
+		"POST /v1/sql?end=now", "POST /v1/sql?limit=0",
 	}
 	for _, c := range routeCases {
 		path, _, _ := strings.Cut(c.route, "?")

@@ -118,6 +118,9 @@ func (h handlers) route(routes routes) {
 	if h.Analysis != nil {
 		h.routeAnalysis(routes)
 	}
+	if h.Queries != nil {
+		h.routeQueries(routes)
+	}
 	if h.Checkpoints != nil {
 		admin.With(parameters()).Post("/v1/checkpoints", answerJSON(h.postCheckpoint))
 		admin.With(parameters()).Post("/v1/savepoints", answer(h.postSavepoint))

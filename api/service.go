@@ -23,6 +23,7 @@ type Service struct {
 	Entries     Entries
 	Checkpoints Checkpoints
 	Analysis    Analysis
+	Queries     Queries
 	Audit       Audit
 	// Metrics answers GET /metrics.
 	Metrics http.Handler

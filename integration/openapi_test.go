@@ -1,6 +1,8 @@
 package integration
 
 import (
+	"cmp"
+	"encoding/json"
 	"io"
 	"net/http"
 	"strings"
@@ -37,11 +39,25 @@ func newContract(s *service) contract {
 			}
 		}
 	}
+	openapi3filter.RegisterBodyDecoder("application/jsonl", func(body io.Reader, _ http.Header, _ *openapi3.SchemaRef, _ openapi3filter.EncodingFn) (any, error) {
+		return checkSQLLines(document.Components.Schemas["SQLLine"], body)
+	})
 	c.router, err = legacy.NewRouter(document)
 	if err != nil {
 		s.t.Fatal(err)
 	}
 	return c
+}
+
+func checkSQLLines(schema *openapi3.SchemaRef, body io.Reader) (string, error) {
+	forbidUndescribedFields(schema)
+	text, err := io.ReadAll(body)
+	for line := range strings.Lines(string(text)) {
+		var value any
+		err = cmp.Or(err, json.Unmarshal([]byte(line), &value))
+		err = cmp.Or(err, schema.Value.VisitJSON(value))
+	}
+	return string(text), err
 }
 
 // forbidUndescribedFields is for the test alone: clients must allow for fields that a newer cepd adds.
@@ -126,6 +142,8 @@ func TestRealRepliesAreWhatOpenAPISays(t *testing.T) {
 	c.try(200, "POST /v1/check", "id: [")
 	c.try(200, "POST /v1/backtest?since=1h", cashOutRule("f", 300))
 	c.try(200, "POST /v1/backtest?rule=f", "")
+	c.try(200, "POST /v1/sql?since=1h&end=inf&limit=2", "SELECT * FROM events")
+	c.try(400, "POST /v1/sql", "SELECT")
 	c.try(200, "POST /v1/explain?rule=f&key=c1", "")
 	c.try(200, "POST /v1/explain?rule=w&key=c1&key=c1", "")
 	c.try(200, "POST /v1/explain?key=c1", "{id: n, key: card, window: {sliding: 1d}, aggregate: {n: count()}, having: n > 1}")

@@ -88,10 +88,22 @@ func (f *backtestFlags) backtest(cmd *cobra.Command, paths []string) error {
 	return backtest.WriteText(out, result)
 }
 
+func newHistoryBar(cmd *cobra.Command, mayDraw bool) *progressbar.ProgressBar {
+	return progressbar.NewOptions64(1, progressbar.OptionSetWriter(cmd.ErrOrStderr()), progressbar.OptionShowCount(),
+		progressbar.OptionSetWidth(20), progressbar.OptionSetVisibility(mayDraw && isTerminal(cmd.ErrOrStderr())))
+}
+
+func drawProgress(bar *progressbar.ProgressBar, found string, now model.Progress) {
+	if now.Total > 0 {
+		bar.ChangeMax64(int64(now.Total))
+		bar.Describe(fmt.Sprintf("%s: %d", found, now.Matches))
+		_ = bar.Set64(int64(now.Read))
+	}
+}
+
 // followBacktest writes the records as they come, and draws a progress bar if mayDraw is set and there is a terminal.
 func followBacktest(cmd *cobra.Command, body io.Reader, mayDraw bool) (result model.Backtest, err error) {
-	bar := progressbar.NewOptions64(1, progressbar.OptionSetWriter(cmd.ErrOrStderr()), progressbar.OptionShowCount(),
-		progressbar.OptionSetWidth(20), progressbar.OptionSetVisibility(mayDraw && isTerminal(cmd.ErrOrStderr())))
+	bar := newHistoryBar(cmd, mayDraw)
 	records := bufio.NewWriter(cmd.OutOrStdout())
 	defer func() {
 		_ = bar.Clear() // errors in drawing are no reason to fail
@@ -106,10 +118,8 @@ func followBacktest(cmd *cobra.Command, body io.Reader, mayDraw bool) (result mo
 			return result, errors.New(printable.Text(line.Error))
 		case line.Result != nil:
 			return *line.Result, nil
-		case line.Progress != nil && line.Progress.Total > 0:
-			bar.ChangeMax64(int64(line.Progress.Total))
-			bar.Describe(fmt.Sprintf("matches: %d", line.Progress.Matches))
-			_ = bar.Set64(int64(line.Progress.Read))
+		case line.Progress != nil:
+			drawProgress(bar, "matches", *line.Progress)
 		case line.Record != nil:
 			if _, err := records.Write(append(line.Record, '\n')); err != nil {
 				return result, fmt.Errorf("write records: %w", err)

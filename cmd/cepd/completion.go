@@ -21,6 +21,7 @@ var flagWords = map[string][]string{
 	"since":            {"1h", "24h", "7d", "all"},
 	"end":              {"inf", "last-event"},
 	"format":           {"json", "csv"},
+	"output":           {"table", "json", "csv"},
 	"encoding":         {"utf-8", "utf-16le", "utf-16be", "windows-1252"},
 	"delimiter":        {"tab"},
 	"decimal":          {"point", "comma"},

@@ -9,7 +9,7 @@ import (
 	"github.com/cepd/cepd/internal/files/input"
 )
 
-// jobFlags are the flags of the commands that run a batch job over files: run and explain.
+// jobFlags are the flags of the commands that run a batch job over files: run, sql and explain.
 type jobFlags struct {
 	source, end                          string
 	format, encoding, delimiter, decimal string

@@ -18,19 +18,27 @@ import (
 
 // openJob returns a job that lacks only its engine and its output, and the settings for that engine.
 // The rule's id, if given, picks the source. The caller must call closeFiles, even after an error.
-func (f *jobFlags) openJob(cmd *cobra.Command, paths []string, ruleID string) (job batch.Job, settings engine.Config, err error) {
+func (f *jobFlags) openJob(cmd *cobra.Command, paths []string, ruleID string) (batch.Job, engine.Config, error) {
+	return f.openJobWith(cmd, paths, func() (engine.Config, error) { return f.engineConfig(cmd, ruleID) })
+}
+
+// openJobWith is openJob for the settings that load returns.
+func (f *jobFlags) openJobWith(cmd *cobra.Command, paths []string, load func() (engine.Config, error)) (job batch.Job, settings engine.Config, err error) {
 	job.Input, err = f.inputOptions()
 	if err != nil {
 		return job, settings, err
 	}
-	if !slices.Contains([]string{"", "inf", "last-event"}, f.end) {
-		return job, settings, usageErrorf("--end: write inf or last-event")
+	if err := f.checkEnd(); err != nil {
+		return job, settings, err
 	}
 	job.EndAtLastEvent = f.end == "last-event"
-	settings, err = f.engineConfig(cmd, ruleID)
+	settings, err = load()
 	if err != nil {
 		return job, settings, err
 	}
+	settings.FixedRules = true
+	// Files have no subjects: each file is a lane, and there are no partitions.
+	settings.Time.Lanes, settings.Partition = nil, engine.Partition{}
 	job.Input.Limits = settings.Limits
 	if i := slices.Index(paths, "-"); i >= 0 && slices.Contains(paths[i+1:], "-") {
 		return job, settings, usageErrorf("standard input can be read only once")
@@ -55,6 +63,13 @@ func (f *jobFlags) openJob(cmd *cobra.Command, paths []string, ruleID string) (j
 		settings.Time.Idle = engine.Forever
 	}
 	return job, settings, nil
+}
+
+func (f *jobFlags) checkEnd() error {
+	if !slices.Contains([]string{"", "inf", "last-event"}, f.end) {
+		return usageErrorf("--end: write inf or last-event")
+	}
+	return nil
 }
 
 func closeFiles(job batch.Job) {
@@ -120,9 +135,6 @@ func (f *jobFlags) engineConfig(cmd *cobra.Command, ruleID string) (engine.Confi
 	if len(settings.Rules) == 0 {
 		return engine.Config{}, fmt.Errorf("found no rule for the source %s in %q", source.Name, c.Rules)
 	}
-	settings.FixedRules = true
-	// Files have no subjects: each file is a lane, and there are no partitions.
-	settings.Time.Lanes, settings.Partition = nil, engine.Partition{}
 	return settings, nil
 }
 

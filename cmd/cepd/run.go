@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/files/batch"
 	"github.com/cepd/cepd/internal/files/heap"
 )
 
@@ -31,15 +32,21 @@ func (f *jobFlags) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
+	_, err = runToOutput(cmd, job, settings)
+	return err
+}
+
+// runToOutput runs an open job, with its records on standard output and its summary on standard error.
+func runToOutput(cmd *cobra.Command, job batch.Job, settings engine.Config) (summary batch.Summary, err error) {
 	defer heap.Limit(settings.Limits.StateBytes, 1)()
 	job.Engine, err = engine.New(settings)
 	if err != nil {
-		return err
+		return summary, err
 	}
 	job.Output = cmd.OutOrStdout()
-	summary, err := runJob(cmd, &job)
+	summary, err = runJob(cmd, &job)
 	if err == nil || summary.Status.Messages > 0 {
 		cmd.PrintErr(summary)
 	}
-	return jobError(job, summary, err)
+	return summary, jobError(job, summary, err)
 }

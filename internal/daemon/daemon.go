@@ -87,10 +87,11 @@ func (d *Daemon) open(ctx context.Context, options host.Options) (err error) {
 // serve answers HTTP requests and calls of Reload until ctx ends.
 func (d *Daemon) serve(ctx context.Context, c config.Config, log *slog.Logger) error {
 	h := d.host
+	analyzer := analysis.New(c, h)
 	service := api.Service{
 		Monitor: h, Events: h, Records: h, Alerts: h, Silences: h.Silences(), Checkpoints: h, Lists: h.Catalog(), Audit: h.Catalog(),
 		Rules:   reloadingRules{Catalog: h.Catalog(), host: h, config: c, tokens: d.web.access.Tokens},
-		Entries: h.Entries(), Analysis: analysis.New(c, h), Metrics: metrics.Handler(h.LocalStatus),
+		Entries: h.Entries(), Analysis: analyzer, Queries: analyzer, Metrics: metrics.Handler(h.LocalStatus),
 		RuleFileBytes: c.Limits.Rules.FileBytes, ListBytes: c.Limits.Rules.ListBytes,
 	}
 	group, ctx := errgroup.WithContext(ctx)

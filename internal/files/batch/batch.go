@@ -31,6 +31,10 @@ type Job struct {
 	Input  input.Options
 	// Output gets the records, one a line.
 	Output io.Writer
+	// NewEncoder, if set, gives the records another form.
+	NewEncoder func(io.Writer) Encoder
+	// Query is the id of the rule that the summary is to call the query, if any.
+	Query string
 	// EndAtLastEvent stops time at the newest event, in place of letting every deadline pass.
 	EndAtLastEvent bool
 	// Silence lets time move while the input has nothing to read.
@@ -55,7 +59,7 @@ func (j Job) Run(ctx context.Context) (Summary, error) {
 	defer cancel()
 	j.Input.Fields = j.Engine.Fields()
 	source := newSource(j.Engine, j.Files, j.Input)
-	out := newOutput(j.Output, cancel)
+	out := newOutput(j.encoder(), cancel)
 	(*core.Pipeline)(j.Engine).SetFlush(out.sendPiece)
 
 	err := j.apply(ctx, j.prepare(ctx, source), out)
@@ -69,7 +73,7 @@ func (j Job) Run(ctx context.Context) (Summary, error) {
 	if writeErr := out.close(); writeErr != nil {
 		err = writeErr
 	}
-	return Summary{Status: j.Engine.Status(), Elapsed: time.Since(began), FirstInvalid: out.firstInvalid, Notes: source.notes(), bursting: out.bursting}, err
+	return Summary{Status: j.Engine.Status(), Elapsed: time.Since(began), FirstInvalid: out.firstInvalid, Notes: source.notes(), bursting: out.bursting, query: j.Query}, err
 }
 
 // pipeline passes tasks around: read has the filled ones in input order, and free has the ones to fill again.

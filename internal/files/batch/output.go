@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/record"
@@ -15,6 +14,20 @@ const (
 	outputBytes   = 256 << 10
 	outputBatches = 4
 )
+
+// Encoder writes records in some form. Flush is called when no record is waiting, and Close after the last.
+type Encoder interface {
+	Encode(engine.Record) error
+	Flush() error
+	Close() error
+}
+
+func (j Job) encoder() Encoder {
+	if j.NewEncoder != nil {
+		return j.NewEncoder(j.Output)
+	}
+	return lines{bufio.NewWriterSize(j.Output, outputBytes)}
+}
 
 // output writes records on a goroutine of its own, and flushes whenever it has caught up.
 type output struct {
@@ -27,11 +40,11 @@ type output struct {
 }
 
 // newOutput starts the writer, which calls failed if it cannot go on.
-func newOutput(w io.Writer, failed func()) *output {
+func newOutput(w Encoder, failed func()) *output {
 	o := &output{batches: make(chan []engine.Record, outputBatches), done: make(chan struct{}), bursting: map[string]bool{}}
 	go func() {
 		defer close(o.done)
-		if err := o.write(bufio.NewWriterSize(w, outputBytes)); err != nil {
+		if err := o.write(w); err != nil {
 			o.err = fmt.Errorf("write records: %w", err)
 			failed()
 		}
@@ -65,7 +78,7 @@ func (o *output) close() error {
 	return o.err
 }
 
-func (o *output) write(w *bufio.Writer) error {
+func (o *output) write(w Encoder) error {
 	for records := range o.batches {
 		for _, r := range records {
 			if r.Kind == engine.Invalid && o.firstInvalid == "" {
@@ -74,7 +87,7 @@ func (o *output) write(w *bufio.Writer) error {
 			if r.Kind == engine.Overflow && isOfBurst(r) {
 				o.bursting[r.Name] = true
 			}
-			if err := writeLine(w, r.JSON); err != nil {
+			if err := w.Encode(r); err != nil {
 				return err
 			}
 		}
@@ -85,16 +98,21 @@ func (o *output) write(w *bufio.Writer) error {
 			return err
 		}
 	}
-	return w.Flush()
+	return w.Close()
 }
 
-// writeLine keeps a line that fits the buffer in one write, so that nothing else on a terminal lands inside it.
+// lines writes each record as a line.
+type lines struct{ *bufio.Writer }
+
+func (w lines) Close() error { return w.Flush() }
+
+// Encode keeps a line that fits the buffer in one write, so that nothing else on a terminal lands inside it.
 // A bufio.Writer keeps its first error, so the last call returns any error of the others.
-func writeLine(w *bufio.Writer, line []byte) error {
-	if len(line) >= w.Available() {
+func (w lines) Encode(r engine.Record) error {
+	if len(r.JSON) >= w.Available() {
 		_ = w.Flush()
 	}
-	_, _ = w.Write(line)
+	_, _ = w.Write(r.JSON)
 	return w.WriteByte('\n')
 }
 

@@ -24,6 +24,8 @@ type Summary struct {
 	Notes []string
 	// bursting has the ids of the rules that lost records to the burst limit.
 	bursting map[string]bool
+	// query is Job.Query.
+	query string
 }
 
 // AllInvalid reports whether there was input, and none of it an event.
@@ -38,7 +40,11 @@ func (s Summary) String() string {
 		lines = append(lines, "first invalid event, at "+s.FirstInvalid)
 	}
 	if s.Status.Late > 0 {
-		lines = append(lines, "late events reach only windows with allowedLateness; a larger --out-of-orderness, or inf, takes them in")
+		fate := "reach only windows with allowedLateness"
+		if s.query != "" {
+			fate = "are in no row"
+		}
+		lines = append(lines, "late events "+fate+"; a larger --out-of-orderness, or inf, takes them in")
 	}
 	if s.Status.Duplicates > 0 {
 		lines = append(lines, "dedupe dropped "+quantity.Count(s.Status.Duplicates, "retry", "retries"))
@@ -70,19 +76,29 @@ func (s Summary) counts() string {
 		}
 	}
 	rate := float64(s.Status.Messages) / max(s.Elapsed, time.Microsecond).Seconds()
-	return fmt.Sprintf("%s, %s, %s, %d late, %d invalid in %.2f s (%.0f events/s)",
-		quantity.Count(s.Status.Messages, "event", "events"), quantity.Count(matches, "match", "matches"),
-		quantity.Count(timeouts, "timeout", "timeouts"), s.Status.Late, s.Status.Invalid, s.Elapsed.Seconds(), rate)
+	found := quantity.Count(matches, "match", "matches") + ", " + quantity.Count(timeouts, "timeout", "timeouts")
+	if s.query != "" {
+		found = quantity.Count(matches, "row", "rows")
+	}
+	return fmt.Sprintf("%s, %s, %d late, %d invalid in %.2f s (%.0f events/s)",
+		quantity.Count(s.Status.Messages, "event", "events"), found, s.Status.Late, s.Status.Invalid, s.Elapsed.Seconds(), rate)
 }
 
 func (s Summary) warnings(r engine.RuleStatus) (lines []string) {
+	name, failure, quoting, seeRecords := "rule "+r.ID, "condition error", "event[%q]", ", as its overflow records say"
+	if s.query != "" {
+		seeRecords = ""
+	}
+	if r.ID == s.query {
+		name, failure, quoting = "query", "error", "`%s`"
+	}
 	warn := func(format string, args ...any) {
-		lines = append(lines, "rule "+r.ID+": "+fmt.Sprintf(format, args...))
+		lines = append(lines, name+": "+fmt.Sprintf(format, args...))
 	}
 	if len(r.UnseenFields) > 0 && s.Status.Messages > s.Status.Invalid {
 		hint := ""
 		if i := slices.IndexFunc(r.UnseenFields, func(name string) bool { return strings.Contains(name, ".") }); i >= 0 {
-			hint = fmt.Sprintf(", or write event[%q] if the dot is part of a name", r.UnseenFields[i])
+			hint = fmt.Sprintf(", or write "+quoting+" if the dot is part of a name", r.UnseenFields[i])
 		}
 		warn("no event had %s; check the spelling%s", strings.Join(r.UnseenFields, ", "), hint)
 	}
@@ -90,18 +106,18 @@ func (s Summary) warnings(r engine.RuleStatus) (lines []string) {
 		warn("got nothing from %s, as a shadow rule feeds only shadow rules", strings.Join(r.SilentInputs, ", "))
 	}
 	if r.Errors > 0 {
-		warn("%s; the last: %s, on %s", quantity.Count(r.Errors, "condition error", "condition errors"),
+		warn("%s; the last: %s, on %s", quantity.Count(r.Errors, failure, failure+"s"),
 			printable.Short(r.LastError), printable.Short(r.LastErrorEvent))
 	}
 	if r.NilKeys > 0 {
 		warn("passed over %s with no key", quantity.Count(r.NilKeys, "event", "events"))
 	}
 	if s.bursting[r.ID] {
-		warn("dropped %s of state or records; raise --max-burst-bytes, --max-attempts or --max-state-bytes, as its overflow records say",
-			quantity.Count(r.Dropped, "piece", "pieces"))
+		warn("dropped %s of state or records; raise --max-burst-bytes, --max-attempts or --max-state-bytes%s",
+			quantity.Count(r.Dropped, "piece", "pieces"), seeRecords)
 	} else if r.Dropped > 0 {
-		warn("dropped %s; raise --max-attempts or --max-state-bytes, as its overflow records say",
-			quantity.Count(r.Dropped, "attempt or window", "attempts or windows"))
+		warn("dropped %s; raise --max-attempts or --max-state-bytes%s",
+			quantity.Count(r.Dropped, "attempt or window", "attempts or windows"), seeRecords)
 	}
 	return lines
 }

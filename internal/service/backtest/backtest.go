@@ -233,10 +233,7 @@ func (run *sourceRun) report(result *model.Backtest) {
 	if stopped := run.draft.stopped; stopped != nil {
 		result.Notes = append(result.Notes, fmt.Sprintf("The backtest of the source %s stopped early: %v. %s", run.history.result.Source, stopped, explain.MemoryAdvice))
 	}
-	result.Notes = slices.Concat(result.Notes, run.history.notes(), explain.SourceNotes(status))
-	if read.Late > 0 {
-		result.Notes = append(result.Notes, fmt.Sprintf("Of %d events, %d came late; the source's outOfOrderness decides that.", read.Messages, read.Late))
-	}
+	result.Notes = slices.Concat(result.Notes, run.history.notes(), explain.SourceNotes(status), lateNotes(read))
 	liveNotes := run.liveNotes()
 	for _, s := range status.Rules {
 		summary, tried := run.summaries[s.ID], run.tried[s.ID]

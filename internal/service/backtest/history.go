@@ -83,10 +83,13 @@ func (h *history) read(ctx context.Context, work func(messages []engine.Message,
 
 // cover tells a new engine that no event since the history's start is missing, if the stream goes further back.
 func (h *history) cover(p *pipeline.Pipeline) {
-	if !h.Oldest.IsZero() && h.Oldest.Before(h.start) {
+	if h.beginsInside() {
 		p.CoverFrom(h.start.UnixNano())
 	}
 }
+
+// beginsInside reports whether the stream goes further back than the history.
+func (h *history) beginsInside() bool { return !h.Oldest.IsZero() && h.Oldest.Before(h.start) }
 
 // approachSince lets the early events and deadlines go by, before the first message that is not early.
 func (h *history) approachSince(p *pipeline.Pipeline, first *engine.Message) {
@@ -133,6 +136,13 @@ func (h *history) caveats() []string {
 	}
 	return []string{fmt.Sprintf("Features, inputs and warm-ups here look %s back, but the oldest event in the stream of the source %s is from %s. "+
 		"They know nothing from before that event.", quantity.Spell(h.lookback), h.result.Source, timeText(oldest))}
+}
+
+func lateNotes(read model.History) []string {
+	if read.Late == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("Of %d events, %d came late; the source's outOfOrderness decides that.", read.Messages, read.Late)}
 }
 
 func timeText(t time.Time) string { return t.UTC().Format(time.RFC3339) }

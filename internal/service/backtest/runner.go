@@ -26,7 +26,7 @@ const (
 )
 
 // ErrBusy means that too many runs are under way.
-var ErrBusy = fmt.Errorf("%d backtests or explanations are running already; try again when one has ended", maxRuns)
+var ErrBusy = fmt.Errorf("%d backtests, queries or explanations are running already; try again when one has ended", maxRuns)
 
 // Source is a live source, as a run needs it.
 type Source struct {
