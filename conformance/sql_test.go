@@ -7,7 +7,7 @@ import (
 
 func TestStoredAnswersForQueries(t *testing.T) {
 	t.Parallel()
-	for name, count := range map[string]int{"sql-windows": 237} {
+	for name, count := range map[string]int{"sql-windows": 237, "sql-functions": 39} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			for i, c := range loadRulesCases(t, "rules/"+name+".jsonl.gz", count) {

@@ -349,3 +349,41 @@ func BenchmarkFramesOfOneKey(b *testing.B) {
 		})
 	}
 }
+
+func TestAnEditOfHavingKeepsWindowsAndFrames(t *testing.T) {
+	for _, query := range []string{
+		"SELECT SUM(v) AS total FROM events GROUP BY TUMBLE(ts, INTERVAL '1' HOUR) HAVING SUM(v) > 100",
+		"SELECT * FROM (SELECT SUM(v) OVER (ORDER BY ts) AS total FROM events) WHERE total > 100",
+	} {
+		f := newFeeder(t, queryConfig(t, query, ""))
+		f.play(moment{0, `"v":1`}, moment{s, `"v":2`})
+		records := f.update(queryConfig(t, strings.Replace(query, "100", "2", 1), ""))
+		expect(t, pick(t, append(records, f.End()...), "data"), `{"total":3}`)
+	}
+}
+
+func TestAggregatesOfSecretsAreMasked(t *testing.T) {
+	for query, want := range map[string]string{
+		"SELECT pin, MAX(pin) + 1 AS most, COUNT(DISTINCT pin) AS n, SUM(v) AS total FROM events GROUP BY TUMBLE(ts, INTERVAL '1' HOUR), pin": `"[redacted]" {"pin":"[redacted]","most":"[redacted]","n":1,"total":5}`,
+		"SELECT LAG(v, 1, pin) OVER (ORDER BY ts) AS a, ARRAY_AGG(pin) OVER (ORDER BY ts) AS b, v FROM events":                                `"" {"a":"[redacted]","b":"[redacted]","v":5}`,
+	} {
+		config := queryConfig(t, query, "")
+		config.Redact = []string{"pin"}
+		f := newFeeder(t, config)
+		f.send(0, `"pin":1234,"v":5`)
+		for _, key := range []string{"", "1234"} {
+			if state, _ := f.Inspect("q", []string{key}); strings.Contains(fmt.Sprintf("%s", state.Values), "1234") {
+				t.Errorf("%s shows %s", query, state.Values)
+			}
+		}
+		expect(t, pick(t, f.End(), "key", "data"), want)
+	}
+}
+
+func TestTimesThatComeFromFieldsKeepTheirTypeBetweenParts(t *testing.T) {
+	f := newFeeder(t, queryConfig(t, `SELECT MAX(age) > INTERVAL '1' MINUTE AS stale, MAX(due) AS due FROM (
+		SELECT ts, ts - made AS age, made + INTERVAL '1' HOUR AS due, LAG(v) OVER (ORDER BY ts) AS earlier FROM events)
+		GROUP BY TUMBLE(ts, INTERVAL '1' HOUR)`, ""))
+	f.send(0, `"made":"2023-11-14 22:00:00"`)
+	expect(t, pick(t, f.End(), "data"), `{"stale":true,"due":"23:00:00Z"}`)
+}

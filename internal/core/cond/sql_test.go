@@ -56,6 +56,7 @@ func TestSQLValues(t *testing.T) {
 		{"FLOOR(AT_TIMEZONE(_time, 'Asia/Kolkata') TO HOUR)", `"1970-01-01T00:30:00Z"`},
 		{"DATE_TRUNC('day', AT_TIMEZONE(_time, 'America/New_York'))", `"1969-12-31T05:00:00Z"`},
 		{"DATE_TRUNC('week', _time)", `"1969-12-29T00:00:00Z"`},
+		{"CEIL(_time TO WEEK)", `"1970-01-04T00:00:00Z"`},
 		{"type LIKE ''", "false"},
 		{"CASE WHEN ok THEN 1 ELSE CAST(secret AS INT) END", "1"},
 

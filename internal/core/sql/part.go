@@ -130,10 +130,10 @@ func (p *Part) typeOf(x Expr) Type {
 }
 
 var (
-	giveTimes = []string{"MATCH_ROWTIME", "TIMESTAMPADD", "DATE_TRUNC", "TO_TIMESTAMP", "TO_TIMESTAMP_LTZ", "FROM_UNIXTIME"}
+	giveTimes = []string{"MATCH_ROWTIME", "TIMESTAMPADD", "DATE_TRUNC", "TO_TIMESTAMP", "TO_TIMESTAMP_LTZ", "DATE_FLOOR", "DATE_CEIL", "AT_TIMEZONE"}
 	keepTypes = []string{
 		"MIN", "MAX", "SUM", "AVG", "FIRST", "LAST", "PREV", "LAG", "FIRST_VALUE", "LAST_VALUE",
-		"COALESCE", "IFNULL", "NULLIF", "IF", "GREATEST", "LEAST", "FLOOR", "CEIL", "CEILING", "ABS",
+		"COALESCE", "IFNULL", "NVL", "NULLIF", "IF", "IFF", "GREATEST", "LEAST", "FLOOR", "CEIL", "CEILING", "ABS",
 	}
 )
 
@@ -141,9 +141,9 @@ func (p *Part) typeOfOperation(o *Operation) Type {
 	switch o.Operator {
 	case Add, Subtract:
 		switch a, b := p.typeOf(o.Args[0]), p.typeOf(o.Args[1]); {
-		case o.Operator == Subtract && b == Timestamp, a == Interval && b == Interval:
+		case a == Interval && b == Interval, o.Operator == Subtract && (b == Timestamp || a == Timestamp && b != Interval):
 			return Interval
-		case a == Timestamp && b == Interval, a == Interval && b == Timestamp:
+		case a == Interval || b == Interval: // a field beside one is read as a timestamp
 			return Timestamp
 		}
 	case Case, Negate, Multiply: // a condition has no such type

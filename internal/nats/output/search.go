@@ -16,6 +16,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/files/index"
 	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/connection"
@@ -44,6 +45,13 @@ type indexed struct {
 	time      time.Time
 }
 
+func keyPart(v event.Value) string {
+	if v.Kind == event.Nil {
+		return rule.NullName
+	}
+	return v.Text
+}
+
 // readIndexed takes what it can of any message, since any client of NATS can write to the stream.
 func readIndexed(data []byte, stored time.Time) indexed {
 	f := indexed{time: stored}
@@ -54,11 +62,11 @@ func readIndexed(data []byte, stored time.Time) indexed {
 		switch {
 		case name == "key" && value.Kind == event.Array:
 			for part := range value.Elements() {
-				f.key = append(f.key, part.Text)
+				f.key = append(f.key, keyPart(part))
 			}
+		case name == "key" && (value.Kind == event.String || value.Kind == event.Nil):
+			f.key = []string{keyPart(value)}
 		case value.Kind != event.String:
-		case name == "key":
-			f.key = []string{value.Text}
 		case name == "id":
 			f.id = value.Text
 		case name == "match":

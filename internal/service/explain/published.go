@@ -8,7 +8,6 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/redact"
-	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/core/trace"
 	"github.com/cepd/cepd/internal/service/model"
 	"github.com/cepd/cepd/pattern"
@@ -82,16 +81,8 @@ type RecordKey []string
 
 // UnmarshalJSON takes either.
 func (k *RecordKey) UnmarshalJSON(text []byte) error {
-	if text[0] != '[' {
-		text = slices.Concat([]byte("["), text, []byte("]"))
-	}
-	var parts []*string
-	err := json.Unmarshal(text, &parts)
-	*k = make(RecordKey, len(parts))
-	for i, part := range parts {
-		(*k)[i] = *cmp.Or(part, new(rule.NullName))
-	}
-	return err
+	*k = model.KeyParts(text)
+	return nil
 }
 
 // check returns what to say of a record that the replay has made, which is nothing if it was published.

@@ -1,10 +1,12 @@
 package model
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
 	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/rule"
 )
 
 // AlertQuery picks firing alerts. A zero field means any.
@@ -73,14 +75,14 @@ type Silence struct {
 }
 
 // KeyParts returns the parts of a key that is a text or a list of texts, or nil for any other JSON.
-func KeyParts(key json.RawMessage) []string {
-	var text *string // stays nil for null
-	if json.Unmarshal(key, &text) == nil && text != nil {
-		return []string{*text}
-	}
-	var parts []string
-	if json.Unmarshal(key, &parts) != nil || len(parts) == 0 {
+// In a query's key a part may be null, which gives [rule.NullName].
+func KeyParts(key json.RawMessage) (parts []string) {
+	texts := make([]*string, 1)
+	if json.Unmarshal(key, &texts[0]) != nil && json.Unmarshal(key, &texts) != nil {
 		return nil
+	}
+	for _, text := range texts {
+		parts = append(parts, *cmp.Or(text, new(rule.NullName)))
 	}
 	return parts
 }
