@@ -159,6 +159,7 @@ func TestTwoTeamsShareAClusterThroughAKill(t *testing.T) {
 			{http.MethodDelete, "/v1/rules/" + theirs},
 			{http.MethodPost, "/v1/rules/" + theirs + "/pause"},
 			{http.MethodPut, "/v1/lists/" + theirs, "[]"},
+			{http.MethodPut, "/v1/lists/" + theirs + "/entries/u1"},
 			{http.MethodPost, "/v1/backtest", teamRule(theirs, "5h")},
 			{http.MethodPost, "/v1/check", teamRule(theirs, "5h")},
 			{http.MethodPost, "/v1/silences", `{"key": "u1", "for": "1h"}`},
@@ -171,6 +172,8 @@ func TestTwoTeamsShareAClusterThroughAKill(t *testing.T) {
 		difference := `\n-\{id: ` + team + `-paid[^\n]* 2h[^\n]*\n\+[^\n]* 1h[^\n]*\n! this [^\n]*edited by ` + team + "-ann"
 		ci.deploy(0, difference+".*1 would change", "--dry-run", "--prune", "--scope", "*-paid", team+".yaml")
 		ci.deploy(0, difference+".*"+team+"-old +version \\d+ +deleted.*2 changed", "--prune", team+".yaml")
+		ann.want(200, "", http.MethodPut, "/v1/lists/"+team+"-blocked", "[]")
+		ann.want(200, "", http.MethodPut, "/v1/lists/"+team+"-blocked/entries/u1?for=24h", "")
 	})
 
 	sendToAll(b.as("shop"), "paid")
@@ -186,7 +189,8 @@ func TestTwoTeamsShareAClusterThroughAKill(t *testing.T) {
 				want = append(want, "ann silence.add "+silencesOf[team][version-2]+" 0")
 			}
 		}
-		want = append(want, "ann silence.end "+silencesOf[team][0]+" 0", fmt.Sprint("ci rule.delete old ", oldVersion[team]), "ci rule.edit paid 3")
+		want = append(want, "ann silence.end "+silencesOf[team][0]+" 0", fmt.Sprint("ci rule.delete old ", oldVersion[team]), "ci rule.edit paid 3",
+			"ann list.create blocked 0", "ann entry.add blocked 0")
 		var got []string
 		for _, change := range trail {
 			if strings.HasPrefix(change.By, team) {
