@@ -1497,6 +1497,7 @@ components:
         what:
           type: string
           enum: [filtered, late, duplicate, taken, passed, broken, negated, until, yielded, expired, ended, timeout, held, skipped,
+            tentative, covered, forgotten,
             refused, holds, pending, completed, undecided, firing, suppressed, uncovered, updated, waiting, paused, absent, warming, change, recorded, unpublished, unconfirmed]
         text: {type: string}
         count: {type: integer}

@@ -66,13 +66,14 @@ type operators struct {
 	window    Operator[windowState]
 	feature   Operator[featureState]
 	frame     Operator[frameState]
+	match     Operator[matchState]
 	selection Operator[stateless]
 }
 
 func newOperators(c *call) operators {
 	return operators{
 		pattern: newPatternOperator(c), window: newWindowOperator(c), feature: newFeatureOperator(c),
-		frame: newFrameOperator(c), selection: selectOperator{c},
+		frame: newFrameOperator(c), match: newMatchOperator(c), selection: selectOperator{c},
 	}
 }
 
@@ -85,6 +86,8 @@ func (o operators) newShard(base shardBase, class *class) Shard {
 		return newShard(o.window, base, class)
 	case *rule.FrameProgram:
 		return newShard(o.frame, base, class)
+	case *rule.MatchProgram:
+		return newShard(o.match, base, class)
 	case *rule.SelectProgram:
 		return newShard(o.selection, base, class)
 	case *rule.FeatureProgram:

@@ -4,6 +4,7 @@ import (
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/keyed"
 	"github.com/cepd/cepd/internal/core/plan"
+	"github.com/cepd/cepd/internal/core/recognize"
 	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/window"
 )
@@ -18,6 +19,7 @@ type prefetcher struct {
 	events   []*event.Event
 	features []*featureState
 	windows  []*window.State
+	matches  []recognize.State
 	// expiring says that the entries are about to pass a deadline, and readsText that their events will be read.
 	expiring, readsText bool
 	sum                 byte // keeps the compiler from dropping the reads
@@ -94,7 +96,7 @@ func (p *prefetcher) states(entries []entry, expiring bool) {
 	for _, e := range entries {
 		sum += e.prefetchKey()
 	}
-	p.attempts, p.events, p.features, p.windows = p.attempts[:0], p.events[:0], p.features[:0], p.windows[:0]
+	p.attempts, p.events, p.features, p.windows, p.matches = p.attempts[:0], p.events[:0], p.features[:0], p.windows[:0], p.matches[:0]
 	p.expiring, p.readsText = expiring, false
 	for _, e := range entries {
 		e.prefetchState(p)
@@ -106,6 +108,12 @@ func (p *prefetcher) states(entries []entry, expiring bool) {
 		for _, s := range p.windows {
 			sum += s.Prefetch(depth)
 		}
+	}
+	for _, s := range p.matches {
+		sum += s.Prefetch()
+	}
+	for _, s := range p.matches {
+		sum += s.PrefetchAttempt()
 	}
 	for _, a := range p.attempts {
 		p.events = append(p.events, a.Last(), a.First())

@@ -3,6 +3,7 @@ package record
 import (
 	"time"
 
+	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/keyed"
 	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/internal/core/state"
@@ -24,21 +25,37 @@ const (
 
 func burstEnd(v *state.Value) int64 { return nanos.Add(v.Since, burstInterval) }
 
+// LeastBytes returns the logical size of a match's record without its events.
+func (m *Match) LeastBytes() int64 {
+	bytes := int64(LeastBytes)
+	for _, v := range m.Values {
+		bytes += int64(len(v.Text))
+	}
+	return bytes
+}
+
 // MeasureIfShort measures a record whose events are few. That is best done while they are in the cache.
 func (r *Result) MeasureIfShort() { r.measure(8) }
 
 // measure sets the logical size of a match's or a timeout's record, unless it has more than so many events.
 func (r *Result) measure(maxEvents int) {
 	var a *Attempt
+	var rows []*event.Event
 	bytes := int64(LeastBytes)
 	switch body := r.Body.(type) {
 	case *Timeout:
 		a = body.Attempt
 	case *Match:
-		a = body.Attempt
-		for _, v := range body.Values {
-			bytes += int64(len(v.Text))
+		a, bytes = body.Attempt, body.LeastBytes()
+		if body.Rows != nil {
+			rows = body.Rows.Events
 		}
+	}
+	if maxEvents >= 0 && len(rows) > maxEvents {
+		return
+	}
+	for _, e := range rows {
+		bytes += int64(len(e.Raw()))
 	}
 	for ; a != nil && maxEvents != 0; a = a.Prefix() {
 		bytes += int64(len(a.Last().Raw()))

@@ -19,7 +19,7 @@ func (p *Reporter) match(r *Result, m *Match) {
 	}
 	m.truncated = p.spend(r)
 	if m.truncated > MaxTruncated {
-		p.dropRecords(r, &Overflow{Dropped: 1, Limit: MatchLimit, matchTime: m.Time})
+		p.dropRecords(r, &Overflow{Dropped: 1, Limit: MatchLimit, MatchTime: m.Time})
 		return
 	}
 	a.Counts.Matches++

@@ -28,13 +28,17 @@ func (m *Match) identify(e *Encoder, r *Result) {
 
 func (m *Match) write(e *Encoder, r *Result) {
 	if m.Attempt != nil {
-		e.attempt(r.Rule, m.Attempt, m.Time)
+		e.attempt(r.Rule, m.Attempt.First().Time, m.Time)
+	}
+	if m.Rows != nil {
+		e.takeRows(m.Rows, m.truncated > 0)
+		e.attempt(r.Rule, m.Rows.Start, m.Time)
 	}
 	if m.Window != nil {
 		e.window(m.Window)
 	}
 	if r.Rule.Part != nil {
-		if m.Attempt == nil && m.Window == nil {
+		if m.Rows == nil && m.Window == nil {
 			e.time("time", m.Time)
 		}
 		e.name("data")
@@ -48,7 +52,7 @@ func (m *Match) write(e *Encoder, r *Result) {
 		e.data(r.Rule)
 		e.message(r.Rule)
 	}
-	e.flag("truncated", m.Attempt != nil && m.truncated > 0)
+	e.flag("truncated", (m.Attempt != nil || m.Rows != nil) && m.truncated > 0)
 	e.flag("firing", r.Rule.Resolve != "")
 	e.matchLabels(r.Rule)
 	e.flag("shadow", r.Rule.Shadow)
@@ -62,7 +66,7 @@ func (t *Timeout) identify(e *Encoder, _ *Result) { e.identifyAttempt(t.Attempt)
 
 // write counts no error of a label, which may well need a step that the attempt has not reached.
 func (t *Timeout) write(e *Encoder, r *Result) {
-	e.attempt(r.Rule, t.Attempt, r.Time)
+	e.attempt(r.Rule, t.Attempt.First().Time, r.Time)
 	e.waitingFor(r.Rule, t.WaitingFor)
 	if len(r.Rule.Exprs.Labels) > 0 {
 		e.bind(r, &Match{Attempt: t.Attempt})
@@ -115,7 +119,7 @@ func (o *Overflow) identify(e *Encoder, r *Result) {
 func (o *Overflow) write(e *Encoder, r *Result) {
 	time := r.Time
 	if time == nanos.Never {
-		time = o.matchTime
+		time = o.MatchTime
 	}
 	e.dropped(time, o.Dropped, o.Limit)
 	e.labels(r.Rule.labels, r.Rule.Shadow)
@@ -128,11 +132,15 @@ func (*Trace) write(*Encoder, *Result)    {}
 // identifyAttempt also leaves the attempt's events in e.taken, for attempt to write.
 func (e *Encoder) identifyAttempt(a *Attempt) {
 	e.taken = a.AppendTaken(e.taken[:0])
-	// The steps of a repeating group take turns, so their events must be sorted.
-	slices.SortStableFunc(e.taken, func(a, b nfa.Taken[*event.Event]) int { return a.Step - b.Step })
+	e.sortTaken()
 	for _, t := range e.taken {
 		e.identify(uint64(t.Step), t.Event.Position)
 	}
+}
+
+// sortTaken is needed since the steps of a repeating group take turns.
+func (e *Encoder) sortTaken() {
+	slices.SortStableFunc(e.taken, func(a, b nfa.Taken[*event.Event]) int { return a.Step - b.Step })
 }
 
 // identifyEnds is identifyAttempt for only the first and the last event of each step.
@@ -148,8 +156,9 @@ func (e *Encoder) identifyEnds(a *Attempt, steps int) {
 	}
 }
 
-func (e *Encoder) attempt(r *Rule, a *Attempt, time int64) {
-	e.time("start", a.First().Time)
+// attempt writes the events in e.taken.
+func (e *Encoder) attempt(r *Rule, start, time int64) {
+	e.time("start", start)
 	e.time("time", time)
 	e.json = append(e.json, `,"events":{`...)
 	for i, t := range e.taken {

@@ -48,11 +48,12 @@ func (*Gap) kind() Kind        { return KindGap }
 // Attempt is the events that the steps of a pattern have taken.
 type Attempt = nfa.Attempt[*event.Event]
 
-// Match is what a rule looks for. It has an Attempt, or a Window with its Values. The Values of a query's are its columns.
+// Match is what a rule looks for. It has an Attempt, Rows, or a Window with its Values. The Values of a query's are its columns.
 type Match struct {
 	// Time is when it became a match. That is before the result's instant if a skip strategy held it back.
 	Time    int64
 	Attempt *Attempt
+	Rows    *Rows
 	Window  *Window
 	Values  Values
 	// Position is that of the event which a query's row is of or begins at, and Ordinal tells the rows of one pattern's match apart.
@@ -132,8 +133,8 @@ type Overflow struct {
 	Limit   Limit
 	// Position tells it from other overflows of the same time.
 	Position uint64
-	// matchTime dates it if it is of matches that the end of the input has released, since that has no time.
-	matchTime int64
+	// MatchTime dates it if it is of matches that the end of the input has released, since that has no time.
+	MatchTime int64
 }
 
 // Limit is the reason for an overflow.

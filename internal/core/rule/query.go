@@ -139,9 +139,8 @@ func (c *compiler) compilePart(query *sql.Plan, part *sql.Part, from []string, l
 		c.compileGroup()
 	case part.Over:
 		c.compileOver()
-	case part.HasState():
-		_ = limits
-		c.reportAt(part.Offset(), "patterns are not supported")
+	case part.Match != nil:
+		c.compileMatch(limits)
 	default:
 		c.Program, c.Interest = &SelectProgram{}, Interest{Starts: []*cond.Expr{nil}, Changes: []*cond.Expr{nil}}
 		c.compileRow(cond.SQLScope{})

@@ -36,6 +36,11 @@ const (
 	Skipped What = "skipped" // the skip strategy drops it
 	// Completed is a whole pattern in a rule that alerts only on timeouts.
 	Completed What = "completed"
+
+	// Only MATCH_RECOGNIZE has these.
+	Tentative What = "tentative" // it is a match, unless a way that the pattern prefers makes another
+	Covered   What = "covered"   // an older attempt has all its ways; without an Attempt, the event starts none for that reason
+	Forgotten What = "forgotten" // its key has been silent for the rule's ttl
 )
 
 // These happen to a match or a window.

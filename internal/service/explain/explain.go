@@ -136,13 +136,16 @@ func (x *Explainer) add(result *record.Result, encoded []byte) {
 
 func positionsOf(body record.Body) map[uint64]bool {
 	var attempt *record.Attempt
+	positions := map[uint64]bool{}
 	switch body := body.(type) {
 	case *record.Match:
 		attempt = body.Attempt
+		for i := 0; body.Rows != nil && i < len(body.Rows.Events); i++ {
+			positions[plan.NumberOf(body.Rows.Events[i])] = true
+		}
 	case *record.Timeout:
 		attempt = body.Attempt
 	}
-	positions := map[uint64]bool{}
 	if attempt != nil {
 		for _, taken := range attempt.AppendTaken(nil) {
 			positions[plan.NumberOf(taken.Event)] = true

@@ -103,7 +103,7 @@ func (x *Explainer) addUnreplayed() {
 	if !x.lastTime.IsZero() { // a later moment of the same time may make more
 		upTo = x.lastTime.Add(-time.Nanosecond)
 	}
-	held := cmp.Or(x.rule.Pattern.Skip.Strategy, pattern.NoSkip) != pattern.NoSkip
+	held := cmp.Or(x.rule.Pattern.Skip.Strategy, pattern.NoSkip) != pattern.NoSkip || x.rule.SQL != ""
 	if x.Done() && (held || x.rule.Window != nil && x.rule.Window.AllowedLateness > 0) { // a record may come long after its time
 		return
 	}

@@ -70,7 +70,19 @@ func clause(e model.Effect, rule engine.Rule) string {
 		return "complete: " + whom + "; the rule reports only the attempts that time out"
 	case trace.Held:
 		return "complete, but held while an older attempt may yet win: " + whom
+	case trace.Tentative:
+		return "complete, but the pattern prefers a way that is still open: " + whom
+	case trace.Covered:
+		if whom == "" {
+			return "starts nothing, since an older attempt goes on in the same ways and would skip it"
+		}
+		return "that ends " + whom + ", since an older attempt goes on in the same ways and would skip it"
+	case trace.Forgotten:
+		return "the key has been silent for the ttl, so no row will follow " + whom
 	case trace.Skipped:
+		if rule.SQL != "" {
+			return "dropped by AFTER MATCH SKIP, since an older match has its first row: " + whom
+		}
 		return fmt.Sprintf("dropped by the skip strategy %s: %s", rule.Pattern.Skip.Strategy, whom)
 	case trace.Refused:
 		if rule.SQL != "" && len(e.Attempts) == 0 {
@@ -78,6 +90,9 @@ func clause(e model.Effect, rule engine.Rule) string {
 		}
 		if e.Values != nil {
 			return because(windowText(e, rule)+"; refused by having", e.Why)
+		}
+		if rule.SQL != "" {
+			return because("the row of "+whom+" is refused by WHERE", e.Why)
 		}
 		return because("the match of "+whom+" is refused by having", e.Why)
 	case trace.Holds:

@@ -92,7 +92,7 @@ type Effect struct {
 	// What is one of
 	//   - for an event: filtered, late, duplicate, waiting, paused, absent, warming
 	//   - for the live rule and its records: change, recorded, unpublished, unconfirmed
-	//   - for an attempt: taken, passed, broken, negated, until, yielded, expired, ended, timeout, held, skipped
+	//   - for an attempt: taken, passed, broken, negated, until, yielded, expired, ended, timeout, held, skipped, tentative, covered, forgotten
 	//   - for a match or a window: refused, holds, pending, firing, suppressed, uncovered
 	//   - for a feature: updated
 	What string `json:"what"`
