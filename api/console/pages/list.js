@@ -14,6 +14,9 @@ import { listBadges, loadLists, readerLinks } from './lists.js';
 
 const interval = 5000, typingPause = 250, pageSize = 50, longest = 200;
 
+// The service reads a whole list for each page, so a long one is polled less often while it seems the same.
+const longList = 10_000, longInterval = 60_000;
+
 export async function listPage({ id, query, signal }) {
   const browser = new ListBrowser(id, query, signal);
   await browser.load(signal);
@@ -30,25 +33,26 @@ class ListBrowser {
   #rows = h('section.card.entries', { tabindex: -1, 'aria-label': 'Values' });
   // cursors has where each page so far began.
   #cursors = [null];
-  #name; #filter; #list; #page; #nextLoad; #signal;
+  #name; #filter; #list; #page; #loadedAt; #nextLoad; #signal;
 
   constructor(name, query, signal) {
     [this.#name, this.#filter, this.#signal, this.#nextLoad] = [name, { q: query.get('q') ?? '', only: query.get('only') === 'entries' ? 'entries' : '' }, signal, latest(signal)];
   }
 
   elements() {
-    watch(interval, this.#signal, () => this.#refresh({ ifChanged: true }));
+    watch(interval, this.#signal, () => this.#refresh({ polling: true }));
     return [this.#top, may('edit', this.#name) && this.#addForm(),
       h('.toolbar', searchBox('Search values', this.#filter.q, q => this.#narrow({ q }, typingPause)), this.#choices), this.#problem, this.#rows];
   }
 
-  // Searching a long list takes a while, so ifChanged leaves that out while the list seems the same.
-  async load(signal, ifChanged) {
+  async load(signal, polling) {
     const list = (await loadLists(signal)).find(({ name }) => name === this.#name);
     if (!list) throw new Failure(404, `The list ${this.#name} has been deleted.`);
     const { q, only } = this.#filter;
-    if (!(ifChanged && q && !only && this.#page && JSON.stringify(list) === JSON.stringify(this.#list))) {
+    const seemsSame = this.#page && JSON.stringify(list) === JSON.stringify(this.#list) && Date.now() - this.#loadedAt < longInterval;
+    if (!(polling && seemsSame && list.size > longList && !only)) {
       this.#page = await get(listPath(this.#name, '/entries'), { query: { search: q || null, only: only || null, after: this.#cursors.at(-1), limit: pageSize }, signal });
+      this.#loadedAt = Date.now();
     }
     this.#list = list;
     if (this.#page.entries.length > 0 || this.#cursors.length === 1) return this.#show();
@@ -56,12 +60,12 @@ class ListBrowser {
     return this.load(signal);
   }
 
-  async #refresh({ wait = 0, ifChanged = false } = {}) {
-    if (ifChanged && this.#rows.ariaBusy) return;
+  async #refresh({ wait = 0, polling = false } = {}) {
+    if (polling && this.#rows.ariaBusy) return;
     const signal = this.#nextLoad();
-    this.#rows.ariaBusy = ifChanged ? null : 'true';
+    this.#rows.ariaBusy = polling ? null : 'true';
     await sleep(wait, signal);
-    const error = await this.load(signal, ifChanged).then(() => null, reason => reason);
+    const error = await this.load(signal, polling).then(() => null, reason => reason);
     if (signal.aborted) return;
     this.#rows.ariaBusy = null;
     patch(this.#problem, error && failure(error));
