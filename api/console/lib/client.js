@@ -8,7 +8,8 @@ import { sleep } from './timing.js';
 export class Failure extends Error {
   constructor(status, detail, problems = []) {
     super(detail);
-    Object.assign(this, { status, problems });
+    const onlyRepeats = problems.length === 1 && problems[0].message === detail && !problems[0].line;
+    Object.assign(this, { status, problems: onlyRepeats ? [] : problems });
   }
 }
 
