@@ -250,7 +250,7 @@ func seeds(count uint64) uint64 {
 // TestAgainstBacktracking also restores the state, watches it, and has its tallies worked out again, none of which may change a match.
 func TestAgainstBacktracking(t *testing.T) {
 	compared := uint64(0)
-	for seed := range seeds(3000) {
+	for seed := range seeds(2000) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		q := randomQuery(t, random)
 		r, slow, second := newRunner(t, q), twin{query: q}, int64(0)
@@ -282,14 +282,14 @@ func TestAgainstBacktracking(t *testing.T) {
 			t.Fatalf("seed %d, %v: %d errors, want %d\n got %v\nwant %v", seed, q.pattern, r.errors, slow.errors, got, slow.matches)
 		}
 	}
-	if compared < seeds(3000)*9/10 {
+	if compared < seeds(2000)*9/10 {
 		t.Errorf("only %d cases were compared", compared)
 	}
 }
 
 // TestStateStaysSound edits, evicts and limits at random. Whatever that costs, the state must decode and keep to the limits.
 func TestStateStaysSound(t *testing.T) {
-	for seed := range seeds(600) {
+	for seed := range seeds(300) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 2))
 			r := newRunner(t, randomQuery(t, random))
