@@ -55,9 +55,7 @@ func newListCommand() *cobra.Command {
 		Example: "  cepd list add blocked-cards 4111111111111111 --for 24h\n  cepd list add blocked-cards --from cards.txt\n" +
 			`  cepd list add limits shop-7 --value '{"daily": 500}'`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: withClient(func(cmd *cobra.Command, service *client.Client, args []string) error {
-			return o.add(cmd, service, args)
-		}),
+		RunE: withClient(o.add),
 	}
 	add.Flags().StringVar(&o.length, "for", "", "end the entries after this `DURATION`")
 	add.Flags().StringVar(&o.data, "value", "", "the `JSON` that a lookup table is to give for each")
@@ -85,9 +83,7 @@ func newListCommand() *cobra.Command {
 		Short:   "Show a list's values and entries, or all lists",
 		Example: "  cepd list show\n  cepd list show blocked-cards --search 4111\n  cepd list show blocked-cards --entries --limit 0 --json",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: withClient(func(cmd *cobra.Command, service *client.Client, args []string) error {
-			return o.show(cmd, service, args)
-		}),
+		RunE:    withClient(o.show),
 	}
 	show.Flags().StringVar(&o.query.Search, "search", "", "only the values that contain this `TEXT`, in any case")
 	show.Flags().BoolVar(&o.query.OnlyEntries, "entries", false, "only the values that have an entry")
@@ -103,7 +99,7 @@ func newListCommand() *cobra.Command {
 	return cmd
 }
 
-func (o listOptions) add(cmd *cobra.Command, service *client.Client, args []string) error {
+func (o *listOptions) add(cmd *cobra.Command, service *client.Client, args []string) error {
 	list, values := args[0], args[1:]
 	if (o.from == "") == (len(values) == 0) {
 		return errors.New("give either values or --from")
@@ -187,7 +183,7 @@ func until(expires time.Time) string {
 	return " until " + expires.Format(time.RFC3339)
 }
 
-func (o listOptions) show(cmd *cobra.Command, service *client.Client, args []string) error {
+func (o *listOptions) show(cmd *cobra.Command, service *client.Client, args []string) error {
 	if len(args) == 0 {
 		return o.showLists(cmd, service)
 	}
@@ -220,7 +216,7 @@ func (o listOptions) show(cmd *cobra.Command, service *client.Client, args []str
 	return table.Flush()
 }
 
-func (o listOptions) showLists(cmd *cobra.Command, service *client.Client) error {
+func (o *listOptions) showLists(cmd *cobra.Command, service *client.Client) error {
 	if o.query.Search != "" || o.query.OnlyEntries {
 		return errors.New("--search and --entries need the name of a list")
 	}

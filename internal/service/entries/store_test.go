@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -153,6 +154,9 @@ func TestEachEditHasItsOutcomeOrItsRefusal(t *testing.T) {
 		{"import", "limits", "", 0, `["a"]`, "400 limits is a lookup table"},
 		{"import", "cards", "", 0, string(many("v", maxInList-1)), "409 a list can have 100000"},
 	} {
+		if testing.Short() && len(c.data) > maxInList {
+			continue
+		}
 		var e model.Entry
 		var imported model.EntryImport
 		var err error
@@ -218,7 +222,7 @@ func TestPagesHaveEachValueOnceInOrder(t *testing.T) {
 func TestProcessesAgreeThroughRacesAndAShortenedLog(t *testing.T) {
 	f, first := newFixture(t)
 	second, idle := f.open(nil), f.open(nil)
-	const each = spareItems/2 + 150
+	const each = 50
 	_, err := first.ImportEntries(t.Context(), "cards", many("large", 1000), 0)
 	f.must(err)
 	var racing sync.WaitGroup
@@ -232,7 +236,11 @@ func TestProcessesAgreeThroughRacesAndAShortenedLog(t *testing.T) {
 		})
 	}
 	racing.Wait()
-	f.must(first.CatchUp(t.Context()))
+	for range 2 * spareRows / 1000 { // which makes the log long
+		f.must(first.change(t.Context(), func(*state, time.Time) (body, error) {
+			return body{Rows: slices.Repeat([]row{key{"cards", "none"}.removal()}, 1000)}, nil
+		}))
+	}
 	f.must(first.shortenLog(t.Context()))
 	f.add(second, "last")
 	if items := f.stream().CachedInfo().State.Msgs; items != 2 {
