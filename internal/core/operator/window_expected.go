@@ -5,7 +5,6 @@ import (
 	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/core/state"
-	"github.com/cepd/cepd/internal/core/trace"
 )
 
 // Expect has a window rule's shard test a key's windows from a time on, whether or not the key has events.
@@ -40,7 +39,7 @@ func Dismiss(in Shard, key string, now int64) {
 		return
 	}
 	before := s.open(e)
-	s.worker.at(record.Instant{Time: now, Phase: record.AtDeadline}, trace.Deadline)
+	s.worker.at(record.Instant{Time: now, Phase: record.AtDeadline}, "") // which is no moment of an explanation
 	if e.State.fired {
 		s.worker.add(&record.Resolved{Time: now, Reason: record.Unlisted})
 		e.State.pending = pending{since: now, testedTo: e.State.testedTo}

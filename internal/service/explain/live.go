@@ -29,7 +29,7 @@ func (x *Explainer) Pipeline() *pipeline.Pipeline { return (*pipeline.Pipeline)(
 func (x *Explainer) Revise(settings engine.Config, phase Phase, at time.Time, text string) error {
 	x.flushResolved(nil)
 	x.complete()
-	if text != "" && x.result.Events > 0 && !at.IsZero() {
+	if text != "" && (x.result.Events > 0 || x.rule.ExpectedKeys != "") && !at.IsZero() {
 		x.begin(trace.Effect{What: Change, Time: at})
 		x.join(trace.Effect{What: Change, Why: text})
 	}
