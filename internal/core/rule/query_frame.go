@@ -25,8 +25,8 @@ func (*FrameProgram) isProgram() {}
 // frameCompiler has a frame for each of the program's aggregates. Those of the query come first.
 type frameCompiler struct {
 	*compiler
-	FrameProgram
-	frames []window.Frame
+	program FrameProgram
+	frames  []window.Frame
 	// results read the query's aggregates. hidden read the calls that stand in those of LAG.
 	results []cond.Leaf
 	hidden  map[sql.Expr]cond.Leaf
@@ -43,7 +43,7 @@ func (c *compiler) compileOver() {
 		}
 	}
 	c.nameAggregates()
-	program := f.FrameProgram
+	program := f.program
 	program.Frames = window.CompileFrames(functionsOf(program.Aggregates), f.frames, min(c.ttl(), window.MaxSpan))
 	c.Program, c.Interest = &program, Interest{Starts: []*cond.Expr{nil}, Changes: []*cond.Expr{nil}}
 	c.compileRow(f.scope())
@@ -54,7 +54,7 @@ func (f *frameCompiler) scope() cond.SQLScope {
 		if v, ok := x.(*sql.Value); ok {
 			return f.results[v.Index], true
 		}
-		if f.Waits && isFeature(x) {
+		if f.program.Waits && isFeature(x) {
 			return f.asField(x), true
 		}
 		leaf, ok := f.hidden[x]
@@ -87,7 +87,7 @@ func (f *frameCompiler) add(call *sql.Call) (leaf cond.Leaf) {
 	default:
 		a, leaf = f.compileSQLAggregate(call, index)
 	}
-	f.FrameProgram.Aggregates, f.frames, f.Waits = append(f.FrameProgram.Aggregates, a), append(f.frames, frame), f.Waits || !frame.Rows
+	f.program.Aggregates, f.frames, f.program.Waits = append(f.program.Aggregates, a), append(f.frames, frame), f.program.Waits || !frame.Rows
 	return leaf
 }
 
