@@ -41,13 +41,14 @@ func (w *twin) run() {
 
 func (w *twin) skip() int {
 	rows := w.rowsOf(w.SkipTo, len(w.labels)-1)
-	switch {
-	case w.Skip == sql.PastLastRow:
+	switch w.Skip {
+	case sql.PastLastRow:
 		return len(w.labels)
-	case w.Skip == sql.ToNextRow:
+	case sql.ToNextRow:
 		return 1
-	case w.Skip == sql.ToLast:
+	case sql.ToLast:
 		slices.Reverse(rows)
+	default:
 	}
 	if len(rows) == 0 || rows[0] == 0 {
 		w.errors++

@@ -42,7 +42,7 @@ type matchCompiler struct {
 func (c *compiler) compileMatch(limits pattern.Limits) {
 	m := &matchCompiler{compiler: c, Match: c.Part.Match, known: map[string]knownReading{}}
 	if most := min(limits.Steps, recognize.MaxPlaces); len(m.Variables) > most {
-		c.reportAt(m.Match.Pattern.Offset(), "the pattern has %d variables, over the limit of %d; use fewer", len(m.Variables), most)
+		c.reportAt(m.Pattern.Offset(), "the pattern has %d variables, over the limit of %d; use fewer", len(m.Variables), most)
 		return
 	}
 	for _, name := range m.Variables {
@@ -58,9 +58,9 @@ func (c *compiler) compileMatch(limits pattern.Limits) {
 		}
 	}
 	c.compileRow(m.scope(inMeasures))
-	automaton, err := recognize.Compile(m.Match.Pattern, m.Variables)
+	automaton, err := recognize.Compile(m.Pattern, m.Variables)
 	if err != nil {
-		c.reportAt(m.Match.Pattern.Offset(), "%v", err)
+		c.reportAt(m.Pattern.Offset(), "%v", err)
 		return
 	}
 	m.spec.Automaton, program.Arguments = automaton, m.arguments
