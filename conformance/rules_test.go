@@ -98,12 +98,12 @@ func (c rulesCase) check(t *testing.T, how string, records []engine.Record) {
 func TestStoredAnswersForFeaturesStepKeysAndChains(t *testing.T) {
 	t.Parallel()
 	for i, c := range loadRulesCases(t, "rules/context.jsonl.gz", 900) {
-		c.run(t, i)
+		c.run(t, i, true)
 	}
 }
 
-// run checks the case in one batch, and with a restore after each event. Its index varies how.
-func (c rulesCase) run(t *testing.T, i int) {
+// run checks the case in one batch, and perhaps with a restore after each event. Its index varies how.
+func (c rulesCase) run(t *testing.T, i int, restores bool) {
 	t.Helper()
 	set, err := rules.Parse(c.Name+".json", c.Rules, rules.Options{})
 	must(t, err)
@@ -116,6 +116,8 @@ func (c rulesCase) run(t *testing.T, i int) {
 		config.FixedRules = config.Workers == 1
 		c.check(t, fmt.Sprint(config.Workers, " workers"), run(t, config, messages))
 	}
-	config.Workers = 1 + 7*(i%2)
-	c.check(t, "with a restore after each event", runWithRestores(t, config, messages, i))
+	if restores {
+		config.Workers = 1 + 7*(i%2)
+		c.check(t, "with a restore after each event", runWithRestores(t, config, messages, i))
+	}
 }
