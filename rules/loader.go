@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/cepd/cepd/internal/lang/yamlfile"
@@ -34,7 +35,7 @@ func (l *loader) result() (Set, error) {
 			l.set.Rules[i].tests = readTests(tests, l.set.Rules[i].Rule, lists)
 		}
 	}
-	l.assumeSources()
+	assumed := l.assumeSources()
 	l.inheritSources()
 	l.set.all = l.set.withOutside(l.options.Rules)
 	l.validate(lists)
@@ -47,7 +48,7 @@ func (l *loader) result() (Set, error) {
 	}
 	for i, r := range l.readers {
 		d := &l.set.Rules[i]
-		d.Warnings = r.place(append(review(d.Rule, l.set.Rules), warnings[d.Rule.ID]...))
+		d.Warnings = r.place(slices.Concat(review(d.Rule, l.set.Rules), warnings[d.Rule.ID], assumed[d.Rule.ID]))
 	}
 	return l.set, nil
 }

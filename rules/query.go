@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/core/sql"
 	"github.com/cepd/cepd/internal/lang/yamlfile"
+	"github.com/cepd/cepd/pattern"
 )
 
 // This file has what the loader does only for a rule with sql.
@@ -62,7 +64,9 @@ func readsSource(r engine.Rule) bool {
 }
 
 // assumeSources takes a name in FROM for a source if there is no such rule, and the sources are not known.
-func (l *loader) assumeSources() {
+// It returns a warning for each, by id.
+func (l *loader) assumeSources() map[string][]pattern.Problem {
+	warnings := map[string][]pattern.Problem{}
 	isRule := map[string]bool{}
 	for _, r := range l.set.withOutside(l.options.Rules) {
 		isRule[r.ID] = true
@@ -72,10 +76,13 @@ func (l *loader) assumeSources() {
 		if len(l.options.Sources) > 0 || r.SQL == "" || r.Source != "" {
 			continue
 		}
-		if from := rule.FromOf(*r); from != nil && !isRule[rule.FeedOf(from[0]).Rule] {
+		if from := rule.FromOf(*r); from != nil && (from[0] == r.ID || !isRule[rule.FeedOf(from[0]).Rule]) {
 			r.Source = from[0]
+			warnings[r.ID] = []pattern.Problem{{Path: []string{"sql"}, Message: fmt.Sprintf(
+				"no other rule is named %.64q, so that is taken for a source; to confirm it, give --config or write `source: %.64[1]s`", r.Source)}}
 		}
 	}
+	return warnings
 }
 
 // timeField returns the name under which the queries of a test read each event's time, or "".

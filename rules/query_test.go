@@ -46,6 +46,9 @@ func TestAQueryHasTheSourceThatItReads(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		if warned := len(set.Rules[0].Warnings) > 0; warned != (sources == nil) {
+			t.Errorf("with the sources %v, the warnings are %v", sources, set.Rules[0].Warnings)
+		}
 		for i, want := range []string{"logins", "logins", "orders", "logins"} {
 			if got := set.Rules[i].Rule; got.Source != want {
 				t.Errorf("with the sources %v, %s reads %q", sources, got.ID, got.Source)

@@ -52,7 +52,9 @@ func (r ruleReader) validate(d *Definition, lists []*engine.List) []pattern.Prob
 	bytes, problems := rule.Check(read, d.checker, r.options.Limits.Pattern, lists)
 	r.allowance.compiled.Add(int64(bytes))
 	if time, known := r.options.Times[read.Source]; known {
-		problems = append(problems, rule.CheckTime(read, plan.TimeFields(time))...)
+		if wrong := rule.CheckTime(read, plan.TimeFields(time)); wrong != nil {
+			return wrong // the others may come of taking that column for a time
+		}
 	}
 	return problems
 }

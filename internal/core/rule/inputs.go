@@ -87,7 +87,7 @@ func Inputs(r Rule) []string { return Reader(r).Inputs() }
 
 // Reader returns a rule that cannot run, but says what it reads of others. Most rules need no compiling for that.
 func Reader(r Rule) *Compiled {
-	if r.SQL == "" && len(r.From) == 0 && !namesFeature(r) {
+	if len(FromOf(r)) == 0 && !namesFeature(r) {
 		return &Compiled{Rule: r, Given: r}
 	}
 	return Checked(r)
@@ -103,7 +103,7 @@ func Checked(r Rule) *Compiled {
 }
 
 func namesFeature(r Rule) bool {
-	sources := slices.Concat(r.Key, []string{r.Filter, r.Resolve})
+	sources := slices.Concat(r.Key, []string{r.Filter, r.Resolve, strings.ToLower(r.SQL)})
 	for _, output := range slices.Concat(r.Fields, r.Aggregates) {
 		sources = append(sources, output.Expression)
 	}

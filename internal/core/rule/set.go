@@ -1,11 +1,13 @@
 package rule
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/cepd/cepd/internal/core/sql"
 	"github.com/cepd/cepd/internal/text/suggest"
 	"github.com/cepd/cepd/pattern"
 )
@@ -68,7 +70,8 @@ func (s *ruleSet) report(r *Compiled, p pattern.Problem) {
 func (s *ruleSet) checkFeed(r *Compiled, feed Feed) (problem string) {
 	switch input := s.byID[feed.Rule]; {
 	case input == nil && r.Query != nil:
-		return fmt.Sprintf("there is no source or rule %.64q%s; the rule's own source is always events", feed.Rule, s.guessID(feed.Rule, false))
+		hint := cmp.Or(s.guessID(feed.Rule, false), guess(feed.Rule, []string{sql.DefaultSource, r.Source}))
+		return fmt.Sprintf("there is no source or rule %.64q%s; files, and the rule's own source, are called events", feed.Rule, hint)
 	case input == nil:
 		return fmt.Sprintf("there is no rule %.64q%s", feed.Rule, s.guessID(feed.Rule, false))
 	case input.Feature != nil:
@@ -94,8 +97,8 @@ func (s *ruleSet) checkTimes(r *Compiled) {
 		return
 	}
 	input, times := s.byID[FeedOf(r.Query.Table.Text).Rule], []string{"_time"}
-	if input.Query != nil {
-		times = append(times, input.Query.RowTimes...)
+	if query := QueryOf(input.Given); query != nil {
+		times = append(times, query.RowTimes...)
 	}
 	for _, c := range r.Query.Times {
 		if name := c.Path[len(c.Path)-1]; !slices.Contains(times, name) && !slices.Equal(c.Path, []string{"time"}) {

@@ -10,7 +10,7 @@ const (
 	noJoins = "joins are not supported; read a table with lookup('name', key), another key's aggregates with feature('id', key), " +
 		"or relate the events of one source with MATCH_RECOGNIZE"
 	noSets   = " is not supported; put each query in a rule of its own, and read them together in a rule with `from: [a, b]`"
-	noLimit  = " is not supported, since a stream has no last row; to be told less often, give the rule suppress"
+	noLimit  = " is not supported, since a stream has no last row; pipe cepd sql into head, or to be told less often give the rule suppress"
 	onlyRead = " is not supported; a query begins with SELECT or WITH, and its rows go to the rule's sinks"
 )
 
@@ -100,6 +100,7 @@ func (p *parser) item() Item {
 	case p.accept("AS"):
 		item.Name = p.anyName()
 	case p.seesName():
+		p.bareAlias = p.token
 		item.Name = p.name()
 	case isColumn:
 		item.Name = Name{At: at, Text: column.Path[len(column.Path)-1]}
@@ -122,10 +123,14 @@ func (p *parser) table() Table {
 func (p *parser) alias() Name {
 	word := p.token.upper
 	endsTable := refusedAfterTable[word] != "" || refusedAfterQuery[word] != "" || slices.Contains([]string{"GROUP", "WINDOW", "ORDER", "MATCH_RECOGNIZE"}, word)
-	if p.skip("AS") || p.seesName() && !endsTable {
-		return p.name()
+	switch {
+	case p.skip("AS"):
+	case p.seesName() && !endsTable:
+		p.bareAlias = p.token
+	default:
+		return Name{}
 	}
-	return Name{}
+	return p.name()
 }
 
 func (p *parser) plainTable() Table {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cepd/cepd/internal/text/suggest"
 	"github.com/cepd/cepd/pattern"
 )
 
@@ -26,6 +27,8 @@ type parser struct {
 	source string
 	token  token
 	end    int // of the token before
+	// bareAlias is the last that was written without AS, and so may be a misspelt keyword.
+	bareAlias token
 	// expected is what has been looked for in vain at the token.
 	expected       []string
 	nesting, depth int
@@ -152,10 +155,25 @@ func (p *parser) unexpected(also ...string) {
 		found = fmt.Sprintf("found %.40q", p.source[p.token.At:p.token.end])
 	}
 	hint := hints[p.token.upper]
+	if meant := suggest.Nearest(p.bareAlias.upper, keywords(wanted)); meant != "" && p.bareAlias.end == p.end {
+		p.fail(p.bareAlias.At, "%s is read as an alias; did you mean %s?", p.bareAlias.text, meant)
+	} else if meant := suggest.Nearest(p.token.upper, keywords(wanted)); meant != "" && hint == "" && p.token.kind == wordToken && !reserved[p.token.upper] {
+		hint = "did you mean " + meant + "?"
+	}
 	if reserved[p.token.upper] && slices.Contains(also, aName) {
 		hint = "as a name, that word needs backticks"
 	}
 	p.fail(p.token.At, "expected %s, but %s%s", oneOf(wanted), found, when(hint != "", "; "+hint))
+}
+
+// keywords returns the first word of each choice that is in capitals.
+func keywords(choices []string) (words []string) {
+	for _, choice := range choices {
+		if word, _, _ := strings.Cut(choice, " "); len(word) > len("AS") && 'A' <= word[0] && word[0] <= 'Z' {
+			words = append(words, word)
+		}
+	}
+	return words
 }
 
 func oneOf(words []string) string {

@@ -76,6 +76,8 @@ func (s *splitter) sourceField(at At, path []string) Expr {
 // recordField reads a rule's data, unless the name can only be meant as a part of the record.
 func (s *splitter) recordField(at At, path []string) Expr {
 	switch {
+	case len(path) == 0:
+		return &Column{At: at, Path: []string{"data"}}
 	case len(path) > 1 && path[0] == "_record":
 		path = path[1:]
 	case len(path) == 1 && path[0] == "key", len(path) > 1 && slices.Contains([]string{"data", "events", "labels", "window"}, path[0]):

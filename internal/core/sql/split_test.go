@@ -118,6 +118,9 @@ func TestOnlyTheFirstOfTheUsualTimeFieldsIsTheTime(t *testing.T) {
 var mistakes = map[string]string{
 	"§":                                   "expected WITH or SELECT, but the query ends",
 	"SELECT a b §c FROM events":           `expected "," or FROM, but found "c"`,
+	"SELECT a §FORM events":               "did you mean FROM?",
+	"SELECT a FROM events §WERE a > 1":    "did you mean WHERE?",
+	"§SELEC a":                            "did you mean SELECT?",
 	"SELECT a, §FROM events":              `expected an expression, but found "FROM"`,
 	"SELECT a FROM events e §WERE a > 1":  `expected MATCH_RECOGNIZE, WHERE, GROUP BY, HAVING, WINDOW or the end of the query, but found "WERE"`,
 	"SELECT a FROM events WHERE a §== 1":  "compare with =",

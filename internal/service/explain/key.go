@@ -38,10 +38,17 @@ func KeySummary(r engine.Rule, state engine.KeyState) []string {
 	switch {
 	case r.Paused:
 		return append(lines, "the rule is paused, and so waits for nothing")
+	case hasInnerParts(r) && len(lines) == 0:
+		return []string{"the query's last stage holds nothing for this key, though an earlier one may"}
 	case len(lines) == 0:
 		return []string{"the rule holds nothing for this key: it has had no event that is still of use"}
 	}
 	return lines
+}
+
+func hasInnerParts(r engine.Rule) bool {
+	query := rule.QueryOf(r)
+	return query != nil && len(query.Parts) > 1
 }
 
 // openLines says what a key waits for. It is empty if that is nothing.
