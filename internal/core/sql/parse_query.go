@@ -225,7 +225,7 @@ func (p *parser) orderBy() Expr {
 	x := p.expr()
 	p.skip("ASC")
 	p.refuse(map[string]string{
-		"DESC": "DESC is not supported, since rows are taken in the order of their time; remove it",
+		"DESC": "DESC, and so ranking and top-N, are not supported, since rows are taken in the order of their time; for the greatest, write MAX",
 		",":    "ORDER BY takes only the time, and rows of one time keep the order in which they came; remove the other columns",
 	})
 	return x

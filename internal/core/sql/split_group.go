@@ -66,6 +66,10 @@ func (s *splitter) group(r relation, q *Query) relation {
 		r = s.withOperator(r, older.At)
 		s.requireTime(r, older.time)
 		r.window = older
+	case r.window == nil && s.part().Group != nil:
+		s.fail(At(by[0].Offset()), "GROUP BY without a window is not supported; to group the rows of a window again, "+
+			"select its window_time, and read it with TABLE(TUMBLE(TABLE inner, DESCRIPTOR(window_time), INTERVAL '1' HOUR))")
+		return r
 	case r.window == nil:
 		s.fail(At(by[0].Offset()), "GROUP BY without a window is not supported, since a stream has no end; "+
 			"add TUMBLE(ts, INTERVAL '1' MINUTE), or for a running total write SUM(x) OVER (PARTITION BY k ORDER BY ts)")
@@ -225,6 +229,18 @@ func (g *grouping) bound(x Expr) Expr {
 	return &Value{At: c.At, Kind: WindowStart + ValueKind(at)}
 }
 
+// checkPlainCall names a call that seems to be meant as an aggregate, since it takes a column that is not of the group.
+func (g *grouping) checkPlainCall(c *Call) {
+	for _, x := range c.Args {
+		if _, isColumn := x.(*Column); isColumn {
+			if _, isKey := g.keys[x.String()]; !isKey {
+				g.fail(At(x.Offset()), "%.64s is no aggregate%s, and %.80s has many values in a group; add it to GROUP BY, or put it in an aggregate such as MAX",
+					c.Name, guess(c.Name, aggregates), x)
+			}
+		}
+	}
+}
+
 // overGroups takes a resolved expression.
 func (g *grouping) overGroups(x Expr) Expr {
 	return Rewrite(x, func(x Expr) Expr {
@@ -241,7 +257,11 @@ func (g *grouping) overGroups(x Expr) Expr {
 			g.fail(column.At, "%.80s has many values in a group; add it to GROUP BY, or put it in an aggregate such as MAX", column)
 		}
 		c, ok := x.(*Call)
-		if !ok || !c.IsAggregate() {
+		if !ok {
+			return nil
+		}
+		if !c.IsAggregate() {
+			g.checkPlainCall(c)
 			return nil
 		}
 		for below := range All(c) {
