@@ -951,9 +951,10 @@ components:
         source: {type: string}
         shadow: {type: boolean}
         key:
+          description: The key of a query has null for NULL.
           oneOf:
-            - {type: string}
-            - {type: array, items: {type: string}}
+            - {type: string, nullable: true}
+            - {type: array, items: {type: string, nullable: true}}
         start: {type: string, format: date-time}
         time: {type: string, format: date-time}
         events: {type: object, description: The events that each step took.}

@@ -16,6 +16,7 @@ import { recordsPage } from './pages/records.js';
 import { rulePage } from './pages/rule.js';
 import { rulesPage } from './pages/rules.js';
 import { signInPage } from './pages/sign-in.js';
+import { sqlPage } from './pages/sql.js';
 import { versionsPage } from './pages/versions.js';
 import { hideTooltip } from './parts/charts.js';
 import { markSection, showTools } from './parts/top-bar.js';
@@ -35,6 +36,7 @@ const routes = [
   [/^lists\/([\w-]+)$/, 'lists', 'List', listPage],
   [/^audit$/, 'audit', 'Audit trail', auditPage],
   [/^records$/, 'records', 'Records', recordsPage],
+  [/^sql$/, 'sql', 'SQL', sqlPage],
   [/^/, '', 'Not found', () => missing('There is no such page', 'The link may have been cut short.')],
 ];
 

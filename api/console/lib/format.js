@@ -58,4 +58,7 @@ export const shorten = (text, most) => (text.length > most ? `${text.slice(0, mo
 // A text keeps its quotes only where it could pass for another type.
 const ambiguous = /^(|true|false|null|[-\d.]+(?:[eE][-+]?\d+)?|\s.*|.*\s|[[{"].*)$/s;
 export const valueText = value => printable(typeof value === 'string' && !ambiguous.test(value) ? value : stringify(value));
-export const keyText = key => printable([key ?? ''].flat().join(', '));
+
+// keyTexts is a record's key as the API takes it, where NULL stands for the null in the key of a query.
+export const keyTexts = key => (key === undefined ? [] : [key].flat().map(part => part ?? 'NULL'));
+export const keyText = key => printable(keyTexts(key).join(', '));

@@ -125,10 +125,10 @@ class RecordBrowser {
   #reach() {
     const { entries, hasOlder, oldest } = this.#feed;
     const { text, key } = this.#filter;
-    const sought = key.length === 0 && entries.find(({ record }) => keyText(record.key) === text.trim())?.record.key;
+    const sought = keyParts(key.length === 0 ? entries.find(({ record }) => keyText(record.key) === text.trim())?.record.key : '');
     return [
       h('span.quiet', `Found ${counted(entries.length, 'record')}. `, hasOlder ? 'Searched only the newest' : 'Searched all that are stored', oldest && [', back to ', time(oldest)], '.'),
-      sought && h('a.button.small', { href: link('records', queryOf({ ...this.#filter, text: '', key: keyParts(sought) })) }, 'Only this key'),
+      sought.length > 0 && h('a.button.small', { href: link('records', queryOf({ ...this.#filter, text: '', key: sought })) }, 'Only this key'),
     ];
   }
 

@@ -1,7 +1,7 @@
 // Runs a draft over the stream's history, and shows what it would have reported.
 import { Failure, lines, send } from '../lib/client.js';
 import { fill, h, patch } from '../lib/dom.js';
-import { count, counted, duration, figure, keyText, printable } from '../lib/format.js';
+import { count, counted, duration, figure, keyText, keyTexts, printable } from '../lib/format.js';
 import { parse } from '../lib/json.js';
 import { gist } from '../lib/record-words.js';
 import { latest } from '../lib/timing.js';
@@ -89,7 +89,7 @@ function resultView(result, { rules, sources, notes: historyNotes }, question) {
   }
   const samples = (heading, records, of = records?.length, parameter = 'record') => records?.length > 0 &&
     block(of > records.length ? `${heading} (${records.length} of ${count(of)})` : heading, null,
-      h('div', records.map(record => sample(record, { ...asked, key: record.key, until: record.time, [parameter]: record.id }))));
+      h('div', records.map(record => sample(record, { ...asked, key: keyTexts(record.key), until: record.time, [parameter]: record.id }))));
   return [
     h('.padded.stack.tight', title, figures(result), live && comparison(live), notes(result.notes), !history?.messages && notes(historyNotes)),
     result.matches + result.timeouts + (live?.matches ?? 0) > 0 && chart(result),
@@ -97,7 +97,7 @@ function resultView(result, { rules, sources, notes: historyNotes }, question) {
       name: step.name, value: step.reached, note: funnel[0].reached > 0 && `${Number(((100 * step.reached) / funnel[0].reached).toPrecision(3))}%`,
     })), 'info')),
     topKeys?.length > 0 && keyText(topKeys[0].key) && block('Keys with the most matches', null, ranking(topKeys.map(({ key, matches }) => ({
-      name: h('button.plain', { title: 'Explain this key', onclick: () => explainDraft({ ...asked, key }) }, keyText(key)), value: matches,
+      name: h('button.plain', { title: 'Explain this key', onclick: () => explainDraft({ ...asked, key: keyTexts(key) }) }, keyText(key)), value: matches,
     })), 'violet')),
     samples('Gained: only the draft reports these', live?.gainedSamples, live?.gained),
     samples('Lost: only the live rule reports these', live?.lostSamples, live?.lost, 'lost'),

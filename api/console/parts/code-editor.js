@@ -2,18 +2,20 @@
 import { fill, h } from '../lib/dom.js';
 import { printable } from '../lib/format.js';
 import { Completion } from './completion.js';
-import { highlight } from './highlight.js';
+import { highlight, queryStarts } from './highlight.js';
 
 export class CodeEditor {
   #rows = h('.rows', { 'aria-hidden': 'true' });
   #drawn = [];
   #marks = new Map();
   #tabLeaves = false;
-  #input; #completion;
+  #input; #completion; #isQuery;
 
-  constructor({ text, readOnly, placeholder, onChange }) {
+  // The text is a rule file, or with isQuery nothing but SQL.
+  constructor({ text, isQuery, readOnly, placeholder, onChange }) {
+    this.#isQuery = isQuery;
     this.#input = h('textarea', {
-      'aria-label': 'Rule text', 'aria-describedby': 'editor-keys', readonly: readOnly, placeholder, wrap: 'off',
+      'aria-label': isQuery ? 'Query' : 'Rule text', 'aria-describedby': 'editor-keys', readonly: readOnly, placeholder, wrap: 'off',
       spellcheck: 'false', autocapitalize: 'off', autocomplete: 'off', autocorrect: 'off',
       onkeydown: event => this.#press(event),
       oninput: event => {
@@ -64,8 +66,10 @@ export class CodeEditor {
 
   // Only the rows between the first and the last change are drawn again.
   #draw() {
-    const wanted = this.text.split('\n').map((text, i) => ({ text, mark: this.#marks.get(i + 1) }));
-    const same = (a, b) => a.text === b.text && a.mark === b.mark;
+    const lines = this.text.split('\n');
+    const starts = this.#isQuery ? lines.map(() => 0) : queryStarts(lines);
+    const wanted = lines.map((text, i) => ({ text, mark: this.#marks.get(i + 1), queryStart: starts[i] }));
+    const same = (a, b) => a.text === b.text && a.mark === b.mark && a.queryStart === b.queryStart;
     const shared = Math.min(wanted.length, this.#drawn.length);
     let head = 0, tail = 0;
     while (head < shared && same(wanted[head], this.#drawn[head])) head++;
@@ -92,7 +96,7 @@ export class CodeEditor {
 
   #newLine() {
     const line = this.text.slice(this.#lineStart(), this.#input.selectionStart);
-    const margin = line.match(/^ *(?:- (?=\w+:))?/)[0].length + (line.endsWith(':') ? 2 : 0);
+    const margin = line.match(/^ *(?:- (?=\w+:))?/)[0].length + (/:(?: [|>]-?)?$/.test(line) ? 2 : 0);
     type(`\n${' '.repeat(margin)}`);
     // The browser follows the cursor only for what it has typed itself.
     this.#rows.children[this.text.slice(0, this.#input.selectionStart).split('\n').length - 1].scrollIntoView({ block: 'nearest' });
@@ -119,10 +123,10 @@ const type = text => document.execCommand(text ? 'insertText' : 'delete', false,
 // Columns count characters from 1, where strings count UTF-16 units.
 const before = (text, column) => [...text].slice(0, Math.max(column - 1, 0)).join('');
 
-function row({ text, mark }) {
-  if (!mark) return h('.row', h('span.text', highlight(text)));
+function row({ text, mark, queryStart }) {
+  if (!mark) return h('.row', h('span.text', highlight(text, queryStart)));
   const lead = before(text, mark.column || text.search(/\S/) + 1);
   const word = text.slice(lead.length).match(/^\s*\S+/)?.[0] ?? ' ';
   return fill(h('.row', { class: mark.tone }),
-    h('span.text', highlight(text), h('span.underline', lead, h('u', word)), h('span.remark', printable(mark.message))));
+    h('span.text', highlight(text, queryStart), h('span.underline', lead, h('u', word)), h('span.remark', printable(mark.message))));
 }

@@ -2,13 +2,15 @@
 import { diffLines } from '../lib/diff.js';
 import { h } from '../lib/dom.js';
 import { counted, printable } from '../lib/format.js';
-import { highlight } from './highlight.js';
+import { highlight, queryStarts } from './highlight.js';
 
 const context = 4;
 const signs = { same: ' ', added: '+', removed: '−' };
 
 export function diffView(oldText, newText) {
-  const lines = diffLines(oldText, newText);
+  const changes = diffLines(oldText, newText);
+  const starts = queryStarts(changes.map(line => visible(line.text)));
+  const lines = changes.map((line, i) => ({ ...line, queryStart: starts[i] }));
   const nearChange = i => lines.slice(Math.max(i - context, 0), i + context + 1).some(line => line.change !== 'same');
   const runs = [];
   lines.forEach((line, i) => {
@@ -24,7 +26,7 @@ export function diffView(oldText, newText) {
 const visible = text => text.replace(/\r$/, '').split('\t').map(printable).join('\t');
 
 const row = line => h('.row', { class: line.change },
-  h('span.at', line.before), h('span.at', line.after), h('span.sign', signs[line.change]), h('span', highlight(visible(line.text))));
+  h('span.at', line.before), h('span.at', line.after), h('span.sign', signs[line.change]), h('span', highlight(visible(line.text), line.queryStart)));
 
 // hunksView shows the hunks of a unified diff. Lines before the first hunk's header have no numbers.
 export function hunksView(diff) {

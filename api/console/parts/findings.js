@@ -36,11 +36,16 @@ export const listFates = lists => (lists ?? []).filter(({ state }) => state !== 
   ? { tone: 'info', title: 'A new list', text: `Saving creates ${name}, with ${counted(size, 'value')}. It then leaves this text, and is on the Lists page.` }
   : { tone: 'warn', title: 'A list will be replaced', text: `Saving replaces all values of ${name} by the ${count(size)} here, for every rule that reads it.` }));
 
+const findingAt = goTo => (tone, place, ...body) => h('li', { class: tone }, icon(tone), h('div', body),
+  place?.line > 0 && h('button.plain', { onclick: () => goTo(place.line, place.column) }, `Line ${place.line}`));
+
+// placedFindings lists problems that each have a tone.
+export const placedFindings = (all, goTo) => all.slice(0, shownFindings).map(problem => findingAt(goTo)(problem.tone, problem, message(problem.message)));
+
 // findings takes what saving would do, and a function that puts the cursor at a line and column.
 export function findings(check, fates, goTo) {
-  const item = (tone, place, ...body) => h('li', { class: tone }, icon(tone), h('div', body),
-    place?.line > 0 && h('button.plain', { onclick: () => goTo(place.line, place.column) }, `Line ${place.line}`));
-  const placed = (tone, all) => all.slice(0, shownFindings).map(problem => item(tone, problem, message(problem.message)));
+  const item = findingAt(goTo);
+  const placed = (tone, all) => placedFindings(all.map(problem => ({ ...problem, tone })), goTo);
   const tests = check.tests.toSorted((a, b) => a.passed - b.passed).slice(0, shownFindings).map(test => {
     const details = [...(test.differences ?? []), ...(test.notes ?? [])];
     return item(test.passed ? 'good' : 'bad', test, h('span.quiet', test.passed ? 'Test passes: ' : 'Test fails: '), printable(test.name),

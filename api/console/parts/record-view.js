@@ -1,6 +1,6 @@
 // The pieces in which a record is shown wherever it appears, and the links that lead on from it.
 import { h } from '../lib/dom.js';
-import { briefClock, counted, keyText, printable, shorten, valueText } from '../lib/format.js';
+import { briefClock, counted, keyText, keyTexts, printable, shorten, valueText } from '../lib/format.js';
 import { isContainer } from '../lib/json.js';
 import { headline, kindText, particulars, toneOf } from '../lib/record-words.js';
 import { link, ruleLink } from '../lib/route.js';
@@ -37,7 +37,7 @@ export function recordRow(record, attributes) {
 }
 
 // keyParts is a key as a query has it. A rule without a key has an empty text in its records, and no part here.
-export const keyParts = key => (key ? [key].flat() : []);
+export const keyParts = key => (key === '' ? [] : keyTexts(key));
 
 export const recordLink = (id, filter = {}) => link('records', { ...filter, id });
 export const historyLink = ({ rule, key }, id) => recordLink(id, { rule, key: keyParts(key) });
@@ -48,5 +48,5 @@ export function explainLink(record) {
   const day = 86_400_000;
   const start = Date.parse(record.start ?? record.since ?? record.time);
   const since = Date.now() - start < day / 2 ? null : new Date(start - day).toISOString();
-  return ruleLink(record.rule, 'explain', { key: record.key, since, until: record.time, record: record.id });
+  return ruleLink(record.rule, 'explain', { key: keyTexts(record.key), since, until: record.time, record: record.id });
 }

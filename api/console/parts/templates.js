@@ -1,7 +1,7 @@
 // The rules that a new one can start from. Each passes its test, and has no warning but of fields that the source lacks, or a missing reader.
 import { h } from '../lib/dom.js';
 import { link } from '../lib/route.js';
-import { highlight } from './highlight.js';
+import { highlight, queryStarts } from './highlight.js';
 
 export const templates = [{
   name: 'sequence', title: 'One thing, then another', about: 'Two events of one key, in order and in time.',
@@ -117,6 +117,27 @@ tests:
       - {kind: match, key: b}
 `,
 }, {
+  name: 'sql', title: 'A query in SQL', about: 'Windows, frames and MATCH_RECOGNIZE. Each row is a match.',
+  text: `id: price-rebound
+description: A price falls, and rises again within an hour
+sql: |
+  SELECT * FROM events MATCH_RECOGNIZE (
+    PARTITION BY symbol ORDER BY _time
+    MEASURES TOP.price AS top, LAST(DOWN.price) AS bottom
+    PATTERN (TOP DOWN+ UP) WITHIN INTERVAL '1' HOUR
+    DEFINE DOWN AS price < PREV(price), UP AS price > PREV(price))
+message: "{{symbol}} fell from {{top}} to {{bottom}}, and is rising"
+tests:
+  - name: two falls and a rise
+    events:
+      - {at: 0s, symbol: X, price: 10}
+      - {at: 1m, symbol: X, price: 9}
+      - {at: 2m, symbol: X, price: 7}
+      - {at: 3m, symbol: X, price: 8}
+    expect:
+      - {kind: match, key: X, data: {top: 10, bottom: 7}}
+`,
+}, {
   name: 'feature', title: 'What is usual', about: 'A feature: values for each key, which other rules compare events with.',
   text: `# Once this is saved, another rule can say:
 #   where: amount > 10 * feature("usual-spend").mean
@@ -139,10 +160,13 @@ tests:
 `,
 }];
 
-const gistOf = text => text.match(/^(?:key|pattern):.*?(?=\n(?:timeouts|skip|emit|tests):)/ms)[0];
+function gistOf(text) {
+  const lines = text.match(/^(?:key|pattern|sql):.*?(?=\n(?:timeouts|skip|emit|message|tests):)/ms)[0].split('\n');
+  return queryStarts(lines).map((start, i) => [highlight(lines[i], start), '\n']);
+}
 
 export const blank = { name: 'blank', text: '' };
 
 export const templateChoices = () => h('.templates', templates.map(({ name, title, about, text }) =>
   h('a.card', { href: link('new', { template: name }) }, h('h2', title), h('p.quiet', about),
-    h('pre.code', gistOf(text).split('\n').map(line => [highlight(line), '\n'])))));
+    h('pre.code', gistOf(text)))));

@@ -151,7 +151,7 @@ export class Workbench {
     if (check.fields || rule) this.#editor.fields = check.fields ?? [];
     this.#show();
     if (this.#editor.text.trim() === '') {
-      patch(this.#findings, card('Checks', null, empty('Nothing to check yet', 'A rule has an id, and a pattern or a window. The text is checked as you type.')));
+      patch(this.#findings, card('Checks', null, empty('Nothing to check yet', 'A rule has an id, and a pattern, a window or sql. The text is checked as you type.')));
       return;
     }
     const fates = this.#canSave && check.problems.length === 0 ? [fateOf(rule), ...listFates(check.lists)] : [];
