@@ -141,6 +141,11 @@ func TestDocsGettingStartedGivesTheOutputShown(t *testing.T) {
 	followPage(t, "docs/getting-started.md")
 }
 
+func TestDocsSQLGivesTheOutputShown(t *testing.T) {
+	t.Parallel()
+	followPage(t, "docs/sql.md")
+}
+
 // followPage does what a page shows. An sh block starts the service. In a console block, a line that starts with $ is a
 // command, and those below it are its output, with … for any text.
 func followPage(t *testing.T, page string) {
