@@ -950,11 +950,7 @@ components:
         version: {type: integer}
         source: {type: string}
         shadow: {type: boolean}
-        key:
-          description: The key of a query has null for NULL.
-          oneOf:
-            - {type: string, nullable: true}
-            - {type: array, items: {type: string, nullable: true}}
+        key: {$ref: "#/components/schemas/RecordKey"}
         start: {type: string, format: date-time}
         time: {type: string, format: date-time}
         events: {type: object, description: The events that each step took.}
@@ -969,10 +965,10 @@ components:
             says that the fault is over. In other kinds it says what was lost or refused, and why.
         labels: {$ref: "#/components/schemas/Labels"}
     RecordKey:
-      description: A key as records show it.
+      description: A key as records show it. That of a query has null for NULL.
       oneOf:
-        - {type: string}
-        - {type: array, items: {type: string}}
+        - {type: string, nullable: true}
+        - {type: array, items: {type: string, nullable: true}}
     Alert:
       type: object
       required: [rule, key, since, match, labels, silenced]
@@ -1558,7 +1554,7 @@ components:
             type: object
             required: [key, matches]
             properties:
-              key: {oneOf: [{type: string}, {$ref: "#/components/schemas/Texts"}]}
+              key: {$ref: "#/components/schemas/RecordKey"}
               matches: {type: integer}
         funnel:
           type: array

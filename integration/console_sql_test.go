@@ -42,8 +42,8 @@ func TestConsoleFromAQueryToARule(t *testing.T) {
 	b.see(".diagram", "SUM(amount)")
 
 	t.Log("the record of a NULL key leads to its history and its explanation")
-	s.charge("c1")
-	s.charge("c1")
+	s.charge("c1", 1)
+	s.charge("c1", 2)
 	s.awaitRecords("rule=my-query", 1)
 	b.visit("#/records?rule=my-query&key=NULL")
 	b.click(".feed a", "total=10")

@@ -144,6 +144,7 @@ func TestRealRepliesAreWhatOpenAPISays(t *testing.T) {
 	c.try(200, "POST /v1/backtest?rule=f", "")
 	c.try(200, "POST /v1/sql?since=1h&end=inf&limit=2", "SELECT * FROM events")
 	c.try(400, "POST /v1/sql", "SELECT")
+	c.try(200, "POST /v1/backtest", "{id: q, sql: SELECT LAG(card) OVER (PARTITION BY unset ORDER BY _time) FROM events}")
 	c.try(200, "POST /v1/explain?rule=f&key=c1", "")
 	c.try(200, "POST /v1/explain?rule=w&key=c1&key=c1", "")
 	c.try(200, "POST /v1/explain?key=c1", "{id: n, key: card, window: {sliding: 1d}, aggregate: {n: count()}, having: n > 1}")
