@@ -51,6 +51,10 @@ func TestAQueryOverTheHistoryOfPartitions(t *testing.T) {
 	s.wantReply("POST", "/v1/sql?limit=5", byUser, 200, `"rows":5,"open":1,"incomplete":false`)
 	s.wantReply("POST", "/v1/sql?plan=true", byUser, 200, `"columns":["user","n"],"plan":"stage 1: window`)
 	s.wantReply("POST", "/v1/sql?source=other", byUser, 400, "unknown source")
+	// A query that is saved now did not exist for any of these events.
+	s.wantReply("PUT", "/v1/rules/q", "sql: SELECT * FROM (SELECT user, n, LAG(n) OVER (PARTITION BY user ORDER BY t) FROM ("+
+		strings.Replace(byUser, "user,", "user, TUMBLE_ROWTIME(ts, INTERVAL '1' MINUTE) AS t,", 1)+"))", 200, `"state":"new"`)
+	s.wantReply("POST", "/v1/explain?rule=q&key=a", "", 200, `"matches":0`)
 	if records := s.records("kind=match"); len(records) > 0 {
 		t.Errorf("the queries have published %v", records)
 	}

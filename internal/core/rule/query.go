@@ -72,6 +72,9 @@ func FromOf(r Rule) []string {
 	return r.From
 }
 
+// PassesNothing is the one Filter that a query may have. It stands in for a pause in an explanation.
+const PassesNothing = "false"
+
 var sqlPath = []string{"sql"}
 
 func (c *compiler) compileQuery(limits pattern.Limits, times []string) {
@@ -81,6 +84,9 @@ func (c *compiler) compileQuery(limits pattern.Limits, times []string) {
 		c.problems, c.Exprs.Keys = append(c.problems, *problem), []Key{{Each: NoEach}}
 		return
 	}
+	if c.Filter == PassesNothing {
+		query.Parts[0].Filter = &sql.Literal{Value: event.BoolValue(false)}
+	}
 	var from []string
 	if query.ReadsRule {
 		from = []string{query.Table.Text}
@@ -88,7 +94,7 @@ func (c *compiler) compileQuery(limits pattern.Limits, times []string) {
 	for i, part := range query.Parts[:len(query.Parts)-1] {
 		id := c.ID + partMark + strconv.Itoa(i+1)
 		inner := compiler{cond: c.cond, Compiled: &Compiled{
-			Rule:  Rule{ID: id, Version: c.Version, Paused: c.Paused, Shadow: c.Shadow, Source: c.Source, SQL: c.SQL, TTL: c.TTL, NoReport: true},
+			Rule:  Rule{ID: id, Version: c.Version, Paused: c.Paused, Shadow: c.Shadow, Source: c.Source, SQL: c.SQL, Filter: c.Filter, TTL: c.TTL, NoReport: true},
 			Given: c.Given, innerParts: slices.Clip(c.innerParts), inner: true, cost: c.cost,
 		}}
 		inner.compilePart(query, part, from, limits)
@@ -110,6 +116,9 @@ func (c *compiler) checkQueryKeys() {
 	c.Rule = Rule{
 		ID: r.ID, Description: r.Description, Version: r.Version, Paused: r.Paused, Shadow: r.Shadow, Source: r.Source, SQL: r.SQL, TTL: r.TTL,
 		NoReport: r.NoReport, Labels: r.Labels, LabelsFrom: r.LabelsFrom, Message: r.Message, Suppress: r.Suppress, Warmup: r.Warmup,
+	}
+	if r.Filter == PassesNothing {
+		c.Filter = PassesNothing
 	}
 	if !reflect.DeepEqual(r, c.Rule) {
 		c.report(sqlPath, "a query says itself what it reads, finds and emits; beside it a rule has only labels, a message, suppress, warmup and ttl")

@@ -9,6 +9,9 @@ import (
 
 // queryResetReason is ResetReason where either rule is a query. Its parts keep their state all together, or not at all.
 func queryResetReason(r, old Rule) string {
+	if r.SQL != "" && old.SQL != "" && r.Filter != old.Filter {
+		return "the filter changed"
+	}
 	if r.SQL == old.SQL {
 		return ""
 	}

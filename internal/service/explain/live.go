@@ -6,6 +6,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/pipeline"
+	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/core/trace"
 )
 
@@ -48,7 +49,7 @@ func (x *Explainer) Revise(settings engine.Config, phase Phase, at time.Time, te
 func traceable(settings engine.Config) engine.Config {
 	settings.Rules = slices.Clone(settings.Rules)
 	if r := &settings.Rules[0]; r.Paused {
-		r.Paused, r.Filter, r.ExpectedKeys = false, "false", ""
+		r.Paused, r.Filter, r.ExpectedKeys = false, rule.PassesNothing, ""
 	}
 	return settings
 }
