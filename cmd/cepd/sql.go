@@ -122,6 +122,9 @@ func (f *sqlFlags) load(cmd *cobra.Command, text queryText) (q query.Query, sett
 	source, err := chooseSource(c.Sources, q.Rule.Source)
 	settings = c.Engine(source, set)
 	settings.Rules = q.WithInputs(settings.Rules)
+	if !cmd.Flags().Changed("max-burst-bytes") { // it protects a stream and its sinks, and here would only lose rows
+		settings.Limits.BurstBytes = 0
+	}
 	return q, settings, err
 }
 
