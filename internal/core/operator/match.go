@@ -69,9 +69,14 @@ func (o *matchOperator) Offer(s *matchState, t *Task, mayStart bool) (changed bo
 }
 
 // Expire leaves a key whose ttl only the end of the input has passed to End, so that its matches do not seem to come that much later.
+// That is too late for a rule that is read, whose keys end with its own input.
 func (o *matchOperator) Expire(s *matchState) {
 	program := o.begin(s)
-	if o.now.Time <= o.shard.worker.progress.InputEnd || !s.WaitsForTTL(program) {
+	if o.now.Time > o.shard.inputEnd {
+		o.machine.End(program, &s.State)
+		return
+	}
+	if o.now.Time <= o.shard.worker.progress.InputEnd || o.shard.inputEnd != nanos.Never || !s.WaitsForTTL(program) {
 		o.machine.Expire(program, &s.State)
 		return
 	}
@@ -85,7 +90,11 @@ func (o *matchOperator) End(s *matchState) { o.machine.End(o.begin(s), &s.State)
 
 func (o *matchOperator) Summary(s *matchState) Summary {
 	open, held := s.Attempts()
-	return Summary{Deadline: s.Deadline(), Empty: s.Empty(), Attempts: int32(open), Held: int32(held)}
+	summary := Summary{Deadline: s.Deadline(), Empty: s.Empty(), Attempts: int32(open), Held: int32(held)}
+	if !summary.Empty && o.shard.inputEnd < summary.Deadline {
+		summary.Deadline = o.shard.inputEnd + 1
+	}
+	return summary
 }
 
 func (o *matchOperator) Pieces(s *matchState, visit func(since, size int64)) {
@@ -186,6 +195,10 @@ func (o *matchOperator) Dropped(attempts int, limit recognize.Limit) {
 // Match makes a match's rows. Under ALL ROWS each has only its own event, or a match's records would grow with its square.
 func (o *matchOperator) Match(m *recognize.Match) {
 	offered, fields, dropped := o.env.Event, o.env.Computed, uint64(0)
+	m.Decided = min(o.now.Time, o.shard.inputEnd)
+	if m.Decided == nanos.Never { // in End
+		m.Decided = max(o.shard.worker.progress.InputEnd, m.Events[len(m.Events)-1].Time)
+	}
 	if !o.program.AllRows {
 		dropped += o.makeRow(m, m.Rows)
 	}
@@ -218,7 +231,7 @@ func (o *matchOperator) makeRow(m *recognize.Match, shown recognize.Rows) (dropp
 	}
 	row := &record.Match{
 		Time: m.Events[len(m.Events)-1].Time, Event: current, Position: first.Position, Ordinal: m.Current,
-		Rows: &record.Rows{Rows: shown, Start: first.Time},
+		Rows: &record.Rows{Rows: shown, Start: first.Time, AtInputEnd: o.now.Time > o.shard.inputEnd},
 	}
 	o.addRow(row)
 	if o.rows > 0 {

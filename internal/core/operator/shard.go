@@ -22,6 +22,8 @@ type Shard interface {
 	MoveTo(target func(key string) Shard, renumber func(*event.Event)) error
 	// Edit moves on to a version of the rule that keeps its state.
 	Edit(next *record.Rule)
+	// EndInput says that the rule will be offered nothing after a time.
+	EndInput(time int64)
 	// Discard drops all state.
 	Discard()
 
@@ -58,6 +60,8 @@ type shardBase struct {
 	worker *Worker
 	rule   *record.Rule
 	inputs inputs
+	// inputEnd is nanos.Never until EndInput.
+	inputEnd int64
 	// startRound equals the call's round while the event may start state in this shard and has not been offered to it.
 	// resolveRound equals it if the event meets the rule's resolve.
 	startRound, resolveRound uint64
@@ -211,6 +215,14 @@ func (s *shard[S]) Edit(next *record.Rule) {
 			refit(&e.State)
 			s.close(e, before, true)
 		}
+	}
+}
+
+func (s *shard[S]) EndInput(time int64) {
+	s.inputEnd = time
+	for _, e := range s.entries.Entries() {
+		s.open(e)
+		s.close(e, Summary{Deadline: nanos.Never}, true) // which files it under its new deadline
 	}
 }
 

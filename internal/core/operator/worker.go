@@ -89,7 +89,7 @@ func (w *Worker) NewShard(r *record.Rule, className string) Shard {
 	if w.byName[className] == nil {
 		w.byName[className] = &class{}
 	}
-	return w.operators.newShard(shardBase{worker: w, rule: r, reached: make([]uint64, len(r.Steps))}, w.byName[className])
+	return w.operators.newShard(shardBase{worker: w, rule: r, inputEnd: nanos.Never, reached: make([]uint64, len(r.Steps))}, w.byName[className])
 }
 
 // SetPlan makes the worker run the classes of a stage. shardOf gives the worker's shard of a rule.

@@ -53,6 +53,7 @@ func (p *Pipeline) EndFile(file int) []record.Record {
 // End says that no event will follow.
 func (p *Pipeline) End() []record.Record {
 	p.progress.InputEnd = min(p.progress.InputEnd, max(p.newest(), p.progress.Frontier))
+	p.stages.EndInput(p.progress.InputEnd)
 	p.watermark.Force(nanos.Never - 1)
 	return p.catchUp(true)
 }

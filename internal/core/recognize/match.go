@@ -13,6 +13,8 @@ type Match struct {
 	// Current is the index of the row up to which running readings read. It begins at the last.
 	// The host may set it to others, in ascending order, before it asks for any value.
 	Current int
+	// Decided is when the match became certain. The host sets it.
+	Decided int64
 
 	machine  *Machine
 	first    int64
@@ -51,6 +53,9 @@ func (m *Match) Value(reading int) event.Value {
 	r := &m.machine.program.Readings[reading]
 	if r.Func == MatchNumber {
 		return event.IntValue(m.machine.matches)
+	}
+	if r.Decided {
+		return event.Value{Kind: event.Time, Bits: uint64(m.Decided)}
 	}
 	s, last := m.measureOf(reading), m.Current
 	if r.Final {

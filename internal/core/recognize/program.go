@@ -44,6 +44,8 @@ type Reading struct {
 	Offset, Back int
 	// Final reads the whole match, and not just up to the current row.
 	Final bool
+	// Decided has a measure read [Match.Decided] instead, as MATCH_ROWTIME does.
+	Decided bool
 }
 
 // Func is what a [Reading] does.

@@ -26,10 +26,10 @@ func (r *Result) Unpublished() bool {
 }
 
 // ClosesWindow reports whether the result is that of a window which has ended at its instant,
-// or a row that has waited for the others of its time.
+// or a row that has waited for the others of its time, or for the last of all.
 func (r *Result) ClosesWindow() bool {
 	m, ok := r.Body.(*Match)
-	return ok && r.Phase == AtDeadline && (m.Window != nil || r.Rule.Part != nil && r.Rule.Part.Over)
+	return ok && r.Phase == AtDeadline && (m.Window != nil || r.Rule.Part != nil && r.Rule.Part.Over || m.Rows != nil && m.Rows.AtInputEnd)
 }
 
 // OwnTime returns the time that the result's record shows, which is before its instant if it was held back.

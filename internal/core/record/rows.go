@@ -13,6 +13,8 @@ type Rows struct {
 	recognize.Rows
 	// Start is the time of the first row of the match.
 	Start int64
+	// AtInputEnd says that the match has waited for a further row until none could come.
+	AtInputEnd bool
 }
 
 // takeRows leaves rows in e.taken, for [Encoder.attempt] to write: all, or only the first and the last of each variable.

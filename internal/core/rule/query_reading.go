@@ -113,7 +113,7 @@ func (m *matchCompiler) compileReading(x sql.Expr, leaf cond.Leaf) (r recognize.
 		return recognize.Reading{Func: recognize.MatchNumber, Variables: m.variablesOf("")}, a, leaf.As(event.Int)
 	case call.Name == "MATCH_ROWTIME":
 		m.checkCall(call, 0, 1)
-		r.Final, x = true, &sql.Column{At: call.At, Path: []string{"_time"}}
+		r.Decided, x = true, &sql.Column{At: call.At, Path: []string{"_time"}}
 	default:
 		r, x = m.navigation(call)
 	}

@@ -32,6 +32,12 @@ func walk(x Expr, yield func(Expr) bool) bool {
 	return x == nil || yield(x) && !slices.ContainsFunc(Operands(x), func(operand Expr) bool { return !walk(operand, yield) })
 }
 
+// sizeUpTo counts the terms of x, as far as a limit.
+func sizeUpTo(x Expr, limit int) (size int) {
+	walk(x, func(Expr) bool { size++; return size < limit })
+	return size
+}
+
 // Rewrite returns a copy of x, which may be nil, with the branches that replace gives. Where that gives nil, it is asked about the operands.
 func Rewrite(x Expr, replace func(Expr) Expr) Expr {
 	if x == nil {

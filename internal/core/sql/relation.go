@@ -93,10 +93,7 @@ func (s *splitter) recordField(at At, path []string) Expr {
 
 // lookUp returns what a column stands for.
 func (s *splitter) lookUp(r relation, c *Column) Expr {
-	path := c.Path
-	if len(path) > 1 && r.index(path[0]) < 0 && r.isNamed(path[0]) {
-		path = path[1:]
-	}
+	path := r.unqualified(c.Path)
 	at := r.index(path[0])
 	if at < 0 && !c.quoted { // only the event's own names have one spelling
 		at = slices.IndexFunc(r.columns, func(known column) bool {
@@ -117,6 +114,14 @@ func (s *splitter) lookUp(r relation, c *Column) Expr {
 	}
 	s.fail(c.At, "there is no column %.64q here%s; the columns are %.300s", path[0], guess(path[0], names), strings.Join(names, ", "))
 	return c
+}
+
+// unqualified returns a column's path without the name of its table.
+func (r relation) unqualified(path []string) []string {
+	if len(path) > 1 && r.index(path[0]) < 0 && r.isNamed(path[0]) {
+		return path[1:]
+	}
+	return path
 }
 
 func (r relation) isNamed(name string) bool { return strings.EqualFold(r.name, name) }

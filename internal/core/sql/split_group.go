@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -66,6 +67,8 @@ func (s *splitter) group(r relation, q *Query) relation {
 		r = s.withOperator(r, older.At)
 		s.requireTime(r, older.time)
 		r.window = older
+	case r.window == nil && s.groupsByInnerWindow(r, by):
+		r = s.inSameWindow(r, At(by[0].Offset()))
 	case r.window == nil && s.part().Group != nil:
 		s.fail(At(by[0].Offset()), "GROUP BY without a window is not supported; to group the rows of a window again, "+
 			"select its window_time, and read it with TABLE(TUMBLE(TABLE inner, DESCRIPTOR(window_time), INTERVAL '1' HOUR))")
@@ -94,6 +97,25 @@ func (s *splitter) group(r relation, q *Query) relation {
 	grouped := s.project(relation{columns: []column{{timeName, &Value{At: p.At, Kind: WindowTime}, true}}}, q.Items, g.result)
 	s.where(g.result(withAliases(q)))
 	return grouped
+}
+
+// groupsByInnerWindow reports whether GROUP BY names the start of the last part's TUMBLE.
+func (s *splitter) groupsByInnerWindow(r relation, by []Expr) bool {
+	isStart := func(x Expr) bool { v, ok := x.(*Value); return ok && v.Kind == WindowStart }
+	return s.part().Group != nil && s.part().Group.Kind == Tumble && slices.ContainsFunc(s.resolveAll(r, by, "GROUP BY"), isStart)
+}
+
+// inSameWindow returns the rows of the last part, each in the window that has made it.
+func (s *splitter) inSameWindow(r relation, at At) relation {
+	w := *s.part().Group
+	next := s.withOperator(r, at)
+	for i, c := range r.columns {
+		if v, ok := c.expr.(*Value); ok && v.Kind >= WindowStart {
+			next.columns[i].expr = c.expr
+		}
+	}
+	next.window = &w
+	return next
 }
 
 // takeOlderWindow separates TUMBLE(ts, …) and its like from the rest of GROUP BY.
@@ -161,18 +183,19 @@ type grouping struct {
 	older *Window // nil for a window function
 	// keys and aggregates have indexes, by text.
 	keys, aggregates map[string]int
-	plainKeys        bool // all are columns
+	// keySizes has how many terms each key has. Only an expression of such a size is printed, as each level of a deep one would be.
+	keySizes   map[int]bool
+	largestKey int
 }
 
 func (g *grouping) setKey(by []Expr) {
 	p, w, bounds := g.part(), g.input.window, map[ValueKind]bool{}
-	g.keys, g.plainKeys = map[string]int{}, true
+	g.keys, g.keySizes = map[string]int{}, map[int]bool{}
 	for _, x := range g.resolveAll(g.input, by, "GROUP BY") {
 		if g.problem != nil {
 			return
 		}
 		_, known := g.keys[x.String()]
-		_, isColumn := x.(*Column)
 		_, isLiteral := x.(*Literal)
 		switch v, _ := x.(*Value); {
 		case v != nil:
@@ -180,7 +203,9 @@ func (g *grouping) setKey(by []Expr) {
 		case isLiteral || readsWindow(x):
 			g.fail(At(x.Offset()), "GROUP BY takes no position, constant or formula of the window's bounds; name a column")
 		case !known:
-			g.keys[x.String()], p.Key, g.plainKeys = len(p.Key), append(p.Key, x), g.plainKeys && isColumn
+			size := sizeUpTo(x, maxNodes)
+			g.keys[x.String()], p.Key = len(p.Key), append(p.Key, x)
+			g.keySizes[size], g.largestKey = true, max(g.largestKey, size)
 		}
 	}
 	switch {
@@ -229,39 +254,22 @@ func (g *grouping) bound(x Expr) Expr {
 	return &Value{At: c.At, Kind: WindowStart + ValueKind(at)}
 }
 
-// checkPlainCall names a call that seems to be meant as an aggregate, since it takes a column that is not of the group.
-func (g *grouping) checkPlainCall(c *Call) {
-	for _, x := range c.Args {
-		if _, isColumn := x.(*Column); isColumn {
-			if _, isKey := g.keys[x.String()]; !isKey {
-				g.fail(At(x.Offset()), "%.64s is no aggregate%s, and %.80s has many values in a group; add it to GROUP BY, or put it in an aggregate such as MAX",
-					c.Name, guess(c.Name, aggregates), x)
-			}
-		}
-	}
-}
-
 // overGroups takes a resolved expression.
-func (g *grouping) overGroups(x Expr) Expr {
-	return Rewrite(x, func(x Expr) Expr {
+func (g *grouping) overGroups(whole Expr) Expr {
+	return Rewrite(whole, func(x Expr) Expr {
 		if g.problem != nil {
 			return x
 		}
-		column, isColumn := x.(*Column)
-		if isColumn || !g.plainKeys {
+		if g.keySizes[sizeUpTo(x, g.largestKey+1)] {
 			if at, found := g.keys[x.String()]; found {
 				return &Value{At(x.Offset()), KeyPart, at}
 			}
 		}
-		if isColumn {
-			g.fail(column.At, "%.80s has many values in a group; add it to GROUP BY, or put it in an aggregate such as MAX", column)
+		if column, ok := x.(*Column); ok {
+			g.fail(column.At, "%s%.80s has many values in a group; add it to GROUP BY, or put it in an aggregate such as MAX", blameCall(whole, column), column)
 		}
 		c, ok := x.(*Call)
-		if !ok {
-			return nil
-		}
-		if !c.IsAggregate() {
-			g.checkPlainCall(c)
+		if !ok || !c.IsAggregate() {
 			return nil
 		}
 		for below := range All(c) {
@@ -273,4 +281,14 @@ func (g *grouping) overGroups(x Expr) Expr {
 		}
 		return g.part().aggregate(c, g.aggregates)
 	})
+}
+
+// blameCall names the innermost call around a column, which may be a misspelt aggregate or one of another system.
+func blameCall(whole Expr, column *Column) (text string) {
+	for x := range All(whole) {
+		if c, ok := x.(*Call); ok && !walk(c, func(below Expr) bool { return below != column }) {
+			text = fmt.Sprintf("%.64s is no aggregate%s, and ", c.Name, guess(c.Name, aggregates))
+		}
+	}
+	return text
 }

@@ -19,16 +19,7 @@ func (s *splitter) match(input relation, written *Match) relation {
 	for i, d := range m.Define {
 		m.Define[i].Condition = s.resolveInMatch(input, &m, d.Condition)
 	}
-	var r relation
-	shown := m.partitionBy
-	if m.AllRows {
-		shown = append(slices.Clip(shown), m.orderBy)
-	}
-	for _, x := range shown {
-		if c, ok := x.(*Column); ok && s.problem == nil && r.index(c.Path[len(c.Path)-1]) < 0 {
-			r.columns = append(r.columns, column{name: c.Path[len(c.Path)-1], expr: s.resolve(input, x, "")})
-		}
-	}
+	r := s.leadingColumns(input, &m)
 	for _, measure := range m.measures {
 		if r.index(measure.Name.Text) >= 0 {
 			s.fail(measure.Name.At, "two columns are named %s; rename the measure", measure.Name.Text)
@@ -46,6 +37,33 @@ func (s *splitter) match(input relation, written *Match) relation {
 		r.columns = append(r.columns, column{timeName, &Call{At: m.At, Name: "MATCH_ROWTIME"}, true})
 	}
 	p.Match = &m
+	return r
+}
+
+// leadingColumns returns those that come before the measures. A nested one has its last name, or all of them if that is taken.
+// ALL ROWS has it in its object anyway, and its last name could hide a field.
+func (s *splitter) leadingColumns(input relation, m *Match) (r relation) {
+	shown := m.partitionBy
+	if m.AllRows {
+		shown = append(slices.Clip(shown), m.orderBy)
+	}
+	for _, x := range shown {
+		c, ok := x.(*Column)
+		if !ok || s.problem != nil {
+			continue
+		}
+		path := input.unqualified(c.Path)
+		name, resolved := path[len(path)-1], s.resolve(input, x, "")
+		if at := r.index(name); at >= 0 && r.columns[at].expr.String() != resolved.String() {
+			name = strings.Join(path, "_")
+			if len(path) == 1 {
+				s.fail(c.At, "two columns are named %s; put this one before the nested one", name)
+			}
+		}
+		if r.index(name) < 0 && (len(path) == 1 || !m.AllRows) {
+			r.columns = append(r.columns, column{name: name, expr: resolved})
+		}
+	}
 	return r
 }
 

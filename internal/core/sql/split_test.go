@@ -166,6 +166,7 @@ var mistakes = map[string]string{
 	"SELECT 1 FROM events GROUP BY §HOP(ts, INTERVAL '1' HOUR)":                                    "its slide and its size",
 	"SELECT 1 FROM events GROUP BY TUMBLE(ts, §INTERVAL '0' HOUR)":                                 "longer than zero",
 	"SELECT SUM(a) OVER (ORDER BY ts ROWS BETWEEN 1 PRECEDING AND §1 FOLLOWING) FROM events":       "AND CURRENT ROW",
+	"SELECT COUNT_IF(§x > 1) FROM events GROUP BY TUMBLE(ts, INTERVAL '1' DAY)":                    "COUNT_IF is no aggregate",
 	sums + "SELECT LAG(k) OVER (ORDER BY §total) FROM sums":                                        "window_time or MATCH_ROWTIME()",
 	"SELECT LAG(k) OVER (ORDER BY §ts) FROM (" + match("ALL ROWS PER MATCH PATTERN (A)") + ")":     "MATCH_ROWTIME()",
 	"SELECT k FROM TABLE(§SESSION(TABLE events, DESCRIPTOR(ts), INTERVAL '1' HOUR)) GROUP BY k, window_start, window_end": "PARTITION BY (k)",
@@ -253,6 +254,12 @@ func BenchmarkSplit(b *testing.B) {
 	b.Run("parse", func(b *testing.B) {
 		for b.Loop() {
 			_, _ = Parse(query)
+		}
+	})
+	b.Run("deep group", func(b *testing.B) {
+		deep := "SELECT SUM(x)" + strings.Repeat(" + SUM(x)", 900) + " AS n FROM events GROUP BY x + 1, TUMBLE(ts, INTERVAL '1' DAY)"
+		for b.Loop() {
+			_, _ = Split(deep, timed)
 		}
 	})
 	b.Run("split", func(b *testing.B) {

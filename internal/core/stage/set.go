@@ -3,10 +3,12 @@ package stage
 import (
 	"sync/atomic"
 
+	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/internal/core/operator"
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/redact"
+	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/core/state"
 )
 
@@ -51,6 +53,39 @@ func (s *Set) Run(ended bool, publish func([]*record.Result) bool) {
 		clear(s.results)
 		s.results = s.results[:0]
 	}
+}
+
+// EndInput comes before time runs on past the source's end. A match that waits for its key's next row must then come out
+// while the rules that read it still have their windows, frames and attempts.
+func (s *Set) EndInput(end int64) {
+	if len(s.Stages) == 1 {
+		return
+	}
+	for _, r := range s.Rules {
+		part := r.Rule.Part
+		if part == nil || part.Match == nil || part.Match.Within > 0 || !s.Chain.plan.IsRead(rule.Feed{Rule: r.Rule.ID, Kind: "match"}) {
+			continue
+		}
+		last := s.lastOffer(r, end)
+		for _, shard := range r.shards {
+			shard.EndInput(last)
+		}
+	}
+}
+
+// lastOffer returns a time after which a part of a query is offered nothing, given the source's end.
+// It is nanos.Never if the part reads a rule that is no query.
+func (s *Set) lastOffer(r *Rule, end int64) int64 {
+	for len(r.Rule.Feeds) > 0 {
+		r = s.Rule(r.Rule.Feeds[0].Rule)
+		if r == nil || r.Rule.Part == nil {
+			return nanos.Never
+		}
+		if !r.Rule.Part.Over { // a frame's row comes at its own time
+			end = nanos.Add(end, int64(r.Rule.Part.Memory()))
+		}
+	}
+	return end
 }
 
 // Count adds what the classes' fields, filters and keys have made of events.
