@@ -50,7 +50,7 @@ func (r *recorder) Page(_ context.Context, query RecordQuery) (RecordPage, error
 
 func (r *recorder) service() Service {
 	return Service{Monitor: r, Events: r, Records: r, Alerts: &fake{}, Silences: &fake{}, Audit: &fake{}, Rules: unreached{}, Lists: unreachedLists{},
-		Entries: &fake{}, Metrics: http.NotFoundHandler(), Checkpoints: unreached{}, Analysis: unreached{}, RuleFileBytes: 100, ListBytes: 200}
+		Entries: &fake{}, Metrics: http.NotFoundHandler(), Checkpoints: unreached{}, Analysis: unreached{}, Queries: &fake{}, RuleFileBytes: 100, ListBytes: 200}
 }
 
 func ask(r *recorder, access Access, route, body string, header ...string) *httptest.ResponseRecorder {
