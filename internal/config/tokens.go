@@ -17,18 +17,22 @@ const (
 	maxSecretBytes = 16 << 10
 )
 
-// AllTokens returns Tokens, and Token as an admin. If Token is also a named one, as when CEPD_TOKEN is set for a client,
-// it has only that one's rights.
-func (h HTTP) AllTokens() []access.Token {
-	if h.Token == "" || slices.ContainsFunc(h.Tokens, func(t access.Token) bool { return t.Secret == h.Token }) {
-		return h.Tokens
+// AllTokens returns Tokens, and Token as an admin. It fails if Token is also a named one, as when CEPD_TOKEN is set for a client.
+// Otherwise that secret would become an admin's as soon as the named token was removed.
+func (h HTTP) AllTokens() ([]access.Token, error) {
+	if h.Token == "" {
+		return h.Tokens, nil
 	}
-	return append(slices.Clip(h.Tokens), access.Token{Caller: access.Unlimited(adminName), Secret: h.Token})
+	if i := slices.IndexFunc(h.Tokens, func(t access.Token) bool { return t.Secret == h.Token }); i >= 0 {
+		return nil, fmt.Errorf("CEPD_TOKEN holds the secret of the token %s, and a service gives that variable every right; "+
+			"start cepd without it", h.Tokens[i].Name)
+	}
+	return append(slices.Clip(h.Tokens), access.Token{Caller: access.Unlimited(adminName), Secret: h.Token}), nil
 }
 
 // CheckOpen refuses an address beyond loopback that no token guards.
 func (h HTTP) CheckOpen() error {
-	if len(h.AllTokens()) > 0 {
+	if h.Token != "" || len(h.Tokens) > 0 {
 		return nil
 	}
 	if address, err := net.ResolveTCPAddr("tcp", h.Listen); err == nil && address.IP.IsLoopback() {

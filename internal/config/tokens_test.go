@@ -15,10 +15,11 @@ func TestTokens(t *testing.T) {
 	}
 	const settings = `http: {listen: ":1", tokens: [{name: a, token: "${A}", can: read}, {name: b, tokenFile: "${B}", can: [edit], rules: [b-*]}]}`
 	const named = "[{{a [read] []} x} {{b [edit] [b-*]} in-file}"
-	for variable, want := range map[string]string{"": named + "]", "root": named + " {{admin [admin] []} root}]", "x": named + "]"} {
+	for variable, want := range map[string]string{"": named + "]", "root": named + " {{admin [admin] []} root}]", "x": "[]"} {
 		h := mustLoad(t, settings, texts{"A": "x", "B": file, "CEPD_TOKEN": variable}, nil).HTTP
-		if got := fmt.Sprint(h.AllTokens()); got != want || h.CheckOpen() != nil {
-			t.Errorf("with CEPD_TOKEN %q: got %s, %v", variable, got, h.CheckOpen())
+		tokens, err := h.AllTokens()
+		if got := fmt.Sprint(tokens); got != want || (err != nil) != (variable == "x") || h.CheckOpen() != nil {
+			t.Errorf("with CEPD_TOKEN %q: got %s, %v, %v", variable, got, err, h.CheckOpen())
 		}
 	}
 }

@@ -32,7 +32,10 @@ func (r *tokenReloader) reload() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	next, err := config.Load(config.Inputs{Flags: map[string]string{"config": r.config.File}, LookupEnv: os.LookupEnv}) // no flag sets a token
-	tokens := next.HTTP.AllTokens()
+	var tokens []api.Token
+	if err == nil {
+		tokens, err = next.HTTP.AllTokens()
+	}
 	if err == nil && len(tokens) == 0 && r.tokens.Len() > 0 {
 		err = errors.New("it has no tokens left, which would let everybody in; restart cepd if that is meant")
 	}

@@ -38,8 +38,12 @@ func listen(settings config.HTTP) (*webServer, error) {
 	if err := settings.CheckOpen(); err != nil {
 		return nil, err
 	}
+	tokens, err := settings.AllTokens()
+	if err != nil {
+		return nil, err
+	}
 	w := &webServer{scheme: "http", grace: stopTimeout, access: api.Access{Tokens: new(api.Tokens), Loopback: address.IP.IsLoopback()}}
-	w.access.Tokens.Replace(settings.AllTokens())
+	w.access.Tokens.Replace(tokens)
 	var secure *tls.Config
 	if files := settings.TLS; files.Cert != "" {
 		certificate, err := tls.LoadX509KeyPair(files.Cert, files.Key)
