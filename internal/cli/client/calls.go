@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/cepd/cepd/internal/service/model"
+	"github.com/cepd/cepd/rules"
 )
 
 // ApplyOptions says how rule files are applied.
@@ -30,12 +31,20 @@ func (c *Client) Apply(ctx context.Context, files []string, options ApplyOptions
 		query.Set("scope", strings.Join(options.Scope, ","))
 	}
 	body, err := c.do(ctx, http.MethodPut, "/v1/rules", query, files...)
+	lacksDiff := err != nil && strings.Contains(err.Error(), `unknown parameter "diff"`)
+	if lacksDiff {
+		query.Del("diff")
+		body, err = c.do(ctx, http.MethodPut, "/v1/rules", query, files...)
+	}
 	if err != nil {
 		return outcome, err
 	}
 	defer body.Close()
 	if err := json.NewDecoder(body).Decode(&outcome); err != nil {
 		return outcome, fmt.Errorf("%s does not answer as cepd does: %w", c.base.Host, err)
+	}
+	if lacksDiff {
+		outcome.Warnings = append(outcome.Warnings, rules.Problem{Message: "this service is an older cepd, which cannot show how the files differ from it"})
 	}
 	for i := range outcome.Warnings {
 		outcome.Warnings[i] = c.withFile(outcome.Warnings[i])

@@ -70,6 +70,29 @@ func TestRepliesThatAreNoSuccess(t *testing.T) {
 	}
 }
 
+func TestApplyToAServiceWithoutDiffAndScope(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		for _, name := range []string{"diff", "scope"} {
+			if r.URL.Query().Has(name) {
+				replying(http.StatusBadRequest, `{"detail": "unknown parameter \"`+name+`\"; this route takes dryRun, prune"}`)(w, r)
+				return
+			}
+		}
+		replying(http.StatusOK, `{"rules": [{"id": "a"}]}`)(w, r)
+	}))
+	defer server.Close()
+	c, err := New(server.URL, "", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	files := []string{fileWith(t, []byte("id: a"))}
+	if outcome, err := c.Apply(t.Context(), files, ApplyOptions{}); err != nil || len(outcome.Rules) != 1 || len(outcome.Warnings) != 1 {
+		t.Errorf("got %+v, %v; want the rule and a warning", outcome, err)
+	}
+	_, err = c.Apply(t.Context(), files, ApplyOptions{Prune: true, Scope: []string{"a*"}})
+	wantError(t, err, `unknown parameter "scope"`)
+}
+
 func TestAServiceThatHangsUp(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	defer server.Close()
