@@ -150,3 +150,15 @@ func TestAStoredRuleOutlivesAChangeOfSources(t *testing.T) {
 	}
 	s.expect("a 2 new")(s.open().PutRule(t.Context(), "a", ruleText("a", "x"), model.Edit{}))
 }
+
+func TestAReloadThatDeletesAListLosesState(t *testing.T) {
+	s := newFixture(t)
+	s.write("a.yaml", string(ruleText("a", "x")))
+	path := s.write("list.yaml", "{list: blocked, values: []}")
+	c := s.open()
+	s.expect("a 1 new, list blocked new")(c.Reload(t.Context(), model.Edit{}))
+	must(t, os.Remove(path))
+	if err := c.ReloadIf(t.Context(), func(p Preview) bool { return !p.LosesState }); !errors.Is(err, ErrDeclined) {
+		t.Errorf("got %v, want the reload put off", err)
+	}
+}

@@ -17,7 +17,7 @@ var ErrDeclined = errors.New("the reload was put off")
 
 // Preview is what a reload is about to do.
 type Preview struct {
-	// LosesState says that a rule would be reset or deleted, which undoing the reload would not make good.
+	// LosesState says that a rule would be reset or deleted, or a list deleted with any entries, which undoing the reload would not make good.
 	LosesState bool
 	// Fingerprint identifies the files, in a cluster. Replaced says that they were in force once, and other files have replaced them.
 	Fingerprint string
@@ -84,7 +84,8 @@ func (tx *transaction) readFiles() (preview Preview, err error) {
 			tx.deleteList(name)
 		}
 	}
-	preview.LosesState = slices.ContainsFunc(tx.outcome.Rules, func(c model.RuleChange) bool { return c.State == Reset || c.State == Deleted })
+	preview.LosesState = slices.ContainsFunc(tx.outcome.Rules, func(c model.RuleChange) bool { return c.State == Reset || c.State == Deleted }) ||
+		slices.ContainsFunc(tx.outcome.Lists, func(c model.ListChange) bool { return c.State == Deleted })
 	if tx.settings.Peers != nil {
 		preview.Fingerprint = fingerprint(set)
 		preview.Replaced = tx.recordFiles(preview.Fingerprint)
