@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -47,14 +46,10 @@ func describeDifference(d model.Difference, dryRun bool) []string {
 	if dryRun {
 		verb = "would undo"
 	}
-	opposite, reversed := map[byte]string{'+': "-", '-': "+"}, map[string]bool{}
-	for _, line := range diffLines(d.Diff) {
-		reversed[cmp.Or(opposite[line[0]], "?")+line[1:]] = true
-	}
 	for _, undone := range d.Undoes {
 		lines = append(lines, fmt.Sprintf("! this %s a change in the console or the API: %s", verb, describeChange(undone)))
-		for _, line := range diffLines(undone.Diff) {
-			if len(d.Undoes) > 1 && reversed[line] { // to tell which line is whose
+		if len(d.Undoes) > 1 { // to tell which line is whose
+			for _, line := range model.UndoneLines(undone.Diff, d.Diff) {
 				lines = append(lines, "!   "+line)
 			}
 		}

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -107,12 +106,5 @@ func undoes(change, earlier model.Change) bool {
 	if change.Detail == ownerChanged || earlier.Detail == ownerChanged {
 		return false
 	}
-	if change.Diff == "" || earlier.Diff == "" || strings.HasSuffix(earlier.Diff, diffCut) {
-		return true
-	}
-	opposite, reversed := map[byte]string{'+': "-", '-': "+"}, map[string]bool{}
-	for line := range strings.Lines(earlier.Diff) {
-		reversed[cmp.Or(opposite[line[0]], "?")+line[1:]] = true
-	}
-	return slices.ContainsFunc(slices.Collect(strings.Lines(change.Diff)), func(line string) bool { return reversed[line] })
+	return change.Diff == "" || earlier.Diff == "" || strings.HasSuffix(earlier.Diff, diffCut) || model.UndoneLines(earlier.Diff, change.Diff) != nil
 }

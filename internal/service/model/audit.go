@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Change is an item of the audit trail.
 type Change struct {
@@ -20,6 +23,22 @@ type Change struct {
 	Detail  string   `json:"detail,omitempty"`
 	// Diff has the hunks of a unified diff: of a rule's text, or of a list's values.
 	Diff string `json:"diff,omitempty"`
+}
+
+// UndoneLines returns the lines of an earlier diff that a later one reverses.
+func UndoneLines(earlier, later string) (lines []string) {
+	opposite, reversed := map[byte]string{'+': "-", '-': "+"}, map[string]bool{}
+	for line := range strings.Lines(later) {
+		if sign, changes := opposite[line[0]]; changes {
+			reversed[sign+line[1:]] = true
+		}
+	}
+	for line := range strings.Lines(earlier) {
+		if reversed[line] {
+			lines = append(lines, strings.TrimSuffix(line, "\n"))
+		}
+	}
+	return lines
 }
 
 // AuditQuery picks changes. A zero field means any.
