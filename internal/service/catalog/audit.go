@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cepd/cepd/internal/access"
 	"github.com/cepd/cepd/internal/service/audit"
@@ -28,6 +29,9 @@ const (
 	maxDiffBytes = 16 << 10
 	diffCut      = "\\ The rest is left out\n"
 )
+
+// outboxWait is how long a change of rules or lists waits for the outbox.
+const outboxWait = time.Second
 
 // record adds a change to the trail, with the transaction's time and caller unless it has its own.
 func (tx *transaction) record(change model.Change) {
@@ -155,6 +159,19 @@ func (tx *transaction) recordLacking(changes []model.Change) error {
 		tx.record(change)
 	}
 	return err
+}
+
+// recordEarlier takes in the outbox, so that the trail has its changes before those that were made after them.
+// If that fails, they are collected later, and only their order suffers.
+func (tx *transaction) recordEarlier(ctx context.Context) {
+	if tx.settings.Outbox == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, outboxWait)
+	defer cancel()
+	if earlier, err := tx.settings.Outbox(ctx); err == nil {
+		_ = tx.recordLacking(earlier)
+	}
 }
 
 // CollectOutbox adds the changes in [Settings.Outbox] that the trail lacks. It returns them all, which their store may then forget.

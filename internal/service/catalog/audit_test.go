@@ -159,3 +159,22 @@ func TestAnOutboxReachesTheTrailOnceThroughAnyProcess(t *testing.T) {
 	wantTrail(t, second, "ann silence.add s", "bob silence.end s")
 	wantTrail(t, first, "ann silence.add s", "bob silence.end s")
 }
+
+func TestAChangeInTheOutboxComesBeforeALaterEdit(t *testing.T) {
+	s, ctx := newFixture(t), t.Context()
+	var outbox []model.Change
+	s.settings.Outbox = func(context.Context) ([]model.Change, error) { return outbox, nil }
+	c := s.open()
+	s.expect("list l new")(c.PutList(ctx, "l", []byte("[]"), model.Edit{}))
+	outbox = []model.Change{{Time: time.Now().UTC(), By: "ann", Action: "entry.add", Target: "l", Value: "a"}}
+	s.expect("list l deleted")(c.DeleteList(ctx, "l", model.Edit{}))
+	page, err := c.Changes(ctx, model.AuditQuery{Limit: 10})
+	must(t, err)
+	var got []string
+	for _, change := range page.Changes {
+		got = append(got, change.Action)
+	}
+	if want := "list.delete entry.add list.create"; strings.Join(got, " ") != want {
+		t.Errorf("the trail has %q, want %s", got, want)
+	}
+}

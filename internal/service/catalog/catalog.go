@@ -210,6 +210,9 @@ func (c *Catalog) tryChange(ctx context.Context, dryRun bool, plan func(*transac
 	if c.apply != nil && !tx.automatic { // a change at the start, or of the files, is no sign that somebody has looked at the rules
 		tx.loss = nil
 	}
+	if tx.recorded == nil && tx.via != viaSavepoint {
+		tx.recordEarlier(ctx)
+	}
 	if err := tx.extendTrail(current.state); err != nil {
 		return model.Outcome{}, err
 	}
