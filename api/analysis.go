@@ -41,7 +41,7 @@ type Analysis interface {
 
 func (h handlers) routeAnalysis(routes routes) {
 	reading, trying := routes.needing(access.Read), routes.trying()
-	routes.needing(access.Edit).With(parameters("rule")).Post("/v1/check", answerJSON(h.check))
+	routes.needing(access.Edit).With(parameters("rule", "without")).Post("/v1/check", answerJSON(h.check))
 	trying.With(parameters("rule", "since", "until", "limit", "key", "through", "unfold", "record", "lost", "reader", "whatIf")).
 		Post("/v1/explain", answerJSON(h.explain))
 	trying.With(parameters("rule", "since", "progress", "records")).Post("/v1/backtest", answer(h.backtest))
@@ -75,6 +75,7 @@ func (h handlers) check(w http.ResponseWriter, r *http.Request) (Check, error) {
 	if err != nil {
 		return Check{}, err
 	}
+	draft.Without = strings.FieldsFunc(r.URL.Query().Get("without"), func(r rune) bool { return r == ',' })
 	check, err := h.Analysis.Check(r.Context(), draft)
 	check.Problems, check.Warnings = orEmpty(check.Problems), orEmpty(check.Warnings)
 	check.Rules, check.Tests = orEmpty(check.Rules), orEmpty(check.Tests)

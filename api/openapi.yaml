@@ -490,6 +490,10 @@ paths:
       summary: Load a draft and run its tests. Nothing is stored.
       parameters:
         - $ref: "#/components/parameters/DraftID"
+        - name: without
+          in: query
+          description: The ids of live rules to take as deleted, with commas between.
+          schema: {type: string}
       requestBody: {$ref: "#/components/requestBodies/Draft"}
       responses:
         "200":

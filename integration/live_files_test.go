@@ -190,6 +190,24 @@ func TestApply(t *testing.T) {
 	}
 }
 
+func TestApplyTestsWithoutTheReadersThatItPrunes(t *testing.T) {
+	t.Parallel()
+	s := startLive(t, t.TempDir())
+	const feature = "{id: f, key: k, feature: {over: 1h}, aggregate: {before: count()}}"
+	s.wantChange("1 new", http.MethodPut, "/v1/rules/f", feature)
+	s.wantChange("1 new", http.MethodPut, "/v1/rules/old", `{key: k, pattern: [{begin: a, where: feature("f").before > 1}]}`)
+	dir := folderWith(t, map[string]string{
+		"f.yaml":   strings.Replace(feature, "before", "after", 1),
+		"bad.yaml": "{id: bad, key: k, pattern: [{begin: a}], tests: [{events: [{at: 0s, k: u}], expect: []}]}",
+	})
+	for _, c := range [][2]string{{"f.yaml", "old reads this one"}, {"--prune f.yaml bad.yaml", "FAIL bad"}, {"--prune f.yaml", "2 changed"}} {
+		got := runToEnd(t, dir, "", append([]string{"apply", "--server", s.httpURL}, strings.Fields(c[0])...)...)
+		if !strings.Contains(got.stdout+got.stderr, c[1]) {
+			t.Errorf("%s: %+v", c[0], got)
+		}
+	}
+}
+
 func TestApplyOverTLSWithAToken(t *testing.T) {
 	t.Parallel()
 	certPEM, keyPEM, _ := selfSigned(t)

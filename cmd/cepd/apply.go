@@ -87,10 +87,7 @@ func apply(cmd *cobra.Command, paths []string, options client.ApplyOptions, test
 // testOnService runs the files' tests where the lists and rules that they read are.
 func testOnService(cmd *cobra.Command, service *client.Client, files []string, options client.ApplyOptions) error {
 	const wayRound = "nothing was changed; --skip-tests applies the files without their tests"
-	check, err := service.Check(cmd.Context(), files)
-	if err == nil && len(check.Problems) > 0 {
-		err = rules.Problems(check.Problems)
-	}
+	check, err := checkOnService(cmd, service, files, nil)
 	if err != nil {
 		options.DryRun = true
 		outcome, refused := service.Apply(cmd.Context(), files, options)
@@ -100,6 +97,11 @@ func testOnService(cmd *cobra.Command, service *client.Client, files []string, o
 		if refused != nil || len(outcome.Rules) == 0 { // files with only lists have no tests
 			return refused
 		}
+		if pruned := deletedRules(outcome); pruned != nil && len(check.Problems) > 0 { // they may read what the files change
+			check, err = checkOnService(cmd, service, files, pruned)
+		}
+	}
+	if err != nil {
 		return fmt.Errorf("the tests could not be run: %s\n%s", err.Error(), wayRound)
 	}
 	failed := slices.DeleteFunc(slices.Clone(check.Tests), func(r rules.TestResult) bool { return r.Passed })
@@ -112,6 +114,24 @@ func testOnService(cmd *cobra.Command, service *client.Client, files []string, o
 		return fmt.Errorf("%d of %s failed, so %s", len(failed), quantity.Count(len(check.Tests), "test", "tests"), wayRound)
 	}
 	return nil
+}
+
+// checkOnService also fails if the files do not load.
+func checkOnService(cmd *cobra.Command, service *client.Client, files, without []string) (model.Check, error) {
+	check, err := service.Check(cmd.Context(), files, without)
+	if err == nil && len(check.Problems) > 0 {
+		err = rules.Problems(check.Problems)
+	}
+	return check, err
+}
+
+func deletedRules(outcome model.Outcome) (ids []string) {
+	for _, rule := range outcome.Rules {
+		if rule.State == "deleted" {
+			ids = append(ids, rule.ID)
+		}
+	}
+	return ids
 }
 
 // printOutcome gives a line to each rule and list that changes, and counts the others.

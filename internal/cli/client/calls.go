@@ -52,9 +52,13 @@ func (c *Client) Apply(ctx context.Context, files []string, options ApplyOptions
 	return outcome, nil
 }
 
-// Check has the service load rule files and run their tests.
-func (c *Client) Check(ctx context.Context, files []string) (check model.Check, err error) {
-	body, err := c.do(ctx, http.MethodPost, "/v1/check", nil, files...)
+// Check has the service load rule files and run their tests, as if it lacked the rules with some ids.
+func (c *Client) Check(ctx context.Context, files, without []string) (check model.Check, err error) {
+	query := url.Values{}
+	if len(without) > 0 {
+		query.Set("without", strings.Join(without, ","))
+	}
+	body, err := c.do(ctx, http.MethodPost, "/v1/check", query, files...)
 	if err != nil {
 		return check, err
 	}

@@ -78,7 +78,8 @@ func (a *Analyzer) load(state *catalog.State, d model.Draft, more map[string][]p
 		}
 		return problems, warnings
 	}
-	options.DefaultID, options.Lists, options.Rules = d.ID, state.ListValues(), state.Running()
+	options.DefaultID, options.Lists = d.ID, state.ListValues()
+	options.Rules = slices.DeleteFunc(state.Running(), func(r engine.Rule) bool { return slices.Contains(d.Without, r.ID) })
 	set, err := rules.ParseFiles(d.Files, options)
 	if problems, failed := errors.AsType[rules.Problems](err); failed { // ParseFiles returns no other error
 		return set, nil, problems

@@ -14,6 +14,8 @@ type Draft struct {
 	Files []rules.File
 	// ID, if set, picks one of the files' rules, and is the default id for a rule that has none.
 	ID string
+	// Without has the ids of live rules to take as deleted.
+	Without []string
 }
 
 // ExplainQuery asks what a rule did with one key.
