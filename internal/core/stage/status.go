@@ -135,11 +135,12 @@ func (r *Rule) addUsage(s *RuleStatus) {
 func (r *Rule) showKey(key string) []string {
 	parts := rule.SplitKey(nil, key, r.Rule.KeyParts)
 	for i, part := range parts {
-		if i >= len(r.Rule.SecretKey) || r.Rule.SecretKey[i] {
+		switch {
+		case i >= len(r.Rule.SecretKey) || r.Rule.SecretKey[i]:
 			parts[i] = redact.Mask
-		} else if part == cond.NullKey {
+		case part == cond.NullKey:
 			parts[i] = rule.NullName
-		} else if len(part) > shownKeyBytes {
+		case len(part) > shownKeyBytes:
 			parts[i] = strings.ToValidUTF8(part[:shownKeyBytes], "") + "…"
 		}
 	}
