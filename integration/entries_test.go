@@ -114,7 +114,8 @@ func TestTheListCommands(t *testing.T) {
 	s.post("", userEvent("u1", "order", time.Now()), userEvent("own", "order", time.Now()), userEvent("own", "paid", time.Now()), userEvent("u1", "paid", time.Now()))
 	wantKeys(t, s.awaitRecords("", 1), "u1")
 	var check api.Check
-	if s.call(http.MethodPost, "/v1/check?rule=paid", watchedRules, &check); !check.OK {
+	s.call(http.MethodPost, "/v1/check?rule=paid", watchedRules, &check)
+	if !check.OK {
 		t.Errorf("the check gave %+v", check)
 	}
 	var backtest api.Backtest
