@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/pattern"
@@ -75,6 +76,9 @@ var elementOfName = regexp.MustCompile(`(?:^|[^\w.])((first|last)\(\s*([A-Za-z_]
 // earlierEvents finds last(amount) where it is meant as the amount of an earlier event. The sign of that is that the same
 // expression compares amount with it, or calculates with amount, which so is no list.
 func earlierEvents(r rule.Rule) (warnings []pattern.Problem) {
+	if !namesFirstOrLast(r.Pattern.Elements) { // every rule is reviewed at each edit of any, so most must be passed quickly
+		return nil
+	}
 	for _, x := range expressionsOf(r) {
 		if x.path[0] != "pattern" {
 			continue
@@ -90,4 +94,13 @@ func earlierEvents(r rule.Rule) (warnings []pattern.Problem) {
 		}
 	}
 	return warnings
+}
+
+func namesFirstOrLast(elements []pattern.Element) bool {
+	names := func(source string) bool {
+		return strings.Contains(source, "first(") || strings.Contains(source, "last(")
+	}
+	return slices.ContainsFunc(elements, func(e pattern.Element) bool {
+		return names(e.Where) || names(e.Until) || slices.ContainsFunc(e.Key, names) || namesFirstOrLast(e.Group)
+	})
 }
