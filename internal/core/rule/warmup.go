@@ -100,6 +100,9 @@ func Memory(r Rule) time.Duration {
 	}
 	if w := r.Window; w != nil {
 		longest = sum(w.Tumbling, w.Sliding, w.Session, w.AllowedLateness, w.Empty)
+		if w.Monthly {
+			longest = sum(longest, 32*day) // a change of the clocks can lengthen a month
+		}
 	}
 	if f := r.Feature; f != nil {
 		longest = sum(f.Over, f.Every)
