@@ -40,3 +40,23 @@ func TestRowsOfInnerQueriesAndMatches(t *testing.T) {
 		checkAgainstTwin(t, rand.New(rand.NewPCG(1, 19)), query, messages, want)
 	}
 }
+
+func TestAMatchOverARulesRecordsReachesItsReaderBeforeTheInputEnds(t *testing.T) {
+	var messages []engine.Message
+	for i, x := range []int{9, 8, 10, 5} {
+		messages = append(messages, engine.Message{Data: fmt.Appendf(nil, `{"ts":%d,"x":%d}`, epoch+1000*i, x), Position: uint64(i + 1)})
+	}
+	const query = "SELECT COUNT(*) AS n FROM input MATCH_RECOGNIZE (ORDER BY _time MEASURES MATCH_ROWTIME() AS t PATTERN (A B+) " +
+		"DEFINE B AS top < PREV(top)) GROUP BY TUMBLE(t, INTERVAL '1' DAY)"
+	for _, input := range []string{
+		`pattern: [{begin: a, where: x > 0}], emit: {top: a.x}`,
+		`window: {tumbling: 1s}, aggregate: {top: max(x)}`,
+	} {
+		f := newFeeder(t, configOf(t, fmt.Sprintf("{id: input, report: false, %s}\n---\n{id: q, sql: %q}", input, query)))
+		records, err := f.Process(messages)
+		must(t, err)
+		if got := pick(t, append(records, f.End()...), "data"); got != `{"n":2}` {
+			t.Errorf("over %s, the rows are\n%s", input, got)
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/pattern"
@@ -65,6 +66,20 @@ func (r *Compiled) AtFeed(index int, message string) pattern.Problem {
 		return pattern.Problem{Path: sqlPath, Offset: r.Query.Table.Offset(), Message: message}
 	}
 	return pattern.Problem{Path: []string{"from", strconv.Itoa(index)}, Message: message}
+}
+
+// LongestWait returns how long after its last event the rule can still give a record of a feed, as far as its time limits say.
+func (r *Compiled) LongestWait(feed Feed) time.Duration {
+	switch {
+	case r.Part != nil && r.Part.Over: // a frame's row comes at its own time
+		return 0
+	case r.Part != nil:
+		return r.Part.Memory()
+	case feed.Kind == "resolved":
+		return sum(Memory(r.Rule), r.AlertTimeout)
+	default:
+		return Memory(r.Rule)
+	}
 }
 
 // InputAt returns the id of the input that is named at the place of a problem, or "".

@@ -61,31 +61,32 @@ func (s *Set) EndInput(end int64) {
 	if len(s.Stages) == 1 {
 		return
 	}
+	known := map[*Rule]int64{}
 	for _, r := range s.Rules {
 		part := r.Rule.Part
 		if part == nil || part.Match == nil || part.Match.Within > 0 || !s.Chain.plan.IsRead(rule.Feed{Rule: r.Rule.ID, Kind: "match"}) {
 			continue
 		}
-		last := s.lastOffer(r, end)
+		last := s.lastOffer(r, end, known)
 		for _, shard := range r.shards {
 			shard.EndInput(last)
 		}
 	}
 }
 
-// lastOffer returns a time after which a part of a query is offered nothing, given the source's end.
-// It is nanos.Never if the part reads a rule that is no query.
-func (s *Set) lastOffer(r *Rule, end int64) int64 {
-	for len(r.Rule.Feeds) > 0 {
-		r = s.Rule(r.Rule.Feeds[0].Rule)
-		if r == nil || r.Rule.Part == nil {
-			return nanos.Never
-		}
-		if !r.Rule.Part.Over { // a frame's row comes at its own time
-			end = nanos.Add(end, int64(r.Rule.Part.Memory()))
+// lastOffer returns a time after which a rule is offered nothing, given the source's end. known has the answers so far.
+func (s *Set) lastOffer(r *Rule, end int64, known map[*Rule]int64) int64 {
+	if last, found := known[r]; found {
+		return last
+	}
+	last := end
+	for _, feed := range r.Rule.Feeds {
+		if input := s.Rule(feed.Rule); input != nil {
+			last = max(last, nanos.Add(s.lastOffer(input, end, known), int64(input.Rule.LongestWait(feed))))
 		}
 	}
-	return end
+	known[r] = last
+	return last
 }
 
 // Count adds what the classes' fields, filters and keys have made of events.
