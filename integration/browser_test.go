@@ -180,16 +180,25 @@ func (b *browser) step(s *service, name string, run func()) {
 // click uses the mouse, and so waits until nothing covers the element.
 func (b *browser) click(selector, text string) {
 	b.t.Helper()
-	var at []float64
 	natstest.WaitFor(b.t, fmt.Sprintf("%s with %q to click on", selector, text), func() bool {
-		at = evaluate[[]float64](b, shownElement+`
+		// The page can move between finding the element and pressing. Such a press is kept from the page, and made again.
+		at := evaluate[[]float64](b, shownElement+`
 			if (!element) return [];
 			element.scrollIntoView({block: 'nearest'});
 			const box = element.getBoundingClientRect(), at = [box.x + box.width / 2, box.y + box.height / 2];
-			return element.contains(document.elementFromPoint(...at)) ? at : []`, selector, text)
-		return len(at) == 2
+			if (!element.contains(document.elementFromPoint(...at))) return [];
+			const press = window.press = {missed: false, done: new AbortController()};
+			for (const type of ['pointerdown', 'mousedown', 'click']) addEventListener(type, event => {
+				if (type === 'pointerdown') press.missed = !element.contains(event.target);
+				if (press.missed) event.preventDefault(), event.stopImmediatePropagation();
+			}, {capture: true, signal: press.done.signal});
+			return at`, selector, text)
+		if len(at) == 0 {
+			return false
+		}
+		b.do(chromedp.MouseClickXY(at[0], at[1]))
+		return evaluate[bool](b, `window.press?.done.abort(); return !window.press?.missed`)
 	})
-	b.do(chromedp.MouseClickXY(at[0], at[1]))
 }
 
 func (b *browser) press(keys string) {

@@ -10,10 +10,10 @@ import { badge, notice, time } from './widgets.js';
 // linkTo gives the address of another record.
 export function recordContext(record, linkTo, signal) {
   return [
-    record.rule && description(record.rule, signal),
     record.kind === 'late' && whyLate(record, signal),
     record.kind === 'resolved' && endOf(record, linkTo),
     (record.firing || record.kind === 'reminder' || (record.kind === 'match' && record.window)) && alertState(record, linkTo, signal),
+    record.rule && description(record.rule, signal), // last, since it comes late and would move the links from under the pointer
   ];
 }
 
