@@ -47,6 +47,9 @@ func (h handlers) followRecords(w http.ResponseWriter, r *http.Request) error {
 	if began { // the status has been sent, and a client resumes however the stream ends
 		return nil
 	}
+	if h.stopping.Err() != nil {
+		return errStopping
+	}
 	return err
 }
 

@@ -235,9 +235,7 @@ func TestConsoleFeedSaysWhatGoesWrong(t *testing.T) {
 	s.post("", strings.Split(strings.TrimSpace(strings.Repeat("{}\n", 250)), "\n")...)
 	b.see(".feed li:first-child", fmt.Sprint("#", flood+250))
 	listed := b.count(".feed li")
-	// The button lies under a list that is still being laid out, so a click by position can miss it.
-	b.see("button", "Show older")
-	evaluate[bool](b, shownElement+`element.click(); return true`, "button", "Show older")
+	b.click("button", "Show older")
 	b.see(fmt.Sprintf(".feed li:nth-child(%d)", listed+100), "")
 	positions := evaluate[[]int](b, `return [...document.querySelectorAll('.feed time')].map(time => Number(time.textContent.slice(1)))`)
 	for i, position := range positions {
@@ -250,6 +248,8 @@ func TestConsoleFeedSaysWhatGoesWrong(t *testing.T) {
 	s.post("", "{}")
 	b.click("#pause", "Resume")
 	b.see(".feed li:first-child", fmt.Sprint("#", flood+251))
+	s.post("", "{}") // this one comes by the stream, which is then open and not refused by the stop
+	b.see(".feed li:first-child", fmt.Sprint("#", flood+252))
 	s.stop()
 	b.see("#outage", "cepd does not answer")
 	b.see(".health", "Disconnected")
