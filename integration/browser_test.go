@@ -181,7 +181,7 @@ func (b *browser) step(s *service, name string, run func()) {
 func (b *browser) click(selector, text string) {
 	b.t.Helper()
 	natstest.WaitFor(b.t, fmt.Sprintf("%s with %q to click on", selector, text), func() bool {
-		// The page can move between finding the element and pressing. Such a press is kept from the page, and made again.
+		// The page can move before the press, or before the release. Such a click is kept from the page, and made again.
 		at := evaluate[[]float64](b, shownElement+`
 			if (!element) return [];
 			element.scrollIntoView({block: 'nearest'});
@@ -190,6 +190,7 @@ func (b *browser) click(selector, text string) {
 			const press = window.press = {missed: false, done: new AbortController()};
 			for (const type of ['pointerdown', 'mousedown', 'click']) addEventListener(type, event => {
 				if (type === 'pointerdown') press.missed = !element.contains(event.target);
+				if (type === 'click' && element.checkVisibility()) press.missed ||= !element.contains(event.target);
 				if (press.missed) event.preventDefault(), event.stopImmediatePropagation();
 			}, {capture: true, signal: press.done.signal});
 			return at`, selector, text)
