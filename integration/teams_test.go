@@ -163,7 +163,7 @@ func TestTwoTeamsShareAClusterThroughAKill(t *testing.T) {
 			{http.MethodPost, "/v1/backtest", teamRule(theirs, "5h")},
 			{http.MethodPost, "/v1/check", teamRule(theirs, "5h")},
 			{http.MethodPost, "/v1/silences", `{"key": "u1", "for": "1h"}`},
-			{http.MethodDelete, "/v1/silences/" + silencesOf[other[team]][0]},
+			{http.MethodDelete, "/v1/silences/" + silencesOf[other[team]][1]}, // their first they end themselves meanwhile
 		} {
 			ann.want(403, "only for "+team+"-*", r[0], r[1], r[2])
 		}
