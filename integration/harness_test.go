@@ -111,8 +111,15 @@ type process struct {
 
 func startProcess(t *testing.T, dir string, args ...string) *process {
 	t.Helper()
-	p := &process{t: t, cmd: exec.Command(binary, args...), ended: make(chan struct{})}
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = dir, &p.output, &p.output
+	cmd := exec.Command(binary, args...)
+	cmd.Dir = dir
+	return startCommand(t, cmd)
+}
+
+func startCommand(t *testing.T, cmd *exec.Cmd) *process {
+	t.Helper()
+	p := &process{t: t, cmd: cmd, ended: make(chan struct{})}
+	cmd.Stdout, cmd.Stderr = &p.output, &p.output
 	if err := cmp.Or(listSources(), p.cmd.Start()); err != nil {
 		t.Fatal(err)
 	}
@@ -128,7 +135,7 @@ func startProcess(t *testing.T, dir string, args ...string) *process {
 			t.Error("cepd has a data race")
 		}
 		if t.Failed() {
-			t.Logf("cepd %s:\n%s", strings.Join(args, " "), &p.output)
+			t.Logf("cepd %s:\n%s", strings.Join(cmd.Args[1:], " "), &p.output)
 		}
 	})
 	return p

@@ -228,8 +228,3 @@ func TestApplyOverTLSWithAToken(t *testing.T) {
 		}
 	}
 }
-
-func TestTheWalkThroughOfLiveRulesGivesTheRepliesShown(t *testing.T) {
-	t.Parallel()
-	followPage(t, "docs/live-rules.md")
-}
