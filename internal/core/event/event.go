@@ -114,14 +114,6 @@ func (e *Event) Get(f *Field) Value {
 	return e.search(f)
 }
 
-func (e *Event) search(f *Field) Value {
-	v := e.Root()
-	for _, name := range f.path {
-		v = v.Member(name)
-	}
-	return v
-}
-
 // Clone returns a copy that owns its bytes. The Envelope is shared.
 func (e *Event) Clone() *Event { return new(e.CopyTo(make([]byte, e.Size()))) }
 

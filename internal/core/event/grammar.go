@@ -64,6 +64,9 @@ func (s *Scanner) object(text string, i int, n *node, depth int) int {
 		if child.slot != noSlot {
 			putSlot(s.slots, child.slot, tag, payload)
 		}
+		if child.flat != nil {
+			s.noteFlat(child, tag, payload)
+		}
 		if tag != tagObject {
 			s.forgetBelow(child)
 		}

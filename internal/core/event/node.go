@@ -11,6 +11,7 @@ const (
 // node is a key on the way to some field. The nodes form a tree of paths.
 type node struct {
 	slot     int // the offset of its slot, or noSlot
+	flat     []flatUse
 	children map[string]*node
 	below    []int  // the slots of all its descendants
 	hints    []hint // for each member of its object, the text before it in the last event
@@ -24,15 +25,20 @@ func newNode() *node {
 func (n *node) add(path []string, slot int) {
 	for _, key := range path {
 		n.below = append(n.below, slot)
-		if n.children == nil {
-			n.children = map[string]*node{}
-		}
-		if n.children[key] == nil {
-			n.children[key] = newNode()
-		}
-		n = n.children[key]
+		n = n.child(key)
 	}
 	n.slot = slot
+}
+
+// child adds the node of a key if there is none.
+func (n *node) child(key string) *node {
+	if n.children == nil {
+		n.children = map[string]*node{}
+	}
+	if n.children[key] == nil {
+		n.children[key] = newNode()
+	}
+	return n.children[key]
 }
 
 // hint remembers the text that led to a member's value, such as `, "user": `.

@@ -50,6 +50,10 @@ type Scanner struct {
 	slots  []byte
 	blank  []byte // the slots of an event that has none of the fields
 	unseen []int  // the offsets of the slots that no event has filled
+
+	flatKeys []flatKey  // of the event in hand
+	ways     []flatWays // by slot
+	twice    map[*Field]bool
 }
 
 // NewScanner returns a scanner for fields of one Schema. It refuses events
@@ -59,10 +63,10 @@ func NewScanner(fields []*Field, maxDepth int) *Scanner {
 	if maxDepth <= 0 {
 		maxDepth = DefaultMaxDepth
 	}
-	s := &Scanner{root: newNode(), maxDepth: min(maxDepth, depthCeiling)}
+	s := &Scanner{root: newNode(), maxDepth: min(maxDepth, depthCeiling), twice: map[*Field]bool{}}
 	for _, f := range fields {
 		at := f.slot * slotSize
-		if at >= mostSlotBytes {
+		if at >= mostSlotBytes || len(f.path) > mostScannedKeys {
 			continue // Get searches the text for it
 		}
 		for len(s.blank) <= at {
@@ -72,7 +76,7 @@ func NewScanner(fields []*Field, maxDepth int) *Scanner {
 		if slotTag(s.blank[at]) == tagUnscanned {
 			s.blank[at] = byte(tagMissing)
 			s.unseen = append(s.unseen, at)
-			s.root.add(f.path, at)
+			s.root.addField(f, at)
 		}
 	}
 	return s
@@ -96,12 +100,15 @@ func (s *Scanner) Scan(data []byte) (*Event, error) {
 		return nil, errNotObject
 	}
 	copy(s.slots, s.blank)
-	s.wordBits = 0
+	s.wordBits, s.flatKeys = 0, s.flatKeys[:0]
 	if end := s.object(text, 0, s.root, 1); end != len(raw) && !s.endsAt(text, end) {
 		return nil, s.err
 	}
 	if s.root.slot != noSlot {
 		putSlot(s.slots, s.root.slot, tagObject, span(0, len(raw)))
+	}
+	if len(s.flatKeys) > 0 {
+		s.fillFlat(raw)
 	}
 	if len(s.unseen) > 0 {
 		s.unseen = slices.DeleteFunc(s.unseen, func(at int) bool { return slotTag(s.slots[at]) != tagMissing })

@@ -1,0 +1,179 @@
+package event
+
+import (
+	"slices"
+	"strings"
+)
+
+// This file finds a path whose keys an event may have joined with dots. a.b.c is the nested field if that has a value,
+// and else "a.b.c", or "a.b" and then c, or a and then "b.c".
+
+// At returns what lies at a path in an Object, or Nil.
+func (v Value) At(path []string) Value {
+	switch {
+	case len(path) == 0:
+		return v
+	case len(path) == 1 || v.Kind != Object:
+		return v.Member(path[0])
+	}
+	found, _ := find(v.Text, span(0, len(v.Text)), path)
+	return parseValue(spanOf(v.Text, found))
+}
+
+func (e *Event) search(f *Field) Value {
+	if len(f.path) == 0 {
+		return e.Root()
+	}
+	raw := e.Raw()
+	return parseValue(spanOf(raw, f.find(raw)))
+}
+
+// find returns the span of the field's value in an event, or 0.
+func (f *Field) find(raw string) uint64 {
+	for _, path := range f.paths {
+		if found, _ := find(raw, span(0, len(raw)), path); found != 0 {
+			return found
+		}
+	}
+	return 0
+}
+
+// find returns the span of what lies at a path below the value that spans within, or 0 if that is nothing or null.
+// nested says that no key on the way was flat. It enters each object once at most.
+func find(text string, within uint64, path []string) (found uint64, nested bool) {
+	literal := spanOf(text, within)
+	switch {
+	case literal == "" || literal == "null" || len(path) > 0 && literal[0] != '{':
+		return 0, false
+	case len(path) == 0:
+		return within, true
+	}
+	var buf [8]uint64
+	members := slices.Grow(buf[:0], len(path))[:len(path)] // at i, the one whose key joins path[:i+1]
+	w := walker{text: text[:within>>32], at: int(uint32(within)) + 1}
+	for key := w.next(); key != ""; key = w.next() {
+		if size, joined := len(w.next()), keysJoinedIn(unquote(key), path); joined > 0 {
+			members[joined-1] = span(w.at-size, w.at)
+		}
+	}
+	found, nested = find(text, members[0], path[1:])
+	for i := len(path) - 1; i > 0 && !nested; i-- {
+		if flat, _ := find(text, members[i], path[i+1:]); flat != 0 {
+			return flat, false
+		}
+	}
+	return found, nested
+}
+
+// keysJoinedIn returns how many of a path's first keys make up key, or 0.
+func keysJoinedIn(key string, path []string) int {
+	for i, name := range path {
+		rest, ok := strings.CutPrefix(key, name)
+		if ok && rest == "" {
+			return i + 1
+		}
+		if !ok || rest[0] != '.' {
+			break
+		}
+		key = rest[1:]
+	}
+	return 0
+}
+
+// mostScannedKeys is the longest path that a Scanner looks out for, since its flat keys grow in number with its square.
+const mostScannedKeys = 32
+
+// flatUse says that a field may lie at or below a key that is not on its nested way.
+type flatUse struct {
+	field *Field
+	rest  []string // the path from the key's value
+	top   bool     // the key is one of the event's own
+	inner bool     // the way leads through the field named event
+}
+
+// flatKey is such a key that the event in hand has, with its value as a slot would hold it.
+type flatKey struct {
+	uses    []flatUse
+	tag     slotTag
+	payload uint64
+}
+
+// addField adds the keys on all ways to a field, whose slot is at an offset.
+func (n *node) addField(f *Field, at int) {
+	if len(f.paths) > 1 { // the node of its path may have a plain field's slot
+		for way, path := range f.paths {
+			n.addFlat(path, 1, flatUse{field: f, top: true, inner: way > 0})
+		}
+		return
+	}
+	n.add(f.path, at)
+	for i, key := range f.path {
+		n.addFlat(f.path[i:], 2, flatUse{field: f, top: i == 0})
+		n = n.child(key)
+	}
+}
+
+// addFlat adds each key that joins the first keys of a path, and at least so many.
+func (n *node) addFlat(path []string, least int, use flatUse) {
+	for joined := least; joined <= len(path); joined++ {
+		key := n.child(strings.Join(path[:joined], "."))
+		use.rest = path[joined:]
+		key.flat = append(key.flat, use)
+	}
+}
+
+func (s *Scanner) noteFlat(key *node, tag slotTag, payload uint64) {
+	s.flatKeys = append(s.flatKeys, flatKey{key.flat, tag, payload})
+}
+
+// flatWays is what the flat keys of one event say of one field.
+type flatWays struct {
+	count        int
+	inner, outer bool
+}
+
+// fillFlat fills the slots of the fields to which the event's flat keys lead, unless the nested field has a value.
+func (s *Scanner) fillFlat(raw string) {
+	if s.ways == nil {
+		s.ways = make([]flatWays, len(s.blank)/slotSize)
+	}
+	for _, key := range s.flatKeys {
+		for _, use := range key.uses {
+			ways := &s.ways[use.field.slot]
+			*ways = flatWays{ways.count + 1, ways.inner || use.inner, ways.outer || !use.inner}
+		}
+	}
+	for _, key := range s.flatKeys {
+		for _, use := range key.uses {
+			if ways := s.ways[use.field.slot]; ways.count > 0 {
+				s.ways[use.field.slot] = flatWays{}
+				s.fillSlot(raw, key, use, ways)
+			}
+		}
+	}
+}
+
+func (s *Scanner) fillSlot(raw string, key flatKey, use flatUse, ways flatWays) {
+	f, at := use.field, use.field.slot*slotSize
+	if ways.inner && ways.outer && !s.twice[f] {
+		outer, _ := find(raw, span(0, len(raw)), f.paths[0])
+		inner, _ := find(raw, span(0, len(raw)), f.paths[1])
+		s.twice[f] = outer != 0 && inner != 0
+	}
+	var found uint64
+	switch tag := slotTag(s.slots[at]); {
+	case tag != tagMissing && tag != tagNull:
+	case ways.count > 1 || !use.top: // a repeated key further up may have replaced it
+		found = f.find(raw)
+	case len(use.rest) == 0:
+		putSlot(s.slots, at, key.tag, key.payload)
+	case key.tag == tagObject:
+		found, _ = find(raw, key.payload, use.rest)
+	}
+	if found != 0 {
+		putSlot(s.slots, at, tagLiteral, found)
+	}
+}
+
+// SeenTwice reports whether some event had a field of [Schema.EventField] in both places.
+func (s *Scanner) SeenTwice(f *Field) bool { return s.twice[f] }
