@@ -18,10 +18,13 @@ type Codec[E Event] struct {
 	// spliced has, while decoding, the nodes that have a splice among their ancestors. Shared events never have one.
 	spliced map[*Attempt[E]]bool
 	numbers map[*Attempt[E]]int // a node's index plus 1; empty unless attempts may share prefixes
+	// room and node hold the full form of a packed state.
+	room fullState[E]
+	node Attempt[E]
 }
 
 // collect lists the state's attempts and all their prefixes in c.nodes.
-func (c *Codec[E]) collect(s *State[E]) {
+func (c *Codec[E]) collect(s *fullState[E]) {
 	clear(c.nodes)
 	c.nodes = c.nodes[:0]
 	if len(c.numbers) > 64 {
@@ -80,6 +83,14 @@ func (c *Codec[E]) number(a *Attempt[E], ifUnshared int) int {
 // Events calls visit with each event that the state holds. An event in a prefix that attempts share is visited once.
 // An event that they each took after they diverged is visited once for each of them, unless they took it as one.
 func (c *Codec[E]) Events(s *State[E], visit func(E)) {
+	if event, ok := s.Only(); ok {
+		visit(event)
+		return
+	}
+	c.visit(s.view(&c.room, &c.node), visit)
+}
+
+func (c *Codec[E]) visit(s *fullState[E], visit func(E)) {
 	c.collect(s)
 	for _, node := range c.nodes {
 		if node.run > 0 {
@@ -91,7 +102,11 @@ func (c *Codec[E]) Events(s *State[E], visit func(E)) {
 // Append appends the state without its events, and calls visit as Events does, so that the caller can store those.
 // It only reads the state.
 func (c *Codec[E]) Append(dst []byte, s *State[E], visit func(E)) []byte {
-	c.Events(s, visit)
+	return c.append(dst, s.view(&c.room, &c.node), visit)
+}
+
+func (c *Codec[E]) append(dst []byte, s *fullState[E], visit func(E)) []byte {
+	c.visit(s, visit)
 	dst = wire.AppendCount(dst, len(c.nodes))
 	for i, node := range c.nodes {
 		if node.run < 0 { // a splice is marked by naming itself as its parent
@@ -105,7 +120,7 @@ func (c *Codec[E]) Append(dst []byte, s *State[E], visit func(E)) []byte {
 	for i := range s.threads {
 		dst = s.threads[i].append(wire.AppendCount(dst, c.number(s.threads[i].attempt, len(c.nodes))-1))
 	}
-	dst = wire.AppendCount(dst, s.Held())
+	dst = wire.AppendCount(dst, len(s.held()))
 	for _, h := range s.held() {
 		dst = wire.AppendInt(wire.AppendInt(wire.AppendCount(dst, c.numbers[h.match]-1), h.time), h.mark)
 	}
@@ -148,7 +163,8 @@ func (c *Codec[E]) Decode(p *Program, data []byte, find func(arrival uint64) (E,
 	if !r.Require(len(c.nodes) > 1) {
 		return State[E]{}, r.Err()
 	}
-	s := State[E]{threads: make([]thread[E], r.Count())}
+	s, threads := new(fullState[E]), r.Count()
+	s.threads = slices.Grow(s.inline[:0], threads)[:threads]
 	for i := range s.threads {
 		s.threads[i] = decodeThread(p, r, c.decodeAttempt(r))
 		r.Require(i == 0 || s.threads[i-1].attempt.start().compare(s.threads[i].attempt.start()) <= 0)
@@ -175,11 +191,10 @@ func (c *Codec[E]) Decode(p *Program, data []byte, find func(arrival uint64) (E,
 		}
 	}
 	r.Require(blockFollowers == 0)
-	if !r.Require(len(s.threads) > 0 && !r.More() && (s.Held() == 0 || p.skip != pattern.NoSkip)) {
+	if !r.Require(len(s.threads) > 0 && !r.More() && (len(s.held()) == 0 || p.skip != pattern.NoSkip)) {
 		return State[E]{}, r.Err()
 	}
-	s.Refit(p)
-	return s, nil
+	return s.refit(p), nil
 }
 
 // decodeNodes fills c.nodes, after a nil that stands for no parent. It stops at the first that is damaged.

@@ -80,7 +80,7 @@ func (c *cohort[E]) forgetUnneeded() {
 }
 
 // cohortOf returns the cohort that an attempt leads, or nil.
-func (s *State[E]) cohortOf(attempt []thread[E]) *cohort[E] {
+func (s *fullState[E]) cohortOf(attempt []thread[E]) *cohort[E] {
 	if attempt[0].flags&leads == 0 {
 		return nil
 	}
@@ -103,7 +103,7 @@ type member[E Event] struct {
 }
 
 // detachBlock appends the members of a block.
-func (s *State[E]) detachBlock(dst []member[E], block []thread[E]) []member[E] {
+func (s *fullState[E]) detachBlock(dst []member[E], block []thread[E]) []member[E] {
 	for _, leader := range attemptsIn(block) {
 		dst = append(dst, member[E]{leader, s.detach(leader)})
 	}
@@ -111,7 +111,7 @@ func (s *State[E]) detachBlock(dst []member[E], block []thread[E]) []member[E] {
 }
 
 // attachBlock makes a block of the members whose leader has not ended, unless they have no followers.
-func (s *State[E]) attachBlock(members []member[E]) {
+func (s *fullState[E]) attachBlock(members []member[E]) {
 	var previous []thread[E]
 	for _, m := range members {
 		if len(m.followers) == 0 || !isOpen(m.threads) {
@@ -125,7 +125,7 @@ func (s *State[E]) attachBlock(members []member[E]) {
 	}
 }
 
-func (s *State[E]) attach(attempt []thread[E], c *cohort[E]) {
+func (s *fullState[E]) attach(attempt []thread[E], c *cohort[E]) {
 	x := s.needExtra()
 	if x.cohorts == nil {
 		x.cohorts = map[*Attempt[E]]*cohort[E]{}
@@ -138,7 +138,7 @@ func (s *State[E]) attach(attempt []thread[E], c *cohort[E]) {
 }
 
 // detach takes away the cohort that an attempt leads, and returns it.
-func (s *State[E]) detach(attempt []thread[E]) *cohort[E] {
+func (s *fullState[E]) detach(attempt []thread[E]) *cohort[E] {
 	c := s.cohortOf(attempt)
 	delete(s.extra.cohorts, attempt[0].attempt)
 	s.extra.followers -= len(c.followers)
@@ -149,7 +149,7 @@ func (s *State[E]) detach(attempt []thread[E]) *cohort[E] {
 }
 
 // alone returns the threads of the attempt at an index. If a block begins there, its first followers take over the lead.
-func (s *State[E]) alone(p *Program, at int) []thread[E] {
+func (s *fullState[E]) alone(p *Program, at int) []thread[E] {
 	if s.threads[at].flags&leads != 0 {
 		end := at + blockLen(s.threads[at:])
 		members := s.detachBlock(make([]member[E], 0, 2), s.threads[at:end])

@@ -10,7 +10,7 @@ func (m *Machine[E]) formCohorts() {
 // If forked is set, it joins all the attempts of one start at a time, where there are several.
 func (m *Machine[E]) joinNeighbours(from int, forked bool) {
 	s := m.state
-	if s.Attempts() < minAttemptsToShare {
+	if s.count() < minAttemptsToShare {
 		return
 	}
 	for from > 0 && (s.threads[from-1].attempt == s.threads[from].attempt || s.threads[from-1].flags&interleaved != 0) {

@@ -7,10 +7,31 @@ import (
 
 // Expire passes the state's next deadline, which must not be Never.
 func (m *Machine[E]) Expire(p *Program, s *State[E]) {
-	m.program, m.state = p, s
+	if !m.expirePacked(p, s) {
+		m.passDeadline(p, m.unpack(p, s))
+		m.pack(s)
+	}
+}
+
+// expirePacked is a short cut for a packed state that waits for one step, and so times out. It reports whether that applied.
+func (m *Machine[E]) expirePacked(p *Program, s *State[E]) bool {
+	if bits.OnesCount8(s.open) != 1 || s.flags&waited != 0 || m.observer != nil {
+		return false
+	}
+	to := p.fans[s.fan].ways[bits.TrailingZeros8(s.open)].to
+	if to == finish {
+		return false
+	}
+	m.waitingFor = append(m.waitingFor[:0], to)
+	m.host.Timeout(s.attempt(new(Attempt[E])), s.deadline, m.waitingFor)
+	*s = State[E]{}
+	return true
+}
+
+func (m *Machine[E]) passDeadline(p *Program, s *fullState[E]) {
 	now := s.deadline
 	ordered, survived := s.expiresOldestFirst(), false
-	if ordered || s.Attempts() > int(s.attempts) {
+	if ordered || s.count() > int(s.attempts) {
 		survived = !m.expireOldest(now)
 	}
 	if ordered && !survived {
@@ -91,33 +112,33 @@ func (m *Machine[E]) closeDue(attempt []thread[E], now int64, finishes bool) {
 // End finishes a state whose deadlines have all been expired, because no event will follow: waiting greedy finishes
 // become matches, the other attempts end, and held matches are released.
 func (m *Machine[E]) End(p *Program, s *State[E]) {
-	m.program, m.state = p, s
-	for len(s.threads) > 0 {
-		attempt := s.alone(p, 0)
+	for full := m.unpack(p, s); len(full.threads) > 0; full.dropOldest(p) {
+		attempt := full.alone(p, 0)
 		m.closeDue(attempt, Never, false)
 		m.finished = false
 		m.tryFinish(attempt, noDeadline)
 		if !m.finished {
 			m.notify(Ended, attempt[0].attempt, none, none)
 		}
-		s.dropOldest(p)
 	}
 	m.waitingFor = m.waitingFor[:0]
 	m.release()
+	m.pack(s)
 }
 
 // Trim ends the oldest attempts until at most keep are left, and returns how many it ended.
 // Matches that were held behind them are released.
 func (m *Machine[E]) Trim(p *Program, s *State[E], keep int) int {
-	m.program, m.state = p, s
 	excess := s.Attempts() - max(keep, 0)
 	if excess <= 0 {
 		return 0
 	}
+	full := m.unpack(p, s)
 	for range excess {
-		s.dropOldest(p)
+		full.dropOldest(p)
 	}
-	s.recomputeDeadline()
+	full.recomputeDeadline()
 	m.release()
+	m.pack(s)
 	return excess
 }

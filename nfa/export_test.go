@@ -11,8 +11,13 @@ func ShareFrom(attempts int) (undo func()) {
 
 // Interleaved reports whether the state has a block of several cohorts.
 func (s *State[E]) Interleaved() bool {
-	return slices.ContainsFunc(s.threads, func(t thread[E]) bool { return t.flags&interleaved != 0 })
+	return s.full != nil && slices.ContainsFunc(s.full.threads, func(t thread[E]) bool { return t.flags&interleaved != 0 })
 }
 
 // Followers returns how many of the state's attempts follow a leader.
-func (s *State[E]) Followers() int { return s.Attempts() - int(s.attempts) }
+func (s *State[E]) Followers() int {
+	if s.full == nil {
+		return 0
+	}
+	return s.Attempts() - int(s.full.attempts)
+}

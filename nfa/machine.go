@@ -32,7 +32,7 @@ type Machine[E Event] struct {
 
 	// The arguments of the current call.
 	program *Program
-	state   *State[E]
+	state   *fullState[E]
 
 	next       []thread[E] // the threads after this event
 	takes      []take      // of the current attempt
@@ -53,6 +53,8 @@ type Machine[E Event] struct {
 
 	follower       []thread[E] // of one that is offered the event by itself
 	spareFollowers []follower[E]
+	spare          *fullState[E] // empty, or nil
+	first          Attempt[E]    // stands for the attempt of a state that begins packed
 }
 
 // answer remembers the host's reply for one attempt and event.
@@ -77,23 +79,27 @@ func NewMachine[E Event](host Host[E]) *Machine[E] {
 // Every deadline up to the event's time must have been expired.
 // mayStart can be false if the event is known to meet no condition that begins an attempt.
 func (m *Machine[E]) Offer(p *Program, s *State[E], mayStart bool) (changed bool) {
-	m.program, m.state = p, s
+	m.program = p
 	if len(m.answers) < len(p.conditions) {
 		m.answers = make([]answer, len(p.conditions))
 	}
-	if len(s.threads) > 0 {
-		if relevant := m.relevant(s.watching); relevant != 0 {
-			m.advanceAll(relevant)
-			changed = true
-		}
+	relevant := m.relevant(s.watching(p))
+	if relevant != 0 {
+		m.unpack(p, s)
+		m.advanceAll(relevant)
 	}
-	if mayStart && m.begin() {
-		changed = true
+	switch starts := mayStart && m.findStarts(); {
+	case starts && s.full == nil && s.open == 0 && m.beginPacked(s):
+		return true
+	case starts:
+		m.unpack(p, s)
+		m.begin()
+	case relevant == 0:
+		return false
 	}
-	if changed {
-		m.release()
-	}
-	return changed
+	m.release()
+	m.pack(s)
+	return true
 }
 
 // relevant returns the watched conditions that the event may meet.
@@ -153,8 +159,8 @@ func (m *Machine[E]) advanceAndGrow(attempt []thread[E]) {
 	m.grow(attempt[0].attempt)
 }
 
-// begin offers the event to the ways that start an attempt, and reports whether one took it.
-func (m *Machine[E]) begin() bool {
+// findStarts offers the event to the ways that start an attempt, and reports whether one takes it. It lists them in m.takes.
+func (m *Machine[E]) findStarts() bool {
 	p := m.program
 	m.round++
 	m.takes, m.greedy = m.takes[:0], m.greedy[:0]
@@ -174,14 +180,33 @@ func (m *Machine[E]) begin() bool {
 			m.takes = append(m.takes, take{step: w.to, counts: counts{own: 1}})
 		}
 	}
-	if len(m.takes) == 0 {
-		return false
-	}
+	return len(m.takes) > 0
+}
+
+// begin adds the attempts that findStarts has found.
+func (m *Machine[E]) begin() {
 	m.grow(nil)
 	last := max(0, len(m.state.threads)-1)
-	m.state.add(p, m.next)
+	m.state.add(m.program, m.next)
 	m.clearNext()
 	m.joinNeighbours(last, false)
+}
+
+// beginPacked is a short cut for begin on an empty state. It applies, and returns true, if there is just one thread to
+// begin, which cannot finish yet.
+func (m *Machine[E]) beginPacked(s *State[E]) bool {
+	p, first := m.program, m.takes[0]
+	to := &p.steps[first.step]
+	if len(m.takes) > 1 || to.endFan != to.firstFan+1 || m.observer != nil {
+		return false
+	}
+	t := thread[E]{attempt: &m.first, fan: uint16(to.firstFan), open: first.counts.openWays(to, &p.fans[to.firstFan]), flags: fresh}
+	if t.open == 0 || t.finishWay(p) != nil {
+		return false
+	}
+	m.first = Attempt[E]{jump: &m.first, event: m.host.Keep(first.step, nil), step: int32(first.step), run: 1}
+	t.setDeadline(p)
+	*s, m.first = packed(&t), Attempt[E]{}
 	return true
 }
 

@@ -86,7 +86,7 @@ type Wait struct {
 func (s *State[E]) Open(p *Program) iter.Seq2[*Attempt[E], []Wait] {
 	return func(yield func(*Attempt[E], []Wait) bool) {
 		var waits []Wait
-		for attempt, threads := range s.all {
+		for attempt, threads := range s.view(new(fullState[E]), new(Attempt[E])).all {
 			waits = waits[:0]
 			for _, t := range threads {
 				t.attempt = attempt

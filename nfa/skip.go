@@ -19,7 +19,7 @@ type held[E Event] struct {
 // the mark back, and so learns of something that happened while the match was waiting.
 func (s *State[E]) MarkHeld(time int64) (changed bool) {
 	for i := range s.Held() {
-		if h := &s.extra.held[i]; h.mark == Never {
+		if h := &s.full.extra.held[i]; h.mark == Never {
 			h.mark = time
 			changed = true
 		}
@@ -73,7 +73,7 @@ func (m *Machine[E]) release() {
 	if s.extra == nil {
 		return
 	}
-	rest, attempts := s.extra.held, s.Attempts()
+	rest, attempts := s.extra.held, s.count()
 	for len(rest) > 0 && !s.startsBefore(rest[0].start) {
 		best := rest[0]
 		rest = rest[1:]
@@ -88,7 +88,7 @@ func (m *Machine[E]) release() {
 			s.dropOldest(m.program)
 		}
 	}
-	if s.Attempts() != attempts {
+	if s.count() != attempts {
 		s.recomputeDeadline()
 	}
 	clear(s.extra.held[:len(s.extra.held)-len(rest)])
@@ -98,7 +98,7 @@ func (m *Machine[E]) release() {
 	}
 }
 
-func (s *State[E]) startsBefore(at position) bool {
+func (s *fullState[E]) startsBefore(at position) bool {
 	return len(s.threads) > 0 && s.threads[0].attempt.start().compare(at) < 0
 }
 

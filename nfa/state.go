@@ -1,144 +1,131 @@
 package nfa
 
-import (
-	"iter"
-)
+import "iter"
 
 // State is one key's open attempts and held matches under one program. The zero State is empty.
 type State[E Event] struct {
-	threads  []thread[E] // in the order of their attempts' first events
-	extra    *extra[E]   // nil if it would be empty
-	deadline int64       // the earliest among the threads
-	watching watchSet    // a superset of the conditions that the threads watch
-	attempts int32       // those that have threads
-}
-
-// extra is the part of a state that most keys never need.
-type extra[E Event] struct {
-	held      []held[E]                  // best first
-	cohorts   map[*Attempt[E]]*cohort[E] // by leader
-	followers int                        // in all cohorts
-}
-
-func (s *State[E]) needExtra() *extra[E] {
-	if s.extra == nil {
-		s.extra = &extra[E]{}
-	}
-	return s.extra
+	// Most keys have one attempt, of one event and one thread. Such a state is packed into the fields after full,
+	// and has no memory of its own. It is unpacked for as long as a machine works on it.
+	full     *fullState[E] // nil if the state is packed or empty
+	event    E
+	deadline int64
+	step     int32
+	fan      uint16
+	open     uint8 // zero unless the state is packed
+	flags    threadFlags
 }
 
 // Attempts returns how many attempts are open. Where there are none, no match is held either.
 func (s *State[E]) Attempts() int {
-	if s.extra == nil {
-		return int(s.attempts)
+	if s.full != nil {
+		return s.full.count()
 	}
-	return int(s.attempts) + s.extra.followers
-}
-
-// All yields the open attempts, oldest first.
-func (s *State[E]) All() iter.Seq[*Attempt[E]] {
-	return func(yield func(*Attempt[E]) bool) {
-		s.all(func(attempt *Attempt[E], _ []thread[E]) bool { return yield(attempt) })
-	}
-}
-
-// all yields each attempt with its threads. A follower comes with its leader's.
-func (s *State[E]) all(yield func(*Attempt[E], []thread[E]) bool) {
-	for rest := s.threads; len(rest) > 0; {
-		block := rest[:blockLen(rest)]
-		rest = rest[len(block):]
-		followers := 0
-		if c := s.cohortOf(block); c != nil {
-			followers = len(c.followers)
-		}
-		for at := -1; at < followers; at++ {
-			for _, threads := range attemptsIn(block) {
-				attempt := threads[0].attempt
-				if at >= 0 {
-					c := s.cohortOf(threads)
-					attempt = c.attempt(c.followers[at])
-				}
-				if !yield(attempt, threads) {
-					return
-				}
-			}
-		}
-	}
+	return int(min(s.open, 1))
 }
 
 // Held returns how many matches wait for an older attempt to end.
-func (s *State[E]) Held() int { return len(s.held()) }
-
-func (s *State[E]) held() []held[E] {
-	if s.extra == nil {
-		return nil
+func (s *State[E]) Held() int {
+	if s.full == nil {
+		return 0
 	}
-	return s.extra.held
+	return len(s.full.held())
 }
 
 // Deadline returns when [Machine.Expire] is next due, or Never.
 func (s *State[E]) Deadline() int64 {
+	switch {
+	case s.open != 0:
+		return s.deadline
+	case s.full != nil && len(s.full.threads) > 0:
+		return s.full.deadline
+	}
+	return Never
+}
+
+// All yields the open attempts, oldest first. One that has a single event may be another pointer each time.
+func (s *State[E]) All() iter.Seq[*Attempt[E]] {
+	return func(yield func(*Attempt[E]) bool) {
+		if s.open != 0 {
+			yield(s.attempt(new(Attempt[E])))
+		} else if s.full != nil {
+			s.full.all(func(attempt *Attempt[E], _ []thread[E]) bool { return yield(attempt) })
+		}
+	}
+}
+
+// Only returns the event of a state that is known to hold no other. Where ok is true, it is quicker than All.
+func (s *State[E]) Only() (event E, ok bool) { return s.event, s.open != 0 }
+
+func (s *State[E]) watching(p *Program) watchSet {
+	switch {
+	case s.open != 0:
+		return (&thread[E]{fan: s.fan, flags: s.flags}).watching(p)
+	case s.full != nil:
+		return s.full.watching
+	}
+	return 0
+}
+
+// attempt makes a node the attempt of a packed state.
+func (s *State[E]) attempt(node *Attempt[E]) *Attempt[E] {
+	*node = Attempt[E]{jump: node, event: s.event, step: s.step, run: 1}
+	return node
+}
+
+// view returns the state in its full form, without changing it. If it has none, that is made in room and node, and lacks watching.
+func (s *State[E]) view(room *fullState[E], node *Attempt[E]) *fullState[E] {
+	if s.full != nil {
+		return s.full
+	}
+	room.threads = room.inline[:0]
+	if s.open != 0 {
+		room.inline[0] = thread[E]{attempt: s.attempt(node), deadline: s.deadline, own: 1, fan: s.fan, open: s.open, flags: s.flags}
+		room.threads, room.deadline, room.attempts = room.inline[:1], s.deadline, 1
+	}
+	return room
+}
+
+func packed[E Event](t *thread[E]) State[E] {
+	return State[E]{event: t.attempt.event, deadline: t.deadline, step: t.attempt.step, fan: t.fan, open: t.open, flags: t.flags}
+}
+
+// stateOf returns the smallest form of a full state.
+func stateOf[E Event](s *fullState[E]) State[E] {
 	if len(s.threads) == 0 {
-		return Never
+		return State[E]{}
 	}
-	return s.deadline
-}
-
-// add appends the threads that have an open way. None may start before a thread that the state already has.
-func (s *State[E]) add(p *Program, threads []thread[E]) {
-	if len(s.threads) == 0 {
-		s.deadline, s.watching, s.attempts = Never, 0, 0
+	if t := &s.threads[0]; len(s.threads) == 1 && s.extra == nil && t.own == 1 && t.groups == nil && t.attempt.parent == nil {
+		return packed(t)
 	}
-	var previous *Attempt[E]
-	for i := range threads {
-		t := &threads[i]
-		if t.open == 0 {
-			continue
+	s.tidy()
+	return State[E]{full: s}
+}
+
+// unpack makes a state the one that the machine works on, until pack.
+func (m *Machine[E]) unpack(p *Program, s *State[E]) *fullState[E] {
+	if s.full == nil {
+		room := m.spare
+		if room == nil {
+			room = new(fullState[E])
 		}
-		if t.attempt != previous {
-			s.attempts++
-			previous = t.attempt
+		var node *Attempt[E]
+		if s.open != 0 {
+			node = new(Attempt[E])
 		}
-		s.deadline = min(s.deadline, t.deadline)
-		s.watching |= t.watching(p)
-		t.flags &^= unordered
-		if n := len(s.threads); t.flags&leads != 0 || n > 0 && (!s.expiresOldestFirst() || t.deadline < s.threads[n-1].deadline) {
-			t.flags |= unordered
-		}
-		s.threads = append(s.threads, *t)
+		m.spare, room.watching, room.attempts = nil, s.watching(p), 0
+		*s = State[E]{full: s.view(room, node)}
 	}
+	m.program, m.state = p, s.full
+	return s.full
 }
 
-// expiresOldestFirst reports whether there are threads, and none is due before an older one.
-// That is the usual case, and then passing a deadline need not look at the rest.
-func (s *State[E]) expiresOldestFirst() bool {
-	return len(s.threads) > 0 && s.threads[len(s.threads)-1].flags&unordered == 0
-}
-
-// replace sets the state's threads. The argument may be s.threads itself.
-func (s *State[E]) replace(p *Program, threads []thread[E]) {
-	old := s.threads
-	s.threads = old[:0]
-	s.add(p, threads)
-	if len(s.threads) < len(old) {
-		clear(old[len(s.threads):])
+// pack leaves a state that is observed in its full form, so that its attempts stay the same pointers.
+func (m *Machine[E]) pack(s *State[E]) {
+	if m.observer != nil && len(m.state.threads) > 0 {
+		return
 	}
-}
-
-// dropOldest ends the attempt that started first. Call recomputeDeadline after the last drop.
-func (s *State[E]) dropOldest(p *Program) {
-	n := len(s.alone(p, 0))
-	clear(s.threads[:n])
-	s.threads = s.threads[n:]
-	s.attempts--
-}
-
-func (s *State[E]) recomputeDeadline() {
-	s.deadline = Never
-	for i := range s.threads {
-		s.deadline = min(s.deadline, s.threads[i].deadline)
-		if s.expiresOldestFirst() {
-			return
-		}
+	*s = stateOf(m.state)
+	if s.full == nil {
+		*m.state, m.spare = fullState[E]{}, m.state
 	}
 }

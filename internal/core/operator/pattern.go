@@ -190,6 +190,12 @@ func (o *patternOperator) Refit(old *rule.Compiled) func(*patternState) {
 }
 
 func (o *patternOperator) Prefetch(s *patternState, p *prefetcher) {
+	if e, ok := s.Only(); ok {
+		if p.readsText { // nothing else of the event is needed
+			p.events = append(p.events, e)
+		}
+		return
+	}
 	const oldest, busy = 4, 8
 	if s.Attempts() >= busy { // such a key is in the cache
 		return
