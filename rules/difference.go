@@ -129,6 +129,10 @@ func compareValues(path string, want, got any) (lines []string) {
 		if got, ok := got.(json.Number); ok && sameNumber(want, got) {
 			return nil
 		}
+	case string:
+		if got, ok := got.(string); ok && (want == got || isAtOffset(got, want)) {
+			return nil
+		}
 	default:
 		if want == got {
 			return nil
@@ -150,6 +154,13 @@ func compareMembers(path string, want, got record) (lines []string) {
 		}
 	}
 	return lines
+}
+
+// isAtOffset reports whether a text is the time at an offset from the test's start.
+func isAtOffset(text, offset string) bool {
+	t, timeErr := time.Parse(time.RFC3339Nano, text)
+	d, offsetErr := quantity.Duration(offset)
+	return timeErr == nil && offsetErr == nil && t.Equal(testStart.Add(d))
 }
 
 // sameNumber compares integers exactly, and allows others the error of a few roundings, so that 0.1 + 0.2 is 0.3.

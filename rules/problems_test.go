@@ -92,6 +92,7 @@ var badFiles = []struct{ name, text, want string }{
 	{"question mark in braces", "id: a\npattern:\n  - {begin: s, where: a ? b : c}", "3:25: quote a value that holds"},
 	{"error that only yaml.v3 finds", openStep + `where: !event["a"]`, "4:5: single quotes"},
 	{"condition starts with a quote", openStep + `where: "a" == t`, "4:16: put all of it in single quotes"},
+	{"index in a list", goodRule + `key: [a, split(b, "/")[-1]]`, "3:22: put an item that has brackets"},
 	{"backslash", openStep + `where: "t matches '\d'"`, "4:24: backslash"},
 	{"open quote", goodRule + "filter: 'ok\n", "3:9: close the quote"},
 	{"open bracket", goodRule + "key: [a, b\n", "3:6: closing bracket"},

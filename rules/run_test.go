@@ -56,6 +56,15 @@ func TestDifferences(t *testing.T) {
 	}
 }
 
+func TestATimeAmongTheValuesIsExpectedAsAnOffset(t *testing.T) {
+	const seen = "id: a\nfeature: {over: 9d}\naggregate: {latest: last(_time)}\ntests:\n- events: [{at: 1d}]\n  expect: [{values: {latest: %s}}]"
+	for latest, want := range map[string]bool{"24h": true, "2026-01-02T00:00:00Z": true, "23h": false} {
+		if result := runOne(t, fmt.Sprintf(seen, latest)); result.Passed != want {
+			t.Errorf("%s: got %+v", latest, result)
+		}
+	}
+}
+
 func TestEnvelopesListsAndWindowsInTests(t *testing.T) {
 	result := runOne(t, `{list: zones, values: [us]}
 ---

@@ -56,7 +56,7 @@ func (r *reviewer) elements(elements []pattern.Element, list []string, after fol
 			continue
 		}
 		if count := e.Count(); count.Min != count.Max {
-			r.variableCount(e, at("times"))
+			r.variableCount(e, at("times"), len(list) == 1 && i == len(elements)-1)
 		}
 		r.elements(e.Group, at(string(e.Link)), after)
 		if e.Optional {
@@ -67,7 +67,7 @@ func (r *reviewer) elements(elements []pattern.Element, list []string, after fol
 	}
 }
 
-func (r *reviewer) variableCount(e pattern.Element, path []string) {
+func (r *reviewer) variableCount(e pattern.Element, path []string, last bool) {
 	if !r.skips() && r.rule.Suppress.For == 0 && r.rule.Resolve == "" {
 		r.warn(path, "a variable count with noSkip matches again from each event of a run, which is a flood of alerts; "+
 			"add `skip: skipPastLastEvent` to the rule")
@@ -76,6 +76,7 @@ func (r *reviewer) variableCount(e pattern.Element, path []string) {
 	case e.Greedy || e.IsGroup(): // a group cannot be greedy
 	case e.AllowCombinations:
 		r.warn(path, "a variable count with allowCombinations can double the attempts at each event; write `greedy: true` in its place, or a fixed count")
+	case last && r.rule.Having != "": // matches as soon as having holds; greedy would save no attempt, and delay that
 	default:
 		r.warn(path, "a variable count without greedy makes the attempts grow with the square of the events; add `greedy: true` to the step")
 	}

@@ -1,7 +1,6 @@
 package cond
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -14,7 +13,6 @@ import (
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/parser/lexer"
 
-	"github.com/cepd/cepd/internal/text/printable"
 	"github.com/cepd/cepd/pattern"
 )
 
@@ -67,9 +65,9 @@ func lex(source string) (*parsed, *pattern.Problem) {
 		}
 		return nil, s.problem(err)
 	}
-	for _, token := range s.tokens {
+	for i, token := range s.tokens {
 		if digits := token.Value; token.Is(lexer.Number) && len(digits) > 1 && digits[0] == '0' && strings.Trim(digits, "0123456789") == "" {
-			return nil, problemAt(s.offset(token.From), fmt.Sprintf("a number has no leading zero; an id such as %[1]s is text, so write %[1]q", printable.Short(digits)))
+			return nil, problemAt(s.offset(token.From), s.leadingZero(i))
 		}
 	}
 	return s, nil
@@ -127,57 +125,6 @@ func (s *parsed) token(i int) lexer.Token {
 		return lexer.Token{Kind: lexer.EOF}
 	}
 	return s.tokens[i]
-}
-
-// problem rewords an error of expr's lexer or parser for a rule's author.
-func (s *parsed) problem(err error) *pattern.Problem {
-	located, ok := errors.AsType[*file.Error](err)
-	if !ok {
-		return problemAt(0, printable.Text(err.Error()))
-	}
-	message := strings.TrimPrefix(located.Message, "compilation failed: ")
-	if message == "unexpected token EOF" {
-		return problemAt(len(s.source), "the expression ends too early; an operand or a closing bracket is missing")
-	}
-	for i, token := range s.tokens {
-		if token.From > located.From {
-			break
-		}
-		if hint := capitalHints[token.Value]; hint != "" && token.Is(lexer.Identifier) {
-			return problemAt(s.offset(token.From), hint)
-		}
-		if hint := otherNames[token.Value]; hint != "" && token.Is(lexer.Identifier) && s.token(i+1).Is(lexer.Bracket, "(") && !s.token(i-1).Is(lexer.Operator, ".", "?.") {
-			return problemAt(s.offset(token.From), hint)
-		}
-		if token.From == located.From && strings.HasPrefix(message, "unexpected token") {
-			message = s.unexpected(i)
-		}
-	}
-	return problemAt(s.offset(located.From), printable.Text(shorten(message, 200)))
-}
-
-var capitalHints = map[string]string{
-	"AND": "AND is not an operator; write && or and",
-	"OR":  "OR is not an operator; write || or or",
-	"NOT": "NOT is not an operator; write ! or not",
-	"IN":  "IN is not an operator; write in",
-}
-
-func (s *parsed) unexpected(i int) string {
-	token, before := s.token(i), s.token(i-1)
-	switch {
-	case token.Is(lexer.Operator, "=") && before.Is(lexer.Operator, "==", "!="):
-		return fmt.Sprintf("%s= is not an operator; write %[1]s", before.Value)
-	case token.Is(lexer.Operator, "="):
-		return "= does not compare; write =="
-	case token.Is(lexer.Operator, ">") && before.Is(lexer.Operator, "<"):
-		return "<> is not an operator; write !="
-	case token.Is(lexer.Operator, "&"):
-		return "& is not an operator; write &&"
-	case token.Is(lexer.Operator, ".", "#"):
-		return token.Value + " stands for an element only in a predicate, as in sum(xs, .amount) or max(map(xs, .amount))"
-	}
-	return fmt.Sprintf("unexpected %q", token.Value)
 }
 
 // SplitCall returns the name of the call that source consists of, and the

@@ -37,6 +37,7 @@ var (
 		{regexp.MustCompile(`^\s*(//|/\*)`), "a comment starts with #"},
 		{regexp.MustCompile(`[:-]\s+!`), tagHint},
 		{regexp.MustCompile(`[{\[][^"']*\$\{`), `inside { } or [ ], put a variable in quotes, as in "${NAME}"`},
+		{regexp.MustCompile(`^[\s-]*\w+:\s+\[[^\]]*[\w)]\[.*\]\s*(#.*)?$`), "inside [ ], put an item that has brackets of its own in single quotes"},
 		{regexp.MustCompile(`^[\s-]*\w+:\s+("[^"]*"|'[^']*'|\[[^\]]*\])\s*[^\s#,}]`), "the value goes on after its closing quote or bracket; put all of it in single quotes"},
 		{regexp.MustCompile(`[:,]\s+[^"']*\{\{`), "YAML gives braces a meaning; put the whole value in single quotes"},
 		{regexp.MustCompile(`^[\s-]*\w+:\s+[^\s{\["'].*:(\s|$)`), "a colon and a space start a map; put the whole value in single quotes, or each key on its own line"},
