@@ -1,7 +1,7 @@
 package integration
 
 // The TestCompat tests hold the tree to what a release did, which is kept in a folder of golden files.
-// With -record they write that folder instead. docs/compatibility.md has the whole story.
+// With -record they write that folder instead, as scripts/compat has them do. The promises are in docs/upgrading.md.
 
 import (
 	"archive/zip"

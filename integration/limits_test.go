@@ -316,7 +316,7 @@ func TestLimitsCostGrowsWithTheJob(t *testing.T) {
 }
 
 func TestLimitsTableHasEverySetting(t *testing.T) {
-	table := quoted(t, projectFile(t, "docs/configuration.md"), `(?s)## Limits\n(.*?)\n## `)[0]
+	table := projectFile(t, "docs/limits.md")
 	for _, s := range config.Settings() {
 		if !strings.HasPrefix(s.Flag, "max-") || s.Flag == "max-future" {
 			continue

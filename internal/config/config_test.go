@@ -268,9 +268,14 @@ func TestEverySettingIsDocumented(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	limits, err := os.ReadFile("../../docs/limits.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	page = append(page, limits...)
 	for _, s := range Settings() {
 		if !strings.Contains(string(page), "`--"+s.Flag+"`") || !strings.Contains(string(page), s.key+"`") {
-			t.Errorf("the page lacks --%s or its key %s", s.Flag, s.key)
+			t.Errorf("the pages lack --%s or its key %s", s.Flag, s.key)
 		}
 	}
 }

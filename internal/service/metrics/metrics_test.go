@@ -60,7 +60,7 @@ func TestTheManualNamesEveryMetric(t *testing.T) {
 		t.Fatal(err)
 	}
 	named := map[string]bool{}
-	for _, row := range regexp.MustCompile("(?m)^\\| `(cepd_\\w*)` \\|.*\\|(.*)\\|$").FindAllStringSubmatch(string(manual), -1) {
+	for _, row := range regexp.MustCompile("(?m)^\\| `(cepd_\\w*)` \\|(.*)\\|$").FindAllStringSubmatch(string(manual), -1) {
 		for _, rest := range regexp.MustCompile("`(\\w+)`").FindAllStringSubmatch(row[2], -1) {
 			named[row[1]+rest[1]] = true
 		}
