@@ -5,6 +5,7 @@ info:
   description: |
     Complex event processing on NATS. A change of rules or lists is all or nothing, and is answered once it is durable
     and in effect. Counters start with the process. An unknown query parameter is a 400. x-right is the right that a token needs.
+    Rules and lists are YAML or JSON, whatever their Content-Type. A request has 10 seconds for its headers and a minute for its body.
 security:
   - bearer: []
   - {}
@@ -22,6 +23,7 @@ paths:
     get:
       operationId: readiness
       summary: Whether every source can read and write NATS
+      description: It also fails while a source recovers, or has been at one batch for 3 seconds. In a cluster it is the node's own.
       security: []
       responses:
         "200": {$ref: "#/components/responses/Verdict"}
@@ -67,6 +69,9 @@ paths:
       operationId: status
       x-right: read
       summary: How far each source has come, and each rule's health
+      description: >-
+        It answers within a second, however busy a source is. A source's counters start again when it moves to another node or
+        is interrupted. The rules of a source that is recovering have no figures.
       responses:
         "200":
           description: The status.
@@ -97,6 +102,7 @@ paths:
       operationId: listChanges
       x-right: read
       summary: Who has changed which rule, list, entry, pause or silence
+      description: Refused requests, dry runs, and entries and silences that run out are not recorded.
       parameters:
         - {name: target, in: query, description: A rule's id also picks the silences of that rule., schema: {type: string}}
         - {name: kind, in: query, description: The first part of an action., schema: {type: string}}
@@ -124,9 +130,15 @@ paths:
       summary: Store events
       description: >-
         A request with headers that begin with ce- is one CloudEvent in binary mode, unless its Content-Type begins with
-        application/cloudevents. Those headers are percent-decoded and stored with the event.
+        application/cloudevents. Those headers are percent-decoded and stored with the event, with their names in lower case.
+        An object without a usable time is stored, and becomes an invalid record.
       parameters:
-        - {name: subject, in: query, description: One that a source reads. Needed where there are several sources., schema: {type: string}}
+        - name: subject
+          in: query
+          description: >-
+            One that a source reads. Needed where there are several sources. By default it is the source's first subject, with http
+            for each wildcard, and with each event's own token where the source has partitions.
+          schema: {type: string}
         - {name: ce-specversion, in: header, description: That of a CloudEvent in binary mode., schema: {type: string}}
       requestBody:
         description: >-
@@ -156,6 +168,9 @@ paths:
       operationId: listRecords
       x-right: read
       summary: A page of records, oldest first
+      description: >-
+        key, since, until and match use an index, and cover the whole stream. A search waits while that index is built, as on a
+        new node. A record without a time counts as when it was stored. An after past the stream's end starts over.
       parameters:
         - $ref: "#/components/parameters/Kind"
         - $ref: "#/components/parameters/OfRule"
@@ -169,7 +184,7 @@ paths:
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
       responses:
         "200":
-          description: The page. It ends early at 8 MiB.
+          description: The page. It ends early at 8 MiB, or when other readers hold much memory.
           content:
             application/json:
               schema:
@@ -199,6 +214,9 @@ paths:
       operationId: followRecords
       x-right: read
       summary: Records as they are stored, as server-sent events
+      description: >-
+        Without after, it begins with the next new record. At most 256 streams can be open. A client that reads nothing for
+        30 seconds is disconnected, or after a second if another waits for its memory, and can resume where it was.
       parameters:
         - $ref: "#/components/parameters/Kind"
         - $ref: "#/components/parameters/OfRule"
@@ -399,6 +417,7 @@ paths:
       operationId: listVersions
       x-right: read
       summary: A rule's last texts, of which several may have one version
+      description: Those of the last 20 versions, up to 100 texts and 256 KiB. They go when the rule is deleted.
       parameters:
         - $ref: "#/components/parameters/ID"
       responses:
@@ -860,8 +879,9 @@ components:
       description: |
         400 bad input; 401 no valid token; 403 a missing right, or a foreign Host or Origin;
         404 no such rule or list; 409 a file owns it, a rule
-        uses the list, or a source would read its own records; 412 the ETag differs; 413 too large; 415 a Content-Encoding;
-        429 two backtests, queries or explanations are running; 503 NATS failed.
+        uses it, a source would read its own records, or the service would pass its limits; 412 the ETag differs; 413 too large; 415 a Content-Encoding;
+        429 two backtests, queries or explanations are running; 503 NATS failed, or a stored change was not in force within a minute.
+        After a 503, detail says how many events are stored, or whether the change may still take effect.
       content:
         application/problem+json:
           schema:
@@ -1149,8 +1169,8 @@ components:
         node: {type: string, description: The node of a cluster that runs it.}
         stream: {type: string}
         position: {type: integer, description: The stream sequence of the last message whose records are stored.}
-        pending: {type: integer}
-        lagSeconds: {type: number}
+        pending: {type: integer, description: The messages after that one.}
+        lagSeconds: {type: number, description: "While any are pending, how long ago the message at position arrived."}
         watermark: {type: string, format: date-time, nullable: true}
         outOfOrdernessSeconds: {type: number, description: "The source's setting: how far an event may trail the newest without being late."}
         stalled: {type: boolean, description: "Time stands still, since no good event has come for `time.stallAfter`."}
@@ -1159,8 +1179,8 @@ components:
         late: {type: integer}
         invalid: {type: integer}
         duplicates: {type: integer}
-        buffered: {type: integer}
-        forced: {type: integer}
+        buffered: {type: integer, description: The events that wait for the watermark.}
+        forced: {type: integer, description: How often a full buffer has moved the watermark.}
         records: {type: integer}
         checkpoints:
           type: object
@@ -1186,9 +1206,9 @@ components:
         format: {type: string}
         node: {type: string, description: The node of a cluster that sends.}
         delivered: {type: integer}
-        refused: {type: integer}
-        lost: {type: integer}
-        pending: {type: integer}
+        refused: {type: integer, description: Records that the receiver will never take. Like the other counts it outlasts restarts.}
+        lost: {type: integer, description: Records that left the stream before they were sent.}
+        pending: {type: integer, description: Records that it picks and has not dealt with.}
         silenced: {type: integer}
         refusedInRow: {type: integer, description: How many records the receiver has refused since it last took one.}
         error: {type: string, description: "Why it is held up, or that its receiver refuses everything."}
@@ -1208,24 +1228,24 @@ components:
         suppressed: {type: integer}
         resolved: {type: integer}
         reminders: {type: integer}
-        attempts: {type: integer}
-        held: {type: integer}
-        keys: {type: integer}
-        firing: {type: integer}
-        dropped: {type: integer}
-        nilKeys: {type: integer}
-        errors: {type: integer}
+        attempts: {type: integer, description: Those that are open.}
+        held: {type: integer, description: Matches that wait for a skip strategy.}
+        keys: {type: integer, description: Keys with an attempt or a window.}
+        firing: {type: integer, description: Keys with an alert that has not ended.}
+        dropped: {type: integer, description: Attempts and other state that a limit has ended.}
+        nilKeys: {type: integer, description: Events that were passed over for having no key.}
+        errors: {type: integer, description: Expressions that failed on an event or were cut off.}
         lastError: {type: string}
         lastErrorEvent: {type: string}
         lastErrorTime: {$ref: "#/components/schemas/Time"}
         earlierErrors: {type: integer, description: Those of earlier versions. errors counts only the running version's.}
         earlierDropped: {type: integer, description: Those of earlier versions. dropped counts only the running version's.}
-        unseenFields: {type: array, items: {type: string}}
+        unseenFields: {type: array, items: {type: string}, description: Fields that it reads and no event has had.}
         unwatchedKeys: {type: integer, description: "How many of its expected keys cannot be missed yet, as their source or partition has had no event."}
         shadow: {type: boolean, description: "It has shadow: true, so no sink gets the matches and alerts that are counted here."}
         unreported: {type: boolean, description: "It has report: false, so the matches and alerts that are counted here exist only for its readers."}
         silentInputs: {type: array, items: {type: string}, description: "The rules that it reads and gets nothing from, as they are paused or shadow rules."}
-        cpuSeconds: {type: number, description: "An estimate of the time spent on its keys, without its filter, its key and the encoding of its records."}
+        cpuSeconds: {type: number, description: "An estimate of the time spent on its keys, without its filter, its key and the encoding of its records. It reads high on an overloaded machine."}
         bytes: {type: integer, description: "An estimate of its state's size, as limits.stateBytes counts it."}
         busiestKeys:
           type: array
