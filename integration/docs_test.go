@@ -74,6 +74,30 @@ func TestDocsNamedInCodeExist(t *testing.T) {
 	}
 }
 
+func TestDocsNameEveryRoute(t *testing.T) {
+	page := projectFile(t, "docs/http.md")
+	for _, route := range quoted(t, projectFile(t, "api/openapi.yaml"), `(?m)^  (/\S+):$`) {
+		// A route may also take its last part as a parameter.
+		if !regexp.MustCompile("[` ]" + regexp.QuoteMeta(route) + `(/\{\w+\})?` + "`").MatchString(page) {
+			t.Errorf("docs/http.md lacks %s", route)
+		}
+	}
+}
+
+// The keys that have no flag are known only to the code that reads the file.
+func TestDocsNameEveryKeyOfTheConfiguration(t *testing.T) {
+	pages := projectFile(t, "docs/configuration.md") + projectFile(t, "docs/limits.md") + projectFile(t, "docs/teams.md")
+	var source strings.Builder
+	for _, path := range projectFiles(t, `^internal/config/\w+\.go$`) {
+		source.WriteString(projectFile(t, path))
+	}
+	for _, key := range quoted(t, source.String(), `"(\w+)": +(?:r\.|func\(\w* ?yamlfile)`) {
+		if !regexp.MustCompile("[`.]" + key + "[`.:]").MatchString(pages) {
+			t.Errorf("the manual lacks the key %s", key)
+		}
+	}
+}
+
 func wantTarget(t *testing.T, from, target, anchor string) {
 	t.Helper()
 	if _, err := os.Stat(filepath.Join("..", target)); err != nil {
