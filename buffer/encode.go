@@ -33,7 +33,8 @@ func (w *Watermark) UnmarshalBinary(data []byte) error {
 			*n = r.Int()
 		}
 	} else {
-		w.clock, w.latest, w.quiet = max(w.stamp, w.Newest()), w.Newest(), quietFrom(w.silenceFrom)
+		w.clock, w.latest = max(w.stamp, w.Newest()), w.Newest()
+		w.quiet.restart(w.silenceFrom)
 	}
 	r.Require(!r.More())
 	return r.Err()
@@ -68,7 +69,7 @@ func (w *Watermark) Reconfigure(config Config, newLanes bool) {
 		}
 	}
 	if config != w.config {
-		w.quiet = quietFrom(w.silenceFrom) // it was measured under the old settings
+		w.quiet.restart(w.silenceFrom) // it was measured under the old settings
 	}
 	w.config = config
 }

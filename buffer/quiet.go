@@ -26,8 +26,10 @@ const (
 	outageGrace = longestGap + 3*second
 )
 
-func quietFrom(frontier int64) quiet {
-	return quiet{from: frontier, grace: outageGrace, lastLate: nanos.Never, holdAt: nanos.Never}
+// restart runs for every event. It sets the fields one by one, since copying a new value over them stalls the processor.
+func (q *quiet) restart(frontier int64) {
+	q.from, q.length, q.grace = frontier, 0, outageGrace
+	q.lastLate, q.holdAt, q.holdUntil = nanos.Never, nanos.Never, 0
 }
 
 // limit returns the highest frontier that the hold allows after a further silence.

@@ -56,7 +56,8 @@ type lane struct {
 // NewWatermark returns a watermark at Dawn.
 func NewWatermark(config Config) *Watermark {
 	w := &Watermark{config: config, frontier: Dawn, silenceFrom: Dawn, stamp: NoStamp, lanes: make([]lane, config.Lanes+1)}
-	w.clock, w.latest, w.quiet = Dawn, Dawn, quietFrom(Dawn)
+	w.clock, w.latest = Dawn, Dawn
+	w.quiet.restart(Dawn)
 	for i := range w.lanes {
 		w.lanes[i] = lane{newest: Dawn, stamp: NoStamp, open: i < config.Lanes}
 	}
@@ -99,7 +100,7 @@ func (w *Watermark) Observe(laneIndex int, time, stamp int64) {
 		}
 	}
 	l := &w.lanes[laneIndex]
-	*l = lane{newest: max(l.newest, time), stamp: w.stamp, open: true}
+	l.newest, l.stamp, l.open = max(l.newest, time), w.stamp, true
 	w.Force(w.frontierFor(w.slowest()))
 }
 
@@ -113,7 +114,8 @@ func (w *Watermark) Interrupt() {
 // Force moves the frontier up to a time, and ends a silence.
 func (w *Watermark) Force(frontier int64) {
 	w.frontier = max(w.frontier, frontier)
-	w.silenceFrom, w.quiet = w.frontier, quietFrom(w.frontier)
+	w.silenceFrom = w.frontier
+	w.quiet.restart(w.frontier)
 }
 
 // Raise moves the frontier up to a time as a silence does, and so ends none.

@@ -83,7 +83,7 @@ func (c *Codec[E]) number(a *Attempt[E], ifUnshared int) int {
 // Events calls visit with each event that the state holds. An event in a prefix that attempts share is visited once.
 // An event that they each took after they diverged is visited once for each of them, unless they took it as one.
 func (c *Codec[E]) Events(s *State[E], visit func(E)) {
-	if event, ok := s.Only(); ok {
+	if event, ok := s.only(); ok {
 		visit(event)
 		return
 	}

@@ -21,3 +21,6 @@ func (s *State[E]) Followers() int {
 	}
 	return s.Attempts() - int(s.full.attempts)
 }
+
+// Only returns the event of a state that is packed.
+func (s *State[E]) Only() (event E, ok bool) { return s.only() }

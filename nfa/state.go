@@ -53,8 +53,8 @@ func (s *State[E]) All() iter.Seq[*Attempt[E]] {
 	}
 }
 
-// Only returns the event of a state that is known to hold no other. Where ok is true, it is quicker than All.
-func (s *State[E]) Only() (event E, ok bool) { return s.event, s.open != 0 }
+// only returns the event of a state that is known to hold no other. Where ok is true, it is quicker than All.
+func (s *State[E]) only() (event E, ok bool) { return s.event, s.open != 0 }
 
 func (s *State[E]) watching(p *Program) watchSet {
 	switch {

@@ -6,6 +6,8 @@ package event
 import (
 	"strings"
 	"unsafe"
+
+	"github.com/cepd/cepd/internal/core/prefetch"
 )
 
 // Envelope is what an event has beside its JSON: what came with it from NATS, and what a rule has worked out for it.
@@ -134,13 +136,8 @@ func (e *Event) WithoutSlots() *Event {
 	return &bare
 }
 
-// Prefetch prefetches a short event by reading a byte of each cache line. The result only keeps the compiler from dropping the reads.
-// Calling it on many events in a row lets the processor fetch them in parallel.
-func (e *Event) Prefetch() byte {
-	const line = 64
-	last := len(e.text) - 1
-	return e.text[0] + e.text[min(last, line)] + e.text[min(last, 2*line)] + e.text[min(last, 3*line)]
-}
+// Prefetch starts to load the event's bytes.
+func (e *Event) Prefetch() { prefetch.Text(e.text) }
 
 // alias views b as a string, which is valid for as long as b is left unchanged.
 func alias(b []byte) string {

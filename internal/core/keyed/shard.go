@@ -1,7 +1,6 @@
 package keyed
 
 import (
-	"math/bits"
 	"slices"
 	"sync/atomic"
 
@@ -97,7 +96,7 @@ func (s *Shard[S, O]) Discard() {
 func (s *Shard[S, O]) TakeOver(from *Shard[S, O]) {
 	s.timers, from.timers = from.timers, nil
 	if needed := s.table.entries + len(s.timers); needed > len(s.table.buckets) {
-		s.table.resize(max(minBuckets, 1<<bits.Len(uint(needed-1))))
+		s.table.resize(bucketsFor(needed))
 	}
 	for _, t := range s.timers {
 		t.entry.shard, t.entry.version = s, atomic.Uint32{}

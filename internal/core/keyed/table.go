@@ -7,9 +7,11 @@ package keyed
 
 import (
 	"hash/maphash"
+	"math/bits"
 	"sync/atomic"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/cepd/cepd/internal/core/prefetch"
 )
 
 // Entry is one owner's state for one key.
@@ -44,6 +46,8 @@ func HashOf(key string) Hash { return Hash(maphash.String(seed, key)) }
 type Table[S, O any] struct {
 	buckets []*Entry[S, O]
 	entries int
+	// sparseRemovals counts those since the table was last an eighth full.
+	sparseRemovals int
 }
 
 const minBuckets = 8
@@ -67,13 +71,11 @@ func (t *Table[S, O]) Bucket(hash Hash) *Entry[S, O] {
 // Link returns the entry's hash and the next entry of its bucket, for a walk that compares no keys.
 func (e *Entry[S, O]) Link() (Hash, *Entry[S, O]) { return e.hash, e.next }
 
-// Prefetch pulls the entry's key into the processor's cache by reading a byte of it, which it returns so that
-// the compiler keeps the read. The cache misses of many calls in a row overlap.
-func (e *Entry[S, O]) Prefetch() byte {
-	if e.key == "" {
-		return 0
+// PrefetchBucket starts to load the bucket of a hash.
+func (t *Table[S, O]) PrefetchBucket(hash Hash) {
+	if t.entries > 0 {
+		prefetch.Value(t.bucket(hash))
 	}
-	return e.key[0]
 }
 
 // Next returns the next entry of the same key, or nil. Call it before e is removed.
@@ -93,7 +95,7 @@ func (t *Table[S, O]) bucket(hash Hash) **Entry[S, O] {
 func (t *Table[S, O]) insert(e *Entry[S, O]) {
 	t.entries++
 	if t.entries > len(t.buckets) {
-		t.resize(max(minBuckets, 2*len(t.buckets)))
+		t.resize(bucketsFor(t.entries))
 	}
 	bucket := t.bucket(e.hash)
 	e.next, *bucket = *bucket, e
@@ -106,16 +108,27 @@ func (t *Table[S, O]) remove(e *Entry[S, O]) {
 	}
 	*link, e.next = e.next, nil
 	t.entries--
-	if len(t.buckets) > minBuckets && t.entries < len(t.buckets)/8 {
-		t.resize(len(t.buckets) / 2)
+	t.sparseRemovals++
+	if t.entries >= len(t.buckets)/8 {
+		t.sparseRemovals = 0
+	}
+	// The keys of tumbling windows all go at once and come back, so a table shrinks only once it has stayed sparse.
+	if t.sparseRemovals > len(t.buckets)/8 && len(t.buckets) > minBuckets {
+		t.resize(bucketsFor(2 * t.entries))
 	}
 }
+
+func bucketsFor(entries int) int { return 1 << bits.Len(uint(max(minBuckets, entries)-1)) }
 
 // resize keeps the order of a key's entries, so that a walk with Next survives it.
 func (t *Table[S, O]) resize(size int) {
 	old := t.buckets
-	t.buckets = make([]*Entry[S, O], size)
-	for _, e := range old {
+	t.buckets, t.sparseRemovals = make([]*Entry[S, O], size), 0
+	for i, e := range old {
+		const ahead = 32
+		if i+ahead < len(old) {
+			prefetch.Value(old[i+ahead])
+		}
 		var reversed *Entry[S, O]
 		for e != nil {
 			next := e.next

@@ -85,9 +85,7 @@ func (o *featureOperator) CountOpen(*featureState, []StepStatus) {}
 
 func (o *featureOperator) Refit(*rule.Compiled) func(*featureState) { return nil }
 
-func (o *featureOperator) Prefetch(s *featureState, p *prefetcher) {
-	p.features = append(p.features, s)
-}
+func (o *featureOperator) Prefetch(s *featureState, p *prefetcher) bool { return s.Prefetch(p.depth) }
 
 // Test and Gone implement window.Host, but a feature has no windows.
 

@@ -227,8 +227,8 @@ func (o *frameOperator) Refit(*rule.Compiled) func(*frameState) {
 	return func(s *frameState) { s.Refit(o.program().Frames) }
 }
 
-func (o *frameOperator) Prefetch(s *frameState, p *prefetcher) {
-	p.features = append(p.features, s.Timed())
+func (o *frameOperator) Prefetch(s *frameState, p *prefetcher) bool {
+	return s.Timed().Prefetch(p.depth)
 }
 
 // Test and Gone implement window.Host, but frames have no windows.

@@ -134,9 +134,7 @@ func (o *matchOperator) Refit(old *rule.Compiled) func(*matchState) {
 	return func(s *matchState) { refit(&s.State) }
 }
 
-func (o *matchOperator) Prefetch(s *matchState, p *prefetcher) {
-	p.matches = append(p.matches, s.State)
-}
+func (o *matchOperator) Prefetch(s *matchState, p *prefetcher) bool { return s.Prefetch(p.depth) }
 
 // The methods from here on implement recognize.Host.
 

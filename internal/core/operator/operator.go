@@ -46,8 +46,9 @@ type Operator[S any] interface {
 
 	// Refit returns what each state must go through after an edit that keeps state, or nil if that is nothing.
 	Refit(old *rule.Compiled) func(*S)
-	// Prefetch names what Offer or Expire is about to read. It changes no result, and may do nothing.
-	Prefetch(s *S, p *prefetcher)
+	// Prefetch starts to load what Offer or Expire is about to read, one pointer further at each call, and reports
+	// whether it wants another. It changes no result, and may do nothing.
+	Prefetch(s *S, p *prefetcher) (more bool)
 }
 
 // Summary is what a shard needs to know of a state.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/prefetch"
 	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/core/state"
@@ -189,24 +190,16 @@ func (o *patternOperator) Refit(old *rule.Compiled) func(*patternState) {
 	return func(s *patternState) { s.Refit(program) }
 }
 
-func (o *patternOperator) Prefetch(s *patternState, p *prefetcher) {
-	if e, ok := s.Only(); ok {
-		if p.readsText { // nothing else of the event is needed
-			p.events = append(p.events, e)
-		}
-		return
+func (o *patternOperator) Prefetch(s *patternState, p *prefetcher) (more bool) {
+	known := len(p.events)
+	p.events, more = s.Prefetch(p.depth, p.events, p.readsText)
+	for _, e := range p.events[known:] {
+		prefetch.Value(e)
 	}
-	const oldest, busy = 4, 8
-	if s.Attempts() >= busy { // such a key is in the cache
-		return
+	if !p.readsText {
+		p.events = p.events[:known]
 	}
-	limit := len(p.attempts) + oldest
-	for a := range s.All() {
-		p.attempts = append(p.attempts, a)
-		if len(p.attempts) == limit {
-			return
-		}
-	}
+	return more
 }
 
 // The methods from here on implement nfa.Host.

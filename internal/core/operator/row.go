@@ -56,7 +56,7 @@ func (selectOperator) Evict(*stateless, int)                 {}
 func (selectOperator) Inspect(*stateless, *KeyState)         {}
 func (selectOperator) CountOpen(*stateless, []StepStatus)    {}
 func (selectOperator) Refit(*rule.Compiled) func(*stateless) { return nil }
-func (selectOperator) Prefetch(*stateless, *prefetcher)      {}
+func (selectOperator) Prefetch(*stateless, *prefetcher) bool { return false }
 func (selectOperator) Encoder() state.Encoder[stateless]     { return nil }
 
 func (selectOperator) Decode([]byte, func(uint64) *event.Event) (stateless, error) {

@@ -179,7 +179,7 @@ func (s *shard[S]) appendDue(dst []entry, until int64) []entry {
 		return dst
 	}
 	for _, e := range s.entries.AppendDue(s.table.due[:0:cap(dst)-len(dst)], until) {
-		dst = append(dst, (*typedEntry[S])(e))
+		dst = append(dst, entryOf(e))
 	}
 	clear(s.table.due[:])
 	return dst

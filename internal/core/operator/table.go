@@ -3,6 +3,7 @@ package operator
 import (
 	"github.com/cepd/cepd/internal/core/keyed"
 	"github.com/cepd/cepd/internal/core/plan"
+	"github.com/cepd/cepd/internal/core/prefetch"
 )
 
 // anyTable is a table, whatever the type of its state.
@@ -10,8 +11,9 @@ type anyTable interface {
 	// offer offers an event to each shard that has state for its key.
 	// If the class has only one rule, it need not look for a second entry.
 	offer(t *Task, route *plan.Route, oneRule bool)
-	// bucket returns the first entry of a hash's bucket, or nil.
+	// bucket returns the first entry of a hash's bucket, or nil, and starts to load it.
 	bucket(hash keyed.Hash) entry
+	PrefetchBucket(hash keyed.Hash)
 }
 
 // table holds the entries of a class's rules of one kind, so that one look-up finds a key's state in all of them.
@@ -53,6 +55,7 @@ func entryOf[S any](e *keyed.Entry[S, *shard[S]]) entry {
 	if e == nil {
 		return nil
 	}
+	prefetch.Value(e)
 	return (*typedEntry[S])(e)
 }
 
@@ -60,13 +63,12 @@ func entryOf[S any](e *keyed.Entry[S, *shard[S]]) entry {
 type entry interface {
 	// expire passes its deadlines up to a time.
 	expire(until int64)
-	hash() keyed.Hash
-	// next returns the next entry of its bucket, or nil.
-	next() entry
-	// first returns the first entry of its bucket.
-	first() entry
-	prefetchKey() byte
-	prefetchState(p *prefetcher)
+	// follow is for a walk through a bucket that compares no keys. If the entry has the hash, it starts to load its key.
+	// Otherwise it returns the next entry, or nil, and starts to load that.
+	follow(hash keyed.Hash) (next entry, found bool)
+	// prefetchLinks starts to load what removing the entry reads.
+	prefetchLinks()
+	prefetchState(p *prefetcher) (more bool)
 }
 
 type typedEntry[S any] keyed.Entry[S, *shard[S]]
@@ -78,22 +80,22 @@ func (t *typedEntry[S]) expire(until int64) {
 	e.Owner().expireEntry(e, until)
 }
 
-func (t *typedEntry[S]) hash() keyed.Hash {
+func (t *typedEntry[S]) follow(hash keyed.Hash) (entry, bool) {
+	own, next := t.entry().Link()
+	if own != hash {
+		return entryOf(next), false
+	}
+	prefetch.Text(t.entry().Key())
+	return nil, true
+}
+
+func (t *typedEntry[S]) prefetchLinks() {
 	hash, _ := t.entry().Link()
-	return hash
+	t.entry().Owner().table.PrefetchBucket(hash)
 }
 
-func (t *typedEntry[S]) next() entry {
-	_, next := t.entry().Link()
-	return entryOf(next)
-}
-
-func (t *typedEntry[S]) first() entry { return t.entry().Owner().table.bucket(t.hash()) }
-
-func (t *typedEntry[S]) prefetchKey() byte { return t.entry().Prefetch() }
-
-func (t *typedEntry[S]) prefetchState(p *prefetcher) {
+func (t *typedEntry[S]) prefetchState(p *prefetcher) bool {
 	s := t.entry().Owner()
-	p.readsText = p.readsText || p.expiring && !s.rule.NoTimeouts || !p.expiring && s.rule.ReadsSteps
-	s.operator.Prefetch(&t.State, p)
+	p.readsText = p.expiring && !s.rule.NoTimeouts || !p.expiring && s.rule.ReadsSteps
+	return s.operator.Prefetch(&t.State, p)
 }

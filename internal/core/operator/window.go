@@ -139,9 +139,7 @@ func (o *windowOperator) Refit(old *rule.Compiled) func(*windowState) {
 	}
 }
 
-func (o *windowOperator) Prefetch(s *windowState, p *prefetcher) {
-	p.windows = append(p.windows, &s.State)
-}
+func (o *windowOperator) Prefetch(s *windowState, p *prefetcher) bool { return s.Prefetch(p.depth) }
 
 // Test implements part of window.Host.
 func (o *windowOperator) Test(t *window.Test) (reported bool) {

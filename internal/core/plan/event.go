@@ -80,9 +80,6 @@ func (r *Routed) Detach() *Routed {
 	return own
 }
 
-// Prefetch reads the event's header and first route into the cache. The result means nothing.
-func (r *Routed) Prefetch() byte { return byte(r.Time) + byte(r.Size()) + byte(r.inline[0].Hash) }
-
 // slab allocates routed events in blocks, which saves two allocations for each event.
 type slab struct {
 	events []Routed

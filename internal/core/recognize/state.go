@@ -5,6 +5,7 @@ import (
 
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/prefetch"
 	"github.com/cepd/cepd/internal/core/state"
 )
 
@@ -189,23 +190,15 @@ func (s State) Pieces(p *Program, extra int64, visit func(since, size int64)) {
 	}
 }
 
-// Prefetch reads the state into the cache, and PrefetchAttempt then what that points to. The results only keep the reads alive.
-func (s State) Prefetch() byte {
-	return byte(int(s.deadline) + len(s.attempts) + cap(s.rows) + bit(s.fewRows[3] == nil))
-}
-
-// PrefetchAttempt follows [State.Prefetch].
-func (s State) PrefetchAttempt() byte {
-	if len(s.heads) == 0 {
-		return 0
+// Prefetch starts to load what lies depth+1 pointers from the state, and reports whether more lies beyond.
+func (s State) Prefetch(depth int) (more bool) {
+	if depth == 0 {
+		prefetch.Value(s.partition)
+		return true
 	}
-	a := s.heads[0]
-	return byte(a.first) + byte(a.members) + byte(a.fewWays[1].via) + byte(a.fewSteps[2].row) + byte(s.rows[0].Time)
-}
-
-func bit(set bool) int {
-	if set {
-		return 1
+	if len(s.heads) > 0 {
+		prefetch.Value(s.heads[0])
+		prefetch.Value(s.rows[0])
 	}
-	return 0
+	return false
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/internal/core/operator"
 	"github.com/cepd/cepd/internal/core/plan"
+	"github.com/cepd/cepd/internal/core/prefetch"
 	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/trace"
 )
@@ -41,7 +42,6 @@ type Chain struct {
 	// toRead are the results of this moment that have yet to be read, and made those that a stage has just made.
 	toRead, made []*record.Result
 	ahead        []operator.Task // for prefetching
-	touched      byte            // keeps the compiler from dropping its reads
 }
 
 func (c *Chain) setPlan(p *plan.Plan, stages []*Stage, ruleOf func(id string) *Rule) {
@@ -261,12 +261,10 @@ const prefetchedEvents = 32
 // prefetch has each stage read the state that the next events will need into the cache.
 func (c *Chain) prefetch(events []operator.Task) {
 	for i := range events {
-		c.touched += events[i].Prefetch()
+		prefetch.Value(events[i].Routed)
 	}
 	for i := range events {
-		for _, route := range events[i].Routes {
-			c.touched += byte(route.Class)
-		}
+		prefetch.Slice(events[i].Routes)
 	}
 	for index := plan.FeatureStage; index < len(c.stages); index++ {
 		c.ahead = c.ahead[:0]

@@ -10,6 +10,7 @@ import (
 	"unsafe"
 
 	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/prefetch"
 	"github.com/cepd/cepd/internal/text/quantity"
 )
 
@@ -113,9 +114,10 @@ func BenchmarkFeatureKeys(b *testing.B) {
 				for i, now := 0, int64(1.7e18); b.Loop(); i, now = (i+1)%len(batch), now+100*int64(time.Second)/int64(keys) {
 					for j := 0; i == 0 && j < len(batch); j++ {
 						batch[j] = &states[r.IntN(keys)]
+						prefetch.Value(batch[j])
 					}
-					for j := 0; i == 0 && j < PrefetchDepth*len(batch); j++ {
-						host.sum += uint64(batch[j%len(batch)].Prefetch(j / len(batch)))
+					for j := 0; i == 0 && j < 2*len(batch); j++ {
+						batch[j%len(batch)].Prefetch(j / len(batch))
 					}
 					s := batch[i]
 					s.Advance(f, now)
