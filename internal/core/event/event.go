@@ -117,23 +117,25 @@ func (e *Event) Get(f *Field) Value {
 }
 
 // Clone returns a copy that owns its bytes. The Envelope is shared.
-func (e *Event) Clone() *Event { return new(e.CopyTo(make([]byte, e.Size()))) }
+func (e *Event) Clone() *Event {
+	clone := new(Event)
+	e.CopyTo(clone, make([]byte, e.Size()))
+	return clone
+}
 
 // Size returns how many bytes CopyTo needs.
 func (e *Event) Size() int { return len(e.text) }
 
-// CopyTo returns a copy whose bytes are in dst, which must not change afterwards.
-func (e *Event) CopyTo(dst []byte) Event {
-	moved := *e
-	moved.text = alias(dst[:copy(dst, e.text)])
-	return moved
+// CopyTo makes dst a copy whose bytes are in room, which must not change afterwards.
+func (e *Event) CopyTo(dst *Event, room []byte) {
+	// Copying the event as a whole would wait for all earlier writes, if one of its fields has just been set.
+	dst.Time, dst.Arrival, dst.Position, dst.Envelope = e.Time, e.Arrival, e.Position, e.Envelope
+	dst.text = alias(room[:copy(room, e.text)])
 }
 
 // WithoutSlots returns a copy without slots, which is smaller to keep and slower to read. The Envelope is shared.
 func (e *Event) WithoutSlots() *Event {
-	bare := *e
-	bare.text = strings.Clone(e.Raw())
-	return &bare
+	return &Event{Time: e.Time, Arrival: e.Arrival, Position: e.Position, Envelope: e.Envelope, text: strings.Clone(e.Raw())}
 }
 
 // Prefetch starts to load the event's bytes.

@@ -51,6 +51,7 @@ func (p *Pipeline) Apply(b *plan.Prepared) ([]record.Record, error) {
 			p.enforceBudget(i)
 		}
 	}
+	b.Release()
 	p.run(false)
 	return p.takeRecords(), p.err
 }

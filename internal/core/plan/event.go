@@ -101,7 +101,7 @@ func (s *slab) copyOf(e *event.Event) *Routed {
 		s.bytes = make([]byte, max(size, slabBytes))
 	}
 	r := &s.events[0]
-	r.Event = e.CopyTo(s.bytes[:size])
+	e.CopyTo(&r.Event, s.bytes[:size])
 	s.events, s.bytes = s.events[1:], s.bytes[size:]
 	return r
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/cepd/cepd/internal/core/cond"
@@ -51,7 +52,7 @@ type ClassCounters struct {
 func (p *Plan) Prepare(messages []Message) *Prepared {
 	pr := p.preparer()
 	defer p.preparers.Put(pr)
-	b := &Prepared{Plan: p, Revision: p.Lists.Revision(), Messages: messages, Items: make([]Item, len(messages))}
+	b := &Prepared{Plan: p, Revision: p.Lists.Revision(), Messages: messages, Items: newItems(len(messages))}
 	if p.dedupe != nil {
 		b.IDs = make([]string, len(messages))
 	}
@@ -73,6 +74,24 @@ func (p *Plan) Prepare(messages []Message) *Prepared {
 	b.Counters = pr.TakeCounters()
 	p.NoteSeen(pr.scanner)
 	return b
+}
+
+// spareItems holds the cleared Items of batches that are done, which would be a third of all garbage.
+var spareItems sync.Pool
+
+func newItems(count int) []Item {
+	if spare, ok := spareItems.Get().(*[]Item); ok && cap(*spare) >= count {
+		return (*spare)[:count]
+	}
+	return make([]Item, count, count+count/8)
+}
+
+// Release lets a later batch have this one's Items. It must then be prepared again before it is used.
+func (b *Prepared) Release() {
+	items := b.Items
+	clear(items)
+	spareItems.Put(&items)
+	b.Plan, b.Items = nil, nil
 }
 
 // NoteSeen notes which fields a scanner has found in some event. Any goroutine may call it.
