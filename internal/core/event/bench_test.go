@@ -1,54 +1,13 @@
 package event
 
 import (
-	"encoding/json"
-	"fmt"
-	"math/rand/v2"
 	"testing"
 	"time"
 )
 
-// payments returns events of about 150 bytes whose values vary in length.
-func payments(count int) [][]byte {
-	random := rand.New(rand.NewPCG(1, 2))
-	events := make([][]byte, count)
-	for i := range events {
-		events[i] = fmt.Appendf(nil,
-			`{"n":%d,"ts":%d,"type":%q,"user":"u%07d","ip":"192.0.2.%d","country":"IN","merchant":"m%03d","amount":%.2f,"ok":%t}`,
-			100000+i, 1700000000000+random.Int64N(1e7), []string{"login", "view", "payment"}[random.IntN(3)],
-			random.IntN(1e5), random.IntN(256), random.IntN(100), random.ExpFloat64()*200, random.IntN(10) > 0)
-	}
-	return events
-}
-
-func paymentFields() []*Field {
-	s := NewSchema()
-	return []*Field{s.Field("ts"), s.Field("type"), s.Field("user"), s.Field("amount"), s.Field("ok")}
-}
-
-func BenchmarkScan(b *testing.B) {
-	events := payments(4096)
-	b.Run("scanner", func(b *testing.B) {
-		scanner := NewScanner(paymentFields(), 0)
-		for i := 0; b.Loop(); i++ {
-			if _, err := scanner.Scan(events[i%4096]); err != nil {
-				b.Fatal(err)
-			}
-		}
-	})
-	b.Run("encoding/json", func(b *testing.B) {
-		for i := 0; b.Loop(); i++ {
-			var fields map[string]any
-			if err := json.Unmarshal(events[i%4096], &fields); err != nil {
-				b.Fatal(err)
-			}
-		}
-	})
-}
-
 func BenchmarkKeptEvent(b *testing.B) {
 	fields := paymentFields()
-	e, err := NewScanner(fields, 0).Scan(payments(1)[0])
+	e, err := NewScanner(fields, 0).Scan(paymentsIn("compact", 1)[0])
 	if err != nil {
 		b.Fatal(err)
 	}

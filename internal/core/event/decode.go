@@ -168,17 +168,12 @@ func unquote(literal string) string {
 	return alias(decoded)
 }
 
-// The letters that may follow a backslash, besides u, and what each stands for.
-const (
-	escapeLetters  = `"\/bfnrt`
-	escapeMeanings = "\"\\/\b\f\n\r\t"
-)
+// unescaped holds what each letter that may follow a backslash stands for, besides u.
+var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
 func decodeEscape(text string) (r rune, size int) {
-	if len(text) > 1 {
-		if i := strings.IndexByte(escapeLetters, text[1]); i >= 0 {
-			return rune(escapeMeanings[i]), 2
-		}
+	if len(text) > 1 && unescaped[text[1]] != 0 {
+		return rune(unescaped[text[1]]), 2
 	}
 	r = codeUnit(text)
 	switch {

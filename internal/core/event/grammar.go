@@ -1,84 +1,106 @@
 package event
 
-import (
-	"math/bits"
-	"unicode/utf8"
-)
+import "math/bits"
 
 // The methods in this file take the padded event and the index at which
 // something begins. They return the index after it, or failed.
 
-// object scans an object in which fields lie, and fills their slots. It is the
-// hottest loop in the product, so the usual values are handled inline.
+// object scans an object in which fields lie, and fills their slots.
 func (s *Scanner) object(text string, i int, n *node, depth int) int {
 	if depth > s.maxDepth {
 		return s.tooDeep()
 	}
-	for member := 0; text[i] != '}'; member = min(member+1, maxHints-1) {
-		var child *node
-		ahead := text[i : i+16]
-		if h := &n.hints[member]; h.startsLike(load(ahead, 0), load(ahead, 8)) && h.endsLike(text, i) {
-			i, child = i+h.size, h.child
+	for first := true; ; first = false {
+		if !first && text[i] == ',' {
+			i = skipSpace(text, i+1)
+		} else if next, closed := s.nextItem(text, i, first, '}'); closed || next == failed {
+			return next
 		} else {
-			var closed bool
-			i, child, closed = s.unhintedKey(text, i, n, member)
-			if closed || i == failed {
-				return i
-			}
+			i = next
 		}
 
-		start, word := i, load(text, i)
+		var child *node
+		word := load(text, i+1)
+		size := bits.TrailingZeros64(stringStops(word)) >> 3
+		if text[i] == '"' && size < 8 && text[i+1+size:i+3+size] == `":` { // a short, plain key
+			child = n.find(text[i+1:i+1+size], load(text, i)<<(56-8*uint(size)))
+			i = skipSpace(text, i+3+size)
+		} else {
+			i, child = s.keyIn(n, text, i)
+		}
+
 		var tag slotTag
 		var payload uint64
-		switch first := byte(word); {
-		case first == '"':
-			i++
-			stops := stringStops(load(text, i))
-			for ; stops == 0; stops = stringStops(load(text, i)) {
-				i += 8
-			}
-			i += bits.TrailingZeros64(stops) >> 3
-			if text[i] == '"' {
-				tag, payload = tagString, span(start+1, i)
-				i++
-			} else {
-				i, tag, payload = s.unusualString(text, start, i, child != nil)
-			}
-		case isDigit(first) && child == nil:
-			i = s.skipNumber(text, i)
-		case isDigit(first) || first == '-':
-			i, tag, payload = s.number(text, i)
-		case uint32(word) == wordTrue:
-			i, tag, payload = i+4, tagBool, 1
-		case word&(1<<40-1) == wordFalse:
-			i, tag = i+5, tagBool
+		switch {
+		case i == failed:
+		case child == nil:
+			i = s.skipValue(text, i, depth)
+		case text[i] == '{' && child.byBucket != nil:
+			start := i
+			s.forgetBelow(child)
+			i = s.object(text, i, child, depth+1)
+			tag, payload = tagObject, span(start, i)
 		default:
-			i, tag, payload = s.otherValue(text, i, child, depth)
+			s.forgetBelow(child)
+			i, tag, payload = s.value(text, i, depth)
 		}
 		if i == failed {
 			return failed
 		}
-		if child == nil {
-			continue
-		}
-		if child.slot != noSlot {
-			putSlot(s.slots, child.slot, tag, payload)
-		}
-		if child.flat != nil {
-			s.noteFlat(child, tag, payload)
-		}
-		if tag != tagObject {
-			s.forgetBelow(child)
+		if child != nil {
+			s.put(child, tag, payload)
 		}
 	}
-	return i + 1
+}
+
+// value scans any value, and returns its slot as well. depth is that of the container around it.
+func (s *Scanner) value(text string, start, depth int) (end int, tag slotTag, payload uint64) {
+	word := load(text, start)
+	switch first := byte(word); {
+	case first == '"':
+		i := start + 1
+		stops := stringStops(load(text, i))
+		for ; stops == 0; stops = stringStops(load(text, i)) {
+			i += 8
+		}
+		i += bits.TrailingZeros64(stops) >> 3
+		if text[i] == '"' {
+			return i + 1, tagString, span(start+1, i)
+		}
+		return s.unusualString(text, start, i)
+	case isDigit(first) || first == '-':
+		return s.number(text, start)
+	case uint32(word) == wordTrue:
+		return start + 4, tagBool, 1
+	case word&(1<<40-1) == wordFalse:
+		return start + 5, tagBool, 0
+	case uint32(word) == wordNull:
+		return start + 4, tagNull, 0
+	case first == '{':
+		tag = tagObject
+	case first == '[':
+		tag = tagArray
+	}
+	end = s.skipValue(text, start, depth)
+	return end, tag, span(start, end)
 }
 
 // The keywords as load reads them.
 const (
 	wordTrue  = 't' | 'r'<<8 | 'u'<<16 | 'e'<<24
 	wordFalse = 'f' | 'a'<<8 | 'l'<<16 | 's'<<24 | 'e'<<32
+	wordNull  = 'n' | 'u'<<8 | 'l'<<16 | 'l'<<24
 )
+
+// put keeps the value of a key on the way to some field.
+func (s *Scanner) put(n *node, tag slotTag, payload uint64) {
+	if n.slot != noSlot {
+		putSlot(s.slots, n.slot, tag, payload)
+	}
+	if n.flat != nil {
+		s.noteFlat(n, tag, payload)
+	}
+}
 
 // forgetBelow clears the slots below a key. If a key is repeated, its last value replaces the earlier ones entirely.
 func (s *Scanner) forgetBelow(n *node) {
@@ -87,30 +109,14 @@ func (s *Scanner) forgetBelow(n *node) {
 	}
 }
 
-// unhintedKey reads from the opening brace or the previous value up to the next value, and stores that text as a hint.
-// closed says that the object ended instead.
-func (s *Scanner) unhintedKey(text string, start int, n *node, member int) (i int, child *node, closed bool) {
-	spare := &n.spares[member]
-	if spare.startsLike(load(text, start), load(text, start+8)) && spare.endsLike(text, start) {
-		return start + spare.size, spare.child, false
+// keyIn reads any key up to its value, and returns its node below n, if it has one.
+func (s *Scanner) keyIn(n *node, text string, start int) (i int, child *node) {
+	key, i := s.key(text, start)
+	if i == failed || n.byBucket == nil {
+		return i, nil
 	}
-	i, closed = s.nextItem(text, start, member == 0, '}')
-	if closed || i == failed {
-		return i, nil, closed
-	}
-	key, i := s.key(text, i)
-	if i == failed {
-		return failed, nil, false
-	}
-	child = n.children[unquote(key)]
-	if i-start <= maxHint && utf8.ValidString(key) { // a hint would hide it from WasUTF8
-		*spare = n.hints[member]
-		n.hints[member].set(text, start, i, child)
-	}
-	if member+1 == len(n.hints) && len(n.hints) < maxHints {
-		n.hints, n.spares = append(n.hints, noHint), append(n.spares, noHint)
-	}
-	return i, child, false
+	name := unquote(key)
+	return i, n.find(name, lastWord(name))
 }
 
 // nextItem steps over a container's opening bracket if first, and else over a
@@ -145,26 +151,6 @@ func (s *Scanner) key(text string, start int) (literal string, i int) {
 		return "", s.unexpected(text, i)
 	}
 	return text[start:end], skipSpace(text, i+1)
-}
-
-// otherValue scans any value, and returns its slot as well.
-func (s *Scanner) otherValue(text string, i int, n *node, depth int) (end int, tag slotTag, payload uint64) {
-	i = skipSpace(text, i)
-	if text[i] == '{' && n != nil && n.children != nil {
-		s.forgetBelow(n)
-		end = s.object(text, i, n, depth+1)
-	} else {
-		end = s.skipValue(text, i, depth)
-	}
-	switch text[i] {
-	case '{':
-		return end, tagObject, span(i, end)
-	case '[':
-		return end, tagArray, span(i, end)
-	case 'n':
-		return end, tagNull, 0
-	}
-	return end, tagLiteral, span(i, end)
 }
 
 // skipValue only validates. depth is that of the container around the value.

@@ -93,7 +93,7 @@ type flatUse struct {
 
 // flatKey is such a key that the event in hand has, with its value as a slot would hold it.
 type flatKey struct {
-	uses    []flatUse
+	node    *node
 	tag     slotTag
 	payload uint64
 }
@@ -123,7 +123,7 @@ func (n *node) addFlat(path []string, least int, use flatUse) {
 }
 
 func (s *Scanner) noteFlat(key *node, tag slotTag, payload uint64) {
-	s.flatKeys = append(s.flatKeys, flatKey{key.flat, tag, payload})
+	s.flatKeys = append(s.flatKeys, flatKey{key, tag, payload})
 }
 
 // flatWays is what the flat keys of one event say of one field.
@@ -138,13 +138,13 @@ func (s *Scanner) fillFlat(raw string) {
 		s.ways = make([]flatWays, len(s.blank)/slotSize)
 	}
 	for _, key := range s.flatKeys {
-		for _, use := range key.uses {
+		for _, use := range key.node.flat {
 			ways := &s.ways[use.field.slot]
 			*ways = flatWays{ways.count + 1, ways.inner || use.inner, ways.outer || !use.inner}
 		}
 	}
 	for _, key := range s.flatKeys {
-		for _, use := range key.uses {
+		for _, use := range key.node.flat {
 			if ways := s.ways[use.field.slot]; ways.count > 0 {
 				s.ways[use.field.slot] = flatWays{}
 				s.fillSlot(raw, key, use, ways)

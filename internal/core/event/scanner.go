@@ -14,8 +14,8 @@ const (
 	DefaultMaxDepth = 64
 	// depthCeiling is where encoding/json gives up. It also bounds the scan's recursion.
 	depthCeiling = 10000
-	// padding is the spare bytes after the copy of an event, so that whole words and hints can be compared near its end.
-	padding = maxHint + 8
+	// margin and padding are the spare bytes around the copy of an event, so that whole words and blocks can be read near its ends.
+	margin, padding = 16, 72
 	// mostSlotBytes keeps the offset of the JSON within the header's three bytes.
 	mostSlotBytes = 1 << 23
 	// failed is returned in place of an index once Scanner.err is set.
@@ -28,12 +28,15 @@ var (
 	errTooLarge  = errors.New("larger than 4 GiB")
 )
 
-// Scanner validates events and finds a fixed set of fields in them, in one
-// pass. It accepts what encoding/json can decode to a map, and reads the same
-// values some twenty times as fast (BenchmarkScan). Use one for each goroutine.
+// Scanner validates events and finds a fixed set of fields in them. It accepts
+// what encoding/json can decode to a map, and reads the same values. Use one for each goroutine.
+//
+// Where the processor allows, it first tries an index made with vector instructions (index_amd64.go).
+// Whatever that does not accept goes to the portable parser (grammar.go), which alone reports errors.
 type Scanner struct {
 	root     *node
 	maxDepth int
+	index    *index // nil if only the portable parser is used
 
 	// text backs Event.text. slots and padded are slices of it.
 	text []byte
@@ -79,11 +82,12 @@ func NewScanner(fields []*Field, maxDepth int) *Scanner {
 			s.root.addField(f, at)
 		}
 	}
+	s.index = newIndex(s)
 	return s
 }
 
 // Scan validates data, which must be one JSON object. The event is valid only until the next Scan; clone it to keep it.
-// Once the scanner has seen the size and shape of its input, Scan allocates only for an error or an unfamiliar key with escapes.
+// Once the scanner has seen the size of its input, Scan allocates only for an error or a key with escapes.
 func (s *Scanner) Scan(data []byte) (*Event, error) {
 	raw := s.trim(alias(data))
 	if raw == "" {
@@ -99,10 +103,13 @@ func (s *Scanner) Scan(data []byte) (*Event, error) {
 		}
 		return nil, errNotObject
 	}
-	copy(s.slots, s.blank)
-	s.wordBits, s.flatKeys = 0, s.flatKeys[:0]
-	if end := s.object(text, 0, s.root, 1); end != len(raw) && !s.endsAt(text, end) {
-		return nil, s.err
+	s.reset()
+	if !s.scanIndexed(text) {
+		s.reset()
+		s.padded[s.size] = 0
+		if !s.endsAt(text, s.object(text, 0, s.root, 1)) {
+			return nil, s.err
+		}
 	}
 	if s.root.slot != noSlot {
 		putSlot(s.slots, s.root.slot, tagObject, span(0, len(raw)))
@@ -115,6 +122,11 @@ func (s *Scanner) Scan(data []byte) (*Event, error) {
 	}
 	s.event = Event{text: alias(s.text[:headerSize+len(s.slots)+len(raw)])}
 	return &s.event, nil
+}
+
+func (s *Scanner) reset() {
+	copy(s.slots, s.blank)
+	s.wordBits, s.flatKeys = 0, s.flatKeys[:0]
 }
 
 // WasUTF8 reports whether the event that Scan last returned is valid UTF-8. For an ASCII event the check is free.
@@ -140,14 +152,17 @@ func (s *Scanner) trim(text string) string {
 
 func (s *Scanner) pad(raw string) string {
 	if need := len(raw) + padding; need > len(s.padded) {
-		rawStart := headerSize + len(s.blank)
-		s.text = make([]byte, rawStart+need+need/2)
-		binary.LittleEndian.PutUint32(s.text, uint32(rawStart)<<8)
-		s.slots, s.padded = s.text[headerSize:rawStart], s.text[rawStart:]
+		s.use(make([]byte, margin+headerSize+len(s.blank)+need+need/2)[margin:])
 	}
 	s.size = copy(s.padded, raw)
 	s.padded[s.size] = 0
 	return alias(s.padded)
+}
+
+func (s *Scanner) use(buffer []byte) {
+	rawStart := headerSize + len(s.blank)
+	binary.LittleEndian.PutUint32(buffer, uint32(rawStart)<<8)
+	s.text, s.slots, s.padded = buffer, buffer[headerSize:rawStart], buffer[rawStart:]
 }
 
 // endsAt reports whether a value that ended at i was all of the event. If not, s.err says why.

@@ -8,55 +8,79 @@ import (
 	"math/big"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf8"
 )
 
-// testPaths holds a path with its prefixes, keys that need escapes, and the event itself.
-var testPaths = [][]string{{}, {"a"}, {"a", "b"}, {"a", "b", "c"}, {"b"}, {"c", "a"}, {""}, {"é"}, {"\ufffd"}, {"a.b"}, {longKey}}
+// testPaths holds a path with its prefixes, names that end alike, and the event itself.
+var testPaths = [][]string{{}, {"a"}, {"a", "b"}, {"a", "b", "c"}, {"b"}, {"c", "a"}, {""}, {"é"}, {"a.b"}, {longKey}, {tail(7)}, {tail(8)}, {"a", tail(9)}}
 
-const longKey = "a key that is longer than the two words which a hint compares at once"
+const longKey = "a key that is longer than a block of sixty-four bytes, and so than a word"
 
-func testScanner() (*Scanner, []*Field) {
-	schema := NewSchema()
-	var fields []*Field
-	for _, path := range testPaths {
-		fields = append(fields, schema.Field(path...))
-	}
-	return NewScanner(fields, depthCeiling), fields
+func tail(size int) string { return longKey[len(longKey)-size:] }
+
+// twins are two scanners for the same fields, of which one never uses an index.
+type twins struct {
+	usual, portable *Scanner
+	fields          []*Field
 }
 
-// agree checks that a scan, its clone and a search of its text all agree with encoding/json.
-func agree(t *testing.T, s *Scanner, fields []*Field, data []byte) {
+func newTwins(maxDepth int, paths ...[]string) twins {
+	schema := NewSchema()
+	var fields []*Field
+	for _, path := range paths {
+		fields = append(fields, schema.Field(path...))
+	}
+	both := twins{NewScanner(fields, maxDepth), NewScanner(fields, maxDepth), fields}
+	both.portable.index = nil
+	return both
+}
+
+// testTwins look for nested fields, for flat ones, and for names that JSON can only spell with escapes or by mistake.
+func testTwins() []twins {
+	return []twins{
+		newTwins(depthCeiling, testPaths...),
+		newTwins(depthCeiling, []string{"a"}, []string{"b"}, []string{longKey}),
+		newTwins(depthCeiling, []string{"\ufffd"}, []string{`x"a`}, []string{`a":"b`}),
+	}
+}
+
+// agree checks that both scans, their clones and a search of the text all agree with encoding/json.
+func agree(t *testing.T, data []byte, all ...twins) {
 	t.Helper()
 	var object map[string]any
 	wantErr := json.Unmarshal(data, &object)
-	e, err := s.Scan(data)
-	if accepted := wantErr == nil && object != nil; accepted != (err == nil) {
-		t.Fatalf("%q: the scanner says %v, encoding/json %v", data, err, wantErr)
-	}
-	if err != nil {
-		return
-	}
-	if s.WasUTF8() != utf8.Valid(data) {
-		t.Fatalf("%q: WasUTF8 is %v", data, s.WasUTF8())
-	}
+	accepted := wantErr == nil && object != nil
 	exact := json.NewDecoder(bytes.NewReader(data))
 	exact.UseNumber()
 	var root any
-	if err := exact.Decode(&root); err != nil {
+	if err := exact.Decode(&root); accepted && err != nil {
 		t.Fatal(err)
 	}
-	for _, f := range fields {
-		want := valueAt(root, f.Path())
-		if path := f.Path(); want == nil && len(path) > 1 && path[0] == "a" {
-			want = valueAt(root, append([]string{"a.b"}, path[2:]...))
+	for _, both := range all {
+		e, err := both.usual.Scan(data)
+		twin, twinErr := both.portable.Scan(data)
+		if accepted != (err == nil) || fmt.Sprint(err) != fmt.Sprint(twinErr) {
+			t.Fatalf("%q: the scanner says %v, the portable one %v, encoding/json %v", data, err, twinErr, wantErr)
 		}
-		for _, got := range []Value{e.Get(f), e.Clone().Get(f), FromRaw(string(data)).Get(f)} {
-			if !reflect.DeepEqual(plain(got), exactNumbers(want)) {
-				t.Fatalf("%q: %s is %#v, want %#v", data, f, plain(got), exactNumbers(want))
+		if err != nil {
+			continue
+		}
+		if want := utf8.Valid(data); both.usual.WasUTF8() != want || both.portable.WasUTF8() != want {
+			t.Fatalf("%q: WasUTF8 is not %v", data, want)
+		}
+		for _, f := range both.fields {
+			want := exactNumbers(valueAt(root, f.Path()))
+			if path := f.Path(); want == nil && len(path) > 1 && path[0] == "a" && path[1] == "b" {
+				want = exactNumbers(valueAt(root, append([]string{"a.b"}, path[2:]...)))
+			}
+			for _, got := range []Value{e.Get(f), twin.Get(f), e.Clone().Get(f), FromRaw(string(data)).Get(f)} {
+				if !reflect.DeepEqual(plain(got), want) {
+					t.Fatalf("%q: %s is %#v, want %#v", data, f, plain(got), want)
+				}
 			}
 		}
 	}
@@ -136,55 +160,86 @@ var oddLiterals = []string{
 	"\"\xff\"", "\"\x00\"", "\"\x1f\"", "\"\x7f\"", "\"é\t\"", `"\\"`, `"\"`, `"#!] "`,
 }
 
-func randomObject(random *rand.Rand, depth int) string {
-	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
-	space := func() string { return pick("", "", "", "", " ", "\n\t") }
-	members := make([]string, random.IntN(4))
-	for i := range members {
-		value := pick(oddLiterals...)
-		switch choice := random.IntN(5); {
-		case choice < 2 && depth < 3:
-			value = randomObject(random, depth+1)
-		case choice == 2:
-			value = strconv.FormatFloat(random.NormFloat64()*math.Pow10(random.IntN(18)), 'f', random.IntN(12), 64)
-		}
-		key := pick("a", "a", "b", "c", `\u0061`, "", "é", "\xff", "a.b", longKey, longKey[:40]+"x", longKey[:20])
-		members[i] = space() + `"` + key + `"` + space() + ":" + space() + value + space()
+// writer makes random JSON. One in so many literals and keys is odd, and may be invalid.
+type writer struct {
+	*rand.Rand
+	oddOneIn int
+}
+
+func (w writer) pick(choices ...string) string { return choices[w.IntN(len(choices))] }
+
+func (w writer) space() string {
+	if w.IntN(100) == 0 {
+		return strings.Repeat(" ", w.IntN(140))
 	}
-	return "{" + strings.Join(members, ",") + space() + "}"
+	return w.pick("", "", "", "", "", "", " ", "\r\n\t")
+}
+
+func (w writer) object(depth int) string {
+	members := make([]string, w.IntN(5))
+	for i := range members {
+		key := w.pick("a", "a", "a", "b", "b", "c", "", "é", "a.b", longKey, "x"+longKey[1:], "x"+longKey, tail(7), tail(8), tail(9))
+		if w.IntN(w.oddOneIn) == 0 {
+			key = w.pick(`\u0061`, "\xff", `x\"a`, `a\\`, `\u00e9`, `a\":\"b`)
+		}
+		members[i] = w.space() + `"` + key + `"` + w.space() + ":" + w.value(depth)
+	}
+	return "{" + strings.Join(members, ",") + w.space() + "}"
+}
+
+func (w writer) value(depth int) (value string) {
+	switch choice := w.IntN(10); {
+	case w.IntN(w.oddOneIn) == 0:
+		value = w.pick(oddLiterals...)
+	case choice < 3 && depth < 3:
+		value = w.object(depth + 1)
+	case choice < 4 && depth < 3:
+		elements := make([]string, w.IntN(4))
+		for i := range elements {
+			elements[i] = w.value(depth + 1)
+		}
+		value = "[" + strings.Join(elements, ",") + w.space() + "]"
+	case choice < 7:
+		value = strconv.FormatFloat(w.NormFloat64()*math.Pow10(w.IntN(18)), "fffe"[w.IntN(4)], w.IntN(12), 64)
+	case choice < 8:
+		value = w.pick("true", "false", "null")
+	default:
+		for range w.IntN(4) {
+			value += strings.Repeat(w.pick("x", "b", `\\`, `\"`, `\u00e9`, "é", "{", "],", ": ", "0."), w.IntN(1<<w.IntN(7)))
+		}
+		value = `"` + value + `"`
+	}
+	return w.space() + value + w.space()
 }
 
 func TestScannerAgreesWithEncodingJSON(t *testing.T) {
-	s, fields := testScanner()
-	random := rand.New(rand.NewPCG(1, 2))
-	for range 10_000 {
-		data := []byte(randomObject(random, 0))
-		agree(t, s, fields, data)
-		// The scanner's hints fit this event, which is when a damaged copy is likeliest to slip through.
-		agree(t, s, fields, data[:random.IntN(len(data))])
-		const damage = "{}[]\",:\\ 0e.\x00"
-		data[random.IntN(len(data))] = damage[random.IntN(len(damage))]
-		agree(t, s, fields, data)
+	all, random := testTwins(), rand.New(rand.NewPCG(1, 2))
+	rounds := 6000
+	if testing.Short() {
+		rounds = 500
+	}
+	for range rounds {
+		data := []byte(writer{random, 2 << random.IntN(6)}.object(0))
+		agree(t, data, all...)
+		agree(t, data[:random.IntN(len(data))], all...)
+		at := random.IntN(len(data))
+		agree(t, slices.Concat(data[:at], data[at+1:]), all...)
+		const damage = "{}[]\",:\\ 0e.-\x00\n"
+		data[at] = damage[random.IntN(len(damage))]
+		agree(t, data, all...)
 	}
 }
 
-func TestObjectWithMoreMembersThanHints(t *testing.T) {
-	s, fields := testScanner()
-	for _, last := range []string{`,"a":2}`, `,"a":2}`, `{"a":2}`, `,"b":3,}`} {
-		agree(t, s, fields, []byte(`{"a":0`+strings.Repeat(`,"a":1`, maxHints+2)+last))
-	}
-}
-
-// FuzzScan scans two events in turn, since the scanner remembers the shape of the last.
+// FuzzScan moves an event along, so that its tokens fall across the edges of blocks.
 func FuzzScan(f *testing.F) {
-	for _, literal := range oddLiterals {
-		f.Add([]byte(`{"a":{"b":`+literal+`},"b":`+literal+`}`), []byte(`{"a":`+literal+`,"x":`+literal+`}`))
+	for i, literal := range oddLiterals {
+		f.Add([]byte(`"a":{"b":`+literal+`},"b":`+literal+`}`), uint8(i))
+		f.Add([]byte(`"x":[`+literal+`,{"a":`+literal+`}]}`), uint8(i))
 	}
-	f.Fuzz(func(t *testing.T, first, second []byte) {
-		s, fields := testScanner()
-		for _, data := range [][]byte{first, second, first} {
-			agree(t, s, fields, data)
-		}
+	all := testTwins()
+	f.Fuzz(func(t *testing.T, data []byte, indent uint8) {
+		agree(t, data, all...)
+		agree(t, append([]byte("{"+strings.Repeat(" ", int(indent%64))), data...), all...)
 	})
 }
 
@@ -234,7 +289,7 @@ func TestCloneOutlivesItsInputAndItsSchema(t *testing.T) {
 }
 
 func TestScanDoesNotAllocate(t *testing.T) {
-	s, events := NewScanner(paymentFields(), 0), payments(100)
+	s, events := NewScanner(paymentFields(), 0), paymentsIn("wide", 100)
 	allocations := testing.AllocsPerRun(3, func() {
 		for _, data := range events {
 			if _, err := s.Scan(data); err != nil {

@@ -52,7 +52,7 @@ func (s *Scanner) stringEnd(text string, i int) (end int, escaped bool) {
 
 func (s *Scanner) escapeEnd(text string, i int) int {
 	if text[i+1] != 'u' {
-		if strings.IndexByte(escapeLetters, text[i+1]) < 0 {
+		if unescaped[text[i+1]] == 0 {
 			return s.unexpected(text, i+1)
 		}
 		return i + 2
@@ -66,9 +66,9 @@ func (s *Scanner) escapeEnd(text string, i int) int {
 }
 
 // unusualString finishes the string that opens at start and is plain ASCII up to i.
-func (s *Scanner) unusualString(text string, start, i int, wanted bool) (end int, tag slotTag, payload uint64) {
+func (s *Scanner) unusualString(text string, start, i int) (end int, tag slotTag, payload uint64) {
 	end, escaped := s.stringEnd(text, i)
-	if wanted && end != failed && !escaped && utf8.ValidString(text[i:end]) {
+	if end != failed && !escaped && utf8.ValidString(text[i:end]) {
 		return end, tagString, span(start+1, end-1)
 	}
 	return end, tagLiteral, span(start, end)
