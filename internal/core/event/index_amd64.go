@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math"
 	"unicode/utf8"
+	"unsafe"
 
 	"golang.org/x/sys/cpu"
 )
@@ -29,17 +30,16 @@ const (
 	keywordCount  = 16
 )
 
-// index is what the assembly reads and writes. It stores pointers only to nodes, which the
-// Scanner keeps alive anyway, so the garbage collector need not be told.
+// index is the working memory of the assembly.
 type index struct {
+	enabled      bool
 	strings      []stringEntry
-	marked       uint32 // no later entry of strings is marked as escaped
+	short        [blockSize]byte // an event of less than a block, and spaces
+	marked       uint32          // no later entry of strings is marked as escaped
 	ascii        bool
 	otherNumbers bool // some slot holds a number as a tagLiteral
 
-	names             *[buckets]*node
-	flatKeys          *[]flatKey
-	frames, framesEnd *frame
+	mostFrameBytes int
 	// lastBytes is 16 zeros and 16 bytes of ones, so the 16 from n on are a mask for the last n bytes of a vector.
 	lastBytes [32]byte
 }
@@ -56,15 +56,17 @@ type frame struct {
 	start, closer int
 }
 
-// findStrings reads whole blocks, and up to five bytes after them.
+// findStringsAndParse copies an event of at least a block to s.padded, and fills the slots.
+// It returns the position after the object at its start, or failed. The event must not end in a backslash.
 //
 //go:noescape
-func findStrings(text *byte, size int, x *index) (valid bool)
+func findStringsAndParse(s *Scanner, text string) (end int)
 
-// parse returns the position after the object at the start of text, or failed. It reads within the margin and the padding.
+// parse is the second half of that. It stores pointers to nodes in s.flatKeys without telling
+// the garbage collector, which finds them from s.root.
 //
 //go:noescape
-func parse(text, slots *byte, x *index) (end int)
+func parse(s *Scanner, text string) (end int) //nolint:unused // The assembly jumps to it.
 
 type vectorConstants struct {
 	quote, backslash, x0f, x46, x76, x9f, tens, hundreds, tenThousands [32]byte
@@ -83,8 +85,7 @@ var (
 	}
 	keywords = keywordTable()
 	isHex    = hexTable()
-	// filler follows the event. It has no place in JSON outside a string, and is no concern of findStrings.
-	filler = [blockSize]byte(bytes.Repeat([]byte{'~'}, blockSize))
+	spaces   = [blockSize]byte(bytes.Repeat([]byte(" "), blockSize))
 )
 
 func repeated(pattern ...byte) [32]byte { return [32]byte(bytes.Repeat(pattern, 32)) }
@@ -106,38 +107,42 @@ func hexTable() (table [256]bool) {
 	return table
 }
 
-// newIndex returns nil if the processor lacks the instructions.
-func newIndex(s *Scanner) *index {
-	if !cpu.X86.HasAVX2 || !cpu.X86.HasBMI1 || !cpu.X86.HasBMI2 || !cpu.X86.HasPOPCNT {
-		return nil
+func newIndex(maxDepth int) index {
+	x := index{
+		enabled:        cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT,
+		mostFrameBytes: (min(maxDepth, deepestIndexed) - 1) * int(unsafe.Sizeof(frame{})),
 	}
-	frames := make([]frame, min(s.maxDepth, deepestIndexed))
-	x := &index{names: s.root.byBucket, flatKeys: &s.flatKeys, frames: &frames[0], framesEnd: &frames[len(frames)-1]}
-	copy(x.lastBytes[16:], bytes.Repeat([]byte{0xff}, 16))
+	for i := 16; i < len(x.lastBytes); i++ {
+		x.lastBytes[i] = 0xff
+	}
 	return x
 }
 
-// scanIndexed fills the slots for a padded event that starts with a brace, or gives up and leaves them in disorder.
-func (s *Scanner) scanIndexed(text string) bool {
-	x := s.index
-	if x == nil || s.size > mostIndexed {
+// scanIndexed copies an event that starts with a brace and fills the slots, or gives up and leaves them in disorder.
+func (s *Scanner) scanIndexed(raw string) bool {
+	x, text := &s.index, raw
+	if !x.enabled || len(raw) > mostIndexed || raw[len(raw)-1] != '}' {
 		return false
 	}
-	if most := s.size/2 + blockSize; most > len(x.strings) {
+	if most := len(raw)/2 + blockSize; most > len(x.strings) {
 		x.strings = make([]stringEntry, most+most/2)
 	}
-	*(*[blockSize]byte)(s.padded[s.size:]) = filler
+	if len(raw) < blockSize {
+		x.short = spaces
+		copy(x.short[:], raw)
+		text = alias(x.short[:])
+	}
 	x.otherNumbers = false
-	valid := findStrings(&s.padded[0], s.size, x) && parse(&s.padded[0], &s.text[headerSize], x) == s.size
+	end := findStringsAndParse(s, text)
 	if x.marked > 0 {
 		clear(x.strings[:x.marked])
 		x.marked = 0
 	}
-	if !valid || !x.ascii && !utf8.Valid(s.padded[:s.size]) {
+	if end != len(raw) || !x.ascii && !utf8.ValidString(raw) {
 		return false
 	}
 	if x.otherNumbers {
-		s.readOtherNumbers(text)
+		s.readOtherNumbers(alias(s.padded))
 	}
 	return true
 }
@@ -145,8 +150,10 @@ func (s *Scanner) scanIndexed(text string) bool {
 // readOtherNumbers works out the numbers that parse did not, so that Get need not do so each time.
 func (s *Scanner) readOtherNumbers(text string) {
 	for at := 0; at < len(s.slots); at += slotSize {
-		start := int(binary.LittleEndian.Uint32(s.slots[at+1:]))
-		if slotTag(s.slots[at]) == tagLiteral && text[start] != '"' {
+		if slotTag(s.slots[at]) != tagLiteral {
+			continue
+		}
+		if start := int(binary.LittleEndian.Uint32(s.slots[at+1:])); text[start] != '"' {
 			_, tag, payload := s.number(text, start)
 			putSlot(s.slots, at, tag, payload)
 		}

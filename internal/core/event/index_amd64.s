@@ -7,13 +7,17 @@
 #define JSON  SI  // the padded event
 #define AT     DI  // a position in it
 #define STRING R8  // an entry of index.strings
-#define INDEX  R12
+#define SCANNER R12
+
+#define INDEX(field) (Scanner_index+field)(SCANNER)
+#define CONSTANT(field) ·constants+field(SB)
 
 // Of the masks, bit i stands for the byte at AT+i.
 #define QUOTES  R9
 #define SPECIAL R10 // backslashes and control characters
 #define COUNT   R11 // the quotes before AT
 #define ESCAPED R13 // 1 if the last block ended in a backslash that escapes
+#define LAST    R15 // the position of the event's last 64 bytes
 
 // MASK gathers the top bits of the 64 bytes of two vectors.
 #define MASK(low, high, dst) \
@@ -30,27 +34,62 @@
 	BLSRQ  QUOTES, QUOTES;                                   \
 	BLSRQ  QUOTES, QUOTES
 
-// func findStrings(text *byte, size int, x *index) (valid bool)
-TEXT ·findStrings(SB), NOSPLIT, $0-25
-	MOVQ    text+0(FP), JSON
-	MOVQ    x+16(FP), INDEX
-	MOVQ    index_strings(INDEX), R14
-	VMOVDQU ·constants+vectorConstants_quote(SB), Y8
-	VMOVDQU ·constants+vectorConstants_backslash(SB), Y9
-	VMOVDQU ·constants+vectorConstants_x9f(SB), Y10
-	VPXOR   Y11, Y11, Y11                                // the OR of all bytes
+// HEX_DIGIT checks the byte at an offset from BX in the table at CX.
+#define HEX_DIGIT(offset) \
+	MOVBLZX offset(JSON)(BX*1), AX; \
+	CMPB    (CX)(AX*1), $0;         \
+	JEQ     invalid
+
+// func findStringsAndParse(s *Scanner, text string) (end int)
+TEXT ·findStringsAndParse(SB), NOSPLIT, $0-32
+	MOVQ s+0(FP), SCANNER
+
+	// Blank the slots. What this writes past them is replaced by the event.
+	MOVQ Scanner_blank(SCANNER), BX
+	MOVQ Scanner_slots(SCANNER), CX
+	XORL AX, AX
+
+blank:
+	VMOVDQU (BX)(AX*1), Y0
+	VMOVDQU 32(BX)(AX*1), Y1
+	VMOVDQU Y0, (CX)(AX*1)
+	VMOVDQU Y1, 32(CX)(AX*1)
+	ADDQ    $64, AX
+	CMPQ    AX, (Scanner_blank+8)(SCANNER)
+	JB      blank
+
+	MOVQ    text_base+8(FP), JSON
+	MOVQ    text_len+16(FP), LAST
+	SUBQ    $64, LAST
+	MOVQ    INDEX(index_strings), R14
+	MOVQ    Scanner_padded(SCANNER), CX
+	MOVB    $0, 64(CX)(LAST*1)
+	VMOVDQU CONSTANT(vectorConstants_quote), Y8
+	VMOVDQU CONSTANT(vectorConstants_backslash), Y9
+	VMOVDQU CONSTANT(vectorConstants_x9f), Y10
+	VPXOR   Y11, Y11, Y11 // the OR of all bytes
 	XORL    AT, AT
 	XORL    COUNT, COUNT
 	XORL    ESCAPED, ESCAPED
 
 block:
-	VMOVDQU  (JSON)(AT*1), Y0
-	VMOVDQU  32(JSON)(AT*1), Y1
+	// The last block is read from further back, so that it ends with the event.
+	MOVQ     AT, BX
+	CMPQ     BX, LAST
+	CMOVQHI  LAST, BX
+	VMOVDQU  (JSON)(BX*1), Y0
+	VMOVDQU  32(JSON)(BX*1), Y1
+	MOVQ     Scanner_padded(SCANNER), CX
+	VMOVDQU  Y0, (CX)(BX*1)
+	VMOVDQU  Y1, 32(CX)(BX*1)
+	MOVL     AT, CX
+	SUBL     BX, CX // how far back
 	VPOR     Y0, Y11, Y11
 	VPOR     Y1, Y11, Y11
 	VPCMPEQB Y0, Y8, Y2
 	VPCMPEQB Y1, Y8, Y3
 	MASK(Y2, Y3, QUOTES)
+	SHRXQ    CX, QUOTES, QUOTES
 	VPCMPEQB Y0, Y9, Y2
 	VPCMPEQB Y1, Y9, Y3
 	VPSUBUSB Y0, Y10, Y0 // 0x9f less a byte has its top bit set if that is a control character
@@ -58,6 +97,7 @@ block:
 	VPOR     Y0, Y2, Y2
 	VPOR     Y1, Y3, Y3
 	MASK(Y2, Y3, SPECIAL)
+	SHRXQ    CX, SPECIAL, SPECIAL
 	ORQ      ESCAPED, SPECIAL
 	JNZ      special
 
@@ -86,16 +126,15 @@ eight:
 	JNZ  eight
 
 	ADDQ $64, AT
-	CMPQ AT, size+8(FP)
+	CMPQ AT, text_len+16(FP)
 	JB   block
 
 	VPMOVMSKB Y11, AX
 	TESTL     AX, AX
-	SETEQ     index_ascii(INDEX)
+	SETEQ     INDEX(index_ascii)
 	TESTL     $1, COUNT
-	SETEQ     valid+24(FP)
-	VZEROUPPER
-	RET
+	JNZ       invalid
+	JMP       ·parse(SB)
 
 special:
 	MOVQ ESCAPED, DX // the byte to pass over, since it is escaped
@@ -120,7 +159,7 @@ nextSpecial:
 	JNE  invalid
 	MOVB $1, stringEntry_escaped(R14)(CX*stringEntry__size)
 	INCL CX
-	MOVL CX, index_marked(INDEX)
+	MOVL CX, INDEX(index_marked)
 	XORQ DX, SPECIAL
 	ADDQ DX, DX
 	ADCL $0, ESCAPED
@@ -132,19 +171,18 @@ nextSpecial:
 	CMPB    AX, $'u'
 	JNE     invalid
 
-	LEAQ    ·isHex(SB), CX
-	MOVBLZX 2(JSON)(BX*1), AX
-	MOVBLZX (CX)(AX*1), R15
-	MOVBLZX 3(JSON)(BX*1), AX
-	ANDB    (CX)(AX*1), R15
-	MOVBLZX 4(JSON)(BX*1), AX
-	ANDB    (CX)(AX*1), R15
-	MOVBLZX 5(JSON)(BX*1), AX
-	ANDB    (CX)(AX*1), R15
-	JNZ     nextSpecial
+	LEAQ (64-6)(LAST), AX
+	CMPQ BX, AX
+	JA   invalid
+	LEAQ ·isHex(SB), CX
+	HEX_DIGIT(2)
+	HEX_DIGIT(3)
+	HEX_DIGIT(4)
+	HEX_DIGIT(5)
+	JMP  nextSpecial
 
 invalid:
-	MOVB $0, valid+24(FP)
+	MOVQ $const_failed, end+24(FP)
 	VZEROUPPER
 	RET
 
@@ -175,28 +213,29 @@ invalid:
 
 // JOIN_DIGITS sets DX to the number that the last AX bytes of X0 spell. It sums neighbours into pairs, fours and eights.
 #define JOIN_DIGITS \
-	VPAND      index_lastBytes(INDEX)(AX*1), X0, X0;              \
-	VPAND      ·constants+vectorConstants_x0f(SB), X0, X0;        \
-	VPMADDUBSW ·constants+vectorConstants_tens(SB), X0, X0;       \
-	VPMADDWD   ·constants+vectorConstants_hundreds(SB), X0, X0;   \
+	VPAND      INDEX(index_lastBytes)(AX*1), X0, X0;              \
+	VPAND      CONSTANT(vectorConstants_x0f), X0, X0;        \
+	VPMADDUBSW CONSTANT(vectorConstants_tens), X0, X0;       \
+	VPMADDWD   CONSTANT(vectorConstants_hundreds), X0, X0;   \
 	VPACKUSDW  X0, X0, X0;                                        \
-	VPMADDWD   ·constants+vectorConstants_tenThousands(SB), X0, X0; \
+	VPMADDWD   CONSTANT(vectorConstants_tenThousands), X0, X0; \
 	VMOVQ      X0, DX;                                            \
 	MOVL       DX, AX;                                            \
 	SHRQ       $32, DX;                                           \
 	IMUL3Q     $100000000, AX, AX;                                \
 	ADDQ       AX, DX
 
-// func parse(text *byte, slots *byte, x *index) (end int)
-TEXT ·parse(SB), NOSPLIT, $0-32
-	MOVQ    text+0(FP), JSON
-	MOVQ    slots+8(FP), SLOTS
-	MOVQ    x+16(FP), INDEX
-	MOVQ    index_strings(INDEX), STRING
-	MOVQ    index_names(INDEX), NAMES
-	MOVQ    index_frames(INDEX), FRAME
-	VMOVDQU ·constants+vectorConstants_x46(SB), Y8
-	VMOVDQU ·constants+vectorConstants_x76(SB), Y9
+// func parse(s *Scanner, text string) (end int)
+TEXT ·parse(SB), 0, $2048-32 // deepestIndexed frames
+	MOVQ    s+0(FP), SCANNER
+	MOVQ    Scanner_padded(SCANNER), JSON
+	MOVQ    Scanner_slots(SCANNER), SLOTS
+	MOVQ    INDEX(index_strings), STRING
+	MOVQ    Scanner_root(SCANNER), NAMES
+	MOVQ    node_byBucket(NAMES), NAMES
+	XORL    FRAME, FRAME
+	VMOVDQU CONSTANT(vectorConstants_x46), Y8
+	VMOVDQU CONSTANT(vectorConstants_x76), Y9
 	MOVL    $'}', CLOSER
 	MOVL    $1, AT
 	JMP     first
@@ -226,26 +265,18 @@ member:
 	CMPL    CX, AX
 	CMOVLLT CX, AX
 	MOVQ    -8(JSON)(BX*1), DX
-	ANDQ    (index_lastBytes+8)(INDEX)(AX*1), DX // lastWord
+	ANDQ    INDEX(index_lastBytes+8)(AX*1), DX // lastWord
 	MOVQ    $const_hashFactor, AX
 	IMULQ   DX, AX
 	SHRQ    $56, AX
 	MOVQ    (NAMES)(AX*8), CHILD
-	TESTQ   CHILD, CHILD
-	JZ      keyEnd
-	DECL    CX
+	CMPB    node_plain(CHILD), $0
+	JEQ     candidates
 
-candidate:
-	CMPQ DX, node_word(CHILD)
-	JNE  nextCandidate
-	CMPQ CX, (node_name+8)(CHILD)
-	JNE  nextCandidate
-	CMPL CX, $8
-	JA   longName
-
-found:
-	CMPQ (node_below+8)(CHILD), $0
-	JNE  forgetBelow
+	// Whether a key is wanted is hard to guess, so one that is not gets a node whose slot nobody reads.
+	LEAQ    ·unwanted(SB), AX
+	CMPQ    DX, node_word(CHILD)
+	CMOVQNE AX, CHILD
 
 keyEnd:
 	LEAQ 1(BX), AT
@@ -276,12 +307,8 @@ value:
 put:
 	// This is Scanner.put, with the tag in BX and the payload in DX.
 	MOVQ  node_slot(CHILD), AX
-	TESTQ AX, AX
-	JS    noSlot
 	MOVB  BX, (SLOTS)(AX*1)
 	MOVQ  DX, 1(SLOTS)(AX*1)
-
-noSlot:
 	CMPQ (node_flat+8)(CHILD), $0
 	JNE  noteFlat
 
@@ -293,16 +320,16 @@ valueEnd:
 
 close:
 	INCQ    AT
-	CMPQ    FRAME, index_frames(INDEX)
-	JEQ     done
+	TESTL   FRAME, FRAME
+	JZ      done
 	MOVL    CLOSER, BX
 	SUBQ    $frame__size, FRAME
-	MOVQ    frame_names(FRAME), NAMES
-	MOVQ    frame_child(FRAME), CHILD
-	MOVQ    frame_closer(FRAME), CLOSER
+	MOVQ    frame_names(SP)(FRAME*1), NAMES
+	MOVQ    frame_child(SP)(FRAME*1), CHILD
+	MOVQ    frame_closer(SP)(FRAME*1), CLOSER
 	TESTQ   CHILD, CHILD
 	JZ      valueEnd
-	MOVQ    frame_start(FRAME), START
+	MOVQ    frame_start(SP)(FRAME*1), START
 	SPAN
 	CMPB    BX, $'}'
 	MOVL    $const_tagObject, BX
@@ -375,7 +402,7 @@ fraction:
 	CMPL       AX, $15
 	JA         otherNumber
 	VMOVDQU    -17(JSON)(AT*1), X0
-	VMOVDQU    index_lastBytes(INDEX)(CX*1), X1
+	VMOVDQU    INDEX(index_lastBytes)(CX*1), X1
 	VPBLENDVB  X1, -16(JSON)(AT*1), X0, X0     // the digits without the point
 	JOIN_DIGITS
 	LEAQ       ·powersOfTen(SB), AX
@@ -426,7 +453,7 @@ exponentDigits:
 	JZ        valueEnd
 
 otherNumber:
-	MOVB $1, index_otherNumbers(INDEX)
+	MOVB $1, INDEX(index_otherNumbers)
 	JMP  literal
 
 escapedString:
@@ -460,12 +487,12 @@ keyword:
 	JMP   put
 
 open:
-	CMPQ  FRAME, index_framesEnd(INDEX)
+	CMPQ  FRAME, INDEX(index_mostFrameBytes)
 	JEQ   giveUp
-	MOVQ  NAMES, frame_names(FRAME)
-	MOVQ  CHILD, frame_child(FRAME)
-	MOVQ  CLOSER, frame_closer(FRAME)
-	MOVQ  AT, frame_start(FRAME)
+	MOVQ  NAMES, frame_names(SP)(FRAME*1)
+	MOVQ  CHILD, frame_child(SP)(FRAME*1)
+	MOVQ  CLOSER, frame_closer(SP)(FRAME*1)
+	MOVQ  AT, frame_start(SP)(FRAME*1)
 	ADDQ  $frame__size, FRAME
 	LEAL  2(AX), CLOSER
 	INCQ  AT
@@ -492,6 +519,22 @@ spaceBeforeValue:
 
 spaceAfterValue:
 	SKIP_SPACE(valueEnd)
+
+candidates:
+	DECL CX
+
+candidate:
+	CMPQ DX, node_word(CHILD)
+	JNE  nextCandidate
+	CMPQ CX, (node_name+8)(CHILD)
+	JNE  nextCandidate
+	CMPL CX, $8
+	JA   longName
+
+found:
+	CMPQ (node_below+8)(CHILD), $0
+	JNE  forgetBelow
+	JMP  keyEnd
 
 longName:
 	// The last word is equal. START counts through the bytes before it.
@@ -528,7 +571,7 @@ forgetSlot:
 	JMP  keyEnd
 
 noteFlat:
-	MOVQ   index_flatKeys(INDEX), CX
+	LEAQ   Scanner_flatKeys(SCANNER), CX
 	MOVQ   8(CX), AX
 	CMPQ   AX, 16(CX)
 	JEQ    giveUp                    // the portable parser makes the slice grow

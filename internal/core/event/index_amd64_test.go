@@ -12,11 +12,14 @@ import (
 
 // indexAccepts reports whether an event is scanned without the portable parser.
 func indexAccepts(t *testing.T, s *Scanner, text string) bool {
-	if s.index == nil {
+	if !s.index.enabled {
 		t.Skip("this processor has no AVX2")
 	}
 	s.flatKeys = slices.Grow(s.flatKeys[:0], len(text))
-	return s.scanIndexed(s.pad(text))
+	if len(text)+padding > len(s.padded) {
+		s.grow(len(text))
+	}
+	return s.scanIndexed(text)
 }
 
 var longExponent = regexp.MustCompile(`e[-+]?\d\d\d`)

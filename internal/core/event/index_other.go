@@ -4,8 +4,8 @@ package event
 
 // On other processors every event goes to the portable parser.
 
-type index struct{}
+type index struct{ enabled bool }
 
-func newIndex(*Scanner) *index { return nil }
+func newIndex(int) index { return index{} }
 
-func (s *Scanner) scanIndexed(string) bool { return s.index != nil }
+func (s *Scanner) scanIndexed(string) bool { return s.index.enabled }

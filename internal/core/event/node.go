@@ -1,18 +1,26 @@
 package event
 
-const noSlot = -1
+import "slices"
+
+// noSlot is the offset of a slot that lies before the header, in the margin, where nothing reads it.
+const noSlot = -headerSize - slotSize
 
 // node is a key on the way to some field. The nodes form a tree of paths.
 type node struct {
 	name string
 	word uint64 // lastWord(name)
-	next *node  // the next of its parent's children in the same bucket
+	// plain says that the word alone tells if a key is this one or none of its parent's children, and that it has no children.
+	plain bool
+	next  *node // the next of its parent's children in the same bucket
 
 	slot     int // the offset of its slot, or noSlot
 	flat     []flatUse
 	below    []int           // the slots of all its descendants
 	byBucket *[buckets]*node // its children, or nil if it has none
 }
+
+// unwanted stands in the buckets that are empty. No key has its word.
+var unwanted = node{plain: true, slot: noSlot}
 
 func newNode() *node { return &node{slot: noSlot} }
 
@@ -31,10 +39,13 @@ func (n *node) child(name string) *node {
 		return known
 	}
 	if n.byBucket == nil {
-		n.byBucket = new([buckets]*node)
+		n.byBucket, n.plain = (*[buckets]*node)(slices.Repeat([]*node{&unwanted}, buckets)), false
 	}
-	c := &node{name: name, word: word, next: n.byBucket[bucketOf(word)], slot: noSlot}
-	n.byBucket[bucketOf(word)] = c
+	c, first := &node{name: name, word: word, slot: noSlot}, &n.byBucket[bucketOf(word)]
+	if *first != &unwanted {
+		c.next = *first
+	}
+	c.plain, *first = c.next == nil && len(name) < 8, c
 	return c
 }
 

@@ -15,7 +15,7 @@ const (
 	// depthCeiling is where encoding/json gives up. It also bounds the scan's recursion.
 	depthCeiling = 10000
 	// margin and padding are the spare bytes around the copy of an event, so that whole words and blocks can be read near its ends.
-	margin, padding = 16, 72
+	margin, padding = 16, 64
 	// mostSlotBytes keeps the offset of the JSON within the header's three bytes.
 	mostSlotBytes = 1 << 23
 	// failed is returned in place of an index once Scanner.err is set.
@@ -36,7 +36,7 @@ var (
 type Scanner struct {
 	root     *node
 	maxDepth int
-	index    *index // nil if only the portable parser is used
+	index    index
 
 	// text backs Event.text. slots and padded are slices of it.
 	text []byte
@@ -67,6 +67,7 @@ func NewScanner(fields []*Field, maxDepth int) *Scanner {
 		maxDepth = DefaultMaxDepth
 	}
 	s := &Scanner{root: newNode(), maxDepth: min(maxDepth, depthCeiling), twice: map[*Field]bool{}}
+	s.index = newIndex(s.maxDepth)
 	for _, f := range fields {
 		at := f.slot * slotSize
 		if at >= mostSlotBytes || len(f.path) > mostScannedKeys {
@@ -82,33 +83,31 @@ func NewScanner(fields []*Field, maxDepth int) *Scanner {
 			s.root.addField(f, at)
 		}
 	}
-	s.index = newIndex(s)
+	s.blank = slices.Grow(s.blank, padding) // it is copied in whole blocks
 	return s
 }
 
 // Scan validates data, which must be one JSON object. The event is valid only until the next Scan; clone it to keep it.
 // Once the scanner has seen the size of its input, Scan allocates only for an error or a key with escapes.
 func (s *Scanner) Scan(data []byte) (*Event, error) {
-	raw := s.trim(alias(data))
+	raw := alias(data)
+	s.lead = 0
+	if raw == "" || raw[0] != '{' || raw[len(raw)-1] != '}' {
+		raw = s.trim(raw)
+	}
 	if raw == "" {
 		return nil, errEmpty
 	}
 	if uint64(len(raw)) > math.MaxUint32 {
 		return nil, errTooLarge
 	}
-	text := s.pad(raw)
-	if raw[0] != '{' {
-		if !s.endsAt(text, s.skipValue(text, 0, 0)) {
-			return nil, s.err
-		}
-		return nil, errNotObject
+	if len(raw) > len(s.padded)-padding {
+		s.grow(len(raw))
 	}
-	s.reset()
-	if !s.scanIndexed(text) {
-		s.reset()
-		s.padded[s.size] = 0
-		if !s.endsAt(text, s.object(text, 0, s.root, 1)) {
-			return nil, s.err
+	s.size, s.wordBits, s.flatKeys = len(raw), 0, s.flatKeys[:0]
+	if raw[0] != '{' || !s.scanIndexed(raw) {
+		if err := s.scanPortably(raw); err != nil {
+			return nil, err
 		}
 	}
 	if s.root.slot != noSlot {
@@ -117,16 +116,26 @@ func (s *Scanner) Scan(data []byte) (*Event, error) {
 	if len(s.flatKeys) > 0 {
 		s.fillFlat(raw)
 	}
-	if len(s.unseen) > 0 {
-		s.unseen = slices.DeleteFunc(s.unseen, func(at int) bool { return slotTag(s.slots[at]) != tagMissing })
+	for i := len(s.unseen) - 1; i >= 0; i-- {
+		if slotTag(s.slots[s.unseen[i]]) != tagMissing {
+			s.unseen = slices.Delete(s.unseen, i, i+1)
+		}
 	}
 	s.event = Event{text: alias(s.text[:headerSize+len(s.slots)+len(raw)])}
 	return &s.event, nil
 }
 
-func (s *Scanner) reset() {
+func (s *Scanner) scanPortably(raw string) error {
 	copy(s.slots, s.blank)
-	s.wordBits, s.flatKeys = 0, s.flatKeys[:0]
+	s.padded[copy(s.padded, raw)] = 0
+	s.flatKeys = s.flatKeys[:0]
+	switch text := alias(s.padded); {
+	case raw[0] == '{' && s.endsAt(text, s.object(text, 0, s.root, 1)):
+		return nil
+	case raw[0] != '{' && s.endsAt(text, s.skipValue(text, 0, 0)):
+		return errNotObject
+	}
+	return s.err
 }
 
 // WasUTF8 reports whether the event that Scan last returned is valid UTF-8. For an ASCII event the check is free.
@@ -150,13 +159,8 @@ func (s *Scanner) trim(text string) string {
 	return text[start:end]
 }
 
-func (s *Scanner) pad(raw string) string {
-	if need := len(raw) + padding; need > len(s.padded) {
-		s.use(make([]byte, margin+headerSize+len(s.blank)+need+need/2)[margin:])
-	}
-	s.size = copy(s.padded, raw)
-	s.padded[s.size] = 0
-	return alias(s.padded)
+func (s *Scanner) grow(size int) {
+	s.use(make([]byte, margin+headerSize+len(s.blank)+size+size/2+padding)[margin:])
 }
 
 func (s *Scanner) use(buffer []byte) {

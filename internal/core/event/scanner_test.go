@@ -35,7 +35,7 @@ func newTwins(maxDepth int, paths ...[]string) twins {
 		fields = append(fields, schema.Field(path...))
 	}
 	both := twins{NewScanner(fields, maxDepth), NewScanner(fields, maxDepth), fields}
-	both.portable.index = nil
+	both.portable.index.enabled = false
 	return both
 }
 

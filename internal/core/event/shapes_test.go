@@ -76,7 +76,7 @@ func BenchmarkScan(b *testing.B) {
 			b.Run(shape+"/"+way, func(b *testing.B) {
 				scanner := NewScanner(paymentFields(), 0)
 				if way == "portable" {
-					scanner.index = nil
+					scanner.index.enabled = false
 				}
 				for i := 0; b.Loop(); i++ {
 					if _, err := scanner.Scan(events[i%count]); err != nil {
