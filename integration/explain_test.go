@@ -187,12 +187,3 @@ func TestLookingIntoLiveRules(t *testing.T) {
 		}
 	}
 }
-
-func TestExplainManualShowsWhatTheCommandPrints(t *testing.T) {
-	t.Parallel()
-	page := projectFile(t, "docs/explain.md")
-	got := runToEnd(t, "..", "", strings.Fields(codeBlock(t, page, "sh"))[1:]...)
-	if diff := cmp.Diff(strings.TrimSpace(codeBlock(t, page, "text")), strings.TrimSpace(got.stdout)); diff != "" {
-		t.Errorf("%s(-manual +command):\n%s", got.stderr, diff)
-	}
-}

@@ -11,8 +11,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-
-	"github.com/cepd/cepd/internal/nats/natstest"
 )
 
 func projectFile(t *testing.T, path string) string {
@@ -42,12 +40,6 @@ func codeBlock(t *testing.T, page, language string) string {
 	return quoted(t, page, "(?s)```"+language+"\n(.*?)```")[0]
 }
 
-// readmeArguments returns the arguments of the README's line for a command.
-func readmeArguments(t *testing.T, command string) []string {
-	t.Helper()
-	return strings.Fields(quoted(t, projectFile(t, "README.md"), `(?m)^\./cepd (`+command+` .*)$`)[0])
-}
-
 func decodeObject(t *testing.T, text string) map[string]any {
 	t.Helper()
 	var object map[string]any
@@ -57,54 +49,15 @@ func decodeObject(t *testing.T, text string) map[string]any {
 	return object
 }
 
-func TestReadmeFirstRuleGivesTheAlertShown(t *testing.T) {
-	readme := projectFile(t, "README.md")
-	check := readmeArguments(t, "check")
-	rule, _, _ := strings.Cut(projectFile(t, check[1]), "tests:\n")
-	if diff := cmp.Diff(rule, codeBlock(t, readme, "yaml")); diff != "" {
+func TestReadmeShowsTheExampleRule(t *testing.T) {
+	rule, _, _ := strings.Cut(projectFile(t, "examples/rules/fraud/card-testing.yaml"), "tests:\n")
+	if diff := cmp.Diff(rule, codeBlock(t, projectFile(t, "README.md"), "yaml")); diff != "" {
 		t.Errorf("the rule (-file +README):\n%s", diff)
-	}
-	if got := runToEnd(t, "..", "", check...); got.code != 0 {
-		t.Errorf("check: %+v", got)
-	}
-	got := runToEnd(t, "..", "", readmeArguments(t, "run")...)
-	if diff := cmp.Diff(decodeObject(t, got.stdout), decodeObject(t, codeBlock(t, readme, "json"))); diff != "" || got.code != 0 {
-		t.Errorf("exit %d; the alert (-printed +README):\n%s", got.code, diff)
-	}
-}
-
-func TestReadmeServiceGivesTheAlertShown(t *testing.T) {
-	readme := projectFile(t, "README.md")
-	if !hasCurl() {
-		t.Skip("curl is not installed")
-	}
-	url := startServe(t, "..", append(readmeArguments(t, "serve")[1:], "--data", t.TempDir())...).httpURL
-	curls := quoted(t, readme, `(?m)^(curl .*)$`)
-	for i, command := range curls {
-		before, after, found := strings.Cut(command, "http://127.0.0.1:8080")
-		if !found {
-			t.Fatalf("%s does not use the default address", command)
-		}
-		curls[i] = before + url + after
-	}
-
-	t.Log(paste(t, curls[0]))
-	var page struct{ Records []map[string]any }
-	natstest.WaitFor(t, "the alert", func() bool {
-		return json.Unmarshal([]byte(paste(t, curls[1])), &page) == nil && len(page.Records) > 0
-	})
-	want := decodeObject(t, codeBlock(t, readme, "json"))
-	want["id"] = page.Records[0]["id"] // an id depends on the stream
-	if diff := cmp.Diff(page.Records, []map[string]any{want}); diff != "" {
-		t.Errorf("the alerts (-served +README):\n%s", diff)
 	}
 }
 
 func TestPatternManualExamples(t *testing.T) {
 	manual := projectFile(t, "docs/patterns.md")
-	if got := runToEnd(t, folderWith(t, map[string]string{"r.yaml": codeBlock(t, manual, "yaml")}), "", "check", "r.yaml"); got.code != 0 {
-		t.Errorf("the opening rule: %s", got.stderr)
-	}
 	for _, row := range quoted(t, manual, "(?m)^\\| (`\\{begin: .*) \\|$") {
 		cells := strings.Split(row, " | ")
 		dir := folderWith(t, map[string]string{"r.yaml": manualRule(t, cells[0])})

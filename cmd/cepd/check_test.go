@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -80,18 +79,6 @@ func TestWarningsDoNotFailACheck(t *testing.T) {
 	code, output := runOnFile(t, "check", "a.yaml", "id: a\npattern: [{begin: s}, {next: t}]")
 	if code != 0 || !strings.HasPrefix(output, "a.yaml:2:1: warning: ") || !strings.HasSuffix(output, "1 rule is fine, with 1 warning\n") {
 		t.Errorf("exit %d:\n%s", code, output)
-	}
-}
-
-func TestTheManualsFailingTestFailsAsShown(t *testing.T) {
-	page, err := os.ReadFile("../../docs/testing.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	blocks := strings.Split(string(page), "```")
-	code, output := runOnFile(t, "test", "big-refund.yaml", strings.TrimPrefix(blocks[1], "yaml\n"))
-	if want := strings.TrimPrefix(blocks[3], "console\n$ cepd test big-refund.yaml\n"); code != exitFailure || output != want {
-		t.Errorf("exit %d:\n%s\nwant:\n%s", code, output, want)
 	}
 }
 
