@@ -274,6 +274,7 @@ paths:
       operationId: addSilence
       x-right: silence
       summary: Keep the sinks from sending some records for a time
+      description: Past 1,000 silences in force, or 384 KiB of them, it answers 409.
       requestBody:
         required: true
         content:
@@ -507,6 +508,10 @@ paths:
       operationId: check
       x-right: edit
       summary: Load a draft and run its tests. Nothing is stored.
+      description: |
+        A field that the draft reads and the source's events lack gets a warning. The first check samples up to 2,000 events from
+        all over the stream, and later ones add the newest, so a field of a very rare event can be missed.
+        Two checks run at once, and each ends with an error after 20 seconds.
       parameters:
         - $ref: "#/components/parameters/DraftID"
         - name: without
@@ -535,7 +540,7 @@ paths:
         - {name: through, in: query, description: The id of the moment after which nothing is told., schema: {type: string}}
         - {name: unfold, in: query, description: Lists each event of a run that changes nothing., schema: {type: boolean}}
         - {name: record, in: query, description: "The id of a record, which is told with its whole attempt and nothing after it.", schema: {type: string}}
-        - {name: lost, in: query, description: "The id of an alert that the draft loses in a backtest. key is the alert's, and the draft's is worked out.", schema: {type: string}}
+        - {name: lost, in: query, description: "The id of an alert that the draft loses in a backtest. key is the alert's, and the draft's is worked out, unless it reads a feature.", schema: {type: string}}
         - {name: reader, in: query, description: "A live rule that reads the drafts, to explain in their place.", schema: {type: string}}
         - {name: whatIf, in: query, description: Explains the live rule as if today's version had always run., schema: {type: boolean}}
       requestBody: {$ref: "#/components/requestBodies/Draft"}
@@ -551,6 +556,10 @@ paths:
       operationId: backtest
       x-right: read, or edit with a body
       summary: What drafts would have reported on the stored events. Closing the connection cancels it.
+      description: |
+        Without a body it runs the live rule. Two backtests or explanations run at once, and a third gets 429. A run that stops at
+        its memory limit still answers 200, and its notes give the time up to which the figures are complete. The counts of keys,
+        and each side of the comparison, keep about 32 MiB.
       parameters:
         - $ref: "#/components/parameters/DraftID"
         - $ref: "#/components/parameters/Since"
@@ -758,6 +767,7 @@ paths:
       operationId: addEntry
       x-right: edit
       summary: "Add a value to a list, also to a file's"
+      description: It is answered once it is in force on every node. Past a limit on entries it answers 409.
       parameters:
         - $ref: "#/components/parameters/EntryFor"
       requestBody: {$ref: "#/components/requestBodies/EntryData"}
@@ -1002,8 +1012,8 @@ components:
         since: {type: string, format: date-time, description: The event time at which it began.}
         match: {type: string, description: The id of the record that began it.}
         labels: {$ref: "#/components/schemas/Labels"}
-        message: {type: string}
-        data: {type: object}
+        message: {type: string, description: "That of the match, or the latest in a rule with remind."}
+        data: {type: object, description: "Likewise. Without remind, it is left out if it is over 4 KiB."}
         description: {type: string, description: That of the rule.}
         shadow: {type: boolean}
         silenced: {type: boolean}
@@ -1297,7 +1307,7 @@ components:
               state: {type: string, enum: [new, kept, reset], description: What saving it would do to the live rule's state.}
               reason: {type: string}
         lists: {type: array, description: What saving would do to the lists in the body., items: {$ref: "#/components/schemas/ListChange"}}
-        fields: {$ref: "#/components/schemas/Texts"}
+        fields: {type: array, description: "The names that the sampled events have, but none inside a redacted field.", items: {type: string}}
         tests:
           type: array
           items:
@@ -1498,14 +1508,14 @@ components:
               features: {type: object, description: "What the rule read of features, by expression."}
               fold:
                 type: object
-                description: The moments that this one stands for.
+                description: The moments that this one stands for. In a run of events that change nothing, the first five of each reason are listed.
                 required: [count, last]
                 properties:
                   count: {type: integer}
                   records: {type: integer}
                   last: {type: string, description: The id of the last.}
                   to: {$ref: "#/components/schemas/Time"}
-              effects: {type: array, items: {$ref: "#/components/schemas/Effect"}}
+              effects: {type: array, description: "At most 200, counted before alike ones are joined. A moment also lists about 1 MiB of records at most.", items: {$ref: "#/components/schemas/Effect"}}
               records: {$ref: "#/components/schemas/Records"}
               truncated: {type: boolean}
         truncated: {type: boolean}
@@ -1520,6 +1530,29 @@ components:
           enum: [filtered, late, duplicate, taken, passed, broken, negated, until, yielded, expired, ended, timeout, held, skipped,
             tentative, covered, forgotten,
             refused, holds, pending, completed, undecided, firing, suppressed, uncovered, updated, waiting, paused, absent, warming, change, recorded, unpublished, unconfirmed]
+          description: |
+            - filtered, late, duplicate: the event fails filter, is behind the watermark, or is a retry.
+            - taken, passed: a step takes the event, or passes over it.
+            - broken: a next or consecutive step cannot take the very next event.
+            - negated, until: the event meets a negation, or an until.
+            - yielded: a greedy step takes the event, so the attempt cannot leave that step.
+            - expired: one way to go on closes at its deadline.
+            - ended, timeout: an event, or a deadline, has closed the attempt's last way.
+            - held, skipped: the skip strategy holds a match back, or drops an attempt or a match.
+            - tentative, covered, forgotten: in MATCH_RECOGNIZE, the attempt is a match unless a preferred way makes another;
+              an older attempt has all its ways; the key has been silent for the ttl.
+            - refused, holds: having fails, or holds for a window.
+            - pending, firing: having has not yet held as long as for asks; the key is firing already.
+            - completed: the attempt is whole, but the rule alerts on timeouts.
+            - undecided: an error leaves the key's alert, or its wait for for, as it was.
+            - suppressed, uncovered: suppress holds the match back; the rule has not yet covered its warmup.
+            - updated: a feature takes the event.
+            - waiting, paused, absent, warming: the watermark has not reached the event; the live rule was paused; it did not
+              exist yet; it read the event as history.
+            - change: the live rule, or one that it reads, changed here.
+            - recorded: CEP has a record that the replay does not make. It is counted. A redacted key has none of these.
+            - unpublished: the replay makes a record that CEP does not have. It is not counted.
+            - unconfirmed: the replay makes a record that may have left CEP by age or size. It is counted.
         text: {type: string}
         count: {type: integer}
         attempts:
@@ -1554,7 +1587,7 @@ components:
         id: {$ref: "#/components/schemas/Name"}
         source: {type: string}
         feature: {type: boolean}
-        reads: {$ref: "#/components/schemas/Texts"}
+        reads: {type: array, description: "For a live rule that is no draft, the drafts that it reads.", items: {type: string}}
         events: {type: integer}
         matches: {type: integer}
         timeouts: {type: integer}
@@ -1563,6 +1596,7 @@ components:
         reminders: {type: integer}
         timeline:
           type: array
+          description: Up to 60 buckets of event time.
           items:
             type: object
             required: [start, matches, timeouts, live]
@@ -1574,6 +1608,7 @@ components:
         bucketSeconds: {type: integer}
         topKeys:
           type: array
+          description: The 10 keys with the most matches.
           items:
             type: object
             required: [key, matches]
@@ -1582,6 +1617,7 @@ components:
               matches: {type: integer}
         funnel:
           type: array
+          description: For each step, how often an attempt reached it and how many are still open there.
           items:
             type: object
             required: [name, reached, open]
@@ -1589,10 +1625,12 @@ components:
               name: {type: string}
               reached: {type: integer}
               open: {type: integer}
-        samples: {$ref: "#/components/schemas/Records"}
+        samples: {type: array, description: "The latest 10 matches and 3 timeouts, of up to 256 KiB each.", items: {$ref: "#/components/schemas/Record"}}
         live:
           type: object
-          description: The comparison with the live rule of this id, if there is one.
+          description: |
+            The comparison with the live rule of this id, if there is one, which is run over the same history. Matches with the same
+            key and the same events or window are kept, and also changed if they read differently. There are up to 10 samples of each kind.
           required: [version, matches, kept, changed, gained, lost, gainedSamples, lostSamples]
           properties:
             version: {type: integer}
