@@ -48,7 +48,7 @@ func (l *loader) result() (Set, error) {
 	}
 	for i, r := range l.readers {
 		d := &l.set.Rules[i]
-		d.Warnings = r.place(slices.Concat(review(d.Rule, l.set.Rules), warnings[d.Rule.ID], assumed[d.Rule.ID]))
+		d.Warnings = r.place(slices.Concat(d.inExpressions, review(d.Rule, l.set.Rules), warnings[d.Rule.ID], assumed[d.Rule.ID]))
 	}
 	return l.set, nil
 }

@@ -206,7 +206,7 @@ func (r ruleReader) place(found []pattern.Problem) (warnings []Problem) {
 		}
 	}
 	slices.SortStableFunc(warnings, func(a, b Problem) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
-	return warnings
+	return slices.Compact(warnings) // a query's expression is compiled for each place that reads it
 }
 
 // valueAt returns the value at a path, or at its longest prefix that has a value. Failing that, it returns the whole rule.

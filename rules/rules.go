@@ -72,6 +72,8 @@ type Definition struct {
 	Warnings []Problem
 
 	tests []testCase
+	// inExpressions are the warnings that compiling has found, before they are placed.
+	inExpressions []pattern.Problem
 	// checker keeps the parsed expressions alive, so that an engine need not parse them again.
 	checker *cond.Compiler
 }

@@ -49,7 +49,8 @@ func (r ruleReader) validate(d *Definition, lists []*engine.List) []pattern.Prob
 		}
 	}
 	d.checker = cond.NewChecker()
-	bytes, problems := rule.Check(read, d.checker, r.options.Limits.Pattern, lists)
+	bytes, problems, warnings := rule.Check(read, d.checker, r.options.Limits.Pattern, lists)
+	d.inExpressions = warnings
 	r.allowance.compiled.Add(int64(bytes))
 	if time, known := r.options.Times[read.Source]; known {
 		if wrong := rule.CheckTime(read, plan.TimeFields(time)); wrong != nil {

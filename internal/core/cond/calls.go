@@ -87,6 +87,9 @@ func (r *resolver) method(name string, offset int, sources []ast.Node) *node {
 	}
 	n := &node{form: formMethod, name: name, args: r.resolveAll(sources...)}
 	f.bind(r, n)
+	if n.static == anything { // Truncate and Round keep the type
+		n.static = n.args[0].static
+	}
 	return n
 }
 
@@ -116,6 +119,9 @@ func (r *resolver) call(name string, offset int, sources []ast.Node) *node {
 			return r.notAList(arg)
 		case wants&(listParam|mapParam) == 0 || wants == orderedParam:
 			r.requireScalar(arg)
+			n.args[i] = r.plainValue(arg)
+		case name == "lookup":
+			n.args[i] = r.plainValue(arg)
 		}
 	}
 	f.bind(r, n)

@@ -15,9 +15,9 @@ import (
 // checked is an expression that has been parsed and resolved in a scope. It belongs to no schema and is immutable,
 // so the loader and every engine that runs the rule share one.
 type checked struct {
-	root     *node
-	problems []pattern.Problem
-	cost     Cost
+	root               *node
+	problems, warnings []pattern.Problem
+	cost               Cost
 }
 
 // allChecked has the process's checked expressions for as long as a checker keeps them.
@@ -73,6 +73,12 @@ func parseAndResolve(source string, scope Scope, condition bool) *checked {
 		r.requireCondition(c.root)
 	}
 	c.problems = r.problems
+	if len(c.problems) == 0 {
+		var v reviewer
+		v.backslashes(syntax)
+		v.review(c.root)
+		c.warnings = v.warnings
+	}
 	slices.SortStableFunc(c.problems, func(a, b pattern.Problem) int { return a.Offset - b.Offset })
 	return c
 }

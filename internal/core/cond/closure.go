@@ -154,6 +154,8 @@ func compileShortcut(n *node) valueFunc {
 	case n.form == formMember && base.form == formMeta && base.name == "_headers" && n.args[1].isText() && !n.inPredicate:
 		source, name := compileEvent(base.args[0]), n.args[1].value.Text
 		return func(env *Env) value { return headerOf(source(env), name) }
+	case n.isNamedMember() && base.isNamedMember():
+		return compilePath(n)
 	}
 	return nil
 }

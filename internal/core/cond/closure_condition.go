@@ -93,13 +93,14 @@ func compileSetTest(n *node) testFunc {
 
 type constantSet struct {
 	few    []string // the texts, if they are so few that a linear search is faster
+	types  types
 	texts  map[string]bool
 	others map[value][]value // the other members, by their hashable form
 }
 
 func newConstantSet(members []value) *constantSet {
 	const fewTexts = 6
-	set := &constantSet{texts: map[string]bool{}, others: map[value][]value{}}
+	set := &constantSet{types: typesOf(members), texts: map[string]bool{}, others: map[value][]value{}}
 	for _, m := range members {
 		if m.Kind != event.String {
 			set.others[hashable(m)] = append(set.others[hashable(m)], m)
@@ -116,6 +117,9 @@ func newConstantSet(members []value) *constantSet {
 
 func (s *constantSet) has(env *Env, n *node, v value) bool {
 	switch {
+	case s.types&typeOfKind[v.Kind] == 0:
+		env.noteMixed(n, typeOfKind[v.Kind], s.types)
+		return false
 	case v.Kind != event.String:
 		return slices.ContainsFunc(s.others[hashable(v)], func(m value) bool { return env.equal(n, v, m, 0) })
 	case s.few != nil:

@@ -59,6 +59,7 @@ func (env *Env) compare(n *node, a, b value) order {
 	case a.Kind == b.Kind && (a.Kind == event.Time || a.Kind == event.Duration):
 		return orderOf(a.Int(), b.Int())
 	}
+	env.noteMixed(n, typeOfKind[a.Kind], typeOfKind[b.Kind])
 	env.fail(n, "cannot compare %s with %s", typeName(a), typeName(b))
 	return unordered
 }
@@ -92,6 +93,9 @@ func comparison(operator string) holdsFunc {
 		return func(env *Env, n *node, a, b value) bool { return env.compare(n, a, b)&accept != 0 }
 	}
 	return func(env *Env, n *node, a, b value) bool {
+		if a.Kind != b.Kind {
+			env.noteMixed(n, typeOfKind[a.Kind], typeOfKind[b.Kind])
+		}
 		return !isNil(a) && !isNil(b) && env.equal(n, a, b, 0) == (accept == same)
 	}
 }
@@ -100,17 +104,23 @@ func comparison(operator string) holdsFunc {
 func within(env *Env, n *node, x, container value) bool {
 	switch {
 	case container.Kind == kindNamed:
+		if isList(x) {
+			env.noteMixed(n, listType, textType)
+		}
 		_, found := env.findIn(n, container.Text, x)
 		return found
 	case container.IsSet():
 		key := env.keyText(n, x)
 		return slices.ContainsFunc(env.elements(n, container), func(v value) bool { return env.keyText(n, v) == key })
 	case isList(container):
+		var others types
 		for _, v := range env.elements(n, container) {
 			if !env.charge(n, 1) || env.equal(n, x, v, 0) {
 				return true
 			}
+			others |= typeOfKind[v.Kind]
 		}
+		env.noteMixed(n, typeOfKind[x.Kind], others)
 		return false
 	case isMap(container):
 		key := env.keyText(n, x)

@@ -18,6 +18,7 @@ type Compiler struct {
 	count    int
 	slots    map[string]int // by feature
 	cost     Cost
+	warnings []pattern.Problem
 }
 
 // NewCompiler returns a compiler that adds the fields it meets to schema.
@@ -41,6 +42,7 @@ func (c *Compiler) CompileCondition(source string, scope Scope) (*Expr, []patter
 }
 
 func (c *Compiler) compile(source *checked) (*Expr, []pattern.Problem) {
+	c.warnings = source.warnings
 	c.cost.Length += source.cost.Length
 	c.cost.Bytes += source.cost.Bytes
 	if len(source.problems) > 0 {
@@ -53,6 +55,9 @@ func (c *Compiler) compile(source *checked) (*Expr, []pattern.Problem) {
 	return c.intern(c.bind(source.root)), nil
 }
 
+// Warnings says what will surprise in the expression that was compiled last. Callers must not change the slice.
+func (c *Compiler) Warnings() []pattern.Problem { return c.warnings }
+
 // bind returns a tree whose fields are those of the schema. It shares the branches that have none.
 func (c *Compiler) bind(n *node) *node {
 	args := make([]*node, len(n.args))
@@ -64,12 +69,13 @@ func (c *Compiler) bind(n *node) *node {
 	}
 	bound := *n
 	bound.args = args
-	switch n.form {
-	case formField:
+	switch {
+	case n.orInEvent:
+		bound.field = c.schema.EventField(n.path...)
+	case n.form == formField:
 		bound.field = c.schema.Field(n.path...)
-	case formFeature:
+	case n.form == formFeature:
 		bound.index = c.slotOf(n.name)
-	default:
 	}
 	return &bound
 }

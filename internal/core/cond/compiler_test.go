@@ -93,7 +93,7 @@ func TestEveryProblemIsReported(t *testing.T) {
 
 func TestInterning(t *testing.T) {
 	c := NewCompiler(event.NewSchema())
-	if mustCompile(t, c, `type=='a' and (n<2)`, Scope{}) != mustCompile(t, c, `event.type == "a" && n < 2`, stepScope) {
+	if mustCompile(t, c, `type=='a' and (n<2)`, Scope{}) != mustCompile(t, c, `(type) == "a" && n < 2`, stepScope) {
 		t.Error("two spellings are two expressions")
 	}
 	for _, source := range []string{

@@ -62,10 +62,7 @@ func compileComputed(n *node) valueFunc {
 		if !found {
 			return env.fieldOf(n, e)
 		}
-		for _, key := range rest {
-			v = v.Member(key)
-		}
-		return v
+		return v.At(rest)
 	}
 }
 

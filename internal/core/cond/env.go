@@ -34,6 +34,9 @@ type Env struct {
 	// Computed are the rule's fields for Event.
 	Computed []event.Computed
 	Features Features
+	// NotesKeys has [Expr.Key] note a list as [Mixed].
+	NotesKeys bool
+	mixed     Mixed
 
 	work int   // units spent; failing or using scratch also adds to it, so 0 means that finish has nothing to do
 	err  error // the first failure; evaluation continues with nil, and loops stop

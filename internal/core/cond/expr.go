@@ -22,6 +22,7 @@ type Expr struct {
 	features      []FeatureUse
 	readsFeatures bool
 	readsKey      bool
+	watched       bool
 	values        []int
 	fields        []*event.Field
 	lists         []ListUse
@@ -39,6 +40,7 @@ func (x *Expr) collectReads() {
 	x.readsFeatures = x.root.readsFeatures()
 	for n := range x.root.all() {
 		x.collectUses(n)
+		x.watched = x.watched || n.watchedSide() >= 0
 		if from := n.from; from != nil {
 			x.readsEvent, x.readsSubject, x.anyHeader = x.readsEvent || from.readsEvent, x.readsSubject || from.readsSubject, x.anyHeader || from.anyHeader
 			x.headers = append(x.headers, from.headers...)
@@ -195,7 +197,13 @@ func (env *Env) export(n *node, v value) value {
 // ok is false if the result is nil. The text may alias an event.
 func (x *Expr) Key(env *Env) (text string, ok bool, err error) {
 	v := x.value(env)
-	text = env.keyText(x.root, v)
+	text = v.Text
+	if v.Kind != event.String {
+		text = env.keyText(x.root, v)
+		if isList(v) && env.NotesKeys && x.root.form != formArray {
+			env.mixed = Mixed{at: x.root, left: listType}
+		}
+	}
 	if err := env.finish(); err != nil {
 		return "", false, err
 	}

@@ -193,10 +193,14 @@ func toString(env *Env, n *node, args []value) value {
 func toInt(env *Env, n *node, args []value) value {
 	v := args[0]
 	if v.Kind == event.String {
-		if i, err := strconv.ParseInt(v.Text, 10, 64); err == nil {
+		base := 10 // a leading zero alone does not make it octal
+		if digits := strings.TrimLeft(v.Text, "+-"); len(digits) > 2 && digits[0] == '0' && strings.ContainsRune("xXoObB", rune(digits[1])) {
+			base = 0
+		}
+		if i, err := strconv.ParseInt(v.Text, base, 64); err == nil {
 			return event.IntValue(i)
 		}
-		if u, err := strconv.ParseUint(v.Text, 10, 64); err == nil {
+		if u, err := strconv.ParseUint(v.Text, base, 64); err == nil {
 			return event.UintValue(u)
 		}
 		return env.fail(n, "the string is not an integer of 64 bits")

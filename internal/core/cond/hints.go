@@ -25,6 +25,9 @@ func (s *parsed) problem(err error) *pattern.Problem {
 		return problemAt(len(s.source), "the expression ends too early; an operand or a closing bracket is missing")
 	}
 	if s.tokens == nil {
+		if written := stringAround(s.source, s.offset(located.From)); written != "" && strings.Contains(message, "escape") {
+			return problemAt(strings.Index(s.source, written), printable.Text("a backslash in quotes begins an escape, such as \\n; to keep backslashes, write the text in backticks: "+inBackticks(written)))
+		}
 		if start, hint := s.badWord(s.offset(located.From)); hint != "" {
 			return problemAt(start, hint)
 		}

@@ -39,6 +39,16 @@ func offered() *node {
 	return &node{form: formEvent, name: "event", static: anEvent, apply: readOffered}
 }
 
+// plainValue returns n where an event makes no sense. There, event is the field of that name.
+func (r *resolver) plainValue(n *node) *node {
+	if n.form != formEvent {
+		return n
+	}
+	named := r.eventField(n, "event")
+	named.quoted, named.inPredicate = true, n.inPredicate
+	return named
+}
+
 func field(base *node, path ...string) *node {
 	return &node{form: formField, args: []*node{base}, path: path, offset: base.offset}
 }

@@ -87,6 +87,7 @@ type node struct {
 	path        []string
 	field       *event.Field
 	quoted      bool // formField: print it as event["name"], since the bare name means something else
+	orInEvent   bool // formField: it is written event.name, and so may lie in the field named event
 	computed    bool // formField: it is one of the rule's fields
 	fromFeature bool // and that depends on a feature
 	inPredicate bool // it is inside a loop's predicate

@@ -39,6 +39,11 @@ func (r *resolver) unary(source *ast.UnaryNode) *node {
 
 func (r *resolver) binary(source *ast.BinaryNode, negated bool) *node {
 	n := &node{form: formBinary, name: source.Operator, static: aBool, args: r.resolveAll(source.Left, source.Right)}
+	for i, arg := range n.args {
+		if takesPlainValue(n, i) {
+			n.args[i] = r.plainValue(arg)
+		}
+	}
 	r.checkOperands(n)
 	switch n.name {
 	case "&&", "and":
@@ -65,6 +70,21 @@ func (r *resolver) binary(source *ast.BinaryNode, negated bool) *node {
 		n.name = "not " + n.name
 	}
 	return n
+}
+
+// takesPlainValue reports whether an operand of a binary operator cannot be meant as an event.
+func takesPlainValue(n *node, i int) bool {
+	other := n.args[1-i]
+	isPlain := other.static >= aBool && other.static <= aDuration
+	switch n.name {
+	case "??":
+		return isPlain
+	case "in":
+		return i == 0 && other.static != eventList && (other.form != formArray || !slices.ContainsFunc(other.args, func(m *node) bool { return m.static == anEvent }))
+	case "==", "!=":
+		return isPlain || other.form == formField
+	}
+	return true
 }
 
 // checkOperands refuses a step beside an operator that cannot take it.
@@ -139,9 +159,17 @@ func (r *resolver) test(n *node, negated bool) holdsFunc {
 func onText(test func(text, part string) bool) holdsFunc {
 	return func(env *Env, n *node, a, b value) bool {
 		if a.Kind != event.String || b.Kind != event.String {
-			env.mismatch(n, a, b)
+			env.notTexts(n, a, b)
 			return false
 		}
 		return env.chargeText(n, len(a.Text)) && test(a.Text, b.Text)
 	}
+}
+
+// notTexts fails a test of texts.
+func (env *Env) notTexts(n *node, a, b value) {
+	if b.Kind == event.String {
+		env.noteMixed(n, typeOfKind[a.Kind], textType)
+	}
+	env.mismatch(n, a, b)
 }

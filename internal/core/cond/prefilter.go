@@ -61,7 +61,7 @@ func (f *Prefilter) addThreshold(n *node) {
 }
 
 // Rejects reports whether every condition is known to be false for env.Event.
-// It returns false if too many would have to be tested, or if one of them gives an error.
+// It returns false if too many would have to be tested, or if one of them gives an error or meets mixed types.
 func (f *Prefilter) Rejects(env *Env) bool {
 	for _, miss := range f.ranges {
 		if v := env.Event.Get(miss.field); !isNil(v) && (!v.IsNumber() || !(miss.low < v.Float() && v.Float() < miss.high)) {
@@ -74,7 +74,7 @@ func (f *Prefilter) Rejects(env *Env) bool {
 		return false
 	}
 	for _, at := range candidates {
-		if meets, err := f.rest[at].Test(env); meets || err != nil {
+		if meets, err := f.rest[at].Test(env); meets || err != nil || env.MetMixed() {
 			return false
 		}
 	}

@@ -23,7 +23,17 @@ func (n *node) String() string {
 	return p.String()
 }
 
-type printer struct{ strings.Builder }
+// Plain returns the canonical form with x for event.x. The two give the same wherever x has a value.
+func (x *Expr) Plain() string {
+	p := printer{plain: true}
+	p.print(x.root)
+	return p.String()
+}
+
+type printer struct {
+	strings.Builder
+	plain bool
+}
 
 func (p *printer) write(texts ...string) {
 	for _, text := range texts {
@@ -173,6 +183,8 @@ func (p *printer) field(n *node) {
 	case base.form == formEvent && n.quoted:
 		p.write("event[", strconv.Quote(path[0]), "]")
 		path = path[1:]
+	case n.orInEvent && !p.plain:
+		p.write("event")
 	case base.form == formEvent:
 		p.write(path[0])
 		path = path[1:]

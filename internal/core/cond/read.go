@@ -129,6 +129,35 @@ func headerOf(e *event.Event, name string) value {
 
 func readMember(env *Env, n *node, args []value) value { return env.member(n, args[0], args[1]) }
 
+func (n *node) isNamedMember() bool {
+	return n.form == formMember && n.args[1].isText() && n.args[0].form != formMeta
+}
+
+// compilePath compiles a row of named members, whose keys an object may have joined with dots.
+func compilePath(n *node) valueFunc {
+	var path []string
+	base := n
+	for ; base.isNamedMember(); base = base.args[0] {
+		path = append(path, base.args[1].value.Text)
+	}
+	slices.Reverse(path)
+	source := compileValue(base)
+	return func(env *Env) value {
+		v := source(env)
+		for i, name := range path {
+			if v.Kind == event.Object && env.chargeText(n, len(v.Text)) {
+				return v.At(path[i:])
+			}
+			whole := env.eventOf(v)
+			v = env.member(n, v, event.StringValue(name))
+			if whole != nil && isNil(v) {
+				return whole.Root().At(path[i:])
+			}
+		}
+		return v
+	}
+}
+
 // member is base[key]. A missing member is nil, like a missing field.
 func (env *Env) member(n *node, base, key value) value {
 	switch {

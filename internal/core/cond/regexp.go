@@ -156,7 +156,7 @@ func (r *resolver) matches(arg *node) holdsFunc {
 	compiled := r.regexpFor(arg)
 	return func(env *Env, n *node, a, b value) bool {
 		if a.Kind != event.String || b.Kind != event.String {
-			env.mismatch(n, a, b)
+			env.notTexts(n, a, b)
 			return false
 		}
 		re := compiled(env, n, a.Text, b.Text)

@@ -94,7 +94,10 @@ func (r *resolver) build(source ast.Node) *node {
 	case *ast.ChainNode: // every member of nil is nil, with or without ?.
 		return r.resolve(s.Node)
 	case *ast.MemberNode:
-		return r.member(r.resolve(s.Node), r.resolve(s.Property))
+		base := r.resolve(s.Node)
+		n := r.member(base, r.resolve(s.Property))
+		n.orInEvent = n.orInEvent || base.form == formEvent && n.isField() && n.path[0] != "event"
+		return n
 	case *ast.SliceNode:
 		return r.slice(r.resolveAll(s.Node, s.From, s.To))
 	case *ast.UnaryNode:

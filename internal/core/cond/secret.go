@@ -67,6 +67,9 @@ func (n *node) isSecretAt(path string, secret func(name string) bool) bool {
 // There are several, since a name passes over the index of a list, but a number can be the key of a map too.
 func pathsOf(n *node) (field *node, paths []string) {
 	const most = 16
+	if n.orInEvent {
+		return n, []string{strings.Join(n.path, "."), "event." + strings.Join(n.path, ".")}
+	}
 	if n.form == formField {
 		return n, []string{strings.Join(n.path, ".")}
 	}

@@ -113,7 +113,11 @@ func checkSQL(x sql.Expr, scope SQLScope, condition bool) *checked {
 		r.requireBoolean(root)
 	}
 	slices.SortStableFunc(r.problems, func(a, b pattern.Problem) int { return a.Offset - b.Offset })
-	return &checked{root: root, problems: r.problems, cost: Cost{Length: r.size + r.regexps, Bytes: r.regexpBytes}}
+	var v reviewer
+	if condition && len(r.problems) == 0 {
+		v.review(root)
+	}
+	return &checked{root: root, problems: r.problems, warnings: v.warnings, cost: Cost{Length: r.size + r.regexps, Bytes: r.regexpBytes}}
 }
 
 // sqlSource is the SQL that a node comes from. It is printed only for a message.

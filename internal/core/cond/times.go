@@ -1,6 +1,7 @@
 package cond
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"sync"
@@ -28,6 +29,17 @@ var methods = map[string]function{
 	"UnixNano":  calendar(time.Time.UnixNano),
 	"Format":    fn(aString, formatTime, timeParam, textParam),
 	"In":        prepared(aTime, zoned(1, inZone), timeParam, zoneParam|textParam),
+	"UTC":       fn(aTime, func(_ *Env, _ *node, args []value) value { return value{Kind: event.Time, Bits: args[0].Bits} }, timeParam),
+
+	"Add":      fn(aTime, operation(add), timeParam, durationParam),
+	"Sub":      fn(aDuration, operation(subtract), timeParam, timeParam),
+	"AddDate":  fn(aTime, addDate, timeParam, intParam, intParam, intParam),
+	"Before":   timeOrder(less),
+	"After":    timeOrder(greater),
+	"Equal":    timeOrder(same),
+	"Compare":  fn(aNumber, func(_ *Env, _ *node, args []value) value { return intValue(cmp.Compare(args[0].Int(), args[1].Int())) }, timeParam, timeParam),
+	"Truncate": rounded(time.Time.Truncate, time.Duration.Truncate),
+	"Round":    rounded(time.Time.Round, time.Duration.Round),
 
 	"Hours":        fn(aNumber, durationIn(time.Duration.Hours), durationParam),
 	"Minutes":      fn(aNumber, durationIn(time.Duration.Minutes), durationParam),
@@ -45,6 +57,33 @@ func calendar[T ~int | ~int64](part func(time.Time) T) function {
 	return fn(aNumber, func(env *Env, n *node, args []value) value {
 		return event.IntValue(int64(part(env.clockTime(n, args[0]))))
 	}, timeParam)
+}
+
+func operation(operate operateFunc) applyFunc {
+	return func(env *Env, n *node, args []value) value { return operate(env, n, args[0], args[1]) }
+}
+
+func timeOrder(wanted order) function {
+	return fn(aBool, func(_ *Env, _ *node, args []value) value {
+		return event.BoolValue(orderOf(args[0].Int(), args[1].Int()) == wanted)
+	}, timeParam, timeParam)
+}
+
+// rounded is a method of both times and durations. As in Go, a time is rounded in UTC, whatever its zone.
+func rounded(ofTime func(time.Time, time.Duration) time.Time, ofDuration func(d, unit time.Duration) time.Duration) function {
+	return fn(anything, func(env *Env, n *node, args []value) value {
+		v, unit := args[0], time.Duration(args[1].Int())
+		if v.Kind == event.Duration {
+			return durationValue(int64(ofDuration(time.Duration(v.Int()), unit)))
+		}
+		return env.timeValue(n, ofTime(time.Unix(0, v.Int()), unit), v)
+	}, timeParam|durationParam, durationParam)
+}
+
+func addDate(env *Env, n *node, args []value) value {
+	const most = 1 << 30 // far past any time, and too little to wrap round
+	bounded := func(v value) int { return int(min(max(v.Int(), -most), most)) }
+	return env.timeValue(n, env.clockTime(n, args[0]).AddDate(bounded(args[1]), bounded(args[2]), bounded(args[3])), args[0])
 }
 
 func formatTime(env *Env, n *node, args []value) value {
@@ -117,13 +156,10 @@ func parseDate(env *Env, n *node, args []value) value {
 	env.charge(n, parseCost)
 	result, err := builtin.Builtins[builtin.Index["date"]].Func(native...)
 	t, ok := result.(time.Time)
-	switch {
-	case err != nil || !ok:
+	if err != nil || !ok {
 		return env.fail(n, `the string is not a time in the layout (by default "2026-01-31" or RFC 3339)`)
-	case !time.Unix(0, t.UnixNano()).Equal(t):
-		return env.fail(n, "the time is not between the years 1678 and 2261")
 	}
-	return value{Kind: event.Time, Bits: uint64(t.UnixNano()), Text: zone}
+	return env.timeValue(n, t, value{Text: zone})
 }
 
 // parseDuration also accepts days, like the other durations of a rule.

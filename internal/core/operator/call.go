@@ -43,9 +43,11 @@ type call struct {
 
 // answer is the result of a condition that reads the event alone. Rules with the same condition share it.
 type answer struct {
-	round uint64
-	meets bool
-	err   error
+	round   uint64
+	meets   bool
+	err     error
+	mixed   cond.Mixed
+	isMixed bool
 }
 
 // setEvent begins a task.
@@ -55,7 +57,17 @@ func (c *call) setEvent(e *event.Event) {
 	c.env.Event, c.env.History, c.env.Computed = e, nil, c.env.Computed[:0]
 }
 
-func (c *call) setKey(s *shardBase, key string) { c.shard, c.rule, c.key = s, s.rule, key }
+func (c *call) setKey(s *shardBase, key string) {
+	c.shard, c.rule, c.key = s, s.rule, key
+	c.env.TakeMixed() // it is not this rule's
+}
+
+// countMixed counts mixed types on the rule, once for all that its expressions have met since setKey.
+func (c *call) countMixed() {
+	if m, met := c.env.TakeMixed(); met {
+		c.shard.counters.Mix(m, 1)
+	}
+}
 
 // at sets the instant, and begins a moment of the explanation if the key is being explained.
 func (c *call) at(now record.Instant, what trace.What) {
@@ -72,18 +84,22 @@ func (c *call) answer(x *cond.Expr) *answer {
 	a := &c.answers[x.ID()]
 	if a.round != c.round {
 		a.round = c.round
+		earlier, _ := c.env.TakeMixed()
 		a.meets, a.err = x.Test(&c.env)
+		a.mixed, a.isMixed = c.env.TakeMixed()
+		c.env.PutMixed(earlier)
 	}
+	c.env.PutMixed(a.mixed)
 	return a
 }
 
-// mayMeet is false only if the event surely fails a guard, which may be nil. An error passes, to be counted later.
+// mayMeet is false only if the event surely fails a guard, which may be nil. An error or mixed types pass, to be counted later.
 func (c *call) mayMeet(guard *cond.Expr) bool {
 	if guard == nil || c.tracer != nil {
 		return true
 	}
 	a := c.answer(guard)
-	return a.meets || a.err != nil
+	return a.meets || a.err != nil || a.isMixed
 }
 
 // meets tests a condition that reads the event alone.

@@ -110,6 +110,7 @@ func (s *shard[S]) start(t *Task) {
 	w.kept = nil
 	timed := s.times(0)
 	s.operator.Offer(fresh, t, true)
+	w.countMixed()
 	s.add(route.Key, route.Hash, fresh, w.kept)
 	if timed {
 		s.endEventSample(route.Key)
@@ -146,6 +147,7 @@ func (s *shard[S]) open(e *keyed.Entry[S, *shard[S]]) Summary {
 }
 
 func (s *shard[S]) close(e *keyed.Entry[S, *shard[S]], before Summary, changed bool) {
+	s.worker.countMixed()
 	summary := s.operator.Summary(&e.State)
 	s.count(summary, 1)
 	switch {
@@ -206,7 +208,7 @@ func (s *shard[S]) Edit(next *record.Rule) {
 	old := s.rule.Compiled
 	s.rule = next
 	if next.Version != old.Version {
-		s.counters.ForgetLastError()
+		s.counters.BeginVersion()
 	}
 	s.worker.setKey(&s.shardBase, "")
 	if refit := s.operator.Refit(old); refit != nil {

@@ -156,18 +156,26 @@ func (w *Worker) do(t *Task, route *plan.Route, only *shardBase) {
 
 func (w *Worker) computeFields(c *class, t *Task) {
 	w.failedFields = w.failedFields[:0]
+	w.env.TakeMixed()
 	for _, field := range c.Fields {
 		err := w.env.Compute(field.Name, field.Value)
-		if err == nil {
+		mixed, isMixed := w.env.TakeMixed()
+		if err == nil && !isMixed {
 			continue
 		}
-		w.failedFields = append(w.failedFields, field.Name)
+		if err != nil {
+			w.failedFields = append(w.failedFields, field.Name)
+		}
 		if c.Counted(field) {
 			continue
 		}
 		for _, m := range c.members {
-			if m.takes(t) {
-				m.counters.Fail(err, w.event)
+			if !m.takes(t) {
+				continue
+			}
+			m.counters.Fail(err, w.event)
+			if isMixed {
+				m.counters.Mix(mixed, 1)
 			}
 		}
 	}
@@ -184,6 +192,7 @@ func (w *Worker) resolve(c *class, t *Task) {
 			w.add(&record.Resolved{Time: t.Time, Reason: m.reasonOfResolve()})
 			m.resolveRound = w.round
 		}
+		w.countMixed()
 	}
 }
 

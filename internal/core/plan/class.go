@@ -132,6 +132,7 @@ func (c *Class) needsFeatures() bool {
 type classSet struct {
 	classes []*Class
 	filters *cond.Index
+	watch   *cond.Watch
 }
 
 func newClassSet(classes []*Class) *classSet {
@@ -139,7 +140,7 @@ func newClassSet(classes []*Class) *classSet {
 	for i, c := range classes {
 		filters[i] = c.filter
 	}
-	return &classSet{classes, cond.NewIndex(filters)}
+	return &classSet{classes, cond.NewIndex(filters), newWatch(classes)}
 }
 
 func (p *Plan) indexClasses() {

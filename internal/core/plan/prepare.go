@@ -45,6 +45,8 @@ type Item struct {
 // ClassCounters are the counters of one class.
 type ClassCounters struct {
 	Class *Class
+	// Rule, if set, is the id of the only one of its rules that they are of.
+	Rule string
 	rule.Counters
 }
 

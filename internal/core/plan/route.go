@@ -34,11 +34,12 @@ type Router struct {
 	keys            []string        // of one class
 	counters        []rule.Counters // by class
 	counted         []int32         // the classes whose counters are not zero
+	tally           cond.Tally
 }
 
 // NewRouter returns a router. features may be nil if it is not for the chain.
 func (p *Plan) NewRouter(features *Features) *Router {
-	return &Router{plan: p, features: features, env: cond.Env{Lists: p.Lists}, counters: make([]rule.Counters, len(p.Classes))}
+	return &Router{plan: p, features: features, env: cond.Env{Lists: p.Lists, NotesKeys: true}, counters: make([]rule.Counters, len(p.Classes))}
 }
 
 // Reroute gives events that were prepared under another plan the routes of this one. It does not count them again.
@@ -90,6 +91,10 @@ func (r *Router) hashRoutes() {
 
 // addRoutes adds the classes that can use env.Event to r.routes, and counts the event for each whose filter it passes.
 func (r *Router) addRoutes(set *classSet, onlyShadows bool) {
+	r.env.TakeMixed() // what the settings' expressions have met is no rule's
+	if !onlyShadows {
+		set.watch.Check(&r.env, &r.tally)
+	}
 	r.classes = set.filters.AppendCandidates(r.classes[:0], r.env.Event)
 	for _, at := range r.classes {
 		c := set.classes[at]
@@ -108,6 +113,7 @@ func (r *Router) addRoutes(set *classSet, onlyShadows bool) {
 		} else if c.windowsFireOnce && r.counters[c.Index].Errors > errorsBefore {
 			r.addFilterFailed(c)
 		}
+		r.noteMixed(c)
 		r.env.Computed = r.env.Computed[:0]
 	}
 }
@@ -152,10 +158,12 @@ func (r *Router) addKeys(c *Class) {
 		}
 		return
 	}
+	r.noteMixed(c)
 	start := r.findStart(&c.Starts)
 	if start == NoStart && c.changes != nil && c.changes.Rejects(&r.env) {
 		r.routes = r.routes[:first]
 	}
+	r.env.TakeMixed() // the rule that it is of counts it
 	for i := first; i < len(r.routes); i++ {
 		r.routes[i].Start = start
 	}
@@ -216,8 +224,8 @@ func (r *Router) findStart(starts *Triggers) int32 {
 	r.starts = starts.Index.AppendCandidates(r.starts[:0], r.env.Event)
 	for _, at := range r.starts {
 		if condition := starts.Conditions[at]; condition != nil {
-			// An error must reach the rule, to be counted there.
-			if meets, err := condition.Test(&r.env); !meets && err == nil {
+			// An error or mixed types must reach the rule, to be counted there.
+			if meets, err := condition.Test(&r.env); !meets && err == nil && !r.env.MetMixed() {
 				continue
 			}
 		}
@@ -252,7 +260,7 @@ func (r *Router) fail(c *Class, err error) { r.countersOf(c.Index).Fail(err, r.e
 
 func (r *Router) countersOf(class int32) *rule.Counters {
 	c := &r.counters[class]
-	if c.Events == 0 && c.Errors == 0 {
+	if c.Events == 0 && c.Errors == 0 && c.MixedTypes == 0 {
 		r.counted = append(r.counted, class)
 	}
 	return c
@@ -261,9 +269,9 @@ func (r *Router) countersOf(class int32) *rule.Counters {
 // TakeCounters returns what the classes' fields, filters and keys have made of events since the last call.
 func (r *Router) TakeCounters() (taken []ClassCounters) {
 	for _, class := range r.counted {
-		taken = append(taken, ClassCounters{r.plan.Classes[class], r.counters[class]})
+		taken = append(taken, ClassCounters{Class: r.plan.Classes[class], Counters: r.counters[class]})
 		r.counters[class] = rule.Counters{}
 	}
 	r.counted = r.counted[:0]
-	return taken
+	return r.appendMixed(taken)
 }

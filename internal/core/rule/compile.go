@@ -55,6 +55,9 @@ type Compiled struct {
 	EventFields                            []*event.Field
 	ReadsSteps, ReadsSubject, ReadsHeaders bool
 
+	// Warnings say what will surprise in its expressions.
+	Warnings []pattern.Problem
+
 	// stateInputs are the expressions, beside the filter and the keys, whose results the state is made of. Some are nil.
 	stateInputs  []*cond.Expr
 	lists        []listUse
@@ -78,6 +81,8 @@ type Exprs struct {
 	Keys []Key
 	// OnEvent has every expression that reads the offered event.
 	OnEvent []*cond.Expr
+	// Watched has those that compare a field of it with constants.
+	Watched []*cond.Expr
 }
 
 // Program is the part of a compiled rule that only the operator of its kind reads.
@@ -204,6 +209,12 @@ func (c *compiler) expression(compile func() (*cond.Expr, []pattern.Problem), re
 	if len(problems) > 0 {
 		c.addProblems(problems, path)
 		return nil
+	}
+	for _, w := range c.cond.Warnings() {
+		c.Warnings = append(c.Warnings, pattern.Problem{Path: path, Offset: w.Offset, Message: w.Message})
+	}
+	if x.IsWatched() {
+		c.Exprs.Watched = append(c.Exprs.Watched, x)
 	}
 	for _, use := range x.Lists() {
 		c.lists = append(c.lists, listUse{use, path})

@@ -2,7 +2,9 @@ package rule
 
 import (
 	"cmp"
+	"slices"
 
+	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/event"
 )
 
@@ -14,6 +16,20 @@ type Counters struct {
 	LastErrorEvent          *event.Event
 	// LastErrorTime is in event time.
 	LastErrorTime int64
+	// MixedTypes is how often a comparison or a key met an unexpected type, and Mixed has the first few different ones.
+	MixedTypes uint64
+	Mixed      []cond.Mixed
+}
+
+// maxMixed is how many of a rule's comparisons of mixed types are named.
+const maxMixed = 5
+
+// Mix counts a comparison of mixed types.
+func (c *Counters) Mix(m cond.Mixed, times uint64) {
+	c.MixedTypes += times
+	if len(c.Mixed) < maxMixed && !slices.Contains(c.Mixed, m) {
+		c.Mixed = append(slices.Clip(c.Mixed), m) // copies of the counters share the slice
+	}
 }
 
 // Fail counts an error on an event, unless the error is nil.
@@ -34,11 +50,21 @@ func (c *Counters) FailAt(err error, e *event.Event, now int64) {
 // ForgetLastError leaves the count of errors as it is.
 func (c *Counters) ForgetLastError() { c.LastError, c.LastErrorEvent, c.LastErrorTime = nil, nil, 0 }
 
+// BeginVersion forgets what describes an earlier version's expressions, and leaves the counts as they are.
+func (c *Counters) BeginVersion() {
+	c.ForgetLastError()
+	c.Mixed = nil
+}
+
 // Add adds other counters, and keeps the later of the two last errors.
 func (c *Counters) Add(other Counters) {
 	c.Events += other.Events
 	c.NilKeys += other.NilKeys
 	c.Errors += other.Errors
+	c.MixedTypes += other.MixedTypes
+	for _, m := range other.Mixed {
+		c.Mix(m, 0)
+	}
 	if other.LastError == nil {
 		return
 	}

@@ -99,7 +99,7 @@ func (c *compiler) compileQuery(limits pattern.Limits, times []string) {
 		}}
 		inner.compilePart(query, part, from, limits)
 		c.innerParts, c.problems, from = append(c.innerParts, inner.Compiled), append(c.problems, inner.problems...), []string{id}
-		c.cost, c.lists = inner.cost, append(c.lists, inner.lists...)
+		c.cost, c.lists, c.Warnings = inner.cost, append(c.lists, inner.lists...), append(c.Warnings, inner.Warnings...)
 	}
 	c.compilePart(query, query.Last(), from, limits)
 	if first := c.Parts()[0]; !query.ReadsRule { // these are scanned anyway, and a source has only one of them

@@ -146,11 +146,12 @@ func (r Rule) Validate(limits pattern.Limits, lists ...*List) []pattern.Problem 
 // Measure is Validate, and also estimates the bytes of memory that the rule takes in each engine, before it has any state.
 // An engine bounds each rule, but not their sum: whoever takes rules from others should.
 func (r Rule) Measure(limits pattern.Limits, lists ...*List) (bytes int, problems []pattern.Problem) {
-	return Check(r, cond.NewChecker(), limits, lists)
+	bytes, problems, _ = Check(r, cond.NewChecker(), limits, lists)
+	return bytes, problems
 }
 
-// Check is [Rule.Measure] with a checker that the caller keeps, so that an engine need not parse the rule's expressions again.
-func Check(r Rule, checker *cond.Compiler, limits pattern.Limits, lists []*List) (bytes int, problems []pattern.Problem) {
+// Check is [Rule.Measure] with the warnings of its expressions, and with a checker that the caller keeps, so that an engine need not parse the rule's expressions again.
+func Check(r Rule, checker *cond.Compiler, limits pattern.Limits, lists []*List) (bytes int, problems, warnings []pattern.Problem) {
 	checked, problems := Compile(r, checker, limits)
-	return checked.Size(), append(problems, checked.CheckLists(lists)...)
+	return checked.Size(), append(problems, checked.CheckLists(lists)...), checked.Warnings
 }

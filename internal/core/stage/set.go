@@ -1,6 +1,8 @@
 package stage
 
 import (
+	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/cepd/cepd/internal/core/nanos"
@@ -94,7 +96,12 @@ func (s *Set) Count(counters []plan.ClassCounters) { count(s.Stages, counters) }
 
 func count(stages []*Stage, counters []plan.ClassCounters) {
 	for _, c := range counters {
-		stages[c.Class.Stage].classes[c.Class.Name].Add(c.Counters)
+		stage := stages[c.Class.Stage]
+		if c.Rule == "" {
+			stage.classes[c.Class.Name].Add(c.Counters)
+		} else if at, found := slices.BinarySearchFunc(stage.Rules, c.Rule, func(r *Rule, id string) int { return strings.Compare(r.Rule.ID, id) }); found {
+			stage.Rules[at].offset.Add(c.Counters)
+		}
 	}
 }
 

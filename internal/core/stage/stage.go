@@ -50,8 +50,8 @@ type Rule struct {
 	classCounters *rule.Counters
 	// offset turns the counters of its class and shards, which began at other times than the rule, into its own.
 	offset rule.Counters
-	// earlierErrors and earlierDropped are its counts when its present version began.
-	earlierErrors, earlierDropped uint64
+	// earlierErrors, earlierDropped and earlierMixed are its counts when its present version began.
+	earlierErrors, earlierDropped, earlierMixed uint64
 	// pastCPU is the time that its earlier shards took.
 	pastCPU  time.Duration
 	expected expectation

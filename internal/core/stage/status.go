@@ -40,6 +40,10 @@ type RuleStatus struct {
 	// LastError is this version's latest failure, LastErrorEvent the start of its event, and LastErrorTime its event time.
 	LastError, LastErrorEvent string
 	LastErrorTime             time.Time
+	// MixedTypes is how often a comparison met values of different types, or a key met a list. EarlierMixedTypes of those came
+	// before this Version. MixedTypesAdvice says, for the first few of this version's, what to write.
+	MixedTypes, EarlierMixedTypes uint64
+	MixedTypesAdvice              []string
 	// Attempts is how many are open, and Held how many matches wait for an older attempt to end.
 	Attempts, Held int
 	// Keys is how many have an attempt or a window.
@@ -87,6 +91,11 @@ const (
 func Busiest(keys []BusyKey) []BusyKey {
 	slices.SortStableFunc(keys, func(a, b BusyKey) int { return cmp.Compare(b.Rate, a.Rate) })
 	return keys[:min(len(keys), shownKeys)]
+}
+
+// Union returns the texts of two lists, sorted and each once.
+func Union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 // SlowRules returns the rules that the workers are timing, as they do all slow calls. Any goroutine may call it.
@@ -172,6 +181,9 @@ func (s *Set) Status(r *Rule, p *plan.Plan, frontier int64, unseen func(*event.F
 	}
 	status.Events, status.UnseenFields = inner.Events, inner.UnseenFields
 	status.Errors += inner.Errors
+	status.MixedTypes += inner.MixedTypes
+	status.EarlierMixedTypes += inner.EarlierMixedTypes
+	status.MixedTypesAdvice = Union(status.MixedTypesAdvice, inner.MixedTypesAdvice)
 	status.Dropped += inner.Dropped
 	status.EarlierErrors += inner.EarlierErrors
 	status.EarlierDropped += inner.EarlierDropped
@@ -208,7 +220,10 @@ func (r *Rule) status(unseen func(*event.Field) bool) RuleStatus {
 		ID: r.Rule.ID, Version: r.Rule.ShownVersion(), Paused: r.Rule.Paused, Unreported: r.Rule.NoReport, Firing: r.Firing.Len(),
 		Events: total.Events, NilKeys: total.NilKeys, Errors: total.Errors, Matches: r.Counts.Matches, Timeouts: r.Counts.Timeouts,
 		Suppressed: r.Counts.Suppressed, Resolved: r.Counts.Resolved, Reminders: r.Counts.Reminders, Dropped: r.Counts.Dropped,
-		EarlierErrors: r.earlierErrors, EarlierDropped: r.earlierDropped,
+		EarlierErrors: r.earlierErrors, EarlierDropped: r.earlierDropped, MixedTypes: total.MixedTypes, EarlierMixedTypes: r.earlierMixed,
+	}
+	for i := 0; i < len(total.Mixed) && total.MixedTypes > r.earlierMixed; i++ {
+		s.MixedTypesAdvice = Union(s.MixedTypesAdvice, []string{total.Mixed[i].String()})
 	}
 	for _, shard := range r.shards {
 		share := shard.Status()

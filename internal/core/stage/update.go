@@ -109,8 +109,9 @@ func (r *Rule) edit(next *rule.Compiled, secrets redact.Paths) {
 // beginVersion sets the errors and losses so far apart, since they say nothing of the new version.
 func (r *Rule) beginVersion() {
 	r.earlierErrors, r.earlierDropped = r.counters().Errors+r.Counters.Errors, r.Counts.Dropped
-	r.offset.ForgetLastError()
-	r.Counters.ForgetLastError()
+	r.earlierMixed = r.counters().MixedTypes
+	r.offset.BeginVersion()
+	r.Counters.BeginVersion()
 }
 
 // stop drops a rule's state, apart from its suppression, and ends its alerts for a reason.
@@ -127,6 +128,9 @@ func (r *Rule) leaveClass() (shards []operator.Shard) {
 	r.offset, r.pastCPU, shards = r.counters(), r.cpu(), r.shards
 	if r.offset.Errors+r.Counters.Errors == r.earlierErrors { // the class's last error is an earlier version's, or another rule's
 		r.offset.ForgetLastError()
+	}
+	if r.offset.MixedTypes == r.earlierMixed {
+		r.offset.Mixed = nil
 	}
 	r.class, r.classCounters, r.shards = nil, nil, nil
 	return shards
@@ -162,6 +166,7 @@ func (s *Stage) enterClass(r *Rule, class *plan.Class) {
 	r.offset.Events -= r.classCounters.Events
 	r.offset.NilKeys -= r.classCounters.NilKeys
 	r.offset.Errors -= r.classCounters.Errors
+	r.offset.MixedTypes -= r.classCounters.MixedTypes
 	for _, w := range s.workers {
 		r.shards = append(r.shards, w.NewShard(r.Rule, class.Name))
 	}

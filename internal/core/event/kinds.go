@@ -1,0 +1,33 @@
+package event
+
+// Expectation is a field with the kinds that it should have, a bit for each. Nil is always expected.
+type Expectation struct {
+	Field *Field
+	Kinds uint16
+}
+
+// Unexpected returns the index of the first expectation that the event fails, with the field's kind, or -1.
+// It decodes no text, so a scanned field takes about a nanosecond.
+func (e *Event) Unexpected(expected []Expectation) (int, Kind) {
+	rawStart := e.rawStart()
+	for i, x := range expected {
+		at, tag := headerSize+x.Field.slot*slotSize, tagUnscanned
+		if at < rawStart {
+			tag = slotTag(e.text[at])
+		}
+		kind := Kind(tag)
+		switch {
+		case tag <= tagObject:
+		case tag == tagMissing:
+			continue
+		case tag == tagLiteral && e.text[rawStart+int(uint32(load(e.text, at+1)))] == '"':
+			kind = String
+		default:
+			kind = e.Get(x.Field).Kind
+		}
+		if (x.Kinds|1<<Nil)>>kind&1 == 0 {
+			return i, kind
+		}
+	}
+	return -1, Nil
+}
