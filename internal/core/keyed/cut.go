@@ -48,9 +48,9 @@ func (s *Shard[S, O]) Cut(whole bool, buffer *CutBuffer, lock *sync.Mutex, save 
 	s.cuts++
 	c := &Cut[S, O]{number: s.cuts, whole: whole || s.cuts == 1, lock: lock, save: save}
 	if c.whole {
-		c.all = buffer.take(len(s.timers))
-		for i := range s.timers {
-			c.all[i] = s.timers[i].entry
+		c.all = buffer.take(s.Len())[:0]
+		for e := range s.timers.all {
+			c.all = append(c.all, e)
 		}
 	} else {
 		c.changed, c.removed = s.changed, s.removed

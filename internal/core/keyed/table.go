@@ -21,7 +21,7 @@ type Entry[S, O any] struct {
 	next  *Entry[S, O] // in its bucket
 	shard *Shard[S, O]
 	hash  Hash
-	timer int32 // its index in shard.timers
+	timer int32 // its place in shard.timers
 
 	version atomic.Uint32 // see Cut
 	change  int32         // its index in shard.changed, if it has changed since the latest cut
