@@ -3,6 +3,7 @@ package operator
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/event"
@@ -23,10 +24,10 @@ type aggregator struct {
 
 // readInputs returns what the event gives each aggregate.
 func (o *aggregator) readInputs(aggregates []rule.Aggregate) []window.Input {
-	o.inputs, o.passedOver = o.inputs[:0], o.passedOver[:0]
+	o.inputs, o.passedOver = slices.Grow(o.inputs[:0], len(aggregates))[:len(aggregates)], o.passedOver[:0]
+	clear(o.inputs)
 	for i := range aggregates {
-		a := &aggregates[i]
-		var in window.Input
+		a, in := &aggregates[i], &o.inputs[i]
 		var err error
 		if a.Condition != nil {
 			answer := o.answer(a.Condition)
@@ -42,7 +43,6 @@ func (o *aggregator) readInputs(aggregates []rule.Aggregate) []window.Input {
 			in.Skip = true
 			o.passOver(i, err)
 		}
-		o.inputs = append(o.inputs, in)
 	}
 	return o.inputs
 }

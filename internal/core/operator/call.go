@@ -29,6 +29,7 @@ type call struct {
 	interrupted *atomic.Bool
 	env         cond.Env
 	results     []record.Result
+	valueBytes  int   // of the texts and lists in the values of results
 	growth      int64 // at least the logical bytes added since the budget last asked
 
 	batch      uint64   // counts the worker's lists of tasks
@@ -153,12 +154,19 @@ func (c *call) add(body record.Body) {
 
 // addMatch adds a match, with the text by which it is suppressed.
 func (c *call) addMatch(m *record.Match) {
+	if len(c.rule.Exprs.SuppressBy) > 0 {
+		m.Bind(&c.env, c.rule, c.key)
+	}
+	c.setSuppressBy(m)
+	c.add(m)
+}
+
+// setSuppressBy reads the match's values from c.env.
+func (c *call) setSuppressBy(m *record.Match) {
 	m.SuppressBy, m.Suppressible = c.key, true
 	if by := c.rule.Exprs.SuppressBy; len(by) > 0 {
-		m.Bind(&c.env, c.rule, c.key)
 		var err error
 		m.SuppressBy, m.Suppressible, err = rule.KeyOf(by, &c.env)
 		c.fail(err, m.Event)
 	}
-	c.add(m)
 }

@@ -47,7 +47,12 @@ func (w *Worker) work() bool {
 	return w.doTasks() && w.passDeadlines(w.progress.Frontier, true)
 }
 
-func (w *Worker) full() bool { return len(w.results) >= MaxResults || w.interrupted.Load() }
+// maxValueBytes is MaxResults for large values. Once the reporter has begun a suppression, no more are made.
+const maxValueBytes = 1 << 20
+
+func (w *Worker) full() bool {
+	return len(w.results) >= MaxResults || w.valueBytes >= maxValueBytes || w.interrupted.Load()
+}
 
 // doTasks reports whether it has done all.
 func (w *Worker) doTasks() bool {

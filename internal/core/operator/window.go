@@ -151,7 +151,7 @@ func (o *windowOperator) Test(t *window.Test) (reported bool) {
 	if passes && o.rule.Part != nil {
 		o.addRow(&record.Match{Time: o.now.Time, Window: &record.Window{Start: t.Start, End: t.End, Time: t.Time}})
 	} else if passes {
-		o.addMatch(o.matchOf(t))
+		o.addMatchOf(t)
 	}
 	return passes
 }
@@ -179,16 +179,31 @@ func (o *windowOperator) cause() *event.Event {
 	return nil
 }
 
-func (o *windowOperator) matchOf(t *window.Test) *record.Match {
-	m := &record.Match{
-		Time: o.now.Time, Event: o.cause(), Values: make(record.Values, len(o.rule.Aggregates)),
-		Window: &record.Window{Start: t.Start, End: t.End, Time: t.Time, Update: t.Update},
+// addMatchOf adds the match of a test that has passed. One that will be suppressed gets no values, since listing a
+// growing set at each event of a busy key would take quadratic time.
+func (o *windowOperator) addMatchOf(t *window.Test) {
+	m := o.matchOf(t)
+	o.setSuppressBy(m)
+	if o.rule.Remind > 0 || !o.rule.Alerts.WillSuppress(m) {
+		m.Values = o.allValues()
 	}
+	o.add(m)
+}
+
+// matchOf returns a match without its values.
+func (o *windowOperator) matchOf(t *window.Test) *record.Match {
+	m := &record.Match{Time: o.now.Time, Event: o.cause(), Window: &record.Window{Start: t.Start, End: t.End, Time: t.Time, Update: t.Update}}
 	if m.Event != nil {
 		m.Window.Position = m.Event.Position
 	}
-	for i := range m.Values {
-		m.Values[i] = o.values.Value(i)
-	}
 	return m
+}
+
+func (o *windowOperator) allValues() record.Values {
+	values := make(record.Values, len(o.rule.Aggregates))
+	for i := range values {
+		values[i] = o.values.Value(i)
+		o.valueBytes += len(values[i].Text)
+	}
+	return values
 }

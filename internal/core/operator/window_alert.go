@@ -128,7 +128,7 @@ func (o *windowOperator) hold(t *window.Test) (reported bool) {
 	}
 	// The first match may have been suppressed. Trying again reports a fault that outlasts the suppression.
 	if !p.fired || r.Suppress.For > 0 {
-		o.addMatch(o.matchOf(t))
+		o.addMatchOf(t)
 	} else {
 		o.goOnFiring(t)
 	}
@@ -140,7 +140,7 @@ func (o *windowOperator) hold(t *window.Test) (reported bool) {
 func (o *windowOperator) goOnFiring(t *window.Test) {
 	if o.rule.Remind > 0 {
 		m := o.matchOf(t)
-		m.Refreshes = true
+		m.Values, m.Refreshes = o.allValues(), true
 		o.add(m)
 	} else if o.tracer != nil {
 		o.tracer.add(trace.Effect{What: trace.Firing})

@@ -115,7 +115,7 @@ func (w *Worker) Flush(to *record.Reporter) {
 	to.Add(w.results...)
 	to.Growth += w.growth
 	clear(w.results)
-	w.results, w.growth = w.results[:0], 0
+	w.results, w.valueBytes, w.growth = w.results[:0], 0, 0
 }
 
 func (w *Worker) members(yield func(member) bool) {

@@ -68,6 +68,16 @@ func (p *Reporter) suppress(r *Result, m *Match) bool {
 	return false
 }
 
+// WillSuppress reports whether what has been reported so far is enough to suppress the match of a window, whose
+// matches come in order of time. Workers may call it.
+func (a *Alerts) WillSuppress(m *Match) bool {
+	if a.Rule.Suppress.For == 0 || !m.Suppressible {
+		return false
+	}
+	e := a.Suppressed.Get(m.SuppressBy)
+	return e != nil && !a.Rule.Allows(&e.State) && e.State.Since <= m.Time && m.Time < a.Rule.SuppressionEnd(e.State.Since)
+}
+
 // Allows reports whether a suppression lets another match through before its end.
 func (r *Rule) Allows(suppression *state.Value) bool {
 	return int(suppression.Allowed)+1 < r.Suppress.Allow
