@@ -61,7 +61,8 @@ func (e *Engine) Apply(b *Batch) ([]Record, error) { return e.pipeline().Apply(&
 
 // TimeOf returns a message's event time, or false if it is invalid. Like Prepare, it can run at any time.
 func (e *Engine) TimeOf(m Message) (time.Time, bool) {
-	if at, ok := e.pipeline().Plan().TimeOf(&m); ok {
+	current := e.pipeline().Plan()
+	if at, ok := current.TimeOf(&m, new(current.Years())); ok {
 		return nanos.Time(at), true
 	}
 	return time.Time{}, false

@@ -13,6 +13,8 @@ import (
 type (
 	// Config sets up an Engine. Start from [DefaultConfig].
 	Config = plan.Config
+	// Input says how a message becomes an event.
+	Input = plan.Input
 	// Time says how events get their time and how long they wait for each other.
 	Time = plan.Time
 	// TimeMode says where an event's time comes from.

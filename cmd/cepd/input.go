@@ -6,14 +6,17 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/htmlindex"
 
+	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/files/input"
 )
 
 // jobFlags are the flags of the commands that run a batch job over files: run, sql and explain.
 type jobFlags struct {
-	source, end                          string
-	format, encoding, delimiter, decimal string
-	columns, textColumns                 []string
+	source, end                  string
+	encoding, delimiter, decimal string
+	columns, textColumns         []string
+	// chosen is the source that the input stands for, once the settings are loaded.
+	chosen config.Source
 }
 
 func (f *jobFlags) addTo(cmd *cobra.Command) {
@@ -21,7 +24,6 @@ func (f *jobFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.source, "source", "", "`NAME` of the source whose rules and time settings apply, where there are several")
 	flags.StringVar(&f.end, "end", "", "`WHERE` time stops: inf lets every deadline pass, last-event does not (default inf)")
-	flags.StringVar(&f.format, "format", "", "`FORMAT` of the input: json or csv (default: by name and content)")
 	flags.StringVar(&f.encoding, "encoding", "", "`NAME` of the input's encoding (default: UTF-8, UTF-16 or Windows-1252, by content)")
 	flags.StringSliceVar(&f.columns, "columns", nil, "`NAMES` of the columns of a CSV that has no header, as in a,b,c")
 	flags.StringSliceVar(&f.textColumns, "text-columns", nil, "`NAMES` of the CSV columns that stay text, whatever they look like")
@@ -29,21 +31,14 @@ func (f *jobFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.decimal, "decimal", "", "decimal `MARK` of a CSV: point or comma (default: by content)")
 }
 
-var (
-	inputFormats = map[string]input.Format{"": "", "json": input.JSON, "jsonl": input.JSON, "csv": input.CSV}
-	decimalMarks = map[string]byte{"": 0, "point": '.', ".": '.', "comma": ',', ",": ','}
-)
+var decimalMarks = map[string]byte{"": 0, "point": '.', ".": '.', "comma": ',', ",": ','}
 
 func (f *jobFlags) inputOptions() (o input.Options, err error) {
-	format, known := inputFormats[strings.ToLower(f.format)]
-	if !known {
-		return o, usageErrorf("--format: write json or csv")
-	}
 	decimal, known := decimalMarks[f.decimal]
 	if !known {
 		return o, usageErrorf("--decimal: write point or comma")
 	}
-	o = input.Options{Format: format, Decimal: decimal, Columns: trimEach(f.columns), TextColumns: trimEach(f.textColumns)}
+	o = input.Options{Decimal: decimal, Columns: trimEach(f.columns), TextColumns: trimEach(f.textColumns)}
 	switch d := f.delimiter; {
 	case d == "tab" || d == `\t`:
 		o.Delimiter = '\t'
@@ -59,6 +54,14 @@ func (f *jobFlags) inputOptions() (o input.Options, err error) {
 		}
 	}
 	return o, nil
+}
+
+// fileFormat returns how the chosen source's files are cut into messages.
+func (f *jobFlags) fileFormat() input.Format {
+	if f.chosen.Input().Format != "" {
+		return input.Lines
+	}
+	return input.Format(f.chosen.Format)
 }
 
 func trimEach(names []string) (trimmed []string) {

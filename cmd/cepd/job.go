@@ -39,7 +39,7 @@ func (f *jobFlags) openJobWith(cmd *cobra.Command, paths []string, load func() (
 	settings.FixedRules = true
 	// Files have no subjects: each file is a lane, and there are no partitions.
 	settings.Time.Lanes, settings.Partition = nil, engine.Partition{}
-	job.Input.Limits = settings.Limits
+	job.Input.Limits, job.Input.Format = settings.Limits, f.fileFormat()
 	if i := slices.Index(paths, "-"); i >= 0 && slices.Contains(paths[i+1:], "-") {
 		return job, settings, usageErrorf("standard input can be read only once")
 	}
@@ -131,6 +131,7 @@ func (f *jobFlags) engineConfig(cmd *cobra.Command, ruleID string) (engine.Confi
 	if err != nil {
 		return engine.Config{}, err
 	}
+	f.chosen = source
 	settings := c.Engine(source, set)
 	if len(settings.Rules) == 0 {
 		return engine.Config{}, fmt.Errorf("found no rule for the source %s in %q", source.Name, c.Rules)

@@ -13,11 +13,12 @@ func newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run --rules PATH [FILE...]",
 		Short: "Match rules over files or standard input",
-		Long: "Run reads events from JSON or CSV files, or from standard input if FILE is - or left out.\n" +
+		Long: "Run reads events from files of JSON, CSV or logs, or from standard input if FILE is - or left out.\n" +
 			"It writes records to standard output, one JSON object a line, and a summary to standard error.\n" +
 			"Several files are merged by time. Silence moves time only on a pipe, and only with --idle.",
 		Example: "  cepd run --rules rules/ events.jsonl\n" +
 			"  cepd run --rules cold.yaml --out-of-orderness 1h readings.csv\n" +
+			"  cepd run --rules ssh.yaml --parse syslog --time-year 2026 auth.log\n" +
 			"  tail -f app.log | cepd run --rules rules/ --idle 1s",
 		RunE: f.run,
 	}

@@ -34,7 +34,7 @@ func newSQLCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sql QUERY [FILE...]",
 		Short: "Run a SQL query over files, standard input or a running service's history",
-		Long: "Sql runs a query over JSON or CSV files, or standard input, which are the table events. QUERY is its text, or a .sql file.\n" +
+		Long: "Sql runs a query over files of JSON, CSV or logs, or standard input, which are the table events. QUERY is its text, or a .sql file.\n" +
 			"It writes the rows to standard output, and a summary to standard error.\n" +
 			"With --rules, the query can read those rules, lists and features.\n" +
 			"With --server or --since, a service runs it over the events in its stream, with its own rules and settings.",
@@ -119,8 +119,8 @@ func (f *sqlFlags) load(cmd *cobra.Command, text queryText) (q query.Query, sett
 	if err != nil {
 		return q, settings, text.mark(err)
 	}
-	source, err := chooseSource(c.Sources, q.Rule.Source)
-	settings = c.Engine(source, set)
+	f.chosen, err = chooseSource(c.Sources, q.Rule.Source)
+	settings = c.Engine(f.chosen, set)
 	settings.Rules = q.WithInputs(settings.Rules)
 	if !cmd.Flags().Changed("max-burst-bytes") { // it protects a stream and its sinks, and here would only lose rows
 		settings.Limits.BurstBytes = 0

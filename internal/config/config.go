@@ -95,8 +95,10 @@ type Source struct {
 	// Default marks the source events on events.>, where no subjects and no stream were given.
 	Default bool
 	Start   Start
-	Time    engine.Time
-	Dedupe  engine.Dedupe
+	// Format and Parse say how events are written. An empty Format is JSON, unless a file shows itself to be CSV.
+	Format, Parse string
+	Time          engine.Time
+	Dedupe        engine.Dedupe
 	// Redact names the fields that records and logs do not show.
 	Redact     []string
 	Partitions Partitions
@@ -164,7 +166,7 @@ func (c Config) RuleOptions() rules.Options {
 // Engine returns the settings of a source's engine. They include the set's lists, and its rules that name this source or no source.
 // For a partitioned source they are the settings of partition 0.
 func (c Config) Engine(s Source, set rules.Set) engine.Config {
-	settings := engine.Config{Source: s.Name, Time: s.Time, Dedupe: s.Dedupe, Redact: s.Redact, Limits: c.Limits.Engine, Workers: c.Workers}
+	settings := engine.Config{Source: s.Name, Input: s.Input(), Time: s.Time, Dedupe: s.Dedupe, Redact: s.Redact, Limits: c.Limits.Engine, Workers: c.Workers}
 	settings.Partition = s.Partitions.Part(0)
 	for _, d := range set.Lists {
 		settings.Lists = append(settings.Lists, d.List)

@@ -44,7 +44,7 @@ func Load(in Inputs) (Config, error) {
 	}
 	c.Limits.Engine.Pattern = c.Limits.Rules.Pattern
 	if in.Serve {
-		if err := c.checkServer(); err != nil {
+		if err := errors.Join(c.checkServer(), c.checkStreamFormats()); err != nil {
 			return Config{}, err
 		}
 	}
@@ -95,6 +95,10 @@ func override(c *Config, name func(Setting) string, lookup func(Setting) (string
 				errs = append(errs, fmt.Errorf("%s: %w", name(s), err))
 			}
 		}
+	}
+	_, parses := lookup(parseSetting)
+	if format, given := lookup(formatSetting); given && parses && checkFormat(format) != nil {
+		errs = append(errs, fmt.Errorf("%s: %w", name(parseSetting), checkFormat(format)))
 	}
 	_, external := lookup(natsSetting)
 	if _, embedded := lookup(natsListenSetting); external && embedded {

@@ -30,7 +30,7 @@ func variable(flag string) string {
 // Settings returns every setting that takes one value, in the order of the help.
 func Settings() []Setting {
 	return slices.Concat([]Setting{dataSetting, httpSetting, natsSetting, natsListenSetting, clusterSetting},
-		[]Setting{startSetting, checkpointSetting, workersSetting}, timeSettings, limitSettings)
+		[]Setting{startSetting, checkpointSetting, workersSetting, formatSetting, parseSetting}, timeSettings, limitSettings)
 }
 
 const (
@@ -96,6 +96,10 @@ var timeSettings = []Setting{
 	{
 		Flag: "time-zone", key: "zone", Usage: "`ZONE` of times that name none, such as Europe/Berlin (default UTC)",
 		setSource: func(s *Source, text string) error { return readText(&s.Time.Zone, text) },
+	},
+	{
+		Flag: "time-year", key: "year", Usage: "`YEAR` of a file's first stamp that has none, as in syslog",
+		setSource: func(s *Source, text string) error { return readNumber(&s.Time.Year, text, 1970, 2200) },
 	},
 	{
 		Flag: "out-of-orderness", key: "outOfOrderness", Usage: "`DURATION` by which an event may trail the newest, or inf (default 1s)",

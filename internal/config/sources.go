@@ -32,6 +32,8 @@ func (r fileReader) source(v yamlfile.Value) Source {
 		"stream":     r.checked(&s.Stream, checkStreamName),
 		"create":     r.scalar(func(text string) error { return readBool(&s.Create, text) }),
 		"start":      r.sourceSetting(&s, startSetting),
+		"format":     r.sourceSetting(&s, formatSetting),
+		"parse":      r.sourceSetting(&s, parseSetting),
 		"time":       func(v yamlfile.Value) { r.time(v, &s) },
 		"subjects":   r.list(&s.Subjects, "subject", checkSubject),
 		"dedupe":     func(v yamlfile.Value) { s.Dedupe = r.dedupe(v) },
@@ -50,6 +52,15 @@ func (r fileReader) source(v yamlfile.Value) Source {
 		v.Report("the source reads nothing; add `subjects: [SUBJECT]` or `stream: NAME`")
 	case s.Create:
 		require(fields, "create", "subjects")
+	}
+	parse, parses := yamlfile.Find(fields, "parse")
+	if format, given := yamlfile.Find(fields, "format"); given && parses {
+		r.scalar(func(text string) error {
+			if err := checkFormat(text); err != nil {
+				parse.Report("parse: %v", err)
+			}
+			return nil
+		})(format)
 	}
 	if partitions, given := yamlfile.Find(fields, "partitions"); given {
 		checkToken(partitions, s)

@@ -25,7 +25,7 @@ type Generation struct {
 // NewGeneration hashes only the lists that previous, which may be nil, does not have.
 func NewGeneration(c engine.Config, previous *Generation) (*Generation, error) {
 	g := &Generation{
-		Settings: engine.Config{Rules: c.Rules, Lists: c.Lists, Time: c.Time, Dedupe: c.Dedupe, Redact: c.Redact, Limits: c.Limits},
+		Settings: engine.Config{Rules: c.Rules, Lists: c.Lists, Input: c.Input, Time: c.Time, Dedupe: c.Dedupe, Redact: c.Redact, Limits: c.Limits},
 		Objects:  map[string]string{}, lists: map[*engine.List]string{},
 	}
 	previous = cmp.Or(previous, &Generation{})

@@ -16,7 +16,7 @@ import (
 // so the order of the fields matters, and so does null against []. Give a new field omitzero, and old hashes stay valid.
 // A document that uses the field is written with a higher version.
 
-// generationVersion 2 has BurstBytes, the keys of steps and all of ruleAdditions.
+// generationVersion 2 has Input, Year, BurstBytes, the keys of steps and all of ruleAdditions.
 // A document that uses none of them is written as version 1, so that it keeps its hash.
 const generationVersion = 2
 
@@ -28,6 +28,12 @@ type document struct {
 	Limits  storedLimits `json:"limits"`
 	Lists   []storedList `json:"lists"`
 	Rules   []storedRule `json:"rules"`
+	Input   storedInput  `json:"input,omitzero"`
+}
+
+type storedInput struct {
+	Format string `json:"Format,omitzero"`
+	Parse  string `json:"Parse,omitzero"`
 }
 
 // storedList names the object with a list's values, which is stored once for all the generations that have the list.
@@ -42,6 +48,7 @@ type storedTime struct {
 	Unit           string          `json:"Unit"`
 	Format         string          `json:"Format"`
 	Zone           string          `json:"Zone"`
+	Year           int             `json:"Year,omitzero"`
 	OutOfOrderness time.Duration   `json:"OutOfOrderness"`
 	Idle           time.Duration   `json:"Idle"`
 	StallAfter     time.Duration   `json:"StallAfter"`
@@ -196,11 +203,12 @@ func NewerFormat(what string, found, known int) error {
 // documentOf leaves the lists out, as [document.settings] does.
 func documentOf(c engine.Config) document {
 	l, version := c.Limits, generationVersion
-	if l.BurstBytes == 0 && !slices.ContainsFunc(c.Rules, needsVersion2) {
+	if l.BurstBytes == 0 && c.Input == (engine.Input{}) && c.Time.Year == 0 && !slices.ContainsFunc(c.Rules, needsVersion2) {
 		version = 1
 	}
 	return document{
 		Version: version, Time: storedTime(c.Time), Dedupe: storedDedupe(c.Dedupe), Redact: c.Redact, Rules: convert(c.Rules, storeRule),
+		Input: storedInput(c.Input),
 		Limits: storedLimits{
 			EventBytes: l.EventBytes, EventDepth: l.EventDepth, Attempts: l.Attempts, BufferBytes: l.BufferBytes, StateBytes: l.StateBytes,
 			BurstBytes: l.BurstBytes, Pattern: storedPatternLimits(l.Pattern),
@@ -229,6 +237,7 @@ func (d document) settings() engine.Config {
 	l := d.Limits
 	return engine.Config{
 		Time: engine.Time(d.Time), Dedupe: engine.Dedupe(d.Dedupe), Redact: d.Redact, Rules: convert(d.Rules, loadRule),
+		Input: engine.Input(d.Input),
 		Limits: engine.Limits{
 			EventBytes: l.EventBytes, EventDepth: l.EventDepth, Attempts: l.Attempts, BufferBytes: l.BufferBytes, StateBytes: l.StateBytes,
 			BurstBytes: l.BurstBytes, Pattern: pattern.Limits(l.Pattern),

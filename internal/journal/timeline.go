@@ -184,7 +184,7 @@ func (t *Timeline) next(at Point, old, g *Generation, origin Origin) *Timeline {
 			next.Lists[list.Name()] = changed
 		}
 	}
-	if old.Settings.Dedupe != g.Settings.Dedupe || !sameTime(old.Settings.Time, g.Settings.Time) {
+	if old.Settings.Input != g.Settings.Input || old.Settings.Dedupe != g.Settings.Dedupe || !sameTime(old.Settings.Time, g.Settings.Time) {
 		next.Settings = at
 	}
 	return next

@@ -83,11 +83,10 @@ func (r *TimeReader) fromOwnLayout(text string) (Reading, error) {
 
 // fromParsed corrects package time, which reads the clock as UTC if the zone does not know the abbreviation.
 func (r *TimeReader) fromParsed(t time.Time, layout string) (Reading, error) {
-	hasOffset := strings.Contains(layout, "-07") || strings.Contains(layout, "Z07")
-	if !hasOffset && !strings.Contains(layout, "MST") {
+	if !hasOffset(layout) && !strings.Contains(layout, "MST") {
 		return fromClock(t)
 	}
-	if hasOffset || t.Location() == r.zone {
+	if hasOffset(layout) || t.Location() == r.zone {
 		return fromTime(t)
 	}
 	name, _ := t.Zone()

@@ -22,7 +22,7 @@ var (
 	errNotTime    = errors.New("is not a time: write RFC 3339 or an epoch number, or give its layout with --time-format")
 	errNoSuchTime = errors.New("is not a date and time that exists")
 	errNoSuchDay  = fmt.Errorf("%w: if the month comes before the day, say so with --time-format", errNoSuchTime)
-	errNoYear     = errors.New(`has no year: add one with an expression in --time-field, such as '"2026 " + ts', and --time-format '2006 Jan _2 15:04:05'`)
+	errNoYear     = errors.New("has no year")
 	errYears      = errors.New("is outside the years 1700 to 2200")
 	errEpochYears = fmt.Errorf("%w: check --time-unit, or give --time-format if it spells a date", errYears)
 	errUnit       = errors.New("is ambiguous: give its unit with --time-unit (s, ms, us or ns), or --time-format if it spells a date")
@@ -58,14 +58,14 @@ func NewTimeReader(unit, format, zone string) (*TimeReader, error) {
 	return r, nil
 }
 
-// checkLayout refuses a layout that loses the year, as YYYY-MM-DD and %Y-%m-%d do.
+// checkLayout refuses a layout that loses the date, as YYYY-MM-DD and %Y-%m-%d do.
 func checkLayout(layout string) error {
 	if layout == "" {
 		return nil
 	}
 	sample := time.Date(2031, time.November, 23, 17, 48, 39, 0, time.UTC)
-	if t, err := time.Parse(layout, sample.Format(layout)); err != nil || t.Year() != sample.Year() {
-		return fmt.Errorf("time format %q is not a Go layout with a year: write the moment 2006-01-02 15:04:05 -0700 as your stamps would", layout)
+	if t, err := time.Parse(layout, sample.Format(layout)); err != nil || t.Year() != sample.Year() && (t.Month() != sample.Month() || t.Day() != sample.Day()) {
+		return fmt.Errorf("time format %q is not a Go layout with a date: write the moment 2006-01-02 15:04:05 -0700 as your stamps would", layout)
 	}
 	return nil
 }
@@ -118,6 +118,9 @@ func (r *TimeReader) fromText(text string) (at Reading, err error) {
 			return at, err
 		}
 	}
+	if at, ok := fromWebLog(text); ok {
+		return at, nil
+	}
 	if t, err := r.parseStamp(text); err == nil {
 		return fromClock(t)
 	} else if errors.Is(err, errNoSuchTime) {
@@ -125,6 +128,9 @@ func (r *TimeReader) fromText(text string) (at Reading, err error) {
 	}
 	if isDecimal(text) {
 		at.Time, err = r.fromDecimal(text)
+		return at, err
+	}
+	if at, is, err := r.fromWrappedEpoch(text); is {
 		return at, err
 	}
 	return r.fromUsualLayouts(text)

@@ -12,7 +12,7 @@ import (
 
 // Apply takes the next batch of the input, and returns the records that it causes.
 func (p *Pipeline) Apply(b *plan.Prepared) ([]record.Record, error) {
-	if current := p.Plan(); b.Plan != current || b.Revision < p.stale.revision {
+	if current := p.Plan(); b.Plan != current || b.Revision < p.stale.revision || !b.YearsHold() {
 		b = current.Prepare(b.Messages)
 	}
 	if b.Plan == nil {
@@ -20,6 +20,7 @@ func (p *Pipeline) Apply(b *plan.Prepared) ([]record.Record, error) {
 		return nil, p.err
 	}
 	p.stages.Count(b.Counters)
+	b.Plan.KeepYears(b.Years)
 	for i := range b.Items {
 		m, item := &b.Messages[i], &b.Items[i]
 		p.arrivals++

@@ -25,6 +25,8 @@ type Config struct {
 	Lists []*rule.List
 	// FixedRules promises that Engine.Update will not be called, so that events which none of them can use need not be buffered.
 	FixedRules bool
+	// Input says how messages are read.
+	Input Input
 	// Time says how events are put in order.
 	Time Time
 	// Partition is set if the input is one part of a source.
@@ -89,6 +91,9 @@ type Time struct {
 	Format string
 	// Zone is the IANA zone of times that name none. Empty means UTC.
 	Zone string
+	// Year is that of the first stamp in Config.Files that has none. Later ones take the year that puts them nearest to the
+	// one before. On a stream it is not needed: they take the year that puts them nearest to their message's Stamp.
+	Year int
 	// OutOfOrderness is how far behind the newest event another may be without being late.
 	OutOfOrderness time.Duration
 	// Idle is the silence after which time moves by itself, and after which a lane stops holding time back.

@@ -10,7 +10,7 @@ import (
 
 // Message is one item of input: an event, or something that should have been one.
 type Message struct {
-	// Data is a JSON object. Bytes that are not UTF-8 are read as Windows-1252. The engine copies what it keeps.
+	// Data is a JSON object, or what Config.Input says. Bytes that are not UTF-8 are read as Windows-1252. The engine copies what it keeps.
 	Data []byte
 	// Position is the line number or stream sequence. Record ids are made from it, so it must differ between messages
 	// of one file or stream.

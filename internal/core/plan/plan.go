@@ -16,6 +16,7 @@ import (
 
 	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/logline"
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/pattern"
 )
@@ -38,8 +39,10 @@ type Plan struct {
 	early, deferred *classSet
 	readers         map[rule.Feed]*classSet
 
+	parser              logline.Parser // nil for JSON
 	time                *timeExtractor
-	dedupe, partitionBy *cond.Expr // either may be nil
+	lastYears           *atomic.Pointer[[]int64] // the Compiler's
+	dedupe, partitionBy *cond.Expr               // either may be nil
 	readsEnvelope       bool
 	unseen              []unseenField
 	preparers           sync.Pool
@@ -62,6 +65,8 @@ type Compiler struct {
 	limits pattern.Limits
 	times  []string
 	lists  *cond.Lists // of the last plan
+	// lastYears has the last stamps without a year that were applied.
+	lastYears atomic.Pointer[[]int64]
 }
 
 // NewCompiler returns a compiler that has made no plan yet.
@@ -91,7 +96,7 @@ func (c *Compiler) Compile(config Config) (*Plan, error) {
 	if l := config.Limits; min(l.EventBytes, l.EventDepth, l.Attempts) <= 0 || min(l.BufferBytes, l.StateBytes) <= 0 {
 		return nil, errors.New("limits: each must be above zero; start from DefaultConfig")
 	}
-	p := &Plan{Config: config, Lists: rule.ByName(config.Lists)}
+	p := &Plan{Config: config, Lists: rule.ByName(config.Lists), lastYears: &c.lastYears}
 	errs := c.compileSettings(p)
 	rules, times := make([]*rule.Compiled, len(config.Rules)), TimeFields(config.Time)
 	for i, r := range config.Rules {
@@ -150,12 +155,16 @@ func checkTogether(rules []*rule.Compiled, partition Partition) (errs []error) {
 }
 
 func (c *Compiler) compileSettings(p *Plan) []error {
-	var timeProblems, dedupeProblems, partitionProblems []pattern.Problem
+	var inputProblems, timeProblems, dedupeProblems, partitionProblems []pattern.Problem
+	p.parser, inputProblems = p.Config.Input.compile()
 	p.time, timeProblems = compileTime(p.Config.Time, c.schema, c.cond)
+	if p.Config.Input == (Input{Format: logline.Text}) && p.Config.Time.Field == "" {
+		p.time.missing = errNoTimeInText
+	}
 	p.time.secret = p.time.reads(p.Config.Redact)
 	p.dedupe, dedupeProblems = p.Config.Dedupe.compile(c.cond)
 	p.partitionBy, partitionProblems = p.Config.Partition.compile(c.cond)
-	return slices.Concat(errorsOf(timeProblems, "time."), errorsOf(dedupeProblems, "dedupe."), errorsOf(partitionProblems, "partitions."))
+	return slices.Concat(errorsOf(inputProblems, ""), errorsOf(timeProblems, "time."), errorsOf(dedupeProblems, "dedupe."), errorsOf(partitionProblems, "partitions."))
 }
 
 func (c *Compiler) compileRule(r rule.Rule, limits pattern.Limits, times []string) (*rule.Compiled, []pattern.Problem) {

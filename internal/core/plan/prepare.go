@@ -11,7 +11,6 @@ import (
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/keyed"
 	"github.com/cepd/cepd/internal/core/rule"
-	"github.com/cepd/cepd/internal/text/charset"
 )
 
 // Prepared is a batch of messages that have been scanned and routed.
@@ -27,6 +26,7 @@ type Prepared struct {
 	IDs []string
 	// Counters has what each class's filter and key made of the batch.
 	Counters []ClassCounters
+	Years    Years
 }
 
 // Item is what preparing has found out about one message.
@@ -55,6 +55,7 @@ func (p *Plan) Prepare(messages []Message) *Prepared {
 	pr := p.preparer()
 	defer p.preparers.Put(pr)
 	b := &Prepared{Plan: p, Revision: p.Lists.Revision(), Messages: messages, Items: newItems(len(messages))}
+	pr.years = p.Years()
 	if p.dedupe != nil {
 		b.IDs = make([]string, len(messages))
 	}
@@ -73,7 +74,7 @@ func (p *Plan) Prepare(messages []Message) *Prepared {
 			b.IDs[i] = strings.Clone(id)
 		}
 	}
-	b.Counters = pr.TakeCounters()
+	b.Counters, b.Years = pr.TakeCounters(), pr.years
 	p.NoteSeen(pr.scanner)
 	return b
 }
@@ -109,11 +110,14 @@ func (p *Plan) NoteSeen(scanner *event.Scanner) {
 // A costly filter can make one batch take minutes. Any goroutine may call it.
 func (p *Plan) Abandon() { p.abandoned.Store(true) }
 
-// TimeOf returns a message's event time, or false if the message is invalid.
-func (p *Plan) TimeOf(m *Message) (int64, bool) {
+// TimeOf returns a message's event time, or false if the message is invalid. A stamp without a year goes on from years.
+func (p *Plan) TimeOf(m *Message, years *Years) (int64, bool) {
 	pr := p.preparer()
 	defer p.preparers.Put(pr)
-	if _, err := pr.scan(m, stampOf(m)); err != nil {
+	pr.years = *years
+	_, err := pr.scan(m, stampOf(m))
+	*years = pr.years
+	if err != nil {
 		return 0, false
 	}
 	return pr.env.Event.Time, true
@@ -131,7 +135,8 @@ func (p *Plan) PartitionText(e *event.Event) (text string) {
 type preparer struct {
 	*Plan
 	*Router
-	scanner   *event.Scanner
+	Reader
+	years     Years
 	slab      slab
 	envelopes [256]cachedEnvelope // by the subject's hash
 }
@@ -140,7 +145,7 @@ func (p *Plan) preparer() *preparer {
 	if pooled, ok := p.preparers.Get().(*preparer); ok {
 		return pooled
 	}
-	return &preparer{Plan: p, Router: p.NewRouter(nil), scanner: event.NewScanner(p.Fields, p.Config.Limits.EventDepth)}
+	return &preparer{Plan: p, Router: p.NewRouter(nil), Reader: Reader{scanner: event.NewScanner(p.Fields, p.Config.Limits.EventDepth), parser: p.parser}}
 }
 
 func (p *preparer) prepare(m *Message, item *Item) error {
@@ -175,10 +180,7 @@ func (p *preparer) scan(m *Message, stamp int64) (event.Reading, error) {
 	case len(m.Data) > limit:
 		return event.Reading{}, fmt.Errorf("too large: %d bytes, over the limit of %d; raise --max-event-bytes", len(m.Data), limit)
 	}
-	scanned, err := p.scanner.Scan(EventOf(m))
-	if err == nil && !p.scanner.WasUTF8() {
-		scanned, err = p.scanner.Scan(charset.Repair(m.Data))
-	}
+	scanned, err := p.Read(m)
 	if err != nil {
 		return event.Reading{}, err
 	}
@@ -187,7 +189,7 @@ func (p *preparer) scan(m *Message, stamp int64) (event.Reading, error) {
 		scanned.Envelope = p.envelope(m)
 	}
 	p.env.Event = scanned
-	at, err := p.time.timeOf(&p.env, m, stamp)
+	at, err := p.timeOf(m, stamp)
 	scanned.Time = at.Time
 	if err == nil && p.partitionBy != nil {
 		err = p.Config.Partition.checkToken(p.partitionBy, &p.env, m.Subject)

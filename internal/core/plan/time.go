@@ -36,6 +36,9 @@ type timeExtractor struct {
 
 var usualTimeFields = []string{"timestamp", "ts", "time", "@timestamp"}
 
+var errNoTimeInText = errors.New("no time: a line of text has only the field message; " +
+	"name a group ts with --parse, or take the time of its arrival with --time-mode ingestion")
+
 // TimeFields returns the fields of which the first that an event has is its time.
 func TimeFields(t Time) []string {
 	switch {
@@ -65,6 +68,9 @@ func compileTime(t Time, schema *event.Schema, compiler *cond.Compiler) (*timeEx
 	check(err, "format")
 	_, err = event.NewTimeReader("", "", t.Zone)
 	check(err, "zone")
+	if t.Year != 0 && (t.Year < 1970 || t.Year > 2200) {
+		check(errors.New("write a year from 1970 to 2200"), "year")
+	}
 	for _, setting := range []struct {
 		key   string
 		value time.Duration
@@ -132,28 +138,41 @@ func (t *timeExtractor) reads(secrets redact.Paths) bool {
 		t.expression != nil && secrets.ReadBy(t.expression)
 }
 
-// timeOf returns the time of env.Event, which arrived at stamp.
-func (t *timeExtractor) timeOf(env *cond.Env, m *Message, stamp int64) (event.Reading, error) {
+// timeOf returns the time of p.env.Event, which arrived at stamp.
+func (p *preparer) timeOf(m *Message, stamp int64) (event.Reading, error) {
+	t := p.time
 	if t.Mode == IngestionTime {
 		if stamp == buffer.NoStamp {
 			return event.Reading{}, errors.New("no time: the message has no stamp")
 		}
 		return event.Reading{Time: stamp}, nil
 	}
-	value, err := t.find(env, m)
+	value, err := t.find(&p.env, m)
 	if err != nil {
 		return event.Reading{}, err
 	}
-	at, err := t.reader.Read(value)
-	if err != nil && t.secret {
+	var at event.Reading
+	y, yearless := t.reader.ReadYearless(value)
+	if yearless {
+		at, err = p.years.read(y, &p.Config, m.File, stamp)
+	} else {
+		at, err = t.reader.Read(value)
+	}
+	if err != nil && t.secret && !errors.Is(err, errNoYear) {
 		return event.Reading{}, errors.New("bad time: the value, which is redacted, is not a time; check --time-unit and --time-format")
 	}
 	if err != nil {
 		return event.Reading{}, fmt.Errorf("bad time: %w", err)
 	}
 	if at.Time > stamp && stamp != buffer.NoStamp && at.Time-stamp > int64(t.MaxFuture) {
-		return event.Reading{}, fmt.Errorf("bad time: %s is over %v ahead of its arrival; mend the clock, or raise --max-future",
-			event.AppendTime(nil, at.Time), t.MaxFuture)
+		advice := "mend the clock"
+		if yearless && len(p.Config.Files) > 0 {
+			advice = "check --time-year and --time-zone"
+		} else if yearless {
+			advice = "check --time-zone"
+		}
+		return event.Reading{}, fmt.Errorf("bad time: %s is over %v ahead of its arrival; %s, or raise --max-future",
+			event.AppendTime(nil, at.Time), t.MaxFuture, advice)
 	}
 	return at, nil
 }

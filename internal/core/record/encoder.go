@@ -21,6 +21,7 @@ import (
 // Encoder writes records, on one goroutine. It writes their JSON by hand because events go in as they came,
 // and encoding/json would scan and copy each of them again.
 type Encoder struct {
+	plan   *plan.Plan
 	config *plan.Config
 	origin []byte // what every identity begins with
 
@@ -45,7 +46,7 @@ func NewEncoder(p *plan.Plan) *Encoder {
 		created = p.Config.Created.UnixNano()
 	}
 	origin := wire.AppendInt(wire.AppendText(nil, p.Config.Source), created)
-	return &Encoder{config: &p.Config, origin: origin, env: cond.Env{Lists: p.Lists}}
+	return &Encoder{plan: p, config: &p.Config, origin: origin, env: cond.Env{Lists: p.Lists}}
 }
 
 // Encode returns a result's record.

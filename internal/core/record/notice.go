@@ -8,7 +8,6 @@ import (
 	"github.com/cepd/cepd/internal/core/nanos"
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/redact"
-	"github.com/cepd/cepd/internal/text/charset"
 )
 
 // This file has the notices: the results that are about the source, and not about a rule.
@@ -31,7 +30,7 @@ func (l *Late) write(e *Encoder, _ *Result) {
 	e.time("time", l.Time)
 	e.time("watermark", l.Watermark)
 	e.name("event")
-	e.raw(string(bytes.TrimSpace(charset.Repair(plan.EventOf(l.Message)))))
+	e.raw(string(bytes.TrimSpace(e.plan.JSONOf(l.Message))))
 }
 
 // Invalid is a message that is not an event with a time.
@@ -47,10 +46,10 @@ func (v *Invalid) write(e *Encoder, _ *Result) {
 	e.position(v.Message)
 	e.text("reason", v.Reason.Error())
 	switch data, limit := v.Message.Data, e.config.Limits.EventBytes; {
+	case len(e.secrets) > 0 && (len(data) > limit || e.plan.ReadsLines()): // a secret could be anywhere in it
+		e.text("raw", redact.Mask)
 	case len(data) <= limit:
 		e.text("raw", e.secrets.Hide(string(data)))
-	case len(e.secrets) > 0:
-		e.text("raw", redact.Mask)
 	default:
 		e.text("raw", string(data[:min(limit, shownOfOversize)]))
 		e.flag("truncated", true)

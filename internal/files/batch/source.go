@@ -1,13 +1,16 @@
 package batch
 
 import (
+	"cmp"
 	"container/heap"
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/nanos"
+	core "github.com/cepd/cepd/internal/core/pipeline"
+	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/files/input"
 )
 
@@ -25,7 +28,7 @@ type lane struct {
 	chunk  input.Chunk
 	next   int
 	// time is the time of the next message, or else of the last message that had one.
-	time time.Time
+	time int64
 }
 
 func (l *lane) read(chunk *input.Chunk) error {
@@ -39,19 +42,22 @@ func (l *lane) read(chunk *input.Chunk) error {
 // source merges files by time, and by their order where times are equal. That keeps the engine's buffer small,
 // and makes the order independent of the sizes of reads.
 type source struct {
-	engine *engine.Engine
-	lanes  []*lane
-	ready  laneHeap // the lanes with a next message
-	empty  []*lane  // the lanes that must be read before merging can go on
-	done   bool
+	plan  *plan.Plan
+	years plan.Years
+	// begun says that every file has been read from.
+	begun bool
+	lanes []*lane
+	ready laneHeap // the lanes with a next message
+	empty []*lane  // the lanes that must be read before merging can go on
+	done  bool
 }
 
 func newSource(e *engine.Engine, files []*File, options input.Options) *source {
-	s := &source{engine: e}
+	s := &source{plan: (*core.Pipeline)(e).Plan()}
 	options.ChunkBytes = min(max(mergeBytes/len(files), minChunkBytes), input.DefaultChunkBytes)
 	for i, f := range files {
 		options.Stored = !f.IsPipe()
-		s.lanes = append(s.lanes, &lane{index: i, name: f.Name, reader: input.NewReader(f, f.Name, options)})
+		s.lanes = append(s.lanes, &lane{index: i, name: f.Name, time: nanos.Dawn, reader: input.NewReader(f, f.Name, options)})
 	}
 	s.empty = append(s.empty, s.lanes...)
 	return s
@@ -81,6 +87,12 @@ func (s *source) merge(t *task) error {
 		switch err := l.read(&l.chunk); {
 		case err == nil:
 			l.next = 0
+			for i := range l.chunk.Messages {
+				l.chunk.Messages[i].File = l.index
+			}
+			if !s.begun {
+				s.findFirstStamp(l)
+			}
 			s.readTime(l)
 			heap.Push(&s.ready, l)
 		case errors.Is(err, io.EOF) && len(s.empty)+len(s.ready) > 0:
@@ -90,11 +102,13 @@ func (s *source) merge(t *task) error {
 			return err
 		}
 	}
+	if !s.begun { // the engine sees the earliest stamp first, but years count from that of the first file
+		s.plan.KeepYears(s.years)
+		s.begun = true
+	}
 	for len(s.empty) == 0 && !t.chunk.Full() {
 		l := s.ready[0]
-		m := l.chunk.Messages[l.next]
-		m.File = l.index
-		t.chunk.Append(m)
+		t.chunk.Append(l.chunk.Messages[l.next])
 		l.next++
 		if l.next == len(l.chunk.Messages) {
 			heap.Pop(&s.ready)
@@ -107,8 +121,17 @@ func (s *source) merge(t *task) error {
 	return nil
 }
 
+// findFirstStamp gives a file's first stamp its year, even if other lines come before it.
+func (s *source) findFirstStamp(l *lane) {
+	for i := 0; i < len(l.chunk.Messages) && s.plan.Config.Time.Year != 0; i++ {
+		if _, ok := s.plan.TimeOf(&l.chunk.Messages[i], &s.years); ok {
+			return
+		}
+	}
+}
+
 func (s *source) readTime(l *lane) {
-	if t, ok := s.engine.TimeOf(l.chunk.Messages[l.next]); ok {
+	if t, ok := s.plan.TimeOf(&l.chunk.Messages[l.next], &s.years); ok {
 		l.time = t
 	}
 }
@@ -129,7 +152,7 @@ func (h laneHeap) Len() int      { return len(h) }
 func (h laneHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
 
 func (h laneHeap) Less(i, j int) bool {
-	order := h[i].time.Compare(h[j].time)
+	order := cmp.Compare(h[i].time, h[j].time)
 	return order < 0 || order == 0 && h[i].index < h[j].index
 }
 

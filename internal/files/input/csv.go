@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/logline"
 	"github.com/cepd/cepd/internal/text/charset"
+	"github.com/cepd/cepd/internal/text/numeral"
 	"github.com/cepd/cepd/internal/text/quantity"
 )
 
@@ -22,7 +24,7 @@ type column struct {
 	read     bool // by a rule
 	keepText bool
 	// shown holds the decimal marks that its cells prove. assumed holds the marks that its ambiguous cells were read with.
-	shown, assumed marks
+	shown, assumed numeral.Marks
 	// hasNumbers says that a cell of only digits became a number, and hasIDs that such a cell stayed text.
 	hasNumbers, hasIDs bool
 }
@@ -32,9 +34,9 @@ type csvSplitter struct {
 	cursor
 	row     rowParser
 	columns []column
-	decimal marks // as stated
+	decimal numeral.Marks // as stated
 	// shown holds the decimal marks that any column proves, and shownInRead those of the columns that rules read.
-	shown, shownInRead marks
+	shown, shownInRead numeral.Marks
 	// dottedDates says that there are dates like 25.12.2026, which suggest a decimal comma.
 	dottedDates bool
 	notes       *notes
@@ -44,7 +46,7 @@ type csvSplitter struct {
 
 func newCSVSplitter(start cursor, t table, options Options, notes *notes) (splitter, error) {
 	s := &csvSplitter{
-		cursor: start, row: rowParser{delimiter: t.delimiter, width: len(t.names)}, decimal: markOf(options.Decimal), notes: notes,
+		cursor: start, row: rowParser{delimiter: t.delimiter, width: len(t.names)}, decimal: numeral.MarkOf(options.Decimal), notes: notes,
 	}
 	written, taken := map[string]bool{}, map[string]bool{}
 	for _, name := range t.names {
@@ -160,7 +162,7 @@ func (s *csvSplitter) appendCell(dst []byte, c *column, cell, text []byte) ([]by
 	case len(cell) == 0:
 		return append(dst, "null"...), nil
 	case c.keepText:
-		return appendText(dst, cell), nil
+		return logline.AppendText(dst, cell), nil
 	case len(cell) == len("true") && strings.EqualFold(string(cell), "true"):
 		return append(dst, "true"...), nil
 	case len(cell) == len("false") && strings.EqualFold(string(cell), "false"):
@@ -171,9 +173,9 @@ func (s *csvSplitter) appendCell(dst []byte, c *column, cell, text []byte) ([]by
 		s.warnOfMixedIDs(c, cell, mark != 0)
 	}
 	if mark == 0 {
-		return appendText(dst, cell), err
+		return logline.AppendText(dst, cell), err
 	}
-	return appendNumber(dst, cell, mark), nil
+	return numeral.Append(dst, cell, mark), nil
 }
 
 // warnOfMixedIDs adds a note if a column has ids of both types, numbers and text, since == finds only one type.
@@ -187,23 +189,4 @@ func (s *csvSplitter) warnOfMixedIDs(c *column, cell []byte, isNumber bool) {
 		s.notes.add(fmt.Sprintf("column %q has ids that stay text, as 007 does, beside others that became numbers; "+
 			"--text-columns keeps them all as text", c.name))
 	}
-}
-
-// appendText appends a JSON string. It leaves bytes that are not UTF-8 for the Reader to repair.
-func appendText(dst, text []byte) []byte {
-	const hex = "0123456789abcdef"
-	dst = append(dst, '"')
-	for _, c := range text {
-		switch {
-		case c == '"' || c == '\\':
-			dst = append(dst, '\\', c)
-		case c == '\n':
-			dst = append(dst, '\\', 'n')
-		case c < ' ' || c == 0x7f:
-			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
-		default:
-			dst = append(dst, c)
-		}
-	}
-	return append(dst, '"')
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cepd/cepd/internal/core/logline"
 	"github.com/cepd/cepd/internal/text/charset"
 )
 
@@ -25,6 +26,9 @@ var (
 func (r *Reader) detect(text []byte, atEOF bool) (s splitter, used int, err error) {
 	start := cursor{limits: r.options.Limits, line: 1}
 	format, body := r.options.Format, bytes.TrimLeft(text, " \t\r\n")
+	if format == Lines {
+		return &lineSplitter{start}, 0, nil
+	}
 	if format == "" && r.options.Columns != nil {
 		format = CSV
 	}
@@ -52,7 +56,7 @@ func (r *Reader) detect(text []byte, atEOF bool) (s splitter, used int, err erro
 	t := findTable(text[used:], atEOF, delimiters, r.options)
 	final = final || t.rowsSeen >= maxSampleRows
 	switch {
-	case format == "" && t.known == 0 && jsonLine.Match(text):
+	case format == "" && t.known == 0 && (jsonLine.Match(text) || isLog(body, atEOF)):
 		return &jsonSplitter{cursor: start}, 0, nil
 	case t.names != nil && (final || t.fitting > 0 && (t.known > 0 || len(r.options.Fields) == 0)):
 		if t.titleLines > 0 {
@@ -71,6 +75,11 @@ func (r *Reader) detect(text []byte, atEOF bool) (s splitter, used int, err erro
 		return nil, 0, errNoHeader
 	}
 	return &jsonSplitter{cursor: start}, 0, nil
+}
+
+// isLog reports whether the first line is whole, and of a kind for which the engine's error names the setting.
+func isLog(text []byte, atEOF bool) bool {
+	return (atEOF || bytes.Contains(text, newline)) && logline.Advice(text) != ""
 }
 
 func formatByName(name string) Format {

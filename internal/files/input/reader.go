@@ -37,6 +37,8 @@ type Format string
 const (
 	JSON Format = "json"
 	CSV  Format = "csv"
+	// Lines is for the formats that the engine parses.
+	Lines Format = "lines"
 )
 
 // Options says how to read. Only Limits must be set; a Reader works out whatever else is left out.

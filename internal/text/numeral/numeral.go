@@ -1,4 +1,5 @@
-package input
+// Package numeral tells numbers from ids and other text, as people and spreadsheets write them. Start at [Readings].
+package numeral
 
 import (
 	"bytes"
@@ -6,28 +7,30 @@ import (
 	"strconv"
 )
 
-// marks is a set of decimal marks.
-type marks uint8
+// Marks is a set of decimal marks.
+type Marks uint8
 
+// The decimal marks.
 const (
-	point marks = 1 << iota
-	comma
-	either = point | comma
+	Point Marks = 1 << iota
+	Comma
+	Either = Point | Comma
 )
 
-func markOf(c byte) marks {
+// MarkOf returns the mark that a character is, or 0.
+func MarkOf(c byte) Marks {
 	switch c {
 	case '.':
-		return point
+		return Point
 	case ',':
-		return comma
+		return Comma
 	}
 	return 0
 }
 
 // chars returns the decimal mark, and the thousands separator that goes with it.
-func (m marks) chars() (decimal, thousands byte) {
-	if m == comma {
+func (m Marks) chars() (decimal, thousands byte) {
+	if m == Comma {
 		return ',', '.'
 	}
 	return '.', ','
@@ -44,19 +47,19 @@ const (
 // groupSeparators may separate thousands under either decimal mark.
 var groupSeparators = []string{" ", "'", "\u00a0", "\u202f", "\u2009", "’", "\xa0"}
 
-// readings returns the decimal marks under which a cell is a number.
-func readings(cell []byte) (m marks) {
+// Readings returns the decimal marks under which a cell is a number.
+func Readings(cell []byte) (m Marks) {
 	switch digits := leadingDigits(cell); {
 	case len(cell) == 0 || isLetter(cell[0]):
 		return 0
 	case digits == len(cell) && digits <= maxIntegerDigits && cell[0] != '0':
-		return either
+		return Either
 	}
-	if isNumber(cell, point) {
-		m |= point
+	if isNumber(cell, Point) {
+		m |= Point
 	}
-	if isNumber(cell, comma) {
-		m |= comma
+	if isNumber(cell, Comma) {
+		m |= Comma
 	}
 	return m
 }
@@ -73,7 +76,7 @@ func cutSign(cell []byte) (sign byte, rest []byte) {
 	return 0, cell
 }
 
-func isNumber(cell []byte, m marks) bool {
+func isNumber(cell []byte, m Marks) bool {
 	decimal, thousands := m.chars()
 	sign, unsigned := cutSign(cell)
 	digits, groups, rest := cutWhole(unsigned, thousands)
@@ -150,8 +153,8 @@ func leadingDigits(text []byte) (n int) {
 	return n
 }
 
-// appendNumber appends as JSON a cell that is a number under the mark. Its digits stay as they are.
-func appendNumber(dst, cell []byte, m marks) []byte {
+// Append appends as JSON a cell that is a number under the mark. Its digits stay as they are.
+func Append(dst, cell []byte, m Marks) []byte {
 	decimal, _ := m.chars()
 	sign, rest := cutSign(cell)
 	if sign == '-' {

@@ -1,0 +1,134 @@
+package logline
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"strings"
+)
+
+var errNotAccess = errors.New(`not a common or combined web log, which begins IP - USER [TIME] "REQUEST" STATUS BYTES; ` +
+	"for another layout, give --parse a regular expression")
+
+// accessEntry is the parts of a line, with their escapes. Those that it lacks are nil.
+type accessEntry struct{ ip, user, ts, request, status, size, referrer, agent []byte }
+
+func appendAccess(dst, line []byte) ([]byte, error) {
+	e, ok := cutAccess(line)
+	if !ok {
+		return dst, errNotAccess
+	}
+	if bytes.IndexByte(line, '\\') >= 0 {
+		e.user, e.request, e.referrer, e.agent = Unescape(e.user), Unescape(e.request), Unescape(e.referrer), Unescape(e.agent)
+	}
+	method, path := cutRequest(e.request)
+	dst = appendOptional(append(dst, `{"ip":`...), e.ip)
+	dst = appendOptional(append(dst, `,"user":`...), e.user)
+	dst = AppendText(append(dst, `,"ts":`...), e.ts)
+	dst = appendOptional(append(dst, `,"method":`...), method)
+	dst = appendOptional(append(dst, `,"path":`...), path)
+	dst = appendCount(append(dst, `,"status":`...), e.status)
+	dst = appendCount(append(dst, `,"bytes":`...), e.size)
+	dst = appendOptional(append(dst, `,"referrer":`...), e.referrer)
+	return append(appendOptional(append(dst, `,"agent":`...), e.agent), '}'), nil
+}
+
+// cutAccess reads the common log format, and the two fields that the combined one adds. It passes over whatever follows.
+func cutAccess(line []byte) (e accessEntry, ok bool) {
+	// The client chooses the user's name, which may hold spaces and brackets, but no quote that is not escaped.
+	head, rest, found := bytes.Cut(line, []byte(`] "`))
+	open := bytes.LastIndexByte(head, '[')
+	if !found || open < 1 || head[open-1] != ' ' {
+		return e, false
+	}
+	var identity []byte
+	e.ts = head[open+1:]
+	e.ip, head = cutWord(head[:open-1])
+	identity, e.user = cutWord(head)
+	if len(identity) == 0 || string(identity) != "-" && bytes.IndexByte(e.user, ' ') >= 0 { // a field more, such as a virtual host
+		return e, false
+	}
+	if string(e.user) == `""` {
+		e.user = nil
+	}
+	e.request, rest, ok = cutRequestAndStatus(rest)
+	e.status, rest = cutWord(rest)
+	e.size, rest = cutWord(rest)
+	if len(rest) > 0 && rest[0] == '"' {
+		e.referrer, rest = cutQuoted(rest[1:])
+	}
+	if len(rest) > 0 && rest[0] == '"' {
+		e.agent, _ = cutQuoted(rest[1:])
+	}
+	return e, ok && (allDigits(e.size) || string(e.size) == "-")
+}
+
+// cutRequestAndStatus returns the request, and the text from the status on. Some servers leave quotes in a request unescaped.
+func cutRequestAndStatus(text []byte) (request, rest []byte, ok bool) {
+	for from := 0; from < len(text); {
+		part, rest := cutQuoted(text[from:])
+		from += len(part) + 1
+		if len(rest) > 3 && countDigits(rest[:4]) == 3 && rest[3] == ' ' || bytes.HasPrefix(rest, []byte("- ")) {
+			return text[:from-1], rest, true
+		}
+	}
+	return nil, nil, false
+}
+
+// cutQuoted returns the text before the closing quote, or all of a line that is cut off, and the next field on.
+func cutQuoted(text []byte) (quoted, rest []byte) {
+	for end := 0; ; end++ {
+		n := bytes.IndexByte(text[end:], '"')
+		if n < 0 {
+			return text, nil
+		}
+		end += n
+		backslashes := 0
+		for backslashes < end && text[end-1-backslashes] == '\\' {
+			backslashes++
+		}
+		if backslashes%2 == 0 {
+			return text[:end], skipSpaces(text[end+1:])
+		}
+	}
+}
+
+// cutRequest returns nothing for what is no request, such as a TLS handshake on a plain port.
+func cutRequest(request []byte) (method, path []byte) {
+	method, path = cutWord(request)
+	for _, c := range method {
+		if (c|0x20)-'a' > 'z'-'a' && c != '-' && c != '_' {
+			return nil, nil
+		}
+	}
+	if last := bytes.LastIndexByte(path, ' '); last >= 0 && bytes.HasPrefix(path[last:], []byte(" HTTP/")) {
+		return method, path[:last]
+	}
+	if len(path) == 0 || path[0] != '/' {
+		return nil, nil
+	}
+	return method, path
+}
+
+// Unescape undoes the escapes of Apache, nginx and Zeek, such as \" and \x22. Any other backslash stays.
+func Unescape(text []byte) []byte {
+	const escaped, meant = `"\ntrbv`, "\"\\\n\t\r\b\v"
+	if bytes.IndexByte(text, '\\') < 0 {
+		return text
+	}
+	plain := make([]byte, 0, len(text))
+	for i := 0; i < len(text); i++ {
+		c := [1]byte{text[i]}
+		if rest := text[i+1:]; c[0] == '\\' && len(rest) > 0 {
+			if at := strings.IndexByte(escaped, rest[0]); at >= 0 {
+				c[0] = meant[at]
+				i++
+			} else if rest[0] == 'x' && len(rest) >= len("x22") {
+				n, _ := hex.Decode(c[:], rest[1:3]) // it writes nothing for other characters
+				i += n * len("x22")
+			}
+		}
+		plain = append(plain, c[0])
+	}
+	return plain
+}

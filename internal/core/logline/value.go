@@ -1,0 +1,109 @@
+package logline
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/cepd/cepd/internal/text/numeral"
+)
+
+// AppendText appends a JSON string. It leaves bytes that are not UTF-8 as they are.
+func AppendText(dst, text []byte) []byte {
+	const hex = "0123456789abcdef"
+	dst = append(dst, '"')
+	for {
+		n := plainPrefix(text)
+		dst = append(dst, text[:n]...)
+		if n == len(text) {
+			return append(dst, '"')
+		}
+		switch c := text[n]; c {
+		case '"', '\\':
+			dst = append(dst, '\\', c)
+		case '\n':
+			dst = append(dst, '\\', 'n')
+		default:
+			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
+		}
+		text = text[n+1:]
+	}
+}
+
+// plainPrefix counts the bytes at the front that need no escape, eight at a time.
+func plainPrefix(text []byte) (n int) {
+	const ones, highBits, del = 0x0101010101010101, 0x8080808080808080, 0x7f
+	for ; n+8 <= len(text); n += 8 {
+		// Subtracting sets the high bit of a byte that is below a space, or that the XOR has made zero.
+		w := binary.LittleEndian.Uint64(text[n:])
+		if ((w-ones*' ')|(w^ones*'"'-ones)|(w^ones*'\\'-ones)|(w^ones*del-ones))&^w&highBits != 0 {
+			break
+		}
+	}
+	for n < len(text) && text[n] >= ' ' && text[n] != '"' && text[n] != '\\' && text[n] != del {
+		n++
+	}
+	return n
+}
+
+// appendOptional appends a text, or null for nothing or a dash.
+func appendOptional(dst, text []byte) []byte {
+	if len(text) == 0 || string(text) == "-" {
+		return append(dst, "null"...)
+	}
+	return AppendText(dst, text)
+}
+
+// appendCount is appendOptional for what is mostly a whole number.
+func appendCount(dst, text []byte) []byte {
+	const mostDigits = 18
+	if allDigits(text) && len(text) <= mostDigits && (text[0] != '0' || len(text) == 1) {
+		return append(dst, text...)
+	}
+	return appendOptional(dst, text)
+}
+
+// appendCell appends a value with the type that a cell of a CSV would have. No column settles what could be two numbers
+// here, so 1.234 has a decimal point, and 1,234 stays text.
+func appendCell(dst, text []byte) []byte {
+	cell := bytes.TrimSpace(text)
+	switch marks, hasComma := numeral.Readings(cell), bytes.IndexByte(cell, ',') >= 0; {
+	case len(cell) == 0:
+		return append(dst, "null"...)
+	case len(cell) == len("true") && bytes.EqualFold(cell, []byte("true")):
+		return append(dst, "true"...)
+	case len(cell) == len("false") && bytes.EqualFold(cell, []byte("false")):
+		return append(dst, "false"...)
+	case marks == numeral.Point, marks == numeral.Either && !hasComma:
+		return numeral.Append(dst, cell, numeral.Point)
+	case marks == numeral.Comma && hasComma:
+		return numeral.Append(dst, cell, numeral.Comma)
+	}
+	return AppendText(dst, cell)
+}
+
+func isDigit(c byte) bool { return c-'0' <= 9 }
+
+func countDigits(text []byte) (n int) {
+	for n < len(text) && isDigit(text[n]) {
+		n++
+	}
+	return n
+}
+
+func allDigits(text []byte) bool { return len(text) > 0 && countDigits(text) == len(text) }
+
+// cutWord returns the text before the first space, and the text after the spaces there.
+func cutWord(text []byte) (word, rest []byte) {
+	end := bytes.IndexByte(text, ' ')
+	if end < 0 {
+		return text, nil
+	}
+	return text[:end], skipSpaces(text[end+1:])
+}
+
+func skipSpaces(text []byte) []byte {
+	for len(text) > 0 && text[0] == ' ' {
+		text = text[1:]
+	}
+	return text
+}
