@@ -42,6 +42,18 @@ func projectFiles(t *testing.T, name string) (paths []string) {
 	return paths
 }
 
+// A manual that only grows is no longer read. To add to it, find something that it can do without.
+func TestDocsStayShort(t *testing.T) {
+	const mostWords = 30_000
+	words := 0
+	for _, page := range manualPages(t) {
+		words += len(strings.Fields(projectFile(t, page)))
+	}
+	if words > mostWords {
+		t.Errorf("the manual has %d words, and may have %d", words, mostWords)
+	}
+}
+
 func TestDocsLinksLeadSomewhere(t *testing.T) {
 	link := regexp.MustCompile(`\]\(([^#):]*)(?:#([^)]*))?\)`)
 	codeSpan := regexp.MustCompile("`[^`\n]*`")
