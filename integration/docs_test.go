@@ -2,6 +2,7 @@ package integration
 
 import (
 	"cmp"
+	"encoding/json"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -9,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/cepd/cepd/rules"
 )
 
 // manualPages returns the paths of the pages, from the project's root.
@@ -106,6 +109,27 @@ func TestDocsNameEveryKeyOfTheConfiguration(t *testing.T) {
 	for _, key := range quoted(t, source.String(), `"(\w+)": +(?:r\.|func\(\w* ?yamlfile)`) {
 		if !regexp.MustCompile("[`.]" + key + "[`.:]").MatchString(pages) {
 			t.Errorf("the manual lacks the key %s", key)
+		}
+	}
+}
+
+func TestDocsNameEveryKeyOfARuleFile(t *testing.T) {
+	var schema struct {
+		Definitions map[string]struct{ Properties map[string]any }
+	}
+	must(t, json.Unmarshal(rules.Schema(), &schema))
+	if len(schema.Definitions["rule"].Properties) == 0 {
+		t.Fatal("the schema has no keys of a rule")
+	}
+	var pages strings.Builder
+	for _, page := range manualPages(t) {
+		pages.WriteString(projectFile(t, page))
+	}
+	for name, definition := range schema.Definitions {
+		for key := range definition.Properties {
+			if !regexp.MustCompile("`" + key + "`|\\b" + key + ":").MatchString(pages.String()) {
+				t.Errorf("the manual lacks the key %s of a %s", key, name)
+			}
 		}
 	}
 }
