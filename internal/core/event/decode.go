@@ -2,6 +2,7 @@ package event
 
 import (
 	"math"
+	"math/bits"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -47,6 +48,13 @@ func literalEnd(text string, i int) int {
 
 func quotedEnd(text string, i int) int {
 	for i++; i < len(text); i++ {
+		for i+8 < len(text) {
+			plain := bits.TrailingZeros64(syntaxStops(load(text, i))) >> 3
+			i += plain
+			if plain < 8 {
+				break
+			}
+		}
 		switch text[i] {
 		case '"':
 			return i + 1
@@ -158,6 +166,14 @@ func unquote(literal string) string {
 	}
 	decoded := make([]byte, 0, len(text))
 	for text != "" {
+		plain := 0
+		for plain < len(text) && text[plain] != '\\' && text[plain] < utf8.RuneSelf {
+			plain++
+		}
+		decoded, text = append(decoded, text[:plain]...), text[plain:]
+		if text == "" {
+			break
+		}
 		r, size := utf8.DecodeRuneInString(text)
 		if r == '\\' {
 			r, size = decodeEscape(text)

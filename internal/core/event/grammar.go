@@ -5,84 +5,94 @@ import "math/bits"
 // The methods in this file take the padded event and the index at which
 // something begins. They return the index after it, or failed.
 
-// object scans an object in which fields lie, and fills their slots.
+// object scans an object and fills the slots of the fields that lie in it. The usual keys and values are handled inline.
 func (s *Scanner) object(text string, i int, n *node, depth int) int {
 	if depth > s.maxDepth {
 		return s.tooDeep()
 	}
-	for first := true; ; first = false {
-		if !first && text[i] == ',' {
-			i = skipSpace(text, i+1)
-		} else if next, closed := s.nextItem(text, i, first, '}'); closed || next == failed {
-			return next
-		} else {
-			i = next
+	i, closed := s.nextItem(text, i, true, '}')
+	for !closed && i != failed {
+		if text[i] != '"' {
+			return s.unexpected(text, i)
 		}
-
+		end := i + 1
+		stops := stringStops(load(text, end))
+		for ; stops == 0; stops = stringStops(load(text, end)) {
+			end += 8
+		}
+		end += bits.TrailingZeros64(stops) >> 3
 		var child *node
-		word := load(text, i+1)
-		size := bits.TrailingZeros64(stringStops(word)) >> 3
-		if text[i] == '"' && size < 8 && text[i+1+size:i+3+size] == `":` { // a short, plain key
-			child = n.find(text[i+1:i+1+size], load(text, i)<<(56-8*uint(size)))
-			i = skipSpace(text, i+3+size)
+		if text[end:end+2] == `":` {
+			from := max(i, end-8)
+			child = n.find(text[i+1:end], load(text, from)<<(uint(64-8*(end-from))%64)) // its lastWord
+			i = skipSpace(text, end+2)
 		} else {
-			i, child = s.keyIn(n, text, i)
+			i, child = s.key(text, i, n)
 		}
 
-		var tag slotTag
-		var payload uint64
 		switch {
 		case i == failed:
-		case child == nil:
-			i = s.skipValue(text, i, depth)
-		case text[i] == '{' && child.byBucket != nil:
-			start := i
-			s.forgetBelow(child)
-			i = s.object(text, i, child, depth+1)
-			tag, payload = tagObject, span(start, i)
+		case child != nil:
+			i = s.member(text, i, child, depth)
+		case text[i] == '"':
+			i, _ = s.stringEnd(text, i+1)
 		default:
-			s.forgetBelow(child)
-			i, tag, payload = s.value(text, i, depth)
+			i = s.skipValue(text, i, depth)
 		}
-		if i == failed {
-			return failed
-		}
-		if child != nil {
-			s.put(child, tag, payload)
+
+		switch {
+		case i == failed:
+		case text[i] == ',':
+			i = skipSpace(text, i+1)
+		default:
+			i, closed = s.nextItem(text, i, false, '}')
 		}
 	}
+	return i
 }
 
-// value scans any value, and returns its slot as well. depth is that of the container around it.
-func (s *Scanner) value(text string, start, depth int) (end int, tag slotTag, payload uint64) {
-	word := load(text, start)
-	switch first := byte(word); {
-	case first == '"':
+// member scans the value of a key on the way to some field, and keeps it. depth is that of the object around it.
+func (s *Scanner) member(text string, start int, n *node, depth int) (end int) {
+	// If a key is repeated, its last value replaces the earlier ones entirely.
+	for _, at := range n.below {
+		s.slots[at] = byte(tagMissing)
+	}
+	var tag slotTag
+	var payload uint64
+	switch word := load(text, start); {
+	case byte(word) == '"':
 		i := start + 1
 		stops := stringStops(load(text, i))
 		for ; stops == 0; stops = stringStops(load(text, i)) {
 			i += 8
 		}
 		i += bits.TrailingZeros64(stops) >> 3
-		if text[i] == '"' {
-			return i + 1, tagString, span(start+1, i)
+		end, tag, payload = i+1, tagString, span(start+1, i)
+		if text[i] != '"' {
+			end, tag, payload = s.unusualString(text, start, i)
 		}
-		return s.unusualString(text, start, i)
-	case isDigit(first) || first == '-':
-		return s.number(text, start)
 	case uint32(word) == wordTrue:
-		return start + 4, tagBool, 1
+		end, tag, payload = start+4, tagBool, 1
 	case word&(1<<40-1) == wordFalse:
-		return start + 5, tagBool, 0
-	case uint32(word) == wordNull:
-		return start + 4, tagNull, 0
-	case first == '{':
-		tag = tagObject
-	case first == '[':
-		tag = tagArray
+		end, tag = start+5, tagBool
+	case byte(word) == '{':
+		end = s.object(text, start, n, depth+1)
+		tag, payload = tagObject, span(start, end)
+	case byte(word) == '[':
+		end = s.skipValue(text, start, depth)
+		tag, payload = tagArray, span(start, end)
+	case isDigit(byte(word)) || byte(word) == '-':
+		end, tag, payload = s.number(text, start)
+	default:
+		end, tag = s.skipValue(text, start, depth), tagNull
 	}
-	end = s.skipValue(text, start, depth)
-	return end, tag, span(start, end)
+	if n.slot != noSlot {
+		putSlot(s.slots, n.slot, tag, payload)
+	}
+	if n.flat != nil {
+		s.noteFlat(n, tag, payload)
+	}
+	return end
 }
 
 // The keywords as load reads them.
@@ -91,33 +101,6 @@ const (
 	wordFalse = 'f' | 'a'<<8 | 'l'<<16 | 's'<<24 | 'e'<<32
 	wordNull  = 'n' | 'u'<<8 | 'l'<<16 | 'l'<<24
 )
-
-// put keeps the value of a key on the way to some field.
-func (s *Scanner) put(n *node, tag slotTag, payload uint64) {
-	if n.slot != noSlot {
-		putSlot(s.slots, n.slot, tag, payload)
-	}
-	if n.flat != nil {
-		s.noteFlat(n, tag, payload)
-	}
-}
-
-// forgetBelow clears the slots below a key. If a key is repeated, its last value replaces the earlier ones entirely.
-func (s *Scanner) forgetBelow(n *node) {
-	for _, at := range n.below {
-		s.slots[at] = byte(tagMissing)
-	}
-}
-
-// keyIn reads any key up to its value, and returns its node below n, if it has one.
-func (s *Scanner) keyIn(n *node, text string, start int) (i int, child *node) {
-	key, i := s.key(text, start)
-	if i == failed || n.byBucket == nil {
-		return i, nil
-	}
-	name := unquote(key)
-	return i, n.find(name, lastWord(name))
-}
 
 // nextItem steps over a container's opening bracket if first, and else over a
 // comma. If the container ends instead, it steps over that and reports closed.
@@ -137,20 +120,21 @@ func (s *Scanner) nextItem(text string, i int, first bool, closer byte) (next in
 	return s.unexpected(text, i), false
 }
 
-// key returns a key with its quotes, and the index of its value.
-func (s *Scanner) key(text string, start int) (literal string, i int) {
-	if text[start] != '"' {
-		return "", s.unexpected(text, start)
-	}
+// key returns the index of any key's value, and its node below n, if it has one.
+func (s *Scanner) key(text string, start int, n *node) (i int, child *node) {
 	end, _ := s.stringEnd(text, start+1)
 	if end == failed {
-		return "", failed
+		return failed, nil
 	}
 	i = skipSpace(text, end)
 	if text[i] != ':' {
-		return "", s.unexpected(text, i)
+		return s.unexpected(text, i), nil
 	}
-	return text[start:end], skipSpace(text, i+1)
+	if n.byBucket != nil {
+		name := unquote(text[start:end])
+		child = n.find(name, lastWord(name))
+	}
+	return skipSpace(text, i+1), child
 }
 
 // skipValue only validates. depth is that of the container around the value.
@@ -160,9 +144,9 @@ func (s *Scanner) skipValue(text string, i, depth int) int {
 		end, _ := s.stringEnd(text, i+1)
 		return end
 	case '{':
-		return s.skipContainer(text, i, '}', depth+1)
+		return s.object(text, i, &unwanted, depth+1)
 	case '[':
-		return s.skipContainer(text, i, ']', depth+1)
+		return s.skipArray(text, i, depth+1)
 	case 't':
 		return s.keyword(text, i, "true")
 	case 'f':
@@ -173,22 +157,17 @@ func (s *Scanner) skipValue(text string, i, depth int) int {
 	return s.skipNumber(text, i)
 }
 
-func (s *Scanner) skipContainer(text string, i int, closer byte, depth int) int {
+func (s *Scanner) skipArray(text string, i, depth int) int {
 	if depth > s.maxDepth {
 		return s.tooDeep()
 	}
 	for first := true; i != failed; first = false {
 		var closed bool
-		i, closed = s.nextItem(text, i, first, closer)
-		if closed {
+		i, closed = s.nextItem(text, i, first, ']')
+		if closed || i == failed {
 			break
 		}
-		if closer == '}' && i != failed {
-			_, i = s.key(text, i)
-		}
-		if i != failed {
-			i = s.skipValue(text, i, depth)
-		}
+		i = s.skipValue(text, i, depth)
 	}
 	return i
 }

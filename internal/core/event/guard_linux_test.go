@@ -23,17 +23,16 @@ func guardedPage(t *testing.T) []byte {
 }
 
 func TestScanStaysWithinItsInputAndItsBuffer(t *testing.T) {
-	input, buffer, both := guardedPage(t), guardedPage(t), newTwins(0, testPaths...)
+	input, buffer, spare := guardedPage(t), guardedPage(t), guardedPage(t)
+	both := newTwins(0, []string{""}, []string{"a"})
 	for indent := range 140 {
-		for _, end := range []string{`1}`, `true}`, `"v"}`, `"\u}`, `"\}`, `1`, `"`, `t}`, `1,"}`} {
-			text := fmt.Sprintf(`{"":0,%*s"a":%s`, indent, "", end)
-			for _, s := range []*Scanner{both.usual, both.portable} {
-				size := headerSize + len(s.blank) + len(text) + padding
-				s.use(buffer[len(buffer)-size:])
-			}
-			for _, data := range [][]byte{input[:len(text)], input[len(input)-len(text):]} {
-				copy(data, text)
-				agree(t, data, both)
+		for _, end := range []string{`1}`, `true}`, `"v"}`, `"\u}`, `"\}`, `1`, `"`, `t}`, `1,"}`, `"\u00"}`, `1,}`, `}`} {
+			text := fmt.Sprintf(`{"":0.5,%*s"a":%s`, indent, "", end)
+			size := headerSize + len(both.usual.blank) + len(text) + padding
+			for _, at := range []struct{ input, buffer int }{{0, margin}, {len(input) - len(text), len(buffer) - size}} {
+				both.usual.use(buffer[at.buffer:][:size])
+				both.portable.use(spare[at.buffer:][:size])
+				agree(t, append(input[at.input:at.input], text...), both)
 			}
 		}
 	}

@@ -1,3 +1,4 @@
+//nolint:unused // The linter does not see what the assembly uses.
 package event
 
 import (
@@ -10,21 +11,22 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-// This file scans an event in two passes, which are in index_amd64.s:
+// This file scans an event with AVX2, in two passes whose speed does not rest on earlier events:
 //
-//  1. findStrings reads 64 bytes at a time. It checks what is in the strings, and lists where each ends.
-//  2. parse does what grammar.go does, but steps over a string by that list, and over a number by one vector.
+//  1. strings_amd64.s copies it 64 bytes at a time, checks what is in its strings, and lists where each ends.
+//  2. parse_amd64.s does what grammar.go does, but steps over a string by that list, and over a number by one vector.
 //
-// They accept only valid events, but not all of those. They give up on one that is very long or deep, or has a
-// number of over 31 bytes or with an exponent of three digits, or an escape in a key that could be a field's.
+// They accept only valid events, but not all of those. They give up on one that is very long or deep, or has invalid UTF-8,
+// a number of over 32 bytes or with an exponent of three digits, or an escape in a key that could be a field's.
 
 const (
 	blockSize = 64
 	// mostIndexed is the longest event to be indexed. It lets a position fit 16 bits, and keeps short the time
 	// in assembly, which cannot be preempted.
 	mostIndexed = math.MaxUint16
-	// deepestIndexed is the deepest nesting to be indexed.
-	deepestIndexed = DefaultMaxDepth
+	// stackBytes is the room that parse has for frames, which limits the nesting.
+	stackBytes, frameBytes = 2048, int(unsafe.Sizeof(frame{}))
+	deepestIndexed         = stackBytes / frameBytes
 
 	controlSpaces = 1<<'\t' | 1<<'\n' | 1<<'\r'
 	keywordCount  = 16
@@ -32,16 +34,17 @@ const (
 
 // index is the working memory of the assembly.
 type index struct {
-	enabled      bool
-	strings      []stringEntry
-	short        [blockSize]byte // an event of less than a block, and spaces
-	marked       uint32          // no later entry of strings is marked as escaped
-	ascii        bool
-	otherNumbers bool // some slot holds a number as a tagLiteral
-
+	enabled        bool
 	mostFrameBytes int
 	// lastBytes is 16 zeros and 16 bytes of ones, so the 16 from n on are a mask for the last n bytes of a vector.
 	lastBytes [32]byte
+
+	// Of the event in hand.
+	short        [blockSize]byte // a copy that is filled up with spaces, if it is less than a block
+	strings      []stringEntry   // its keys and other strings, in order
+	marked       uint32          // the entries from here on are not marked as escaped
+	ascii        bool
+	otherNumbers bool // a slot may hold a number as a tagLiteral
 }
 
 type stringEntry struct {
@@ -68,10 +71,12 @@ func findStringsAndParse(s *Scanner, text string) (end int)
 //go:noescape
 func parse(s *Scanner, text string) (end int) //nolint:unused // The assembly jumps to it.
 
+// vectorConstants each repeat a byte, or the factors by which JOIN_DIGITS weighs neighbours.
 type vectorConstants struct {
 	quote, backslash, x0f, x46, x76, x9f, tens, hundreds, tenThousands [32]byte
 }
 
+// keywordEntry has the text of true, false or null as a masked word, and its slot.
 type keywordEntry struct {
 	word, mask, payload uint64
 	size                uint8
@@ -110,7 +115,7 @@ func hexTable() (table [256]bool) {
 func newIndex(maxDepth int) index {
 	x := index{
 		enabled:        cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT,
-		mostFrameBytes: (min(maxDepth, deepestIndexed) - 1) * int(unsafe.Sizeof(frame{})),
+		mostFrameBytes: (min(maxDepth, deepestIndexed) - 1) * frameBytes,
 	}
 	for i := 16; i < len(x.lastBytes); i++ {
 		x.lastBytes[i] = 0xff

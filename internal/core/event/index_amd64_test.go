@@ -43,7 +43,7 @@ func TestIndexAcceptsExactlyWhatIsValid(t *testing.T) {
 		try = func(run string, more int) {
 			text := "{" + strings.Repeat(" ", blockSize-1-len(before)-random.IntN(len(run)+1)) + before + run + after + "}"
 			valid := json.Valid([]byte(text)) && json.Unmarshal([]byte(text), new(any)) == nil
-			if indexAccepts(t, s, text) != valid && !(valid && longExponent.MatchString(text)) {
+			if accepted := indexAccepts(t, s, text); accepted != valid && (accepted || !longExponent.MatchString(text)) {
 				t.Fatalf("%q is valid: %v", text, valid)
 			}
 			for i := 0; more > 0 && i < len(tokens); i++ {
@@ -71,8 +71,11 @@ func TestEventsAtTheLimitsOfTheIndex(t *testing.T) {
 	for size := mostIndexed - 2; size <= mostIndexed+2; size++ {
 		agree(t, fmt.Appendf(nil, `{"b":"%*s","a":{"b":[]}}`, size-len(`{"b":"","a":{"b":[]}}`), ""), all...)
 	}
-	for digits := 1; digits < 400; digits += 7 {
-		agree(t, []byte(`{"a":`+strings.Repeat("9", digits)+`}`), all...)
+	for whole := range 36 {
+		for fraction := range 36 {
+			number := strings.TrimSuffix(strings.Repeat("9", whole)+"."+strings.Repeat("7", fraction), ".")
+			agree(t, fmt.Appendf(nil, `{"a":%s,"b":-%[1]s,"c":{"a":%[1]se99}}`, number), all...)
+		}
 	}
 	for _, depth := range []int{1, 2, DefaultMaxDepth, deepestIndexed - 1, deepestIndexed, deepestIndexed + 1} {
 		for extra := range 2 {
@@ -82,5 +85,25 @@ func TestEventsAtTheLimitsOfTheIndex(t *testing.T) {
 				t.Errorf("%d levels with a limit of %d: %v", depth+extra, depth, err)
 			}
 		}
+	}
+}
+
+// So many names share buckets, and some of them their last words.
+func TestManyFields(t *testing.T) {
+	var paths [][]string
+	var members []string
+	for i := range 1200 {
+		name := fmt.Sprintf([]string{"f%d", "%d_of_many_values", "prefix_%05d"}[i%3], i)
+		if i%4 > 0 {
+			paths = append(paths, []string{name})
+		}
+		if i%5 > 0 {
+			members = append(members, fmt.Sprintf("%q:%d", name, i))
+		}
+	}
+	both, text := newTwins(0, paths...), "{"+strings.Join(members, ",")+"}"
+	agree(t, []byte(text), both)
+	if !indexAccepts(t, both.usual, text) {
+		t.Error("it was left to the portable parser")
 	}
 }

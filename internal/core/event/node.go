@@ -9,7 +9,7 @@ const noSlot = -headerSize - slotSize
 type node struct {
 	name string
 	word uint64 // lastWord(name)
-	// plain says that the word alone tells if a key is this one or none of its parent's children, and that it has no children.
+	// plain says that its name fits its word, that it is the last in its bucket, and that it has no children.
 	plain bool
 	next  *node // the next of its parent's children in the same bucket
 
@@ -19,7 +19,7 @@ type node struct {
 	byBucket *[buckets]*node // its children, or nil if it has none
 }
 
-// unwanted stands in the buckets that are empty. No key has its word.
+// unwanted is the node of a key that leads to no field, and stands in the buckets that are empty.
 var unwanted = node{plain: true, slot: noSlot}
 
 func newNode() *node { return &node{slot: noSlot} }

@@ -31,8 +31,8 @@ var (
 // Scanner validates events and finds a fixed set of fields in them. It accepts
 // what encoding/json can decode to a map, and reads the same values. Use one for each goroutine.
 //
-// Where the processor allows, it first tries an index made with vector instructions (index_amd64.go).
-// Whatever that does not accept goes to the portable parser (grammar.go), which alone reports errors.
+// Where the processor has AVX2, it first tries that (index_amd64.go).
+// Whatever is not accepted there goes to the portable parser (grammar.go), which alone reports errors.
 type Scanner struct {
 	root     *node
 	maxDepth int

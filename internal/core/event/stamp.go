@@ -199,8 +199,8 @@ func (r *TimeReader) parseStamp(text string) (time.Time, error) {
 }
 
 func dateExists(year, month, day int) bool {
-	if month < 1 || month > 12 || day < 1 {
-		return false
-	}
-	return day <= 28 || time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC).Day() == day
+	return month >= 1 && month <= 12 && day >= 1 &&
+		(day <= int(daysInMonth[month]) || month == 2 && day == 29 && year%4 == 0 && (year%100 != 0 || year%400 == 0))
 }
+
+var daysInMonth = [...]uint8{1: 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}

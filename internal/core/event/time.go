@@ -96,7 +96,12 @@ func (r *TimeReader) Read(v Value) (at Reading, err error) {
 	case v.Kind == Int && r.layout == "":
 		at.Time, err = r.fromEpoch(v.Int(), 0)
 	case v.Kind == String:
+		if ns, ok := r.fromRFC3339(v.Text); ok && r.layout == "" {
+			return Reading{Time: ns}, nil
+		}
 		at, err = r.fromText(strings.TrimSpace(v.Text))
+	case v.Kind == Float && r.layout == "" && isWholeMicros(v.Float()):
+		at.Time, err = r.fromEpoch(micros(v.Float())/1e6, micros(v.Float())%1e6*1e3)
 	case v.IsNumber():
 		at, err = r.fromText(numberText(v))
 	case v.Kind == Time:
@@ -136,6 +141,12 @@ func (r *TimeReader) fromText(text string) (at Reading, err error) {
 	return r.fromUsualLayouts(text)
 }
 
+// isWholeMicros reports whether f is an epoch in seconds whose shortest decimal has six places at most, which spares
+// writing that out. Floats of this size lie less than a millionth apart, so only one such decimal reads as f.
+func isWholeMicros(f float64) bool { return f >= 1e8 && f < 1<<32 && float64(micros(f))/1e6 == f }
+
+func micros(seconds float64) int64 { return int64(math.RoundToEven(seconds * 1e6)) }
+
 func fromTime(t time.Time) (Reading, error) {
 	if second := t.Unix(); second < minSecond || second >= endSecond {
 		return Reading{}, errYears
@@ -169,6 +180,9 @@ func putBack(bound time.Time) time.Duration {
 // fromEpoch reads a count of units, and billionths of one with the same sign.
 func (r *TimeReader) fromEpoch(whole, billionths int64) (int64, error) {
 	unit := r.unit
+	if whole >= 2100e8 && whole < endSecond*1e3 && billionths == 0 && (unit == 0 || unit == time.Millisecond) {
+		return whole * 1e6, nil // the usual milliseconds, to which none of the doubts below applies
+	}
 	if unit == 0 {
 		unit = unitBySize(whole)
 		if unit == 0 || spellsMinute(whole) {

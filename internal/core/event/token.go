@@ -21,6 +21,9 @@ func stringStops(word uint64) uint64 {
 	return (stringSyntax(word) | word) & highBits
 }
 
+// syntaxStops marks only quotes, backslashes and control characters.
+func syntaxStops(word uint64) uint64 { return stringSyntax(word) &^ word & highBits }
+
 // stringSyntax marks quotes, backslashes and control characters among the ASCII
 // bytes. Flipping bit 1 puts the quote right after the control characters.
 func stringSyntax(word uint64) uint64 {
@@ -32,7 +35,7 @@ func (s *Scanner) stringEnd(text string, i int) (end int, escaped bool) {
 	for i != failed {
 		word := load(text, i)
 		s.wordBits |= word
-		stops := stringSyntax(word) &^ word & highBits
+		stops := syntaxStops(word)
 		if stops == 0 {
 			i += 8
 			continue
