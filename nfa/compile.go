@@ -31,6 +31,7 @@ func Compile(p pattern.Pattern, limits pattern.Limits) (*Program, []pattern.Prob
 			return c.Program, []pattern.Problem{{Path: []string{"pattern"}, Message: "the pattern has too many optional steps and repeating groups; split the rule"}}
 		}
 	}
+	c.opening = openingOf(c.Program)
 	return c.Program, nil
 }
 

@@ -7,25 +7,12 @@ import (
 
 // Expire passes the state's next deadline, which must not be Never.
 func (m *Machine[E]) Expire(p *Program, s *State[E]) {
-	if !m.expirePacked(p, s) {
-		m.passDeadline(p, m.unpack(p, s))
-		m.pack(s)
+	if s.isAtOpening(p) && p.opening.waitsFor != none && s.flags&waited == 0 && m.observer == nil {
+		m.expireOpening(&p.opening, s)
+		return
 	}
-}
-
-// expirePacked is a short cut for a packed state that waits for one step, and so times out. It reports whether that applied.
-func (m *Machine[E]) expirePacked(p *Program, s *State[E]) bool {
-	if bits.OnesCount8(s.open) != 1 || s.flags&waited != 0 || m.observer != nil {
-		return false
-	}
-	to := p.fans[s.fan].ways[bits.TrailingZeros8(s.open)].to
-	if to == finish {
-		return false
-	}
-	m.waitingFor = append(m.waitingFor[:0], to)
-	m.host.Timeout(s.attempt(new(Attempt[E])), s.deadline, m.waitingFor)
-	*s = State[E]{}
-	return true
+	m.passDeadline(p, m.unpack(p, s))
+	m.pack(s)
 }
 
 func (m *Machine[E]) passDeadline(p *Program, s *fullState[E]) {

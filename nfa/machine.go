@@ -54,7 +54,6 @@ type Machine[E Event] struct {
 	follower       []thread[E] // of one that is offered the event by itself
 	spareFollowers []follower[E]
 	spare          *fullState[E] // empty, or nil
-	first          Attempt[E]    // stands for the attempt of a state that begins packed
 }
 
 // answer remembers the host's reply for one attempt and event.
@@ -79,6 +78,9 @@ func NewMachine[E Event](host Host[E]) *Machine[E] {
 // Every deadline up to the event's time must have been expired.
 // mayStart can be false if the event is known to meet no condition that begins an attempt.
 func (m *Machine[E]) Offer(p *Program, s *State[E], mayStart bool) (changed bool) {
+	if s.full == nil && s.open == 0 && p.opening.open != 0 && m.observer == nil {
+		return mayStart && m.offerOpening(&p.opening, s)
+	}
 	m.program = p
 	if len(m.answers) < len(p.conditions) {
 		m.answers = make([]answer, len(p.conditions))
@@ -89,8 +91,6 @@ func (m *Machine[E]) Offer(p *Program, s *State[E], mayStart bool) (changed bool
 		m.advanceAll(relevant)
 	}
 	switch starts := mayStart && m.findStarts(); {
-	case starts && s.full == nil && s.open == 0 && m.beginPacked(s):
-		return true
 	case starts:
 		m.unpack(p, s)
 		m.begin()
@@ -190,24 +190,6 @@ func (m *Machine[E]) begin() {
 	m.state.add(m.program, m.next)
 	m.clearNext()
 	m.joinNeighbours(last, false)
-}
-
-// beginPacked is a short cut for begin on an empty state. It applies, and returns true, if there is just one thread to
-// begin, which cannot finish yet.
-func (m *Machine[E]) beginPacked(s *State[E]) bool {
-	p, first := m.program, m.takes[0]
-	to := &p.steps[first.step]
-	if len(m.takes) > 1 || to.endFan != to.firstFan+1 || m.observer != nil {
-		return false
-	}
-	t := thread[E]{attempt: &m.first, fan: uint16(to.firstFan), open: first.counts.openWays(to, &p.fans[to.firstFan]), flags: fresh}
-	if t.open == 0 || t.finishWay(p) != nil {
-		return false
-	}
-	m.first = Attempt[E]{jump: &m.first, event: m.host.Keep(first.step, nil), step: int32(first.step), run: 1}
-	t.setDeadline(p)
-	*s, m.first = packed(&t), Attempt[E]{}
-	return true
 }
 
 // grow extends parent once for each different step in m.takes, and appends the new attempts' threads to m.next.

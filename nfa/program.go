@@ -20,6 +20,7 @@ const Never int64 = nanos.Never
 
 // Program is a compiled pattern. It is immutable, and String prints it.
 type Program struct {
+	opening    opening
 	steps      []step
 	conditions []Condition
 	start      []way // the ways that begin an attempt

@@ -58,6 +58,8 @@ func (s *State[E]) only() (event E, ok bool) { return s.event, s.open != 0 }
 
 func (s *State[E]) watching(p *Program) watchSet {
 	switch {
+	case s.isAtOpening(p) && s.flags&fresh != 0:
+		return p.opening.watching
 	case s.open != 0:
 		return (&thread[E]{fan: s.fan, flags: s.flags}).watching(p)
 	case s.full != nil:

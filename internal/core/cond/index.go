@@ -1,8 +1,10 @@
 package cond
 
 import (
+	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/cepd/cepd/internal/core/event"
 )
@@ -34,12 +36,19 @@ type term struct {
 // NewIndex indexes conditions that read only the offered event. A nil condition is
 // always a candidate.
 func NewIndex(conds []*Expr) *Index {
-	ix, counts := &Index{}, countTerms(conds)
+	ix, _ := newIndex(conds)
+	return ix
+}
+
+// newIndex also returns, for each condition, the part of its && under which it is indexed, or nil.
+func newIndex(conds []*Expr) (ix *Index, indexed []*node) {
+	ix, indexed = &Index{}, make([]*node, len(conds))
+	counts := countTerms(conds)
 	tables := map[*event.Field]*fieldTable{}
 	for i, x := range conds {
 		var terms []term
 		if x != nil && len(conds) > fewConditions {
-			terms = counts.choose(x.root)
+			terms, indexed[i] = counts.choose(x.root)
 		}
 		if terms == nil {
 			ix.always = append(ix.always, int32(i))
@@ -52,7 +61,25 @@ func NewIndex(conds []*Expr) *Index {
 			tables[t.field].add(t.value, int32(i))
 		}
 	}
-	return ix
+	for _, t := range ix.tables {
+		t.pack()
+	}
+	return ix, indexed
+}
+
+// pack moves the texts next to one another, and so their positions, since a look-up mostly waits for memory.
+func (t *fieldTable) pack() {
+	texts, count := slices.Collect(maps.Keys(t.texts)), 0
+	for _, positions := range t.texts {
+		count += len(positions)
+	}
+	joined, room, packed := strings.Join(texts, ""), make([]int32, count), make(map[string][]int32, len(texts))
+	for _, text := range texts {
+		n := copy(room, t.texts[text])
+		packed[joined[:len(text)]] = room[:n:n]
+		joined, room = joined[len(text):], room[n:]
+	}
+	t.texts = packed
 }
 
 func (t *fieldTable) add(v value, position int32) {
@@ -177,19 +204,20 @@ func (c termCounts) cost(terms []term) float64 {
 	return total
 }
 
-// choose returns the most selective terms of n, or nil if it has none.
-func (c termCounts) choose(n *node) []term {
+// choose returns the most selective terms of n, or nil if it has none, and the part of its && that has them.
+func (c termCounts) choose(n *node) ([]term, *node) {
 	if n.form != formAnd && n.form != formOr {
-		return termsOf(n)
+		return termsOf(n), n
 	}
-	left, right := c.choose(n.args[0]), c.choose(n.args[1])
+	left, leftPart := c.choose(n.args[0])
+	right, rightPart := c.choose(n.args[1])
 	switch {
 	case n.form == formOr && (left == nil || right == nil):
-		return nil
+		return nil, nil
 	case n.form == formOr:
-		return append(left, right...)
+		return append(left, right...), n
 	case c.cost(right) < c.cost(left):
-		return right
+		return right, rightPart
 	}
-	return left
+	return left, leftPart
 }

@@ -156,6 +156,38 @@ func TestIndexKeepsEveryTrueCondition(t *testing.T) {
 	}
 }
 
+func TestSelectorAgreesWithTestingEachCandidate(t *testing.T) {
+	g, scratch, outcomes := generator{rand.New(rand.NewPCG(5, 6))}, &Selection{}, map[int32]int{}
+	for range 300 {
+		c, conds, shared := NewCompiler(event.NewSchema()), []*Expr{}, "("+g.expand("$T", 0)+")"
+		for range g.IntN(10) {
+			conds = append(conds, mustCompile(t, c, g.expand(g.pick(
+				"$F == $C", "$C == $F && $T", "$F == $C || $F in [$C, $C]", "($F == $C && $T || $F == $C) && $T", "$F in [$C, nil]",
+				"$F == $C && "+shared, shared+" && $F == $C", shared+" && $T && $T",
+			), 0), Scope{}))
+		}
+		s := NewSelector(conds)
+		for range 30 {
+			env, want := &Env{Event: scan(t, g.event(), conds...)}, int32(NoneMet)
+			for _, at := range s.AppendCandidates(nil, env.Event) {
+				if holds, err := conds[at].Test(env); err != nil || env.MetMixed() || holds && want != NoneMet {
+					want = Undecided
+				} else if holds {
+					want = at
+				}
+			}
+			env.TakeMixed()
+			if got := s.Only(env, scratch); got != want {
+				t.Fatalf("%v on %s: got %d, want %d", conds, env.Event.Raw(), got, want)
+			}
+			outcomes[min(want, 0)]++
+		}
+	}
+	if min(outcomes[0], outcomes[NoneMet], outcomes[Undecided]) < 300 {
+		t.Errorf("the cases are one-sided: %v", outcomes)
+	}
+}
+
 func merchantConditions(t testing.TB, format string, count int) []*Expr {
 	t.Helper()
 	c, conds := NewCompiler(event.NewSchema()), make([]*Expr, count)

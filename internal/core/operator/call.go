@@ -32,9 +32,10 @@ type call struct {
 	valueBytes  int   // of the texts and lists in the values of results
 	growth      int64 // at least the logical bytes added since the budget last asked
 
-	batch      uint64   // counts the worker's lists of tasks
-	round      uint64   // counts the tasks
-	answers    []answer // by expression id
+	batch      uint64     // counts the worker's lists of tasks
+	round      uint64     // counts the tasks
+	answers    []answer   // by expression id
+	met        *cond.Expr // one that routing has found the event to meet, or nil
 	copy, bare *event.Event
 	kept       *event.Event // whichever of those two keep returned last
 	// failedFields names those of the event's fields that an error has made nil.
@@ -54,7 +55,7 @@ type answer struct {
 // setEvent begins a task.
 func (c *call) setEvent(e *event.Event) {
 	c.round++
-	c.event, c.copy, c.bare = e, nil, nil
+	c.event, c.met, c.copy, c.bare = e, nil, nil, nil
 	c.env.Event, c.env.History, c.env.Computed = e, nil, c.env.Computed[:0]
 }
 
@@ -105,6 +106,9 @@ func (c *call) mayMeet(guard *cond.Expr) bool {
 
 // meets tests a condition that reads the event alone.
 func (c *call) meets(x *cond.Expr) bool {
+	if x == c.met {
+		return true
+	}
 	a := c.answer(x)
 	c.fail(a.err, c.event)
 	return a.meets

@@ -64,11 +64,7 @@ type samples struct {
 
 // spread multiplies a duration by the number of the worker's shards, which then together keep to that duration.
 func (w *Worker) spread(d time.Duration) time.Duration {
-	shards := 0
-	for _, c := range w.own {
-		shards += len(c.members)
-	}
-	return d * time.Duration(max(1, shards))
+	return d * time.Duration(max(1, len(w.shards)))
 }
 
 // times counts a call on a key with so many attempts. If it reports true, the call is being timed, and the caller must end the sample.

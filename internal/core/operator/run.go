@@ -112,7 +112,11 @@ func (w *Worker) passDeadlines(until int64, mayStop bool) bool {
 	}
 	defer clear(w.expiring[:])
 	due := w.expiring[:0]
-	for m := range w.members {
+	for i, earliest := range w.dues {
+		if earliest > until {
+			continue
+		}
+		m := w.shards[i]
 		for due = m.appendDue(due, until); len(due) == cap(due); due = m.appendDue(due[:0], until) {
 			w.expire(due, until)
 			if mayStop && w.full() {
@@ -122,8 +126,11 @@ func (w *Worker) passDeadlines(until int64, mayStop bool) bool {
 	}
 	w.expire(due, until)
 	w.due = nanos.Never
-	for m := range w.members {
-		w.due = min(w.due, m.earliest())
+	for i := range w.dues {
+		if w.dues[i] <= until {
+			w.dues[i] = w.shards[i].earliest()
+		}
+		w.due = min(w.due, w.dues[i])
 	}
 	return true
 }

@@ -59,6 +59,7 @@ type ShardStatus struct {
 type shardBase struct {
 	worker *Worker
 	rule   *record.Rule
+	due    *int64 // its place in Worker.dues
 	inputs inputs
 	// inputEnd is nanos.Never until EndInput.
 	inputEnd int64
@@ -76,6 +77,10 @@ type shardBase struct {
 }
 
 func (b *shardBase) base() *shardBase { return b }
+
+func (b *shardBase) noteDeadline(deadline int64) {
+	*b.due, b.worker.due = min(*b.due, deadline), min(b.worker.due, deadline)
+}
 
 type shard[S any] struct {
 	shardBase
@@ -132,7 +137,7 @@ func (s *shard[S]) add(key string, hash keyed.Hash, fresh *S, kept *event.Event)
 	if summary := s.operator.Summary(fresh); !summary.Empty {
 		s.entries.Add(rule.CopyKey(key, kept), hash, *fresh, summary.Deadline)
 		s.count(summary, 1)
-		s.worker.due = min(s.worker.due, summary.Deadline)
+		s.noteDeadline(summary.Deadline)
 	}
 	*fresh = *new(S)
 }
@@ -157,7 +162,7 @@ func (s *shard[S]) close(e *keyed.Entry[S, *shard[S]], before Summary, changed b
 		s.entries.ChangedInPlace(e)
 	case changed:
 		s.entries.Changed(e, summary.Deadline)
-		s.worker.due = min(s.worker.due, summary.Deadline)
+		s.noteDeadline(summary.Deadline)
 	}
 }
 

@@ -30,7 +30,7 @@ func (w *Worker) EndBatch() {
 
 // End ends all state, whose deadlines have passed, because the input has ended.
 func (w *Worker) End() {
-	for m := range w.members {
+	for _, m := range w.shards {
 		m.end()
 	}
 }

@@ -12,6 +12,6 @@ func takeOver[S any](to, from Shard) bool {
 		return false
 	}
 	s.entries.TakeOver(from.(*shard[S]).entries)
-	s.worker.due = min(s.worker.due, s.earliest())
+	s.noteDeadline(s.earliest())
 	return true
 }

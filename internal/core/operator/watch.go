@@ -6,7 +6,7 @@ package operator
 // worker has added since the last call. look may measure the state and interrupt the worker. A new plan needs a new call.
 func (w *Worker) Watch(look func(growth int64)) {
 	by := &watcher{worker: w, look: look}
-	for m := range w.members {
+	for _, m := range w.shards {
 		m.Shard.(interface{ watch(by *watcher) }).watch(by)
 	}
 }

@@ -51,6 +51,9 @@ type Worker struct {
 	own       []*class
 	features  *plan.Features // nil in the first stage
 	due       int64          // no shard has an earlier deadline
+	// shards has those of all its classes, and dues for each a time before which it has no deadline.
+	shards []member
+	dues   []int64
 
 	prefetcher prefetcher
 	expiring   [prefetchBatch]entry
@@ -89,12 +92,13 @@ func (w *Worker) NewShard(r *record.Rule, className string) Shard {
 	if w.byName[className] == nil {
 		w.byName[className] = &class{}
 	}
-	return w.operators.newShard(shardBase{worker: w, rule: r, inputEnd: nanos.Never, reached: make([]uint64, len(r.Steps))}, w.byName[className])
+	return w.operators.newShard(shardBase{worker: w, rule: r, due: new(int64), inputEnd: nanos.Never, reached: make([]uint64, len(r.Steps))}, w.byName[className])
 }
 
 // SetPlan makes the worker run the classes of a stage. shardOf gives the worker's shard of a rule.
 func (w *Worker) SetPlan(p *plan.Plan, classes []*plan.Class, shardOf func(*rule.Compiled) Shard) {
 	w.encoder, w.env.Lists, w.limits, w.due = record.NewEncoder(p), p.Lists, p.Config.Limits, nanos.Dawn
+	w.shards = nil
 	old := w.byName
 	w.byName, w.classes, w.own = make(map[string]*class, len(classes)), make([]*class, len(p.Classes)), nil
 	for _, planned := range classes {
@@ -104,6 +108,11 @@ func (w *Worker) SetPlan(p *plan.Plan, classes []*plan.Class, shardOf func(*rule
 			c.members = append(c.members, member{s, s.base()})
 		}
 		w.byName[planned.Name], w.classes[planned.Index], w.own = c, c, append(w.own, c)
+		w.shards = append(w.shards, c.members...)
+	}
+	w.dues = slices.Repeat([]int64{nanos.Dawn}, len(w.shards))
+	for i, m := range w.shards {
+		m.due = &w.dues[i]
 	}
 }
 
@@ -116,16 +125,6 @@ func (w *Worker) Flush(to *record.Reporter) {
 	to.Growth += w.growth
 	clear(w.results)
 	w.results, w.valueBytes, w.growth = w.results[:0], 0, 0
-}
-
-func (w *Worker) members(yield func(member) bool) {
-	for _, c := range w.own {
-		for _, m := range c.members {
-			if !yield(m) {
-				return
-			}
-		}
-	}
 }
 
 // do offers a task's event to the rules of its class, or only to one if that is given.
@@ -215,6 +214,9 @@ func (w *Worker) findStarting(c *class, t *Task) {
 		}
 	case start != plan.NoStart:
 		w.mayStart(c.members[c.Starts.Rules[start]], t)
+		if c.StartsAreFinal {
+			w.met = c.Starts.Conditions[start]
+		}
 	}
 }
 

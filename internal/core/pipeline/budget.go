@@ -22,6 +22,8 @@ const (
 	messagesPerCheck = 4096
 	bytesPerCheck    = 16 << 20
 	budgetParts      = 16
+	// messagesPerRule spaces out the counting of entries, which visits every rule.
+	messagesPerRule = 64
 )
 
 // count counts a message, and reports whether the budget is to be checked after it.
@@ -44,7 +46,9 @@ func (p *Pipeline) enforceBudget(cause int) {
 		return
 	}
 	p.collectGrowth()
-	p.countEntries()
+	if p.arrivals-p.countedAt >= messagesPerRule*uint64(len(p.stages.Rules)) {
+		p.countEntries()
+	}
 	b, limit := &p.budget, p.config.Limits.StateBytes
 	b.Messages, b.Bytes = 0, 0
 	if b.Measured+b.Growth+p.bufferedBytes <= limit || b.Growth < limit/budgetParts && b.Measured <= limit {

@@ -64,6 +64,7 @@ type Pipeline struct {
 	storeIDs  state.IDs
 	snapshot  *Snapshot    // the last one
 	entries   atomic.Int64 // in all stores, as of the last check of the budget
+	countedAt uint64       // the arrivals when entries was set
 	cutBuffer atomic.Pointer[keyed.CutBuffer]
 
 	counts Status // only its counters are kept up

@@ -161,4 +161,5 @@ func (p *Pipeline) countEntries() {
 		entries += r.Entries()
 	}
 	p.entries.Store(int64(entries))
+	p.countedAt = p.arrivals
 }

@@ -23,6 +23,8 @@ type Class struct {
 	Screens []*cond.Screen
 	// TakesLate is set if one of the rules takes late events.
 	TakesLate bool
+	// StartsAreFinal is set if testing one of Starts at an event's turn gives what routing has found, as none reads a list.
+	StartsAreFinal bool
 	// Shadow is set if the rules may read shadow rules.
 	Shadow bool
 	Fields []rule.Field
@@ -47,7 +49,7 @@ type Triggers struct {
 	// Rules has the index in Class.Rules of each condition's rule.
 	Rules []int
 	// Index finds the conditions that an event may meet.
-	Index *cond.Index
+	Index *cond.Selector
 }
 
 func (t *Triggers) add(ruleIndex int, conditions ...*cond.Expr) {
@@ -101,9 +103,10 @@ func (c *Class) compile(dropUnused bool, compiler *cond.Compiler) {
 		c.TakesLate = c.TakesLate || r.Interest.Late
 		c.windowsFireOnce = c.windowsFireOnce || r.Window != nil && r.FiresOnce()
 	}
+	c.StartsAreFinal = len(c.Fields) == 0 && !slices.ContainsFunc(c.Starts.Conditions, func(x *cond.Expr) bool { return x != nil && len(x.Lists()) > 0 })
 	c.Screens = compiler.Screens(featureStarts)
-	c.Starts.Index = cond.NewIndex(c.Starts.Conditions)
-	c.Resolves.Index = cond.NewIndex(c.Resolves.Conditions)
+	c.Starts.Index = cond.NewSelector(c.Starts.Conditions)
+	c.Resolves.Index = cond.NewSelector(c.Resolves.Conditions)
 	if dropUnused && !slices.Contains(changes, nil) {
 		c.changes = cond.NewPrefilter(changes)
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/keyed"
 	"github.com/cepd/cepd/internal/core/rule"
@@ -20,7 +21,7 @@ type Route struct {
 	Hash keyed.Hash
 	// Class is an index into Plan.Classes.
 	Class int32
-	// Start is the index of the only one of the class's Starts that the event may meet, or one of the constants below.
+	// Start is the index of the only one of the class's Starts that the event meets, or one of the constants below.
 	Start int32
 	// Group is the key's group, or InChain.
 	Group int16
@@ -33,8 +34,9 @@ const InChain = -1
 
 // The values of Route.Start that are no index.
 const (
-	NoStart       = -1
-	SeveralStarts = -2
+	NoStart = cond.NoneMet
+	// SeveralStarts also marks an event on which one gives an error or meets mixed types, which must reach the rule, to be counted there.
+	SeveralStarts = cond.Undecided
 	// FilterFailed marks an event that an error has kept from passing the filter. No rule takes it, but its absence
 	// from a window is no recovery.
 	FilterFailed = -3

@@ -30,11 +30,12 @@ type Router struct {
 	env      cond.Env
 	routes   []Route
 
-	classes, starts []int32         // the candidates for the event
-	keys            []string        // of one class
-	counters        []rule.Counters // by class
-	counted         []int32         // the classes whose counters are not zero
-	tally           cond.Tally
+	classes  []int32 // the candidates for the event
+	starts   cond.Selection
+	keys     []string        // of one class
+	counters []rule.Counters // by class
+	counted  []int32         // the classes whose counters are not zero
+	tally    cond.Tally
 }
 
 // NewRouter returns a router. features may be nil if it is not for the chain.
@@ -159,7 +160,7 @@ func (r *Router) addKeys(c *Class) {
 		return
 	}
 	r.noteMixed(c)
-	start := r.findStart(&c.Starts)
+	start := c.Starts.Index.Only(&r.env, &r.starts)
 	if start == NoStart && c.changes != nil && c.changes.Rejects(&r.env) {
 		r.routes = r.routes[:first]
 	}
@@ -213,28 +214,6 @@ func mergeRoutes(routes []Route) int {
 		}
 	}
 	return last + 1
-}
-
-// findStart returns the event's Route.Start.
-func (r *Router) findStart(starts *Triggers) int32 {
-	if len(starts.Conditions) == 1 && starts.Conditions[0] == nil {
-		return 0
-	}
-	found := int32(NoStart)
-	r.starts = starts.Index.AppendCandidates(r.starts[:0], r.env.Event)
-	for _, at := range r.starts {
-		if condition := starts.Conditions[at]; condition != nil {
-			// An error or mixed types must reach the rule, to be counted there.
-			if meets, err := condition.Test(&r.env); !meets && err == nil && !r.env.MetMixed() {
-				continue
-			}
-		}
-		if found != NoStart {
-			return SeveralStarts
-		}
-		found = at
-	}
-	return found
 }
 
 // attachRoutes gives r.routes to a lasting copy of the event, in room if they fit.
