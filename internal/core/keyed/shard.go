@@ -3,6 +3,8 @@ package keyed
 import (
 	"slices"
 	"sync/atomic"
+
+	"github.com/cepd/cepd/internal/core/prefetch"
 )
 
 // Shard is one owner's entries in a table.
@@ -26,6 +28,14 @@ func NewShard[S, O any](table *Table[S, O], owner O) *Shard[S, O] {
 
 // Len returns how many entries the shard has.
 func (s *Shard[S, O]) Len() int { return s.timers.len() }
+
+// PrefetchTimers starts to load the earliest timers and the place of the next.
+func (s *Shard[S, O]) PrefetchTimers() {
+	if queue := s.timers.queue[s.timers.head:]; len(queue) > 0 {
+		prefetch.Value(&queue[0])
+		prefetch.Value(&queue[len(queue)-1])
+	}
+}
 
 // Find returns the shard's entry for a key, or nil.
 func (s *Shard[S, O]) Find(key string, hash Hash) *Entry[S, O] {

@@ -129,7 +129,7 @@ func (c *call) fail(err error, e *event.Event) { c.shard.counters.FailAt(err, e,
 
 // keep returns a copy of the event for a state to hold. All states share it. It has slots only if the rule will read them.
 func (c *call) keep() *event.Event {
-	if c.copy == nil && c.rule.ReadsSteps {
+	if c.copy == nil && c.shard.readsSteps {
 		c.copy = c.withFields(c.event.Clone())
 	} else if c.copy == nil && c.bare == nil {
 		c.bare = c.withFields(c.event.WithoutSlots())

@@ -50,9 +50,7 @@ func newPatternOperator(c *call) *patternOperator {
 	return o
 }
 
-func (o *patternOperator) program() *rule.PatternProgram {
-	return o.rule.Program.(*rule.PatternProgram)
-}
+func (o *patternOperator) program() *rule.PatternProgram { return &o.shard.pattern }
 
 // nfa returns the rule's NFA, and has the machine say what it does if the key is being explained.
 func (o *patternOperator) nfa() *nfa.Program {
@@ -351,7 +349,7 @@ func (o *patternOperator) Timeout(attempt *record.Attempt, _ int64, waitingFor [
 		o.tracer.add(trace.Effect{What: trace.Timeout, Attempt: o.describe(attempt)})
 	}
 	switch {
-	case o.rule.NoTimeouts:
+	case o.shard.noTimeouts:
 	case !o.rule.AlertOnTimeout:
 		o.add(&record.Timeout{Attempt: attempt, WaitingFor: slices.Clone(waitingFor)})
 	case o.passesHaving(attempt):

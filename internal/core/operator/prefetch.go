@@ -12,6 +12,7 @@ import (
 type prefetcher struct {
 	walks   []walk
 	entries []entry
+	shards  []Shard
 	// events are those that states hold, and whose text will be read.
 	events []*event.Event
 	// depth is how many pointers from the state the last call of Operator.Prefetch has loaded.
@@ -36,6 +37,9 @@ func (p *prefetcher) tasks(tasks []Task, classes []*class) {
 	for i := range tasks {
 		route := tasks[i].route()
 		tasks[i].Prefetch()
+		if c := classes[route.Class]; len(c.members) > fewShards && route.Start >= 0 {
+			p.shards = append(p.shards, c.members[c.Starts.Rules[route.Start]].Shard)
+		}
 		for _, t := range classes[route.Class].tables {
 			t.PrefetchBucket(route.Hash)
 		}
@@ -49,7 +53,23 @@ func (p *prefetcher) tasks(tasks []Task, classes []*class) {
 		}
 	}
 	p.walk()
+	p.loadShards()
 	p.states(false)
+}
+
+// Up to fewShards stay in the cache.
+const fewShards = 16
+
+// loadShards loads p.shards, and empties that.
+func (p *prefetcher) loadShards() {
+	const depths = 3
+	for depth := range depths {
+		for _, s := range p.shards {
+			s.prefetch(depth)
+		}
+	}
+	clear(p.shards)
+	p.shards = p.shards[:0]
 }
 
 // due is for entries that are already being loaded.

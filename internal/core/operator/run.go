@@ -111,11 +111,15 @@ func (w *Worker) passDeadlines(until int64, mayStop bool) bool {
 		return true
 	}
 	defer clear(w.expiring[:])
-	due := w.expiring[:0]
+	due, ahead := w.expiring[:0], 0
 	for i, earliest := range w.dues {
 		if earliest > until {
 			continue
 		}
+		if ahead == 0 && len(w.shards) > fewShards {
+			ahead = w.prefetchDue(i, until)
+		}
+		ahead--
 		m := w.shards[i]
 		for due = m.appendDue(due, until); len(due) == cap(due); due = m.appendDue(due[:0], until) {
 			w.expire(due, until)
@@ -133,6 +137,18 @@ func (w *Worker) passDeadlines(until int64, mayStop bool) bool {
 		w.due = min(w.due, w.dues[i])
 	}
 	return true
+}
+
+// prefetchDue loads the next shards that may have a deadline up to a time, from an index on, and returns how many they are.
+func (w *Worker) prefetchDue(from int, until int64) int {
+	p := &w.prefetcher
+	for i := from; i < len(w.dues) && len(p.shards) < prefetchBatch; i++ {
+		if w.dues[i] <= until {
+			p.shards = append(p.shards, w.shards[i].Shard)
+		}
+	}
+	defer p.loadShards()
+	return len(p.shards)
 }
 
 func (w *Worker) expire(due []entry, frontier int64) {

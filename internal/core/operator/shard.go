@@ -6,6 +6,7 @@ import (
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/keyed"
 	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/prefetch"
 	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/core/state"
@@ -41,6 +42,8 @@ type Shard interface {
 	base() *shardBase
 	// start offers an event to a key that has no state.
 	start(t *Task)
+	// prefetch starts to load what every call reads, as far as that lies depth pointers from the shard.
+	prefetch(depth int)
 	// appendDue appends entries with a deadline up to a time, as far as dst has capacity.
 	appendDue(dst []entry, until int64) []entry
 	earliest() int64
@@ -60,20 +63,29 @@ type shardBase struct {
 	worker *Worker
 	rule   *record.Rule
 	due    *int64 // its place in Worker.dues
-	inputs inputs
-	// inputEnd is nanos.Never until EndInput.
-	inputEnd int64
 	// startRound equals the call's round while the event may start state in this shard and has not been offered to it.
 	// resolveRound equals it if the event meets the rule's resolve.
 	startRound, resolveRound uint64
-
+	attempts, held           int
+	reached                  []uint64 // by step
 	// untilSample is how large the calls may be, together, before one is timed.
 	untilSample int32
-	samples     *samples
+	// These repeat what most calls need of the rule, which is large and seldom in the cache if there are many.
+	readsSteps, noTimeouts bool
+	pattern                rule.PatternProgram // zero for other kinds
 
-	attempts, held int
-	reached        []uint64 // by step
-	counters       rule.Counters
+	inputs inputs
+	// inputEnd is nanos.Never until EndInput.
+	inputEnd int64
+	samples  *samples
+	counters rule.Counters
+}
+
+func (b *shardBase) setRule(r *record.Rule) {
+	b.rule, b.readsSteps, b.noTimeouts = r, r.ReadsSteps, r.NoTimeouts
+	if program, ok := r.Program.(*rule.PatternProgram); ok {
+		b.pattern = *program
+	}
 }
 
 func (b *shardBase) base() *shardBase { return b }
@@ -83,16 +95,31 @@ func (b *shardBase) noteDeadline(deadline int64) {
 }
 
 type shard[S any] struct {
-	shardBase
 	operator Operator[S]
 	table    *table[S]
 	entries  *keyed.Shard[S, *shard[S]]
+	shardBase
 }
 
 func newShard[S any](operator Operator[S], base shardBase, c *class) Shard {
 	s := &shard[S]{shardBase: base, operator: operator, table: tableOf[S](c)}
+	s.setRule(s.rule)
 	s.entries = keyed.NewShard(&s.table.Table, s)
 	return s
+}
+
+func (s *shard[S]) prefetch(depth int) {
+	switch depth {
+	case 0:
+		prefetch.Value(s)
+	case 1:
+		prefetch.Value(s.entries)
+		prefetch.Value(s.pattern.NFA)
+		prefetch.Slice(s.pattern.Conditions)
+		prefetch.Slice(s.reached)
+	default:
+		s.entries.PrefetchTimers()
+	}
 }
 
 // offer offers an event to a key that has state.
@@ -211,7 +238,7 @@ func (s *shard[S]) find(key string) *keyed.Entry[S, *shard[S]] {
 
 func (s *shard[S]) Edit(next *record.Rule) {
 	old := s.rule.Compiled
-	s.rule = next
+	s.setRule(next)
 	if next.Version != old.Version {
 		s.counters.BeginVersion()
 	}

@@ -96,6 +96,6 @@ func (t *typedEntry[S]) prefetchLinks() {
 
 func (t *typedEntry[S]) prefetchState(p *prefetcher) bool {
 	s := t.entry().Owner()
-	p.readsText = p.expiring && !s.rule.NoTimeouts || !p.expiring && s.rule.ReadsSteps
+	p.readsText = p.expiring && !s.noTimeouts || !p.expiring && s.readsSteps
 	return s.operator.Prefetch(&t.State, p)
 }
