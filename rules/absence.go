@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/cepd/cepd/engine"
@@ -60,7 +61,7 @@ var (
 )
 
 func (r *reviewer) absenceInFeatures(condition string, all []Definition, path ...string) {
-	if leastHistory.MatchString(condition) {
+	if !strings.Contains(condition, "feature(") || leastHistory.MatchString(condition) {
 		return
 	}
 	for _, use := range featureValue.FindAllStringSubmatch(condition, -1) {

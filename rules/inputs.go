@@ -17,7 +17,12 @@ func (s Set) withOutside(outside []engine.Rule) []engine.Rule {
 	for _, d := range s.Rules {
 		own[d.Rule.ID] = true
 	}
-	all := slices.DeleteFunc(slices.Clone(outside), func(r engine.Rule) bool { return own[r.ID] })
+	all := make([]engine.Rule, 0, len(outside)+len(s.Rules))
+	for i := range outside {
+		if !own[outside[i].ID] {
+			all = append(all, outside[i])
+		}
+	}
 	for _, d := range s.Rules {
 		all = append(all, d.Rule)
 	}
@@ -26,6 +31,9 @@ func (s Set) withOutside(outside []engine.Rule) []engine.Rule {
 
 // inheritSources gives each rule that has from and no source that of its first input.
 func (l *loader) inheritSources() {
+	if !slices.ContainsFunc(l.set.Rules, func(d Definition) bool { return lacksSource(d.Rule) }) {
+		return
+	}
 	byID := map[string]engine.Rule{}
 	for _, r := range l.set.withOutside(l.options.Rules) {
 		byID[r.ID] = r
@@ -41,11 +49,13 @@ func (l *loader) inheritSources() {
 		return r.Source
 	}
 	for i := range l.set.Rules {
-		if r := &l.set.Rules[i].Rule; r.Source == "" && len(rule.FromOf(*r)) > 0 {
+		if r := &l.set.Rules[i].Rule; lacksSource(*r) {
 			r.Source = sourceOf(r.ID)
 		}
 	}
 }
+
+func lacksSource(r engine.Rule) bool { return r.Source == "" && len(rule.FromOf(r)) > 0 }
 
 // reviewTogether reports the problems that the rules have with one another, and returns the warnings by id.
 func (l *loader) reviewTogether() map[string][]pattern.Problem {

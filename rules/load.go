@@ -2,6 +2,7 @@ package rules
 
 import (
 	"io/fs"
+	"slices"
 
 	"github.com/cepd/cepd/internal/lang/yamlfile"
 )
@@ -37,41 +38,51 @@ func ParseFiles(files []File, options Options) (Set, error) {
 	if len(files) > 1 {
 		allowance = newAllowance(l.options.Limits, "send fewer files at once, or raise limits.ruleFileBytes")
 	}
-	for _, file := range files {
-		l.parse(file.Name, file.Data, allowance)
+	sources := make([]source, len(files))
+	for i, file := range files {
+		sources[i] = l.open(file.Name, file.Data, allowance)
 	}
+	stop := decodeAhead(sources)
+	for _, s := range sources {
+		l.parse(s)
+	}
+	stop()
 	return l.result()
 }
 
 func load(tree yamlfile.Tree, paths []string, options Options) (Set, error) {
 	l := newLoader(options)
+	sources, found := make([][]source, len(paths)), make([]bool, len(paths))
 	for i, entries := range tree.Walk(paths) {
-		found := false
 		for _, entry := range entries {
-			if l.read(tree, entry) {
-				found = true
+			if entry.Err == nil && (entry.Repeated || entry.Info.IsDir()) {
+				found[i] = found[i] || entry.Repeated
+			} else {
+				sources[i] = append(sources[i], l.read(tree, entry))
 			}
 		}
-		if !found {
-			l.files = append(l.files, yamlfile.Refused(paths[i], "there are no rules here; name a rule file, or a folder with .yaml, .yml or .json files"))
+	}
+	stop := decodeAhead(slices.Concat(sources...))
+	for i, path := range paths {
+		for _, s := range sources[i] {
+			found[i] = l.parse(s) || found[i]
+		}
+		if !found[i] {
+			l.files = append(l.files, yamlfile.Refused(path, "there are no rules here; name a rule file, or a folder with .yaml, .yml or .json files"))
 		}
 	}
+	stop()
 	return l.result()
 }
 
-// read reports whether the entry had anything in it, good or bad.
-func (l *loader) read(tree yamlfile.Tree, entry yamlfile.Entry) (found bool) {
+func (l *loader) read(tree yamlfile.Tree, entry yamlfile.Entry) source {
+	var data []byte
 	err := entry.Err
 	if err == nil {
-		if entry.Repeated || entry.Info.IsDir() {
-			return entry.Repeated
-		}
-		var data []byte
 		data, err = tree.Read(entry.Path, l.options.Limits.FileBytes)
-		if err == nil {
-			return l.parse(entry.Path, data, newAllowance(l.options.Limits, splitTheFile))
-		}
 	}
-	l.files = append(l.files, yamlfile.Unreadable(entry.Path, err))
-	return true
+	if err != nil {
+		return source{name: entry.Path, file: yamlfile.Unreadable(entry.Path, err)}
+	}
+	return l.open(entry.Path, data, newAllowance(l.options.Limits, splitTheFile))
 }

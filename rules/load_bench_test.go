@@ -2,6 +2,7 @@ package rules_test
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -40,5 +41,6 @@ timeouts: false
 		if _, err := engine.New(config); err != nil {
 			b.Fatal(err)
 		}
+		runtime.KeepAlive(set)
 	}
 }

@@ -60,18 +60,39 @@ func (l *loader) problems() (problems Problems) {
 	return problems
 }
 
-// parse reads a file, and reports whether it had anything in it, good or bad.
-func (l *loader) parse(name string, data []byte, allowance *allowance) (found bool) {
-	if allowance.items > allowance.mostItems { // already reported for an earlier file
-		return true
-	}
+// source is a file that is ready to be read. One that has been refused has no allowance.
+type source struct {
+	name      string
+	file      *yamlfile.File
+	allowance *allowance
+}
+
+func (l *loader) open(name string, data []byte, allowance *allowance) source {
 	if limit := l.options.Limits.FileBytes; len(data) > limit {
 		message := fmt.Sprintf("the file is over the limit of %d bytes; split it, or raise limits.ruleFileBytes", limit)
-		l.files = append(l.files, yamlfile.Refused(name, message))
+		return source{name: name, file: yamlfile.Refused(name, message)}
+	}
+	return source{name, yamlfile.New(name, data, allowance.values), allowance}
+}
+
+func decodeAhead(sources []source) (stop func()) {
+	files := make([]*yamlfile.File, len(sources))
+	for i, s := range sources {
+		files[i] = s.file
+	}
+	return yamlfile.DecodeAhead(files)
+}
+
+// parse reads a file, and reports whether it had anything in it, good or bad.
+func (l *loader) parse(s source) (found bool) {
+	name, file, allowance := s.name, s.file, s.allowance
+	if allowance != nil && allowance.items > allowance.mostItems { // already reported for an earlier file
 		return true
 	}
-	file := yamlfile.New(name, data, allowance.values)
 	l.files = append(l.files, file)
+	if allowance == nil {
+		return true
+	}
 	before := allowance.items
 	for root := range file.Documents() {
 		allowance.items += len(root.Items())

@@ -93,9 +93,12 @@ func (c *Compiler) intern(root *node) *Expr {
 	c.cost.Bytes += x.bytes()
 	if !root.readsMatch() {
 		// The key has the offsets of the lists and features, so that they are right for every source that shares x.
-		key := fmt.Sprint(x.text, x.lists, x.features, x.computed, x.readsFeatures)
+		key := x.text
+		if x.lists != nil || x.computed != nil || x.features != nil || x.readsFeatures {
+			key = fmt.Sprint(x.text, "\x00", x.lists, x.features, x.computed, x.readsFeatures)
+		}
 		if root.written != nil {
-			key += root.source()
+			key += "\x00" + root.source()
 		}
 		if known := c.interned.get(key); known != nil {
 			return known

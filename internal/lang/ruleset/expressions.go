@@ -19,7 +19,11 @@ type expression struct {
 
 func expressionsOf(r rule.Rule) []expression {
 	var all []expression
-	add := func(source string, path ...string) { all = append(all, expression{source, slices.Clone(path)}) }
+	add := func(source string, path ...string) {
+		if source != "" {
+			all = append(all, expression{source, slices.Clone(path)})
+		}
+	}
 	addAll := func(sources []string, path ...string) {
 		for i, source := range sources {
 			add(source, append(path, strconv.Itoa(i))...)
@@ -76,11 +80,8 @@ var elementOfName = regexp.MustCompile(`(?:^|[^\w.])((first|last)\(\s*([A-Za-z_]
 // earlierEvents finds last(amount) where it is meant as the amount of an earlier event. The sign of that is that the same
 // expression compares amount with it, or calculates with amount, which so is no list.
 func earlierEvents(r rule.Rule) (warnings []pattern.Problem) {
-	if !namesFirstOrLast(r.Pattern.Elements) { // every rule is reviewed at each edit of any, so most must be passed quickly
-		return nil
-	}
 	for _, x := range expressionsOf(r) {
-		if x.path[0] != "pattern" {
+		if x.path[0] != "pattern" || !strings.Contains(x.source, "st(") { // the second test is only for speed
 			continue
 		}
 		for _, found := range elementOfName.FindAllStringSubmatch(x.source, 8) {
@@ -94,13 +95,4 @@ func earlierEvents(r rule.Rule) (warnings []pattern.Problem) {
 		}
 	}
 	return warnings
-}
-
-func namesFirstOrLast(elements []pattern.Element) bool {
-	names := func(source string) bool {
-		return strings.Contains(source, "first(") || strings.Contains(source, "last(")
-	}
-	return slices.ContainsFunc(elements, func(e pattern.Element) bool {
-		return names(e.Where) || names(e.Until) || slices.ContainsFunc(e.Key, names) || namesFirstOrLast(e.Group)
-	})
 }

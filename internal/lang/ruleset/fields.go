@@ -12,9 +12,9 @@ import (
 // This file tells a service, which knows what events there are, about the fields that a rule reads.
 
 func setOf(rules ...rule.Rule) set {
-	s := set{byID: map[string]*rule.Compiled{}, whole: map[string]*rule.Compiled{}}
+	s := set{byID: map[string]*alone{}}
 	for _, r := range rules {
-		s.byID[r.ID] = &rule.Compiled{Rule: r, Given: r}
+		s.byID[r.ID] = newAlone(&rule.Compiled{Rule: r, Given: r})
 	}
 	return s
 }

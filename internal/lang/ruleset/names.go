@@ -36,11 +36,11 @@ func stepsInKeys(r rule.Rule) (warnings []pattern.Problem) {
 }
 
 // laterFields finds a field that reads one which is worked out after it, unless that one is made from the event's own of its name.
-func (s set) laterFields(r *rule.Compiled) (warnings []pattern.Problem) {
-	if len(r.Fields) < 2 {
+func (a *alone) laterFields() (warnings []pattern.Problem) {
+	if len(a.reader.Fields) < 2 {
 		return nil
 	}
-	fields := s.compiled(r.ID).Exprs.Fields
+	fields := a.whole().Exprs.Fields
 	for i, field := range fields {
 		for _, later := range fields[i+1:] {
 			if readsOwn(field.Value, later.Name) && !readsOwn(later.Value, later.Name) {

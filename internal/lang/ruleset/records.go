@@ -144,9 +144,9 @@ func (s set) keyShapes(r *rule.Compiled) []pattern.Problem {
 	if keys := rule.Keys(r.Rule); len(keys) > 1 || !slices.Contains(keys[0].Parts, "key") || !slices.ContainsFunc(r.EventFields, isKey) {
 		return nil
 	}
-	first := s.byID[r.Feeds[0].Rule]
+	first := s.byID[r.Feeds[0].Rule].reader
 	for i, feed := range r.Feeds {
-		if other := s.byID[feed.Rule]; keyShape(other.Given) != keyShape(first.Given) {
+		if other := s.byID[feed.Rule].reader; keyShape(other.Given) != keyShape(first.Given) {
 			return []pattern.Problem{warning(feedPath(i), "%s has %s and %s has %s, so their records never meet under `key: key`; "+
 				"have both emit what they share, and write `key: data.NAME`", first.ID, keyShape(first.Given), other.ID, keyShape(other.Given))}
 		}
@@ -179,7 +179,7 @@ func (s set) featureKeys(r *rule.Compiled) (warnings []pattern.Problem) {
 			if name := s.fieldOfKey(use.Name, func(name string) bool { return !fields.has(name) }); name != "" {
 				warnings = append(warnings, warning(use.Path, format, use.Name, name, "which this rule's records lack", "key"))
 			}
-		case len(s.byID[use.Name].From) > 0:
+		case len(s.byID[use.Name].reader.From) > 0:
 			if name := s.fieldOfKey(use.Name, func(string) bool { return true }); name != "" {
 				warnings = append(warnings, warning(use.Path, format, use.Name, name, "a field of records, and this rule reads the source's events", "FIELD"))
 			}

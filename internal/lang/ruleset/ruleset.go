@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/cepd/cepd/internal/core/cond"
-	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/pattern"
@@ -19,17 +17,17 @@ type Review = func(all []rule.Rule) (problems, warnings map[string][]pattern.Pro
 
 // Reviewer returns the review for sources with these partitions. It gives warnings only where there are no problems.
 func Reviewer(partitions map[string]plan.Partition) Review {
+	var last lastReview
 	return func(all []rule.Rule) (problems, warnings map[string][]pattern.Problem) {
-		return review(all, partitions)
+		return review(all, last.next(all), partitions)
 	}
 }
 
-func review(rules []rule.Rule, partitions map[string]plan.Partition) (problems, warnings map[string][]pattern.Problem) {
-	s := set{byID: map[string]*rule.Compiled{}, whole: map[string]*rule.Compiled{}, isRead: map[string]bool{}}
+func review(rules []rule.Rule, each []*alone, partitions map[string]plan.Partition) (problems, warnings map[string][]pattern.Problem) {
+	s := set{byID: make(map[string]*alone, len(rules)), isRead: map[string]bool{}}
 	all := make([]*rule.Compiled, len(rules))
-	for i, r := range rules {
-		all[i] = rule.Reader(r)
-		s.byID[r.ID] = all[i]
+	for i, a := range each {
+		all[i], s.byID[a.reader.ID] = a.reader, a
 		for _, id := range all[i].Inputs() {
 			s.isRead[id] = true
 		}
@@ -42,8 +40,8 @@ func review(rules []rule.Rule, partitions map[string]plan.Partition) (problems, 
 		return problems, nil
 	}
 	warnings = map[string][]pattern.Problem{}
-	for _, r := range all {
-		if found := slices.Concat(s.unread(r), s.silentInputs(r), s.featureKeys(r), s.recordUses(r), earlierEvents(r.Rule), stepsInKeys(r.Given), s.laterFields(r)); found != nil {
+	for i, r := range all {
+		if found := slices.Concat(s.unread(r), s.silentInputs(r), s.featureKeys(r), s.recordUses(r), each[i].warnings()); found != nil {
 			warnings[r.ID] = found
 		}
 	}
@@ -62,18 +60,11 @@ func checkPartitions(rules []rule.Rule, partitions map[string]plan.Partition) ma
 }
 
 type set struct {
-	// byID has each rule as [rule.Reader] returns it, and whole those that have been compiled with the fields that they read.
-	byID, whole map[string]*rule.Compiled
-	isRead      map[string]bool
+	byID   map[string]*alone
+	isRead map[string]bool
 }
 
-func (s set) compiled(id string) *rule.Compiled {
-	if s.whole[id] == nil {
-		const most = 1 << 20 // the rule has passed the real limits
-		s.whole[id], _ = rule.Compile(s.byID[id].Given, cond.NewCompiler(event.NewSchema()), pattern.Limits{Steps: most, Count: most})
-	}
-	return s.whole[id]
-}
+func (s set) compiled(id string) *rule.Compiled { return s.byID[id].whole() }
 
 func warning(path []string, format string, args ...any) pattern.Problem {
 	return pattern.Problem{Path: path, Message: fmt.Sprintf(format, args...)}
@@ -96,7 +87,7 @@ func (s set) unread(r *rule.Compiled) []pattern.Problem {
 func (s set) silentInputs(r *rule.Compiled) (warnings []pattern.Problem) {
 	const shadow = "%s is a shadow rule, which feeds only shadow rules, so this one %s; remove shadow there, or add it here"
 	for i, feed := range r.OuterFeeds() {
-		switch input := s.byID[feed.Rule]; {
+		switch input := s.byID[feed.Rule].reader; {
 		case input.Shadow && !r.Shadow:
 			warnings = append(warnings, warning(r.AtFeed(i, "").Path, shadow, input.ID, "gets none of its records"))
 		case feed.Kind == "timeout" && input.Pattern.Within == 0 && !hasTimeLimit(input.Pattern.Elements):
@@ -104,7 +95,7 @@ func (s set) silentInputs(r *rule.Compiled) (warnings []pattern.Problem) {
 		}
 	}
 	for _, use := range firstOfEach(r.AllFeatures()) {
-		if s.byID[use.Name].Shadow && !r.Shadow {
+		if s.byID[use.Name].reader.Shadow && !r.Shadow {
 			warnings = append(warnings, warning(use.Path, shadow, use.Name, "reads it as nil"))
 		}
 	}

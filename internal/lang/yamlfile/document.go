@@ -7,6 +7,7 @@ import (
 	"io"
 	"iter"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
@@ -62,30 +63,50 @@ func documentMarker(line string) string {
 	return ""
 }
 
-func parseDocument(f *File, firstLine int, text string) (Value, bool) {
-	if strings.Trim(text, " \n") == "" {
+// piece is the text of a document that is not blank, and what the library makes of it.
+type piece struct {
+	firstLine, separators int
+	text                  string
+
+	decoding sync.Once
+	decoded  *decoded
+}
+
+type decoded struct {
+	isJSON bool
+	text   string // as the library has read it
+	tree   yaml.Node
+	err    error
+}
+
+// decodeOnce may be called by any goroutine.
+func (p *piece) decodeOnce() *decoded {
+	p.decoding.Do(func() {
+		d := &decoded{isJSON: json.Valid([]byte(p.text)), text: p.text}
+		if d.isJSON {
+			d.text = jsonAsYAML(p.text)
+		}
+		d.err = decodeAll(yaml.NewDecoder(strings.NewReader(d.text)).Decode, &d.tree, new(yaml.Node))
+		p.decoded = d
+	})
+	return p.decoded
+}
+
+func parseDocument(f *File, p *piece) (Value, bool) {
+	d := &document{file: f, firstLine: p.firstLine, text: p.text, faulty: map[*yaml.Node]bool{}, merged: map[*yaml.Node][]Value{}}
+	if !d.checkDensity(p.separators) {
 		return Value{}, false
 	}
-	d := &document{
-		file: f, firstLine: firstLine, text: text, isJSON: json.Valid([]byte(text)),
-		faulty: map[*yaml.Node]bool{}, merged: map[*yaml.Node][]Value{},
-	}
-	if !d.checkDensity() {
+	parsed := p.decodeOnce()
+	d.isJSON = parsed.isJSON
+	if !errors.Is(parsed.err, io.EOF) {
+		d.reportSyntax(parsed.text, parsed.err)
 		return Value{}, false
 	}
-	if d.isJSON {
-		text = jsonAsYAML(text)
-	}
-	var tree, extra yaml.Node
-	err := decodeAll(yaml.NewDecoder(strings.NewReader(text)).Decode, &tree, &extra)
-	if !errors.Is(err, io.EOF) {
-		d.reportSyntax(text, err)
+	if len(parsed.tree.Content) == 0 {
 		return Value{}, false
 	}
-	if len(tree.Content) == 0 {
-		return Value{}, false
-	}
-	root := Value{doc: d, node: tree.Content[0]}
+	root := Value{doc: d, node: parsed.tree.Content[0]}
 	return root, !root.isEmpty() && d.checkExpansion(root.node)
 }
 

@@ -33,16 +33,21 @@ func NewBudget(fileBytes int, advice string) *Budget {
 func (b *Budget) spent() bool { return b.values > b.mostValues }
 
 // checkDensity refuses a text with too many values before it is parsed: two bytes of text can cost the parser 200 bytes.
-// It counts separators, none of which stands for more than two values.
-func (d *document) checkDensity() bool {
+func (d *document) checkDensity(separators int) bool {
 	b := d.file.budget
-	for _, separator := range []string{",", ":", "?", "[", "{", "- ", "-\n"} {
-		b.values += strings.Count(d.text, separator)
-	}
+	b.values += separators
 	if b.spent() {
 		d.report(position{1, 1}, fmt.Sprintf("there are over %d keys and items; %s", b.mostValues, b.advice))
 	}
 	return !b.spent()
+}
+
+// countSeparators bounds the values of a text, since no separator stands for more than two.
+func countSeparators(text string) (count int) {
+	for _, separator := range []string{",", ":", "?", "[", "{", "- ", "-\n"} {
+		count += strings.Count(text, separator)
+	}
+	return count
 }
 
 // checkExpansion reports aliases that loop or stand for too much, and values that nest too deep.

@@ -22,7 +22,7 @@ const maxProblems = 1000
 // File is one file and the problems found in it so far.
 type File struct {
 	name     string
-	text     string
+	pieces   []*piece
 	problems map[Problem]int // the order in which they were found; a map, since aliases repeat a problem
 	overflow bool
 	budget   *Budget
@@ -32,7 +32,11 @@ type File struct {
 func New(name string, data []byte, budget *Budget) *File {
 	f := &File{name: name, problems: map[Problem]int{}, budget: budget}
 	if text := decodeText(data); f.checkCharacters(text) {
-		f.text = text
+		for line, text := range splitDocuments(text) {
+			if strings.Trim(text, " \n") != "" {
+				f.pieces = append(f.pieces, &piece{firstLine: line, text: text, separators: countSeparators(text)})
+			}
+		}
 	}
 	return f
 }
@@ -45,11 +49,11 @@ func Refused(name, message string) *File {
 // Documents parses the documents that are not empty, one at a time. It reports and skips any that it cannot parse.
 func (f *File) Documents() iter.Seq[Value] {
 	return func(yield func(Value) bool) {
-		for line, text := range splitDocuments(f.text) {
+		for _, p := range f.pieces {
 			if f.overflow || f.budget.spent() {
 				return
 			}
-			if root, ok := parseDocument(f, line, text); ok && !yield(root) {
+			if root, ok := parseDocument(f, p); ok && !yield(root) {
 				return
 			}
 		}

@@ -19,10 +19,13 @@ import (
 // findings are a rule's problems and warnings that depend on other rules.
 type findings struct{ problems, warnings []pattern.Problem }
 
+func (f findings) none() bool { return f.problems == nil && f.warnings == nil }
+
 // Running returns the rules that load, paused or not, as engines take them.
 func (s *State) Running() []engine.Rule { return s.running(func(*Rule) bool { return true }) }
 
-func (s *State) running(picked func(*Rule) bool) (running []engine.Rule) {
+func (s *State) running(picked func(*Rule) bool) []engine.Rule {
+	running := make([]engine.Rule, 0, len(s.rules))
 	for _, rule := range s.Rules() {
 		if rule.Problems == nil && picked(rule) {
 			running = append(running, rule.EngineRule())
@@ -69,7 +72,7 @@ func (s *State) readers() map[string][]string {
 func (s *State) review(settings Settings) {
 	found := s.findings(settings)
 	for id, old := range s.rules {
-		if old.loadsAlone() && !reflect.DeepEqual(old.found, found[id]) {
+		if _, some := found[id]; old.loadsAlone() && (some || !old.found.none()) && !reflect.DeepEqual(old.found, found[id]) {
 			rule := *old
 			rule.found = found[id]
 			settings.parse(&rule, s.ListValues()) // to give the findings their places in the text
@@ -84,7 +87,7 @@ func (s *State) findings(settings Settings) map[string]findings {
 	if review == nil {
 		review = ruleset.Reviewer(settings.Rules.Partitions)
 	}
-	var candidates []engine.Rule
+	candidates := make([]engine.Rule, 0, len(s.rules))
 	for _, rule := range s.Rules() {
 		if rule.loadsAlone() {
 			candidates = append(candidates, rule.parsed)
