@@ -14,16 +14,27 @@ import (
 
 // Queue gives items back in order of time, then of pushing. The zero Queue is empty.
 //
-// It is a radix heap, which is three times as fast as a binary one on nearly sorted input: an item lies in the bucket
-// of the highest bit in which its time differs from the last one popped, and is only ever appended to lower buckets.
+// It is a radix heap, which is several times as fast as a binary one on nearly sorted input. An item lies in the bucket
+// of the highest digit in which its time differs from the last one popped, and of its value of that digit.
+// It is only ever appended to lower buckets.
 type Queue[T any] struct {
-	last     uint64      // the rank of the last time popped
-	current  []ranked[T] // the items of that time; those before first have been popped
-	first    int
-	buckets  [64][]ranked[T]
-	earliest [64]uint64 // the lowest rank in each bucket
-	filled   uint64     // a bit for each bucket that has items
-	count    int
+	last    uint64      // the rank of the last time popped
+	current []ranked[T] // the items of that time; those before first have been popped
+	first   int
+	buckets [bucketCount]bucket[T]
+	filled  [bucketCount / 64]uint64 // a bit for each bucket that has items
+	lowest  int                      // the first of those, if there is one
+	count   int
+}
+
+const (
+	digitBits   = 4
+	bucketCount = 64 / digitBits << digitBits
+)
+
+type bucket[T any] struct {
+	items    []ranked[T]
+	earliest uint64 // the lowest rank among them
 }
 
 type ranked[T any] struct {
@@ -35,7 +46,7 @@ type ranked[T any] struct {
 func rankOf(time int64) uint64 { return uint64(time) ^ 1<<63 }
 
 // keptCapacity bounds the memory that an emptied bucket holds on to.
-const keptCapacity = 1 << 14
+const keptCapacity = 1 << 12
 
 // Len returns how many items wait.
 func (q *Queue[T]) Len() int { return q.count }
@@ -43,28 +54,39 @@ func (q *Queue[T]) Len() int { return q.count }
 // Push adds an item. A time before the last one popped counts as that one.
 func (q *Queue[T]) Push(time int64, item T) {
 	q.count++
-	q.insert(ranked[T]{max(rankOf(time), q.last), item})
+	q.insert(max(rankOf(time), q.last), item)
 }
 
-func (q *Queue[T]) insert(e ranked[T]) {
-	if e.rank == q.last {
-		q.current = append(q.current, e)
+func (q *Queue[T]) insert(rank uint64, item T) {
+	if rank == q.last {
+		q.current = append(q.current, ranked[T]{rank, item})
 		return
 	}
-	at := (bits.Len64(e.rank^q.last) - 1) & 63
-	if q.filled&(1<<at) == 0 {
-		q.earliest[at] = e.rank
+	digit := (bits.Len64(rank^q.last) - 1) / digitBits
+	at := digit<<digitBits | int(rank>>(digit*digitBits))&(1<<digitBits-1)
+	b := &q.buckets[at]
+	if len(b.items) == 0 {
+		b.earliest = rank
+		q.filled[at/64] |= 1 << (at % 64)
+		q.findLowest()
 	}
-	q.filled |= 1 << at
-	q.buckets[at] = append(q.buckets[at], e)
-	q.earliest[at] = min(q.earliest[at], e.rank)
+	b.items, b.earliest = append(b.items, ranked[T]{rank, item}), min(b.earliest, rank)
+}
+
+func (q *Queue[T]) findLowest() {
+	for i, word := range q.filled {
+		if word != 0 {
+			q.lowest = i*64 + bits.TrailingZeros64(word)
+			return
+		}
+	}
 }
 
 // Earliest returns the time of the item that is next, or false if none waits.
 func (q *Queue[T]) Earliest() (time int64, ok bool) {
 	rank := q.last
 	if len(q.current) == 0 {
-		rank = q.earliest[bits.TrailingZeros64(q.filled)&63]
+		rank = q.buckets[q.lowest].earliest
 	}
 	return int64(rank ^ 1<<63), q.count > 0
 }
@@ -76,7 +98,7 @@ func (q *Queue[T]) Pop(limit int64) (time int64, item T, ok bool) {
 		return 0, item, false
 	}
 	if len(q.current) == 0 {
-		q.redistribute(bits.TrailingZeros64(q.filled))
+		q.redistribute()
 	}
 	item = q.current[q.first].item
 	q.count--
@@ -87,14 +109,16 @@ func (q *Queue[T]) Pop(limit int64) (time int64, item T, ok bool) {
 	return time, item, true
 }
 
-// redistribute advances last to a bucket's earliest time, and moves its items to the lower buckets where they then belong.
-func (q *Queue[T]) redistribute(at int) {
-	q.last = q.earliest[at]
-	q.filled &^= 1 << at
-	for _, e := range q.buckets[at] {
-		q.insert(e)
+// redistribute advances last to the lowest bucket's earliest time, and moves its items to where they then belong.
+func (q *Queue[T]) redistribute() {
+	b := &q.buckets[q.lowest]
+	q.last = b.earliest
+	q.filled[q.lowest/64] &^= 1 << (q.lowest % 64)
+	for i := range b.items {
+		q.insert(b.items[i].rank, b.items[i].item)
 	}
-	q.buckets[at] = emptied(q.buckets[at])
+	b.items = emptied(b.items)
+	q.findLowest()
 }
 
 func emptied[T any](items []ranked[T]) []ranked[T] {
@@ -108,9 +132,9 @@ func emptied[T any](items []ranked[T]) []ranked[T] {
 // All yields the waiting items in no particular order. The caller may change them.
 func (q *Queue[T]) All() iter.Seq[*T] {
 	return func(yield func(*T) bool) {
-		for _, bucket := range append([][]ranked[T]{q.current[q.first:]}, q.buckets[:]...) {
-			for i := range bucket {
-				if !yield(&bucket[i].item) {
+		for _, b := range append([]bucket[T]{{items: q.current[q.first:]}}, q.buckets[:]...) {
+			for i := range b.items {
+				if !yield(&b.items[i].item) {
 					return
 				}
 			}
