@@ -24,21 +24,32 @@ type jsonSplitter struct {
 }
 
 func (s *jsonSplitter) next(text []byte, atEOF bool, out *Chunk) (int, error) {
-	// The fast path for JSON Lines: a line that starts with { and ends with } is an event.
-	if s.wholeLines && text[0] == '{' && !s.overlong && !s.midLine && s.value.size == 0 {
-		end := bytes.IndexByte(text, '\n')
-		last := end - 1
-		if last > 0 && text[last] == '\r' {
-			last--
-		}
-		if last > 0 && last < s.limits.EventBytes && text[last] == '}' {
-			s.emit(out, text[:last+1], "")
-			s.line++
+	if s.wholeLines && !s.overlong && !s.midLine && s.value.size == 0 {
+		if used := s.nextLines(text, out); used > 0 {
 			s.indent, s.dropIndented = 0, false
-			return end + 1, nil
+			return used, nil
 		}
 	}
 	return s.nextToken(text, atEOF, out), nil
+}
+
+// nextLines is the fast path for JSON Lines: each line that starts with { and ends with } is an event.
+func (s *jsonSplitter) nextLines(text []byte, out *Chunk) (used int) {
+	rest := text
+	for len(rest) > 0 && rest[0] == '{' && len(out.Messages) < maxChunkMessages {
+		end := bytes.IndexByte(rest, '\n')
+		last := end - 1
+		if last > 0 && rest[last] == '\r' {
+			last--
+		}
+		if last <= 0 || last >= s.limits.EventBytes || rest[last] != '}' {
+			break
+		}
+		s.emit(out, rest[:last+1], "")
+		s.line++
+		rest = rest[end+1:]
+	}
+	return len(text) - len(rest)
 }
 
 func (s *jsonSplitter) finish(out *Chunk) {
