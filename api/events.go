@@ -2,10 +2,13 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
 
+	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/logline"
 	"github.com/cepd/cepd/internal/files/input"
 	"github.com/cepd/cepd/internal/text/charset"
 )
@@ -23,14 +26,44 @@ func (h handlers) postEvents(w http.ResponseWriter, r *http.Request) (receipt, e
 	if err != nil {
 		return receipt{}, err
 	}
-	events, err := eventsOf(body, attributes)
+	subject := r.URL.Query().Get("subject")
+	var in engine.Input
+	if h.Inputs != nil {
+		in = h.Inputs.InputOf(r.Context(), subject)
+	}
+	events, err := eventsOf(body, attributes, in, cmp.Or(r.URL.Query().Get("eventsAt"), in.EventsAt))
 	if err != nil {
 		return receipt{}, err
 	}
-	return receipt{len(events)}, h.Events.Publish(r.Context(), r.URL.Query().Get("subject"), attributes, events)
+	if len(events) > maxEvents {
+		detail := fmt.Sprintf("the body has over %d events; send it in parts; nothing was stored", maxEvents)
+		return receipt{}, Refusal{Status: http.StatusRequestEntityTooLarge, Detail: detail}
+	}
+	if in.EventsAt != "" {
+		wrapEach(events, in.EventsAt)
+	}
+	return receipt{len(events)}, h.Events.Publish(r.Context(), subject, attributes, events)
 }
 
-func eventsOf(body []byte, attributes map[string][]string) ([][]byte, error) {
+// eventsOf returns the events of a body as a source takes them.
+func eventsOf(body []byte, attributes map[string][]string, in engine.Input, eventsAt string) ([][]byte, error) {
+	takesLines := in.Format != "" || in.Parse != ""
+	switch {
+	case takesLines && eventsAt != "":
+		return nil, badRequest("?eventsAt= reads JSON, and this source takes lines of text; nothing was stored")
+	case takesLines && len(attributes) > 0:
+		return [][]byte{body}, nil
+	case takesLines:
+		return splitLines(body)
+	}
+	objects, err := objectsOf(body, attributes)
+	if err != nil || eventsAt == "" || len(objects) > maxEvents {
+		return objects, err
+	}
+	return splitDocuments(objects, eventsAt)
+}
+
+func objectsOf(body []byte, attributes map[string][]string) ([][]byte, error) {
 	if len(attributes) > 0 {
 		return cloudEventData(bytes.TrimPrefix(body, []byte(charset.BOM)), attributes)
 	}
@@ -40,12 +73,11 @@ func eventsOf(body []byte, attributes map[string][]string) ([][]byte, error) {
 	}
 	events, problems := splitEvents(body)
 	if len(problems) > 0 {
-		const detail = "send a JSON object, an array of them or JSON Lines; nothing was stored"
+		detail := "send a JSON object, an array of them or JSON Lines; nothing was stored"
+		if advice := logline.Advice(body); advice != "" {
+			detail = "the body is not JSON: " + advice + " (a source has that as a setting); nothing was stored"
+		}
 		return nil, Refusal{Status: http.StatusBadRequest, Detail: detail, Problems: problems}
-	}
-	if len(events) > maxEvents {
-		detail := fmt.Sprintf("the body has over %d events; send it in parts; nothing was stored", maxEvents)
-		return nil, Refusal{Status: http.StatusRequestEntityTooLarge, Detail: detail}
 	}
 	return events, nil
 }

@@ -139,11 +139,16 @@ paths:
             One that a source reads. Needed where there are several sources. By default it is the source's first subject, with http
             for each wildcard, and with each event's own token where the source has partitions.
           schema: {type: string}
+        - name: eventsAt
+          in: query
+          description: The field of each object whose elements are the events, such as Records. By default it is the source's eventsAt.
+          schema: {type: string}
         - {name: ce-specversion, in: header, description: That of a CloudEvent in binary mode., schema: {type: string}}
       requestBody:
         description: >-
           One object, an array of objects or JSON Lines, up to 32 MiB and 500,000 events once unpacked. It may be gzip, UTF-16
           or Windows-1252, with no Content-Encoding. For a binary CloudEvent, one object or nothing.
+          A source with the format text or logfmt takes lines of text, and one that does not fit becomes an invalid record.
         content:
           application/json:
             schema:
@@ -151,6 +156,8 @@ paths:
                 - {type: object}
                 - {type: array, items: {type: object}}
           application/jsonl:
+            schema: {type: string}
+          text/plain:
             schema: {type: string}
       responses:
         "200":

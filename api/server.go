@@ -90,7 +90,7 @@ func (h handlers) route(routes routes) {
 		reading.Get("/metrics", h.Metrics.ServeHTTP)
 	}
 	if h.Events != nil {
-		routes.needing(access.Publish).With(parameters("subject")).Post("/v1/events", answerJSON(h.postEvents))
+		routes.needing(access.Publish).With(parameters("subject", "eventsAt")).Post("/v1/events", answerJSON(h.postEvents))
 	}
 	if h.Records != nil {
 		reading.With(parameters("kind", "rule", "after", "before", "newest", "limit", "key", "match", "since", "until")).Get("/v1/records", answer(h.listRecords))

@@ -6,6 +6,8 @@ package api
 import (
 	"context"
 	"net/http"
+
+	"github.com/cepd/cepd/engine"
 )
 
 // Service is the running cepd behind the routes, in parts. A part that is nil has no routes, but Monitor is required.
@@ -13,8 +15,10 @@ import (
 //
 // The parts' interfaces never gain a method. New routes come as a new part, and new parameters as fields of a query or an [Edit].
 type Service struct {
-	Monitor     Monitor
-	Events      Events
+	Monitor Monitor
+	Events  Events
+	// Inputs, if it is nil, has every event taken for JSON.
+	Inputs      Inputs
 	Records     Records
 	Alerts      Alerts
 	Silences    Silences
@@ -36,6 +40,12 @@ type Monitor interface {
 	// Ready returns why events are not being matched, or nil.
 	Ready() error
 	Status() Status
+}
+
+// Inputs says what the sources take: JSON objects, lines of text, or documents that list their events.
+type Inputs interface {
+	// InputOf returns how messages on a subject are read. An empty subject asks for the default one.
+	InputOf(ctx context.Context, subject string) engine.Input
 }
 
 // Events publishes events to a service's sources.

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"encoding/csv"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,7 +27,7 @@ func (f *jobFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.source, "source", "", "`NAME` of the source whose rules and time settings apply, where there are several")
 	flags.StringVar(&f.end, "end", "", "`WHERE` time stops: inf lets every deadline pass, last-event does not (default inf)")
 	flags.StringVar(&f.encoding, "encoding", "", "`NAME` of the input's encoding (default: UTF-8, UTF-16 or Windows-1252, by content)")
-	flags.StringSliceVar(&f.columns, "columns", nil, "`NAMES` of the columns of a CSV that has no header, as in a,b,c")
+	flags.StringArrayVar(&f.columns, "columns", nil, "`NAMES` of the columns of a CSV that has no header, as in a,b,c; once, or once for each file")
 	flags.StringSliceVar(&f.textColumns, "text-columns", nil, "`NAMES` of the CSV columns that stay text, whatever they look like")
 	flags.StringVar(&f.delimiter, "delimiter", "", "`CHARACTER` between the cells of a CSV, or tab (default: by content)")
 	flags.StringVar(&f.decimal, "decimal", "", "decimal `MARK` of a CSV: point or comma (default: by content)")
@@ -38,7 +40,7 @@ func (f *jobFlags) inputOptions() (o input.Options, err error) {
 	if !known {
 		return o, usageErrorf("--decimal: write point or comma")
 	}
-	o = input.Options{Decimal: decimal, Columns: trimEach(f.columns), TextColumns: trimEach(f.textColumns)}
+	o = input.Options{Decimal: decimal, TextColumns: trimEach(f.textColumns)}
 	switch d := f.delimiter; {
 	case d == "tab" || d == `\t`:
 		o.Delimiter = '\t'
@@ -62,6 +64,25 @@ func (f *jobFlags) fileFormat() input.Format {
 		return input.Lines
 	}
 	return input.Format(f.chosen.Format)
+}
+
+// columnsOf returns the names that --columns gives to each of so many files. They are nil for a file that names its own.
+func (f *jobFlags) columnsOf(files int) ([][]string, error) {
+	var lists [][]string
+	for _, text := range f.columns {
+		names, err := csv.NewReader(strings.NewReader(text)).Read()
+		if err != nil && text != "" {
+			return nil, usageErrorf("--columns: %w", err)
+		}
+		lists = append(lists, trimEach(names))
+	}
+	switch {
+	case len(lists) <= 1 || files == 1: // for one file, the flags add up
+		return slices.Repeat([][]string{slices.Concat(lists...)}, files), nil
+	case len(lists) != files:
+		return nil, usageErrorf("--columns is given %d times for %d files; give it once, or once for each file, with '' for one that has a header", len(lists), files)
+	}
+	return lists, nil
 }
 
 func trimEach(names []string) (trimmed []string) {

@@ -40,6 +40,8 @@ func (f *jobFlags) openJobWith(cmd *cobra.Command, paths []string, load func() (
 	// Files have no subjects: each file is a lane, and there are no partitions.
 	settings.Time.Lanes, settings.Partition = nil, engine.Partition{}
 	job.Input.Limits, job.Input.Format = settings.Limits, f.fileFormat()
+	// A document in a file may have any size, so the reader takes it apart.
+	job.Input.EventsAt, settings.Input.EventsAt = settings.Input.EventsAt, ""
 	if i := slices.Index(paths, "-"); i >= 0 && slices.Contains(paths[i+1:], "-") {
 		return job, settings, usageErrorf("standard input can be read only once")
 	}
@@ -49,11 +51,16 @@ func (f *jobFlags) openJobWith(cmd *cobra.Command, paths []string, load func() (
 		}
 		paths = []string{"-"}
 	}
-	for _, path := range paths {
+	columns, err := f.columnsOf(len(paths))
+	if err != nil {
+		return job, settings, err
+	}
+	for i, path := range paths {
 		file, err := batch.Open(path, cmd.InOrStdin())
 		if err != nil {
 			return job, settings, err
 		}
+		file.Columns = columns[i]
 		job.Files = append(job.Files, file)
 		settings.Files = append(settings.Files, file.Name)
 	}
@@ -102,6 +109,8 @@ func jobError(job batch.Job, summary batch.Summary, err error) error {
 		return nil
 	case err != nil:
 		return errors.New(printable.Text(err.Error()))
+	case summary.AllInvalid() && job.Input.Format == "" && strings.Contains(summary.FirstInvalid, "not JSON: unexpected"):
+		return errors.New("every event is invalid; lines of text need --parse, --format logfmt or --format text")
 	case summary.AllInvalid():
 		return errors.New("every event is invalid")
 	}

@@ -97,8 +97,10 @@ type Source struct {
 	Start   Start
 	// Format and Parse say how events are written. An empty Format is JSON, unless a file shows itself to be CSV.
 	Format, Parse string
-	Time          engine.Time
-	Dedupe        engine.Dedupe
+	// EventsAt is the field of each JSON document that lists its events.
+	EventsAt string
+	Time     engine.Time
+	Dedupe   engine.Dedupe
 	// Redact names the fields that records and logs do not show.
 	Redact     []string
 	Partitions Partitions

@@ -43,8 +43,11 @@ func Load(in Inputs) (Config, error) {
 		return Config{}, err
 	}
 	c.Limits.Engine.Pattern = c.Limits.Rules.Pattern
+	if err := c.checkFormats(in.Serve); err != nil {
+		return Config{}, err
+	}
 	if in.Serve {
-		if err := errors.Join(c.checkServer(), c.checkStreamFormats()); err != nil {
+		if err := c.checkServer(); err != nil {
 			return Config{}, err
 		}
 	}

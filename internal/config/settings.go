@@ -30,7 +30,7 @@ func variable(flag string) string {
 // Settings returns every setting that takes one value, in the order of the help.
 func Settings() []Setting {
 	return slices.Concat([]Setting{dataSetting, httpSetting, natsSetting, natsListenSetting, clusterSetting},
-		[]Setting{startSetting, checkpointSetting, workersSetting, formatSetting, parseSetting}, timeSettings, limitSettings)
+		[]Setting{startSetting, checkpointSetting, workersSetting, formatSetting, parseSetting, eventsAtSetting}, timeSettings, limitSettings)
 }
 
 const (

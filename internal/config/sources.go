@@ -34,6 +34,7 @@ func (r fileReader) source(v yamlfile.Value) Source {
 		"start":      r.sourceSetting(&s, startSetting),
 		"format":     r.sourceSetting(&s, formatSetting),
 		"parse":      r.sourceSetting(&s, parseSetting),
+		"eventsAt":   r.sourceSetting(&s, eventsAtSetting),
 		"time":       func(v yamlfile.Value) { r.time(v, &s) },
 		"subjects":   r.list(&s.Subjects, "subject", checkSubject),
 		"dedupe":     func(v yamlfile.Value) { s.Dedupe = r.dedupe(v) },

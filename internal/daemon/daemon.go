@@ -89,7 +89,7 @@ func (d *Daemon) serve(ctx context.Context, c config.Config, log *slog.Logger) e
 	h := d.host
 	analyzer := analysis.New(c, h)
 	service := api.Service{
-		Monitor: h, Events: h, Records: h, Alerts: h, Silences: h.Silences(), Checkpoints: h, Lists: h.Catalog(), Audit: h.Catalog(),
+		Monitor: h, Events: h, Inputs: h, Records: h, Alerts: h, Silences: h.Silences(), Checkpoints: h, Lists: h.Catalog(), Audit: h.Catalog(),
 		Rules:   reloadingRules{Catalog: h.Catalog(), host: h, config: c, tokens: d.web.access.Tokens},
 		Entries: h.Entries(), Analysis: analyzer, Queries: analyzer, Metrics: metrics.Handler(h.LocalStatus),
 		RuleFileBytes: c.Limits.Rules.FileBytes, ListBytes: c.Limits.Rules.ListBytes,

@@ -32,8 +32,9 @@ type document struct {
 }
 
 type storedInput struct {
-	Format string `json:"Format,omitzero"`
-	Parse  string `json:"Parse,omitzero"`
+	Format   string `json:"Format,omitzero"`
+	Parse    string `json:"Parse,omitzero"`
+	EventsAt string `json:"EventsAt,omitzero"`
 }
 
 // storedList names the object with a list's values, which is stored once for all the generations that have the list.

@@ -59,7 +59,7 @@ func (g groups) append(dst, line []byte) ([]byte, error) {
 				text = line[start:bounds[2*group+1]]
 			}
 		}
-		dst = appendCell(append(append(dst, separator), field.key...), text)
+		dst = AppendCell(append(append(dst, separator), field.key...), text)
 		separator = ','
 	}
 	return append(dst, '}'), nil

@@ -65,7 +65,7 @@ func appendPairs(dst, line []byte) ([]byte, error) {
 			case bytes.ContainsAny(value, ", "): // a list or prose, even if it could be a number's thousands
 				dst = AppendText(dst, value)
 			default:
-				dst = appendCell(dst, value)
+				dst = AppendCell(dst, value)
 			}
 		}
 	}

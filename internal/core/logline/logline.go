@@ -79,10 +79,7 @@ func Advice(line []byte) string {
 	if _, ok := cutAccess(line); ok {
 		return "it looks like a web server's log, which --parse access reads"
 	}
-	switch {
-	case bytes.HasPrefix(line, []byte(`#separator `)):
-		return "it looks like a log of Zeek, which --format zeek reads"
-	case startsAsLogfmt.Match(line):
+	if startsAsLogfmt.Match(line) {
 		return "it looks like logfmt, which --format logfmt reads"
 	}
 	return ""

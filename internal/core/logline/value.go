@@ -62,9 +62,9 @@ func appendCount(dst, text []byte) []byte {
 	return appendOptional(dst, text)
 }
 
-// appendCell appends a value with the type that a cell of a CSV would have. No column settles what could be two numbers
+// AppendCell appends a value with the type that a cell of a CSV would have. No column settles what could be two numbers
 // here, so 1.234 has a decimal point, and 1,234 stays text.
-func appendCell(dst, text []byte) []byte {
+func AppendCell(dst, text []byte) []byte {
 	cell := bytes.TrimSpace(text)
 	switch marks, hasComma := numeral.Readings(cell), bytes.IndexByte(cell, ',') >= 0; {
 	case len(cell) == 0:

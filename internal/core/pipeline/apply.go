@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"cmp"
+	"errors"
 
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/plan"
@@ -21,8 +22,15 @@ func (p *Pipeline) Apply(b *plan.Prepared) ([]record.Record, error) {
 	}
 	p.stages.Count(b.Counters)
 	b.Plan.KeepYears(b.Years)
+	p.from = b.From
+	defer func() { p.from = nil }()
 	for i := range b.Items {
-		m, item := &b.Messages[i], &b.Items[i]
+		m, item := &b.Split[i], &b.Items[i]
+		if item.Invalid && errors.Is(b.Errors[i], plan.ErrNoEvents) { // it ends a silence all the same
+			p.watermark.SetAside(item.Stamp)
+			p.afterSetAside(i)
+			continue
+		}
 		p.arrivals++
 		p.counts.Messages++
 		if item.Ref.Routed != nil {

@@ -29,6 +29,9 @@ func (p *Pipeline) admit(cause int, m *plan.Message, item *plan.Item) error {
 		return p.makeRoom(cause)
 	}
 	p.stalled = false
+	if len(p.leaps.files) > 0 {
+		p.leaps.observe(m.File, m.Position, item.Time, p.config.Time.OutOfOrderness)
+	}
 	if item.Time < p.earliest {
 		p.CoverFrom(item.Time)
 	}
@@ -49,6 +52,9 @@ func (p *Pipeline) admit(cause int, m *plan.Message, item *plan.Item) error {
 // late reports a late event, and hands it to the rules that allow lateness.
 func (p *Pipeline) late(cause int, m *plan.Message, item *plan.Item, frontier int64) {
 	p.counts.Late++
+	if len(p.leaps.files) > 0 {
+		p.leaps.blame(m.File, item.Time, p.config.Time.OutOfOrderness)
+	}
 	p.notice(cause, &record.Late{Message: m, Time: item.Time, Watermark: frontier - 1})
 	e := item.Ref.Routed
 	if e == nil {

@@ -47,6 +47,7 @@ type Pipeline struct {
 	encoders []*record.Encoder // one for each worker
 
 	records     []record.Record // of the current call, since the last flush
+	from        []int           // the current batch's From, by which the causes of records become messages again
 	recordBytes atomic.Int64
 	flush       func([]record.Record) error
 	interrupted atomic.Bool
@@ -67,6 +68,7 @@ type Pipeline struct {
 	countedAt uint64       // the arrivals when entries was set
 	cutBuffer atomic.Pointer[keyed.CutBuffer]
 
+	leaps  leaps
 	counts Status // only its counters are kept up
 }
 
@@ -81,6 +83,7 @@ func New(config plan.Config) (*Pipeline, error) {
 	p.stages = stage.NewSet(workers, &p.progress, &p.storeIDs, &p.interrupted)
 	p.encoders = make([]*record.Encoder, workers)
 	p.watermark = buffer.NewWatermark(watermarkConfig(&config))
+	p.leaps = newLeaps(len(config.Files))
 	p.forgetIDs()
 	p.setPlan(first)
 	return p, nil

@@ -76,7 +76,8 @@ type move struct {
 // The arrivals of records differ between pipelines already.
 func (m *move) renumber(e *event.Event) {
 	if !e.IsRecord() {
-		e.Arrival, m.lastArrival = e.Position, max(m.lastArrival, e.Position)
+		e.Arrival = plan.OrderOf(e.Position)
+		m.lastArrival = max(m.lastArrival, e.Arrival)
 	}
 }
 

@@ -14,12 +14,14 @@ import (
 // in the stream, so whoever reads the stream again needs these to find the same events late.
 type Advance struct {
 	Position uint64
+	// Element is the number of an event within a document, or 0.
+	Element  int
 	Frontier int64
 }
 
-// Compare orders advances by position, and then by frontier.
+// Compare orders advances by position, element and then by frontier.
 func (a Advance) Compare(b Advance) int {
-	return cmp.Or(cmp.Compare(a.Position, b.Position), cmp.Compare(a.Frontier, b.Frontier))
+	return cmp.Or(cmp.Compare(a.Position, b.Position), cmp.Compare(a.Element, b.Element), cmp.Compare(a.Frontier, b.Frontier))
 }
 
 // AdvanceOf returns what a late record says.
@@ -27,12 +29,13 @@ func AdvanceOf(lateRecord []byte) (a Advance, ok bool) {
 	var r struct {
 		Kind      record.Kind `json:"kind"`
 		Position  uint64      `json:"position"`
+		Element   int         `json:"element"`
 		Watermark time.Time   `json:"watermark"`
 	}
 	if json.Unmarshal(lateRecord, &r) != nil || r.Kind != record.KindLate || r.Watermark.IsZero() {
 		return a, false
 	}
-	return Advance{Position: r.Position, Frontier: r.Watermark.UnixNano() + 1}, true
+	return Advance{Position: r.Position, Element: r.Element, Frontier: r.Watermark.UnixNano() + 1}, true
 }
 
 // Frontier returns the earliest time that is not late.
@@ -58,12 +61,16 @@ func (p *Pipeline) Replay(messages []plan.Message, advances []Advance) (records 
 		}
 	}
 	first, _ := slices.BinarySearchFunc(advances, messages[0].Position, func(a Advance, position uint64) int { return cmp.Compare(a.Position, position) })
+	messages, _ = p.Plan().Split(messages)
 	for _, a := range advances[first:] {
-		at, found := slices.BinarySearchFunc(messages, a.Position, func(m plan.Message, position uint64) int { return cmp.Compare(m.Position, position) })
+		at, _ := slices.BinarySearchFunc(messages, a, func(m plan.Message, a Advance) int {
+			position, element := plan.ElementOf(m.Position)
+			return cmp.Or(cmp.Compare(position, a.Position), cmp.Compare(element, a.Element))
+		})
 		if at == len(messages) || err != nil {
 			break
 		}
-		if found && a.Frontier > p.progress.Frontier {
+		if position, _ := plan.ElementOf(messages[at].Position); position == a.Position && a.Frontier > p.progress.Frontier {
 			apply(at)
 			records = append(records, p.AdvanceTo(a.Frontier)...)
 		}

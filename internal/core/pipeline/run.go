@@ -106,5 +106,8 @@ func (p *Pipeline) takeRecords() []record.Record {
 	if p.err != nil {
 		return nil
 	}
+	for i := 0; p.from != nil && i < len(records); i++ {
+		records[i].Cause = p.from[records[i].Cause]
+	}
 	return records
 }

@@ -2,6 +2,9 @@ package plan
 
 import (
 	"fmt"
+	"math"
+	"slices"
+	"strings"
 
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/logline"
@@ -15,9 +18,12 @@ type Input struct {
 	Format string
 	// Parse makes fields of a text. It is syslog, access, or a regular expression with named groups.
 	Parse string
+	// EventsAt is a field, with dots between its keys. Each message is then a JSON document, and the elements of that field are
+	// its events. It is for streams, and cannot go with Config.Files.
+	EventsAt string
 }
 
-// Validate returns every problem with the settings. A problem's Path is format or parse.
+// Validate returns every problem with the settings. A problem's Path is format, parse or eventsAt.
 func (in Input) Validate() []pattern.Problem {
 	_, problems := in.compile()
 	return problems
@@ -26,6 +32,10 @@ func (in Input) Validate() []pattern.Problem {
 func (in Input) compile() (logline.Parser, []pattern.Problem) {
 	parser, err := logline.New(in.Format, in.Parse)
 	switch {
+	case in.EventsAt != "" && parser != nil:
+		return nil, []pattern.Problem{{Path: []string{"eventsAt"}, Message: "it reads JSON, so it goes with no other format"}}
+	case in.EventsAt != "" && (slices.Contains(strings.Split(in.EventsAt, "."), "") || strings.ContainsAny(in.EventsAt, "*[]")):
+		return nil, []pattern.Problem{{Path: []string{"eventsAt"}, Message: "write the field that holds the list, with dots between its keys, as in Records or data.items"}}
 	case err == nil:
 		return parser, nil
 	case in.Parse != "":
@@ -39,12 +49,15 @@ type Reader struct {
 	scanner *event.Scanner
 	parser  logline.Parser // nil for JSON
 	parsed  []byte
+	// Split takes documents of up to mostBytes apart at eventsAt.
+	eventsAt  string
+	mostBytes int
 }
 
 // NewReader returns a Reader for settings that are valid.
 func NewReader(in Input, scanner *event.Scanner) *Reader {
 	parser, _ := in.compile()
-	return &Reader{scanner: scanner, parser: parser}
+	return &Reader{scanner: scanner, parser: parser, eventsAt: in.EventsAt, mostBytes: math.MaxInt}
 }
 
 // Read returns the message's event, which is valid until the next call.
@@ -68,9 +81,6 @@ func (r *Reader) Read(m *Message) (e *event.Event, err error) {
 	}
 	return e, err
 }
-
-// ReadsLines reports whether messages are text, and not JSON.
-func (p *Plan) ReadsLines() bool { return p.parser != nil }
 
 // JSONOf returns the event of a message that is not invalid.
 func (p *Plan) JSONOf(m *Message) []byte {

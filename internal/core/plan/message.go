@@ -34,6 +34,7 @@ func PositionOf(m *Message) uint64 { return m.Position | uint64(m.File)<<fileShi
 
 // SplitPosition undoes [PositionOf].
 func SplitPosition(position uint64) (file int, line uint64) {
+	position, _ = ElementOf(position)
 	return int(position >> fileShift), position % (1 << fileShift)
 }
 

@@ -96,6 +96,9 @@ func (c *Compiler) Compile(config Config) (*Plan, error) {
 	if l := config.Limits; min(l.EventBytes, l.EventDepth, l.Attempts) <= 0 || min(l.BufferBytes, l.StateBytes) <= 0 {
 		return nil, errors.New("limits: each must be above zero; start from DefaultConfig")
 	}
+	if config.Input.EventsAt != "" && len(config.Files) > 0 {
+		return nil, errors.New("eventsAt: it is for streams; make a message of each event of a file")
+	}
 	p := &Plan{Config: config, Lists: rule.ByName(config.Lists), lastYears: &c.lastYears}
 	errs := c.compileSettings(p)
 	rules, times := make([]*rule.Compiled, len(config.Rules)), TimeFields(config.Time)

@@ -19,7 +19,10 @@ type Prepared struct {
 	// Revision is that of the plan's lists when preparing began.
 	Revision uint64
 	Messages []Message
-	// Items has one for each message, and Errors says by index why some are invalid.
+	// Split is Messages, with each document's events in its place. From is nil, or has the index in Messages of each.
+	Split []Message
+	From  []int
+	// Items has one for each of Split, and Errors says by index why some are invalid.
 	Items  []Item
 	Errors map[int]error
 	// IDs is nil without Config.Dedupe. Otherwise it has each message's id, which is empty if there is none.
@@ -54,7 +57,9 @@ type ClassCounters struct {
 func (p *Plan) Prepare(messages []Message) *Prepared {
 	pr := p.preparer()
 	defer p.preparers.Put(pr)
-	b := &Prepared{Plan: p, Revision: p.Lists.Revision(), Messages: messages, Items: newItems(len(messages))}
+	b := &Prepared{Plan: p, Revision: p.Lists.Revision(), Messages: messages}
+	messages, b.From = p.Split(messages)
+	b.Split, b.Items = messages, newItems(len(messages))
 	pr.years = p.Years()
 	if p.dedupe != nil {
 		b.IDs = make([]string, len(messages))
@@ -68,7 +73,7 @@ func (p *Plan) Prepare(messages []Message) *Prepared {
 			if b.Errors == nil {
 				b.Errors = map[int]error{}
 			}
-			b.Errors[i], b.Items[i].Invalid = err, true
+			b.Errors[i], b.Items[i].Invalid = p.adviseEventsAt(err, &messages[i]), true
 		} else if p.dedupe != nil {
 			id, _, _ := p.dedupe.Key(&pr.env)
 			b.IDs[i] = strings.Clone(id)
@@ -114,6 +119,10 @@ func (p *Plan) Abandon() { p.abandoned.Store(true) }
 func (p *Plan) TimeOf(m *Message, years *Years) (int64, bool) {
 	pr := p.preparer()
 	defer p.preparers.Put(pr)
+	if p.Config.Input.EventsAt != "" {
+		events, _ := p.Split([]Message{*m})
+		m = &events[0]
+	}
 	pr.years = *years
 	_, err := pr.scan(m, stampOf(m))
 	*years = pr.years
@@ -177,6 +186,8 @@ func (p *preparer) scan(m *Message, stamp int64) (event.Reading, error) {
 		return event.Reading{}, fmt.Errorf("file %d is not one of Config.Files", m.File)
 	case m.Invalid != "":
 		return event.Reading{}, errors.New(m.Invalid)
+	case isEmptyDocument(m):
+		return event.Reading{}, ErrNoEvents
 	case len(m.Data) > limit:
 		return event.Reading{}, fmt.Errorf("too large: %d bytes, over the limit of %d; raise --max-event-bytes", len(m.Data), limit)
 	}

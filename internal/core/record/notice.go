@@ -46,7 +46,7 @@ func (v *Invalid) write(e *Encoder, _ *Result) {
 	e.position(v.Message)
 	e.text("reason", v.Reason.Error())
 	switch data, limit := v.Message.Data, e.config.Limits.EventBytes; {
-	case len(e.secrets) > 0 && (len(data) > limit || e.plan.ReadsLines()): // a secret could be anywhere in it
+	case len(e.secrets) > 0 && (len(data) > limit || e.config.Input != plan.Input{}): // a secret could be anywhere in it
 		e.text("raw", redact.Mask)
 	case len(data) <= limit:
 		e.text("raw", e.secrets.Hide(string(data)))
@@ -152,5 +152,9 @@ func (e *Encoder) position(m *plan.Message) {
 	if 0 <= m.File && m.File < len(e.config.Files) {
 		e.text("file", e.config.Files[m.File])
 	}
-	e.number("position", int64(m.Position))
+	position, element := plan.ElementOf(m.Position)
+	e.number("position", int64(position))
+	if element > 0 {
+		e.number("element", int64(element))
+	}
 }

@@ -4,14 +4,17 @@ package batch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"runtime"
 	"sync"
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/event"
 	core "github.com/cepd/cepd/internal/core/pipeline"
 	"github.com/cepd/cepd/internal/files/input"
+	"github.com/cepd/cepd/internal/text/quantity"
 )
 
 const (
@@ -73,7 +76,17 @@ func (j Job) Run(ctx context.Context) (Summary, error) {
 	if writeErr := out.close(); writeErr != nil {
 		err = writeErr
 	}
-	return Summary{Status: j.Engine.Status(), Elapsed: time.Since(began), FirstInvalid: out.firstInvalid, Notes: source.notes(), bursting: out.bursting, query: j.Query}, err
+	return Summary{Status: j.Engine.Status(), Elapsed: time.Since(began), FirstInvalid: out.firstInvalid, Notes: append(source.notes(), j.leapNotes()...), bursting: out.bursting, query: j.Query}, err
+}
+
+// leapNotes names the line whose stamp has made many events late, if there is one.
+func (j Job) leapNotes() []string {
+	leap, found := (*core.Pipeline)(j.Engine).WorstLeap()
+	if !found {
+		return nil
+	}
+	return []string{fmt.Sprintf("line %d of %s is dated %s, ahead of %s after it, which it made late; mend or remove it if its time is wrong",
+		leap.Position, j.Files[leap.File].Name, event.AppendTime(nil, leap.Time), quantity.Count(leap.Late, "event", "events"))}
 }
 
 // pipeline passes tasks around: read has the filled ones in input order, and free has the ones to fill again.

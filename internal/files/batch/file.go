@@ -14,6 +14,8 @@ import (
 // File is one input, and how far it has been read.
 type File struct {
 	Name string
+	// Columns names the columns of a CSV that has no header.
+	Columns []string
 
 	content io.Reader
 	opened  *os.File // nil for standard input

@@ -56,7 +56,7 @@ func newSource(e *engine.Engine, files []*File, options input.Options) *source {
 	s := &source{plan: (*core.Pipeline)(e).Plan()}
 	options.ChunkBytes = min(max(mergeBytes/len(files), minChunkBytes), input.DefaultChunkBytes)
 	for i, f := range files {
-		options.Stored = !f.IsPipe()
+		options.Stored, options.Columns = !f.IsPipe(), f.Columns
 		s.lanes = append(s.lanes, &lane{index: i, name: f.Name, time: nanos.Dawn, reader: input.NewReader(f, f.Name, options)})
 	}
 	s.empty = append(s.empty, s.lanes...)

@@ -18,7 +18,8 @@ var (
 	jsonLine      = regexp.MustCompile(`(?m)^\s*\{`)
 	separatorLine = regexp.MustCompile(`^(?i)"?sep=([^\r\n"])"?[,;\t]*\r?\n`)
 
-	errNoHeader = errors.New("found no header row; name the columns with --columns a,b,c")
+	errNoHeader = errors.New("found no header row; name the columns with --columns a,b,c, or read lines of text with --parse")
+	errZeek     = errors.New("it looks like a log of Zeek, which --format zeek reads")
 )
 
 // detect chooses the splitter from the start of the text, and returns how many bytes it took, such as a header.
@@ -26,8 +27,13 @@ var (
 func (r *Reader) detect(text []byte, atEOF bool) (s splitter, used int, err error) {
 	start := cursor{limits: r.options.Limits, line: 1}
 	format, body := r.options.Format, bytes.TrimLeft(text, " \t\r\n")
-	if format == Lines {
+	switch {
+	case format == Lines:
 		return &lineSplitter{start}, 0, nil
+	case format == Zeek:
+		return newZeekSplitter(start), 0, nil
+	case r.options.EventsAt != "":
+		return &documentSplitter{jsonSplitter: jsonSplitter{cursor: start}, path: r.options.EventsAt}, 0, nil
 	}
 	if format == "" && r.options.Columns != nil {
 		format = CSV
@@ -56,6 +62,8 @@ func (r *Reader) detect(text []byte, atEOF bool) (s splitter, used int, err erro
 	t := findTable(text[used:], atEOF, delimiters, r.options)
 	final = final || t.rowsSeen >= maxSampleRows
 	switch {
+	case format == "" && bytes.HasPrefix(body, []byte("#separator ")):
+		return nil, 0, errZeek
 	case format == "" && t.known == 0 && (jsonLine.Match(text) || isLog(body, atEOF)):
 		return &jsonSplitter{cursor: start}, 0, nil
 	case t.names != nil && (final || t.fitting > 0 && (t.known > 0 || len(r.options.Fields) == 0)):

@@ -37,6 +37,7 @@ type Format string
 const (
 	JSON Format = "json"
 	CSV  Format = "csv"
+	Zeek Format = "zeek"
 	// Lines is for the formats that the engine parses.
 	Lines Format = "lines"
 )
@@ -50,6 +51,9 @@ type Options struct {
 	ChunkBytes int
 	// Stored says that a read never waits for a writer, so that every chunk can be filled.
 	Stored bool
+
+	// EventsAt is the field of each JSON document whose elements are the events.
+	EventsAt string
 
 	// Columns names the columns of a CSV that has no header.
 	Columns []string

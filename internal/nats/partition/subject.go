@@ -8,28 +8,29 @@ import (
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/plan"
 )
 
 // Tokens finds the tokens that events must have in their subjects. Use one for each goroutine.
 type Tokens struct {
-	text    string
-	by      *cond.Expr
-	scanner *event.Scanner
-	env     cond.Env
+	text   string
+	by     *cond.Expr
+	reader *plan.Reader
+	env    cond.Env
 }
 
 // NewTokens returns the Tokens of a partitioned source.
-func NewTokens(p config.Partitions) (*Tokens, error) {
+func NewTokens(p config.Partitions, in plan.Input) (*Tokens, error) {
 	by, problems := cond.NewCompiler(event.NewSchema()).Compile(p.By, cond.Scope{})
 	if len(problems) > 0 {
 		return nil, errors.New(problems[0].Message)
 	}
-	return &Tokens{text: p.By, by: by, scanner: event.NewScanner(by.Fields(), event.DefaultMaxDepth)}, nil
+	return &Tokens{text: p.By, by: by, reader: plan.NewReader(in, event.NewScanner(by.Fields(), event.DefaultMaxDepth))}, nil
 }
 
-// Of returns an event's token. Its errors do not show the value, which may be a secret.
+// Of returns the token of a message's first event. Its errors do not show the value, which may be a secret.
 func (t *Tokens) Of(data []byte) (token string, err error) {
-	t.env.Event, err = t.scanner.Scan(data)
+	t.env.Event, err = t.reader.Read(&t.reader.Split(nil, plan.Message{Data: data})[0])
 	if err != nil {
 		return "", err
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/cepd/cepd/internal/core/redact"
 	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/nats/source"
-	"github.com/cepd/cepd/internal/text/charset"
 	"github.com/cepd/cepd/internal/text/suggest"
 )
 
@@ -32,6 +31,7 @@ const (
 // sample is the names of the fields in some of a source's stored events. Checks read those from the stream,
 // so matching pays nothing for it, and any node can tell.
 type sample struct {
+	input   engine.Input
 	secrets redact.Paths
 
 	mu     sync.Mutex
@@ -53,7 +53,7 @@ type shape struct {
 func newSamples(sources []config.Source) map[string]*sample {
 	samples := map[string]*sample{}
 	for _, s := range sources {
-		samples[s.Name] = &sample{secrets: s.Redact}
+		samples[s.Name] = &sample{input: s.Input(), secrets: s.Redact}
 	}
 	return samples
 }
@@ -70,8 +70,8 @@ func (s *sample) refresh(ctx context.Context, conn *source.Client, in source.Inp
 	}
 	reading, cancel := context.WithTimeout(ctx, sampleTimeout)
 	defer cancel()
-	scanner, before := event.NewScanner(nil, 0), s.events
-	last, err := conn.Sample(reading, in, s.last, func(m *engine.Message) { s.add(scanner, plan.EventOf(m)) })
+	reader, before := plan.NewReader(s.input, event.NewScanner(nil, 0)), s.events
+	last, err := conn.Sample(reading, in, s.last, func(m *engine.Message) { s.add(reader, m) })
 	if err == nil {
 		s.last = last
 	} else if s.last == 0 { // a part of the first sample would give false warnings
@@ -82,14 +82,12 @@ func (s *sample) refresh(ctx context.Context, conn *source.Client, in source.Inp
 	}
 }
 
-func (s *sample) add(scanner *event.Scanner, data []byte) {
-	e, err := scanner.Scan(data)
-	if err == nil && !scanner.WasUTF8() {
-		e, err = scanner.Scan(charset.Repair(data))
-	}
-	if err == nil {
-		s.events++
-		s.learn(&s.root, event.Value{Kind: event.Object, Text: s.secrets.Hide(e.Raw())}, 0)
+func (s *sample) add(reader *plan.Reader, message *engine.Message) {
+	for _, m := range reader.Split(nil, *message) {
+		if e, err := reader.Read(&m); err == nil && m.Invalid == "" {
+			s.events++
+			s.learn(&s.root, event.Value{Kind: event.Object, Text: s.secrets.Hide(e.Raw())}, 0)
+		}
 	}
 }
 

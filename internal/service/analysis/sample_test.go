@@ -5,13 +5,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/event"
+	"github.com/cepd/cepd/internal/core/plan"
 )
 
 func sampleOf(secrets []string, events ...string) *sample {
 	s, scanner := &sample{secrets: secrets}, event.NewScanner(nil, 0)
 	for _, text := range events {
-		s.add(scanner, []byte(text))
+		s.add(plan.NewReader(engine.Input{}, scanner), &engine.Message{Data: []byte(text)})
 	}
 	return s
 }

@@ -33,7 +33,7 @@ func sourceSettings(s config.Source) SharedSettings {
 	t := s.Time
 	shared := SharedSettings{
 		"subjects": sortedList(s.Subjects), "stream": s.Stream, "redact": sortedList(s.Redact),
-		"format": s.Input().Format, "parse": s.Parse,
+		"format": s.Input().Format, "parse": s.Parse, "eventsAt": s.EventsAt,
 		"dedupe.by": fmt.Sprint(s.Dedupe.By), "dedupe.for": durationText(s.Dedupe.For),
 		"time.mode": string(t.Mode), "time.field": t.Field, "time.unit": t.Unit, "time.format": t.Format, "time.zone": t.Zone,
 		"time.outOfOrderness": durationText(t.OutOfOrderness), "time.idle": durationText(t.Idle), "time.stallAfter": durationText(t.StallAfter),

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/nats/partition"
@@ -44,6 +45,21 @@ func (h *Host) Publish(ctx context.Context, subject string, headers map[string][
 	return nil
 }
 
+// InputOf returns how messages on a subject are read. Where several sources read it, the first decides.
+func (h *Host) InputOf(ctx context.Context, subject string) engine.Input {
+	select { // what the sources read is not known before
+	case <-h.accepting:
+	case <-h.ended:
+	case <-ctx.Done():
+	}
+	for _, source := range h.config.Sources {
+		if intake := h.Input(source.Name).Intake; len(intake) > 0 && (subject == "" || connection.Overlaps(intake, subject)) {
+			return source.Input()
+		}
+	}
+	return engine.Input{}
+}
+
 // chooseSubjects returns the subject of the event at each index. It allows only subjects that a source reads, so that
 // the API cannot be used to publish elsewhere in NATS.
 func (h *Host) chooseSubjects(subject string, events [][]byte) (func(int) string, error) {
@@ -60,7 +76,7 @@ func (h *Host) chooseSubjects(subject string, events [][]byte) (func(int) string
 	case len(writable) == 0:
 		return nil, model.BadRequest("no source reads a stream that can be published to")
 	case subject == "" && len(writable) == 1:
-		return defaultSubjects(writable[0].Partitions, intake, events)
+		return defaultSubjects(writable[0], intake, events)
 	case subject == "":
 		detail = "there are several sources, so give ?subject="
 	case !connection.IsLiteralSubject(subject):
@@ -74,12 +90,13 @@ func (h *Host) chooseSubjects(subject string, events [][]byte) (func(int) string
 }
 
 // defaultSubjects makes up subjects that the source reads. In a partitioned source, each has its event's partition token.
-func defaultSubjects(p config.Partitions, intake []string, events [][]byte) (func(int) string, error) {
+func defaultSubjects(source config.Source, intake []string, events [][]byte) (func(int) string, error) {
+	p := source.Partitions
 	if p.Count == 0 {
 		subject := strings.Join(fillIn(intake[0], 0), ".")
 		return func(int) string { return subject }, nil
 	}
-	tokens, err := partition.NewTokens(p)
+	tokens, err := partition.NewTokens(p, source.Input())
 	if err != nil {
 		return nil, err
 	}
