@@ -45,10 +45,14 @@ type Event struct {
 const headerSize = 4
 
 func (e *Event) rawStart() int {
-	if len(e.text) < headerSize || e.text[0] != 0 {
+	if len(e.text) < headerSize {
 		return 0
 	}
-	return int(e.text[1]) | int(e.text[2])<<8 | int(e.text[3])<<16
+	header := uint32(e.text[0]) | uint32(e.text[1])<<8 | uint32(e.text[2])<<16 | uint32(e.text[3])<<24 // one load
+	if byte(header) != 0 {
+		return 0
+	}
+	return int(header >> 8)
 }
 
 // FromRaw returns an event for a JSON object that was validated before. It
@@ -98,7 +102,7 @@ func (e *Event) Order() (time int64, arrival uint64) { return e.Time, e.Arrival 
 // earlier rules stay right under new ones. The value's Text may alias the event.
 func (e *Event) Get(f *Field) Value {
 	at, rawStart := headerSize+f.slot*slotSize, e.rawStart()
-	if at+slotSize > rawStart {
+	if at >= rawStart {
 		return e.search(f)
 	}
 	slot := e.text[at : at+slotSize]
@@ -107,11 +111,11 @@ func (e *Event) Get(f *Field) Value {
 	case tag <= tagFloat:
 		return Value{Kind: Kind(tag), Bits: bits}
 	case tag <= tagObject:
-		return Value{Kind: Kind(tag), Text: spanOf(e.text[rawStart:], bits)}
+		return Value{Kind: Kind(tag), Text: e.text[rawStart+int(uint32(bits)) : rawStart+int(bits>>32)]}
 	case tag == tagMissing:
 		return Value{}
 	case tag == tagLiteral:
-		return parseValue(spanOf(e.text[rawStart:], bits))
+		return parseValue(spanOf(e.Raw(), bits))
 	}
 	return e.search(f)
 }

@@ -49,13 +49,13 @@ func TestDatesExistAsInPackageTime(t *testing.T) {
 
 func TestEpochsReadAsTheirDigitsDo(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for _, unit := range []string{"", "s", "ms"} {
+	for _, unit := range []string{"", "s", "ms", "us", "ns"} {
 		r, err := NewTimeReader(unit, "", "")
 		if err != nil {
 			t.Fatal(err)
 		}
 		for range 10_000 {
-			v := parseNumber(strconv.FormatFloat(random.Float64()*math.Pow10(8+random.IntN(6)), 'f', random.IntN(9), 64))
+			v := parseNumber(strconv.FormatFloat(random.Float64()*math.Pow10(8+random.IntN(1+random.IntN(12))), 'f', max(random.IntN(16)-7, 0), 64))
 			got, err := r.Read(v)
 			if want, wantErr := r.Read(StringValue(numberText(v))); got != want || (err == nil) != (wantErr == nil) {
 				t.Fatalf("%s in %q: got %v, %v; want %v, %v", numberText(v), unit, got, err, want, wantErr)

@@ -90,15 +90,40 @@ type Reading struct {
 	Again time.Duration
 }
 
+// clearEpochs are ranges of numbers about which fromEpoch has no doubt, the most common first.
+var clearEpochs = [...]struct {
+	from, end int64
+	unit      time.Duration
+}{
+	{2100e8, endSecond * 1e3, time.Millisecond},
+	{1e8, endSecond, time.Second},
+	{1e14, endSecond * 1e6, time.Microsecond},
+	{1e17, endSecond * 1e9, time.Nanosecond},
+}
+
 // Read returns the moment that v stands for.
-func (r *TimeReader) Read(v Value) (at Reading, err error) {
+func (r *TimeReader) Read(v Value) (Reading, error) {
+	switch {
+	case r.layout != "":
+	case v.Kind == Int:
+		for i := range clearEpochs {
+			if c := &clearEpochs[i]; v.Int() >= c.from && v.Int() < c.end && (r.unit == 0 || r.unit == c.unit) {
+				return Reading{Time: v.Int() * int64(c.unit)}, nil
+			}
+		}
+	case v.Kind == String:
+		if ns, ok := r.fromRFC3339(v.Text); ok {
+			return Reading{Time: ns}, nil
+		}
+	}
+	return r.fromAnyValue(v)
+}
+
+func (r *TimeReader) fromAnyValue(v Value) (at Reading, err error) {
 	switch {
 	case v.Kind == Int && r.layout == "":
 		at.Time, err = r.fromEpoch(v.Int(), 0)
 	case v.Kind == String:
-		if ns, ok := r.fromRFC3339(v.Text); ok && r.layout == "" {
-			return Reading{Time: ns}, nil
-		}
 		at, err = r.fromText(strings.TrimSpace(v.Text))
 	case v.Kind == Float && r.layout == "" && isWholeMicros(v.Float()):
 		at.Time, err = r.fromEpoch(micros(v.Float())/1e6, micros(v.Float())%1e6*1e3)
@@ -180,9 +205,6 @@ func putBack(bound time.Time) time.Duration {
 // fromEpoch reads a count of units, and billionths of one with the same sign.
 func (r *TimeReader) fromEpoch(whole, billionths int64) (int64, error) {
 	unit := r.unit
-	if whole >= 2100e8 && whole < endSecond*1e3 && billionths == 0 && (unit == 0 || unit == time.Millisecond) {
-		return whole * 1e6, nil // the usual milliseconds, to which none of the doubts below applies
-	}
 	if unit == 0 {
 		unit = unitBySize(whole)
 		if unit == 0 || spellsMinute(whole) {
