@@ -1,6 +1,7 @@
 package event
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -67,11 +68,11 @@ func paymentFields() []*Field {
 	return []*Field{s.Field("ts"), s.Field("type"), s.Field("user"), s.Field("amount")}
 }
 
-// BenchmarkScan has more events than the processor can learn the branches of.
+// BenchmarkScan has more events than the processor can learn the branches of. They lie in one buffer, as those of a file do.
 func BenchmarkScan(b *testing.B) {
-	const count = 1 << 15
+	const count = 1 << 14
 	for _, shape := range shapes {
-		events := paymentsIn(shape, count)
+		events := bytes.Split(bytes.Join(paymentsIn(shape, count), []byte("\n")), []byte("\n"))
 		for _, way := range []string{"default", "portable"} {
 			b.Run(shape+"/"+way, func(b *testing.B) {
 				scanner := NewScanner(paymentFields(), 0)
