@@ -1233,7 +1233,7 @@ components:
         lastErrorTime: {type: string, format: date-time}
     RuleStatus:
       type: object
-      required: [id, source, version, paused, events, matches, timeouts, suppressed, resolved, attempts, held, keys, firing, dropped, nilKeys, errors, cpuSeconds, bytes]
+      required: [id, source, version, paused, events, matches, timeouts, suppressed, resolved, attempts, held, keys, firing, dropped, nilKeys, errors, mixedTypes, cpuSeconds, bytes]
       properties:
         id: {$ref: "#/components/schemas/Name"}
         source: {type: string}
@@ -1257,6 +1257,10 @@ components:
         lastErrorTime: {$ref: "#/components/schemas/Time"}
         earlierErrors: {type: integer, description: Those of earlier versions. errors counts only the running version's.}
         earlierDropped: {type: integer, description: Those of earlier versions. dropped counts only the running version's.}
+        mixedTypes: {type: integer, description: "How often the running version compared values of different types, or met a list as a key."}
+        mixedTypesAdvice: {type: array, items: {type: string}, description: "What the first few of those comparisons met, and what to write."}
+        earlierMixedTypes: {type: integer, description: Those of earlier versions.}
+        ambiguousFields: {type: array, items: {type: string}, description: "Fields that it reads as event.NAME, and that an event has had both at its top and in its field named event. The first is read."}
         unseenFields: {type: array, items: {type: string}, description: Fields that it reads and no event has had.}
         unwatchedKeys: {type: integer, description: "How many of its expected keys cannot be missed yet, as their source or partition has had no event."}
         shadow: {type: boolean, description: "It has shadow: true, so no sink gets the matches and alerts that are counted here."}

@@ -97,3 +97,23 @@ func TestMixedTypesAreCountedForTheirRuleAndVersion(t *testing.T) {
 		expect(t, fmt.Sprint(a.MixedTypes, a.EarlierMixedTypes, a.MixedTypesAdvice, b.MixedTypes), "1 1 [] 0")
 	}
 }
+
+func TestFieldsOfSettingsThatNoEventHas(t *testing.T) {
+	config := configOf(t, `{id: a, pattern: [{begin: x, where: event.kind == "a" || event.code == 1}]}`)
+	config.Dedupe = engine.Dedupe{By: "idd", For: time.Minute}
+	config.Redact = []string{"pasword", "user", "cards.number", "cards.user", "http.cookie", "_headers.Token", "_headers.Tokn", "_subject"}
+	f := newFeeder(t, config)
+	expect(t, len(f.Status().UnseenFields), 0)
+	f.message(engine.Message{
+		Subject: "s", Headers: map[string][]string{"token": {"t"}},
+		Data: eventAt(0, `"id":1,"password":1,"user.name":1,"cards":[{"number":1}],"http.cookie":null,"kind":"b","event":{"kind":"a","code":1}`),
+	})
+	expect(t, fmt.Sprint(f.Status().UnseenFields), "map[dedupe.by:[idd] redact:[pasword cards.user _headers.Tokn]]")
+	expect(t, fmt.Sprint(f.Status().Rules[0].AmbiguousFields, f.Status().Rules[0].UnseenFields), "[kind] []")
+
+	config = configOf(t, `{id: a, key: event.acount, pattern: [{begin: x}]}`)
+	config.Partition = engine.Partition{By: "acount", Token: 2}
+	f = newFeeder(t, config)
+	f.message(engine.Message{Subject: "s.1", Data: eventAt(0, `"account":1`)})
+	expect(t, fmt.Sprint(f.Status().UnseenFields), "map[partitions.by:[acount]]")
+}

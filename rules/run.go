@@ -191,7 +191,7 @@ func notesOfAll(statuses []engine.RuleStatus, tested string, passed bool) []stri
 	return append(own, inputs...)
 }
 
-// notes explains what may have kept events from counting. Errors and missing keys are listed even if the test passed,
+// notes explains what may have kept events from counting. Errors, mixed types and missing keys are listed even if the test passed,
 // since a test that expects no record may have passed because of them.
 func notes(status engine.RuleStatus, passed bool) (notes []string) {
 	if status.Errors > 0 {
@@ -200,6 +200,9 @@ func notes(status engine.RuleStatus, passed bool) (notes []string) {
 	}
 	if status.NilKeys > 0 {
 		notes = append(notes, fmt.Sprintf("the rule passed over %s for lack of a key", quantity.Count(status.NilKeys, "event", "events")))
+	}
+	for _, advice := range status.MixedTypesAdvice {
+		notes = append(notes, "mixed types: "+advice)
 	}
 	if passed {
 		return notes

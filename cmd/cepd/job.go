@@ -12,8 +12,11 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/config"
+	"github.com/cepd/cepd/internal/core/rule"
 	"github.com/cepd/cepd/internal/files/batch"
 	"github.com/cepd/cepd/internal/text/printable"
+	"github.com/cepd/cepd/pattern"
+	"github.com/cepd/cepd/rules"
 )
 
 // openJob returns a job that lacks only its engine and its output, and the settings for that engine.
@@ -145,7 +148,20 @@ func (f *jobFlags) engineConfig(cmd *cobra.Command, ruleID string) (engine.Confi
 	if len(settings.Rules) == 0 {
 		return engine.Config{}, fmt.Errorf("found no rule for the source %s in %q", source.Name, c.Rules)
 	}
+	for _, d := range set.Rules {
+		if d.Rule.Source == source.Name && len(d.Warnings) > 0 {
+			printWarnings(cmd, inExpressions(d))
+		}
+	}
 	return settings, nil
+}
+
+// inExpressions returns the warnings that explain why a rule may match nothing. The others are left to cepd check.
+func inExpressions(d rules.Definition) []rules.Problem {
+	found := rule.Checked(d.Rule).Warnings
+	return slices.DeleteFunc(slices.Clone(d.Warnings), func(w rules.Problem) bool {
+		return !slices.ContainsFunc(found, func(p pattern.Problem) bool { return p.Message == w.Message })
+	})
 }
 
 func chooseSource(sources []config.Source, name string) (config.Source, error) {

@@ -38,6 +38,13 @@ export function troubles(rule, figures) {
       reason: `An expression of version ${figures.version} has failed ${counted(figures.errors, 'time')}. `
         + `The last failure${figures.lastErrorTime ? `, at ${clock(figures.lastErrorTime)}` : ''}: ${printable(figures.lastError ?? '')}.`,
     },
+    figures.mixedTypes > 0 && {
+      tone: 'warn', text: 'Mixed types',
+      reason: `Version ${figures.version} has met mixed types ${counted(figures.mixedTypes, 'time')}: ${printable((figures.mixedTypesAdvice ?? []).join('. Also, '))}.`,
+    },
+    ...(figures.ambiguousFields ?? []).map(name => printable(name)).map(name => ({
+      tone: 'warn', text: 'Ambiguous field', reason: `An event has had both ${name} and event.${name}. The rule reads the first; for the second, write event.event.${name}.`,
+    })),
     figures.uncovered && uncovered(rule, figures),
     figures.silentInputs?.length > 0 && {
       tone: 'warn', text: 'Silent input', mendable: false,

@@ -24,6 +24,8 @@ type Status struct {
 	Watermark time.Time
 	// Stalled says that time stands still, since no good event has come for Time.StallAfter.
 	Stalled bool
+	// UnseenFields has the fields that a setting names and no event has had, under dedupe.by, partitions.by or redact.
+	UnseenFields map[string][]string
 	// Rules is sorted by id.
 	Rules []stage.RuleStatus
 }
@@ -40,7 +42,15 @@ func (p *Pipeline) Status() Status {
 		}
 		status := p.stages.Status(r, p.Plan(), p.progress.Frontier, unseen)
 		status.UnwatchedKeys = p.unwatchedKeys(r)
+		for _, field := range r.Rule.EventFields {
+			if p.compiler.SeenTwice(field) {
+				status.AmbiguousFields = append(status.AmbiguousFields, field.String())
+			}
+		}
 		s.Rules = append(s.Rules, status)
+	}
+	if s.Messages > 0 {
+		s.UnseenFields = p.compiler.UnseenInSettings(p.Plan(), s.Messages > s.Invalid)
 	}
 	return s
 }
@@ -83,8 +93,10 @@ func (p *Pipeline) Steps(ruleID string) []operator.StepStatus {
 // Fields returns the names of the top-level fields that the rules and the settings read or redact, sorted.
 func (p *Pipeline) Fields() (names []string) {
 	for _, field := range p.Plan().Fields {
-		if path := field.Path(); len(path) > 0 {
-			names = append(names, path[0])
+		for _, path := range field.Paths() {
+			for i := range path {
+				names = append(names, strings.Join(path[:i+1], "."))
+			}
 		}
 	}
 	for _, path := range p.config.Redact {

@@ -138,7 +138,16 @@ func (p partitioned) checkFeatures(r *rule.Compiled) (problems []pattern.Problem
 type forms []string
 
 func (f forms) has(source string) bool {
-	return slices.ContainsFunc(f, func(form string) bool { return rule.SameExpression(form, source) })
+	return slices.ContainsFunc(f, func(form string) bool { return rule.SameExpression(form, source) || plain(form) == plain(source) })
+}
+
+// plain spells an expression so that it equals another which gives the same text. Every valid event has the partitions' key,
+// so event.x is as good as x.
+func plain(source string) string {
+	if x, _ := cond.NewChecker().Compile(source, cond.Scope{}); x != nil {
+		return x.Plain()
+	}
+	return source
 }
 
 // formsIn returns the expressions that give the partitions' text on a rule's events.

@@ -44,22 +44,17 @@ type Plan struct {
 	lastYears           *atomic.Pointer[[]int64] // the Compiler's
 	dedupe, partitionBy *cond.Expr               // either may be nil
 	readsEnvelope       bool
-	unseen              []unseenField
+	unseen              unseen
 	preparers           sync.Pool
 	abandoned           atomic.Bool
 }
 
-// unseenField is a field that no event had had when the plan was made.
-type unseenField struct {
-	field *event.Field
-	seen  *atomic.Bool
-}
-
 // Compiler makes the successive plans of one engine. They share a schema, so events scanned under one can be read under the next.
 type Compiler struct {
-	schema *event.Schema
-	cond   *cond.Compiler
-	seen   map[*event.Field]*atomic.Bool
+	schema          *event.Schema
+	cond            *cond.Compiler
+	seen, seenTwice sightings[*event.Field]
+	seenSecrets     sightings[string]
 	// The rules of the last plan, by id, and the limits and time fields that they were compiled under.
 	rules  map[string]*rule.Compiled
 	limits pattern.Limits
@@ -72,22 +67,9 @@ type Compiler struct {
 // NewCompiler returns a compiler that has made no plan yet.
 func NewCompiler() *Compiler {
 	schema := event.NewSchema()
-	return &Compiler{schema: schema, cond: cond.NewCompiler(schema), seen: map[*event.Field]*atomic.Bool{}}
-}
-
-// Seen reports whether any event has had a field that a plan reads.
-func (c *Compiler) Seen(field *event.Field) bool { return c.seen[field].Load() }
-
-// LearnSeen counts the fields that the events of another compiler's plans have had as seen.
-func (c *Compiler) LearnSeen(other *Compiler) {
-	names := map[string]bool{}
-	for field, seen := range other.seen {
-		names[field.String()] = seen.Load()
-	}
-	for field, seen := range c.seen {
-		if names[field.String()] {
-			seen.Store(true)
-		}
+	return &Compiler{
+		schema: schema, cond: cond.NewCompiler(schema),
+		seen: sightings[*event.Field]{}, seenTwice: sightings[*event.Field]{}, seenSecrets: sightings[string]{},
 	}
 }
 
@@ -201,12 +183,5 @@ func (c *Compiler) collectFields(p *Plan, rules []*rule.Compiled) {
 	}
 	slices.SortFunc(p.Fields, func(a, b *event.Field) int { return a.Slot() - b.Slot() })
 	p.Fields = slices.Compact(p.Fields)
-	for _, field := range p.Fields {
-		if c.seen[field] == nil {
-			c.seen[field] = new(atomic.Bool)
-		}
-		if !c.Seen(field) {
-			p.unseen = append(p.unseen, unseenField{field, c.seen[field]})
-		}
-	}
+	c.seekUnseen(p)
 }

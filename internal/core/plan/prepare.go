@@ -102,15 +102,6 @@ func (b *Prepared) Release() {
 	b.Plan, b.Items = nil, nil
 }
 
-// NoteSeen notes which fields a scanner has found in some event. Any goroutine may call it.
-func (p *Plan) NoteSeen(scanner *event.Scanner) {
-	for _, u := range p.unseen {
-		if !u.seen.Load() && scanner.Seen(u.field) {
-			u.seen.Store(true)
-		}
-	}
-}
-
 // Abandon makes each Prepare, now and later, return soon with a batch that has no Plan, and must be prepared again.
 // A costly filter can make one batch take minutes. Any goroutine may call it.
 func (p *Plan) Abandon() { p.abandoned.Store(true) }
@@ -200,6 +191,7 @@ func (p *preparer) scan(m *Message, stamp int64) (event.Reading, error) {
 		scanned.Envelope = p.envelope(m)
 	}
 	p.env.Event = scanned
+	p.noteSecrets(scanned, m)
 	at, err := p.timeOf(m, stamp)
 	scanned.Time = at.Time
 	if err == nil && p.partitionBy != nil {

@@ -36,7 +36,7 @@ func (p Paths) Below(name string) (within Paths, all bool) {
 }
 
 func (p Paths) cover(name string) bool {
-	return slices.ContainsFunc(p, func(path string) bool { return name == path || strings.HasPrefix(name, path+".") })
+	return slices.ContainsFunc(p, func(path string) bool { return within(name, path) })
 }
 
 func (p Paths) lieIn(name string) bool {

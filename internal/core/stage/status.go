@@ -52,6 +52,9 @@ type RuleStatus struct {
 	Firing int
 	// UnseenFields are read by the rule, and have been in no event.
 	UnseenFields []string
+	// AmbiguousFields are those that it reads as event.NAME, and that an event has had both at its top and in its field named event.
+	// The first is read.
+	AmbiguousFields []string
 	// SilentInputs are the rules and features that it reads in vain: they are paused, or are shadows while it is none.
 	SilentInputs []string
 	// UnwatchedKeys is how many of its expected keys cannot be missed yet, since time begins only with the first event.

@@ -188,7 +188,8 @@ func TestSummary(t *testing.T) {
 			{ID: "a", Matches: 1, Timeouts: 2, NilKeys: 1, UnseenFields: []string{"amuont"}},
 			{ID: "b", Timeouts: 1, Dropped: 5, Errors: 2, LastError: "text > number", LastErrorEvent: "{\n}"},
 			{ID: "c", Unreported: true, Matches: 7, Timeouts: 7, SilentInputs: []string{"a"}},
-		}},
+			{ID: "d", Errors: 1, LastError: "in having", MixedTypes: 2, MixedTypesAdvice: []string{"one", "two"}, AmbiguousFields: []string{"id"}},
+		}, UnseenFields: map[string][]string{"dedupe.by": {"idd"}}},
 	}
 	want := `10 events, 1 match, 3 timeouts, 2 late, 1 invalid in 2.00 s (5 events/s)
 a note
@@ -196,11 +197,15 @@ first invalid event, at line 3: \x1b[2J
 late events reach only windows with allowedLateness; a larger --out-of-orderness, or inf, takes them in
 dedupe dropped 3 retries
 a full buffer forced the watermark forward 1 time; raise --max-buffer-bytes
+no event has had idd, which dedupe.by names; check the spelling, since an event without an id is never dropped
 rule a: no event had amuont; check the spelling
 rule a: passed over 1 event with no key
 rule b: 2 condition errors; the last: text > number, on {\n}
 rule b: dropped 5 attempts or windows; raise --max-attempts or --max-state-bytes, as its overflow records say
 rule c: got nothing from a, as a shadow rule feeds only shadow rules
+rule d: 1 condition error; the last: in having
+rule d: met mixed types 2 times (mixedTypes): one; also, two
+rule d: an event had both id and event.id, and the rule reads the first; for the second, write event.event.id
 `
 	if diff := cmp.Diff(want, s.String()); diff != "" {
 		t.Error(diff)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/text/printable"
 	"github.com/cepd/cepd/internal/text/quantity"
 )
@@ -53,6 +54,7 @@ func (s Summary) String() string {
 		lines = append(lines, fmt.Sprintf("a full buffer forced the watermark forward %s; raise --max-buffer-bytes",
 			quantity.Count(s.Status.Forced, "time", "times")))
 	}
+	lines = append(lines, plan.DescribeUnseen(s.Status.UnseenFields)...)
 	var ruleLines []string
 	for _, r := range s.Status.Rules {
 		ruleLines = append(ruleLines, s.warnings(r)...)
@@ -85,20 +87,20 @@ func (s Summary) counts() string {
 }
 
 func (s Summary) warnings(r engine.RuleStatus) (lines []string) {
-	name, failure, quoting, seeRecords := "rule "+r.ID, "condition error", "event[%q]", ", as its overflow records say"
+	name, failure, seeRecords := "rule "+r.ID, "condition error", ", as its overflow records say"
 	if s.query != "" {
 		seeRecords = ""
 	}
 	if r.ID == s.query {
-		name, failure, quoting = "query", "error", "`%s`"
+		name, failure = "query", "error"
 	}
 	warn := func(format string, args ...any) {
 		lines = append(lines, name+": "+fmt.Sprintf(format, args...))
 	}
 	if len(r.UnseenFields) > 0 && s.Status.Messages > s.Status.Invalid {
 		hint := ""
-		if i := slices.IndexFunc(r.UnseenFields, func(name string) bool { return strings.Contains(name, ".") }); i >= 0 {
-			hint = fmt.Sprintf(", or write "+quoting+" if the dot is part of a name", r.UnseenFields[i])
+		if i := slices.IndexFunc(r.UnseenFields, func(name string) bool { return strings.HasSuffix(name, ".length") }); i >= 0 && s.query == "" {
+			hint = fmt.Sprintf(", or write len(%s) for a length", strings.TrimSuffix(r.UnseenFields[i], ".length"))
 		}
 		warn("no event had %s; check the spelling%s", strings.Join(r.UnseenFields, ", "), hint)
 	}
@@ -106,8 +108,17 @@ func (s Summary) warnings(r engine.RuleStatus) (lines []string) {
 		warn("got nothing from %s, as a shadow rule feeds only shadow rules", strings.Join(r.SilentInputs, ", "))
 	}
 	if r.Errors > 0 {
-		warn("%s; the last: %s, on %s", quantity.Count(r.Errors, failure, failure+"s"),
-			printable.Short(r.LastError), printable.Short(r.LastErrorEvent))
+		on := ""
+		if r.LastErrorEvent != "" {
+			on = ", on " + printable.Short(r.LastErrorEvent)
+		}
+		warn("%s; the last: %s%s", quantity.Count(r.Errors, failure, failure+"s"), printable.Short(r.LastError), on)
+	}
+	if r.MixedTypes > 0 {
+		warn("met mixed types %s (mixedTypes): %s", quantity.Count(r.MixedTypes, "time", "times"), strings.Join(r.MixedTypesAdvice, "; also, "))
+	}
+	for _, name := range r.AmbiguousFields {
+		warn("an event had both %s and event.%[1]s, and the rule reads the first; for the second, write event.event.%[1]s", name)
 	}
 	if r.NilKeys > 0 {
 		warn("passed over %s with no key", quantity.Count(r.NilKeys, "event", "events"))

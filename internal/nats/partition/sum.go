@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -30,7 +31,26 @@ func SumStatus(parts []engine.Status) (sum engine.Status) {
 			}
 		}
 	}
+	sum.UnseenFields = unseenInAll(parts)
 	return sum
+}
+
+// unseenInAll returns the settings' fields that no partition has seen. Those that have had only invalid events count if all have.
+func unseenInAll(parts []engine.Status) map[string][]string {
+	informed := slices.DeleteFunc(slices.Clone(parts), func(s engine.Status) bool { return s.Messages == s.Invalid })
+	if len(informed) == 0 {
+		informed = slices.DeleteFunc(slices.Clone(parts), func(s engine.Status) bool { return s.Messages == 0 })
+	}
+	if len(informed) == 0 {
+		return nil
+	}
+	unseen := maps.Clone(informed[0].UnseenFields)
+	for setting, names := range unseen {
+		unseen[setting] = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			return slices.ContainsFunc(informed, func(s engine.Status) bool { return !slices.Contains(s.UnseenFields[setting], name) })
+		})
+	}
+	return unseen
 }
 
 func addRules(sums, rules []engine.RuleStatus, informed bool) []engine.RuleStatus {
@@ -71,6 +91,10 @@ func addRule(sum *engine.RuleStatus, r engine.RuleStatus) {
 	sum.Errors += r.Errors
 	sum.EarlierErrors += r.EarlierErrors
 	sum.EarlierDropped += r.EarlierDropped
+	sum.MixedTypes += r.MixedTypes
+	sum.EarlierMixedTypes += r.EarlierMixedTypes
+	sum.MixedTypesAdvice = stage.Union(sum.MixedTypesAdvice, r.MixedTypesAdvice)
+	sum.AmbiguousFields = stage.Union(sum.AmbiguousFields, r.AmbiguousFields)
 	sum.Attempts += r.Attempts
 	sum.Held += r.Held
 	sum.Keys += r.Keys

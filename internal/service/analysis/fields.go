@@ -34,7 +34,7 @@ func (a *Analyzer) unknownFields(ctx context.Context, state *catalog.State, set 
 		}
 		seen := sync.OnceValue(func() []string { return seenByLiveRule(state, status, draft) })
 		for _, field := range ruleset.SourceFields(draft) {
-			lacks, events, meant := a.samples[draft.Source].lacks(field.Path())
+			lacks, events, meant := a.samples[draft.Source].lacks(field.Paths()...)
 			if !lacks || slices.Contains(seen(), field.String()) {
 				continue
 			}

@@ -126,25 +126,38 @@ func (s *shape) size() (fields int) {
 	return fields
 }
 
-// lacks reports whether the sample has events, and none has a field. If so, it also returns how many, and the field that may be meant.
-func (s *sample) lacks(path []string) (lacks bool, events int, meant string) {
+// lacks reports whether the sample has events, and none has a field at any of its paths. If so, it also returns how many, and the field that may be meant.
+func (s *sample) lacks(paths ...[]string) (lacks bool, events int, meant string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	at := &s.root
+	if s.events == 0 || slices.ContainsFunc(paths, s.root.mayHave) {
+		return false, 0, ""
+	}
+	at, path := &s.root, paths[0]
 	for i, key := range path {
 		if at.members[key] != nil {
 			at = at.members[key]
 			continue
 		}
-		if at.open || s.events == 0 {
-			break
-		}
-		if nearest := suggest.Nearest(key, slices.Sorted(maps.Keys(at.members))); nearest != "" {
+		keys := slices.Sorted(maps.Keys(at.members))
+		if nearest := suggest.Nearest(key, keys); nearest != "" {
 			meant = strings.Join(slices.Concat(path[:i], []string{nearest}, path[i+1:]), ".")
+		} else if flat := suggest.Nearest(strings.Join(path[i:], "."), keys); flat != "" {
+			meant = strings.Join(append(path[:i:i], flat), ".")
 		}
-		return true, s.events, meant
+		break
 	}
-	return false, 0, ""
+	return true, s.events, meant
+}
+
+// mayHave reports whether a path may lead to something, also by keys that are joined with dots.
+func (s *shape) mayHave(path []string) bool {
+	for i := range min(len(path), maxKeyBytes) {
+		if member := s.members[strings.Join(path[:i+1], ".")]; member != nil && member.mayHave(path[i+1:]) {
+			return true
+		}
+	}
+	return len(path) == 0 || s.open && s.members[path[0]] == nil
 }
 
 // names returns the fields that an expression can read without quotes.
@@ -156,9 +169,13 @@ func (s *sample) names() []string {
 
 func (s *shape) appendNames(names []string, prefix string) []string {
 	for _, key := range slices.Sorted(maps.Keys(s.members)) {
-		if key != "" && rule.IsWord(key, "_") && (key[0] < '0' || key[0] > '9') {
+		if !slices.ContainsFunc(strings.Split(key, "."), needsQuotes) {
 			names = s.members[key].appendNames(append(names, prefix+key), prefix+key+".")
 		}
 	}
 	return names
+}
+
+func needsQuotes(key string) bool {
+	return key == "" || !rule.IsWord(key, "_") || key[0] >= '0' && key[0] <= '9'
 }

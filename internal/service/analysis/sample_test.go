@@ -19,17 +19,18 @@ func sampleOf(secrets []string, events ...string) *sample {
 }
 
 func TestASampleLacksOnlyWhatItCanKnow(t *testing.T) {
-	s := sampleOf([]string{"secret"}, `not JSON`, `{"amount":1,"shop":{"country":"DE"},"a-b":null}`, `{"items":[{"n":1}],"secret":{"4111":true}}`)
+	s := sampleOf([]string{"secret"}, `not JSON`, `{"amount":1,"shop":{"country":"DE"},"a-b":null,"http.status":1}`, `{"items":[{"n":1}],"secret":{"4111":true}}`)
 	for path, want := range map[string]string{
 		"amount": "false 0 ", "a-b": "false 0 ", "shop.country": "false 0 ", "items.price": "false 0 ", "secret.pin": "false 0 ",
 		"amuont": "true 2 amount", "shop.contry": "true 2 shop.country", "shp.country": "true 2 shop.country", "amount.cents": "true 2 ", "zzz": "true 2 ",
+		"http.status": "false 0 ", "http.staus": "true 2 http.status",
 	} {
 		lacks, events, meant := s.lacks(strings.Split(path, "."))
 		if got := fmt.Sprintf("%t %d %s", lacks, events, meant); got != want {
 			t.Errorf("%s: got %q, want %q", path, got, want)
 		}
 	}
-	if got, want := strings.Join(s.names(), " "), "amount items secret shop shop.country"; got != want {
+	if got, want := strings.Join(s.names(), " "), "amount http.status items secret shop shop.country"; got != want {
 		t.Errorf("the names are %q, want %q", got, want)
 	}
 	if lacks, _, _ := sampleOf(nil, `[]`).lacks([]string{"amount"}); lacks {

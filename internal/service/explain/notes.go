@@ -7,6 +7,7 @@ import (
 
 	"github.com/cepd/cepd/engine"
 	"github.com/cepd/cepd/internal/core/pipeline"
+	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/core/record"
 	"github.com/cepd/cepd/internal/core/redact"
 	"github.com/cepd/cepd/internal/core/rule"
@@ -112,6 +113,9 @@ func SourceNotes(s engine.Status) (notes []string) {
 	if s.Invalid > 0 {
 		notes = append(notes, fmt.Sprintf("%d of %s could not be read as an event with a time.", s.Invalid, quantity.Count(s.Messages, "message", "messages")))
 	}
+	for _, clause := range plan.DescribeUnseen(s.UnseenFields) {
+		notes = append(notes, "Of those read, "+clause+".")
+	}
 	if s.Forced > 0 {
 		notes = append(notes, "A full buffer forced time forward, which may have made events late.")
 	}
@@ -126,6 +130,13 @@ func RuleNotes(s engine.Status, r engine.RuleStatus) (notes []string) {
 	if failures := r.Errors - r.EarlierErrors; failures > 0 {
 		notes = append(notes, fmt.Sprintf("An expression failed %s, over all keys. The last failure: %s.",
 			quantity.Count(failures, "time", "times"), shorten(r.LastError)))
+	}
+	if mixed := r.MixedTypes - r.EarlierMixedTypes; mixed > 0 {
+		notes = append(notes, fmt.Sprintf("The rule met mixed types %s, over all keys: %s.",
+			quantity.Count(mixed, "time", "times"), strings.Join(r.MixedTypesAdvice, ". Also, ")))
+	}
+	for _, name := range r.AmbiguousFields {
+		notes = append(notes, "An event has both "+name+" and event."+name+". The rule reads the first; for the second, write event.event."+name+".")
 	}
 	if len(r.SilentInputs) > 0 {
 		notes = append(notes, "The rule gets nothing from "+listed(r.SilentInputs, "and")+": an input that is paused gives nothing, and a shadow feeds only shadows.")

@@ -125,7 +125,8 @@ func describeRule(source string, r engine.RuleStatus) model.RuleStatus {
 		Attempts: r.Attempts, Held: r.Held, Keys: r.Keys, Firing: r.Firing, NilKeys: r.NilKeys,
 		Dropped: r.Dropped - r.EarlierDropped, EarlierDropped: r.EarlierDropped, Errors: r.Errors - r.EarlierErrors, EarlierErrors: r.EarlierErrors,
 		LastError: r.LastError, LastErrorEvent: r.LastErrorEvent, LastErrorTime: r.LastErrorTime,
-		UnseenFields: r.UnseenFields, SilentInputs: r.SilentInputs,
+		MixedTypes: r.MixedTypes - r.EarlierMixedTypes, EarlierMixedTypes: r.EarlierMixedTypes, MixedTypesAdvice: r.MixedTypesAdvice,
+		AmbiguousFields: r.AmbiguousFields, UnseenFields: r.UnseenFields, SilentInputs: r.SilentInputs,
 		CPUSeconds: r.CPU.Seconds(), Bytes: r.Bytes, BusiestKeys: keys, UnwatchedKeys: r.UnwatchedKeys,
 		CoveredSince: r.CoveredSince, Uncovered: r.Uncovered, ReportsFrom: r.ReportsFrom,
 	}

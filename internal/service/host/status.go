@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/plan"
 	"github.com/cepd/cepd/internal/nats/partition"
 	"github.com/cepd/cepd/internal/service/catalog"
 	"github.com/cepd/cepd/internal/service/cluster"
@@ -134,7 +135,11 @@ func (h *Host) merge(roster cluster.Roster, reports map[string]report) model.Sta
 		}
 	}
 	for _, source := range h.config.Sources {
-		for _, rule := range partition.SumStatus(engines[source.Name]).Rules {
+		sum := partition.SumStatus(engines[source.Name])
+		for _, clause := range plan.DescribeUnseen(sum.UnseenFields) {
+			status.Warnings = append(status.Warnings, "source "+source.Name+": "+clause)
+		}
+		for _, rule := range sum.Rules {
 			described := describeRule(source.Name, rule)
 			if stored, err := h.catalog.State().Rule(rule.ID); err == nil {
 				described.Shadow = stored.EngineRule().Shadow

@@ -70,6 +70,7 @@ var ruleMetrics = newMetricSet("cepd_rule_", []string{"rule", "source"}, []defin
 	{"dropped_total", "Attempts and other state that a limit ended.", func(s model.RuleStatus) float64 { return float64(s.Dropped + s.EarlierDropped) }},
 	{"nil_keys_total", "Events passed over for lack of a key.", func(s model.RuleStatus) float64 { return float64(s.NilKeys) }},
 	{"errors_total", "Expressions that failed or were cut off.", func(s model.RuleStatus) float64 { return float64(s.Errors + s.EarlierErrors) }},
+	{"mixed_types_total", "Comparisons of different types, and keys that were lists.", func(s model.RuleStatus) float64 { return float64(s.MixedTypes + s.EarlierMixedTypes) }},
 	{"open_attempts", "Attempts that are open.", func(s model.RuleStatus) float64 { return float64(s.Attempts) }},
 	{"held_matches", "Matches that wait for a skip strategy.", func(s model.RuleStatus) float64 { return float64(s.Held) }},
 	{"keys", "Keys with an attempt or a window.", func(s model.RuleStatus) float64 { return float64(s.Keys) }},

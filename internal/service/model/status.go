@@ -11,7 +11,8 @@ type Status struct {
 	Sources []SourceStatus `json:"sources"`
 	Rules   []RuleStatus   `json:"rules"`
 	Sinks   []SinkStatus   `json:"sinks"`
-	// Warnings say what needs attention but stops nothing yet: a disk that is too small, or rules that may be out of date.
+	// Warnings say what needs attention but stops nothing yet: a disk that is too small, rules that may be out of date,
+	// or a field in a source's settings that no event has had.
 	Warnings []string `json:"warnings,omitempty"`
 	// StoppedRules names the stored rules that do not load under the present configuration.
 	StoppedRules []string `json:"stoppedRules,omitempty"`
@@ -127,6 +128,13 @@ type RuleStatus struct {
 	// EarlierErrors and EarlierDropped are what its earlier versions counted.
 	EarlierErrors  uint64 `json:"earlierErrors,omitempty"`
 	EarlierDropped uint64 `json:"earlierDropped,omitempty"`
+	// MixedTypes counts the comparisons of this version that met values of different types, and the keys that met a list.
+	// MixedTypesAdvice says what to write, for the first few.
+	MixedTypes        uint64   `json:"mixedTypes"`
+	MixedTypesAdvice  []string `json:"mixedTypesAdvice,omitempty"`
+	EarlierMixedTypes uint64   `json:"earlierMixedTypes,omitempty"`
+	// AmbiguousFields are read as event.NAME, and an event has had them both at its top and in its field named event.
+	AmbiguousFields []string `json:"ambiguousFields,omitempty"`
 	// UnseenFields are the fields that the rule reads and no event has had.
 	UnseenFields []string `json:"unseenFields,omitempty"`
 	// SilentInputs are the rules that it reads and gets nothing from, as they are paused, or are shadow rules while it is none.
