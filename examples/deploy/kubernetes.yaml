@@ -52,6 +52,8 @@ spec:
           startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 5, failureThreshold: 120}
           livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 5}
           readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 5, timeoutSeconds: 5}
+          # Requests keep coming for a moment after a pod has left the service. The image has no sleep command to run.
+          lifecycle: {preStop: {sleep: {seconds: 10}}}
           resources:
             requests: {cpu: "1", memory: 1Gi}
           securityContext:
