@@ -42,14 +42,18 @@ func answerJSON[T any](handle func(http.ResponseWriter, *http.Request) (T, error
 }
 
 func writeError(w http.ResponseWriter, err error) {
-	refusal, refused := errors.AsType[Refusal](err)
-	if !refused {
-		refusal.Status = http.StatusServiceUnavailable
-	}
+	refusal, _ := errors.AsType[Refusal](err)
+	writeProblem(w, statusOf(err), err.Error(), refusal.Problems...)
+}
+
+func statusOf(err error) int {
 	if _, denied := errors.AsType[access.Denied](err); denied {
-		refusal.Status = http.StatusForbidden
+		return http.StatusForbidden
 	}
-	writeProblem(w, refusal.Status, err.Error(), refusal.Problems...)
+	if refusal, refused := errors.AsType[Refusal](err); refused {
+		return refusal.Status
+	}
+	return http.StatusServiceUnavailable
 }
 
 func writeProblem(w http.ResponseWriter, status int, detail string, problems ...rules.Problem) {

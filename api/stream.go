@@ -6,12 +6,27 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 )
 
 // maxFollowers bounds the open streams, each of which has a consumer in NATS.
 const maxFollowers = 256
 
+// retryMillis is how long a browser waits before it tries again to open a stream.
+const retryMillis = 2000
+
+// followRecords gives an EventSource an empty stream in place of a 503, at which it would give up for good.
 func (h handlers) followRecords(w http.ResponseWriter, r *http.Request) error {
+	err := h.streamRecords(w, r)
+	if err == nil || statusOf(err) != http.StatusServiceUnavailable || r.Header.Get("Accept") != "text/event-stream" {
+		return err
+	}
+	w.Header().Set("Content-Type", "text/event-stream")
+	_, _ = fmt.Fprintf(w, ": %s\nretry: %d\n\n", strings.Join(strings.Fields(err.Error()), " "), retryMillis) // the client may have gone
+	return nil
+}
+
+func (h handlers) streamRecords(w http.ResponseWriter, r *http.Request) error {
 	p := readParameters(r)
 	query := p.recordQuery()
 	last := r.Header.Get("Last-Event-ID")

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -105,5 +106,21 @@ func TestWhereAStreamStarts(t *testing.T) {
 		if service.call != c.want {
 			t.Errorf("%+v: called %q", c, service.call)
 		}
+	}
+}
+
+func TestABrowserIsToldToTryAgainInPlaceOfA503(t *testing.T) {
+	service := &fake{follow: func(context.Context, RecordQuery, func(uint64, json.RawMessage) error) error {
+		return errors.New("NATS\nis down")
+	}}
+	reply := service.request("GET /v1/records/stream", "", "Accept", "text/event-stream")
+	if reply.Code != http.StatusOK || reply.Header().Get("Content-Type") != "text/event-stream" || reply.Body.String() != ": NATS is down\nretry: 2000\n\n" {
+		t.Errorf("got %d %q", reply.Code, reply.Body)
+	}
+	if reply := service.request("GET /v1/records/stream?after=x", "", "Accept", "text/event-stream"); reply.Code != http.StatusBadRequest {
+		t.Errorf("a bad request got %d", reply.Code)
+	}
+	if reply := service.request("GET /v1/records/stream", ""); reply.Code != http.StatusServiceUnavailable {
+		t.Errorf("another client got %d", reply.Code)
 	}
 }
