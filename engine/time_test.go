@@ -65,6 +65,13 @@ func TestABinaryCloudEventNeedsNoSetting(t *testing.T) {
 	expect(t, pick(t, newFeeder(t, configOf(t, everyEvent)).message(m), "time", "events"), `"22:13:20Z" {"x":[{}]}`)
 }
 
+func TestACloudEventsTimeBeatsAnExtension(t *testing.T) {
+	for others, want := range map[string]string{`"specversion":"1.0"`: `"22:13:20Z"`, `"data":{"specversion":"1.0"}`: `"22:13:25Z"`} {
+		m := engine.Message{Data: []byte(`{"timestamp":1700000005,"time":"2023-11-14T22:13:20Z",` + others + `}`)}
+		expect(t, pick(t, newFeeder(t, configOf(t, everyEvent)).message(m), "time"), want)
+	}
+}
+
 func TestIngestionTimeIsNeverLate(t *testing.T) {
 	config := configOf(t, everyEvent)
 	config.Time.Mode = engine.IngestionTime

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"bytes"
+	"encoding/json"
 	"strings"
 	"time"
 
@@ -62,6 +64,15 @@ func EventOf(m *Message) []byte {
 		return []byte("{}")
 	}
 	return m.Data
+}
+
+// isStructuredCloudEvent reads the message anew, so that other events pay for no field that only this needs.
+func isStructuredCloudEvent(m *Message) bool {
+	if !bytes.Contains(m.Data, []byte(`"specversion"`)) {
+		return false
+	}
+	var attributes struct{ Specversion string }
+	return json.Unmarshal(m.Data, &attributes) == nil && attributes.Specversion != ""
 }
 
 // cloudEventHeader returns an attribute of a CloudEvent in binary mode, or "".

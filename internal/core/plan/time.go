@@ -28,6 +28,7 @@ func (t Time) Validate() []pattern.Problem {
 type timeExtractor struct {
 	Time
 	named      []*event.Field // the first that the event has gives its time
+	attribute  *event.Field   // a CloudEvent's time, which beats an extension such as timestamp; nil if Field is set
 	expression *cond.Expr     // used if the event has none of the named fields
 	reader     *event.TimeReader
 	missing    error
@@ -98,6 +99,7 @@ func (t *timeExtractor) compileField(schema *event.Schema, compiler *cond.Compil
 		for _, name := range usualTimeFields {
 			t.named = append(t.named, schema.Field(name))
 		}
+		t.attribute = schema.Field("time")
 		return nil
 	}
 	t.missing = fmt.Errorf("no time: the event has no %s", t.Field)
@@ -179,9 +181,16 @@ func (p *preparer) timeOf(m *Message, stamp int64) (event.Reading, error) {
 
 func (t *timeExtractor) find(env *cond.Env, m *Message) (event.Value, error) {
 	for _, field := range t.named {
-		if value := env.Event.Get(field); value.Kind != event.Nil {
-			return value, nil
+		value := env.Event.Get(field)
+		if value.Kind == event.Nil {
+			continue
 		}
+		if t.attribute != nil && field != t.attribute {
+			if own := env.Event.Get(t.attribute); own.Kind != event.Nil && isStructuredCloudEvent(m) {
+				return own, nil
+			}
+		}
+		return value, nil
 	}
 	if header := cloudEventHeader(m, "time"); t.Field == "" && header != "" {
 		return event.StringValue(header), nil
