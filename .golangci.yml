@@ -20,6 +20,7 @@ linters:
     - depguard
     - durationcheck
     - errorlint
+    - forbidigo
     - gocheckcompilerdirectives
     - gocritic
     - intrange
@@ -36,8 +37,16 @@ linters:
 
   exclusions:
     presets: [std-error-handling] # Close, Flush, Remove and printing
+    rules:
+      - {linters: [forbidigo], path: '_test\.go$|^internal/nats/(connection|embedded|natstest)/'}
 
   settings:
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: '^jetstream\.\w+\.((Create|CreateOrUpdate|Update)(Stream|KeyValue|ObjectStore|Consumer)|OrderedConsumer|Watch\w*|ListStreams)$'
+          msg: use the package connection, which keeps streams and consumers within the limits of the NATS account
+
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -4,17 +4,12 @@ import (
 	"bytes"
 	"maps"
 	"net/http"
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
-)
 
-var (
-	quotedText  = regexp.MustCompile(`^"((?:[^"\\]|\\.)*)"$`)
-	escapedByte = regexp.MustCompile(`\\(.)`)
+	"github.com/cepd/cepd/internal/text/cloudevent"
 )
 
 // cloudEventHeaders returns the decoded attributes of a CloudEvent in binary mode, by header name in lower case.
@@ -33,24 +28,14 @@ func cloudEventHeaders(header http.Header) (map[string][]string, error) {
 			return nil, badRequest("give the header %s once; nothing was stored", name)
 		}
 		// A line break would end the header in NATS, and CloudEvents allow no control character.
-		value := decodeAttribute(header[canonical][0])
+		value := cloudevent.Decode(header[canonical][0])
 		if !utf8.ValidString(value) || strings.ContainsFunc(value, unicode.IsControl) {
 			return nil, badRequest("the header %s must decode to UTF-8 without control characters; nothing was stored", name)
 		}
 		attributes[name] = []string{value}
 	}
+	cloudevent.AddContentType(attributes, strings.ToValidUTF8(header.Get("Content-Type"), ""))
 	return attributes, nil
-}
-
-// decodeAttribute undoes quoting and percent-encoding. A stray % shows that the sender does not encode.
-func decodeAttribute(value string) string {
-	if quoted := quotedText.FindStringSubmatch(value); quoted != nil {
-		value = escapedByte.ReplaceAllString(quoted[1], "$1")
-	}
-	if decoded, err := url.PathUnescape(value); err == nil {
-		return decoded
-	}
-	return value
 }
 
 // cloudEventData returns the one event of a request in binary mode.

@@ -3,6 +3,8 @@ package integration
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -43,13 +45,21 @@ func (id identity) sign(claims jwt.Claims) string {
 	return token
 }
 
-// newUser returns the credentials file of an account's user, who may do only what docs/operations.md lists.
-func (id identity) newUser() string {
+// newUser returns the credentials file of an account's user, who may do only what docs/nats.md lists, after some replacements.
+func (id identity) newUser(replacements ...string) string {
 	id.t.Helper()
+	page, err := os.ReadFile("../docs/nats.md")
+	if err != nil {
+		id.t.Fatal(err)
+	}
+	listed := func(key string) []string {
+		list := quoted(id.t, string(page), `(?m)^`+key+`: \[([^]]*)\]`)[0]
+		return quoted(id.t, strings.NewReplacer(replacements...).Replace(list), `"([^"]+)"`)
+	}
 	user := newIdentity(id.t, nkeys.PrefixByteUser)
 	claims := jwt.NewUserClaims(user.public)
-	claims.Pub.Allow.Add("$JS.API.>", "$JS.FC.>", "cepd.>", "$KV.>", "$O.>", "events.>")
-	claims.Sub.Allow.Add("_INBOX.>")
+	claims.Pub.Allow.Add(append(listed("publish"), "events.>")...)
+	claims.Sub.Allow.Add(listed("subscribe")...)
 	var creds []byte
 	seed, err := user.keys.Seed()
 	if err == nil {
@@ -61,14 +71,17 @@ func (id identity) newUser() string {
 	return string(creds)
 }
 
-// startOperatedNATS starts a server in operator mode, and returns its one account with JetStream.
+// startOperatedNATS starts a server in operator mode, and returns its one account with JetStream, which is limited as a hosted one is.
 func startOperatedNATS(t *testing.T) (*natstest.Server, identity) {
 	t.Helper()
 	operator := newIdentity(t, nkeys.PrefixByteOperator)
 	system := newIdentity(t, nkeys.PrefixByteAccount)
 	account := newIdentity(t, nkeys.PrefixByteAccount)
 	withJetStream := jwt.NewAccountClaims(account.public)
-	withJetStream.Limits.JetStreamLimits = jwt.JetStreamLimits{DiskStorage: 256 << 20, MemoryStorage: 16 << 20, Streams: 16, Consumer: 64}
+	withJetStream.Limits.Payload = 64 << 10
+	withJetStream.Limits.JetStreamTieredLimits = jwt.JetStreamTieredLimits{
+		"R1": {DiskStorage: 256 << 20, DiskMaxStreamBytes: 64 << 20, MaxBytesRequired: true, Streams: 16, Consumer: 64},
+	}
 	resolver := &server.MemAccResolver{}
 	for _, claims := range []*jwt.AccountClaims{jwt.NewAccountClaims(system.public), withJetStream} {
 		if err := resolver.Store(claims.Subject, operator.sign(claims)); err != nil {
@@ -84,6 +97,30 @@ func startOperatedNATS(t *testing.T) (*natstest.Server, identity) {
 		o.AccountResolver = resolver
 		o.SystemAccount = system.public
 	}), account
+}
+
+func TestEverythingWorksWithTheLeastPermissions(t *testing.T) {
+	t.Parallel()
+	operated, account := startOperatedNATS(t)
+	wantEverythingToWork(t, operated.URL, "creds: cepd.creds, inboxPrefix: _CEPD", map[string]string{"cepd.creds": account.newUser("_INBOX", "_CEPD")})
+}
+
+func TestAMissingPermissionIsNamed(t *testing.T) {
+	t.Parallel()
+	operated, account := startOperatedNATS(t)
+	dir := folderWith(t, map[string]string{
+		"rules.yaml": everyRule, "all.creds": account.newUser(), "no-commits.creds": account.newUser("cepd.>", "none"),
+		"no-pulls.creds": account.newUser("MSG.NEXT", "NONE"), "cepd.yaml": "nats: {creds: no-pulls.creds}",
+	})
+	s := startServe(t, dir, append([]string{"--nats", operated.URL, "--config", "cepd.yaml"}, promptly...)...)
+	s.post("", `{"user":"ann"}`)
+	creds := func(name string) string { return fmt.Sprintf("nats: {creds: %q}\n", filepath.Join(dir, name+".creds")) }
+	wantRefusal(t, operated.URL, creds("no-commits"), `Violation for Publish to "cepd.commit.`)
+	wantRefusal(t, operated.URL, creds("all")+"sources: [{name: other, subjects: [events.a]}]", "may not list streams, so name the stream")
+	natstest.WaitFor(t, "/readyz to name the permission", func() bool {
+		code, reply := s.request(http.MethodGet, "/readyz", "")
+		return code == http.StatusServiceUnavailable && strings.Contains(reply, "CONSUMER.MSG.NEXT")
+	})
 }
 
 func TestServeLogsInWithACredentialsFile(t *testing.T) {

@@ -58,6 +58,10 @@ type NATS struct {
 	SyncAlways bool
 	// Replicas is how many servers hold each stream that cepd creates. Zero means one.
 	Replicas int
+	// Domain or APIPrefix, of which at most one is set, names a JetStream beyond a leaf node or in another account.
+	Domain, APIPrefix string
+	// InboxPrefix replaces _INBOX in the subjects of replies.
+	InboxPrefix string
 }
 
 // TLS holds the paths of PEM files. Cert and Key are both set or both empty.

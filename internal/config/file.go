@@ -84,11 +84,13 @@ func (r fileReader) nats(v yamlfile.Value) {
 		"tls":      func(v yamlfile.Value) { r.tls(v, keys{"ca": r.path(&n.TLS.CA)}, &n.TLS) },
 		"sync":     r.scalar(func(text string) error { return readSync(&n.SyncAlways, text) }),
 		"replicas": r.number(&n.Replicas, 1, mostReplicas),
+		"domain":   r.setting(natsDomainSetting), "apiPrefix": r.setting(natsAPIPrefixSetting), "inboxPrefix": r.setting(natsInboxPrefixSetting),
 	}.section(v, "`nats: {url: \"nats://HOST:4222\"}`")
 	refuseTogether(fields, "url", "listen", "listen is for the embedded server, which url turns off; keep one")
 	for _, pair := range [][2]string{{"creds", "token"}, {"creds", "user"}, {"token", "user"}} {
 		refuseTogether(fields, pair[0], pair[1], pair[0]+" and "+pair[1]+" are two ways to log in; keep one")
 	}
+	refuseTogether(fields, "domain", "apiPrefix", "domain and apiPrefix are two ways to name a JetStream; keep one")
 	require(fields, "password", "user")
 }
 

@@ -142,6 +142,10 @@ func (c Config) checkServer() error {
 		return errors.New("the processes of a cluster meet on a NATS of your own; name it with --nats or nats.url")
 	case n.URL == "" && n.Replicas > 1:
 		return errors.New("nats.replicas needs a NATS cluster, and the embedded server is one server; name yours with nats.url or --nats")
+	case n.URL == "" && (n.Domain != "" || n.APIPrefix != ""):
+		return errors.New("nats.domain and nats.apiPrefix are for a server of your own; name it with nats.url or --nats, or remove them")
+	case n.Domain != "" && n.APIPrefix != "":
+		return errors.New("nats.domain and nats.apiPrefix are two ways to name a JetStream; keep one")
 	case n.URL != "" && n.SyncAlways:
 		return errors.New("nats.sync is for the embedded server; remove it, and set sync_interval on your NATS server")
 	case n.URL == "" && (n.Creds != "" || n.TLS != TLS{}):

@@ -29,7 +29,8 @@ func variable(flag string) string {
 
 // Settings returns every setting that takes one value, in the order of the help.
 func Settings() []Setting {
-	return slices.Concat([]Setting{dataSetting, httpSetting, natsSetting, natsListenSetting, clusterSetting},
+	return slices.Concat([]Setting{dataSetting, httpSetting, natsSetting, natsListenSetting},
+		[]Setting{natsDomainSetting, natsAPIPrefixSetting, natsInboxPrefixSetting, clusterSetting},
 		[]Setting{startSetting, checkpointSetting, workersSetting, formatSetting, parseSetting, eventsAtSetting}, timeSettings, limitSettings)
 }
 
@@ -57,6 +58,18 @@ var (
 			c.NATS.URL = "" // overrides a URL from the file or a variable
 			return readChecked(&c.NATS.Listen, text, checkAddress)
 		},
+	}
+	natsDomainSetting = Setting{
+		Flag: "nats-domain", Serve: true, Usage: "`NAME` of the JetStream domain to use, as beyond a leaf node",
+		set: func(c *Config, text string) error { return readChecked(&c.NATS.Domain, text, checkDomain) },
+	}
+	natsAPIPrefixSetting = Setting{
+		Flag: "nats-api-prefix", Serve: true, Usage: "`PREFIX` under which the account imports another's JetStream",
+		set: func(c *Config, text string) error { return readPrefix(&c.NATS.APIPrefix, text) },
+	}
+	natsInboxPrefixSetting = Setting{
+		Flag: "nats-inbox-prefix", Serve: true, Usage: "`PREFIX` of the subjects that NATS replies to (default _INBOX)",
+		set: func(c *Config, text string) error { return readPrefix(&c.NATS.InboxPrefix, text) },
 	}
 	clusterSetting = Setting{
 		Flag: "cluster", Serve: true, Usage: "share the work with the other processes of this `NAME`; needs --nats",

@@ -272,7 +272,7 @@ func (w *Writer) commit(ctx context.Context) error {
 	if err := w.committer.store(ctx, w.batch, next); err != nil {
 		return err
 	}
-	w.crowded.Store(w.progress.decisionBytes() > crowdedBytes)
+	w.crowded.Store(w.progress.decisionBytes() > min(crowdedBytes, w.limits.CommitBytes/4))
 	w.finish(len(w.batch))
 	clear(w.batch)
 	w.batch, w.batchBytes, w.uncommitted = w.batch[:0], 0, false

@@ -24,7 +24,8 @@ const (
 // the traffic, and would wake a chain of goroutines for nearly every message. So this socket is read in bursts, for all
 // partitions at once. On the main connection, every commit would have to wait for the next burst.
 type Burst struct {
-	connect func(nats.Option) (*nats.Conn, error)
+	connect   func(nats.Option) (*nats.Conn, error)
+	apiPrefix string
 	// backlogEnds is nil until there has been a backlog.
 	backlogEnds atomic.Pointer[time.Time]
 
@@ -47,7 +48,7 @@ func (b *Burst) Open() (jetstream.JetStream, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open a second connection, for the partitions: %w", err)
 	}
-	js, err := jetstream.New(nc, jetstream.WithDefaultTimeout(RequestTimeout))
+	js, err := jetstream.NewWithAPIPrefix(nc, b.apiPrefix, jetstream.WithDefaultTimeout(RequestTimeout))
 	if err != nil {
 		nc.Close()
 		return nil, err

@@ -26,6 +26,8 @@ const (
 	// HeaderRoom is the most that headers, including those of batching and republishing, add to a message.
 	HeaderRoom = 1024
 
+	// leastPayload is the smallest max_payload under which everything is known to fit.
+	leastPayload   = 64_000
 	reconnectPause = 250 * time.Millisecond
 	pingInterval   = 5 * time.Second
 	// maxPendingEvents is how many published events, of all callers, may wait for their acknowledgement.
@@ -47,32 +49,65 @@ type Conn struct {
 	Watchers sync.WaitGroup
 	// embedded is nil unless the server runs in this process.
 	embedded *embedded.Server
+	// apiPrefix begins the subjects of JetStream's API, and ends with a dot.
+	apiPrefix string
+	account   account
+	denials   denials
 }
 
 // Connect logs in to settings.URL and checks that the server can do what cepd needs.
 func Connect(ctx context.Context, settings config.NATS, log *slog.Logger) (*Conn, error) {
 	where := Redact(settings.URL)
-	nc, err := dial(settings, log)
+	c := &Conn{Log: log, Replicas: max(settings.Replicas, 1), apiPrefix: apiPrefix(settings)}
+	c.denials.listing, c.denials.denyListing = context.WithCancel(context.Background())
+	nc, err := c.dial(settings, log)
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to NATS at %s: %w", where, err)
 	}
-	c := &Conn{Core: nc, Log: log, Replicas: max(settings.Replicas, 1)}
+	c.Core, c.Burst.apiPrefix = nc, c.apiPrefix
 	c.Burst.connect = func(dialer nats.Option) (*nats.Conn, error) {
-		return dial(settings, log.With("connection", "partitions"), dialer)
+		return c.dial(settings, log.With("connection", "partitions"), dialer)
 	}
-	c.JetStream, err = jetstream.New(nc, jetstream.WithDefaultTimeout(RequestTimeout),
+	c.JetStream, err = jetstream.NewWithAPIPrefix(nc, c.apiPrefix, jetstream.WithDefaultTimeout(RequestTimeout),
 		jetstream.WithPublishAsyncTimeout(RequestTimeout), jetstream.WithPublishAsyncMaxPending(maxPendingEvents))
 	if err == nil {
-		err = c.checkServer(ctx)
+		err = c.checkServer(ctx, settings)
 	}
 	if err != nil {
 		nc.Close()
-		return nil, fmt.Errorf("cannot use NATS at %s: %w", where, err)
+		return nil, fmt.Errorf("cannot use NATS at %s: %w", where, c.WithDenied(err))
 	}
 	return c, nil
 }
 
-func dial(settings config.NATS, log *slog.Logger, options ...nats.Option) (*nats.Conn, error) {
+func apiPrefix(settings config.NATS) string {
+	switch {
+	case settings.Domain != "":
+		return "$JS." + settings.Domain + ".API."
+	case settings.APIPrefix != "":
+		return settings.APIPrefix + "."
+	}
+	return jetstream.DefaultAPIPrefix
+}
+
+// IsRemote reports whether JetStream is that of another domain or account.
+func (c *Conn) IsRemote() bool { return c.apiPrefix != jetstream.DefaultAPIPrefix }
+
+// APISubject returns where a request to JetStream goes, such as STREAM.INFO.NAME.
+func (c *Conn) APISubject(request string) string { return c.apiPrefix + request }
+
+// BucketSubject returns where a write to a bucket's subject goes. Those subjects do not cross into another domain by themselves.
+func (c *Conn) BucketSubject(subject string) string {
+	if !c.IsRemote() {
+		return subject
+	}
+	return c.apiPrefix + subject
+}
+
+func (c *Conn) dial(settings config.NATS, log *slog.Logger, options ...nats.Option) (*nats.Conn, error) {
+	if settings.InboxPrefix != "" {
+		options = append(options, nats.CustomInboxPrefix(settings.InboxPrefix))
+	}
 	if settings.Creds != "" {
 		options = append(options, nats.UserCredentials(settings.Creds))
 	}
@@ -99,16 +134,19 @@ func dial(settings config.NATS, log *slog.Logger, options ...nats.Option) (*nats
 		nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost NATS; reconnecting", "error", err) }),
 		nats.ReconnectHandler(func(nc *nats.Conn) { log.Info("reconnected to NATS", "url", Redact(nc.ConnectedUrl())) }),
-		nats.ErrorHandler(throttledErrorHandler(log)),
+		nats.ErrorHandler(c.errorHandler(log)),
 	)
 	return nats.Connect(settings.URL, options...)
 }
 
-// throttledErrorHandler logs an error that repeats, such as a refused login, once a minute.
-func throttledErrorHandler(log *slog.Logger) nats.ErrHandler {
+// errorHandler logs an error that repeats, such as a refused login, once a minute.
+func (c *Conn) errorHandler(log *slog.Logger) nats.ErrHandler {
 	var last string
 	var logged time.Time
 	return func(_ *nats.Conn, _ *nats.Subscription, err error) {
+		if c.denials.note(err) {
+			return
+		}
 		if err.Error() != last || time.Since(logged) > time.Minute {
 			last, logged = err.Error(), time.Now()
 			log.Warn("NATS reported an error", "error", err)
@@ -116,18 +154,22 @@ func throttledErrorHandler(log *slog.Logger) nats.ErrHandler {
 	}
 }
 
-func (c *Conn) checkServer(ctx context.Context) error {
-	if err := checkVersion(c.Core.ConnectedServerVersion()); err != nil {
+func (c *Conn) checkServer(ctx context.Context, settings config.NATS) error {
+	if !c.IsRemote() { // otherwise JetStream may run on other servers
+		if err := checkVersion(c.Core.ConnectedServerVersion()); err != nil {
+			return err
+		}
+		if c.Replicas > 1 && c.Core.ConnectedClusterName() == "" {
+			return fmt.Errorf("nats.replicas is %d, and this server is in no cluster; remove the setting", c.Replicas)
+		}
+	}
+	if err := c.readAccount(ctx, settings); err != nil {
 		return err
 	}
-	if c.Replicas > 1 && c.Core.ConnectedClusterName() == "" {
-		return fmt.Errorf("nats.replicas is %d, and this server is in no cluster; remove the setting", c.Replicas)
+	if c.MaxPayload() < leastPayload { // an account's own limit is known only after the first answer
+		return fmt.Errorf("its max_payload is %d bytes, and cepd needs 64KB", c.MaxPayload())
 	}
-	_, err := c.JetStream.AccountInfo(ctx)
-	if errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
-		return errors.New("JetStream is off; start the server with -js, and enable it for this account")
-	}
-	return err
+	return nil
 }
 
 func checkVersion(version string) error {

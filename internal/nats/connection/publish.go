@@ -6,6 +6,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/cepd/cepd/internal/text/cloudevent"
 )
 
 // publishWindow is how many events of one call wait for their acknowledgement at once.
@@ -13,7 +15,7 @@ const publishWindow = 512
 
 // MaxData returns the size of the largest event that the server takes with these headers.
 func (c *Conn) MaxData(headers map[string][]string) int {
-	return c.MaxPayload() - (&nats.Msg{Header: headers}).Size()
+	return c.MaxPayload() - (&nats.Msg{Header: cloudevent.ToNATS(headers)}).Size()
 }
 
 // Publish stores events on a subject, in order, and returns how many of the first ones JetStream has acknowledged.
@@ -29,6 +31,7 @@ func (c *Conn) PublishEach(
 	if err := c.Err(); err != nil {
 		return 0, err
 	}
+	headers = cloudevent.ToNATS(headers)
 	acks := make([]jetstream.PubAckFuture, min(len(events), publishWindow))
 	for window := range slices.Chunk(events, publishWindow) {
 		for i, event := range window {
@@ -44,7 +47,7 @@ func (c *Conn) PublishEach(
 			case <-ack.Ok():
 				stored++
 			case err := <-ack.Err():
-				return stored, err
+				return stored, Explain(err)
 			case <-ctx.Done():
 				return stored, ctx.Err()
 			}

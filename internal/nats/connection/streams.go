@@ -28,18 +28,33 @@ func (c *Conn) Stream(ctx context.Context, name string) (jetstream.Stream, error
 	return stream, nil
 }
 
+// GetMsg asks the stream's leader for a message. A direct get may be answered by a replica that lags, or by a mirror of the stream.
+func GetMsg(ctx context.Context, stream jetstream.Stream, sequence uint64, options ...jetstream.GetMsgOpt) (*jetstream.RawStreamMsg, error) {
+	avoidDirectGets(stream)
+	return stream.GetMsg(ctx, sequence, options...)
+}
+
+// LastMsg is GetMsg for the newest message under a filter.
+func LastMsg(ctx context.Context, stream jetstream.Stream, filter string) (*jetstream.RawStreamMsg, error) {
+	avoidDirectGets(stream)
+	return stream.GetLastMsgForSubject(ctx, filter)
+}
+
+func avoidDirectGets(stream jetstream.Stream) {
+	if settings := &stream.CachedInfo().Config; settings.AllowDirect {
+		settings.AllowDirect = false
+	}
+}
+
 // HoldsAny reports whether a stream has a message under the filters with a sequence from low to high.
 func HoldsAny(ctx context.Context, stream jetstream.Stream, filters []string, low, high uint64) (bool, error) {
-	// Only the leader will do. A direct get may be answered by a replica that lags, or by a mirror of the stream.
-	settings := &stream.CachedInfo().Config
-	settings.AllowDirect = false
 	for i := 0; low <= high && i < len(filters); i++ {
-		msg, err := stream.GetMsg(ctx, low, jetstream.WithGetMsgSubject(filters[i]))
+		msg, err := GetMsg(ctx, stream, low, jetstream.WithGetMsgSubject(filters[i]))
 		if err == nil && msg.Sequence <= high {
 			return true, nil
 		}
 		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
-			return false, fmt.Errorf("look for messages in %s: %w", settings.Name, err)
+			return false, fmt.Errorf("look for messages in %s: %w", stream.CachedInfo().Config.Name, err)
 		}
 	}
 	return false, nil
@@ -47,7 +62,7 @@ func HoldsAny(ctx context.Context, stream jetstream.Stream, filters []string, lo
 
 // StampAt returns when the message at a sequence was stored, or the zero time if the stream has none there.
 func StampAt(ctx context.Context, stream jetstream.Stream, sequence uint64) (time.Time, error) {
-	msg, err := stream.GetMsg(ctx, sequence)
+	msg, err := GetMsg(ctx, stream, sequence)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return time.Time{}, nil
 	}
@@ -65,41 +80,4 @@ func LostTail(ctx context.Context, stream jetstream.Stream, sequence uint64, sta
 	}
 	found, err := StampAt(ctx, stream, sequence)
 	return !found.IsZero() && !found.Equal(stamp), err
-}
-
-// IsWrongSequence reports whether a write was refused because the sequence that it expected is not the last.
-func IsWrongSequence(err error) bool {
-	refusal, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence ||
-		refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequenceConstant)
-}
-
-const errCodeStorageExceeded jetstream.ErrorCode = 10047
-
-// LacksStorage reports whether a stream was not created or changed because the server has promised all its storage to others.
-func LacksStorage(err error) bool {
-	refusal, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && refusal.ErrorCode == errCodeStorageExceeded
-}
-
-// ExplainStorage adds the cause and the remedy to an error for which [LacksStorage] is true.
-func ExplainStorage(err error) error {
-	if !LacksStorage(err) {
-		return err
-	}
-	return fmt.Errorf("%w: the max_bytes of the streams add up to the limit of the NATS server or account; lower them, or raise that limit. "+
-		"A server without max_file_store takes three quarters of the disk that is free when it starts", err)
-}
-
-// RaiseReplicas gives a stream of cepd's at least the configured replicas. It never lowers their number.
-func (c *Conn) RaiseReplicas(ctx context.Context, settings jetstream.StreamConfig) error {
-	if settings.Replicas >= c.Replicas {
-		return nil
-	}
-	settings.Replicas = c.Replicas
-	if _, err := c.JetStream.UpdateStream(ctx, settings); err != nil {
-		return fmt.Errorf("give stream %s %d replicas: %w", settings.Name, c.Replicas, err)
-	}
-	c.Log.Info("raised a stream's replicas", "stream", settings.Name, "replicas", c.Replicas)
-	return nil
 }

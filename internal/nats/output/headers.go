@@ -36,7 +36,7 @@ func readHeaders(ctx context.Context, stream jetstream.Stream, filters []string,
 		return err
 	}
 	defer remove()
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(headerPull))
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(connection.PullSize(consumer, headerPull)))
 	if err != nil {
 		return err
 	}

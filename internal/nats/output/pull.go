@@ -20,6 +20,8 @@ const (
 	pullBytes    = budget.Small
 	// pullWait is how long a pull waits for records, and so how often a quiet reader hears that there are none.
 	pullWait = time.Second
+	// pullerLife is how long a consumer outlasts its last pull, as when its reader has stopped reading without a word.
+	pullerLife = 3 * time.Second
 	// transitBytes bounds the large records that are on their way to all readers together.
 	// NATS closes a connection for which 64 MiB are waiting.
 	transitBytes = 8 << 20
@@ -33,13 +35,20 @@ var (
 // puller reads a consumer of its own, no faster than it is asked to. It sends its own pull requests, since those of
 // nats.go need room for the largest possible message, which is too much for each of many readers.
 type puller struct {
-	records *Records
-	link    connection.Link
-	// subject takes the pull requests.
-	subject        string
-	inbox          *nats.Subscription
-	messages       chan *nats.Msg
+	records  *Records
+	link     connection.Link
+	inbox    *nats.Subscription
+	messages chan *nats.Msg
+	// stream is as it was at the start. A new consumer reads the filters after the position after.
+	stream  jetstream.Stream
+	filters []string
+	after   uint64
+
+	consumer       jetstream.Consumer
 	removeConsumer func()
+	// asked is when the consumer was last used, and earlier counts the messages of those before it.
+	asked   time.Time
+	earlier uint64
 
 	received uint64
 	// pulled is how many messages the last pull has given, and left how many may still come. left is 0 once it has ended.
@@ -49,22 +58,47 @@ type puller struct {
 }
 
 func (r *Records) openPuller(ctx context.Context, stream jetstream.Stream, filters []string, after uint64) (*puller, error) {
-	link := connection.LinkOf(r.conn.Core)
+	p := &puller{records: r, link: connection.LinkOf(r.conn.Core), stream: stream, filters: filters, after: after}
+	if err := p.openConsumer(ctx); err != nil {
+		return nil, err
+	}
+	p.messages = make(chan *nats.Msg, pullMessages+1) // with the end of the pull
+	var err error
+	p.inbox, err = r.conn.Core.ChanSubscribe(r.conn.Core.NewInbox(), p.messages)
+	if err != nil {
+		p.removeConsumer()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *puller) openConsumer(ctx context.Context) error {
 	// A reader that leaves meanwhile would otherwise leave a consumer behind, whose name nobody knows.
-	consumer, remove, err := connection.TemporaryConsumer(context.WithoutCancel(ctx), stream, jetstream.ConsumerConfig{
-		FilterSubjects: filters, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
+	consumer, remove, err := connection.TemporaryConsumer(context.WithoutCancel(ctx), p.stream, jetstream.ConsumerConfig{
+		FilterSubjects: p.filters, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: p.after + 1, InactiveThreshold: pullerLife,
 	})
-	if err != nil {
-		return nil, err
+	if err == nil {
+		p.consumer, p.removeConsumer, p.asked, p.earlier = consumer, remove, time.Now(), p.received
 	}
-	messages := make(chan *nats.Msg, pullMessages+1) // with the end of the pull
-	inbox, err := r.conn.Core.ChanSubscribe(r.conn.Core.NewInbox(), messages)
-	if err != nil {
-		remove()
-		return nil, err
+	return err
+}
+
+// renew replaces a consumer that has been idle for so long that NATS may have removed it.
+func (p *puller) renew(ctx context.Context) error {
+	if time.Since(p.asked) < max(p.consumer.CachedInfo().Config.InactiveThreshold, 2*pullWait) {
+		return nil
 	}
-	subject := jetstream.DefaultAPIPrefix + "CONSUMER.MSG.NEXT." + RecordStream + "." + consumer.CachedInfo().Name
-	return &puller{records: r, link: link, subject: subject, inbox: inbox, messages: messages, removeConsumer: remove}, nil
+	now, err := p.records.stream(ctx)
+	switch {
+	case err != nil:
+		return err
+	case p.link.Broken():
+		return connection.ErrDisconnected
+	case !now.CachedInfo().Created.Equal(p.stream.CachedInfo().Created):
+		return connection.ErrStreamGone
+	}
+	p.removeConsumer()
+	return p.openConsumer(ctx)
 }
 
 // close removes the consumer.
@@ -86,7 +120,7 @@ type delivery struct {
 func (p *puller) next(ctx context.Context) (delivery, error) {
 	for {
 		if p.left == 0 {
-			if err := p.ask(pullMessages, pullBytes); err != nil {
+			if err := p.ask(ctx, pullMessages, pullBytes); err != nil {
 				return delivery{}, err
 			}
 		}
@@ -107,7 +141,7 @@ func (p *puller) nextLarge(ctx context.Context) (d delivery, err error) {
 	}
 	defer func() { share.Keep(held) }()
 	err = p.records.inTransit(ctx, func(ctx context.Context) error {
-		if err := p.ask(1, 0); err != nil {
+		if err := p.ask(ctx, 1, 0); err != nil {
 			return err
 		}
 		d, err = p.receive(ctx)
@@ -120,10 +154,14 @@ func (p *puller) nextLarge(ctx context.Context) (d delivery, err error) {
 }
 
 // ask opens a pull. With 0 bytes, it has no limit of size.
-func (p *puller) ask(messages, bytes int) error {
-	p.pulled, p.left, p.bytesLeft = 0, messages, bytes
-	request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d}`, messages, bytes, pullWait)
-	return p.records.conn.Core.PublishRequest(p.subject, p.inbox.Subject, request)
+func (p *puller) ask(ctx context.Context, messages, bytes int) error {
+	if err := p.renew(ctx); err != nil {
+		return err
+	}
+	messages = connection.PullSize(p.consumer, messages)
+	p.pulled, p.left, p.bytesLeft, p.asked = 0, messages, bytes, time.Now()
+	c, request := p.records.conn, fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d}`, messages, bytes, pullWait)
+	return c.Core.PublishRequest(c.APISubject("CONSUMER.MSG.NEXT."+RecordStream+"."+p.consumer.CachedInfo().Name), p.inbox.Subject, request)
 }
 
 func (p *puller) receive(ctx context.Context) (delivery, error) {
@@ -153,9 +191,10 @@ func (p *puller) receive(ctx context.Context) (delivery, error) {
 	if p.bytesLeft == 0 { // NATS does not announce the end of a pull that is filled to the byte
 		p.left = 0
 	}
-	if meta.Sequence.Consumer != p.received {
+	if p.earlier+meta.Sequence.Consumer != p.received {
 		return delivery{}, connection.ErrDeliveryLost
 	}
+	p.after = meta.Sequence.Stream
 	return delivery{msg, meta}, nil
 }
 

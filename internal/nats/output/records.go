@@ -59,16 +59,38 @@ type Records struct {
 	replicated atomic.Bool
 	// transit holds transitBytes.
 	transit *semaphore.Weighted
+	// size is how large the stream may ever be, or 0 if the account does not say.
+	size atomic.Int64
+	// batchMessages is how many messages the server takes in a batch.
+	batchMessages atomic.Int64
+	// refused yields when NATS has had no room for a write.
+	refused chan struct{}
 }
 
 // OpenRecords creates the CEP stream, or brings its settings up to date.
 func OpenRecords(ctx context.Context, c *connection.Conn, limits config.Records) (*Records, error) {
-	r := &Records{conn: c, limits: limits, transit: semaphore.NewWeighted(transitBytes)}
-	return r, r.setUp(ctx)
+	r := &Records{conn: c, limits: limits, transit: semaphore.NewWeighted(transitBytes), refused: make(chan struct{}, 1)}
+	r.size.Store(r.wantedSize())
+	if c.IsLimited() { // a full account would refuse the start's first writes
+		if err := r.trimAtStart(ctx); err != nil {
+			return r, err
+		}
+	}
+	if err := r.setUp(ctx); err != nil {
+		return r, err
+	}
+	if kept := r.keptBytes(); kept < limits.MaxBytes {
+		c.Log.Info("the NATS account has room for less than records.maxBytes", "stream", RecordStream, "keptKiB", kept>>10)
+	}
+	return r, r.askBatchLimit(ctx)
 }
 
 func (r *Records) stream(ctx context.Context) (jetstream.Stream, error) {
 	return r.conn.Stream(ctx, RecordStream)
+}
+
+func isOurs(settings jetstream.StreamConfig) bool {
+	return slices.Contains(settings.Subjects, outPrefix+">")
 }
 
 func (r *Records) setUp(ctx context.Context) error {
@@ -76,8 +98,11 @@ func (r *Records) setUp(ctx context.Context) error {
 	stream, err := r.stream(ctx)
 	if err == nil {
 		settings = stream.CachedInfo().Config // an operator's replicas and placement stay
-		if !slices.Contains(settings.Subjects, outPrefix+">") {
+		if !isOurs(settings) {
 			return fmt.Errorf("the stream %s was not made by cepd; remove it, or give cepd a NATS account of its own", RecordStream)
+		}
+		if settings.Retention != jetstream.LimitsPolicy {
+			return fmt.Errorf("the retention of stream %s is not limits, so NATS would drop the commits; change it back", RecordStream)
 		}
 	} else if !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return err
@@ -88,21 +113,36 @@ func (r *Records) setUp(ctx context.Context) error {
 	settings.AllowAtomicPublish, settings.AllowRollup, settings.AllowMsgTTL = true, true, true
 	// A direct read may be answered by a replica that lacks the last commit.
 	settings.AllowDirect = false
-	// Any limit but age would evict commits, and the fence with them.
-	settings.MaxAge, settings.MaxBytes, settings.MaxMsgs, settings.MaxMsgSize = r.limits.MaxAge, -1, -1, -1
+	// Any limit but age would evict commits, and the fence with them. Where a size is required, a full stream refuses what is new.
+	settings.MaxAge, settings.MaxMsgs, settings.MaxMsgSize, settings.MaxMsgsPerSubject = r.limits.MaxAge, -1, -1, -1
+	if !r.conn.RequiresSizes() {
+		settings.MaxBytes = -1
+	} else {
+		settings.Discard = jetstream.DiscardNew
+	}
 	settings.Replicas = max(settings.Replicas, r.conn.Replicas)
 	settings.Duplicates = 0 // the default, which fits any MaxAge
-	_, err = r.conn.JetStream.CreateOrUpdateStream(ctx, settings)
+	save := r.conn.UpdateStream
+	if stream == nil {
+		save = r.create
+	}
+	saved, err := save(ctx, settings, connection.RecordShare)
+	if stream == nil && errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) { // another process was first
+		return r.setUp(ctx)
+	}
+	if err == nil && saved.CachedInfo().Config.MaxBytes > 0 {
+		r.size.Store(saved.CachedInfo().Config.MaxBytes)
+	}
 	// A server that has promised more storage than it has refuses even an update that changes nothing.
 	if connection.LacksStorage(err) && stream != nil {
 		settings.Duplicates = stream.CachedInfo().Config.Duplicates
 		if reflect.DeepEqual(settings, stream.CachedInfo().Config) {
-			r.conn.Log.Warn("NATS is short of storage; going on, since cepd has its streams", "error", connection.ExplainStorage(err))
+			r.conn.Log.Warn("NATS is short of storage; going on, since cepd has its streams", "error", err)
 			err = nil
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("set up stream %s: %w", RecordStream, connection.ExplainStorage(err))
+		return err
 	}
 	r.replicated.Store(settings.Replicas > 1)
 	return nil

@@ -55,5 +55,8 @@ func (r *Records) SwapSilences(ctx context.Context, old Silences, data []byte) e
 	if connection.IsWrongSequence(err) {
 		return stores.ErrMoved
 	}
-	return err
+	return connection.Explain(err)
 }
+
+// SilenceBytes returns how large the value of the silences may be.
+func (r *Records) SilenceBytes() int { return min(r.conn.MaxPayload(), r.batchBytes()) }

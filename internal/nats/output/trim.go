@@ -38,8 +38,17 @@ func filtersOf(kinds []engine.Kind) (filters []string) {
 // KeepTrimmed removes records whenever the stream outgrows its size, until ctx ends. Any number of processes may run it.
 func (r *Records) KeepTrimmed(ctx context.Context) {
 	trimming := retry.New("trimming records", r.conn.Log)
-	for pause := floodInterval; retry.Sleep(ctx, pause) == nil; {
-		full, err := r.trim(ctx)
+	var room roomMaker
+	for pause := floodInterval; ; {
+		limit := r.keptBytes()
+		select {
+		case <-time.After(pause):
+		case <-r.refused:
+			limit = room.limit(ctx, r)
+		case <-ctx.Done():
+			return
+		}
+		full, err := r.trimTo(ctx, uint64(limit))
 		pause = trimInterval
 		if full {
 			pause = floodInterval
@@ -52,9 +61,8 @@ func (r *Records) KeepTrimmed(ctx context.Context) {
 	}
 }
 
-// trim brings a stream that is over its size down to nine tenths of it, or as far as the lowest ranks that suffice allow.
-func (r *Records) trim(ctx context.Context) (full bool, err error) {
-	limit := uint64(r.limits.MaxBytes)
+// trimTo brings a stream that is over a limit down to nine tenths of it, or as far as the lowest ranks that suffice allow.
+func (r *Records) trimTo(ctx context.Context, limit uint64) (full bool, err error) {
 	stream, err := r.stream(ctx)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return false, r.setUp(ctx)

@@ -20,7 +20,7 @@ import (
 
 func (f fixture) trim() {
 	f.Helper()
-	_, err := f.records.trim(f.Context())
+	_, err := f.records.trimTo(f.Context(), uint64(f.records.keptBytes()))
 	f.check(err)
 }
 
@@ -81,7 +81,7 @@ func TestNoFloodCostsAlertsThatFitHoweverManyProcessesTrim(t *testing.T) {
 	for range 3 {
 		trimmers.Go(func() {
 			for ctx.Err() == nil {
-				_, _ = f.records.trim(ctx)
+				_, _ = f.records.trimTo(ctx, uint64(f.records.keptBytes()))
 			}
 		})
 	}

@@ -13,10 +13,11 @@ import (
 
 	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/connection"
+	"github.com/cepd/cepd/internal/queue"
 )
 
 const (
-	// batchRecords leaves room for the commit in the server's 1,000 messages to a batch.
+	// batchRecords leaves room for the commit in the 1,000 messages to a batch that a server takes by default.
 	batchRecords = 999
 	batchBytes   = 8 << 20
 	// unbatchedRecords is how many records are sent one by one. A stream with one replica stages each atomic batch in
@@ -41,8 +42,10 @@ func (u Unit) String() string { return u.subject }
 
 // Limits implements [journal.Output].
 func (u Unit) Limits() journal.Limits {
+	bytes := u.records.batchBytes()
+	records := min(int(u.records.batchMessages.Load())-1, bytes/connection.HeaderRoom)
 	return journal.Limits{
-		BatchRecords: batchRecords, BatchBytes: batchBytes, CommitBytes: u.records.conn.MaxPayload(), Unbatched: unbatchedRecords,
+		BatchRecords: records, BatchBytes: bytes, CommitBytes: u.records.conn.MaxPayload(), Unbatched: unbatchedRecords,
 		// Replicas apply a batch from their log, and again after a failure. A single server stores its messages one by one,
 		// and stops at the first that does not fit its disk or the account's limit.
 		Atomic: u.records.replicated.Load(),
@@ -56,6 +59,13 @@ func (u Unit) LastCommit(ctx context.Context) ([]byte, uint64, error) {
 
 // WriteBatch implements [journal.Output].
 func (u Unit) WriteBatch(ctx context.Context, fence uint64, records []journal.Labelled, commit []byte) (uint64, error) {
+	// The server's limit may have been lowered since the batch was made. Labelled records may be stored ahead of their commit.
+	for int64(len(records)) >= u.records.batchMessages.Load() && records[0].Label != "" {
+		if _, err := u.WriteRecord(ctx, fence, records[0]); err != nil {
+			return 0, err
+		}
+		records = records[1:]
+	}
 	messages := make([]*nats.Msg, 0, len(records)+1)
 	for _, record := range records {
 		messages = append(messages, u.message(record))
@@ -76,7 +86,7 @@ func (u Unit) message(record journal.Labelled) *nats.Msg {
 	if record.Shadow {
 		kind = shadowKind
 	}
-	limit := u.records.conn.MaxPayload() - connection.HeaderRoom
+	limit := min(u.records.conn.MaxPayload()-connection.HeaderRoom, u.records.batchBytes())
 	msg := &nats.Msg{Subject: outPrefix + string(kind) + "." + record.Name, Data: truncate(record.JSON, limit), Header: nats.Header{}}
 	if record.Label != "" {
 		msg.Header.Set(labelHeader, record.Label)
@@ -94,23 +104,31 @@ func (u Unit) publish(ctx context.Context, messages ...*nats.Msg) (uint64, error
 	if len(messages) == 1 { // a batch costs the server far more
 		ack, err := c.JetStream.PublishMsg(ctx, messages[0], jetstream.WithRetryAttempts(0))
 		if err != nil {
-			return 0, writeError(err)
+			return 0, u.records.writeError(err)
 		}
 		return ack.Sequence, nil
 	}
 	// Waiting for the first message's reply would add a round trip; a refusal shows in the commit's reply too.
 	ack, err := jetstreamext.PublishMsgBatch(ctx, c.JetStream, messages, jetstreamext.BatchFlowControl{AckTimeout: connection.RequestTimeout})
 	if err != nil {
-		return 0, writeError(err)
+		return 0, u.records.writeError(err)
 	}
 	return ack.Sequence, nil
 }
 
-func writeError(err error) error {
+// writeError learns what it can from a refusal.
+func (r *Records) writeError(err error) error {
 	if connection.IsWrongSequence(err) {
 		return fmt.Errorf("%w: %w", journal.ErrFenceMoved, err)
 	}
-	return err
+	if most := connection.BatchLimit(err); most >= leastBatchMessages {
+		r.batchMessages.Store(int64(most))
+	}
+	if connection.IsFull(err) {
+		queue.Signal(r.refused)
+		return fmt.Errorf("stream %s: %w", RecordStream, connection.Explain(err))
+	}
+	return connection.Explain(err)
 }
 
 // Labels implements [journal.Output].

@@ -54,9 +54,10 @@ func TestClosingTheConnectionEndsAWatchOfTheRoster(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := members.Roster.Watch(t.Context()); err != nil {
+	if _, err := members.Roster.Swap(t.Context(), []byte("{}"), 0); err != nil {
 		t.Fatal(err)
 	}
+	<-members.Roster.Watch(t.Context())
 	closed := make(chan struct{}, 1)
 	go func() {
 		c.Close()

@@ -42,7 +42,9 @@ func OpenMembers(ctx context.Context, c *connection.Conn, lease time.Duration) (
 }
 
 func (m *Members) setUp(ctx context.Context) error {
-	_, err := stores.OpenKeyValue(ctx, m.conn, jetstream.KeyValueConfig{Bucket: memberBucket, Description: "Leases of cepd's nodes", TTL: m.lease})
+	_, err := stores.OpenKeyValue(ctx, m.conn, stores.Bucket{
+		Name: memberBucket, Description: "Leases of cepd's nodes", Share: connection.SmallShare, TTL: m.lease,
+	})
 	return err
 }
 
@@ -51,7 +53,7 @@ func (m *Members) Renew(ctx context.Context, node string) error {
 	if err := m.conn.Err(); err != nil {
 		return err
 	}
-	_, err := m.conn.JetStream.Publish(ctx, memberPrefix+node, nil, jetstream.WithRetryAttempts(0))
+	_, err := m.conn.JetStream.Publish(ctx, m.conn.BucketSubject(memberPrefix+node), nil, jetstream.WithRetryAttempts(0))
 	if errors.Is(err, jetstream.ErrNoStreamResponse) {
 		_ = m.setUp(ctx) // the bucket may have been deleted; the next renewal shows whether this helped
 	}

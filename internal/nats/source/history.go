@@ -80,7 +80,7 @@ func (h *History) Read(ctx context.Context, take func([]engine.Message) error) e
 	if h.Total == 0 {
 		return nil
 	}
-	reader := h.source.NewReader(h.from)
+	reader := h.source.newReader(h.from)
 	ctx, stop := reader.start(ctx)
 	defer stop()
 	for left := h.Total; left > 0; {

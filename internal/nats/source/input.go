@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,8 +28,6 @@ const (
 	// inputMaxBytes is just under a round size, which may be the server's limit. A server that has reserved its last
 	// byte creates no other stream.
 	inputMaxBytes = 1<<30 - 1<<10
-	// leastInputBytes is how far the size is lowered for a server that cannot reserve it all.
-	leastInputBytes = 16 << 20
 )
 
 // inputDescription marks the streams that cepd has created for events.
@@ -48,6 +47,9 @@ type Input struct {
 	Start config.Start
 	// Part is set where only one partition is to be read.
 	Part *Part
+
+	// copies are the parts of a merge.
+	copies []copied
 }
 
 // IsPartial reports whether some subjects that the filters ask for are stored nowhere, as where a stream has only events.a
@@ -73,6 +75,9 @@ func (c *Client) FindInput(ctx context.Context, s config.Source) (Input, error) 
 		return c.namedInput(ctx, s)
 	}
 	streams, uncovered, err := c.covering(ctx, s.Subjects)
+	if errors.Is(err, connection.ErrMayNotList) {
+		return c.ownInput(ctx, s)
+	}
 	if err == nil && len(uncovered) > 0 {
 		err = c.createInput(ctx, s, uncovered)
 		if err == nil {
@@ -133,13 +138,17 @@ func (c *Client) raiseIfOwn(ctx context.Context, info *jetstream.StreamInfo) err
 	if info.Config.Description != inputDescription {
 		return nil
 	}
-	return c.RaiseReplicas(ctx, info.Config)
+	return c.RaiseReplicas(ctx, info.Config, connection.EventShare)
 }
 
 func inputOf(info *jetstream.StreamInfo, s config.Source) (Input, error) {
 	if info.Config.Retention == jetstream.WorkQueuePolicy {
 		return Input{}, fmt.Errorf("stream %s is a work queue, which cannot be read without taking its messages; use limits retention",
 			info.Config.Name)
+	}
+	if info.Config.Retention == jetstream.InterestPolicy {
+		return Input{}, fmt.Errorf("stream %s has interest retention, which drops the events that cepd reads again after a restart; "+
+			"use limits retention", info.Config.Name)
 	}
 	in := Input{Stream: info.Config.Name, Created: info.Created, Filters: s.Subjects, Intake: info.Config.Subjects, Start: s.Start}
 	if len(s.Subjects) > 0 {
@@ -156,7 +165,7 @@ func isCopy(info *jetstream.StreamInfo) bool {
 // covering returns the streams that store some of the subjects, and the subjects that none does.
 func (c *Client) covering(ctx context.Context, subjects []string) (streams []*jetstream.StreamInfo, uncovered []string, err error) {
 	uncovered = slices.Clone(subjects)
-	all, err := c.listStreams(ctx)
+	all, err := c.ListStreams(ctx)
 	for _, info := range all {
 		if info.Config.Name != output.RecordStream && len(connection.Intersect(subjects, info.Config.Subjects)) > 0 {
 			streams = append(streams, info)
@@ -166,15 +175,26 @@ func (c *Client) covering(ctx context.Context, subjects []string) (streams []*je
 	return streams, uncovered, err
 }
 
-func (c *Client) listStreams(ctx context.Context) (streams []*jetstream.StreamInfo, err error) {
-	list := c.JetStream.ListStreams(ctx)
-	for info := range list.Info() {
-		streams = append(streams, info)
+// ownInput is FindInput for a user who may not list streams. The source's stream can then only be the one that cepd creates.
+func (c *Client) ownInput(ctx context.Context, s config.Source) (Input, error) {
+	stream, err := c.Stream(ctx, createdPrefix+s.Name)
+	if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return Input{}, err
 	}
-	if err := list.Err(); err != nil {
-		return nil, fmt.Errorf("list streams: %w", err)
+	uncovered := slices.DeleteFunc(slices.Clone(s.Subjects), func(subject string) bool {
+		return stream != nil && connection.Overlaps(stream.CachedInfo().Config.Subjects, subject)
+	})
+	if len(uncovered) > 0 {
+		advice := fmt.Errorf("%w, so name the stream that holds %s with the source's key stream", connection.ErrMayNotList, strings.Join(uncovered, ", "))
+		if !s.Create && !s.Default {
+			return Input{}, advice
+		}
+		if err := c.createInput(ctx, s, uncovered); err != nil {
+			return Input{}, fmt.Errorf("%w; %w", err, advice)
+		}
 	}
-	return streams, nil
+	s.Stream = createdPrefix + s.Name
+	return c.namedInput(ctx, s)
 }
 
 func (c *Client) createInput(ctx context.Context, s config.Source, subjects []string) error {
@@ -188,7 +208,7 @@ func (c *Client) createInput(ctx context.Context, s config.Source, subjects []st
 		return err
 	}
 	if err == nil {
-		err = checkStorable(subjects)
+		err = c.checkStorable(subjects)
 	}
 	if err != nil {
 		return err
@@ -196,14 +216,12 @@ func (c *Client) createInput(ctx context.Context, s config.Source, subjects []st
 	// The source has gained subjects since cepd created its stream.
 	settings := stream.CachedInfo().Config
 	settings.Subjects = append(settings.Subjects, subjects...)
-	if _, err := c.JetStream.UpdateStream(ctx, settings); err != nil {
-		return fmt.Errorf("add subjects to stream %s: %w", settings.Name, err)
-	}
-	return nil
+	_, err = c.updateEvents(ctx, settings)
+	return err
 }
 
 func (c *Client) createStream(ctx context.Context, name string, subjects []string) (jetstream.Stream, error) {
-	if err := checkStorable(subjects); err != nil {
+	if err := c.checkStorable(subjects); err != nil {
 		return nil, err
 	}
 	return c.createBounded(ctx, jetstream.StreamConfig{Name: name, Description: inputDescription, Subjects: subjects})
@@ -211,35 +229,26 @@ func (c *Client) createStream(ctx context.Context, name string, subjects []strin
 
 // createBounded creates a stream with the retention of inputs.
 func (c *Client) createBounded(ctx context.Context, settings jetstream.StreamConfig) (jetstream.Stream, error) {
-	account, err := c.JetStream.AccountInfo(ctx)
-	if err != nil {
-		return nil, err
-	}
 	settings.MaxAge, settings.MaxBytes = inputMaxAge, inputMaxBytes
-	if most := account.Limits.MaxStore; most > 0 { // records and checkpoints need room too
-		settings.MaxBytes = min(settings.MaxBytes, most/4/int64(c.Replicas))
-	}
 	c.FitToDisk(&settings)
-	return c.createFitting(ctx, settings)
+	return c.createEvents(ctx, settings)
 }
 
-// createFitting creates a stream, and lowers its size until the server can reserve that.
-func (c *Client) createFitting(ctx context.Context, settings jetstream.StreamConfig) (jetstream.Stream, error) {
-	settings.Replicas = c.Replicas
-	for ; ; settings.MaxBytes /= 4 {
-		stream, err := c.JetStream.CreateStream(ctx, settings)
-		if err == nil {
-			c.Log.Info("created a stream", "stream", settings.Name, "maxMiB", settings.MaxBytes>>20)
-			return stream, nil
-		}
-		if !connection.LacksStorage(err) || settings.MaxBytes <= leastInputBytes {
-			return nil, fmt.Errorf("create stream %s: %w", settings.Name, connection.ExplainStorage(err))
-		}
+func (c *Client) createEvents(ctx context.Context, settings jetstream.StreamConfig) (jetstream.Stream, error) {
+	stream, err := c.CreateStream(ctx, settings, connection.EventShare)
+	if err == nil {
+		c.Log.Info("created a stream", "stream", settings.Name, "maxMiB", max(stream.CachedInfo().Config.MaxBytes, 0)>>20)
 	}
+	return stream, err
 }
 
-func checkStorable(subjects []string) error {
-	if reserved := connection.Intersect(subjects, []string{output.RecordSubjects, "cepd.>", "$JS.>", "_INBOX.>"}); len(reserved) > 0 {
+func (c *Client) updateEvents(ctx context.Context, settings jetstream.StreamConfig) (jetstream.Stream, error) {
+	return c.UpdateStream(ctx, settings, connection.EventShare)
+}
+
+func (c *Client) checkStorable(subjects []string) error {
+	own := []string{output.RecordSubjects, "cepd.>", "$JS.>", "_INBOX.>", c.APISubject(">"), cmp.Or(c.Core.Opts.InboxPrefix, "_INBOX") + ".>"}
+	if reserved := connection.Intersect(subjects, own); len(reserved) > 0 {
 		return fmt.Errorf("a stream on %s would catch the traffic of cepd or NATS itself; name narrower subjects", reserved[0])
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/semaphore"
 
@@ -172,7 +173,9 @@ func (m *mirror) create(ctx context.Context, origin *jetstream.StreamInfo, first
 	} else if settings.MaxAge == 0 && settings.MaxMsgs <= 0 {
 		settings.MaxAge = inputMaxAge // the origin may be kept small by means that a mirror does not see
 	}
-	stream, err := m.conn.createFitting(ctx, settings)
+	settings.MaxConsumers = m.wantedConsumers()
+	m.conn.takeAnyMessage(&settings)
+	stream, err := m.conn.createEvents(ctx, settings)
 	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) { // another process was first; a reader checks where it begins
 		return m.conn.Stream(ctx, m.name)
 	}
@@ -189,20 +192,38 @@ func (m *mirror) warnOfDirectGets(origin jetstream.StreamConfig) {
 	}
 }
 
-// update raises the mirror's age limit to the origin's, and its replicas to the configured number.
-func (m *mirror) update(ctx context.Context, settings, origin jetstream.StreamConfig) error {
-	if settings.MaxAge > 0 && origin.MaxAge > settings.MaxAge {
-		settings.MaxAge = origin.MaxAge
-		if _, err := m.conn.JetStream.UpdateStream(ctx, settings); err != nil {
-			return fmt.Errorf("update the mirror %s: %w", m.name, err)
-		}
+// wantedConsumers returns a limit that replaces the server's default, which may be lower than the number of partitions, or 0.
+// Each partition may have a consumer, one for a warm-up, and one that a killed process has left.
+func (m *mirror) wantedConsumers() int {
+	if m.conn.LimitsConsumers() || m.conn.IsBefore215() {
+		return 0
 	}
-	return m.conn.RaiseReplicas(ctx, settings)
+	return max(server.JSDefaultMaxConsumersPerStream, 4*m.partitions.Count)
+}
+
+// update raises the mirror's age limit to the origin's, and its replicas to the configured number.
+// It also gives a mirror of an earlier cepd what that left out.
+func (m *mirror) update(ctx context.Context, settings, origin jetstream.StreamConfig) error {
+	changed := m.conn.takeAnyMessage(&settings)
+	if settings.MaxAge > 0 && origin.MaxAge > settings.MaxAge {
+		settings.MaxAge, changed = origin.MaxAge, true
+	}
+	if wanted := m.wantedConsumers(); settings.MaxConsumers <= 0 && wanted > server.JSDefaultMaxConsumersPerStream {
+		settings.MaxConsumers, changed = wanted, true
+	}
+	if !changed {
+		return m.conn.RaiseReplicas(ctx, settings, connection.EventShare)
+	}
+	_, err := m.conn.updateEvents(ctx, settings)
+	return err
 }
 
 // RemoveOtherMirrors removes the mirrors that a source has had under other settings.
 func (c *Client) RemoveOtherMirrors(ctx context.Context, source string, in Input) error {
-	streams, err := c.listStreams(ctx)
+	streams, err := c.ListStreams(ctx)
+	if errors.Is(err, connection.ErrMayNotList) { // they are left to the operator
+		return nil
+	}
 	for _, info := range streams {
 		name := info.Config.Name
 		if !strings.HasPrefix(name, mirrorPrefix) || info.Config.Metadata[mirrorOwner] != source || in.Part != nil && name == in.Part.mirror.name {

@@ -98,7 +98,7 @@ func (m *mirror) reconnect(ctx context.Context, info *jetstream.StreamInfo) {
 	ctx, cancel := context.WithTimeout(ctx, connection.CleanupTimeout)
 	defer cancel()
 	var response server.JSApiStreamLeaderStepDownResponse
-	reply, err := m.conn.Core.RequestWithContext(ctx, fmt.Sprintf(server.JSApiStreamLeaderStepDownT, m.name), nil)
+	reply, err := m.conn.Core.RequestWithContext(ctx, m.conn.APISubject("STREAM.LEADER.STEPDOWN."+m.name), nil)
 	if err == nil {
 		err = json.Unmarshal(reply.Data, &response)
 	}
@@ -165,6 +165,9 @@ func (s *session) probePart(ctx context.Context, received uint64) error {
 		passed, s.endAsked = end.sequence, time.Now()
 	}
 	if err := s.checkTrimmedUpTo(ctx, passed); err != nil {
+		return err
+	}
+	if err := s.checkHolesUpTo(ctx, passed); err != nil {
 		return err
 	}
 	s.confirm(ctx, end.at, received, passed)

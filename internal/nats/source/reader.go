@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,6 +18,7 @@ import (
 	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/queue"
 	"github.com/cepd/cepd/internal/retry"
+	"github.com/cepd/cepd/internal/text/cloudevent"
 )
 
 const (
@@ -27,6 +29,9 @@ const (
 	// historyPull is smaller, since live messages wait behind a pull on their connection.
 	historyPull = 1000
 )
+
+// errConsumerExpired means that the reader's messages were taken so slowly that NATS removed its consumer, which is no fault.
+var errConsumerExpired = errors.New("the consumer was inactive for too long")
 
 // Reader is a [journal.Reader] that waits out any outage. It reads no further ahead than a few pulls.
 type Reader struct {
@@ -49,12 +54,30 @@ type Reader struct {
 	received atomic.Uint64
 	clock    silenceClock
 	trims    trimWatch
+	// live is set unless the reader reads history, which has what holes it has.
+	live   bool
+	holes  holeWatch
+	copies []copied
+	// mergeStuck is nil until a merged stream has been checked.
+	mergeStuck atomic.Pointer[error]
 	// restarted is zero unless AwaitProducers was called.
 	restarted time.Time
 }
 
-// NewReader returns a reader of the messages after from.
+// NewReader returns a live reader of the messages after from.
 func (s Source) NewReader(from journal.Cursor) *Reader {
+	r := s.newReader(from)
+	r.live = true
+	if r.part == nil || r.part.index == 0 { // one partition watches a merge for all
+		r.copies = slices.Clone(s.input.copies)
+	}
+	for i := range r.copies {
+		r.copies[i].seen, r.copies[i].known = r.copies[i].before, from.Position == 0
+	}
+	return r
+}
+
+func (s Source) newReader(from journal.Cursor) *Reader {
 	in := s.input
 	filters := in.Filters
 	if in.Part != nil {
@@ -70,6 +93,10 @@ func (s Source) NewReader(from journal.Cursor) *Reader {
 func (r *Reader) Run(ctx context.Context) error {
 	for {
 		err := r.consume(ctx)
+		if errors.Is(err, errConsumerExpired) {
+			r.clock.interrupt()
+			continue
+		}
 		if errors.Is(err, connection.ErrStreamGone) {
 			return cmp.Or(r.messages.WaitForEmpty(ctx), err)
 		}
@@ -127,7 +154,7 @@ func (r *Reader) delayNextBatch(messages int) {
 func (r *Reader) Known() uint64 { return r.known.Load() }
 
 // Err returns why the reader cannot read right now, or nil.
-func (r *Reader) Err() error { return cmp.Or(r.reading.Err(), r.part.err()) }
+func (r *Reader) Err() error { return cmp.Or(r.reading.Err(), r.part.err(), r.mergeErr()) }
 
 // consume reads through one ordered consumer until anything goes wrong with it.
 // It does not use jetstream.OrderedConsumer, which resets itself without notice and so carries its cursor into a recreated stream.
@@ -157,6 +184,9 @@ func (r *Reader) consume(ctx context.Context) error {
 		Reader: r, stream: stream, consumer: consumer, before: r.received.Load(), requests: requests, deliveries: deliveries,
 		origin: from, quietSince: time.Now(),
 	}
+	if err := s.watchHoles(ctx); err != nil {
+		return err
+	}
 	r.known.Store(s.before + consumer.CachedInfo().NumPending)
 	consuming, err := delivering.Consume(
 		func(msg jetstream.Msg) {
@@ -164,17 +194,22 @@ func (r *Reader) consume(ctx context.Context) error {
 				fail(err)
 			}
 		},
-		jetstream.PullMaxMessagesWithBytesLimit(r.pull, max(batchBytes, 2*r.conn.MaxPayload())),
+		jetstream.PullMaxMessagesWithBytesLimit(connection.PullSize(consumer, r.pull), max(batchBytes, 2*r.conn.MaxPayload())),
 		jetstream.PullHeartbeat(pullHeartbeat),
 		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) { fail(err) }))
 	if err != nil {
 		return fmt.Errorf("consume: %w", err)
 	}
 	defer consuming.Stop()
-	r.reading.Succeeded()
 	fail(s.watch(ctx))
-	return context.Cause(ctx)
+	if err := context.Cause(ctx); !connection.IsConsumerGone(err) || !s.heldUp.Load() || requests.Broken() {
+		return err
+	}
+	return errConsumerExpired
 }
+
+// noteWorking clears the reader's last failure. That a consumer exists does not show yet that it can be read.
+func (s *session) noteWorking() { s.working.Do(s.reading.Succeeded) }
 
 // locate checks that the stream is still the same one, and returns the stream to read and the cursor to read on from.
 func (r *Reader) locate(ctx context.Context) (jetstream.Stream, journal.Cursor, error) {
@@ -226,6 +261,9 @@ func (r *Reader) report(ctx context.Context, loss *journal.Loss) error {
 	select {
 	case r.losses <- loss:
 		r.cursor = loss.Next
+		for i := range r.copies { // what a merged stream has lost is not also missing from its origins
+			r.copies[i].known = false
+		}
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
@@ -244,13 +282,18 @@ type session struct {
 	// pending is how many messages were waiting behind the last one. checked is when checkJump last asked NATS.
 	pending uint64
 	checked time.Time
+	// lacking says that waiting messages have vanished since then.
+	lacking bool
 	// endAsked is when the stream's last sequence was last asked for.
-	endAsked time.Time
+	endAsked, mergeChecked time.Time
 	// origin is where the session began, and quietSince when it last saw that messages had come.
 	origin     journal.Cursor
 	quietSince time.Time
 	// cleared is the last end of the origin up to which the reader had read everything.
 	cleared originEnd
+	working sync.Once
+	// heldUp says that messages have waited for Next at some time.
+	heldUp atomic.Bool
 }
 
 func (s *session) receive(ctx context.Context, msg jetstream.Msg) error {
@@ -263,6 +306,7 @@ func (s *session) receive(ctx context.Context, msg jetstream.Msg) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	s.noteWorking()
 	if s.before+meta.Sequence.Consumer != s.received.Load()+1 {
 		return connection.ErrDeliveryLost
 	}
@@ -273,8 +317,16 @@ func (s *session) receive(ctx context.Context, msg jetstream.Msg) error {
 		return err
 	}
 	message := engine.Message{
-		Data: msg.Data(), Position: meta.Sequence.Stream, Stamp: meta.Timestamp, Subject: msg.Subject(), Headers: msg.Headers(),
-		File: s.cursor.Epoch,
+		Data: msg.Data(), Position: meta.Sequence.Stream, Stamp: meta.Timestamp, Subject: msg.Subject(), File: s.cursor.Epoch,
+		Headers: cloudevent.FromNATS(msg.Headers()),
+	}
+	if len(s.copies) > 0 {
+		if err := s.checkCopied(ctx, message.Headers, message.Position); err != nil {
+			return err
+		}
+	}
+	if err := s.reportHoles(ctx); err != nil {
+		return err
 	}
 	if s.part != nil {
 		_, message.Subject, _ = strings.Cut(message.Subject, ".")
@@ -293,18 +345,40 @@ func (s *session) receive(ctx context.Context, msg jetstream.Msg) error {
 func (s *session) checkJump(ctx context.Context, meta *jetstream.MsgMetadata) error {
 	vanished := meta.NumPending+1 < s.pending
 	s.pending = meta.NumPending
-	if meta.Sequence.Stream <= s.cursor.Next() || !vanished && time.Since(s.checked) < s.checkInterval() {
+	position := meta.Sequence.Stream
+	s.lacking = s.lacking || vanished
+	if position <= s.cursor.Next() {
 		return nil
 	}
+	unlisted := len(s.holes.ahead) == 0 && s.holes.countedTo == 0
+	if vanished || s.lacking && unlisted || time.Since(s.checked) >= s.checkInterval() {
+		if err := s.checkHead(ctx, position); err != nil {
+			return err
+		}
+		if unlisted && (s.lacking || s.pending >= behindMessages) {
+			if err := s.listHoles(ctx); err != nil {
+				return err
+			}
+			s.lacking = false
+		}
+		s.checked = time.Now()
+		if err := s.checkNotSkipped(ctx, position); err != nil {
+			return err
+		}
+	}
+	return s.passHoles(ctx, position-1)
+}
+
+// checkHead reports what the stream has lost at its start, of the messages from the cursor up to a position.
+func (s *session) checkHead(ctx context.Context, position uint64) error {
 	_, first, err := s.head(ctx)
 	if err != nil {
 		return err
 	}
-	if loss := lostHead(s.cursor, min(first, meta.Sequence.Stream)); loss != nil {
+	if loss := lostHead(s.cursor, min(first, position)); loss != nil {
 		return s.report(ctx, loss)
 	}
-	s.checked = time.Now()
-	return s.checkNotSkipped(ctx, meta.Sequence.Stream)
+	return nil
 }
 
 // checkInterval is longer for a partition, which skips sequences at nearly every message and is one of many.

@@ -47,7 +47,7 @@ func (s Source) ReadUpTo(ctx context.Context, from journal.Cursor, end uint64, v
 	if end <= from.Position {
 		return nil
 	}
-	r := s.NewReader(from)
+	r := s.newReader(from)
 	ctx, stop := r.start(ctx)
 	defer stop()
 	for {

@@ -80,8 +80,12 @@ func (s *session) watch(ctx context.Context) error {
 		if s.requests.Broken() || s.deliveries.Broken() {
 			return connection.ErrDisconnected
 		}
+		if s.taken.Load() < s.received.Load() {
+			s.heldUp.Store(true)
+		}
 		if received := s.received.Load(); received != last {
 			last, s.quietSince = received, time.Now()
+			s.mergeStuck.Store(nil)
 			s.clock.behind()
 		} else if s.conn.RefusesEvents() {
 			s.clock.interrupt()
@@ -92,6 +96,15 @@ func (s *session) watch(ctx context.Context) error {
 }
 
 func (s *session) probe(ctx context.Context, received uint64) error {
+	if s.taken.Load() == received {
+		if err := s.checkMerge(ctx); err != nil {
+			return err
+		}
+	}
+	if s.mergeErr() != nil {
+		s.clock.behind()
+		return nil
+	}
 	if s.part != nil {
 		return s.probePart(ctx, received)
 	}
@@ -111,12 +124,16 @@ func (s *session) probe(ctx context.Context, received uint64) error {
 	if err := s.checkTrimmedUpTo(ctx, end); err != nil {
 		return err
 	}
+	if err := s.checkHolesUpTo(ctx, end); err != nil {
+		return err
+	}
 	s.confirm(ctx, asked, received, end)
 	return nil
 }
 
 // confirm records that the reader was caught up at a moment, and has missed nothing up to the sequence end.
 func (s *session) confirm(ctx context.Context, asked time.Time, received, end uint64) {
+	s.noteWorking()
 	s.mu.Lock()
 	if end > max(s.cursor.Position, s.cursor.Passed) {
 		s.cursor.Passed = end

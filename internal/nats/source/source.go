@@ -50,16 +50,17 @@ func (s Source) Start(ctx context.Context) (journal.Cursor, error) {
 		return journal.Cursor{}, err
 	}
 	state := stream.CachedInfo().State
+	// This also has a first start fail if the stream takes no further consumer.
+	stored, err := connection.Preview(ctx, stream, jetstream.ConsumerConfig{FilterSubjects: s.input.Filters})
+	if err != nil {
+		return journal.Cursor{}, err
+	}
 	if s.input.Start.All {
 		return s.beforeFirst(stream), nil
 	}
 	cursor := s.cursor(state.LastSeq)
 	if state.Msgs == 0 {
 		return cursor, nil
-	}
-	stored, err := connection.Preview(ctx, stream, jetstream.ConsumerConfig{FilterSubjects: s.input.Filters})
-	if err != nil {
-		return journal.Cursor{}, err
 	}
 	passed := stored.NumPending
 	if s.input.Start.Back > 0 {

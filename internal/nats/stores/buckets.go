@@ -7,52 +7,71 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/cepd/cepd/internal/nats/connection"
 )
 
-// OpenKeyValue returns a bucket that only its leader answers for, and creates it if it is missing.
-func OpenKeyValue(ctx context.Context, c *connection.Conn, settings jetstream.KeyValueConfig) (jetstream.KeyValue, error) {
-	ctx = connection.PerRequest(ctx)
-	settings.Replicas = max(settings.Replicas, c.Replicas)
-	err := setUpBucket(ctx, c, "KV_"+settings.Bucket, settings.History, func() error {
-		_, err := c.JetStream.CreateKeyValue(ctx, settings)
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("bucket %s: %w", settings.Bucket, err)
-	}
-	return c.JetStream.KeyValue(ctx, settings.Bucket)
+// Bucket describes a key-value bucket.
+type Bucket struct {
+	Name, Description string
+	Share             connection.Share
+	// TTL, if set, is how long a value lasts.
+	TTL time.Duration
+
+	history, replicas int
+	markerTTL         time.Duration
 }
 
-// setUpBucket turns direct reads off, since a replica that lags would answer them with an earlier value.
-// It also lengthens a history that is shorter than asked for.
-func setUpBucket(ctx context.Context, c *connection.Conn, name string, history uint8, createBucket func() error) error {
-	stream, err := c.Stream(ctx, name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		creation := createBucket() // an error does not matter if another process has created the bucket
-		stream, err = c.Stream(ctx, name)
-		if err != nil {
-			return cmp.Or(connection.ExplainStorage(creation), err)
-		}
+// OpenKeyValue returns a bucket that only its leader answers for, and creates it if it is missing.
+// The client would create it with a duplicate window that a server may refuse.
+func OpenKeyValue(ctx context.Context, c *connection.Conn, b Bucket) (jetstream.KeyValue, error) {
+	ctx = connection.PerRequest(ctx)
+	err := setUpStream(ctx, c, b.Share, jetstream.StreamConfig{
+		Name: "KV_" + b.Name, Description: b.Description, Subjects: []string{"$KV." + b.Name + ".>"}, Replicas: b.replicas,
+		MaxMsgsPerSubject: int64(max(b.history, 1)), MaxAge: b.TTL, AllowMsgTTL: b.markerTTL > 0, SubjectDeleteMarkerTTL: b.markerTTL,
+		DenyDelete: true,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("bucket %s: %w", b.Name, err)
 	}
+	return c.JetStream.KeyValue(ctx, b.Name)
+}
+
+// setUpStream creates the stream of a store if it is missing, or else updates it. A store that is full refuses what is new.
+func setUpStream(ctx context.Context, c *connection.Conn, share connection.Share, wanted jetstream.StreamConfig) error {
+	err := updateStream(ctx, c, share, wanted)
+	if !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return err
+	}
+	wanted.Discard, wanted.AllowRollup = jetstream.DiscardNew, true
+	_, creation := c.CreateStream(ctx, wanted, share) // an error does not matter if another process has created the stream
+	if err := updateStream(ctx, c, share, wanted); err != nil {
+		return cmp.Or(creation, err)
+	}
+	return nil
+}
+
+// updateStream turns direct reads off, since a replica that lags would answer them with an earlier value.
+// It also lengthens a history that is shorter than wanted.
+func updateStream(ctx context.Context, c *connection.Conn, share connection.Share, wanted jetstream.StreamConfig) error {
+	stream, err := c.Stream(ctx, wanted.Name)
 	if err != nil {
 		return err
 	}
 	settings := stream.CachedInfo().Config
-	tooShort := settings.MaxMsgsPerSubject > 0 && settings.MaxMsgsPerSubject < int64(history)
+	tooShort := settings.MaxMsgsPerSubject > 0 && settings.MaxMsgsPerSubject < wanted.MaxMsgsPerSubject
 	if tooShort {
-		settings.MaxMsgsPerSubject = int64(history)
+		settings.MaxMsgsPerSubject = wanted.MaxMsgsPerSubject
 	}
-	if settings.AllowDirect || tooShort {
-		settings.AllowDirect = false
-		if _, err := c.JetStream.UpdateStream(ctx, settings); err != nil {
-			return connection.ExplainStorage(err)
-		}
+	if !settings.AllowDirect && !tooShort {
+		return c.RaiseReplicas(ctx, settings, share)
 	}
-	return c.RaiseReplicas(ctx, settings)
+	settings.AllowDirect = false
+	_, err = c.UpdateStream(ctx, settings, share)
+	return err
 }
 
 // errUnreadable means that a key's value has a wrong checksum. NATS tells readers that there is no value and writers that

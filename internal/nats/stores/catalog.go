@@ -27,7 +27,7 @@ type Catalog struct {
 
 // OpenCatalog creates the catalog's buckets where they are missing.
 func OpenCatalog(ctx context.Context, c *connection.Conn) (*Catalog, error) {
-	heads, err := OpenKeyValue(ctx, c, jetstream.KeyValueConfig{Bucket: CatalogBucket, Description: catalogDescription})
+	heads, err := OpenKeyValue(ctx, c, Bucket{Name: CatalogBucket, Description: catalogDescription, Share: connection.SmallShare})
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +35,7 @@ func OpenCatalog(ctx context.Context, c *connection.Conn) (*Catalog, error) {
 		_, err := OpenCatalog(ctx, c)
 		return err
 	}}
-	parts, err := openObjectStore(ctx, c, CatalogBucket, catalogDescription)
+	parts, err := openObjectStore(ctx, c, CatalogBucket, connection.RuleShare, catalogDescription)
 	return &Catalog{Head: head, parts: parts}, err
 }
 

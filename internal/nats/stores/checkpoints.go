@@ -34,7 +34,7 @@ func OpenCheckpoints(ctx context.Context, c *connection.Conn, unit string) (*Che
 }
 
 func openCheckpointFiles(ctx context.Context, c *connection.Conn) (objectStore, error) {
-	return openObjectStore(ctx, c, checkpointBucket, "Checkpoints of cepd, for the node that takes over")
+	return openObjectStore(ctx, c, checkpointBucket, connection.CheckpointShare, "Checkpoints of cepd, for the node that takes over")
 }
 
 func (s *Checkpoints) object(name string) string { return s.unit + "/" + name }

@@ -103,7 +103,7 @@ func (v LogView) Body(ctx context.Context, item LogItem) ([]byte, error) {
 }
 
 func (l EntryLog) objects(ctx context.Context) (objectStore, error) {
-	return openObjectStore(ctx, l.conn, EntryStream, entryDescription)
+	return openObjectStore(ctx, l.conn, EntryStream, connection.EntryBodyShare, entryDescription)
 }
 
 // Append adds an item after the last, which has the sequence after, and returns its own. Otherwise it fails with ErrMoved.
@@ -120,7 +120,7 @@ func (l EntryLog) Append(ctx context.Context, after uint64, head string, body []
 	if replace {
 		msg.Header.Set(jetstream.MsgRollup, jetstream.MsgRollupAll)
 	}
-	if len(body) > mostInlineBytes {
+	if len(body) > min(mostInlineBytes, l.conn.MaxPayload()/2) {
 		name := fmt.Sprintf("%d-%s", after+1, rand.Text())
 		objects, err := l.objects(ctx)
 		if err == nil {
@@ -136,25 +136,21 @@ func (l EntryLog) Append(ctx context.Context, after uint64, head string, body []
 		return 0, ErrMoved
 	}
 	if err != nil {
-		return 0, fmt.Errorf("write to %s: %w", EntryStream, err)
+		return 0, fmt.Errorf("write to %s: %w", EntryStream, connection.Explain(err))
 	}
 	return ack.Sequence, nil
 }
 
 func (l EntryLog) setUp(ctx context.Context) error {
-	ctx = connection.PerRequest(ctx)
-	return setUpBucket(ctx, l.conn, EntryStream, 0, func() error {
-		_, err := l.conn.JetStream.CreateStream(ctx, jetstream.StreamConfig{
-			Name: EntryStream, Description: entryDescription, Subjects: []string{entrySubject}, AllowRollup: true, Replicas: l.conn.Replicas,
-		})
-		return err
+	return setUpStream(ctx, l.conn, connection.EntryShare, jetstream.StreamConfig{
+		Name: EntryStream, Description: entryDescription, Subjects: []string{entrySubject},
 	})
 }
 
 // Open brings the settings of the log's stream and object store up to date, where they exist.
 func (l EntryLog) Open(ctx context.Context) error {
-	for _, name := range []string{EntryStream, "OBJ_" + EntryStream} {
-		err := setUpBucket(connection.PerRequest(ctx), l.conn, name, 0, func() error { return nil })
+	for name, share := range map[string]connection.Share{EntryStream: connection.EntryShare, "OBJ_" + EntryStream: connection.EntryBodyShare} {
+		err := updateStream(ctx, l.conn, share, jetstream.StreamConfig{Name: name})
 		if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return err
 		}

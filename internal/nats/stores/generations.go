@@ -24,7 +24,7 @@ func NewGenerations(c *connection.Conn, unit string) Generations {
 }
 
 func (g Generations) bucket(ctx context.Context) (objectStore, error) {
-	return openObjectStore(ctx, g.conn, generationBucket, "Rules, lists and settings that cepd may have to replay under")
+	return openObjectStore(ctx, g.conn, generationBucket, connection.GenerationShare, "Rules, lists and settings that cepd may have to replay under")
 }
 
 // Put stores the objects, by hash, that are missing or damaged.

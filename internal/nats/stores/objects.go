@@ -22,8 +22,10 @@ import (
 const (
 	// slowestTransfer, in bytes a second, sets how long an object may take beyond connection.RequestTimeout.
 	slowestTransfer = 1 << 20
-	// fewChunks, of 128 KiB each, are read with a request each. More are read through a consumer.
-	fewChunks = 8
+	// chunkBytes is the size of a chunk, where max_payload allows.
+	chunkBytes = 128 << 10
+	// fewChunks are read with a request each. More are read through a consumer, pulledChunks at a time.
+	fewChunks, pulledChunks = 8, 64
 )
 
 // objectStore holds values of any size.
@@ -34,11 +36,10 @@ type objectStore struct {
 }
 
 // openObjectStore returns a store that only its leader answers for, and creates it if it is missing.
-func openObjectStore(ctx context.Context, c *connection.Conn, bucket, description string) (objectStore, error) {
+func openObjectStore(ctx context.Context, c *connection.Conn, bucket string, share connection.Share, description string) (objectStore, error) {
 	ctx = connection.PerRequest(ctx)
-	err := setUpBucket(ctx, c, "OBJ_"+bucket, 0, func() error {
-		_, err := c.JetStream.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: bucket, Description: description, Replicas: c.Replicas})
-		return err
+	err := setUpStream(ctx, c, share, jetstream.StreamConfig{
+		Name: "OBJ_" + bucket, Description: description, Subjects: []string{"$O." + bucket + ".C.>", "$O." + bucket + ".M.>"},
 	})
 	if err != nil {
 		return objectStore{}, fmt.Errorf("object store %s: %w", bucket, err)
@@ -62,12 +63,14 @@ func (s objectStore) put(ctx context.Context, name string, content io.ReadSeeker
 	if err != nil {
 		return err
 	}
+	// A chunk that is asked for by itself comes in base64, and must then still pass a leaf node.
+	options := &jetstream.ObjectMetaOptions{ChunkSize: uint32(min(chunkBytes, s.conn.MaxPayload()/2))}
 	for {
 		putting, cancel := withTransferTimeout(ctx, size)
-		_, err := s.client.Put(putting, jetstream.ObjectMeta{Name: name}, content)
+		_, err := s.client.Put(putting, jetstream.ObjectMeta{Name: name, Opts: options}, content)
 		cancel()
 		if err != nil {
-			return err
+			return fmt.Errorf("stream OBJ_%s: %w", s.bucket, connection.Explain(err))
 		}
 		after, err := s.leaderTerm(ctx)
 		if err != nil || after == before {
@@ -145,14 +148,26 @@ func (s objectStore) get(ctx context.Context, name string, into io.Writer) error
 	}
 	reading, cancel := withTransferTimeout(ctx, int64(info.Size))
 	defer cancel()
-	content, err := s.client.Get(reading, name)
-	if err == nil {
-		defer content.Close()
-		_, err = io.Copy(into, content)
-	}
+	err = s.getByConsumer(reading, info, into)
 	// A transfer that is cut short fails its digest too, and one that meets a damaged chunk runs out of time.
 	if _, ofDisk := errors.AsType[*fs.PathError](err); err != nil && !ofDisk {
 		return cmp.Or(s.getByChunk(ctx, info, io.Discard), err)
+	}
+	return err
+}
+
+func (s objectStore) getByConsumer(ctx context.Context, info *jetstream.ObjectInfo, into io.Writer) error {
+	stream, err := s.stream(ctx)
+	if err != nil {
+		return err
+	}
+	hash := sha256.New()
+	err = connection.ReadAll(ctx, stream, jetstream.ConsumerConfig{FilterSubject: s.chunkSubject(info)}, pulledChunks, func(chunk jetstream.Msg) error {
+		_, err := io.MultiWriter(hash, into).Write(chunk.Data())
+		return err
+	})
+	if err == nil && jetstream.GetObjectDigestValue(hash) != info.Digest {
+		return jetstream.ErrDigestMismatch
 	}
 	return err
 }

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/queue"
+	"github.com/cepd/cepd/internal/retry"
 )
 
 // clusterBucket has the cluster's roster, and the list of each unit's shared checkpoints.
@@ -28,7 +30,7 @@ type Register struct {
 
 // OpenRegister returns a key of the cluster's bucket, and creates the bucket if it is missing.
 func OpenRegister(ctx context.Context, c *connection.Conn, key string) (*Register, error) {
-	bucket, err := OpenKeyValue(ctx, c, jetstream.KeyValueConfig{Bucket: clusterBucket, Description: "Which node of cepd does what"})
+	bucket, err := OpenKeyValue(ctx, c, Bucket{Name: clusterBucket, Description: "Which node of cepd does what", Share: connection.SmallShare})
 	return &Register{conn: c, bucket: bucket, key: key, restore: func(ctx context.Context) error {
 		_, err := OpenRegister(ctx, c, key)
 		return err
@@ -72,7 +74,7 @@ func (r *Register) Swap(ctx context.Context, data []byte, revision uint64) (next
 		err = ErrMoved
 	}
 	if err != nil {
-		return 0, fmt.Errorf("write %s: %w", r.key, err)
+		return 0, fmt.Errorf("write %s in %s: %w", r.key, r.bucket.Bucket(), connection.Explain(err))
 	}
 	return next, nil
 }
@@ -90,24 +92,42 @@ func (r *Register) replaceBucket(ctx context.Context) bool {
 }
 
 // Watch returns a channel that yields when the value may have changed, until ctx ends. It can miss a change in an outage.
-func (r *Register) Watch(ctx context.Context) (<-chan struct{}, error) {
-	watcher, err := r.bucket.Watch(ctx, r.key, jetstream.MetaOnly())
-	if err != nil {
-		return nil, err
-	}
+func (r *Register) Watch(ctx context.Context) <-chan struct{} {
 	changed := make(chan struct{}, 1)
 	r.conn.Watchers.Go(func() {
-		for {
-			select {
-			case _, open := <-watcher.Updates():
-				if !open {
-					return
-				}
-				queue.Signal(changed)
-			case <-ctx.Done(): // the client never closes the channel if ctx ends while it subscribes
-				return
+		for ctx.Err() == nil && !r.conn.Core.IsClosed() {
+			if err := r.watch(ctx, changed); err != nil {
+				r.conn.Log.Debug("changes are only polled for", "bucket", r.bucket.Bucket(), "error", err)
 			}
+			_ = retry.Sleep(ctx, time.Second) // the loop ends with ctx
 		}
 	})
-	return changed, nil
+	return changed
+}
+
+// watch signals the present value and each later one, until its consumer fails.
+func (r *Register) watch(ctx context.Context, changed chan struct{}) error {
+	const pull, heartbeat = 16, 5 * time.Second
+	stream, err := r.conn.Stream(ctx, "KV_"+r.bucket.Bucket())
+	if err != nil {
+		return err
+	}
+	consumer, remove, err := connection.TemporaryConsumer(ctx, stream, jetstream.ConsumerConfig{
+		FilterSubject: "$KV." + r.bucket.Bucket() + "." + r.key, HeadersOnly: true,
+	})
+	if err != nil {
+		return err
+	}
+	defer remove()
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(connection.PullSize(consumer, pull)), jetstream.PullHeartbeat(heartbeat))
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	for {
+		if _, err := messages.Next(jetstream.NextContext(ctx)); err != nil {
+			return err
+		}
+		queue.Signal(changed)
+	}
 }

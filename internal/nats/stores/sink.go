@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/cepd/cepd/internal/nats/connection"
@@ -30,9 +31,9 @@ type Sink struct {
 
 // OpenSink creates the bucket if it is missing. The sink's name is one subject token.
 func OpenSink(ctx context.Context, c *connection.Conn, sink string, replicas int) (*Sink, error) {
-	bucket, err := OpenKeyValue(ctx, c, jetstream.KeyValueConfig{
-		Bucket: SinkBucket, Description: "How far the sinks of cepd have come", Replicas: replicas, LimitMarkerTTL: removalMarkerTTL,
-		History: sinkHistory,
+	bucket, err := OpenKeyValue(ctx, c, Bucket{
+		Name: SinkBucket, Description: "How far the sinks of cepd have come", Share: connection.SinkShare,
+		history: sinkHistory, replicas: replicas, markerTTL: removalMarkerTTL,
 	})
 	return &Sink{conn: c, bucket: bucket, sink: sink}, err
 }
@@ -73,39 +74,37 @@ func (s *Sink) SaveProgress(ctx context.Context, progress []byte, revision uint6
 		next, err = s.bucket.Update(ctx, s.progressKey(), progress, revision)
 	}
 	if err != nil {
-		return 0, fmt.Errorf("save %s: %w", s.progressKey(), err)
+		return 0, fmt.Errorf("save %s in %s: %w", s.progressKey(), SinkBucket, connection.Explain(err))
 	}
 	return next, nil
 }
 
 // Values returns all values of a set.
 func (s *Sink) Values(ctx context.Context, set SinkSet) (values [][]byte, err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel() // which stops the watcher
-	watcher, err := s.bucket.Watch(ctx, s.key(set, "*"), jetstream.IgnoreDeletes())
+	const pull, operationHeader = 256, "KV-Operation"
+	stream, err := s.conn.Stream(ctx, "KV_"+SinkBucket)
+	if err == nil {
+		newest := jetstream.ConsumerConfig{FilterSubject: "$KV." + SinkBucket + "." + s.key(set, "*"), DeliverPolicy: jetstream.DeliverLastPerSubjectPolicy}
+		err = connection.ReadAll(ctx, stream, newest, pull, func(msg jetstream.Msg) error {
+			if isMarker := msg.Headers().Get(operationHeader) != "" || msg.Headers().Get(jetstream.MarkerReasonHeader) != ""; !isMarker {
+				values = append(values, msg.Data())
+			}
+			return nil
+		})
+	}
 	if err != nil {
 		return nil, fmt.Errorf("read alerts: %w", err)
 	}
-	for {
-		select {
-		case entry, open := <-watcher.Updates():
-			if !open {
-				return nil, errors.New("read alerts: the reading was cut off")
-			}
-			if entry == nil {
-				return values, nil
-			}
-			values = append(values, entry.Value())
-		case <-time.After(connection.RequestTimeout):
-			return nil, errors.New("read alerts: NATS does not answer")
-		}
-	}
+	return values, nil
 }
 
-// Save stores a value under a name of letters and digits.
+// ErrTooLarge means that a value is over the server's max_payload.
+var ErrTooLarge = nats.ErrMaxPayload
+
+// Save stores a value under a name of letters and digits. It can fail with ErrTooLarge.
 func (s *Sink) Save(ctx context.Context, set SinkSet, name string, value []byte) error {
 	if _, err := s.bucket.Put(ctx, s.key(set, name), value); err != nil {
-		return fmt.Errorf("save an alert: %w", err)
+		return fmt.Errorf("save an alert in %s: %w", SinkBucket, connection.Explain(err))
 	}
 	return nil
 }

@@ -266,12 +266,9 @@ func (c *Catalog) applyLatest(ctx context.Context) error {
 func (c *Catalog) Run(ctx context.Context) {
 	retrying := retry.New("keeping the rules up to date", c.log)
 	polls := time.Tick(pollInterval)
-	var moved <-chan struct{}
+	moved := c.store.Head.Watch(ctx) // polling covers for the watch while it does not work
 	var swept *stored
 	for {
-		if moved == nil {
-			moved, _ = c.store.Head.Watch(ctx) // polling covers for the watch until it works
-		}
 		polled := false
 		select {
 		case <-moved:

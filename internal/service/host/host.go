@@ -114,7 +114,7 @@ func Open(ctx context.Context, options Options) (*Host, error) {
 	}
 	if err := h.open(ctx, options); err != nil {
 		h.Close()
-		return nil, err
+		return nil, h.withDenied(err)
 	}
 	h.started = time.Now().UTC()
 	return h, nil
@@ -198,6 +198,9 @@ func (h *Host) connect(ctx context.Context) (err error) {
 	}
 	h.conn = source.NewClient(conn)
 	conn.Watch(h.embedded)
+	if err := conn.Expect(h.config.Sources); err != nil {
+		return err
+	}
 	h.records, err = output.OpenRecords(ctx, conn, h.config.Records)
 	return err
 }
@@ -253,9 +256,16 @@ func (h *Host) Run(ctx context.Context, serve func(context.Context) error) error
 		if ctx.Err() != nil && errors.Is(err, ctx.Err()) { // a unit was still recovering
 			return nil
 		}
-		return err
+		return h.withDenied(err)
 	})
 	return group.Wait()
+}
+
+func (h *Host) withDenied(err error) error {
+	if h.conn == nil {
+		return err
+	}
+	return h.conn.WithDenied(err)
 }
 
 // Recovered is closed once the units that start in this process have recovered, and match events. It stays open if Run fails first.

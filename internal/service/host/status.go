@@ -27,13 +27,13 @@ func (h *Host) Ready() error {
 	for _, s := range h.slots {
 		err = cmp.Or(err, sourceError(s.name, s.err()))
 	}
-	return err
+	return h.withDenied(err)
 }
 
 // Shortage says what this process lacks to keep running, or is empty.
 func (h *Host) Shortage() string {
 	if h.embedded == nil {
-		return ""
+		return errorText(h.conn.Denied())
 	}
 	return h.embedded.Shortage()
 }

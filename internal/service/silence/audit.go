@@ -48,7 +48,7 @@ func (s *Store) audited(ctx context.Context, action string, edit func(*document,
 			d.Outbox = without(d.Outbox, *collected)
 		}
 		d.Outbox = append(d.Outbox, model.Change{Time: now, By: caller.Name, Action: action, Target: silence.ID, Silence: new(silence)})
-		if sizeOf(d.Outbox...) > maxOutboxBytes {
+		if sizeOf(d.Outbox...) > s.fitted(maxOutboxBytes) {
 			return errOutboxFull
 		}
 		return nil

@@ -22,6 +22,8 @@ const (
 	// All silences are one message of NATS, so they are bounded. Ended ones get as much room again.
 	maxInForce      = 1000
 	maxBytesInForce = 384 << 10
+	// usualBytes is the size of the message that the bounds are for.
+	usualBytes = 1 << 20
 	// keepEnded is how long a silence stays stored after its end, for the sinks that are behind.
 	keepEnded = 7 * 24 * time.Hour
 )
@@ -133,7 +135,7 @@ func (s *Store) change(ctx context.Context, edit func(d *document, now time.Time
 		if err := edit(&d, now); err != nil {
 			return err
 		}
-		d.forgetEnded(now)
+		d.forgetEnded(now, s.fitted(maxBytesInForce))
 		data, err := json.Marshal(d)
 		if err == nil {
 			err = s.records.SwapSilences(ctx, set.stored, data)
@@ -148,19 +150,24 @@ func (s *Store) change(ctx context.Context, edit func(d *document, now time.Time
 	}
 }
 
+// fitted lowers a bound in proportion where NATS takes only a smaller message.
+func (s *Store) fitted(bytes int) int {
+	return int(int64(bytes) * int64(min(s.records.SilenceBytes(), usualBytes)) / usualBytes)
+}
+
 func sizeOf[T Silence | model.Change](values ...T) int {
 	data, _ := json.Marshal(values) // the keys of silences have been read as JSON
 	return len(data)
 }
 
 // forgetEnded keeps the silences that have ended last, as far as there is room.
-func (d *document) forgetEnded(now time.Time) {
+func (d *document) forgetEnded(now time.Time, mostBytes int) {
 	ended := slices.DeleteFunc(slices.Clone(d.Silences), func(s Silence) bool { return now.Before(s.End) })
 	slices.SortFunc(ended, func(a, b Silence) int { return b.End.Compare(a.End) })
 	forgotten, bytes := map[string]bool{}, 0
 	for i, s := range ended {
 		bytes += sizeOf(s)
-		forgotten[s.ID] = i >= maxInForce || bytes > maxBytesInForce || now.Sub(s.End) > keepEnded
+		forgotten[s.ID] = i >= maxInForce || bytes > mostBytes || now.Sub(s.End) > keepEnded
 	}
 	d.Silences = slices.DeleteFunc(d.Silences, func(s Silence) bool { return forgotten[s.ID] })
 }
@@ -187,10 +194,10 @@ func (s *Store) AddSilence(ctx context.Context, request model.SilenceRequest) (m
 		added.By = access.From(ctx).Name
 		d.Silences = append(d.Silences, added)
 		inForce := slices.DeleteFunc(slices.Clone(d.Silences), func(s Silence) bool { return !now.Before(s.End) })
-		if len(inForce) > maxInForce || sizeOf(inForce...) > maxBytesInForce {
+		if len(inForce) > maxInForce || sizeOf(inForce...) > s.fitted(maxBytesInForce) {
 			return model.Silence{}, model.Refusal{Status: http.StatusConflict, Detail: fmt.Sprintf(
 				"at most %d silences of %d KiB in all can be in force; end some, or silence a rule or a label in place of many keys",
-				maxInForce, maxBytesInForce>>10)}
+				maxInForce, s.fitted(maxBytesInForce)>>10)}
 		}
 		return added.Silence, nil
 	})

@@ -3,6 +3,7 @@ package sink
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -63,7 +64,13 @@ func (all *firingAlerts) put(ctx context.Context, f firingAlert) error {
 	defer cancel()
 	f.Version = alertVersion
 	name := f.name()
-	if err := all.store.Save(ctx, stores.Alerts, name, encode(f)); err != nil {
+	err := all.store.Save(ctx, stores.Alerts, name, encode(f))
+	if errors.Is(err, stores.ErrTooLarge) { // after a restart, the alert then goes on without the annotations of its fields
+		short, texts := f, f.Alert.Annotations
+		short.Alert.Annotations = map[string]string{"record": texts["record"], "summary": texts["summary"], "description": texts["description"]}
+		err = all.store.Save(ctx, stores.Alerts, name, encode(short))
+	}
+	if err != nil {
 		return err
 	}
 	delete(all.nameByMatch, all.byName[name].Match)

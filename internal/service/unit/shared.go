@@ -19,6 +19,7 @@ import (
 
 	"github.com/cepd/cepd/checkpoint"
 	"github.com/cepd/cepd/internal/journal"
+	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/nats/stores"
 	"github.com/cepd/cepd/internal/retry"
 )
@@ -215,7 +216,11 @@ func (s *shared) send(ctx context.Context, newest []byte, timeout time.Duration)
 		s.listed = false
 		failure := fmt.Errorf("store it in NATS: %w", err)
 		_, ofDisk := errors.AsType[*fs.PathError](err)
-		if ofDisk || errors.Is(err, journal.ErrFenced) || timeout > 0 && time.Since(began) > timeout {
+		if connection.IsFull(err) {
+			s.removeUnindexed(ctx)
+		}
+		isLimit := connection.IsFull(err) || errors.Is(err, stores.ErrTooLarge)
+		if ofDisk || isLimit || errors.Is(err, journal.ErrFenced) || timeout > 0 && time.Since(began) > timeout {
 			return failure
 		}
 		if s.sending.Wait(ctx, err) != nil {
@@ -283,6 +288,19 @@ func (s *shared) upload(ctx context.Context, name string) (sharedFile, error) {
 	}
 	defer file.Close()
 	return described, s.store.Put(ctx, name, file, described.Bytes)
+}
+
+// removeUnindexed frees the room of what a failed checkpoint has stored, which only one that succeeds would otherwise do.
+func (s *shared) removeUnindexed(ctx context.Context) {
+	names, err := s.store.Names(ctx)
+	if err != nil {
+		return
+	}
+	// The index is read after the listing, so that no listed file can be a later process's.
+	if stored, err := s.readIndex(ctx); err == nil && stored.Writer == s.index.Writer {
+		s.unused = slices.DeleteFunc(names, func(name string) bool { return stored.Files[name] != sharedFile{} })
+		s.removeUnused(ctx)
+	}
 }
 
 // removeUnused stops at a failure, and leaves the rest to the next checkpoint.

@@ -101,6 +101,9 @@ func (u *Unit) Status() Status {
 		Stream: in.Stream, Position: finished.Position, Pending: known - min(known, finished.Messages), Records: records,
 		Checkpoints: u.checkpoints.status(), Recovery: u.recovery, Warming: u.journal.Warming(),
 	}
+	if u.shared != nil { // a checkpoint waits for NATS until its timeout, and has not failed before
+		s.Checkpoints.Err = cmp.Or(s.Checkpoints.Err, u.shared.sending.Err())
+	}
 	if s.Pending > 0 && !finished.Stamp.IsZero() {
 		s.Lag = max(0, time.Since(finished.Stamp))
 	}
