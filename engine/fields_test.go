@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -82,4 +83,10 @@ func TestFieldsKeepTheTimesAndSetsOfAFeature(t *testing.T) {
 	f.Engine, err = engine.Restore(config, f.Snapshot(true).Encode())
 	must(t, err)
 	expect(t, pick(t, f.send(s, ""), "data"), `{"known":[true,true,false],"later":true,"gap":"3s","note":"5s!"}`)
+}
+
+func TestARulesFieldsReplaceAnEventsOwnInRecords(t *testing.T) {
+	f := newFeeder(t, configOf(t, `{id: a, fields: {n: 1}, pattern: [{begin: x}]}`))
+	shown := pick(t, f.send(0, `"_fields":{"old":2},"inner":{"_fields":3}`), "events")
+	expect(t, shown, fmt.Sprintf(`{"x":[{"ts":%d,"inner":{"_fields":3},"_fields":{"n":1}}]}`, epoch))
 }

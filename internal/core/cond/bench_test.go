@@ -72,3 +72,24 @@ func BenchmarkCompile(b *testing.B) {
 		compiled(b, commonForms[0], Scope{})
 	}
 }
+
+// BenchmarkWatch checks an event against a thousand rules on four fields.
+func BenchmarkWatch(b *testing.B) {
+	c := NewCompiler(event.NewSchema())
+	var rules []Watched
+	var fields []*event.Field
+	for i := range 1000 {
+		x, _ := c.Compile(fmt.Sprintf(`status == %d && type == "t%[1]d" && amount > 5 && http.method == "GET"`, i), Scope{})
+		rules, fields = append(rules, Watched{All: []*Expr{x}}), x.Fields()
+	}
+	watch := NewWatch(rules)
+	for name, status := range map[string]string{"agreeing": `200`, "mixed": `"200"`} {
+		e, _ := event.NewScanner(fields, 0).Scan([]byte(`{"status":` + status + `,"type":"t1","amount":7,"http.method":"GET"}`))
+		b.Run(name, func(b *testing.B) {
+			env, tally := &Env{Event: e}, &Tally{}
+			for b.Loop() {
+				watch.Check(env, tally)
+			}
+		})
+	}
+}

@@ -179,7 +179,11 @@ func (e *Encoder) Event(r *Rule, shown *event.Event) json.RawMessage {
 
 // event writes an event, the rule's fields, and as much of its envelope as the rule reads.
 func (e *Encoder) event(r *Rule, shown *event.Event) {
-	e.raw(shown.Raw())
+	raw := shown.Raw()
+	if len(shown.Computed()) > 0 && strings.Contains(raw, `"_fields"`) {
+		raw = without(shown.Root(), "_fields") // the rule's take its place
+	}
+	e.raw(raw)
 	if shown.Envelope == nil {
 		return
 	}
@@ -198,6 +202,16 @@ func (e *Encoder) event(r *Rule, shown *event.Event) {
 		e.computed(r, fields)
 	}
 	e.json = closeWith(e.json, '}')
+}
+
+func without(object event.Value, name string) string {
+	text := []byte{'{'}
+	for key, literal := range object.Literals() {
+		if key != name {
+			text = append(append(append(event.AppendString(text, key), ':'), literal...), ',')
+		}
+	}
+	return string(closeWith(text, '}'))
 }
 
 func (e *Encoder) computed(r *Rule, fields []event.Computed) {

@@ -206,6 +206,9 @@ func (c *compiler) compileKey(key KeyAt) Key {
 		} else if each {
 			compiled.Each = i
 		}
+		if strings.TrimSpace(source) == "event" {
+			c.Warnings = append(c.Warnings, pattern.Problem{Path: path, Message: "as a key, event is the whole event; write event.event for a field of that name"})
+		}
 		compiled.Parts = append(compiled.Parts, c.value(source, cond.Scope{}, path...))
 	}
 	return compiled

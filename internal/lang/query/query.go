@@ -57,6 +57,9 @@ func Load(text, source string, options rules.Options) (Query, error) {
 			if p.Line < 1 || p.Line > len(lines) {
 				p.Line, p.Column = 0, 0
 			}
+			if strings.HasPrefix(p.Message, "there are several sources") { // a query has no key to add
+				p.Message = "there are several sources; name one after FROM, or with --source: " + strings.Join(options.Sources, ", ")
+			}
 		}
 		return problems
 	}
