@@ -1,6 +1,7 @@
 # The window is thirty days long and ends each midnight, so a merchant keeps thirty pairs of counts however much it
-# sells. The least number of chargebacks spares a small shop with one angry customer. The test multiplies and does not divide,
-# so a merchant that has stopped selling is reported too. One stays over the line for weeks, so `suppress` spaces the alerts.
+# sells. The least number of chargebacks spares a small shop with one angry customer. The test multiplies and does not
+# divide, so a merchant that has stopped selling is reported too. One stays over the line for weeks, so `suppress`
+# spaces the alerts.
 id: chargeback-ratio
 description: A merchant's chargebacks of the last thirty days are over one percent of its sales
 sql: |

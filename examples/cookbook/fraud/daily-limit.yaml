@@ -1,6 +1,6 @@
-# The day is the customer's calendar day, so the window has a zone. `trigger: event` reports the withdrawal that
-# crosses the limit, once a day, and does not wait for midnight. A tier that the table lacks gets the lowest limit:
-# without `??` the comparison would be false, and those accounts would have no limit at all.
+# The day is the customer's calendar day, so the window has a zone. `trigger: event` reports the withdrawal that crosses
+# the limit, once a day, and does not wait for midnight. A tier that the table lacks gets the lowest limit: without `??`
+# the comparison would be false, and those accounts would have no limit at all.
 list: daily-limits
 description: What each tier may withdraw in a day
 values: {basic: 500, gold: 2000}

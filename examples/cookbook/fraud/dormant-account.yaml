@@ -1,6 +1,6 @@
 # A feature holds what came before the event at hand, so it gives the time of the previous transfer. An account that it
-# has never seen gives nil and is not reported. So new accounts are quiet, `over` must be far longer than the silence, and
-# nothing is found until cepd has seen half a year of events. Logins are no activity, because a thief logs in first.
+# has never seen gives nil and is not reported. So new accounts are quiet, `over` must be far longer than the silence,
+# and nothing is found until cepd has seen half a year of events. Logins are no activity, because a thief logs in first.
 # A thief may also try a small amount first, so the rule adds up the whole first day.
 id: account-activity
 description: When each account last sent money

@@ -1,6 +1,6 @@
 # A thief who does not know a card's balance asks for less and less until it works. The rows of a SQL pattern are
-# consecutive, so the inner query leaves out all but withdrawals. The pattern ends in a single row and not in a loop,
-# so the match comes out at once. A match skips past its last row, so a long run of declines is one alert.
+# consecutive, so the inner query leaves out all but withdrawals. The pattern ends in a single row and not in a loop, so
+# the match comes out at once. A match skips past its last row, so a long run of declines is one alert.
 id: limit-probing
 description: Three or more declined withdrawals of falling amounts, then a smaller one that is paid
 sql: |

@@ -1,7 +1,7 @@
 # `each` counts a sign-up under its device, its card and its mailbox, so one rule covers all three. The prefixes say
-# which of them was shared. A sign-up without a card gives nil for that key, and is counted under the others.
-# The mailbox is the address without case and "+tag", which is the cheapest way to get a new one.
-# With `resolve`, a key is reported once for as long as it stays over the line.
+# which of them was shared. A sign-up without a card gives nil for that key, and is counted under the others. The
+# mailbox is the address without case and "+tag", which is the cheapest way to get a new one. With `resolve`, a key is
+# reported once for as long as it stays over the line.
 id: shared-identity
 description: Three accounts claim the welcome bonus with one device, card or mailbox in a week
 filter: type == "signup"

@@ -1,6 +1,6 @@
 # Whoever is paid for each text asks for codes and never enters them. Comparing codes sent with codes entered in one
-# window would fire at every honest rush, since the entries lag. So the first rule follows each code to its end, a match or a
-# timeout, and the second counts those. A range is a phone number without its last four digits.
+# window would fire at every honest rush, since the entries lag. So the first rule follows each code to its end, a match
+# or a timeout, and the second counts those. A range is a phone number without its last four digits.
 id: sms-code
 description: A code is sent and entered
 key: phone

@@ -1,6 +1,6 @@
-# A service that promises 99.9% over thirty days uses 2% of its allowed errors in an hour if 1.44% of requests fail. The hour says that
-# the trouble matters, and the last five minutes that it is still going on, so the alert ends soon after the fix.
-# Each event is a count from one instance. With `every`, a busy service costs no more memory than a quiet one.
+# A service that promises 99.9% over thirty days uses 2% of its allowed errors in an hour if 1.44% of requests fail. The
+# hour says that the trouble matters, and the last five minutes that it is still going on, so the alert ends soon after
+# the fix. Each event is a count from one instance. With `every`, a busy service costs no more memory than a quiet one.
 id: error-budget
 description: A service uses up its error budget 14.4 times as fast as it may
 filter: type == "requests"

@@ -1,6 +1,7 @@
-# A pattern needs an event to start from, so it would never report a database whose backup has not run even once.
-# `keys` has every listed database tested. The window is a day and two hours long, so a backup may come a little later
-# than yesterday's. Failed backups do not pass the filter, so they count as none. `warmup` shows a new rule last night's backups.
+# A pattern needs an event to start from, so it would never report a database whose backup has not run even once. `keys`
+# has every listed database tested. The window is a day and two hours long, so a backup may come a little later than
+# yesterday's. Failed backups do not pass the filter, so they count as none. `warmup` shows a new rule last night's
+# backups.
 list: databases
 values: [orders, users]
 ---

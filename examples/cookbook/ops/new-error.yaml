@@ -1,8 +1,8 @@
 # Reads logfmt: cepd run --format logfmt --rules new-error.yaml new-error.log
 #
-# Each word with a digit in it is blanked, so errors that differ only in an id or a count are of one kind. The kind is in
-# the key, and its first event is the one that finds the window empty. To a new rule every error is new, so `warmup` has it
-# read a day of history, or wait for that long, before it reports.
+# Each word with a digit in it is blanked, so errors that differ only in an id or a count are of one kind. The kind is
+# in the key, and its first event is the one that finds the window empty. To a new rule every error is new, so `warmup`
+# has it read a day of history, or wait for that long, before it reports.
 id: new-error
 description: A service logs a kind of error that it has not logged for a week
 filter: level == "error"

@@ -1,5 +1,6 @@
 # A long queue that shrinks is being dealt with, so the rule looks for growth. It counts readings and not minutes, and
-# suits a queue that is measured at a steady rate. The alert ends when the queue is short again, and not at its first dip.
+# suits a queue that is measured at a steady rate. The alert ends when the queue is short again, and not at its first
+# dip.
 id: queue-backlog
 description: A queue has grown at four readings in a row, to over 1,000 messages
 filter: type == "queue"

@@ -1,6 +1,7 @@
 # No one limit fits all jobs, so each is compared with its own past. The first rule turns a start and an end into a
-# duration, the feature remembers those, and the last rule reads both. A feature never holds the event at hand, so a slow
-# run does not raise its own bar. The median is not moved by an earlier slow run, and a job with under three runs is not judged.
+# duration, the feature remembers those, and the last rule reads both. A feature never holds the event at hand, so a
+# slow run does not raise its own bar. The median is not moved by an earlier slow run, and a job with under three runs
+# is not judged.
 id: job-run
 description: A run of a job, from its start to its success
 filter: type == "job"

@@ -1,7 +1,7 @@
 # The machine in the middle is the target of one login and the origin of the next, so each step has its own key.
-# `followedBy` stops at the first machine that is reached from there. `followedByAny` would find all, but pair every login
-# with every other on a busy machine. Several logins may precede one hop, so `suppress` reports it once.
-# Jump hosts exist to be passed through, and are listed.
+# `followedBy` stops at the first machine that is reached from there. `followedByAny` would find all, but pair every
+# login with every other on a busy machine. Several logins may precede one hop, so `suppress` reports it once. Jump
+# hosts exist to be passed through, and are listed.
 list: jump-hosts
 values: [bastion]
 ---

@@ -1,8 +1,9 @@
 # Reads syslog: cepd run --parse syslog --rules night-sudo.yaml night-sudo.log
 #
-# A test gives the fields that the parser would, and `fields` takes the rest out of the message. The first expression fits only a
-# command that sudo has allowed, since a refusal has its reason before TTY or PWD. The hour is that of the office's zone,
-# so it follows summer time. Put whoever is on call in the list for the night: cepd list add on-call ann --for 12h
+# A test gives the fields that the parser would, and `fields` takes the rest out of the message. The first expression
+# fits only a command that sudo has allowed, since a refusal has its reason before TTY or PWD. The hour is that of the
+# office's zone, so it follows summer time. Put whoever is on call in the list for the night:
+# cepd list add on-call ann --for 12h
 list: on-call
 values: [deploy]
 ---

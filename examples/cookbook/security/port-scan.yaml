@@ -1,8 +1,9 @@
 # Reads Zeek's conn.log: cepd run --format zeek --out-of-orderness inf --rules port-scan.yaml port-scan.log
 #
-# Zeek writes a connection when it ends, with the time of its start, so the lines are far out of order.
-# Only connections that were refused (REJ) or never answered (S0) count, since a busy client makes many good ones. Counting pairs
-# of address and port finds both a scan of one machine and a sweep of one port. The internet scans all day, so only inside addresses are reported.
+# Zeek writes a connection when it ends, with the time of its start, so the lines are far out of order. Only connections
+# that were refused (REJ) or never answered (S0) count, since a busy client makes many good ones. Counting pairs of
+# address and port finds both a scan of one machine and a sweep of one port. The internet scans all day, so only inside
+# addresses are reported.
 list: inside
 values: [10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16]
 ---

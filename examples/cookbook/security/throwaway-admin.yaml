@@ -1,6 +1,6 @@
-# Reads Windows security events: 4720 creates an account, 4732 adds a member to a local group, and 4726 deletes an account.
-# In 4732 the target is the group and the account is the member, so that step has its own key. Ids are used in place of
-# names, which can be changed and are translated. S-1-5-32-544 is the group Administrators.
+# Reads Windows security events: 4720 creates an account, 4732 adds a member to a local group, and 4726 deletes an
+# account. In 4732 the target is the group and the account is the member, so that step has its own key. Ids are used in
+# place of names, which can be changed and are translated. S-1-5-32-544 is the group Administrators.
 id: throwaway-admin
 description: An account is created, made an administrator, and deleted again within a day
 filter: EventID in [4720, 4726, 4732]

@@ -1,7 +1,8 @@
 # Reads a web server's log: cepd run --parse access --rules web-scanner.yaml web-scanner.log
 #
 # It counts different pages, without their queries, so a broken image that is asked for again and again is one page.
-# Most of the address's requests must fail, which spares a crawler that follows a few dead links, and an office behind one address.
+# Most of the address's requests must fail, which spares a crawler that follows a few dead links, and an office behind
+# one address.
 id: web-scanner
 description: One address asks for five or more pages that do not exist, and for little else
 fields:
