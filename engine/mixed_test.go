@@ -39,6 +39,7 @@ func TestMixedTypes(t *testing.T) {
 		{where(`tags in ["prod", "test"]`), 3, `any(tags, # in ["prod", "test"])`},
 		{where(`tags contains "prod"`), 3, `write "prod" in tags`},
 		{where(`user == "ann"`), 3, "user.FIELD"},
+		{where(`_time.Weekday() == "Monday"`), 3, "write 1 for Monday"},
 		{where(`n == status`), 3, "int(status)"},
 		{where(`n in tags`), 3, "string(n)"},
 		{where(`any(items, .qty == 0)`), 3, "int(#.qty)"},

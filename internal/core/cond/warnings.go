@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/text/printable"
@@ -62,8 +61,8 @@ func whyFixed(n *node) (why string, ok bool) {
 	case other.isNilLiteral():
 		return "", false
 	}
-	if why, ok := whyMixed(n, x, other); ok {
-		return strings.Replace(why, "OUTCOME", outcome, 1), true
+	if why, ok := whyMixed(n, outcome); ok {
+		return why, true
 	}
 	if !other.constant && !isArray {
 		return "", false
@@ -90,11 +89,11 @@ func whyNoContainer(n *node) (string, bool) {
 	return "", false
 }
 
-func whyMixed(n, x, other *node) (string, bool) {
+func whyMixed(n *node, outcome string) (string, bool) {
 	m := Mixed{n, certainTypes(n.args[0]), certainTypes(n.args[1])}
 	if n.isMembership() {
-		m.right = typesOf(other.writtenValues())
-		if slices.ContainsFunc(other.args, (*node).isNilLiteral) {
+		m.right = typesOf(n.args[1].writtenValues())
+		if slices.ContainsFunc(n.args[1].args, (*node).isNilLiteral) {
 			return "", false
 		}
 	}
@@ -110,39 +109,7 @@ func whyMixed(n, x, other *node) (string, bool) {
 		return "", false
 	}
 	m.left, m.right = m.left.first(), m.right.first()
-	advice := m.advice()
-	if named := namedAdvice(x, other); named != "" {
-		advice = "; write " + named
-	}
-	return fmt.Sprintf("OUTCOME, since it compares %s with %s%s", m.left, m.right, advice), true
-}
-
-// namedAdvice is for a weekday or a month that is given by name, and for a field's name with hyphens.
-func namedAdvice(x, other *node) string {
-	if name := strings.ReplaceAll(x.String(), " - ", "-"); x.name == "-" && x.form == formBinary && x.args[1].isField() && !strings.ContainsAny(name, " (.") && !strings.HasPrefix(name, "_time") {
-		return fmt.Sprintf("event[%q] for a field with a hyphen in its name", name)
-	}
-	names, first := []string(nil), 0
-	switch {
-	case x.form == formMethod && x.name == "Weekday":
-		for day := range 7 {
-			names = append(names, time.Weekday(day).String())
-		}
-	case x.form == formMethod && x.name == "Month":
-		first = 1
-		for month := range 12 {
-			names = append(names, time.Month(month+1).String())
-		}
-	}
-	var numbers []string
-	for _, v := range other.writtenValues() {
-		if at := slices.IndexFunc(names, func(name string) bool {
-			return len(v.Text) >= 3 && strings.HasPrefix(strings.ToLower(name), strings.ToLower(v.Text))
-		}); at >= 0 {
-			numbers = append(numbers, fmt.Sprintf("%d for %s", first+at, names[at]))
-		}
-	}
-	return strings.Join(numbers, ", ")
+	return fmt.Sprintf("%s, since it compares %s with %s%s", outcome, m.left, m.right, m.advice()), true
 }
 
 var typeOfStatic = [...]types{

@@ -114,7 +114,7 @@ func SourceNotes(s engine.Status) (notes []string) {
 		notes = append(notes, fmt.Sprintf("%d of %s could not be read as an event with a time.", s.Invalid, quantity.Count(s.Messages, "message", "messages")))
 	}
 	for _, clause := range plan.DescribeUnseen(s.UnseenFields) {
-		notes = append(notes, "Of those read, "+clause+".")
+		notes = append(notes, strings.ToUpper(clause[:1])+clause[1:]+".")
 	}
 	if s.Forced > 0 {
 		notes = append(notes, "A full buffer forced time forward, which may have made events late.")
