@@ -15,7 +15,9 @@ import (
 	"github.com/cepd/cepd/internal/text/quantity"
 )
 
-var ruleID = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+var ruleID = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+
+func isID(text string) bool { return len(text) <= 64 && ruleID.MatchString(text) }
 
 // parameters refuses unknown and repeated query parameters, so that a misspelt filter is not silently ignored.
 // Only "key" may be repeated, once for each part of a key.
@@ -64,7 +66,7 @@ func (p *parameterReader) flag(name string) bool {
 // ruleID returns the parameter "rule", which may be empty.
 func (p *parameterReader) ruleID() string {
 	id := p.query.Get("rule")
-	p.require(id == "" || ruleID.MatchString(id), "rule must be a rule's id: up to 64 letters, digits, _ and -")
+	p.require(id == "" || isID(id), "rule must be a rule's id: up to 64 letters, digits, _ and -")
 	return id
 }
 

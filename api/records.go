@@ -92,7 +92,7 @@ func (p *parameterReader) key() []string {
 // recordID returns a parameter that is empty or names a record.
 func (p *parameterReader) recordID(name string) string {
 	id := p.query.Get(name)
-	p.require(id == "" || ruleID.MatchString(id), "%s must be a record's id", name)
+	p.require(id == "" || isID(id), "%s must be a record's id", name)
 	return id
 }
 

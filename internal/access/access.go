@@ -30,11 +30,11 @@ func Rights() []Right { return []Right{Publish, Read, Silence, Edit, Admin} }
 // Scope is patterns of rule ids and list names, in which * stands for any characters. An empty scope has every name.
 type Scope []string
 
-var scopePattern = regexp.MustCompile(`^[\w*-]{1,64}$`)
+var scopePattern = regexp.MustCompile(`^[\w*-]+$`)
 
 // CheckPattern returns why a text cannot be part of a [Scope], or nil.
 func CheckPattern(text string) error {
-	if !scopePattern.MatchString(text) {
+	if len(text) > 64 || !scopePattern.MatchString(text) {
 		return errors.New("write an id, in which * may stand for any characters, as in fraud-*")
 	}
 	return nil

@@ -15,7 +15,7 @@ import (
 )
 
 // plainName keeps a name fit to be a token of a subject.
-var plainName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+var plainName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 
 func (r fileReader) sources(v yamlfile.Value) {
 	sources := readNamed(v, "source", r.source, func(s Source) string { return s.Name })
@@ -138,7 +138,7 @@ func checkFieldPath(text string) error {
 }
 
 func checkName(text string) error {
-	if !plainName.MatchString(text) {
+	if len(text) > 64 || !plainName.MatchString(text) {
 		return errors.New("write 1 to 64 of the characters A-Z, a-z, 0-9, _ and -")
 	}
 	return nil

@@ -51,7 +51,7 @@ func (s Silence) Fits(t Target) bool {
 // InForce reports whether a time lies within the silence.
 func (s Silence) InForce(at time.Time) bool { return !at.Before(s.Start) && at.Before(s.End) }
 
-var ruleID = regexp.MustCompile(`^[\w-]{1,64}$`)
+var ruleID = regexp.MustCompile(`^[\w-]+$`)
 
 // newSilence returns a silence that starts now, or a refusal.
 func newSilence(r model.SilenceRequest, now time.Time) (Silence, error) {
@@ -68,7 +68,7 @@ func newSilence(r model.SilenceRequest, now time.Time) (Silence, error) {
 		return s, model.BadRequest("key must be a text, or a list of texts for a key of several parts")
 	case s.Rule == "" && s.Key == nil && len(s.Labels) == 0:
 		return s, model.BadRequest("give at least one of rule, key and labels; a silence of everything would hide too much")
-	case s.Rule != "" && !ruleID.MatchString(s.Rule):
+	case len(s.Rule) > 64 || s.Rule != "" && !ruleID.MatchString(s.Rule):
 		return s, model.BadRequest("rule must be a rule's id: up to 64 letters, digits, _ and -")
 	case unnamed:
 		return s, model.BadRequest("a label needs a name")

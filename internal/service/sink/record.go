@@ -93,12 +93,12 @@ type record struct {
 	outOfTurn, afterSilence bool
 }
 
-var recordID = regexp.MustCompile(`^[\w-]{1,128}$`)
+var recordID = regexp.MustCompile(`^[\w-]+$`)
 
 // readRecord returns the zero record for a message that is no record: any client of NATS can write to the stream.
 func readRecord(entry output.TailEntry) record {
 	r := record{json: entry.Record, position: entry.Cursor.Position, stored: entry.Cursor.Stamp}
-	if err := json.Unmarshal(entry.Record, &r); err != nil || !recordID.MatchString(r.ID) || r.Kind == "" {
+	if err := json.Unmarshal(entry.Record, &r); err != nil || len(r.ID) > 128 || !recordID.MatchString(r.ID) || r.Kind == "" {
 		return record{}
 	}
 	return r
