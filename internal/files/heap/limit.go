@@ -24,6 +24,8 @@ const (
 	// It is smaller at a container's limit, where more memory would end the process.
 	headroom, tightHeadroom = 0.15, 0.08
 	leastHeadroomBytes      = 16 << 20
+	// leastGarbageBytes may gather between two collections, within the limit. Go would collect a small heap many times a second.
+	leastGarbageBytes = 48 << 20
 	// recheckInterval is how soon a container's new limit is noticed.
 	recheckInterval = 10 * time.Second
 )
@@ -64,8 +66,17 @@ func keepLimit(ctx context.Context, budget float64) {
 	notifyAfterCollections(ctx, collected)
 	recheck := time.NewTicker(recheckInterval)
 	defer recheck.Stop()
+	percent, ours := defaultPercent, os.Getenv("GOGC") == ""
+	if ours {
+		defer debug.SetGCPercent(defaultPercent)
+	}
 	for available := Available(); ; {
-		debug.SetMemoryLimit(limitFor(budget, float64(available), float64(neededBytes())))
+		live, needed := measure()
+		debug.SetMemoryLimit(limitFor(budget, float64(available), float64(needed)))
+		if next := percentFor(live); ours && next != percent {
+			percent = next
+			debug.SetGCPercent(percent)
+		}
 		select {
 		case <-collected:
 		case <-recheck.C:
@@ -76,15 +87,23 @@ func keepLimit(ctx context.Context, budget float64) {
 	}
 }
 
+const defaultPercent = 100
+
+// percentFor returns the GOGC that leaves a live heap leastGarbageBytes, in steps so that it seldom changes.
+func percentFor(live int64) int {
+	const smallestHeap, step = 4 << 20, 50 // Go treats a smaller heap as one of that size
+	return max(defaultPercent, int(100*leastGarbageBytes/max(live, smallestHeap))/step*step)
+}
+
 // limitFor returns the memory limit of a process that needs so much even with no garbage.
 func limitFor(budget, available, needed float64) int64 {
 	wanted := max(budgetFactor*budget+baseBytes, (1+headroom)*needed)
 	return int64(max(min(wanted, containerShare*available), (1+tightHeadroom)*needed, needed+leastHeadroomBytes))
 }
 
-// neededBytes returns what the limit counts and no collection can free: the live heap, the room that is lost in its
+// measure returns the live heap, and all that the limit counts and no collection can free: also the room that is lost in
 // spans, stacks and the runtime's own tables.
-func neededBytes() int64 {
+func measure() (live, needed int64) {
 	samples := []metrics.Sample{
 		{Name: "/gc/heap/live:bytes"},
 		{Name: "/memory/classes/total:bytes"},
@@ -94,7 +113,7 @@ func neededBytes() int64 {
 	}
 	metrics.Read(samples)
 	bytes := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
-	return bytes(0) + bytes(1) - bytes(2) - bytes(3) - bytes(4)
+	return bytes(0), bytes(0) + bytes(1) - bytes(2) - bytes(3) - bytes(4)
 }
 
 // notifyAfterCollections signals after each collection, by leaving an object for it to free.

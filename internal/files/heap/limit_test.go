@@ -44,3 +44,12 @@ func TestTheUsersLimitWins(t *testing.T) {
 		t.Errorf("the limit is %d, and %d are available", limit, Available())
 	}
 }
+
+func TestASmallHeapHasRoomForGarbage(t *testing.T) {
+	const mib = 1 << 20
+	for live, want := range map[int64]int{0: 1200, 12 * mib: 400, leastGarbageBytes: 100, 1000 * mib: 100} {
+		if got := percentFor(live); got != want {
+			t.Errorf("%d bytes: got %d%%, want %d%%", live, got, want)
+		}
+	}
+}
