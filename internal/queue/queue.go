@@ -84,7 +84,8 @@ func (q *Queue[T]) Take() []T {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	items := q.items
-	q.items, q.bytes = make([]T, 0, len(items)), 0
+	// Batches vary, and growing one copies it. So the room shrinks only slowly, but never stays far above what is used.
+	q.items, q.bytes = make([]T, 0, max(len(items), min(cap(items)*7/8, 3*len(items)))), 0
 	Signal(q.emptied)
 	return items
 }

@@ -297,7 +297,7 @@ type session struct {
 }
 
 func (s *session) receive(ctx context.Context, msg jetstream.Msg) error {
-	meta, err := msg.Metadata()
+	meta, err := deliveryOf(msg)
 	if err != nil {
 		return err
 	}
@@ -307,17 +307,17 @@ func (s *session) receive(ctx context.Context, msg jetstream.Msg) error {
 		return ctx.Err()
 	}
 	s.noteWorking()
-	if s.before+meta.Sequence.Consumer != s.received.Load()+1 {
+	if s.before+meta.count != s.received.Load()+1 {
 		return connection.ErrDeliveryLost
 	}
 	if err := s.checkJump(ctx, meta); err != nil {
 		return err
 	}
-	if err := s.checkTrimmed(ctx, meta.Sequence.Stream); err != nil {
+	if err := s.checkTrimmed(ctx, meta.position); err != nil {
 		return err
 	}
 	message := engine.Message{
-		Data: msg.Data(), Position: meta.Sequence.Stream, Stamp: meta.Timestamp, Subject: msg.Subject(), File: s.cursor.Epoch,
+		Data: msg.Data(), Position: meta.position, Stamp: meta.stamp, Subject: msg.Subject(), File: s.cursor.Epoch,
 		Headers: cloudevent.FromNATS(msg.Headers()),
 	}
 	if len(s.copies) > 0 {
@@ -330,22 +330,22 @@ func (s *session) receive(ctx context.Context, msg jetstream.Msg) error {
 	}
 	if s.part != nil {
 		_, message.Subject, _ = strings.Cut(message.Subject, ".")
-		s.conn.Burst.ReportPending(meta.NumPending)
+		s.conn.Burst.ReportPending(meta.pending)
 	}
 	if err := s.messages.Put(ctx, message, messageBytes(message)); err != nil {
 		return err
 	}
 	s.cursor.Position, s.cursor.Stamp = message.Position, message.Stamp.UTC()
-	s.known.Store(s.received.Add(1) + meta.NumPending)
+	s.known.Store(s.received.Add(1) + meta.pending)
 	return nil
 }
 
 // checkJump finds out whether the sequences that a consumer has skipped were evicted. Filters skip some all the time,
 // so it asks only when waiting messages have vanished, and otherwise once in each checkInterval.
-func (s *session) checkJump(ctx context.Context, meta *jetstream.MsgMetadata) error {
-	vanished := meta.NumPending+1 < s.pending
-	s.pending = meta.NumPending
-	position := meta.Sequence.Stream
+func (s *session) checkJump(ctx context.Context, meta delivery) error {
+	vanished := meta.pending+1 < s.pending
+	s.pending = meta.pending
+	position := meta.position
 	s.lacking = s.lacking || vanished
 	if position <= s.cursor.Next() {
 		return nil
