@@ -66,14 +66,20 @@ func readsSource(r engine.Rule) bool {
 // assumeSources takes a name in FROM for a source if there is no such rule, and the sources are not known.
 // It returns a warning for each, by id.
 func (l *loader) assumeSources() map[string][]pattern.Problem {
+	if len(l.options.Sources) > 0 {
+		return nil
+	}
 	warnings := map[string][]pattern.Problem{}
 	isRule := map[string]bool{}
-	for _, r := range l.set.withOutside(l.options.Rules) {
-		isRule[r.ID] = true
+	for i := range l.options.Rules {
+		isRule[l.options.Rules[i].ID] = true
+	}
+	for i := range l.set.Rules {
+		isRule[l.set.Rules[i].Rule.ID] = true
 	}
 	for i := range l.set.Rules {
 		r := &l.set.Rules[i].Rule
-		if len(l.options.Sources) > 0 || r.SQL == "" || r.Source != "" {
+		if r.SQL == "" || r.Source != "" {
 			continue
 		}
 		if from := rule.FromOf(*r); from != nil && (from[0] == r.ID || !isRule[rule.FeedOf(from[0]).Rule]) {

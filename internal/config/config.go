@@ -177,8 +177,11 @@ func (c Config) Engine(s Source, set rules.Set) engine.Config {
 	for _, d := range set.Lists {
 		settings.Lists = append(settings.Lists, d.List)
 	}
-	for _, d := range set.Rules {
-		if d.Rule.Source == s.Name || d.Rule.Source == "" {
+	for i := range set.Rules {
+		if d := &set.Rules[i]; d.Rule.Source == s.Name || d.Rule.Source == "" {
+			if settings.Rules == nil {
+				settings.Rules = make([]engine.Rule, 0, len(set.Rules)-i)
+			}
 			settings.Rules = append(settings.Rules, d.Rule)
 		} else {
 			settings.RulesElsewhere = append(settings.RulesElsewhere, d.Rule.ID)

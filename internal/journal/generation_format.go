@@ -201,14 +201,14 @@ func NewerFormat(what string, found, known int) error {
 	return fmt.Errorf("%w: %s format %d, and this one reads up to %d", engine.ErrNewerFormat, what, found, known)
 }
 
-// documentOf leaves the lists out, as [document.settings] does.
+// documentOf leaves the lists out, as [document.settings] does, and has only an empty or nil list of rules.
 func documentOf(c engine.Config) document {
 	l, version := c.Limits, generationVersion
 	if l.BurstBytes == 0 && c.Input == (engine.Input{}) && c.Time.Year == 0 && !slices.ContainsFunc(c.Rules, needsVersion2) {
 		version = 1
 	}
 	return document{
-		Version: version, Time: storedTime(c.Time), Dedupe: storedDedupe(c.Dedupe), Redact: c.Redact, Rules: convert(c.Rules, storeRule),
+		Version: version, Time: storedTime(c.Time), Dedupe: storedDedupe(c.Dedupe), Redact: c.Redact, Rules: convert(c.Rules[:0], storeRule),
 		Input: storedInput(c.Input),
 		Limits: storedLimits{
 			EventBytes: l.EventBytes, EventDepth: l.EventDepth, Attempts: l.Attempts, BufferBytes: l.BufferBytes, StateBytes: l.StateBytes,

@@ -43,7 +43,10 @@ func NewIndex(conds []*Expr) *Index {
 // newIndex also returns, for each condition, the part of its && under which it is indexed, or nil.
 func newIndex(conds []*Expr) (ix *Index, indexed []*node) {
 	ix, indexed = &Index{}, make([]*node, len(conds))
-	counts := countTerms(conds)
+	var counts termCounts
+	if len(conds) > fewConditions {
+		counts = countTerms(conds)
+	}
 	tables := map[*event.Field]*fieldTable{}
 	for i, x := range conds {
 		var terms []term
@@ -169,7 +172,7 @@ type termCounts struct {
 }
 
 func countTerms(conds []*Expr) termCounts {
-	counts := termCounts{map[term]int{}, map[*event.Field]int{}}
+	counts := termCounts{make(map[term]int, len(conds)), map[*event.Field]int{}}
 	for _, x := range conds {
 		if x != nil {
 			counts.add(x.root)

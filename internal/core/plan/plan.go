@@ -84,7 +84,8 @@ func (c *Compiler) Compile(config Config) (*Plan, error) {
 	p := &Plan{Config: config, Lists: rule.ByName(config.Lists), lastYears: &c.lastYears}
 	errs := c.compileSettings(p)
 	rules, times := make([]*rule.Compiled, len(config.Rules)), TimeFields(config.Time)
-	for i, r := range config.Rules {
+	for i := range config.Rules {
+		r := &config.Rules[i]
 		compiled, problems := c.compileRule(r, config.Limits.Pattern, times)
 		problems = slices.Concat(problems, compiled.CheckLists(config.Lists))
 		errs = append(errs, errorsOf(problems, "rule %q: ", r.ID)...)
@@ -152,11 +153,12 @@ func (c *Compiler) compileSettings(p *Plan) []error {
 	return slices.Concat(errorsOf(inputProblems, ""), errorsOf(timeProblems, "time."), errorsOf(dedupeProblems, "dedupe."), errorsOf(partitionProblems, "partitions."))
 }
 
-func (c *Compiler) compileRule(r rule.Rule, limits pattern.Limits, times []string) (*rule.Compiled, []pattern.Problem) {
-	if last := c.rules[r.ID]; last != nil && limits == c.limits && slices.Equal(times, c.times) && reflect.DeepEqual(&r, &last.Given) {
+func (c *Compiler) compileRule(r *rule.Rule, limits pattern.Limits, times []string) (*rule.Compiled, []pattern.Problem) {
+	if last := c.rules[r.ID]; last != nil && limits == c.limits && slices.Equal(times, c.times) &&
+		(rule.IsCopy(r, &last.Given) || reflect.DeepEqual(r, &last.Given)) {
 		return last, nil
 	}
-	return rule.CompileWithTimes(r, c.cond, limits, times)
+	return rule.CompileWithTimes(*r, c.cond, limits, times)
 }
 
 func errorsOf(problems []pattern.Problem, prefix string, args ...any) (errs []error) {

@@ -146,7 +146,8 @@ func (r *Router) addKeys(c *Class) {
 	if c.plainKey == nil {
 		err = r.addAnyKeys(c)
 	} else if key, ok, keyErr := c.plainKey.Key(&r.env); ok {
-		r.routes = append(r.routes, Route{Class: c.Index, Key: key})
+		r.routes = append(r.routes, Route{}) // copying a literal that has just been written would stall
+		r.routes[first].Class, r.routes[first].Key = c.Index, key
 	} else {
 		err = keyErr
 	}

@@ -1,7 +1,6 @@
 package ruleset
 
 import (
-	"reflect"
 	"sync"
 
 	"github.com/cepd/cepd/internal/core/cond"
@@ -48,7 +47,7 @@ func (l *lastReview) next(rules []rule.Rule) []*alone {
 		*r = rules[i]
 		r.Version, r.Paused = 0, false // no finding depends on these, which only some callers set
 		all[i] = known[r.ID]
-		if all[i] == nil || !reflect.DeepEqual(r, &all[i].reader.Given) {
+		if all[i] == nil || !rule.IsCopy(r, &all[i].reader.Given) {
 			all[i] = newAlone(rule.Reader(*r))
 		}
 		byID[r.ID] = all[i]

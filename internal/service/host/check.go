@@ -45,6 +45,9 @@ func checkSources(c config.Config, set rules.Set) error {
 
 // CheckCycles refuses rules whose records would come back to their own source.
 func CheckCycles(c config.Config, set rules.Set) error {
+	if !slices.ContainsFunc(c.Sources, source.ReadsRecords) {
+		return nil
+	}
 	readers := map[string][]string{}
 	for _, s := range c.Sources {
 		readers[s.Name] = readersOf(c.Engine(s, set), c.Sources)
