@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"crypto/rand"
 	"fmt"
-	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -36,26 +35,26 @@ func account(limits string) string {
 	return fmt.Sprintf("accounts {A {jetstream {%s}, users [{user: a, password: a}]}}\nno_auth_user: a\n", limits)
 }
 
+// noise returns a text that does not compress, so that an object has many chunks.
+func noise(words int) string {
+	var text strings.Builder
+	for range words {
+		text.WriteString(rand.Text())
+	}
+	return text.String()
+}
+
 // wantEverythingToWork uses each stream, bucket, object store and consumer that cepd makes, on a NATS that is set up in some way.
-// settings are the keys of the section nats, and files are put beside the configuration.
-func wantEverythingToWork(t *testing.T, url, settings string, files map[string]string) {
+// settings are the keys of the section nats.
+func wantEverythingToWork(t *testing.T, url, settings string) {
 	const users = 300 // more than a batch or a pull may hold
 	receiver := startWebhook(t)
-	all := map[string]string{"rules.yaml": setUpRules, "cepd.yaml": fmt.Sprintf(`
+	dir := folderWith(t, map[string]string{"rules.yaml": setUpRules, "cepd.yaml": fmt.Sprintf(`
 nats: {%s}
 rules: rules.yaml
 sources: [{name: events, subjects: [events.*], create: true, partitions: {count: 2, token: 2, by: user}, time: {outOfOrderness: 0s, idle: 100ms}}]
 sinks: [{name: pager, url: %q, format: alertmanager}]
-`, settings, receiver.url)}
-	maps.Copy(all, files)
-	dir := folderWith(t, all)
-	// Texts that do not compress make every object longer than a few chunks.
-	noise := func(times int) (text string) {
-		for range times {
-			text += rand.Text()
-		}
-		return text
-	}
+`, settings, receiver.url)})
 	send := func(s *service, kind string, padding int) {
 		events, now := make([]string, users), time.Now().UnixMilli()
 		for i := range events {
@@ -123,13 +122,13 @@ const (
 
 func TestEverythingWorksUnderEveryLimitAtOnce(t *testing.T) {
 	t.Parallel()
-	wantEverythingToWork(t, natstest.Start(t, natstest.Configured(t, tightServer, account(tightAccount)+"max_payload: 64KB")).URL, "", nil)
+	wantEverythingToWork(t, natstest.Start(t, natstest.Configured(t, tightServer, account(tightAccount)+"max_payload: 64KB")).URL, "")
 }
 
 func TestEverythingWorksOnTheOldestNATS(t *testing.T) {
 	t.Parallel()
 	server := strings.Replace(tightServer, "default_max_consumers: 8,", "", 1)
-	wantEverythingToWork(t, natstest.StartOld(t, server, account(tightAccount)+"max_payload: 64KB"), "", nil)
+	wantEverythingToWork(t, natstest.StartOld(t, server, account(tightAccount)+"max_payload: 64KB"), "")
 }
 
 func TestEverythingWorksThroughALeafNode(t *testing.T) {
@@ -142,7 +141,7 @@ func TestEverythingWorksThroughALeafNode(t *testing.T) {
 		return err == nil
 	})
 	wantRefusal(t, leaf.URL, "nats: {domain: nowhere}", "check nats.domain")
-	wantEverythingToWork(t, leaf.URL, "domain: hub", nil)
+	wantEverythingToWork(t, leaf.URL, "domain: hub")
 	if info, err := atLeaf.AccountInfo(t.Context()); err != nil || info.Streams > 0 {
 		t.Errorf("the leaf node's own JetStream has %+v, %v", info, err)
 	}
@@ -159,7 +158,7 @@ func TestEverythingWorksThroughAnImport(t *testing.T) {
 	url := natstest.Start(t, natstest.Configured(t, "", fmt.Sprintf(
 		"accounts {A {jetstream: enabled, exports [%s]}, B {users [{user: b, password: b}], imports [%s]}}\nno_auth_user: b, max_payload: 64KB", exports, imports))).URL
 	wantRefusal(t, url, "nats: {apiPrefix: other}", "check nats.apiPrefix")
-	wantEverythingToWork(t, url, "apiPrefix: shared", nil)
+	wantEverythingToWork(t, url, "apiPrefix: shared")
 }
 
 // wantRefusal checks that cepd does not start, and says something.
@@ -171,9 +170,10 @@ func wantRefusal(t *testing.T, url, settings, says string) {
 	}
 }
 
+const eightPartitions = "sources: [{name: events, subjects: [events.*], create: true, partitions: {count: 8, token: 2, by: user}}]"
+
 func TestASetUpThatCannotWorkIsRefusedByName(t *testing.T) {
 	t.Parallel()
-	const partitioned = "sources: [{name: events, subjects: [events.*], create: true, partitions: {count: 8, token: 2, by: user}}]"
 	for _, c := range []struct {
 		jetStream, others, settings, says string
 		stream                            jetstream.StreamConfig
@@ -181,8 +181,8 @@ func TestASetUpThatCannotWorkIsRefusedByName(t *testing.T) {
 		{others: account("max_file: 1MB"), says: "max_file"},
 		{others: account("max_streams: 1"), says: "max_streams"},
 		{others: account("max_streams: 4"), says: "max_streams"},
-		{others: account("max_streams: 5"), settings: partitioned, says: "max_streams"},
-		{others: account("max_consumers: 8"), settings: partitioned, says: "max_consumers is 8"},
+		{others: account("max_streams: 5"), settings: eightPartitions, says: "max_streams"},
+		{others: account("max_consumers: 8"), settings: eightPartitions, says: "max_consumers is 8"},
 		{others: "max_payload: 8KB", says: "max_payload"},
 		{jetStream: "limits {batch {max_msgs: 1}}", says: "batch.max_msgs"},
 		{stream: jetstream.StreamConfig{Retention: jetstream.InterestPolicy}, says: "interest retention"},
@@ -246,6 +246,46 @@ func TestMoreRecordsThanNATSHasRoomForNeverStopTheService(t *testing.T) {
 	}
 }
 
+func TestACheckpointThatNATSHasNoRoomForFailsAndLeavesTheRoom(t *testing.T) {
+	t.Parallel()
+	url := natstest.Start(t, natstest.Configured(t, "", account("max_bytes_required: true, disk_max_stream_bytes: 1MB"))).URL
+	dir := folderWith(t, map[string]string{"cepd.yaml": "checkpoint: {interval: 1h}", "rules.yaml": strings.Replace(pairRule, "2s", "1h", 1)})
+	n := startNode(t, dir, url, "data", promptly...)
+	n.checkpoint()
+	for part := range 4 { // each is read before the next pushes it out of its stream
+		events := make([]string, 20)
+		for i := range events {
+			events[i] = fmt.Sprintf(`{"user":"u%d-%d","type":"a","pad":%q}`, part, i, noise(800))
+		}
+		n.post("", events...)
+		n.awaitPosition(len(events) * (part + 1))
+	}
+	code, reply := n.request(http.MethodPost, "/v1/checkpoints", "")
+	if status := n.status().Sources[0].Checkpoints; code == http.StatusOK || status.Failed == 0 || !strings.Contains(status.Error, "max_bytes") {
+		t.Errorf("got %d %s, and the status %+v", code, reply, status)
+	}
+	store, err := natstest.Connect(t, url).Stream(t.Context(), "OBJ_CEPD_CHECKPOINTS")
+	if err != nil || store.CachedInfo().State.Bytes > 256<<10 {
+		t.Errorf("the store has %+v, %v", store.CachedInfo().State, err)
+	}
+}
+
+func TestAnEventThatIsDeletedUnreadIsOneGap(t *testing.T) {
+	t.Parallel()
+	p := newPairs(t, "")
+	p.send("ann:a")
+	p.stop()
+	natstest.Publish(t, p.js, "events.x", "{}", "{}")
+	p.check(p.stream("CEPD_IN_events").DeleteMsg(t.Context(), 3))
+	p.start()
+	p.send("bob:a")
+	p.kill()
+	p.start()
+	p.send("ann:b", "bob:b")
+	wantGap(t, p.service, "removed from the stream before they were read")
+	p.wantMatches("ann", "bob")
+}
+
 func TestCloudEventsOverNATSAreDecodedOnce(t *testing.T) {
 	t.Parallel()
 	s := serveSources(t, `{id: all, key: '_headers["ce-subject"] + " " + _headers["ce-datacontenttype"]', pattern: [{begin: it}]}`,
@@ -258,8 +298,7 @@ func TestCloudEventsOverNATSAreDecodedOnce(t *testing.T) {
 	}
 	s.postAs(headers, "{}")
 	s.postAs(binaryHeaders(1), "{}")
-	s.awaitPosition(3)
-	wantKeys(t, s.records("")[:2], "Zoë%41 application/json", "Zoë%41 application/json")
+	wantKeys(t, s.awaitRecords("", 2)[:2], "Zoë%41 application/json", "Zoë%41 application/json")
 }
 
 func TestTheConsumerOfARecordStreamLeavesWithItsReader(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
 	"github.com/cepd/cepd/internal/nats/natstest"
@@ -71,16 +72,24 @@ func (id identity) newUser(replacements ...string) string {
 	return string(creds)
 }
 
-// startOperatedNATS starts a server in operator mode, and returns its one account with JetStream, which is limited as a hosted one is.
 func startOperatedNATS(t *testing.T) (*natstest.Server, identity) {
+	operated, account := hosted(t, "R1")
+	return natstest.Start(t, operated), account
+}
+
+// hosted returns the options of a server in operator mode, and its one account with JetStream, which has limited tiers.
+func hosted(t *testing.T, tiers ...string) (func(*server.Options), identity) {
 	t.Helper()
 	operator := newIdentity(t, nkeys.PrefixByteOperator)
 	system := newIdentity(t, nkeys.PrefixByteAccount)
 	account := newIdentity(t, nkeys.PrefixByteAccount)
 	withJetStream := jwt.NewAccountClaims(account.public)
 	withJetStream.Limits.Payload = 64 << 10
-	withJetStream.Limits.JetStreamTieredLimits = jwt.JetStreamTieredLimits{
-		"R1": {DiskStorage: 256 << 20, DiskMaxStreamBytes: 64 << 20, MaxBytesRequired: true, Streams: 16, Consumer: 64},
+	withJetStream.Limits.JetStreamTieredLimits = jwt.JetStreamTieredLimits{}
+	for _, tier := range tiers {
+		withJetStream.Limits.JetStreamTieredLimits[tier] = jwt.JetStreamLimits{
+			DiskStorage: 256 << 20, DiskMaxStreamBytes: 64 << 20, MaxBytesRequired: true, Streams: 16, Consumer: 64,
+		}
 	}
 	resolver := &server.MemAccResolver{}
 	for _, claims := range []*jwt.AccountClaims{jwt.NewAccountClaims(system.public), withJetStream} {
@@ -92,17 +101,32 @@ func startOperatedNATS(t *testing.T) (*natstest.Server, identity) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return natstest.Start(t, func(o *server.Options) {
+	return func(o *server.Options) {
 		o.TrustedOperators = []*jwt.OperatorClaims{trusted}
 		o.AccountResolver = resolver
 		o.SystemAccount = system.public
-	}), account
+	}, account
 }
 
-func TestEverythingWorksWithTheLeastPermissions(t *testing.T) {
+func TestEverythingWorksWithTheLeastPermissionsOnAHostedCluster(t *testing.T) {
 	t.Parallel()
-	operated, account := startOperatedNATS(t)
-	wantEverythingToWork(t, operated.URL, "creds: cepd.creds, inboxPrefix: _CEPD", map[string]string{"cepd.creds": account.newUser("_INBOX", "_CEPD")})
+	operated, account := hosted(t, "R1", "R3")
+	path := filepath.Join(folderWith(t, map[string]string{"cepd.creds": account.newUser("_INBOX", "_CEPD")}), "cepd.creds")
+	url := natstest.StartThreeWith(t, operated, nats.UserCredentials(path), nats.CustomInboxPrefix("_CEPD"))
+	wantEverythingToWork(t, url, fmt.Sprintf("creds: %q, inboxPrefix: _CEPD, replicas: 3", path))
+}
+
+func TestAnAccountWithOnlyTheTierOfThreeReplicas(t *testing.T) {
+	t.Parallel()
+	operated, account := hosted(t, "R3")
+	dir := folderWith(t, map[string]string{"cepd.creds": account.newUser(), "rules.yaml": everyRule, "cepd.yaml": "nats: {creds: cepd.creds, replicas: 3}"})
+	path := filepath.Join(dir, "cepd.creds")
+	url := natstest.StartThreeWith(t, operated, nats.UserCredentials(path))
+	wantRefusal(t, url, fmt.Sprintf("nats: {creds: %q}", path), "only streams of R3; set nats.replicas")
+	wantRefusal(t, url, fmt.Sprintf("nats: {creds: %q, replicas: 3}\n%s", path, eightPartitions), "the tier R1")
+	s := startServe(t, dir, append([]string{"--nats", url, "--config", "cepd.yaml"}, promptly...)...)
+	s.post("", `{"user":"ann"}`)
+	wantKeys(t, s.awaitRecords("", 1), "ann")
 }
 
 func TestAMissingPermissionIsNamed(t *testing.T) {

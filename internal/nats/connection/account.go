@@ -46,10 +46,16 @@ const (
 	leastStreamBytes = 64 << 10
 )
 
+var errCannotCopy = errors.New("NATS copies a stream through a consumer with one replica, so the account needs limits for the tier R1 too")
+
 // account is what the NATS account allowed when the connection was made.
 type account struct {
 	jetstream.AccountLimits
 	level int
+	// lacksR1 says that the account has tiers, and none for one replica.
+	lacksR1 bool
+	// used is the storage in use, counted as MaxStore is.
+	used int64
 	// room is the storage that is shared out, for one replica.
 	room atomic.Int64
 	// eventStreams is how many streams may have to divide the EventShare.
@@ -72,14 +78,19 @@ func (c *Conn) readAccount(ctx context.Context, settings config.NATS) error {
 		return errors.New("the server that runs JetStream is older than 2.12, which cepd needs for its atomic batches")
 	}
 	a := &c.account
-	a.AccountLimits, a.level = info.Limits, info.API.Level
+	a.AccountLimits, a.used, a.level = info.Limits, int64(info.Store), info.API.Level
 	tiered := len(info.Tiers) > 0
 	if tiered {
 		tier, found := info.Tiers[fmt.Sprint("R", c.Replicas)]
 		if !found {
 			return fmt.Errorf("the account allows only streams of %s; set nats.replicas to fit", strings.Join(slices.Sorted(maps.Keys(info.Tiers)), " or "))
 		}
-		a.AccountLimits = tier.Limits
+		a.AccountLimits, a.used = tier.Limits, int64(tier.Store)/int64(c.Replicas)
+		single, found := info.Tiers["R1"]
+		a.lacksR1 = !found
+		if found { // consumers have one replica where they may
+			a.MaxConsumers = single.Limits.MaxConsumers
+		}
 	}
 	room := int64(unlimitedRoom)
 	if a.MaxStore >= 0 {
@@ -124,6 +135,9 @@ func (c *Conn) Expect(sources []config.Source) error {
 	// A replay or a warm-up reads beside the partitions.
 	const spareConsumers = 1
 	for _, s := range sources {
+		if s.Partitions.Count > 0 && c.account.lacksR1 {
+			return fmt.Errorf("source %s has partitions: %w", s.Name, errCannotCopy)
+		}
 		c.account.eventStreams += 1 + min(s.Partitions.Count, 1)
 		if most, needed := c.account.MaxConsumers, max(s.Partitions.Count, 1)+spareConsumers; 0 < most && most < needed {
 			return fmt.Errorf("source %s needs %d consumers on one stream, and the account's max_consumers is %d; "+
@@ -137,6 +151,11 @@ func (c *Conn) Expect(sources []config.Source) error {
 func (c *Conn) IsLimited() bool {
 	a := &c.account
 	return a.MaxStore >= 0 || a.StoreMaxStreamBytes > 0 || a.MaxBytesRequired
+}
+
+// WasNearlyFull reports whether the account had less than an eighth of its storage free when the connection was made.
+func (c *Conn) WasNearlyFull() bool {
+	return c.account.MaxStore >= 0 && c.account.used > c.account.MaxStore/8*7
 }
 
 // RequiresSizes reports whether every stream must have a max_bytes.

@@ -14,6 +14,9 @@ const leastUnlimitedBytes = 16 << 20
 // replicas, and keeps its size within its share of the account, and then within what the server can reserve.
 // A stream without a MaxBytes gets one if it holds events or if the account requires that.
 func (c *Conn) CreateStream(ctx context.Context, settings jetstream.StreamConfig, share Share) (jetstream.Stream, error) {
+	if len(settings.Sources) > 0 && c.account.lacksR1 {
+		return nil, errCannotCopy
+	}
 	settings.Replicas = max(settings.Replicas, c.Replicas)
 	if settings.MaxBytes > 0 || share == EventShare || c.RequiresSizes() {
 		settings.MaxBytes = c.Size(share, settings.MaxBytes)

@@ -75,8 +75,11 @@ func (r *Records) trimAtStart(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if size := stream.CachedInfo().Config.MaxBytes; size > 0 && r.conn.RequiresSizes() {
-		r.size.Store(size)
+	switch info := stream.CachedInfo(); {
+	case r.conn.RequiresSizes() && info.Config.MaxBytes > 0:
+		r.size.Store(info.Config.MaxBytes)
+	case !r.conn.RequiresSizes() && !r.conn.WasNearlyFull(): // records that are in nobody's way stay
+		r.size.Store(max(r.size.Load(), int64(info.State.Bytes)/3*4+4))
 	}
 	_, err = r.trimTo(ctx, uint64(r.keptBytes()))
 	return err

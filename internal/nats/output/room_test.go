@@ -12,6 +12,8 @@ import (
 	"github.com/cepd/cepd/internal/nats/natstest"
 )
 
+const oneAccount = "accounts {A {jetstream: enabled, users [{user: a, password: a}]}}\nno_auth_user: a"
+
 func TestBatchesFollowALimitThatIsLoweredMeanwhile(t *testing.T) {
 	var options *server.Options
 	f := newFixture(t, func(o *server.Options) { options = o })
@@ -27,17 +29,11 @@ func TestAStreamThatHasFilledItsAccountIsTrimmedAtTheStart(t *testing.T) {
 	const accountBytes = 8 << 20
 	for _, required := range []bool{false, true} {
 		t.Run(fmt.Sprint("max_bytes_required ", required), func(t *testing.T) {
-			f := newFixture(t, natstest.Configured(t, "", "accounts {A {jetstream: enabled, users [{user: a, password: a}]}}\nno_auth_user: a"))
+			f := newFixture(t, natstest.Configured(t, "", oneAccount))
 			f.check(write(t.Context(), f.claim(), numbered(0, 1), 7))
 			f.fill("match.r", accountBytes/10_100, 10_000)
 			f.server.Limit("A", accountBytes, required)
-
-			conn, err := connection.Connect(t.Context(), config.NATS{URL: f.server.URL}, quiet)
-			f.check(err)
-			defer conn.Close()
-			f.Conn = conn
-			f.records, err = OpenRecords(t.Context(), conn, config.Default().Records)
-			f.check(err)
+			f.reopen()
 			info := f.cep().CachedInfo()
 			evicts := info.Config.MaxBytes > 0 && info.Config.Discard != jetstream.DiscardNew
 			if info.State.Bytes > accountBytes/4 || evicts || f.takeOver().Position != 7 {
@@ -45,4 +41,25 @@ func TestAStreamThatHasFilledItsAccountIsTrimmedAtTheStart(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestRecordsOverTheirShareStayWhileTheAccountHasRoom(t *testing.T) {
+	f := newFixture(t, natstest.Configured(t, "", oneAccount))
+	f.fill("match.r", 400, 10_000)
+	f.server.Limit("A", 8<<20, false)
+	f.reopen()
+	f.trim()
+	if left := f.count("match.r"); left != 400 {
+		t.Errorf("%d records are left", left)
+	}
+}
+
+// reopen is a new start of cepd.
+func (f *fixture) reopen() {
+	var err error
+	f.Conn, err = connection.Connect(f.Context(), config.NATS{URL: f.server.URL}, quiet)
+	f.check(err)
+	f.Cleanup(f.Close)
+	f.records, err = OpenRecords(f.Context(), f.Conn, config.Default().Records)
+	f.check(err)
 }

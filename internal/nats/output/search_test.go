@@ -145,7 +145,7 @@ func TestAPullThatIsFilledToTheByteIsFollowedByAnother(t *testing.T) {
 	for range 2 { // the first consumer only measures the record
 		p, err := f.records.openPuller(t.Context(), stream, []string{RecordSubjects}, 0)
 		f.check(err)
-		f.check(p.ask(pullMessages, cmp.Or(size, pullBytes)))
+		f.check(p.ask(t.Context(), pullMessages, cmp.Or(size, pullBytes)))
 		first, err := p.next(t.Context())
 		f.check(err)
 		size = first.Size()

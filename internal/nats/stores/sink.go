@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -79,21 +81,26 @@ func (s *Sink) SaveProgress(ctx context.Context, progress []byte, revision uint6
 	return next, nil
 }
 
-// Values returns all values of a set.
+// Values returns the newest value of each name in a set.
 func (s *Sink) Values(ctx context.Context, set SinkSet) (values [][]byte, err error) {
 	const pull, operationHeader = 256, "KV-Operation"
+	byKey := map[string][]byte{} // a value that changes during the reading comes again
 	stream, err := s.conn.Stream(ctx, "KV_"+SinkBucket)
 	if err == nil {
 		newest := jetstream.ConsumerConfig{FilterSubject: "$KV." + SinkBucket + "." + s.key(set, "*"), DeliverPolicy: jetstream.DeliverLastPerSubjectPolicy}
 		err = connection.ReadAll(ctx, stream, newest, pull, func(msg jetstream.Msg) error {
-			if isMarker := msg.Headers().Get(operationHeader) != "" || msg.Headers().Get(jetstream.MarkerReasonHeader) != ""; !isMarker {
-				values = append(values, msg.Data())
+			byKey[msg.Subject()] = msg.Data()
+			if msg.Headers().Get(operationHeader) != "" || msg.Headers().Get(jetstream.MarkerReasonHeader) != "" { // it was removed
+				delete(byKey, msg.Subject())
 			}
 			return nil
 		})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read alerts: %w", err)
+	}
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		values = append(values, byKey[key])
 	}
 	return values, nil
 }

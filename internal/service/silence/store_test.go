@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cepd/cepd/engine"
@@ -27,10 +28,10 @@ type fixture struct {
 	conn *connection.Conn
 }
 
-func newFixture(t *testing.T) fixture {
+func newFixture(t *testing.T, changes ...func(*server.Options)) fixture {
 	f := fixture{T: t}
 	var err error
-	f.conn, err = connection.Connect(t.Context(), config.NATS{URL: natstest.Start(t).URL}, slog.New(slog.DiscardHandler))
+	f.conn, err = connection.Connect(t.Context(), config.NATS{URL: natstest.Start(t, changes...).URL}, slog.New(slog.DiscardHandler))
 	f.check(err)
 	t.Cleanup(f.conn.Close)
 	f.Store = NewStore(f.createStream())
@@ -104,6 +105,25 @@ func TestChangesOfSeveralProcessesAreAllKept(t *testing.T) {
 	}
 	f.check(group.Wait())
 	f.wantInForce(12)
+}
+
+func TestSilencesStayWithinASmallMaxPayload(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, func(o *server.Options) { o.MaxPayload = 64 << 10 })
+	for range 10 {
+		var ids []string
+		added, err := f.add("r", strings.Repeat("x", 4000))
+		for ; err == nil; added, err = f.add("r", strings.Repeat("x", 4000)) {
+			ids = append(ids, added.ID)
+		}
+		if statusOf(err) != http.StatusConflict || len(ids) < 5 {
+			t.Fatalf("after %d silences: %v", len(ids), err)
+		}
+		for _, id := range ids {
+			_, err := f.EndSilence(t.Context(), id)
+			f.check(err)
+		}
+	}
 }
 
 func TestSilencesStayWithinOneMessageHoweverManyComeAndGo(t *testing.T) {
