@@ -109,7 +109,7 @@ func whatToWrite(n *node, x, other operand) string {
 	case [2]types{textType, boolType}:
 		return fmt.Sprintf(`lower(%s) == "%t"`, x, !other.constant || other.value.Bool() == (n.name != "!="))
 	case [2]types{numberType, textType}, [2]types{boolType, textType}:
-		if other.constant && (x.is == boolType && strings.Contains("true false", other.value.Text) || isNumeral(other.value.Text)) && accepted[n.name] != unordered {
+		if other.constant && (x.is == boolType && (other.value.Text == "true" || other.value.Text == "false") || isNumeral(other.value.Text)) && accepted[n.name] != unordered {
 			return other.value.Text + " without quotes"
 		}
 		return fmt.Sprintf("string(%s)", x)
