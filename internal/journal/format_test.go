@@ -51,7 +51,11 @@ func TestTheFormatOfAGeneration(t *testing.T) {
 	chained.Rules = chainedRules()
 	query := settings
 	query.Rules = []engine.Rule{{ID: "q", SQL: "SELECT n FROM events WHERE n = 1", TTL: time.Hour}}
+	lines, documents := settingsOf(), settingsOf()
+	lines.Input, lines.Time.Year, lines.Limits.BurstBytes = engine.Input{Format: "text", Parse: "syslog"}, 2026, 0
+	documents.Input.EventsAt, documents.Limits.BurstBytes = "Records", 0
 	for file, settings := range map[string]engine.Config{
+		"generation-v2-lines.json": lines, "generation-v2-documents.json": documents,
 		"generation.json": settings, "generation-v2.json": bursts, "generation-v2-chain.json": chained, "generation-v2-query.json": query,
 	} {
 		g, err := NewGeneration(settings, nil)

@@ -89,6 +89,7 @@ func (p *Pipeline) restore(h head, images []state.Image) error {
 		return err
 	}
 	p.progress.Frontier = p.watermark.Frontier()
+	p.Plan().ResumeYears(p.watermark.NewestOf)
 	p.stages.Chain.Records = h.Records
 	p.stages.Chain.Resume()
 	p.restoreCoverage(h)

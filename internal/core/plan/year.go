@@ -94,3 +94,15 @@ func (p *Plan) KeepYears(s Years) {
 	}
 	p.lastYears.Store(&last)
 }
+
+// ResumeYears has later batches go on from the newest time of each file, which is nanos.Dawn before its first event.
+func (p *Plan) ResumeYears(newest func(file int) int64) {
+	last := make([]int64, max(len(p.Config.Files), 1))
+	for file := range last {
+		last[file] = newest(file)
+		if last[file] == nanos.Dawn {
+			last[file] = nanos.Never
+		}
+	}
+	p.lastYears.Store(&last)
+}
