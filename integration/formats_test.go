@@ -44,7 +44,10 @@ func TestLinesAndDocumentsOnNATSAndHTTP(t *testing.T) {
 	natstest.Publish(t, js, "trail.x", calls("ann", "ann", "bob"), calls(), calls("bob", "ann"))
 	s.awaitRecords("kind=match", 2)
 	s.awaitRecords("kind=invalid", 1)
-	natstest.WaitFor(t, "every message", func() bool { return s.status().Sources[0].Messages == 4 })
+	natstest.WaitFor(t, "every message", func() bool {
+		parts := s.status().Sources
+		return parts[0].Messages+parts[1].Messages == 4
+	})
 	s.kill()
 
 	// What came before the crash is replayed as syslog, though logfmt comes from now on.

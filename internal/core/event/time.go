@@ -115,6 +115,9 @@ func (r *TimeReader) Read(v Value) (Reading, error) {
 		if ns, ok := r.fromRFC3339(v.Text); ok {
 			return Reading{Time: ns}, nil
 		}
+		if ns, ok := fromWebLog(v.Text); ok {
+			return Reading{Time: ns}, nil
+		}
 	}
 	return r.fromAnyValue(v)
 }
@@ -147,9 +150,6 @@ func (r *TimeReader) fromText(text string) (at Reading, err error) {
 		if err == nil || r.unit == 0 || !isDecimal(text) {
 			return at, err
 		}
-	}
-	if at, ok := fromWebLog(text); ok {
-		return at, nil
 	}
 	if t, err := r.parseStamp(text); err == nil {
 		return fromClock(t)

@@ -24,13 +24,22 @@ func (r *TimeReader) ReadYearless(v Value) (y Yearless, ok bool) {
 	case !isLetter(v.Text[0]):
 		return y, false
 	}
+	const leapYear = 2000
+	if text := v.Text; len(text) == len(time.Stamp) && text[3] == ' ' && text[6] == ' ' { // as most are
+		month, day := shortMonth(text), twoDigits(text[4:])
+		if text[4] == ' ' && isDigit(text[5]) {
+			day = int(text[5] - '0')
+		}
+		if second, ok := secondOfDay(text[7:]); ok && dateExists(leapYear, month, day) {
+			return Yearless{time.Month(month), day, time.Duration(second) * time.Second, r.zone}, true
+		}
+	}
 	p := stampReader{rest: v.Text}
 	month := p.monthName()
 	p.expect(' ')
 	p.accept(' ')
 	day := p.number(1, 2)
 	hour, minute, second, nanos := p.clock()
-	const leapYear = 2000
 	if p.bad || p.rest != "" || !dateExists(leapYear, month, day) || hour > 23 || minute > 59 || second > 60 {
 		return y, false
 	}
@@ -63,7 +72,8 @@ const SameYear = int64(182 * 24 * time.Hour)
 
 // Near returns the year that puts the stamp nearest to a time, and roughly the stamp's time in that year.
 func (y Yearless) Near(to int64) (year int, at int64) {
-	year = time.Unix(0, to).UTC().Year()
+	const meanYear = 31556952 // in seconds, which may miss by a day
+	year = 1700 + int((to/1e9-minSecond)/meanYear)
 	at = y.Roughly(year)
 	other := year + 1
 	if at > to {
@@ -79,13 +89,16 @@ func (y Yearless) Near(to int64) (year int, at int64) {
 
 // Roughly returns the stamp's time in a year, as if it were in UTC and the year had its day.
 func (y Yearless) Roughly(year int) int64 {
-	return time.Date(year, y.month, y.day, 0, 0, 0, 0, time.UTC).UnixNano() + int64(y.clock)
+	return daysSinceEpoch(year, int(y.month), y.day)*secondsPerDay*1e9 + int64(y.clock)
 }
 
 // In returns the moment that the stamp stands for in a year.
 func (y Yearless) In(year int) (Reading, error) {
 	if !dateExists(year, int(y.month), y.day) {
 		return Reading{}, fmt.Errorf("%d has no 29 February", year)
+	}
+	if y.zone == time.UTC && year > 1700 && year < 2200 {
+		return Reading{Time: y.Roughly(year)}, nil
 	}
 	at, err := fromClock(time.Date(year, y.month, y.day, 0, 0, int(y.clock/time.Second), int(y.clock%time.Second), y.zone))
 	if err != nil {

@@ -11,48 +11,62 @@ var errNotAccess = errors.New(`not a common or combined web log, which begins IP
 	"for another layout, give --parse a regular expression")
 
 // accessEntry is the parts of a line, with their escapes. Those that it lacks are nil.
-type accessEntry struct{ ip, user, ts, request, status, size, referrer, agent []byte }
-
-func appendAccess(dst, line []byte) ([]byte, error) {
-	e, ok := cutAccess(line)
-	if !ok {
-		return dst, errNotAccess
-	}
-	if bytes.IndexByte(line, '\\') >= 0 {
-		e.user, e.request, e.referrer, e.agent = Unescape(e.user), Unescape(e.request), Unescape(e.referrer), Unescape(e.agent)
-	}
-	method, path := cutRequest(e.request)
-	dst = appendOptional(append(dst, `{"ip":`...), e.ip)
-	dst = appendOptional(append(dst, `,"user":`...), e.user)
-	dst = AppendText(append(dst, `,"ts":`...), e.ts)
-	dst = appendOptional(append(dst, `,"method":`...), method)
-	dst = appendOptional(append(dst, `,"path":`...), path)
-	dst = appendCount(append(dst, `,"status":`...), e.status)
-	dst = appendCount(append(dst, `,"bytes":`...), e.size)
-	dst = appendOptional(append(dst, `,"referrer":`...), e.referrer)
-	return append(appendOptional(append(dst, `,"agent":`...), e.agent), '}'), nil
+type accessEntry struct {
+	ip, user, ts, request, status, size, referrer, agent []byte
+	// strayQuotes says that a part may hold a quote that is not escaped.
+	strayQuotes bool
 }
 
-// cutAccess reads the common log format, and the two fields that the combined one adds. It passes over whatever follows.
-func cutAccess(line []byte) (e accessEntry, ok bool) {
+func appendAccess(dst, line []byte) ([]byte, error) {
+	var e accessEntry
+	if !e.cut(line) {
+		return dst, errNotAccess
+	}
+	p := plainBesideQuotes(line) && plain(!e.strayQuotes)
+	if !p {
+		e.user, e.request, e.referrer, e.agent = Unescape(e.user), Unescape(e.request), Unescape(e.referrer), Unescape(e.agent)
+	}
+	method, path := splitRequest(e.request)
+	dst = p.appendOptional(append(dst, `{"ip":`...), e.ip)
+	dst = p.appendOptional(append(dst, `,"user":`...), e.user)
+	dst = p.appendText(append(dst, `,"ts":`...), e.ts)
+	dst = p.appendOptional(append(dst, `,"method":`...), method)
+	dst = p.appendOptional(append(dst, `,"path":`...), path)
+	dst = p.appendCount(append(dst, `,"status":`...), e.status)
+	dst = p.appendCount(append(dst, `,"bytes":`...), e.size)
+	dst = p.appendOptional(append(dst, `,"referrer":`...), e.referrer)
+	return append(p.appendOptional(append(dst, `,"agent":`...), e.agent), '}'), nil
+}
+
+// cut reads the common log format, and the two fields that the combined one adds. It passes over whatever follows.
+func (e *accessEntry) cut(line []byte) bool {
 	// The client chooses the user's name, which may hold spaces and brackets, but no quote that is not escaped.
-	head, rest, found := bytes.Cut(line, []byte(`] "`))
-	open := bytes.LastIndexByte(head, '[')
-	if !found || open < 1 || head[open-1] != ' ' {
-		return e, false
+	end := bytes.IndexByte(line, '"') - len("] ")
+	if end < 0 || string(line[end:end+2]) != "] " {
+		end, e.strayQuotes = bytes.Index(line, []byte(`] "`)), true
+	}
+	if end < 0 {
+		return false
+	}
+	head, rest := line[:end], line[end+len(`] "`):]
+	open := end - len("[02/Jan/2006:15:04:05 -0700")
+	if open < 0 || head[open] != '[' || head[open+3] != '/' {
+		open = bytes.LastIndexByte(head, '[')
+	}
+	if open < 1 || head[open-1] != ' ' {
+		return false
 	}
 	var identity []byte
 	e.ts = head[open+1:]
 	e.ip, head = cutWord(head[:open-1])
 	identity, e.user = cutWord(head)
 	if len(identity) == 0 || string(identity) != "-" && bytes.IndexByte(e.user, ' ') >= 0 { // a field more, such as a virtual host
-		return e, false
+		return false
 	}
 	if string(e.user) == `""` {
 		e.user = nil
 	}
-	e.request, rest, ok = cutRequestAndStatus(rest)
-	e.status, rest = cutWord(rest)
+	e.status, rest = cutWord(e.cutRequest(rest))
 	e.size, rest = cutWord(rest)
 	if len(rest) > 0 && rest[0] == '"' {
 		e.referrer, rest = cutQuoted(rest[1:])
@@ -60,19 +74,21 @@ func cutAccess(line []byte) (e accessEntry, ok bool) {
 	if len(rest) > 0 && rest[0] == '"' {
 		e.agent, _ = cutQuoted(rest[1:])
 	}
-	return e, ok && (allDigits(e.size) || string(e.size) == "-")
+	return allDigits(e.size) || string(e.size) == "-"
 }
 
-// cutRequestAndStatus returns the request, and the text from the status on. Some servers leave quotes in a request unescaped.
-func cutRequestAndStatus(text []byte) (request, rest []byte, ok bool) {
+// cutRequest returns the text from the status on, or nil. Some servers leave quotes in a request unescaped.
+func (e *accessEntry) cutRequest(text []byte) []byte {
 	for from := 0; from < len(text); {
 		part, rest := cutQuoted(text[from:])
 		from += len(part) + 1
 		if len(rest) > 3 && countDigits(rest[:4]) == 3 && rest[3] == ' ' || bytes.HasPrefix(rest, []byte("- ")) {
-			return text[:from-1], rest, true
+			e.request = text[:from-1]
+			return rest
 		}
+		e.strayQuotes = true
 	}
-	return nil, nil, false
+	return nil
 }
 
 // cutQuoted returns the text before the closing quote, or all of a line that is cut off, and the next field on.
@@ -93,8 +109,8 @@ func cutQuoted(text []byte) (quoted, rest []byte) {
 	}
 }
 
-// cutRequest returns nothing for what is no request, such as a TLS handshake on a plain port.
-func cutRequest(request []byte) (method, path []byte) {
+// splitRequest returns nothing for what is no request, such as a TLS handshake on a plain port.
+func splitRequest(request []byte) (method, path []byte) {
 	method, path = cutWord(request)
 	for _, c := range method {
 		if (c|0x20)-'a' > 'z'-'a' && c != '-' && c != '_' {

@@ -55,6 +55,9 @@ func choose(format, parse string) (Parser, error) {
 
 // trim drops a line's end, a byte-order mark, and the NULs that a crash leaves in a log and some senders end a message with.
 func trim(line []byte) []byte {
+	if len(line) > 0 && line[0] != 0 && line[0] != charset.BOM[0] && line[len(line)-1] >= ' ' {
+		return line
+	}
 	for len(line) > 0 && line[0] == 0 {
 		line = line[1:]
 	}
@@ -76,7 +79,7 @@ func Advice(line []byte) string {
 	if entry, ok := cutSyslog(line); ok && (entry.program != nil || !isDigit(line[0])) {
 		return "it looks like syslog, which --parse syslog reads"
 	}
-	if _, ok := cutAccess(line); ok {
+	if new(accessEntry).cut(line) {
 		return "it looks like a web server's log, which --parse access reads"
 	}
 	if startsAsLogfmt.Match(line) {

@@ -15,11 +15,12 @@ func appendSyslog(dst, line []byte) ([]byte, error) {
 	if !ok {
 		return dst, errNotSyslog
 	}
-	dst = appendOptional(append(dst, `{"ts":`...), e.ts)
-	dst = appendOptional(append(dst, `,"host":`...), e.host)
-	dst = appendOptional(append(dst, `,"program":`...), e.program)
-	dst = appendCount(append(dst, `,"pid":`...), e.pid)
-	return append(AppendText(append(dst, `,"message":`...), e.message), '}'), nil
+	p := plainBesideQuotes(line) && bytes.IndexByte(line, '"') < 0
+	dst = p.appendOptional(append(dst, `{"ts":`...), e.ts)
+	dst = p.appendOptional(append(dst, `,"host":`...), e.host)
+	dst = p.appendOptional(append(dst, `,"program":`...), e.program)
+	dst = p.appendCount(append(dst, `,"pid":`...), e.pid)
+	return append(p.appendText(append(dst, `,"message":`...), e.message), '}'), nil
 }
 
 // cutSyslog reads a line as syslog daemons and journalctl write it, or as RFC 3164 and RFC 5424 send it.

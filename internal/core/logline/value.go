@@ -45,21 +45,55 @@ func plainPrefix(text []byte) (n int) {
 	return n
 }
 
+// plain says that the parts of a line need no escapes. Most lines are so, and one look at all of a line is the quickest.
+type plain bool
+
+// plainBesideQuotes reports whether a line is printable ASCII without a backslash.
+func plainBesideQuotes(line []byte) plain {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	if len(line) < 8 {
+		return false
+	}
+	outside := func(word []byte) uint64 {
+		w := binary.LittleEndian.Uint64(word)
+		return (w - ones*' ') | (w + ones)
+	}
+	found := outside(line[len(line)-8:])
+	rest := line
+	for ; len(rest) >= 16; rest = rest[16:] {
+		found |= outside(rest) | outside(rest[8:])
+	}
+	if len(rest) >= 8 {
+		found |= outside(rest)
+	}
+	return found&highBits == 0 && bytes.IndexByte(line, '\\') < 0
+}
+
+func (p plain) appendText(dst, text []byte) []byte {
+	if p {
+		return append(append(append(dst, '"'), text...), '"')
+	}
+	return AppendText(dst, text)
+}
+
 // appendOptional appends a text, or null for nothing or a dash.
-func appendOptional(dst, text []byte) []byte {
-	if len(text) == 0 || string(text) == "-" {
+func (p plain) appendOptional(dst, text []byte) []byte {
+	switch {
+	case len(text) == 0 || string(text) == "-":
 		return append(dst, "null"...)
+	case bool(p):
+		return append(append(append(dst, '"'), text...), '"')
 	}
 	return AppendText(dst, text)
 }
 
 // appendCount is appendOptional for what is mostly a whole number.
-func appendCount(dst, text []byte) []byte {
+func (p plain) appendCount(dst, text []byte) []byte {
 	const mostDigits = 18
 	if allDigits(text) && len(text) <= mostDigits && (text[0] != '0' || len(text) == 1) {
 		return append(dst, text...)
 	}
-	return appendOptional(dst, text)
+	return p.appendOptional(dst, text)
 }
 
 // AppendCell appends a value with the type that a cell of a CSV would have. No column settles what could be two numbers

@@ -120,10 +120,11 @@ func (s *documentSplitter) takeInString(c byte) {
 }
 
 func (s *documentSplitter) takeToken(c byte, out *Chunk) {
-	var top level
-	if len(s.levels) == 0 {
-		s.rest, s.onPath = s.path, true
-	} else if top = s.levels[len(s.levels)-1]; !top.isObject {
+	top := level{rest: s.path}
+	if len(s.levels) > 0 {
+		top = s.levels[len(s.levels)-1]
+	}
+	if !top.isObject {
 		s.rest, s.onPath = top.rest, true
 	}
 	onPath := s.onPath && s.skipped == 0

@@ -41,7 +41,8 @@ func (s *zeekSplitter) next(text []byte, atEOF bool, out *Chunk) (int, error) {
 	if len(row) > s.limits.EventBytes || !ended && !atEOF {
 		return s.emitLine(out, text, atEOF, ""), nil
 	}
-	switch row = bytes.TrimPrefix(row, []byte(charset.BOM)); {
+	row = bytes.TrimPrefix(row, []byte(charset.BOM))
+	switch {
 	case isBlankLine(row):
 	case row[0] == '#':
 		s.readHeader(row)
