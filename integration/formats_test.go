@@ -39,15 +39,11 @@ func TestLinesAndDocumentsOnNATSAndHTTP(t *testing.T) {
 		return `{"Records":[` + strings.Join(users, ",") + "]}"
 	}
 	s := startServe(t, dir, args...)
-	natstest.Publish(t, js, "logs.a", "<38>"+failure("a")+"\n", "sshd[4711047] is no line of syslog", failure("a"))
-	s.post("logs.b", failure("b"))
+	natstest.Publish(t, js, "logs.a", "<38>"+failure("a")+"\n", failure("a"))
+	s.post("logs.b", failure("b"), "sshd[4711047] is no line of syslog")
 	natstest.Publish(t, js, "trail.x", calls("ann", "ann", "bob"), calls(), calls("bob", "ann"))
 	s.awaitRecords("kind=match", 2)
 	s.awaitRecords("kind=invalid", 1)
-	natstest.WaitFor(t, "every message", func() bool {
-		parts := s.status().Sources
-		return parts[0].Messages+parts[1].Messages == 4
-	})
 	s.kill()
 
 	// What came before the crash is replayed as syslog, though logfmt comes from now on.

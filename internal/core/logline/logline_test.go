@@ -39,7 +39,7 @@ func TestSyslogStamps(t *testing.T) {
 	} {
 		want := `{"ts":"` + ts + `","host":"gate","program":"sshd","pid":411,"message":"hello"}`
 		line := ts + " gate sshd[411]: hello"
-		expect(t, "", Syslog, line, want, "<38>"+line+"\n", want, "\x00\x00"+line, want)
+		expect(t, "", Syslog, line, want, "<38>"+line+" \n", want, "\x00\x00"+line, want)
 	}
 	for _, line := range []string{"", "\tat Main.java:12", "-- Boot 7d3c --", "Jan  2 15:04:05", "Jan  2 15:04:05 ", "1 2 3 4 5 6 7"} {
 		expect(t, "", Syslog, line, "!not syslog")

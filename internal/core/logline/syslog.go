@@ -25,7 +25,7 @@ func appendSyslog(dst, line []byte) ([]byte, error) {
 
 // cutSyslog reads a line as syslog daemons and journalctl write it, or as RFC 3164 and RFC 5424 send it.
 func cutSyslog(line []byte) (e syslogEntry, ok bool) {
-	line = skipPriority(line)
+	line = skipPriority(bytes.TrimRight(line, " "))
 	if rest, versioned := bytes.CutPrefix(line, []byte("1 ")); versioned {
 		return cutRFC5424(rest)
 	}

@@ -41,7 +41,7 @@ func (s *zeekSplitter) next(text []byte, atEOF bool, out *Chunk) (int, error) {
 	if len(row) > s.limits.EventBytes || !ended && !atEOF {
 		return s.emitLine(out, text, atEOF, ""), nil
 	}
-	row = bytes.TrimPrefix(row, []byte(charset.BOM))
+	row = bytes.TrimRight(bytes.TrimPrefix(row, []byte(charset.BOM)), " ")
 	switch {
 	case isBlankLine(row):
 	case row[0] == '#':
