@@ -158,3 +158,15 @@ func TestAWarmUpIsMarkedAndABacktestReadsIt(t *testing.T) {
 		t.Errorf("a draft that has not covered its warmup is explained as %+v", x)
 	}
 }
+
+// The stream is younger than the feature's span, so both versions cover the same time.
+func TestAnExplanationWarmsAFeatureThatAnEditHasReset(t *testing.T) {
+	t.Parallel()
+	rules := meanFeature + "\n---\n" + strings.Replace(unusualRule, "report: false, ", "", 1)
+	s := startTill(t, t.TempDir())
+	s.change(http.MethodPut, "/v1/rules", rules)
+	s.pay("a", 10, 10)
+	s.change(http.MethodPut, "/v1/rules", strings.Replace(rules, "n: count()", "n: count(), most: max(amount)", 1))
+	s.pay("a", 900)
+	wantStory(t, s.explain("rule=spike&key=a", ""), "event event change event MATCH", "shows the warm-up of version 2 of spend", "look 1h back")
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -93,6 +94,9 @@ func (m *Machine) applySwitch(d Decision, g *Generation, warmed *pipeline.Warmup
 		covered := map[string]time.Time{}
 		for _, id := range warmed.Targets() {
 			covered[id] = m.pipeline().CoveredSince(id)
+			if resets(m.Generation, g, id) { // the warmed state replaces its own, even if both cover the same time
+				covered[id] = time.Time{}
+			}
 		}
 		settings := m.unit.Config(g, m.Mark.Cursor)
 		settings.RulesElsewhere = strings.Fields(d.MovedRules)
@@ -102,4 +106,11 @@ func (m *Machine) applySwitch(d Decision, g *Generation, warmed *pipeline.Warmup
 		}
 		return records, err
 	}, m.piecesOf(d, emit))
+}
+
+// resets reports whether a rule is in both generations, and loses its state between them.
+func resets(old, next *Generation, id string) bool {
+	hasID := func(r engine.Rule) bool { return r.ID == id }
+	from, to := slices.IndexFunc(old.Settings.Rules, hasID), slices.IndexFunc(next.Settings.Rules, hasID)
+	return from >= 0 && to >= 0 && next.Settings.Rules[to].ResetReason(old.Settings.Rules[from]) != ""
 }
