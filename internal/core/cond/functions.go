@@ -105,7 +105,7 @@ var functions = map[string]function{
 	"abs":    fn(aNumber, absolute, numberParam|durationParam),
 	"ceil":   fn(aNumber, rounding(math.Ceil), numberParam),
 	"floor":  fn(aNumber, rounding(math.Floor), numberParam),
-	"round":  fn(aNumber, rounding(math.Round), numberParam),
+	"round":  fn(aNumber, toDigits(math.Round), numberParam, numberParam).withOptional(1),
 	"sqrt":   fn(aNumber, ofFloat(math.Sqrt), numberParam),
 	"exp":    fn(aNumber, ofFloat(math.Exp), numberParam),
 	"ln":     fn(aNumber, ofFloat(math.Log), numberParam),
