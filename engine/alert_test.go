@@ -76,7 +76,7 @@ func TestLateEventsUpdateWindowsAndTextsArePassedOver(t *testing.T) {
 "late"
 "match" 1 {"total":0.3,"bad":1}
 "late"`)
-	expect(t, f.Status().Rules[0].LastError, "sum(v) passed over a text where it needs a number")
+	expect(t, f.Status().Rules[0].LastError, "sum(v) passed over a text where it needs a number (float(x) converts one)")
 }
 
 func TestRetriesAreDropped(t *testing.T) {

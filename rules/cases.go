@@ -106,7 +106,7 @@ func readEvents(v yamlfile.Value) (messages []engine.Message) {
 }
 
 func readEvent(v yamlfile.Value) (m engine.Message) {
-	entries, ok := v.Entries("`- {at: 0s, type: payment}`")
+	entries, ok := v.Entries("`- {at: 0s, type: payment}`; for a line of a log, give the fields that it becomes")
 	var fields []yamlfile.Value
 	for _, e := range entries {
 		switch e.Name() {

@@ -117,6 +117,7 @@ func TestProblemsInTests(t *testing.T) {
 		tested + "{name: x}]":                                                                           "3:9: no events | 3:9: expects nothing",
 		tested + "{events: [], expect: []}]":                                                            "3:18: no events",
 		tested + "{events: [{x: 1}], expect: }]":                                                        "3:19: no time | 3:36: list of records",
+		tested + "{events: [a line], expect: []}]":                                                      "3:19: give the fields that it becomes",
 		tested + "{events: [{at: 5}], expect: []}]":                                                     "3:24: needs a unit",
 		tested + "{events: [{at: 5m}], end: 1m, expect: []}]":                                           "3:35: at least 5m",
 		tested + "{events: [{at: 0s}], expect: [{kind: alert}]}]":                                       "3:46: write match",

@@ -51,7 +51,10 @@ func (o *aggregator) readInputs(aggregates []rule.Aggregate) []window.Input {
 func (o *aggregator) BadValue(aggregate int, kind event.Kind) {
 	what := "a value that is not a finite number"
 	if kind == event.String {
-		what = "a text where it needs a number"
+		what = "a text where it needs a number (float(x) converts one)"
+		if o.rule.SQL != "" {
+			what = "a text where it needs a number (CAST(x AS DOUBLE) converts one)"
+		}
 	}
 	o.passOver(aggregate, fmt.Errorf("%s passed over %s", o.rule.Aggregates[aggregate].Expression, what))
 }

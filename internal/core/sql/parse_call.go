@@ -6,12 +6,17 @@ import (
 	"github.com/cepd/cepd/internal/core/event"
 )
 
-const noClock = "a query reads no clock, so that a replay gives the same rows; write _time for the row's time"
+const (
+	noClock      = "a query reads no clock, so that a replay gives the same rows; write _time for the row's time"
+	noPercentile = "a query has no percentiles; count the rows past a limit with COUNT(*) FILTER (WHERE x > 300), " +
+		"or write a window rule with percentile(x, 90)"
+)
 
 var (
 	clocks       = map[string]string{"CURRENT_TIMESTAMP": noClock, "CURRENT_DATE": noClock, "CURRENT_TIME": noClock, "LOCALTIMESTAMP": noClock}
 	refusedCalls = map[string]string{
 		"NOW": noClock, "PROCTIME": noClock, "MATCH_PROCTIME": noClock, "CUMULATE": refusedTables["CUMULATE"],
+		"MEDIAN": noPercentile, "PERCENTILE": noPercentile, "PERCENTILE_CONT": noPercentile, "PERCENTILE_DISC": noPercentile,
 		"NEXT": "NEXT is not supported, since the next row has yet to come; give that row a variable of its own, and look back with PREV",
 		"LEAD": "LEAD is not supported, since the next row has yet to come; look back from that row with LAG",
 	}

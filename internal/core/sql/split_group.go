@@ -235,6 +235,9 @@ func (g *grouping) result(x Expr) Expr {
 	return g.overGroups(g.resolve(g.input, Rewrite(x, g.bound), ""))
 }
 
+// boundSuffixes end the functions that stand for windowColumns.
+var boundSuffixes = []string{"START", "END", "ROWTIME"}
+
 // bound replaces TUMBLE_START and its like.
 func (g *grouping) bound(x Expr) Expr {
 	c, ok := x.(*Call)
@@ -242,7 +245,7 @@ func (g *grouping) bound(x Expr) Expr {
 		return nil
 	}
 	name, suffix, _ := strings.Cut(c.Name, "_")
-	at := slices.Index([]string{"START", "END", "ROWTIME"}, suffix)
+	at := slices.Index(boundSuffixes, suffix)
 	if at < 0 || windowParameters[WindowKind(name)] == nil {
 		return nil
 	}
@@ -266,7 +269,7 @@ func (g *grouping) overGroups(whole Expr) Expr {
 			}
 		}
 		if column, ok := x.(*Column); ok {
-			g.fail(column.At, "%s%.80s has many values in a group; add it to GROUP BY, or put it in an aggregate such as MAX", blameCall(whole, column), column)
+			g.refuseColumn(whole, column)
 		}
 		c, ok := x.(*Call)
 		if !ok || !c.IsAggregate() {
@@ -281,6 +284,15 @@ func (g *grouping) overGroups(whole Expr) Expr {
 		}
 		return g.part().aggregate(c, g.aggregates)
 	})
+}
+
+// refuseColumn reports a column that is neither in the key nor in an aggregate.
+func (g *grouping) refuseColumn(whole Expr, column *Column) {
+	if at := slices.Index(windowColumns, strings.ToLower(strings.Join(column.Path, "."))); at >= 0 && g.older != nil {
+		g.fail(column.At, "GROUP BY %s(…) makes no column %s; write %[1]s_%[3]s(…) with the same arguments", g.older.Kind, windowColumns[at], boundSuffixes[at])
+		return
+	}
+	g.fail(column.At, "%s%.80s has many values in a group; add it to GROUP BY, or put it in an aggregate such as MAX", blameCall(whole, column), column)
 }
 
 // blameCall names the innermost call around a column, which may be a misspelt aggregate or one of another system.

@@ -76,7 +76,10 @@ func (j Job) Run(ctx context.Context) (Summary, error) {
 	if writeErr := out.close(); writeErr != nil {
 		err = writeErr
 	}
-	return Summary{Status: j.Engine.Status(), Elapsed: time.Since(began), FirstInvalid: out.firstInvalid, Notes: append(source.notes(), j.leapNotes()...), bursting: out.bursting, query: j.Query}, err
+	return Summary{
+		Status: j.Engine.Status(), Elapsed: time.Since(began), FirstInvalid: out.firstInvalid, Notes: append(source.notes(), j.leapNotes()...),
+		bursting: out.bursting, query: j.Query, rules: (*core.Pipeline)(j.Engine).Plan().Config.Rules,
+	}, err
 }
 
 // leapNotes names the line whose stamp has made many events late, if there is one.

@@ -212,6 +212,16 @@ rule d: an event had both id and event.id, and the rule reads the first; for the
 	}
 }
 
+func TestATextInDoubleQuotesIsExplained(t *testing.T) {
+	s := Summary{
+		rules:  []engine.Rule{{ID: "q", SQL: `SELECT * FROM events WHERE outcome = "Lost"`}},
+		Status: engine.Status{Messages: 1, Rules: []engine.RuleStatus{{ID: "q", UnseenFields: []string{"Lost"}}}},
+	}
+	if got := s.String(); !strings.Contains(got, "no event had Lost; check the spelling, or write 'Lost' for a text") {
+		t.Error(got)
+	}
+}
+
 func TestProgressMakesWayForRecords(t *testing.T) {
 	var terminal strings.Builder
 	file := &File{content: strings.NewReader("abcd"), size: 4}

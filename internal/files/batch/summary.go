@@ -27,6 +27,7 @@ type Summary struct {
 	bursting map[string]bool
 	// query is Job.Query.
 	query string
+	rules []engine.Rule
 }
 
 // AllInvalid reports whether there was input, and none of it an event.
@@ -98,11 +99,7 @@ func (s Summary) warnings(r engine.RuleStatus) (lines []string) {
 		lines = append(lines, name+": "+fmt.Sprintf(format, args...))
 	}
 	if len(r.UnseenFields) > 0 && s.Status.Messages > s.Status.Invalid {
-		hint := ""
-		if i := slices.IndexFunc(r.UnseenFields, func(name string) bool { return strings.HasSuffix(name, ".length") }); i >= 0 && s.query == "" {
-			hint = fmt.Sprintf(", or write len(%s) for a length", strings.TrimSuffix(r.UnseenFields[i], ".length"))
-		}
-		warn("no event had %s; check the spelling%s", strings.Join(r.UnseenFields, ", "), hint)
+		warn("no event had %s; check the spelling%s", strings.Join(r.UnseenFields, ", "), s.otherMeaning(r))
 	}
 	if len(r.SilentInputs) > 0 {
 		warn("got nothing from %s, as a shadow rule feeds only shadow rules", strings.Join(r.SilentInputs, ", "))
@@ -131,4 +128,21 @@ func (s Summary) warnings(r engine.RuleStatus) (lines []string) {
 			quantity.Count(r.Dropped, "attempt or window", "attempts or windows"), seeRecords)
 	}
 	return lines
+}
+
+// otherMeaning says what one of a rule's unseen fields may have been meant as, or is empty.
+func (s Summary) otherMeaning(r engine.RuleStatus) string {
+	var sql string
+	if at := slices.IndexFunc(s.rules, func(rule engine.Rule) bool { return rule.ID == r.ID }); at >= 0 {
+		sql = s.rules[at].SQL
+	}
+	for _, name := range r.UnseenFields {
+		if strings.Contains(sql, `"`+name+`"`) {
+			return fmt.Sprintf(", or write '%s' for a text, since double quotes name a column", name)
+		}
+		if list, found := strings.CutSuffix(name, ".length"); found && sql == "" {
+			return fmt.Sprintf(", or write len(%s) for a length", list)
+		}
+	}
+	return ""
 }
