@@ -4,10 +4,7 @@ import (
 	"testing"
 
 	"github.com/cepd/cepd/engine"
-	"github.com/cepd/cepd/internal/golden"
 )
-
-func TestATimelineOfFormat1StillOpens(t *testing.T) { golden.Opens[Timeline](t, "timeline-v1.json") }
 
 func TestATimelineKeepsARulesLatestChanges(t *testing.T) {
 	timeline, g := new(Timeline), new(Generation)

@@ -25,6 +25,14 @@ type Layout struct {
 	sequence uint64
 }
 
+const layoutVersion = 1
+
+// storedLayout is a Layout as JSON. One without a version has format 1.
+type storedLayout struct {
+	Version int `json:"version,omitempty"`
+	Layout
+}
+
 // ErrLayoutMoved means that another process has stored a layout first.
 var ErrLayoutMoved = errors.New("another cepd is setting the source's partitions up")
 
@@ -41,16 +49,20 @@ func (r *Records) Layout(ctx context.Context, source string) (Layout, error) {
 		history, err := journal.History(ctx, r.Unit(source))
 		return Layout{Known: history != ""}, err
 	}
-	layout := Layout{Known: true, sequence: sequence}
-	if err := json.Unmarshal(data, &layout); err != nil {
+	stored := storedLayout{Layout: Layout{Known: true, sequence: sequence}}
+	err = json.Unmarshal(data, &stored)
+	if stored.Version > layoutVersion {
+		return Layout{}, journal.NewerFormat(LayoutSubject(source)+" has", stored.Version, layoutVersion)
+	}
+	if err != nil {
 		return Layout{}, fmt.Errorf("read %s: %w", LayoutSubject(source), err)
 	}
-	return layout, nil
+	return stored.Layout, nil
 }
 
 // SwapLayout replaces old, which Layout has returned, or fails with ErrLayoutMoved.
 func (r *Records) SwapLayout(ctx context.Context, source string, old, next Layout) error {
-	data, err := json.Marshal(next)
+	data, err := json.Marshal(storedLayout{layoutVersion, next})
 	if err != nil {
 		return err
 	}

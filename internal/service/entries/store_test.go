@@ -311,7 +311,7 @@ func TestEntriesEndWithTheirTimeOrTheirList(t *testing.T) {
 }
 
 func TestASavepointReplacesTheEntriesOnce(t *testing.T) {
-	golden.Opens[export](t, "export-v1.json")
+	golden.Covers[export](t, "export-*.json")
 	saved, err := os.ReadFile("testdata/export-v1.json")
 	f, s := newFixture(t)
 	f.must(err)

@@ -175,7 +175,7 @@ func TestSilencesOutlastTheirStreamAndAnImportHappensOnce(t *testing.T) {
 }
 
 func TestSilencesOfFormat1OpenAndANewerFormatIsRefused(t *testing.T) {
-	golden.Opens[document](t, "silences-v1.json")
+	golden.Covers[document](t, "silences-*.json")
 	if _, err := decode([]byte(`{"version":2,"silences":"of another shape"}`)); !errors.Is(err, engine.ErrNewerFormat) {
 		t.Errorf("got %v", err)
 	}

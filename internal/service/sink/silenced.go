@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/stores"
 	"github.com/cepd/cepd/internal/service/silence"
 )
@@ -50,6 +51,9 @@ func (s *Sink) SilencedChanges() uint64 { return s.silencedChanges.Load() }
 
 // RestoreSilenced stores what another sink of this name had. Call it before Run.
 func (s *Sink) RestoreSilenced(ctx context.Context, state Silenced) error {
+	if state.Version > silencedVersion {
+		return journal.NewerFormat("a sink's saved silences have", state.Version, silencedVersion)
+	}
 	for match, id := range state.Held {
 		if err := s.saveHeld(ctx, match, id); err != nil {
 			return err

@@ -21,6 +21,20 @@ func TestProgressOfFormat1StillOpens(t *testing.T) {
 	}
 }
 
+func TestEveryStoredFieldIsInAGoldenFile(t *testing.T) {
+	golden.Covers[progress](t, "ledger-*.json")
+	golden.Covers[firingAlert](t, "alert-*.json")
+	golden.Covers[Silenced](t, "silenced-*.json")
+}
+
+func TestSavedSilencesOfANewerFormatAreRefused(t *testing.T) {
+	t.Parallel()
+	err := newFixture(t).open(config.Sink{}).RestoreSilenced(t.Context(), Silenced{Version: silencedVersion + 1})
+	if !errors.Is(err, engine.ErrNewerFormat) {
+		t.Errorf("got %v", err)
+	}
+}
+
 // The value is from: echo '{"Kinds":["match"],"Rules":["r"],"Labels":{"team":"a"}}' | sha256sum | cut -c-32
 func TestTheStoredDigestOfAFilterStays(t *testing.T) {
 	wantEqual(t, digest(filter{Kinds: []string{"match"}, Rules: []string{"r"}, Labels: map[string]string{"team": "a"}}), "e81bed73b3c5fddb2a559d41460f07a1")
