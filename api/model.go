@@ -13,6 +13,10 @@ type (
 	SourceStatus = model.SourceStatus
 	// RuleStatus is one rule's counters and gauges.
 	RuleStatus = model.RuleStatus
+	// Warming is how far a warm-up has come.
+	Warming = model.Warming
+	// BusyKey is a key of a rule with many recent events.
+	BusyKey = model.BusyKey
 	// SinkStatus is how far one sink has come.
 	SinkStatus = model.SinkStatus
 	// Checkpoint describes a stored checkpoint of one source.

@@ -1278,7 +1278,7 @@ components:
               key: {type: array, items: {type: string}}
               eventsPerSecond: {type: number, description: An estimate over about the last ten seconds.}
         figuresAgeSeconds: {type: number, description: "The age of its figures, if its source was too busy to give present ones."}
-        pending: {type: boolean, description: A stored change of it is not in force everywhere. version and paused are what runs.}
+        changePending: {type: boolean, description: A stored change of it is not in force everywhere. version and paused are what runs.}
         warming: {$ref: "#/components/schemas/Warming"}
         coveredSince: {type: string, format: date-time, description: The event time from which it has seen every event.}
         uncovered: {type: boolean, description: "It has not covered its warmup yet, and so reports nothing."}

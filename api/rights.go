@@ -61,7 +61,7 @@ func identify(sets []*Tokens, authorization string) (caller Caller, valid contex
 	}
 	scheme, secret, _ := strings.Cut(authorization, " ")
 	for i := 0; i < len(sets) && valid == nil && strings.EqualFold(scheme, "Bearer"); i++ {
-		caller, valid = sets[i].Find(strings.TrimSpace(secret))
+		caller, valid = access.Find(sets[i], strings.TrimSpace(secret))
 	}
 	return caller, valid
 }

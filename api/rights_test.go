@@ -127,7 +127,7 @@ func TestWhoami(t *testing.T) {
 func TestAStreamEndsWhenItsTokenIsRevokedAndNotBefore(t *testing.T) {
 	allowed := tokensOf(tokenThatCan(access.Read))
 	f := &fake{follow: func(ctx context.Context, _ RecordQuery, _ func(uint64, json.RawMessage) error) error {
-		_, valid := allowed.Tokens.Find("s3cret")
+		_, valid := access.Find(allowed.Tokens, "s3cret")
 		allowed.Tokens.Replace([]Token{{Secret: "other"}, tokenThatCan(access.Read)})
 		if valid.Err() != nil {
 			t.Error("a token that stayed was revoked")

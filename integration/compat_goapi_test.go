@@ -16,6 +16,8 @@ import (
 
 const modulePath = "github.com/cepd/cepd"
 
+const unnamable = "(a type that no program can name)"
+
 // publicPackages loads the packages that another module can import.
 func publicPackages(t *testing.T, root string) (packages []*types.Package) {
 	list := exec.CommandContext(t.Context(), "go", "list", "-export", "-f", `{{if ne .Name "main"}}{{.ImportPath}}={{.Export}}{{end}}`, "./...")
@@ -165,7 +167,7 @@ func (a *goAPI) spellNamed(named *types.Named) string {
 	}
 	name, isPublic := a.publicName[declaredAs(named)]
 	if !isPublic && strings.HasPrefix(named.Obj().Pkg().Path(), modulePath) {
-		return "(a type that no program can name)"
+		return unnamable
 	}
 	name = cmp.Or(name, qualified(named.Obj()))
 	for argument := range named.TypeArgs().Types() {
@@ -193,4 +195,9 @@ func TestCompatGoAPI(t *testing.T) {
 		released[i] = subject + " " + typeName.ReplaceAllStringFunc(fact, func(name string) string { return cmp.Or(got.synonyms[name], name) })
 	}
 	wantNoneGone(t, released, got.lines)
+	for _, line := range got.lines {
+		if strings.Contains(line, unnamable) { // its fields would be promised, and no test would hold them
+			t.Errorf("%s: give that type an alias", line)
+		}
+	}
 }

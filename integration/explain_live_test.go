@@ -69,7 +69,7 @@ func (s *service) change(method, path, body string) {
 	}
 	natstest.WaitFor(s.t, "the change", func() bool {
 		_, status := s.request(http.MethodGet, "/v1/status", "")
-		return !strings.Contains(status, `"warming":`) && !strings.Contains(status, `"pending":true`)
+		return !strings.Contains(status, `"warming":`) && !strings.Contains(status, `"changePending":true`)
 	})
 }
 

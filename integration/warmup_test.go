@@ -43,7 +43,7 @@ func (s *service) awaitWarm(ids ...string) {
 	s.t.Helper()
 	natstest.WaitFor(s.t, "the warm-up", func() bool {
 		status := s.status()
-		warm := slices.DeleteFunc(status.Rules, func(r api.RuleStatus) bool { return r.Pending || r.Warming != nil || !slices.Contains(ids, r.ID) })
+		warm := slices.DeleteFunc(status.Rules, func(r api.RuleStatus) bool { return r.ChangePending || r.Warming != nil || !slices.Contains(ids, r.ID) })
 		return status.Ready && len(warm) == len(ids)
 	})
 }

@@ -63,7 +63,8 @@ func (t *Tokens) Len() int {
 
 // Find returns the holder of a secret, and a context that ends when the token is revoked. That is nil for an unknown secret.
 // The time that it takes does not depend on how much of the secret is right, or whose it is.
-func (t *Tokens) Find(secret string) (caller Caller, valid context.Context) {
+// It is no method, since those are promised.
+func Find(t *Tokens, secret string) (caller Caller, valid context.Context) {
 	hash := sha256.Sum256([]byte(secret))
 	t.mu.RLock()
 	defer t.mu.RUnlock()

@@ -26,7 +26,7 @@ function uncovered({ feature }, { coveredSince, reportsFrom }) {
 export function troubles(rule, figures) {
   if (rule.problems?.length) return [{ tone: 'bad', text: 'Not running', reason: `It does not load: ${printable(rule.problems[0].message)}` }];
   if (figures?.warming && (figures.paused || !figures.version)) return [warming(figures)];
-  if (figures?.pending && !figures.warming && figures.figuresAgeSeconds > 0) return [pending];
+  if (figures?.changePending && !figures.warming && figures.figuresAgeSeconds > 0) return [pending];
   if (!figures || figures.paused) return [];
   return [
     figures.warming && warming(figures),

@@ -52,7 +52,7 @@ function advice({ rule, sources }) {
   const mend = words => h('a', { href: ruleLink(rule.id, 'edit') }, words);
   return [
     sources.filter(s => s.name === rule.source && s.error).slice(0, 3).map(s => notice('bad', `Source ${s.name}: ${printable(s.error)}.`)),
-    rule.paused && !rule.health?.pending && notice('info', 'This rule is paused, and sees no events. Resume it to go on.'),
+    rule.paused && !rule.health?.changePending && notice('info', 'This rule is paused, and sees no events. Resume it to go on.'),
     text === 'No events' && notice('info', reason),
     troubles(rule, rule.health).map(trouble => notice(trouble.tone, trouble.reason, ' ', trouble.mendable !== false && mend('Open the text'), trouble.event && h('pre.code', printable(trouble.event)),
       trouble.progress >= 0 && h('progress', { value: trouble.progress, 'aria-label': 'Warm-up' }))),

@@ -199,7 +199,7 @@ func (h *Host) markPending(rules []model.RuleStatus, running map[string][]engine
 		}
 	}
 	for i := range rules {
-		rules[i].Pending = pending[rules[i].ID]
+		rules[i].ChangePending = pending[rules[i].ID]
 	}
 	return slices.Sorted(maps.Keys(pending))
 }

@@ -147,8 +147,8 @@ type RuleStatus struct {
 	BusiestKeys []BusyKey `json:"busiestKeys,omitempty"`
 	// FiguresAgeSeconds is the age of its counters and gauges, if its source was too busy to give present ones.
 	FiguresAgeSeconds float64 `json:"figuresAgeSeconds,omitempty"`
-	// Pending says that a stored change of the rule is not in force everywhere. Version and Paused are what runs.
-	Pending bool `json:"pending,omitempty"`
+	// ChangePending says that a stored change of the rule is not in force everywhere. Version and Paused are what runs.
+	ChangePending bool `json:"changePending,omitempty"`
 	// Warming is set while its change waits for a warm-up. Version is 0 if no earlier version runs meanwhile.
 	Warming *Warming `json:"warming,omitempty"`
 	// CoveredSince is the event time from which it has seen every event. It is zero while it is paused, and before the first event.
