@@ -27,12 +27,9 @@ const (
 // Rights returns every right.
 func Rights() []Right { return []Right{Publish, Read, Silence, Edit, Admin} }
 
-// Scope is patterns of rule ids and list names, in which * stands for any characters. An empty scope has every name.
-type Scope []string
-
 var scopePattern = regexp.MustCompile(`^[\w*-]+$`)
 
-// CheckPattern returns why a text cannot be part of a [Scope], or nil.
+// CheckPattern returns why a text cannot be part of a scope, or nil.
 func CheckPattern(text string) error {
 	if len(text) > 64 || !scopePattern.MatchString(text) {
 		return errors.New("write an id, in which * may stand for any characters, as in fraud-*")
@@ -40,9 +37,9 @@ func CheckPattern(text string) error {
 	return nil
 }
 
-// Has reports whether a pattern fits the whole of a name.
-func (s Scope) Has(name string) bool {
-	return len(s) == 0 || slices.ContainsFunc(s, func(pattern string) bool {
+// InScope reports whether one of the patterns fits the whole of a name. An empty scope has every name.
+func InScope(scope []string, name string) bool {
+	return len(scope) == 0 || slices.ContainsFunc(scope, func(pattern string) bool {
 		fits, _ := path.Match(pattern, name) // a bad pattern fits nothing
 		return fits
 	})
@@ -53,8 +50,8 @@ type Caller struct {
 	// Name is what the audit trail shows.
 	Name string  `json:"name"`
 	Can  []Right `json:"can"`
-	// Rules narrows Edit and Silence.
-	Rules Scope `json:"rules"`
+	// Rules, unless it is empty, narrows Edit and Silence to these patterns of rule ids and list names. * stands for any characters.
+	Rules []string `json:"rules"`
 }
 
 // Unlimited returns a caller who may do everything.
@@ -80,7 +77,7 @@ func (c Caller) Require(right Right) error {
 
 // Permit fails with [Denied] unless the caller has a right over a rule or a list. An empty name stands for all of that kind.
 func (c Caller) Permit(right Right, kind, name string) error {
-	if err := c.Require(right); err != nil || c.Rules.Has(name) {
+	if err := c.Require(right); err != nil || InScope(c.Rules, name) {
 		return err
 	}
 	target := fmt.Sprintf("the %s %.64q", kind, name)

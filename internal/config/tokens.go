@@ -71,7 +71,7 @@ func (r fileReader) token(v yamlfile.Value) (t access.Token) {
 		"token":     r.scalar(func(text string) error { return readSecret(&t.Secret, text) }),
 		"tokenFile": r.scalar(func(text string) error { return readSecretFile(&t.Secret, r.beside(text)) }),
 		"can":       r.list(&can, "right", func(text string) error { return checkChoice(text, rights) }),
-		"rules":     r.list((*[]string)(&t.Rules), "pattern", access.CheckPattern),
+		"rules":     r.list(&t.Rules, "pattern", access.CheckPattern),
 	}.section(v, "`- {name: on-call, token: \"${TOKEN}\", can: [read, silence]}`")
 	for _, right := range can {
 		t.Can = append(t.Can, access.Right(right))

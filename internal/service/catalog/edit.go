@@ -86,7 +86,7 @@ func (c *Catalog) PutFiles(ctx context.Context, files []rules.File, edit model.E
 		}
 		tx.via = viaApply
 		pruned := func(rule *Rule) bool {
-			return edit.Prune && !tx.settings.ownedByFile(rule.File) && tx.caller.Rules.Has(rule.ID) && access.Scope(edit.Scope).Has(rule.ID)
+			return edit.Prune && !tx.settings.ownedByFile(rule.File) && access.InScope(tx.caller.Rules, rule.ID) && access.InScope(edit.Scope, rule.ID)
 		}
 		options := tx.settings.Rules
 		options.Lists, options.Rules = tx.ListValues(), tx.running(func(rule *Rule) bool { return !pruned(rule) })
