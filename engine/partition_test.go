@@ -37,6 +37,27 @@ func TestAnEventOnTheWrongSubjectIsInvalid(t *testing.T) {
 	}
 }
 
+func TestAPartitionKeyMayBeFlatOrInTheFieldNamedEvent(t *testing.T) {
+	for by, shapes := range map[string][2]string{
+		"user.id":  {`"user.id":7`, `"user":{"id":7}`},
+		"event.id": {`"event.id":7`, `"event":{"id":7}`},
+	} {
+		config := configOf(t, `{id: a, key: `+by+`, pattern: [{begin: x}, {next: y}], within: 1m, timeouts: false}`)
+		config.Partition = engine.Partition{By: by, Token: 2}
+		f := newFeeder(t, config)
+		expect(t, pick(t, f.message(engine.Message{Data: eventAt(0, shapes[0]), Subject: "e.8"}), "kind"), `"invalid"`)
+		f.message(engine.Message{Data: eventAt(0, shapes[0]), Subject: "e.7"})
+
+		other := config
+		other.Partition.Index = 1
+		moved, _, err := engine.Redistribute([]*engine.Engine{f.Engine}, []engine.Config{config, other}, func(text string) int { return strings.Count(text, "7") })
+		must(t, err)
+		records, err := moved[1].Process([]engine.Message{{Data: eventAt(1, shapes[1]), Subject: "e.7", Position: 9}})
+		must(t, err)
+		expect(t, pick(t, append(records, moved[1].End()...), "key"), `"7"`)
+	}
+}
+
 func TestRedistributingChangesNoRecord(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 5))
 	messages, times := traffic(random, 3000)
