@@ -11,6 +11,7 @@ func TestWarningsInExpressionsHaveTheirPlace(t *testing.T) {
 		"pattern:\n  - begin: x\n    where: ok && _time.Weekday() == \"Monday\"":     "4:34 write 1 for Monday",
 		"pattern:\n  - begin: x\n    where: \"line matches '\\bdenied'\"":            "4:26 `\\bdenied`",
 		"key: event\npattern: [{begin: x}]":                                          "2:1 event.event",
+		"key: user-id\npattern: [{begin: x}]":                                        `2:1 event["user-id"]`,
 		"key: user\npattern: [{begin: x}]\nhaving: key == 42":                        "4:13 int(key)",
 		"sql: SELECT n FROM (SELECT n, n > 5 AS big FROM t) WHERE n > 9 AND n < 3\n": "write OR",
 	} {

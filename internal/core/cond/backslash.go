@@ -14,7 +14,9 @@ const controlLetters, controlCharacters = "abfvtnr", "\a\b\f\v\t\n\r"
 var (
 	controlNames = [...]string{"a bell", "a backspace", "a form feed", "a vertical tab", "a tab", "a line break", "a carriage return"}
 	drive        = regexp.MustCompile(`^.[A-Za-z]:[\\\x07-\x0d]`)
-	unescaped    = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\'`, `'`,
+	// driveInRegexp finds a Windows path whose first backslash is single.
+	driveInRegexp = regexp.MustCompile(`^(\(\?i\))?\^?[A-Za-z]:\\[A-Za-z]{2}`)
+	unescaped     = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\'`, `'`,
 		"\a", `\a`, "\b", `\b`, "\f", `\f`, "\v", `\v`, "\t", `\t`, "\n", `\n`, "\r", `\r`)
 )
 

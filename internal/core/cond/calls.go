@@ -79,6 +79,9 @@ func (r *resolver) method(name string, offset int, sources []ast.Node) *node {
 		if _, isFunction := functions[name]; isFunction {
 			return r.report(offset, "%s is a function, not a method; write %[1]s(x)", name)
 		}
+		if name == "String" {
+			return r.report(offset, `unknown method String; write string(x), or _time.Format("Monday") for the name of a weekday`)
+		}
 		return r.report(offset, "unknown method %s%s; only times and durations have methods",
 			name, didYouMean(name, slices.Collect(maps.Keys(methods))))
 	}

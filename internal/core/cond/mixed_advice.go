@@ -3,6 +3,7 @@ package cond
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -46,7 +47,7 @@ func (m Mixed) advice() string {
 	if x.isWritten() || !other.isWritten() && (x.is != listType && x.is != mapType && other.is&(textType|listType|mapType) != 0) {
 		x, other = other, x
 	}
-	fix := cmp.Or(namedAdvice(x.node, other.node), whatToWrite(m.at, x, other))
+	fix := cmp.Or(hyphenAdvice(x.node), namedAdvice(x.node, other.node), whatToWrite(m.at, x, other))
 	if m.at.written != nil {
 		fix = whatToWriteInSQL(x, other)
 	}
@@ -71,11 +72,41 @@ func (m Mixed) memberAdvice(x, list operand) string {
 	return ""
 }
 
-// namedAdvice is for a weekday or a month that is given by name, and for a field's name with hyphens.
-func namedAdvice(x, other *node) string {
-	if name := strings.ReplaceAll(x.String(), " - ", "-"); x.name == "-" && x.form == formBinary && x.args[1].isField() && !strings.ContainsAny(name, " (.") && !strings.HasPrefix(name, "_time") {
-		return fmt.Sprintf("event[%q] for a field with a hyphen in its name", name)
+var hyphenated = regexp.MustCompile(`^[A-Za-z][\w.]*(-[A-Za-z][\w.]*)+$`)
+
+// Subscripted returns how to write a path that has hyphens in its keys, or "" if it is no such path.
+func Subscripted(path string) string {
+	if !hyphenated.MatchString(path) {
+		return ""
 	}
+	var p printer
+	for i, key := range strings.Split(path, ".") {
+		switch {
+		case i > 0:
+			p.key(key)
+		case strings.Contains(key, "-"):
+			p.write("event")
+			p.key(key)
+		default:
+			p.write(key)
+		}
+	}
+	return shorten(p.String(), 100)
+}
+
+// hyphenAdvice is for a subtraction that may be meant as a field's name.
+func hyphenAdvice(x *node) string {
+	if x.form != formBinary || x.name != "-" || x.static != aNumber {
+		return ""
+	}
+	if path := Subscripted(strings.ReplaceAll(x.String(), " - ", "-")); path != "" {
+		return path + " for a field with a hyphen in its name"
+	}
+	return ""
+}
+
+// namedAdvice is for a weekday or a month that is given by name.
+func namedAdvice(x, other *node) string {
 	names, first := []string(nil), 0
 	switch {
 	case x.form == formMethod && x.name == "Weekday":
@@ -135,6 +166,10 @@ func whatToWrite(n *node, x, other operand) string {
 	switch {
 	case x.is == mapType:
 		return fmt.Sprintf("one of its fields, as in %s.FIELD", x)
+	case x.is != listType && other.is == listType && n.name == "==":
+		return fmt.Sprintf("%s in %s", x, other)
+	case x.is != listType && other.is == listType && n.name == "!=":
+		return fmt.Sprintf("%s not in %s", x, other)
 	case x.is != listType:
 		return ""
 	case n.name == "==" || n.name == "contains":

@@ -150,6 +150,8 @@ func (r *resolver) exampleStep() string {
 func (r *resolver) member(base, key *node) *node {
 	name := key.value.Text
 	switch {
+	case base.static == eventList && name == "length":
+		return r.report(base.offset, "%s is a list of events; write len(%[1]s) for how many they are", shorten(base.String(), 60))
 	case base.static == eventList && key.isText():
 		return r.report(base.offset, "%s is a list of events; write %[1]s[-1].%s for the last one, or a function such as sum(%[1]s, .%[2]s)",
 			shorten(base.String(), 60), shorten(name, 60))

@@ -1,6 +1,7 @@
 package cond
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -35,9 +36,40 @@ func (r *reviewer) review(n *node) {
 			r.warn(n.offset, "%s %s", shorten(n.String(), 100), why)
 		}
 	}
+	if n.written == nil && len(r.warnings) < maxWarnings {
+		r.operands(n)
+	}
 	for _, part := range parts {
 		r.review(part)
 	}
+}
+
+// operands finds one that an operator or a function cannot take as it is meant.
+func (r *reviewer) operands(n *node) {
+	switch {
+	case n.form == formCall && len(n.args) > 0 && takesText(n.name):
+		if fix := hyphenAdvice(n.args[0]); fix != "" {
+			r.warn(n.offset, "%s takes a text, and %s is a number; write %s", n.name, shorten(n.args[0].String(), 60), fix)
+		}
+	case n.form != formBinary:
+	case n.name == "+" || n.name == "-":
+		for i, x := range n.args {
+			if x.form == formField && !x.computed && certainTypes(n.args[1-i]) == timeType {
+				r.warn(n.offset, "%s fails on every value, since a field is never a time or a duration; write date(%s) or duration(%[2]s)",
+					shorten(n.String(), 100), shorten(x.String(), 60))
+			}
+		}
+	case strings.HasSuffix(n.name, "matches") && n.args[1].isText():
+		if pattern := n.args[1].value.Text; driveInRegexp.MatchString(pattern) {
+			r.warn(n.offset, "a backslash in a regular expression begins an escape, such as \\t; double each one of a path, in backticks: `%s`",
+				shorten(strings.ReplaceAll(pattern, `\`, `\\`), 100))
+		}
+	}
+}
+
+func takesText(function string) bool {
+	params := functions[function].params
+	return len(params) > 0 && params[0] == textParam
 }
 
 // whyFixed returns what is wrong with a comparison, and what to write.
@@ -58,6 +90,8 @@ func whyFixed(n *node) (why string, ok bool) {
 		return outcome + ", since the list is empty", true
 	case other.isNilLiteral() && n.name != "==" && n.name != "!=":
 		return "is never true, as is any comparison with nil but == and !=; write a default with ??", true
+	case other.isNilLiteral() && x.form == formEvent:
+		return outcome + ", since event is the whole event; write event.event for a field of that name", true
 	case other.isNilLiteral():
 		return "", false
 	}
@@ -100,7 +134,8 @@ func whyMixed(n *node, outcome string) (string, bool) {
 	if accepted[n.name] == unordered && !n.isMembership() { // a test of texts
 		for _, side := range []operand{{n.args[0], m.left}, {n.args[1], m.right}} {
 			if side.is != 0 && side.is&textType == 0 && side.is != listType {
-				return fmt.Sprintf("is never true, since %s is %s and no text; write string(%[1]s)", side, side.is), true
+				fix := cmp.Or(hyphenAdvice(side.node), fmt.Sprintf("string(%s)", side))
+				return fmt.Sprintf("is never true, since %s is %s and no text; write %s", side, side.is, fix), true
 			}
 		}
 		m.right = max(m.right, textType)
@@ -136,8 +171,8 @@ func certainTypes(n *node) types {
 		return certainTypes(n.args[0])
 	case n.form == formBinary && n.operate != nil:
 		for _, arg := range n.args {
-			// JSON has no times, so only + can take a field that is no number.
-			isNumber := arg.form == formField && !arg.computed && n.name != "+"
+			// JSON has no times, so only + can take a field that is no number. Beside a time, a field is an error.
+			isNumber := arg.form == formField && !arg.computed && n.name != "+" && n.static != aTime
 			if is := certainTypes(arg); !isNumber && (is == 0 || is != typeOfStatic[arg.static]) {
 				return 0
 			}
@@ -163,6 +198,8 @@ func whyNeverGiven(n, x *node, v value) string {
 		return fmt.Sprintf("lower leaves no capitals; write %q", shorten(strings.ToLower(v.Text), 60))
 	case x.name == "upper" && strings.ToUpper(v.Text) != v.Text:
 		return fmt.Sprintf("upper leaves only capitals; write %q", shorten(strings.ToUpper(v.Text), 60))
+	case x.name == "string" && tellsEqual && namedAdvice(x.args[0], literal(v)) != "":
+		return fmt.Sprintf("%s gives a number; leave out string, and write %s", x.args[0].name, namedAdvice(x.args[0], literal(v)))
 	case x.name == "type" && tellsEqual && !slices.Contains(typeNames[:], v.Text):
 		return "type gives nil, bool, int, float, string, array, map, time or duration"
 	}

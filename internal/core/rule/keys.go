@@ -208,6 +208,8 @@ func (c *compiler) compileKey(key KeyAt) Key {
 		}
 		if strings.TrimSpace(source) == "event" {
 			c.Warnings = append(c.Warnings, pattern.Problem{Path: path, Message: "as a key, event is the whole event; write event.event for a field of that name"})
+		} else if field := cond.Subscripted(strings.TrimSpace(source)); field != "" {
+			c.Warnings = append(c.Warnings, pattern.Problem{Path: path, Message: "this key is a subtraction; write " + field + " for a field with a hyphen in its name, or else put spaces around the minus"})
 		}
 		compiled.Parts = append(compiled.Parts, c.value(source, cond.Scope{}, path...))
 	}
