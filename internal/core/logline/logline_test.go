@@ -154,3 +154,11 @@ func FuzzEveryEventIsJSON(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkSyslog(b *testing.B) {
+	line := []byte("Dec 31 23:59:50 gate12 sshd[12345]: Failed password for invalid user u123 from 203.0.113.17 port 4022 ssh2")
+	var event []byte
+	for b.Loop() {
+		event, _ = appendSyslog(event[:0], line)
+	}
+}

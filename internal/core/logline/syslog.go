@@ -24,6 +24,7 @@ func appendSyslog(dst, line []byte) ([]byte, error) {
 }
 
 // cutSyslog reads a line as syslog daemons and journalctl write it, or as RFC 3164 and RFC 5424 send it.
+// The module go-syslog takes ten times as long as BenchmarkSyslog, and refuses the stamps of journalctl that end in +0100.
 func cutSyslog(line []byte) (e syslogEntry, ok bool) {
 	line = skipPriority(bytes.TrimRight(line, " "))
 	if rest, versioned := bytes.CutPrefix(line, []byte("1 ")); versioned {
