@@ -59,15 +59,15 @@ func (e *accessEntry) cut(line []byte) bool {
 	var identity []byte
 	e.ts = head[open+1:]
 	e.ip, head = cutWord(head[:open-1])
-	identity, e.user = cutWord(head)
+	identity, e.user = cutShortWord(head)
 	if len(identity) == 0 || string(identity) != "-" && bytes.IndexByte(e.user, ' ') >= 0 { // a field more, such as a virtual host
 		return false
 	}
 	if string(e.user) == `""` {
 		e.user = nil
 	}
-	e.status, rest = cutWord(e.cutRequest(rest))
-	e.size, rest = cutWord(rest)
+	e.status, rest = cutShortWord(e.cutRequest(rest))
+	e.size, rest = cutShortWord(rest)
 	if len(rest) > 0 && rest[0] == '"' {
 		e.referrer, rest = cutQuoted(rest[1:])
 	}
@@ -82,7 +82,7 @@ func (e *accessEntry) cutRequest(text []byte) []byte {
 	for from := 0; from < len(text); {
 		part, rest := cutQuoted(text[from:])
 		from += len(part) + 1
-		if len(rest) > 3 && countDigits(rest[:4]) == 3 && rest[3] == ' ' || bytes.HasPrefix(rest, []byte("- ")) {
+		if len(rest) > 3 && countDigits(rest[:4]) == 3 && rest[3] == ' ' || len(rest) > 1 && string(rest[:2]) == "- " {
 			e.request = text[:from-1]
 			return rest
 		}
@@ -111,11 +111,14 @@ func cutQuoted(text []byte) (quoted, rest []byte) {
 
 // splitRequest returns nothing for what is no request, such as a TLS handshake on a plain port.
 func splitRequest(request []byte) (method, path []byte) {
-	method, path = cutWord(request)
+	method, path = cutShortWord(request)
 	for _, c := range method {
 		if (c|0x20)-'a' > 'z'-'a' && c != '-' && c != '_' {
 			return nil, nil
 		}
+	}
+	if last := len(path) - len(" HTTP/1.1"); last >= 0 && string(path[last:last+len(" HTTP/")]) == " HTTP/" {
+		return method, path[:last]
 	}
 	if last := bytes.LastIndexByte(path, ' '); last >= 0 && bytes.HasPrefix(path[last:], []byte(" HTTP/")) {
 		return method, path[:last]

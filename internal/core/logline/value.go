@@ -91,7 +91,10 @@ func (p plain) appendOptional(dst, text []byte) []byte {
 func (p plain) appendCount(dst, text []byte) []byte {
 	const mostDigits = 18
 	if allDigits(text) && len(text) <= mostDigits && (text[0] != '0' || len(text) == 1) {
-		return append(dst, text...)
+		for _, digit := range text { // too few for a copy to pay
+			dst = append(dst, digit)
+		}
+		return dst
 	}
 	return p.appendOptional(dst, text)
 }
@@ -133,6 +136,16 @@ func cutWord(text []byte) (word, rest []byte) {
 		return text, nil
 	}
 	return text[:end], skipSpaces(text[end+1:])
+}
+
+// cutShortWord is cutWord for a few bytes, where a loop is quicker than a call.
+func cutShortWord(text []byte) (word, rest []byte) {
+	for i, c := range text {
+		if c == ' ' {
+			return text[:i], skipSpaces(text[i+1:])
+		}
+	}
+	return text, nil
 }
 
 func skipSpaces(text []byte) []byte {
