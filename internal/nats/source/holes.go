@@ -146,6 +146,9 @@ func (s *session) passHoles(ctx context.Context, last uint64) error {
 		w.add(maybeRemovedReason, w.ahead[from], w.ahead[to-1])
 	}
 	w.ahead = w.ahead[to:]
+	if w.passed.Reason != "" { // the gap's cursor then lies after them, so that a restart does not report them again
+		s.cursor.Passed = max(s.cursor.Passed, last)
+	}
 	return nil
 }
 
@@ -183,9 +186,6 @@ func (s *session) checkHolesUpTo(ctx context.Context, end uint64) error {
 	}
 	if err := s.passHoles(ctx, end); err != nil {
 		return err
-	}
-	if w.passed.Reason != "" {
-		s.cursor.Passed = max(s.cursor.Passed, end)
 	}
 	return s.reportHoles(ctx)
 }

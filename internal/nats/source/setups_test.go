@@ -84,6 +84,22 @@ func TestMessagesThatLeaveTheMiddleUnreadAreALoss(t *testing.T) {
 	}
 }
 
+func TestAReaderThatStartsAtALossDoesNotReportItAgain(t *testing.T) {
+	f := newFixture(t)
+	stream := natstest.CreateStream(t, f.JetStream, "IN", "in.>")
+	in, from := f.input(config.Start{})
+	natstest.Publish(t, f.JetStream, "in.a", "a", "lost", "c")
+	f.check(stream.DeleteMsg(t.Context(), 2))
+	for r := f.startReader(in, from); ; {
+		arrival, err := r.Next(f.within(time.Minute))
+		f.check(err)
+		if arrival.Loss != nil {
+			f.wantArrivals(f.startReader(in, arrival.Loss.Next), "c")
+			return
+		}
+	}
+}
+
 func TestTheLastMessageLeavingUnreadIsALoss(t *testing.T) {
 	for _, subjects := range [][]string{{"in.>"}, {"in.>", "other"}} {
 		t.Run(fmt.Sprint(subjects), func(t *testing.T) {
