@@ -131,6 +131,7 @@ paths:
       description: >-
         A request with headers that begin with ce- is one CloudEvent in binary mode, unless its Content-Type begins with
         application/cloudevents. Those headers are percent-decoded and stored with the event, with their names in lower case.
+        Content-Type is stored as ce-datacontenttype.
         An object without a usable time is stored, and becomes an invalid record.
       parameters:
         - name: subject
@@ -231,7 +232,9 @@ paths:
         - {name: Last-Event-ID, in: header, description: Where to resume. It beats after., schema: {$ref: "#/components/schemas/Cursor"}}
       responses:
         "200":
-          description: Each event has a cursor as its id, and a record as its data. One without data shows that the stream is alive.
+          description: >-
+            Each event has a cursor as its id, and a record as its data. One without data shows that the stream is alive.
+            With Accept: text/event-stream, a 503 becomes a stream without events that tells the client when to try again.
           content:
             text/event-stream:
               schema: {type: string}
