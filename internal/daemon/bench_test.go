@@ -41,9 +41,19 @@ func benchRules(b *testing.B) rules.Set {
 	return set
 }
 
-func payment(n int) []byte {
+func payment(n int, at time.Time) []byte {
 	return fmt.Appendf(nil, `{"ts":%d,"type":"payment","card":"card-%06d","amount":%d,"merchant":"corner-shop-17","country":"DE","channel":"terminal"}`,
-		time.Now().UnixNano(), n/2%100_000, n%100)
+		at.UnixNano(), n/2%100_000, n%100)
+}
+
+// pastPayments came at 5,000 a second, so they are matched as they are read and do not all wait for the watermark.
+func pastPayments(count int) [][]byte {
+	const spacing = time.Second / 5000
+	events, first := make([][]byte, count), time.Now().Add(-time.Duration(count)*spacing)
+	for n := range events {
+		events[n] = payment(n, first.Add(time.Duration(n)*spacing))
+	}
+	return events
 }
 
 // BenchmarkBacklog works a stored backlog off, and compares that with a consumer that only counts it.
@@ -56,11 +66,7 @@ func BenchmarkBacklog(b *testing.B) {
 	conn, err := connection.Connect(b.Context(), c.NATS, quiet)
 	check(b, err)
 	defer conn.Close()
-	events := make([][]byte, backlog)
-	for n := range events {
-		events[n] = payment(n)
-	}
-	_, err = conn.Publish(b.Context(), "events.bench", events)
+	_, err = conn.Publish(b.Context(), "events.bench", pastPayments(backlog))
 	check(b, err)
 
 	var bare, served time.Duration
@@ -73,6 +79,9 @@ func BenchmarkBacklog(b *testing.B) {
 			return d.host.Status().Sources[0].Position == backlog
 		})
 		served += time.Since(began)
+		if matches := d.host.Status().Rules[0].Matches; matches < backlog/100*9/10 {
+			b.Fatalf("only %d matches", matches)
+		}
 		stop()
 		check(b, js.DeleteStream(b.Context(), output.RecordStream))
 	}
@@ -140,7 +149,7 @@ func measureLatencyBeside(b *testing.B, set rules.Set, work func(*Daemon, <-chan
 		working.Go(func() { work(d, sent) })
 		for n := range events {
 			time.Sleep(time.Until(began.Add(time.Duration(n) * spacing)))
-			check(b, nc.Publish("events.bench", payment(n)))
+			check(b, nc.Publish("events.bench", payment(n, time.Now())))
 		}
 		close(sent)
 		working.Wait()

@@ -38,7 +38,7 @@ func withHistory(b *testing.B, payments int) config.Config {
 	defer conn.Close()
 	events := make([][]byte, payments)
 	for n := range events {
-		events[n] = payment(n)
+		events[n] = payment(n, time.Now())
 	}
 	_, err = conn.Publish(b.Context(), "events.bench", events)
 	check(b, err)
@@ -126,7 +126,7 @@ func latencyBeside(b *testing.B, name string, job func(d *Daemon, round int) tim
 		}()
 		for working := true; working || sent%100 != 0; sent++ {
 			time.Sleep(time.Until(began.Add(time.Duration(sent) * spacing)))
-			check(b, nc.Publish("events.bench", payment(sent)))
+			check(b, nc.Publish("events.bench", payment(sent, time.Now())))
 			select {
 			case <-done:
 				working = false
