@@ -18,7 +18,7 @@ import (
 // A merged stream has sequences of its own, so it has no holes where NATS has left an event out, and its lag is zero while NATS
 // cannot copy the last one. Each message has its origin's sequence in a header, which shows both.
 
-// mergeInterval is how often a quiet reader compares a merged stream with its origins.
+// mergeInterval is how often a quiet reader compares a merged stream with its origins. A busy one does so once in stuckAfter.
 const mergeInterval = time.Second
 
 // copied is one filter of one stream in a merge, and how far a reader has seen it.
@@ -88,13 +88,16 @@ func (c *Client) isOwnEvent(ctx context.Context, of *copied, sequence uint64) (b
 }
 
 // checkMerge finds the events that an origin has had for a while, and that the merged stream lacks at its end.
-func (s *session) checkMerge(ctx context.Context) error {
-	if len(s.copies) == 0 || time.Since(s.mergeChecked) < mergeInterval {
+// It holds no lock while it asks, so that messages go on coming.
+func (s *session) checkMerge(ctx context.Context, busy bool) error {
+	interval := mergeInterval
+	if busy && s.mergeErr() == nil {
+		interval = stuckAfter
+	}
+	if len(s.copies) == 0 || time.Since(s.mergeChecked) < interval {
 		return nil
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	merged, err := s.conn.origin(ctx, s.cursor)
+	merged, err := s.conn.origin(ctx, s.origin)
 	if err != nil {
 		return err
 	}
@@ -107,16 +110,25 @@ func (s *session) checkMerge(ctx context.Context) error {
 			return err
 		case newest == nil || time.Since(c.since) < stuckAfter:
 		case s.conn.IsBefore215() && newest.Header.Get(jetstream.MsgIDHeader) != "" && copyIsCurrent(merged.CachedInfo()):
-			end := merged.CachedInfo().State.LastSeq
-			s.holes.add(notCopiedReason(c.stream), end, end)
-			c.before, c.seen = c.awaited, c.awaited
+			s.noteDropped(c, merged.CachedInfo().State.LastSeq)
 		default:
-			stuck = fmt.Errorf("the stream %s has stopped copying events from %s; time stands still until it goes on", s.cursor.Stream, c.stream)
+			stuck = fmt.Errorf("the stream %s has stopped copying events from %s", s.origin.Stream, c.stream)
 		}
 	}
 	s.mergeStuck.Store(&stuck)
 	s.mergeChecked = time.Now()
 	return nil
+}
+
+// noteDropped gives up on the awaited event, once the reader has had all that is before the merged stream's end.
+func (s *session) noteDropped(c *copied, end uint64) {
+	if s.taken.Load() < s.known.Load() {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.holes.add(notCopiedReason(c.stream), end, end)
+	c.before, c.seen = c.awaited, max(c.seen, c.awaited)
 }
 
 // uncopied returns the origin's newest event if the merged stream lacks it, or nil. It keeps c.awaited up to date.

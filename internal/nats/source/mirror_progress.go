@@ -167,7 +167,7 @@ func (s *session) probePart(ctx context.Context, received uint64) error {
 	if err := s.checkTrimmedUpTo(ctx, passed); err != nil {
 		return err
 	}
-	if err := s.checkHolesUpTo(ctx, passed); err != nil {
+	if err := s.checkHolesUpTo(ctx, received, passed); err != nil {
 		return err
 	}
 	s.confirm(ctx, end.at, received, passed)

@@ -260,6 +260,9 @@ func (r *Reader) report(ctx context.Context, loss *journal.Loss) error {
 	}
 	select {
 	case r.losses <- loss:
+		if loss.Next.Epoch != r.cursor.Epoch { // positions are used again
+			r.holes.ahead, r.holes.countedTo = nil, 0
+		}
 		r.cursor = loss.Next
 		for i := range r.copies { // what a merged stream has lost is not also missing from its origins
 			r.copies[i].known = false
@@ -350,13 +353,13 @@ func (s *session) checkJump(ctx context.Context, meta delivery) error {
 	if position <= s.cursor.Next() {
 		return nil
 	}
-	unlisted := len(s.holes.ahead) == 0 && s.holes.countedTo == 0
+	unlisted := len(s.holes.ahead) == 0 && position > s.holes.countedTo
 	if vanished || s.lacking && unlisted || time.Since(s.checked) >= s.checkInterval() {
 		if err := s.checkHead(ctx, position); err != nil {
 			return err
 		}
-		if unlisted && (s.lacking || s.pending >= behindMessages) {
-			if err := s.listHoles(ctx); err != nil {
+		if unlisted && (s.lacking || s.pending >= behindMessages && time.Since(s.holes.listedAt) >= listInterval) {
+			if err := s.listHoles(ctx, s.lacking); err != nil {
 				return err
 			}
 			s.lacking = false

@@ -126,10 +126,64 @@ func TestMessagesThatLeaveAfterTheyWereReadOrPassedAreNoLoss(t *testing.T) {
 	}
 }
 
+func TestHolesOfOtherSubjectsAreNoLoss(t *testing.T) {
+	for name, c := range map[string]struct {
+		settings      jetstream.StreamConfig
+		header, value string
+	}{
+		"limit":  {jetstream.StreamConfig{MaxMsgsPerSubject: 2}, "Plain", "yes"},
+		"rollup": {jetstream.StreamConfig{AllowRollup: true}, jetstream.MsgRollup, jetstream.MsgRollupSubject},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			c.settings.Name, c.settings.Subjects = "IN", []string{"in.>", "other"}
+			f.create(c.settings)
+			in, from := f.input(config.Start{})
+			publishThree := func(subject string) {
+				for range 3 {
+					f.publishWith(subject, "x", c.header, c.value)
+				}
+			}
+			natstest.Publish(t, f.JetStream, "in.a", "a")
+			publishThree("other")
+			natstest.Publish(t, f.JetStream, "in.b", "b")
+			f.wantArrivals(f.startReader(in, from), "ab")
+			publishThree("in.c")
+			if got := fmt.Sprint(f.untilSilence(f.startReader(in, from))); !strings.Contains(got, "lost") {
+				t.Errorf("a reader whose own messages are removed in that way got %s", got)
+			}
+		})
+	}
+}
+
+func TestHolesThatWereCountedAreReportedOnce(t *testing.T) {
+	const kept = 4 * batchMessages
+	f := newFixture(t)
+	f.create(jetstream.StreamConfig{Name: "IN", Subjects: []string{"in.>", "other"}, MaxMsgsPerSubject: 1})
+	in, from := f.input(config.Start{})
+	_, err := f.PublishEach(t.Context(), func(i int) string { return fmt.Sprint("in.", (i+1)/2) }, nil, slices.Repeat([][]byte{[]byte("{}")}, 2*kept-1))
+	f.check(err)
+	r := f.startReader(in, from)
+	var losses int
+	for read := 0; read < kept; time.Sleep(listInterval / 2) { // the reader is slow
+		arrival, err := r.Next(f.within(time.Minute))
+		f.check(err)
+		read += len(arrival.Messages)
+		if arrival.Loss != nil {
+			losses++
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if losses != 1 || r.holes.passed.Reason != "" {
+		t.Errorf("after %d losses, this one is due: %+v", losses, r.holes.passed)
+	}
+}
+
 func TestAGreatManyHolesAreAFewLosses(t *testing.T) {
 	for _, subjects := range [][]string{{"in.>"}, {"in.>", "other"}} {
 		t.Run(fmt.Sprint(subjects), func(t *testing.T) {
-			const kept = mostListedHoles + 10
+			const kept = mostListed + 10
 			f := newFixture(t)
 			f.create(jetstream.StreamConfig{Name: "IN", Subjects: subjects, MaxMsgsPerSubject: 1})
 			in, from := f.input(config.Start{})
@@ -245,6 +299,12 @@ func TestAnOldServerCopiesTTLsAndRollups(t *testing.T) {
 }
 
 func TestAMergeThatStopsCopyingIsAFault(t *testing.T) {
+	t.Parallel()
+	t.Run("quiet", func(t *testing.T) { wantStuckMerge(t, false) })
+	t.Run("while another stream is busy", func(t *testing.T) { wantStuckMerge(t, true) })
+}
+
+func wantStuckMerge(t *testing.T, busy bool) {
 	f := newOldFixture(t)
 	r := f.merge()
 	merged, err := f.Stream(t.Context(), mergedPrefix+"in")
@@ -255,7 +315,10 @@ func TestAMergeThatStopsCopyingIsAFault(t *testing.T) {
 	f.check(err)
 	f.publishWith("in.A.x", "a", jetstream.MsgRollup, "sub")
 	natstest.WaitFor(t, "the fault", func() bool {
-		_, _ = r.Next(f.within(probeInterval)) // only to take any silence
+		if busy {
+			natstest.Publish(t, f.JetStream, "in.B.x", "b")
+		}
+		_, _ = r.Next(f.within(probeInterval)) // only to take what has come
 		return r.Err() != nil && strings.Contains(r.Err().Error(), "stopped copying")
 	})
 }

@@ -83,9 +83,11 @@ func (s *session) watch(ctx context.Context) error {
 		if s.taken.Load() < s.received.Load() {
 			s.heldUp.Store(true)
 		}
+		if err := s.checkMerge(ctx, s.received.Load() != last); err != nil {
+			return err
+		}
 		if received := s.received.Load(); received != last {
 			last, s.quietSince = received, time.Now()
-			s.mergeStuck.Store(nil)
 			s.clock.behind()
 		} else if s.conn.RefusesEvents() {
 			s.clock.interrupt()
@@ -96,11 +98,6 @@ func (s *session) watch(ctx context.Context) error {
 }
 
 func (s *session) probe(ctx context.Context, received uint64) error {
-	if s.taken.Load() == received {
-		if err := s.checkMerge(ctx); err != nil {
-			return err
-		}
-	}
 	if s.mergeErr() != nil {
 		s.clock.behind()
 		return nil
@@ -124,7 +121,7 @@ func (s *session) probe(ctx context.Context, received uint64) error {
 	if err := s.checkTrimmedUpTo(ctx, end); err != nil {
 		return err
 	}
-	if err := s.checkHolesUpTo(ctx, end); err != nil {
+	if err := s.checkHolesUpTo(ctx, received, end); err != nil {
 		return err
 	}
 	s.confirm(ctx, asked, received, end)
