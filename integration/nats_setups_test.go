@@ -204,6 +204,19 @@ func TestASetUpThatCannotWorkIsRefusedByName(t *testing.T) {
 	}
 }
 
+func TestALimitThatRefusesANewServiceStopsNoneThatHasRun(t *testing.T) {
+	t.Parallel()
+	url := natstest.Start(t, natstest.Configured(t, "", account("max_consumers: 8")+"max_payload: 32KB")).URL
+	natstest.CreateStream(t, natstest.Connect(t, url), "CEP", "cepd.out.>", "cepd.commit.>")
+	dir := folderWith(t, map[string]string{"cepd.yaml": "rules: rules.yaml\n" + eightPartitions, "rules.yaml": everyRule})
+	s := startServe(t, dir, append([]string{"--config", "cepd.yaml", "--nats", url}, promptly...)...)
+	s.post("", `{"user":"ann"}`)
+	wantKeys(t, s.awaitRecords("", 1), "ann")
+	if log := s.output.String(); !strings.Contains(log, "max_payload") || !strings.Contains(log, "max_consumers") {
+		t.Error("the log does not name both limits")
+	}
+}
+
 func TestMoreRecordsThanNATSHasRoomForNeverStopTheService(t *testing.T) {
 	for name, c := range map[string]struct{ jetStream, others string }{
 		"a small account": {others: account("max_file: 4MB")},

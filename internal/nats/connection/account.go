@@ -46,6 +46,9 @@ const (
 	leastStreamBytes = 64 << 10
 )
 
+// recordStream is the first stream that cepd creates.
+const recordStream = "CEP"
+
 var errCannotCopy = errors.New("NATS copies a stream through a consumer with one replica, so the account needs limits for the tier R1 too")
 
 // account is what the NATS account allowed when the connection was made.
@@ -54,8 +57,8 @@ type account struct {
 	level int
 	// lacksR1 says that the account has tiers, and none for one replica.
 	lacksR1 bool
-	// used is the storage in use, counted as MaxStore is.
-	used int64
+	// free is the storage that is not in use, for one replica.
+	free int64
 	// room is the storage that is shared out, for one replica.
 	room atomic.Int64
 	// eventStreams is how many streams may have to divide the EventShare.
@@ -78,14 +81,15 @@ func (c *Conn) readAccount(ctx context.Context, settings config.NATS) error {
 		return errors.New("the server that runs JetStream is older than 2.12, which cepd needs for its atomic batches")
 	}
 	a := &c.account
-	a.AccountLimits, a.used, a.level = info.Limits, int64(info.Store), info.API.Level
+	a.AccountLimits, a.level = info.Limits, info.API.Level
+	a.free = (a.MaxStore - int64(info.Store)) / int64(c.Replicas)
 	tiered := len(info.Tiers) > 0
 	if tiered {
 		tier, found := info.Tiers[fmt.Sprint("R", c.Replicas)]
 		if !found {
 			return fmt.Errorf("the account allows only streams of %s; set nats.replicas to fit", strings.Join(slices.Sorted(maps.Keys(info.Tiers)), " or "))
 		}
-		a.AccountLimits, a.used = tier.Limits, int64(tier.Store)/int64(c.Replicas)
+		a.AccountLimits, a.free = tier.Limits, tier.Limits.MaxStore-int64(tier.Store)/int64(c.Replicas)
 		single, found := info.Tiers["R1"]
 		a.lacksR1 = !found
 		if found { // consumers have one replica where they may
@@ -126,25 +130,38 @@ func (c *Conn) roomBesideOthers(ctx context.Context, tiered bool) (int64, error)
 }
 
 func isOwn(stream string) bool {
-	return stream == "CEP" || strings.HasPrefix(strings.TrimPrefix(strings.TrimPrefix(stream, "KV_"), "OBJ_"), "CEPD_")
+	return stream == recordStream || strings.HasPrefix(strings.TrimPrefix(strings.TrimPrefix(stream, "KV_"), "OBJ_"), "CEPD_")
 }
 
 // Expect checks that the account allows a consumer for each partition, and notes how many streams of events there may be.
 // Call it before any such stream is created.
-func (c *Conn) Expect(sources []config.Source) error {
-	// A replay or a warm-up reads beside the partitions.
-	const spareConsumers = 1
+func (c *Conn) Expect(ctx context.Context, sources []config.Source) error {
 	for _, s := range sources {
 		if s.Partitions.Count > 0 && c.account.lacksR1 {
 			return fmt.Errorf("source %s has partitions: %w", s.Name, errCannotCopy)
 		}
 		c.account.eventStreams += 1 + min(s.Partitions.Count, 1)
-		if most, needed := c.account.MaxConsumers, max(s.Partitions.Count, 1)+spareConsumers; 0 < most && most < needed {
-			return fmt.Errorf("source %s needs %d consumers on one stream, and the account's max_consumers is %d; "+
-				"raise that, or lower partitions.count", s.Name, needed, most)
+		most, readers := c.account.MaxConsumers, max(s.Partitions.Count, 1)
+		if most <= 0 || most > readers { // a warm-up or a backtest reads beside the partitions
+			continue
+		}
+		err := fmt.Errorf("source %s needs %d consumers on one stream, and the account's max_consumers is %d; "+
+			"raise that, or lower partitions.count", s.Name, readers+1, most)
+		if most < readers || !c.tolerate(ctx, err) {
+			return err
 		}
 	}
 	return nil
+}
+
+// tolerate reports whether cepd has run in the account before, and then only warns of a limit under which not everything works.
+// So an upgrade stops no service that needs no more.
+func (c *Conn) tolerate(ctx context.Context, limit error) bool {
+	if _, err := c.Stream(ctx, recordStream); err != nil {
+		return false
+	}
+	c.Log.Warn("NATS allows less than cepd may need; going on, since cepd has run here before", "error", limit)
+	return true
 }
 
 // IsLimited reports whether the account bounds the size of streams in any way.
@@ -153,9 +170,12 @@ func (c *Conn) IsLimited() bool {
 	return a.MaxStore >= 0 || a.StoreMaxStreamBytes > 0 || a.MaxBytesRequired
 }
 
-// WasNearlyFull reports whether the account had less than an eighth of its storage free when the connection was made.
-func (c *Conn) WasNearlyFull() bool {
-	return c.account.MaxStore >= 0 && c.account.used > c.account.MaxStore/8*7
+// FreeBytes returns how much more a stream could have stored in the account when the connection was made.
+func (c *Conn) FreeBytes() int64 {
+	if c.account.MaxStore < 0 {
+		return unlimitedRoom
+	}
+	return c.account.free
 }
 
 // RequiresSizes reports whether every stream must have a max_bytes.

@@ -167,7 +167,9 @@ func (c *Conn) checkServer(ctx context.Context, settings config.NATS) error {
 		return err
 	}
 	if c.MaxPayload() < leastPayload { // an account's own limit is known only after the first answer
-		return fmt.Errorf("its max_payload is %d bytes, and cepd needs 64KB", c.MaxPayload())
+		if err := fmt.Errorf("its max_payload is %d bytes, and cepd needs 64KB", c.MaxPayload()); !c.tolerate(ctx, err) {
+			return err
+		}
 	}
 	return nil
 }

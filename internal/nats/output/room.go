@@ -20,6 +20,8 @@ import (
 const (
 	// leastSize is the smallest size with which the stream is created, and leastKept the least that a full server trims it to.
 	leastSize, leastKept = 1 << 20, 1 << 20
+	// leastFree is the storage under which an account counts as full at the start.
+	leastFree = 1 << 20
 	// leastBatchMessages is a record and its commit.
 	leastBatchMessages = 2
 )
@@ -75,11 +77,13 @@ func (r *Records) trimAtStart(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	switch info := stream.CachedInfo(); {
+	info := stream.CachedInfo()
+	switch held, free := int64(info.State.Bytes), r.conn.FreeBytes(); {
 	case r.conn.RequiresSizes() && info.Config.MaxBytes > 0:
 		r.size.Store(info.Config.MaxBytes)
-	case !r.conn.RequiresSizes() && !r.conn.WasNearlyFull(): // records that are in nobody's way stay
-		r.size.Store(max(r.size.Load(), int64(info.State.Bytes)/3*4+4))
+	case !r.conn.RequiresSizes() && free >= leastFree && held > r.keptBytes():
+		// Records that are in nobody's way stay. Without room to grow, the next record would cost a tenth of them.
+		r.size.Store((held + min(held/4, free/2)) / 3 * 4)
 	}
 	_, err = r.trimTo(ctx, uint64(r.keptBytes()))
 	return err

@@ -44,13 +44,18 @@ func TestAStreamThatHasFilledItsAccountIsTrimmedAtTheStart(t *testing.T) {
 }
 
 func TestRecordsOverTheirShareStayWhileTheAccountHasRoom(t *testing.T) {
-	f := newFixture(t, natstest.Configured(t, "", oneAccount))
-	f.fill("match.r", 400, 10_000)
-	f.server.Limit("A", 8<<20, false)
-	f.reopen()
-	f.trim()
-	if left := f.count("match.r"); left != 400 {
-		t.Errorf("%d records are left", left)
+	for _, records := range []int{800, 1500} { // about a half and nine tenths of the account
+		t.Run(fmt.Sprint(records), func(t *testing.T) {
+			f := newFixture(t, natstest.Configured(t, "", oneAccount))
+			f.fill("match.r", records, 10_000)
+			f.server.Limit("A", 16<<20, false)
+			f.reopen()
+			f.fill("match.new", 10, 10_000)
+			f.trim()
+			if left := f.count("match.r"); int(left) != records {
+				t.Errorf("%d records are left", left)
+			}
+		})
 	}
 }
 

@@ -198,7 +198,7 @@ func (h *Host) connect(ctx context.Context) (err error) {
 	}
 	h.conn = source.NewClient(conn)
 	conn.Watch(h.embedded)
-	if err := conn.Expect(h.config.Sources); err != nil {
+	if err := conn.Expect(ctx, h.config.Sources); err != nil {
 		return err
 	}
 	h.records, err = output.OpenRecords(ctx, conn, h.config.Records)
