@@ -52,7 +52,7 @@ func TestRecordsOverTheirShareStayWhileTheAccountHasRoom(t *testing.T) {
 			f.reopen()
 			f.fill("match.new", 10, 10_000)
 			f.trim()
-			if left := f.count("match.r"); int(left) != records {
+			if left := f.count("match.r"); left != records {
 				t.Errorf("%d records are left", left)
 			}
 		})

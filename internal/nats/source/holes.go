@@ -39,7 +39,7 @@ type holeWatch struct {
 	// listed is the stream whose holes are listed, if it is not whole and they mean anything.
 	listed   string
 	listedAt time.Time
-	// own has the source's filters in that stream, or nil if all of it is the source's.
+	// own has the reader's filters in that stream, or nil if any hole there is the source's.
 	own []string
 	// ahead has the holes that the reader has not reached, in order. Those up to countedTo were counted and have been noted.
 	ahead     []uint64
@@ -82,6 +82,8 @@ func (s *session) watchHoles(ctx context.Context) error {
 		}
 		origin = stream.CachedInfo().Config
 	}
+	// A mirror on an older server loses what its origin does, also after another partition has read it.
+	obeysHeaders := read.AllowRollup && (origin.AllowRollup || origin.AllowMsgTTL)
 	w.whole, w.listed, w.own = false, "", nil
 	switch {
 	case origin.Mirror != nil: // it may have holes for the subjects that it does not copy
@@ -89,7 +91,10 @@ func (s *session) watchHoles(ctx context.Context) error {
 		w.whole, w.listed, w.own = coversAll(s.filters, origin), read.Name, s.filters
 	case coversAll(s.part.mirror.copied, origin):
 		w.listed = read.Name
-	case read.AllowRollup && (origin.AllowRollup || origin.AllowMsgTTL): // then the mirror loses what its origin does
+		if obeysHeaders {
+			w.own = s.filters
+		}
+	case obeysHeaders:
 		w.listed, w.own = origin.Name, s.part.mirror.copied
 	}
 	return s.listHoles(ctx, false)

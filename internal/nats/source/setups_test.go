@@ -15,6 +15,7 @@ import (
 	"github.com/cepd/cepd/internal/config"
 	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/nats/natstest"
+	"github.com/cepd/cepd/internal/nats/partition"
 )
 
 func newOldFixture(t *testing.T) fixture {
@@ -295,6 +296,29 @@ func TestAnOldServerCopiesTTLsAndRollups(t *testing.T) {
 				f.wantArrivals(r, m[0])
 			}
 		})
+	}
+}
+
+func TestRollupsInAnotherPartitionAreNoLossOnAnOldServer(t *testing.T) {
+	f := newOldFixture(t)
+	f.create(jetstream.StreamConfig{Name: "A", Subjects: []string{"in.*"}, AllowRollup: true})
+	in, from := f.input(config.Start{})
+	source := config.Source{Name: "in", Partitions: config.Partitions{Count: 2, Token: 2}}
+	busy := partition.OfSubject(source.Partitions, "in.x")
+	r := f.startReader(f.Partition(in, source, busy), from)
+	for i := 0; ; i++ { // the stream's first message stays
+		if subject := fmt.Sprint("in.", i); partition.OfSubject(source.Partitions, subject) == busy {
+			natstest.Publish(t, f.JetStream, subject, "first")
+			break
+		}
+	}
+	f.wantArrivals(r, "first")
+	for range 3 {
+		f.publishWith("in.x", "x", jetstream.MsgRollup, jetstream.MsgRollupSubject)
+		f.wantArrivals(r, "x")
+	}
+	if got := f.untilSilence(f.startReader(f.Partition(in, source, 1-busy), from)); len(got) > 0 {
+		t.Errorf("the other partition got %v", got)
 	}
 }
 
