@@ -21,6 +21,12 @@ func (v Value) At(path []string) Value {
 }
 
 func (e *Event) search(f *Field) Value {
+	if f.outer != nil {
+		if v := e.Get(f.outer); v.Kind != Nil {
+			return v
+		}
+		return e.Get(f.inner)
+	}
 	if len(f.path) == 0 {
 		return e.Root()
 	}
@@ -30,12 +36,8 @@ func (e *Event) search(f *Field) Value {
 
 // find returns the span of the field's value in an event, or 0.
 func (f *Field) find(raw string) uint64 {
-	for _, path := range f.paths {
-		if found, _ := find(raw, span(0, len(raw)), path); found != 0 {
-			return found
-		}
-	}
-	return 0
+	found, _ := find(raw, span(0, len(raw)), f.path)
+	return found
 }
 
 // find returns the span of what lies at a path below the value that spans within, or 0 if that is nothing or null.
@@ -88,7 +90,6 @@ type flatUse struct {
 	field *Field
 	rest  []string // the path from the key's value
 	top   bool     // the key is one of the event's own
-	inner bool     // the way leads through the field named event
 }
 
 // flatKey is such a key that the event in hand has, with its value as a slot would hold it.
@@ -100,25 +101,13 @@ type flatKey struct {
 
 // addField adds the keys on all ways to a field, whose slot is at an offset.
 func (n *node) addField(f *Field, at int) {
-	if len(f.paths) > 1 { // the node of its path may have a plain field's slot
-		for way, path := range f.paths {
-			n.addFlat(path, 1, flatUse{field: f, top: true, inner: way > 0})
-		}
-		return
-	}
 	n.add(f.path, at)
-	for i, key := range f.path {
-		n.addFlat(f.path[i:], 2, flatUse{field: f, top: i == 0})
-		n = n.child(key)
-	}
-}
-
-// addFlat adds each key that joins the first keys of a path, and at least so many.
-func (n *node) addFlat(path []string, least int, use flatUse) {
-	for joined := least; joined <= len(path); joined++ {
-		key := n.child(strings.Join(path[:joined], "."))
-		use.rest = path[joined:]
-		key.flat = append(key.flat, use)
+	for i, name := range f.path {
+		for end := i + 2; end <= len(f.path); end++ {
+			key := n.child(strings.Join(f.path[i:end], "."))
+			key.flat = append(key.flat, flatUse{field: f, rest: f.path[end:], top: i == 0})
+		}
+		n = n.child(name)
 	}
 }
 
@@ -126,44 +115,32 @@ func (s *Scanner) noteFlat(key *node, tag slotTag, payload uint64) {
 	s.flatKeys = append(s.flatKeys, flatKey{key, tag, payload})
 }
 
-// flatWays is what the flat keys of one event say of one field.
-type flatWays struct {
-	count        int
-	inner, outer bool
-}
-
 // fillFlat fills the slots of the fields to which the event's flat keys lead, unless the nested field has a value.
 func (s *Scanner) fillFlat(raw string) {
 	if s.ways == nil {
-		s.ways = make([]flatWays, len(s.blank)/slotSize)
+		s.ways = make([]int, len(s.blank)/slotSize)
 	}
 	for _, key := range s.flatKeys {
 		for _, use := range key.node.flat {
-			ways := &s.ways[use.field.slot]
-			*ways = flatWays{ways.count + 1, ways.inner || use.inner, ways.outer || !use.inner}
+			s.ways[use.field.slot]++
 		}
 	}
 	for _, key := range s.flatKeys {
 		for _, use := range key.node.flat {
-			if ways := s.ways[use.field.slot]; ways.count > 0 {
-				s.ways[use.field.slot] = flatWays{}
+			if ways := s.ways[use.field.slot]; ways > 0 {
+				s.ways[use.field.slot] = 0
 				s.fillSlot(raw, key, use, ways)
 			}
 		}
 	}
 }
 
-func (s *Scanner) fillSlot(raw string, key flatKey, use flatUse, ways flatWays) {
+func (s *Scanner) fillSlot(raw string, key flatKey, use flatUse, ways int) {
 	f, at := use.field, use.field.slot*slotSize
-	if ways.inner && ways.outer && !s.twice[f] {
-		outer, _ := find(raw, span(0, len(raw)), f.paths[0])
-		inner, _ := find(raw, span(0, len(raw)), f.paths[1])
-		s.twice[f] = outer != 0 && inner != 0
-	}
 	var found uint64
-	switch tag := slotTag(s.slots[at]); {
-	case tag != tagMissing && tag != tagNull:
-	case ways.count > 1 || !use.top: // a repeated key further up may have replaced it
+	switch {
+	case s.hasValue(f):
+	case ways > 1 || !use.top: // a repeated key further up may have replaced it
 		found = f.find(raw)
 	case len(use.rest) == 0:
 		putSlot(s.slots, at, key.tag, key.payload)
@@ -172,6 +149,21 @@ func (s *Scanner) fillSlot(raw string, key flatKey, use flatUse, ways flatWays) 
 	}
 	if found != 0 {
 		putSlot(s.slots, at, tagLiteral, found)
+	}
+}
+
+// hasValue reports whether a scanned field of the event in hand is neither missing nor null.
+func (s *Scanner) hasValue(f *Field) bool {
+	tag := slotTag(s.slots[f.slot*slotSize])
+	return tag != tagMissing && tag != tagNull
+}
+
+// noteTwice drops from s.notTwice the fields that the event in hand has in both places.
+func (s *Scanner) noteTwice() {
+	for i := len(s.notTwice) - 1; i >= 0; i-- {
+		if f := s.notTwice[i]; s.hasValue(f.inner) && s.hasValue(f.outer) {
+			s.twice[f], s.notTwice = true, slices.Delete(s.notTwice, i, i+1)
+		}
 	}
 }
 

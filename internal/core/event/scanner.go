@@ -54,8 +54,10 @@ type Scanner struct {
 	blank  []byte // the slots of an event that has none of the fields
 	unseen []int  // the offsets of the slots that no event has filled
 
-	flatKeys []flatKey  // of the event in hand
-	ways     []flatWays // by slot
+	flatKeys []flatKey // of the event in hand
+	ways     []int     // by slot, how many of them lead to it
+	// The fields of [Schema.EventField], by whether some event has had them in both places.
+	notTwice []*Field
 	twice    map[*Field]bool
 }
 
@@ -69,22 +71,34 @@ func NewScanner(fields []*Field, maxDepth int) *Scanner {
 	s := &Scanner{root: newNode(), maxDepth: min(maxDepth, depthCeiling), twice: map[*Field]bool{}}
 	s.index = newIndex(s.maxDepth)
 	for _, f := range fields {
-		at := f.slot * slotSize
-		if at >= mostSlotBytes || len(f.path) > mostScannedKeys {
-			continue // Get searches the text for it
+		if f.outer == nil {
+			s.add(f)
+			continue
 		}
-		for len(s.blank) <= at {
-			s.blank = append(s.blank, make([]byte, slotSize)...)
-			s.blank[len(s.blank)-slotSize] = byte(tagUnscanned)
-		}
-		if slotTag(s.blank[at]) == tagUnscanned {
-			s.blank[at] = byte(tagMissing)
-			s.unseen = append(s.unseen, at)
-			s.root.addField(f, at)
+		if outer, inner := s.add(f.outer), s.add(f.inner); outer && inner {
+			s.notTwice = append(s.notTwice, f)
 		}
 	}
 	s.blank = slices.Grow(s.blank, padding) // it is copied in whole blocks
 	return s
+}
+
+// add gives a field a slot, and reports whether it could. Otherwise Get searches the text for it.
+func (s *Scanner) add(f *Field) bool {
+	at := f.slot * slotSize
+	if at >= mostSlotBytes || len(f.path) > mostScannedKeys {
+		return false
+	}
+	for len(s.blank) <= at {
+		s.blank = append(s.blank, make([]byte, slotSize)...)
+		s.blank[len(s.blank)-slotSize] = byte(tagUnscanned)
+	}
+	if slotTag(s.blank[at]) == tagUnscanned {
+		s.blank[at] = byte(tagMissing)
+		s.unseen = append(s.unseen, at)
+		s.root.addField(f, at)
+	}
+	return true
 }
 
 // Scan validates data, which must be one JSON object. The event is valid only until the next Scan; clone it to keep it.
@@ -116,6 +130,9 @@ func (s *Scanner) Scan(data []byte) (*Event, error) {
 	if len(s.flatKeys) > 0 {
 		s.fillFlat(raw)
 	}
+	if len(s.notTwice) > 0 {
+		s.noteTwice()
+	}
 	for i := len(s.unseen) - 1; i >= 0; i-- {
 		if slotTag(s.slots[s.unseen[i]]) != tagMissing {
 			s.unseen = slices.Delete(s.unseen, i, i+1)
@@ -143,6 +160,9 @@ func (s *Scanner) WasUTF8() bool { return s.wordBits&highBits == 0 || utf8.Valid
 
 // Seen reports whether some event that this scanner accepted had the field, if only as a null.
 func (s *Scanner) Seen(f *Field) bool {
+	if f.outer != nil {
+		return s.Seen(f.outer) || s.Seen(f.inner)
+	}
 	at := f.slot * slotSize
 	return at < len(s.blank) && slotTag(s.blank[at]) == tagMissing && !slices.Contains(s.unseen, at)
 }

@@ -23,7 +23,12 @@ func (s *Schema) Field(path ...string) *Field { return s.field(slices.Clone(path
 
 // EventField returns the field at a path, or else at that path in the field named event.
 func (s *Schema) EventField(path ...string) *Field {
-	return s.field(slices.Clone(path), append([]string{"event"}, path...))
+	outer, inner := s.Field(path...), s.Field(append([]string{"event"}, path...)...)
+	f := s.field(outer.path, inner.path)
+	if f.outer == nil {
+		f.outer, f.inner = outer, inner
+	}
+	return f
 }
 
 func (s *Schema) field(paths ...[]string) *Field {
@@ -42,6 +47,8 @@ type Field struct {
 	slot  int
 	path  []string
 	paths [][]string // path, and any other at which it is looked for after that
+	// outer and inner are set in a field of [Schema.EventField]. They are scanned in its place.
+	outer, inner *Field
 }
 
 // Slot returns the field's index in its Schema, counted from 0.
