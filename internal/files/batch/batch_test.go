@@ -222,6 +222,13 @@ func TestATextInDoubleQuotesIsExplained(t *testing.T) {
 	}
 }
 
+func TestAPathThroughAListIsExplained(t *testing.T) {
+	s := Summary{Status: engine.Status{Messages: 1, Rules: []engine.RuleStatus{{ID: "a", UnseenFields: []string{"resources.type"}}}}}
+	if got := s.String(); !strings.Contains(got, "no event had resources.type; check the spelling, or write any(") {
+		t.Error(got)
+	}
+}
+
 func TestProgressMakesWayForRecords(t *testing.T) {
 	var terminal strings.Builder
 	file := &File{content: strings.NewReader("abcd"), size: 4}

@@ -144,5 +144,8 @@ func (s Summary) otherMeaning(r engine.RuleStatus) string {
 			return fmt.Sprintf(", or write len(%s) for a length", list)
 		}
 	}
+	if sql == "" && slices.ContainsFunc(r.UnseenFields, func(name string) bool { return strings.Contains(name, ".") }) {
+		return `, or write any(xs, .y == "z") where a path leads through a list`
+	}
 	return ""
 }
