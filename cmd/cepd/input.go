@@ -67,6 +67,7 @@ func (f *jobFlags) fileFormat() input.Format {
 }
 
 // columnsOf returns the names that --columns gives to each of so many files. They are nil for a file that names its own.
+// Unless there is a list for each file, and none is a single name, the flags add up to one list for all.
 func (f *jobFlags) columnsOf(files int) ([][]string, error) {
 	var lists [][]string
 	for _, text := range f.columns {
@@ -76,13 +77,10 @@ func (f *jobFlags) columnsOf(files int) ([][]string, error) {
 		}
 		lists = append(lists, trimEach(names))
 	}
-	switch {
-	case len(lists) <= 1 || files == 1: // for one file, the flags add up
-		return slices.Repeat([][]string{slices.Concat(lists...)}, files), nil
-	case len(lists) != files:
-		return nil, usageErrorf("--columns is given %d times for %d files; give it once, or once for each file, with '' for one that has a header", len(lists), files)
+	if len(lists) == files && !slices.ContainsFunc(lists, func(names []string) bool { return len(names) == 1 }) {
+		return lists, nil
 	}
-	return lists, nil
+	return slices.Repeat([][]string{slices.Concat(lists...)}, files), nil
 }
 
 func trimEach(names []string) (trimmed []string) {
