@@ -75,7 +75,7 @@ func objectsOf(body []byte, attributes map[string][]string) ([][]byte, error) {
 	if len(problems) > 0 {
 		detail := "send a JSON object, an array of them or JSON Lines; nothing was stored"
 		if advice := logline.Advice(body); advice != "" {
-			detail = "the body is not JSON: " + advice + " (a source has that as a setting); nothing was stored"
+			detail = "the body is not JSON: " + advice + "; nothing was stored"
 		}
 		return nil, Refusal{Status: http.StatusBadRequest, Detail: detail, Problems: problems}
 	}

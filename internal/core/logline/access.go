@@ -4,15 +4,16 @@ import (
 	"bytes"
 	"encoding/hex"
 	"errors"
+	"net/netip"
 	"strings"
 )
 
 var errNotAccess = errors.New(`not a common or combined web log, which begins IP - USER [TIME] "REQUEST" STATUS BYTES; ` +
-	"for another layout, give --parse a regular expression")
+	"for another layout, give parse (--parse) a regular expression")
 
 // accessEntry is the parts of a line, with their escapes. Those that it lacks are nil.
 type accessEntry struct {
-	ip, user, ts, request, status, size, referrer, agent []byte
+	vhost, ip, user, ts, request, status, size, referrer, agent []byte
 	// strayQuotes says that a part may hold a quote that is not escaped.
 	strayQuotes bool
 }
@@ -35,7 +36,11 @@ func appendAccess(dst, line []byte) ([]byte, error) {
 	dst = p.appendCount(append(dst, `,"status":`...), e.status)
 	dst = p.appendCount(append(dst, `,"bytes":`...), e.size)
 	dst = p.appendOptional(append(dst, `,"referrer":`...), e.referrer)
-	return append(p.appendOptional(append(dst, `,"agent":`...), e.agent), '}'), nil
+	dst = p.appendOptional(append(dst, `,"agent":`...), e.agent)
+	if e.vhost != nil {
+		dst = p.appendText(append(dst, `,"vhost":`...), e.vhost)
+	}
+	return append(dst, '}'), nil
 }
 
 // cut reads the common log format, and the two fields that the combined one adds. It passes over whatever follows.
@@ -60,8 +65,15 @@ func (e *accessEntry) cut(line []byte) bool {
 	e.ts = head[open+1:]
 	e.ip, head = cutWord(head[:open-1])
 	identity, e.user = cutShortWord(head)
-	if len(identity) == 0 || string(identity) != "-" && bytes.IndexByte(e.user, ' ') >= 0 { // a field more, such as a virtual host
+	if len(identity) == 0 {
 		return false
+	}
+	if string(identity) != "-" && bytes.IndexByte(e.user, ' ') >= 0 { // a field more
+		if !isVirtualHost(e.ip) || !isAddress(identity) {
+			return false
+		}
+		e.vhost, e.ip = e.ip, identity
+		_, e.user = cutShortWord(e.user)
 	}
 	if string(e.user) == `""` {
 		e.user = nil
@@ -69,12 +81,40 @@ func (e *accessEntry) cut(line []byte) bool {
 	e.status, rest = cutShortWord(e.cutRequest(rest))
 	e.size, rest = cutShortWord(rest)
 	if len(rest) > 0 && rest[0] == '"' {
-		e.referrer, rest = cutQuoted(rest[1:])
+		e.referrer, rest = e.cutHeader(rest[1:])
 	}
 	if len(rest) > 0 && rest[0] == '"' {
-		e.agent, _ = cutQuoted(rest[1:])
+		e.agent, _ = e.cutHeader(rest[1:])
 	}
 	return allDigits(e.size) || string(e.size) == "-"
+}
+
+// isVirtualHost tells a server's name, with or without its port, from the addresses of proxies that some logs begin with.
+func isVirtualHost(word []byte) bool {
+	return len(word) > 0 && string(word) != "-" && word[len(word)-1] != ',' && !isAddress(word)
+}
+
+func isAddress(word []byte) bool {
+	_, err := netip.ParseAddr(string(word))
+	return err == nil
+}
+
+// cutHeader is cutQuoted for a referrer or an agent, in which some servers leave quotes unescaped.
+func (e *accessEntry) cutHeader(text []byte) (header, rest []byte) {
+	header, rest = cutQuoted(text)
+	after := len(header) + 1
+	if after >= len(text) || text[after] == ' ' {
+		return header, rest
+	}
+	end := bytes.Index(text[after:], []byte(`" "`))
+	if end < 0 {
+		end = bytes.LastIndexByte(text[after:], '"')
+	}
+	if end < 0 {
+		return header, rest
+	}
+	e.strayQuotes = true
+	return text[:after+end], skipSpaces(text[after+end+1:])
 }
 
 // cutRequest returns the text from the status on, or nil. Some servers leave quotes in a request unescaped.

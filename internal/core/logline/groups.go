@@ -8,7 +8,7 @@ import (
 	"github.com/cepd/cepd/internal/text/charset"
 )
 
-var errNoMatch = errors.New("the line does not fit the expression of --parse")
+var errNoMatch = errors.New("the line does not fit the regular expression of parse (--parse)")
 
 // groups makes a field of each named group of a regular expression.
 type groups struct {

@@ -76,14 +76,17 @@ func appendMessage(dst, line []byte) ([]byte, error) {
 func Advice(line []byte) string {
 	const longest = 4096 // so that bad input costs little
 	line, _, _ = bytes.Cut(trim(line[:min(len(line), longest)]), []byte("\n"))
-	if entry, ok := cutSyslog(line); ok && (entry.program != nil || !isDigit(line[0])) {
-		return "it looks like syslog, which --parse syslog reads"
+	entry, ok := cutSyslog(line)
+	if ok && entry.host == nil && isDigit(line[0]) && startsAsLogfmt.Match(entry.message) { // as Heroku writes it
+		line = entry.message
+	} else if ok && (entry.program != nil || !isDigit(line[0])) {
+		return "it looks like syslog, which --parse syslog reads, or parse: syslog on a source"
 	}
 	if new(accessEntry).cut(line) {
-		return "it looks like a web server's log, which --parse access reads"
+		return "it looks like a web server's log, which --parse access reads, or parse: access on a source"
 	}
 	if startsAsLogfmt.Match(line) {
-		return "it looks like logfmt, which --format logfmt reads"
+		return "it looks like logfmt, which --format logfmt reads, or format: logfmt on a source"
 	}
 	return ""
 }

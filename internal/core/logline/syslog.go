@@ -3,9 +3,13 @@ package logline
 import (
 	"bytes"
 	"errors"
+	"regexp"
 )
 
 var errNotSyslog = errors.New("not syslog: the line does not begin with a stamp such as Jan  2 15:04:05 or 2026-01-02T15:04:05Z, and a host")
+
+// priorityInWords is what BusyBox writes between the host and the tag.
+var priorityInWords = regexp.MustCompile(`^[a-z]+[0-7]?\.(emerg|alert|crit|err|warn|warning|notice|info|debug)$`)
 
 // syslogEntry is the parts of a line. Those that it lacks are nil.
 type syslogEntry struct{ ts, host, program, pid, message []byte }
@@ -40,10 +44,19 @@ func cutSyslog(line []byte) (e syslogEntry, ok bool) {
 		e.host, line = host, rest
 	}
 	e.program, e.pid, e.message = cutTag(line)
+	if e.program == nil || bytes.IndexByte(e.program, ' ') >= 0 {
+		if word, rest := cutWord(line); priorityInWords.Match(word) {
+			e.program, e.pid, e.message = cutTag(rest)
+		}
+	}
 	return e, e.host != nil || e.program != nil
 }
 
+// skipPriority also drops the length that RFC 6587 puts before it.
 func skipPriority(line []byte) []byte {
+	if digits := countDigits(line); digits > 0 && bytes.HasPrefix(line[digits:], []byte(" <")) {
+		line = line[digits+1:]
+	}
 	if len(line) > 0 && line[0] == '<' {
 		if end := 1 + countDigits(line[1:]); end > 1 && end < len(line) && line[end] == '>' {
 			return skipSpaces(line[end+1:])
@@ -58,11 +71,13 @@ func stampSize(line []byte) int {
 		return 0
 	}
 	if isDigit(line[0]) {
-		stamp, _ := cutWord(line)
-		if len(stamp) < len("2006-01-02T15:04:05") || stamp[4] != '-' || !isClock(stamp[11:]) || stamp[10] != 'T' {
+		const date = len("2006-01-02")
+		clock, _ := cutWord(line[date+1:])
+		// macOS writes a space for the T. Without its offset, that is the stamp of any program's own log.
+		if line[4] != '-' || !isClock(clock) || line[date] != 'T' && (line[date] != ' ' || !bytes.ContainsAny(clock, "+-")) {
 			return 0
 		}
-		return len(stamp)
+		return date + 1 + len(clock)
 	}
 	rest := skipSpaces(line[3:])
 	day := countDigits(rest)
@@ -127,8 +142,8 @@ func cutRFC5424(line []byte) (e syslogEntry, ok bool) {
 	_, e.message = cutWord(line) // the message's type
 	if data, rest := cutWord(e.message); string(data) == "-" {
 		e.message = trim(rest)
-	} else if !bytes.HasPrefix(data, []byte("[")) {
-		return e, false
+	} else if !bytes.HasPrefix(data, []byte("[")) { // Heroku leaves the structured data out
+		return e, len(data) > 0 && stampSize(e.ts) > 0
 	}
 	return e, string(e.ts) == "-" || stampSize(e.ts) > 0
 }
