@@ -33,7 +33,7 @@ func splitDocuments(documents [][]byte, path string) (events [][]byte, err error
 	for i, document := range documents {
 		events, err = plan.AppendEventsAt(events, string(document), path, maxEvents)
 		if err != nil {
-			return nil, badRequest("document %d has no list %.100s; check ?eventsAt=; nothing was stored", i+1, path)
+			return nil, badRequest("document %d: %s; check eventsAt; nothing was stored", i+1, err)
 		}
 	}
 	if at := slices.IndexFunc(events, func(e []byte) bool { return e[0] != '{' }); at >= 0 {

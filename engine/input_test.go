@@ -34,7 +34,7 @@ func TestAStampTakesTheYearNearestToTheOneBeforeHoweverItIsBatched(t *testing.T)
 "2024-01-01T00:00:05Z"
 "2024-02-29T12:00:00Z"
 "2024-07-01T00:00:00Z"
-"bad time: 2025 has no 29 February; check --time-year"
+"bad time: 2025 has no 29 February; check time.year (--time-year)"
 "2024-11-01T00:00:00Z"
 "2025-03-01T00:00:00Z"`
 	for size := 1; size <= len(messages); size++ {
@@ -72,6 +72,16 @@ func TestOnAStreamAStampTakesTheYearNearestToItsArrival(t *testing.T) {
 			m.Stamp = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC).Add(arrival)
 			expect(t, pick(t, append(e.message(m), e.End()...), "time"), want)
 		}
+	}
+}
+
+func TestTheSearchForADocumentsEventsHasADepth(t *testing.T) {
+	config := configOf(t, anyEventRule)
+	config.Input.EventsAt = "a.b"
+	for depth, want := range map[int]string{14: `"match"`, 15: `"invalid" "the document is nested over 16 levels deep on the way to a.b"`} {
+		e := newFeeder(t, config)
+		document := `{"a":` + strings.Repeat("[", depth) + `{"b":[{"ts":1700000000}]}` + strings.Repeat("]", depth) + "}"
+		expect(t, pick(t, append(e.message(engine.Message{Data: []byte(document)}), e.End()...), "kind", "reason"), want)
 	}
 }
 

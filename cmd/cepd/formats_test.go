@@ -45,6 +45,12 @@ func logsAndRules() fstest.MapFS {
 			"1767225600.120000\t192.0.2.9\t22\tREJ", "1767225601.450000\t192.0.2.9\t23\tREJ"),
 		"orders.csv":   textFile("1,pay,t1,1767225600", "2,pay,t2,1767225601"),
 		"receipts.csv": textFile("t1,card,1767225603"),
+		"more.csv":     textFile("3,pay,t3,1767225602"),
+		"empty.csv":    textFile(),
+		"search.json":  textFile(`{"hits":{"hits":[{"_source":{"@timestamp":1767225600}}]}}`),
+		"deep.json":    textFile(strings.Repeat("[", 100) + `{"Records":[{"ts":1767225600}]}` + strings.Repeat("]", 100)),
+		"install.log":  textFile("2026-01-01 10:00:00+01 mac installd[1]: a", "2026-01-01 10:00:00.500000-0800  localhost kernel[0]: b"),
+		"redact.yaml":  textFile("sources: [{redact: [userIdentity.userName]}]"),
 		"headed.csv":   textFile("tx,channel,ts", "t2,card,1767225603"),
 		"epochs.jsonl": textFile(`{"ts":"1.7672256E12"}`, `{"ts":"1.767225600123e+09"}`, `{"ts":"\/Date(1767225601000+0100)\/"}`),
 		"ahead.jsonl":  textFile(ahead...),
@@ -64,6 +70,10 @@ func TestLogsAsTheyCome(t *testing.T) {
 		{"paid.yaml --columns order,status,tx,ts --columns tx,channel,ts orders.csv receipts.csv", "t2", ""},
 		{"paid.yaml --columns order,status,tx,ts --columns= orders.csv headed.csv", "t1", ""},
 		{"paid.yaml --columns order,status --columns tx,ts orders.csv", "t1 t2", ""},
+		{"paid.yaml --columns order,status,tx --columns ts orders.csv more.csv", "t1 t2 t3", "0 invalid"},
+		{"paid.yaml --columns order,status --columns tx,ts orders.csv more.csv empty.csv", "t1 t2 t3", "0 invalid"},
+		{"any.yaml --events-at hits.hits --time-field _source.@timestamp search.json", "2026-01-01T00:00:00Z", ""},
+		{"any.yaml --parse syslog install.log", "2026-01-01T09:00:00Z 2026-01-01T18:00:00.5Z", ""},
 		{`any.yaml --parse ^.(?P<ts>\d+\s\S+) --time-format 0102_15:04:05 --time-field replace(ts,"\u0020","_") --time-year 2024 klog.log`, "2024-02-29T10:00:00.5Z", ""},
 		{"any.yaml epochs.jsonl", "2026-01-01T00:00:00Z 2026-01-01T00:00:00.123Z 2026-01-01T00:00:01Z", ""},
 		{"probe.yaml ahead.jsonl", "", "line 3 of ahead.jsonl is dated 2026-01-31T00:00:00Z, ahead of 37 events"},
@@ -79,11 +89,11 @@ func TestLogsAsTheyCome(t *testing.T) {
 		{"any.yaml --max-event-bytes 100 trail.json", "", "--events-at Records"},
 		{"any.yaml --events-at records trail.json", "", "no list records"},
 		{"any.yaml --events-at Records --parse syslog trail.json", "", "does not go with"},
+		{"any.yaml --events-at Records deep.json", "", "nested over"},
 		{"any.yaml --parse nginx access.log", "", "named groups"},
 		{"any.yaml --format syslog auth.log", "", "--parse syslog"},
 		{"any.yaml --parse syslog --format csv auth.log", "", "no other format"},
 		{"any.yaml --config both.yaml auth.log", "", "both.yaml:1:"},
-		{"any.yaml --columns a --columns b orders.csv receipts.csv headed.csv", "", "2 times for 3 files"},
 	} {
 		_, stdout, stderr := cepd(t, "run --rules "+c.args, "")
 		var keys []string
@@ -96,6 +106,14 @@ func TestLogsAsTheyCome(t *testing.T) {
 		if strings.Join(keys, " ") != c.keys || !strings.Contains(stderr, c.says) {
 			t.Errorf("cepd run --rules %s: matched %q and said %q; want %q and %q", c.args, keys, stderr, c.keys, c.says)
 		}
+	}
+}
+
+func TestADocumentTakenForAnEventKeepsItsSecrets(t *testing.T) {
+	inFolderWith(t, logsAndRules())
+	_, stdout, _ := cepd(t, "run --rules any.yaml --config redact.yaml trail.json", "")
+	if strings.Contains(stdout, "builder") || !strings.Contains(stdout, "AccessDenied") {
+		t.Errorf("got %s, want the document without its user names", stdout)
 	}
 }
 

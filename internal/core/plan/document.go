@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/cepd/cepd/internal/core/event"
@@ -85,16 +86,21 @@ func (p *Plan) Split(messages []Message) (split []Message, from []int) {
 // AppendEventsAt appends copies of the elements of the lists at a path in a valid JSON object, until there are more than most.
 // The path has dots between its keys, and passes through arrays.
 func AppendEventsAt(events [][]byte, document, path string, most int) ([][]byte, error) {
-	found := false
-	var search func(v event.Value, rest string)
-	search = func(v event.Value, rest string) {
+	const mostDepth = 16 // each level reads all that is below it once more
+	found, tooDeep := false, false
+	var search func(v event.Value, rest string, depth int)
+	search = func(v event.Value, rest string, depth int) {
+		tooDeep = tooDeep || depth > mostDepth
+		if tooDeep {
+			return
+		}
 		found = found || rest == "" && (v.Kind == event.Array || v.Kind == event.Nil) // Go writes an empty list as null
 		for element := range v.Elements() {
 			switch {
 			case len(events) > most:
 				return
 			case rest != "":
-				search(element, rest)
+				search(element, rest, depth+1)
 			case element.Kind == event.String:
 				events = append(events, event.AppendString(nil, element.Text))
 			case element.Kind == event.Nil:
@@ -105,13 +111,16 @@ func AppendEventsAt(events [][]byte, document, path string, most int) ([][]byte,
 		}
 		for key, member := range v.Members() {
 			if below, onPath := strings.CutPrefix(rest, key); onPath && key != "" && (below == "" || below[0] == '.') {
-				search(member, strings.TrimPrefix(below, "."))
+				search(member, strings.TrimPrefix(below, "."), depth+1)
 			}
 		}
 	}
-	search(event.Value{Kind: event.Object, Text: document}, path)
+	search(event.Value{Kind: event.Object, Text: document}, path, 0)
+	if tooDeep {
+		return nil, fmt.Errorf("the document is nested over %d levels deep on the way to %.100s", mostDepth, path)
+	}
 	if !found {
-		return nil, fmt.Errorf("the document has no list %s", path)
+		return nil, fmt.Errorf("the document has no list %.100s", path)
 	}
 	return events, nil
 }
@@ -122,9 +131,24 @@ func (p *Plan) adviseEventsAt(err error, m *Message) error {
 		return err
 	}
 	if path := firstListOfObjects(m.Data); path != "" && !redact.Paths(p.Config.Redact).Touch(path) {
-		return fmt.Errorf("%w; if the events are the elements of %.100s, give --events-at %.100s", err, path, path)
+		return fmt.Errorf("%w; if the events are the elements of %.100s, give --events-at %.100s, or eventsAt on a source", err, path, path)
 	}
 	return err
+}
+
+// SecretsOfInvalid returns what to hide in an invalid message. It may be a document that was taken for an event, and then
+// its events have the secrets.
+func SecretsOfInvalid(secrets redact.Paths, data []byte) redact.Paths {
+	if len(secrets) == 0 {
+		return nil
+	}
+	all := slices.Clone(secrets)
+	if list := firstListOfObjects(data); list != "" {
+		for _, path := range secrets {
+			all = append(all, list+"."+path)
+		}
+	}
+	return all
 }
 
 // firstListOfObjects returns the path of the first array of objects near the front of a JSON text, which may be cut off.

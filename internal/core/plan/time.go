@@ -38,7 +38,7 @@ type timeExtractor struct {
 var usualTimeFields = []string{"timestamp", "ts", "time", "@timestamp"}
 
 var errNoTimeInText = errors.New("no time: a line of text has only the field message; " +
-	"name a group ts with --parse, or take the time of its arrival with --time-mode ingestion")
+	"name a group ts in parse (--parse), or take the time of its arrival with time.mode: ingestion (--time-mode ingestion)")
 
 // TimeFields returns the fields of which the first that an event has is its time.
 func TimeFields(t Time) []string {
@@ -120,6 +120,8 @@ func (t *timeExtractor) compileField(schema *event.Schema, compiler *cond.Compil
 		t.expression = expression
 	case len(t.named) == 0:
 		return errors.New(problems[0].Message)
+	case strings.Contains(t.Field, "."): // such as _source.@timestamp
+		t.named = append(t.named, schema.Field(strings.Split(t.Field, ".")...))
 	}
 	return nil
 }
@@ -169,9 +171,9 @@ func (p *preparer) timeOf(m *Message, stamp int64) (event.Reading, error) {
 	if at.Time > stamp && stamp != buffer.NoStamp && at.Time-stamp > int64(t.MaxFuture) {
 		advice := "mend the clock"
 		if yearless && len(p.Config.Files) > 0 {
-			advice = "check --time-year and --time-zone"
+			advice = "check time.year (--time-year) and time.zone (--time-zone)"
 		} else if yearless {
-			advice = "check --time-zone"
+			advice = "check time.zone (--time-zone)"
 		}
 		return event.Reading{}, fmt.Errorf("bad time: %s is over %v ahead of its arrival; %s, or raise --max-future",
 			event.AppendTime(nil, at.Time), t.MaxFuture, advice)

@@ -13,7 +13,7 @@ import (
 // In a file, a stamp without a year takes the one that puts it nearest to the stamp before it. Batches are prepared side by
 // side, so each starts from the last stamps that have been applied. If those prove too long ago, it is prepared again.
 
-var errNoYear = errors.New("the stamp has no year; give that of the first one with --time-year")
+var errNoYear = errors.New("the stamp has no year; give that of the first one with --time-year, or time.year on a source")
 
 // Years follows the stamps without a year through some messages. The zero value is before the first.
 type Years struct {
@@ -34,7 +34,7 @@ func (s *Years) read(y event.Yearless, c *Config, file int, stamp int64) (at eve
 	}
 	at, err = y.In(s.next(y, c, file))
 	if err != nil {
-		return at, fmt.Errorf("%w; check --time-year", err)
+		return at, fmt.Errorf("%w; check time.year (--time-year)", err)
 	}
 	return at, nil
 }

@@ -49,7 +49,7 @@ func (v *Invalid) write(e *Encoder, _ *Result) {
 	case len(e.secrets) > 0 && (len(data) > limit || e.config.Input != plan.Input{}): // a secret could be anywhere in it
 		e.text("raw", redact.Mask)
 	case len(data) <= limit:
-		e.text("raw", e.secrets.Hide(string(data)))
+		e.text("raw", plan.SecretsOfInvalid(e.secrets, data).Hide(string(data)))
 	default:
 		e.text("raw", string(data[:min(limit, shownOfOversize)]))
 		e.flag("truncated", true)

@@ -135,18 +135,21 @@ func (s *documentSplitter) takeToken(c byte, out *Chunk) {
 	case 'n':
 		s.found = s.found || onPath && s.rest == "" && s.last == ':' // Go writes an empty list as null
 	case '[', '{':
-		s.open(c == '{', onPath)
+		s.open(c == '{', onPath, out)
 	case ']', '}':
 		s.close(out)
 	}
 }
 
-func (s *documentSplitter) open(isObject, onPath bool) {
+func (s *documentSplitter) open(isObject, onPath bool, out *Chunk) {
 	switch {
 	case onPath && s.rest == "" && !isObject:
 		s.jsonSplitter = jsonSplitter{cursor: s.cursor, inArray: true, midLine: true}
 		s.found = true
-	case !onPath || s.rest == "" || len(s.levels) >= s.limits.EventDepth:
+	case !onPath || s.rest == "":
+		s.skipped++
+	case len(s.levels) >= s.limits.EventDepth:
+		s.emit(out, nil, fmt.Sprintf("the document is nested over %d levels deep", s.limits.EventDepth))
 		s.skipped++
 	default:
 		if s.rest == s.path {
@@ -166,6 +169,6 @@ func (s *documentSplitter) close(out *Chunk) {
 	closed := s.levels[len(s.levels)-1]
 	s.levels = s.levels[:len(s.levels)-1]
 	if closed.isObject && closed.rest == s.path && !s.found {
-		s.emit(out, nil, fmt.Sprintf("the document has no list %s; check --events-at", s.path))
+		s.emit(out, nil, fmt.Sprintf("the document has no list %s; check eventsAt (--events-at)", s.path))
 	}
 }

@@ -42,7 +42,7 @@ func TestZeek(t *testing.T) {
 }
 
 func TestEventsInsideDocuments(t *testing.T) {
-	const noList = " !the document has no list a.b; check --events-at"
+	const noList = " !the document has no list a.b; check eventsAt (--events-at)"
 	for text, want := range map[string][]string{
 		`{"x":"a","y":{"a":{"b":[{}]}},"a":{"c":[{"\"]":1}],"b":[{"v":1},{"v":2}]},"b":[{}]}`: {`1 {"v":1}`, `2 {"v":2}`},
 		"{\n \"a\": {\n  \"b\": [\n   {\n    \"v\": 1\n   },\n   {\"v\": 2}\n  ]\n }\n}\n":    {`4 {"v":1}`, `7 {"v": 2}`},
