@@ -26,6 +26,8 @@ const (
 // ErrInterrupted is the error of a run whose context ended before its input.
 var ErrInterrupted = errors.New("interrupted before the end of the input")
 
+var errEndInterrupted = errors.New("interrupted while the deadlines after the input passed; --end last-event leaves those out")
+
 // Job is one run over some files.
 type Job struct {
 	// Engine is new, and its Config.Files names the Files.
@@ -69,7 +71,7 @@ func (j Job) Run(ctx context.Context) (Summary, error) {
 	switch {
 	case errors.Is(err, engine.ErrBufferFull):
 	case err == nil && !j.EndAtLastEvent:
-		out.send(j.Engine.End())
+		err = j.end(ctx, out)
 	default:
 		out.send(j.Engine.EndAtLastEvent())
 	}
@@ -80,6 +82,17 @@ func (j Job) Run(ctx context.Context) (Summary, error) {
 		Status: j.Engine.Status(), Elapsed: time.Since(began), FirstInvalid: out.firstInvalid, Notes: append(source.notes(), j.leapNotes()...),
 		bursting: out.bursting, query: j.Query, rules: (*core.Pipeline)(j.Engine).Plan().Config.Rules,
 	}, err
+}
+
+// end lets every deadline pass. That can take long, as when an alert reminds often until it expires, so ctx stops it.
+func (j Job) end(ctx context.Context, out *output) error {
+	p := (*core.Pipeline)(j.Engine)
+	defer context.AfterFunc(ctx, p.Interrupt)()
+	out.send(j.Engine.End())
+	if p.Err() != nil {
+		return errEndInterrupted
+	}
+	return nil
 }
 
 // leapNotes names the line whose stamp has made many events late, if there is one.

@@ -173,6 +173,28 @@ func TestClosedOutputStopsAnOpenInput(t *testing.T) {
 	}
 }
 
+// cancelling is an output that ends a context once it is written to.
+type cancelling context.CancelFunc
+
+func (c cancelling) Write(p []byte) (int, error) {
+	c()
+	return len(p), nil
+}
+
+func TestTheDeadlinesAfterTheInputCanBeInterrupted(t *testing.T) {
+	set, err := rules.Parse("r.yaml", []byte("{id: r, key: user, pattern: [{begin: a}], resolve: false, resolveAfter: 365d, remind: 100ms}"), rules.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	job := newJob(t, func(c *engine.Config) {
+		c.Rules, c.Time.OutOfOrderness = []engine.Rule{set.Rules[0].Rule}, time.Hour // so that the first record comes after the input
+	}, cancelling(cancel), strings.NewReader(eventLine(0, "order", 1)))
+	if _, err := job.Run(ctx); !errors.Is(err, errEndInterrupted) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestSortingMoreThanTheBufferFails(t *testing.T) {
 	sorted := func(c *engine.Config) { c.Time.OutOfOrderness, c.Limits.BufferBytes = engine.Forever, 4096 }
 	job := newJob(t, sorted, io.Discard, strings.NewReader(events("order", 0, 100)))
