@@ -91,7 +91,7 @@ func (p plain) appendOptional(dst, text []byte) []byte {
 func (p plain) appendCount(dst, text []byte) []byte {
 	const mostDigits = 18
 	if allDigits(text) && len(text) <= mostDigits && (text[0] != '0' || len(text) == 1) {
-		for _, digit := range text { // too few for a copy to pay
+		for _, digit := range text { //nolint:staticcheck // too few for a copy to pay
 			dst = append(dst, digit)
 		}
 		return dst
