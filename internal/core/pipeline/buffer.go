@@ -30,7 +30,7 @@ func (p *Pipeline) admit(cause int, m *plan.Message, item *plan.Item) error {
 	}
 	p.stalled = false
 	if len(p.leaps.files) > 0 {
-		p.leaps.observe(m.File, m.Position, item.Time, p.config.Time.OutOfOrderness)
+		p.leaps.observe(int(item.Lane), m, item.Time, p.config.Time.OutOfOrderness)
 	}
 	if item.Time < p.earliest {
 		p.CoverFrom(item.Time)

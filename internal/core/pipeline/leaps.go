@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/cepd/cepd/internal/core/nanos"
+	"github.com/cepd/cepd/internal/core/plan"
 )
 
 // Leap is an event of a file that is dated ahead of events after it, and has made them late. No record depends on it.
@@ -35,14 +36,14 @@ func newLeaps(files int) leaps {
 	return leaps{files: slices.Repeat([]fileLeaps{{newest: nanos.Dawn}}, files)}
 }
 
-// observe notes an event of a file that is not late.
-func (l *leaps) observe(file int, position uint64, at int64, slack time.Duration) {
+// observe notes an event of a file that is not late. It reads the message only for a leap, since that is not in the cache.
+func (l *leaps) observe(file int, m *plan.Message, at int64, slack time.Duration) {
 	f := &l.files[file]
 	if at <= f.newest {
 		return
 	}
 	if at > nanos.Add(f.newest, int64(slack)) {
-		f.last[f.count%uint(len(f.last))] = Leap{File: file, Position: position, Time: at, from: f.newest}
+		f.last[f.count%uint(len(f.last))] = Leap{File: file, Position: m.Position, Time: at, from: f.newest}
 		f.count++
 	}
 	f.newest = at
