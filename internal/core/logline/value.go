@@ -78,13 +78,10 @@ func (p plain) appendText(dst, text []byte) []byte {
 
 // appendOptional appends a text, or null for nothing or a dash.
 func (p plain) appendOptional(dst, text []byte) []byte {
-	switch {
-	case len(text) == 0 || string(text) == "-":
+	if len(text) == 0 || string(text) == "-" {
 		return append(dst, "null"...)
-	case bool(p):
-		return append(append(append(dst, '"'), text...), '"')
 	}
-	return AppendText(dst, text)
+	return p.appendText(dst, text)
 }
 
 // appendCount is appendOptional for what is mostly a whole number.
