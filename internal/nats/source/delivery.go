@@ -1,6 +1,7 @@
 package source
 
 import (
+	"strconv"
 	"strings"
 	"time"
 
@@ -33,17 +34,11 @@ func parseReply(reply string) (d delivery, ok bool) {
 	var numbers [4]uint64
 	for i := range numbers {
 		dot := strings.LastIndexByte(reply, '.')
-		const mostDigits = 19 // that cannot overflow
-		if digits := len(reply) - dot - 1; digits == 0 || digits > mostDigits {
+		number, err := strconv.ParseUint(reply[dot+1:], 10, 64)
+		if err != nil {
 			return d, false
 		}
-		for _, c := range []byte(reply[dot+1:]) {
-			if c < '0' || c > '9' {
-				return d, false
-			}
-			numbers[i] = 10*numbers[i] + uint64(c-'0')
-		}
-		reply = reply[:dot]
+		numbers[i], reply = number, reply[:dot]
 	}
 	return delivery{pending: numbers[0], stamp: time.Unix(0, int64(numbers[1])), count: numbers[2], position: numbers[3]}, true
 }
