@@ -290,13 +290,7 @@ func TestAnEventThatIsDeletedUnreadIsOneGap(t *testing.T) {
 	p.stop()
 	natstest.Publish(t, p.js, "events.x", "{}", "{}")
 	p.check(p.stream("CEPD_IN_events").DeleteMsg(t.Context(), 3))
-	p.start()
-	p.send("bob:a")
-	p.kill()
-	p.start()
-	p.send("ann:b", "bob:b")
-	wantGap(t, p.service, "removed from the stream before they were read")
-	p.wantMatches("ann", "bob")
+	p.wantOneGapAcrossAKill("removed from the stream before they were read")
 }
 
 func TestCloudEventsOverNATSAreDecodedOnce(t *testing.T) {

@@ -210,12 +210,18 @@ func TestAStreamRecreatedWhileDownKeepsTheAttempts(t *testing.T) {
 	p.send("ann:a")
 	p.stop()
 	p.check(p.js.DeleteStream(t.Context(), "CEPD_IN_events"))
+	p.wantOneGapAcrossAKill("created anew")
+}
+
+// wantOneGapAcrossAKill starts a service that has lost input since ann's first event. It must report that once, and keep her attempt.
+func (p *pairs) wantOneGapAcrossAKill(reason string) {
+	p.t.Helper()
 	p.start()
 	p.send("bob:a")
 	p.kill()
 	p.start()
 	p.send("ann:b", "bob:b")
-	wantGap(t, p.service, "created anew")
+	wantGap(p.t, p.service, reason)
 	p.wantMatches("ann", "bob")
 }
 
