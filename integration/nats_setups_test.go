@@ -3,6 +3,7 @@ package integration
 import (
 	"bufio"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -251,10 +252,15 @@ func TestMoreRecordsThanNATSHasRoomForNeverStopTheService(t *testing.T) {
 			if last := s.records(fmt.Sprint("key=u", events-1)); len(last) != rules {
 				t.Errorf("the last event has %d records", len(last))
 			}
+			// NATS enforces a cap only on a stream that states its size, so every record may be stored before the next trim.
+			eventually(t, func() error {
+				stream, err := js.Stream(t.Context(), "CEP")
+				if err == nil && stream.CachedInfo().State.Msgs >= events*rules {
+					return errors.New("no record was removed")
+				}
+				return err
+			})
 			s.stop()
-			if stream, err := js.Stream(t.Context(), "CEP"); err != nil || stream.CachedInfo().State.Msgs >= events*rules {
-				t.Errorf("no record was removed (%v)", err)
-			}
 		})
 	}
 }
