@@ -61,7 +61,7 @@ func BenchmarkIndex(b *testing.B) {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			var candidates []int32
 			for b.Loop() {
-				candidates = ix.AppendCandidates(candidates[:0], e)
+				ix.Candidates(e, &candidates)
 			}
 		})
 	}

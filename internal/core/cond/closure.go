@@ -30,6 +30,9 @@ func compileForm(n *node) valueFunc {
 		if n.computed {
 			return compileComputed(n)
 		}
+		if n.isField() {
+			return func(env *Env) value { return env.fieldOf(n, env.Event) }
+		}
 		base := compileEvent(n.args[0])
 		return func(env *Env) value { return env.fieldOf(n, base(env)) }
 	case formMeta:

@@ -57,9 +57,12 @@ func compileFieldTest(n *node) testFunc {
 	f, c := subject.field, constant.value
 	switch {
 	case c.Kind == event.String && n.name == "==":
+		text := event.NewConstant(c.Text)
+		return func(env *Env) bool { return env.Event != nil && env.Event.Has(f, text) }
+	case c.Kind == event.Bool && n.name == "==":
 		return func(env *Env) bool {
 			v := env.get(f)
-			return v.Kind == event.String && v.Text == c.Text
+			return v.Kind == event.Bool && v.Bits == c.Bits
 		}
 	case c.IsNumber() && math.Abs(c.Float()) < 1<<53:
 		// Comparing as floats is exact here: an integer large enough to be rounded stays on its side of the bound.

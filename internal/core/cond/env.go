@@ -53,7 +53,8 @@ type Env struct {
 	texts    [][]byte       // the key texts that distinct counts
 	keyParts []string       // of the feature that is being looked up
 
-	folds *runningFolds // nil until a long step is folded
+	folds      *runningFolds // nil until a long step is folded
+	candidates []int32       // of the Selector, Prefilter or Watch in hand
 }
 
 // scratchMark is how much of an Env's scratch is in use.

@@ -102,11 +102,17 @@ func (t *fieldTable) find(v value) []int32 {
 	return t.others[hashable(v)]
 }
 
-// AppendCandidates appends the position of every condition that may be true
-// for e, ascending and without repeats.
-func (ix *Index) AppendCandidates(dst []int32, e *event.Event) []int32 {
-	start := len(dst)
-	dst = append(dst, ix.always...)
+// Candidates returns the position of every condition that may be true for e, ascending and without repeats.
+// The result must not be changed, and is valid until scratch is used again.
+func (ix *Index) Candidates(e *event.Event, scratch *[]int32) []int32 {
+	if len(ix.tables) == 0 {
+		return ix.always
+	}
+	return ix.lookUp(e, scratch)
+}
+
+func (ix *Index) lookUp(e *event.Event, scratch *[]int32) []int32 {
+	found := append((*scratch)[:0], ix.always...)
 	for _, t := range ix.tables {
 		var v value
 		if t.field != nil {
@@ -114,24 +120,25 @@ func (ix *Index) AppendCandidates(dst []int32, e *event.Event) []int32 {
 		} else {
 			v = subjectOf(e)
 		}
-		dst = mergeInto(dst, start, t.find(v))
+		found = mergeInto(found, t.find(v))
 	}
+	*scratch = found
 	if len(ix.tables) > 1 {
-		dst = dst[:start+len(slices.Compact(dst[start:]))]
+		return slices.Compact(found)
 	}
-	return dst
+	return found
 }
 
-// mergeInto merges the ascending more into the ascending dst[start:].
-func mergeInto(dst []int32, start int, more []int32) []int32 {
+// mergeInto merges the ascending more into the ascending dst.
+func mergeInto(dst, more []int32) []int32 {
 	i := len(dst) - 1
 	dst = append(dst, more...)
-	for j := len(more) - 1; j >= 0 && i >= start; {
+	for j := len(more) - 1; j >= 0 && i >= 0; {
 		if at := i + j + 1; dst[i] > more[j] {
 			dst[at] = dst[i]
 			i--
-			if i < start {
-				copy(dst[start:], more[:j+1])
+			if i < 0 {
+				copy(dst, more[:j+1])
 			}
 		} else {
 			dst[at] = more[j]

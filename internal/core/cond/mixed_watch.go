@@ -99,9 +99,8 @@ func (n *node) writtenValues() []value {
 
 // Tally is what watches have counted on one goroutine. The zero value is empty.
 type Tally struct {
-	counts     map[*group]uint64
-	order      []*group
-	candidates []int32
+	counts map[*group]uint64
+	order  []*group
 }
 
 // Check counts what env.Event meets.
@@ -119,8 +118,7 @@ func (w *Watch) Check(env *Env, tally *Tally) {
 func (w *Watch) count(env *Env, tally *Tally, place int, found types) {
 	s := &w.suspects[place][bits.TrailingZeros8(uint8(found))]
 	s.once.Do(func() { s.collect(w.rules, w.expected[place].Field, found) })
-	tally.candidates = s.index.AppendCandidates(tally.candidates[:0], env.Event)
-	for _, at := range tally.candidates {
+	for _, at := range s.index.Candidates(env.Event, &env.candidates) {
 		if g := s.groups[at]; g.isReached(env) {
 			if tally.counts == nil {
 				tally.counts = map[*group]uint64{}

@@ -68,8 +68,7 @@ func (f *Prefilter) Rejects(env *Env) bool {
 			return false
 		}
 	}
-	var buf [maxPrefilterTests]int32
-	candidates := f.index.AppendCandidates(buf[:0], env.Event)
+	candidates := f.index.Candidates(env.Event, &env.candidates)
 	if len(candidates) > maxPrefilterTests {
 		return false
 	}

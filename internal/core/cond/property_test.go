@@ -143,7 +143,7 @@ func TestIndexKeepsEveryTrueCondition(t *testing.T) {
 		ix := NewIndex(append(conds, nil))
 		for range 30 {
 			e := scan(t, g.event(), conds...)
-			got := ix.AppendCandidates([]int32{99}, e)[1:]
+			got := ix.Candidates(e, &[]int32{99})
 			if !slices.IsSorted(got) || len(slices.Compact(slices.Clone(got))) != len(got) || !slices.Contains(got, int32(len(conds))) {
 				t.Fatalf("got %v", got)
 			}
@@ -169,7 +169,7 @@ func TestSelectorAgreesWithTestingEachCandidate(t *testing.T) {
 		s := NewSelector(conds)
 		for range 30 {
 			env, want := &Env{Event: scan(t, g.event(), conds...)}, int32(NoneMet)
-			for _, at := range s.AppendCandidates(nil, env.Event) {
+			for _, at := range s.Candidates(env.Event, new([]int32)) {
 				if holds, err := conds[at].Test(env); err != nil || env.MetMixed() || holds && want != NoneMet {
 					want = Undecided
 				} else if holds {
@@ -207,7 +207,7 @@ func TestIndexChoosesTheSelectivePart(t *testing.T) {
 		conds := merchantConditions(t, format, 1000)
 		e := scan(t, `{"type":"payment","merchant":"m17","shop":17.0,"ok":true}`, conds...)
 		e.Envelope = &event.Envelope{Subject: "pay.17"}
-		if got := NewIndex(conds).AppendCandidates(nil, e); !slices.Equal(got, []int32{17}) {
+		if got := NewIndex(conds).Candidates(e, new([]int32)); !slices.Equal(got, []int32{17}) {
 			t.Errorf("%s: got %v", format, got)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 // conditions have is tested once. It is immutable and safe for concurrent use.
 type Selector struct {
 	*Index
+	few   []*Expr    // all the conditions, if they are too few to be worth taking apart
 	parts []testFunc // each different part once
 	// What is left to test of the condition at a position is rests[restAt[position]:restAt[position+1]], as indexes of parts.
 	rests, restAt []int32
@@ -18,9 +19,8 @@ type Selector struct {
 
 // Selection is the working memory of [Selector.Only]. It is for one goroutine, and its zero value is ready to use.
 type Selection struct {
-	round      uint64 // counts the calls
-	answers    []partAnswer
-	candidates []int32
+	round   uint64 // counts the calls
+	answers []partAnswer
 }
 
 type partAnswer struct {
@@ -34,13 +34,17 @@ func NewSelector(conds []*Expr) *Selector {
 	s, known := &Selector{restAt: make([]int32, 1, len(conds)+1)}, map[string]int32{}
 	var indexed []*node
 	s.Index, indexed = newIndex(conds)
+	if len(conds) <= fewConditions {
+		s.few = conds
+		return s
+	}
 	add := func(test testFunc) {
 		s.rests, s.parts = append(s.rests, int32(len(s.parts))), append(s.parts, test)
 	}
 	for i, x := range conds {
 		switch {
 		case x == nil:
-		case len(conds) <= fewConditions || x.root.written != nil: // in SQL, parts that print alike may differ
+		case x.root.written != nil: // in SQL, parts that print alike may differ
 			add(x.test)
 		default:
 			for _, part := range x.root.parts(formAnd) {
@@ -81,18 +85,15 @@ const (
 
 // Only returns the position of the one condition that env.Event meets.
 func (s *Selector) Only(env *Env, scratch *Selection) int32 {
-	candidates := s.always
-	if len(s.tables) > 0 {
-		scratch.candidates = s.AppendCandidates(scratch.candidates[:0], env.Event)
-		candidates = scratch.candidates
-	}
-	if len(scratch.answers) < len(s.parts) {
-		scratch.answers = make([]partAnswer, len(s.parts))
-	}
 	scratch.round++
 	found := int32(NoneMet)
-	for _, at := range candidates {
-		holds := s.holds(at, env, scratch)
+	for _, at := range s.Candidates(env.Event, &env.candidates) {
+		var holds bool
+		if s.few == nil {
+			holds = s.holds(at, env, scratch)
+		} else {
+			holds = s.few[at] == nil || s.few[at].test(env)
+		}
 		if env.finish() != nil || env.MetMixed() || holds && found != NoneMet {
 			return Undecided
 		}
@@ -105,6 +106,9 @@ func (s *Selector) Only(env *Env, scratch *Selection) int32 {
 
 // holds tests a candidate. A part that is not tested again still counts towards the condition's limit on work.
 func (s *Selector) holds(at int32, env *Env, scratch *Selection) bool {
+	if len(scratch.answers) < len(s.parts) {
+		scratch.answers = make([]partAnswer, len(s.parts))
+	}
 	for _, part := range s.rests[s.restAt[at]:s.restAt[at+1]] {
 		a, before := &scratch.answers[part], env.work
 		if a.round == scratch.round && before+int(a.work) <= workLimit {

@@ -175,7 +175,7 @@ func TestThreeValuedLogicAgreesWithItsTwin(t *testing.T) {
 		a, b := both/4, both%4
 		env := &Env{Event: scan(t, strings.ReplaceAll(fmt.Sprintf(`{"a":%d,"b":%d}`, a, b), "0", "null"), conditions...)}
 		candidates := map[int]bool{}
-		for _, at := range index.AppendCandidates(nil, env.Event) {
+		for _, at := range index.Candidates(env.Event, new([]int32)) {
 			candidates[int(at)] = true
 		}
 		ruledOut += len(conditions) - len(candidates)

@@ -183,8 +183,7 @@ func (w *Worker) computeFields(c *class, t *Task) {
 // resolve comes before the event is offered, so that an event cannot resolve the alert that it sets off.
 func (w *Worker) resolve(c *class, t *Task) {
 	w.now = t.Instant()
-	w.candidates = c.Resolves.Index.AppendCandidates(w.candidates[:0], w.event)
-	for _, at := range w.candidates {
+	for _, at := range c.Resolves.Index.Candidates(w.event, &w.candidates) {
 		m := c.members[c.Resolves.Rules[at]]
 		w.setKey(m.shardBase, w.route.Key)
 		if m.takes(t) && w.meets(c.Resolves.Conditions[at]) && !w.decidingFieldFailed() {
@@ -203,9 +202,8 @@ func (w *Worker) findStarting(c *class, t *Task) {
 			w.mayStart(m, t)
 		}
 	case start == plan.SeveralStarts:
-		w.candidates = c.Starts.Index.AppendCandidates(w.candidates[:0], w.event)
 		var failed *cond.Screen
-		for _, at := range w.candidates {
+		for _, at := range c.Starts.Index.Candidates(w.event, &w.candidates) {
 			if int(at) < len(c.Screens) && c.Screens[at] != nil && (c.Screens[at] == failed || !w.mayPass(c.Screens[at])) {
 				failed = c.Screens[at]
 			} else if w.mayMeet(c.Starts.Conditions[at]) {

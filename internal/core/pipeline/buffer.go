@@ -73,15 +73,25 @@ func (p *Pipeline) late(cause int, m *plan.Message, item *plan.Item, frontier in
 	}
 }
 
-// makeRoom brings the buffer within its limit. It first gives up the events that are dated furthest ahead of the
-// stream's clock, and then forces the watermark forward, but never past that clock.
+// bufferLimits returns the most bytes that the buffer may hold, and the most that leave room for events from the future.
+// A sixteenth stays free of those. Otherwise they would leave others no room once their time has come.
+func bufferLimits(l *plan.Limits) (limit, nearlyFull int64) {
+	limit = min(l.BufferBytes, l.StateBytes/2)
+	return limit, limit - limit/16
+}
+
+// makeRoom brings the buffer within its limit.
 func (p *Pipeline) makeRoom(cause int) error {
-	limit := min(p.config.Limits.BufferBytes, p.config.Limits.StateBytes/2)
-	// A sixteenth stays free of events from the future. Otherwise they would leave others no room once their time has come.
-	nearlyFull := limit - limit/16
-	if p.bufferedBytes <= nearlyFull {
+	if p.bufferedBytes <= p.nearlyFull {
 		return nil
 	}
+	return p.shrinkBuffer(cause)
+}
+
+// shrinkBuffer first gives up the events that are dated furthest ahead of the stream's clock, and then forces the
+// watermark forward, but never past that clock.
+func (p *Pipeline) shrinkBuffer(cause int) error {
+	limit, nearlyFull := bufferLimits(&p.config.Limits)
 	if p.bufferedBytes > limit && p.config.Time.OutOfOrderness == plan.Forever && len(p.config.Files) > 0 {
 		return fmt.Errorf("%w: sorting the input takes over %d bytes; raise %s, or bound --out-of-orderness", ErrBufferFull, limit, p.bufferFlag())
 	}

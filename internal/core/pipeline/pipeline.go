@@ -37,6 +37,7 @@ type Pipeline struct {
 	stalled       bool
 	buffered      waiting
 	bufferedBytes int64
+	nearlyFull    int64    // see bufferLimits
 	givenUp       []uint64 // the arrivals of the events that the last snapshot has and a full buffer has given up since
 	stale         staleRoutes
 	progress      record.Progress
@@ -110,6 +111,7 @@ func (p *Pipeline) compileUpdate(config plan.Config) (*plan.Plan, error) {
 func (p *Pipeline) setPlan(next *plan.Plan) {
 	old := p.config
 	p.config = &next.Config
+	_, p.nearlyFull = bufferLimits(&p.config.Limits)
 	replaced := p.plan.Swap(next)
 	if replaced != nil {
 		replaced.Abandon()

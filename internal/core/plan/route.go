@@ -96,8 +96,7 @@ func (r *Router) addRoutes(set *classSet, onlyShadows bool) {
 	if !onlyShadows {
 		set.watch.Check(&r.env, &r.tally)
 	}
-	r.classes = set.filters.AppendCandidates(r.classes[:0], r.env.Event)
-	for _, at := range r.classes {
+	for _, at := range set.filters.Candidates(r.env.Event, &r.classes) {
 		c := set.classes[at]
 		if onlyShadows && !c.Shadow {
 			continue

@@ -65,8 +65,13 @@ func (r *Result) before(h Horizon) bool {
 }
 
 func compare(a, b *Result) int {
-	if order := cmp.Or(cmp.Compare(a.Cause, b.Cause), cmp.Compare(a.Time, b.Time), cmp.Compare(a.Phase, b.Phase)); order != 0 {
-		return order
+	switch { // cmp.Or would work out all three
+	case a.Cause != b.Cause:
+		return cmp.Compare(a.Cause, b.Cause)
+	case a.Time != b.Time:
+		return cmp.Compare(a.Time, b.Time)
+	case a.Phase != b.Phase:
+		return cmp.Compare(a.Phase, b.Phase)
 	}
 	if a.Rule == nil || b.Rule == nil {
 		return cmp.Compare(a.sequence, b.sequence)
