@@ -10,6 +10,7 @@ import (
 	"github.com/cepd/cepd/internal/core/cond"
 	"github.com/cepd/cepd/internal/core/event"
 	"github.com/cepd/cepd/internal/core/keyed"
+	"github.com/cepd/cepd/internal/core/prefetch"
 	"github.com/cepd/cepd/internal/core/rule"
 )
 
@@ -53,6 +54,9 @@ type ClassCounters struct {
 	rule.Counters
 }
 
+// prefetchedMessages is how far ahead messages are loaded. Those from NATS lie apart, in another core's cache.
+const prefetchedMessages = 4
+
 // Prepare scans and routes messages. Any number of goroutines may call it at once.
 func (p *Plan) Prepare(messages []Message) *Prepared {
 	pr := p.preparer()
@@ -68,6 +72,9 @@ func (p *Plan) Prepare(messages []Message) *Prepared {
 		if p.abandoned.Load() {
 			b.Plan = nil
 			break
+		}
+		if ahead := i + prefetchedMessages; ahead < len(messages) {
+			prefetch.Slice(messages[ahead].Data)
 		}
 		if err := pr.prepare(&messages[i], &b.Items[i]); err != nil {
 			if b.Errors == nil {

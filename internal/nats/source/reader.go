@@ -31,6 +31,9 @@ const (
 // errConsumerExpired means that the reader's messages were taken so slowly that NATS removed its consumer, which is no fault.
 var errConsumerExpired = errors.New("the consumer was inactive for too long")
 
+// errOtherSubject means that a consumer without filters has delivered a message that they do not match, which is no fault.
+var errOtherSubject = errors.New("the stream holds other subjects")
+
 // Reader is a [journal.Reader] that waits out any outage. It reads no further ahead than a few pulls.
 type Reader struct {
 	conn     *Client
@@ -56,6 +59,8 @@ type Reader struct {
 	live   bool
 	holes  holeWatch
 	copies []copied
+	// sawOthers says that the stream has had a message that the filters do not match, whatever its settings say now.
+	sawOthers atomic.Bool
 	// mergeStuck is nil until a merged stream has been checked.
 	mergeStuck atomic.Pointer[error]
 	// restarted is zero unless AwaitProducers was called.
@@ -91,7 +96,7 @@ func (s Source) newReader(from journal.Cursor) *Reader {
 func (r *Reader) Run(ctx context.Context) error {
 	for {
 		err := r.consume(ctx)
-		if errors.Is(err, errConsumerExpired) {
+		if errors.Is(err, errConsumerExpired) || errors.Is(err, errOtherSubject) {
 			r.clock.interrupt()
 			continue
 		}
@@ -164,8 +169,9 @@ func (r *Reader) consume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	inNATS, here := r.splitFilters(stream.CachedInfo().Config)
 	consumer, remove, err := connection.TemporaryConsumer(ctx, stream, jetstream.ConsumerConfig{
-		FilterSubjects: r.filters, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from.Position + 1,
+		FilterSubjects: inNATS, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from.Position + 1,
 	})
 	if err != nil {
 		return err
@@ -180,7 +186,7 @@ func (r *Reader) consume(ctx context.Context) error {
 	}
 	s := session{
 		Reader: r, stream: stream, consumer: consumer, before: r.received.Load(), requests: requests, deliveries: deliveries,
-		origin: from, quietSince: time.Now(),
+		origin: from, quietSince: time.Now(), expected: here,
 	}
 	if err := s.watchHoles(ctx); err != nil {
 		return err
@@ -204,6 +210,15 @@ func (r *Reader) consume(ctx context.Context) error {
 		return err
 	}
 	return errConsumerExpired
+}
+
+// splitFilters decides who applies the filters. NATS spends about a tenth of its time on one, even if all messages match.
+// So where the stream's settings say that they do, the reader checks that itself.
+func (r *Reader) splitFilters(settings jetstream.StreamConfig) (inNATS, here []string) {
+	if r.part == nil && !r.sawOthers.Load() && coversAll(r.filters, settings) {
+		return nil, r.filters
+	}
+	return r.filters, nil
 }
 
 // locate checks that the stream is still the same one, and returns the stream to read and the cursor to read on from.

@@ -193,3 +193,41 @@ func TestSilenceCountsOnlyBetweenConfirmations(t *testing.T) {
 	probe(s, 2, 0)
 	probe(s, 2, s)
 }
+
+func TestAStreamsOtherSubjectsAreNotReadWhateverItsSettingsSaid(t *testing.T) {
+	f := newFixture(t)
+	stream := natstest.CreateStream(t, f.JetStream, "BOTH", "in.>", "other.>")
+	setSubjects := func(subjects ...string) {
+		settings := stream.CachedInfo().Config
+		settings.Subjects = subjects
+		_, err := f.JetStream.UpdateStream(t.Context(), settings)
+		f.check(err)
+	}
+	filtered := func() (some bool) {
+		for info := range stream.ListConsumers(t.Context()).Info() {
+			some = some || len(info.Config.FilterSubjects) > 0
+		}
+		return some
+	}
+	natstest.Publish(t, f.JetStream, "in.x", "a")
+	natstest.Publish(t, f.JetStream, "other.x", "earlier")
+	natstest.Publish(t, f.JetStream, "in.x", "b")
+	setSubjects("in.>")
+
+	live := f.startReader(f.input(config.Start{}))
+	if got := f.untilSilence(live); got != nil || filtered() {
+		t.Errorf("a reader of all subjects read %v, or has NATS filter them", got)
+	}
+	if got := f.untilSilence(f.startReader(f.input(config.Start{All: true}))); !slices.Equal(got, []string{"a", "b"}) {
+		t.Errorf("a stream that has lost a subject gave %v", got)
+	}
+
+	setSubjects("in.>", "other.>")
+	natstest.Publish(t, f.JetStream, "other.x", "later")
+	natstest.Publish(t, f.JetStream, "in.x", "c")
+	natstest.Publish(t, f.JetStream, "other.x", "last")
+	natstest.WaitFor(t, "the message", func() bool { return live.received.Load() > 0 })
+	if got := f.untilSilence(live); !slices.Equal(got, []string{"c"}) || live.Err() != nil {
+		t.Errorf("a stream that has gained a subject gave %v and the error %v", got, live.Err())
+	}
+}

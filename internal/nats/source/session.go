@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -10,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/cepd/cepd/engine"
+	"github.com/cepd/cepd/internal/core/subject"
 	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/connection"
 	"github.com/cepd/cepd/internal/text/cloudevent"
@@ -20,6 +22,8 @@ type session struct {
 	*Reader
 	stream   jetstream.Stream
 	consumer jetstream.Consumer
+	// expected has the reader's filters if the consumer lacks them.
+	expected []string
 	// before counts the messages that earlier consumers delivered.
 	before uint64
 	// requests and deliveries watch the connections from the session's start. They are the same except for a partition.
@@ -57,6 +61,10 @@ func (s *session) receive(ctx context.Context, msg jetstream.Msg) error {
 	s.noteWorking()
 	if s.before+meta.count != s.received.Load()+1 {
 		return connection.ErrDeliveryLost
+	}
+	if len(s.expected) > 0 && !slices.ContainsFunc(s.expected, func(filter string) bool { return subject.Matches(filter, msg.Subject()) }) {
+		s.sawOthers.Store(true)
+		return errOtherSubject
 	}
 	if err := s.checkJump(ctx, meta); err != nil {
 		return err
