@@ -22,7 +22,7 @@ type Expr struct {
 	features      []FeatureUse
 	readsFeatures bool
 	readsKey      bool
-	watched       bool
+	watched       []event.Expectation // of its comparisons of a field with constants
 	values        []int
 	fields        []*event.Field
 	lists         []ListUse
@@ -40,7 +40,9 @@ func (x *Expr) collectReads() {
 	x.readsFeatures = x.root.readsFeatures()
 	for n := range x.root.all() {
 		x.collectUses(n)
-		x.watched = x.watched || n.watchedSide() >= 0
+		if f, wanted := n.watched(); wanted != 0 {
+			x.watched = append(x.watched, event.Expectation{Field: f, Kinds: kindsOf(wanted)})
+		}
 		if from := n.from; from != nil {
 			x.readsEvent, x.readsSubject, x.anyHeader = x.readsEvent || from.readsEvent, x.readsSubject || from.readsSubject, x.anyHeader || from.anyHeader
 			x.headers = append(x.headers, from.headers...)

@@ -55,13 +55,12 @@ func NewWatch(rules []Watched) *Watch {
 	w, places := &Watch{rules: rules}, map[*event.Field]int{}
 	for _, r := range rules {
 		for _, x := range r.All {
-			for n := range x.root.all() {
-				if f, wanted := n.watched(); wanted != 0 {
-					if _, known := places[f]; !known {
-						places[f] = len(w.expected)
-						w.expected, w.suspects = append(w.expected, event.Expectation{Field: f, Kinds: kindsOf(wanted)}), append(w.suspects, new([typeCount]suspects))
-					}
-					w.expected[places[f]].Kinds &= kindsOf(wanted)
+			for _, e := range x.watched {
+				if at, known := places[e.Field]; known {
+					w.expected[at].Kinds &= e.Kinds
+				} else {
+					places[e.Field] = len(w.expected)
+					w.expected, w.suspects = append(w.expected, e), append(w.suspects, new([typeCount]suspects))
 				}
 			}
 		}
@@ -88,7 +87,7 @@ func (n *node) watched() (*event.Field, types) {
 }
 
 // IsWatched reports whether x has a comparison that a [Watch] counts.
-func (x *Expr) IsWatched() bool { return x.watched }
+func (x *Expr) IsWatched() bool { return len(x.watched) > 0 }
 
 func (n *node) writtenValues() []value {
 	if values, isArray := n.constants(); isArray {

@@ -58,7 +58,13 @@ func AllWithInputs(ids []string, all []Rule) []Rule {
 			}
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(all), func(r Rule) bool { return !needed[r.ID] })
+	rules := make([]Rule, 0, len(needed))
+	for i := range all {
+		if needed[all[i].ID] {
+			rules = append(rules, all[i])
+		}
+	}
+	return rules
 }
 
 // Lookback returns how much history warms a rule: its own, and before that what its inputs need.
