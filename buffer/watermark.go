@@ -101,7 +101,11 @@ func (w *Watermark) Observe(laneIndex int, time, stamp int64) {
 	}
 	l := &w.lanes[laneIndex]
 	l.newest, l.stamp, l.open = max(l.newest, time), w.stamp, true
-	w.Force(w.frontierFor(w.slowest()))
+	frontier := w.frontierFor(l.newest)
+	if frontier > w.frontier { // otherwise this lane holds it back, wherever the others are
+		frontier = w.frontierFor(w.slowest())
+	}
+	w.Force(frontier)
 }
 
 // Interrupt ends a silence because a message has arrived that is not an event. If the message has a stamp, SetAside is

@@ -13,11 +13,11 @@ type prefetcher struct {
 	walks   []walk
 	entries []entry
 	shards  []Shard
-	// events are those that states hold, and whose text will be read.
+	// events are those that states hold, and whose text may be read.
 	events []*event.Event
 	// depth is how many pointers from the state the last call of Operator.Prefetch has loaded.
 	depth int
-	// expiring says that the entries are about to pass a deadline, and readsText that the current one's events will be read.
+	// expiring says that the entries are about to pass a deadline, and readsText that the current one's events may be read.
 	expiring, readsText bool
 }
 

@@ -96,6 +96,6 @@ func (t *typedEntry[S]) prefetchLinks() {
 
 func (t *typedEntry[S]) prefetchState(p *prefetcher) bool {
 	s := t.entry().Owner()
-	p.readsText = p.expiring && !s.noTimeouts || !p.expiring && s.readsSteps
+	p.readsText = !p.expiring || !s.noTimeouts // a condition may read them, and so does a record
 	return s.operator.Prefetch(&t.State, p)
 }
