@@ -79,6 +79,9 @@ func (p *prefetcher) due(entries []entry) {
 	}
 	p.entries = append(p.entries, entries...)
 	p.states(true)
+	for _, e := range entries {
+		e.prefetchChain()
+	}
 }
 
 // walk takes one step of all walks at a time, and adds the entries that they find.

@@ -66,8 +66,9 @@ type entry interface {
 	// follow is for a walk through a bucket that compares no keys. If the entry has the hash, it starts to load its key.
 	// Otherwise it returns the next entry, or nil, and starts to load that.
 	follow(hash keyed.Hash) (next entry, found bool)
-	// prefetchLinks starts to load what removing the entry reads.
+	// prefetchLinks starts to load the entry's bucket, and prefetchChain the first entry there. Removing the entry reads them.
 	prefetchLinks()
+	prefetchChain()
 	prefetchState(p *prefetcher) (more bool)
 }
 
@@ -92,6 +93,13 @@ func (t *typedEntry[S]) follow(hash keyed.Hash) (entry, bool) {
 func (t *typedEntry[S]) prefetchLinks() {
 	hash, _ := t.entry().Link()
 	t.entry().Owner().table.PrefetchBucket(hash)
+}
+
+func (t *typedEntry[S]) prefetchChain() {
+	hash, _ := t.entry().Link()
+	if first := t.entry().Owner().table.Bucket(hash); first != t.entry() {
+		prefetch.Value(first)
+	}
 }
 
 func (t *typedEntry[S]) prefetchState(p *prefetcher) bool {

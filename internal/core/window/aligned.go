@@ -74,11 +74,18 @@ func (s *State) find(number int64) (at int, found bool) {
 // windowAt returns the window with a number, which it makes if need be.
 func (s *State) windowAt(p *Program, number int64) *window {
 	at, found := s.find(number)
-	if !found {
-		s.windows = slices.Insert(s.windows, at, window{number: number, start: p.grid.start(number), end: p.grid.end(number)})
-		s.size += windowSize
+	if found {
+		return &s.windows[at]
 	}
-	return &s.windows[at]
+	if len(s.windows) == 0 { // as for most keys; Insert is slow to make a slice
+		s.windows = make([]window, 1)
+	} else {
+		s.windows = slices.Insert(s.windows, at, window{})
+	}
+	s.size += windowSize
+	w := &s.windows[at]
+	w.number, w.start, w.end = number, p.grid.start(number), p.grid.end(number)
+	return w
 }
 
 func (s *State) addToPanes(p *Program, time, now int64, partials []partial) {

@@ -47,7 +47,7 @@ func decimalOf(v event.Value) decimal {
 	for _, scale := range [...]int16{2, 6} {
 		// No two decimals of up to 15 digits are the same float.
 		power := float64(powersOfTen[scale])
-		if units := math.Round(f * power); math.Abs(units) < 1e15 && units/power == f {
+		if units := math.RoundToEven(f * power); math.Abs(units) < 1e15 && units/power == f {
 			return decimal{units: int64(units), scale: scale}
 		}
 	}
