@@ -53,7 +53,7 @@ func wantEverythingToWork(t *testing.T, url, settings string) {
 	dir := folderWith(t, map[string]string{"rules.yaml": setUpRules, "cepd.yaml": fmt.Sprintf(`
 nats: {%s}
 rules: rules.yaml
-sources: [{name: events, subjects: [events.*], create: true, partitions: {count: 2, token: 2, by: user}, time: {outOfOrderness: 0s, idle: 100ms}}]
+sources: [{name: events, subjects: [events.*], create: true, partitions: {count: 2, token: 2, by: user}, time: {outOfOrderness: 0s, idle: "off"}}]
 sinks: [{name: pager, url: %q, format: alertmanager}]
 `, settings, receiver.url)})
 	send := func(s *service, kind string, padding int) {

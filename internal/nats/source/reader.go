@@ -96,7 +96,11 @@ func (s Source) newReader(from journal.Cursor) *Reader {
 func (r *Reader) Run(ctx context.Context) error {
 	for {
 		err := r.consume(ctx)
-		if errors.Is(err, errConsumerExpired) || errors.Is(err, errOtherSubject) {
+		if errors.Is(err, errOtherSubject) {
+			r.clock.behind()
+			continue
+		}
+		if errors.Is(err, errConsumerExpired) {
 			r.clock.interrupt()
 			continue
 		}
@@ -154,6 +158,7 @@ func (r *Reader) delayNextBatch(messages int) {
 }
 
 // Known returns how many messages the reader has delivered or knows to be waiting.
+// In a stream that has lost or gained a subject, it counts that subject too until the reader first meets it.
 func (r *Reader) Known() uint64 { return r.known.Load() }
 
 // Err returns why the reader cannot read right now, or nil.
@@ -206,10 +211,14 @@ func (r *Reader) consume(ctx context.Context) error {
 	}
 	defer consuming.Stop()
 	fail(s.watch(ctx))
-	if err := context.Cause(ctx); !connection.IsConsumerGone(err) || !s.heldUp.Load() || requests.Broken() {
+	switch err := context.Cause(ctx); {
+	case errors.Is(err, errOtherSubject) && requests.Broken(): // the outage needs its grace
+		return connection.ErrDisconnected
+	case connection.IsConsumerGone(err) && s.heldUp.Load() && !requests.Broken():
+		return errConsumerExpired
+	default:
 		return err
 	}
-	return errConsumerExpired
 }
 
 // splitFilters decides who applies the filters. NATS spends about a tenth of its time on one, even if all messages match.

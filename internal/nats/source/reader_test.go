@@ -226,8 +226,6 @@ func TestAStreamsOtherSubjectsAreNotReadWhateverItsSettingsSaid(t *testing.T) {
 	natstest.Publish(t, f.JetStream, "other.x", "later")
 	natstest.Publish(t, f.JetStream, "in.x", "c")
 	natstest.Publish(t, f.JetStream, "other.x", "last")
-	natstest.WaitFor(t, "the message", func() bool { return live.received.Load() > 0 })
-	if got := f.untilSilence(live); !slices.Equal(got, []string{"c"}) || live.Err() != nil {
-		t.Errorf("a stream that has gained a subject gave %v and the error %v", got, live.Err())
-	}
+	f.wantArrivals(live, "c")
+	f.check(live.Err())
 }

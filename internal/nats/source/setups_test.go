@@ -231,7 +231,7 @@ func TestMessagesDeletedAheadOfASlowReaderOfSomeSubjectsAreALoss(t *testing.T) {
 func TestAConsumerThatExpiresUnderASlowReaderIsNoFault(t *testing.T) {
 	f := newFixture(t, natstest.Configured(t, "limits {max_request_batch: 1000}", ""))
 	stream := f.create(jetstream.StreamConfig{
-		Name: "IN", Subjects: []string{"in.>"}, ConsumerLimits: jetstream.StreamConsumerLimits{InactiveThreshold: 100 * time.Millisecond},
+		Name: "IN", Subjects: []string{"in.>"}, ConsumerLimits: jetstream.StreamConsumerLimits{InactiveThreshold: 2 * time.Second},
 	})
 	in, from := f.input(config.Start{})
 	const backlog = 3 * batchMessages
