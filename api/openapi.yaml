@@ -1519,6 +1519,7 @@ components:
               position: {type: integer}
               event: {type: object}
               isRecord: {type: boolean, description: The event is another rule's record.}
+              isRow: {type: boolean, description: The event is a row that an earlier stage of the query has made.}
               features: {type: object, description: "What the rule read of features, by expression."}
               fold:
                 type: object

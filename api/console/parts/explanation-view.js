@@ -109,7 +109,7 @@ function momentView(moment, question) {
   const tone = record ? toneOf(record) : moment.effects.map(effect => effectTones[effect.what]).find(Boolean) ?? 'muted';
   const quiet = moment.effects.length + moment.records.length === 0;
   return h('li', { class: record ? `${tone} solid` : tone },
-    h('header', when, h('span.quiet', event ? `${moment.isRecord ? 'record' : 'event'} #${moment.position}` : moment.what)),
+    h('header', when, h('span.quiet', event ? `${moment.isRecord ? 'record' : moment.isRow ? 'row' : 'event'} #${moment.position}` : moment.what)),
     event && (moment.isRecord ? inputRecord(event) : eventFields(event)),
     moment.features && [h('p.quiet.small-print', 'Read of features'), fields(moment.features)],
     moment.effects.map(effectView),

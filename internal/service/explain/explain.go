@@ -68,6 +68,8 @@ type Explainer struct {
 	result  model.Explanation
 	listing listing
 	ids     momentIDs
+	// takesRows says that the rule is a query of several stages, of which the last is traced.
+	takesRows bool
 	// current is the moment under way, or nil. size is its size, of which its records take recordBytes.
 	current           *model.Moment
 	size, recordBytes int
@@ -99,9 +101,12 @@ type Sought struct {
 func New(settings engine.Config, explained engine.Rule, key []string, options Options) (*Explainer, error) {
 	explained.Paused = false
 	settings.Rules = rule.WithInputs(explained, settings.Rules)
-	x := &Explainer{rule: explained, key: key, options: options, listing: listing{Options: options}, result: model.Explanation{Rule: explained.ID}}
+	x := &Explainer{key: key, options: options, listing: listing{Options: options}, result: model.Explanation{Rule: explained.ID}}
+	x.setRule(explained)
 	return x, x.start(settings)
 }
+
+func (x *Explainer) setRule(r engine.Rule) { x.rule, x.takesRows = r, hasInnerParts(r) }
 
 func (x *Explainer) start(settings engine.Config) error {
 	tracing, err := pipeline.NewExplainer(settings, x.key, x.add)

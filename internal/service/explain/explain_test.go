@@ -105,6 +105,11 @@ func TestTranscripts(t *testing.T) {
 			`{key: k, pattern: [{begin: x}, {followedBy: y, where: pin == x.pin + 1}], emit: {pin: y.pin}}`,
 			[]string{`0 "k":"a","pin":4711`, `1 "k":"a","pin":4713`, `2 "k":"a","pin":4714`},
 		},
+		"query-stages": {
+			`{sql: "SELECT k, SUM(step) AS moved FROM (SELECT k, ts, v - LAG(v) OVER (PARTITION BY k ORDER BY ts) AS step FROM events)
+			  GROUP BY k, TUMBLE(ts, INTERVAL '10' SECOND)"}`,
+			[]string{`0 "k":"a","v":1`, `1 "k":"a","v":5`, `20 "k":"b","v":1`},
+		},
 		"unknown-key": {`{key: k, pattern: [{begin: x, where: amuont > 1}]}`, []string{`0 "k":"b"`, `1 "v":1`, `2 oops`}},
 	} {
 		t.Run(name, func(t *testing.T) {

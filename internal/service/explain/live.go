@@ -34,7 +34,8 @@ func (x *Explainer) Revise(settings engine.Config, phase Phase, at time.Time, te
 		x.begin(trace.Effect{What: Change, Time: at})
 		x.join(trace.Effect{What: Change, Why: text})
 	}
-	x.rule, x.phase = settings.Rules[0], phase
+	x.setRule(settings.Rules[0])
+	x.phase = phase
 	if err := x.Pipeline().Retrace(traceable(settings)); err != nil {
 		return err
 	}

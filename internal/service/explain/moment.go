@@ -72,9 +72,10 @@ func (x *Explainer) begin(e trace.Effect) {
 		x.lastTime = e.Time
 	}
 	x.offered = x.offered || e.What == trace.Event
+	isRow := isRecord && x.takesRows
 	x.current = &model.Moment{
-		ID: id, What: string(e.What), Time: e.Time, Position: e.Position, File: e.File, Event: compact(e.Event), IsRecord: isRecord,
-		Effects: []model.Effect{}, Records: []json.RawMessage{},
+		ID: id, What: string(e.What), Time: e.Time, Position: e.Position, File: e.File, Event: compact(e.Event),
+		IsRecord: isRecord && !isRow, IsRow: isRow, Effects: []model.Effect{}, Records: []json.RawMessage{},
 	}
 	if len(e.Values) > 0 && !x.phase.missesEvents() {
 		x.current.Features = compactAll(e.Values)

@@ -17,8 +17,8 @@ import (
 // caveats says where the replay and the published records differ.
 func (x *Explainer) caveats() (caveats []string) {
 	const causes = "Something that it cannot know differed then, such as state from before its start, a list or a limit."
-	if hasInnerParts(x.rule) {
-		caveats = append(caveats, "This follows the query's last stage, whose records are the rows of the stage before. To follow an inner query, make it a rule of its own.")
+	if x.takesRows {
+		caveats = append(caveats, "This follows the query's last stage, which takes the rows of the stage before. To follow an inner query, make it a rule of its own.")
 	}
 	if x.unpublished > 0 {
 		caveats = append(caveats, fmt.Sprintf("The replay makes %s that the rule did not publish, and those do not count. %s", recordCount(x.unpublished), causes))
@@ -87,7 +87,7 @@ func (x *Explainer) unknownKey() string {
 	text := "No event has this key"
 	keyless, from := rule.KeyParts(x.rule) == 0, rule.FromOf(x.rule)
 	switch {
-	case hasInnerParts(x.rule):
+	case x.takesRows:
 		text = "No row of the inner query has this key"
 	case len(from) > 0 && keyless:
 		text = "The rule reads " + listed(from, "and") + ", and there is no such record"

@@ -94,6 +94,9 @@ func momentHead(m model.Moment) string {
 		return fmt.Sprintf("%s  record #%d  %s %s", timeText(m.Time), m.Position, r.Rule, RecordText(m.Event))
 	}
 	own, _ := SplitFields(m.Event)
+	if m.IsRow {
+		return fmt.Sprintf("%s  row #%d  %s", timeText(m.Time), m.Position, shorten(string(own)))
+	}
 	return fmt.Sprintf("%s  %s#%d  %s", timeText(m.Time), m.File, m.Position, shorten(string(own)))
 }
 

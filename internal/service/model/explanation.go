@@ -66,6 +66,8 @@ type Moment struct {
 	Event    json.RawMessage `json:"event,omitempty"`
 	// IsRecord says that the event is another rule's record. Position then numbers those.
 	IsRecord bool `json:"isRecord,omitempty"`
+	// IsRow says the same of a row that an earlier stage of a query has made.
+	IsRow bool `json:"isRow,omitempty"`
 	// Features has what the rule's expressions read of features on the event, by their text.
 	Features map[string]json.RawMessage `json:"features,omitempty"`
 	// Effects begins, for an event that the rule was not offered, with an effect whose What is the moment's.
