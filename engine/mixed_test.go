@@ -55,6 +55,8 @@ func TestMixedTypes(t *testing.T) {
 		{"key: tags, " + where("true"), 3, "write each(tags)"},
 		{"key: [type, tags], " + where("true"), 3, "write each(tags)"},
 		{`sql: "SELECT n FROM events WHERE status = 200"`, 3, "CAST(status AS DOUBLE)"},
+		{`sql: "SELECT n FROM events WHERE n = '2'"`, 3, "2 without quotes"},
+		{`sql: "SELECT n FROM events WHERE n = status"`, 3, "CAST(status AS DOUBLE)"},
 		{`sql: "SELECT n FROM events WHERE tags = 'prod'"`, 3, "ARRAY_CONTAINS(tags, 'prod')"},
 		{`sql: "SELECT * FROM events MATCH_RECOGNIZE (ORDER BY ts MEASURES A.n AS m PATTERN (A) DEFINE A AS status = 200)"`, 3, "CAST("},
 

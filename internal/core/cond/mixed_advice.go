@@ -191,6 +191,10 @@ func whatToWriteInSQL(x, other operand) string {
 		return fmt.Sprintf("ARRAY_CONTAINS(%s, …) for each value", x)
 	case x.is == mapType:
 		return fmt.Sprintf("one of its fields, as in %s.FIELD", x)
+	case x.is == numberType && other.constant && isNumeral(other.value.Text): // as texts, '8' would be above '52'
+		return other.value.Text + " without quotes"
+	case x.is == numberType && other.is == textType && !other.constant:
+		return fmt.Sprintf("CAST(%s AS DOUBLE)", other)
 	case cast == "":
 		return ""
 	}

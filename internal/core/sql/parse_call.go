@@ -10,6 +10,11 @@ const (
 	noClock      = "a query reads no clock, so that a replay gives the same rows; write _time for the row's time"
 	noPercentile = "a query has no percentiles; count the rows past a limit with COUNT(*) FILTER (WHERE x > 300), " +
 		"or write a window rule with percentile(x, 90)"
+	noDateDiff  = "for the time between two, write TIMESTAMPDIFF(SECOND, earlier, later)"
+	noDateAdd   = "to move a time, write TIMESTAMPADD(DAY, 1, ts) or ts + INTERVAL '1' DAY"
+	noJSONPath  = "a query needs no path into JSON; write a nested field as a.b, and an element as a[1]"
+	noExtremeBy = "for a value of the row with the greatest or least x, read MAX(x) or MIN(x) OVER (PARTITION BY k, FLOOR(ts TO HOUR) ORDER BY ts) " +
+		"in a subquery, keep the rows where x equals it, and take their LAST_VALUE in each hour"
 )
 
 var (
@@ -17,8 +22,12 @@ var (
 	refusedCalls = map[string]string{
 		"NOW": noClock, "PROCTIME": noClock, "MATCH_PROCTIME": noClock, "CUMULATE": refusedTables["CUMULATE"],
 		"MEDIAN": noPercentile, "PERCENTILE": noPercentile, "PERCENTILE_CONT": noPercentile, "PERCENTILE_DISC": noPercentile,
-		"NEXT": "NEXT is not supported, since the next row has yet to come; give that row a variable of its own, and look back with PREV",
-		"LEAD": "LEAD is not supported, since the next row has yet to come; look back from that row with LAG",
+		"DATEDIFF": noDateDiff, "DATE_DIFF": noDateDiff, "DATEADD": noDateAdd, "DATE_ADD": noDateAdd,
+		"JSON_VALUE": noJSONPath, "JSON_EXTRACT": noJSONPath, "JSON_EXTRACT_SCALAR": noJSONPath, "MAX_BY": noExtremeBy, "MIN_BY": noExtremeBy,
+		"FROM_UNIXTIME": "to read an epoch as a time, write TO_TIMESTAMP(x)",
+		"COUNT_IF":      "to count the rows that pass a test, write COUNT(*) FILTER (WHERE x > 1)",
+		"NEXT":          "NEXT is not supported, since the next row has yet to come; give that row a variable of its own, and look back with PREV",
+		"LEAD":          "LEAD is not supported, since the next row has yet to come; look back from that row with LAG",
 	}
 )
 

@@ -234,6 +234,7 @@ func (p *parser) orderBy() Expr {
 // over reads what is in the brackets of OVER.
 func (p *parser) over() *Over {
 	o := &Over{At: p.token.At, Frame: Frame{Unbounded: true}, partitionBy: p.partitionBy()}
+	p.refuse(map[string]string{")": "OVER needs ORDER BY, since the rows to come are not known; add ORDER BY ts for the rows so far"})
 	o.orderBy = p.orderBy()
 	p.refuse(map[string]string{"GROUPS": "GROUPS is not supported; write ROWS or RANGE"})
 	o.Frame.Rows = p.accept("ROWS")

@@ -134,7 +134,7 @@ func (p *parser) expect(words string) {
 
 // hints say what to write in place of a token that fits nowhere.
 var hints = map[string]string{
-	"==": "compare with =", "&&": "write AND", "!": "write NOT", "::": "write CAST(x AS TYPE)", "#": "a comment begins with --",
+	"==": "compare with =", "&&": "write AND", "!": "write NOT", "::": "write CAST(x AS TYPE)", ":": "write a nested field as a.b", "#": "a comment begins with --",
 	"@": "put a name such as `@timestamp` in backticks", "‘": "use straight quotes", "’": "use straight quotes", "“": "use straight quotes",
 	"ILIKE": "write LOWER(x) LIKE 'text%'", "SIMILAR": "write LIKE or REGEXP(x, 'pattern')", "RLIKE": "write REGEXP(x, 'pattern')",
 }

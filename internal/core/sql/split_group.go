@@ -78,7 +78,7 @@ func (s *splitter) group(r relation, q *Query) relation {
 			"add TUMBLE(ts, INTERVAL '1' MINUTE), or for a running total write SUM(x) OVER (PARTITION BY k ORDER BY ts)")
 		return r
 	}
-	g := grouping{splitter: s, input: r, older: older, aggregates: map[string]int{}}
+	g := grouping{splitter: s, query: q, input: r, older: older, aggregates: map[string]int{}}
 	g.setKey(by)
 	p, filter := s.part(), s.part().Filter
 	p.Group, p.Filter = r.window, nil
@@ -166,19 +166,27 @@ func withAliases(q *Query) Expr {
 			return c
 		}
 		c, ok := x.(*Column)
-		if !ok || len(c.Path) != 1 || slices.ContainsFunc(q.GroupBy, func(by Expr) bool { key, ok := by.(*Column); return ok && slices.Equal(key.Path, c.Path) }) {
+		if !ok || slices.ContainsFunc(q.GroupBy, func(by Expr) bool { key, ok := by.(*Column); return ok && slices.Equal(key.Path, c.Path) }) {
 			return nil
 		}
+		return aliased(q, c)
+	})
+}
+
+// aliased returns the expression of the result's column that x names, or nil.
+func aliased(q *Query, x Expr) Expr {
+	if c, ok := x.(*Column); ok && len(c.Path) == 1 {
 		if at := slices.IndexFunc(q.Items, func(item Item) bool { return item.Name.Text == c.Path[0] }); at >= 0 {
 			return q.Items[at].Expr
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // grouping turns expressions over rows into expressions over their group.
 type grouping struct {
 	*splitter
+	query *Query
 	input relation
 	older *Window // nil for a window function
 	// keys and aggregates have indexes, by text.
@@ -291,6 +299,11 @@ func (g *grouping) refuseColumn(whole Expr, column *Column) {
 	if at := slices.Index(windowColumns, strings.ToLower(strings.Join(column.Path, "."))); at >= 0 && g.older != nil {
 		g.fail(column.At, "GROUP BY %s(…) makes no column %s; write %[1]s_%[3]s(…) with the same arguments", g.older.Kind, windowColumns[at], boundSuffixes[at])
 		return
+	}
+	for _, by := range g.query.GroupBy {
+		if named := aliased(g.query, by); named != nil && named.String() != by.String() && !walk(named, func(x Expr) bool { return x.Offset() != column.Offset() }) {
+			g.fail(At(by.Offset()), "GROUP BY reads %.80s from the input, not from the result; write %.200s here too", by, named)
+		}
 	}
 	g.fail(column.At, "%s%.80s has many values in a group; add it to GROUP BY, or put it in an aggregate such as MAX", blameCall(whole, column), column)
 }
