@@ -86,11 +86,14 @@ func TestRowsForEachEventAreNoBurst(t *testing.T) {
 }
 
 func TestWhichEditsOfAQueryKeepState(t *testing.T) {
+	const totals = "SELECT SUM(x) AS s FROM events GROUP BY TUMBLE(ts, INTERVAL '20' SECOND) HAVING MIN(x) > 1 AND COUNT(*) > 1"
 	const pattern = "SELECT * FROM events MATCH_RECOGNIZE (PARTITION BY k ORDER BY ts MEASURES B.x AS x PATTERN (A B) DEFINE B AS B.x > A.x)"
 	for _, c := range []struct{ query, old, next, reason string }{
 		{twoWindows, "MAX(total) > 1", "max(total)>2", ""},
 		{twoWindows, "COUNT(*) > 0", "COUNT(*) > 1", ""},
 		{twoWindows, "AS most", "AS highest", ""},
+		{totals, "MIN(x) > 1 AND COUNT(*) > 1", "COUNT(*) > 1 AND MIN(x) > 1", ""},
+		{totals, "SUM(x) AS s", "COUNT(*) AS n, SUM(x) AS s", ""},
 		{twoWindows, "'20' SECOND", "'20000' MILLISECOND", ""},
 		{twoWindows, "'20' SECOND", "'30' SECOND", "the window changed"},
 		{twoWindows, "MAX(total) > 1", "SUM(total) > 1", "the aggregates changed"},
@@ -115,6 +118,11 @@ func TestWhichEditsOfAQueryKeepState(t *testing.T) {
 		f.send(6*s, `"x":2`)
 		expect(t, strings.Contains(pick(t, f.End(), "data"), want), true)
 	}
+	f := newFeeder(t, queryConfig(t, totals, ""))
+	f.play(moment{0, `"x":9`}, moment{5 * s, `"x":2`})
+	f.update(queryConfig(t, strings.Replace(totals, "SUM(x) AS s", "COUNT(*) AS n, MIN(x) AS least, SUM(x) AS s", 1), ""))
+	f.send(6*s, `"x":5`)
+	expect(t, pick(t, f.End(), "data"), `{"n":3,"least":2,"s":16}`)
 }
 
 func TestAWarmupFillsEveryPartOfAQuery(t *testing.T) {

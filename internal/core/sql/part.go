@@ -37,7 +37,7 @@ type Part struct {
 	// Over is set if Aggregates have an Over, whose PARTITION BY is Key. Their frames may differ, and LAG is among them.
 	// Having and Columns read the Columns of the current row, and Values of kind Aggregate.
 	Over bool
-	// Aggregates are those of Group or Over, each once. Their arguments and filters read the event.
+	// Aggregates are those of Group or Over, each once and in order of their text. Their arguments and filters read the event.
 	Aggregates []*Call
 	// Match has its MEASURES in Having and Columns, which are written as measures are. So a Column without a Variable
 	// reads the last row of the match, or under ALL ROWS the current one.
@@ -100,6 +100,32 @@ func (p *Part) aggregate(c *Call, known map[string]int) *Value {
 		known[text], p.Aggregates = len(p.Aggregates), append(p.Aggregates, c)
 	}
 	return &Value{c.At, Aggregate, known[text]}
+}
+
+// sortAggregates makes the layout of the part's state independent of where the query names them, so that more edits keep it.
+func (p *Part) sortAggregates() {
+	texts := make([]string, len(p.Aggregates))
+	for i, call := range p.Aggregates {
+		texts[i] = call.String()
+	}
+	if slices.IsSorted(texts) {
+		return
+	}
+	sorted, written, places := slices.Sorted(slices.Values(texts)), slices.Clone(p.Aggregates), make([]int, len(texts))
+	for i, text := range texts {
+		places[i], _ = slices.BinarySearch(sorted, text)
+		p.Aggregates[places[i]] = written[i]
+	}
+	renumber := func(x Expr) Expr {
+		if v, ok := x.(*Value); ok && v.Kind == Aggregate {
+			return &Value{v.At, Aggregate, places[v.Index]}
+		}
+		return nil
+	}
+	p.Having = Rewrite(p.Having, renumber)
+	for i := range p.Columns {
+		p.Columns[i].Expr = Rewrite(p.Columns[i].Expr, renumber)
+	}
 }
 
 // typeOf returns Timestamp or Interval for a result that is known to be one, and else "".

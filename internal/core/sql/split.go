@@ -48,6 +48,9 @@ func Split(text string, source Source) (*Plan, *pattern.Problem) {
 	if s.problem != nil {
 		return nil, s.problem
 	}
+	for _, p := range s.plan.Parts {
+		p.sortAggregates()
+	}
 	return s.plan, nil
 }
 
