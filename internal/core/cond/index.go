@@ -112,7 +112,7 @@ func (ix *Index) Candidates(e *event.Event, scratch *[]int32) []int32 {
 }
 
 func (ix *Index) lookUp(e *event.Event, scratch *[]int32) []int32 {
-	found := append((*scratch)[:0], ix.always...)
+	*scratch = append((*scratch)[:0], ix.always...)
 	for _, t := range ix.tables {
 		var v value
 		if t.field != nil {
@@ -120,13 +120,12 @@ func (ix *Index) lookUp(e *event.Event, scratch *[]int32) []int32 {
 		} else {
 			v = subjectOf(e)
 		}
-		found = mergeInto(found, t.find(v))
+		*scratch = mergeInto(*scratch, t.find(v))
 	}
-	*scratch = found
 	if len(ix.tables) > 1 {
-		return slices.Compact(found)
+		return slices.Compact(*scratch)
 	}
-	return found
+	return *scratch
 }
 
 // mergeInto merges the ascending more into the ascending dst.
