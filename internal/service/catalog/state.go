@@ -17,8 +17,6 @@ import (
 type State struct {
 	rules map[string]*Rule
 	lists map[string]*List
-	// order has the sorted ids of an earlier state, which most changes leave as they are.
-	order []string
 	// lastVersions has the highest version of each id that has ever had a rule. Record ids hash the version, so none may repeat.
 	lastVersions map[string]int
 	// origin names the export that was last imported.
@@ -111,7 +109,7 @@ func emptyState() *State {
 func (s *State) clone() *State {
 	return &State{
 		rules: maps.Clone(s.rules), lists: maps.Clone(s.lists), lastVersions: maps.Clone(s.lastVersions),
-		origin: s.origin, files: s.files, loss: s.loss, trail: s.trail, order: s.ids(),
+		origin: s.origin, files: s.files, loss: s.loss, trail: s.trail,
 	}
 }
 
@@ -137,22 +135,15 @@ func (s *State) List(name string) (*List, error) {
 }
 
 // Rules returns every rule, by id.
-func (s *State) Rules() []*Rule { return inOrder(s.rules, s.ids()) }
-
-func (s *State) ids() []string {
-	if len(s.order) == len(s.rules) && !slices.ContainsFunc(s.order, func(id string) bool { return s.rules[id] == nil }) {
-		return s.order
-	}
-	return slices.Sorted(maps.Keys(s.rules))
-}
+func (s *State) Rules() []*Rule { return inOrder(s.rules) }
 
 // Lists returns every list, by name.
-func (s *State) Lists() []*List { return inOrder(s.lists, slices.Sorted(maps.Keys(s.lists))) }
+func (s *State) Lists() []*List { return inOrder(s.lists) }
 
-func inOrder[T any](byName map[string]T, names []string) []T {
-	values := make([]T, len(names))
-	for i, name := range names {
-		values[i] = byName[name]
+func inOrder[T any](byName map[string]T) []T {
+	values := make([]T, 0, len(byName))
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		values = append(values, byName[name])
 	}
 	return values
 }

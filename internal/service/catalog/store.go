@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 
 	"github.com/cepd/cepd/internal/journal"
 	"github.com/cepd/cepd/internal/nats/stores"
@@ -149,7 +148,7 @@ func (s *stored) shardsDifferingFrom(old *stored) map[int]*shard {
 	eachDifference(before.lastVersions, s.state.lastVersions, touch)
 	touched := maps.Clone(s.state.rules)
 	maps.DeleteFunc(touched, func(id string, _ *Rule) bool { return shards[shardOf(id)] == nil })
-	for _, rule := range inOrder(touched, slices.Sorted(maps.Keys(touched))) {
+	for _, rule := range inOrder(touched) {
 		into := shards[shardOf(rule.ID)]
 		into.Rules = append(into.Rules, rule)
 	}
