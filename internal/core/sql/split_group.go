@@ -166,21 +166,14 @@ func withAliases(q *Query) Expr {
 			return c
 		}
 		c, ok := x.(*Column)
-		if !ok || slices.ContainsFunc(q.GroupBy, func(by Expr) bool { key, ok := by.(*Column); return ok && slices.Equal(key.Path, c.Path) }) {
+		if !ok || len(c.Path) != 1 || slices.ContainsFunc(q.GroupBy, func(by Expr) bool { key, ok := by.(*Column); return ok && slices.Equal(key.Path, c.Path) }) {
 			return nil
 		}
-		return aliased(q, c)
-	})
-}
-
-// aliased returns the expression of the result's column that x names, or nil.
-func aliased(q *Query, x Expr) Expr {
-	if c, ok := x.(*Column); ok && len(c.Path) == 1 {
 		if at := slices.IndexFunc(q.Items, func(item Item) bool { return item.Name.Text == c.Path[0] }); at >= 0 {
 			return q.Items[at].Expr
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 // grouping turns expressions over rows into expressions over their group.
@@ -300,9 +293,14 @@ func (g *grouping) refuseColumn(whole Expr, column *Column) {
 		g.fail(column.At, "GROUP BY %s(…) makes no column %s; write %[1]s_%[3]s(…) with the same arguments", g.older.Kind, windowColumns[at], boundSuffixes[at])
 		return
 	}
-	for _, by := range g.query.GroupBy {
-		if named := aliased(g.query, by); named != nil && named.String() != by.String() && !walk(named, func(x Expr) bool { return x.Offset() != column.Offset() }) {
-			g.fail(At(by.Offset()), "GROUP BY reads %.80s from the input, not from the result; write %.200s here too", by, named)
+	for _, item := range g.query.Items {
+		if walk(item.Expr, func(x Expr) bool { return x.Offset() != column.Offset() }) {
+			continue
+		}
+		for _, by := range g.query.GroupBy {
+			if key, ok := by.(*Column); ok && len(key.Path) == 1 && key.Path[0] == item.Name.Text {
+				g.fail(key.At, "GROUP BY reads %.80s from the input, not from the result; write %.200s here too", key, item.Expr)
+			}
 		}
 	}
 	g.fail(column.At, "%s%.80s has many values in a group; add it to GROUP BY, or put it in an aggregate such as MAX", blameCall(whole, column), column)
