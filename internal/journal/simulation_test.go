@@ -358,6 +358,7 @@ func (p *process) run(ctx context.Context) error {
 			if err := j.SetListEntries(ctx, p.listEntries[at.Position]); err != nil {
 				return err
 			}
+			p.pause(fmt.Sprint("entries ", p.id), time.Millisecond) // or Reconfigure would race with a checkpoint's Forget for their lock
 		}
 		err := j.Reconfigure(ctx, p.settingsAt(at.Position))
 		for _, total := range p.silences[at.Position] {
